@@ -1,0 +1,46 @@
+"""Find the node representation that works best on your graph, and learn why.
+
+The names below are the public interface. Everything in the submodules is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from seesaw.errors import SeesawError
+from seesaw.runtime import Progress
+
+if TYPE_CHECKING:
+    from seesaw.api.functions import compare, demo, embed, inspect, load, methods, read, study
+    from seesaw.api.results import Embedding, Model, Result, Study
+    from seesaw.graph import Graph
+
+__all__ = [
+    "Embedding",
+    "Graph",
+    "Model",
+    "Progress",
+    "Result",
+    "SeesawError",
+    "Study",
+    "compare",
+    "demo",
+    "embed",
+    "inspect",
+    "load",
+    "methods",
+    "read",
+    "study",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `import seesaw` and `seesaw --help` are instant.
+    if name in __all__:
+        return getattr(import_module("seesaw.api.functions"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("seesaw-graph")
+    raise AttributeError(f"module 'seesaw' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

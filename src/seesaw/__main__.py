@@ -1,0 +1,3 @@
+from seesaw.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The library's functions, and the objects that they return."""

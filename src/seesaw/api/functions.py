@@ -1,0 +1,191 @@
+"""The library's functions. The command line is a thin skin on them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from seesaw.api.results import Embedding, Model, Result, Study
+from seesaw.catalogue.methods import METHODS
+from seesaw.catalogue.names import describe, resolve_all
+from seesaw.comparison.run import DEFAULT_METHODS, run_comparison
+from seesaw.errors import SeesawError
+from seesaw.graph import Graph
+from seesaw.inspection import inspect_graph
+from seesaw.io.reader import ReadOptions, read_graph
+from seesaw.io.stdlib import write_demo_graph
+from seesaw.runtime import Progress, Runtime
+from seesaw.studies.run import Plan, run_study
+from seesaw.trials.embedding import embed_graph
+from seesaw.trials.saved import SavedModel
+from seesaw.trials.setup import for_nodes
+
+_MOST_SEED = 2**32
+
+
+def read(
+    edges: Any,
+    *,
+    nodes: Any = None,
+    features: Any = None,
+    id: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    text: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    split: str | None = None,
+    directed: bool = False,
+    progress: Progress | None = None,
+) -> Graph:
+    """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
+
+    Args:
+        edges: A CSV or Parquet file or a data frame, with a row for each edge; or the name of a
+            benchmark, such as "cora".
+        nodes: A file or a data frame with a row for each node.
+        features: A .npy or sparse .npz file, or a matrix, in the order of `nodes`.
+        id: The column of `nodes` that holds the ids. By default, the one that matches the edges.
+        source: The column of `edges` where an edge starts.
+        target: The column of `edges` where an edge ends.
+        weight: The column of `edges` with the weights. By default "weight", if there is one.
+        text: Columns of `nodes` to treat as text, whatever they look like.
+        ignore: Columns of `nodes` that are not attributes.
+        split: The column of `nodes` that holds train, val, test or a blank.
+        directed: Keep the direction of the edges.
+        progress: Hears the notes as they are made.
+    """
+    text, ignore = (
+        (names,) if isinstance(names, str) else tuple(names) for names in (text, ignore)
+    )
+    options = ReadOptions(
+        nodes, features, id, source, target, weight, text, ignore, split, directed
+    )
+    return read_graph(edges, options, progress or Progress())
+
+
+def compare(
+    graph: Graph,
+    label: str | None = None,
+    *,
+    methods: str | Iterable[str] | None = None,
+    metric: str | None = None,
+    seeds: int = 3,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Result:
+    """Train several methods to predict a column, and deliver the one that validates best.
+
+    Args:
+        graph: From `read`.
+        label: The column to predict. Nodes where it is blank get a prediction too.
+        methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
+        metric: "accuracy", "macro_f1" or "roc_auc". By default, the one that suits the labels.
+        seeds: How many times each method is trained.
+        seed: Decides the split and every training.
+        threads: By default, all cores. With 1, a run repeats to the bit.
+        device: "auto", "cpu", "cuda" or "mps".
+        progress: Hears how the run goes. By default nothing is printed.
+    """
+    recipes = resolve_all(DEFAULT_METHODS if methods is None else methods)
+    runs, runtime = _seed_range(seed, seeds), Runtime.checked(threads, device, progress)
+    setup, task = for_nodes(_require_graph(graph), label, seed, runtime.progress, metric)
+    return Result(run_comparison(setup, task, recipes, runs, runtime))
+
+
+def embed(
+    graph: Graph,
+    method: str = "deepwalk",
+    *,
+    label: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+    **settings: object,
+) -> Embedding:
+    """A vector for each node, from one method.
+
+    `settings` change the method, as in `embed(graph, "node2vec", dim=64, p=0.5)`. A `label` is
+    kept out of the attributes. Supervised methods learn from it, and self-supervised GNNs use it
+    to choose when to stop. The other arguments are those of `compare`.
+    """
+    _seed_range(seed, 1)
+    runtime = Runtime.checked(threads, device, progress)
+    vectors = embed_graph(_require_graph(graph), method, settings, label, seed, runtime)
+    return Embedding(graph.ids, vectors)
+
+
+def study(
+    name: str,
+    graph: Graph,
+    label: str | None = None,
+    *,
+    links: bool = False,
+    methods: str | Iterable[str] | None = None,
+    grid: Sequence[int] | None = None,
+    seeds: int = 3,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Study:
+    """Run one of the SEESAW paper's experiments on a graph, with the paper's architectures.
+
+    Args:
+        name: paradigms, attributes, rank, aggregation, degree, concat or augmentation.
+        links: Predict links. A `label` then only serves to measure homophily.
+        grid: The widths and bounds of the rank study. By default 1, 2, 4, ... 512.
+
+    The other arguments are those of `compare`.
+    """
+    plan, runs = Plan.checked(name, methods, grid), _seed_range(seed, seeds)
+    runtime = Runtime.checked(threads, device, progress)
+    return Study(*run_study(plan, _require_graph(graph), label, links, runs, runtime))
+
+
+def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:
+    """Sizes, classes, homophily, the attributes' rank, and the paper's guide, as plain data."""
+    return inspect_graph(_require_graph(graph), label)
+
+
+def methods() -> pl.DataFrame:
+    """The catalogue: a row for each method, with what it is and what it can use."""
+    return pl.DataFrame([describe(name) for name in METHODS])
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """The model in a folder that `compare` wrote."""
+    return Model(SavedModel.read(Path(folder)))
+
+
+def demo(folder: str | os.PathLike[str] = "seesaw-demo", **options: Any) -> Result:
+    """Write a graph of Python's standard library in `folder`, `compare` on it, and save there.
+
+    `options` go to `compare`.
+    """
+    edges, nodes = write_demo_graph(Path(folder))
+    graph = read(edges, nodes=nodes, progress=options.get("progress"))
+    result = compare(graph, "package", **options)
+    result.save(folder)
+    return result
+
+
+def _require_graph(graph: object) -> Graph:
+    if not isinstance(graph, Graph):
+        raise SeesawError(
+            f"Expected a graph, not a {type(graph).__name__}. Call seesaw.read first."
+        )
+    return graph
+
+
+def _seed_range(seed: int, seeds: int) -> range:
+    if not 0 <= seed < _MOST_SEED:
+        raise SeesawError(f"--seed is {seed}. Give a whole number from 0 to {_MOST_SEED - 1}.")
+    if seeds < 1:
+        raise SeesawError(f"--seeds is {seeds}. Give 1 or more.")
+    return range(seed, seed + seeds)

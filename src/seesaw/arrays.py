@@ -1,0 +1,51 @@
+"""Names for the array types that pass between the layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Sparse: TypeAlias = sp.csr_array
+Matrix: TypeAlias = Any  # an Array or a Sparse, float32, one row for each node
+
+
+def as_csr(matrix: Any) -> Sparse:
+    """A copy in the one layout that the kernels are compiled for, with sorted rows."""
+    result = sp.csr_array(matrix, dtype=np.float32, copy=True)
+    result.sum_duplicates()
+    result.eliminate_zeros()
+    result.indptr = result.indptr.astype(np.int32, copy=False)
+    result.indices = result.indices.astype(np.int32, copy=False)
+    return result
+
+
+def compact(matrix: Matrix) -> Matrix:
+    """The matrix as CSR if most of it is zero, else as a dense float32 array."""
+    is_sparse = sp.issparse(matrix)
+    filled = matrix.count_nonzero() if is_sparse else np.count_nonzero(matrix)
+    if 2 * filled < matrix.shape[0] * matrix.shape[1]:
+        return as_csr(matrix)
+    return np.ascontiguousarray(matrix.toarray() if is_sparse else matrix, dtype=np.float32)
+
+
+def side_by_side(blocks: list[Matrix]) -> Matrix:
+    if any(sp.issparse(block) for block in blocks):
+        return compact(sp.hstack([sp.csr_array(block) for block in blocks], format="csr"))
+    return compact(np.hstack(blocks))
+
+
+def row_of_entries(matrix: Sparse) -> Array:
+    """The row of each stored entry, to go with `matrix.indices`."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def degrees(adjacency: Sparse) -> Array:
+    """The number of neighbours of each node, whichever way the edges point."""
+    counts: Array = np.diff(undirected(adjacency).indptr)
+    return counts
+
+
+def undirected(adjacency: Sparse) -> Sparse:
+    return as_csr(adjacency.maximum(adjacency.T))

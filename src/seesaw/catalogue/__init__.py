@@ -1,0 +1,1 @@
+"""What each method is, as plain data."""

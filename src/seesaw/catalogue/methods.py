@@ -1,0 +1,136 @@
+"""The named methods. Each has Seesaw's own recipe and one with the paper's architecture."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from seesaw.catalogue.recipes import (
+    Architecture,
+    Barlow,
+    Bootstrap,
+    Concat,
+    Grace,
+    Margin,
+    Neural,
+    Recipe,
+    Schedule,
+    SkipGram,
+    Supervised,
+    Walk,
+)
+from seesaw.catalogue.settings import WALK_SCHEDULE
+
+Preset = Literal["default", "paper"]
+
+
+@dataclass(frozen=True)
+class Method:
+    summary: str
+    citation: str
+    default: Recipe
+    paper: Recipe | None = None  # None where the default is the paper's
+
+    def recipe(self, preset: Preset) -> Recipe:
+        return self.paper if preset == "paper" and self.paper else self.default
+
+
+def _supervised(architecture: Architecture) -> Neural:
+    schedule = Schedule(epochs=300, weight_decay=5e-4, check_every=2, patience=25)
+    return Neural(architecture, Supervised(), schedule)
+
+
+def _walked(architecture: Architecture) -> Neural:
+    return Neural(architecture, Walk(), WALK_SCHEDULE)
+
+
+def _brief(lr: float, epochs: int = 100, warmup: float = 0.0) -> Schedule:
+    return Schedule(epochs, lr=lr, warmup=warmup, check_every=5, patience=6)
+
+
+# `mlp`, `gcn` and `sage` share a backbone, so that a difference between them is the graph's doing.
+_BACKBONE = Architecture(layers=2, dim=128, dropout=0.5, input_dropout=0.2)
+_WALK_GCN = Architecture(aggregation="gcn", layers=1, dim=256, norm="graph", activation="prelu")
+_TWO_GCN = Architecture(aggregation="gcn", hidden=256, dim=128, norm="batch", activation="prelu")
+_APPNP = Architecture(aggregation="appnp", dim=64, plain_last=True, dropout=0.5, input_dropout=0.5)
+_LINKX = Architecture(prior="adjacency", layers=1, dim=64, dropout=0.5)
+_PAPER_WALKS = SkipGram(
+    dim=256, length=20, negatives=1, epochs=2, subsample=0.0, noise_power=0.0, tied=True
+)
+
+METHODS = {
+    "mlp": Method(
+        "An MLP on the attributes alone: the score to beat",
+        "Rumelhart et al. 1986",
+        _supervised(_BACKBONE),
+    ),
+    "deepwalk": Method(
+        "Skip-gram on random walks", "Perozzi et al. 2014", SkipGram(), _PAPER_WALKS
+    ),
+    "node2vec": Method(
+        "Skip-gram on walks that lean outward (p = 1, q = 0.5)",
+        "Grover and Leskovec 2016",
+        SkipGram(q=0.5),
+        replace(_PAPER_WALKS, q=0.5),
+    ),
+    "walk-gcn": Method("One GCN layer under the walk objective", "SEESAW", _walked(_WALK_GCN)),
+    "walk-sage": Method(
+        "One SAGE layer under the walk objective",
+        "Hamilton et al. 2017",
+        _walked(replace(_WALK_GCN, aggregation="sage")),
+    ),
+    "walk-appnp": Method(
+        "APPNP under the walk objective",
+        "SEESAW",
+        _walked(replace(_WALK_GCN, aggregation="appnp")),
+    ),
+    "walk-linkx": Method(
+        "LINKX under the walk objective",
+        "SEESAW",
+        _walked(replace(_WALK_GCN, prior="adjacency", aggregation="none")),
+    ),
+    "ml-gcn": Method(
+        "A GCN under a max-margin loss on walks",
+        "Ying et al. 2018",
+        Neural(replace(_TWO_GCN, dim=256, plain_last=True), Margin(), _brief(0.001)),
+    ),
+    "grace": Method(
+        "A GCN that contrasts two corrupted views",
+        "Zhu et al. 2020",
+        Neural(replace(_TWO_GCN, norm="none"), Grace(), _brief(0.002, 200)),
+    ),
+    "gbt": Method(
+        "Graph Barlow Twins: two views, decorrelated",
+        "Bielak et al. 2022",
+        Neural(replace(_TWO_GCN, plain_last=True), Barlow(), _brief(0.002, warmup=0.1)),
+    ),
+    "bgrl": Method(
+        "A GCN that predicts its own slow copy",
+        "Thakoor et al. 2022",
+        Neural(_TWO_GCN, Bootstrap(), _brief(0.002, warmup=0.1)),
+    ),
+    "gcn": Method(
+        "A GCN trained on the labels (SEESAW's E2E-GCN)",
+        "Kipf and Welling 2017",
+        _supervised(replace(_BACKBONE, aggregation="gcn")),
+    ),
+    "sage": Method(
+        "GraphSAGE trained on the labels",
+        "Hamilton et al. 2017",
+        _supervised(replace(_BACKBONE, aggregation="sage")),
+    ),
+    "appnp": Method(
+        "An MLP, then personalised PageRank", "Gasteiger et al. 2019", _supervised(_APPNP)
+    ),
+    "linkx": Method(
+        "An MLP on adjacency rows and attributes", "Lim et al. 2021", _supervised(_LINKX)
+    ),
+    "concat": Method(
+        "The vectors of deepwalk and walk-gcn side by side",
+        "SEESAW",
+        Concat((SkipGram(), _walked(_WALK_GCN))),
+        Concat((_PAPER_WALKS, _walked(_WALK_GCN))),
+    ),
+}
+
+_DECODING = Schedule(epochs=300, lr=0.02, check_every=3, patience=20)
+NODE_DECODER = Neural(Architecture(layers=1, dim=256, dropout=0.5), Supervised(), _DECODING)
+LINK_DECODER = Neural(Architecture(layers=0), Supervised(), _DECODING)  # its head is the MLP

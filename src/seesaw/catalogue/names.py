@@ -1,0 +1,83 @@
+"""From what a user types, such as `gcn:aggregation=none` or `deepwalk+grace`, to a recipe."""
+
+import re
+from collections.abc import Iterable
+from typing import get_args
+
+from seesaw.catalogue.methods import METHODS, Preset
+from seesaw.catalogue.recipes import (
+    Concat,
+    Recipe,
+    SkipGram,
+    follows_direction,
+    needs_labels,
+    parts_of,
+    reads_attributes,
+    reads_edges,
+    serves_new_nodes,
+)
+from seesaw.catalogue.settings import with_settings
+from seesaw.errors import SeesawError, unknown
+
+
+def resolve(name: str, preset: Preset = "default") -> Recipe:
+    """The recipe of NAME[:KEY=VALUE]..., or of several of those joined by `+`."""
+    pieces = [_resolve_one(piece, preset) for piece in re.split(r"\+(?!\d)", name)]
+    if len(pieces) == 1:
+        return pieces[0]
+    return Concat(tuple(part for piece in pieces for part in parts_of(piece)))
+
+
+def resolve_all(names: str | Iterable[str], preset: Preset = "default") -> dict[str, Recipe]:
+    listed = [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+    if not any(listed):
+        raise SeesawError("--methods names no method. `seesaw methods` lists them.")
+    return {name: resolve(name, preset) for name in listed if name}
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, str]:
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise SeesawError(f"Write the setting {assignment!r} as KEY=VALUE, such as dim=64.")
+        settings[key.strip()] = value
+    return settings
+
+
+def family(recipe: Recipe) -> str:
+    if isinstance(recipe, Concat):
+        return "hybrid"
+    if isinstance(recipe, SkipGram) or not reads_attributes(recipe):
+        return "shallow"
+    return "gnn" if reads_edges(recipe) else "graph-free"
+
+
+def describe(name: str) -> dict[str, str | bool]:
+    """A method's row of the catalogue. All that read edges use their weights."""
+    method = METHODS[name]
+    recipe = method.default
+    return {
+        "method": name,
+        "family": family(recipe),
+        "summary": method.summary,
+        "edges": reads_edges(recipe),
+        "direction": follows_direction(recipe),
+        "attributes": reads_attributes(recipe),
+        "labels": needs_labels(recipe),
+        "inductive": serves_new_nodes(recipe),
+        "citation": method.citation,
+    }
+
+
+def _resolve_one(piece: str, preset: Preset) -> Recipe:
+    name, *assignments = piece.strip().split(":")
+    if name.lower() not in METHODS:
+        raise unknown("method", name, METHODS)
+    settings = parse_settings(assignments)
+    asked = settings.pop("preset", preset)
+    if asked not in get_args(Preset):
+        raise unknown("preset", asked, get_args(Preset))
+    return with_settings(
+        METHODS[name.lower()].recipe("paper" if asked == "paper" else "default"), settings
+    )

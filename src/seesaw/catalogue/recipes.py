@@ -1,0 +1,191 @@
+"""Recipes: the complete settings of a method, as frozen plain data.
+
+A neural recipe is a cell of the grid: a prior and an aggregation (its `Architecture`), an
+objective, and a `Schedule` with its batching. Saved models store recipes by these class and field
+names, so a field may be added with a default, but never renamed or given another default.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+
+def _within(default: float, low: float, high: float = float("inf"), *, above: bool = False) -> Any:
+    """A number from `low` (or from just `above` it) up to but not including `high`."""
+    return field(default=default, metadata={"low": low, "high": high, "above": above})
+
+
+@dataclass(frozen=True)
+class Architecture:
+    # "adjacency" is LINKX's prior: a node's adjacency row, joined with its attributes.
+    prior: Literal["attributes", "table", "adjacency"] = "attributes"
+    # "gcn" and "sage" act in every layer; "mean" and "appnp" have no weights and act at the end.
+    aggregation: Literal["none", "mean", "gcn", "sage", "appnp"] = "none"
+    layers: int = _within(2, 0)
+    dim: int = _within(128, 1)
+    hidden: int = _within(0, 0)  # the width of inner layers; 0 means `dim`
+    rank: int = _within(0, 0)  # the bound r of Z = CF; 0 means none
+    norm: Literal["none", "batch", "layer", "graph"] = "none"
+    activation: Literal["relu", "prelu"] = "relu"
+    plain_last: bool = False  # no norm or activation after the last layer
+    skip: bool = False  # a learned linear map around each GCN layer
+    dropout: float = _within(0.0, 0, 1)
+    input_dropout: float = _within(0.0, 0, 1)
+    hops: int = _within(10, 1)  # APPNP
+    teleport: float = _within(0.1, 0, 1)  # APPNP
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = _within(200, 0)
+    max_updates: int = _within(0, 0)  # 0 means no cap
+    lr: float = _within(0.01, 0, above=True)
+    weight_decay: float = _within(0.0, 0)
+    warmup: float = _within(0.0, 0, 1)  # the share of updates that warm up; cosine decay follows
+    check_every: int = _within(1, 1)  # updates between validations
+    patience: int = _within(0, 0)  # validations without a gain before stopping; 0 means never
+    batching: Literal["full"] = "full"
+
+
+@dataclass(frozen=True)
+class Supervised:
+    """Cross-entropy on the training labels, or on edges against sampled non-edges."""
+
+
+@dataclass(frozen=True)
+class Walk:
+    """SEESAW's Equation 2: nodes that meet on a walk against uniformly drawn ones."""
+
+    walks: int = _within(10, 1)
+    length: int = _within(20, 2)
+    window: int = _within(10, 1)
+    negatives: int = _within(1, 1)
+    p: float = _within(1.0, 0, above=True)
+    q: float = _within(1.0, 0, above=True)
+    batch: int = _within(128, 1)  # start nodes for each update
+    pairs: int = _within(32768, 1)  # positives sampled from an update's walks
+    scale: float = _within(0.1, 0, above=True)  # the loss sees the vectors times this
+
+
+@dataclass(frozen=True)
+class Margin:
+    """A hinge between a node's walk neighbours and random nodes."""
+
+    samples: int = _within(3, 1)
+    margin: float = _within(0.5, 0)
+
+
+@dataclass(frozen=True)
+class TwoViews:
+    """How the two corrupted views of a graph are made."""
+
+    drop_edges: float = _within(0.3, 0, 1)
+    drop_columns: float = _within(0.3, 0, 1)
+
+
+@dataclass(frozen=True)
+class Grace(TwoViews):
+    temperature: float = _within(0.7, 0, above=True)
+    contrasted: int = _within(1024, 2)  # nodes sampled for each update, so nothing is n x n
+
+
+@dataclass(frozen=True)
+class Barlow(TwoViews):
+    pass
+
+
+@dataclass(frozen=True)
+class Bootstrap(TwoViews):
+    predictor: int = _within(512, 1)
+    momentum: float = _within(0.99, 0, 1)
+
+
+Objective: TypeAlias = Supervised | Walk | Margin | Grace | Barlow | Bootstrap
+
+OBJECTIVES: dict[str, type[Objective]] = {
+    "supervised": Supervised,
+    "walk": Walk,
+    "margin": Margin,
+    "grace": Grace,
+    "barlow": Barlow,
+    "bgrl": Bootstrap,
+}
+
+
+@dataclass(frozen=True)
+class Neural:
+    architecture: Architecture
+    objective: Objective
+    schedule: Schedule
+
+
+@dataclass(frozen=True)
+class SkipGram:
+    """The cell table + none + walk, on word2vec's trainer."""
+
+    dim: int = _within(128, 1)
+    walks: int = _within(10, 1)
+    length: int = _within(80, 2)
+    window: int = _within(10, 1)
+    negatives: int = _within(5, 1)
+    epochs: int = _within(1, 0)
+    p: float = _within(1.0, 0, above=True)
+    q: float = _within(1.0, 0, above=True)
+    lr: float = _within(0.025, 0, 1, above=True)
+    subsample: float = _within(1e-3, 0, 1)  # word2vec's threshold; 0 trains on every visit
+    noise_power: float = _within(0.75, 0)  # negatives follow visits to this power
+    tied: bool = False  # one table for both ends of a pair
+
+
+Single: TypeAlias = Neural | SkipGram
+
+
+@dataclass(frozen=True)
+class Concat:
+    parts: tuple[Single, ...]
+
+
+Recipe: TypeAlias = Single | Concat
+
+
+def parts_of(recipe: Recipe) -> tuple[Single, ...]:
+    return recipe.parts if isinstance(recipe, Concat) else (recipe,)
+
+
+def is_supervised(recipe: Recipe) -> bool:
+    """Whether the recipe predicts by itself. Any other needs a decoder on its vectors."""
+    return isinstance(recipe, Neural) and isinstance(recipe.objective, Supervised)
+
+
+def needs_labels(recipe: Recipe) -> bool:
+    return any(map(is_supervised, parts_of(recipe)))
+
+
+def reads_attributes(recipe: Recipe) -> bool:
+    return any(isinstance(p, Neural) and p.architecture.prior != "table" for p in parts_of(recipe))
+
+
+def aggregates(recipe: Recipe) -> bool:
+    return any(
+        isinstance(p, Neural) and p.architecture.aggregation != "none" for p in parts_of(recipe)
+    )
+
+
+def serves_new_nodes(recipe: Recipe) -> bool:
+    """Whether no weight belongs to a particular node."""
+    return all(
+        isinstance(p, Neural) and p.architecture.prior == "attributes" for p in parts_of(recipe)
+    )
+
+
+def reads_edges(recipe: Recipe) -> bool:
+    match recipe:
+        case Neural(Architecture(prior="attributes", aggregation="none"), Supervised()):
+            return False
+        case Concat(parts):
+            return any(map(reads_edges, parts))
+    return True
+
+
+def follows_direction(recipe: Recipe) -> bool:
+    """Walks and adjacency rows follow the arrows. Aggregation passes messages both ways."""
+    return reads_edges(recipe) and not aggregates(recipe)

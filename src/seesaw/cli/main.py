@@ -1,0 +1,225 @@
+"""The commands. Exit status: 0, 2 for a mistake in the input, 1 for anything else."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import seesaw
+from seesaw.catalogue.names import parse_settings, resolve, resolve_all
+from seesaw.catalogue.settings import with_settings
+from seesaw.cli import summaries
+from seesaw.cli.display import TerminalProgress, console, printable, say
+from seesaw.cli.memory import keep_freed_memory
+from seesaw.cli.options import (
+    Folder,
+    GraphOptions,
+    Label,
+    Methods,
+    RunOptions,
+    Seeds,
+    Verbatim,
+    with_option_groups,
+)
+from seesaw.errors import SeesawError
+
+app = typer.Typer(
+    help="Find the node representation that works best on your graph, and learn why.",
+    epilog="Start with: seesaw demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"seesaw {seesaw.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", is_eager=True, callback=_show_version, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@with_option_groups
+def demo(run: RunOptions, output: Folder = Path("seesaw-demo")) -> None:
+    """Build a graph from Python's own source, and compare methods on it."""
+    with TerminalProgress(run.quiet) as progress:
+        progress.note(
+            f"Writing edges.csv and nodes.csv in {output}, from Python's standard library."
+        )
+        result = seesaw.demo(output, **run.arguments(progress))
+    summaries.show_comparison(result, output)
+
+
+@app.command(epilog="Example: seesaw compare edges.csv --nodes nodes.csv --label topic -o out")
+@with_option_groups
+def compare(
+    source: GraphOptions,
+    run: RunOptions,
+    output: Folder,
+    label: Label = None,
+    methods: Methods = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="accuracy, macro_f1 or roc_auc.")
+    ] = None,
+    seeds: Seeds = 3,
+    verbatim: Verbatim = False,
+) -> None:
+    """Train several methods to predict a column, and deliver the best."""
+    from seesaw.store.files import require_writable
+
+    if methods is not None:
+        resolve_all(methods)
+    require_writable(output)
+    with TerminalProgress(run.quiet) as progress:
+        graph = source.read(progress)
+        result = seesaw.compare(
+            graph, label, methods=methods, metric=metric, seeds=seeds, **run.arguments(progress)
+        )
+        progress.notes(result.save(output, verbatim=verbatim))
+    summaries.show_comparison(result, output)
+
+
+@app.command(epilog="Example: seesaw embed edges.csv --method node2vec --set q=2 -o vectors.npz")
+@with_option_groups
+def embed(
+    source: GraphOptions,
+    run: RunOptions,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help=".npz, .parquet, .csv or word2vec .txt."
+        ),
+    ],
+    method: Annotated[str, typer.Option(metavar="NAME", help="See `seesaw methods`.")] = "deepwalk",
+    label: Label = None,
+    dim: Annotated[int | None, typer.Option(metavar="N", help="The vectors' width.")] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
+    ] = None,
+    verbatim: Verbatim = False,
+) -> None:
+    """Write a vector for each node."""
+    from seesaw.io.writers import VECTOR_ENDINGS, check_destination
+
+    settings: dict[str, Any] = parse_settings(assignments or [])
+    if dim is not None:
+        settings["dim"] = dim
+    with_settings(resolve(method), settings)
+    check_destination(output, VECTOR_ENDINGS)
+    with TerminalProgress(run.quiet) as progress:
+        graph = source.read(progress)
+        embedding = seesaw.embed(graph, method, label=label, **run.arguments(progress), **settings)
+        progress.notes(embedding.save(output, verbatim=verbatim))
+    say(f"Wrote {len(embedding.ids):,} vectors of width {embedding.vectors.shape[1]} to {output}")
+
+
+@app.command(epilog="Example: seesaw predict out -o predictions.csv")
+@with_option_groups
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")],
+    run: RunOptions,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help=".csv or .parquet.")
+    ],
+    verbatim: Verbatim = False,
+) -> None:
+    """Compute a saved model's predictions again, from its folder alone."""
+    from seesaw.io.writers import TABLE_ENDINGS, check_destination, write_table
+
+    check_destination(output, TABLE_ENDINGS)
+    predictions = seesaw.load(folder).predict(threads=run.threads)
+    TerminalProgress(run.quiet).notes(write_table(predictions, output, verbatim=verbatim))
+    say(f"Wrote {len(predictions):,} predictions to {output}")
+
+
+@app.command(epilog="Example: seesaw inspect edges.csv --nodes nodes.csv --label topic")
+@with_option_groups
+def inspect(
+    source: GraphOptions,
+    run: RunOptions,
+    label: Label = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Describe a graph, and apply the paper's rules of thumb to it."""
+    progress = TerminalProgress(run.quiet)
+    graph = source.read(progress)
+    facts = seesaw.inspect(graph, label)
+    progress.notes(facts["notes"][len(graph.notes) :])
+    if as_json:
+        print(json.dumps(facts, indent=2))
+    else:
+        summaries.show_inspection(facts)
+
+
+@app.command(epilog="Example: seesaw study attributes cora -o out")
+@with_option_groups
+def study(
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="paradigms, attributes, rank, aggregation, degree, concat or augmentation."
+        ),
+    ],
+    source: GraphOptions,
+    run: RunOptions,
+    output: Folder,
+    label: Label = None,
+    links: Annotated[bool, typer.Option("--links", help="Predict links, not labels.")] = False,
+    methods: Methods = None,
+    seeds: Seeds = 3,
+    grid: Annotated[
+        str | None, typer.Option(metavar="N,N", help="The rank study's widths and bounds.")
+    ] = None,
+) -> None:
+    """Run one of the SEESAW paper's experiments on a graph."""
+    from seesaw.store.files import require_writable
+    from seesaw.studies.run import Plan
+
+    # What is not a whole number becomes 0, which the plan refuses with the right advice.
+    sizes = (
+        None if grid is None else [int(n) if n.strip().isdecimal() else 0 for n in grid.split(",")]
+    )
+    Plan.checked(name, methods, sizes)
+    require_writable(output)
+    with TerminalProgress(run.quiet) as progress:
+        choices: dict[str, Any] = {
+            "links": links,
+            "methods": methods,
+            "grid": sizes,
+            "seeds": seeds,
+        }
+        found = seesaw.study(
+            name, source.read(progress), label, **choices, **run.arguments(progress)
+        )
+        found.save(output)
+    summaries.show_study(found, output)
+
+
+@app.command()
+@with_option_groups
+def methods(run: RunOptions) -> None:
+    """List the methods."""
+    summaries.show_methods()
+
+
+def main() -> None:
+    keep_freed_memory()
+    try:
+        app(prog_name="seesaw")
+    except (SeesawError, OSError, ArithmeticError, MemoryError) as error:
+        message = printable(str(error) or "Out of memory. Try a smaller dim, or fewer methods.")
+        console(stderr=True).print(f"Error: {message}", style="red")
+        sys.exit(2 if isinstance(error, SeesawError) else 1)

@@ -1,0 +1,106 @@
+"""The options that several commands share, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import seesaw
+
+
+def _reading(text: str, metavar: str = "COL") -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading the graph")
+
+
+def _running(text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Running", **settings)
+
+
+@dataclass(frozen=True)
+class GraphOptions:
+    graph: Annotated[
+        str, typer.Argument(help="A file of edges, or a benchmark's name such as cora.")
+    ]
+    nodes: Annotated[Path | None, _reading("A table with a row for each node.", "FILE")] = None
+    features: Annotated[
+        Path | None, _reading("A .npy or sparse .npz matrix, in the node table's order.", "FILE")
+    ] = None
+    id: Annotated[str | None, _reading("The node table's column of ids.")] = None
+    source: Annotated[str | None, _reading("The column where an edge starts.")] = None
+    target: Annotated[str | None, _reading("The column where an edge ends.")] = None
+    weight: Annotated[str | None, _reading("The column of edge weights.")] = None
+    text: Annotated[list[str] | None, _reading("Treat a column as text. Repeatable.")] = None
+    ignore: Annotated[list[str] | None, _reading("Leave a column out. Repeatable.")] = None
+    split: Annotated[str | None, _reading("The column of train, val, test or blank.")] = None
+    directed: Annotated[
+        bool,
+        typer.Option(
+            "--directed", help="Keep the edges' direction.", rich_help_panel="Reading the graph"
+        ),
+    ] = False
+
+    def read(self, progress: seesaw.Progress) -> "seesaw.Graph":
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return seesaw.read(given.pop("graph"), **given, progress=progress)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    seed: Annotated[int, _running("Decides the split and every training.", metavar="N")] = 0
+    threads: Annotated[
+        int | None, _running("All cores by default. With 1, a run repeats to the bit.", metavar="N")
+    ] = None
+    device: Annotated[str, _running("Where torch trains.", metavar="auto|cpu|cuda|mps")] = "auto"
+    quiet: Annotated[
+        bool, _running("Show no notes or progress, only warnings.", "--quiet", "-q")
+    ] = False
+
+    def arguments(self, progress: seesaw.Progress) -> dict[str, Any]:
+        return {
+            "seed": self.seed,
+            "threads": self.threads,
+            "device": self.device,
+            "progress": progress,
+        }
+
+
+Label = Annotated[
+    str | None, typer.Option(metavar="COL", help="The node table's column of labels.")
+]
+Methods = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Methods to run, each perhaps as NAME:KEY=VALUE.")
+]
+Seeds = Annotated[int, typer.Option(metavar="N", help="How many times each method is trained.")]
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+Verbatim = Annotated[
+    bool, typer.Option("--verbatim", help="In CSV, don't guard text that looks like a formula.")
+]
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter, and hand the command the dataclass."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for parameter in inspect.signature(command).parameters.values():
+        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            parameters += inspect.signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        made = {
+            name: group(**{spec.name: arguments.pop(spec.name) for spec in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**arguments, **made)
+
+    by_name = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    run.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,77 @@
+"""Each command's result, as it is printed."""
+
+from pathlib import Path
+from typing import Any
+
+import seesaw
+from seesaw.catalogue.methods import METHODS
+from seesaw.catalogue.names import describe
+from seesaw.cli.display import say, show_table
+
+_MOST_CLASSES_SHOWN = 15
+
+
+def show_comparison(result: "seesaw.Result", folder: Path) -> None:
+    from seesaw.report.tables import leaderboard_table
+
+    table = leaderboard_table(result.summary)
+    show_table(table.header, table.rows)
+    say("", table.caption, "", f"Winner: {result.winner}", *result.verdict, "")
+    say(f"Wrote report.html, results.json, predictions.csv, embeddings.npz and model/ in {folder}")
+
+
+def show_study(study: "seesaw.Study", folder: Path) -> None:
+    from seesaw.report.tables import study_table
+
+    table = study_table(study.results, study.summary)
+    show_table(table.header, table.rows)
+    say("", table.caption, "", *study.findings, "")
+    say(f"Wrote report.html, results.csv, results.json and the figures in {folder}")
+
+
+def show_methods() -> None:
+    uses = ("edges", "direction", "attributes", "labels")
+    show_table(
+        ["method", "family", "uses", "what it is"],
+        (
+            [
+                name,
+                str(row["family"]),
+                ", ".join(use for use in uses if row[use]),
+                str(row["summary"]),
+            ]
+            for name, row in ((name, describe(name)) for name in METHODS)
+        ),
+    )
+    say(
+        "",
+        "Change a method with NAME:KEY=VALUE, as in gcn:aggregation=none or deepwalk:rank=8. "
+        "Join two with +, as in deepwalk+grace.",
+    )
+
+
+def show_inspection(facts: dict[str, Any]) -> None:
+    degree, rank = facts["degree"], facts["attribute_rank"]
+    rows = [[key, f"{facts[key]:,}"] for key in ("nodes", "edges", "isolated", "components")]
+    rows.append(
+        ["degree", f"mean {degree['mean']:.1f}, median {degree['median']:g}, max {degree['max']:,}"]
+    )
+    rows.append(["attributes", f"{facts['attributes']:,}"])
+    if rank:
+        measured = f"on {rank['rows']:,} nodes, tolerance {rank['tolerance']:.1e}"
+        rows.append(
+            ["attribute rank", f"{rank['rank']:,} ({measured}); RankMe {rank['rankme']:.1f}"]
+        )
+    if classes := facts["classes"]:
+        sizes = [f"{name}: {size:,}" for name, size in classes.items()]
+        more = ", ..." if len(sizes) > _MOST_CLASSES_SHOWN else ""
+        rows.append(["classes", f"{len(sizes):,} ({', '.join(sizes[:_MOST_CLASSES_SHOWN])}{more})"])
+    for measure, value in (facts["homophily"] or {}).items():
+        name = measure.replace("_", " ") if "_" in measure else f"{measure} homophily"
+        rows.append([name, f"{value:.3f}"])
+    show_table(["graph", facts["name"]], rows)
+    say("", "The paper's guide, applied to this graph:")
+    favoured = {"gnn": "a GNN", "shallow": "a shallow embedding", None: "no advice"}
+    for rule in facts["guide"]:
+        say(f"- {rule['question'].capitalize()}: {favoured[rule['favours']]}, {rule['reason']}")
+    say(facts["guide_caveat"])

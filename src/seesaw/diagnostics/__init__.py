@@ -1,0 +1,1 @@
+"""Measures that explain a result."""

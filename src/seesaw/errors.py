@@ -1,0 +1,28 @@
+"""The one error that users are meant to see, and helpers that word it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+
+class SeesawError(ValueError):
+    """A mistake in the input or the arguments. The message names the cause and the cure."""
+
+
+def examples(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, quoted, for a message."""
+    first = [repr(str(value)[:60]) for value in islice(values, most + 1)]
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> SeesawError:
+    """The error for a name that is not among `known`, with the nearest match."""
+    choices = list(known)
+    nearest = get_close_matches(name.lower(), choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    listed = f" Choose from: {examples(choices, 30)}." if choices else ""
+    return SeesawError(f"There is no {kind} {name!r}{where}.{hint}{listed}")

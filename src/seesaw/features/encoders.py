@@ -1,0 +1,128 @@
+"""Encoders from a column to numbers. Each is plain data, so that a saved model can keep it."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from seesaw.arrays import Array, Matrix, as_csr
+
+_MOST_CATEGORIES = 1000
+_MOST_WORDS = 20_000
+_HEAVY_TAIL_SKEW = 3
+_WIDE_RANGE = 100
+
+
+def _signed_log(values: Array) -> Array:
+    compressed: Array = np.sign(values) * np.log1p(np.abs(values))
+    return compressed
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Standardised columns. Heavy tails are logged, and a gap becomes the mean plus a flag."""
+
+    logged: list[bool]
+    mean: list[float]
+    scale: list[float]
+    flagged: list[bool]
+
+    @classmethod
+    def fit(cls, matrix: Array) -> "Numbers":
+        encoder = cls([], [], [], [])
+        for column in matrix.T:
+            present = np.isfinite(column)
+            values = column[present].astype(np.float64) if present.any() else np.zeros(1)
+            skew = np.mean(((values - values.mean()) / (values.std() or 1)) ** 3)
+            logged = bool(abs(skew) > _HEAVY_TAIL_SKEW)
+            values = _signed_log(values) if logged else values
+            encoder.logged.append(logged)
+            encoder.mean.append(float(values.mean()))
+            encoder.scale.append(float(values.std()) if np.ptp(values) else 1.0)
+            encoder.flagged.append(not present.all())
+        return encoder
+
+    def transform(self, matrix: Array) -> Matrix:
+        out = np.zeros(matrix.shape, np.float32)
+        present = np.isfinite(matrix)
+        for index, column in enumerate(matrix.T):
+            values = column[present[:, index]].astype(np.float64)
+            values = _signed_log(values) if self.logged[index] else values
+            out[present[:, index], index] = (values - self.mean[index]) / self.scale[index]
+        return np.hstack([out, ~present[:, self.flagged]], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class SparseNumbers:
+    """A sparse matrix times one factor that makes its rows about 1 long. Zeros stay zeros."""
+
+    logged: bool
+    factor: float
+
+    @classmethod
+    def fit(cls, matrix: Matrix) -> "SparseNumbers":
+        values = np.abs(matrix.data[np.isfinite(matrix.data)]).astype(np.float64)
+        if not values.any():
+            return cls(False, 1.0)
+        logged = bool(values.max() > _WIDE_RANGE * max(np.median(values), 1))
+        values = np.log1p(values) if logged else values
+        return cls(logged, float(np.sqrt(matrix.shape[0] / np.sum(values**2))))
+
+    def transform(self, matrix: Matrix) -> Matrix:
+        out = as_csr(matrix)
+        values = np.nan_to_num(out.data, posinf=0, neginf=0)
+        out.data = (_signed_log(values) if self.logged else values) * np.float32(self.factor)
+        return out
+
+
+@dataclass(frozen=True)
+class Categories:
+    """One column for each of the commonest values. Any other value, and a gap, is all zeros."""
+
+    values: list[str]
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> "Categories":
+        counts = column.drop_nulls().alias("value").value_counts()
+        commonest = counts.sort("count", "value", descending=[True, False]).head(_MOST_CATEGORIES)
+        return cls(sorted(commonest["value"]))
+
+    def transform(self, column: pl.Series) -> Matrix:
+        codes = column.cast(pl.Enum(self.values), strict=False).to_physical()
+        rows = np.flatnonzero(codes.is_not_null())
+        entries = np.ones(len(rows), np.float32), (rows, codes.drop_nulls().to_numpy())
+        return sp.csr_array(entries, shape=(len(column), len(self.values)))
+
+
+@dataclass(frozen=True)
+class Tfidf:
+    """Sublinear TF-IDF, in rows of length 1, of the commonest words that two texts share."""
+
+    words: list[str]
+    idf: list[float]
+
+    @staticmethod
+    def _vectoriser(**settings: Any) -> Any:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        return TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **settings)
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> "Tfidf":
+        try:
+            fitted = cls._vectoriser(min_df=2, max_features=_MOST_WORDS).fit(column.fill_null(""))
+        except ValueError:  # no word occurs twice
+            return cls([], [])
+        return cls(fitted.get_feature_names_out().tolist(), fitted.idf_.tolist())
+
+    def transform(self, column: pl.Series) -> Matrix:
+        if not self.words:
+            return sp.csr_array((len(column), 0), dtype=np.float32)
+        vectoriser = self._vectoriser(vocabulary=self.words)
+        vectoriser.idf_ = np.array(self.idf, np.float32)
+        return vectoriser.transform(column.fill_null(""))
+
+
+Encoder: TypeAlias = Numbers | SparseNumbers | Categories | Tfidf

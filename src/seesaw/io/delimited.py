@@ -1,0 +1,187 @@
+"""Delimited text as rows of strings: finding the separator, the comments and the title."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+
+from seesaw.errors import SeesawError, counted
+from seesaw.io.formulas import unguard_formulas
+
+# In order of preference: a file with decimal commas splits evenly on commas too.
+_SEPARATORS = "\t;|,"
+_SAMPLE_CHARACTERS = 1 << 20
+_SAMPLE_ROWS = 200
+_MOST_TITLE_LINES = 5
+# `#tag` and `%C3%85land` are ids. A comment's mark is followed by a space or another sign.
+_COMMENT = re.compile(r"[#%](?:\W|$)")
+_NETWORKX_DATA = re.compile(r"(?m) \{(?:'.*)?\}$")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The cells of a text table. Any header is still its first row."""
+
+    frame: pl.DataFrame
+    separator: str
+    notes: list[str]
+    _body: str
+    _lines_skipped: int
+    _comment: str | None
+
+    def line_of(self, row: int) -> int:
+        records = _records(self._body, self.separator, self._comment)
+        return self._lines_skipped + next(islice(records, row, None))[0]
+
+
+def parse_rows(text: str, name: str) -> Rows:
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    skipped, comments, text = _skip_comments(text)
+    if not text.strip():
+        raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
+    if _NETWORKX_DATA.search(text.partition("\n")[0]):
+        text = "source target weight\n" + _NETWORKX_DATA.sub(_networkx_weight, text)
+        skipped -= 1
+    separator, width = _choose_separator(text[:_SAMPLE_CHARACTERS])
+    if separator == " " and any(odd in text for odd in ("  ", "\t", " \n", "\n ")):
+        text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+    text, notes = text.lstrip(" "), []
+    for _ in range(_MOST_TITLE_LINES):
+        first, _, rest = text.partition("\n")
+        if not _is_title(first, separator, width) or not rest.strip():
+            break
+        if first.strip(separator + " "):
+            notes.append(f"Skipped line {skipped + 1} of {name} as a title: {first[:60]!r}.")
+        text, skipped = rest, skipped + 1
+    comment = next((mark for mark in ("# ", "% ") if f"\n{mark}" in text), None)
+    if comment:
+        comments += text.count(f"\n{comment}") - _quoted_comments(text, separator, comment)
+    if comments:
+        notes.append(f"Skipped {counted(comments, 'comment line')} in {name}.")
+    frame = _parse(text, name, separator, comment, skipped)
+    return Rows(frame, separator, notes, text, skipped, comment)
+
+
+def _skip_comments(text: str) -> tuple[int, int, str]:
+    lines = comments = start = 0
+    while (end := text.find("\n", start)) >= 0:
+        line = text[start:end].strip()
+        if line and not _COMMENT.match(line):
+            break
+        lines, comments, start = lines + 1, comments + bool(line), end + 1
+    return lines, comments, text[start:]
+
+
+def _networkx_weight(data: re.Match[str]) -> str:
+    weight = re.search(r"'weight': ([^,} ]+)", data[0])
+    return f" {weight[1] if weight else 1}"
+
+
+def _records(
+    text: str, separator: str, comment: str | None = None
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank or a comment, with its line. Slow: for samples and messages."""
+    lines = enumerate(io.StringIO(text), 1)
+    for number, line in lines:
+        if comment and line.startswith(comment):
+            continue
+        while line.count('"') % 2 and re.search(f'(^|[{separator}])"', line):
+            following = next(lines, None)
+            if following is None:
+                break
+            line += following[1]
+        # Long quoted cells are cut, to stay within the csv module's limit on a field.
+        line = re.sub(r'([^"]{1000})[^"]{99000,}', r"\1", line) if '"' in line else line
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:
+            cells = line.split(separator)
+        if any(cell.strip() for cell in cells):
+            yield number, cells
+
+
+def _quoted_comments(text: str, separator: str, comment: str) -> int:
+    """How many lines look like comments but lie inside a quoted cell."""
+    if '"' not in text:
+        return 0
+    return sum(
+        c.count(f"\n{comment}") for _, row in _records(text, separator, comment) for c in row
+    )
+
+
+def _choose_separator(sample: str) -> tuple[str, int]:
+    """The separator that splits the most rows into the same number of cells, and that number."""
+    best, best_share = (",", 1), 0.49
+    for separator in _SEPARATORS + " ":
+        text = re.sub(r"(?m)[ \t]+$", "", sample).replace("\t", " ") if separator == " " else sample
+        rows = [cells for _, cells in islice(_records(text, separator, "# "), _SAMPLE_ROWS)]
+        width, count = max(
+            Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(0, 0)
+        )
+        # Spaces also occur inside cells, so they must explain clearly more than a real separator.
+        share = count / max(len(rows), 1) - (0.3 if separator == " " else 0)
+        if width > 1 and share > best_share:
+            best, best_share = (separator, width), share
+    return best
+
+
+def _is_title(line: str, separator: str, width: int) -> bool:
+    _, cells = next(_records(line, separator), (0, []))
+    if not cells:
+        return True
+    if separator == " ":
+        return (len(cells) != width and len(cells) != width - 1) or len(cells) == 1
+    return (width > 1 and not any(cell.strip() for cell in cells[1:])) or line.startswith("sep=")
+
+
+def _parse(text: str, name: str, separator: str, comment: str | None, skipped: int) -> pl.DataFrame:
+    quoted = re.search(f'(?m)(?:^|[{separator}]) ?"', text) if '"' in text else None
+    if quoted and f'{separator} "' in text.partition("\n")[0] + text[:10_000] and separator != " ":
+        text = _unpadded(text, separator)
+    try:
+        frame = pl.read_csv(
+            text.encode(),
+            has_header=False,
+            separator=separator,
+            comment_prefix=comment,
+            quote_char='"' if quoted else None,
+            infer_schema=False,
+        )
+    except pl.exceptions.PolarsError:
+        frame = _parse_irregular(text, name, separator, comment, skipped)
+    frame.columns = [f"column_{index + 1}" for index in range(frame.width)]
+    frame = frame.select(unguard_formulas(pl.all().str.strip_chars()).replace("", None))
+    return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+def _unpadded(text: str, separator: str) -> str:
+    """`a, "b"` as `a,"b"`, leaving what is inside quotes alone."""
+    return re.sub(f'("[^"]*")|([{separator}]) +', lambda found: found[1] or found[2], text)
+
+
+def _parse_irregular(
+    text: str, name: str, separator: str, comment: str | None, skipped: int
+) -> pl.DataFrame:
+    """Rows that Polars refuses: stray quotes and trailing separators pass, extra cells don't."""
+    rows: list[list[str]] = []
+    for line, cells in _records(text, separator, comment):
+        width = len(rows[0]) if rows else len(cells)
+        if any(cell.strip() for cell in cells[width:]):
+            raise SeesawError(
+                f"Line {skipped + line} of {name} has {len(cells)} cells where the first row has "
+                f"{width}. Put double quotes around any value that contains {separator!r}."
+            )
+        if text.count('"') % 2 and any("\n" in cell for cell in cells):
+            raise SeesawError(
+                f"A double quote on line {skipped + line} of {name} is never closed. "
+                "Close it, or remove it."
+            )
+        rows.append((cells + [""] * width)[:width])
+    return pl.DataFrame(
+        rows, schema=[(str(i), pl.String) for i in range(len(rows[0]))], orient="row"
+    )

@@ -1,0 +1,133 @@
+"""An edge list: which row is the header, and which columns are the ends and the weight."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.errors import SeesawError, examples
+from seesaw.io.tables import Table
+
+_END_NAMES = (
+    ("source", "target"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("source", "destination"),
+    ("origin", "destination"),
+    ("from", "to"),
+    ("start", "end"),
+    ("head", "tail"),
+    ("citing", "cited"),
+)
+_HEADER_WORD = re.compile(r"(node|vertex|id|user|item|name|parent|child|sender|receiver)?[12ab]?")
+_LARGEST_WEIGHT = 1e30
+
+
+@dataclass(frozen=True)
+class EdgeRecords:
+    sources: pl.Series
+    targets: pl.Series
+    weights: Array | None
+    notes: list[str]
+
+
+def read_edges(
+    table: Table, source: str | None, target: str | None, weight: str | None, nodes: Table | None
+) -> EdgeRecords:
+    notes = list(table.notes)
+    if table.frame.width < 2:
+        raise SeesawError(
+            f"{table.name} has one column, and an edge needs two: a source and a target, "
+            "separated by a comma, a tab or a space."
+        )
+    if table.is_text:
+        if {source, target, weight} & set(table.first_row) or _has_header(table, nodes):
+            table = table.with_header()
+        else:
+            notes.append(
+                f"{table.name} seems to have no header, so its first row "
+                f"({examples(table.first_row, 3)}) is an edge. If not, name a column with --source."
+            )
+    if not table.frame.height:
+        raise SeesawError(
+            f"{table.name} has no edges. Give it a row for each pair of linked nodes."
+        )
+    columns = table.frame.columns
+    weight = weight or next((c for c in columns if _plain(c) in ("weight", "weights")), None)
+    source, target = _ends(table, source, target, weight)
+    if (source, target) != ("source", "target"):
+        notes.append(f"Edges run from column {source!r} to column {target!r}.")
+    if weight is not None:
+        notes.append(f"Edge weights come from column {weight!r}.")
+    if others := [column for column in columns if column not in (source, target, weight)]:
+        hint = "" if weight else " Name one with --weight to weigh the edges by it."
+        notes.append(f"Ignored in {table.name}: {examples(others)}.{hint}")
+    weights = None if weight is None else _weights(table, weight)
+    return EdgeRecords(table.ids(source), table.ids(target), weights, notes)
+
+
+def _plain(name: str) -> str:
+    """`~from`, `Source ID` and `:START_ID` as from, source and start."""
+    letters = re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"(?<=...)(node)?(id)?$|(?<=^to)(node)?(id)?$", "", letters, count=1)
+
+
+def _named_ends(names: list[str]) -> tuple[str, str] | None:
+    by_plain = {_plain(name): name for name in reversed(names)}
+    pairs = (pair for pair in _END_NAMES if set(pair) <= set(by_plain))
+    return next(((by_plain[first], by_plain[second]) for first, second in pairs), None)
+
+
+def _ends(
+    table: Table, source: str | None, target: str | None, weight: str | None
+) -> tuple[str, str]:
+    columns = table.frame.columns
+    free = [column for column in columns if column not in (source, target, weight)]
+    if len(free) > 2 and free[0] in ("column_1", "Unnamed: 0") and free[1] != "column_2":
+        free = free[1:]  # the unnamed row numbers of pandas and R
+    named = _named_ends(columns) or (None, None)
+    source = source or (named[0] if named[0] in free else None)
+    target = target or (named[1] if named[1] in free else None)
+    rest = (column for column in free if column not in (source, target))
+    source, target = source or next(rest, None), target or next(rest, None)
+    if source is None or target is None or source == target:
+        raise SeesawError(
+            f"An edge needs two different columns of {table.name} ({examples(columns)}). "
+            "Name them with --source and --target."
+        )
+    return source, target
+
+
+def _has_header(table: Table, nodes: Table | None) -> bool:
+    first, body = table.first_row, table.frame.slice(1)
+    if _named_ends(first) or (not first[0] and len(first) > 2):
+        return True
+    for cell, column in zip(first, body.columns, strict=True):
+        numbers = body[column].cast(pl.Float64, strict=False)
+        is_word = pl.Series([cell]).cast(pl.Float64, strict=False).has_nulls()
+        if cell and is_word and len(numbers) > 2 and not numbers.has_nulls():
+            return True
+    ends = first[:2]
+    if any(column.is_in(ends).any() for column in body.get_columns()[:2]):
+        return False
+    if nodes is not None:
+        cells = nodes.frame.select(pl.exclude(pl.List, pl.Array, pl.Struct).cast(pl.String))
+        return not any(column.is_in(ends).any() for column in cells.slice(nodes.is_text)) and not (
+            nodes.is_text and set(ends) & set(nodes.first_row[:1]) - {"id"}
+        )
+    return all(len(end) > 2 and _HEADER_WORD.fullmatch(_plain(end)) for end in ends)
+
+
+def _weights(table: Table, column: str) -> Array:
+    weights = table.numbers(column).to_numpy()
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= _LARGEST_WEIGHT)))):
+        cell = table.column(column)[int(bad[0])]
+        raise SeesawError(
+            f"The weight on {table.place(int(bad[0]))} of {table.name} is "
+            f"{'blank' if cell is None else repr(cell)}. Weights must be finite numbers, 0 or more: "
+            f"mend it, drop that row, or go without weights by renaming {column!r}."
+        )
+    return weights

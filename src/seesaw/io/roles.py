@@ -1,0 +1,100 @@
+"""Inferring what each column of a node table is."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from seesaw.errors import examples
+from seesaw.graph import SPLIT_WORDS, Role
+from seesaw.io.tables import Table
+
+_MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n"]
+_IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
+_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|key))$|[a-z]I[dD]$|^column_1$|^Unnamed: 0$")
+_FEW_VALUES = 20
+_TITLES: dict[Role, str] = {
+    "number": "numbers",
+    "category": "categories",
+    "text": "text",
+    "date": "dates",
+    "split": "split",
+    "image": "image paths (not used)",
+    "id": "other ids (not used)",
+    "ignored": "ignored",
+}
+
+
+def assign_roles(
+    table: Table, text: Sequence[str], ignore: Sequence[str], split: str | None
+) -> tuple[pl.DataFrame, dict[str, Role], list[str]]:
+    """The table with its decimal commas mended, each column's role, and notes that tell them."""
+    given: dict[str, Role] = dict.fromkeys(text, "text") | dict.fromkeys(ignore, "ignored")  # type: ignore[assignment]
+    if split is not None:
+        given[split] = "split"
+    for name in given:
+        table.column(name)
+    roles = {name: given.get(name) or _infer(table, name) for name in table.frame.columns}
+    frame, notes = table.frame, []
+    for name, role in roles.items():
+        column = frame[name]
+        if column.dtype != pl.String:
+            continue
+        if role == "number" and column.str.contains(",", literal=True).any():
+            frame = frame.with_columns(table.numbers(name))
+        elif name not in given and role != "number" and (odd := _odd_cells(table, name)):
+            notes.append(
+                f"Column {name!r} is not read as numbers because of {examples(odd, 3)}. "
+                "If it should be, write them as plain numbers or leave them blank."
+            )
+    groups = {title: [c for c in roles if roles[c] == role] for role, title in _TITLES.items()}
+    if listed := [f"{title}: {examples(names, 8)}" for title, names in groups.items() if names]:
+        notes.insert(0, f"Columns: {'; '.join(listed)}.")
+    return frame, roles, notes
+
+
+def _odd_cells(table: Table, name: str) -> list[str]:
+    """The cells that keep a column of mostly numbers from being read as numbers."""
+    column = table.frame[name]
+    odd = column.filter(table.numbers(name).is_null()).drop_nulls()
+    nearly = column.str.contains(r"^[-+(\p{Sc}\s]*\d[\d.,'\s]*[%)\p{Sc}]?$").sum()
+    return list(odd.unique(maintain_order=True).head(4)) if nearly > 0.7 * column.count() else []
+
+
+def _infer(table: Table, name: str) -> Role:
+    column = table.frame[name]
+    if not column.count() or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        return "ignored"
+    if column.dtype in (pl.Date, pl.Datetime):
+        return "date"
+    if column.dtype.is_numeric():
+        return _numeric_role(name, column.cast(pl.Float64))
+    if column.dtype.is_temporal():
+        return "ignored"
+    values = column.cast(pl.String).replace("", None).drop_nulls()
+    if column.dtype == pl.String:
+        numbers = table.numbers(name)
+        unread = column.filter(numbers.is_null()).drop_nulls().str.to_lowercase()
+        is_code = values.str.contains(r"^0\d+$").any()  # 00501 is a postcode, not a quantity
+        if numbers.count() and unread.is_in([*_MISSING, ""]).all() and not is_code:
+            return _numeric_role(name, numbers)
+    if values.str.to_lowercase().is_in(list(SPLIT_WORDS)).all():
+        return "split"
+    if values.str.contains(_IMAGE).all():
+        return "image"
+    if values.str.contains(_DATE).all():
+        return "date"
+    distinct = values.n_unique()
+    words = float(np.mean(values.str.count_matches(r"\S+").to_numpy()))
+    varied = distinct > max(len(values) / 2, _FEW_VALUES)
+    if words >= 8 or (varied and words >= 1.5):
+        return "text"
+    return "id" if varied and distinct > 0.95 * len(values) else "category"
+
+
+def _numeric_role(name: str, numbers: pl.Series) -> Role:
+    whole = bool((numbers == numbers.round()).all())
+    is_key = whole and _ID_NAME.search(name) and numbers.n_unique() > 0.95 * len(numbers)
+    return "id" if is_key else "number"

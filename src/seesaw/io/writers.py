@@ -1,0 +1,68 @@
+"""Tables and vectors as files, by the file's ending."""
+
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.errors import SeesawError
+from seesaw.io.formulas import guard_formulas
+from seesaw.store.files import atomic, require_writable
+
+TABLE_ENDINGS = (".csv", ".parquet")
+VECTOR_ENDINGS = (".npz", *TABLE_ENDINGS, ".txt", ".vec", ".emb", ".w2v")
+
+
+def check_destination(path: Path, endings: tuple[str, ...]) -> None:
+    if path.suffix.lower() not in endings or path.is_dir():
+        raise SeesawError(f"Cannot write {path}. Name a file that ends in {', '.join(endings)}.")
+    require_writable(path.parent)
+
+
+def write_table(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> list[str]:
+    """Write CSV or Parquet, and return notes for the user."""
+    check_destination(path, TABLE_ENDINGS)
+    with atomic(path) as partial:
+        if path.suffix.lower() == ".parquet":
+            frame.write_parquet(partial)
+            return []
+        guarded = frame if verbatim else guard_formulas(frame)
+        guarded.write_csv(partial)
+    if guarded.equals(frame):
+        return []
+    return [
+        f"In {path.name}, text that a spreadsheet would run as a formula has a leading "
+        "apostrophe. Seesaw takes it off when reading, and --verbatim leaves it out."
+    ]
+
+
+def write_vectors(
+    ids: list[str], vectors: Array, path: Path, *, verbatim: bool = False
+) -> list[str]:
+    """Write .npz, a table or word2vec text, and return notes for the user."""
+    check_destination(path, VECTOR_ENDINGS)
+    ending = path.suffix.lower()
+    if ending in TABLE_ENDINGS:
+        columns = pl.from_numpy(vectors, [f"v{i}" for i in range(vectors.shape[1])], orient="row")
+        return write_table(columns.insert_column(0, pl.Series("id", ids)), path, verbatim=verbatim)
+    if ending != ".npz":
+        return _write_word2vec(ids, vectors, path)
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.savez(file, ids=np.array(ids, dtype=str), vectors=vectors)
+    return []
+
+
+def _write_word2vec(ids: list[str], vectors: Array, path: Path) -> list[str]:
+    notes = []
+    if any(re.search(r"\s", name) for name in ids):
+        # The percent sign is escaped too, so that no two ids become one.
+        ids = [re.sub(r"[\s%]", lambda found: quote(found[0]), name) for name in ids]
+        notes.append("word2vec text has no room for spaces in ids, so they are URL-escaped (%20).")
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(f"{len(ids)} {vectors.shape[1]}\n")
+        for name, vector in zip(ids, vectors, strict=True):
+            file.write(f"{name} {' '.join(map(str, vector))}\n")
+    return notes

@@ -1,0 +1,85 @@
+"""Random draws for kernels: SplitMix64 with the state passed in, and alias tables.
+
+A stream is a counter. `advance` moves it on, and `uniform` and `below` read it. Each walk or
+entry derives its own stream from the seed, so no result depends on the number of threads.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.kernels.jit import kernel
+
+State: TypeAlias = Any  # a uint64
+
+
+@kernel
+def scramble(state: State) -> State:
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@kernel
+def advance(state: State) -> State:
+    return state + np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def stream(seed: int, index: int) -> State:
+    return scramble(scramble(advance(np.uint64(seed))) + np.uint64(index))
+
+
+@kernel
+def uniform(state: State) -> Any:
+    return np.int64(scramble(state) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def below(state: State, bound: int) -> int:
+    return int(uniform(state) * bound)
+
+
+@kernel
+def alias_tables(indptr: Array, weights: Array) -> tuple[Array, Array]:
+    """Walker's tables for each row of a CSR matrix, to draw an entry by weight in constant time."""
+    keep = np.ones(len(weights), np.float32)
+    alias = np.arange(len(weights)).astype(np.int32)
+    share = np.empty(len(weights), np.float64)
+    waiting = np.empty(len(weights), np.int32)  # light entries from the left, heavy from the right
+    for row in range(len(indptr) - 1):
+        start, end = indptr[row], indptr[row + 1]
+        total = 0.0
+        for entry in range(start, end):
+            total += weights[entry]
+        light, heavy = start, end
+        for entry in range(start, end):
+            share[entry] = weights[entry] / total * (end - start)
+            if share[entry] < 1:
+                waiting[light] = entry
+                light += 1
+            else:
+                heavy -= 1
+                waiting[heavy] = entry
+        while light > start and heavy < end:
+            light -= 1
+            small, large = waiting[light], waiting[heavy]
+            keep[small], alias[small] = share[small], large
+            share[large] -= 1 - share[small]
+            if share[large] < 1:
+                heavy += 1
+                waiting[light] = large
+                light += 1
+    return keep, alias
+
+
+@kernel
+def draw_entry(state: State, start: int, end: int, keep: Array, alias: Array) -> int:
+    """An entry of [start, end): by the alias tables, or uniformly if they are empty."""
+    position = uniform(state) * (end - start)
+    whole = int(position)
+    entry = start + whole
+    if len(keep) == 0 or position - whole < keep[entry]:
+        return entry
+    return int(alias[entry])

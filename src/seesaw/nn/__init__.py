@@ -1,0 +1,1 @@
+"""The grid in torch: priors, aggregations, objectives and batching."""

@@ -1,0 +1,103 @@
+"""One network for every cell of the grid: prior, layers, propagation, rank bound."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from seesaw.catalogue.recipes import Architecture
+from seesaw.nn.aggregations import Dense, Gcn, Sage, personalised_pagerank
+from seesaw.nn.batching import Batch
+from seesaw.nn.operations import dropout, take_rows
+from seesaw.nn.priors import AdjacencyRow, Attributes, Table
+
+
+class GraphNorm(nn.Module):
+    """A layer norm over all nodes and channels together, as in SEESAW's Walk-GCN."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, values: Tensor) -> Tensor:
+        standard = functional.layer_norm(values, values.shape, eps=1e-12)
+        return torch.addcmul(self.bias, standard, self.weight)
+
+
+class Activation(nn.Module):
+    """What follows a layer: norm, non-linearity, dropout."""
+
+    def __init__(self, width: int, architecture: Architecture) -> None:
+        super().__init__()
+        self.norm: nn.Module = nn.Identity()
+        match architecture.norm:
+            case "batch":
+                # Whole-graph statistics are not noisy, and schedules are short: follow them fast.
+                self.norm = nn.BatchNorm1d(width, momentum=0.5)
+            case "layer":
+                self.norm = nn.LayerNorm(width)
+            case "graph":
+                self.norm = GraphNorm(width)
+        self.prelu = nn.PReLU() if architecture.activation == "prelu" else None
+        self.dropout_rate = architecture.dropout
+
+    def forward(self, values: Tensor) -> Tensor:
+        rate = self.dropout_rate if self.training else 0.0
+        if self.prelu is None:
+            return dropout(self.norm(values), rate, relu=True)
+        return dropout(self.prelu(self.norm(values)), rate)
+
+
+class Network(nn.Module):
+    """Maps a batch to the vectors of its output nodes."""
+
+    def __init__(self, architecture: Architecture, nodes: int, columns: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        hidden = architecture.hidden or architecture.dim
+        last = architecture.rank or architecture.dim
+        self.prior: Attributes | Table | AdjacencyRow = Attributes(
+            columns, architecture.input_dropout
+        )
+        if architecture.prior == "table":
+            self.prior = Table(nodes, hidden if architecture.layers else last)
+        elif architecture.prior == "adjacency":
+            self.prior = AdjacencyRow(nodes, self.prior, hidden)
+        widths = [self.prior.width]
+        if architecture.layers:
+            widths += [hidden] * (architecture.layers - 1) + [last]
+        self.layers = nn.ModuleList(self._layer(*shape) for shape in pairwise(widths))
+        activated = widths[1:-1] if architecture.plain_last else widths[1:]
+        self.activations = nn.ModuleList(Activation(width, architecture) for width in activated)
+        self.factor = None
+        if architecture.rank:
+            # Orthonormal rows, so that the bound changes the rank and not the scale.
+            self.factor = nn.Parameter(nn.init.orthogonal_(torch.empty(last, architecture.dim)))
+        self.width = architecture.dim if architecture.rank else widths[-1]
+
+    def _layer(self, inputs: int, outputs: int) -> Dense:
+        match self.architecture.aggregation:
+            case "gcn":
+                return Gcn(inputs, outputs, skip=self.architecture.skip)
+            case "sage":
+                return Sage(inputs, outputs)
+        return Dense(inputs, outputs)
+
+    def forward(self, batch: Batch) -> Tensor:
+        architecture = self.architecture
+        vectors: Tensor = self.prior(batch)
+        for depth, layer in enumerate(self.layers):
+            vectors = layer(vectors, batch.edges)
+            if depth < len(self.activations):
+                vectors = self.activations[depth](vectors)
+        if architecture.aggregation == "mean":
+            vectors = batch.edges.closed_mean @ vectors
+        elif architecture.aggregation == "appnp":
+            vectors = personalised_pagerank(
+                vectors, batch.edges, architecture.hops, architecture.teleport
+            )
+        if batch.outputs is not None:
+            vectors = take_rows(vectors, batch.outputs)
+        return vectors if self.factor is None else vectors @ self.factor

@@ -1,0 +1,27 @@
+"""What the training loop asks of an objective."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from seesaw.nn.batching import FullGraph
+from seesaw.nn.network import Network
+
+
+class Loss(nn.Module):
+    """A network with an objective. Its parameters are everything that is trained."""
+
+    updates_per_epoch = 1
+
+    def __init__(self, network: Network, batching: FullGraph, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.network = network
+        self.batching = batching
+        self.rng = rng
+        self.nodes: int = batching.adjacency.shape[0]
+
+    def forward(self) -> Tensor:
+        """The loss of the next update."""
+        raise NotImplementedError
+
+    def after_update(self, done: float) -> None:
+        """Called after each update with the share of the schedule that is done."""

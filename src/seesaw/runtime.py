@@ -1,0 +1,82 @@
+"""Where and how work runs: threads, device, and who hears of progress."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from seesaw.errors import SeesawError, unknown
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
+
+class Progress:
+    """Hears what a run is doing. This one stays silent; subclass it to show something."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should know about their data or the run."""
+
+    def start(self, title: str, done: int, total: int) -> None:
+        """A piece of work begins, after `done` of `total` pieces."""
+
+    def advance(self, fraction: float) -> None:
+        """The current step has come this far, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    threads: int
+    device: str = "cpu"
+    progress: Progress = field(default_factory=Progress)
+
+    @classmethod
+    def checked(cls, threads: int | None, device: str, progress: Progress | None) -> "Runtime":
+        if threads is not None and threads < 1:
+            raise SeesawError(f"--threads is {threads}. Give 1 or more, or leave it out.")
+        if device not in DEVICES:
+            raise unknown("device", device, DEVICES)
+        if device in ("cuda", "mps") and not _has_device(device):
+            raise SeesawError(
+                f"PyTorch finds no {device} device on this machine. Use --device cpu, or install "
+                "a build of PyTorch that supports your GPU."
+            )
+        cores = _usable_cores()
+        return cls(min(threads or cores, cores), device, progress or Progress())
+
+    @property
+    def torch_device(self) -> str:
+        """The device with `auto` settled. Asking may import torch."""
+        if self.device != "auto":
+            return self.device
+        return "cuda" if _has_device("cuda") else "cpu"
+
+    @contextmanager
+    def limit_threads(self) -> Iterator[None]:
+        """Hold Numba, BLAS and (if loaded) torch to our threads, then give the caller's back."""
+        import numba
+        from threadpoolctl import threadpool_limits
+
+        with ExitStack() as restore:
+            # Numba's first use resets the OpenMP pool it shares with torch, so ask torch first.
+            if torch := sys.modules.get("torch"):
+                restore.callback(torch.set_num_threads, torch.get_num_threads())
+            restore.callback(numba.set_num_threads, numba.get_num_threads())
+            numba.set_num_threads(min(self.threads, numba.config.NUMBA_NUM_THREADS))
+            if torch:
+                torch.set_num_threads(self.threads)
+            # Idle BLAS threads spin, and would take the cores from torch between its calls.
+            restore.enter_context(threadpool_limits(1, user_api="blas"))
+            yield
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _has_device(device: str) -> bool:
+    import torch
+
+    return bool(torch.cuda.is_available() if device == "cuda" else torch.mps.is_available())

@@ -1,0 +1,1 @@
+"""Content keys, the cache of steps, and atomic files."""

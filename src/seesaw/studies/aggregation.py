@@ -1,0 +1,70 @@
+"""Observation 4: each method with and without aggregation, over the nodes' homophily."""
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.catalogue.recipes import Recipe, aggregates
+from seesaw.catalogue.settings import with_settings
+from seesaw.diagnostics.homophily import node_homophily
+from seesaw.graph import as_text
+from seesaw.studies.findings import Answer, Finding, find, gap, untested
+from seesaw.studies.lab import Arm, Lab
+from seesaw.tasks.nodes import NodeTask, label_codes, ordered_classes
+
+# Those of Tables 6 and 7, then even steps for the figures.
+THRESHOLDS = (0.001, 0.005, 0.01, 0.05, *(step / 10 for step in range(1, 11)))
+_CLAIM = "Observation 4 (aggregation serves heterophilic nodes worse than homophilic ones)"
+
+
+def aggregation(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
+    outcomes = lab.run(arm for item in recipes.items() for arm in _arms(*item))
+    homophily = _homophily_of_cases(lab)
+    if np.isnan(homophily).all():
+        return [untested(_CLAIM, "linked nodes with a --label to measure homophily")]
+    # Nodes tied with the tenth's edge are all taken, so that row order doesn't choose among them.
+    bottom, top = np.nanquantile(homophily, [0.1, 0.9], method="nearest")
+    groups = {"heterophilic": homophily <= bottom, "homophilic": homophily >= top}
+    measured = homophily[~np.isnan(homophily)]
+    for outcome in outcomes:
+        for name, cases in groups.items():
+            lab.record_group(outcome, f"group_{lab.metric}", cases, group=name)
+        for threshold in THRESHOLDS:
+            if (cases := homophily <= threshold).any():
+                lab.record_group(outcome, f"cumulative_{lab.metric}", cases, homophily=threshold)
+    for step, share in enumerate(np.histogram(measured, 10, (0, 1))[0] / len(measured)):
+        lab.record(outcomes[0].arm, lab.seeds[0], "density", share, homophily=(step + 0.5) / 10)
+
+    findings = []
+    for method in recipes:
+        on, off = (find(outcomes, method, aggregation=side) for side in ("with", "without"))
+        if on and off:
+            low, high = (gap(on.correct, off.correct, cases) for cases in groups.values())
+            answer: Answer = (high - low).is_positive if bottom < top else "is not settled"
+            evidence = (
+                f"for {method}, aggregating gives {low} on the most heterophilic tenth and {high} "
+                "on the most homophilic"
+            )
+            findings.append(Finding(_CLAIM, answer, evidence))
+    return findings or [untested(_CLAIM, "a method that runs both with and without aggregation")]
+
+
+def _arms(method: str, recipe: Recipe) -> list[Arm]:
+    """Both arms name an aggregation, which puts DeepWalk on the torch trainer in both."""
+    on = recipe if aggregates(recipe) else with_settings(recipe, {"aggregation": "mean"})
+    off = with_settings(recipe, {"aggregation": "none"})
+    return [
+        Arm(method, on, columns={"aggregation": "with"}),
+        Arm(method, off, columns={"aggregation": "without"}),
+    ]
+
+
+def _homophily_of_cases(lab: Lab) -> Array:
+    """From all labels: it describes finished trials, and takes no part in them."""
+    graph = lab.setup.graph
+    labels = np.full(graph.num_nodes, -1)
+    if isinstance(lab.task, NodeTask):
+        labels = lab.task.labels
+    elif graph.label:
+        texts = as_text(graph.column(graph.label))
+        labels = label_codes(texts, ordered_classes(texts))
+    return lab.per_case(node_homophily(lab.setup.data.adjacency, labels))

@@ -1,0 +1,66 @@
+"""Whether an observation holds on this graph, from paired differences on the test cases."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.studies.lab import Outcome
+
+Answer = Literal["holds", "does not hold", "is not settled"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str
+    answer: Answer
+    evidence: str
+
+    def __str__(self) -> str:
+        return f"{self.claim} {self.answer} on this graph: {self.evidence}."
+
+
+@dataclass(frozen=True)
+class Gap:
+    mean: float
+    margin: float  # half of the 95% interval
+
+    @property
+    def is_positive(self) -> Answer:
+        if abs(self.mean) <= self.margin:
+            return "is not settled"
+        return "holds" if self.mean > 0 else "does not hold"
+
+    def __sub__(self, other: "Gap") -> "Gap":
+        """The difference of two gaps that were measured on different cases."""
+        return Gap(self.mean - other.mean, float(np.hypot(self.margin, other.margin)))
+
+    def __str__(self) -> str:
+        return f"{100 * self.mean:+.1f} ± {100 * self.margin:.1f} points"
+
+
+def gap(first: Array, second: Array, cases: Array | slice = slice(None)) -> Gap:
+    """first - second, both seeds x cases. The interval covers the draw of cases and the seeds."""
+    difference = (first - second)[:, cases]
+    by_case, by_seed = difference.mean(axis=0), difference.mean(axis=1)
+    variance = by_case.var(ddof=1) / len(by_case) if len(by_case) > 1 else 1.0
+    variance += by_seed.var(ddof=1) / len(by_seed) if len(by_seed) > 1 else 0.0
+    return Gap(float(difference.mean()), 1.96 * float(np.sqrt(variance)))
+
+
+def all_of(*answers: Answer) -> Answer:
+    if "does not hold" in answers:
+        return "does not hold"
+    return "is not settled" if "is not settled" in answers or not answers else "holds"
+
+
+def find(outcomes: list[Outcome], method: str, **columns: object) -> Outcome | None:
+    matching = (
+        o for o in outcomes if o.arm.method == method and columns.items() <= o.arm.columns.items()
+    )
+    return next(matching, None)
+
+
+def untested(claim: str, missing: str) -> Finding:
+    return Finding(claim, "is not settled", f"it takes {missing}")

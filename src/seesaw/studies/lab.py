@@ -1,0 +1,152 @@
+"""What every study shares: running its arms over the seeds, and rows of results."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.catalogue.recipes import Recipe
+from seesaw.diagnostics.rank import measure_rank
+from seesaw.errors import SeesawError
+from seesaw.features import ablations
+from seesaw.runtime import Runtime
+from seesaw.tasks.links import LinkTask
+from seesaw.tasks.metrics import LINK_METRICS, hits
+from seesaw.training.data import Data
+from seesaw.trials.setup import Setup
+from seesaw.trials.trial import (
+    TRIAL_FAILURES,
+    Task,
+    Trial,
+    describe_failure,
+    pair_scores,
+    run_trial,
+    score,
+)
+
+RATIOS = (1.0, 0.01, 0.0001)
+
+
+@dataclass(frozen=True)
+class Arm:
+    method: str
+    recipe: Recipe
+    ratio: float = 1.0  # the share of the attributes that it gets
+    augmentation: str = "none"
+    columns: dict[str, Any] = field(default_factory=dict)  # what sets it apart in results.csv
+
+
+@dataclass(frozen=True)
+class Outcome:
+    arm: Arm
+    correct: Array  # seeds x test cases: a node classed rightly, or an edge that is a hit
+    dimension_ratio: float
+
+    @property
+    def score(self) -> float:
+        return float(self.correct.mean())
+
+
+class Lab:
+    def __init__(self, setup: Setup, task: Task, seeds: range, runtime: Runtime) -> None:
+        if not isinstance(task, LinkTask) and not len(task.test):
+            raise SeesawError("A study reports test scores. Mark some labelled nodes as test.")
+        self.setup, self.task, self.seeds, self.runtime = setup, task, seeds, runtime
+        self.metric = "hits@50" if isinstance(task, LinkTask) else "accuracy"
+        self.notes: list[str] = []
+        self._rows: list[dict[str, Any]] = []
+
+    def run(self, arms: Iterable[Arm]) -> list[Outcome]:
+        """The outcomes of the arms that could run. The others get a row and a note that say why."""
+        planned = list(arms)
+        outcomes = [self._run_arm(arm, index, len(planned)) for index, arm in enumerate(planned)]
+        if not any(outcomes):
+            raise SeesawError(f"No method could run. {self.notes[0]}")
+        return [outcome for outcome in outcomes if outcome]
+
+    def record(self, arm: Arm, seed: int, metric: str, value: float | None, **columns: Any) -> None:
+        head = {"graph": self.setup.graph.name, "method": arm.method, **arm.columns, **columns}
+        value = None if value is None else float(value)
+        self._rows.append({**head, "seed": seed, "metric": metric, "value": value})
+
+    def record_group(self, outcome: Outcome, metric: str, cases: Array, **columns: Any) -> None:
+        """The score on some of the test cases, for each seed."""
+        for seed, correct in zip(self.seeds, outcome.correct, strict=True):
+            self.record(outcome.arm, seed, metric, correct[cases].mean(), **columns)
+
+    def per_case(self, per_node: Array) -> Array:
+        """A node's quantity for each test case. A held-out edge takes the mean of its ends."""
+        if isinstance(self.task, LinkTask):
+            ends: Array = per_node[self.task.test.pairs[self.task.test.linked]].mean(axis=1)
+            return ends
+        return per_node[self.task.test]
+
+    @property
+    def results(self) -> pl.DataFrame:
+        frame = pl.DataFrame(self._rows, infer_schema_length=None)
+        last = ["seed", "metric", "value"]
+        return frame.select(pl.exclude(last), *last)
+
+    def _note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            self.runtime.progress.note(text)
+
+    def _run_arm(self, arm: Arm, position: int, arms: int) -> Outcome | None:
+        if obstacle := self.setup.obstacle(arm.recipe):
+            self.record(arm, self.seeds[0], "skipped", 1)
+            self._note(f"{arm.method} was skipped: {obstacle}.")
+            return None
+        data, correct, ratios = self._data(arm), [], []
+        title = ", ".join([arm.method, *(f"{key} {value}" for key, value in arm.columns.items())])
+        for done, seed in enumerate(self.seeds, position * len(self.seeds)):
+            self.runtime.progress.start(f"{title}, seed {seed}", done, arms * len(self.seeds))
+            try:
+                trial = run_trial(arm.recipe, data, self.task.known, seed, self.runtime)
+            except TRIAL_FAILURES as error:
+                self.record(arm, seed, "failed", 1)
+                self._note(f"{title} failed: {describe_failure(error)}.")
+                return None
+            correct.append(self._correct(trial))
+            ratios.append(self._record_trial(arm, seed, trial))
+        return Outcome(arm, np.array(correct, np.float64), float(np.mean(ratios)))
+
+    def _data(self, arm: Arm) -> Data:
+        data = self.setup.data
+        matrix = ablations.first_columns(data.attributes, arm.ratio)
+        if arm.augmentation == "random":
+            matrix = ablations.with_random(matrix, self.seeds[0])
+        elif arm.augmentation == "degree":
+            matrix = ablations.with_degrees(matrix, data.adjacency)
+        return replace(data, attributes=ablations.row_normalised(matrix))
+
+    def _correct(self, trial: Trial) -> Array:
+        task = self.task
+        if isinstance(task, LinkTask):
+            return hits(task.test.linked, pair_scores(trial, task.test.pairs))
+        correct: Array = trial.probabilities[task.test].argmax(axis=1) == task.labels[task.test]
+        return correct
+
+    def _record_trial(self, arm: Arm, seed: int, trial: Trial) -> float:
+        task = self.task
+        metrics = (
+            LINK_METRICS if isinstance(task, LinkTask) else ("accuracy", "macro_f1", task.metric)
+        )
+        for metric in dict.fromkeys(metrics):
+            val, test = score(task, trial, metric)
+            self.record(arm, seed, metric, test)
+            self.record(arm, seed, f"val_{metric}", val)
+        rank = measure_rank(trial.vectors, most_rows=None)
+        measures = {
+            "effective_rank": rank.rank,
+            "effective_dimension_ratio": rank.ratio,
+            "rank_tolerance": rank.tolerance,
+            "rankme": rank.rankme,
+            "seconds": round(trial.total("seconds"), 2),
+        }
+        for name, value in measures.items():
+            self.record(arm, seed, name, value)
+        return rank.ratio

@@ -1,0 +1,103 @@
+"""The studies by name."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from seesaw.catalogue.names import resolve_all
+from seesaw.catalogue.recipes import Recipe
+from seesaw.errors import SeesawError, unknown
+from seesaw.graph import Graph
+from seesaw.runtime import Runtime
+from seesaw.studies.aggregation import aggregation
+from seesaw.studies.attributes import attributes, augmentation, concat, degree
+from seesaw.studies.findings import Finding
+from seesaw.studies.lab import Lab
+from seesaw.studies.paradigms import paradigms
+from seesaw.studies.rank import rank
+from seesaw.trials.setup import for_links, for_nodes, provenance
+
+STUDY_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Design:
+    run: Callable[[Lab, dict[str, Recipe]], list[Finding]]
+    methods: str
+    question: str
+
+
+STUDIES = {
+    "paradigms": Design(
+        paradigms,
+        "deepwalk,walk-gcn,gbt,bgrl,ml-gcn,grace,gcn",
+        "Do GNNs beat a shallow embedding, under each kind of objective?",
+    ),
+    "attributes": Design(
+        attributes,
+        "deepwalk,walk-gcn,walk-appnp,walk-linkx",
+        "What happens to scores and to rank when attributes are few?",
+    ),
+    "rank": Design(rank, "deepwalk,walk-gcn", "Does the score follow the rank or the width?"),
+    "aggregation": Design(
+        aggregation, "deepwalk,walk-gcn,walk-sage", "Which nodes does aggregation help?"
+    ),
+    "degree": Design(degree, "walk-gcn", "Which nodes lose most when attributes are few?"),
+    "concat": Design(concat, "deepwalk,walk-gcn", "Do two representations cover for each other?"),
+    "augmentation": Design(
+        augmentation, "walk-gcn", "Can random or degree attributes replace real ones?"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A study with its arguments checked, which can be done before the graph is read."""
+
+    name: str
+    design: Design
+    recipes: dict[str, Recipe]
+
+    @classmethod
+    def checked(
+        cls, name: str, methods: str | Iterable[str] | None, grid: Sequence[int] | None
+    ) -> "Plan":
+        if name not in STUDIES:
+            raise unknown("study", name, STUDIES)
+        design = STUDIES[name]
+        if grid is not None:
+            if name != "rank":
+                raise SeesawError("--grid belongs to the rank study. Leave it out.")
+            if not grid or min(grid) < 1:
+                raise SeesawError("--grid takes sizes of 1 or more, such as 1,8,64,512.")
+            design = replace(design, run=partial(rank, grid=grid))
+        return cls(
+            name, design, resolve_all(design.methods if methods is None else methods, "paper")
+        )
+
+
+def run_study(
+    plan: Plan, graph: Graph, label: str | None, links: bool, seeds: range, runtime: Runtime
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """The rows of results.csv, and the content of results.json."""
+    if links:
+        if label is not None:
+            graph.column(label)
+        graph = replace(graph, label=label or graph.label)
+        lab = Lab(*for_links(graph, seeds[0], runtime.progress), seeds, runtime)
+    else:
+        lab = Lab(*for_nodes(graph, label, seeds[0], runtime.progress), seeds, runtime)
+    findings = plan.design.run(lab, plan.recipes)
+    return lab.results, {
+        "format": STUDY_FORMAT,
+        "study": plan.name,
+        "question": plan.design.question,
+        "task": lab.task.kind,
+        "metric": lab.metric,
+        "findings": [asdict(finding) | {"sentence": str(finding)} for finding in findings],
+        "notes": [*lab.setup.notes, *lab.notes],
+        **provenance(graph, seeds, runtime),
+    }

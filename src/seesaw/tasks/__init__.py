@@ -1,0 +1,1 @@
+"""What is predicted: splits and metrics."""

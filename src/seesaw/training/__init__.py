@@ -1,0 +1,1 @@
+"""Turning a recipe and data into vectors and weights."""

@@ -1,0 +1,131 @@
+"""A neural recipe assembled from the grid: trained, or applied again from its weights."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from seesaw.arrays import Array
+from seesaw.catalogue import recipes
+from seesaw.catalogue.recipes import Neural
+from seesaw.nn.batching import BATCHINGS, FullGraph
+from seesaw.nn.network import Network
+from seesaw.nn.objectives.base import Loss
+from seesaw.nn.objectives.supervised import ClassHead, ClassLoss, LinkHead, LinkLoss
+from seesaw.nn.objectives.views import BarlowLoss, BootstrapLoss, GraceLoss
+from seesaw.nn.objectives.walks import MarginLoss, WalkLoss
+from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle, grouped
+from seesaw.tasks.links import LinkSupervision
+from seesaw.training.data import Data, Supervision
+from seesaw.training.loop import DivergedError, optimise
+from seesaw.training.probe import probe
+
+_SELF_SUPERVISED: dict[type, Callable[..., Loss]] = {
+    recipes.Walk: WalkLoss,
+    recipes.Margin: MarginLoss,
+    recipes.Grace: GraceLoss,
+    recipes.Barlow: BarlowLoss,
+    recipes.Bootstrap: BootstrapLoss,
+}
+
+
+def train_neural(
+    recipe: Neural, data: Data, known: Supervision | None, seed: int, runtime: Runtime
+) -> Bundle:
+    """The vectors, the weights, and class probabilities if the recipe learns classes."""
+    device = runtime.torch_device
+    with _seeded(seed, device):
+        network, batching = _assemble(recipe, data, device)
+        loss = _loss(recipe, network, batching, np.random.default_rng(seed), known).to(device)
+        head = loss.head if isinstance(loss, ClassLoss | LinkLoss) else None
+        info = optimise(loss, recipe.schedule, _validation(loss, known), runtime.progress)
+    weights = grouped("network", _arrays(network)) | (
+        grouped("head", _arrays(head)) if head else {}
+    )
+    info["parameters"] = sum(p.numel() for m in (network, head) if m for p in m.parameters())
+    return Bundle(weights | _outputs(network, head, batching), info)
+
+
+def apply_neural(recipe: Neural, data: Data, weights: Bundle) -> dict[str, Array]:
+    """What `train_neural` put out, computed again on the CPU from the weights alone."""
+    with _seeded(0, "cpu"):
+        network, batching = _assemble(recipe, data, "cpu")
+        network.load_state_dict(_tensors(weights.group("network")))
+        head = None
+        if stored := _tensors(weights.group("head")):
+            head = ClassHead(network.width, len(stored["bias"]))
+            head.load_state_dict(stored)
+    return _outputs(network.eval(), head, batching)
+
+
+@torch.no_grad()
+def score_pairs(vectors: Array, weights: Bundle, pairs: Array) -> Array:
+    with _seeded(0, "cpu"):
+        head = LinkHead(vectors.shape[1])
+    head.load_state_dict(_tensors(weights.group("head")))
+    return head.scores(torch.as_tensor(vectors), pairs)
+
+
+def _assemble(recipe: Neural, data: Data, device: str) -> tuple[Network, FullGraph]:
+    batching = BATCHINGS[recipe.schedule.batching]
+    return (
+        Network(recipe.architecture, data.nodes, data.columns),
+        batching(data.adjacency, data.attributes, recipe.architecture, device),
+    )
+
+
+def _loss(
+    recipe: Neural,
+    network: Network,
+    batching: FullGraph,
+    rng: np.random.Generator,
+    known: Supervision | None,
+) -> Loss:
+    if kind := _SELF_SUPERVISED.get(type(recipe.objective)):
+        return kind(network, batching, rng, recipe.objective)
+    if isinstance(known, LinkSupervision):
+        return LinkLoss(network, batching, rng, known)
+    assert known is not None
+    return ClassLoss(network, batching, rng, known)
+
+
+def _validation(loss: Loss, known: Supervision | None) -> Callable[[], float] | None:
+    if isinstance(loss, ClassLoss | LinkLoss):
+        return loss.validate
+    if known is None:
+        return None
+    return lambda: probe(loss.network(loss.batching.batch()), known)
+
+
+@torch.no_grad()
+def _outputs(network: Network, head: nn.Module | None, batching: FullGraph) -> dict[str, Array]:
+    vectors = network(batching.batch()).detach()
+    if not vectors.isfinite().all():
+        raise DivergedError("some vectors are not finite; try a lower lr")
+    outputs = {"vectors": vectors.cpu().numpy()}
+    if isinstance(head, ClassHead):
+        outputs["probabilities"] = head.probabilities(vectors)
+    return outputs
+
+
+@contextmanager
+def _seeded(seed: int, device: str) -> Iterator[None]:
+    """Seed torch for a block, and give the caller's random state back afterwards."""
+    accelerator: Any = None if device == "cpu" else getattr(torch, device)
+    with torch.random.fork_rng([0] if accelerator else [], device_type=device):
+        torch.default_generator.manual_seed(seed)
+        if accelerator:
+            accelerator.manual_seed(seed)
+        yield
+
+
+def _arrays(module: nn.Module) -> dict[str, Array]:
+    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
+def _tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
+    return {name: torch.as_tensor(array) for name, array in arrays.items()}

@@ -1,0 +1,1 @@
+"""Steps chained into trials, their scores, and saved models."""

@@ -1,0 +1,61 @@
+"""Vectors for their own sake: the steps of a trial, with no decoder."""
+
+from collections.abc import Mapping
+
+from seesaw.arrays import Array
+from seesaw.catalogue.names import resolve
+from seesaw.catalogue.recipes import needs_labels, parts_of, reads_attributes
+from seesaw.catalogue.settings import with_settings
+from seesaw.diagnostics.rank import measure_rank
+from seesaw.errors import SeesawError
+from seesaw.graph import Graph
+from seesaw.runtime import Runtime
+from seesaw.training.data import Data
+from seesaw.trials import setup as setups
+from seesaw.trials.steps import represent
+from seesaw.trials.trial import vectors_of
+
+
+def embed_graph(
+    graph: Graph,
+    method: str,
+    settings: Mapping[str, object],
+    label: str | None,
+    seed: int,
+    runtime: Runtime,
+) -> Array:
+    recipe, progress, known = with_settings(resolve(method), settings), runtime.progress, None
+    data = Data(graph.adjacency, None)
+    if needs_labels(recipe) and not (label or graph.label):
+        raise SeesawError(
+            f"{method} learns from labels. Name their column with --label, or choose a method "
+            "that needs none, such as deepwalk or walk-gcn."
+        )
+    if needs_labels(recipe) or reads_attributes(recipe):
+        if needs_labels(recipe) or label:
+            setup, task = setups.for_nodes(graph, label, seed, progress)
+            known = task.known
+        else:
+            setup = setups.without_task(graph, progress)
+        if obstacle := setup.obstacle(recipe):
+            raise SeesawError(f"{method} cannot run: {obstacle}. Choose another --method.")
+        if caveats := setup.caveats(recipe):
+            progress.note(f"{method}: {'; '.join(caveats)}.")
+        data = setup.data
+    elif not graph.num_edges:
+        raise SeesawError(f"{method} cannot run: the graph has no edges. Check the edge list.")
+    elif graph.features is not None or set(graph.nodes.columns) - {label, graph.split}:
+        progress.note(f"{method} reads only the edges. walk-gcn would use the attributes too.")
+    if label:
+        graph.column(label)
+
+    parts = []
+    for index, part in enumerate(parts_of(recipe)):
+        progress.start(method, index, len(parts_of(recipe)))
+        parts.append(represent(part, data, known, seed, runtime))
+    vectors = vectors_of(parts)
+    if not needs_labels(recipe) and (rank := measure_rank(vectors)).collapsed:
+        progress.note(
+            f"Warning: the vectors collapsed into {rank.rank} of their {rank.width} dimensions."
+        )
+    return vectors
