@@ -34,8 +34,8 @@ class Method:
 
 
 def _supervised(architecture: Architecture) -> Neural:
-    schedule = Schedule(epochs=300, weight_decay=5e-4, check_every=2, patience=25)
-    return Neural(architecture, Supervised(), schedule)
+    schedule = Schedule(epochs=300, check_every=2, patience=30)
+    return Neural(architecture, Supervised(shrinkage=0.2), schedule)
 
 
 def _walked(architecture: Architecture) -> Neural:
@@ -53,7 +53,7 @@ _TWO_GCN = Architecture(aggregation="gcn", hidden=256, dim=128, norm="batch", ac
 _APPNP = Architecture(aggregation="appnp", dim=64, plain_last=True, dropout=0.5, input_dropout=0.5)
 _LINKX = Architecture(prior="adjacency", layers=1, dim=64, dropout=0.5)
 _PAPER_WALKS = SkipGram(
-    dim=256, length=20, negatives=1, epochs=2, subsample=0.0, noise_power=0.0, tied=True
+    dim=256, length=20, negatives=1, epochs=3, lr=0.01, subsample=0.0, noise_power=0.0, tied=True
 )
 
 METHODS = {
@@ -105,12 +105,15 @@ METHODS = {
     "bgrl": Method(
         "A GCN that predicts its own slow copy",
         "Thakoor et al. 2022",
-        Neural(_TWO_GCN, Bootstrap(), _brief(0.002, warmup=0.1)),
+        Neural(_TWO_GCN, Bootstrap(drop_edges=0.5, drop_columns=0.5), _brief(0.005, warmup=0.1)),
     ),
     "gcn": Method(
         "A GCN trained on the labels (SEESAW's E2E-GCN)",
         "Kipf and Welling 2017",
         _supervised(replace(_BACKBONE, aggregation="gcn")),
+        _supervised(
+            replace(_BACKBONE, aggregation="gcn", dim=64, input_dropout=0.5, plain_last=True)
+        ),
     ),
     "sage": Method(
         "GraphSAGE trained on the labels",

@@ -50,6 +50,9 @@ class Schedule:
 class Supervised:
     """Cross-entropy on the training labels, or on edges against sampled non-edges."""
 
+    # A prior on the weights that labels outweigh: this over their number is added to the decay.
+    shrinkage: float = _within(0.0, 0)
+
 
 @dataclass(frozen=True)
 class Walk:

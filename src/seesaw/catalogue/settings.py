@@ -97,7 +97,7 @@ def _on_grid(recipe: SkipGram) -> Neural:
     return Neural(
         Architecture(prior="table", layers=0, dim=recipe.dim),
         replace(walk, batch=1024, pairs=131072, scale=1.0),
-        Schedule(epochs=200, max_updates=200, lr=0.03, check_every=10, patience=6),
+        Schedule(epochs=200, max_updates=200, lr=0.01, check_every=10, patience=6),
     )
 
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.kernels.jit import kernel, parallel_kernel, prange, thread_count
-from seesaw.kernels.simd import LANES, first_lane, load, splat, store, totals
+from seesaw.kernels.simd import LANES, first_lane, load, prefetch, splat, store, totals
 
 _BLOCK = 8 * LANES
+_AHEAD = 6  # entries; the rows that they point to are scattered, so the processor can't guess them
 
 
 @kernel
@@ -15,12 +16,16 @@ def _multiply_rows(
 ) -> None:
     width = dense.shape[1]
     blocked = width - width % _BLOCK
+    last_entry = np.uint64(len(indices) - 1)
     for row in range(first, last):
         start, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
         for k in range(0, blocked, _BLOCK):
             a0 = a1 = a2 = a3 = a4 = a5 = a6 = a7 = splat(0)
             for entry in range(start, end):
                 weight, at = splat(values[entry]), indices[entry] * width + k
+                ahead = indices[min(entry + np.uint64(_AHEAD), last_entry)] * width + k
+                for line in range(0, _BLOCK, 16):
+                    prefetch(dense, ahead + line)
                 a0 += weight * load(dense, at)
                 a1 += weight * load(dense, at + 8)
                 a2 += weight * load(dense, at + 16)

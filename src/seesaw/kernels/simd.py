@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from seesaw.arrays import Array
@@ -73,6 +74,20 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.void(array, types.intp, _vector), generate) if _is_floats(array) else None
+
+
+@_typed_intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start bringing this offset's cache line in, for a read that will come soon."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(hint, [address, _INT(0), _INT(2), _INT(1)])
+        return context.get_dummy_value()
+
+    return (types.void(array, types.intp), generate) if _is_floats(array) else None
 
 
 @_typed_intrinsic

@@ -9,7 +9,7 @@ from torch.nn import functional
 from seesaw.catalogue.recipes import Architecture
 from seesaw.nn.aggregations import Dense, Gcn, Sage, personalised_pagerank
 from seesaw.nn.batching import Batch
-from seesaw.nn.operations import dropout, take_rows
+from seesaw.nn.operations import dropout, prelu, take_rows
 from seesaw.nn.priors import AdjacencyRow, Attributes, Table
 
 
@@ -40,14 +40,15 @@ class Activation(nn.Module):
                 self.norm = nn.LayerNorm(width)
             case "graph":
                 self.norm = GraphNorm(width)
-        self.prelu = nn.PReLU() if architecture.activation == "prelu" else None
+        has_slope = architecture.activation == "prelu"
+        self.slope = nn.Parameter(torch.tensor([0.25])) if has_slope else None
         self.dropout_rate = architecture.dropout
 
     def forward(self, values: Tensor) -> Tensor:
         rate = self.dropout_rate if self.training else 0.0
-        if self.prelu is None:
+        if self.slope is None:
             return dropout(self.norm(values), rate, relu=True)
-        return dropout(self.prelu(self.norm(values)), rate)
+        return dropout(prelu(self.norm(values), self.slope), rate)
 
 
 class Network(nn.Module):

@@ -13,6 +13,7 @@ from torch.nn import functional
 from seesaw.arrays import Array, Sparse
 from seesaw.kernels import dropout as dropout_kernels
 from seesaw.kernels import products
+from seesaw.kernels.activations import prelu_backward
 
 
 class _Csr(NamedTuple):
@@ -130,6 +131,28 @@ def pair_dots(vectors: Tensor, left: Array, right: Array) -> Tensor:
 
 def take_rows(matrix: Tensor, rows: Array) -> Tensor:
     return matrix.index_select(0, torch.as_tensor(rows, dtype=torch.int64, device=matrix.device))
+
+
+class _Prelu(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, slope: Tensor) -> Tensor:
+        ctx.save_for_backward(values, slope)
+        return functional.leaky_relu(values, slope.item())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        values, slope = ctx.saved_tensors
+        out, shares = torch.empty_like(values), values.new_zeros(64, values.shape[1])
+        inputs = values.detach().numpy(), gradient.contiguous().numpy(), slope.item()
+        prelu_backward(*inputs, out.numpy(), shares.numpy())
+        return out, shares.sum().view(1)
+
+
+def prelu(values: Tensor, slope: Tensor) -> Tensor:
+    """PReLU of a matrix, with one learned slope."""
+    if uses_kernels(values):
+        return _apply(_Prelu, values.contiguous(), slope)
+    return functional.prelu(values, slope)
 
 
 class _Dropout(torch.autograd.Function):

@@ -147,6 +147,8 @@ class Lab:
             "rankme": rank.rankme,
             "seconds": round(trial.total("seconds"), 2),
         }
+        if "kept_update" in trial.parts[0].info:
+            measures["kept_update"] = trial.parts[0].info["kept_update"]
         for name, value in measures.items():
             self.record(arm, seed, name, value)
         return rank.ratio

@@ -26,7 +26,10 @@ def optimise(
     planned = min(planned, schedule.max_updates or planned)
     trained = [parameter for parameter in loss.parameters() if parameter.requires_grad]
     optimiser = torch.optim.Adam(
-        trained, schedule.lr, weight_decay=schedule.weight_decay, fused=trained[0].is_cpu or None
+        trained,
+        schedule.lr,
+        weight_decay=schedule.weight_decay + loss.extra_decay,
+        fused=trained[0].is_cpu or None,
     )
     best_state: dict[str, Tensor] = {}
     best_merit, kept, update = -math.inf, planned, 0

@@ -87,10 +87,14 @@ def _loss(
 ) -> Loss:
     if kind := _SELF_SUPERVISED.get(type(recipe.objective)):
         return kind(network, batching, rng, recipe.objective)
-    if isinstance(known, LinkSupervision):
-        return LinkLoss(network, batching, rng, known)
-    assert known is not None
-    return ClassLoss(network, batching, rng, known)
+    assert known is not None and isinstance(recipe.objective, recipes.Supervised)
+    loss = (
+        LinkLoss(network, batching, rng, known)
+        if isinstance(known, LinkSupervision)
+        else ClassLoss(network, batching, rng, known)
+    )
+    loss.extra_decay = recipe.objective.shrinkage / len(known.train)
+    return loss
 
 
 def _validation(loss: Loss, known: Supervision | None) -> Callable[[], float] | None:

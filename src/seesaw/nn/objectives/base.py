@@ -11,6 +11,7 @@ class Loss(nn.Module):
     """A network with an objective. Its parameters are everything that is trained."""
 
     updates_per_epoch = 1
+    extra_decay = 0.0
 
     def __init__(self, network: Network, batching: FullGraph, rng: np.random.Generator) -> None:
         super().__init__()

@@ -1,0 +1,52 @@
+"""The runs behind docs/reproduction.md. Each is one `seesaw study` command."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+RESULTS = Path(__file__).parent / "results"
+TABLE_GRAPHS = (
+    "cora",
+    "citeseer",
+    "pubmed",
+    "dblp",
+    "amazon-computers",
+    "amazon-photo",
+    "coauthor-cs",
+    "coauthor-physics",
+)
+ALL_GNNS = "walk-gcn,gbt,bgrl,ml-gcn,grace,gcn"
+
+
+@dataclass(frozen=True)
+class Job:
+    study: str
+    graph: str
+    options: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.study}-{self.graph}" + ("-links" if "--links" in self.options else "")
+
+    @property
+    def arguments(self) -> list[str]:
+        return ["study", self.study, self.graph, *self.options.split()]
+
+
+JOBS = [
+    *(Job("paradigms", graph) for graph in reversed(TABLE_GRAPHS)),
+    *(Job("paradigms", graph, "--links") for graph in ("pubmed", "citeseer", "cora")),
+    Job("attributes", "cora", f"--methods deepwalk,{ALL_GNNS},walk-appnp,walk-linkx --seeds 1"),
+    Job("attributes", "cora", "--links --methods deepwalk,walk-gcn --seeds 1"),
+    Job("attributes", "squirrel", "--methods deepwalk,walk-gcn --seeds 1"),
+    Job("rank", "amazon-computers", "--grid 2,16,128 --seeds 1"),
+    Job("rank", "cora", "--grid 1,8,64,512 --seeds 1"),
+    Job("aggregation", "cora"),
+    Job("aggregation", "amazon-computers", "--seeds 1"),
+    Job("aggregation", "squirrel", "--seeds 1"),
+    Job("degree", "cora"),
+    Job("degree", "dblp", "--seeds 1"),
+    Job("concat", "cora"),
+    Job("concat", "dblp", "--seeds 1"),
+    Job("augmentation", "cora"),
+    Job("augmentation", "citeseer", "--seeds 1"),
+]

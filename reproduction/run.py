@@ -1,0 +1,46 @@
+"""Run every job that has no stored result: python -m reproduction.run
+
+An interrupted run resumes from the finished trials. Delete a result to have it made again.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from reproduction.jobs import JOBS, RESULTS, Job
+
+
+def run(job: Job) -> bool:
+    stored = RESULTS / f"{job.name}.json"
+    if stored.exists():
+        return True
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "seesaw", *job.arguments, "--threads", "1", "-q"]
+        process = subprocess.Popen([*command, "-o", folder], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        print(job.name, "failed" if status else "done", flush=True)
+        if status:
+            return False
+        shutil.copyfile(Path(folder, "results.csv"), stored.with_suffix(".csv"))
+        summary = json.loads(Path(folder, "results.json").read_text(encoding="utf-8"))
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    stored.write_text(json.dumps(summary | {"peak_bytes": peak}, indent=1) + "\n", encoding="utf-8")
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=2, help="how many run at once, a core each")
+    RESULTS.mkdir(exist_ok=True)
+    with ThreadPoolExecutor(parser.parse_args().jobs) as pool:
+        sys.exit(not all(list(pool.map(run, JOBS))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import seesaw
+from seesaw.cli import main as cli
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """No test reads or writes the user's cache or data."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEESAW_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SEESAW_DATA", str(tmp_path_factory.mktemp("data")))
+        home = tmp_path_factory.mktemp("home")
+        patch.setattr("seesaw.io.benchmarks.user_data_path", lambda name: home)
+        yield
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache of the test's own."""
+    monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the real graphs in ../shared/data")
+    return SHARED
+
+
+def planted_tables(nodes=300, inside=0.9, signal=1.0, columns=24, seed=0):
+    """Three classes. `inside` of the edges stay in a class; `signal` shifts its attributes."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(nodes) % 3
+    sources = np.repeat(np.arange(nodes), 4)
+    shift = np.where(rng.random(len(sources)) < inside, 0, rng.integers(1, 3, len(sources)))
+    targets = 3 * rng.integers(nodes // 3, size=len(sources)) + (labels[sources] + shift) % 3
+    features = rng.normal(size=(nodes, columns))
+    features += signal * (np.arange(columns) % 3 == labels[:, None])
+    ids = np.array([f"n{node}" for node in range(nodes)])
+    table = {
+        "id": ids,
+        "label": np.array(["ant", "bee", "cat"])[labels],
+        "split": rng.choice(["train", "val", "test"], nodes, p=[0.4, 0.25, 0.35]),
+    }
+    edges = pl.DataFrame({"source": ids[sources], "target": ids[targets]})
+    return edges, pl.DataFrame(table), features.astype(np.float32)
+
+
+def planted(**settings):
+    edges, nodes, features = planted_tables(**settings)
+    return seesaw.read(edges, nodes=nodes, features=features)
+
+
+@pytest.fixture(scope="session")
+def graph():
+    return planted()
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """The planted graph as files in the working directory, and the arguments that read it."""
+    monkeypatch.chdir(tmp_path)
+    edges, nodes, features = planted_tables()
+    edges.write_csv("edges.csv")
+    nodes.write_csv("nodes.csv")
+    np.save("features.npy", features)
+    return ["edges.csv", "--nodes", "nodes.csv", "--features", "features.npy"]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Run the command line in this process: its exit status, stdout and stderr."""
+
+    def command(*arguments):
+        monkeypatch.setattr("sys.argv", ["seesaw", *map(os.fspath, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return (stopped.value.code or 0, *capsys.readouterr())
+
+    return command

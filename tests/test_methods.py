@@ -1,0 +1,118 @@
+"""The contract that every method in the catalogue keeps, and changing methods by name."""
+
+import numpy as np
+import pytest
+from conftest import planted
+
+import seesaw
+from seesaw.catalogue.methods import METHODS
+from seesaw.catalogue.names import resolve
+from seesaw.catalogue.settings import from_json, to_json
+from seesaw.diagnostics.rank import measure_rank
+
+PAPER_VARIANTS = [f"{name}:preset=paper" for name, method in METHODS.items() if method.paper]
+
+
+@pytest.fixture(scope="module")
+def hard_graph():
+    """Many noisy columns, so that a narrow network with random weights loses the signal."""
+    return planted(nodes=600, inside=0.92, signal=0.5, columns=150)
+
+
+def check_contract(graph, method, folder):
+    result = seesaw.compare(graph, "label", methods=[f"{method}:dim=4"], seeds=1, threads=1)
+    vectors, predictions = result.embedding.vectors, result.predictions
+    assert vectors.shape == (graph.num_nodes, 4)
+    assert vectors.dtype == np.float32
+    assert np.isfinite(vectors).all()
+    np.testing.assert_allclose(predictions.drop("id", "prediction").sum_horizontal(), 1, rtol=1e-5)
+    result.model.save(folder)
+    assert seesaw.load(folder).predict(threads=1).equals(predictions)
+    assert np.array_equal(seesaw.load(folder).embed(threads=1).vectors, vectors)
+    right = (predictions["prediction"] == graph.nodes["label"]).filter(
+        graph.nodes["split"] == "test"
+    )
+    assert right.mean() > 0.85, "learned too little"
+
+
+@pytest.mark.parametrize("method", [*METHODS, *PAPER_VARIANTS])
+def test_contract(hard_graph, method, tmp_path):
+    check_contract(hard_graph, method, tmp_path)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_contract_fails_for_a_method_that_learns_nothing(hard_graph, method, tmp_path):
+    with pytest.raises(AssertionError, match="learned too little"):
+        check_contract(hard_graph, f"{method}:epochs=0", tmp_path)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_one_thread_repeats_to_the_bit(graph, method, tmp_path, monkeypatch):
+    def vectors(run, seed):
+        monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / run))
+        settings = {"dim": 16, "epochs": 2, "threads": 1, "seed": seed}
+        return seesaw.embed(graph, method, label="label", **settings).vectors
+
+    first = vectors("a", 1)
+    assert np.array_equal(first, vectors("b", 1))
+    assert not np.array_equal(first, vectors("b", 2))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_rank_bound_wraps_any_method(graph, method):
+    vectors = seesaw.embed(graph, method, label="label", dim=32, rank=4, max_updates=3).vectors
+    assert vectors.shape[1] == 32
+    assert measure_rank(vectors).rank == 4
+
+
+@pytest.mark.parametrize("method", ["gcn", "sage", "appnp", "walk-gcn", "grace"])
+def test_without_aggregation_a_vector_ignores_the_edges(method):
+    graphs = [planted(inside=inside) for inside in (0.9, 0.2)]
+    graphs[1] = seesaw.Graph(**{**vars(graphs[0]), "adjacency": graphs[1].adjacency})
+
+    def untrained(**settings):
+        return [
+            seesaw.embed(g, method, label="label", epochs=0, **settings).vectors for g in graphs
+        ]
+
+    assert np.array_equal(*untrained(aggregation="none"))
+    assert not np.allclose(*untrained())
+
+
+def test_any_two_methods_can_be_joined(graph):
+    result = seesaw.compare(graph, "label", methods=["mlp:dim=8+bgrl:dim=4:epochs=5"], seeds=1)
+    assert result.embedding.vectors.shape == (300, 12)
+    assert result.leaderboard["family"].to_list() == ["hybrid"]
+    assert result.leaderboard["test_mean"][0] > 0.8
+
+
+def test_an_objective_can_be_swapped():
+    assert resolve("appnp:objective=walk").objective == resolve("walk-gcn").objective
+    assert resolve("appnp:objective=walk").architecture == resolve("appnp").architecture
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_recipe_survives_json(method):
+    assert from_json(to_json(resolve(method))) == resolve(method)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("gnc", "Did you mean 'gcn'"),
+        ("gcn:temperature=1", "no setting 'temperature'"),
+        ("gcn:dropout=1", "at least 0 and below 1"),
+        ("gcn:dim=2.5", "whole number"),
+        ("node2vec:p=0", "above 0"),
+        ("node2vec:p=nan", "above 0"),
+        ("gcn:norm=big", "'batch'"),
+        ("gcn:dim", "KEY=VALUE"),
+        ("gcn:dim=4:rank=8", "above the width"),
+        ("gcn:layers=0", "layers=1 or more"),
+        ("concat:dim=1", "can't share"),
+        ("gcn:preset=best", "'paper'"),
+    ],
+)
+def test_a_bad_setting_is_explained(name, message):
+    with pytest.raises(seesaw.SeesawError, match=message):
+        resolve(name)

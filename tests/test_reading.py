@@ -1,0 +1,263 @@
+"""Edge lists and node tables, as people really have them."""
+
+import gzip
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+
+import seesaw
+from seesaw import SeesawError
+
+CLEAN = "source,target,weight\nann,bob,1.5\nbob,zoë,2\nzoë,ann,0.25\ndan,ann,1\n"
+EXPECTED = {("ann", "bob"): 1.5, ("bob", "zoë"): 2, ("ann", "zoë"): 0.25, ("ann", "dan"): 1}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(edges, nodes=None, **options):
+        for name, content in (("edges.csv", edges), ("nodes.csv", nodes or "")):
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return seesaw.read(
+            tmp_path / "edges.csv", nodes=nodes and tmp_path / "nodes.csv", **options
+        )
+
+    return from_text
+
+
+def edges_of(graph):
+    coo = graph.adjacency.tocoo()
+    arcs = {(graph.ids[a], graph.ids[b]): w for a, b, w in zip(*coo.coords, coo.data, strict=True)}
+    return {pair: w for pair, w in arcs.items() if graph.directed or pair[0] < pair[1]}
+
+
+def said(graph):
+    return " ".join(graph.notes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n", ",\n") + ",,,\n",
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", " ", "   ", ", ")),
+        CLEAN.replace(",", ";").replace(".", ","),
+        '# made by hand, with "care\n% twice\n' + CLEAN.replace("dan", "# a, b, c, d\ndan"),
+        "My friends\n\n" + CLEAN,
+        "My friends,,\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
+        CLEAN.replace("source,target,weight", "Source ID,Target ID,Weight"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        gzip.compress(CLEAN.encode(), mtime=0),
+    ],
+    ids=lambda content: ascii(content[:28]),
+)
+def test_the_same_graph_however_it_was_saved(read, content):
+    graph = read(content)
+    assert graph.ids == ["ann", "bob", "zoë", "dan"]
+    assert edges_of(graph) == EXPECTED
+
+
+def test_parquet_frames_and_other_tools_exports(tmp_path):
+    frame = pl.read_csv(CLEAN.encode())
+    frame.write_parquet(tmp_path / "e.parquet")
+    frame.to_pandas().to_csv(tmp_path / "indexed.csv")
+    peer = nx.from_pandas_edgelist(frame.to_pandas(), edge_attr="weight")
+    nx.write_edgelist(peer, tmp_path / "e.edgelist")
+    for source in (frame, frame.to_pandas(), *tmp_path.iterdir()):
+        assert edges_of(seesaw.read(source)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "ids"),
+    [
+        ("1,2\n3,4\n", ["1", "2", "3", "4"]),
+        ("a b\nb c\n", ["a", "b", "c"]),
+        ("a,b\nc,d\n", ["a", "b", "c", "d"]),
+        ("u,v\n1,2\n2,3\n3,1\n", ["1", "2", "3"]),
+        ("node1,node2\nx,y\n", ["x", "y"]),
+        ("to,from\nx,y\n", ["y", "x"]),
+        ("source,target\n007,7\n", ["007", "7"]),
+        ('source,target\n1,2\n"2",3\n', ["1", "2", "3"]),
+        ("9007199254740992,9007199254740993\n", ["9007199254740992", "9007199254740993"]),
+        ("source,target\nNA,null\nnan,None\n", ["NA", "null", "nan", "None"]),
+        ("source,target\nC#,Java\nNew York,Rome\n", ["C#", "Java", "New York", "Rome"]),
+        ("#tag,%C3%85\n%C3%85,#other\n", ["#tag", "%C3%85", "#other"]),
+    ],
+)
+def test_ids_stay_as_written(read, content, ids):
+    assert read(content).ids == ids
+
+
+def test_a_pandas_column_may_mix_numbers_and_text():
+    assert seesaw.read(pd.DataFrame({"a": [1, 2], "b": ["2", 3]})).ids == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# note\nsource,target\na,b\n\n,c\n", "empty on line 5"),
+        ("source,target\na,b\nb,c,d\n", "Line 3 .* has 3 cells"),
+        ('source,target\na,b\n"b,c\nc,d\ne,f\n', "line 3 .* never closed"),
+        *(
+            (f"source,target,weight\na,b,1\nb,c,{weight}\n", "weight on line 3")
+            for weight in ("-1", "nan", "inf", "", "heavy")
+        ),
+        ("", "no rows"),
+        ("source,target\n", "no edges"),
+        ("a\nb\n", "one column"),
+        (b"\x00\x01\x02", "CSV or Parquet"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:30], "damaged"),
+    ],
+)
+def test_bad_edges_are_refused_with_the_place(read, content, message):
+    with pytest.raises(SeesawError, match=message):
+        read(content)
+
+
+def test_a_third_column_is_reported_until_it_is_named(read):
+    assert "Ignored in edges.csv: 'column_3'" in said(read("1 2 5\n2 3 7\n"))
+    assert edges_of(read("1 2 5\n2 3 7\n", weight="column_3")) == {("1", "2"): 5, ("2", "3"): 7}
+
+
+def test_zero_weights_and_loops_are_dropped_and_counted(read):
+    graph = read("source,target,weight\na,b,1\nb,c,0\nd,d,1\n")
+    assert (graph.ids, graph.num_edges) == (["a", "b", "c", "d"], 1)
+    assert "1 edge of weight 0" in said(graph)
+    assert "1 self-loop" in said(graph)
+
+
+@pytest.mark.parametrize("rows", ["a,b,1\nb,a,5\na,b,2\n", "b,a,5\na,b,2\na,b,1\n"])
+def test_merging_does_not_depend_on_row_order(read, rows):
+    content = "source,target,weight\n" + rows
+    assert edges_of(read(content)) == {("a", "b"): 5}
+    assert edges_of(read(content, directed=True)) == {("a", "b"): 3, ("b", "a"): 5}
+
+
+def test_rows_follow_the_node_table(read):
+    graph = read("a,b\nb,c\n", "id,label\nz,1\nc,2\na,3\nb,4\n")
+    assert graph.ids == ["z", "c", "a", "b"]
+    assert edges_of(graph) == {("a", "b"): 1, ("b", "c"): 1}
+    assert "1 isolated node: 'z'" in said(graph)
+    assert np.isfinite(seesaw.embed(graph).vectors).all()
+
+
+@pytest.mark.parametrize("ids", [("1.0", "2.0"), (" 1", "2 ")])
+def test_ids_join_through_floats_and_spaces(read, ids):
+    assert read("1,2\n", "id,x\n{},p\n{},q\n".format(*ids)).ids == ["1", "2"]
+
+
+def test_never_a_graph_of_strangers(read):
+    with pytest.raises(SeesawError, match=r"'1'.*'n1'.*--id"):
+        read("1,2\n2,3\n", "id,x\nn1,p\nn2,q\nn3,r\n")
+
+
+def test_an_edge_to_an_unlisted_node_adds_it(read):
+    graph = read("a,b\nb,c\n", "id,x\na,p\nb,q\n", features=sp.eye(2, 5))
+    assert graph.nodes["x"].to_list() == ["p", "q", None]
+    assert graph.features.sum(axis=1).tolist() == [1, 1, 0]
+    assert "Added 1 node" in said(graph)
+
+
+def test_repeated_rows_merge_and_conflicts_are_named(read):
+    graph = read("a,b\n", "id,x\na,p\na,p\nb,q\n", features=np.array([1, 1, 2]))
+    assert (graph.ids, graph.features.tolist()) == (["a", "b"], [[1], [2]])
+    with pytest.raises(SeesawError, match="same id: 'a'"):
+        read("a,b\n", "id,x\na,p\na,r\nb,q\n")
+
+
+def test_the_id_column_is_the_one_that_matches(read):
+    graph = read("0,1\n1,2\n", "id,new_id\n700,2\n800,0\n900,1\n")
+    assert graph.ids == ["2", "0", "1"]
+    assert "'new_id'" in said(graph)
+    assert graph.roles == {"id": "id"}
+
+
+def test_a_node_table_without_a_header_keeps_its_first_row(read):
+    graph = read("a,b\nb,c\n", "a,red\nb,red\nc,blue\n")
+    assert graph.nodes["column_2"].to_list() == ["red", "red", "blue"]
+
+
+def test_quoted_text_keeps_its_lines(read):
+    graph = read("a,b\n", 'id,bio\na,"one, ""two""\n# three"\nb,x\n')
+    assert graph.nodes["bio"].to_list() == ['one, "two"\n# three', "x"]
+    assert "comment" not in said(graph)
+
+
+def test_roles_are_inferred_and_can_be_overridden():
+    count = 40
+    nodes = pl.DataFrame(
+        {
+            "id": [f"n{i}" for i in range(count)],
+            "age": ["NA", *map(str, range(1, count))],
+            "zip": ["00501", "90210"] * 20,
+            "country": ["NA", "ZA"] * 20,
+            "bio": [f"likes thing {i}" for i in range(count)],
+            "email": [f"u{i}@example.org" for i in range(count)],
+            "joined": ["2020-01-31"] * count,
+            "photo": [f"{i}.jpg" for i in range(count)],
+            "fold": ["train", "Test"] * 20,
+        }
+    )
+    edges = pl.DataFrame({"source": ["n0"], "target": ["n1"]})
+    graph = seesaw.read(edges, nodes=nodes)
+    expected = ["number", "category", "category", "text", "id", "date", "image", "split"]
+    assert list(graph.roles.values()) == expected
+    assert graph.split == "fold"
+    graph = seesaw.read(edges, nodes=nodes, text="email", ignore=["fold"])
+    assert (graph.roles["email"], graph.split) == ("text", None)
+
+
+def test_features_are_checked_and_never_unpickled(read, tmp_path):
+    with pytest.raises(SeesawError, match=r"3 rows and nodes\.csv has 2"):
+        read("a,b\n", "id\na\nb\n", features=np.ones((3, 2)))
+    with pytest.raises(SeesawError, match="--nodes"):
+        read("a,b\n", features=np.ones((2, 2)))
+    np.save(tmp_path / "objects.npy", np.array([1.0, 2.0], dtype=object))
+    with pytest.raises(SeesawError, match="not a matrix"):
+        read("a,b\n", "id\na\nb\n", features=tmp_path / "objects.npy")
+
+
+@pytest.mark.parametrize(
+    ("edges", "nodes", "counts"),
+    [
+        ("blogcatalog/edges.csv", "blogcatalog/nodes.csv", (10_312, 333_983)),
+        ("cora_linqs/cora.cites", "cora_linqs/cora.content.gz", (2_708, 5_278)),
+        ("twitch_engb/ENGB_edges.csv", "twitch_engb/ENGB_target.csv", (7_126, 35_324)),
+        (
+            "airports_europe/europe-airports.edgelist",
+            "airports_europe/labels-europe-airports.txt",
+            (399, 5_993),
+        ),
+        (
+            "air_routes/air-routes-latest-edges.csv",
+            "air_routes/air-routes-latest-nodes.csv",
+            (3_749, 32_496),
+        ),
+        ("wikispeedia/links.tsv", "wikispeedia/articles.tsv", (4_604, 106_537)),
+        ("country_flags/edges.csv", "country_flags/nodes.csv", (240, 319)),
+        ("epinions/soc-Epinions1.txt.gz", None, (75_879, 405_740)),
+        ("web_notredame/web-NotreDame.txt.gz", None, (325_729, 1_090_108)),
+    ],
+)
+def test_published_files_load_with_their_published_counts(shared, edges, nodes, counts):
+    folder = shared / "as-found"
+    graph = seesaw.read(folder / edges, nodes=nodes and folder / nodes)
+    assert (graph.num_nodes, graph.num_edges) == counts
+
+
+@pytest.mark.parametrize(
+    "name", ["formats/karate.adjlist", "formats/karate.mtx", "citeseer_m10/adjedges.txt"]
+)
+def test_what_is_not_an_edge_list_is_refused(shared, name):
+    with pytest.raises(SeesawError):
+        seesaw.read(shared / "as-found" / name)

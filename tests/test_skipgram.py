@@ -1,0 +1,40 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import seesaw
+from seesaw.kernels.skipgram import Tables, _update
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_an_update_is_the_gradient_of_negative_sampling(tied):
+    rng = np.random.default_rng(0)
+    contexts = rng.normal(0, 0.6, (12, 24)).astype(np.float32)
+    targets = contexts if tied else rng.normal(0, 0.6, (12, 24)).astype(np.float32)
+    window, group = np.array([0, 1, 2]), np.array([5, 6, 7, 7, 8, 9])
+    goals, rates = np.eye(8, dtype=np.float32)[0], np.full(8, 0.1, np.float32)
+    step = 0.1 * (goals[:6] - expit(contexts[window] @ targets[group].T))
+    expected_contexts = contexts.copy()
+    expected_targets = expected_contexts if tied else targets.copy()
+    expected_contexts[window] += step @ targets[group]
+    np.add.at(expected_targets, group, step.T @ contexts[window])
+
+    unused = np.empty(0, np.float32)
+    tables = Tables(contexts, targets, unused, unused, np.empty(0, np.int32))
+    _update(tables, window, 3, group, goals, rates, np.empty((3, 8), np.float32))
+    np.testing.assert_allclose(contexts, expected_contexts, atol=1e-4)
+    np.testing.assert_allclose(targets, expected_targets, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"dim": 13}, {"negatives": 1}, {"negatives": 9}, {"q": 4}]
+)
+def test_weights_alone_reveal_two_groups(settings):
+    pairs = [(a, b, 50 if a % 2 == b % 2 else 1) for a in range(40) for b in range(a)]
+    graph = seesaw.read(pl.DataFrame(pairs, ["source", "target", "weight"], orient="row"))
+    vectors = seesaw.embed(graph, **settings).vectors
+    assert vectors.shape == (40, settings.get("dim", 128))
+    centred = vectors - vectors.mean(axis=0)
+    parity = np.array(graph.ids, int) % 2
+    assert np.array_equal(centred @ centred[0] > 0, parity == parity[0])

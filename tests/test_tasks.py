@@ -1,0 +1,105 @@
+"""Splits and metrics."""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+import pytest
+
+import seesaw
+from seesaw import SeesawError
+from seesaw.tasks.links import link_task
+from seesaw.tasks.metrics import hits_at_50, macro_f1, roc_auc
+from seesaw.tasks.nodes import node_task
+
+
+def from_pairs(pairs, **options):
+    return seesaw.read(pl.DataFrame(pairs, ["source", "target"], orient="row"), **options)
+
+
+def labelled(labels, **columns):
+    nodes = pl.DataFrame({"id": range(len(labels)), "label": labels, **columns})
+    return from_pairs([(0, 1)], nodes=nodes)
+
+
+def as_set(pairs):
+    return {frozenset(pair) for pair in pairs.tolist()}
+
+
+def test_a_random_split_is_stratified_disjoint_and_seeded():
+    graph = labelled(["a"] * 20 + ["b"] * 20 + ["rare"] + [None, " "])
+    task = node_task(graph, "label", seed=0)
+    parts = task.known.train, task.known.val, task.test
+    assert task.classes == ["a", "b", "rare"]
+    assert sorted(np.concatenate(parts)) == list(range(41))
+    sizes = [np.bincount(task.labels[part], minlength=3).tolist() for part in parts]
+    assert sizes == [[12, 12, 1], [4, 4, 0], [4, 4, 0]]
+    assert "'rare'" in " ".join(task.notes)
+    assert np.array_equal(task.test, node_task(graph, "label", seed=0).test)
+    assert not np.array_equal(task.test, node_task(graph, "label", seed=1).test)
+
+
+def test_a_class_found_only_in_the_test_nodes_is_unknown_to_the_model():
+    graph = labelled(["b", "c", "b", "c", "a"], split=["train", "train", "val", "val", "test"])
+    task = node_task(graph, "label", seed=0)
+    assert (task.classes, task.labels.tolist()) == (["b", "c"], [0, 1, 0, 1, 2])
+
+
+def test_validation_is_drawn_from_training_when_none_is_marked():
+    task = node_task(labelled(["a", "b"] * 15, split=["train"] * 20 + ["test"] * 10), "label", 0)
+    assert (len(task.known.train), len(task.known.val), task.test.min()) == (16, 4, 20)
+
+
+def test_numeric_classes_are_in_numeric_order():
+    assert node_task(labelled([10.0, 2.0, 1.0, None] * 5), "label", 0).classes == ["1", "2", "10"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "metric"),
+    [([2000, 5], "roc_auc"), ([50, 40, 30], "accuracy"), ([2000, 5, 5], "macro_f1")],
+)
+def test_the_metric_suits_the_labels(sizes, metric):
+    assert node_task(labelled(np.repeat(range(len(sizes)), sizes)), "label", 0).metric == metric
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [([None] * 9, "no labels"), (["a"] * 9, "two classes"), (np.arange(99) / 7, "too many")],
+)
+def test_what_cannot_be_classified_is_refused(labels, message):
+    with pytest.raises(SeesawError, match=message):
+        node_task(labelled(labels), "label", 0)
+
+
+def test_metrics_by_hand():
+    labels, second = np.array([0, 0, 1, 1]), np.array([0.1, 0.6, 0.55, 0.9])
+    scores = np.column_stack([1 - second, second])
+    assert macro_f1(labels, scores) == pytest.approx((2 / 3 + 4 / 5) / 2)
+    assert roc_auc(labels, scores) == 0.75
+    # The 50th best of the negatives 1..100 is 51, and a tie with it is no hit.
+    assert hits_at_50(np.arange(104) < 4, np.r_[51, 51.5, 200, 3, 1:101]) == 0.5
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_held_out_pair_is_absent_both_ways(directed):
+    ring = [(node, (node + step) % 200) for node in range(200) for step in (1, -1)]
+    graph = from_pairs(ring, directed=directed)
+    task = link_task(graph, seed=0)
+    val, test = (as_set(held.pairs[held.linked]) for held in (task.known.val, task.test))
+    visible = as_set(np.column_stack(task.adjacency.nonzero()))
+    assert (len(visible), len(val), len(test)) == (170, 10, 20)
+    assert visible == as_set(task.known.train)
+    assert visible | val | test == as_set(np.column_stack(graph.adjacency.nonzero()))
+    assert task.adjacency.shape == (200, 200)
+
+
+def test_a_near_clique_gets_only_distinct_true_non_edges():
+    pairs = list(combinations(range(30), 2))
+    graph = from_pairs([pair for index, pair in enumerate(pairs) if index % 7])
+    task = link_task(graph, seed=0)
+    negatives = np.vstack([held.pairs[~held.linked] for held in (task.known.val, task.test)])
+    assert len(as_set(negatives)) == len(negatives) == 18 + 37
+    assert not graph.adjacency.toarray()[tuple(negatives.T)].any()
+    assert (negatives[:, 0] != negatives[:, 1]).all()
+    with pytest.raises(SeesawError, match="unlinked pairs"):
+        link_task(from_pairs(pairs), seed=0)
