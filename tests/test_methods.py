@@ -16,7 +16,7 @@ PAPER_VARIANTS = [f"{name}:preset=paper" for name, method in METHODS.items() if 
 @pytest.fixture(scope="module")
 def hard_graph():
     """Many noisy columns, so that a narrow network with random weights loses the signal."""
-    return planted(nodes=600, inside=0.92, signal=0.5, columns=150)
+    return planted(nodes=600, inside=0.8, signal=0.5, columns=150)
 
 
 def check_contract(graph, method, folder):

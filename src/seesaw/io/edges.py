@@ -105,20 +105,21 @@ def _has_header(table: Table, nodes: Table | None) -> bool:
     first, body = table.first_row, table.frame.slice(1)
     if _named_ends(first) or (not first[0] and len(first) > 2):
         return True
-    for cell, column in zip(first, body.columns, strict=True):
-        numbers = body[column].cast(pl.Float64, strict=False)
-        is_word = pl.Series([cell]).cast(pl.Float64, strict=False).has_nulls()
-        if cell and is_word and len(numbers) > 2 and not numbers.has_nulls():
+    is_word = pl.Series(first).cast(pl.Float64, strict=False).is_null()
+    for cell, word, column in zip(first, is_word, body, strict=True):
+        above_numbers = len(column) > 2 and not column.cast(pl.Float64, strict=False).has_nulls()
+        if cell and word and above_numbers:
             return True
     ends = first[:2]
-    if any(column.is_in(ends).any() for column in body.get_columns()[:2]):
+    if not is_word[:2].all() or _occur(ends, body[:, :2]):
         return False
     if nodes is not None:
-        cells = nodes.frame.select(pl.exclude(pl.List, pl.Array, pl.Struct).cast(pl.String))
-        return not any(column.is_in(ends).any() for column in cells.slice(nodes.is_text)) and not (
-            nodes.is_text and set(ends) & set(nodes.first_row[:1]) - {"id"}
-        )
+        return not _occur([end for end in ends if end != "id"], nodes.frame)
     return all(len(end) > 2 and _HEADER_WORD.fullmatch(_plain(end)) for end in ends)
+
+
+def _occur(cells: list[str], frame: pl.DataFrame) -> bool:
+    return any(column.dtype == pl.String and column.is_in(cells).any() for column in frame)
 
 
 def _weights(table: Table, column: str) -> Array:
@@ -128,6 +129,6 @@ def _weights(table: Table, column: str) -> Array:
         raise SeesawError(
             f"The weight on {table.place(int(bad[0]))} of {table.name} is "
             f"{'blank' if cell is None else repr(cell)}. Weights must be finite numbers, 0 or more: "
-            f"mend it, drop that row, or go without weights by renaming {column!r}."
+            f"mend it, drop that row, or rename {column!r} to go without weights."
         )
     return weights

@@ -43,7 +43,7 @@ def read_nodes(table: Table, id_column: str | None, linked: pl.Series) -> NodeRe
     key = id_column or _best_key(table, linked)
     ids = without_point_zero(table.ids(key))
     if not ids.equals(table.ids(key)):
-        notes.append(f"Read the ids of {table.name} as whole numbers, without their '.0'.")
+        notes.append(f"Read the ids of {table.name} without their '.0'.")
     if 2 * _matches(ids, linked) < min(ids.n_unique(), len(linked)):
         strangers = linked.filter(~linked.is_in(ids.implode()))
         raise SeesawError(

@@ -72,7 +72,7 @@ def _from_tables(source: Any, options: ReadOptions) -> Graph:
     notes = edges.notes
     ends = [without_point_zero(side) for side in (edges.sources, edges.targets)]
     if (ends[0][0], ends[1][0]) != (edges.sources[0], edges.targets[0]):
-        notes.append(f"Read the ids of {table.name} as whole numbers, without their '.0'.")
+        notes.append(f"Read the ids of {table.name} without their '.0'.")
     interleaved = np.arange(2 * len(ends[0])).reshape(2, -1).T.ravel()
     ids = (
         pl.concat([side.alias("id") for side in ends])

@@ -20,6 +20,7 @@ from seesaw.store.files import require_writable
 
 _PACKAGES = 12
 _LEAST_WORDS = 4
+_NODE_COLUMNS = ["id", "package", "docstring"]
 _NOT_LIBRARY = {
     "site-packages",
     "dist-packages",
@@ -44,15 +45,14 @@ def write_demo_graph(folder: Path) -> tuple[Path, Path]:
     """Write edges.csv and nodes.csv, and return their paths."""
     require_writable(folder)
     paths = folder / "edges.csv", folder / "nodes.csv"
-    tables = stdlib_tables()
     if paths[1].exists() or paths[0].exists():
-        header = ",".join(tables[1].columns).encode()
+        header = ",".join(_NODE_COLUMNS).encode()
         if not (paths[1].is_file() and read_bytes(paths[1]).startswith(header)):
             raise SeesawError(
                 f"{folder} has an edges.csv or nodes.csv that the demo did not write. "
                 "Choose another folder with -o."
             )
-    for table, path in reversed(list(zip(tables, paths, strict=True))):
+    for table, path in reversed(list(zip(stdlib_tables(), paths, strict=True))):
         write_table(table, path)
     return paths
 
@@ -84,7 +84,7 @@ def stdlib_tables(root: Path | None = None) -> tuple[pl.DataFrame, pl.DataFrame]
     rows = [(d.id, d.package, d.text) for d in nodes.values()]
     return (
         pl.DataFrame(sorted(edges), schema=["source", "target"], orient="row"),
-        pl.DataFrame(rows, schema=["id", "package", "docstring"], orient="row"),
+        pl.DataFrame(rows, schema=_NODE_COLUMNS, orient="row"),
     )
 
 
