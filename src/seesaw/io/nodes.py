@@ -48,7 +48,8 @@ def read_nodes(table: Table, id_column: str | None, linked: pl.Series) -> NodeRe
         strangers = linked.filter(~linked.is_in(ids.implode()))
         raise SeesawError(
             f"Most ids of the edges ({examples(strangers, 3)}) are not in column {key!r} of "
-            f"{table.name} ({examples(ids, 3)}). Spell them alike, or name the right column with --id."
+            f"{table.name} ({examples(ids, 3)}). "
+            "Spell them alike, or name the right column with --id."
         )
     if key != "id":
         notes.append(f"Node ids come from column {key!r}, which matches the edges.")

@@ -1,0 +1,197 @@
+"""The stored results as Markdown tables, with the paper's figure in brackets."""
+
+import json
+from functools import cache
+
+import polars as pl
+
+from reproduction import paper
+from reproduction.jobs import JOBS, RESULTS, TABLE_GRAPHS
+
+RATIOS = {"100%": 1.0, "1%": 0.01, "0.01%": 0.0001}
+EDR = "effective_dimension_ratio"
+
+
+@cache
+def results(job: str) -> pl.DataFrame:
+    return pl.read_csv(RESULTS / f"{job}.csv", infer_schema_length=None)
+
+
+def summary(job: str) -> dict:
+    return json.loads((RESULTS / f"{job}.json").read_text(encoding="utf-8"))
+
+
+def percents(job: str, **where) -> pl.Series:
+    return 100 * results(job).filter(**where)["value"]
+
+
+def cell(job: str, theirs: float | str | None = None, **where) -> str:
+    values = percents(job, **where)
+    if values.is_empty():
+        return "-"
+    ours = f"{values.mean():.1f}" + (f" ± {values.std():.1f}" if len(values) > 1 else "")
+    if theirs is None:
+        return ours
+    return f"{ours} ({theirs})" if isinstance(theirs, str) else f"{ours} ({theirs:.1f})"
+
+
+def markdown(header, rows) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def _distinct(job: str, column: str) -> list:
+    return results(job)[column].drop_nulls().unique(maintain_order=True).to_list()
+
+
+def _differences(table: dict, metric: str) -> dict[tuple[str, str], float]:
+    return {
+        (graph, method): percents(f"paradigms-{graph}", method=method, metric=metric).mean()
+        - theirs
+        for graph in TABLE_GRAPHS
+        for method, theirs in zip(paper.METHODS, table[graph], strict=True)
+        if theirs is not None
+    }
+
+
+def paradigms(table: dict, metric: str) -> str:
+    gaps = _differences(table, metric)
+
+    def marked(graph: str, method: str, theirs: float | None) -> str:
+        text = cell(f"paradigms-{graph}", theirs or "OOM", method=method, metric=metric)
+        return f"*{text}*" if gaps.get((graph, method), 0) < 0 else text
+
+    rows = [
+        [graph, *(marked(graph, *pair) for pair in zip(paper.METHODS, table[graph], strict=True))]
+        for graph in TABLE_GRAPHS
+    ]
+    (graph, method), worst = min(gaps.items(), key=lambda item: item[1])
+    tally = (
+        f"{sum(gap >= 0 for gap in gaps.values())} of {len(gaps)} cells are at or above the "
+        f"paper's, and the mean difference is {sum(gaps.values()) / len(gaps):+.1f} points. "
+        f"{sum(gap < -2 for gap in gaps.values())} are more than 2 points under; the lowest is "
+        f"`{method}` on {graph}, at {worst:+.1f}."
+    )
+    return f"{markdown(['', *paper.METHODS], rows)}\n\n{tally}"
+
+
+def cost() -> str:
+    jobs = [f"paradigms-{graph}" for graph in TABLE_GRAPHS]
+    seconds = pl.concat(results(job).filter(metric="seconds")["value"] for job in jobs)
+    peak = max(summary(job)["peak_bytes"] for job in jobs) / 1e9
+    return (
+        f"The {len(seconds)} trials took {seconds.mean():.0f} s each on average and "
+        f"{seconds.max():.0f} s at most, and no run needed more than {peak:.1f} GB."
+    )
+
+
+def links() -> str:
+    rows = []
+    for graph, best in paper.BEST_HITS.items():
+        job = f"paradigms-{graph}-links"
+        rows.append([graph, *(cell(job, method=m, metric="hits@50") for m in paper.METHODS), best])
+    return markdown(["", *paper.METHODS, "the authors' best"], rows)
+
+
+def by_ratio(job: str, theirs: dict | None = None, arm: str = "method") -> str:
+    metrics = (summary(job)["metric"], EDR)
+    columns = [(name, ratio, metric) for name, ratio in RATIOS.items() for metric in metrics]
+    rows = []
+    for name in _distinct(job, arm):
+        reported = (theirs or {}).get(name, [None] * len(columns))
+        pairs = zip(columns, reported, strict=True)
+        rows.append(
+            [name, *(cell(job, t, ratio=r, metric=m, **{arm: name}) for (_, r, m), t in pairs)]
+        )
+    return markdown(["", *(f"{n}: {'EDR' if m == EDR else m}" for n, _, m in columns)], rows)
+
+
+def rank(job: str) -> str:
+    sizes, rows = _distinct(job, "dim"), []
+    for method in _distinct(job, "method"):
+        for bound in sizes:
+            arm = {"method": method, "rank": bound}
+            scores = [cell(job, metric="accuracy", ratio=1, dim=dim, **arm) for dim in sizes]
+            widest = results(job).filter(metric="effective_rank", dim=sizes[-1], **arm)
+            rows.append([method, bound, *scores, " / ".join(f"{r:.0f}" for r in widest["value"])])
+    return markdown(["", "bound", *(f"width {dim}" for dim in sizes), "rank reached"], rows)
+
+
+def extremes(*graphs: str) -> str:
+    columns = [(g, side) for g in ("heterophilic", "homophilic") for side in ("with", "without")]
+    rows = [
+        [graph, method]
+        + [
+            cell(
+                f"aggregation-{graph}",
+                method=method,
+                metric="group_accuracy",
+                group=g,
+                aggregation=s,
+            )
+            for g, s in columns
+        ]
+        for graph in graphs
+        for method in _distinct(f"aggregation-{graph}", "method")
+    ]
+    return markdown(["", "", *(", ".join(column) for column in columns)], rows)
+
+
+def cumulative() -> str:
+    rows = []
+    for (method, side), reported in paper.TABLES_6_AND_7.items():
+        arm = {"method": method, "aggregation": side, "metric": "cumulative_accuracy"}
+        pairs = zip(paper.HOMOPHILY, reported, strict=True)
+        rows.append(
+            [
+                f"{method}, {side}",
+                *(cell("aggregation-squirrel", t, homophily=h, **arm) for h, t in pairs),
+            ]
+        )
+    return markdown(["homophily up to", *paper.HOMOPHILY], rows)
+
+
+def degree() -> str:
+    columns = [(name, group) for name in ("100%", "1%") for group in ("high degree", "low degree")]
+    rows = [
+        [graph]
+        + [
+            cell(
+                f"degree-{graph}", theirs, metric="group_accuracy", ratio=RATIOS[name], group=group
+            )
+            for (name, group), theirs in zip(columns, reported, strict=True)
+        ]
+        for graph, reported in paper.TABLE_4.items()
+    ]
+    return markdown(["", *(": ".join(column) for column in columns)], rows)
+
+
+def _findings(claim: str) -> list[tuple[str, dict]]:
+    return [
+        (job.name.removeprefix(f"{job.study}-"), finding)
+        for job in JOBS
+        for finding in summary(job.name)["findings"]
+        if finding["claim"].startswith(claim)
+    ]
+
+
+def findings(claim: str) -> str:
+    return "\n".join(
+        f"- {graph}: **{finding['answer']}**; {finding['evidence']}."
+        for graph, finding in _findings(claim)
+    )
+
+
+def standing(*claims: str) -> str:
+    rows = []
+    for claim in claims:
+        found = [finding for _, finding in _findings(claim)]
+        answers = [finding["answer"] for finding in found]
+        counts = [answers.count(a) for a in ("holds", "is not settled", "does not hold")]
+        mark = "reproduced" if counts[0] == len(found) else "partly reproduced"
+        rows.append([found[0]["claim"], f"**{mark if counts[0] else 'not reproduced'}**", *counts])
+    return markdown(["Claim", "", "holds", "not settled", "does not hold"], rows)
+
+
+def commands() -> str:
+    return "\n".join(f"seesaw {' '.join(job.arguments)} -o {job.name}" for job in JOBS)
