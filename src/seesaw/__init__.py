@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from seesaw.api.functions import compare, demo, embed, inspect, load, methods, read, study
     from seesaw.api.results import Embedding, Model, Result, Study
     from seesaw.graph import Graph
+    from seesaw.nn.granet import GraNetLayer, connect
 
 __all__ = [
     "Embedding",
+    "GraNetLayer",
     "Graph",
     "Model",
     "Progress",
@@ -23,6 +25,7 @@ __all__ = [
     "SeesawError",
     "Study",
     "compare",
+    "connect",
     "demo",
     "embed",
     "inspect",
@@ -35,6 +38,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `import seesaw` and `seesaw --help` are instant.
+    if name in ("GraNetLayer", "connect"):
+        return getattr(import_module("seesaw.nn.granet"), name)
     if name in __all__:
         return getattr(import_module("seesaw.api.functions"), name)
     if name == "__version__":

@@ -120,6 +120,21 @@ METHODS = {
         "Hamilton et al. 2017",
         _supervised(replace(_BACKBONE, aggregation="sage")),
     ),
+    "gat": Method(
+        "Graph attention trained on the labels",
+        "Veličković et al. 2018",
+        _supervised(replace(_BACKBONE, aggregation="gat")),
+    ),
+    "gatv2": Method(
+        "Graph attention whose ranking depends on both ends",
+        "Brody et al. 2022",
+        _supervised(replace(_BACKBONE, aggregation="gatv2")),
+    ),
+    "granet-mlp": Method(
+        "An MLP with every layer connected by attention",
+        "GraNet",
+        _supervised(replace(_BACKBONE, aggregation="granet")),
+    ),
     "appnp": Method(
         "An MLP, then personalised PageRank", "Gasteiger et al. 2019", _supervised(_APPNP)
     ),

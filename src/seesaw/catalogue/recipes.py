@@ -18,8 +18,8 @@ def _within(default: float, low: float, high: float = float("inf"), *, above: bo
 class Architecture:
     # "adjacency" is LINKX's prior: a node's adjacency row, joined with its attributes.
     prior: Literal["attributes", "table", "adjacency"] = "attributes"
-    # "gcn" and "sage" act in every layer; "mean" and "appnp" have no weights and act at the end.
-    aggregation: Literal["none", "mean", "gcn", "sage", "appnp"] = "none"
+    # "mean" and "appnp" have no weights and act at the end; the others act in every layer.
+    aggregation: Literal["none", "mean", "appnp", "gcn", "sage", "gat", "gatv2", "granet"] = "none"
     layers: int = _within(2, 0)
     dim: int = _within(128, 1)
     hidden: int = _within(0, 0)  # the width of inner layers; 0 means `dim`
@@ -27,11 +27,17 @@ class Architecture:
     norm: Literal["none", "batch", "layer", "graph"] = "none"
     activation: Literal["relu", "prelu"] = "relu"
     plain_last: bool = False  # no norm or activation after the last layer
-    skip: bool = False  # a learned linear map around each GCN layer
+    skip: bool = False  # a learned linear map around each GCN or attention layer
     dropout: float = _within(0.0, 0, 1)
     input_dropout: float = _within(0.0, 0, 1)
     hops: int = _within(10, 1)  # APPNP
     teleport: float = _within(0.1, 0, 1)  # APPNP
+    heads: int = _within(4, 1)  # of attention; fewer where they don't divide a layer's width
+
+    @property
+    def reach(self) -> int:
+        """How many hops away a node can still affect a vector."""
+        return {"none": 0, "mean": 1, "appnp": self.hops}.get(self.aggregation, self.layers)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,9 @@ class Schedule:
     warmup: float = _within(0.0, 0, 1)  # the share of updates that warm up; cosine decay follows
     check_every: int = _within(1, 1)  # updates between validations
     patience: int = _within(0, 0)  # validations without a gain before stopping; 0 means never
-    batching: Literal["full"] = "full"
+    batching: Literal["full", "neighbours", "saint"] = "full"
+    roots: int = _within(512, 1)  # the nodes that a sampled batch grows from
+    fanout: int = _within(10, 1)  # neighbours sampled for each node
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from seesaw.catalogue.recipes import (
     Single,
     SkipGram,
     Walk,
+    is_supervised,
 )
 from seesaw.errors import SeesawError, unknown
 
@@ -79,14 +80,17 @@ def _change(recipe: Single, settings: Mapping[str, object]) -> Single:
             "Lower the rank or raise dim."
         )
     if not architecture.layers and (
-        architecture.prior != "table" or architecture.aggregation in ("gcn", "sage")
+        architecture.prior != "table" or architecture.aggregation not in ("none", "mean", "appnp")
     ):
         raise SeesawError("With layers=0 this model has no layer to learn. Set layers=1 or more.")
-    return Neural(
-        architecture,
-        _change_section(recipe.objective, settings),
-        _change_section(recipe.schedule, settings),
-    )
+    schedule = _change_section(recipe.schedule, settings)
+    per_node = architecture.prior in ("table", "adjacency")
+    if schedule.batching != "full" and (per_node or not is_supervised(recipe)):
+        raise SeesawError(
+            f"batching={schedule.batching} serves supervised methods on attributes, such as sage. "
+            "Leave it out for this one."
+        )
+    return Neural(architecture, _change_section(recipe.objective, settings), schedule)
 
 
 WALK_SCHEDULE = Schedule(epochs=50, max_updates=100, check_every=5, patience=6)

@@ -128,7 +128,8 @@ def _weights(table: Table, column: str) -> Array:
         cell = table.column(column)[int(bad[0])]
         raise SeesawError(
             f"The weight on {table.place(int(bad[0]))} of {table.name} is "
-            f"{'blank' if cell is None else repr(cell)}. Weights must be finite numbers, 0 or more: "
-            f"mend it, drop that row, or rename {column!r} to go unweighted."
+            f"{'blank' if cell is None else repr(cell)}. Weights must be finite numbers, "
+            "0 or more: "
+            f"mend it, drop that row, or rename {column!r} to go without."
         )
     return weights

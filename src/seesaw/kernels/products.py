@@ -70,19 +70,19 @@ def sparse_times_dense(
 
 
 @parallel_kernel
-def pair_dots(vectors: Array, left: Array, right: Array, out: Array) -> None:
-    """out[i] = vectors[left[i]] . vectors[right[i]], with no pairs x width array."""
-    width = vectors.shape[1]
+def pair_dots(first: Array, second: Array, left: Array, right: Array, out: Array) -> None:
+    """out[i] = first[left[i]] . second[right[i]], with no pairs x width array."""
+    width = first.shape[1]
     whole = width - width % (2 * LANES)
     for pair in prange(len(left)):
         a, b = left[pair] * width, right[pair] * width
         even = odd = splat(0)
         for k in range(0, whole, 2 * LANES):
-            even = even + load(vectors, a + k) * load(vectors, b + k)
-            odd = odd + load(vectors, a + k + LANES) * load(vectors, b + k + LANES)
+            even = even + load(first, a + k) * load(second, b + k)
+            odd = odd + load(first, a + k + LANES) * load(second, b + k + LANES)
         total = first_lane(totals((even + odd,)))
         for k in range(whole, width):
-            total = total + vectors[left[pair], k] * vectors[right[pair], k]
+            total = total + first[left[pair], k] * second[right[pair], k]
         out[pair] = total
 
 

@@ -1,9 +1,14 @@
 """Layers, and the ways in which they take in a node's neighbours."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
-from seesaw.nn.batching import Edges, Features
+from seesaw.nn.attention import attend, dynamic_scores, static_scores
+from seesaw.nn.batching import Features
+from seesaw.nn.edges import Edges
+from seesaw.nn.granet import GraNetLayer
 from seesaw.nn.operations import SparseMatrix
 
 
@@ -55,6 +60,41 @@ class Sage(Gcn):
 
     def operator(self, edges: Edges) -> SparseMatrix:
         return edges.neighbour_mean
+
+
+class Gat(nn.Module):
+    """Graph attention, with the heads side by side. `dynamic` makes it GATv2."""
+
+    def __init__(
+        self, inputs: int, outputs: int, heads: int, *, dynamic: bool, skip: bool = False
+    ) -> None:
+        super().__init__()
+        self.heads = math.gcd(heads, outputs)
+        self.weight = _weight(inputs, outputs)
+        self.query = _weight(self.heads, outputs // self.heads)
+        self.centre_weight = _weight(inputs, outputs) if dynamic else None
+        self.centre_query = None if dynamic else _weight(*self.query.shape)
+        self.own_weight = _weight(inputs, outputs) if skip else None
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def _by_head(self, values: Tensor) -> Tensor:
+        return values.view(len(values), self.heads, -1).transpose(0, 1).contiguous()
+
+    def forward(self, features: Features, edges: Edges) -> Tensor:
+        values = self._by_head(features @ self.weight)
+        if self.centre_weight is not None:
+            centres = self._by_head(features @ self.centre_weight)
+            scores = dynamic_scores(edges.pattern, centres, values, self.query)
+        else:
+            ends = (torch.einsum("hnw,hw->hn", values, q) for q in (self.centre_query, self.query))
+            scores = static_scores(edges.pattern, *ends)
+        out = attend(edges.pattern, scores, values).transpose(0, 1).flatten(1) + self.bias
+        return out if self.own_weight is None else out.add_(features @ self.own_weight)
+
+
+def granet_layer(inputs: int, outputs: int) -> nn.Module:
+    """GraNet's Section 4.2: an MLP layer, connected with attention."""
+    return GraNetLayer(Dense(inputs, outputs), outputs, attention=True)
 
 
 def personalised_pagerank(vectors: Tensor, edges: Edges, hops: int, teleport: float) -> Tensor:

@@ -1,5 +1,6 @@
-"""Batching: which part of the graph a network reads to give the vectors of some nodes."""
+"""Batching: which part of the graph a network reads for one update."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -9,70 +10,18 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from seesaw.arrays import Array, Matrix, Sparse, undirected
-from seesaw.catalogue.recipes import Architecture, TwoViews
-from seesaw.nn.operations import SparseMatrix
+from seesaw.arrays import Array, Matrix, Sparse, row_of_entries
+from seesaw.catalogue.recipes import Neural, TwoViews
+from seesaw.kernels.sampling import induced_subgraph, sample_neighbours
+from seesaw.kernels.walks import Walker, draw_walks, make_walker
+from seesaw.nn.edges import Edges
+from seesaw.nn.operations import SparseMatrix, draw_seed
 
 Features: TypeAlias = Tensor | SparseMatrix
 
-
-class Edges:
-    """An adjacency matrix and the operators made from it, each built on first use."""
-
-    def __init__(self, adjacency: Sparse, *, symmetric: bool = False) -> None:
-        self.adjacency = adjacency
-        self._symmetric = symmetric
-
-    @cached_property
-    def _both_ways(self) -> Sparse:
-        if self._symmetric or not self.adjacency.nnz:
-            return self.adjacency
-        both_ways = undirected(self.adjacency)
-        # A self-loop of weight 1 must mean the same whatever unit the weights come in.
-        both_ways.data /= both_ways.data.mean(dtype=np.float64)
-        return both_ways
-
-    @cached_property
-    def _with_loops(self) -> Sparse:
-        return self._both_ways + sp.eye_array(self.adjacency.shape[0], dtype=np.float32)
-
-    @cached_property
-    def rows(self) -> SparseMatrix:
-        return SparseMatrix.of(self.adjacency / self.adjacency.data.mean(dtype=np.float64))
-
-    @cached_property
-    def gcn(self) -> SparseMatrix:
-        """D^-1/2 (A + I) D^-1/2."""
-        return SparseMatrix.of(_normalised(self._with_loops, 0.5, 0.5), symmetric=True)
-
-    @cached_property
-    def neighbour_mean(self) -> SparseMatrix:
-        return SparseMatrix.of(_normalised(self._both_ways, 1, 0))
-
-    @cached_property
-    def closed_mean(self) -> SparseMatrix:
-        """The mean over a node and its neighbours."""
-        return SparseMatrix.of(_normalised(self._with_loops, 1, 0))
-
-    @cached_property
-    def _each_pair_once(self) -> Sparse:
-        return sp.triu(self._both_ways, format="csr")
-
-    def thinned(self, rate: float, rng: np.random.Generator) -> "Edges":
-        """These edges with a share of the pairs removed, in both directions."""
-        kept = self._each_pair_once.copy()
-        kept.data *= rng.random(kept.nnz, np.float32) >= rate
-        kept.eliminate_zeros()
-        return Edges(kept + kept.T, symmetric=True)
-
-
-def _normalised(matrix: Sparse, row_power: float, column_power: float) -> Sparse:
-    degree = matrix.sum(axis=1)
-    degree[degree == 0] = 1
-    values = matrix.data * np.repeat(degree**-row_power, np.diff(matrix.indptr))
-    if column_power:
-        values *= (degree**-column_power)[matrix.indices]
-    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+EXAMPLES_PER_UPDATE = 4096  # enough to estimate a mean over nodes or edges
+_SAINT_WALK_NODES = 3
+_SAINT_COVERAGE = 50  # how often the pilot visits an average node
 
 
 @dataclass(frozen=True)
@@ -80,6 +29,7 @@ class Batch:
     attributes: Features | None
     edges: Edges
     outputs: Array | None = None  # the rows whose vectors are wanted, in order; None for all
+    nodes: Array | None = None  # the node of each row; None if the rows are all the nodes
 
     def corrupted(self, views: TwoViews, rng: np.random.Generator) -> "Batch":
         attributes = self.attributes
@@ -88,29 +38,51 @@ class Batch:
         elif attributes is not None:
             kept = rng.random(attributes.shape[1]) >= views.drop_columns
             attributes = attributes * torch.as_tensor(kept, device=attributes.device)
-        return Batch(attributes, self.edges.thinned(views.drop_edges, rng), self.outputs)
+        return replace(self, attributes=attributes, edges=self.edges.thinned(views.drop_edges, rng))
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One update's share of the training nodes."""
+
+    batch: Batch
+    chosen: Array  # positions among the training nodes, in the order of the batch's outputs
+    weights: Array | None = None  # of their losses, which are summed; None takes the mean
 
 
 class FullGraph:
     """Every batch is the whole graph, unless a node's vector depends on its own row alone."""
 
-    def __init__(
-        self, adjacency: Sparse, attributes: Matrix, architecture: Architecture, device: str
-    ) -> None:
+    def __init__(self, adjacency: Sparse, attributes: Matrix, recipe: Neural, device: str) -> None:
         self.adjacency = adjacency
         self._attributes, self._device = attributes, device
-        self.reads_own_rows = (
-            architecture.prior == "attributes"
-            and architecture.aggregation == "none"
-            and architecture.norm in ("none", "layer")
+        self._architecture, self._schedule = recipe.architecture, recipe.schedule
+        self._reads_own_rows = (
+            self._architecture.prior in ("attributes", "backbone")
+            and self._architecture.aggregation == "none"
+            and self._architecture.norm in ("none", "layer")
         )
-        self._whole = Batch(self._features(attributes), Edges(adjacency))
+        self._whole = Batch(self._features(attributes), Edges.of(adjacency))
+        self._every: Draw | None = None
 
     def batch(self, nodes: Array | None = None) -> Batch:
-        """What the network must read to give the vectors of `nodes`, or of all nodes."""
-        if nodes is not None and self.reads_own_rows:
-            return replace(self._whole, attributes=self._features(self._attributes[nodes]))
+        """What the network must read to give the exact vectors of `nodes`, or of all nodes."""
+        if nodes is not None and self._reads_own_rows:
+            return replace(
+                self._whole, attributes=self._features(self._attributes[nodes]), nodes=nodes
+            )
         return replace(self._whole, outputs=nodes)
+
+    def updates_per_epoch(self, train: Array) -> int:
+        return 1
+
+    def draw(self, train: Array, rng: np.random.Generator) -> Draw:
+        """The next update. `train` must be the same at every call."""
+        if self._reads_own_rows and len(train) > EXAMPLES_PER_UPDATE:
+            chosen = rng.choice(len(train), EXAMPLES_PER_UPDATE, replace=False)
+            return Draw(self.batch(train[chosen]), chosen)
+        self._every = self._every or Draw(self.batch(train), np.arange(len(train)))
+        return self._every
 
     def _features(self, matrix: Matrix) -> Features | None:
         if matrix is None:
@@ -120,4 +92,84 @@ class FullGraph:
         return torch.as_tensor(matrix, device=self._device)
 
 
-BATCHINGS = {"full": FullGraph}
+class _Sampled(FullGraph):
+    """Trains on subgraphs. Validation and the final vectors still use every edge."""
+
+    @cached_property
+    def _place(self) -> Array:
+        return np.full(self.adjacency.shape[0], -1, np.int32)
+
+    def _subgraph(
+        self, nodes: Array, indptr: Array, indices: Array, weights: Array, outputs: Array
+    ) -> Batch:
+        messages = sp.csr_array((weights.astype(np.float32), indices, indptr), (len(nodes),) * 2)
+        edges = Edges(messages, self._whole.edges.strength[nodes])
+        return Batch(self._features(self._attributes[nodes]), edges, outputs, nodes)
+
+
+class Neighbours(_Sampled):
+    """GraphSAGE's sampler: some training nodes, and a few neighbours of each for each layer."""
+
+    _waiting: list[Array] | None = None
+
+    def updates_per_epoch(self, train: Array) -> int:
+        return math.ceil(len(train) / self._schedule.roots)
+
+    def draw(self, train: Array, rng: np.random.Generator) -> Draw:
+        if not self._waiting:
+            self._waiting = np.array_split(
+                rng.permutation(len(train)), self.updates_per_epoch(train)
+            )
+        chosen, whole = self._waiting.pop(), self._whole.edges.messages
+        reach = self._architecture.reach, self._schedule.fanout
+        nodes, indptr, indices, entries = sample_neighbours(
+            whole.indptr, whole.indices, train[chosen], *reach, draw_seed(), self._place
+        )
+        taken = np.diff(indptr)
+        degree = whole.indptr[nodes + 1] - whole.indptr[nodes]
+        weights = whole.data[entries] * np.repeat(degree / np.maximum(taken, 1), taken)
+        return Draw(self._subgraph(nodes, indptr, indices, weights, np.arange(len(chosen))), chosen)
+
+
+class Saint(_Sampled):
+    """GraphSAINT: the subgraph induced by two-step walks, corrected for how often they visit."""
+
+    def updates_per_epoch(self, train: Array) -> int:
+        return math.ceil(self.adjacency.shape[0] / (_SAINT_WALK_NODES * self._schedule.roots))
+
+    def draw(self, train: Array, rng: np.random.Generator) -> Draw:
+        node_chance, edge_scale = self._pilot
+        nodes, indptr, indices, entries = self._sample()
+        _, outputs, chosen = np.intersect1d(nodes, train, assume_unique=True, return_indices=True)
+        weights = self._whole.edges.messages.data[entries] * edge_scale[entries]
+        batch = self._subgraph(nodes, indptr, indices, weights, outputs)
+        return Draw(
+            batch, chosen, (1 / (node_chance[train[chosen]] * len(train))).astype(np.float32)
+        )
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return make_walker(self._whole.edges.messages)
+
+    def _sample(self) -> tuple[Array, Array, Array, Array]:
+        whole = self._whole.edges.messages
+        roots = torch.randint(whole.shape[0], (self._schedule.roots,)).numpy()
+        paths = draw_walks(self._walker, roots, _SAINT_WALK_NODES, draw_seed())
+        nodes = np.unique(paths[paths >= 0])
+        return nodes, *induced_subgraph(whole.indptr, whole.indices, nodes, self._place)
+
+    @cached_property
+    def _pilot(self) -> tuple[Array, Array]:
+        """Each node's chance to be sampled, and each edge's visits of its node over its own."""
+        whole = self._whole.edges.messages
+        node_visits, edge_visits, rounds = np.zeros(whole.shape[0]), np.zeros(whole.nnz), 0
+        while node_visits.mean() < _SAINT_COVERAGE:
+            nodes, _, _, entries = self._sample()
+            node_visits[nodes] += 1
+            edge_visits[entries] += 1
+            rounds += 1
+        node_visits, edge_visits = np.maximum(node_visits, 1), np.maximum(edge_visits, 1)
+        return node_visits / rounds, node_visits[row_of_entries(whole)] / edge_visits
+
+
+BATCHINGS = {"full": FullGraph, "neighbours": Neighbours, "saint": Saint}

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seesaw.catalogue.recipes import Architecture
-from seesaw.nn.aggregations import Dense, Gcn, Sage, personalised_pagerank
+from seesaw.nn.aggregations import Dense, Gat, Gcn, Sage, granet_layer, personalised_pagerank
 from seesaw.nn.batching import Batch
 from seesaw.nn.operations import dropout, prelu, take_rows
 from seesaw.nn.priors import AdjacencyRow, Attributes, Table
@@ -78,12 +78,18 @@ class Network(nn.Module):
             self.factor = nn.Parameter(nn.init.orthogonal_(torch.empty(last, architecture.dim)))
         self.width = architecture.dim if architecture.rank else widths[-1]
 
-    def _layer(self, inputs: int, outputs: int) -> Dense:
-        match self.architecture.aggregation:
+    def _layer(self, inputs: int, outputs: int) -> nn.Module:
+        skip = self.architecture.skip
+        match aggregation := self.architecture.aggregation:
             case "gcn":
-                return Gcn(inputs, outputs, skip=self.architecture.skip)
+                return Gcn(inputs, outputs, skip=skip)
             case "sage":
                 return Sage(inputs, outputs)
+            case "gat" | "gatv2":
+                heads, dynamic = self.architecture.heads, aggregation == "gatv2"
+                return Gat(inputs, outputs, heads, dynamic=dynamic, skip=skip)
+            case "granet":
+                return granet_layer(inputs, outputs)
         return Dense(inputs, outputs)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -26,7 +26,8 @@ def uses_kernels(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu" and tensor.dtype == torch.float32
 
 
-def _apply(function: Any, *arguments: Any) -> Tensor:
+def call_function(function: Any, *arguments: Any) -> Tensor:
+    """`Function.apply`, with a type."""
     result: Tensor = function.apply(*arguments)
     return result
 
@@ -64,7 +65,7 @@ class SparseMatrix:
     def __matmul__(self, dense: Tensor) -> Tensor:
         if dense.shape[0] != self.shape[1]:
             raise ValueError(f"cannot multiply shapes {self.shape} and {tuple(dense.shape)}")
-        return _apply(_SparseProduct, dense, self)
+        return call_function(_SparseProduct, dense, self)
 
     def dropped(self, rate: float, *, whole_columns: bool = False) -> "SparseMatrix":
         """Inverted dropout of entries; or whole columns zeroed, with no rescaling."""
@@ -109,7 +110,8 @@ class _PairDots(torch.autograd.Function):
         ctx.save_for_backward(vectors)
         ctx.pairs = left, right
         out = vectors.new_empty(len(left))
-        products.pair_dots(vectors.detach().numpy(), left, right, out.numpy())
+        array = vectors.detach().numpy()
+        products.pair_dots(array, array, left, right, out.numpy())
         return out
 
     @staticmethod
@@ -126,7 +128,7 @@ def pair_dots(vectors: Tensor, left: Array, right: Array) -> Tensor:
     if not uses_kernels(vectors):
         return (take_rows(vectors, left) * take_rows(vectors, right)).sum(dim=1)
     pairs = (np.ascontiguousarray(side, np.int32) for side in (left, right))
-    return _apply(_PairDots, vectors.contiguous(), *pairs)
+    return call_function(_PairDots, vectors.contiguous(), *pairs)
 
 
 def take_rows(matrix: Tensor, rows: Array) -> Tensor:
@@ -151,7 +153,7 @@ class _Prelu(torch.autograd.Function):
 def prelu(values: Tensor, slope: Tensor) -> Tensor:
     """PReLU of a matrix, with one learned slope."""
     if uses_kernels(values):
-        return _apply(_Prelu, values.contiguous(), slope)
+        return call_function(_Prelu, values.contiguous(), slope)
     return functional.prelu(values, slope)
 
 
@@ -180,5 +182,5 @@ class _Dropout(torch.autograd.Function):
 def dropout(values: Tensor, rate: float, *, relu: bool = False) -> Tensor:
     """Inverted dropout, after a ReLU in the same pass if asked."""
     if rate and uses_kernels(values):
-        return _apply(_Dropout, values, rate, relu)
+        return call_function(_Dropout, values, rate, relu)
     return functional.dropout(values.relu() if relu else values, rate, training=rate > 0)

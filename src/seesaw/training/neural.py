@@ -74,7 +74,7 @@ def _assemble(recipe: Neural, data: Data, device: str) -> tuple[Network, FullGra
     batching = BATCHINGS[recipe.schedule.batching]
     return (
         Network(recipe.architecture, data.nodes, data.columns),
-        batching(data.adjacency, data.attributes, recipe.architecture, device),
+        batching(data.adjacency, data.attributes, recipe, device),
     )
 
 

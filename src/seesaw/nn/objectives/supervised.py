@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seesaw.arrays import Array
-from seesaw.nn.batching import FullGraph
+from seesaw.nn.batching import EXAMPLES_PER_UPDATE, Draw, FullGraph
 from seesaw.nn.network import Network
 from seesaw.nn.objectives.base import Loss
 from seesaw.nn.operations import take_rows
@@ -14,7 +14,6 @@ from seesaw.tasks.links import LinkSupervision
 from seesaw.tasks.nodes import NodeSupervision
 
 _LINK_HIDDEN = 256
-_EXAMPLES_PER_UPDATE = 4096
 
 
 class ClassHead(nn.Linear):
@@ -53,15 +52,19 @@ class ClassLoss(Loss):
         super().__init__(network, batching, rng)
         self.known = known
         self.head = ClassHead(network.width, known.classes)
-        self.train_batch, self.val_batch = batching.batch(known.train), batching.batch(known.val)
+        self.val_batch = batching.batch(known.val)
+        self.updates_per_epoch = batching.updates_per_epoch(known.train)
 
     def forward(self) -> Tensor:
-        batch, labels = self.train_batch, self.known.train_labels
-        if self.batching.reads_own_rows and len(labels) > _EXAMPLES_PER_UPDATE:
-            chosen = self.rng.choice(len(labels), _EXAMPLES_PER_UPDATE, replace=False)
-            batch, labels = self.batching.batch(self.known.train[chosen]), labels[chosen]
-        logits = self.head(self.network(batch))
-        return functional.cross_entropy(logits, torch.as_tensor(labels, device=logits.device))
+        return self.loss_on(self.batching.draw(self.known.train, self.rng))
+
+    def loss_on(self, draw: Draw) -> Tensor:
+        logits = self.head(self.network(draw.batch))
+        labels = torch.as_tensor(self.known.train_labels[draw.chosen], device=logits.device)
+        if draw.weights is None:
+            return functional.cross_entropy(logits, labels)
+        losses = functional.cross_entropy(logits, labels, reduction="none")
+        return losses @ torch.as_tensor(draw.weights, device=logits.device)
 
     def validate(self) -> float:
         return self.known.merit(self.head.probabilities(self.network(self.val_batch)))
@@ -81,8 +84,8 @@ class LinkLoss(Loss):
 
     def forward(self) -> Tensor:
         edges = self.known.train
-        if len(edges) > _EXAMPLES_PER_UPDATE:
-            edges = edges[self.rng.integers(len(edges), size=_EXAMPLES_PER_UPDATE)]
+        if len(edges) > EXAMPLES_PER_UPDATE:
+            edges = edges[self.rng.integers(len(edges), size=EXAMPLES_PER_UPDATE)]
         pairs = np.vstack([edges, self.rng.integers(self.nodes, size=edges.shape)])
         linked, random = self.head(self.network(self.batching.batch()), pairs).chunk(2)
         return (functional.softplus(-linked) + functional.softplus(random)).mean()

@@ -9,12 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seesaw.catalogue.recipes import Barlow, Bootstrap, Grace, TwoViews
-from seesaw.nn.batching import Batch, FullGraph
+from seesaw.nn.batching import EXAMPLES_PER_UPDATE, Batch, FullGraph
 from seesaw.nn.network import Network
 from seesaw.nn.objectives.base import Loss
-
-# A mean over nodes is estimated well enough from this many, and the heads then cost little.
-_NODES_PER_UPDATE = 4096
 
 
 def info_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:
@@ -64,7 +61,7 @@ class BarlowLoss(Loss):
         self.settings = settings
 
     def forward(self) -> Tensor:
-        return redundancy(*map(self.network, _two_views(self, self.settings, _NODES_PER_UPDATE)))
+        return redundancy(*map(self.network, _two_views(self, self.settings, EXAMPLES_PER_UPDATE)))
 
 
 class BootstrapLoss(Loss):
@@ -83,7 +80,7 @@ class BootstrapLoss(Loss):
         )
 
     def forward(self) -> Tensor:
-        first, second = _two_views(self, self.settings, _NODES_PER_UPDATE)
+        first, second = _two_views(self, self.settings, EXAMPLES_PER_UPDATE)
         agreement = [
             functional.cosine_similarity(self.predictor(self.network(seen)), self.target(hidden))
             for seen, hidden in ((first, second), (second, first))

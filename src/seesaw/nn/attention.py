@@ -1,0 +1,123 @@
+"""Differentiable edge attention: Numba on the CPU, plain torch on other devices."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from seesaw.arrays import Array, Sparse, row_of_entries
+from seesaw.kernels import attention as kernels
+from seesaw.kernels import products
+from seesaw.kernels.simd import LANES
+from seesaw.nn import operations
+from seesaw.nn.operations import call_function
+
+
+class Pattern:
+    """The entries of a square CSR matrix, as edges from `columns` to `rows`."""
+
+    def __init__(self, matrix: Sparse) -> None:
+        self.indptr, self.columns = (
+            np.asarray(a, np.int32) for a in (matrix.indptr, matrix.indices)
+        )
+        self.rows = row_of_entries(matrix)
+        self.log_weights = torch.as_tensor(np.log(matrix.data), dtype=torch.float32)
+        self._ends = torch.as_tensor(np.stack([self.rows, self.columns]), dtype=torch.int64)
+
+    def ends(self, device: torch.device) -> Tensor:
+        """Rows and columns, to index tensors with."""
+        self._ends = self._ends.to(device)
+        return self._ends
+
+    @cached_property
+    def transposed(self) -> tuple[Array, Array, Array]:
+        """The transpose's indptr and indices, and which entry each of its entries is."""
+        order = np.argsort(self.columns, kind="stable")
+        indptr = np.searchsorted(self.columns[order], np.arange(len(self.indptr)))
+        return indptr.astype(np.int32), self.rows[order], order
+
+
+def static_scores(pattern: Pattern, centres: Tensor, neighbours: Tensor) -> Tensor:
+    """GAT's scores, from one number for each head and node at either end."""
+    rows, columns = pattern.ends(centres.device)
+    sums = centres.index_select(1, rows) + neighbours.index_select(1, columns)
+    return functional.leaky_relu(sums, kernels.NEGATIVE_SLOPE)
+
+
+def dynamic_scores(pattern: Pattern, centres: Tensor, neighbours: Tensor, query: Tensor) -> Tensor:
+    """GATv2's scores, from heads x nodes x width at either end and a heads x width query."""
+    if operations.uses_kernels(centres):
+        padding = (0, -centres.shape[2] % LANES)
+        padded = (functional.pad(t, padding).contiguous() for t in (centres, neighbours, query))
+        return call_function(_DynamicScores, *padded, pattern)
+    rows, columns = pattern.ends(centres.device)
+    mixed = functional.leaky_relu(centres[:, rows] + neighbours[:, columns], kernels.NEGATIVE_SLOPE)
+    return (mixed * query[:, None]).sum(dim=2)
+
+
+def attend(pattern: Pattern, scores: Tensor, values: Tensor) -> Tensor:
+    """Each node's mean of its neighbours' values, weighed by edge weight times exp(score)."""
+    scores = scores + pattern.log_weights.to(scores.device)
+    if operations.uses_kernels(values):
+        return call_function(_Attend, scores.contiguous(), values.contiguous(), pattern)
+    rows, columns = pattern.ends(values.device)
+    by_row = scores.new_zeros(values.shape[:2])
+    top = by_row.scatter_reduce(
+        1, rows.expand_as(scores), scores.detach(), "amax", include_self=False
+    )
+    shares = (scores - top[:, rows]).exp()
+    shares = shares / by_row.index_add(1, rows, shares)[:, rows]
+    messages = (shares[:, :, None] * values[:, columns]).to(values.dtype)
+    return torch.zeros_like(values).index_add(1, rows, messages)
+
+
+def _arrays(*tensors: Tensor) -> list[Array]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+class _DynamicScores(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, centres: Tensor, neighbours: Tensor, query: Tensor, pattern: Pattern
+    ) -> Tensor:
+        ctx.save_for_backward(centres, neighbours, query)
+        ctx.pattern = pattern
+        out = centres.new_empty(len(centres), len(pattern.rows))
+        kernels.dynamic_scores(
+            pattern.rows, pattern.columns, *_arrays(centres, neighbours, query, out)
+        )
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        outs = [torch.zeros_like(tensor) for tensor in ctx.saved_tensors]
+        arrays = _arrays(*ctx.saved_tensors, gradient, *outs)
+        kernels.dynamic_scores_backward(ctx.pattern.rows, ctx.pattern.columns, *arrays)
+        return *outs, None
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, values: Tensor, pattern: Pattern) -> Tensor:
+        shares, out = torch.empty_like(scores), torch.empty_like(values)
+        kernels.row_softmax(pattern.indptr, *_arrays(scores, shares))
+        for head in zip(*_arrays(shares, values, out), strict=True):
+            products.sparse_times_dense(pattern.indptr, pattern.columns, *head)
+        ctx.save_for_backward(shares, values)
+        ctx.pattern = pattern
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        (shares, values), pattern = ctx.saved_tensors, ctx.pattern
+        indptr, indices, order = pattern.transposed
+        d_scores, d_values = torch.empty_like(shares), torch.empty_like(values)
+        heads = zip(*_arrays(shares, values, gradient, d_scores, d_values), strict=True)
+        for share, value, upstream, d_share, d_value in heads:
+            products.sparse_times_dense(indptr, indices, share[order], upstream, d_value)
+            products.pair_dots(upstream, value, pattern.rows, pattern.columns, d_share)
+        kernels.row_softmax_backward(pattern.indptr, *_arrays(shares, d_scores))
+        return d_scores, d_values, None

@@ -1,0 +1,87 @@
+"""A graph's edges as the operators that layers multiply by."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from seesaw.arrays import Array, Sparse, undirected
+from seesaw.nn.attention import Pattern
+from seesaw.nn.operations import SparseMatrix
+
+
+class Edges:
+    """Row i of `messages` weighs what node i hears. Operators are built on first use.
+
+    In a sampled subgraph `messages` is an unbiased estimate of those rows, and `strength` holds
+    the nodes' weighted degrees in the whole graph.
+    """
+
+    def __init__(
+        self, messages: Sparse, strength: Array | None = None, *, symmetric: bool = False
+    ) -> None:
+        self.messages = messages
+        self.strength: Array = messages.sum(axis=1) if strength is None else strength
+        self._symmetric = symmetric
+        self._arrows = messages
+
+    @classmethod
+    def of(cls, adjacency: Sparse) -> "Edges":
+        """The whole graph, with messages passing both ways."""
+        edges = cls(_mean_one(undirected(adjacency)), symmetric=True)
+        edges._arrows = adjacency
+        return edges
+
+    @cached_property
+    def _with_loops(self) -> Sparse:
+        return self.messages + sp.eye_array(self.messages.shape[0], dtype=np.float32)
+
+    @cached_property
+    def rows(self) -> SparseMatrix:
+        """The adjacency rows, which keep the edges' direction."""
+        return SparseMatrix.of(_mean_one(self._arrows))
+
+    @cached_property
+    def gcn(self) -> SparseMatrix:
+        """D^-1/2 (A + I) D^-1/2."""
+        scaled = _normalised(self._with_loops, self.strength + 1, 0.5, 0.5)
+        return SparseMatrix.of(scaled, symmetric=self._symmetric)
+
+    @cached_property
+    def neighbour_mean(self) -> SparseMatrix:
+        return SparseMatrix.of(_normalised(self.messages, self.strength, 1, 0))
+
+    @cached_property
+    def closed_mean(self) -> SparseMatrix:
+        """The mean over a node and its neighbours."""
+        return SparseMatrix.of(_normalised(self._with_loops, self.strength + 1, 1, 0))
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        """What attention runs over: the edges and a loop on each node."""
+        return Pattern(self._with_loops)
+
+    @cached_property
+    def _each_pair_once(self) -> Sparse:
+        return sp.triu(self.messages, format="csr")
+
+    def thinned(self, rate: float, rng: np.random.Generator) -> "Edges":
+        """These edges with a share of the pairs removed, in both directions."""
+        kept = self._each_pair_once.copy()
+        kept.data *= rng.random(kept.nnz, np.float32) >= rate
+        kept.eliminate_zeros()
+        return Edges(kept + kept.T, symmetric=True)
+
+
+def _mean_one(matrix: Sparse) -> Sparse:
+    """A self-loop of weight 1 must mean the same whatever unit the weights come in."""
+    values = matrix.data / np.float32(matrix.data.mean(dtype=np.float64) if matrix.nnz else 1)
+    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _normalised(matrix: Sparse, degree: Array, row_power: float, column_power: float) -> Sparse:
+    degree = np.where(degree > 0, degree, np.float32(1))
+    values = matrix.data * np.repeat(degree**-row_power, np.diff(matrix.indptr))
+    if column_power:
+        values *= (degree**-column_power)[matrix.indices]
+    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
