@@ -1,6 +1,7 @@
 """Run every job that has no stored result: python -m reproduction.run
 
-An interrupted run resumes from the finished trials. Delete a result to have it made again.
+An interrupted run resumes from the finished trials. After a change to the methods, delete
+the results folder to have it made again.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from reproduction.jobs import JOBS, RESULTS, Job
 
 def run(job: Job) -> bool:
     stored = RESULTS / f"{job.name}.json"
-    if stored.exists():
+    if stored.exists() and json.loads(stored.read_bytes())["arguments"] == job.arguments:
         return True
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "seesaw", *job.arguments, "--threads", "1", "-q"]
@@ -30,7 +31,10 @@ def run(job: Job) -> bool:
         shutil.copyfile(Path(folder, "results.csv"), stored.with_suffix(".csv"))
         summary = json.loads(Path(folder, "results.json").read_text(encoding="utf-8"))
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    stored.write_text(json.dumps(summary | {"peak_bytes": peak}, indent=1) + "\n", encoding="utf-8")
+    stored.write_text(
+        json.dumps(summary | {"arguments": job.arguments, "peak_bytes": peak}, indent=1) + "\n",
+        encoding="utf-8",
+    )
     return True
 
 

@@ -58,6 +58,7 @@ def test_users_text_stays_text(run, files):
     nodes = pl.read_csv("nodes.csv").with_columns(
         pl.col("label").replace(evil), id="@" + pl.col("id")
     )
+    nodes[0, "label"], nodes[0, "split"] = "<script>rare</script>", "train"
     nodes.rename({"label": "<b>y"}).write_csv("nodes.csv")
     pl.read_csv("edges.csv").select(
         "@" + pl.col("source").alias("a"), target="@" + pl.col("target")
@@ -65,6 +66,7 @@ def test_users_text_stays_text(run, files):
     _, _, err = run("compare", *files, *QUICK, "--label", "<b>y", "-o", "out")
     page, cells = Path("out/report.html").read_text(), pl.read_csv("out/predictions.csv")
     assert "<script" not in page
+    assert "&lt;script&gt;rare" in page
     assert "<b>" not in page
     assert "&lt;b&gt;y" in page
     assert "apostrophe" in err
@@ -140,6 +142,8 @@ def test_methods_lists_the_catalogue(run):
         ("study ranks edges.csv -o out", "Did you mean 'rank'"),
         ("study rank edges.csv --grid a -o out", "1,8,64,512"),
         ("inspect cora --directed", "Leave out --directed"),
+        ("inspect edges.csv --device tpu", "'cuda'"),
+        ("study degree edges.csv --nodes nodes.csv --label label -o out", "nodes have none"),
         ("demo -o .", "did not write"),
         pytest.param(
             "embed edges.csv --device cuda -o v.npz",

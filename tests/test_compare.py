@@ -68,7 +68,7 @@ def test_a_graph_without_attributes():
     result = compare(seesaw.read(edges, nodes=nodes))
     rows = {row["method"].split(":")[0]: row for row in result.summary["leaderboard"]}
     assert (rows["mlp"]["status"], rows["gcn"]["status"]) == ("skipped", "ok")
-    assert rows["gcn"]["notes"] == ["degrees stand in for attributes"]
+    assert rows["gcn"]["notes"] == ["uses degrees for want of attributes"]
     assert result.summary["delivered"]["test"] > 0.9
 
 
@@ -82,6 +82,11 @@ def test_a_failed_method_is_reported_and_the_run_goes_on(graph):
     result = compare(graph, "gcn:lr=1e30,mlp:dim=8")
     assert result.leaderboard["status"].to_list() == ["ok", "failed"]
     assert "not finite" in result.summary["leaderboard"][1]["notes"][0]
+
+
+def test_scores_that_overflow_fail_that_method_alone():
+    result = compare(with_columns(label=pl.col("label") == "ant"), "mlp:dim=8,gcn:lr=1e30:epochs=1")
+    assert result.leaderboard["status"].to_list() == ["ok", "failed"]
 
 
 def test_constant_attributes_are_reported_as_a_collapse():
@@ -128,3 +133,13 @@ def test_cora(shared):
     )
     right = result.predictions["prediction"] == graph.nodes["label"]
     assert right.filter(graph.nodes["split"] == "test").mean() >= 0.80
+
+
+@pytest.mark.parametrize(
+    ("task", "least"), [("amazon_photo", 0.85), ("tolokers", 0.7), ("airports_europe", 0.4)]
+)
+def test_other_real_tasks(shared, task, least):
+    folder = shared / "tasks" / task
+    features = next(folder.glob("features.npz"), None)
+    graph = seesaw.read(folder / "edges.csv", nodes=folder / "nodes.csv", features=features)
+    assert compare(graph, "sage:dim=32:epochs=40", seeds=1).summary["delivered"]["test"] > least

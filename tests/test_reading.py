@@ -91,6 +91,11 @@ def test_parquet_frames_and_other_tools_exports(tmp_path):
         ("9007199254740992,9007199254740993\n", ["9007199254740992", "9007199254740993"]),
         ("source,target\nNA,null\nnan,None\n", ["NA", "null", "nan", "None"]),
         ("source,target\nC#,Java\nNew York,Rome\n", ["C#", "Java", "New York", "Rome"]),
+        ("id,node1,node2\n0,x,y\n1,y,z\n", ["x", "y", "z"]),
+        ("#,source,target\n0,x,y\n", ["x", "y"]),
+        ("%sym unweighted\n%3 4\n1 2\n2 5\n", ["1", "2", "5"]),
+        ("root,1\n1,2\n2,3\n3,4\n", ["root", "1", "2", "3", "4"]),
+        ("1.0,1.1\n1.0,2.0\n2.0,2.1\n", ["1.0", "1.1", "2.0", "2.1"]),
         ("#tag,%C3%85\n%C3%85,#other\n", ["#tag", "%C3%85", "#other"]),
     ],
 )
@@ -110,7 +115,7 @@ def test_a_pandas_column_may_mix_numbers_and_text():
         ('source,target\na,b\n"b,c\nc,d\ne,f\n', "line 3 .* never closed"),
         *(
             (f"source,target,weight\na,b,1\nb,c,{weight}\n", "weight on line 3")
-            for weight in ("-1", "nan", "inf", "", "heavy")
+            for weight in ("-1", "nan", "inf", "", "heavy", "1e-50")
         ),
         ("", "no rows"),
         ("source,target\n", "no edges"),
@@ -182,9 +187,34 @@ def test_the_id_column_is_the_one_that_matches(read):
     assert graph.roles == {"id": "id"}
 
 
+def test_row_numbers_are_not_taken_for_the_ids(read):
+    edges = "0,1\n1,2\n2,3\n"
+    assert read(edges, ",paper,label\n0,3,d\n1,2,c\n2,1,b\n3,0,a\n").ids == ["3", "2", "1", "0"]
+    with pytest.raises(SeesawError, match=r"'rank' and 'user'.*--id"):
+        read(edges, "rank,user\n0,3\n1,2\n2,1\n3,0\n")
+
+
+def test_mixed_decimal_signs(read):
+    found = edges_of(read("from;to;weight\na;b;1,5\nb;c;2.5\nc;d;1.200,5\n"))
+    assert list(found.values()) == [1.5, 2.5, 1200.5]
+
+
+def test_ids_that_differ_only_in_case_stay_apart_with_a_warning(read):
+    graph = read("source,target\nann,bob\nbob,Ann\n")
+    assert graph.num_nodes == 3
+    assert "Warning: 2 ids differ" in said(graph)
+
+
+def test_a_split_is_found_beside_a_blank_column_and_despite_a_stray_value():
+    nodes = pl.DataFrame({"id": [*"abc"], "blank": [""] * 3, "part": ["train", "test", "unused"]})
+    graph = seesaw.read(pl.DataFrame({"source": ["a"], "target": ["b"]}), nodes=nodes)
+    assert (graph.split, graph.roles["blank"]) == ("part", "ignored")
+
+
 def test_a_node_table_without_a_header_keeps_its_first_row(read):
     graph = read("a,b\nb,c\n", "a,red\nb,red\nc,blue\n")
     assert graph.nodes["column_2"].to_list() == ["red", "red", "blue"]
+    assert read("a,b\n", "alone,red\na,red\nb,blue\n").ids == ["alone", "a", "b"]
 
 
 def test_quoted_text_keeps_its_lines(read):

@@ -38,3 +38,9 @@ def test_weights_alone_reveal_two_groups(settings):
     centred = vectors - vectors.mean(axis=0)
     parity = np.array(graph.ids, int) % 2
     assert np.array_equal(centred @ centred[0] > 0, parity == parity[0])
+
+
+@pytest.mark.parametrize("settings", [{"window": 40}, {"lr": 0.1}])
+def test_nodes_that_fill_their_own_windows_stay_stable(settings):
+    pairs = pl.DataFrame({"source": range(0, 60, 2), "target": range(1, 60, 2)})
+    assert np.abs(seesaw.embed(seesaw.read(pairs), threads=1, **settings).vectors).max() < 5

@@ -5,12 +5,14 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
+import scipy.sparse as sp
 
 import seesaw
 from seesaw import SeesawError
 from seesaw.tasks.links import link_task
 from seesaw.tasks.metrics import hits_at_50, macro_f1, roc_auc
 from seesaw.tasks.nodes import node_task
+from seesaw.trials.setup import for_links
 
 
 def from_pairs(pairs, **options):
@@ -56,7 +58,12 @@ def test_numeric_classes_are_in_numeric_order():
 
 @pytest.mark.parametrize(
     ("sizes", "metric"),
-    [([2000, 5], "roc_auc"), ([50, 40, 30], "accuracy"), ([2000, 5, 5], "macro_f1")],
+    [
+        ([2000, 5], "roc_auc"),
+        ([799, 2], "roc_auc"),
+        ([50, 40, 30], "accuracy"),
+        ([2000, 5, 5], "macro_f1"),
+    ],
 )
 def test_the_metric_suits_the_labels(sizes, metric):
     assert node_task(labelled(np.repeat(range(len(sizes)), sizes)), "label", 0).metric == metric
@@ -64,7 +71,12 @@ def test_the_metric_suits_the_labels(sizes, metric):
 
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [([None] * 9, "no labels"), (["a"] * 9, "two classes"), (np.arange(99) / 7, "too many")],
+    [
+        ([None] * 9, "no labels"),
+        (["a"] * 9, "two classes"),
+        (["a"] * 9 + ["b"], "Every validation node"),
+        (np.arange(99) / 7, "too many"),
+    ],
 )
 def test_what_cannot_be_classified_is_refused(labels, message):
     with pytest.raises(SeesawError, match=message):
@@ -78,6 +90,14 @@ def test_metrics_by_hand():
     assert roc_auc(labels, scores) == 0.75
     # The 50th best of the negatives 1..100 is 51, and a tie with it is no hit.
     assert hits_at_50(np.arange(104) < 4, np.r_[51, 51.5, 200, 3, 1:101]) == 0.5
+
+
+def test_degrees_that_stand_in_for_attributes_miss_the_held_out_edges():
+    setup, task = for_links(
+        from_pairs([(n, (n + 1) % 200) for n in range(200)]), 0, seesaw.Progress()
+    )
+    degree_column = sp.csr_array(setup.data.attributes).toarray()[:, 0]
+    assert np.corrcoef(degree_column, np.log1p(task.adjacency.sum(axis=1)))[0, 1] > 0.999
 
 
 @pytest.mark.parametrize("directed", [False, True])

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and helpers that word it."""
+"""The errors that users are meant to see, and helpers that word them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -7,6 +7,11 @@ from itertools import islice
 
 class SeesawError(ValueError):
     """A mistake in the input or the arguments. The message names the cause and the cure."""
+
+
+class DivergedError(ArithmeticError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"training diverged: {what} was not finite; try a lower lr")
 
 
 def examples(values: Iterable[object], most: int = 5) -> str:

@@ -94,7 +94,8 @@ def compare(
     recipes = resolve_all(DEFAULT_METHODS if methods is None else methods)
     runs, runtime = _seed_range(seed, seeds), Runtime.checked(threads, device, progress)
     setup, task = for_nodes(_require_graph(graph), label, seed, runtime.progress, metric)
-    return Result(run_comparison(setup, task, recipes, runs, runtime))
+    with runtime.limit_threads():
+        return Result(run_comparison(setup, task, recipes, runs, runtime))
 
 
 def embed(
@@ -116,7 +117,8 @@ def embed(
     """
     _seed_range(seed, 1)
     runtime = Runtime.checked(threads, device, progress)
-    vectors = embed_graph(_require_graph(graph), method, settings, label, seed, runtime)
+    with runtime.limit_threads():
+        vectors = embed_graph(_require_graph(graph), method, settings, label, seed, runtime)
     return Embedding(graph.ids, vectors)
 
 
@@ -145,7 +147,8 @@ def study(
     """
     plan, runs = Plan.checked(name, methods, grid), _seed_range(seed, seeds)
     runtime = Runtime.checked(threads, device, progress)
-    return Study(*run_study(plan, _require_graph(graph), label, links, runs, runtime))
+    with runtime.limit_threads():
+        return Study(*run_study(plan, _require_graph(graph), label, links, runs, runtime))
 
 
 def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
+from seesaw.runtime import Runtime
 
 
 def _reading(text: str, metavar: str = "COL") -> Any:
@@ -58,6 +59,9 @@ class RunOptions:
     quiet: Annotated[
         bool, _running("Show no notes or progress, only warnings.", "--quiet", "-q")
     ] = False
+
+    def __post_init__(self) -> None:
+        Runtime.checked(self.threads, self.device, None)
 
     def arguments(self, progress: seesaw.Progress) -> dict[str, Any]:
         return {

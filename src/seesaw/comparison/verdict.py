@@ -6,7 +6,7 @@ from seesaw.catalogue.names import family
 from seesaw.catalogue.recipes import needs_labels, reads_edges
 from seesaw.comparison.leaderboard import Entry, spread
 from seesaw.diagnostics.homophily import Homophily
-from seesaw.tasks.metrics import METRIC_TITLES, NODE_METRICS
+from seesaw.tasks.metrics import METRIC_TITLES, NODE_METRICS, few_cases_variance
 from seesaw.tasks.nodes import NodeTask
 
 _RESAMPLES = 200
@@ -76,7 +76,9 @@ def paired_difference(first: Entry, second: Entry, task: NodeTask) -> tuple[floa
             metric(labels, first.probabilities[nodes]) - metric(labels, second.probabilities[nodes])
         )
     over_seeds = sum((spread(e.val)["std"] or 0) ** 2 / len(e.val) for e in (first, second))
-    margin = 1.96 * float(np.sqrt(np.nanvar(gaps) + over_seeds))
+    margin = 1.96 * float(
+        np.sqrt(np.nanvar(gaps) + few_cases_variance(len(task.known.val)) + over_seeds)
+    )
     gap = first.merit - second.merit
     return gap, gap - margin, gap + margin
 

@@ -8,14 +8,17 @@ import scipy.sparse as sp
 from seesaw.arrays import Matrix, Sparse, compact, side_by_side
 from seesaw.features.structure import degree_one_hot
 
+_MOST_RANDOM_VALUES = 50_000_000
+
 
 def first_columns(matrix: Matrix, ratio: float) -> Matrix:
     return matrix[:, : max(1, math.floor(matrix.shape[1] * ratio))]
 
 
 def with_random(matrix: Matrix, seed: int) -> Matrix:
-    """As many uniform random columns again, up to the size of a typical non-zero attribute."""
-    noise = np.random.default_rng(seed).random(matrix.shape, np.float32)
+    """As many random columns again, memory allowing, uniform up to a typical non-zero attribute."""
+    shape = matrix.shape[0], min(matrix.shape[1], max(_MOST_RANDOM_VALUES // matrix.shape[0], 1))
+    noise = np.random.default_rng(seed).random(shape, np.float32)
     return side_by_side([matrix, noise * _typical_entry(matrix)])
 
 

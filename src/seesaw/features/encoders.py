@@ -32,6 +32,9 @@ class Numbers:
     @classmethod
     def fit(cls, matrix: Array) -> "Numbers":
         encoder = cls([], [], [], [])
+        gap_patterns = {
+            np.ones(len(matrix), bool).tobytes()
+        }  # columns with the same gaps share a flag
         for column in matrix.T:
             present = np.isfinite(column)
             values = column[present].astype(np.float64) if present.any() else np.zeros(1)
@@ -41,7 +44,8 @@ class Numbers:
             encoder.logged.append(logged)
             encoder.mean.append(float(values.mean()))
             encoder.scale.append(float(values.std()) if np.ptp(values) else 1.0)
-            encoder.flagged.append(not present.all())
+            encoder.flagged.append(present.tobytes() not in gap_patterns)
+            gap_patterns.add(present.tobytes())
         return encoder
 
     def transform(self, matrix: Array) -> Matrix:

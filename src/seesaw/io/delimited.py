@@ -19,7 +19,9 @@ _SAMPLE_CHARACTERS = 1 << 20
 _SAMPLE_ROWS = 200
 _MOST_TITLE_LINES = 5
 # `#tag` and `%C3%85land` are ids. A comment's mark is followed by a space or another sign.
-_COMMENT = re.compile(r"[#%](?:\W|$)")
+_COMMENT = re.compile(r"[#%](?:[^\w,;|]|$)")
+_FIRST_UNMARKED = re.compile(r"(?m)^[^#%\n]")
+_MARKED_ID = re.compile(r"[\s,;|]%\w")
 _NETWORKX_DATA = re.compile(r"(?m) \{(?:'.*)?\}$")
 
 
@@ -69,9 +71,13 @@ def parse_rows(text: str, name: str) -> Rows:
 
 def _skip_comments(text: str) -> tuple[int, int, str]:
     lines = comments = start = 0
+    # `%3 4` is a comment too if it stands among the first lines, and no later id starts that way.
+    first_row = _FIRST_UNMARKED.search(text)
+    marks_ids = not first_row or _MARKED_ID.search(text, first_row.start(), _SAMPLE_CHARACTERS)
     while (end := text.find("\n", start)) >= 0:
         line = text[start:end].strip()
-        if line and not _COMMENT.match(line):
+        is_marked = line.startswith("%") and not marks_ids and not re.match(r"%[0-9A-F]{2}", line)
+        if line and not (is_marked or _COMMENT.match(line)):
             break
         lines, comments, start = lines + 1, comments + bool(line), end + 1
     return lines, comments, text[start:]

@@ -23,7 +23,7 @@ _END_NAMES = (
     ("citing", "cited"),
 )
 _HEADER_WORD = re.compile(r"(node|vertex|id|user|item|name|parent|child|sender|receiver)?[12ab]?")
-_LARGEST_WEIGHT = 1e30
+_WEIGHT_RANGE = 1e-30, 1e30  # sums of these stay within float32
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def read_edges(
             f"{table.name} has no edges. Give it a row for each pair of linked nodes."
         )
     columns = table.frame.columns
-    weight = weight or next((c for c in columns if _plain(c) in ("weight", "weights")), None)
+    weight = weight or next((c for c in columns if re.fullmatch(r"(?i)weights?(:\w+)?", c)), None)
     source, target = _ends(table, source, target, weight)
     if (source, target) != ("source", "target"):
         notes.append(f"Edges run from column {source!r} to column {target!r}.")
@@ -86,8 +86,14 @@ def _ends(
 ) -> tuple[str, str]:
     columns = table.frame.columns
     free = [column for column in columns if column not in (source, target, weight)]
-    if len(free) > 2 and free[0] in ("column_1", "Unnamed: 0") and free[1] != "column_2":
-        free = free[1:]  # the unnamed row numbers of pandas and R
+    is_numbering = free and free[0].lower() in ("column_1", "unnamed: 0", "id", "index", "#")
+    if (
+        is_numbering
+        and len(free) > 2
+        and free[1] != "column_2"
+        and table.frame[free[0]].is_unique().all()
+    ):
+        free = free[1:]
     named = _named_ends(columns) or (None, None)
     source = source or (named[0] if named[0] in free else None)
     target = target or (named[1] if named[1] in free else None)
@@ -106,16 +112,18 @@ def _has_header(table: Table, nodes: Table | None) -> bool:
     if _named_ends(first) or (not first[0] and len(first) > 2):
         return True
     is_word = pl.Series(first).cast(pl.Float64, strict=False).is_null()
+    ends = first[:2]
+    if not is_word[:2].all():
+        return False
     for cell, word, column in zip(first, is_word, body, strict=True):
         above_numbers = len(column) > 2 and not column.cast(pl.Float64, strict=False).has_nulls()
         if cell and word and above_numbers:
             return True
-    ends = first[:2]
-    if not is_word[:2].all() or _occur(ends, body[:, :2]):
+    if _occur(ends, body[:, :2]):
         return False
     if nodes is not None:
         return not _occur([end for end in ends if end != "id"], nodes.frame)
-    return all(len(end) > 2 and _HEADER_WORD.fullmatch(_plain(end)) for end in ends)
+    return all(len(end) > 1 and _HEADER_WORD.fullmatch(_plain(end)) for end in ends)
 
 
 def _occur(cells: list[str], frame: pl.DataFrame) -> bool:
@@ -124,12 +132,13 @@ def _occur(cells: list[str], frame: pl.DataFrame) -> bool:
 
 def _weights(table: Table, column: str) -> Array:
     weights = table.numbers(column).to_numpy()
-    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= _LARGEST_WEIGHT)))):
+    usable = (weights == 0) | ((weights >= _WEIGHT_RANGE[0]) & (weights <= _WEIGHT_RANGE[1]))
+    if len(bad := np.flatnonzero(~usable)):
         cell = table.column(column)[int(bad[0])]
         raise SeesawError(
             f"The weight on {table.place(int(bad[0]))} of {table.name} is "
-            f"{'blank' if cell is None else repr(cell)}. Weights must be finite numbers, "
-            "0 or more: "
+            f"{'blank' if cell is None else repr(cell)}. Weights must be 0, or numbers "
+            "from 1e-30 to 1e30: "
             f"mend it, drop that row, or rename {column!r} to go without."
         )
     return weights

@@ -33,14 +33,14 @@ def without_point_zero(ids: pl.Series) -> pl.Series:
 def read_nodes(table: Table, id_column: str | None, linked: pl.Series) -> NodeRecords:
     """`linked` holds the distinct ids that the edges use."""
     notes = list(table.notes)
-    if table.is_text:
-        if id_column in table.first_row or _has_header(table, linked):
-            table = table.with_header()
-        else:
-            notes.append(f"{table.name} has no header, so its columns are column_1, column_2, ...")
+    headless = table.is_text and not (id_column in table.first_row or _has_header(table, linked))
+    if headless:
+        notes.append(f"{table.name} has no header, so its columns are column_1, column_2, ...")
+    elif table.is_text:
+        table = table.with_header()
     if not table.frame.height:
         raise SeesawError(f"{table.name} has no nodes. Give it a row for each node.")
-    key = id_column or _best_key(table, linked)
+    key = id_column or _choose_key(table, linked, not headless)
     ids = without_point_zero(table.ids(key))
     if not ids.equals(table.ids(key)):
         notes.append(f"Read the ids of {table.name} without their '.0'.")
@@ -74,20 +74,46 @@ def _matches(ids: pl.Series, linked: pl.Series) -> int:
 
 
 def _has_header(table: Table, linked: pl.Series) -> bool:
-    if any(cell.lower() in _ID_NAMES and cell not in linked for cell in table.first_row):
+    first, body = table.first_row, table.frame.slice(1)
+    if any(cell.lower() in _ID_NAMES and cell not in linked for cell in first) or not first[0]:
         return True
-    ids = without_point_zero(table.column(_best_key(table, linked)))
-    numeric = not ids.cast(pl.Float64, strict=False).has_nulls()
-    return not (numeric or ids[0] in linked)
+    ids = without_point_zero(table.column(_candidates(table, linked)[0]))
+    if ids[0] in linked or not ids.cast(pl.Float64, strict=False).has_nulls():
+        return False
+    # The first node may just be isolated. Then its other cells recur below, as a name would not.
+    return not any(cell in column for cell, column in zip(first, body, strict=True))
 
 
-def _best_key(table: Table, linked: pl.Series) -> str:
-    """The column that holds the most of the edges' ids. A tie goes to a name like `id`."""
-    plain = [c for c in table.frame.get_columns() if not c.dtype.is_nested()]
-    named = [column for column in plain if column.name.lower() in _ID_NAMES]
+def _candidates(table: Table, linked: pl.Series) -> list[str]:
+    """The columns that hold about as many of the edges' ids as any, the best first."""
+    plain = [column for column in table.frame if not column.dtype.is_nested()]
+    tried = [c for i, c in enumerate(plain) if i < _MOST_ID_CANDIDATES or _likeness(c.name) > 1]
+    matches = {c.name: _matches(without_point_zero(as_text(c)), linked) for c in tried}
+    close = [name for name, count in matches.items() if count >= 0.9 * max(matches.values())]
+    return sorted(close, key=lambda name: -matches[name])
 
-    def merit(column: pl.Series) -> tuple[int, bool, bool]:
-        matches = _matches(without_point_zero(as_text(column)), linked)
-        return matches, column.name.lower() in _ID_NAMES, column.name != "column_1" or not named
 
-    return max([*named, *plain[:_MOST_ID_CANDIDATES]], key=merit).name
+def _likeness(name: str) -> int:
+    """How much a column's name sounds like the id. Row numbers match numeric ids by accident."""
+    if name in ("column_1", "Unnamed: 0") or name.lower() in ("index", "row", "#"):
+        return 0
+    if name.lower() in _ID_NAMES:
+        return 3
+    return 2 if name.lower().endswith("id") else 1
+
+
+def _choose_key(table: Table, linked: pl.Series, has_header: bool) -> str:
+    candidates = _candidates(table, linked)
+    if not has_header:
+        return candidates[0]
+    best = max(candidates, key=_likeness)
+    ids = without_point_zero(as_text(table.frame[best]))
+    for rival in candidates:
+        theirs = without_point_zero(as_text(table.frame[rival]))
+        could_be_key = theirs.n_unique() >= ids.n_unique() and _matches(theirs, linked) > 0
+        if _likeness(rival) == _likeness(best) and could_be_key and not theirs.equals(ids):
+            raise SeesawError(
+                f"Columns {best!r} and {rival!r} of {table.name} both match the ids of the edges. "
+                "Name the right one with --id."
+            )
+    return best

@@ -60,8 +60,8 @@ def _benchmark(name: str, options: ReadOptions, progress: Progress) -> Graph:
     ]:
         raise SeesawError(f"The benchmark {name!r} comes complete. Leave out --{given[0]}.")
     graph = load_benchmark(name, progress)
-    if options.split is not None:
-        graph.column(options.split)
+    if options.split not in (None, graph.split):
+        raise SeesawError(f"The benchmark {name!r} has its own protocol. Leave out --split.")
     return graph
 
 
@@ -70,8 +70,12 @@ def _from_tables(source: Any, options: ReadOptions) -> Graph:
     node_table = None if options.nodes is None else open_table(options.nodes, "the node table")
     edges = read_edges(table, options.source, options.target, options.weight, node_table)
     notes = edges.notes
-    ends = [without_point_zero(side) for side in (edges.sources, edges.targets)]
-    if (ends[0][0], ends[1][0]) != (edges.sources[0], edges.targets[0]):
+    ends = [edges.sources, edges.targets]
+    whole = [without_point_zero(side) for side in ends]
+    changed = not (whole[0].equals(ends[0]) and whole[1].equals(ends[1]))
+    # Only if that leaves no dot in either column: 2.0 beside 2.1 is a name.
+    if changed and not any(side.str.contains(".", literal=True).any() for side in whole):
+        ends = whole
         notes.append(f"Read the ids of {table.name} without their '.0'.")
     interleaved = np.arange(2 * len(ends[0])).reshape(2, -1).T.ravel()
     ids = (
@@ -92,6 +96,7 @@ def _from_tables(source: Any, options: ReadOptions) -> Graph:
                 isinstance(value, tuple) and not value
             ):
                 raise SeesawError(f"--{flag} refers to a node table. Give one with --nodes.")
+    notes += _near_twins(ids)
     positions = pl.Series(np.arange(len(ids), dtype=np.int32))
     sources, targets = (side.replace_strict(ids, positions).to_numpy() for side in ends)
     adjacency, merged = build_adjacency(
@@ -100,6 +105,17 @@ def _from_tables(source: Any, options: ReadOptions) -> Graph:
     return replace(
         graph, ids=ids.to_list(), adjacency=adjacency, notes=(*notes, *merged, *graph.notes)
     )
+
+
+def _near_twins(ids: pl.Series) -> list[str]:
+    """Ids are exact text, but two that differ only in case or Unicode form are often one node."""
+    twins = ids.filter(ids.str.normalize("NFKC").str.to_lowercase().is_duplicated())
+    if twins.is_empty():
+        return []
+    return [
+        f"Warning: {len(twins):,} ids differ from another only in case or Unicode form, and stay "
+        f"separate nodes: {examples(sorted(twins, key=str.lower), 4)}."
+    ]
 
 
 def _with_nodes(
@@ -117,9 +133,12 @@ def _with_nodes(
             f"attributes: {examples(strangers)}."
         )
     split = options.split
-    if split is None and len(found := [c for c, role in roles.items() if role == "split"]) == 1:
+    found = [column for column, role in roles.items() if role == "split"]
+    if split is None and len(found) == 1:
         split = found[0]
         notes.append(f"Column {split!r} is taken as the split. --ignore it to draw a random one.")
+    elif split is None and found:
+        notes.append(f"Warning: {examples(found)} all look like splits. Choose one with --split.")
     features = None
     if options.features is not None:
         features = _features(read_matrix(options.features), records, len(strangers))

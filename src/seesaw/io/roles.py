@@ -10,7 +10,21 @@ from seesaw.errors import examples
 from seesaw.graph import SPLIT_WORDS, Role
 from seesaw.io.tables import Table
 
-_MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n"]
+_MISSING = [
+    "na",
+    "n/a",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#num!",
+    "nan",
+    "null",
+    "none",
+    "-",
+    "?",
+    "\\n",
+]
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
 _DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|key))$|[a-z]I[dD]$|^column_1$|^Unnamed: 0$")
@@ -59,7 +73,7 @@ def _odd_cells(table: Table, name: str) -> list[str]:
     """The cells that keep a column of mostly numbers from being read as numbers."""
     column = table.frame[name]
     odd = column.filter(table.numbers(name).is_null()).drop_nulls()
-    nearly = column.str.contains(r"^[-+(\p{Sc}\s]*\d[\d.,'\s]*[%)\p{Sc}]?$").sum()
+    nearly = column.str.contains(r"^[\p{Dash}+(\p{Sc}\s]*\d[\d.,'\s]*[-%)\p{Sc}]?$").sum()
     return list(odd.unique(maintain_order=True).head(4)) if nearly > 0.7 * column.count() else []
 
 
@@ -80,7 +94,13 @@ def _infer(table: Table, name: str) -> Role:
         is_code = values.str.contains(r"^0\d+$").any()  # 00501 is a postcode, not a quantity
         if numbers.count() and unread.is_in([*_MISSING, ""]).all() and not is_code:
             return _numeric_role(name, numbers)
-    if values.str.to_lowercase().is_in(list(SPLIT_WORDS)).all():
+    if values.is_empty():
+        return "ignored"
+    lowered = values.str.to_lowercase()
+    # A stray value must not turn the split into an attribute: the task names it instead.
+    if lowered.is_in(list(SPLIT_WORDS)).all() or (
+        lowered.n_unique() <= 6 and {"train", "test"} <= set(lowered.unique().replace(SPLIT_WORDS))
+    ):
         return "split"
     if values.str.contains(_IMAGE).all():
         return "image"

@@ -75,8 +75,12 @@ class Table:
     def numbers(self, name: str) -> pl.Series:
         """A column as floats, with null for whatever is not a number."""
         column = self.column(name)
+        if not (column.dtype.is_numeric() or column.dtype.is_nested()):
+            column = column.cast(pl.String)
         if column.dtype == pl.String and self.decimal_comma and _has_decimal_commas(column):
-            column = column.str.replace_all(r"[.\s]", "").str.replace(",", ".", literal=True)
+            grouped = column.str.contains(r"^[-+]?[1-9]\d{0,2}(?:[.\s]\d{3})+(?:,\d+)?$")
+            column = column.str.replace_all(r"[.\s]", "").zip_with(grouped, column)
+            column = column.str.replace(",", ".", literal=True)
         return column.cast(pl.Float64, strict=False)
 
 

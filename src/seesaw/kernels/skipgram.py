@@ -16,6 +16,7 @@ from seesaw.kernels.simd import LANES, clamp, load, splat, store, totals
 from seesaw.kernels.walks import Walker, walk_into
 
 GROUP = 6  # six rows and their six gradients fill the sixteen vector registers of AVX2
+_MOST_JOINT_RATE = 0.501  # word2vec's rate times its window of 20
 
 
 class Tables(NamedTuple):
@@ -109,6 +110,8 @@ def train_on_walks(
     goals, rates = np.zeros(LANES, np.float32), np.zeros(LANES, np.float32)
     steps = np.empty((2 * reach, LANES), np.float32)
     nodes = len(tables.retention)
+    # Steps taken together all start from the same rows. Where a node repeats, too many overshoot.
+    at_once = max(1, int(min(_MOST_JOINT_RATE / rate, 2 * reach)))
     for walk in range(len(starts)):
         state = stream(seed + 1, walk)
         kept = 0
@@ -136,4 +139,6 @@ def train_on_walks(
                     group[slot] = node
                     goals[slot] = is_centre
                     rates[slot] = rate if is_centre or node != centre else 0
-                _update(tables, window, size, group, goals, rates, steps)
+                for done in range(0, size, at_once):
+                    count = min(at_once, size - done)
+                    _update(tables, window[done:], count, group, goals, rates, steps)

@@ -21,10 +21,11 @@ def aggregation(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
     homophily = _homophily_of_cases(lab)
     if np.isnan(homophily).all():
         return [untested(_CLAIM, "linked nodes with a --label to measure homophily")]
-    # Nodes tied with the tenth's edge are all taken, so that row order doesn't choose among them.
-    bottom, top = np.nanquantile(homophily, [0.1, 0.9], method="nearest")
-    groups = {"heterophilic": homophily <= bottom, "homophilic": homophily >= top}
-    measured = homophily[~np.isnan(homophily)]
+    # Often most nodes have a homophily of exactly 1. Chance, not row order, picks among such ties.
+    shuffled = np.random.default_rng(lab.seeds[0]).permutation(np.flatnonzero(~np.isnan(homophily)))
+    ranked = shuffled[np.argsort(homophily[shuffled], kind="stable")]
+    tenth, measured = max(len(ranked) // 10, 1), homophily[ranked]
+    groups = {"heterophilic": ranked[:tenth], "homophilic": ranked[-tenth:]}
     for outcome in outcomes:
         for name, cases in groups.items():
             lab.record_group(outcome, f"group_{lab.metric}", cases, group=name)
@@ -39,7 +40,7 @@ def aggregation(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
         on, off = (find(outcomes, method, aggregation=side) for side in ("with", "without"))
         if on and off:
             low, high = (gap(on.correct, off.correct, cases) for cases in groups.values())
-            answer: Answer = (high - low).is_positive if bottom < top else "is not settled"
+            answer: Answer = (high - low).is_positive if np.ptp(measured) else "is not settled"
             evidence = (
                 f"for {method}, aggregating gives {low} on the most heterophilic tenth and {high} "
                 "on the most homophilic"

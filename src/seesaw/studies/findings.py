@@ -7,6 +7,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.studies.lab import Outcome
+from seesaw.tasks.metrics import few_cases_variance
 
 Answer = Literal["holds", "does not hold", "is not settled"]
 
@@ -45,6 +46,7 @@ def gap(first: Array, second: Array, cases: Array | slice = slice(None)) -> Gap:
     difference = (first - second)[:, cases]
     by_case, by_seed = difference.mean(axis=0), difference.mean(axis=1)
     variance = by_case.var(ddof=1) / len(by_case) if len(by_case) > 1 else 1.0
+    variance += few_cases_variance(len(by_case))
     variance += by_seed.var(ddof=1) / len(by_seed) if len(by_seed) > 1 else 0.0
     return Gap(float(difference.mean()), 1.96 * float(np.sqrt(variance)))
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.catalogue.recipes import Recipe
+from seesaw.catalogue.recipes import Neural, Recipe
 from seesaw.diagnostics.rank import measure_rank
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, counted
 from seesaw.features import ablations
 from seesaw.runtime import Runtime
 from seesaw.tasks.links import LinkTask
@@ -62,6 +62,13 @@ class Lab:
     def run(self, arms: Iterable[Arm]) -> list[Outcome]:
         """The outcomes of the arms that could run. The others get a row and a note that say why."""
         planned = list(arms)
+        if not planned:
+            raise SeesawError("These methods and sizes leave nothing to run. Give a wider --grid.")
+        if self.setup.attributes.is_stand_in and any(arm.ratio < 1 for arm in planned):
+            raise SeesawError(
+                "This study takes attributes away, and the nodes have none. Give some with --nodes "
+                "or --features, or run paradigms, aggregation or rank."
+            )
         outcomes = [self._run_arm(arm, index, len(planned)) for index, arm in enumerate(planned)]
         if not any(outcomes):
             raise SeesawError(f"No method could run. {self.notes[0]}")
@@ -100,6 +107,12 @@ class Lab:
             self.record(arm, self.seeds[0], "skipped", 1)
             self._note(f"{arm.method} was skipped: {obstacle}.")
             return None
+        if caveats := self.setup.caveats(arm.recipe):
+            self._note(f"{arm.method} {' and '.join(caveats)}.")
+        if isinstance(arm.recipe, Neural) and arm.recipe.architecture.prior == "table":
+            self._note(
+                f"{arm.method} runs on the torch trainer here, with that trainer's schedule."
+            )
         data, correct, ratios = self._data(arm), [], []
         title = ", ".join([arm.method, *(f"{key} {value}" for key, value in arm.columns.items())])
         for done, seed in enumerate(self.seeds, position * len(self.seeds)):
@@ -117,6 +130,9 @@ class Lab:
     def _data(self, arm: Arm) -> Data:
         data = self.setup.data
         matrix = ablations.first_columns(data.attributes, arm.ratio)
+        if arm.ratio < 1:
+            kept = counted(matrix.shape[1], "column")
+            self._note(f"{100 * arm.ratio:g}% of the attributes is the first {kept}.")
         if arm.augmentation == "random":
             matrix = ablations.with_random(matrix, self.seeds[0])
         elif arm.augmentation == "degree":

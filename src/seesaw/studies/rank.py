@@ -13,7 +13,8 @@ _CLAIM = "Observation 3 (the score follows the rank, not the width)"
 
 def rank(lab: Lab, recipes: dict[str, Recipe], grid: Sequence[int] = GRID) -> list[Finding]:
     sizes = sorted(set(grid))
-    outcomes = lab.run(arm for item in recipes.items() for arm in _arms(*item, sizes))
+    ratios = RATIOS[:1] if lab.setup.attributes.is_stand_in else RATIOS
+    outcomes = lab.run(arm for item in recipes.items() for arm in _arms(*item, sizes, ratios))
     answers: list[Answer] = []
     evidence = []
     for method in recipes:
@@ -44,9 +45,9 @@ def rank(lab: Lab, recipes: dict[str, Recipe], grid: Sequence[int] = GRID) -> li
     return [Finding(_CLAIM, all_of(*answers), "; ".join(evidence))]
 
 
-def _arms(method: str, recipe: Recipe, sizes: list[int]) -> Iterator[Arm]:
+def _arms(method: str, recipe: Recipe, sizes: list[int], ratios: Sequence[float]) -> Iterator[Arm]:
     """Every bound at every width, and at the largest width with fewer attributes too."""
-    for ratio in RATIOS if reads_attributes(recipe) else RATIOS[:1]:
+    for ratio in ratios if reads_attributes(recipe) else ratios[:1]:
         for dim in sizes if ratio == 1 else sizes[-1:]:
             for bound in sizes:
                 if len(parts_of(recipe)) <= bound <= dim:

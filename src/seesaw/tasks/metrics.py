@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.errors import DivergedError
 
 
 def accuracy(labels: Array, scores: Array) -> float:
@@ -25,6 +26,8 @@ def roc_auc(labels: Array, scores: Array) -> float:
 def ranking_auc(positive: Array, scores: Array) -> float:
     from sklearn.metrics import roc_auc_score
 
+    if not np.isfinite(scores).all():
+        raise DivergedError("a score")
     return float(roc_auc_score(positive, scores)) if 0 < positive.mean() < 1 else float("nan")
 
 
@@ -36,6 +39,11 @@ def hits(positive: Array, scores: Array) -> Array:
 
 def hits_at_50(positive: Array, scores: Array) -> float:
     return float(hits(positive, scores).mean())
+
+
+def few_cases_variance(cases: int) -> float:
+    """Added to a difference's variance, so that a few cases that agree don't look certain."""
+    return 2 / cases**2
 
 
 NODE_METRICS: dict[str, Callable[[Array, Array], float]] = {

@@ -85,7 +85,12 @@ def node_task(graph: Graph, label: str, seed: int, metric: str | None = None) ->
         )
     if unseen:
         notes.append(f"Classes that no training or validation node has: {examples(unseen)}.")
-    metric = _choose_metric(metric, sizes, labels[val])
+    if len(set(labels[val])) == 1:
+        raise SeesawError(
+            f"Every validation node is {classes[labels[val[0]]]!r}, so no method can be told from "
+            "guessing. Label more nodes of the other classes, or mark some of them as val."
+        )
+    metric = _choose_metric(metric, sizes)
     known = NodeSupervision(train, labels[train], val, labels[val], len(classes), metric)
     summary = (
         f"Predicting {label!r}: {counted(len(classes), 'class')}, with {len(train):,} training, "
@@ -110,8 +115,8 @@ def _check_classes(label: str, classes: list[str], labelled: int) -> None:
         )
 
 
-def _choose_metric(asked: str | None, sizes: Array, val_labels: Array) -> str:
-    can_rank = len(sizes) == 2 and len(set(val_labels.tolist())) == 2
+def _choose_metric(asked: str | None, sizes: Array) -> str:
+    can_rank = len(sizes) == 2
     if asked is None:
         if can_rank:
             return "roc_auc"
@@ -119,10 +124,7 @@ def _choose_metric(asked: str | None, sizes: Array, val_labels: Array) -> str:
     if asked not in NODE_METRICS:
         raise unknown("metric", asked, NODE_METRICS)
     if asked == "roc_auc" and not can_rank:
-        raise SeesawError(
-            "roc_auc needs exactly two classes, both among the validation nodes. "
-            "Use accuracy or macro_f1."
-        )
+        raise SeesawError("roc_auc needs exactly two classes. Use accuracy or macro_f1.")
     return asked
 
 
@@ -153,11 +155,12 @@ def _split(graph: Graph, codes: Array, seed: int) -> tuple[list[Array], list[str
 def _stratified(
     nodes: Array, codes: Array, held_out: tuple[float, ...], rng: np.random.Generator
 ) -> list[Array]:
-    """The training nodes and then each held-out share. A tiny class goes to training first."""
+    """The training nodes and then each held-out share. A tiny class fills them in that order."""
     part = np.zeros(len(codes), np.int64)
     for code in np.unique(codes[nodes]):
         members = rng.permutation(nodes[codes[nodes] == code])
+        count = len(members)
         for index, share in enumerate(held_out, 1):
-            size = round(share * int(np.sum(codes[nodes] == code)))
+            size = min(max(round(share * count), 1), len(members) - 1)
             part[members[:size]], members = index, members[size:]
     return [nodes[part[nodes] == index] for index in range(len(held_out) + 1)]

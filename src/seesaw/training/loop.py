@@ -7,12 +7,9 @@ import torch
 from torch import Tensor
 
 from seesaw.catalogue.recipes import Schedule
+from seesaw.errors import DivergedError
 from seesaw.nn.objectives.base import Loss
 from seesaw.runtime import Progress
-
-
-class DivergedError(ArithmeticError):
-    pass
 
 
 def optimise(
@@ -38,7 +35,7 @@ def optimise(
         loss.train()
         value = loss()
         if not value.isfinite():
-            raise DivergedError(f"the loss was not finite at update {update}; try a lower lr")
+            raise DivergedError(f"the loss at update {update}")
         value.backward()
         optimiser.step()
         optimiser.zero_grad()

@@ -21,7 +21,7 @@ from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.links import LinkSupervision
 from seesaw.training.data import Data, Supervision
-from seesaw.training.loop import DivergedError, optimise
+from seesaw.training.loop import optimise
 from seesaw.training.probe import probe
 
 _SELF_SUPERVISED: dict[type, Callable[..., Loss]] = {
@@ -108,8 +108,6 @@ def _validation(loss: Loss, known: Supervision | None) -> Callable[[], float] | 
 @torch.no_grad()
 def _outputs(network: Network, head: nn.Module | None, batching: FullGraph) -> dict[str, Array]:
     vectors = network(batching.batch()).detach()
-    if not vectors.isfinite().all():
-        raise DivergedError("some vectors are not finite; try a lower lr")
     outputs = {"vectors": vectors.cpu().numpy()}
     if isinstance(head, ClassHead):
         outputs["probabilities"] = head.probabilities(vectors)

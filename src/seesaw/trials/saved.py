@@ -38,7 +38,6 @@ class SavedModel:
     ) -> "SavedModel":
         arrays = matrix_arrays("adjacency", setup.data.adjacency)
         arrays |= matrix_arrays("attributes", setup.data.attributes)
-        arrays |= {"train": task.known.train, "train_labels": task.known.train_labels}
         for member, trial in enumerate(trials):
             for index, (part, step) in enumerate(zip(parts_of(recipe), trial.parts, strict=True)):
                 arrays |= grouped(

@@ -45,7 +45,7 @@ class Setup:
         found = {
             "ignores the edges": not reads_edges(recipe),
             "ignores the attributes": not reads_attributes(recipe) and not stand_in,
-            "degrees stand in for attributes": reads_attributes(recipe) and stand_in,
+            "uses degrees for want of attributes": reads_attributes(recipe) and stand_in,
             "aggregates along edges both ways": self.graph.directed and aggregates(recipe),
         }
         return [caveat for caveat, holds in found.items() if holds]

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array
 from seesaw.catalogue.recipes import Neural, Single, SkipGram, reads_attributes
+from seesaw.errors import DivergedError
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.store.cache import cached
@@ -79,6 +80,8 @@ def _step(
         started = time.perf_counter()
         with runtime.limit_threads():
             result = train(*inputs, runtime)
+        if not all(np.isfinite(array).all() for array in result.arrays.values()):
+            raise DivergedError("the result")
         if "vectors" in result.arrays:
             result.arrays.update(balance(result.arrays["vectors"]))
         result.info["seconds"] = time.perf_counter() - started

@@ -68,13 +68,11 @@ def run_trial(
     known: Supervision,
     seed: int,
     runtime: Runtime,
-    decoder: Neural | None = None,
 ) -> Trial:
     parts = [represent(part, data, known, seed, runtime) for part in parts_of(recipe)]
     if is_supervised(recipe):
         return Trial(parts, None)
-    decoder = decoder or decoder_for(known)
-    return Trial(parts, decode(decoder, decoder_input(parts), known, seed, runtime))
+    return Trial(parts, decode(decoder_for(known), decoder_input(parts), known, seed, runtime))
 
 
 def score_nodes(task: NodeTask, probabilities: Array, nodes: Array, metric: str) -> float | None:
