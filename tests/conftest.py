@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from backbones import texts_with, write_image_model, write_text_model
 
 import seesaw
 from seesaw.cli import main as cli
@@ -63,6 +64,24 @@ def planted(**settings):
 @pytest.fixture(scope="session")
 def graph():
     return planted()
+
+
+@pytest.fixture(scope="session")
+def text_model(tmp_path_factory):
+    return write_text_model(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def image_model(tmp_path_factory):
+    return write_image_model(tmp_path_factory.mktemp("resnet"))
+
+
+@pytest.fixture(scope="session")
+def text_graph():
+    """The planted graph, with text that names the class in place of the features."""
+    edges, nodes, _ = planted_tables()
+    texts = texts_with(nodes["label"], 3, 5, np.random.default_rng(0))
+    return seesaw.read(edges, nodes=nodes.with_columns(text=pl.Series(texts)), text="text")
 
 
 @pytest.fixture

@@ -32,6 +32,6 @@ def test_the_demo_learns_packages_from_docstrings_and_references(tmp_path):
     nodes = pl.read_csv(tmp_path / "nodes.csv")
     assert 2000 < len(nodes) < 10_000
     assert len(pl.read_csv(tmp_path / "edges.csv")) > len(nodes) / 2
-    assert any("TF-IDF" in note for note in result.summary["notes"])
+    assert any("words of 'docstring'" in note for note in result.summary["notes"])
     assert result.leaderboard["test_mean"].min() > 0.6
     assert (tmp_path / "report.html").exists()

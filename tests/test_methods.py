@@ -7,6 +7,7 @@ from conftest import planted
 import seesaw
 from seesaw.catalogue.methods import METHODS
 from seesaw.catalogue.names import resolve
+from seesaw.catalogue.recipes import tuned_parts
 from seesaw.catalogue.settings import from_json, to_json
 from seesaw.diagnostics.rank import measure_rank
 
@@ -17,6 +18,20 @@ PAPER_VARIANTS = [f"{name}:preset=paper" for name, method in METHODS.items() if 
 def hard_graph():
     """Many noisy columns, so that a narrow network with random weights loses the signal."""
     return planted(nodes=600, inside=0.8, signal=0.5, columns=150)
+
+
+@pytest.fixture
+def suited(request):
+    """The graph and the name to run. A method that fine-tunes needs text and a backbone."""
+
+    def choose(graph, method):
+        if not tuned_parts(resolve(method)):
+            return graph, method
+        stages = "tune_epochs=0" if method.endswith("epochs=0") else "tune_epochs=1"
+        backbone = request.getfixturevalue("text_model")
+        return request.getfixturevalue("text_graph"), f"{method}:{stages}:backbone={backbone}"
+
+    return choose
 
 
 def check_contract(graph, method, folder):
@@ -36,22 +51,22 @@ def check_contract(graph, method, folder):
 
 
 @pytest.mark.parametrize("method", [*METHODS, *PAPER_VARIANTS])
-def test_contract(hard_graph, method, tmp_path):
-    check_contract(hard_graph, method, tmp_path)
+def test_contract(hard_graph, method, suited, tmp_path):
+    check_contract(*suited(hard_graph, method), tmp_path)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_contract_fails_for_a_method_that_learns_nothing(hard_graph, method, tmp_path):
+def test_the_contract_fails_for_a_method_that_learns_nothing(hard_graph, method, suited, tmp_path):
     with pytest.raises(AssertionError, match="learned too little"):
-        check_contract(hard_graph, f"{method}:epochs=0", tmp_path)
+        check_contract(*suited(hard_graph, f"{method}:epochs=0"), tmp_path)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_one_thread_repeats_to_the_bit(graph, method, tmp_path, monkeypatch):
+def test_one_thread_repeats_to_the_bit(graph, method, suited, tmp_path, monkeypatch):
     def vectors(run, seed):
         monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / run))
         settings = {"dim": 16, "epochs": 2, "threads": 1, "seed": seed}
-        return seesaw.embed(graph, method, label="label", **settings).vectors
+        return seesaw.embed(*suited(graph, method), label="label", **settings).vectors
 
     first = vectors("a", 1)
     assert np.array_equal(first, vectors("b", 1))
@@ -59,8 +74,9 @@ def test_one_thread_repeats_to_the_bit(graph, method, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_rank_bound_wraps_any_method(graph, method):
-    vectors = seesaw.embed(graph, method, label="label", dim=32, rank=4, max_updates=3).vectors
+def test_the_rank_bound_wraps_any_method(graph, method, suited):
+    settings = {"dim": 32, "rank": 4, "max_updates": 3}
+    vectors = seesaw.embed(*suited(graph, method), label="label", **settings).vectors
     assert vectors.shape[1] == 32
     assert measure_rank(vectors).rank == 4
 

@@ -31,7 +31,7 @@ def value(found, **where):
 
 
 @pytest.mark.parametrize("task", [["--label", "label"], ["--links"]], ids=["nodes", "links"])
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", [n for n, s in STUDIES.items() if not s.compares_encoders])
 def test_every_study_writes_results_figures_and_a_sentence(run, files, name, task):
     options = ["--methods", SMALL, "--seeds", "1", *(["--grid", "2,8"] if name == "rank" else [])]
     status, out, _ = run("study", name, *files, *task, *options, "-o", "out")

@@ -9,10 +9,13 @@ import scipy.sparse as sp
 
 import seesaw
 from seesaw import SeesawError
+from seesaw.catalogue.names import resolve
+from seesaw.features.content import Encoders
+from seesaw.runtime import Runtime
 from seesaw.tasks.links import link_task
 from seesaw.tasks.metrics import hits_at_50, macro_f1, roc_auc
 from seesaw.tasks.nodes import node_task
-from seesaw.trials.setup import for_links
+from seesaw.trials.setup import Needs, for_links
 
 
 def from_pairs(pairs, **options):
@@ -94,7 +97,9 @@ def test_metrics_by_hand():
 
 def test_degrees_that_stand_in_for_attributes_miss_the_held_out_edges():
     setup, task = for_links(
-        from_pairs([(n, (n + 1) % 200) for n in range(200)]), 0, seesaw.Progress()
+        from_pairs([(n, (n + 1) % 200) for n in range(200)]),
+        0,
+        Needs([resolve("gcn")], Encoders(), Runtime(1)),
     )
     degree_column = sp.csr_array(setup.data.attributes).toarray()[:, 0]
     assert np.corrcoef(degree_column, np.log1p(task.adjacency.sum(axis=1)))[0, 1] > 0.999

@@ -10,7 +10,18 @@ from seesaw.errors import SeesawError
 from seesaw.runtime import Progress
 
 if TYPE_CHECKING:
-    from seesaw.api.functions import compare, demo, embed, inspect, load, methods, read, study
+    from seesaw.api.functions import (
+        amazon_graph,
+        compare,
+        demo,
+        embed,
+        inspect,
+        load,
+        methods,
+        read,
+        shared_edges,
+        study,
+    )
     from seesaw.api.results import Embedding, Model, Result, Study
     from seesaw.graph import Graph
     from seesaw.nn.granet import GraNetLayer, connect
@@ -24,6 +35,7 @@ __all__ = [
     "Result",
     "SeesawError",
     "Study",
+    "amazon_graph",
     "compare",
     "connect",
     "demo",
@@ -32,6 +44,7 @@ __all__ = [
     "load",
     "methods",
     "read",
+    "shared_edges",
     "study",
 ]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -33,6 +34,7 @@ class Graph:
     label: str | None = None  # the column to predict when none is named; benchmarks have one
     split: str | None = None
     name: str = "graph"
+    folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
     notes: tuple[str, ...] = ()  # what was read, guessed, merged and dropped
 
     @property

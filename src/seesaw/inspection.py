@@ -10,9 +10,8 @@ from seesaw.diagnostics.homophily import Homophily, measure_homophily
 from seesaw.diagnostics.rank import Rank, measure_rank
 from seesaw.features.attributes import build_attributes
 from seesaw.graph import Graph, as_text
-from seesaw.runtime import Progress
 from seesaw.tasks.nodes import label_codes, ordered_classes
-from seesaw.trials.setup import without_task
+from seesaw.trials.leaks import suspected_labels
 
 GUIDE_CAVEAT = (
     "These are rules of thumb from Section 5 of the SEESAW paper, and they often pick wrongly. "
@@ -29,17 +28,20 @@ def inspect_graph(graph: Graph, label: str | None) -> dict[str, Any]:
     label = label or graph.label
     classes: dict[str, int] = {}
     homophily = None
-    if label is None:
-        setup = without_task(graph, Progress())
-        attributes, notes = setup.attributes, list(setup.notes)
-    else:
+    leave_out, warnings = ([label], []) if label else suspected_labels(graph)
+    attributes = build_attributes(graph, leave_out)
+    notes = [*graph.notes, *warnings, *attributes.notes]
+    if "image" in graph.roles.values():
+        notes[len(graph.notes) :] = [
+            *warnings,
+            "Images are not encoded here, so no figure counts them.",
+        ]
+    if label:
         texts = as_text(graph.column(label))
         names = ordered_classes(texts)
         codes = label_codes(texts, names)
         classes = dict(zip(names, np.bincount(codes[codes >= 0]).tolist(), strict=True))
         homophily = measure_homophily(graph.adjacency, codes)
-        attributes = build_attributes(graph, [label])
-        notes = [*graph.notes, *attributes.notes]
     columns = 0 if attributes.is_stand_in else attributes.matrix.shape[1]
     rank = measure_rank(attributes.matrix, _RANK_SAMPLE) if columns else None
     degrees = graph.degrees

@@ -9,18 +9,21 @@ import polars as pl
 
 from seesaw.api.results import Embedding, Model, Result, Study
 from seesaw.catalogue.methods import METHODS
-from seesaw.catalogue.names import describe, resolve_all
+from seesaw.catalogue.names import describe, resolve, resolve_all
+from seesaw.catalogue.settings import with_settings
 from seesaw.comparison.run import DEFAULT_METHODS, run_comparison
 from seesaw.errors import SeesawError
+from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.graph import Graph
 from seesaw.inspection import inspect_graph
+from seesaw.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
 from seesaw.io.reader import ReadOptions, read_graph
 from seesaw.io.stdlib import write_demo_graph
 from seesaw.runtime import Progress, Runtime
 from seesaw.studies.run import Plan, run_study
 from seesaw.trials.embedding import embed_graph
 from seesaw.trials.saved import SavedModel
-from seesaw.trials.setup import for_nodes
+from seesaw.trials.setup import Needs, for_nodes
 
 _MOST_SEED = 2**32
 
@@ -35,6 +38,7 @@ def read(
     target: str | None = None,
     weight: str | None = None,
     text: str | Iterable[str] = (),
+    image: str | None = None,
     ignore: str | Iterable[str] = (),
     split: str | None = None,
     directed: bool = False,
@@ -52,6 +56,7 @@ def read(
         target: The column of `edges` where an edge ends.
         weight: The column of `edges` with the weights. By default "weight", if there is one.
         text: Columns of `nodes` to treat as text, whatever they look like.
+        image: The column of `nodes` with paths of images, relative to that file.
         ignore: Columns of `nodes` that are not attributes.
         split: The column of `nodes` that holds train, val, test or a blank.
         directed: Keep the direction of the edges.
@@ -61,7 +66,7 @@ def read(
         (names,) if isinstance(names, str) else tuple(names) for names in (text, ignore)
     )
     options = ReadOptions(
-        nodes, features, id, source, target, weight, text, ignore, split, directed
+        nodes, features, id, source, target, weight, text, image, ignore, split, directed
     )
     return read_graph(edges, options, progress or Progress())
 
@@ -72,6 +77,8 @@ def compare(
     *,
     methods: str | Iterable[str] | None = None,
     metric: str | None = None,
+    text_encoder: str = Encoders.text,
+    image_encoder: str = DEFAULT_IMAGE_ENCODER,
     seeds: int = 3,
     seed: int = 0,
     threads: int | None = None,
@@ -85,6 +92,8 @@ def compare(
         label: The column to predict. Nodes where it is blank get a prediction too.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
         metric: "accuracy", "macro_f1" or "roc_auc". By default, the one that suits the labels.
+        text_encoder: "tfidf", "bow", "minilm", or any Hugging Face encoder or folder.
+        image_encoder: "resnet18", "resnet50", "vgg16", or any timm model.
         seeds: How many times each method is trained.
         seed: Decides the split and every training.
         threads: By default, all cores. With 1, a run repeats to the bit.
@@ -93,7 +102,8 @@ def compare(
     """
     recipes = resolve_all(DEFAULT_METHODS if methods is None else methods)
     runs, runtime = _seed_range(seed, seeds), Runtime.checked(threads, device, progress)
-    setup, task = for_nodes(_require_graph(graph), label, seed, runtime.progress, metric)
+    needs = Needs(list(recipes.values()), Encoders(text_encoder, image_encoder), runtime)
+    setup, task = for_nodes(_require_graph(graph), label, seed, needs, metric)
     with runtime.limit_threads():
         return Result(run_comparison(setup, task, recipes, runs, runtime))
 
@@ -103,6 +113,8 @@ def embed(
     method: str = "deepwalk",
     *,
     label: str | None = None,
+    text_encoder: str = Encoders.text,
+    image_encoder: str = DEFAULT_IMAGE_ENCODER,
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
@@ -117,8 +129,10 @@ def embed(
     """
     _seed_range(seed, 1)
     runtime = Runtime.checked(threads, device, progress)
+    recipe = with_settings(resolve(method), settings)
+    needs = Needs([recipe], Encoders(text_encoder, image_encoder), runtime)
     with runtime.limit_threads():
-        vectors = embed_graph(_require_graph(graph), method, settings, label, seed, runtime)
+        vectors = embed_graph(_require_graph(graph), method, label, seed, needs)
     return Embedding(graph.ids, vectors)
 
 
@@ -130,22 +144,25 @@ def study(
     links: bool = False,
     methods: str | Iterable[str] | None = None,
     grid: Sequence[int] | None = None,
+    encoders: str | Iterable[str] | None = None,
     seeds: int = 3,
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Study:
-    """Run one of the SEESAW paper's experiments on a graph, with the paper's architectures.
+    """Run one of the papers' experiments on a graph.
 
     Args:
-        name: paradigms, attributes, rank, aggregation, degree, concat or augmentation.
+        name: paradigms, attributes, rank, aggregation, degree, concat or augmentation from
+            SEESAW, with its architectures; encoders or granet from GraNet.
         links: Predict links. A `label` then only serves to measure homophily.
         grid: The widths and bounds of the rank study. By default 1, 2, 4, ... 512.
+        encoders: Those that GraNet's studies compare. By default, the paper's.
 
     The other arguments are those of `compare`.
     """
-    plan, runs = Plan.checked(name, methods, grid), _seed_range(seed, seeds)
+    plan, runs = Plan.checked(name, methods, grid, encoders), _seed_range(seed, seeds)
     runtime = Runtime.checked(threads, device, progress)
     with runtime.limit_threads():
         return Study(*run_study(plan, _require_graph(graph), label, links, runs, runtime))
@@ -176,6 +193,41 @@ def demo(folder: str | os.PathLike[str] = "seesaw-demo", **options: Any) -> Resu
     result = compare(graph, "package", **options)
     result.save(folder)
     return result
+
+
+def amazon_graph(
+    metadata: str | os.PathLike[str],
+    reviews: str | os.PathLike[str] | None = None,
+    *,
+    also_viewed: bool = False,
+    progress: Progress | None = None,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The edges and nodes of an Amazon review dump of 2014 or 2018, to give to `read`.
+
+    Products are linked where one lists the other as also bought (or, with `also_viewed`, viewed).
+    `label` is the category below the top one. `text` is the title and description, or with
+    `reviews` the product's first reviews.
+    """
+    reviewed = None if reviews is None else Path(reviews)
+    return amazon_tables(Path(metadata), reviewed, also_viewed, progress or Progress())
+
+
+def shared_edges(
+    table: Any,
+    by: str | Iterable[str],
+    *,
+    id: str = "id",
+    separator: str | None = None,
+    max_group: int = MOST_GROUP,
+    progress: Progress | None = None,
+) -> pl.DataFrame:
+    """Edges between the rows of a table that share a value in one of the columns `by`.
+
+    A cell may hold a list, or several values parted by `separator`. A value that more than
+    `max_group` rows share links nothing.
+    """
+    columns = [by] if isinstance(by, str) else list(by)
+    return shared_value_edges(table, columns, id, separator, max_group, progress or Progress())
 
 
 def _require_graph(graph: object) -> Graph:

@@ -15,6 +15,7 @@ from seesaw.catalogue.recipes import (
     Schedule,
     SkipGram,
     Supervised,
+    Tuning,
     Walk,
 )
 from seesaw.catalogue.settings import WALK_SCHEDULE
@@ -46,8 +47,9 @@ def _brief(lr: float, epochs: int = 100, warmup: float = 0.0) -> Schedule:
     return Schedule(epochs, lr=lr, warmup=warmup, check_every=5, patience=6)
 
 
-# `mlp`, `gcn` and `sage` share a backbone, so that a difference between them is the graph's doing.
-_BACKBONE = Architecture(layers=2, dim=128, dropout=0.5, input_dropout=0.2)
+# `mlp`, `gcn` and `sage` share one network, so that a difference between them is the graph's doing.
+_PLAIN = Architecture(layers=2, dim=128, dropout=0.5, input_dropout=0.2)
+_ON_BACKBONE = replace(_PLAIN, prior="backbone", layers=1)
 _WALK_GCN = Architecture(aggregation="gcn", layers=1, dim=256, norm="graph", activation="prelu")
 _TWO_GCN = Architecture(aggregation="gcn", hidden=256, dim=128, norm="batch", activation="prelu")
 _APPNP = Architecture(aggregation="appnp", dim=64, plain_last=True, dropout=0.5, input_dropout=0.5)
@@ -60,7 +62,7 @@ METHODS = {
     "mlp": Method(
         "An MLP on the attributes alone: the score to beat",
         "Rumelhart et al. 1986",
-        _supervised(_BACKBONE),
+        _supervised(_PLAIN),
     ),
     "deepwalk": Method(
         "Skip-gram on random walks", "Perozzi et al. 2014", SkipGram(), _PAPER_WALKS
@@ -110,36 +112,44 @@ METHODS = {
     "gcn": Method(
         "A GCN trained on the labels (SEESAW's E2E-GCN)",
         "Kipf and Welling 2017",
-        _supervised(replace(_BACKBONE, aggregation="gcn")),
-        _supervised(
-            replace(_BACKBONE, aggregation="gcn", dim=64, input_dropout=0.5, plain_last=True)
-        ),
+        _supervised(replace(_PLAIN, aggregation="gcn")),
+        _supervised(replace(_PLAIN, aggregation="gcn", dim=64, input_dropout=0.5, plain_last=True)),
     ),
     "sage": Method(
         "GraphSAGE trained on the labels",
         "Hamilton et al. 2017",
-        _supervised(replace(_BACKBONE, aggregation="sage")),
+        _supervised(replace(_PLAIN, aggregation="sage")),
     ),
     "gat": Method(
         "Graph attention trained on the labels",
         "Veličković et al. 2018",
-        _supervised(replace(_BACKBONE, aggregation="gat")),
+        _supervised(replace(_PLAIN, aggregation="gat")),
     ),
     "gatv2": Method(
         "Graph attention whose ranking depends on both ends",
         "Brody et al. 2022",
-        _supervised(replace(_BACKBONE, aggregation="gatv2")),
+        _supervised(replace(_PLAIN, aggregation="gatv2")),
     ),
     "granet-mlp": Method(
         "An MLP with every layer connected by attention",
         "GraNet",
-        _supervised(replace(_BACKBONE, aggregation="granet")),
+        _supervised(replace(_PLAIN, aggregation="granet")),
     ),
     "appnp": Method(
         "An MLP, then personalised PageRank", "Gasteiger et al. 2019", _supervised(_APPNP)
     ),
     "linkx": Method(
         "An MLP on adjacency rows and attributes", "Lim et al. 2021", _supervised(_LINKX)
+    ),
+    "finetune": Method(
+        "A pretrained text or image model fine-tuned with no graph",
+        "GraNet",
+        replace(_supervised(_ON_BACKBONE), tuning=Tuning()),
+    ),
+    "granet": Method(
+        "A pretrained text or image model fine-tuned through SAGE",
+        "GraNet",
+        replace(_supervised(replace(_ON_BACKBONE, aggregation="sage")), tuning=Tuning()),
     ),
     "concat": Method(
         "The vectors of deepwalk and walk-gcn side by side",

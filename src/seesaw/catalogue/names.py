@@ -29,10 +29,14 @@ def resolve(name: str, preset: Preset = "default") -> Recipe:
 
 
 def resolve_all(names: str | Iterable[str], preset: Preset = "default") -> dict[str, Recipe]:
-    listed = [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
-    if not any(listed):
+    if not (listed := split_names(names)):
         raise SeesawError("--methods names no method. `seesaw methods` lists them.")
-    return {name: resolve(name, preset) for name in listed if name}
+    return {name: resolve(name, preset) for name in listed}
+
+
+def split_names(names: str | Iterable[str]) -> list[str]:
+    listed = (name.strip() for name in (names.split(",") if isinstance(names, str) else names))
+    return list(dict.fromkeys(filter(None, listed)))
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, str]:

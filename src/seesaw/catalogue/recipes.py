@@ -17,7 +17,7 @@ def _within(default: float, low: float, high: float = float("inf"), *, above: bo
 @dataclass(frozen=True)
 class Architecture:
     # "adjacency" is LINKX's prior: a node's adjacency row, joined with its attributes.
-    prior: Literal["attributes", "table", "adjacency"] = "attributes"
+    prior: Literal["attributes", "table", "adjacency", "backbone"] = "attributes"
     # "mean" and "appnp" have no weights and act at the end; the others act in every layer.
     aggregation: Literal["none", "mean", "appnp", "gcn", "sage", "gat", "gatv2", "granet"] = "none"
     layers: int = _within(2, 0)
@@ -123,10 +123,23 @@ OBJECTIVES: dict[str, type[Objective]] = {
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """The second stage of the prior "backbone", after the network has learned on frozen vectors."""
+
+    backbone: str = ""  # an encoder's name; by default the run's own
+    blocks: int = _within(1, 1)  # how many of its top blocks train; "all" trains all of it
+    mode: Literal["fast", "exact"] = "fast"
+    tune_epochs: int = _within(2, 0)
+    tune_lr: float = _within(1e-4, 0, above=True)
+    tune_batch: int = _within(32, 1)  # the nodes that go through the backbone together
+
+
+@dataclass(frozen=True)
 class Neural:
     architecture: Architecture
     objective: Objective
     schedule: Schedule
+    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)
@@ -175,6 +188,14 @@ def reads_attributes(recipe: Recipe) -> bool:
     return any(isinstance(p, Neural) and p.architecture.prior != "table" for p in parts_of(recipe))
 
 
+def tuned_parts(recipe: Recipe) -> list[Neural]:
+    return [part for part in parts_of(recipe) if isinstance(part, Neural) and part.tuning]
+
+
+def is_sampled(recipe: Recipe) -> bool:
+    return any(isinstance(p, Neural) and p.schedule.batching != "full" for p in parts_of(recipe))
+
+
 def aggregates(recipe: Recipe) -> bool:
     return any(
         isinstance(p, Neural) and p.architecture.aggregation != "none" for p in parts_of(recipe)
@@ -184,13 +205,16 @@ def aggregates(recipe: Recipe) -> bool:
 def serves_new_nodes(recipe: Recipe) -> bool:
     """Whether no weight belongs to a particular node."""
     return all(
-        isinstance(p, Neural) and p.architecture.prior == "attributes" for p in parts_of(recipe)
+        isinstance(p, Neural) and p.architecture.prior in ("attributes", "backbone")
+        for p in parts_of(recipe)
     )
 
 
 def reads_edges(recipe: Recipe) -> bool:
     match recipe:
-        case Neural(Architecture(prior="attributes", aggregation="none"), Supervised()):
+        case Neural(
+            Architecture(prior="attributes" | "backbone", aggregation="none"), Supervised()
+        ):
             return False
         case Concat(parts):
             return any(map(reads_edges, parts))

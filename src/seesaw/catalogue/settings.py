@@ -24,14 +24,16 @@ Section = TypeVar("Section")
 
 # The skip-gram kernel has no layers. These settings move its recipe to the torch trainer.
 _GRID_SETTINGS = ("aggregation", "rank")
+_MORE_BLOCKS_THAN_ANY_MODEL = 10_000
 
 
 def setting_names(recipe: Recipe) -> list[str]:
     match recipe:
         case Concat(parts):
             return list(dict.fromkeys(name for part in parts for name in setting_names(part)))
-        case Neural(architecture, objective, schedule):
-            return ["objective", *_names(architecture), *_names(objective), *_names(schedule)]
+        case Neural(architecture, objective, schedule, tuning):
+            sections = filter(None, (architecture, objective, schedule, tuning))
+            return ["objective", *(name for section in sections for name in _names(section))]
     return [*_names(recipe), *_GRID_SETTINGS]
 
 
@@ -71,7 +73,7 @@ def _change(recipe: Single, settings: Mapping[str, object]) -> Single:
             raise unknown("objective", name, OBJECTIVES)
         if type(recipe.objective) is not OBJECTIVES[name]:
             schedule = WALK_SCHEDULE if name == "walk" else Schedule(check_every=5, patience=10)
-            recipe = Neural(recipe.architecture, OBJECTIVES[name](), schedule)
+            recipe = replace(recipe, objective=OBJECTIVES[name](), schedule=schedule)
     _refuse_unknown(recipe, settings)
     architecture = _change_section(recipe.architecture, settings)
     if architecture.rank > architecture.dim:
@@ -90,7 +92,13 @@ def _change(recipe: Single, settings: Mapping[str, object]) -> Single:
             f"batching={schedule.batching} serves supervised methods on attributes, such as sage. "
             "Leave it out for this one."
         )
-    return Neural(architecture, _change_section(recipe.objective, settings), schedule)
+    tuning = recipe.tuning and _change_section(recipe.tuning, settings)
+    if (architecture.prior == "backbone") != bool(tuning) or (tuning and not is_supervised(recipe)):
+        raise SeesawError(
+            "A backbone is fine-tuned on labels. Start from finetune or granet, and keep their "
+            "prior and objective."
+        )
+    return Neural(architecture, _change_section(recipe.objective, settings), schedule, tuning)
 
 
 WALK_SCHEDULE = Schedule(epochs=50, max_updates=100, check_every=5, patience=6)
@@ -137,7 +145,11 @@ def _change_section(section: Section, settings: Mapping[str, object]) -> Section
 
 
 def _checked(spec: Field[Any], value: object) -> Any:
+    if spec.type is str:
+        return str(value)
     text = str(value).strip().lower()
+    if (spec.name, text) == ("blocks", "all"):
+        return _MORE_BLOCKS_THAN_ANY_MODEL
     if choices := ("true", "false") if spec.type is bool else get_args(spec.type):
         if text not in choices:
             raise unknown(spec.name, text, choices)

@@ -10,16 +10,18 @@ import typer
 import seesaw
 from seesaw.catalogue.names import parse_settings, resolve, resolve_all
 from seesaw.catalogue.settings import with_settings
-from seesaw.cli import summaries
+from seesaw.cli import build, summaries
 from seesaw.cli.display import TerminalProgress, console, printable, say
 from seesaw.cli.memory import keep_freed_memory
 from seesaw.cli.options import (
+    EncoderOptions,
     Folder,
     GraphOptions,
     Label,
     Methods,
     RunOptions,
     Seeds,
+    TableFile,
     Verbatim,
     with_option_groups,
 )
@@ -33,6 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(build.app, name="build")
 
 
 def _show_version(asked: bool) -> None:
@@ -67,6 +70,7 @@ def demo(run: RunOptions, output: Folder = Path("seesaw-demo")) -> None:
 @with_option_groups
 def compare(
     source: GraphOptions,
+    encoders: EncoderOptions,
     run: RunOptions,
     output: Folder,
     label: Label = None,
@@ -86,7 +90,13 @@ def compare(
     with TerminalProgress(run.quiet) as progress:
         graph = source.read(progress)
         result = seesaw.compare(
-            graph, label, methods=methods, metric=metric, seeds=seeds, **run.arguments(progress)
+            graph,
+            label,
+            methods=methods,
+            metric=metric,
+            seeds=seeds,
+            **encoders.arguments(),
+            **run.arguments(progress),
         )
         progress.notes(result.save(output, verbatim=verbatim))
     summaries.show_comparison(result, output)
@@ -96,6 +106,7 @@ def compare(
 @with_option_groups
 def embed(
     source: GraphOptions,
+    encoders: EncoderOptions,
     run: RunOptions,
     output: Annotated[
         Path,
@@ -121,7 +132,14 @@ def embed(
     check_destination(output, VECTOR_ENDINGS)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read(progress)
-        embedding = seesaw.embed(graph, method, label=label, **run.arguments(progress), **settings)
+        embedding = seesaw.embed(
+            graph,
+            method,
+            label=label,
+            **encoders.arguments(),
+            **run.arguments(progress),
+            **settings,
+        )
         progress.notes(embedding.save(output, verbatim=verbatim))
     say(f"Wrote {len(embedding.ids):,} vectors of width {embedding.vectors.shape[1]} to {output}")
 
@@ -131,9 +149,7 @@ def embed(
 def predict(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")],
     run: RunOptions,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help=".csv or .parquet.")
-    ],
+    output: TableFile,
     verbatim: Verbatim = False,
 ) -> None:
     """Compute a saved model's predictions again, from its folder alone."""
@@ -170,7 +186,8 @@ def study(
     name: Annotated[
         str,
         typer.Argument(
-            help="paradigms, attributes, rank, aggregation, degree, concat or augmentation."
+            help="paradigms, attributes, rank, aggregation, degree, concat, augmentation, "
+            "encoders or granet."
         ),
     ],
     source: GraphOptions,
@@ -183,8 +200,12 @@ def study(
     grid: Annotated[
         str | None, typer.Option(metavar="N,N", help="The rank study's widths and bounds.")
     ] = None,
+    encoders: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Encoders for the encoders and granet studies."),
+    ] = None,
 ) -> None:
-    """Run one of the SEESAW paper's experiments on a graph."""
+    """Run one of the papers' experiments on a graph."""
     from seesaw.store.files import require_writable
     from seesaw.studies.run import Plan
 
@@ -192,13 +213,14 @@ def study(
     sizes = (
         None if grid is None else [int(n) if n.strip().isdecimal() else 0 for n in grid.split(",")]
     )
-    Plan.checked(name, methods, sizes)
+    Plan.checked(name, methods, sizes, encoders)
     require_writable(output)
     with TerminalProgress(run.quiet) as progress:
         choices: dict[str, Any] = {
             "links": links,
             "methods": methods,
             "grid": sizes,
+            "encoders": encoders,
             "seeds": seeds,
         }
         found = seesaw.study(

@@ -35,6 +35,7 @@ class GraphOptions:
     target: Annotated[str | None, _reading("The column where an edge ends.")] = None
     weight: Annotated[str | None, _reading("The column of edge weights.")] = None
     text: Annotated[list[str] | None, _reading("Treat a column as text. Repeatable.")] = None
+    image: Annotated[str | None, _reading("The column of image paths.")] = None
     ignore: Annotated[list[str] | None, _reading("Leave a column out. Repeatable.")] = None
     split: Annotated[str | None, _reading("The column of train, val, test or blank.")] = None
     directed: Annotated[
@@ -72,6 +73,21 @@ class RunOptions:
         }
 
 
+@dataclass(frozen=True)
+class EncoderOptions:
+    text_encoder: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="tfidf (default), bow, minilm, or a Hugging Face model."),
+    ] = None
+    image_encoder: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="resnet18 (default), resnet50, or any timm model."),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
 Label = Annotated[
     str | None, typer.Option(metavar="COL", help="The node table's column of labels.")
 ]
@@ -80,6 +96,9 @@ Methods = Annotated[
 ]
 Seeds = Annotated[int, typer.Option(metavar="N", help="How many times each method is trained.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+TableFile = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help=".csv or .parquet.")
+]
 Verbatim = Annotated[
     bool, typer.Option("--verbatim", help="In CSV, don't guard text that looks like a formula.")
 ]

@@ -9,7 +9,7 @@ from seesaw.comparison.leaderboard import Entry
 from seesaw.comparison.verdict import verdict
 from seesaw.diagnostics.homophily import measure_homophily
 from seesaw.diagnostics.rank import measure_rank
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, first_line
 from seesaw.runtime import Runtime
 from seesaw.tasks.nodes import NodeTask
 from seesaw.trials.saved import SavedModel, average
@@ -17,7 +17,6 @@ from seesaw.trials.setup import Setup, provenance
 from seesaw.trials.trial import (
     TRIAL_FAILURES,
     Trial,
-    describe_failure,
     run_trial,
     score,
     score_nodes,
@@ -94,7 +93,7 @@ def _run_entry(
         try:
             trials.append(run_trial(entry.recipe, setup.data, task.known, seed, runtime))
         except TRIAL_FAILURES as error:
-            entry.status, entry.notes = "failed", [describe_failure(error)]
+            entry.status, entry.notes = "failed", [first_line(error)]
             runtime.progress.note(f"{entry.method} failed: {entry.notes[0]}")
             return []
     for trial in trials:

@@ -11,6 +11,7 @@ from seesaw.arrays import Array, Matrix, as_csr
 
 _MOST_CATEGORIES = 1000
 _MOST_WORDS = 20_000
+_BAG_WORDS = 500
 _HEAVY_TAIL_SKEW = 3
 _WIDE_RANGE = 100
 
@@ -114,9 +115,15 @@ class Tfidf:
         return TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **settings)
 
     @classmethod
-    def fit(cls, column: pl.Series) -> "Tfidf":
+    def fit_bag(cls, column: pl.Series) -> "Tfidf":
+        """GraNet's bag of words: the 500 commonest, all weighed alike."""
+        words = cls.fit(column, _BAG_WORDS).words
+        return cls(words, [1.0] * len(words))
+
+    @classmethod
+    def fit(cls, column: pl.Series, most_words: int = _MOST_WORDS) -> "Tfidf":
         try:
-            fitted = cls._vectoriser(min_df=2, max_features=_MOST_WORDS).fit(column.fill_null(""))
+            fitted = cls._vectoriser(min_df=2, max_features=most_words).fit(column.fill_null(""))
         except ValueError:  # no word occurs twice
             return cls([], [])
         return cls(fitted.get_feature_names_out().tolist(), fitted.idf_.tolist())
@@ -129,4 +136,23 @@ class Tfidf:
         return vectoriser.transform(column.fill_null(""))
 
 
-Encoder: TypeAlias = Numbers | SparseNumbers | Categories | Tfidf
+@dataclass(frozen=True)
+class Centred:
+    """Vectors centred and made 1 long on average, so that no set of them drowns another."""
+
+    centre: list[float]
+    length: float
+
+    @classmethod
+    def fit(cls, vectors: Array) -> "Centred":
+        centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+        length = np.sqrt(np.square(vectors - centre).sum(dtype=np.float64) / len(vectors))
+        # Vectors that differ by rounding alone have collapsed; don't blow that noise up.
+        return cls(centre.tolist(), float(max(length, 1e-4 * float(np.linalg.norm(centre))) or 1))
+
+    def transform(self, vectors: Array) -> Array:
+        centred: Array = vectors - np.array(self.centre, np.float32)
+        return centred / np.float32(self.length)
+
+
+Encoder: TypeAlias = Centred | Numbers | SparseNumbers | Categories | Tfidf

@@ -31,6 +31,7 @@ class ReadOptions:
     target: str | None = None
     weight: str | None = None
     text: Sequence[str] = ()
+    image: str | None = None
     ignore: Sequence[str] = ()
     split: str | None = None
     directed: bool = False
@@ -90,8 +91,10 @@ def _from_tables(source: Any, options: ReadOptions) -> Graph:
         strangers = ids.filter(~ids.is_in(records.ids.implode()))
         ids = pl.concat([records.ids.alias("id"), strangers])
         graph = _with_nodes(graph, records, strangers, options)
+        if isinstance(options.nodes, str | os.PathLike):
+            graph = replace(graph, folder=Path(options.nodes).expanduser().absolute().parent)
     else:
-        for flag in ("features", "id", "split", "text", "ignore"):
+        for flag in ("features", "id", "split", "text", "image", "ignore"):
             if (value := getattr(options, flag)) is not None and not (
                 isinstance(value, tuple) and not value
             ):
@@ -122,7 +125,7 @@ def _with_nodes(
     graph: Graph, records: NodeRecords, strangers: pl.Series, options: ReadOptions
 ) -> Graph:
     frame, roles, role_notes = assign_roles(
-        records.table, options.text, options.ignore, options.split
+        records.table, options.text, options.image, options.ignore, options.split
     )
     notes = records.notes + role_notes
     if len(strangers):

@@ -35,17 +35,19 @@ _TITLES: dict[Role, str] = {
     "text": "text",
     "date": "dates",
     "split": "split",
-    "image": "image paths (not used)",
+    "image": "images",
     "id": "other ids (not used)",
     "ignored": "ignored",
 }
 
 
 def assign_roles(
-    table: Table, text: Sequence[str], ignore: Sequence[str], split: str | None
+    table: Table, text: Sequence[str], image: str | None, ignore: Sequence[str], split: str | None
 ) -> tuple[pl.DataFrame, dict[str, Role], list[str]]:
     """The table with its decimal commas mended, each column's role, and notes that tell them."""
     given: dict[str, Role] = dict.fromkeys(text, "text") | dict.fromkeys(ignore, "ignored")  # type: ignore[assignment]
+    if image is not None:
+        given[image] = "image"
     if split is not None:
         given[split] = "split"
     for name in given:

@@ -73,6 +73,14 @@ class FullGraph:
             )
         return replace(self._whole, outputs=nodes)
 
+    def within(self, nodes: Array, hops: int) -> Array:
+        """These nodes, and all that are at most `hops` from one of them."""
+        reached = np.zeros(self.adjacency.shape[0], bool)
+        reached[nodes] = True
+        for _ in range(hops):
+            reached |= self._whole.edges.messages @ reached > 0
+        return np.flatnonzero(reached)
+
     def updates_per_epoch(self, train: Array) -> int:
         return 1
 
@@ -135,7 +143,8 @@ class Saint(_Sampled):
     """GraphSAINT: the subgraph induced by two-step walks, corrected for how often they visit."""
 
     def updates_per_epoch(self, train: Array) -> int:
-        return math.ceil(self.adjacency.shape[0] / (_SAINT_WALK_NODES * self._schedule.roots))
+        nodes: int = self.adjacency.shape[0]
+        return math.ceil(nodes / (_SAINT_WALK_NODES * self._schedule.roots))
 
     def draw(self, train: Array, rng: np.random.Generator) -> Draw:
         node_chance, edge_scale = self._pilot

@@ -56,6 +56,15 @@ def _panels(chart: Any) -> Any:
     return chart.facet(alt.Facet("method:N", sort=None, title=None), columns=3)
 
 
+def _heat(cells: Any, metric: str) -> Any:
+    # Light enough throughout for black text.
+    scale = alt.Scale(range=["#f7fbff", "#5aa9dd"], interpolate="rgb")
+    legend = alt.Legend(format=".0%")
+    return cells.mark_rect().encode(
+        alt.Color("mean:Q", title=_test(metric), scale=scale, legend=legend)
+    )
+
+
 def _paradigms(results: pl.DataFrame, metric: str) -> list[Figure]:
     caption = "A dot is the mean over seeds, and its line one standard deviation either side."
     return [
@@ -96,13 +105,7 @@ def _rank(results: pl.DataFrame, metric: str) -> list[Figure]:
         x=alt.X("dim:O", title="width", axis=alt.Axis(labelAngle=0)),
         y=alt.Y("rank:O", title="bound of the rank", sort="descending"),
     )
-    colour = alt.Color(
-        "mean:Q",
-        title=_test(metric),
-        scale=alt.Scale(scheme="lighttealblue"),
-        legend=alt.Legend(format=".0%"),
-    )
-    heat = cells.mark_rect().encode(color=colour) + cells.mark_text(fontSize=11).encode(
+    heat = _heat(cells, metric) + cells.mark_text(fontSize=11).encode(
         text=alt.Text("mean:Q", format=".0%")
     )
     widest = over_seeds(results, "effective_rank").filter(pl.col("dim") == pl.col("dim").max())
@@ -212,6 +215,36 @@ def _concat(results: pl.DataFrame, metric: str) -> list[Figure]:
     ]
 
 
+def _encoders(results: pl.DataFrame, metric: str) -> list[Figure]:
+    frame = over_seeds(results, "gain_over_graph_free").select("encoder", "method", gain="mean")
+    frame = frame.join(over_seeds(results, metric), ["encoder", "method"], maintain_order="left")
+    labels = [
+        f"{100 * mean:.1f} ({100 * gain:+.1f})" for mean, gain in frame["mean", "gain"].rows()
+    ]
+    cells = chart_of(frame.with_columns(label=pl.Series(labels))).encode(
+        x=alt.X(
+            "encoder:N",
+            sort=None,
+            title=None,
+            axis=alt.Axis(labelAngle=0, orient="top", labelLimit=105),
+        ),
+        y=alt.Y("method:N", sort=None, title=None),
+    )
+    chart = _heat(cells, metric) + cells.mark_text().encode(text="label:N")
+    caption = (
+        "In brackets, the gain over the same encoder's graph-free model. Colour that changes from "
+        "column to column more than from row to row means that the encoder matters more."
+    )
+    return [
+        Figure(
+            "encoder_by_model",
+            "Encoder by model",
+            caption,
+            chart.properties(width=alt.Step(110), height=alt.Step(32)),
+        )
+    ]
+
+
 _FIGURES: dict[str, Callable[[pl.DataFrame, str], list[Figure]]] = {
     "paradigms": _paradigms,
     "attributes": lambda results, metric: _score_and_rank(results, metric, "method"),
@@ -219,5 +252,7 @@ _FIGURES: dict[str, Callable[[pl.DataFrame, str], list[Figure]]] = {
     "aggregation": _aggregation,
     "degree": _degree,
     "concat": _concat,
+    "encoders": _encoders,
+    "granet": _encoders,
     "augmentation": lambda results, metric: _score_and_rank(results, metric, "augmentation"),
 }

@@ -7,7 +7,7 @@ import polars as pl
 
 from seesaw.tasks.metrics import METRIC_TITLES
 
-_ARM_COLUMNS = ("method", "aggregation", "augmentation", "ratio", "dim", "rank")
+_ARM_COLUMNS = ("encoder", "method", "aggregation", "augmentation", "ratio", "dim", "rank")
 
 
 @dataclass(frozen=True)
@@ -63,39 +63,39 @@ def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:
 
 def study_table(results: pl.DataFrame, summary: dict[str, Any]) -> TextTable:
     metric, seeds = summary["metric"], len(summary["seeds"])
-    keys = [column for column in _ARM_COLUMNS if column in results.columns]
     second = "roc_auc" if summary["task"] == "links" else "macro_f1"
-    scores = [
-        over_seeds(results, name).select("mean", "std").rows()
-        for name in (f"val_{metric}", metric, second)
-    ]
-    ratios, rankmes = (
-        over_seeds(results, name)["mean"] for name in ("effective_dimension_ratio", "rankme")
-    )
-    rows = [
-        [
-            *(ratio_name(value) if key == "ratio" else str(value) for key, value in arm.items()),
-            *(mean_and_spread(column[index][0], column[index][1], seeds) for column in scores),
-            f"{ratios[index]:.1%}",
-            f"{rankmes[index]:.1f}",
-        ]
-        for index, arm in enumerate(over_seeds(results, metric).select(keys).to_dicts())
-    ]
-    tolerance = results.filter(pl.col("metric") == "rank_tolerance")["value"][0]
-    return TextTable(
-        "Results",
-        f"{_scores_caption(summary)} EDR, the effective dimension ratio, is the share of singular "
-        f"values above {tolerance:.1e} of the largest.",
-        [
-            *("attributes" if key == "ratio" else key for key in keys),
-            "validation",
-            "test",
-            f"test {METRIC_TITLES[second]}",
-            "EDR",
-            "RankMe",
-        ],
-        rows,
-    )
+    arms, columns = over_seeds(results, metric), {}
+    for key in _ARM_COLUMNS:
+        if key == "ratio" and key in arms.columns:
+            columns["attributes"] = [ratio_name(ratio) for ratio in arms[key]]
+        elif key in arms.columns:
+            columns[key] = [str(value) for value in arms[key]]
+    scores = {
+        "validation": f"val_{metric}",
+        "test": metric,
+        f"test {METRIC_TITLES[second]}": second,
+    }
+    for title, name in scores.items():
+        spreads = over_seeds(results, name).select("mean", "std").rows()
+        columns[title] = [mean_and_spread(mean, std, seeds) for mean, std in spreads]
+    if "encoder" in arms.columns:
+        keys = ["encoder", "method"]
+        gains = arms.join(
+            over_seeds(results, "gain_over_graph_free"), keys, "left", maintain_order="left"
+        )
+        columns["gain"] = ["-" if g is None else f"{100 * g:+.1f}" for g in gains["mean_right"]]
+        remark = "The gain is in test points over the same encoder's graph-free model."
+    else:
+        ratios = over_seeds(results, "effective_dimension_ratio")["mean"]
+        columns["EDR"] = [f"{ratio:.1%}" for ratio in ratios]
+        columns["RankMe"] = [f"{rank:.1f}" for rank in over_seeds(results, "rankme")["mean"]]
+        tolerance = results.filter(metric="rank_tolerance")["value"][0]
+        remark = (
+            "EDR, the effective dimension ratio, is the share of singular values above "
+            f"{tolerance:.1e} of the largest."
+        )
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return TextTable("Results", f"{_scores_caption(summary)} {remark}", list(columns), rows)
 
 
 def _scores_caption(summary: dict[str, Any]) -> str:

@@ -26,7 +26,7 @@ def _feed(digest: Any, value: Any) -> None:
     elif sp.issparse(value):
         _feed(digest, ("csr", value.shape, value.indptr, value.indices, value.data))
     elif is_dataclass(value):
-        named = {spec.name: getattr(value, spec.name) for spec in fields(value)}
+        named = {spec.name: getattr(value, spec.name) for spec in fields(value) if spec.compare}
         _feed(digest, (type(value).__name__, named))
     elif isinstance(value, dict):
         _feed(digest, sorted(value.items()))

@@ -51,6 +51,20 @@ def gap(first: Array, second: Array, cases: Array | slice = slice(None)) -> Gap:
     return Gap(float(difference.mean()), 1.96 * float(np.sqrt(variance)))
 
 
+def gap_over_splits(first: Array, second: Array) -> Gap:
+    """Like `gap`, where each seed has test cases of its own: a fifth of the same nodes.
+
+    The splits overlap, so their mean is less sure than that of independent ones; Nadeau and Bengio
+    allow for that by adding the ratio of test to other nodes, a quarter.
+    """
+    difference = first - second
+    splits, cases = difference.shape
+    within = difference.var(axis=1).mean() / max(cases - 1, 1)
+    between = difference.mean(axis=1).var(ddof=1) if splits > 1 else 0.0
+    variance = max(within, between) * min(1 / splits + 1 / 4, 1) + few_cases_variance(cases)
+    return Gap(float(difference.mean()), 1.96 * float(np.sqrt(variance)))
+
+
 def all_of(*answers: Answer) -> Answer:
     if "does not hold" in answers:
         return "does not hold"

@@ -10,18 +10,18 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.catalogue.recipes import Neural, Recipe
 from seesaw.diagnostics.rank import measure_rank
-from seesaw.errors import SeesawError, counted
+from seesaw.errors import SeesawError, counted, first_line
 from seesaw.features import ablations
 from seesaw.runtime import Runtime
 from seesaw.tasks.links import LinkTask
 from seesaw.tasks.metrics import LINK_METRICS, hits
+from seesaw.tasks.nodes import NodeTask, node_task
 from seesaw.training.data import Data
 from seesaw.trials.setup import Setup
 from seesaw.trials.trial import (
     TRIAL_FAILURES,
     Task,
     Trial,
-    describe_failure,
     pair_scores,
     run_trial,
     score,
@@ -44,6 +44,7 @@ class Outcome:
     arm: Arm
     correct: Array  # seeds x test cases: a node classed rightly, or an edge that is a hit
     dimension_ratio: float
+    val: float
 
     @property
     def score(self) -> float:
@@ -57,7 +58,17 @@ class Lab:
         self.setup, self.task, self.seeds, self.runtime = setup, task, seeds, runtime
         self.metric = "hits@50" if isinstance(task, LinkTask) else "accuracy"
         self.notes: list[str] = []
+        self.redrawn = False
+        self._tasks = dict.fromkeys(seeds, task)
         self._rows: list[dict[str, Any]] = []
+
+    def redraw_splits(self) -> None:
+        """Give each seed a split of its own, unless the user fixed one."""
+        graph, task = self.setup.graph, self.task
+        if isinstance(task, NodeTask) and graph.split is None:
+            self._tasks = {seed: node_task(graph, task.label, seed) for seed in self.seeds}
+            self.redrawn = True
+            self.note("Each seed has a split of its own.")
 
     def run(self, arms: Iterable[Arm]) -> list[Outcome]:
         """The outcomes of the arms that could run. The others get a row and a note that say why."""
@@ -97,7 +108,7 @@ class Lab:
         last = ["seed", "metric", "value"]
         return frame.select(pl.exclude(last), *last)
 
-    def _note(self, text: str) -> None:
+    def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
             self.runtime.progress.note(text)
@@ -105,54 +116,46 @@ class Lab:
     def _run_arm(self, arm: Arm, position: int, arms: int) -> Outcome | None:
         if obstacle := self.setup.obstacle(arm.recipe):
             self.record(arm, self.seeds[0], "skipped", 1)
-            self._note(f"{arm.method} was skipped: {obstacle}.")
+            self.note(f"{arm.method} was skipped: {obstacle}.")
             return None
         if caveats := self.setup.caveats(arm.recipe):
-            self._note(f"{arm.method} {' and '.join(caveats)}.")
+            self.note(f"{arm.method} {' and '.join(caveats)}.")
         if isinstance(arm.recipe, Neural) and arm.recipe.architecture.prior == "table":
-            self._note(
-                f"{arm.method} runs on the torch trainer here, with that trainer's schedule."
-            )
-        data, correct, ratios = self._data(arm), [], []
+            self.note(f"{arm.method} runs on the torch trainer here, with that trainer's schedule.")
+        data, correct, measured = self._data(arm), [], []
         title = ", ".join([arm.method, *(f"{key} {value}" for key, value in arm.columns.items())])
         for done, seed in enumerate(self.seeds, position * len(self.seeds)):
             self.runtime.progress.start(f"{title}, seed {seed}", done, arms * len(self.seeds))
             try:
-                trial = run_trial(arm.recipe, data, self.task.known, seed, self.runtime)
+                trial = run_trial(arm.recipe, data, self._tasks[seed].known, seed, self.runtime)
             except TRIAL_FAILURES as error:
                 self.record(arm, seed, "failed", 1)
-                self._note(f"{title} failed: {describe_failure(error)}.")
+                self.note(f"{title} failed: {first_line(error)}.")
                 return None
-            correct.append(self._correct(trial))
-            ratios.append(self._record_trial(arm, seed, trial))
-        return Outcome(arm, np.array(correct, np.float64), float(np.mean(ratios)))
+            correct.append(_correct(self._tasks[seed], trial))
+            measured.append(self._record_trial(arm, seed, trial))
+        return Outcome(arm, np.array(correct, np.float64), *np.mean(measured, axis=0).tolist())
 
     def _data(self, arm: Arm) -> Data:
         data = self.setup.data
         matrix = ablations.first_columns(data.attributes, arm.ratio)
         if arm.ratio < 1:
             kept = counted(matrix.shape[1], "column")
-            self._note(f"{100 * arm.ratio:g}% of the attributes is the first {kept}.")
+            self.note(f"{100 * arm.ratio:g}% of the attributes is the first {kept}.")
         if arm.augmentation == "random":
             matrix = ablations.with_random(matrix, self.seeds[0])
         elif arm.augmentation == "degree":
             matrix = ablations.with_degrees(matrix, data.adjacency)
         return replace(data, attributes=ablations.row_normalised(matrix))
 
-    def _correct(self, trial: Trial) -> Array:
-        task = self.task
-        if isinstance(task, LinkTask):
-            return hits(task.test.linked, pair_scores(trial, task.test.pairs))
-        correct: Array = trial.probabilities[task.test].argmax(axis=1) == task.labels[task.test]
-        return correct
-
-    def _record_trial(self, arm: Arm, seed: int, trial: Trial) -> float:
-        task = self.task
+    def _record_trial(self, arm: Arm, seed: int, trial: Trial) -> tuple[float, float]:
+        """Record its rows, and return its dimension ratio and validation score."""
+        task = self._tasks[seed]
         metrics = (
             LINK_METRICS if isinstance(task, LinkTask) else ("accuracy", "macro_f1", task.metric)
         )
-        for metric in dict.fromkeys(metrics):
-            val, test = score(task, trial, metric)
+        scores = {metric: score(task, trial, metric) for metric in dict.fromkeys(metrics)}
+        for metric, (val, test) in scores.items():
             self.record(arm, seed, metric, test)
             self.record(arm, seed, f"val_{metric}", val)
         rank = measure_rank(trial.vectors, most_rows=None)
@@ -167,4 +170,11 @@ class Lab:
             measures["kept_update"] = trial.parts[0].info["kept_update"]
         for name, value in measures.items():
             self.record(arm, seed, name, value)
-        return rank.ratio
+        return rank.ratio, scores[self.metric][0] or 0.0
+
+
+def _correct(task: Task, trial: Trial) -> Array:
+    if isinstance(task, LinkTask):
+        return hits(task.test.linked, pair_scores(trial, task.test.pairs))
+    correct: Array = trial.probabilities[task.test].argmax(axis=1) == task.labels[task.test]
+    return correct

@@ -7,27 +7,30 @@ from typing import Any
 
 import polars as pl
 
-from seesaw.catalogue.names import resolve_all
+from seesaw.catalogue.names import resolve_all, split_names
 from seesaw.catalogue.recipes import Recipe
 from seesaw.errors import SeesawError, unknown
+from seesaw.features.content import Encoders
 from seesaw.graph import Graph
 from seesaw.runtime import Runtime
+from seesaw.studies import encoders as encoder_studies
 from seesaw.studies.aggregation import aggregation
 from seesaw.studies.attributes import attributes, augmentation, concat, degree
 from seesaw.studies.findings import Finding
 from seesaw.studies.lab import Lab
 from seesaw.studies.paradigms import paradigms
 from seesaw.studies.rank import rank
-from seesaw.trials.setup import for_links, for_nodes, provenance
+from seesaw.trials.setup import Needs, for_links, for_nodes, provenance
 
 STUDY_FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Design:
-    run: Callable[[Lab, dict[str, Recipe]], list[Finding]]
+    run: Callable[..., list[Finding]]  # given a Lab and the recipes by name
     methods: str
     question: str
+    compares_encoders: bool = False  # GraNet's studies, which use Seesaw's own presets
 
 
 STUDIES = {
@@ -50,6 +53,18 @@ STUDIES = {
     "augmentation": Design(
         augmentation, "walk-gcn", "Can random or degree attributes replace real ones?"
     ),
+    "encoders": Design(
+        encoder_studies.encoders,
+        f"gcn,gat,gatv2,{encoder_studies.SAMPLED_SAGE}",
+        "Does the encoder of the raw data matter more than the GNN?",
+        compares_encoders=True,
+    ),
+    "granet": Design(
+        encoder_studies.granet,
+        f"gatv2,{encoder_studies.SAMPLED_SAGE}",
+        "Does it pay to fine-tune a model through the graph?",
+        compares_encoders=True,
+    ),
 }
 
 
@@ -63,7 +78,11 @@ class Plan:
 
     @classmethod
     def checked(
-        cls, name: str, methods: str | Iterable[str] | None, grid: Sequence[int] | None
+        cls,
+        name: str,
+        methods: str | Iterable[str] | None,
+        grid: Sequence[int] | None,
+        encoders: str | Iterable[str] | None,
     ) -> "Plan":
         if name not in STUDIES:
             raise unknown("study", name, STUDIES)
@@ -74,8 +93,15 @@ class Plan:
             if not grid or min(grid) < 1:
                 raise SeesawError("--grid takes sizes of 1 or more, such as 1,8,64,512.")
             design = replace(design, run=partial(rank, grid=grid))
+        if encoders is not None:
+            if not design.compares_encoders:
+                raise SeesawError(
+                    "--encoders belongs to the encoders and granet studies. Leave it out."
+                )
+            design = replace(design, run=partial(design.run, names=split_names(encoders)))
+        listed = design.methods if methods is None else methods
         return cls(
-            name, design, resolve_all(design.methods if methods is None else methods, "paper")
+            name, design, resolve_all(listed, "default" if design.compares_encoders else "paper")
         )
 
 
@@ -83,13 +109,17 @@ def run_study(
     plan: Plan, graph: Graph, label: str | None, links: bool, seeds: range, runtime: Runtime
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """The rows of results.csv, and the content of results.json."""
+    # A study of encoders encodes for itself, one encoder at a time.
+    recipes = [] if plan.design.compares_encoders else list(plan.recipes.values())
+    needs = Needs(recipes, Encoders(), runtime)
     if links:
         if label is not None:
             graph.column(label)
         graph = replace(graph, label=label or graph.label)
-        lab = Lab(*for_links(graph, seeds[0], runtime.progress), seeds, runtime)
+        lab = Lab(*for_links(graph, seeds[0], needs), seeds, runtime)
     else:
-        lab = Lab(*for_nodes(graph, label, seeds[0], runtime.progress), seeds, runtime)
+        lab = Lab(*for_nodes(graph, label, seeds[0], needs), seeds, runtime)
+    notes = lab.setup.notes
     findings = plan.design.run(lab, plan.recipes)
     return lab.results, {
         "format": STUDY_FORMAT,
@@ -98,6 +128,6 @@ def run_study(
         "task": lab.task.kind,
         "metric": lab.metric,
         "findings": [asdict(finding) | {"sentence": str(finding)} for finding in findings],
-        "notes": [*lab.setup.notes, *lab.notes],
+        "notes": list(dict.fromkeys([*notes, *lab.notes])),
         **provenance(graph, seeds, runtime),
     }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from seesaw.arrays import Matrix, Sparse
+from seesaw.features.content import Content
 from seesaw.tasks.links import LinkSupervision
 from seesaw.tasks.nodes import NodeSupervision
 
@@ -11,9 +12,19 @@ Supervision: TypeAlias = NodeSupervision | LinkSupervision
 
 
 @dataclass(frozen=True)
+class Raw:
+    """The text or images that a backbone is fine-tuned on."""
+
+    content: Content
+    backbone: str  # for a recipe that names none
+    others: Matrix | None  # the attributes from every other column
+
+
+@dataclass(frozen=True)
 class Data:
     adjacency: Sparse
     attributes: Matrix | None
+    raw: Raw | None = None
 
     @property
     def nodes(self) -> int:

@@ -13,34 +13,33 @@ from seesaw.runtime import Progress
 
 
 def optimise(
-    loss: Loss, schedule: Schedule, validate: Callable[[], float] | None, progress: Progress
+    loss: Loss,
+    schedule: Schedule,
+    validate: Callable[[], float] | None,
+    progress: Progress,
+    *,
+    start_counts: bool = False,
 ) -> dict[str, int]:
     """Train, and leave `loss` in the state that validated best (or the last, with no `validate`).
 
-    Returns how many updates were made, and after which of them the kept state was reached.
+    With `start_counts`, the state before the first update competes too. Returns how many updates
+    were made, and after which of them the kept state was reached.
     """
     planned = schedule.epochs * loss.updates_per_epoch
     planned = min(planned, schedule.max_updates or planned)
-    trained = [parameter for parameter in loss.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.Adam(
-        trained,
-        schedule.lr,
-        weight_decay=schedule.weight_decay + loss.extra_decay,
-        fused=trained[0].is_cpu or None,
-    )
+    groups = loss.parameter_groups(schedule.lr)
+    rates = [group["lr"] for group in groups]
+    decay, on_cpu = schedule.weight_decay + loss.extra_decay, next(loss.parameters()).is_cpu
+    optimiser = torch.optim.Adam(groups, weight_decay=decay, fused=on_cpu or None)
     best_state: dict[str, Tensor] = {}
     best_merit, kept, update = -math.inf, planned, 0
-    for update in range(1, planned + 1):
-        optimiser.param_groups[0]["lr"] = schedule.lr * _rate_factor(schedule, update, planned)
-        loss.train()
-        value = loss()
-        if not value.isfinite():
-            raise DivergedError(f"the loss at update {update}")
-        value.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        loss.after_update(update / planned)
-        progress.advance(update / planned)
+    for update in range(0 if start_counts else 1, planned + 1):
+        if update:
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * _rate_factor(schedule, update, planned)
+            _update(loss, optimiser)
+            loss.after_update(update / planned)
+            progress.advance(update / planned)
         if validate is None or (update % schedule.check_every and update < planned):
             continue
         loss.eval()
@@ -55,6 +54,15 @@ def optimise(
         loss.load_state_dict(best_state)
     loss.eval()
     return {"updates": update, "kept_update": kept}
+
+
+def _update(loss: Loss, optimiser: torch.optim.Optimizer) -> None:
+    value = loss.train()()
+    if not value.isfinite():
+        raise DivergedError("the loss")
+    value.backward()
+    optimiser.step()
+    optimiser.zero_grad()
 
 
 def _rate_factor(schedule: Schedule, update: int, planned: int) -> float:

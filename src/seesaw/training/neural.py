@@ -37,22 +37,50 @@ def train_neural(
     recipe: Neural, data: Data, known: Supervision | None, seed: int, runtime: Runtime
 ) -> Bundle:
     """The vectors, the weights, and class probabilities if the recipe learns classes."""
-    device = runtime.torch_device
-    with _seeded(seed, device):
-        network, batching = _assemble(recipe, data, device)
-        loss = _loss(recipe, network, batching, np.random.default_rng(seed), known).to(device)
-        head = loss.head if isinstance(loss, ClassLoss | LinkLoss) else None
+    with seeded(seed, runtime.torch_device):
+        loss = build_loss(recipe, data, known, seed, runtime.torch_device)
         info = optimise(loss, recipe.schedule, _validation(loss, known), runtime.progress)
-    weights = grouped("network", _arrays(network)) | (
-        grouped("head", _arrays(head)) if head else {}
+    modules = _kept_modules(loss)
+    info["parameters"] = sum(p.numel() for module in modules.values() for p in module.parameters())
+    return Bundle(
+        weights_of(loss) | _outputs(loss.network, modules.get("head"), loss.batching), info
     )
-    info["parameters"] = sum(p.numel() for m in (network, head) if m for p in m.parameters())
-    return Bundle(weights | _outputs(network, head, batching), info)
+
+
+def build_loss(
+    recipe: Neural, data: Data, known: Supervision | None, seed: int, device: str
+) -> Loss:
+    parts = (*_assemble(recipe, data, device), np.random.default_rng(seed))
+    if kind := _SELF_SUPERVISED.get(type(recipe.objective)):
+        return kind(*parts, recipe.objective).to(device)
+    assert known is not None and isinstance(recipe.objective, recipes.Supervised)
+    loss = (
+        LinkLoss(*parts, known) if isinstance(known, LinkSupervision) else ClassLoss(*parts, known)
+    )
+    loss.extra_decay = recipe.objective.shrinkage / len(known.train)
+    return loss.to(device)
+
+
+def _kept_modules(loss: Loss) -> dict[str, nn.Module]:
+    """What is needed after training; an objective's projector or target network is not."""
+    return {name: module for name, module in loss.named_children() if name in ("network", "head")}
+
+
+def weights_of(loss: Loss) -> dict[str, Array]:
+    groups = (grouped(name, arrays_of(module)) for name, module in _kept_modules(loss).items())
+    return {name: array for group in groups for name, array in group.items()}
+
+
+def load_weights(loss: Loss, weights: Bundle) -> None:
+    for name, module in _kept_modules(loss).items():
+        module.load_state_dict(_tensors(weights.group(name)))
 
 
 def apply_neural(recipe: Neural, data: Data, weights: Bundle) -> dict[str, Array]:
     """What `train_neural` put out, computed again on the CPU from the weights alone."""
-    with _seeded(0, "cpu"):
+    if "inputs" in weights.arrays:  # from a fine-tuned backbone
+        data = Data(data.adjacency, weights.arrays["inputs"])
+    with seeded(0, "cpu"):
         network, batching = _assemble(recipe, data, "cpu")
         network.load_state_dict(_tensors(weights.group("network")))
         head = None
@@ -64,7 +92,7 @@ def apply_neural(recipe: Neural, data: Data, weights: Bundle) -> dict[str, Array
 
 @torch.no_grad()
 def score_pairs(vectors: Array, weights: Bundle, pairs: Array) -> Array:
-    with _seeded(0, "cpu"):
+    with seeded(0, "cpu"):
         head = LinkHead(vectors.shape[1])
     head.load_state_dict(_tensors(weights.group("head")))
     return head.scores(torch.as_tensor(vectors), pairs)
@@ -76,25 +104,6 @@ def _assemble(recipe: Neural, data: Data, device: str) -> tuple[Network, FullGra
         Network(recipe.architecture, data.nodes, data.columns),
         batching(data.adjacency, data.attributes, recipe, device),
     )
-
-
-def _loss(
-    recipe: Neural,
-    network: Network,
-    batching: FullGraph,
-    rng: np.random.Generator,
-    known: Supervision | None,
-) -> Loss:
-    if kind := _SELF_SUPERVISED.get(type(recipe.objective)):
-        return kind(network, batching, rng, recipe.objective)
-    assert known is not None and isinstance(recipe.objective, recipes.Supervised)
-    loss = (
-        LinkLoss(network, batching, rng, known)
-        if isinstance(known, LinkSupervision)
-        else ClassLoss(network, batching, rng, known)
-    )
-    loss.extra_decay = recipe.objective.shrinkage / len(known.train)
-    return loss
 
 
 def _validation(loss: Loss, known: Supervision | None) -> Callable[[], float] | None:
@@ -115,7 +124,7 @@ def _outputs(network: Network, head: nn.Module | None, batching: FullGraph) -> d
 
 
 @contextmanager
-def _seeded(seed: int, device: str) -> Iterator[None]:
+def seeded(seed: int, device: str) -> Iterator[None]:
     """Seed torch for a block, and give the caller's random state back afterwards."""
     accelerator: Any = None if device == "cpu" else getattr(torch, device)
     with torch.random.fork_rng([0] if accelerator else [], device_type=device):
@@ -125,7 +134,7 @@ def _seeded(seed: int, device: str) -> Iterator[None]:
         yield
 
 
-def _arrays(module: nn.Module) -> dict[str, Array]:
+def arrays_of(module: nn.Module) -> dict[str, Array]:
     return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
 
 

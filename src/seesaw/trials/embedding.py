@@ -1,15 +1,10 @@
 """Vectors for their own sake: the steps of a trial, with no decoder."""
 
-from collections.abc import Mapping
-
 from seesaw.arrays import Array
-from seesaw.catalogue.names import resolve
 from seesaw.catalogue.recipes import needs_labels, parts_of, reads_attributes
-from seesaw.catalogue.settings import with_settings
 from seesaw.diagnostics.rank import measure_rank
 from seesaw.errors import SeesawError
 from seesaw.graph import Graph
-from seesaw.runtime import Runtime
 from seesaw.training.data import Data
 from seesaw.trials import setup as setups
 from seesaw.trials.steps import represent
@@ -17,14 +12,10 @@ from seesaw.trials.trial import vectors_of
 
 
 def embed_graph(
-    graph: Graph,
-    method: str,
-    settings: Mapping[str, object],
-    label: str | None,
-    seed: int,
-    runtime: Runtime,
+    graph: Graph, method: str, label: str | None, seed: int, needs: setups.Needs
 ) -> Array:
-    recipe, progress, known = with_settings(resolve(method), settings), runtime.progress, None
+    (recipe,), runtime = needs.recipes, needs.runtime
+    progress, known = runtime.progress, None
     data = Data(graph.adjacency, None)
     if needs_labels(recipe) and not (label or graph.label):
         raise SeesawError(
@@ -33,10 +24,10 @@ def embed_graph(
         )
     if needs_labels(recipe) or reads_attributes(recipe):
         if needs_labels(recipe) or label:
-            setup, task = setups.for_nodes(graph, label, seed, progress)
+            setup, task = setups.for_nodes(graph, label, seed, needs)
             known = task.known
         else:
-            setup = setups.without_task(graph, progress)
+            setup = setups.without_task(graph, needs)
         if obstacle := setup.obstacle(recipe):
             raise SeesawError(f"{method} cannot run: {obstacle}. Choose another --method.")
         if caveats := setup.caveats(recipe):

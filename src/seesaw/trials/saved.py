@@ -60,6 +60,8 @@ class SavedModel:
             "members": len(trials),
             "directed": setup.graph.directed,
             "attributes": blocks,
+            "raw": setup.data.raw
+            and {"column": setup.data.raw.content.column, "backbone": setup.data.raw.backbone},
             "ids": setup.graph.ids,
         }
         return cls(manifest, Bundle(arrays, {"manifest": _fingerprint(manifest)}))

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array
 from seesaw.catalogue.recipes import Neural, Single, SkipGram, reads_attributes
 from seesaw.errors import DivergedError
+from seesaw.features.encoders import Centred
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.store.cache import cached
 from seesaw.training.data import Data, Supervision
+from seesaw.trials.raw import frozen_stage
 
 # Raise a version whenever the same inputs would give another result.
 SKIPGRAM_VERSION = 1
 NEURAL_VERSION = 1
+TUNING_VERSION = 1
 
 
 def represent(
@@ -32,10 +34,29 @@ def represent(
         return _step("skipgram", SKIPGRAM_VERSION, train_skipgram, inputs, runtime, "cpu")
     from seesaw.training.neural import train_neural
 
-    if not reads_attributes(recipe):
-        data = replace(data, attributes=None)
+    if recipe.tuning:
+        recipe, data, _ = frozen_stage(recipe, data, runtime)
+        return _fine_tune(recipe, data, known, seed, runtime)
+    data = Data(data.adjacency, data.attributes if reads_attributes(recipe) else None)
     given = recipe, data, known, seed
     return _step("neural", NEURAL_VERSION, train_neural, given, runtime, runtime.torch_device)
+
+
+def _fine_tune(
+    recipe: Neural, data: Data, known: Supervision | None, seed: int, runtime: Runtime
+) -> Bundle:
+    """Two steps: the network on the frozen backbone, and then both together."""
+    from seesaw.training.tuning import tune
+
+    frozen = replace(
+        recipe, architecture=replace(recipe.architecture, prior="attributes"), tuning=None
+    )
+    start = represent(frozen, data, known, seed, runtime)
+    given = recipe, data, known, Bundle(start.arrays), seed
+    tuned = _step("tuning", TUNING_VERSION, tune, given, runtime, runtime.torch_device)
+    return Bundle(
+        tuned.arrays, tuned.info | {"seconds": tuned.info["seconds"] + start.info["seconds"]}
+    )
 
 
 def decode(recipe: Neural, data: Data, known: Supervision, seed: int, runtime: Runtime) -> Bundle:
@@ -51,17 +72,8 @@ def decode(recipe: Neural, data: Data, known: Supervision, seed: int, runtime: R
     return _step("decoder", NEURAL_VERSION, train, given, runtime, runtime.torch_device)
 
 
-def balance(vectors: Array) -> dict[str, Array]:
-    """What centres vectors and makes them 1 long on average, so that no part drowns another."""
-    centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-    length = np.sqrt(np.square(vectors - centre).sum(dtype=np.float64) / len(vectors))
-    # Vectors that differ by rounding alone have collapsed; don't blow that noise up.
-    length = max(length, 1e-4 * float(np.linalg.norm(centre)))
-    return {"centre": centre, "length": np.array([length or 1], np.float32)}
-
-
 def decoder_input(parts: list[Bundle]) -> Data:
-    """The balanced vectors of the parts side by side, as the attributes of an edgeless graph."""
+    """The centred vectors of the parts side by side, as the attributes of an edgeless graph."""
     joined = np.hstack(
         [(p.arrays["vectors"] - p.arrays["centre"]) / p.arrays["length"] for p in parts]
     )
@@ -83,7 +95,9 @@ def _step(
         if not all(np.isfinite(array).all() for array in result.arrays.values()):
             raise DivergedError("the result")
         if "vectors" in result.arrays:
-            result.arrays.update(balance(result.arrays["vectors"]))
+            scaler = Centred.fit(result.arrays["vectors"])
+            result.arrays["centre"] = np.array(scaler.centre, np.float32)
+            result.arrays["length"] = np.array([scaler.length], np.float32)
         result.info["seconds"] = time.perf_counter() - started
         return result
 

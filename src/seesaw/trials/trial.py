@@ -22,10 +22,6 @@ Task: TypeAlias = NodeTask | LinkTask
 TRIAL_FAILURES = (ArithmeticError, MemoryError, RuntimeError)
 
 
-def describe_failure(error: BaseException) -> str:
-    return str(error).partition("\n")[0] or type(error).__name__
-
-
 @dataclass(frozen=True)
 class Trial:
     parts: list[Bundle]
@@ -49,7 +45,7 @@ class Trial:
 
 
 def vectors_of(parts: list[Bundle]) -> Array:
-    """One part's vectors as they are; several, balanced and side by side."""
+    """One part's vectors as they are; several, centred and side by side."""
     vectors: Array = (
         parts[0].arrays["vectors"]
         if len(parts) == 1

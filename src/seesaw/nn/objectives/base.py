@@ -1,5 +1,7 @@
 """What the training loop asks of an objective."""
 
+from typing import Any
+
 import numpy as np
 from torch import Tensor, nn
 
@@ -23,6 +25,9 @@ class Loss(nn.Module):
     def forward(self) -> Tensor:
         """The loss of the next update."""
         raise NotImplementedError
+
+    def parameter_groups(self, lr: float) -> list[dict[str, Any]]:
+        return [{"params": [p for p in self.parameters() if p.requires_grad], "lr": lr}]
 
     def after_update(self, done: float) -> None:
         """Called after each update with the share of the schedule that is done."""

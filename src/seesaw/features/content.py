@@ -1,0 +1,108 @@
+"""A column of raw text or images, and the names of the encoders that can read it."""
+
+import hashlib
+import importlib
+import io
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from seesaw.errors import SeesawError, counted, examples
+from seesaw.graph import Graph, as_text
+
+Kind = Literal["text", "image"]
+
+DEFAULT_IMAGE_ENCODER = "resnet18"
+DEFAULT_TEXT_BACKBONE = "minilm@64"
+
+
+@dataclass(frozen=True)
+class Encoders:
+    """How text and images become attributes."""
+
+    text: str = "tfidf"
+    image: str = DEFAULT_IMAGE_ENCODER
+
+    def backbone(self, kind: Kind) -> str:
+        """What a method fine-tunes unless it names its own backbone."""
+        if kind == "image":
+            return self.image
+        return self.text if is_trainable(self.text) else DEFAULT_TEXT_BACKBONE
+
+
+def is_trainable(encoder: str) -> bool:
+    return encoder.partition("@")[0] not in ("tfidf", "bow", "bpe")
+
+
+@dataclass(frozen=True)
+class Content:
+    kind: Kind
+    digests: list[str]  # of each node's text or image file, and so all that a key needs
+    items: list[str] = field(compare=False)  # texts or paths; "" where there is nothing to read
+    column: str = field(compare=False)
+    notes: tuple[str, ...] = field(compare=False)
+
+
+def require_extra(module: str, extra: str, needed_by: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise SeesawError(
+            f"{needed_by} needs {module.partition('.')[0]}. In Seesaw's folder, run: "
+            f"pip install '.[{extra}]'"
+        ) from None
+
+
+def raw_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
+    """The columns of images and text, the likeliest to be worth fine-tuning first."""
+
+    def bulk(column: str) -> tuple[bool, float]:
+        size = as_text(graph.nodes[column]).str.len_bytes().sum()
+        return graph.roles[column] == "image", float(size)
+
+    columns = [
+        c for c, role in graph.roles.items() if role in ("text", "image") and c not in leave_out
+    ]
+    return sorted(columns, key=bulk, reverse=True)
+
+
+def read_content(graph: Graph, column: str) -> Content:
+    cells = as_text(graph.column(column)).fill_null("").to_list()
+    if graph.roles[column] != "image":
+        return Content("text", [_digest(cell.encode()) for cell in cells], cells, column, ())
+    images = require_extra(
+        "PIL.Image", "images", f"Unless you --ignore it, the image column {column!r}"
+    )
+    paths = [graph.folder / cell for cell in cells]
+    digests = [_image_digest(images, path) for path in paths]
+    unread = [
+        cell or f"blank for {node}"
+        for cell, node, d in zip(cells, graph.ids, digests, strict=True)
+        if not d
+    ]
+    if len(unread) == len(cells):
+        raise SeesawError(
+            f"No image in column {column!r} can be read ({examples(paths, 2)}). "
+            "Paths are relative to the node table. Correct them, or --ignore the column."
+        )
+    count = counted(len(unread), "image")
+    note = f"Warning: {count} missing or broken, and taken as blank: {examples(unread)}."
+    items = [str(path) if digest else "" for path, digest in zip(paths, digests, strict=True)]
+    return Content("image", digests, items, column, (note,) if unread else ())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _image_digest(images: Any, path: Path) -> str:
+    """Empty if the file can't be decoded."""
+    try:
+        content = path.read_bytes() if path.is_file() else b""
+        with images.open(io.BytesIO(content)) as image:
+            image.draft("RGB", (64, 64))  # a JPEG then decodes at an eighth of its size
+            image.load()
+    except (OSError, ValueError, SyntaxError, images.DecompressionBombError):
+        return ""
+    return _digest(content)

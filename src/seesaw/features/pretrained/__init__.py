@@ -1,0 +1,1 @@
+"""Pretrained text and image models, frozen or with their top blocks free to train."""

@@ -1,0 +1,91 @@
+"""A pretrained model seen as a row of blocks, which can be cut below its top ones."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from seesaw.arrays import Array
+from seesaw.store.keys import content_key
+
+
+class Backbone:
+    """The model always stays in evaluation mode: no dropout, and batch norms fixed."""
+
+    batch_size = 32
+
+    def __init__(
+        self, name: str, model: nn.Module, blocks: list[nn.Module], device: str, setup: Any
+    ) -> None:
+        """`setup` is whatever decides the output besides the weights, such as preprocessing."""
+        self.name, self.blocks, self.device = name, blocks, device
+        weights = {key: tensor.numpy() for key, tensor in model.float().state_dict().items()}
+        self.key = content_key(weights, setup, device)
+        self.model = model.eval().requires_grad_(False).to(device)
+
+    def prepare(self, items: list[str]) -> dict[str, Tensor]:
+        """The model's inputs for these texts or image paths."""
+        raise NotImplementedError
+
+    def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:
+        """The cheapest inputs that carry these activations through the model, and their batch."""
+        raise NotImplementedError
+
+    def split_rows(self, inputs: dict[str, Tensor], activations: Tensor) -> list[Array]:
+        """A batch of activations as one array for each item."""
+        return list(activations.float().cpu().numpy())
+
+    def _run(self, inputs: dict[str, Tensor]) -> Tensor:
+        raise NotImplementedError
+
+    def choose(self, pooled: Any) -> Any:
+        """This encoder's columns of what `run` gives. Encoders of one model share its pass."""
+        return pooled
+
+    def notes(self, items: list[str]) -> list[str]:
+        return []
+
+    def run(self, inputs: dict[str, Tensor]) -> Tensor:
+        with self._precision():
+            return self._run({key: value.to(self.device) for key, value in inputs.items()}).float()
+
+    def run_and_keep(self, inputs: dict[str, Tensor], top: int) -> tuple[Tensor, list[Array]]:
+        """The output, and what went into the lowest of the `top` blocks."""
+        seen: list[Tensor] = []
+        with self.blocks[-top].register_forward_pre_hook(
+            lambda _, args: seen.append(args[0].clone())
+        ):
+            return self.run(inputs), self.split_rows(inputs, seen[0])
+
+    def run_top(self, activations: list[Array], top: int) -> Tensor:
+        """The output from kept activations, computed by the `top` blocks alone."""
+        inputs, batch = self.placeholder(activations)
+        entry = self.blocks[-top].register_forward_pre_hook(
+            lambda _, args: (batch.to(self.device), *args[1:])
+        )
+        with entry, self._passing_through(self.blocks[:-top]):
+            return self.run(inputs)
+
+    def trainable(self, top: int) -> nn.Module:
+        """The `top` blocks; or the whole model, embeddings and all, if it has no more than that."""
+        return self.model if top >= len(self.blocks) else nn.ModuleList(self.blocks[-top:])
+
+    @contextmanager
+    def _passing_through(self, blocks: list[nn.Module]) -> Iterator[None]:
+        # The model's own forward still runs, so masks, positions and pooling stay its business.
+        for block in blocks:
+            vars(block)["forward"] = self._passed
+        try:
+            yield
+        finally:
+            for block in blocks:
+                del vars(block)["forward"]
+
+    def _passed(self, first: Tensor, *rest: Any, **named: Any) -> Any:
+        return first
+
+    def _precision(self) -> AbstractContextManager[Any]:
+        mixed = self.device == "cuda" and torch.cuda.is_bf16_supported()
+        return torch.autocast("cuda" if mixed else "cpu", torch.bfloat16, enabled=mixed)

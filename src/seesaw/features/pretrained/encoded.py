@@ -1,0 +1,93 @@
+"""A column of content read by a backbone, with everything computed once kept on disk."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seesaw.arrays import Array
+from seesaw.errors import SeesawError
+from seesaw.features.content import Content
+from seesaw.features.pretrained.backbone import Backbone
+from seesaw.features.pretrained.images import ImageBackbone
+from seesaw.features.pretrained.text import TextBackbone, Tokens
+from seesaw.runtime import Runtime
+from seesaw.store.items import ItemCache
+
+_VERSION = 1
+
+
+def frozen_vectors(content: Content, name: str, runtime: Runtime) -> tuple[Array, list[str]]:
+    """A vector for each node, and notes on what was cut."""
+    if content.kind == "text" and name.partition("@")[0] == "bpe":
+        tokens = Tokens(name)
+        return tokens.matrix(content.items), tokens.notes(content.items)
+    encoded = Encoded(content, name, runtime)
+    return encoded.frozen(), encoded.backbone.notes(content.items)
+
+
+class Encoded:
+    """With `top` blocks to train, what the frozen ones below put out is kept as well."""
+
+    def __init__(self, content: Content, name: str, runtime: Runtime, top: int = 0) -> None:
+        kind = TextBackbone if content.kind == "text" else ImageBackbone
+        with torch.random.fork_rng([]):  # a model draws random weights before it loads its own
+            self.backbone: Backbone = kind(name, runtime.torch_device)
+        self._content, self._runtime, self._top = content, runtime, top
+        key = f"{self.backbone.key}-{_VERSION}"
+        self._vectors = ItemCache(key)
+        self._lower = (
+            ItemCache(f"{key}-below-{top}") if 0 < top < len(self.backbone.blocks) else None
+        )
+        if self._lower:
+            self._check_cut()
+
+    def frozen(self) -> Array:
+        """Every node's vector from the pretrained weights. Call it before any training."""
+        content, backbone = self._content, self.backbone
+        items = dict(zip(content.digests, content.items, strict=True))
+        missing = self._vectors.missing(items)
+        missing |= self._lower.missing(items) if self._lower else set()
+        # Texts of a length go together, so that little of a batch is padding.
+        waiting = sorted(missing, key=lambda digest: (len(items[digest]), digest))
+        if waiting:
+            self._runtime.progress.start(
+                f"encoding {len(waiting):,} of {content.column!r} with {backbone.name}", 0, 1
+            )
+        with self._runtime.limit_threads(), torch.no_grad():
+            for start in range(0, len(waiting), backbone.batch_size):
+                digests = waiting[start : start + backbone.batch_size]
+                inputs = backbone.prepare([items[digest] for digest in digests])
+                if self._lower:
+                    vectors, kept = backbone.run_and_keep(inputs, self._top)
+                    self._lower.put(dict(zip(digests, kept, strict=True)))
+                else:
+                    vectors = backbone.run(inputs)
+                self._vectors.put(dict(zip(digests, vectors.cpu().numpy(), strict=True)))
+                self._runtime.progress.advance(start / len(waiting))
+        chosen: Array = backbone.choose(np.stack(self._vectors.get(content.digests)))
+        return chosen
+
+    def live(self, nodes: Array) -> Tensor:
+        """These nodes' vectors from the present weights, with gradients."""
+        content, backbone = self._content, self.backbone
+        if self._lower:
+            pooled = backbone.run_top(self._lower.get(content.digests[n] for n in nodes), self._top)
+        else:
+            pooled = backbone.run(backbone.prepare([content.items[node] for node in nodes]))
+        chosen: Tensor = backbone.choose(pooled)
+        return chosen
+
+    @torch.no_grad()
+    def _check_cut(self) -> None:
+        """Blocks that are not a plain row would silently give other vectors."""
+        backbone = self.backbone
+        whole, kept = backbone.run_and_keep(backbone.prepare(self._content.items[:2]), self._top)
+        try:
+            error = (backbone.run_top(kept, self._top) - whole).norm() / whole.norm()
+        except (RuntimeError, TypeError, ValueError, IndexError):
+            error = torch.inf
+        if not error < (1e-4 if backbone.device == "cpu" else 2e-2):
+            raise SeesawError(
+                f"{backbone.name} cannot be cut below its top {self._top} blocks. Train it whole "
+                "with blocks=all, or choose another backbone."
+            )

@@ -1,0 +1,91 @@
+"""timm image models, each with its own preprocessing."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from seesaw.arrays import Array
+from seesaw.errors import SeesawError, first_line
+from seesaw.features.content import require_extra
+from seesaw.features.pretrained.backbone import Backbone
+
+_ALIASES = {
+    "resnet18": "resnet18.a1_in1k",
+    "resnet50": "resnet50.a1_in1k",
+    "vgg16": "vgg16.tv_in1k",
+}
+
+
+class ImageBackbone(Backbone):
+    """The vector after the last pooling, before the classifier."""
+
+    batch_size = 16
+
+    def __init__(self, name: str, device: str) -> None:
+        timm = require_extra("timm", "images", f"The image encoder {name!r}")
+        source = _ALIASES.get(name) or (
+            f"local-dir:{name}" if Path(name).is_dir() else name.removeprefix("timm/")
+        )
+        try:
+            model = timm.create_model(source, pretrained=True, num_classes=0)
+        except Exception as error:  # timm passes on whatever its download raised
+            raise SeesawError(
+                f"Cannot load the image encoder {name!r}: {first_line(error).rstrip('.')}. Check "
+                f"the network, or name {', '.join(_ALIASES)}, another timm model or its folder."
+            ) from None
+        config = timm.data.resolve_model_data_config(model)
+        self._transform, self._shape = timm.data.create_transform(**config), config["input_size"]
+        # VGG's two dense layers are part of its classifier, which timm keeps; stop before them.
+        self._is_vgg = isinstance(model, timm.models.VGG)
+        if self._is_vgg:
+            model.pre_logits = nn.Identity()
+        model = model.to(memory_format=torch.channels_last)
+        super().__init__(name, model, _blocks(model), device, repr(config))
+
+    def prepare(self, items: list[str]) -> dict[str, Tensor]:
+        # Zeros, after normalisation, are the mean colour of the model's training images.
+        rows = [
+            self._transform(open_rgb(item)) if item else torch.zeros(self._shape) for item in items
+        ]
+        return {"pixels": torch.stack(rows)}
+
+    def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:
+        # One blank image runs through the stem and whatever has no weights, and is then replaced.
+        return {"pixels": torch.zeros(1, *self._shape)}, torch.as_tensor(np.stack(activations))
+
+    def _run(self, inputs: dict[str, Tensor]) -> Tensor:
+        model: Any = self.model
+        pixels = inputs["pixels"].contiguous(memory_format=torch.channels_last)
+        vectors: Tensor = (
+            model.forward_features(pixels) if self._is_vgg else model(pixels)
+        ).flatten(1)
+        return vectors
+
+
+def _blocks(model: nn.Module) -> list[nn.Module]:
+    """The members of the model's rows of layers, and whatever lies between two rows."""
+    children = list(model.children())
+    rows = [i for i, part in enumerate(children) if isinstance(part, nn.Sequential | nn.ModuleList)]
+    parts = [
+        part
+        for index in (range(rows[0], rows[-1] + 1) if rows else ())
+        for part in (children[index].children() if index in rows else [children[index]])
+    ]
+    # Layers without weights, such as VGG's poolings, are no place to cut.
+    return [part for part in parts if list(part.parameters())]
+
+
+def open_rgb(path: str) -> Any:
+    """The image as it is meant to be seen: upright, with anything transparent on white."""
+    from PIL import Image, ImageOps
+
+    with Image.open(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+    if image.mode.startswith("I"):  # 16-bit grey, which a plain conversion would clip to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

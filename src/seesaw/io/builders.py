@@ -1,0 +1,138 @@
+"""Graphs of the kinds that GraNet uses. The paper doesn't give its rules, so these are ours."""
+
+import ast
+import gzip
+import html
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from seesaw.errors import SeesawError, counted, examples
+from seesaw.graph import as_text
+from seesaw.io.tables import open_table
+from seesaw.runtime import Progress
+
+MOST_GROUP = 100
+_LINKS = {"buy": ("also_buy", "also_bought"), "view": ("also_view", "also_viewed")}
+_REVIEW_CHARACTERS = 5000
+
+
+def amazon_tables(
+    metadata: Path, reviews: Path | None, also_viewed: bool, progress: Progress
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Edges and nodes from McAuley's Amazon dumps, in the layout of 2014 or of 2018."""
+    products: dict[str, dict[str, Any]] = {}
+    links: set[tuple[str, str]] = set()
+    names, repeats = _LINKS["buy"] + (_LINKS["view"] if also_viewed else ()), 0
+    for asin, (label, text, others) in _records(metadata, partial(_product, names=names)):
+        repeats += asin in products
+        links |= {(asin, other) for other in others}
+        products.setdefault(asin, {"id": asin, "label": label, "text": text})
+    if reviews is not None:
+        said: dict[str, str] = {}
+        for asin, review in _records(reviews, lambda record: record.get("reviewText")):
+            if len(sofar := said.get(asin, "")) < _REVIEW_CHARACTERS:
+                said[asin] = f"{sofar} {_plain(review)}".strip()
+        for asin, product in products.items():
+            product["text"] = said.get(asin, "")
+        progress.note(
+            f"{len(said.keys() & products.keys()):,} of {len(products):,} products have a review."
+        )
+    inside = {
+        (min(pair), max(pair)) for pair in links if pair[1] in products and pair[0] != pair[1]
+    }
+    outside = sum(other not in products for _, other in links)
+    progress.note(
+        f"Merged {counted(repeats, 'repeated product')}, and left out {counted(outside, 'link')} "
+        "to products that are not in the file."
+    )
+    edges = pl.DataFrame(
+        sorted(inside), dict.fromkeys(("source", "target"), pl.String), orient="row"
+    )
+    return edges, pl.DataFrame(list(products.values())).select(pl.all().replace("", None))
+
+
+def _product(record: dict[str, Any], names: Sequence[str]) -> tuple[str, str, list[str]]:
+    """Its label, its text, and the products that it links to."""
+    related = record | (record.get("related") or {})
+    path = record.get("category") or (record.get("categories") or [[]])[0]
+    others = [str(other) for name in names for other in related.get(name) or ()]
+    return _plain(path[1:2]), _plain([record.get("title"), record.get("description")]), others
+
+
+def _records(path: Path, read: Callable[[dict[str, Any]], Any]) -> Iterator[tuple[str, Any]]:
+    """A line is JSON, or in the metadata of 2014 a Python literal, which is parsed and not run."""
+    number = 0
+    try:
+        with (
+            path.open("rb") as head,
+            (gzip.open if head.read(2) == b"\x1f\x8b" else open)(path, "rb") as lines,
+        ):
+            for number, line in enumerate(lines, 1):  # noqa: B007
+                if text := line.decode("utf-8-sig").strip():
+                    record = json.loads(text) if text.startswith('{"') else ast.literal_eval(text)
+                    yield str(record["asin"]), read(record)
+    except OSError as error:
+        raise SeesawError(
+            f"Cannot read {path}: {error.strerror or error}. Check the path and the file."
+        ) from None
+    except (ValueError, SyntaxError, KeyError, TypeError, EOFError, RecursionError):
+        raise SeesawError(
+            f"Line {number} of {path} is not an Amazon record with an 'asin'. "
+            "Give the dump as it was published, with a record on each line."
+        ) from None
+    if not number:
+        raise SeesawError(f"{path} is empty. Check that it is the file you meant.")
+
+
+def _plain(value: Any) -> str:
+    """Text or lists of text, without HTML."""
+    if isinstance(value, list):
+        return " ".join(filter(None, map(_plain, value)))
+    text = re.sub(r"(?is)<(script|style)\b.*?(?:</\1>|$)|</?[a-z!][^<>]*>", " ", str(value or ""))
+    return " ".join(html.unescape(text).split())
+
+
+def shared_value_edges(
+    source: Any,
+    columns: Sequence[str],
+    id_column: str,
+    separator: str | None,
+    most_group: int,
+    progress: Progress,
+) -> pl.DataFrame:
+    """Link the rows that share a value. The weight is how many values a pair shares."""
+    if not columns or most_group < 2:
+        raise SeesawError("Name at least one column with --by, and keep --max-group at 2 or more.")
+    table = open_table(source, "the table")
+    table = table.with_header() if table.is_text else table
+    memberships = []
+    for name in columns:
+        values = table.column(name)
+        if values.dtype != pl.List:
+            values = as_text(values).str.split(separator) if separator else as_text(values)
+        members = pl.DataFrame({"node": table.ids(id_column), "value": values})
+        members = members.explode("value") if values.dtype == pl.List else members
+        members = members.with_columns(value=as_text(members["value"]), column=pl.lit(name))
+        memberships.append(members.drop_nulls().unique())
+    keys = ["column", "value"]
+    members = pl.concat(memberships).with_columns(size=pl.len().over(keys))
+    # A group of k rows makes k(k - 1)/2 edges, and a value that common says little.
+    huge = (
+        members.filter(pl.col("size") > most_group)
+        .unique(keys)
+        .sort("size", "value", descending=True)
+    )
+    if len(huge):
+        progress.note(
+            f"Left out {counted(len(huge), 'value')} shared by more than {most_group:,} rows: "
+            f"{examples(huge['value'])}. --max-group sets that limit."
+        )
+    members = members.filter(pl.col("size") <= most_group)
+    pairs = members.join(members, keys).filter(pl.col("node") < pl.col("node_right"))
+    return pairs.group_by(source="node", target="node_right").len("weight").sort("source", "target")

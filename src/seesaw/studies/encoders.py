@@ -1,0 +1,157 @@
+"""GraNet's experiments: encoder against model (Tables 2 to 4), and fine-tuning (Table 5)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.catalogue.names import resolve
+from seesaw.catalogue.recipes import Recipe, reads_edges, tuned_parts
+from seesaw.errors import SeesawError
+from seesaw.features.content import DEFAULT_TEXT_BACKBONE, Encoders, is_trainable, raw_columns
+from seesaw.studies.findings import Finding, Gap, all_of, gap, gap_over_splits, untested
+from seesaw.studies.lab import Arm, Lab, Outcome
+from seesaw.trials.setup import Needs, with_needs
+
+SAMPLED_SAGE = "sage:batching=saint,sage:batching=neighbours"
+_TEXT_STYLES = ("bow", "bpe", "roberta-encoded", "roberta")
+
+
+@dataclass(frozen=True)
+class _Column:
+    """One encoder's column of the paper's tables."""
+
+    encoder: str
+    baseline: Outcome  # the graph-free model
+    others: list[Outcome]
+
+
+def encoders(lab: Lab, recipes: dict[str, Recipe], names: Sequence[str] = ()) -> list[Finding]:
+    matters = "GraNet's claim that the encoder matters more than the GNN"
+    reorders = "GraNet's claim that the best GNN depends on the encoder"
+    unsure = "GraNet's claim that GNNs do not always beat a graph-free model"
+    is_image = _is_image(lab)
+    names = names or (("resnet18", "resnet50", "vgg16") if is_image else _TEXT_STYLES)
+    columns = _run(lab, dict.fromkeys(names, recipes), is_image)
+    gaps = [_gap(lab, other, column.baseline) for column in columns for other in column.others]
+    if not gaps:
+        return [untested(unsure, "a GNN")]
+    beaten = sum(each.is_positive == "holds" for each in gaps)
+    evidence = f"{beaten} of {len(gaps)} pairs of encoder and GNN are clearly above theirs"
+    findings = [Finding(unsure, "holds" if beaten < len(gaps) else "does not hold", evidence)]
+    full = [
+        column for column in columns if len(column.others) == max(len(c.others) for c in columns)
+    ]
+    if len(full) < 2 or len(full[0].others) < 2:
+        return [untested(matters, "two encoders and two GNNs"), *findings]
+
+    scores = np.array([[other.score for other in column.others] for column in full])
+    shares = variation_shares(scores)
+    for source, share in shares.items():
+        lab.record(
+            Arm("all", full[0].baseline.arm.recipe), lab.seeds[0], f"variation_{source}", share
+        )
+    evidence = (
+        f"of the variation among the GNNs' scores, {shares['encoder']:.0%} is the encoder's, "
+        f"{shares['model']:.0%} the model's and {shares['interaction']:.0%} their interaction"
+    )
+    best, overall = scores.argmax(axis=1), scores.mean(axis=0).argmax()
+    leads = [_gap(lab, c.others[b], c.others[overall]) for c, b in zip(full, best, strict=True)]
+    winners = ", ".join(
+        f"{c.others[b].arm.method} on {c.encoder}" for c, b in zip(full, best, strict=True)
+    )
+    is_clear = any(lead.is_positive == "holds" for lead in leads)
+    return [
+        Finding(
+            matters, "holds" if shares["encoder"] > shares["model"] else "does not hold", evidence
+        ),
+        Finding(
+            reorders,
+            "holds" if is_clear else "is not settled" if len(set(best)) > 1 else "does not hold",
+            f"the best are {winners}",
+        ),
+        *findings,
+    ]
+
+
+def variation_shares(scores: Array) -> dict[str, float]:
+    """A two-way analysis of variance of an encoders x models table."""
+    total = scores.var() or 1.0
+    encoder, model = (float(scores.mean(axis=axis).var() / total) for axis in (1, 0))
+    return {"encoder": encoder, "model": model, "interaction": max(1 - encoder - model, 0.0)}
+
+
+def granet(lab: Lab, recipes: dict[str, Recipe], names: Sequence[str] = ()) -> list[Finding]:
+    """`recipes` are the frozen GNNs. An encoder with no backbone gets `granet-mlp`."""
+    is_image = _is_image(lab)
+    names = names or (("resnet18", "resnet50") if is_image else (DEFAULT_TEXT_BACKBONE, "bow"))
+    plans = {}
+    for name in names:
+        added = ["finetune", "granet"] if is_trainable(name) else ["granet-mlp"]
+        plans[name] = recipes | {method: resolve(method) for method in added}
+    findings = []
+    for column in _run(lab, plans, is_image):
+        claim = (
+            f"GraNet's Table 5 on {column.encoder} (connecting a network beats the alternatives)"
+        )
+        ours = column.others[-1] if column.others else column.baseline
+        if not ours.arm.method.startswith("granet"):
+            findings.append(untested(claim, "a GraNet that runs"))
+            continue
+        rest = [column.baseline, *column.others[:-1]]
+        frozen = [o for o in rest if reads_edges(o.arm.recipe) and not tuned_parts(o.arm.recipe)]
+        rivals = [outcome for outcome in rest if not reads_edges(outcome.arm.recipe)]
+        rivals += [max(frozen, key=lambda outcome: outcome.val)] if frozen else []
+        gaps = {rival.arm.method: _gap(lab, ours, rival) for rival in rivals}
+        against = ", ".join(f"{lead} against {method}" for method, lead in gaps.items())
+        evidence = f"{ours.arm.method} scores {ours.score:.1%}, which is {against}"
+        findings.append(
+            Finding(claim, all_of(*(lead.is_positive for lead in gaps.values())), evidence)
+        )
+    return findings
+
+
+def _is_image(lab: Lab) -> bool:
+    columns = raw_columns(lab.setup.graph, lab.setup.leave_out)
+    if not columns or lab.setup.links:
+        raise SeesawError(
+            "This study predicts labels from raw text or images. Give a --label, and name the "
+            "column with --text or --image."
+        )
+    return lab.setup.graph.roles[columns[0]] == "image"
+
+
+def _run(lab: Lab, plans: dict[str, dict[str, Recipe]], is_image: bool) -> list[_Column]:
+    """As in the paper, the baseline is an MLP for text and the fine-tuned network for images."""
+    lab.redraw_splits()
+    baseline, columns = "finetune" if is_image else "mlp", []
+    for name, listed in plans.items():
+        recipes = {baseline: resolve(baseline)} | listed
+        arms = [
+            Arm(method, recipe, columns={"encoder": name}) for method, recipe in recipes.items()
+        ]
+        chosen = Encoders(image=name) if is_image else Encoders(text=name)
+        try:
+            lab.setup = with_needs(lab.setup, Needs(list(recipes.values()), chosen, lab.runtime))
+        except SeesawError as error:
+            lab.record(arms[0], lab.seeds[0], "failed", 1)
+            lab.note(f"Warning: {name} was left out. {error}")
+            continue
+        lab.notes += [note for note in lab.setup.notes if note not in lab.notes]
+        first, *others = lab.run(arms)
+        if first.arm.method != baseline:
+            continue
+        columns.append(_Column(name, first, others))
+        for outcome in (first, *others):
+            for seed, change in zip(
+                lab.seeds, (outcome.correct - first.correct).mean(axis=1), strict=True
+            ):
+                lab.record(outcome.arm, seed, "gain_over_graph_free", change)
+    if not columns:
+        raise SeesawError(f"No encoder could run. {lab.notes[-1]}")
+    return columns
+
+
+def _gap(lab: Lab, first: Outcome, second: Outcome) -> Gap:
+    return (gap_over_splits if lab.redrawn else gap)(first.correct, second.correct)

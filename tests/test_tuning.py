@@ -1,0 +1,137 @@
+"""Fine-tuning a backbone through the graph."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from backbones import neighbours_tell
+from safetensors.numpy import load_file
+
+import seesaw
+from seesaw.catalogue.names import resolve
+from seesaw.features.content import Encoders
+from seesaw.features.encoders import Centred
+from seesaw.features.pretrained.text import TextBackbone
+from seesaw.runtime import Runtime
+from seesaw.training.tuning import tuned_loss
+from seesaw.trials.raw import frozen_stage
+from seesaw.trials.setup import Needs, for_nodes
+from seesaw.trials.steps import represent
+from seesaw.trials.trial import run_trial
+
+RUNTIME = Runtime(1)
+BRISK = "tune_epochs=10:tune_lr=0.005"
+
+
+@pytest.fixture(scope="module")
+def paired():
+    return neighbours_tell()
+
+
+def prepared(graph, name):
+    recipe = resolve(name)
+    setup, task = for_nodes(graph, "label", 0, Needs([recipe], Encoders(), RUNTIME))
+    return recipe, setup.data, task.known
+
+
+def second_stage(graph, name):
+    recipe, data, known = prepared(graph, name)
+    start = represent(
+        replace(recipe, tuning=replace(recipe.tuning, tune_epochs=0)), data, known, 0, RUNTIME
+    )
+    recipe, data, _ = frozen_stage(recipe, data, RUNTIME)
+    return tuned_loss(recipe, data, known, start, 0, RUNTIME).eval(), data
+
+
+def plain_gradients(loss, data, draw, text_model):
+    """Backpropagation through a fresh copy of the whole model, with nothing cached or chunked."""
+    backbone = TextBackbone(text_model, "cpu")
+    backbone.model.requires_grad_()
+    vectors = backbone.choose(backbone.run(backbone.prepare(data.raw.content.items)))
+    scaler = Centred.fit(vectors.detach().numpy())
+    inputs = (vectors - torch.tensor(scaler.centre)) / scaler.length
+    inputs = inputs if draw.batch.nodes is None else inputs[draw.batch.nodes]
+    loss.classifier.loss_on(replace(draw, batch=replace(draw.batch, attributes=inputs))).backward()
+    return gradients(backbone.trainable(loss.settings.blocks))
+
+
+def gradients(module):
+    return torch.cat([parameter.grad.flatten() for parameter in module.parameters()])
+
+
+def gradients_both_ways(graph, text_model, settings, monkeypatch):
+    loss, data = second_stage(graph, f"granet:backbone={text_model}:epochs=3:{settings}")
+    draw = loss.batching.draw(loss.classifier.known.train, loss.rng)
+    monkeypatch.setattr(loss.batching, "draw", lambda *_: draw)
+    loss().backward()
+    return gradients(loss.backbone), plain_gradients(loss, data, draw, text_model), draw
+
+
+@pytest.mark.parametrize("blocks", ["1", "2", "all"])
+def test_exact_gradients_equal_plain_backpropagation(text_graph, text_model, blocks, monkeypatch):
+    settings = f"mode=exact:blocks={blocks}:layers=2:tune_batch=8"
+    ours, plain, draw = gradients_both_ways(text_graph, text_model, settings, monkeypatch)
+    assert len(draw.batch.nodes) > 10 * 8, "the neighbours should fill many chunks"
+    assert plain.norm() > 0
+    assert (ours - plain).norm() < 1e-4 * plain.norm()
+
+
+def test_fast_mode_is_exact_when_it_recomputes_every_node(text_graph, text_model, monkeypatch):
+    ours, plain, _ = gradients_both_ways(text_graph, text_model, "tune_batch=300", monkeypatch)
+    assert (ours - plain).norm() < 1e-4 * plain.norm()
+
+
+def test_exact_mode_keeps_the_activations_of_one_chunk(text_graph, text_model):
+    def kept(layers):
+        name = f"granet:backbone={text_model}:epochs=0:dim=2:mode=exact:tune_batch=8:{layers}"
+        loss, sizes = second_stage(text_graph, name)[0], []
+        note = lambda tensor: sizes.append(tensor.numel() * (tensor.ndim > 2)) or tensor  # noqa: E731
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            loss()
+        return sum(sizes)
+
+    assert 0 < kept("layers=2") <= kept("aggregation=none")
+
+
+@pytest.mark.parametrize(("epochs", "moves"), [(0, False), (10, True)])
+def test_the_backbone_moves_in_the_second_stage_alone(paired, text_model, epochs, moves):
+    name = f"granet:backbone={text_model}:{BRISK}:tune_epochs={epochs}"
+    recipe, data, known = prepared(paired, name)
+    tuned = run_trial(recipe, data, known, 0, RUNTIME).parts[0].group("backbone")
+    pretrained = load_file(f"{text_model}/model.safetensors")
+    top = {key: pretrained[key.replace("0.", "encoder.layer.2.", 1)] for key in tuned}
+    assert len(top) == sum(key.startswith("encoder.layer.2.") for key in pretrained)
+    assert any(not np.array_equal(tuned[key], top[key]) for key in top) == moves
+
+
+@pytest.mark.parametrize("mode", ["fast", "exact"])
+def test_granet_finds_a_label_that_lies_in_the_neighbours_text(paired, text_model, mode, tmp_path):
+    granet, finetune = f"granet:{BRISK}:mode={mode}", f"finetune:{BRISK}"
+    result = seesaw.compare(
+        paired,
+        "label",
+        methods=[granet, finetune, "sage"],
+        text_encoder=text_model,
+        seeds=1,
+        threads=1,
+    )
+    scores = dict(result.leaderboard["method", "test_mean"].rows())
+    assert scores[granet] > 0.9
+    assert scores[granet] > max(scores[finetune], scores["sage"]) + 0.2
+    result.model.save(tmp_path)
+    assert seesaw.load(tmp_path).predict(threads=1).equals(result.predictions)
+
+
+def test_ruinous_tuning_leaves_the_frozen_start(text_graph, text_model):
+    def predictions(settings):
+        options = {"methods": f"granet:{settings}", "text_encoder": text_model, "seeds": 1}
+        return seesaw.compare(text_graph, "label", **options).predictions
+
+    assert predictions("tune_lr=5").equals(predictions("tune_epochs=0"))
+
+
+def test_without_text_or_images_it_is_skipped_and_says_why(graph):
+    result = seesaw.compare(graph, "label", methods="granet,mlp", seeds=1)
+    entry = result.summary["leaderboard"][-1]
+    assert (entry["status"], entry["notes"]) == ("skipped", ["the nodes have no text or images"])
