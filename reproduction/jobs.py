@@ -14,6 +14,7 @@ TABLE_GRAPHS = (
     "coauthor-cs",
     "coauthor-physics",
 )
+RAW_GRAPHS = ("wikispeedia", "movie_posters")
 ALL_GNNS = "walk-gcn,gbt,bgrl,ml-gcn,grace,gcn"
 
 
@@ -29,12 +30,16 @@ class Job:
 
     @property
     def arguments(self) -> list[str]:
-        return ["study", self.study, self.graph, *self.options.split()]
+        graph = self.graph
+        if graph in RAW_GRAPHS:  # the split column is ignored so that each seed draws its own
+            graph = f"{graph}/edges.csv --nodes {graph}/nodes.csv --label label --ignore split"
+        return ["study", self.study, *graph.split(), *self.options.split()]
 
 
 JOBS = [
     *(Job("paradigms", graph) for graph in reversed(TABLE_GRAPHS)),
-    *(Job("paradigms", graph, "--links") for graph in ("pubmed", "citeseer", "cora")),
+    Job("paradigms", "pubmed", "--links --seeds 1"),
+    *(Job("paradigms", graph, "--links") for graph in ("citeseer", "cora")),
     Job("attributes", "cora", f"--methods deepwalk,{ALL_GNNS},walk-appnp,walk-linkx --seeds 1"),
     Job("attributes", "cora", "--links --methods deepwalk,walk-gcn --seeds 1"),
     Job("attributes", "squirrel", "--methods deepwalk,walk-gcn --seeds 1"),
@@ -49,4 +54,12 @@ JOBS = [
     Job("concat", "dblp", "--seeds 1"),
     Job("augmentation", "cora"),
     Job("augmentation", "citeseer", "--seeds 1"),
+    Job("granet", "movie_posters", "--encoders resnet18"),
+    Job("granet", "wikispeedia"),
+    Job(
+        "encoders",
+        "wikispeedia",
+        "--encoders bow,tfidf,bpe@32,roberta-encoded@32,roberta@32,minilm@64 --seeds 1",
+    ),
+    Job("encoders", "movie_posters", "--encoders resnet18,resnet50 --seeds 1"),
 ]

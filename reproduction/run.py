@@ -14,16 +14,16 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from reproduction.jobs import JOBS, RESULTS, Job
+from reproduction.jobs import JOBS, RAW_GRAPHS, RESULTS, Job
 
 
-def run(job: Job) -> bool:
+def run(job: Job, tables: Path) -> bool:
     stored = RESULTS / f"{job.name}.json"
     if stored.exists() and json.loads(stored.read_bytes())["arguments"] == job.arguments:
         return True
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "seesaw", *job.arguments, "--threads", "1", "-q"]
-        process = subprocess.Popen([*command, "-o", folder], stdout=subprocess.DEVNULL)
+        process = subprocess.Popen([*command, "-o", folder], stdout=subprocess.DEVNULL, cwd=tables)
         _, status, usage = os.wait4(process.pid, 0)
         print(job.name, "failed" if status else "done", flush=True)
         if status:
@@ -41,9 +41,15 @@ def run(job: Job) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=2, help="how many run at once, a core each")
+    parser.add_argument(
+        "--tables", type=Path, default=Path(), help=f"holds {' and '.join(RAW_GRAPHS)}"
+    )
+    parser.add_argument("names", nargs="*", help="only jobs whose names start like one of these")
+    options = parser.parse_args()
+    jobs = [job for job in JOBS if job.name.startswith(tuple(options.names) or "")]
     RESULTS.mkdir(exist_ok=True)
-    with ThreadPoolExecutor(parser.parse_args().jobs) as pool:
-        sys.exit(not all(list(pool.map(run, JOBS))))
+    with ThreadPoolExecutor(options.jobs) as pool:
+        sys.exit(not all(list(pool.map(lambda job: run(job, options.tables), jobs))))
 
 
 if __name__ == "__main__":

@@ -61,6 +61,14 @@ def planted(**settings):
     return seesaw.read(edges, nodes=nodes, features=features)
 
 
+def nearby_points(count=300, radius=0.11):
+    """Points in a square, linked where they are close. Their places are the attributes."""
+    points = np.random.default_rng(0).random((count, 2))
+    near = np.linalg.norm(points[:, None] - points, axis=2) < radius
+    edges = pl.DataFrame(np.argwhere(near), ["source", "target"])
+    return seesaw.read(edges, nodes=pl.DataFrame({"id": range(count)}), features=points)
+
+
 @pytest.fixture(scope="session")
 def graph():
     return planted()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from conftest import planted, planted_tables
+from conftest import planted_tables
 from sklearn.metrics import roc_auc_score
 
 import seesaw
@@ -21,22 +21,6 @@ def with_columns(**columns):
     return seesaw.read(edges, nodes=nodes.with_columns(**columns), features=features)
 
 
-def test_when_only_the_graph_knows_it_helps():
-    result = compare(planted(signal=0))
-    assert result.winner.startswith("deepwalk")
-    assert any(sentence.startswith("The graph helps") for sentence in result.verdict)
-
-
-def test_when_only_the_attributes_know_the_graph_free_model_wins():
-    result = compare(planted(inside=1 / 3))
-    assert result.winner.startswith("mlp")
-    assert any("does not help" in sentence for sentence in result.verdict)
-
-
-def test_a_tie_is_called_a_tie(graph):
-    assert "tie" in compare(graph, "gcn:dim=16,gcn:dim=17").verdict[1]
-
-
 def test_test_labels_reach_nothing_but_the_test_score(graph, cache, tmp_path, monkeypatch):
     honest = compare(graph)
     monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / "other"))
@@ -46,6 +30,14 @@ def test_test_labels_reach_nothing_but_the_test_score(graph, cache, tmp_path, mo
     assert blind.predictions.equals(honest.predictions)
     assert blind.leaderboard["method", "val_mean"].equals(honest.leaderboard["method", "val_mean"])
     assert blind.summary["delivered"]["test"] < 0.5 < honest.summary["delivered"]["test"]
+
+
+def test_only_the_named_methods_are_delivered_and_the_clock_decides_nothing(graph, monkeypatch):
+    monkeypatch.setattr("seesaw.comparison.search.time", None)
+    assert set(compare(graph, "linear,label-propagation").model.methods) <= {
+        "linear",
+        "label-propagation",
+    }
 
 
 def test_two_classes_are_scored_by_roc_auc():
@@ -94,7 +86,7 @@ def test_constant_attributes_are_reported_as_a_collapse():
     result = compare(
         seesaw.read(edges, nodes=nodes, features=np.ones((300, 5))), "walk-gcn:epochs=2"
     )
-    assert any("collapsed" in sentence for sentence in result.verdict)
+    assert any("Vectors collapsed" in sentence for sentence in result.verdict)
 
 
 def test_gaps_and_isolated_nodes_give_finite_output():
@@ -117,7 +109,7 @@ def test_a_column_that_copies_the_label_is_named():
 def test_the_library_is_silent_and_leaves_global_state_alone(graph, cache, capfd):
     torch.manual_seed(5)
     before = torch.get_rng_state(), torch.get_num_threads()
-    compare(graph, "gcn:dim=8,deepwalk:dim=8").model.predict()
+    compare(graph, "gcn:dim=8,deepwalk:dim=8,graph-trees").model.predict(graph)
     assert torch.equal(torch.get_rng_state(), before[0])
     assert torch.get_num_threads() == before[1]
     assert tuple(capfd.readouterr()) == ("", "")

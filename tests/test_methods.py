@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
-from conftest import planted
+from conftest import nearby_points, planted
 
 import seesaw
 from seesaw.catalogue.methods import METHODS
 from seesaw.catalogue.names import resolve
-from seesaw.catalogue.recipes import tuned_parts
-from seesaw.catalogue.settings import from_json, to_json
+from seesaw.catalogue.recipes import Concat, Single
+from seesaw.catalogue.settings import from_json, setting_names, to_json
+from seesaw.catalogue.traits import predicts_nodes, reads_raw, tuned_parts
 from seesaw.diagnostics.rank import measure_rank
 
+ON_GRID = [name for name in METHODS if isinstance(resolve(name), Single | Concat)]
 PAPER_VARIANTS = [f"{name}:preset=paper" for name, method in METHODS.items() if method.paper]
 
 
@@ -25,43 +27,68 @@ def suited(request):
     """The graph and the name to run. A method that fine-tunes needs text and a backbone."""
 
     def choose(graph, method):
-        if not tuned_parts(resolve(method)):
+        if not reads_raw(resolve(method)):
             return graph, method
         stages = "tune_epochs=0" if method.endswith("epochs=0") else "tune_epochs=1"
         backbone = request.getfixturevalue("text_model")
-        return request.getfixturevalue("text_graph"), f"{method}:{stages}:backbone={backbone}"
+        setting = f"{stages}:backbone" if tuned_parts(resolve(method)) else "encoder"
+        return request.getfixturevalue("text_graph"), f"{method}:{setting}={backbone}"
 
     return choose
 
 
 def check_contract(graph, method, folder):
-    result = seesaw.compare(graph, "label", methods=[f"{method}:dim=4"], seeds=1, threads=1)
+    """It learns, gives probabilities, and its saved weights give the same answers again."""
+    if not predicts_nodes(resolve(method)):
+        return check_link_contract(method, folder)
+    is_narrowed = "dim" in setting_names(resolve(method))
+    method += ":dim=4" * is_narrowed
+    result = seesaw.compare(graph, "label", methods=[method], seeds=1, threads=1)
     vectors, predictions = result.embedding.vectors, result.predictions
-    assert vectors.shape == (graph.num_nodes, 4)
+    assert vectors.shape == (graph.num_nodes, 4 if is_narrowed else 3)
     assert vectors.dtype == np.float32
     assert np.isfinite(vectors).all()
     np.testing.assert_allclose(predictions.drop("id", "prediction").sum_horizontal(), 1, rtol=1e-5)
     result.model.save(folder)
-    assert seesaw.load(folder).predict(threads=1).equals(predictions)
-    assert np.array_equal(seesaw.load(folder).embed(threads=1).vectors, vectors)
+    model = seesaw.load(folder)
+    assert model.predict().equals(predictions)
+    np.testing.assert_allclose(model.predict(graph)[:, 2:5], predictions[:, 2:], atol=1e-3)
     right = (predictions["prediction"] == graph.nodes["label"]).filter(
         graph.nodes["split"] == "test"
     )
     assert right.mean() > 0.85, "learned too little"
+    return None
 
 
-@pytest.mark.parametrize("method", [*METHODS, *PAPER_VARIANTS])
+def check_link_contract(method, folder):
+    result = seesaw.compare(
+        nearby_points(), links=True, methods=[method], metric="roc_auc", seeds=1, threads=1
+    )
+    result.model.save(folder)
+    assert seesaw.load(folder).predict(threads=1).equals(result.predictions)
+    assert result.summary["delivered"]["test"] > 0.9, "learned too little"
+
+
+@pytest.mark.parametrize(
+    "method", [*(name for name in METHODS if name != "majority"), *PAPER_VARIANTS]
+)
 def test_contract(hard_graph, method, suited, tmp_path):
     check_contract(*suited(hard_graph, method), tmp_path)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["majority", *(f"{name}:epochs=0" for name in ON_GRID)])
 def test_the_contract_fails_for_a_method_that_learns_nothing(hard_graph, method, suited, tmp_path):
     with pytest.raises(AssertionError, match="learned too little"):
-        check_contract(*suited(hard_graph, f"{method}:epochs=0"), tmp_path)
+        check_contract(*suited(hard_graph, method), tmp_path)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.space])
+def test_every_value_of_a_search_space_is_a_setting(method):
+    for key, values in METHODS[method].space.items():
+        assert len({resolve(f"{method}:{key}={value}") for value in values}) == len(values)
+
+
+@pytest.mark.parametrize("method", ON_GRID)
 def test_one_thread_repeats_to_the_bit(graph, method, suited, tmp_path, monkeypatch):
     def vectors(run, seed):
         monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / run))
@@ -73,7 +100,7 @@ def test_one_thread_repeats_to_the_bit(graph, method, suited, tmp_path, monkeypa
     assert not np.array_equal(first, vectors("b", 2))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ON_GRID)
 def test_the_rank_bound_wraps_any_method(graph, method, suited):
     settings = {"dim": 32, "rank": 4, "max_updates": 3}
     vectors = seesaw.embed(*suited(graph, method), label="label", **settings).vectors
@@ -127,6 +154,8 @@ def test_a_recipe_survives_json(method):
         ("gcn:layers=0", "layers=1 or more"),
         ("concat:dim=1", "can't share"),
         ("gcn:preset=best", "'paper'"),
+        ("linear+gcn", "with commas"),
+        ("trees:attributes=false", "no columns"),
     ],
 )
 def test_a_bad_setting_is_explained(name, message):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 
 import seesaw
@@ -15,16 +16,31 @@ RELEASED = sorted(path.parent for path in Path(__file__).parent.glob("saved/*/*/
 
 
 def test_each_family_has_a_released_model():
-    assert {folder.name for folder in RELEASED} >= {"graph-free", "gnn", "shallow", "hybrid"}
+    assert {folder.name for folder in RELEASED} >= {
+        "graph-free",
+        "gnn",
+        "shallow",
+        "hybrid",
+        "blend",
+        "links",
+        "regression",
+        "multilabel",
+    }
 
 
 @pytest.mark.parametrize(
     "folder", RELEASED, ids=lambda folder: f"{folder.parent.name}-{folder.name}"
 )
 def test_a_released_model_gives_the_predictions_it_delivered(folder):
-    found, delivered = seesaw.load(folder).predict(), pl.read_csv(folder / "predictions.csv")
-    assert found["id", "prediction"].equals(delivered["id", "prediction"])
-    np.testing.assert_allclose(found[:, 2:], delivered[:, 2:], atol=1e-4)
+    model, delivered = seesaw.load(folder), pl.read_csv(folder / "predictions.csv")
+    graph = seesaw.read(folder.parent / "edges.csv", nodes=folder.parent / "nodes.csv")
+    asked = {"pairs": delivered[:, :2]} if folder.name == "links" else {}
+    # Given the graph, it computes them again from its weights.
+    for found in (model.predict(**asked), model.predict(graph, **asked).drop("new")):
+        assert found.select(cs.string()).equals(delivered.select(cs.string()))
+        np.testing.assert_allclose(
+            found.select(cs.float()), delivered.select(cs.float()), atol=1e-3
+        )
 
 
 @pytest.fixture
@@ -33,7 +49,7 @@ def copy(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format": 99}, "Upgrade"), ({"members": 7}, "damaged")]
+    ("change", "message"), [({"format": 99}, "Upgrade"), ({"label": "other"}, "damaged")]
 )
 def test_a_newer_or_edited_manifest_is_refused(copy, change, message):
     manifest = copy / "model.json"

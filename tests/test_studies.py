@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from conftest import planted, planted_tables
+from conftest import nearby_points, planted, planted_tables
 
 import seesaw
 from seesaw.catalogue.names import resolve
@@ -123,13 +123,10 @@ def test_augmentation_raises_the_rank_but_not_the_score(graph):
 def test_links_are_learned_from_the_training_edges_alone(method, monkeypatch):
     from seesaw.trials import trial
 
-    points = np.random.default_rng(0).random((400, 2))
-    near = np.linalg.norm(points[:, None] - points, axis=2) < 0.1
-    edges = pl.DataFrame(np.argwhere(near), ["source", "target"])
-    graph = seesaw.read(edges, nodes=pl.DataFrame({"id": range(400)}), features=points)
-    shown, represent = [], trial.represent
+    graph = nearby_points(400, 0.1)
+    shown, represent = [], trial.train_step
     monkeypatch.setattr(
-        trial, "represent", lambda r, data, *rest: shown.append(data) or represent(r, data, *rest)
+        trial, "train_step", lambda r, data, *rest: shown.append(data) or represent(r, data, *rest)
     )
     found = seesaw.study("paradigms", graph, links=True, methods=method, seeds=1)
     assert value(found, metric="roc_auc") > 0.9

@@ -6,15 +6,18 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse as sp
+from sklearn import metrics
 
 import seesaw
 from seesaw import SeesawError
 from seesaw.catalogue.names import resolve
 from seesaw.features.content import Encoders
 from seesaw.runtime import Runtime
+from seesaw.tasks import nodes
 from seesaw.tasks.links import link_task
-from seesaw.tasks.metrics import hits_at_50, macro_f1, roc_auc
-from seesaw.tasks.nodes import node_task
+from seesaw.tasks.metrics import METRICS, chosen_labels, hits_at_50, macro_f1, roc_auc
+from seesaw.tasks.nodes import Question
+from seesaw.tasks.splits import Splitting
 from seesaw.trials.setup import Needs, for_links
 
 
@@ -22,9 +25,13 @@ def from_pairs(pairs, **options):
     return seesaw.read(pl.DataFrame(pairs, ["source", "target"], orient="row"), **options)
 
 
+def node_task(graph, label, seed, **asked):
+    return nodes.node_task(graph, Question(label, **asked), seed)
+
+
 def labelled(labels, **columns):
-    nodes = pl.DataFrame({"id": range(len(labels)), "label": labels, **columns})
-    return from_pairs([(0, 1)], nodes=nodes)
+    table = pl.DataFrame({"id": range(len(labels)), "label": labels, **columns})
+    return from_pairs([(0, 1)], nodes=table)
 
 
 def as_set(pairs):
@@ -78,7 +85,7 @@ def test_the_metric_suits_the_labels(sizes, metric):
         ([None] * 9, "no labels"),
         (["a"] * 9, "two classes"),
         (["a"] * 9 + ["b"], "Every validation node"),
-        (np.arange(99) / 7, "too many"),
+        ([f"x{n}" for n in range(99)], "too many"),
     ],
 )
 def test_what_cannot_be_classified_is_refused(labels, message):
@@ -98,6 +105,7 @@ def test_metrics_by_hand():
 def test_degrees_that_stand_in_for_attributes_miss_the_held_out_edges():
     setup, task = for_links(
         from_pairs([(n, (n + 1) % 200) for n in range(200)]),
+        Question(),
         0,
         Needs([resolve("gcn")], Encoders(), Runtime(1)),
     )
@@ -128,3 +136,94 @@ def test_a_near_clique_gets_only_distinct_true_non_edges():
     assert (negatives[:, 0] != negatives[:, 1]).all()
     with pytest.raises(SeesawError, match="unlinked pairs"):
         link_task(from_pairs(pairs), seed=0)
+
+
+def test_metrics_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    scores, values = rng.random((200, 4)).round(1), rng.normal(size=200)
+    classes, sets = rng.integers(5, size=200), rng.random((200, 4)) < 0.3
+    cases = [
+        ("macro_f1", classes, metrics.f1_score(classes, scores.argmax(1), average="macro")),
+        ("macro_f1", sets, metrics.f1_score(sets, chosen_labels(scores), average="macro")),
+        ("micro_f1", sets, metrics.f1_score(sets, chosen_labels(scores), average="micro")),
+        ("roc_auc", classes % 2, metrics.roc_auc_score(classes % 2, scores[:, 1])),
+        ("r2", values, metrics.r2_score(values, scores[:, 0])),
+        ("mae", values, metrics.mean_absolute_error(values, scores[:, 0])),
+        ("rmse", values, metrics.root_mean_squared_error(values, scores[:, 0])),
+    ]
+    for name, truth, expected in cases:
+        assert METRICS[name].measure(truth, scores) == pytest.approx(expected), name
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind"),
+    [
+        ([0, 1] * 50, "binary"),
+        ([1, 2, 3, 5] * 25, "multiclass"),
+        (list(range(40)) * 10, "multiclass"),
+        (list(range(18, 68)) * 10, "regression"),
+        (list(range(100)), "regression"),
+        (["1.5", "NA", "2.25", "7"] * 25, "regression"),
+        (["a;b", "a", "b;c", "c"] * 25, "multilabel"),
+        (["['a', 'b']", "['c', 'a']", "['b', 'c']"] * 25, "multilabel"),
+        ([["a", "b"], ["c"], []] * 25, "multilabel"),
+        (["Paris, France", "Lyon, France", "Rome, Italy"] * 25, "multiclass"),
+    ],
+)
+def test_the_kind_of_task_is_inferred(labels, kind):
+    assert node_task(labelled(labels), "label", 0).kind == kind
+
+
+def test_the_kind_of_task_can_be_given():
+    assert node_task(labelled([1, 2, 3] * 30), "label", 0, kind="regression").metric == "r2"
+    with pytest.raises(SeesawError, match="no regression target"):
+        node_task(labelled(["1", "x"] * 30), "label", 0, kind="regression")
+    with pytest.raises(SeesawError, match="'r2', 'mae', 'rmse'"):
+        node_task(labelled(np.arange(99) / 7), "label", 0, metric="accuracy")
+
+
+def test_a_row_for_each_membership_is_a_multi_label_task():
+    rows = [(node, group) for node in range(60) for group in ("a", "b", "c")[: node % 3 + 1]]
+    task = node_task(
+        from_pairs([(0, 1)], nodes=pl.DataFrame(rows, ["id", "label"], orient="row")), "label", 0
+    )
+    assert task.labels[:3].tolist() == [[1, 0, 0], [1, 1, 0], [1, 1, 1]]
+
+
+def test_a_split_by_time_puts_the_future_in_the_test():
+    days = np.random.default_rng(0).permutation(np.arange(100) // 2)
+    graph = labelled(["a", "b"] * 50, day=np.datetime_as_string(np.datetime64("2020-01-01") + days))
+    task = node_task(graph, "label", 0, splitting=Splitting(time="day"))
+    spans = [
+        (days[part].min(), days[part].max())
+        for part in (task.known.train, task.known.val, task.test)
+    ]
+    assert spans == [(0, 29), (30, 39), (40, 49)]
+
+
+def test_a_split_by_groups_keeps_each_in_one_part():
+    groups = np.arange(200) // 10
+    task = node_task(
+        labelled(["a", "b"] * 100, shop=groups), "label", 0, splitting=Splitting(groups="shop")
+    )
+    parts = [set(groups[part]) for part in (task.known.train, task.known.val, task.test)]
+    assert [len(part) for part in parts] == [12, 4, 4]
+    assert set.union(*parts) == set(range(20))
+
+
+@pytest.mark.parametrize("both_ways", [False, True])
+def test_on_a_bipartite_graph_negatives_cross_the_sides(both_ways):
+    drawn = np.random.default_rng(0).integers(40, size=(400, 2))
+    pairs = [(f"user{user}", f"item{item}") for user, item in drawn]
+    graph = from_pairs(pairs + [pair[::-1] for pair in pairs] * both_ways)
+    is_user = np.char.startswith(graph.ids, "user")
+    assert (is_user[link_task(graph, 0).pairs].sum(axis=1) == 1).all()
+
+
+def test_hard_negatives_share_a_neighbour_and_are_no_edges():
+    graph = from_pairs([(n, (n + step) % 300) for n in range(300) for step in (1, 2, 5)])
+    task, dense = link_task(graph, 0), graph.adjacency.toarray()
+    hard = tuple(task.hard.pairs[~task.hard.linked].T)
+    assert len(hard[0]) == 45
+    assert (task.adjacency @ task.adjacency).toarray()[hard].all()
+    assert not dense[hard].any()

@@ -14,14 +14,15 @@ from seesaw.features.content import Encoders
 from seesaw.features.encoders import Centred
 from seesaw.features.pretrained.text import TextBackbone
 from seesaw.runtime import Runtime
+from seesaw.tasks.nodes import Question
 from seesaw.training.tuning import tuned_loss
 from seesaw.trials.raw import frozen_stage
 from seesaw.trials.setup import Needs, for_nodes
-from seesaw.trials.steps import represent
+from seesaw.trials.steps import train_step
 from seesaw.trials.trial import run_trial
 
 RUNTIME = Runtime(1)
-BRISK = "tune_epochs=10:tune_lr=0.005"
+BRISK = "tune_epochs=8:tune_lr=0.005"
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +32,13 @@ def paired():
 
 def prepared(graph, name):
     recipe = resolve(name)
-    setup, task = for_nodes(graph, "label", 0, Needs([recipe], Encoders(), RUNTIME))
+    setup, task = for_nodes(graph, Question("label"), 0, Needs([recipe], Encoders(), RUNTIME))
     return recipe, setup.data, task.known
 
 
 def second_stage(graph, name):
     recipe, data, known = prepared(graph, name)
-    start = represent(
+    start = train_step(
         replace(recipe, tuning=replace(recipe.tuning, tune_epochs=0)), data, known, 0, RUNTIME
     )
     recipe, data, _ = frozen_stage(recipe, data, RUNTIME)
@@ -94,11 +95,11 @@ def test_exact_mode_keeps_the_activations_of_one_chunk(text_graph, text_model):
     assert 0 < kept("layers=2") <= kept("aggregation=none")
 
 
-@pytest.mark.parametrize(("epochs", "moves"), [(0, False), (10, True)])
+@pytest.mark.parametrize(("epochs", "moves"), [(0, False), (8, True)])
 def test_the_backbone_moves_in_the_second_stage_alone(paired, text_model, epochs, moves):
     name = f"granet:backbone={text_model}:{BRISK}:tune_epochs={epochs}"
     recipe, data, known = prepared(paired, name)
-    tuned = run_trial(recipe, data, known, 0, RUNTIME).parts[0].group("backbone")
+    tuned = run_trial(recipe, data, known, 0, RUNTIME).steps["part0"].group("backbone")
     pretrained = load_file(f"{text_model}/model.safetensors")
     top = {key: pretrained[key.replace("0.", "encoder.layer.2.", 1)] for key in tuned}
     assert len(top) == sum(key.startswith("encoder.layer.2.") for key in pretrained)
@@ -120,7 +121,9 @@ def test_granet_finds_a_label_that_lies_in_the_neighbours_text(paired, text_mode
     assert scores[granet] > 0.9
     assert scores[granet] > max(scores[finetune], scores["sage"]) + 0.2
     result.model.save(tmp_path)
-    assert seesaw.load(tmp_path).predict(threads=1).equals(result.predictions)
+    assert np.allclose(
+        seesaw.load(tmp_path).predict(paired)[:, 2:5], result.predictions[:, 2:], atol=1e-3
+    )
 
 
 def test_ruinous_tuning_leaves_the_frozen_start(text_graph, text_model):

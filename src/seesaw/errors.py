@@ -14,6 +14,10 @@ class DivergedError(ArithmeticError):
         super().__init__(f"training diverged: {what} was not finite; try a lower lr")
 
 
+class OutOfTimeError(Exception):
+    """Work that cannot end by the deadline, and is worth nothing unfinished."""
+
+
 def examples(values: Iterable[object], most: int = 5) -> str:
     """The first few values, quoted, for a message."""
     first = [repr(str(value)[:60]) for value in islice(values, most + 1)]

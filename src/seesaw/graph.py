@@ -1,7 +1,7 @@
 """The graph: string ids, a CSR adjacency matrix, and a table of what is known of each node."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -12,7 +12,9 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, undirected
 from seesaw.errors import SeesawError, counted, unknown
 
-Role: TypeAlias = Literal["number", "category", "text", "date", "image", "id", "split", "ignored"]
+Role: TypeAlias = Literal[
+    "number", "category", "text", "date", "image", "list", "id", "split", "ignored"
+]
 
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -33,6 +35,7 @@ class Graph:
     roles: Mapping[str, Role] = field(default_factory=dict)
     label: str | None = None  # the column to predict when none is named; benchmarks have one
     split: str | None = None
+    sides: Array | None = None  # 0 for a source and 1 for a target, if no node is both
     name: str = "graph"
     folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
     notes: tuple[str, ...] = ()  # what was read, guessed, merged and dropped
@@ -60,12 +63,30 @@ class Graph:
             raise unknown("column", name, self.nodes.columns, where)
         return self.nodes[name]
 
+    def subgraph(self, rows: Array) -> "Graph":
+        return replace(
+            self,
+            ids=[self.ids[row] for row in rows],
+            adjacency=as_csr(self.adjacency[rows][:, rows]),
+            nodes=self.nodes[rows] if self.nodes.width else self.nodes,
+            features=None if self.features is None else self.features[rows],
+            sides=None if self.sides is None else self.sides[rows],
+        )
+
     def describe(self) -> str:
         kind = ("weighted " if self.weighted else "") + ("" if self.directed else "un") + "directed"
         return f"{counted(self.num_nodes, 'node')}, {counted(self.num_edges, f'{kind} edge')}"
 
     def __repr__(self) -> str:
         return f"<Graph {self.name!r}: {self.describe()}>"
+
+
+def require_graph(graph: object) -> Graph:
+    if not isinstance(graph, Graph):
+        raise SeesawError(
+            f"Expected a graph, not a {type(graph).__name__}. Call seesaw.read first."
+        )
+    return graph
 
 
 def as_text(column: pl.Series) -> pl.Series:

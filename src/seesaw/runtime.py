@@ -2,13 +2,16 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from seesaw.errors import SeesawError, unknown
+from seesaw.errors import OutOfTimeError, SeesawError, unknown
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
+_LEAST_SAMPLE = 0.08
 
 
 class Progress:
@@ -29,6 +32,7 @@ class Runtime:
     threads: int
     device: str = "cpu"
     progress: Progress = field(default_factory=Progress)
+    deadline: float | None = None  # by time.monotonic; without one, the clock decides nothing
 
     @classmethod
     def checked(cls, threads: int | None, device: str, progress: Progress | None) -> "Runtime":
@@ -51,6 +55,25 @@ class Runtime:
             return self.device
         return "cuda" if _has_device("cuda") else "cpu"
 
+    @property
+    def is_late(self) -> bool:
+        return self.deadline is not None and time.monotonic() > self.deadline
+
+    def pace(self) -> Callable[[float], None]:
+        """Reports the share done of work that starts now, and gives up if it would end late."""
+        started = time.monotonic()
+
+        def advance(fraction: float) -> None:
+            self.progress.advance(fraction)
+            if self.deadline is None or not 0 < fraction < 1:
+                return
+            spent, allowed = time.monotonic() - started, self.deadline - started
+            # The first moments include warming up, and say little of the rest.
+            if spent > _LEAST_SAMPLE * allowed and spent / fraction > allowed:
+                raise OutOfTimeError(f"it would take about {spent / fraction:.0f} s")
+
+        return advance
+
     @contextmanager
     def limit_threads(self) -> Iterator[None]:
         """Hold Numba, BLAS and (if loaded) torch to our threads, then give the caller's back."""
@@ -68,6 +91,17 @@ class Runtime:
             # Idle BLAS threads spin, and would take the cores from torch between its calls.
             restore.enter_context(threadpool_limits(1, user_api="blas"))
             yield
+
+
+def usable_memory() -> float:
+    """The bytes that this process may use: the machine's, or its container's if that is less."""
+    limits = [float("inf")]
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
 
 
 def _usable_cores() -> int:

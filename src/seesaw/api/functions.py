@@ -9,21 +9,25 @@ import polars as pl
 
 from seesaw.api.results import Embedding, Model, Result, Study
 from seesaw.catalogue.methods import METHODS
-from seesaw.catalogue.names import describe, resolve, resolve_all
+from seesaw.catalogue.names import describe, resolve
+from seesaw.catalogue.portfolio import DEFAULT_SECONDS, DEMO
 from seesaw.catalogue.settings import with_settings
-from seesaw.comparison.run import DEFAULT_METHODS, run_comparison
+from seesaw.comparison.run import Request, run_comparison
+from seesaw.comparison.search import Budget
+from seesaw.delivery.saved import SavedModel
 from seesaw.errors import SeesawError
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
-from seesaw.graph import Graph
+from seesaw.graph import Graph, require_graph
 from seesaw.inspection import inspect_graph
 from seesaw.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
 from seesaw.io.reader import ReadOptions, read_graph
 from seesaw.io.stdlib import write_demo_graph
 from seesaw.runtime import Progress, Runtime
 from seesaw.studies.run import Plan, run_study
+from seesaw.tasks.nodes import Question
+from seesaw.tasks.splits import Splitting
 from seesaw.trials.embedding import embed_graph
-from seesaw.trials.saved import SavedModel
-from seesaw.trials.setup import Needs, for_nodes
+from seesaw.trials.setup import Needs
 
 _MOST_SEED = 2**32
 
@@ -42,6 +46,7 @@ def read(
     ignore: str | Iterable[str] = (),
     split: str | None = None,
     directed: bool = False,
+    lists: str | Iterable[str] = (),
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
@@ -60,13 +65,14 @@ def read(
         ignore: Columns of `nodes` that are not attributes.
         split: The column of `nodes` that holds train, val, test or a blank.
         directed: Keep the direction of the edges.
+        lists: Columns in which a node's several rows hold its several values.
         progress: Hears the notes as they are made.
     """
-    text, ignore = (
-        (names,) if isinstance(names, str) else tuple(names) for names in (text, ignore)
+    text, ignore, lists = (
+        (names,) if isinstance(names, str) else tuple(names) for names in (text, ignore, lists)
     )
     options = ReadOptions(
-        nodes, features, id, source, target, weight, text, image, ignore, split, directed
+        nodes, features, id, source, target, weight, text, image, ignore, split, directed, lists
     )
     return read_graph(edges, options, progress or Progress())
 
@@ -75,8 +81,16 @@ def compare(
     graph: Graph,
     label: str | None = None,
     *,
+    links: bool = False,
+    time: float | None = None,
     methods: str | Iterable[str] | None = None,
+    task: str | None = None,
     metric: str | None = None,
+    split_time: str | None = None,
+    split_groups: str | None = None,
+    inductive: bool = False,
+    max_parameters: int | None = None,
+    refit: bool = False,
     text_encoder: str = Encoders.text,
     image_encoder: str = DEFAULT_IMAGE_ENCODER,
     seeds: int = 3,
@@ -85,27 +99,45 @@ def compare(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Result:
-    """Train several methods to predict a column, and deliver the one that validates best.
+    """Train methods to predict a column or new links, and deliver what validates best.
 
     Args:
         graph: From `read`.
         label: The column to predict. Nodes where it is blank get a prediction too.
+        links: Predict links instead.
+        time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
-        metric: "accuracy", "macro_f1" or "roc_auc". By default, the one that suits the labels.
+        task: "binary", "multiclass", "multilabel" or "regression". By default it is inferred.
+        metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "r2", "mae", "rmse" or "hits@50".
+            By default, the one that suits the task.
+        split_time: A column of numbers or dates. The earliest nodes train, and the latest test.
+        split_groups: A column whose equal values stay in one part of the split.
+        inductive: Score on nodes that were absent in training.
+        max_parameters: A bound on the size of the delivered model.
+        refit: Once it is scored, train the delivered model again on all labels.
         text_encoder: "tfidf", "bow", "minilm", or any Hugging Face encoder or folder.
         image_encoder: "resnet18", "resnet50", "vgg16", or any timm model.
-        seeds: How many times each method is trained.
+        seeds: How many times a method is trained; within a time, only the leading ones.
         seed: Decides the split and every training.
         threads: By default, all cores. With 1, a run repeats to the bit.
         device: "auto", "cpu", "cuda" or "mps".
         progress: Hears how the run goes. By default nothing is printed.
     """
-    recipes = resolve_all(DEFAULT_METHODS if methods is None else methods)
     runs, runtime = _seed_range(seed, seeds), Runtime.checked(threads, device, progress)
-    needs = Needs(list(recipes.values()), Encoders(text_encoder, image_encoder), runtime)
-    setup, task = for_nodes(_require_graph(graph), label, seed, needs, metric)
+    seconds = DEFAULT_SECONDS if time is None and methods is None else time
+    request = Request(
+        Question(label, task, metric, Splitting(split_time, split_groups)),
+        links,
+        methods,
+        None if seconds is None else Budget(seconds),
+        inductive,
+        max_parameters,
+        refit,
+        Encoders(text_encoder, image_encoder),
+        runs,
+    )
     with runtime.limit_threads():
-        return Result(run_comparison(setup, task, recipes, runs, runtime))
+        return Result(run_comparison(require_graph(graph), request, runtime))
 
 
 def embed(
@@ -132,7 +164,7 @@ def embed(
     recipe = with_settings(resolve(method), settings)
     needs = Needs([recipe], Encoders(text_encoder, image_encoder), runtime)
     with runtime.limit_threads():
-        vectors = embed_graph(_require_graph(graph), method, label, seed, needs)
+        vectors = embed_graph(require_graph(graph), method, label, seed, needs)
     return Embedding(graph.ids, vectors)
 
 
@@ -165,12 +197,12 @@ def study(
     plan, runs = Plan.checked(name, methods, grid, encoders), _seed_range(seed, seeds)
     runtime = Runtime.checked(threads, device, progress)
     with runtime.limit_threads():
-        return Study(*run_study(plan, _require_graph(graph), label, links, runs, runtime))
+        return Study(*run_study(plan, require_graph(graph), label, links, runs, runtime))
 
 
 def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:
     """Sizes, classes, homophily, the attributes' rank, and the paper's guide, as plain data."""
-    return inspect_graph(_require_graph(graph), label)
+    return inspect_graph(require_graph(graph), label)
 
 
 def methods() -> pl.DataFrame:
@@ -190,7 +222,7 @@ def demo(folder: str | os.PathLike[str] = "seesaw-demo", **options: Any) -> Resu
     """
     edges, nodes = write_demo_graph(Path(folder))
     graph = read(edges, nodes=nodes, progress=options.get("progress"))
-    result = compare(graph, "package", **options)
+    result = compare(graph, "package", **{"methods": DEMO, **options})
     result.save(folder)
     return result
 
@@ -228,14 +260,6 @@ def shared_edges(
     """
     columns = [by] if isinstance(by, str) else list(by)
     return shared_value_edges(table, columns, id, separator, max_group, progress or Progress())
-
-
-def _require_graph(graph: object) -> Graph:
-    if not isinstance(graph, Graph):
-        raise SeesawError(
-            f"Expected a graph, not a {type(graph).__name__}. Call seesaw.read first."
-        )
-    return graph
 
 
 def _seed_range(seed: int, seeds: int) -> range:

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,13 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.comparison.run import Comparison
+from seesaw.delivery.saved import SavedModel
+from seesaw.delivery.serving import SUGGESTIONS, Serving
+from seesaw.errors import SeesawError
+from seesaw.graph import Graph, require_graph
 from seesaw.io.writers import write_table, write_vectors
-from seesaw.runtime import Runtime
+from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import atomic, require_writable, write_text
-from seesaw.trials.saved import SavedModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,35 +36,61 @@ class Embedding:
 
 
 class Model:
-    """The winner of a comparison, with the graph that it was trained on."""
+    """What a comparison delivered: one method or a blend, ready for new data."""
 
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
 
     @property
-    def method(self) -> str:
-        return str(self._saved.manifest["method"])
+    def methods(self) -> dict[str, float]:
+        """The weight of each method in the predictions."""
+        return {member.method: member.weight for member in self._saved.members if member.weight}
 
     @property
     def classes(self) -> list[str]:
-        return list(self._saved.manifest["classes"])
+        return list(self._saved.classes)
 
-    def predict(self, *, threads: int | None = None) -> pl.DataFrame:
-        """For every node: `id`, `prediction`, and `p_<class>` for each class."""
-        return _predictions(
-            self._saved, self._saved.probabilities(Runtime.checked(threads, "cpu", None))
-        )
+    def predict(
+        self,
+        graph: Graph | None = None,
+        *,
+        pairs: Any = None,
+        top: int | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> pl.DataFrame:
+        """Predictions for the graph that the model was trained on, or for a grown or other one.
 
-    def embed(self, *, threads: int | None = None) -> Embedding:
-        vectors = self._saved.vectors(Runtime.checked(threads, "cpu", None))
-        return Embedding(self._saved.manifest["ids"], vectors)
+        For labels, every node gets `id`, `prediction`, and `p_<class>` for each class. For links,
+        `source`, `target` and `score` are given for each of `pairs` (a file or a data frame), or
+        else for each node's `top` likeliest new links, 10 by default. With a `graph`, the column
+        `new` marks the nodes that the model has not seen.
+        """
+        if self._saved.kind != "links" and (pairs is not None or top is not None):
+            raise SeesawError(
+                "--pairs and --top need a model from `compare --links`. Leave them out."
+            )
+        if top is not None and (top < 1 or pairs is not None):
+            raise SeesawError("Give either --pairs, or --top with a number of 1 or more.")
+        runtime = Runtime.checked(threads, "cpu", progress)
+        serving = Serving(self._saved, None if graph is None else require_graph(graph), runtime)
+        with runtime.limit_threads():
+            if self._saved.kind == "links":
+                return serving.link_predictions(pairs, top or SUGGESTIONS)
+            return serving.node_predictions()
+
+    def embed(self, graph: Graph | None = None, *, threads: int | None = None) -> Embedding:
+        """The vectors of the best method that makes any, from its first seed."""
+        runtime = Runtime.checked(threads, "cpu", None)
+        serving = Serving(self._saved, None if graph is None else require_graph(graph), runtime)
+        return Embedding(serving.ids, serving.vectors())
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         require_writable(Path(folder))
         self._saved.write(Path(folder))
 
     def __repr__(self) -> str:
-        return f"<Model: {self.method} for {self._saved.manifest['label']!r}>"
+        return f"<Model: {', '.join(self.methods)} for {self._saved.label or 'links'!r}>"
 
 
 class Result:
@@ -76,6 +106,7 @@ class Result:
 
     @property
     def winner(self) -> str:
+        """The best single method. The delivered model may blend it with others."""
         return str(self.summary["winner"])
 
     @property
@@ -85,7 +116,7 @@ class Result:
     @property
     def leaderboard(self) -> pl.DataFrame:
         """A row for each method, the best on validation first."""
-        return pl.DataFrame(
+        rows = (
             {key: entry[key] for key in ("method", "family", "status")}
             | {
                 f"{part}_{key}": value
@@ -95,16 +126,16 @@ class Result:
             | {key: entry[key] for key in ("seconds", "effective_rank", "dim")}
             for entry in self.summary["leaderboard"]
         )
+        return pl.DataFrame(rows, infer_schema_length=None)
 
-    @property
+    @cached_property
     def predictions(self) -> pl.DataFrame:
-        """For every node: `id`, `prediction`, and `p_<class>` for each class."""
-        return _predictions(self._comparison.model, self._comparison.probabilities)
+        """The content of predictions.csv; see `Model.predict`."""
+        return self.model.predict(threads=self._comparison.runtime.threads)
 
     @property
     def embedding(self) -> Embedding:
-        """The winner's vectors, from its first seed."""
-        return Embedding(self._comparison.model.manifest["ids"], self._comparison.vectors)
+        return self.model.embed()
 
     @property
     def model(self) -> Model:
@@ -158,13 +189,6 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study: {' '.join(self.findings)}>"
-
-
-def _predictions(model: SavedModel, probabilities: Array) -> pl.DataFrame:
-    classes = model.manifest["classes"]
-    likeliest = pl.Series(classes).gather(probabilities.argmax(axis=1))
-    columns = {f"p_{name}": probabilities[:, index] for index, name in enumerate(classes)}
-    return pl.DataFrame({"id": model.manifest["ids"], "prediction": likeliest, **columns})
 
 
 def _write_summary(summary: dict[str, Any], folder: Path) -> None:

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from typing import get_args
 
 from seesaw.catalogue.methods import METHODS, Preset
-from seesaw.catalogue.recipes import (
-    Concat,
-    Recipe,
-    SkipGram,
+from seesaw.catalogue.recipes import Concat, Recipe, Single
+from seesaw.catalogue.settings import with_settings
+from seesaw.catalogue.traits import (
+    family,
     follows_direction,
     needs_labels,
-    parts_of,
+    predicts_links,
+    predicts_nodes,
     reads_attributes,
     reads_edges,
     serves_new_nodes,
 )
-from seesaw.catalogue.settings import with_settings
 from seesaw.errors import SeesawError, unknown
 
 
@@ -25,7 +25,19 @@ def resolve(name: str, preset: Preset = "default") -> Recipe:
     pieces = [_resolve_one(piece, preset) for piece in re.split(r"\+(?!\d)", name)]
     if len(pieces) == 1:
         return pieces[0]
-    return Concat(tuple(part for piece in pieces for part in parts_of(piece)))
+    return joined(pieces)
+
+
+def joined(recipes: Iterable[Recipe]) -> Concat:
+    parts: list[Single] = []
+    for recipe in recipes:
+        if not isinstance(recipe, Single | Concat):
+            raise SeesawError(
+                "Only embeddings and networks can be joined, as in deepwalk+grace. List the "
+                "others with commas: compare blends their predictions."
+            )
+        parts += recipe.parts if isinstance(recipe, Concat) else [recipe]
+    return Concat(tuple(parts))
 
 
 def resolve_all(names: str | Iterable[str], preset: Preset = "default") -> dict[str, Recipe]:
@@ -49,16 +61,8 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, str]:
     return settings
 
 
-def family(recipe: Recipe) -> str:
-    if isinstance(recipe, Concat):
-        return "hybrid"
-    if isinstance(recipe, SkipGram) or not reads_attributes(recipe):
-        return "shallow"
-    return "gnn" if reads_edges(recipe) else "graph-free"
-
-
 def describe(name: str) -> dict[str, str | bool]:
-    """A method's row of the catalogue. All that read edges use their weights."""
+    """A method's row of the catalogue."""
     method = METHODS[name]
     recipe = method.default
     return {
@@ -70,6 +74,8 @@ def describe(name: str) -> dict[str, str | bool]:
         "attributes": reads_attributes(recipe),
         "labels": needs_labels(recipe),
         "inductive": serves_new_nodes(recipe),
+        "for_nodes": predicts_nodes(recipe),
+        "for_links": predicts_links(recipe),
         "citation": method.citation,
     }
 

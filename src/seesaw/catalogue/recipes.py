@@ -28,6 +28,7 @@ class Architecture:
     activation: Literal["relu", "prelu"] = "relu"
     plain_last: bool = False  # no norm or activation after the last layer
     skip: bool = False  # a learned linear map around each GCN or attention layer
+    residual: bool = False  # a layer's input is added to its output, where the widths agree
     dropout: float = _within(0.0, 0, 1)
     input_dropout: float = _within(0.0, 0, 1)
     hops: int = _within(10, 1)  # APPNP
@@ -129,8 +130,8 @@ class Tuning:
     backbone: str = ""  # an encoder's name; by default the run's own
     blocks: int = _within(1, 1)  # how many of its top blocks train; "all" trains all of it
     mode: Literal["fast", "exact"] = "fast"
-    tune_epochs: int = _within(2, 0)
-    tune_lr: float = _within(1e-4, 0, above=True)
+    tune_epochs: int = _within(1, 0)
+    tune_lr: float = _within(3e-5, 0, above=True)
     tune_batch: int = _within(32, 1)  # the nodes that go through the backbone together
 
 
@@ -160,7 +161,80 @@ class SkipGram:
     tied: bool = False  # one table for both ends of a pair
 
 
+@dataclass(frozen=True)
+class Majority:
+    """The same answer for every node: the training labels' mean."""
+
+
+@dataclass(frozen=True)
+class Propagation:
+    """Training labels spread along the edges, as far as validation likes."""
+
+    hops: int = _within(20, 1)
+
+
+@dataclass(frozen=True)
+class Tabular:
+    """The columns that a model with no layers is given."""
+
+    attributes: bool = True
+    hops: int = _within(0, 0, 9)  # the attributes' means over neighbourhoods up to this far
+    structure: bool = False  # degrees, clustering and PageRank
+    labels: bool = False  # the neighbours' training labels, out of fold
+
+
+@dataclass(frozen=True)
+class Linear(Tabular):
+    """Its penalty is chosen on validation."""
+
+
+@dataclass(frozen=True)
+class Boosting:
+    rounds: int = _within(500, 1)  # at most; validation stops it
+    lr: float = _within(0.06, 0, 1, above=True)
+    leaves: int = _within(15, 2, 1024)
+    min_leaf: int = _within(10, 1)
+    column_share: float = _within(0.3, 0, 1, above=True)
+    extra_random: bool = False  # thresholds are drawn, not searched
+
+
+@dataclass(frozen=True)
+class Trees(Tabular, Boosting):
+    pass
+
+
+@dataclass(frozen=True)
+class Heuristic:
+    """A pair's shared neighbours, each counted as 1, 1 / log degree or 1 / degree."""
+
+    weight: Literal["one", "log", "degree"] = "one"
+
+
+@dataclass(frozen=True)
+class PairTrees(Boosting):
+    """Boosted trees on a pair's heuristics, longer paths and likeness."""
+
+    attributes: bool = True
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A pretrained model's frozen vectors of the raw column."""
+
+    encoder: str = ""  # by default the run's own
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """Correct and Smooth's two passes over another model's scores."""
+
+    hops: int = _within(10, 1)
+
+
+NodeClassic: TypeAlias = Majority | Propagation | Linear | Trees
+LinkClassic: TypeAlias = Heuristic | PairTrees
 Single: TypeAlias = Neural | SkipGram
+Step: TypeAlias = Single | NodeClassic | LinkClassic | Pretrained | Smoothing
 
 
 @dataclass(frozen=True)
@@ -168,59 +242,18 @@ class Concat:
     parts: tuple[Single, ...]
 
 
-Recipe: TypeAlias = Single | Concat
+@dataclass(frozen=True)
+class Enriched:
+    """A model whose attributes are joined by the vectors of `extra`."""
+
+    extra: SkipGram | Pretrained
+    model: Neural | Linear
 
 
-def parts_of(recipe: Recipe) -> tuple[Single, ...]:
-    return recipe.parts if isinstance(recipe, Concat) else (recipe,)
+@dataclass(frozen=True)
+class Smoothed:
+    model: "Recipe"
+    smoothing: Smoothing = Smoothing()
 
 
-def is_supervised(recipe: Recipe) -> bool:
-    """Whether the recipe predicts by itself. Any other needs a decoder on its vectors."""
-    return isinstance(recipe, Neural) and isinstance(recipe.objective, Supervised)
-
-
-def needs_labels(recipe: Recipe) -> bool:
-    return any(map(is_supervised, parts_of(recipe)))
-
-
-def reads_attributes(recipe: Recipe) -> bool:
-    return any(isinstance(p, Neural) and p.architecture.prior != "table" for p in parts_of(recipe))
-
-
-def tuned_parts(recipe: Recipe) -> list[Neural]:
-    return [part for part in parts_of(recipe) if isinstance(part, Neural) and part.tuning]
-
-
-def is_sampled(recipe: Recipe) -> bool:
-    return any(isinstance(p, Neural) and p.schedule.batching != "full" for p in parts_of(recipe))
-
-
-def aggregates(recipe: Recipe) -> bool:
-    return any(
-        isinstance(p, Neural) and p.architecture.aggregation != "none" for p in parts_of(recipe)
-    )
-
-
-def serves_new_nodes(recipe: Recipe) -> bool:
-    """Whether no weight belongs to a particular node."""
-    return all(
-        isinstance(p, Neural) and p.architecture.prior in ("attributes", "backbone")
-        for p in parts_of(recipe)
-    )
-
-
-def reads_edges(recipe: Recipe) -> bool:
-    match recipe:
-        case Neural(
-            Architecture(prior="attributes" | "backbone", aggregation="none"), Supervised()
-        ):
-            return False
-        case Concat(parts):
-            return any(map(reads_edges, parts))
-    return True
-
-
-def follows_direction(recipe: Recipe) -> bool:
-    """Walks and adjacency rows follow the arrows. Aggregation passes messages both ways."""
-    return reads_edges(recipe) and not aggregates(recipe)
+Recipe: TypeAlias = Single | NodeClassic | LinkClassic | Concat | Enriched | Smoothed

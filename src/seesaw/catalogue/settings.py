@@ -10,14 +10,19 @@ from seesaw.catalogue.recipes import (
     OBJECTIVES,
     Architecture,
     Concat,
+    Enriched,
+    Linear,
     Neural,
+    Pretrained,
     Recipe,
     Schedule,
     Single,
     SkipGram,
+    Smoothed,
+    Tabular,
     Walk,
-    is_supervised,
 )
+from seesaw.catalogue.traits import is_supervised
 from seesaw.errors import SeesawError, unknown
 
 Section = TypeVar("Section")
@@ -34,16 +39,41 @@ def setting_names(recipe: Recipe) -> list[str]:
         case Neural(architecture, objective, schedule, tuning):
             sections = filter(None, (architecture, objective, schedule, tuning))
             return ["objective", *(name for section in sections for name in _names(section))]
-    return [*_names(recipe), *_GRID_SETTINGS]
+        case Enriched(Pretrained(), model):
+            return ["encoder", *setting_names(model)]
+        case Enriched(_, model) | Smoothed(model):
+            return setting_names(model)
+        case SkipGram():
+            return [*_names(recipe), *_GRID_SETTINGS]
+    return _names(recipe)
 
 
 def with_settings(recipe: Recipe, settings: Mapping[str, object]) -> Recipe:
     """The recipe with these settings changed. Values may be text, as on a command line."""
+    settings = dict(settings)
+    if "smooth" in settings:
+        is_smoothed = _choice("smooth", settings.pop("smooth"), ("true", "false")) == "true"
+        model = with_settings(recipe.model if isinstance(recipe, Smoothed) else recipe, settings)
+        return Smoothed(model) if is_smoothed else model
+    if isinstance(recipe, Smoothed):
+        return replace(recipe, model=with_settings(recipe.model, settings))
+    if isinstance(recipe, Single):
+        return _change(recipe, settings)
+    _refuse_unknown(recipe, settings)
     if isinstance(recipe, Concat):
-        _refuse_unknown(recipe, settings)
         parts = enumerate(recipe.parts)
         return Concat(tuple(_change(part, _share(recipe, i, settings)) for i, part in parts))
-    return _change(recipe, settings)
+    if isinstance(recipe, Enriched):
+        extra = Pretrained(str(settings.pop("encoder"))) if "encoder" in settings else recipe.extra
+        model = with_settings(recipe.model, settings)
+        assert isinstance(model, Neural | Linear)
+        return Enriched(extra, model)
+    changed = _change_section(recipe, settings)
+    if isinstance(changed, Tabular) and not (
+        changed.attributes or changed.structure or changed.labels
+    ):
+        raise SeesawError("That leaves no columns. Keep attributes, structure or labels true.")
+    return changed
 
 
 def to_json(value: Any) -> Any:
@@ -144,6 +174,12 @@ def _change_section(section: Section, settings: Mapping[str, object]) -> Section
     return changed
 
 
+def _choice(name: str, value: object, choices: tuple[str, ...]) -> str:
+    if (text := str(value).strip().lower()) not in choices:
+        raise unknown(name, text, choices)
+    return text
+
+
 def _checked(spec: Field[Any], value: object) -> Any:
     if spec.type is str:
         return str(value)
@@ -151,8 +187,7 @@ def _checked(spec: Field[Any], value: object) -> Any:
     if (spec.name, text) == ("blocks", "all"):
         return _MORE_BLOCKS_THAN_ANY_MODEL
     if choices := ("true", "false") if spec.type is bool else get_args(spec.type):
-        if text not in choices:
-            raise unknown(spec.name, text, choices)
+        text = _choice(spec.name, text, choices)
         return text == "true" if spec.type is bool else text
     low, high, above = (spec.metadata[key] for key in ("low", "high", "above"))
     try:

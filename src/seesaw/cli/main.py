@@ -2,6 +2,8 @@
 
 import json
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +11,7 @@ import typer
 
 import seesaw
 from seesaw.catalogue.names import parse_settings, resolve, resolve_all
+from seesaw.catalogue.portfolio import DEFAULT_SECONDS
 from seesaw.catalogue.settings import with_settings
 from seesaw.cli import build, summaries
 from seesaw.cli.display import TerminalProgress, console, printable, say
@@ -18,10 +21,13 @@ from seesaw.cli.options import (
     Folder,
     GraphOptions,
     Label,
+    Links,
     Methods,
+    OptionalGraph,
     RunOptions,
     Seeds,
     TableFile,
+    TaskOptions,
     Verbatim,
     with_option_groups,
 )
@@ -73,27 +79,39 @@ def compare(
     encoders: EncoderOptions,
     run: RunOptions,
     output: Folder,
+    task: TaskOptions,
     label: Label = None,
-    methods: Methods = None,
-    metric: Annotated[
-        str | None, typer.Option(metavar="NAME", help="accuracy, macro_f1 or roc_auc.")
+    links: Links = False,
+    seconds: Annotated[
+        float | None,
+        typer.Option("--time", metavar="SECONDS", help="The budget: 300 unless methods are named."),
     ] = None,
+    methods: Methods = None,
     seeds: Seeds = 3,
     verbatim: Verbatim = False,
 ) -> None:
-    """Train several methods to predict a column, and deliver the best."""
+    """Train methods to predict a column or new links, and deliver the best."""
+    started = time.monotonic()
     from seesaw.store.files import require_writable
 
     if methods is not None:
         resolve_all(methods)
+    elif seconds is None:
+        seconds = DEFAULT_SECONDS
+    if task.task == "multilabel" and label and source.nodes:
+        source = replace(source, lists=[*(source.lists or ()), label])
     require_writable(output)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read(progress)
+        if seconds is not None and seconds > 0:  # reading counts too
+            seconds = max(seconds - (time.monotonic() - started), 0.01)
         result = seesaw.compare(
             graph,
             label,
+            links=links,
+            time=seconds,
             methods=methods,
-            metric=metric,
+            **vars(task),
             seeds=seeds,
             **encoders.arguments(),
             **run.arguments(progress),
@@ -144,20 +162,32 @@ def embed(
     say(f"Wrote {len(embedding.ids):,} vectors of width {embedding.vectors.shape[1]} to {output}")
 
 
-@app.command(epilog="Example: seesaw predict out -o predictions.csv")
+@app.command(epilog="Example: seesaw predict out grown.csv --nodes nodes.csv -o predictions.csv")
 @with_option_groups
 def predict(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")],
+    source: OptionalGraph,
     run: RunOptions,
     output: TableFile,
+    pairs: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Score these pairs of nodes.")
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(metavar="K", help="Suggest so many new links for each node.")
+    ] = None,
     verbatim: Verbatim = False,
 ) -> None:
-    """Compute a saved model's predictions again, from its folder alone."""
+    """Apply a saved model to its own graph, or to a grown or different one."""
     from seesaw.io.writers import TABLE_ENDINGS, check_destination, write_table
 
     check_destination(output, TABLE_ENDINGS)
-    predictions = seesaw.load(folder).predict(threads=run.threads)
-    TerminalProgress(run.quiet).notes(write_table(predictions, output, verbatim=verbatim))
+    model = seesaw.load(folder)
+    with TerminalProgress(run.quiet) as progress:
+        graph = source.read_if_given(progress)
+        predictions = model.predict(
+            graph, pairs=pairs, top=top, threads=run.threads, progress=progress
+        )
+        progress.notes(write_table(predictions, output, verbatim=verbatim))
     say(f"Wrote {len(predictions):,} predictions to {output}")
 
 
@@ -194,7 +224,7 @@ def study(
     run: RunOptions,
     output: Folder,
     label: Label = None,
-    links: Annotated[bool, typer.Option("--links", help="Predict links, not labels.")] = False,
+    links: Links = False,
     methods: Methods = None,
     seeds: Seeds = 3,
     grid: Annotated[

@@ -38,6 +38,9 @@ class GraphOptions:
     image: Annotated[str | None, _reading("The column of image paths.")] = None
     ignore: Annotated[list[str] | None, _reading("Leave a column out. Repeatable.")] = None
     split: Annotated[str | None, _reading("The column of train, val, test or blank.")] = None
+    lists: Annotated[
+        list[str] | None, _reading("A column with a row for each of a node's values.")
+    ] = None
     directed: Annotated[
         bool,
         typer.Option(
@@ -48,6 +51,48 @@ class GraphOptions:
     def read(self, progress: seesaw.Progress) -> "seesaw.Graph":
         given = {name: value for name, value in vars(self).items() if value is not None}
         return seesaw.read(given.pop("graph"), **given, progress=progress)
+
+
+@dataclass(frozen=True)
+class OptionalGraph(GraphOptions):
+    graph: Annotated[
+        str, typer.Argument(help="A grown or different graph.", show_default=False)
+    ] = ""
+
+    def read_if_given(self, progress: seesaw.Progress) -> "seesaw.Graph | None":
+        if not self.graph and self != OptionalGraph():
+            raise seesaw.SeesawError("Those options describe a graph. Name its edges after DIR.")
+        return self.read(progress) if self.graph else None
+
+
+def _asking(text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="The task", **settings)
+
+
+@dataclass(frozen=True)
+class TaskOptions:
+    task: Annotated[
+        str | None, _asking("binary, multiclass, multilabel or regression.", metavar="KIND")
+    ] = None
+    metric: Annotated[
+        str | None,
+        _asking("accuracy, macro_f1, micro_f1, roc_auc, r2, mae or rmse.", metavar="NAME"),
+    ] = None
+    split_time: Annotated[
+        str | None, _asking("Train on the earliest nodes by this column.", metavar="COL")
+    ] = None
+    split_groups: Annotated[
+        str | None, _asking("Keep equal values in one part of the split.", metavar="COL")
+    ] = None
+    inductive: Annotated[
+        bool, _asking("Score on nodes that were absent in training.", "--inductive")
+    ] = False
+    max_parameters: Annotated[
+        int | None, _asking("Bound the delivered model's size.", metavar="N")
+    ] = None
+    refit: Annotated[
+        bool, _asking("At the end, train the model again on all labels.", "--refit")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -91,6 +136,7 @@ class EncoderOptions:
 Label = Annotated[
     str | None, typer.Option(metavar="COL", help="The node table's column of labels.")
 ]
+Links = Annotated[bool, typer.Option("--links", help="Predict links, not labels.")]
 Methods = Annotated[
     str | None, typer.Option(metavar="A,B", help="Methods to run, each perhaps as NAME:KEY=VALUE.")
 ]

@@ -46,7 +46,7 @@ def show_methods() -> None:
     say(
         "",
         "Change a method with NAME:KEY=VALUE, as in gcn:aggregation=none or deepwalk:rank=8. "
-        "Join two with +, as in deepwalk+grace.",
+        "Join two with +, as in deepwalk+grace. Add Correct and Smooth with smooth=true.",
     )
 
 

@@ -1,108 +1,126 @@
-"""Train each method on the same split, and deliver the one that validates best."""
+"""Train methods on the same split, and deliver what validates best."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from seesaw.arrays import Array
-from seesaw.catalogue.recipes import Recipe
-from seesaw.comparison.leaderboard import Entry
-from seesaw.comparison.verdict import verdict
+from seesaw.catalogue import portfolio
+from seesaw.catalogue.names import resolve_all
+from seesaw.catalogue.recipes import Enriched, Pretrained, Recipe
+from seesaw.comparison.contest import Contest
+from seesaw.comparison.deliver import deliver
+from seesaw.comparison.search import Budget, Search, run_plan
+from seesaw.comparison.verdict import Verdict
+from seesaw.delivery.saved import SavedModel
 from seesaw.diagnostics.homophily import measure_homophily
-from seesaw.diagnostics.rank import measure_rank
-from seesaw.errors import SeesawError, first_line
+from seesaw.errors import SeesawError
+from seesaw.features.content import Encoders
+from seesaw.graph import Graph
 from seesaw.runtime import Runtime
-from seesaw.tasks.nodes import NodeTask
-from seesaw.trials.saved import SavedModel, average
-from seesaw.trials.setup import Setup, provenance
-from seesaw.trials.trial import (
-    TRIAL_FAILURES,
-    Trial,
-    run_trial,
-    score,
-    score_nodes,
-)
+from seesaw.tasks.nodes import NodeTask, Question
+from seesaw.trials.setup import Needs, for_links, for_new_nodes, for_nodes, provenance
 
 RESULTS_FORMAT = 1
-DEFAULT_METHODS = ("mlp", "deepwalk", "walk-gcn", "gcn", "sage", "concat")
+_ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
+
+
+@dataclass(frozen=True)
+class Request:
+    question: Question
+    links: bool
+    methods: str | Iterable[str] | None
+    budget: Budget | None
+    inductive: bool
+    max_parameters: int | None
+    refit: bool
+    encoders: Encoders
+    seeds: range
+
+    def __post_init__(self) -> None:
+        if self.budget and not 0 < self.budget.seconds < float("inf"):
+            raise SeesawError(f"--time is {self.budget.seconds}. Give a number of seconds above 0.")
+        if self.max_parameters is not None and self.max_parameters < 1:
+            raise SeesawError(f"--max-parameters is {self.max_parameters}. Give 1 or more.")
+        if self.links and self.inductive:
+            raise SeesawError("--inductive holds out labelled nodes. Leave it out with --links.")
 
 
 @dataclass(frozen=True)
 class Comparison:
     summary: dict[str, Any]  # results.json
-    probabilities: Array
-    vectors: Array
     model: SavedModel
+    runtime: Runtime
 
 
-def run_comparison(
-    setup: Setup, task: NodeTask, recipes: dict[str, Recipe], seeds: range, runtime: Runtime
-) -> Comparison:
-    entries = [Entry(method, recipe) for method, recipe in recipes.items()]
-    winner: tuple[Entry, list[Trial]] | None = None  # only the leader's weights stay in memory
-    for index, entry in enumerate(entries):
-        trials = _run_entry(entry, setup, task, seeds, runtime, index, len(entries))
-        if trials and (winner is None or entry.merit > winner[0].merit):
-            winner = entry, trials
-    if winner is None:
-        reasons = "; ".join(f"{entry.method} ({entry.notes[0]})" for entry in entries)
+def run_comparison(graph: Graph, request: Request, runtime: Runtime) -> Comparison:
+    is_named, further = request.methods is not None, {}
+    if request.methods is not None:
+        core = resolve_all(request.methods)
+    else:
+        core = resolve_all(portfolio.LINK_CORE if request.links else portfolio.CORE)
+        further = resolve_all(portfolio.LINK_FURTHER if request.links else portfolio.FURTHER)
+    contest = _contest(graph, request, [*core.values(), *further.values()], runtime)
+    first = [contest.enter(*item, may_shrink=not is_named) for item in core.items()]
+    later = [contest.enter(m, _suited(r, contest), may_shrink=True) for m, r in further.items()]
+    notes = list(contest.setup.notes)
+    try:
+        if request.budget is None:
+            run_plan(contest)
+        else:
+            runtime.progress.note(
+                "Searching. The counter shows the seconds used; Ctrl-C delivers the best so far."
+            )
+            Search(contest, request.budget, refits=request.refit).run(
+                first, later, may_add=not is_named
+            )
+    except KeyboardInterrupt:
+        if not contest.ranked():
+            raise
+        notes.append("Warning: interrupted, so this is the best of the trials that had finished.")
+        runtime.progress.note(notes[-1])
+    if not contest.ranked():
+        reasons = "; ".join(f"{entry.method} ({entry.notes[0]})" for entry in contest.entries)
         raise SeesawError(f"No method could run: {reasons}. Name others with --methods.")
 
-    best, trials = winner
-    assert best.probabilities is not None
-    entries.sort(key=lambda entry: -entry.merit)
-    delivered = {
-        part: score_nodes(task, best.probabilities, nodes, task.metric)
-        for part, nodes in (("val", task.known.val), ("test", task.test))
-    }
-    graph = setup.graph
-    homophily = measure_homophily(graph.adjacency, task.labels)
+    task, delivery = contest.task, deliver(contest, graph, refit=request.refit)
+    has_classes = isinstance(task, NodeTask) and task.known.has_classes
+    homophily = (
+        measure_homophily(graph.adjacency, task.labels)
+        if isinstance(task, NodeTask) and has_classes
+        else None
+    )
     summary = {
         "format": RESULTS_FORMAT,
         "task": task.kind,
-        "label": task.label,
-        "classes": task.classes,
+        "label": delivery.model.label,
+        "classes": delivery.model.classes,
         "metric": task.metric,
-        "winner": best.method,
-        "delivered": delivered,
-        "verdict": verdict(entries, task, delivered["test"], homophily),
-        "leaderboard": [entry.as_json() for entry in entries],
+        "winner": contest.ranked()[0].method,
+        "delivered": delivery.facts,
+        "verdict": Verdict(contest, graph, homophily).sentences(delivery.facts),
+        "leaderboard": [e.as_json(task) for e in sorted(contest.entries, key=lambda e: -e.merit)],
         "homophily": homophily and asdict(homophily),
-        "notes": list(setup.notes),
-        **provenance(graph, seeds, runtime),
+        "inductive": request.inductive,
+        "notes": notes,
+        **provenance(graph, request.seeds, runtime),
     }
-    model = SavedModel.of(best.method, best.recipe, setup, task, trials)
-    return Comparison(summary, best.probabilities, trials[0].vectors, model)
+    return Comparison(summary, delivery.model, runtime)
 
 
-def _run_entry(
-    entry: Entry,
-    setup: Setup,
-    task: NodeTask,
-    seeds: range,
-    runtime: Runtime,
-    position: int,
-    entries: int,
-) -> list[Trial]:
-    """Fill in the entry, and return its trials: none if it was skipped or failed."""
-    if obstacle := setup.obstacle(entry.recipe):
-        entry.status, entry.notes = "skipped", [obstacle]
-        return []
-    trials = []
-    for done, seed in enumerate(seeds, position * len(seeds)):
-        runtime.progress.start(f"{entry.method}, seed {seed}", done, entries * len(seeds))
-        try:
-            trials.append(run_trial(entry.recipe, setup.data, task.known, seed, runtime))
-        except TRIAL_FAILURES as error:
-            entry.status, entry.notes = "failed", [first_line(error)]
-            runtime.progress.note(f"{entry.method} failed: {entry.notes[0]}")
-            return []
-    for trial in trials:
-        val, test = score(task, trial, task.metric)
-        entry.val.append(val)
-        entry.test.append(test)
-    entry.notes = setup.caveats(entry.recipe)
-    entry.seconds = sum(trial.total("seconds") for trial in trials)
-    entry.parameters = int(trials[0].total("parameters"))
-    entry.rank = measure_rank(trials[0].vectors)
-    entry.probabilities = average([trial.probabilities for trial in trials])
-    return trials
+def _contest(graph: Graph, request: Request, recipes: list[Recipe], runtime: Runtime) -> Contest:
+    budget, seeds = request.budget, request.seeds
+    deadline = budget.started + _ENCODING_SHARE * budget.seconds if budget else None
+    needs = Needs(recipes, request.encoders, replace(runtime, deadline=deadline))
+    given = graph, request.question, seeds[0], needs
+    if request.inductive:
+        setup, task, known, whole = for_new_nodes(*given)
+        return Contest(setup, task, known, seeds, runtime, whole, request.max_parameters)
+    prepared, asked = for_links(*given) if request.links else for_nodes(*given)
+    return Contest(prepared, asked, asked.known, seeds, runtime, None, request.max_parameters)
+
+
+def _suited(recipe: Recipe, contest: Contest) -> Recipe:
+    raw = contest.setup.data.raw
+    if isinstance(recipe, Enriched) and raw and raw.content.kind == "image":
+        return replace(recipe, extra=Pretrained(portfolio.SECOND_IMAGE_ENCODER))
+    return recipe

@@ -1,88 +1,171 @@
-"""The result in a few sentences. Differences are paired, on the validation nodes."""
+"""The result in a few sentences, each computed from this run.
+
+Validation chooses the winner and calls ties. The best of many methods is flattered there, so what
+each input adds is measured afterwards, on the test cases if there are any.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from seesaw.catalogue.names import family
-from seesaw.catalogue.recipes import needs_labels, reads_edges
-from seesaw.comparison.leaderboard import Entry, spread
-from seesaw.diagnostics.homophily import Homophily
-from seesaw.tasks.metrics import METRIC_TITLES, NODE_METRICS, few_cases_variance
+from seesaw.catalogue import traits
+from seesaw.catalogue.recipes import Majority, Neural, Recipe
+from seesaw.comparison.contest import Contest
+from seesaw.comparison.gaps import Gap, paired_gap
+from seesaw.comparison.leaderboard import Entry
+from seesaw.diagnostics.guide import guide
+from seesaw.diagnostics.homophily import Homophily, node_homophily
+from seesaw.diagnostics.rank import measure_rank
+from seesaw.graph import Graph
+from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.nodes import NodeTask
 
-_RESAMPLES = 200
+_LEAST_GROUP = 20
+_RANK_SAMPLE = 400
 
 
-def verdict(
-    entries: list[Entry], task: NodeTask, delivered_test: float | None, homophily: Homophily | None
-) -> list[str]:
-    """`entries` are in leaderboard order."""
-    finished = [entry for entry in entries if entry.status == "ok"]
-    winner, metric = finished[0], METRIC_TITLES[task.metric]
-    outcome = "wins" if finished[1:] else "ran alone"
-    opening = f"{winner.method} {outcome}, with {metric} {winner.merit:.1%} on validation."
-    if delivered_test is not None:
-        model = "the mean of its seeds" if len(winner.val) > 1 else "its one seed"
-        opening += f" The delivered model, {model}, scores {delivered_test:.1%} on the test nodes."
-    sentences = [opening]
-    if finished[1:]:
-        gap, low, high = paired_difference(winner, finished[1], task)
-        relation = (
-            f"It is ahead of {finished[1].method}"
-            if low > 0
-            else f"It is a tie with {finished[1].method}"
+class Verdict:
+    def __init__(self, contest: Contest, graph: Graph, homophily: Homophily | None) -> None:
+        self.contest, self.task, self.ranked = contest, contest.task, contest.ranked()
+        self.graph, self.homophily = graph, homophily
+        self.part = "test" if len(self.task.held_out("test")[0]) else "val"
+        self.where = "on test" if self.part == "test" else "on validation"
+
+    def sentences(self, delivered: dict[str, Any]) -> list[str]:
+        sentences = [self._opening(delivered), *self._tie()]
+        guess = self._best(lambda recipe: isinstance(recipe, Majority))
+        gap = self._gap(self.ranked[0], guess) if guess else None
+        if gap and self.ranked[1:] and not gap.is_ahead:
+            return [*sentences, f"No method is clearly better than guessing: {gap}."]
+        return [
+            *sentences,
+            *self._inputs(),
+            *self._collapse(),
+            *self._aggregation(),
+            *self._guide(),
+        ]
+
+    def _best(self, test: Callable[[Recipe], Any]) -> Entry | None:
+        return next((entry for entry in self.ranked if test(entry.recipe)), None)
+
+    def _gap(self, first: Entry, second: Entry) -> Gap | None:
+        return paired_gap(first, second, self.task, self.part)
+
+    def _score(self, value: float | None) -> str:
+        metric = METRICS[self.task.metric]
+        return (
+            "no score" if value is None else metric.text(value) + ("" if metric.is_error else "%")
         )
-        sentences.append(f"{relation}: {_points(gap, low, high)}.")
-    free = next((entry for entry in finished if not reads_edges(entry.recipe)), None)
-    linked = next((entry for entry in finished if reads_edges(entry.recipe)), None)
-    if free and linked:
-        gap, low, high = paired_difference(linked, free, task)
-        effect = (
-            "helps" if low > 0 else "does not help" if high < 0 else "makes no clear difference"
+
+    def _opening(self, delivered: dict[str, Any]) -> str:
+        winner, count = self.ranked[0], len(delivered["members"])
+        title = METRICS[self.task.metric].title
+        outcome = "is the best single method" if self.ranked[1:] else "ran alone"
+        val = self._score(winner.spread(self.task, "val")["mean"])
+        text = f"{winner.method} {outcome}, with {title} {val} on validation."
+        if delivered["test"] is None:
+            return text
+        model = f"a blend of {count} methods" if count > 1 else next(iter(delivered["members"]))
+        before = (
+            ", before it was trained again on all that is known" if delivered["refitted"] else ""
         )
-        sentences.append(
-            f"The graph {effect}: {linked.method} against {free.method}, which ignores the edges, "
-            f"is {_points(gap, low, high)}."
-        )
-    for entry in finished:
+        test = self._score(delivered["test"])
+        return f"{text} The delivered model, {model}, scores {test} on test{before}."
+
+    def _tie(self) -> Iterator[str]:
+        winner, *others = self.ranked
+        gaps = [(entry, paired_gap(winner, entry, self.task, "val")) for entry in others[:8]]
+        tied = [(entry, gap) for entry, gap in gaps if gap and not gap.is_ahead]
+        if tied:
+            rival, gap = min(tied, key=lambda pair: pair[0].seconds)
+            cheapest = min(winner, rival, key=lambda entry: entry.seconds)
+            more = f", and with {len(tied) - 1} more" if tied[1:] else ""
+            yield (
+                f"It is a tie with {rival.method} ({gap}){more}. If you want one method, take the "
+                f"cheapest: {cheapest.method}."
+            )
+        elif gaps and gaps[0][1]:
+            yield f"It is ahead of {others[0].method} ({gaps[0][1]})."
+
+    def _inputs(self) -> Iterator[str]:
+        """The best method with each input, against the best without it."""
+        contrasts: dict[str, Callable[[Recipe], Any]] = {"The graph": traits.reads_edges}
+        if not self.contest.setup.lacks_attributes:
+            contrasts["What the nodes carry"] = traits.reads_attributes
+        contrasts |= {
+            "A pretrained encoder on top": traits.reads_raw,
+            "Fine-tuning": traits.tuned_parts,
+        }
+        for subject, uses in contrasts.items():
+            first = self._best(uses)
+            second = self._best(lambda recipe: not uses(recipe))  # noqa: B023
+            if first and second and (gap := self._gap(first, second)):
+                effect = gap.choose("helps", "does not help", "makes no clear difference")
+                rivals = f"{first.method} against {second.method}"
+                yield f"{subject} {effect}: {rivals} {self.where} is {gap}."
+
+    def _collapse(self) -> Iterator[str]:
         # Training on labels lowers the rank by itself, so only self-supervised vectors are judged.
-        if entry.rank and entry.rank.collapsed and not needs_labels(entry.recipe):
-            cause = (
-                " Few or poor attributes do that to a GNN." if family(entry.recipe) == "gnn" else ""
-            )
-            sentences.append(
-                f"The vectors of {entry.method} collapsed into {entry.rank.rank} of their "
-                f"{entry.rank.width} dimensions.{cause}"
-            )
-    if homophily:
-        sentences.append(
-            f"On average {homophily.node:.0%} of a node's neighbours share its label (node "
-            f"homophily, over all labels; adjusted for chance, {homophily.adjusted:.2f})."
+        ranks = {e.method: e.runs[0].rank for e in self.ranked if not traits.needs_labels(e.recipe)}
+        collapsed = [
+            f"{method} into {rank.rank} of {rank.width} dimensions"
+            for method, rank in ranks.items()
+            if rank and rank.collapsed
+        ]
+        if collapsed:
+            yield f"Vectors collapsed, as few or poor attributes make them: {', '.join(collapsed)}."
+        elif ranks:
+            yield "No self-supervised vectors collapsed."
+
+    def _aggregation(self) -> Iterator[str]:
+        def is_network(recipe: Recipe) -> bool:
+            return isinstance(recipe, Neural) and traits.is_supervised(recipe) and not recipe.tuning
+
+        task, gnn = self.task, self._best(lambda r: is_network(r) and traits.aggregates(r))
+        free = self._best(lambda recipe: is_network(recipe) and not traits.reads_edges(recipe))
+        if not (gnn and free and isinstance(task, NodeTask)):
+            return
+        nodes = task.test if self.part == "test" else task.known.val
+        degrees, metric = self.graph.degrees[nodes], None
+        middle = int(np.median(degrees))
+        contrasts = [{f"at degree {middle} or less": degrees <= middle, "above": degrees > middle}]
+        if task.known.has_classes:
+            alike, metric = node_homophily(self.graph.adjacency, task.labels)[nodes], "accuracy"
+            by_label = {
+                "where most neighbours share the label": alike > 0.5,
+                "elsewhere": alike <= 0.5,
+            }
+            contrasts.insert(0, by_label)
+        opening = (
+            f"Aggregation ({gnn.method} against {free.method} {self.where}, grouped by all labels)"
         )
-    return sentences
+        for groups in contrasts:
+            effects = [
+                f"{gap.choose('helps', 'hurts', 'makes no clear difference')} {name} ({gap})"
+                for name, cases in groups.items()
+                if cases.sum() >= _LEAST_GROUP
+                and (gap := paired_gap(gnn, free, task, self.part, cases, metric))
+            ]
+            if len(effects) == len(groups):
+                yield f"{opening} {' and '.join(effects)}."
+                opening = "Aggregation"
 
-
-def paired_difference(first: Entry, second: Entry, task: NodeTask) -> tuple[float, float, float]:
-    """The difference of two methods' mean validation scores, and its 95% interval.
-
-    The interval covers both the draw of validation nodes, by a paired bootstrap, and the seeds.
-    """
-    assert first.probabilities is not None and second.probabilities is not None
-    metric, rng = NODE_METRICS[task.metric], np.random.default_rng(0)
-    gaps = []
-    for _ in range(_RESAMPLES):
-        nodes = rng.choice(task.known.val, len(task.known.val))
-        labels = task.labels[nodes]
-        gaps.append(
-            metric(labels, first.probabilities[nodes]) - metric(labels, second.probabilities[nodes])
+    def _guide(self) -> Iterator[str]:
+        gnn, shallow = (self._best(lambda r: traits.family(r) == f) for f in ("gnn", "shallow"))  # noqa: B023
+        if not (gnn and shallow and (gap := self._gap(gnn, shallow))):
+            return
+        attributes = self.contest.setup.attributes
+        rank = None if attributes.is_stand_in else measure_rank(attributes.matrix, _RANK_SAMPLE)
+        rules = guide(rank, self.homophily, *attributes.matrix.shape)[:2]
+        advice = "shallow" if any(rule["favours"] == "shallow" for rule in rules) else "gnn"
+        found = gap.choose("gnn", "shallow", "")
+        outcome = "agrees" if found == advice else "disagrees" if found else "cannot tell"
+        alike = (
+            f" and adjusted homophily of {self.homophily.adjusted:.2f}" if self.homophily else ""
         )
-    over_seeds = sum((spread(e.val)["std"] or 0) ** 2 / len(e.val) for e in (first, second))
-    margin = 1.96 * float(
-        np.sqrt(np.nanvar(gaps) + few_cases_variance(len(task.known.val)) + over_seeds)
-    )
-    gap = first.merit - second.merit
-    return gap, gap - margin, gap + margin
-
-
-def _points(gap: float, low: float, high: float) -> str:
-    interval = f"95% interval {100 * low:+.1f} to {100 * high:+.1f}"
-    return f"{100 * gap:+.1f} points on validation ({interval})"
+        yield (
+            f"From these attributes{alike}, the paper's guide favours "
+            f"{'a GNN' if advice == 'gnn' else 'a shallow embedding'}, and this run {outcome}: "
+            f"{gnn.method} against {shallow.method} {self.where} is {gap}."
+        )

@@ -1,15 +1,15 @@
 """All of a graph's columns and features as one attribute matrix."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Matrix, Sparse, side_by_side
-from seesaw.errors import counted, examples
+from seesaw.errors import OutOfTimeError, SeesawError, counted, examples
 from seesaw.features.content import Encoders, read_content
 from seesaw.features.encoders import Categories, Centred, Encoder, Numbers, SparseNumbers, Tfidf
 from seesaw.features.structure import degree_profile
@@ -21,10 +21,20 @@ from seesaw.runtime import Runtime
 class Block:
     """Some neighbouring columns of the attribute matrix, and how they are made."""
 
-    source: Literal["features", "number", "category", "text", "image", "degrees"]
+    source: Literal["features", "number", "category", "list", "text", "image", "degrees"]
     columns: list[str]
     encoder: Encoder
     model: str | None = None  # the pretrained model whose vectors the encoder is given
+    dates: list[str] = field(default_factory=list)  # which of the numeric columns hold dates
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"kind": type(self.encoder).__name__}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Block":
+        kind = {kind.__name__: kind for kind in get_args(Encoder)}[stored["kind"]]
+        plain = {key: value for key, value in stored.items() if key != "kind"}
+        return cls(**plain | {"encoder": kind(**stored["encoder"])})
 
 
 @dataclass(frozen=True)
@@ -85,13 +95,19 @@ def _fitted(
         kind = SparseNumbers if sp.issparse(graph.features) else Numbers
         yield Block("features", [], kind.fit(graph.features)), graph.features
     if numeric := [column for column, role in roles.items() if role in ("number", "date")]:
-        numbers = np.column_stack([_as_numbers(graph.nodes[c], roles[c]) for c in numeric])
-        yield Block("number", numeric, Numbers.fit(numbers)), numbers
+        dates = [column for column in numeric if roles[column] == "date"]
+        numbers = _number_columns(graph, numeric, dates)
+        yield Block("number", numeric, Numbers.fit(numbers), dates=dates), numbers
     counting = {"tfidf": Tfidf.fit, "bow": Tfidf.fit_bag}.get(
         encoders.text if encoders else "tfidf"
     )
     for column, role in roles.items():
-        if role == "category":
+        if role == "list":
+            yield (
+                Block("list", [column], Categories.fit(_cells(graph, column))),
+                _cells(graph, column),
+            )
+        elif role == "category":
             cells = as_text(graph.nodes[column])
             yield Block("category", [column], Categories.fit(cells)), cells
         elif role == "text" and counting:
@@ -102,17 +118,79 @@ def _fitted(
 
             content = read_content(graph, column)
             model = encoders.text if role == "text" else encoders.image
-            vectors, remarks = frozen_vectors(content, model, runtime)
+            try:
+                vectors, remarks = frozen_vectors(content, model, runtime)
+            except OutOfTimeError as error:
+                notes.append(f"Warning: {column!r} was not encoded: {error}. Allow more --time.")
+                continue
             notes += [*content.notes, *remarks]
             yield Block(content.kind, [column], Centred.fit(vectors), model), vectors
 
 
-def _as_numbers(column: pl.Series, role: str) -> Any:
+def apply_blocks(blocks: list[Block], graph: Graph, runtime: Runtime) -> Matrix:
+    """Another graph's attributes, encoded as those of the graph that the blocks were fitted on."""
+    return side_by_side(
+        [block.encoder.transform(_values(block, graph, runtime)) for block in blocks]
+    )
+
+
+def _values(block: Block, graph: Graph, runtime: Runtime) -> Any:
+    require_columns(graph, block.columns)
+    if block.source == "degrees":
+        return degree_profile(graph.adjacency)
+    if block.source == "number":
+        for column in set(block.columns) - set(block.dates):
+            if graph.roles[column] not in ("number", "id", "ignored"):
+                raise SeesawError(
+                    f"The model reads {column!r} as numbers. Write it as plain numbers."
+                )
+        return _number_columns(graph, block.columns, block.dates)
+    if block.source == "features":
+        encoder, features = block.encoder, graph.features
+        assert isinstance(encoder, Numbers | SparseNumbers)
+        if features is None or features.shape[1] != encoder.width:
+            raise SeesawError(
+                f"The model reads {encoder.width:,} features. Give them with --features."
+            )
+        if isinstance(encoder, Numbers) and sp.issparse(features):
+            return features.toarray()
+        return features
+    if block.model is None:
+        return _cells(graph, block.columns[0], is_list=block.source == "list")
+    from seesaw.features.pretrained.encoded import frozen_vectors
+
+    content = read_content(graph, block.columns[0], "image" if block.source == "image" else "text")
+    vectors, remarks = frozen_vectors(content, block.model, runtime)
+    for note in (*content.notes, *remarks):
+        runtime.progress.note(note)
+    return vectors
+
+
+def require_columns(graph: Graph, columns: list[str]) -> None:
+    if missing := [column for column in columns if column not in graph.nodes.columns]:
+        raise SeesawError(
+            f"The model reads {examples(missing)}, which the node table lacks. "
+            "Give a table with --nodes that has the columns it was trained on."
+        )
+
+
+def _cells(graph: Graph, name: str, is_list: bool = True) -> pl.Series:
+    column = graph.nodes[name]
+    return (
+        column.cast(pl.List(pl.String)) if is_list and column.dtype == pl.List else as_text(column)
+    )
+
+
+def _number_columns(graph: Graph, columns: list[str], dates: list[str]) -> Any:
+    return np.column_stack([_as_numbers(graph.nodes[c], c in dates) for c in columns])
+
+
+def _as_numbers(column: pl.Series, is_date: bool) -> Any:
     if column.dtype == pl.String:
         column = column.str.strip_chars()
-        if role == "date":
+        if is_date:
             column = column.str.head(10).str.to_date("%Y-%m-%d", strict=False)
-    if role == "date":
+    if is_date:
         column = column.cast(pl.Date).to_physical()
     return column.cast(pl.Float64, strict=False).to_numpy()
 
@@ -125,11 +203,13 @@ def _gaps(values: Any) -> int:
 
 def _describe(block: Block, width: int) -> str:
     names = examples(block.columns, 3)
+    is_letters = isinstance(block.encoder, Tfidf) and block.encoder.letters
     if block.model:
         return f"{width:,} from {block.model} on {names}"
     return {
         "features": f"{width:,} from the feature matrix",
         "number": f"{width:,} from {names}",
         "category": f"{counted(width, 'value')} of {names}",
-        "text": f"{counted(width, 'word')} of {names}",
+        "list": f"{counted(width, 'value')} of {names}",
+        "text": f"{counted(width, 'word piece' if is_letters else 'word')} of {names}",
     }[block.source]

@@ -67,9 +67,9 @@ def raw_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
     return sorted(columns, key=bulk, reverse=True)
 
 
-def read_content(graph: Graph, column: str) -> Content:
+def read_content(graph: Graph, column: str, kind: Kind | None = None) -> Content:
     cells = as_text(graph.column(column)).fill_null("").to_list()
-    if graph.roles[column] != "image":
+    if (kind or graph.roles[column]) != "image":
         return Content("text", [_digest(cell.encode()) for cell in cells], cells, column, ())
     images = require_extra(
         "PIL.Image", "images", f"Unless you --ignore it, the image column {column!r}"

@@ -12,6 +12,7 @@ from seesaw.arrays import Array, Matrix, as_csr
 _MOST_CATEGORIES = 1000
 _MOST_WORDS = 20_000
 _BAG_WORDS = 500
+_SHORT_TEXT_WORDS = 6
 _HEAVY_TAIL_SKEW = 3
 _WIDE_RANGE = 100
 
@@ -29,6 +30,10 @@ class Numbers:
     mean: list[float]
     scale: list[float]
     flagged: list[bool]
+
+    @property
+    def width(self) -> int:
+        return len(self.mean)
 
     @classmethod
     def fit(cls, matrix: Array) -> "Numbers":
@@ -65,15 +70,16 @@ class SparseNumbers:
 
     logged: bool
     factor: float
+    width: int
 
     @classmethod
     def fit(cls, matrix: Matrix) -> "SparseNumbers":
         values = np.abs(matrix.data[np.isfinite(matrix.data)]).astype(np.float64)
         if not values.any():
-            return cls(False, 1.0)
+            return cls(False, 1.0, matrix.shape[1])
         logged = bool(values.max() > _WIDE_RANGE * max(np.median(values), 1))
         values = np.log1p(values) if logged else values
-        return cls(logged, float(np.sqrt(matrix.shape[0] / np.sum(values**2))))
+        return cls(logged, float(np.sqrt(matrix.shape[0] / np.sum(values**2))), matrix.shape[1])
 
     def transform(self, matrix: Matrix) -> Matrix:
         out = as_csr(matrix)
@@ -90,48 +96,64 @@ class Categories:
 
     @classmethod
     def fit(cls, column: pl.Series) -> "Categories":
+        column = column.explode() if column.dtype == pl.List else column
         counts = column.drop_nulls().alias("value").value_counts()
         commonest = counts.sort("count", "value", descending=[True, False]).head(_MOST_CATEGORIES)
         return cls(sorted(commonest["value"]))
 
     def transform(self, column: pl.Series) -> Matrix:
-        codes = column.cast(pl.Enum(self.values), strict=False).to_physical()
-        rows = np.flatnonzero(codes.is_not_null())
+        cells = column.rename("value").to_frame().with_row_index("row")
+        cells = cells.explode("value") if column.dtype == pl.List else cells
+        codes = cells["value"].cast(pl.Enum(self.values), strict=False).to_physical()
+        rows = cells["row"].filter(codes.is_not_null()).to_numpy()
         entries = np.ones(len(rows), np.float32), (rows, codes.drop_nulls().to_numpy())
         return sp.csr_array(entries, shape=(len(column), len(self.values)))
 
 
 @dataclass(frozen=True)
 class Tfidf:
-    """Sublinear TF-IDF, in rows of length 1, of the commonest words that two texts share."""
+    """Sublinear TF-IDF, in rows of length 1, of the commonest words that two texts share.
+
+    Short texts, such as names, share few whole words, so there runs of 3 and 4 letters stand in.
+    """
 
     words: list[str]
     idf: list[float]
+    letters: bool = False
 
     @staticmethod
-    def _vectoriser(**settings: Any) -> Any:
+    def _vectoriser(letters: bool, **settings: Any) -> Any:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
+        if letters:
+            settings |= {"analyzer": "char_wb", "ngram_range": (3, 4)}
         return TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **settings)
 
     @classmethod
     def fit_bag(cls, column: pl.Series) -> "Tfidf":
         """GraNet's bag of words: the 500 commonest, all weighed alike."""
-        words = cls.fit(column, _BAG_WORDS).words
+        words = cls._fit(column, _BAG_WORDS, letters=False).words
         return cls(words, [1.0] * len(words))
 
     @classmethod
-    def fit(cls, column: pl.Series, most_words: int = _MOST_WORDS) -> "Tfidf":
+    def fit(cls, column: pl.Series) -> "Tfidf":
+        words = column.str.count_matches(r"\S+").sum()
+        return cls._fit(column, _MOST_WORDS, letters=words < _SHORT_TEXT_WORDS * column.count())
+
+    @classmethod
+    def _fit(cls, column: pl.Series, most_words: int, letters: bool) -> "Tfidf":
         try:
-            fitted = cls._vectoriser(min_df=2, max_features=most_words).fit(column.fill_null(""))
+            fitted = cls._vectoriser(letters, min_df=2, max_features=most_words).fit(
+                column.fill_null("")
+            )
         except ValueError:  # no word occurs twice
             return cls([], [])
-        return cls(fitted.get_feature_names_out().tolist(), fitted.idf_.tolist())
+        return cls(fitted.get_feature_names_out().tolist(), fitted.idf_.tolist(), letters)
 
     def transform(self, column: pl.Series) -> Matrix:
         if not self.words:
             return sp.csr_array((len(column), 0), dtype=np.float32)
-        vectoriser = self._vectoriser(vocabulary=self.words)
+        vectoriser = self._vectoriser(self.letters, vocabulary=self.words)
         vectoriser.idf_ = np.array(self.idf, np.float32)
         return vectoriser.transform(column.fill_null(""))
 
@@ -149,6 +171,12 @@ class Centred:
         length = np.sqrt(np.square(vectors - centre).sum(dtype=np.float64) / len(vectors))
         # Vectors that differ by rounding alone have collapsed; don't blow that noise up.
         return cls(centre.tolist(), float(max(length, 1e-4 * float(np.linalg.norm(centre))) or 1))
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            "centre": np.array(self.centre, np.float32),
+            "length": np.array([self.length], np.float32),
+        }
 
     def transform(self, vectors: Array) -> Array:
         centred: Array = vectors - np.array(self.centre, np.float32)

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, degrees, undirected
+from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, row_of_entries, undirected
+from seesaw.kernels.paths import count_paths
 
 
 def degree_profile(adjacency: Sparse) -> Array:
@@ -26,3 +27,59 @@ def degree_one_hot(adjacency: Sparse) -> Matrix:
     """One column for each exact degree that occurs."""
     _, column = np.unique(degrees(adjacency), return_inverse=True)
     return sp.csr_array((np.ones(len(column), np.float32), (np.arange(len(column)), column)))
+
+
+def mean_operator(adjacency: Sparse) -> Sparse:
+    """The weighted mean over each node's neighbours; an isolated node keeps its own."""
+    both_ways = undirected(adjacency)
+    both_ways = as_csr(both_ways + sp.diags_array((np.diff(both_ways.indptr) == 0) * 1.0))
+    both_ways.data /= both_ways.sum(axis=1)[row_of_entries(both_ways)]
+    return both_ways
+
+
+def neighbour_extremes(mean: Sparse, values: Array) -> list[Array]:
+    """The least and the most of each column among a node's neighbours. `mean` is the operator."""
+    return [
+        extreme.reduceat(column[mean.indices], mean.indptr[:-1])
+        for column in values.T
+        for extreme in (np.minimum, np.maximum)
+    ]
+
+
+def path_counts(both_ways: Sparse, pairs: Array, *, longer: bool = False) -> Array:
+    """The columns of `count_paths`, the same whichever end of a pair comes first."""
+    degree, (low, high) = np.diff(both_ways.indptr), np.sort(pairs, axis=1).T
+    # A target's neighbours are read for every pair, and a source's only once.
+    sources = np.asarray(np.where(degree[low] >= degree[high], low, high), np.int64)
+    order = np.argsort(sources, kind="stable")
+    counts = np.zeros((len(pairs), 3 + longer), np.float32)
+    targets = low + high - sources
+    count_paths(both_ways.indptr, both_ways.indices, sources[order], targets[order], counts)
+    return counts[np.argsort(order)]
+
+
+def structure(adjacency: Sparse) -> Array:
+    """Degrees, triangles and PageRank of each node, and the same of its neighbours."""
+    both_ways, mean, nodes = undirected(adjacency), mean_operator(adjacency), adjacency.shape[0]
+    degree = np.diff(both_ways.indptr).astype(np.float64)
+    edges = np.column_stack(sp.triu(both_ways).nonzero())
+    shared = np.repeat(path_counts(both_ways, edges)[:, 0], 2)
+    closed = np.bincount(edges.ravel(), shared, nodes)
+    pagerank = np.ones(nodes)
+    for _ in range(20):
+        pagerank = 0.15 + 0.85 * (mean.T @ pagerank)
+    clustering = closed / np.maximum(degree * (degree - 1), 1)
+    own = np.column_stack([np.log1p(degree), np.log1p(closed), clustering, np.log(pagerank)])
+    columns = [degree_profile(adjacency)[:, :5], own[:, 1:], mean @ own[:, 1:], mean @ (mean @ own)]
+    return np.column_stack([*columns, *neighbour_extremes(mean, own[:, :1])]).astype(np.float32)
+
+
+def carried_over(rows: Array, origin: Array, both_ways: Sparse) -> Array:
+    """Each old node's row. A new node gets the mean of its nearest ones, or else of all."""
+    is_known = origin >= 0
+    carried = np.where(is_known[:, None], rows[origin], rows.mean(axis=0))
+    while len(reached := np.flatnonzero(~is_known & (both_ways @ is_known > 0))):
+        heard = both_ways[reached].multiply(is_known).tocsr()
+        carried[reached] = (heard @ carried) / heard.sum(axis=1)[:, None]
+        is_known[reached] = True
+    return carried

@@ -1,5 +1,6 @@
 """A node table: its header, the column that matches the edges' ids, and repeated rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -11,6 +12,7 @@ from seesaw.io.tables import Table
 
 _ID_NAMES = ("id", "node", "node_id", "nodeid", "~id", "name", "key")
 _MOST_ID_CANDIDATES = 50
+_LEAST_LISTS = 10
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,10 @@ def without_point_zero(ids: pl.Series) -> pl.Series:
     return ids
 
 
-def read_nodes(table: Table, id_column: str | None, linked: pl.Series) -> NodeRecords:
-    """`linked` holds the distinct ids that the edges use."""
+def read_nodes(
+    table: Table, id_column: str | None, linked: pl.Series, lists: Sequence[str]
+) -> NodeRecords:
+    """`linked` holds the distinct ids that the edges use. Rows of one id may differ in `lists`."""
     notes = list(table.notes)
     headless = table.is_text and not (id_column in table.first_row or _has_header(table, linked))
     if headless:
@@ -56,17 +60,30 @@ def read_nodes(table: Table, id_column: str | None, linked: pl.Series) -> NodeRe
     frame = table.frame.with_columns(ids.alias(key))
     kept = ids.is_first_distinct()
     if not kept.all():
-        distinct = frame.unique(maintain_order=True)[key]
-        if conflicts := list(distinct.filter(distinct.is_duplicated()).unique(maintain_order=True)):
-            raise SeesawError(
-                f"{table.name} has rows that differ for the same id: {examples(conflicts)}. "
-                "Keep one row for each node."
-            )
+        for name in _listed_columns(frame, key, table.name, lists):
+            values = pl.col(name).drop_nulls().unique(maintain_order=True).implode()
+            frame = frame.with_columns(values.over(key))
+            notes.append(f"{table.name} has a row for each {name!r} of a node, read as a list.")
         notes.append(
             f"Merged {counted(len(ids) - int(kept.sum()), 'repeated row')} of {table.name}."
         )
     rest = replace(table, frame=frame.filter(kept).drop(key))
     return NodeRecords(ids.filter(kept), rest, kept.arg_true().to_numpy(), len(ids), notes)
+
+
+def _listed_columns(frame: pl.DataFrame, key: str, name: str, lists: Sequence[str]) -> list[str]:
+    """The columns in which rows of one id differ, if those are memberships and not a mistake."""
+    varies = frame.group_by(key, maintain_order=True).agg(pl.all().n_unique() > 1)
+    differing = [column.name for column in varies.drop(key) if column.any()]
+    if set(differing) <= set(lists):
+        return differing
+    conflicts = varies.filter(pl.any_horizontal(differing))[key]
+    if len(differing) == 1 and len(conflicts) >= max(_LEAST_LISTS, len(varies) / 50):
+        return differing
+    raise SeesawError(
+        f"{name} has rows that differ for the same id: {examples(conflicts)}. Keep one row for "
+        f"each node, or if it may have several values, add --lists {differing[0]}."
+    )
 
 
 def _matches(ids: pl.Series, linked: pl.Series) -> int:

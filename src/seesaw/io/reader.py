@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Matrix, compact
+from seesaw.arrays import Array, Matrix, compact
 from seesaw.errors import SeesawError, counted, examples, unknown
 from seesaw.graph import Graph, build_adjacency
 from seesaw.io.benchmarks import BENCHMARKS, load_benchmark
@@ -35,6 +35,7 @@ class ReadOptions:
     ignore: Sequence[str] = ()
     split: str | None = None
     directed: bool = False
+    lists: Sequence[str] = ()
 
 
 def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
@@ -87,14 +88,14 @@ def _from_tables(source: Any, options: ReadOptions) -> Graph:
 
     graph = Graph([], None, directed=options.directed, name=_name(source))
     if node_table is not None:
-        records = read_nodes(node_table, options.id, ids)
+        records = read_nodes(node_table, options.id, ids, options.lists)
         strangers = ids.filter(~ids.is_in(records.ids.implode()))
         ids = pl.concat([records.ids.alias("id"), strangers])
         graph = _with_nodes(graph, records, strangers, options)
         if isinstance(options.nodes, str | os.PathLike):
             graph = replace(graph, folder=Path(options.nodes).expanduser().absolute().parent)
     else:
-        for flag in ("features", "id", "split", "text", "image", "ignore"):
+        for flag in ("features", "id", "split", "text", "image", "ignore", "lists"):
             if (value := getattr(options, flag)) is not None and not (
                 isinstance(value, tuple) and not value
             ):
@@ -105,9 +106,17 @@ def _from_tables(source: Any, options: ReadOptions) -> Graph:
     adjacency, merged = build_adjacency(
         sources, targets, edges.weights, len(ids), directed=options.directed
     )
+    graph = replace(graph, ids=ids.to_list(), adjacency=adjacency)
     return replace(
-        graph, ids=ids.to_list(), adjacency=adjacency, notes=(*notes, *merged, *graph.notes)
+        graph, sides=_sides(sources, targets, len(ids)), notes=(*notes, *merged, *graph.notes)
     )
+
+
+def _sides(sources: Array, targets: Array, nodes: int) -> Array | None:
+    sides = np.full(nodes, -1, np.int8)
+    sides[sources] = 0
+    sides[targets] = 1
+    return None if sides[sources].any() else sides
 
 
 def _near_twins(ids: pl.Series) -> list[str]:

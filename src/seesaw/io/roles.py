@@ -34,6 +34,7 @@ _TITLES: dict[Role, str] = {
     "category": "categories",
     "text": "text",
     "date": "dates",
+    "list": "lists",
     "split": "split",
     "image": "images",
     "id": "other ids (not used)",
@@ -81,6 +82,8 @@ def _odd_cells(table: Table, name: str) -> list[str]:
 
 def _infer(table: Table, name: str) -> Role:
     column = table.frame[name]
+    if column.dtype in (pl.List(pl.String), pl.List(pl.Int64), pl.List(pl.Int32)):
+        return "list"
     if not column.count() or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         return "ignored"
     if column.dtype in (pl.Date, pl.Datetime):

@@ -96,9 +96,11 @@ class Network(nn.Module):
         architecture = self.architecture
         vectors: Tensor = self.prior(batch)
         for depth, layer in enumerate(self.layers):
-            vectors = layer(vectors, batch.edges)
+            before, vectors = vectors, layer(vectors, batch.edges)
             if depth < len(self.activations):
                 vectors = self.activations[depth](vectors)
+            if architecture.residual and depth and before.shape == vectors.shape:
+                vectors = vectors + before
         if architecture.aggregation == "mean":
             vectors = batch.edges.closed_mean @ vectors
         elif architecture.aggregation == "appnp":

@@ -52,12 +52,16 @@ def chart_of(frame: pl.DataFrame) -> Any:
     return alt.Chart(alt.Data(values=frame.to_dicts()))
 
 
-def percent(channel: Any, field: str, title: str, *, zero: bool = False) -> Any:
-    axis = alt.Axis(format=".1~%", tickCount=6)
+def percent(
+    channel: Any, field: str, title: str, *, zero: bool = False, is_fraction: bool = True
+) -> Any:
+    axis = alt.Axis(format=".1~%" if is_fraction else "~g", tickCount=6)
     return channel(f"{field}:Q", title=title, scale=alt.Scale(zero=zero), axis=axis)
 
 
-def dots_with_spread(frame: pl.DataFrame, title: str, colour: str | None = None) -> Any:
+def dots_with_spread(
+    frame: pl.DataFrame, title: str, colour: str | None = None, *, is_fraction: bool = True
+) -> Any:
     """A row for each `method`, in the frame's order: its `mean`, and one `std` either side."""
     frame = frame.with_columns(
         low=pl.col("mean") - pl.col("std"), high=pl.col("mean") + pl.col("std")
@@ -66,6 +70,10 @@ def dots_with_spread(frame: pl.DataFrame, title: str, colour: str | None = None)
         y=alt.Y("method:N", sort=frame["method"].to_list(), title=None),
         color=alt.Color(f"{colour}:N", title=None) if colour else alt.value(PALETTE[0]),
     )
-    spread = base.mark_rule(strokeWidth=2).encode(x=percent(alt.X, "low", title), x2="high:Q")
-    dots = base.mark_circle(size=90, opacity=1).encode(x=percent(alt.X, "mean", title))
+    spread = base.mark_rule(strokeWidth=2).encode(
+        x=percent(alt.X, "low", title, is_fraction=is_fraction), x2="high:Q"
+    )
+    dots = base.mark_circle(size=90, opacity=1).encode(
+        x=percent(alt.X, "mean", title, is_fraction=is_fraction)
+    )
     return (spread + dots).properties(width=WIDTH, height=alt.Step(26))

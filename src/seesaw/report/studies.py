@@ -9,7 +9,7 @@ import polars as pl
 from seesaw.report.charts import WIDTH, Figure, chart_of, dots_with_spread, percent
 from seesaw.report.pages import render_page
 from seesaw.report.tables import over_seeds, ratio_name, study_table
-from seesaw.tasks.metrics import METRIC_TITLES
+from seesaw.tasks.metrics import METRICS
 
 _PANEL = 210
 _EDR = "effective_dimension_ratio"
@@ -34,7 +34,7 @@ def study_page(results: pl.DataFrame, summary: dict[str, Any], figures: list[Fig
 
 
 def _test(metric: str) -> str:
-    return f"test {METRIC_TITLES[metric]}"
+    return f"test {METRICS[metric].title}"
 
 
 def _bars(frame: pl.DataFrame, group: str, shade: str, title: str) -> Any:
@@ -70,7 +70,7 @@ def _paradigms(results: pl.DataFrame, metric: str) -> list[Figure]:
     return [
         Figure(
             name.replace("@", "_at_"),
-            f"Test {METRIC_TITLES[name]}",
+            f"Test {METRICS[name].title}",
             caption,
             dots_with_spread(over_seeds(results, name), _test(name)),
         )
@@ -153,7 +153,7 @@ def _aggregation(results: pl.DataFrame, metric: str) -> list[Figure]:
     base = chart_of(pl.concat([curves, density], how="diagonal")).encode(
         x=alt.X("homophily:Q", title="node homophily")
     )
-    title = f"cumulative {METRIC_TITLES[metric]}"
+    title = f"cumulative {METRICS[metric].title}"
     lines = (
         base.transform_filter("isValid(datum.mean)")
         .mark_line()

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from seesaw.tasks.metrics import METRIC_TITLES
+from seesaw.tasks.metrics import METRICS, Metric
 
 _ARM_COLUMNS = ("encoder", "method", "aggregation", "augmentation", "ratio", "dim", "rank")
 
@@ -18,10 +18,12 @@ class TextTable:
     rows: list[list[str]]
 
 
-def mean_and_spread(mean: float | None, std: float | None, seeds: int) -> str:
+def mean_and_spread(
+    mean: float | None, std: float | None, seeds: int, metric: Metric = METRICS["accuracy"]
+) -> str:
     if mean is None:
         return "-"
-    return f"{100 * mean:.1f}" + (f" ± {100 * (std or 0):.1f}" if seeds > 1 else "")
+    return metric.text(mean) + (f" ± {metric.text(std or 0)}" if seeds > 1 else "")
 
 
 def ratio_name(ratio: float) -> str:
@@ -29,26 +31,43 @@ def ratio_name(ratio: float) -> str:
 
 
 def leaderboard_table(summary: dict[str, Any]) -> TextTable:
-    seeds, rows = len(summary["seeds"]), []
+    metric, is_links = METRICS[summary["metric"]], summary["task"] == "links"
+    weights, rows = summary["delivered"]["members"], []
+    absent: dict[str, list[str]] = {}
     for entry in summary["leaderboard"]:
-        ran = entry["status"] == "ok"
+        if not entry["seeds"]:
+            why = f"{entry['status'].capitalize()} ({entry['notes'][0].rstrip('.')})"
+            absent.setdefault(why, []).append(entry["method"])
+            continue
+        scored = [("val", metric), *[("val_hard", METRICS["roc_auc"])] * is_links, ("test", metric)]
+        notes = [entry["status"]] * (entry["status"] != "ok") + entry["notes"]
+        if entry["settings_tried"] > 1:
+            notes.append(f"best of {entry['settings_tried']} settings")
         rows.append(
             [
                 entry["method"],
                 entry["family"],
-                *(mean_and_spread(**entry[part], seeds=seeds) for part in ("val", "test")),
-                f"{entry['seconds']:.1f}" if ran else "-",
-                f"{entry['effective_rank']}/{entry['dim']}" if ran else "-",
-                ("" if ran else f"{entry['status']}: ") + "; ".join(entry["notes"]),
+                *(
+                    mean_and_spread(**entry[part], seeds=entry["seeds"], metric=m)
+                    for part, m in scored
+                ),
+                f"{entry['seconds']:.1f}",
+                f"{entry['effective_rank']}/{entry['dim']}" if entry["dim"] else "-",
+                f"{weights[entry['method']]:.0%}" if entry["method"] in weights else "",
+                "; ".join(notes),
             ]
         )
-    return TextTable(
-        "Leaderboard",
-        f"{_scores_caption(summary)} Ordered by validation. Seconds cover all seeds, and count "
-        "a shared or cached step at what it first took.",
-        ["method", "family", "validation", "test", "seconds", "effective rank", "notes"],
-        rows,
+    order = (
+        "validation plus hard, the ROC-AUC against nearby non-edges" if is_links else "validation"
     )
+    caption = [
+        f"Scores are {metric.title}{'' if metric.is_error else ' in percent'}, ± the standard "
+        f"deviation over seeds, ordered by {order}. Seconds are for one seed, and count a cached "
+        "step at what it first took. The weight is in the delivered model.",
+        *(f"{why}: {', '.join(methods)}." for why, methods in absent.items()),
+    ]
+    header = ["method", "family", "validation", *["hard"] * is_links, "test", "seconds", "rank"]
+    return TextTable("Leaderboard", " ".join(caption), [*header, "weight", "notes"], rows)
 
 
 def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:
@@ -73,7 +92,7 @@ def study_table(results: pl.DataFrame, summary: dict[str, Any]) -> TextTable:
     scores = {
         "validation": f"val_{metric}",
         "test": metric,
-        f"test {METRIC_TITLES[second]}": second,
+        f"test {METRICS[second].title}": second,
     }
     for title, name in scores.items():
         spreads = over_seeds(results, name).select("mean", "std").rows()
@@ -101,4 +120,4 @@ def study_table(results: pl.DataFrame, summary: dict[str, Any]) -> TextTable:
 def _scores_caption(summary: dict[str, Any]) -> str:
     seeds = len(summary["seeds"])
     over = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
-    return f"Scores are {METRIC_TITLES[summary['metric']]} in percent, {over}."
+    return f"Scores are {METRICS[summary['metric']].title} in percent, {over}."

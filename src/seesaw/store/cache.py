@@ -28,6 +28,8 @@ def cached(
     with suppress(DamagedFileError):
         return Bundle.read(path)
     result = compute()
+    if result.info.get("cut_short"):  # by the clock, which is in no key
+        return result
     try:
         result.write(path)
     except OSError as error:

@@ -3,13 +3,15 @@
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.catalogue.recipes import Recipe, aggregates
+from seesaw.catalogue.recipes import Recipe
 from seesaw.catalogue.settings import with_settings
+from seesaw.catalogue.traits import aggregates
 from seesaw.diagnostics.homophily import node_homophily
 from seesaw.graph import as_text
 from seesaw.studies.findings import Answer, Finding, find, gap, untested
 from seesaw.studies.lab import Arm, Lab
-from seesaw.tasks.nodes import NodeTask, label_codes, ordered_classes
+from seesaw.tasks.labels import label_codes, ordered_classes
+from seesaw.tasks.nodes import NodeTask
 
 # Those of Tables 6 and 7, then even steps for the figures.
 THRESHOLDS = (0.001, 0.005, 0.01, 0.05, *(step / 10 for step in range(1, 11)))

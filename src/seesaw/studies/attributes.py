@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from seesaw.arrays import degrees
-from seesaw.catalogue.names import family
-from seesaw.catalogue.recipes import Concat, Recipe, parts_of, reads_attributes
+from seesaw.catalogue.names import joined
+from seesaw.catalogue.recipes import Recipe
+from seesaw.catalogue.traits import family, reads_attributes
 from seesaw.errors import SeesawError
 from seesaw.studies.findings import Answer, Finding, all_of, find, gap, untested
 from seesaw.studies.lab import RATIOS, Arm, Lab, Outcome
@@ -89,17 +90,16 @@ def concat(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
             raise SeesawError(
                 "The concat study joins two methods. Name both: --methods deepwalk,grace."
             )
-        parts = tuple(part for recipe in recipes.values() for part in parts_of(recipe))
-        recipes = {**recipes, "concat": Concat(parts)}
+        recipes = {**recipes, "concat": joined(recipes.values())}
     outcomes = lab.run(_at_ratios(recipes))
     alone = _starved([o for o in outcomes if family(o.arm.recipe) != "hybrid"], _LEAST)
-    joined = _starved([o for o in outcomes if family(o.arm.recipe) == "hybrid"], _LEAST)
-    if alone is None or joined is None:
+    together = _starved([o for o in outcomes if family(o.arm.recipe) == "hybrid"], _LEAST)
+    if alone is None or together is None:
         return [untested(claim, f"{_NEEDS_GNN}, alone and joined with another")]
-    steadier = gap(alone[0].correct - alone[1].correct, joined[0].correct - joined[1].correct)
+    steadier = gap(alone[0].correct - alone[1].correct, together[0].correct - together[1].correct)
     moves = [
         f"{full.arm.method} goes from {full.score:.1%} to {poor.score:.1%}"
-        for full, poor in (alone, joined)
+        for full, poor in (alone, together)
     ]
     evidence = (
         f"from all attributes to 0.01% of them, {' and '.join(moves)}, which saves {steadier}"

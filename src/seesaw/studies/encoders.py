@@ -7,7 +7,8 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.catalogue.names import resolve
-from seesaw.catalogue.recipes import Recipe, reads_edges, tuned_parts
+from seesaw.catalogue.recipes import Recipe
+from seesaw.catalogue.traits import reads_edges, tuned_parts
 from seesaw.errors import SeesawError
 from seesaw.features.content import DEFAULT_TEXT_BACKBONE, Encoders, is_trainable, raw_columns
 from seesaw.studies.findings import Finding, Gap, all_of, gap, gap_over_splits, untested

@@ -14,18 +14,12 @@ from seesaw.errors import SeesawError, counted, first_line
 from seesaw.features import ablations
 from seesaw.runtime import Runtime
 from seesaw.tasks.links import LinkTask
-from seesaw.tasks.metrics import LINK_METRICS, hits
-from seesaw.tasks.nodes import NodeTask, node_task
+from seesaw.tasks.metrics import hits
+from seesaw.tasks.nodes import NodeTask, Question, node_task
 from seesaw.training.data import Data
+from seesaw.trials.scorer import Task, score, scores_of
 from seesaw.trials.setup import Setup
-from seesaw.trials.trial import (
-    TRIAL_FAILURES,
-    Task,
-    Trial,
-    pair_scores,
-    run_trial,
-    score,
-)
+from seesaw.trials.trial import TRIAL_FAILURES, Trial, run_trial
 
 RATIOS = (1.0, 0.01, 0.0001)
 
@@ -66,7 +60,10 @@ class Lab:
         """Give each seed a split of its own, unless the user fixed one."""
         graph, task = self.setup.graph, self.task
         if isinstance(task, NodeTask) and graph.split is None:
-            self._tasks = {seed: node_task(graph, task.label, seed) for seed in self.seeds}
+            self._tasks = {
+                seed: node_task(graph, Question(task.label, "multiclass"), seed)
+                for seed in self.seeds
+            }
             self.redrawn = True
             self.note("Each seed has a split of its own.")
 
@@ -132,8 +129,9 @@ class Lab:
                 self.record(arm, seed, "failed", 1)
                 self.note(f"{title} failed: {first_line(error)}.")
                 return None
-            correct.append(_correct(self._tasks[seed], trial))
-            measured.append(self._record_trial(arm, seed, trial))
+            scores = scores_of(self._tasks[seed], trial)
+            correct.append(_correct(self._tasks[seed], scores))
+            measured.append(self._record_trial(arm, seed, trial, scores))
         return Outcome(arm, np.array(correct, np.float64), *np.mean(measured, axis=0).tolist())
 
     def _data(self, arm: Arm) -> Data:
@@ -148,16 +146,19 @@ class Lab:
             matrix = ablations.with_degrees(matrix, data.adjacency)
         return replace(data, attributes=ablations.row_normalised(matrix))
 
-    def _record_trial(self, arm: Arm, seed: int, trial: Trial) -> tuple[float, float]:
+    def _record_trial(
+        self, arm: Arm, seed: int, trial: Trial, scores: Array
+    ) -> tuple[float, float]:
         """Record its rows, and return its dimension ratio and validation score."""
         task = self._tasks[seed]
         metrics = (
-            LINK_METRICS if isinstance(task, LinkTask) else ("accuracy", "macro_f1", task.metric)
+            ("hits@50", "roc_auc")
+            if isinstance(task, LinkTask)
+            else ("accuracy", "macro_f1", task.metric)
         )
-        scores = {metric: score(task, trial, metric) for metric in dict.fromkeys(metrics)}
-        for metric, (val, test) in scores.items():
-            self.record(arm, seed, metric, test)
-            self.record(arm, seed, f"val_{metric}", val)
+        for metric in dict.fromkeys(metrics):
+            self.record(arm, seed, metric, score(task, scores, "test", metric))
+            self.record(arm, seed, f"val_{metric}", score(task, scores, "val", metric))
         rank = measure_rank(trial.vectors, most_rows=None)
         measures = {
             "effective_rank": rank.rank,
@@ -166,15 +167,16 @@ class Lab:
             "rankme": rank.rankme,
             "seconds": round(trial.total("seconds"), 2),
         }
-        if "kept_update" in trial.parts[0].info:
-            measures["kept_update"] = trial.parts[0].info["kept_update"]
+        if "kept_update" in trial.steps["part0"].info:
+            measures["kept_update"] = trial.steps["part0"].info["kept_update"]
         for name, value in measures.items():
             self.record(arm, seed, name, value)
-        return rank.ratio, scores[self.metric][0] or 0.0
+        return rank.ratio, score(task, scores, "val", self.metric) or 0.0
 
 
-def _correct(task: Task, trial: Trial) -> Array:
+def _correct(task: Task, scores: Array) -> Array:
+    truth, rows = task.held_out("test")
     if isinstance(task, LinkTask):
-        return hits(task.test.linked, pair_scores(trial, task.test.pairs))
-    correct: Array = trial.probabilities[task.test].argmax(axis=1) == task.labels[task.test]
+        return hits(truth, scores[rows])
+    correct: Array = scores[rows].argmax(axis=1) == truth
     return correct

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from seesaw.catalogue.names import family
 from seesaw.catalogue.recipes import Recipe
+from seesaw.catalogue.traits import family
 from seesaw.studies.findings import Finding, gap, untested
 from seesaw.studies.lab import Arm, Lab
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from seesaw.catalogue.recipes import Recipe, parts_of, reads_attributes
+from seesaw.catalogue.recipes import Recipe
 from seesaw.catalogue.settings import with_settings
+from seesaw.catalogue.traits import reads_attributes, steps_of
 from seesaw.studies.findings import Answer, Finding, all_of, find, gap, untested
 from seesaw.studies.lab import RATIOS, Arm, Lab
 
@@ -50,7 +51,7 @@ def _arms(method: str, recipe: Recipe, sizes: list[int], ratios: Sequence[float]
     for ratio in ratios if reads_attributes(recipe) else ratios[:1]:
         for dim in sizes if ratio == 1 else sizes[-1:]:
             for bound in sizes:
-                if len(parts_of(recipe)) <= bound <= dim:
+                if len(steps_of(recipe)) <= bound <= dim:
                     bounded = with_settings(recipe, {"dim": dim, "rank": bound})
                     yield Arm(
                         method, bounded, ratio, columns={"ratio": ratio, "dim": dim, "rank": bound}

@@ -9,6 +9,7 @@ import polars as pl
 
 from seesaw.catalogue.names import resolve_all, split_names
 from seesaw.catalogue.recipes import Recipe
+from seesaw.catalogue.traits import has_vectors
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.content import Encoders
 from seesaw.graph import Graph
@@ -20,6 +21,7 @@ from seesaw.studies.findings import Finding
 from seesaw.studies.lab import Lab
 from seesaw.studies.paradigms import paradigms
 from seesaw.studies.rank import rank
+from seesaw.tasks.nodes import Question
 from seesaw.trials.setup import Needs, for_links, for_nodes, provenance
 
 STUDY_FORMAT = 1
@@ -100,9 +102,10 @@ class Plan:
                 )
             design = replace(design, run=partial(design.run, names=split_names(encoders)))
         listed = design.methods if methods is None else methods
-        return cls(
-            name, design, resolve_all(listed, "default" if design.compares_encoders else "paper")
-        )
+        recipes = resolve_all(listed, "default" if design.compares_encoders else "paper")
+        if odd := [method for method, recipe in recipes.items() if not has_vectors(recipe)]:
+            raise SeesawError(f"Studies are about vectors, and {odd[0]} makes none. Use compare.")
+        return cls(name, design, recipes)
 
 
 def run_study(
@@ -113,12 +116,9 @@ def run_study(
     recipes = [] if plan.design.compares_encoders else list(plan.recipes.values())
     needs = Needs(recipes, Encoders(), runtime)
     if links:
-        if label is not None:
-            graph.column(label)
-        graph = replace(graph, label=label or graph.label)
-        lab = Lab(*for_links(graph, seeds[0], needs), seeds, runtime)
+        lab = Lab(*for_links(graph, Question(label), seeds[0], needs), seeds, runtime)
     else:
-        lab = Lab(*for_nodes(graph, label, seeds[0], needs), seeds, runtime)
+        lab = Lab(*for_nodes(graph, Question(label, "multiclass"), seeds[0], needs), seeds, runtime)
     notes = lab.setup.notes
     findings = plan.design.run(lab, plan.recipes)
     return lab.results, {

@@ -1,14 +1,18 @@
 """Link prediction: unordered pairs split 85/5/10, each held-out edge beside a true non-edge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Sparse, as_csr, row_of_entries, undirected
+from seesaw.arrays import Array, Sparse, undirected
 from seesaw.errors import SeesawError
 from seesaw.graph import Graph
-from seesaw.tasks.metrics import hits_at_50, ranking_auc
+from seesaw.tasks.metrics import Kind, checked_metric, hits_at_50, roc_auc
+from seesaw.tasks.pairs import near_non_edges, non_edges, only_pairs, two_sides
+
+_MOST_HELD_OUT = 50_000
 
 
 @dataclass(frozen=True)
@@ -23,10 +27,12 @@ class LinkSupervision:
 
     train: Array
     val: HeldOutPairs
+    sides: Array | None = None  # each node's side, if the graph is bipartite
+    choices: dict[str, Any] | None = None  # what validation chose before; it is not asked again
 
     def merit(self, scores: Array) -> float:
         """Hits@50 on the validation pairs, steadied by the AUC: it hangs on one negative."""
-        return hits_at_50(self.val.linked, scores) + ranking_auc(self.val.linked, scores)
+        return hits_at_50(self.val.linked, scores) + roc_auc(self.val.linked, scores)
 
 
 @dataclass(frozen=True)
@@ -34,60 +40,63 @@ class LinkTask:
     adjacency: Sparse  # the training edges, the only ones that anything may read
     test: HeldOutPairs
     known: LinkSupervision
+    hard: HeldOutPairs  # the validation edges beside non-edges whose ends are close
     notes: tuple[str, ...]
+    metric: str = "hits@50"
+    kind: Kind = "links"
+    unit: float = 1.0
 
-    kind = "links"
-    metric = "hits@50"
+    @property
+    def pairs(self) -> Array:
+        """All that a model is asked to score."""
+        return np.vstack([self.known.val.pairs, self.hard.pairs, self.test.pairs])
+
+    def held_out(self, part: Literal["val", "hard", "test"]) -> tuple[Array, Array]:
+        """The truth, and which of a model's scores of `pairs` belong to it."""
+        parts = [self.known.val, self.hard, self.test]
+        index = ("val", "hard", "test").index(part)
+        start, linked = sum(len(held.linked) for held in parts[:index]), parts[index].linked
+        return linked, start + np.arange(len(linked))
+
+    def with_all_labels(self) -> LinkSupervision:
+        """Every known edge, once every choice is made and the test score is taken."""
+        held = (part.pairs[part.linked] for part in (self.known.val, self.test))
+        return replace(self.known, train=np.vstack([self.known.train, *held]))
 
 
-def link_task(graph: Graph, seed: int) -> LinkTask:
-    rng = np.random.default_rng(seed)
-    upper = sp.triu(undirected(graph.adjacency), format="coo")
+def link_task(graph: Graph, seed: int, metric: str | None = None) -> LinkTask:
+    rng, both_ways = np.random.default_rng(seed), undirected(graph.adjacency)
+    upper = sp.triu(both_ways, format="coo")
     edges = rng.permutation(np.column_stack([upper.row, upper.col]).astype(np.int64))
-    val_size, test_size = len(edges) // 20, len(edges) // 10
+    val_size = min(len(edges) // 20, _MOST_HELD_OUT // 2)
+    test_size = min(len(edges) // 10, _MOST_HELD_OUT)
     if not val_size:
         raise SeesawError(f"Link prediction needs at least 20 edges, and there are {len(edges)}.")
-    cuts = [val_size, val_size + test_size]
+    cuts, sides = [val_size, val_size + test_size], two_sides(both_ways, graph.sides)
     val, test, train = np.split(edges, cuts)
-    val_non, test_non = np.split(_non_edges(edges, graph.num_nodes, cuts[1], rng), cuts[:1])
-
-    visible = graph.adjacency.copy()
-    stored = np.column_stack([row_of_entries(visible), visible.indices])
-    visible.data *= np.isin(_codes(stored, graph.num_nodes), _codes(train, graph.num_nodes))
+    val_non, test_non = np.split(non_edges(edges, graph.num_nodes, sides, cuts[1], rng), cuts[:1])
+    visible = only_pairs(graph.adjacency, train)
+    near = near_non_edges(undirected(visible), val, edges, sides is not None, rng)
     notes = [
         f"Predicting links: {len(train):,} training, {val_size:,} validation and {test_size:,} "
         "test edges, each held-out edge with one non-edge."
     ]
+    if sides is not None:
+        notes.append("The graph is bipartite, so only pairs across its two sides are considered.")
+    if graph.directed:
+        notes.append("A link is predicted for a pair, without its direction.")
     if val_size <= 100:
         notes.append("With so few held-out edges, Hits@50 is easy. Read roc_auc beside it.")
-    known = LinkSupervision(train, _held_out(val, val_non))
-    return LinkTask(as_csr(visible), _held_out(test, test_non), known, tuple(notes))
+    return LinkTask(
+        visible,
+        _held_out(test, test_non),
+        LinkSupervision(train, _held_out(val, val_non), sides),
+        _held_out(val, near if len(near) else val_non),
+        tuple(notes),
+        checked_metric(metric or "hits@50", "links"),
+    )
 
 
-def _held_out(edges: Array, non_edges: Array) -> HeldOutPairs:
-    return HeldOutPairs(np.vstack([edges, non_edges]), np.arange(2 * len(edges)) < len(edges))
-
-
-def _codes(pairs: Array, nodes: int) -> Array:
-    """One number for each unordered pair."""
-    codes: Array = pairs.min(axis=1).astype(np.int64) * nodes + pairs.max(axis=1)
-    return codes
-
-
-def _non_edges(edges: Array, nodes: int, count: int, rng: np.random.Generator) -> Array:
-    """Distinct, uniformly drawn pairs that are not edges."""
-    possible = nodes * (nodes - 1) // 2
-    if possible - len(edges) < count:
-        raise SeesawError(
-            f"Link prediction needs {count:,} unlinked pairs to score against, and this graph has "
-            f"{possible - len(edges):,}. Drop its weakest edges first, or predict a --label."
-        )
-    taken, found = _codes(edges, nodes), np.empty(0, np.int64)
-    while len(found) < count:
-        # Enough draws for the share of pairs that is still free, so dense graphs end quickly too.
-        draws = 2 * (count - len(found)) * possible // (possible - len(edges) - len(found))
-        pairs = rng.integers(nodes, size=(draws, 2))
-        found = np.union1d(
-            found, np.setdiff1d(_codes(pairs[pairs[:, 0] != pairs[:, 1]], nodes), taken)
-        )
-    return np.column_stack(np.divmod(rng.choice(found, count, replace=False), nodes))
+def _held_out(edges: Array, unlinked: Array) -> HeldOutPairs:
+    pairs = np.vstack([edges, unlinked])
+    return HeldOutPairs(pairs, np.arange(len(pairs)) < len(edges))

@@ -1,83 +1,169 @@
-"""Node classification: labels, the split, and the part of both that training may see."""
+"""Predicting a column: its labels, the split, and the part of both that training may see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.errors import SeesawError, counted, examples, unknown
-from seesaw.graph import SPLIT_WORDS, Graph, as_text
-from seesaw.tasks.metrics import NODE_METRICS
+from seesaw.errors import SeesawError, counted, examples
+from seesaw.graph import Graph, as_text
+from seesaw.tasks import labels as columns
+from seesaw.tasks.metrics import METRICS, Kind, checked_metric
+from seesaw.tasks.splits import Splitting, split_nodes
 
-MOST_CLASSES = 1000
 _SKEWED_SHARE = 0.8
 
 
 @dataclass(frozen=True)
+class Question:
+    """What the user said of the task. Whatever is None is inferred."""
+
+    label: str | None = None
+    kind: str | None = None
+    metric: str | None = None
+    splitting: Splitting = field(default_factory=Splitting)
+
+
+@dataclass(frozen=True)
 class NodeSupervision:
-    """All that a step learns of a task. There is nothing of the test nodes in it."""
+    """All that a step learns of a task. There is nothing of the test nodes in it.
+
+    A label is a class's number, a row of memberships, or a standardised value.
+    """
 
     train: Array
     train_labels: Array
     val: Array
     val_labels: Array
-    classes: int
+    outputs: int
     metric: str
+    kind: Kind
+    choices: dict[str, Any] | None = None  # what validation chose before; it is not asked again
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether each node is in exactly one class."""
+        return self.kind in ("binary", "multiclass")
+
+    def targets(self, labels: Array) -> Array:
+        """The scores that a perfect model would give."""
+        if self.has_classes:
+            return np.asarray(labels[:, None] == np.arange(self.outputs), np.float32)
+        return labels.reshape(len(labels), self.outputs)
 
     def merit(self, scores: Array) -> float:
-        """The metric on the validation nodes, with ties broken by confidence in the truth."""
-        confidence = scores[np.arange(len(scores)), self.val_labels].mean()
-        return NODE_METRICS[self.metric](self.val_labels, scores) + 1e-4 * float(confidence)
+        """The metric on the validation nodes, with ties broken by nearness to the truth."""
+        if self.has_classes:
+            nearness = scores[np.arange(len(scores)), self.val_labels].mean()
+        else:
+            nearness = -np.abs(scores - self.targets(self.val_labels)).mean()
+        metric = METRICS[self.metric]
+        value = np.nan_to_num(metric.measure(self.val_labels, scores))
+        return metric.sign * float(value) + 1e-4 * float(nearness)
 
 
 @dataclass(frozen=True)
 class NodeTask:
     label: str
     classes: list[str]  # those of the training and validation nodes, which are all a model knows
-    labels: Array  # -1 where blank; a class found only among test nodes is beyond `classes`
+    labels: Array  # classes: -1 where blank, and beyond `classes` if only test nodes have it
     test: Array
     known: NodeSupervision
     notes: tuple[str, ...]
+    centre: float = 0.0  # a regression target is centre + unit * label
+    unit: float = 1.0
 
     @property
-    def kind(self) -> str:
-        return "binary" if len(self.classes) == 2 else "multiclass"
+    def kind(self) -> Kind:
+        return self.known.kind
 
     @property
     def metric(self) -> str:
         return self.known.metric
 
+    def held_out(self, part: Literal["val", "test"]) -> tuple[Array, Array]:
+        """The truth, and which of a model's scores belong to it."""
+        nodes = self.known.val if part == "val" else self.test
+        return self.labels[nodes], nodes
 
-def ordered_classes(texts: pl.Series) -> list[str]:
-    """The distinct labels, in numeric order if they are all numbers."""
-    names = texts.drop_nulls().unique().sort()
-    numbers = names.cast(pl.Float64, strict=False)
-    order = np.arange(len(names)) if numbers.has_nulls() else np.argsort(numbers, kind="stable")
-    return list(names.gather(order))
+    def with_all_labels(self) -> NodeSupervision:
+        """For refitting, once every choice is made and the test score is taken."""
+        nodes = np.sort(np.concatenate([self.known.train, self.known.val, self.test]))
+        if self.known.has_classes:
+            nodes = nodes[self.labels[nodes] < len(self.classes)]
+        return replace(self.known, train=nodes, train_labels=self.labels[nodes])
 
 
-def label_codes(texts: pl.Series, classes: list[str]) -> Array:
-    codes = texts.cast(pl.Enum(classes)).to_physical().cast(pl.Int64)
-    return codes.fill_null(-1).to_numpy(writable=True)
+def node_task(graph: Graph, question: Question, seed: int) -> NodeTask:
+    label = question.label or graph.label or _no_label(graph)
+    column = graph.column(label)
+    kind = columns.kind_of(column, question.kind)
+    build = {"regression": _regression, "multilabel": _multilabel}.get(kind, _classification)
+    task = build(graph, column, question, seed)
+    if question.metric is not None:
+        metric = checked_metric(question.metric, task.kind)
+        task = replace(task, known=replace(task.known, metric=metric))
+    what = {"regression": "a number", "multilabel": f"any of {len(task.classes):,} labels"}.get(
+        kind, counted(len(task.classes), "class")
+    )
+    if question.kind is None and kind in ("regression", "multilabel"):
+        what += " (--task says otherwise)"
+    summary = (
+        f"Predicting {label!r}: {what}, with {len(task.known.train):,} training, "
+        f"{len(task.known.val):,} validation and {len(task.test):,} test nodes."
+    )
+    return replace(task, notes=(summary, *task.notes))
 
 
-def node_task(graph: Graph, label: str, seed: int, metric: str | None = None) -> NodeTask:
-    texts = as_text(graph.column(label))
-    everywhere = ordered_classes(texts)
-    _check_classes(label, everywhere, texts.count())
-    parts, notes = _split(graph, label_codes(texts, everywhere), seed)
-    train, val, test = parts
+def _no_label(graph: Graph) -> str:
+    choices = [column for column, role in graph.roles.items() if role != "split"]
+    raise SeesawError(
+        "There are no labels to predict. "
+        + (
+            f"Name their column with --label: {examples(choices, 10)}."
+            if choices
+            else "Give a node table with --nodes and its column of labels with --label, or "
+            "predict --links."
+        )
+    )
+
+
+def _split(
+    graph: Graph, label: str, strata: Array, question: Question, seed: int
+) -> tuple[list[Array], list[str]]:
+    if not np.any(strata >= 0):
+        raise SeesawError(f"Column {label!r} has no labels. Fill some in, or name another --label.")
+    (train, val, test), notes = split_nodes(graph, strata, question.splitting, seed)
     if not len(train) or not len(val):
         raise SeesawError(
             f"The split leaves {len(train)} training and {len(val)} validation nodes with a label "
             f"in {label!r}. Label more nodes, or mark more of them as train and val."
         )
+    return [train, val, test], notes
+
+
+def _known(
+    labels: Array, parts: list[Array], outputs: int, metric: str, kind: Kind
+) -> NodeSupervision:
+    train, val, _ = parts
+    return NodeSupervision(train, labels[train], val, labels[val], outputs, metric, kind)
+
+
+def _classification(graph: Graph, column: pl.Series, question: Question, seed: int) -> NodeTask:
+    label, texts = column.name, as_text(column)
+    everywhere = columns.ordered_classes(texts)
+    columns.check_classes(label, everywhere, texts.count())
+    parts, notes = _split(graph, label, columns.label_codes(texts, everywhere), question, seed)
+    train, val, test = parts
     seen = texts.gather(np.concatenate([train, val]))
-    classes = ordered_classes(seen)
-    _check_classes(label, classes, len(seen))
-    unseen = [name for name in everywhere if name not in set(classes)]
-    labels = label_codes(texts, classes + unseen)
+    classes = columns.ordered_classes(seen)
+    columns.check_classes(label, classes, len(seen))
+    if question.kind == "binary" and len(classes) > 2:
+        raise SeesawError(f"Column {label!r} has {len(classes)} classes. Use --task multiclass.")
+    unseen = sorted(set(everywhere) - set(classes))
+    labels = columns.label_codes(texts, classes + unseen)
     sizes = np.bincount(labels[train], minlength=len(classes))
     if small := [name for name, size in zip(classes, sizes, strict=True) if size < 3]:
         notes.append(
@@ -90,77 +176,41 @@ def node_task(graph: Graph, label: str, seed: int, metric: str | None = None) ->
             f"Every validation node is {classes[labels[val[0]]]!r}, so no method can be told from "
             "guessing. Label more nodes of the other classes, or mark some of them as val."
         )
-    metric = _choose_metric(metric, sizes)
-    known = NodeSupervision(train, labels[train], val, labels[val], len(classes), metric)
-    summary = (
-        f"Predicting {label!r}: {counted(len(classes), 'class')}, with {len(train):,} training, "
-        f"{len(val):,} validation and {len(test):,} test nodes."
-    )
-    return NodeTask(label, classes, labels, test, known, (summary, *notes))
+    if len(classes) == 2:
+        known = _known(labels, parts, 2, "roc_auc", "binary")
+    else:
+        metric = "macro_f1" if sizes.max() > _SKEWED_SHARE * sizes.sum() else "accuracy"
+        known = _known(labels, parts, len(classes), metric, "multiclass")
+    return NodeTask(label, classes, labels, test, known, tuple(notes))
 
 
-def _check_classes(label: str, classes: list[str], labelled: int) -> None:
-    if not classes:
-        raise SeesawError(f"Column {label!r} has no labels. Fill some in, or name another --label.")
-    if len(classes) == 1:
+def _multilabel(graph: Graph, column: pl.Series, question: Question, seed: int) -> NodeTask:
+    label, lists = column.name, columns.as_lists(column)
+    first = lists.list.sort().list.first()
+    strata = columns.label_codes(first, columns.ordered_classes(first))
+    parts, notes = _split(graph, label, strata, question, seed)
+    seen = lists.gather(np.concatenate(parts[:2])).explode()
+    classes = columns.ordered_classes(seen)
+    columns.check_classes(label, classes, len(seen))
+    if unseen := sorted(set(lists.explode().drop_nulls()) - set(classes)):
+        notes.append(f"Not scored, as no training or validation node has them: {examples(unseen)}.")
+    labels = columns.memberships(lists, classes)
+    known = _known(labels, parts, len(classes), "micro_f1", "multilabel")
+    return NodeTask(label, classes, labels, parts[2], known, tuple(notes))
+
+
+def _regression(graph: Graph, column: pl.Series, question: Question, seed: int) -> NodeTask:
+    label, values = column.name, columns.as_values(column)
+    ranks = np.argsort(np.argsort(values, kind="stable"))
+    count = max(int(np.isfinite(values).sum()), 1)
+    strata = np.where(np.isfinite(values), ranks * min(count // 50 + 1, 10) // count, -1)
+    parts, notes = _split(graph, label, strata, question, seed)
+    if not (np.ptp(values[parts[0]]) and np.ptp(values[parts[1]])):
         raise SeesawError(
-            f"Every label to learn from in {label!r} is {classes[0]!r}. "
-            "Label nodes of at least two classes, or name another --label."
+            f"The training or the validation nodes all have the same {label!r}. Label more nodes, "
+            "or name another --label."
         )
-    if len(classes) > min(MOST_CLASSES, max(labelled // 3, 20)):
-        raise SeesawError(
-            f"Column {label!r} has {len(classes):,} different values on {labelled:,} nodes "
-            f"({examples(classes, 3)}), too many to be classes. "
-            "Group them, or name another --label."
-        )
-
-
-def _choose_metric(asked: str | None, sizes: Array) -> str:
-    can_rank = len(sizes) == 2
-    if asked is None:
-        if can_rank:
-            return "roc_auc"
-        return "macro_f1" if sizes.max() > _SKEWED_SHARE * sizes.sum() else "accuracy"
-    if asked not in NODE_METRICS:
-        raise unknown("metric", asked, NODE_METRICS)
-    if asked == "roc_auc" and not can_rank:
-        raise SeesawError("roc_auc needs exactly two classes. Use accuracy or macro_f1.")
-    return asked
-
-
-def _split(graph: Graph, codes: Array, seed: int) -> tuple[list[Array], list[str]]:
-    rng = np.random.default_rng(seed)
-    if graph.split is None:
-        parts = _stratified(np.flatnonzero(codes >= 0), codes, (0.2, 0.2), rng)
-        return parts, ["Split the labelled nodes 60/20/20 at random, class by class."]
-    words = as_text(graph.column(graph.split)).str.to_lowercase()
-    if strange := sorted(set(words.drop_nulls()) - set(SPLIT_WORDS)):
-        raise SeesawError(
-            f"The split column {graph.split!r} holds {examples(strange)}. "
-            "Use train, val, test or a blank."
-        )
-    marks = words.replace(SPLIT_WORDS).fill_null("").to_numpy()
-    train, val, test = (
-        np.flatnonzero((marks == p) & (codes >= 0)) for p in ("train", "val", "test")
-    )
-    notes = []
-    if blank := int(np.sum((marks != "") & (codes < 0))):
-        notes.append(f"Left out of the split: {counted(blank, 'node')} with no label.")
-    if not len(val):
-        train, val = _stratified(train, codes, (0.2,), rng)
-        notes.append("No node is marked val, so a fifth of the training nodes validate.")
-    return [train, val, test], notes
-
-
-def _stratified(
-    nodes: Array, codes: Array, held_out: tuple[float, ...], rng: np.random.Generator
-) -> list[Array]:
-    """The training nodes and then each held-out share. A tiny class fills them in that order."""
-    part = np.zeros(len(codes), np.int64)
-    for code in np.unique(codes[nodes]):
-        members = rng.permutation(nodes[codes[nodes] == code])
-        count = len(members)
-        for index, share in enumerate(held_out, 1):
-            size = min(max(round(share * count), 1), len(members) - 1)
-            part[members[:size]], members = index, members[size:]
-    return [nodes[part[nodes] == index] for index in range(len(held_out) + 1)]
+    centre, unit = float(values[parts[0]].mean()), float(values[parts[0]].std())
+    labels = ((values - centre) / unit).astype(np.float32)
+    known = _known(labels, parts, 1, "r2", "regression")
+    return NodeTask(label, [], labels, parts[2], known, tuple(notes), centre, unit)

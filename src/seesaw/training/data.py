@@ -1,6 +1,6 @@
 """What a training step is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from seesaw.arrays import Matrix, Sparse
@@ -18,6 +18,7 @@ class Raw:
     content: Content
     backbone: str  # for a recipe that names none
     others: Matrix | None  # the attributes from every other column
+    blocks: int = field(default=0, compare=False)  # of that backbone, that this run will train
 
 
 @dataclass(frozen=True)

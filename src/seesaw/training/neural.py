@@ -14,12 +14,13 @@ from seesaw.catalogue.recipes import Neural
 from seesaw.nn.batching import BATCHINGS, FullGraph
 from seesaw.nn.network import Network
 from seesaw.nn.objectives.base import Loss
-from seesaw.nn.objectives.supervised import ClassHead, ClassLoss, LinkHead, LinkLoss
+from seesaw.nn.objectives.supervised import LinkHead, LinkLoss, NodeHead, NodeLoss
 from seesaw.nn.objectives.views import BarlowLoss, BootstrapLoss, GraceLoss
 from seesaw.nn.objectives.walks import MarginLoss, WalkLoss
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.links import LinkSupervision
+from seesaw.tasks.nodes import NodeSupervision
 from seesaw.training.data import Data, Supervision
 from seesaw.training.loop import optimise
 from seesaw.training.probe import probe
@@ -36,10 +37,11 @@ _SELF_SUPERVISED: dict[type, Callable[..., Loss]] = {
 def train_neural(
     recipe: Neural, data: Data, known: Supervision | None, seed: int, runtime: Runtime
 ) -> Bundle:
-    """The vectors, the weights, and class probabilities if the recipe learns classes."""
+    """The vectors, the weights, and scores if the recipe learns labels."""
     with seeded(seed, runtime.torch_device):
         loss = build_loss(recipe, data, known, seed, runtime.torch_device)
-        info = optimise(loss, recipe.schedule, _validation(loss, known), runtime.progress)
+        choices = known.choices if known else None
+        info = optimise(loss, recipe.schedule, _validation(loss, known), runtime, choices=choices)
     modules = _kept_modules(loss)
     info["parameters"] = sum(p.numel() for module in modules.values() for p in module.parameters())
     return Bundle(
@@ -55,7 +57,7 @@ def build_loss(
         return kind(*parts, recipe.objective).to(device)
     assert known is not None and isinstance(recipe.objective, recipes.Supervised)
     loss = (
-        LinkLoss(*parts, known) if isinstance(known, LinkSupervision) else ClassLoss(*parts, known)
+        LinkLoss(*parts, known) if isinstance(known, LinkSupervision) else NodeLoss(*parts, known)
     )
     loss.extra_decay = recipe.objective.shrinkage / len(known.train)
     return loss.to(device)
@@ -73,19 +75,19 @@ def weights_of(loss: Loss) -> dict[str, Array]:
 
 def load_weights(loss: Loss, weights: Bundle) -> None:
     for name, module in _kept_modules(loss).items():
-        module.load_state_dict(_tensors(weights.group(name)))
+        module.load_state_dict(tensors_of(weights.group(name)))
 
 
-def apply_neural(recipe: Neural, data: Data, weights: Bundle) -> dict[str, Array]:
+def apply_neural(
+    recipe: Neural, data: Data, known: Supervision | None, weights: Bundle
+) -> dict[str, Array]:
     """What `train_neural` put out, computed again on the CPU from the weights alone."""
-    if "inputs" in weights.arrays:  # from a fine-tuned backbone
-        data = Data(data.adjacency, weights.arrays["inputs"])
     with seeded(0, "cpu"):
         network, batching = _assemble(recipe, data, "cpu")
-        network.load_state_dict(_tensors(weights.group("network")))
+        network.load_state_dict(tensors_of(weights.group("network")))
         head = None
-        if stored := _tensors(weights.group("head")):
-            head = ClassHead(network.width, len(stored["bias"]))
+        if isinstance(known, NodeSupervision) and (stored := tensors_of(weights.group("head"))):
+            head = NodeHead(network.width, known)
             head.load_state_dict(stored)
     return _outputs(network.eval(), head, batching)
 
@@ -94,7 +96,7 @@ def apply_neural(recipe: Neural, data: Data, weights: Bundle) -> dict[str, Array
 def score_pairs(vectors: Array, weights: Bundle, pairs: Array) -> Array:
     with seeded(0, "cpu"):
         head = LinkHead(vectors.shape[1])
-    head.load_state_dict(_tensors(weights.group("head")))
+    head.load_state_dict(tensors_of(weights.group("head")))
     return head.scores(torch.as_tensor(vectors), pairs)
 
 
@@ -107,7 +109,7 @@ def _assemble(recipe: Neural, data: Data, device: str) -> tuple[Network, FullGra
 
 
 def _validation(loss: Loss, known: Supervision | None) -> Callable[[], float] | None:
-    if isinstance(loss, ClassLoss | LinkLoss):
+    if isinstance(loss, NodeLoss | LinkLoss):
         return loss.validate
     if known is None:
         return None
@@ -118,8 +120,8 @@ def _validation(loss: Loss, known: Supervision | None) -> Callable[[], float] | 
 def _outputs(network: Network, head: nn.Module | None, batching: FullGraph) -> dict[str, Array]:
     vectors = network(batching.batch()).detach()
     outputs = {"vectors": vectors.cpu().numpy()}
-    if isinstance(head, ClassHead):
-        outputs["probabilities"] = head.probabilities(vectors)
+    if isinstance(head, NodeHead):
+        outputs["scores"] = head.scores(vectors)
     return outputs
 
 
@@ -138,5 +140,5 @@ def arrays_of(module: nn.Module) -> dict[str, Array]:
     return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
 
 
-def _tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
+def tensors_of(arrays: dict[str, Array]) -> dict[str, Tensor]:
     return {name: torch.as_tensor(array) for name, array in arrays.items()}

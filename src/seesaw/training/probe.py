@@ -18,7 +18,7 @@ def probe(vectors: Tensor, known: Supervision) -> float:
         return known.merit(pair_dots(vectors, *known.val.pairs.T).numpy())
     every = len(known.train) // _MOST_ROWS + 1
     inputs = take_rows(vectors, known.train[::every])
-    goals = functional.one_hot(torch.as_tensor(known.train_labels[::every]), known.classes).float()
+    goals = torch.as_tensor(known.targets(known.train_labels[::every]))
     centre, base_rates = inputs.mean(dim=0), goals.mean(dim=0)
     inputs = inputs - centre
     weights = torch.linalg.solve(inputs.T @ inputs + torch.eye(inputs.shape[1]), inputs.T @ goals)

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from seesaw.arrays import Array, Sparse
+from seesaw.arrays import Array, Sparse, undirected
 from seesaw.catalogue.recipes import SkipGram
+from seesaw.features.structure import carried_over
 from seesaw.kernels.draws import alias_tables
+from seesaw.kernels.newcomers import train_new_rows
 from seesaw.kernels.simd import LANES, aligned_zeros
 from seesaw.kernels.skipgram import Tables, train_on_walks
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
@@ -34,14 +36,36 @@ def train_skipgram(recipe: SkipGram, adjacency: Sparse, seed: int, runtime: Runt
         return job
 
     with ThreadPoolExecutor(runtime.threads) as pool:
+        pool.submit(run, 0, np.empty(0, np.int32), 0).result()  # compiling is not part of the pace
+        advance = runtime.pace()
         for first in range(0, jobs, jobs_per_round):
             shares = np.array_split(rng.permutation(nodes).astype(np.int32), jobs_per_round)
             seeds = rng.integers(2**62, size=jobs_per_round).tolist()
             for job in pool.map(run, range(first, jobs), shares, seeds):
-                runtime.progress.advance((job + 1) / jobs)
+                advance((job + 1) / jobs)
     parameters = nodes * recipe.dim * (1 if recipe.tied else 2)
     arrays = {"vectors": np.ascontiguousarray(tables.contexts[:, : recipe.dim])}
+    arrays["targets"] = np.ascontiguousarray(tables.targets[:, : recipe.dim])
     return Bundle(arrays, {"parameters": parameters})
+
+
+def extend_skipgram(recipe: SkipGram, adjacency: Sparse, weights: Bundle, origin: Array) -> Array:
+    """Vectors for a changed graph, in which node i was node `origin[i]`, or is new if that is -1.
+
+    Old nodes keep theirs. A new one starts among its neighbours, and is trained against the old
+    nodes' fixed target vectors.
+    """
+    is_old, both_ways = origin >= 0, undirected(adjacency)
+    vectors = carried_over(weights.arrays["vectors"], origin, both_ways)
+    targets = weights.arrays["targets"][origin]
+    noise = is_old * (np.diff(both_ways.indptr) + 1.0) ** recipe.noise_power
+    keep, alias = alias_tables(np.array([0, len(origin)], np.int32), noise.astype(np.float32))
+    tables = Tables(vectors, targets, is_old.astype(np.float32), keep, alias)
+    walker = make_walker(both_ways, recipe.p, recipe.q)
+    train_new_rows(
+        walker, tables, np.flatnonzero(~is_old), recipe.window, recipe.negatives, recipe.lr
+    )
+    return vectors
 
 
 def _tables(recipe: SkipGram, walker: Walker, rng: np.random.Generator) -> Tables:

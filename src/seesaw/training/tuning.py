@@ -1,5 +1,6 @@
 """Fine-tuning a backbone through a network that was first trained on its frozen vectors."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,15 +8,15 @@ import torch
 from torch import Tensor
 
 from seesaw.arrays import Array
-from seesaw.catalogue.recipes import Neural
+from seesaw.catalogue.recipes import Neural, Tuning
 from seesaw.features.encoders import Centred
 from seesaw.features.pretrained.encoded import Encoded
-from seesaw.nn.objectives.supervised import ClassLoss
+from seesaw.nn.objectives.supervised import NodeLoss
 from seesaw.nn.objectives.tuning import TunedLoss
-from seesaw.runtime import Runtime
+from seesaw.runtime import Progress, Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.nodes import NodeSupervision
-from seesaw.training.data import Data
+from seesaw.training.data import Data, Raw
 from seesaw.training.loop import optimise
 from seesaw.training.neural import (
     apply_neural,
@@ -23,10 +24,20 @@ from seesaw.training.neural import (
     build_loss,
     load_weights,
     seeded,
+    tensors_of,
     weights_of,
 )
 
 _WARMUP = 0.1
+_TRAINING_SHARE = 0.6  # of a second stage's time; the rest goes to encoding again
+
+
+class _Paced(Progress):
+    def __init__(self, advance: Callable[[float], None]) -> None:
+        self._advance = advance
+
+    def advance(self, fraction: float) -> None:
+        self._advance(_TRAINING_SHARE * fraction)
 
 
 def tune(
@@ -43,12 +54,17 @@ def tune(
             check_every=loss.updates_per_epoch,
             patience=0,
         )
-        info = optimise(loss, schedule, loss.validate, runtime.progress, start_counts=True)
+        # Stopping halfway would still leave every node to encode, so it fits whole or not at all.
+        advance = runtime.pace()
+        unhurried = replace(runtime, deadline=None, progress=_Paced(advance))
+        info = optimise(
+            loss, schedule, loss.validate, unhurried, choices=known.choices, start_counts=True
+        )
     if info["kept_update"]:
-        loss.finish()
+        loss.finish(validated=not known.choices)
     weights = weights_of(loss.classifier) | {"inputs": loss.table.cpu().numpy()}
     info["parameters"] = sum(parameter.numel() for parameter in loss.parameters())
-    outputs = apply_neural(recipe, data, Bundle(weights))
+    outputs = apply_neural(recipe, Data(data.adjacency, weights["inputs"]), known, Bundle(weights))
     return Bundle(weights | outputs | grouped("backbone", arrays_of(loss.backbone)), info)
 
 
@@ -69,9 +85,21 @@ def tuned_loss(
         recipe.schedule, batching="neighbours" if sampled else "full", roots=settings.tune_batch
     )
     classifier = build_loss(replace(recipe, schedule=batching), data, known, seed, device)
-    assert isinstance(classifier, ClassLoss)
+    assert isinstance(classifier, NodeLoss)
     load_weights(classifier, start)
     table = torch.as_tensor(np.asarray(data.attributes), device=device)
     return TunedLoss(
         classifier, encode, encoded.backbone.trainable(settings.blocks), table, settings
     )
+
+
+@torch.no_grad()
+def tuned_vectors(settings: Tuning, raw: Raw, weights: Bundle, runtime: Runtime) -> Array:
+    """The backbone's vectors of any content, with the weights that `tune` gave it."""
+    encoded = Encoded(raw.content, settings.backbone, runtime, settings.blocks)
+    nodes = np.arange(len(encoded.frozen()))
+    encoded.backbone.trainable(settings.blocks).load_state_dict(
+        tensors_of(weights.group("backbone"))
+    )
+    chunks = np.array_split(nodes, len(nodes) // settings.tune_batch + 1)
+    return np.vstack([encoded.live(chunk).cpu().numpy() for chunk in chunks])

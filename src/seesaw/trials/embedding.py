@@ -1,14 +1,15 @@
 """Vectors for their own sake: the steps of a trial, with no decoder."""
 
 from seesaw.arrays import Array
-from seesaw.catalogue.recipes import needs_labels, parts_of, reads_attributes
+from seesaw.catalogue.traits import has_vectors, needs_labels, reads_attributes
 from seesaw.diagnostics.rank import measure_rank
 from seesaw.errors import SeesawError
 from seesaw.graph import Graph
+from seesaw.tasks.nodes import Question
 from seesaw.training.data import Data
 from seesaw.trials import setup as setups
-from seesaw.trials.steps import represent
-from seesaw.trials.trial import vectors_of
+from seesaw.trials.costs import too_large
+from seesaw.trials.trial import chain, trainer
 
 
 def embed_graph(
@@ -17,6 +18,8 @@ def embed_graph(
     (recipe,), runtime = needs.recipes, needs.runtime
     progress, known = runtime.progress, None
     data = Data(graph.adjacency, None)
+    if not has_vectors(recipe):
+        raise SeesawError(f"{method} predicts without vectors. Choose an embedding or a network.")
     if needs_labels(recipe) and not (label or graph.label):
         raise SeesawError(
             f"{method} learns from labels. Name their column with --label, or choose a method "
@@ -24,7 +27,7 @@ def embed_graph(
         )
     if needs_labels(recipe) or reads_attributes(recipe):
         if needs_labels(recipe) or label:
-            setup, task = setups.for_nodes(graph, label, seed, needs)
+            setup, task = setups.for_nodes(graph, Question(label), seed, needs)
             known = task.known
         else:
             setup = setups.without_task(graph, needs)
@@ -40,11 +43,11 @@ def embed_graph(
     if label:
         graph.column(label)
 
-    parts = []
-    for index, part in enumerate(parts_of(recipe)):
-        progress.start(method, index, len(parts_of(recipe)))
-        parts.append(represent(part, data, known, seed, runtime))
-    vectors = vectors_of(parts)
+    if refusal := too_large(recipe, data):
+        raise SeesawError(f"{method} cannot run: {refusal}. Lower --dim, or use more memory.")
+    progress.start(method, 0, 1)
+    vectors = chain(recipe, data, None, trainer(known, seed, runtime)).vectors
+    assert vectors is not None
     if not needs_labels(recipe) and (rank := measure_rank(vectors)).collapsed:
         progress.note(
             f"Warning: the vectors collapsed into {rank.rank} of their {rank.width} dimensions."

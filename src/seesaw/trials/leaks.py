@@ -26,6 +26,8 @@ def suspected_labels(graph: Graph) -> tuple[list[str], list[str]]:
 def label_copies(graph: Graph, task: NodeTask) -> list[str]:
     """A warning for each column whose value on a validation node tells its label."""
     known = task.known
+    if not known.has_classes:
+        return _value_copies(graph, task) if task.kind == "regression" else []
     chance = np.bincount(known.val_labels).max() / len(known.val)
     if len(known.train) + len(known.val) < _LEAST_NODES_TO_SUSPECT:
         return []
@@ -38,8 +40,26 @@ def label_copies(graph: Graph, task: NodeTask) -> list[str]:
         tried = cells[known.val].join(usual, on="value")
         right = (tried["label"] == tried["guess"]).sum() / len(known.val)
         if right >= chance + _COPY_AGREEMENT * (1 - chance):
-            warnings.append(
-                f"Warning: column {column!r} gives away the label. If it won't be known when you "
-                f"predict, add --ignore {column}."
-            )
+            warnings.append(_gives_away(column))
     return warnings
+
+
+def _value_copies(graph: Graph, task: NodeTask) -> list[str]:
+    """Numeric columns that put the training nodes in the label's order."""
+    train, warnings = task.known.train, []
+    for column, role in graph.roles.items():
+        if role == "number" and column != task.label and len(train) >= _LEAST_NODES_TO_SUSPECT:
+            values = as_text(graph.nodes[column]).cast(pl.Float64, strict=False)[train]
+            both = pl.DataFrame({"value": values, "label": task.known.train_labels})
+            if both.select(
+                pl.corr("value", "label", method="spearman").abs().fill_nan(0) > 0.999
+            ).item():
+                warnings.append(_gives_away(column))
+    return warnings
+
+
+def _gives_away(column: str) -> str:
+    return (
+        f"Warning: column {column!r} gives away the label. If it won't be known when you "
+        f"predict, add --ignore {column}."
+    )

@@ -1,21 +1,31 @@
-"""What a method that fine-tunes a backbone is given in place of the attributes."""
+"""What a method that uses a pretrained model is given of the raw column."""
 
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix
-from seesaw.catalogue.recipes import Neural
+from seesaw.arrays import Array
+from seesaw.catalogue.recipes import Neural, Pretrained
 from seesaw.features.encoders import Centred
+from seesaw.features.reduction import fit_projection
 from seesaw.runtime import Runtime
-from seesaw.training.data import Data
+from seesaw.store.bundles import Bundle
+from seesaw.training.data import Data, Raw
 
+# They are copied beside the backbone's vectors at every update, so they must be few.
 _MOST_OTHER_COLUMNS = 128
 
 
-def frozen_stage(recipe: Neural, data: Data, runtime: Runtime) -> tuple[Neural, Data, list[str]]:
-    """The recipe with its backbone named, the data with its frozen inputs, and notes."""
+def pretrained_vectors(recipe: Pretrained, raw: Raw, runtime: Runtime) -> Array:
+    from seesaw.features.pretrained.encoded import Encoded
+
+    name = recipe.encoder or raw.backbone
+    encoded = Encoded(raw.content, name, runtime, raw.blocks if name == raw.backbone else 0)
+    return encoded.frozen()
+
+
+def frozen_stage(recipe: Neural, data: Data, runtime: Runtime) -> tuple[Neural, Data, Bundle]:
+    """The recipe with its backbone named, its frozen inputs, and how they are made."""
     from seesaw.features.pretrained.encoded import Encoded
 
     raw, tuning = data.raw, recipe.tuning
@@ -23,17 +33,23 @@ def frozen_stage(recipe: Neural, data: Data, runtime: Runtime) -> tuple[Neural, 
     tuning = replace(tuning, backbone=tuning.backbone or raw.backbone)
     encoded = Encoded(raw.content, tuning.backbone, runtime, tuning.blocks)
     vectors = encoded.frozen()
-    notes = encoded.backbone.notes(raw.content.items)
-    inputs = Centred.fit(vectors).transform(vectors)
+    maps = Centred.fit(vectors).arrays()
     if raw.others is not None:
-        inputs = np.hstack([inputs, _narrow(raw.others)])
-    return replace(recipe, tuning=tuning), replace(data, attributes=inputs), notes
+        maps["projection"] = fit_projection(raw.others, _MOST_OTHER_COLUMNS)
+    data = replace(data, attributes=_inputs(vectors, raw, maps))
+    made = Bundle(maps, {"notes": encoded.backbone.notes(raw.content.items)})
+    return replace(recipe, tuning=tuning), data, made
 
 
-def _narrow(matrix: Matrix) -> Array:
-    """Dense and at most so wide, because they are copied beside the vectors at every update."""
-    if min(matrix.shape) > _MOST_OTHER_COLUMNS:
-        from sklearn.decomposition import TruncatedSVD
+def tuned_inputs(recipe: Neural, raw: Raw, weights: Bundle, runtime: Runtime) -> Array:
+    """Any graph's inputs from a fine-tuned backbone."""
+    from seesaw.training.tuning import tuned_vectors
 
-        matrix = TruncatedSVD(_MOST_OTHER_COLUMNS, random_state=0).fit_transform(matrix)
-    return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix, np.float32)
+    assert recipe.tuning is not None
+    tuning = replace(recipe.tuning, backbone=recipe.tuning.backbone or raw.backbone)
+    return _inputs(tuned_vectors(tuning, raw, weights, runtime), raw, weights.group("input"))
+
+
+def _inputs(vectors: Array, raw: Raw, maps: dict[str, Array]) -> Array:
+    inputs: Array = (vectors - maps["centre"]) / maps["length"]
+    return np.hstack([inputs, raw.others @ maps["projection"]]) if "projection" in maps else inputs

@@ -1,29 +1,30 @@
 """A graph and a question, made ready for trials."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
-from seesaw.catalogue.recipes import (
-    Recipe,
-    aggregates,
-    is_sampled,
-    parts_of,
-    reads_attributes,
-    reads_edges,
-    tuned_parts,
-)
-from seesaw.errors import SeesawError, examples
+import numpy as np
+
+from seesaw.catalogue import traits
+from seesaw.catalogue.recipes import Recipe
+from seesaw.errors import OutOfTimeError, SeesawError
 from seesaw.features.attributes import Attributes, build_attributes
 from seesaw.features.content import Encoders, raw_columns, read_content
 from seesaw.graph import Graph
 from seesaw.runtime import Runtime
 from seesaw.tasks.links import LinkTask, link_task
-from seesaw.tasks.nodes import NodeTask, node_task
+from seesaw.tasks.nodes import NodeSupervision, NodeTask, Question, node_task
+from seesaw.tasks.splits import stratified
 from seesaw.training.data import Data, Raw
+from seesaw.trials.inputs import Inputs, RawColumn
 from seesaw.trials.leaks import label_copies, suspected_labels
 from seesaw.trials.raw import frozen_stage
+from seesaw.trials.replay import Served
+
+_STOPPING_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -41,62 +42,84 @@ class Setup:
     leave_out: list[str]  # columns that must not be attributes
     attributes: Attributes
     data: Data
+    inputs: Inputs
     notes: tuple[str, ...]  # the graph's own notes, then the task's and the attributes'
     links: bool
 
     @property
     def lacks_attributes(self) -> bool:
-        return self.attributes.is_stand_in and not self._has_images
-
-    @property
-    def _has_images(self) -> bool:
-        return any(r == "image" and c not in self.leave_out for c, r in self.graph.roles.items())
+        return self.attributes.is_stand_in and not raw_columns(self.graph, self.leave_out)
 
     def obstacle(self, recipe: Recipe) -> str | None:
         """Why the recipe can't run on this graph, if it can't."""
-        if self.links and (tuned_parts(recipe) or is_sampled(recipe)):
-            return "fine-tuning and sampled batches serve labels, not links"
-        if tuned_parts(recipe) and self.data.raw is None:
+        if self.links and not traits.predicts_links(recipe):
+            return "it predicts labels, not links"
+        if not self.links and not traits.predicts_nodes(recipe):
+            return "it predicts links, not labels"
+        if traits.reads_raw(recipe) and self.data.raw is None:
             return "the nodes have no text or images"
-        if not reads_edges(recipe):
-            return (
-                "the nodes have no attributes"
-                if self.lacks_attributes and not tuned_parts(recipe)
-                else None
-            )
-        return None if self.data.adjacency.nnz else "the graph has no edges"
+        if traits.reads_edges(recipe):
+            return None if self.data.adjacency.nnz else "the graph has no edges"
+        is_blind = traits.reads_matrix(recipe) and self.attributes.is_stand_in
+        return "the nodes have no attributes" if is_blind else None
 
     def caveats(self, recipe: Recipe) -> list[str]:
         """What the recipe ignores of the input, or has to do without."""
+        reads_edges, has_attributes = traits.reads_edges(recipe), not self.lacks_attributes
         found = {
-            "ignores the edges": not reads_edges(recipe),
-            "ignores the attributes": not reads_attributes(recipe) and not self.lacks_attributes,
-            "uses degrees for want of attributes": _reads_matrix(recipe) and self.lacks_attributes,
-            "aggregates along edges both ways": self.graph.directed and aggregates(recipe),
+            "ignores the edges": not reads_edges,
+            "ignores the attributes": has_attributes and not traits.reads_attributes(recipe),
+            "uses degrees for want of attributes": traits.reads_matrix(recipe)
+            and self.attributes.is_stand_in,
+            "takes edges both ways": self.graph.directed
+            and reads_edges
+            and not traits.follows_direction(recipe),
+            "counts paths without their weights": self.graph.weighted
+            and not traits.predicts_nodes(recipe),
         }
         return [caveat for caveat, holds in found.items() if holds]
 
 
-def for_nodes(
-    graph: Graph, label: str | None, seed: int, needs: Needs, metric: str | None = None
-) -> tuple[Setup, NodeTask]:
-    label = label or graph.label
-    if label is None:
-        choices = [column for column, role in graph.roles.items() if role != "split"]
+def for_nodes(graph: Graph, question: Question, seed: int, needs: Needs) -> tuple[Setup, NodeTask]:
+    task = node_task(graph, question, seed)
+    leave_out = [task.label, *question.splitting.columns]
+    return _setup(graph, leave_out, [*task.notes, *label_copies(graph, task)], needs), task
+
+
+def for_new_nodes(
+    graph: Graph, question: Question, seed: int, needs: Needs
+) -> tuple[Setup, NodeTask, NodeSupervision, Served]:
+    """A setup and labels for the graph less its held-out nodes, and the whole graph to serve."""
+    task = node_task(graph, question, seed)
+    known, is_present = task.known, np.ones(graph.num_nodes, bool)
+    is_present[known.val] = is_present[task.test] = False
+    origin = np.where(is_present, np.cumsum(is_present) - 1, -1)
+    strata = task.labels if known.has_classes else np.zeros(graph.num_nodes, np.int64)
+    train, stop = stratified(known.train, strata, (_STOPPING_SHARE,), np.random.default_rng(seed))
+    if not len(stop):
+        raise SeesawError("--inductive needs two training nodes of a class. Label more nodes.")
+    served = replace(known, train=train, train_labels=task.labels[train])
+    present = replace(served, train=origin[train], val=origin[stop], val_labels=task.labels[stop])
+    note = (
+        "The validation and test nodes are absent in training, with their edges, so "
+        f"{len(stop):,} training nodes decide when to stop."
+    )
+    notes = [*task.notes, note, *label_copies(graph, task)]
+    leave_out = [task.label, *question.splitting.columns]
+    setup = _setup(graph.subgraph(np.flatnonzero(is_present)), leave_out, notes, needs)
+    whole = setup.inputs.data(graph, replace(needs.runtime, deadline=None))
+    return setup, task, present, Served(whole, served, origin)
+
+
+def for_links(graph: Graph, question: Question, seed: int, needs: Needs) -> tuple[Setup, LinkTask]:
+    """A label in the question is only kept out of the attributes."""
+    if question.kind or question.splitting.columns:
         raise SeesawError(
-            "There are no labels to predict. "
-            + (
-                f"Name their column with --label: {examples(choices, 10)}."
-                if choices
-                else "Give a node table with --nodes, and name its column of labels with --label."
-            )
+            "--task, --split-time and --split-groups are about labels. Leave them out."
         )
-    task = node_task(graph, label, seed, metric)
-    return _setup(graph, [label], [*task.notes, *label_copies(graph, task)], needs), task
-
-
-def for_links(graph: Graph, seed: int, needs: Needs) -> tuple[Setup, LinkTask]:
-    task = link_task(graph, seed)
+    if question.label is not None:
+        graph = replace(graph, label=graph.column(question.label).name)
+    task = link_task(graph, seed, question.metric)
     leave_out, warnings = suspected_labels(graph)
     return _setup(graph, leave_out, [*task.notes, *warnings], needs, task), task
 
@@ -120,11 +143,6 @@ def provenance(graph: Graph, seeds: range, runtime: Runtime) -> dict[str, Any]:
     }
 
 
-def _reads_matrix(recipe: Recipe) -> bool:
-    """Whether some part reads the encoded attributes, and not the raw column."""
-    return any(reads_attributes(part) and not tuned_parts(part) for part in parts_of(recipe))
-
-
 def _setup(
     graph: Graph,
     leave_out: list[str],
@@ -141,24 +159,36 @@ def _setup(
     told: list[str] = []
     runtime, data = needs.runtime, Data(links.adjacency if links else graph.adjacency, None)
     tell(notes)
-    tuned = [part for recipe in needs.recipes for part in tuned_parts(recipe)]
-    if tuned and not links and (columns := raw_columns(graph, leave_out)):
-        content = read_content(graph, columns[0])
-        others = build_attributes(graph, [*leave_out, columns[0]], None, needs.encoders, runtime)
-        raw = Raw(
-            content,
-            needs.encoders.backbone(content.kind),
-            None if others.is_stand_in else others.matrix,
-        )
+    inputs, columns = Inputs([]), raw_columns(graph, leave_out)
+    if columns and not links and any(map(traits.reads_raw, needs.recipes)):
+        raw, inputs = _raw(graph, columns[0], leave_out, needs)
         data = replace(data, raw=raw)
-        tell([f"Fine-tuning reads column {columns[0]!r}.", *content.notes])
+        tell([f"Pretrained models read column {columns[0]!r}.", *raw.content.notes])
         # This pass keeps the lower layers' output too, so it goes before any plain encoding.
-        for part in tuned:
-            tell(frozen_stage(part, data, runtime)[2])
-    is_read = any(map(_reads_matrix, needs.recipes))
-    attributes = build_attributes(
-        graph, leave_out, data.adjacency, needs.encoders if is_read else None, runtime
-    )
+        # Under a deadline, text can wait: the cheap methods read it through TF-IDF.
+        if runtime.deadline is None or raw.content.kind == "image":
+            for part in (part for recipe in needs.recipes for part in traits.tuned_parts(recipe)):
+                with suppress(OutOfTimeError):
+                    tell(frozen_stage(part, data, runtime)[2].info["notes"])
+    is_read = any(map(traits.reads_matrix, needs.recipes))
+    encoders = needs.encoders if is_read else None
+    attributes = build_attributes(graph, leave_out, data.adjacency, encoders, runtime)
     tell(attributes.notes if is_read else [])
-    data = replace(data, attributes=attributes.matrix)
-    return Setup(graph, leave_out, attributes, data, (*graph.notes, *told), links is not None)
+    data, inputs = (
+        replace(data, attributes=attributes.matrix),
+        replace(inputs, blocks=attributes.blocks),
+    )
+    return Setup(
+        graph, leave_out, attributes, data, inputs, (*graph.notes, *told), links is not None
+    )
+
+
+def _raw(graph: Graph, column: str, leave_out: list[str], needs: Needs) -> tuple[Raw, Inputs]:
+    content = read_content(graph, column)
+    backbone = needs.encoders.backbone(content.kind)
+    others = build_attributes(graph, [*leave_out, column], None, needs.encoders, needs.runtime)
+    tunings = (part.tuning for recipe in needs.recipes for part in traits.tuned_parts(recipe))
+    blocks = next((tuning.blocks for tuning in tunings if tuning and not tuning.backbone), 0)
+    raw = Raw(content, backbone, None if others.is_stand_in else others.matrix, blocks)
+    named = RawColumn(column, content.kind, backbone)
+    return raw, Inputs([], named, [] if others.is_stand_in else others.blocks)

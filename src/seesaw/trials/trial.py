@@ -1,101 +1,117 @@
-"""A trial: the chain of steps for one recipe, task and seed, and the scorer that ends it."""
+"""A trial: the chain of steps for one recipe. Training and serving walk the same chain."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, side_by_side
 from seesaw.catalogue.methods import LINK_DECODER, NODE_DECODER
-from seesaw.catalogue.recipes import Neural, Recipe, is_supervised, parts_of
+from seesaw.catalogue.recipes import Concat, Enriched, LinkClassic, Neural, Recipe, Smoothed, Step
+from seesaw.catalogue.traits import is_supervised
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.links import LinkSupervision, LinkTask
-from seesaw.tasks.metrics import LINK_METRICS, NODE_METRICS
-from seesaw.tasks.nodes import NodeTask
+from seesaw.tasks.links import LinkSupervision
 from seesaw.training.data import Data, Supervision
-from seesaw.trials.steps import decode, decoder_input, represent
-
-Task: TypeAlias = NodeTask | LinkTask
+from seesaw.trials.steps import classic, train_decoder, train_step
 
 # Divergence, and memory running out, which torch reports as a RuntimeError. The run goes on.
 TRIAL_FAILURES = (ArithmeticError, MemoryError, RuntimeError)
 
+# Given a step's name, recipe and data, it trains the step or applies its weights.
+Worker: TypeAlias = Callable[[str, Step, Data], Bundle]
+
 
 @dataclass(frozen=True)
 class Trial:
-    parts: list[Bundle]
-    decoder: Bundle | None  # None where the recipe predicts by itself
+    steps: dict[str, Bundle]  # by names that saved models keep
+    vectors: Array | None
+    last: tuple[Step, Data, Bundle]  # the step that predicts
 
     @property
-    def vectors(self) -> Array:
-        return vectors_of(self.parts)
+    def scores(self) -> Array:
+        """For each node: a probability for each class, or a standardised value."""
+        return self.last[2].arrays["scores"]
 
-    @property
-    def predictor(self) -> Bundle:
-        return self.decoder or self.parts[0]
+    def pair_scorer(self) -> Callable[[Array], Array]:
+        recipe, data, step = self.last
+        if isinstance(recipe, LinkClassic):
+            scorer: Callable[[Array], Array] = classic(recipe).scorer(recipe, data, step)
+            return scorer
+        from seesaw.training.neural import score_pairs
 
-    @property
-    def probabilities(self) -> Array:
-        return self.predictor.arrays["probabilities"]
+        vectors = step.arrays.get("vectors") if "decoder" not in self.steps else data.attributes
+        return lambda pairs: score_pairs(np.asarray(vectors), step, pairs)
 
     def total(self, measure: str) -> float:
         """The steps' `seconds` or `parameters`. A cached step counts what it first took."""
-        return float(sum(step.info[measure] for step in (*self.parts, self.decoder) if step))
+        return float(sum(step.info.get(measure, 0) for step in self.steps.values()))
 
 
-def vectors_of(parts: list[Bundle]) -> Array:
-    """One part's vectors as they are; several, centred and side by side."""
-    vectors: Array = (
-        parts[0].arrays["vectors"]
-        if len(parts) == 1
-        else np.asarray(decoder_input(parts).attributes)
+def chain(recipe: Recipe, data: Data, decoder: Neural | None, work: Worker) -> Trial:
+    """Without a `decoder`, a recipe that only makes vectors ends at them."""
+    if isinstance(recipe, Enriched):
+        extra = work("extra", recipe.extra, data)
+        joined = side_by_side([data.attributes, _centred([extra])])
+        trial = chain(recipe.model, replace(data, attributes=joined), decoder, work)
+        return replace(trial, steps={"extra": extra, **trial.steps})
+    if isinstance(recipe, Smoothed):
+        trial = chain(recipe.model, data, decoder, work)
+        return _then(trial, "smoothing", recipe.smoothing, Data(data.adjacency, trial.scores), work)
+    recipes = recipe.parts if isinstance(recipe, Concat) else (recipe,)
+    steps = {f"part{index}": work(f"part{index}", part, data) for index, part in enumerate(recipes)}
+    parts = list(steps.values())
+    vectors = _centred(parts) if parts[1:] else parts[0].arrays.get("vectors")
+    trial = Trial(steps, vectors, (recipes[0], data, parts[0]))
+    if is_supervised(recipe) or decoder is None:
+        return trial
+    edgeless = sp.csr_array((data.nodes, data.nodes), dtype=np.float32)
+    return _then(trial, "decoder", decoder, Data(edgeless, _centred(parts)), work)
+
+
+def _then(trial: Trial, name: str, recipe: Step, data: Data, work: Worker) -> Trial:
+    step = work(name, recipe, data)
+    return Trial({**trial.steps, name: step}, trial.vectors, (recipe, data, step))
+
+
+def _centred(parts: list[Bundle]) -> Array:
+    return np.hstack(
+        [(p.arrays["vectors"] - p.arrays["centre"]) / p.arrays["length"] for p in parts]
     )
-    return vectors
 
 
 def decoder_for(known: Supervision) -> Neural:
     return LINK_DECODER if isinstance(known, LinkSupervision) else NODE_DECODER
 
 
-def run_trial(
+def trainer(known: Supervision | None, seed: int, runtime: Runtime) -> Worker:
+    def train(name: str, recipe: Step, data: Data) -> Bundle:
+        if name == "decoder":
+            assert isinstance(recipe, Neural) and known is not None
+            return train_decoder(recipe, data, known, seed, runtime)
+        return train_step(recipe, data, known, seed, runtime)
+
+    return train
+
+
+def run_trial(recipe: Recipe, data: Data, known: Supervision, seed: int, runtime: Runtime) -> Trial:
+    return chain(recipe, data, decoder_for(known), trainer(known, seed, runtime))
+
+
+def refit_trial(
     recipe: Recipe,
     data: Data,
     known: Supervision,
+    earlier: dict[str, Bundle],
     seed: int,
     runtime: Runtime,
 ) -> Trial:
-    parts = [represent(part, data, known, seed, runtime) for part in parts_of(recipe)]
-    if is_supervised(recipe):
-        return Trial(parts, None)
-    return Trial(parts, decode(decoder_for(known), decoder_input(parts), known, seed, runtime))
+    """The trial again on more labels, keeping what validation chose for the `earlier` steps."""
 
+    def train(name: str, step: Step, given: Data) -> Bundle:
+        settled = replace(known, choices=earlier[name].info.get("choices"))
+        return trainer(settled, seed, runtime)(name, step, given)
 
-def score_nodes(task: NodeTask, probabilities: Array, nodes: Array, metric: str) -> float | None:
-    """None where there is nothing to score."""
-    if not len(nodes):
-        return None
-    value = NODE_METRICS[metric](task.labels[nodes], probabilities[nodes])
-    return None if np.isnan(value) else value
-
-
-def score(task: Task, trial: Trial, metric: str) -> tuple[float | None, float | None]:
-    """The validation and the test score."""
-    if isinstance(task, NodeTask):
-        val, test = (
-            score_nodes(task, trial.probabilities, nodes, metric)
-            for nodes in (task.known.val, task.test)
-        )
-        return val, test
-    val, test = (
-        LINK_METRICS[metric](held.linked, pair_scores(trial, held.pairs))
-        for held in (task.known.val, task.test)
-    )
-    return val, test
-
-
-def pair_scores(trial: Trial, pairs: Array) -> Array:
-    from seesaw.training.neural import score_pairs
-
-    vectors = np.asarray(decoder_input(trial.parts).attributes) if trial.decoder else trial.vectors
-    return score_pairs(vectors, trial.predictor, pairs)
+    return chain(recipe, data, decoder_for(known), train)

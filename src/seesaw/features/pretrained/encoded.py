@@ -53,6 +53,7 @@ class Encoded:
             self._runtime.progress.start(
                 f"encoding {len(waiting):,} of {content.column!r} with {backbone.name}", 0, 1
             )
+        advance = self._runtime.pace()
         with self._runtime.limit_threads(), torch.no_grad():
             for start in range(0, len(waiting), backbone.batch_size):
                 digests = waiting[start : start + backbone.batch_size]
@@ -63,7 +64,7 @@ class Encoded:
                 else:
                     vectors = backbone.run(inputs)
                 self._vectors.put(dict(zip(digests, vectors.cpu().numpy(), strict=True)))
-                self._runtime.progress.advance(start / len(waiting))
+                advance((start + len(digests)) / len(waiting))
         chosen: Array = backbone.choose(np.stack(self._vectors.get(content.digests)))
         return chosen
 

@@ -1,4 +1,4 @@
-"""Objectives with a head that predicts: a node's class, or whether two nodes are linked."""
+"""Objectives with a head that predicts: a node's label, or whether two nodes are linked."""
 
 import numpy as np
 import torch
@@ -11,14 +11,39 @@ from seesaw.nn.network import Network
 from seesaw.nn.objectives.base import Loss
 from seesaw.nn.operations import take_rows
 from seesaw.tasks.links import LinkSupervision
+from seesaw.tasks.metrics import Kind
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.pairs import random_pairs
 
 _LINK_HIDDEN = 256
 
 
-class ClassHead(nn.Linear):
-    def probabilities(self, vectors: Tensor) -> Array:
-        return self.forward(vectors).softmax(dim=1).cpu().numpy()
+def node_losses(outputs: Tensor, labels: Array, kind: Kind, reduction: str = "mean") -> Tensor:
+    truth = torch.as_tensor(labels, device=outputs.device)
+    if kind == "regression":
+        return functional.mse_loss(outputs[:, 0], truth, reduction=reduction)
+    if kind != "multilabel":
+        return functional.cross_entropy(outputs, truth, reduction=reduction)
+    losses = functional.binary_cross_entropy_with_logits(outputs, truth, reduction="none").sum(1)
+    return losses.mean() if reduction == "mean" else losses
+
+
+def node_scores(outputs: Tensor, kind: Kind) -> Array:
+    if kind != "regression":
+        outputs = outputs.sigmoid() if kind == "multilabel" else outputs.softmax(dim=1)
+    return outputs.cpu().numpy()
+
+
+class NodeHead(nn.Linear):
+    def __init__(self, width: int, known: NodeSupervision) -> None:
+        super().__init__(width, known.outputs)
+        self.kind = known.kind
+        # Most of a multi-label task's labels are absent; don't spend updates on learning that.
+        if known.kind == "multilabel" and len(known.train):
+            self.bias.data = torch.as_tensor(known.train_labels.mean(axis=0)).logit(eps=1e-3)
+
+    def scores(self, vectors: Tensor) -> Array:
+        return node_scores(self.forward(vectors), self.kind)
 
 
 class LinkHead(nn.Module):
@@ -41,7 +66,7 @@ class LinkHead(nn.Module):
         return np.concatenate([self.forward(vectors, chunk).cpu().numpy() for chunk in chunks])
 
 
-class ClassLoss(Loss):
+class NodeLoss(Loss):
     def __init__(
         self,
         network: Network,
@@ -51,7 +76,7 @@ class ClassLoss(Loss):
     ) -> None:
         super().__init__(network, batching, rng)
         self.known = known
-        self.head = ClassHead(network.width, known.classes)
+        self.head = NodeHead(network.width, known)
         self.val_batch = batching.batch(known.val)
         self.updates_per_epoch = batching.updates_per_epoch(known.train)
 
@@ -59,15 +84,14 @@ class ClassLoss(Loss):
         return self.loss_on(self.batching.draw(self.known.train, self.rng))
 
     def loss_on(self, draw: Draw) -> Tensor:
-        logits = self.head(self.network(draw.batch))
-        labels = torch.as_tensor(self.known.train_labels[draw.chosen], device=logits.device)
+        outputs, labels = self.head(self.network(draw.batch)), self.known.train_labels[draw.chosen]
         if draw.weights is None:
-            return functional.cross_entropy(logits, labels)
-        losses = functional.cross_entropy(logits, labels, reduction="none")
-        return losses @ torch.as_tensor(draw.weights, device=logits.device)
+            return node_losses(outputs, labels, self.known.kind)
+        losses = node_losses(outputs, labels, self.known.kind, "none")
+        return losses @ torch.as_tensor(draw.weights, device=outputs.device)
 
     def validate(self) -> float:
-        return self.known.merit(self.head.probabilities(self.network(self.val_batch)))
+        return self.known.merit(self.head.scores(self.network(self.val_batch)))
 
 
 class LinkLoss(Loss):
@@ -86,7 +110,7 @@ class LinkLoss(Loss):
         edges = self.known.train
         if len(edges) > EXAMPLES_PER_UPDATE:
             edges = edges[self.rng.integers(len(edges), size=EXAMPLES_PER_UPDATE)]
-        pairs = np.vstack([edges, self.rng.integers(self.nodes, size=edges.shape)])
+        pairs = np.vstack([edges, random_pairs(self.nodes, self.known.sides, len(edges), self.rng)])
         linked, random = self.head(self.network(self.batching.batch()), pairs).chunk(2)
         return (functional.softplus(-linked) + functional.softplus(random)).mean()
 

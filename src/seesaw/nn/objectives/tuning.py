@@ -14,7 +14,7 @@ from seesaw.arrays import Array
 from seesaw.catalogue.recipes import Tuning
 from seesaw.nn.batching import Batch
 from seesaw.nn.objectives.base import Loss
-from seesaw.nn.objectives.supervised import ClassLoss
+from seesaw.nn.objectives.supervised import NodeLoss
 from seesaw.nn.operations import take_rows
 
 _HEAD_SLOWDOWN = 0.1  # the GNN has converged on the frozen vectors, and need only keep up
@@ -34,7 +34,7 @@ class TunedLoss(Loss):
 
     def __init__(
         self,
-        start: ClassLoss,
+        start: NodeLoss,
         encode: Callable[[Array], Tensor],
         trainable: nn.Module,
         table: Tensor,
@@ -98,16 +98,16 @@ class TunedLoss(Loss):
             self.refresh(self._judged)
         classifier = self.classifier
         vectors = self.network(self._reading(classifier.val_batch, self.table))
-        return classifier.known.merit(classifier.head.probabilities(vectors))
+        return classifier.known.merit(classifier.head.scores(vectors))
 
     @torch.no_grad()
     def refresh(self, nodes: Array) -> None:
         for chunk in self._chunks(nodes):
             self.table[chunk] = self._inputs(chunk)
 
-    def finish(self) -> None:
+    def finish(self, *, validated: bool) -> None:
         """Bring up to date the rows that validation had no need of."""
-        self.refresh(np.setdiff1d(np.arange(self.nodes), self._judged))
+        self.refresh(np.setdiff1d(np.arange(self.nodes), self._judged if validated else []))
 
     def _chunks(self, nodes: Array) -> list[Array]:
         return (

@@ -1,0 +1,104 @@
+"""The entries of one comparison, and running a trial for one of them."""
+
+from dataclasses import dataclass, field, replace
+
+from seesaw.catalogue.recipes import Recipe
+from seesaw.catalogue.settings import setting_names, with_settings
+from seesaw.catalogue.traits import serves_new_nodes
+from seesaw.comparison.leaderboard import Entry, Run
+from seesaw.diagnostics.rank import measure_rank
+from seesaw.errors import OutOfTimeError, SeesawError, first_line
+from seesaw.runtime import Runtime
+from seesaw.tasks.links import LinkTask
+from seesaw.tasks.metrics import METRICS
+from seesaw.training.data import Supervision
+from seesaw.trials.costs import least_parameters, too_large
+from seesaw.trials.replay import Served, replay, weights_of
+from seesaw.trials.scorer import Task, score, scores_of
+from seesaw.trials.setup import Setup
+from seesaw.trials.trial import TRIAL_FAILURES, decoder_for, run_trial
+
+NOT_REACHED = "its turn never came"
+
+
+class RefusedError(Exception):
+    """Why a recipe is not, or may not be, in the comparison."""
+
+
+@dataclass
+class Contest:
+    setup: Setup
+    task: Task
+    known: Supervision  # what training is told, by the rows of `setup.data`
+    seeds: range
+    runtime: Runtime
+    whole: Served | None = None  # the graph that is scored, if training sees only part of it
+    max_parameters: int | None = None
+    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def served(self) -> Served:
+        return self.whole or Served(self.setup.data, self.known)
+
+    def ranked(self) -> list[Entry]:
+        """Those with a result, the best on validation first."""
+        return sorted((entry for entry in self.entries if entry.runs), key=lambda e: -e.merit)
+
+    def enter(self, method: str, recipe: Recipe, *, may_shrink: bool = False) -> Entry:
+        entry = Entry(method, recipe)
+        if may_shrink and self.max_parameters and "dim" in setting_names(recipe):
+            for dim in (64, 32, 16, 8, 4):
+                if 1.2 * least_parameters(entry.recipe, self.setup.data) > self.max_parameters:
+                    entry.recipe, entry.settings = with_settings(recipe, {"dim": dim}), {"dim": dim}
+        entry.notes = [self.obstacle(entry.recipe) or NOT_REACHED]
+        self.entries.append(entry)
+        return entry
+
+    def obstacle(self, recipe: Recipe) -> str | None:
+        if self.whole and not serves_new_nodes(recipe):
+            return "it cannot serve new nodes without training"
+        data = self.setup.data
+        return (
+            self.setup.obstacle(recipe)
+            or self._excess(least_parameters(recipe, data))
+            or too_large(recipe, data)
+        )
+
+    def _excess(self, parameters: int) -> str | None:
+        is_over = self.max_parameters is not None and parameters > self.max_parameters
+        return f"it has more than {self.max_parameters:,} parameters" if is_over else None
+
+    def add_seed(self, entry: Entry, deadline: float | None = None) -> bool:
+        """Run the entry with its next seed. If the first fails, the entry says why."""
+        try:
+            run = self.attempt(entry.recipe, self.seeds[len(entry.runs)], deadline)
+        except (RefusedError, OutOfTimeError, SeesawError, *TRIAL_FAILURES) as error:
+            if not entry.runs:
+                entry.failed = not isinstance(error, RefusedError | OutOfTimeError)
+                entry.notes = [first_line(error)]
+            if not isinstance(error, RefusedError | OutOfTimeError):
+                self.runtime.progress.note(f"{entry.method} failed: {first_line(error)}")
+            return False
+        if run.cut_short and entry.runs:
+            return False
+        entry.runs.append(run)
+        entry.notes, entry.tried = self.setup.caveats(entry.recipe), max(entry.tried, 1)
+        return True
+
+    def attempt(self, recipe: Recipe, seed: int, deadline: float | None) -> Run:
+        if obstacle := self.obstacle(recipe):
+            raise RefusedError(obstacle)
+        runtime, task = replace(self.runtime, deadline=deadline), self.task
+        trial = run_trial(recipe, self.setup.data, self.known, seed, runtime)
+        parameters, weights = int(trial.total("parameters")), weights_of(trial)
+        if excess := self._excess(parameters):
+            raise RefusedError(excess)
+        if self.whole:
+            trial = replay(recipe, weights, decoder_for(self.known), self.whole, runtime)
+        scores = scores_of(task, trial)
+        merit = METRICS[task.metric].sign * (score(task, scores, "val") or 0.0)
+        if isinstance(task, LinkTask):
+            merit += score(task, scores, "hard", "roc_auc") or 0.0
+        rank = None if trial.vectors is None else measure_rank(trial.vectors)
+        is_cut = bool(trial.total("cut_short"))
+        return Run(seed, weights, scores, merit, trial.total("seconds"), parameters, rank, is_cut)

@@ -1,0 +1,1 @@
+"""The model that `compare` delivers: calibrated, saved, and served."""

@@ -1,0 +1,42 @@
+"""Skip-gram for nodes that came after training: only their own rows move."""
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.kernels.draws import advance, below, draw_entry, stream
+from seesaw.kernels.jit import kernel
+from seesaw.kernels.skipgram import Tables
+from seesaw.kernels.walks import Walker, walk_into
+
+_WALKS = 200
+
+
+@kernel
+def _step(vector: Array, target: Array, goal: float, rate: float) -> None:
+    dot = 0.0
+    for k in range(len(vector)):
+        dot += vector[k] * target[k]
+    size = rate * (goal - 1 / (1 + np.exp(-dot)))
+    for k in range(len(vector)):
+        vector[k] += size * target[k]
+
+
+@kernel
+def train_new_rows(
+    walker: Walker, tables: Tables, nodes: Array, reach: int, negatives: int, rate: float
+) -> None:
+    """`tables.retention` is 0 for the nodes that have no target vector."""
+    path, everyone = np.empty(reach + 1, np.int32), len(tables.retention)
+    for node in nodes:
+        for walk in range(_WALKS):
+            state, now = stream(node, walk), rate * (1 - walk / _WALKS)
+            length = walk_into(walker, node, stream(node, _WALKS + walk), path)
+            for other in path[1 : min(length, 2 + below(state, reach))]:
+                if tables.retention[other]:
+                    _step(tables.contexts[node], tables.targets[other], 1.0, now)
+                    for _ in range(negatives):
+                        state = advance(state)
+                        noise = draw_entry(
+                            state, 0, everyone, tables.noise_keep, tables.noise_alias
+                        )
+                        _step(tables.contexts[node], tables.targets[noise], 0.0, now)

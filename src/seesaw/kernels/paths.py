@@ -1,0 +1,86 @@
+"""Short paths between pairs of nodes, on an undirected graph with no weights."""
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.kernels.jit import kernel
+
+_HUB = 2000  # longer paths through a node of more neighbours cost much and say little
+_FOLLOWED = 30
+
+
+@kernel
+def _spread(
+    indptr: Array, indices: Array, node: int, mass: float, into: Array, met: Array, count: int
+) -> int:
+    """Share `mass` among a node's neighbours, and list in `met` those that had none."""
+    degree = indptr[node + 1] - indptr[node]
+    if degree <= _HUB:
+        for other in indices[indptr[node] : indptr[node + 1]]:
+            if not into[other]:
+                met[count] = other
+                count += 1
+            into[other] += mass / degree
+    return count
+
+
+@kernel
+def count_paths(indptr: Array, indices: Array, sources: Array, targets: Array, out: Array) -> None:
+    """Fill a row for each pair; pairs with one source should stand together.
+
+    The columns are shared neighbours, Adamic-Adar, resource allocation and, if there is a fourth,
+    paths of three edges, each over the degrees of its two inner nodes.
+    """
+    nodes, count = len(indptr) - 1, 0
+    beside, second, met = np.full(nodes, -1), np.zeros(nodes), np.empty(nodes, np.int32)
+    for pair in range(len(sources)):
+        source, target = sources[pair], targets[pair]
+        if pair == 0 or source != sources[pair - 1]:
+            for node in met[:count]:
+                second[node] = 0
+            count = 0
+            for node in indices[indptr[source] : indptr[source + 1]]:
+                beside[node] = source
+                if out.shape[1] > 3:
+                    count = _spread(indptr, indices, node, 1.0, second, met, count)
+        for node in indices[indptr[target] : indptr[target + 1]]:
+            degree = indptr[node + 1] - indptr[node]
+            if beside[node] == source:
+                out[pair, 0] += 1
+                out[pair, 1] += 1 / np.log(max(degree, 2))
+                out[pair, 2] += 1 / degree
+            if out.shape[1] > 3 and degree <= _HUB:
+                out[pair, 3] += second[node] / degree
+
+
+@kernel
+def _best(mass: Array, met: Array, most: int) -> Array:
+    best: Array = met[np.argsort(-mass[met], kind="mergesort")[:most]]
+    return best
+
+
+@kernel
+def nearby(indptr: Array, indices: Array, sides: Array, first: int, out: Array) -> None:
+    """For nodes from `first` on: the unlinked ones that most paths of two or three edges reach.
+
+    `sides` is empty, or rules out the nodes on the same side. Spare places keep their value.
+    """
+    nodes = len(indptr) - 1
+    mass, met = np.zeros(nodes), np.empty(nodes, np.int32)
+    for row in range(len(out)):
+        source, count = first + row, 0
+        neighbours = indices[indptr[source] : indptr[source + 1]]
+        for node in neighbours:
+            count = _spread(indptr, indices, node, 1.0, mass, met, count)
+        for node in _best(mass, met[:count], _FOLLOWED):
+            count = _spread(indptr, indices, node, mass[node] / 2, mass, met, count)
+        for node in neighbours:
+            mass[node] = 0
+        for node in met[:count]:
+            if node == source or (len(sides) and sides[node] == sides[source]):
+                mass[node] = 0
+        for place, node in enumerate(_best(mass, met[:count], out.shape[1])):
+            if mass[node]:
+                out[row, place] = node
+        for node in met[:count]:
+            mass[node] = 0

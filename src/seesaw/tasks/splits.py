@@ -1,0 +1,102 @@
+"""The labelled nodes, parted into training, validation and test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.errors import SeesawError, counted, examples
+from seesaw.graph import SPLIT_WORDS, Graph, as_text
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """The columns that a drawn split follows, if any."""
+
+    time: str | None = None
+    groups: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in (self.time, self.groups) if column is not None]
+
+
+def split_nodes(
+    graph: Graph, strata: Array, splitting: Splitting, seed: int
+) -> tuple[list[Array], list[str]]:
+    """The three parts, and notes. `strata` is -1 for a node with no label."""
+    rng, labelled = np.random.default_rng(seed), np.flatnonzero(strata >= 0)
+    if len(splitting.columns) + (graph.split is not None) > 1:
+        raise SeesawError(
+            "A split follows one of: a split column, --split-time and --split-groups. Leave out "
+            "the others" + (f", or --ignore {graph.split}." if graph.split else ".")
+        )
+    if splitting.time is not None:
+        moments = _moments(graph.column(splitting.time).gather(labelled))
+        note = f"Split 60/20/20 by {splitting.time!r}: the earliest train, and the latest test."
+        return _in_order(labelled, moments), [note]
+    if splitting.groups is not None:
+        names = as_text(graph.column(splitting.groups).gather(labelled))
+        # A node with no group is a group of its own.
+        groups = names.rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
+        groups = np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
+        note = f"Split about 60/20/20 at random, keeping each {splitting.groups!r} in one part."
+        return _in_order(labelled, rng.permutation(groups.max() + 1)[groups]), [note]
+    if graph.split is None:
+        parts = stratified(labelled, strata, (0.2, 0.2), rng)
+        return parts, ["Split the labelled nodes 60/20/20 at random, stratified by label."]
+    words = as_text(graph.column(graph.split)).str.to_lowercase()
+    if strange := sorted(set(words.drop_nulls()) - set(SPLIT_WORDS)):
+        raise SeesawError(
+            f"The split column {graph.split!r} holds {examples(strange)}. "
+            "Use train, val, test or a blank."
+        )
+    marks = words.replace(SPLIT_WORDS).fill_null("").to_numpy()
+    train, val, test = (labelled[marks[labelled] == part] for part in ("train", "val", "test"))
+    notes = []
+    if blank := int(np.sum((marks != "") & (strata < 0))):
+        notes.append(f"Left out of the split: {counted(blank, 'node')} with no label.")
+    if not len(val):
+        train, val = stratified(train, strata, (0.2,), rng)
+        notes.append("No node is marked val, so a fifth of the training nodes validate.")
+    return [train, val, test], notes
+
+
+def stratified(
+    nodes: Array, strata: Array, held_out: tuple[float, ...], rng: np.random.Generator
+) -> list[Array]:
+    """The training nodes and then each held-out share. A tiny class fills them in that order."""
+    part = np.zeros(len(strata), np.int64)
+    for stratum in np.unique(strata[nodes]):
+        members = rng.permutation(nodes[strata[nodes] == stratum])
+        count = len(members)
+        for index, share in enumerate(held_out, 1):
+            size = min(max(round(share * count), 1), len(members) - 1)
+            part[members[:size]], members = index, members[size:]
+    return [nodes[part[nodes] == index] for index in range(len(held_out) + 1)]
+
+
+def _in_order(nodes: Array, keys: Array) -> list[Array]:
+    """Cut near 60% and 80%, never between two nodes with the same key."""
+    _, position, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    middles = (np.cumsum(sizes) - sizes / 2) / len(nodes)
+    first = max(min(int(np.searchsorted(middles, 0.6)), len(sizes) - 2), 1)
+    second = max(min(int(np.searchsorted(middles, 0.8)), len(sizes) - 1), first + 1)
+    part = np.searchsorted([first, second], position, "right")
+    return [nodes[part == index] for index in range(3)]
+
+
+def _moments(column: pl.Series) -> Array:
+    if column.dtype.is_temporal():
+        column = column.to_physical()
+    texts = as_text(column)
+    moments = texts.cast(pl.Float64, strict=False)
+    if moments.has_nulls() and texts.str.contains(r"^\d{4}-\d\d").fill_null(False).all():
+        moments = texts.rank("dense")  # ISO dates sort as text
+    if len(odd := texts.filter(moments.is_null()).fill_null("")):
+        raise SeesawError(
+            f"Column {column.name!r} must give every labelled node a number or an ISO date such "
+            f"as 2024-01-31, and holds {examples(odd, 3)}."
+        )
+    return moments.to_numpy()

@@ -1,0 +1,72 @@
+"""LightGBM, stopped by validation or the deadline, and stored as its own text."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.catalogue.recipes import Boosting
+from seesaw.runtime import Runtime
+
+_PATIENCE = 30
+
+
+def boost(
+    recipe: Boosting,
+    objective: dict[str, Any],
+    train: tuple[Array, Array, Array | None],
+    val: tuple[Array, Array] | int,
+    seed: int,
+    runtime: Runtime,
+) -> tuple[Array, dict[str, Any]]:
+    """The model's bytes and facts. `train` has weights; `val` may be a number of rounds instead."""
+    lightgbm = _lightgbm()
+    settings = objective | {
+        "learning_rate": recipe.lr,
+        "num_leaves": recipe.leaves,
+        "min_data_in_leaf": min(recipe.min_leaf, len(train[1]) // 10 + 1),
+        "feature_fraction": max(recipe.column_share, min(4 / train[0].shape[1], 1)),
+        "extra_trees": recipe.extra_random,
+        "bagging_fraction": 0.7,
+        "bagging_freq": 1,
+        "lambda_l2": 2.0,
+        "max_bin": 63,
+        "seed": seed % 2**31,
+        "num_threads": runtime.threads,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbose": -1,
+    }
+    rows = lightgbm.Dataset(*train[:2], weight=train[2], params=settings)
+    booster = lightgbm.Booster(settings, rows)
+    if not isinstance(val, int):
+        booster.add_valid(rows.create_valid(*val, params=settings), "val")
+    best, kept, is_late = np.inf, 0, False
+    for done in range(1, (val if isinstance(val, int) else recipe.rounds) + 1):
+        booster.update()
+        loss = -done if isinstance(val, int) else booster.eval_valid()[0][2]
+        if loss < best:
+            best, kept = loss, done
+        runtime.progress.advance(done / recipe.rounds)
+        if done - kept >= _PATIENCE or (is_late := runtime.is_late):
+            break
+    text = booster.model_to_string(num_iteration=kept)
+    leaves = sum(int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves="))
+    facts = {"rounds": kept, "parameters": 2 * leaves, "cut_short": is_late}
+    return np.frombuffer(text.encode(), np.uint8), facts
+
+
+def predictor(model: Array, threads: int) -> Callable[..., Array]:
+    booster = _lightgbm().Booster(model_str=model.tobytes().decode())
+    return lambda rows, **options: booster.predict(rows, num_threads=threads, **options)
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise RuntimeError(
+            f"LightGBM did not load ({error}). Install OpenMP: libgomp1, or libomp on macOS"
+        ) from None
+    return lightgbm

@@ -1,0 +1,81 @@
+"""The methods outside the grid, against NetworkX, scikit-learn and dense arithmetic."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from seesaw.catalogue.recipes import Linear, Propagation
+from seesaw.features.structure import path_counts, structure
+from seesaw.runtime import Runtime
+from seesaw.tasks.nodes import Question, node_task
+from seesaw.training.classic import linear, propagation
+from seesaw.training.classic.columns import neighbour_labels
+from seesaw.training.data import Data
+
+
+@pytest.fixture
+def known(graph):
+    return node_task(graph, Question("label"), 0).known
+
+
+def test_path_counts_agree_with_networkx(graph):
+    peer, pairs = nx.from_scipy_sparse_array(graph.adjacency), list(combinations(range(40), 2))
+    counts = path_counts(graph.adjacency, np.array(pairs), longer=True)
+    assert counts[:, 0].tolist() == [len(nx.common_neighbors(peer, *pair)) for pair in pairs]
+    for column, index in ((1, nx.adamic_adar_index), (2, nx.resource_allocation_index)):
+        np.testing.assert_allclose(
+            counts[:, column], [s for *_, s in index(peer, pairs)], rtol=1e-5
+        )
+    dense = graph.adjacency.toarray()
+    step = dense / dense.sum(axis=0)
+    np.testing.assert_allclose(
+        counts[:, 3], (step @ step @ dense)[tuple(np.array(pairs).T)], rtol=1e-4
+    )
+
+
+def test_clustering_and_pagerank_agree_with_networkx(graph):
+    peer, columns = nx.from_scipy_sparse_array(graph.adjacency), structure(graph.adjacency)
+    np.testing.assert_allclose(columns[:, 6], list(nx.clustering(peer).values()), atol=1e-6)
+    np.testing.assert_allclose(
+        np.exp(columns[:, 7]) / 300, list(nx.pagerank(peer).values()), rtol=0.01
+    )
+
+
+def test_a_nodes_own_label_never_reaches_its_columns(graph, known):
+    prior, node = np.full(3, 1 / 3), known.train[5]
+    changed = known.train_labels.copy()
+    changed[5] = (changed[5] + 1) % 3
+    before, after = (
+        neighbour_labels(graph.adjacency, replace(known, train_labels=labels), prior)
+        for labels in (known.train_labels, changed)
+    )
+    assert np.array_equal(before[node], after[node])
+    assert not np.array_equal(before, after)
+
+
+def test_label_propagation_reaches_its_closed_form(graph, known):
+    known = replace(known, choices={"setting": [0.5]})
+    found = propagation.fit(Propagation(), Data(graph.adjacency, None), known, 0, Runtime(1))
+    dense, seeds = graph.adjacency.toarray(), np.zeros((300, 3))
+    seeds[known.train, known.train_labels] = 1
+    exact = np.linalg.solve(np.eye(300) - 0.5 * dense / dense.sum(axis=1, keepdims=True), seeds)
+    np.testing.assert_allclose(
+        found.arrays["scores"], exact / exact.sum(axis=1, keepdims=True), atol=1e-3
+    )
+
+
+def test_the_linear_model_is_logistic_regression_on_neighbourhood_means(graph, known):
+    known, data = replace(known, choices={"stages": 4}), Data(graph.adjacency, graph.features)
+    found = linear.fit(Linear(hops=2), data, known, 0, Runtime(1))
+    dense = graph.adjacency.toarray()
+    means = [np.linalg.matrix_power(dense / dense.sum(axis=1, keepdims=True), k) for k in range(3)]
+    scales = found.arrays["model/scales"]
+    table = np.hstack(
+        [scale * mean @ graph.features for scale, mean in zip(scales, means, strict=True)]
+    )
+    peer = LogisticRegression(C=27 / 100, tol=1e-8).fit(table[known.train], known.train_labels)
+    np.testing.assert_allclose(found.arrays["scores"], peer.predict_proba(table), atol=5e-3)

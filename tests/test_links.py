@@ -1,0 +1,77 @@
+"""`compare --links`, and the links that its model suggests."""
+
+import numpy as np
+import polars as pl
+import pytest
+from conftest import nearby_points
+
+import seesaw
+from seesaw.tasks.links import link_task
+
+
+def links(graph, methods):
+    return seesaw.compare(graph, links=True, methods=methods, seeds=1, threads=1)
+
+
+def as_matrix(graph, table):
+    rows = [
+        table[end].replace_strict(graph.ids, range(graph.num_nodes)) for end in ("source", "target")
+    ]
+    return tuple(np.array(rows))
+
+
+@pytest.mark.parametrize("nodes", [200, 700], ids=["every pair", "a shortlist"])
+def test_suggestions_are_the_best_unlinked_pairs_by_every_known_edge(nodes):
+    graph = nearby_points(nodes, 2.2 / nodes**0.5)
+    table = links(graph, "resource-allocation").predictions
+    dense = graph.adjacency.toarray()
+    exact = np.where(dense + np.eye(nodes), -1, dense / dense.sum(axis=0).clip(1) @ dense)
+    assert table.columns == ["source", "target", "score"]
+    assert table["source"].to_list() == np.repeat(graph.ids, 10).tolist()
+    found, best = exact[as_matrix(graph, table)].reshape(nodes, 10), -np.sort(-exact)[:, :10]
+    assert found.min() >= 0, "a known edge was suggested"
+    assert np.isclose(found, best, atol=1e-5).mean() > 0.99
+
+
+@pytest.mark.parametrize("users", [100, 450])
+def test_on_a_bipartite_graph_suggestions_cross_the_sides(users):
+    rng = np.random.default_rng(0)
+    user = np.repeat(np.arange(users), 6)
+    item = 5 * rng.integers(16, size=len(user)) + user % 5
+    edges = pl.DataFrame({"user": [f"u{u}" for u in user], "item": [f"i{i}" for i in item]})
+    result = links(seesaw.read(edges), "pair-trees,adamic-adar")
+    assert result.winner == "pair-trees"
+    table = result.model.predict(top=3)
+    assert (table["source"].str.head(1) != table["target"].str.head(1)).all()
+    tastes = table.select(pl.col("source", "target").str.slice(1).cast(int) % 5)
+    assert (tastes["source"] == tastes["target"]).mean() > 0.95
+
+
+def test_the_trees_are_trained_and_chosen_without_the_test_edges(monkeypatch):
+    from seesaw.training.classic import pairs
+
+    graph, seen, fit = nearby_points(), [], pairs.fit
+    monkeypatch.setattr(
+        pairs, "fit", lambda r, data, *rest: seen.append(data) or fit(r, data, *rest)
+    )
+    result = links(graph, "pair-trees:leaves=7")
+    held = tuple(link_task(graph, 0).test.pairs.T)
+    assert [data.adjacency.toarray()[held].any() for data in seen] == [False, True]
+    assert result.summary["leaderboard"][0]["val_hard"]["mean"] > 0.8
+
+
+def test_pairs_are_scored_in_order_and_alike_both_ways(run, files):
+    methods = "--methods", "pair-trees,deepwalk:dim=8,common-neighbours", "--seeds", "1"
+    status, out, _ = run("compare", *files, "--links", *methods, "-o", "out")
+    assert (status, "hard" in out) == (0, True)
+    asked = pl.DataFrame({"source": ["n7", "n0", "n1", "n7"], "target": ["n1", "n1", "n7", "n1"]})
+    asked.write_csv("pairs.csv")
+    assert run("predict", "out", "--pairs", "pairs.csv", "-o", "scored.csv")[0] == 0
+    scored = pl.read_csv("scored.csv")
+    assert scored[:, :2].equals(asked)
+    assert scored["score"][0] == scored["score"][2] > scored["score"][1]
+    assert run("predict", "out", "--top", "10", "-o", "top.csv")[0] == 0
+    assert pl.read_csv("top.csv").equals(pl.read_csv("out/predictions.csv"))
+    asked.with_columns(target=pl.lit("nobody")).write_csv("pairs.csv")
+    status, _, err = run("predict", "out", "--pairs", "pairs.csv", "-o", "scored.csv")
+    assert (status, "'nobody'" in err) == (2, True)

@@ -1,0 +1,69 @@
+"""The search within a budget, on a clock that only work moves."""
+
+from types import SimpleNamespace
+
+import pytest
+
+import seesaw
+
+
+class Clock(seesaw.Progress):
+    """Each update of any training takes `tick` seconds."""
+
+    def __init__(self, monkeypatch, tick):
+        self.now, self.tick, self.titles = 0.0, tick, []
+        for module in ("runtime", "comparison.search", "comparison.tuner", "trials.steps"):
+            clock = SimpleNamespace(monotonic=lambda: self.now, perf_counter=lambda: self.now)
+            monkeypatch.setattr(f"seesaw.{module}.time", clock)
+
+    def start(self, title, done, total):
+        self.titles.append(title)
+
+    def advance(self, fraction):
+        self.now += self.tick
+
+
+def search(graph, clock, **options):
+    return seesaw.compare(graph, "label", threads=1, progress=clock, **options)
+
+
+def test_the_budget_is_kept_and_what_it_cost_is_said(graph, cache, monkeypatch):
+    clock = Clock(monkeypatch, 0.08)
+    result = search(graph, clock, time=60)
+    assert 45 < clock.now <= 60
+    assert clock.titles[:3] == ["majority", "label-propagation", "linear"]
+    assert ["no time was left"] in [entry["notes"] for entry in result.summary["leaderboard"]]
+    assert result.summary["delivered"]["test"] > 0.9
+
+
+def test_a_trial_that_is_cut_short_says_so_and_is_not_cached(graph, cache, monkeypatch):
+    result = search(graph, Clock(monkeypatch, 1), time=12, methods="gcn:dim=8")
+    assert result.leaderboard["status"].to_list() == ["cut short"]
+    assert not list(cache.rglob("*.safetensors"))
+
+
+def test_with_time_to_spare_it_tunes_adds_seeds_and_ends_early(graph, cache, monkeypatch):
+    clock = Clock(monkeypatch, 0.001)
+    (entry,) = search(graph, clock, time=300, methods="mlp:dim=2:epochs=30").summary["leaderboard"]
+    assert clock.now < 30
+    assert entry["settings_tried"] > 4
+    assert entry["seeds"] == 3
+    assert entry["dim"] == 2, "what the user set is not tuned"
+    untuned = seesaw.compare(graph, "label", methods="mlp:dim=2:epochs=30", threads=1)
+    assert entry["val"]["mean"] > untuned.leaderboard["val_mean"][0]
+
+
+def test_a_moment_still_delivers_more_than_a_guess(graph, cache, monkeypatch):
+    assert search(graph, Clock(monkeypatch, 1), time=0.01).summary["delivered"]["test"] > 0.8
+
+
+@pytest.mark.parametrize("options", [{"time": 300}, {"methods": "linear,graph-linear,mlp"}])
+def test_ctrl_c_delivers_the_best_so_far(graph, options):
+    class Impatient(seesaw.Progress):
+        def start(self, title, done, total):
+            if title.startswith("graph-linear"):
+                raise KeyboardInterrupt
+
+    result = search(graph, Impatient(), **options)
+    assert "interrupted" in result.summary["notes"][-1]
+    assert result.summary["delivered"]["test"] > 0.85

@@ -1,0 +1,73 @@
+"""The verdict, on graphs whose truth is planted."""
+
+import numpy as np
+import polars as pl
+import pytest
+from conftest import planted
+
+import seesaw
+
+FIELD = "majority,linear,label-propagation,graph-linear,mlp:dim=16,sage:dim=16,deepwalk:dim=16"
+
+
+def verdict(graph, methods=FIELD):
+    return " ".join(seesaw.compare(graph, "label", methods=methods, seeds=1, threads=1).verdict)
+
+
+@pytest.mark.parametrize(
+    ("inside", "signal", "graph_helps", "attributes_help"),
+    [(1 / 3, 1, False, True), (0.9, 0, True, False), (0.6, 0.45, True, True)],
+    ids=["graph useless", "attributes useless", "both needed"],
+)
+def test_it_says_which_input_helps(inside, signal, graph_helps, attributes_help):
+    text = verdict(planted(nodes=1200, inside=inside, signal=signal))
+    assert "The graph " in text
+    assert "What the nodes carry " in text
+    assert ("The graph helps" in text) == graph_helps
+    assert ("What the nodes carry helps" in text) == attributes_help
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pure_noise_is_called_guessing(seed):
+    text = verdict(planted(inside=1 / 3, signal=0, seed=seed))
+    assert "No method is clearly better than guessing" in text
+    assert "helps" not in text
+
+
+def test_a_tie_is_called_a_tie_and_the_cheaper_is_named(graph, monkeypatch):
+    from seesaw.comparison.leaderboard import Entry
+
+    monkeypatch.setattr(
+        Entry, "seconds", property(lambda entry: 30.0 - entry.recipe.architecture.dim)
+    )
+    text = verdict(graph, "gcn:dim=16,gcn:dim=17")
+    assert "It is a tie" in text
+    assert "cheapest: gcn:dim=17" in text
+
+
+def test_aggregation_hurts_where_neighbours_differ():
+    text = verdict(planted(nodes=1800, inside=0.65, signal=0.6), "gcn:dim=16,mlp:dim=16")
+    assert "helps where most neighbours share the label" in text
+    assert "hurts elsewhere" in text
+
+
+def test_the_guide_is_put_to_the_test():
+    """Two columns are too few for a GNN by the guide. Here they are all that there is to know."""
+    methods = "sage:dim=16,deepwalk:dim=16"
+    assert "this run disagrees" in verdict(planted(inside=1 / 3, signal=4, columns=2), methods)
+    assert "this run agrees" in verdict(planted(nodes=900, signal=0, columns=2), methods)
+
+
+def test_the_interval_is_that_of_a_paired_difference():
+    graph = planted(nodes=1500, inside=0.6, signal=0.5)
+    right = []
+    for method in ("linear", "label-propagation"):
+        found = seesaw.compare(graph, "label", methods=method, seeds=1).predictions["prediction"]
+        right.append((found == graph.nodes["label"]).filter(graph.nodes["split"] == "test"))
+    difference = 100 * (right[1].cast(pl.Float64) - right[0]).to_numpy()
+    sentence = verdict(graph, "linear,label-propagation").split("The graph")[1].split(". ")[0]
+    low, high = (float(word) for word in sentence.split("interval ")[1].split(" to "))
+    assert (low + high) / 2 == pytest.approx(difference.mean(), abs=0.1)
+    assert (high - low) / 2 == pytest.approx(
+        1.96 * difference.std() / np.sqrt(len(difference)), rel=0.15
+    )
