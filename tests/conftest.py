@@ -61,6 +61,16 @@ def planted(**settings):
     return seesaw.read(edges, nodes=nodes, features=features)
 
 
+def edges_of(graph):
+    coo = graph.adjacency.tocoo()
+    arcs = {(graph.ids[a], graph.ids[b]): w for a, b, w in zip(*coo.coords, coo.data, strict=True)}
+    return {pair: w for pair, w in arcs.items() if graph.directed or pair[0] < pair[1]}
+
+
+def said(graph):
+    return " ".join(graph.notes)
+
+
 def nearby_points(count=300, radius=0.11):
     """Points in a square, linked where they are close. Their places are the attributes."""
     points = np.random.default_rng(0).random((count, 2))

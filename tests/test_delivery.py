@@ -11,7 +11,10 @@ import seesaw
 from seesaw.comparison.ensemble import choose_weights
 from seesaw.delivery.calibration import Calibration
 
-MIXED = "majority,graph-linear,graph-trees,label-propagation,correct-smooth:dim=8,sage:dim=16,deepwalk:dim=8"
+MIXED = (
+    "majority,graph-linear,graph-trees,label-propagation,correct-smooth:dim=8,"
+    "sage:dim=16,deepwalk:dim=8"
+)
 
 
 def compare(graph, methods=MIXED, **options):

@@ -39,9 +39,15 @@ def test_an_unknown_or_blank_category_is_all_zeros():
     ]
 
 
-def test_tfidf_from_its_stored_state_agrees_with_scikit_learn():
-    texts = pl.Series(["red fox fox", "red hen", "fox and hen", None])
-    expected = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(texts.fill_null(""))
+@pytest.mark.parametrize(
+    ("padding", "pieces"),
+    [("", {"analyzer": "char_wb", "ngram_range": (3, 4)}), (" in a very long tale", {})],
+    ids=["short texts by letters", "long texts by words"],
+)
+def test_tfidf_from_its_stored_state_agrees_with_scikit_learn(padding, pieces):
+    texts = pl.Series(["red fox fox", "red hen", "fox and hen", None]) + padding
+    peer = TfidfVectorizer(min_df=2, sublinear_tf=True, **pieces)
+    expected = peer.fit_transform(texts.fill_null(""))
     np.testing.assert_allclose(
         Tfidf.fit(texts).transform(texts).toarray(), expected.toarray(), atol=1e-6
     )

@@ -102,7 +102,7 @@ def test_one_thread_repeats_to_the_bit(graph, method, suited, tmp_path, monkeypa
 
 @pytest.mark.parametrize("method", ON_GRID)
 def test_the_rank_bound_wraps_any_method(graph, method, suited):
-    settings = {"dim": 32, "rank": 4, "max_updates": 3}
+    settings = {"dim": 32, "rank": 4, "max_updates": 3, "activation": "prelu"}  # no dead units
     vectors = seesaw.embed(*suited(graph, method), label="label", **settings).vectors
     assert vectors.shape[1] == 32
     assert measure_rank(vectors).rank == 4

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
+from conftest import edges_of, said
 
 import seesaw
 from seesaw import SeesawError
@@ -26,16 +27,6 @@ def read(tmp_path):
         )
 
     return from_text
-
-
-def edges_of(graph):
-    coo = graph.adjacency.tocoo()
-    arcs = {(graph.ids[a], graph.ids[b]): w for a, b, w in zip(*coo.coords, coo.data, strict=True)}
-    return {pair: w for pair, w in arcs.items() if graph.directed or pair[0] < pair[1]}
-
-
-def said(graph):
-    return " ".join(graph.notes)
 
 
 @pytest.mark.parametrize(
@@ -89,6 +80,8 @@ def test_parquet_frames_and_other_tools_exports(tmp_path):
         ("source,target\n007,7\n", ["007", "7"]),
         ('source,target\n1,2\n"2",3\n', ["1", "2", "3"]),
         ("9007199254740992,9007199254740993\n", ["9007199254740992", "9007199254740993"]),
+        (f"{10**21},{10**21 + 1}\n", [str(10**21), str(10**21 + 1)]),
+        (":START_ID(A),role,:END_ID(B)\nx,lead,y\n", ["x", "y"]),
         ("source,target\nNA,null\nnan,None\n", ["NA", "null", "nan", "None"]),
         ("source,target\nC#,Java\nNew York,Rome\n", ["C#", "Java", "New York", "Rome"]),
         ("id,node1,node2\n0,x,y\n1,y,z\n", ["x", "y", "z"]),
@@ -255,39 +248,3 @@ def test_features_are_checked_and_never_unpickled(read, tmp_path):
     np.save(tmp_path / "objects.npy", np.array([1.0, 2.0], dtype=object))
     with pytest.raises(SeesawError, match="not a matrix"):
         read("a,b\n", "id\na\nb\n", features=tmp_path / "objects.npy")
-
-
-@pytest.mark.parametrize(
-    ("edges", "nodes", "counts"),
-    [
-        ("blogcatalog/edges.csv", "blogcatalog/nodes.csv", (10_312, 333_983)),
-        ("cora_linqs/cora.cites", "cora_linqs/cora.content.gz", (2_708, 5_278)),
-        ("twitch_engb/ENGB_edges.csv", "twitch_engb/ENGB_target.csv", (7_126, 35_324)),
-        (
-            "airports_europe/europe-airports.edgelist",
-            "airports_europe/labels-europe-airports.txt",
-            (399, 5_993),
-        ),
-        (
-            "air_routes/air-routes-latest-edges.csv",
-            "air_routes/air-routes-latest-nodes.csv",
-            (3_749, 32_496),
-        ),
-        ("wikispeedia/links.tsv", "wikispeedia/articles.tsv", (4_604, 106_537)),
-        ("country_flags/edges.csv", "country_flags/nodes.csv", (240, 319)),
-        ("epinions/soc-Epinions1.txt.gz", None, (75_879, 405_740)),
-        ("web_notredame/web-NotreDame.txt.gz", None, (325_729, 1_090_108)),
-    ],
-)
-def test_published_files_load_with_their_published_counts(shared, edges, nodes, counts):
-    folder = shared / "as-found"
-    graph = seesaw.read(folder / edges, nodes=nodes and folder / nodes)
-    assert (graph.num_nodes, graph.num_edges) == counts
-
-
-@pytest.mark.parametrize(
-    "name", ["formats/karate.adjlist", "formats/karate.mtx", "citeseer_m10/adjedges.txt"]
-)
-def test_what_is_not_an_edge_list_is_refused(shared, name):
-    with pytest.raises(SeesawError):
-        seesaw.read(shared / "as-found" / name)

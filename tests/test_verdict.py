@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from conftest import planted
+from conftest import planted, planted_tables
 
 import seesaw
 
@@ -46,7 +46,12 @@ def test_a_tie_is_called_a_tie_and_the_cheaper_is_named(graph, monkeypatch):
 
 
 def test_aggregation_hurts_where_neighbours_differ():
-    text = verdict(planted(nodes=1800, inside=0.65, signal=0.6), "gcn:dim=16,mlp:dim=16")
+    edges, nodes, features = planted_tables(nodes=1800, inside=1, signal=0.5)
+    # A seventh of the nodes take the next node's class and attributes, and keep their edges.
+    rows = np.arange(1800) + (np.arange(1800) % 7 == 3)
+    nodes = nodes.with_columns(label=nodes["label"][rows])
+    graph = seesaw.read(edges, nodes=nodes, features=features[rows])
+    text = verdict(graph, "gcn:dim=16,mlp:dim=16")
     assert "helps where most neighbours share the label" in text
     assert "hurts elsewhere" in text
 

@@ -1,8 +1,10 @@
 """The errors that users are meant to see, and helpers that word them."""
 
+import importlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from typing import Any
 
 
 class SeesawError(ValueError):
@@ -39,3 +41,13 @@ def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> Sees
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = f" Choose from: {examples(choices, 30)}." if choices else ""
     return SeesawError(f"There is no {kind} {name!r}{where}.{hint}{listed}")
+
+
+def require_extra(module: str, extra: str, needed_by: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise SeesawError(
+            f"{needed_by} needs {module.partition('.')[0]}. In Seesaw's folder, run: "
+            f"pip install '.[{extra}]'"
+        ) from None

@@ -3,24 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, undirected
-from seesaw.errors import SeesawError, counted, unknown
+from seesaw import exports
+from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees
+from seesaw.columns import find_column
+from seesaw.errors import SeesawError, counted
 
 Role: TypeAlias = Literal[
     "number", "category", "text", "date", "image", "list", "id", "split", "ignored"
 ]
-
-SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +26,7 @@ class Graph:
     adjacency: Sparse  # no self-loops; symmetric unless `directed`
     nodes: pl.DataFrame = field(default_factory=pl.DataFrame)  # the node table, less its ids
     features: Matrix | None = None
+    indexed: bool = False  # the features came as lists of indices, so their width is open
     directed: bool = False
     roles: Mapping[str, Role] = field(default_factory=dict)
     label: str | None = None  # the column to predict when none is named; benchmarks have one
@@ -58,10 +54,24 @@ class Graph:
         return degrees(self.adjacency)
 
     def column(self, name: str) -> pl.Series:
-        if name not in self.nodes.columns:
-            where = " in the node table" if self.nodes.width else ": give a node table with --nodes"
-            raise unknown("column", name, self.nodes.columns, where)
-        return self.nodes[name]
+        where = " in the node table" if self.nodes.width else ": give a node table with --nodes"
+        return find_column(self.nodes, name, where)
+
+    def to_scipy(self) -> Sparse:
+        """A copy of the adjacency matrix, with rows and columns in the order of `ids`."""
+        return self.adjacency.copy()
+
+    def to_networkx(self) -> Any:
+        """A Graph or DiGraph with the ids as nodes, their columns, and any `weight`s."""
+        return exports.to_networkx(self)
+
+    def to_pyg(self, label: str | None = None) -> Any:
+        """A PyG Data with `edge_index`, `id`, the features as `x` and the split as masks.
+
+        The label becomes `y`: numbers as they are, or else places in `classes`, with -1 for a
+        blank. Other columns keep their names.
+        """
+        return exports.to_pyg(self, label or self.label)
 
     def subgraph(self, rows: Array) -> "Graph":
         return replace(
@@ -87,49 +97,3 @@ def require_graph(graph: object) -> Graph:
             f"Expected a graph, not a {type(graph).__name__}. Call seesaw.read first."
         )
     return graph
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """Ids, labels or categories as text, with null for a blank."""
-    if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise SeesawError(f"Column {column.name!r} must hold one plain value in each row.")
-    if column.dtype.is_float():
-        column = column.fill_nan(None)
-        if (column == column.round()).all():  # whole numbers that a gap turned into floats
-            column = column.cast(pl.Int64, strict=False)
-    return column.cast(pl.String).str.strip_chars().replace("", None)
-
-
-def build_adjacency(
-    sources: Array, targets: Array, weights: Array | None, nodes: int, *, directed: bool
-) -> tuple[Sparse, list[str]]:
-    """The adjacency matrix of some edge records, and notes on what was dropped or merged.
-
-    Repeats of a weighted record add up. An undirected pair given both ways takes the larger of
-    its two weights, so that a file which lists each edge twice doesn't double them.
-    """
-    notes = []
-    kept = sources != targets
-    if loops := len(kept) - int(kept.sum()):
-        notes.append(f"Dropped {counted(loops, 'self-loop')}.")
-    if weights is not None and (zeros := int(np.sum(kept & (weights == 0)))):
-        notes.append(f"Dropped {counted(zeros, 'edge')} of weight 0.")
-        kept &= weights != 0
-    records = int(kept.sum())
-    values = np.ones(records, np.float32) if weights is None else weights[kept].astype(np.float64)
-    pairs = sp.coo_array((values, (sources[kept], targets[kept])), shape=(nodes, nodes))
-    adjacency = as_csr(pairs.tocsr())
-    if weights is None:
-        adjacency.data[:] = 1
-    if repeats := records - adjacency.nnz:
-        how = "" if weights is None else ", adding their weights"
-        notes.append(f"Merged {counted(repeats, 'repeated edge')}{how}.")
-    if not directed:
-        arcs, adjacency = adjacency.nnz, undirected(adjacency)
-        if mutual := arcs - adjacency.nnz // 2:
-            how = "" if weights is None else ", keeping the larger weight"
-            notes.append(
-                f"Merged {counted(mutual, 'pair')} given in both directions{how}. "
-                "--directed keeps them apart."
-            )
-    return adjacency, notes

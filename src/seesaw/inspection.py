@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from seesaw.columns import as_text
 from seesaw.diagnostics.guide import GUIDE_CAVEAT, guide
 from seesaw.diagnostics.homophily import measure_homophily
 from seesaw.diagnostics.rank import measure_rank
 from seesaw.features.attributes import build_attributes
-from seesaw.graph import Graph, as_text
+from seesaw.graph import Graph
 from seesaw.tasks.labels import as_lists, kind_of, label_codes, ordered_classes
 from seesaw.trials.leaks import suspected_labels
 
@@ -18,7 +19,7 @@ _RANK_SAMPLE = 2000
 
 
 def inspect_graph(graph: Graph, label: str | None) -> dict[str, Any]:
-    label = label or graph.label
+    label = graph.column(label).name if label else graph.label
     classes: dict[str, int] = {}
     homophily = None
     leave_out, warnings = ([label], []) if label else suspected_labels(graph)

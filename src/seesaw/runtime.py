@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class Runtime:
     device: str = "cpu"
     progress: Progress = field(default_factory=Progress)
     deadline: float | None = None  # by time.monotonic; without one, the clock decides nothing
+    encoders: Path | None = None  # a saved model's copies, then the only pretrained models in use
 
     @classmethod
     def checked(cls, threads: int | None, device: str, progress: Progress | None) -> "Runtime":
@@ -91,17 +92,6 @@ class Runtime:
             # Idle BLAS threads spin, and would take the cores from torch between its calls.
             restore.enter_context(threadpool_limits(1, user_api="blas"))
             yield
-
-
-def usable_memory() -> float:
-    """The bytes that this process may use: the machine's, or its container's if that is less."""
-    limits = [float("inf")]
-    if hasattr(os, "sysconf"):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits)
 
 
 def _usable_cores() -> int:

@@ -20,9 +20,11 @@ from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.graph import Graph, require_graph
 from seesaw.inspection import inspect_graph
 from seesaw.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
+from seesaw.io.formats.detect import is_from
 from seesaw.io.reader import ReadOptions, read_graph
 from seesaw.io.stdlib import write_demo_graph
 from seesaw.runtime import Progress, Runtime
+from seesaw.store.outputs import COMPARISON_FILES, require_free
 from seesaw.studies.run import Plan, run_study
 from seesaw.tasks.nodes import Question
 from seesaw.tasks.splits import Splitting
@@ -45,35 +47,42 @@ def read(
     image: str | None = None,
     ignore: str | Iterable[str] = (),
     split: str | None = None,
-    directed: bool = False,
+    directed: bool | None = None,
     lists: str | Iterable[str] = (),
+    format: str | None = None,
+    drop_unlisted: bool = False,
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
 
     Args:
-        edges: A CSV or Parquet file or a data frame, with a row for each edge; or the name of a
-            benchmark, such as "cora".
-        nodes: A file or a data frame with a row for each node.
-        features: A .npy or sparse .npz file, or a matrix, in the order of `nodes`.
+        edges: A file or a data frame with a row for each edge, a graph file, a list of pairs, a
+            NetworkX graph, a SciPy sparse matrix, a PyG Data, or a benchmark's name such as "cora".
+        nodes: A file or a data frame with a row for each node; or a list of them, joined by id.
+        features: A matrix, or a .npy or .npz file, in the order of `nodes`. Or by id: an
+            `Embedding`, or a dict or JSON file with each node's attribute indices or vector.
         id: The column of `nodes` that holds the ids. By default, the one that matches the edges.
         source: The column of `edges` where an edge starts.
         target: The column of `edges` where an edge ends.
         weight: The column of `edges` with the weights. By default "weight", if there is one.
         text: Columns of `nodes` to treat as text, whatever they look like.
         image: The column of `nodes` with paths of images, relative to that file.
-        ignore: Columns of `nodes` that are not attributes.
+        ignore: Columns of `nodes` that are not attributes, or a weight that is not wanted.
         split: The column of `nodes` that holds train, val, test or a blank.
-        directed: Keep the direction of the edges.
+        directed: Keep the direction of the edges. By default only a NetworkX DiGraph does.
         lists: Columns in which a node's several rows hold its several values.
+        format: "edges" or "adjlist", for a text file that could be either.
+        drop_unlisted: Leave out the nodes that only the edges name. By default they are added.
         progress: Hears the notes as they are made.
     """
     text, ignore, lists = (
         (names,) if isinstance(names, str) else tuple(names) for names in (text, ignore, lists)
     )
-    options = ReadOptions(
-        nodes, features, id, source, target, weight, text, image, ignore, split, directed, lists
-    )
+    tables = tuple(nodes) if isinstance(nodes, list | tuple) else () if nodes is None else (nodes,)
+    if directed is None:
+        directed = is_from(edges, "networkx") and edges.is_directed()
+    columns = id, source, target, weight, text, image, ignore, split
+    options = ReadOptions(tables, features, *columns, directed, lists, format, drop_unlisted)
     return read_graph(edges, options, progress or Progress())
 
 
@@ -220,6 +229,7 @@ def demo(folder: str | os.PathLike[str] = "seesaw-demo", **options: Any) -> Resu
 
     `options` go to `compare`.
     """
+    require_free(Path(folder), COMPARISON_FILES)
     edges, nodes = write_demo_graph(Path(folder))
     graph = read(edges, nodes=nodes, progress=options.get("progress"))
     result = compare(graph, "package", **{"methods": DEMO, **options})

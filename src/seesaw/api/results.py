@@ -17,7 +17,8 @@ from seesaw.errors import SeesawError
 from seesaw.graph import Graph, require_graph
 from seesaw.io.writers import write_table, write_vectors
 from seesaw.runtime import Progress, Runtime
-from seesaw.store.files import atomic, require_writable, write_text
+from seesaw.store.files import staged, write_text
+from seesaw.store.outputs import COMPARISON_FILES, MODEL_FILES, STUDY_FILES, require_free
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,8 +87,9 @@ class Model:
         return Embedding(serving.ids, serving.vectors())
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        require_writable(Path(folder))
-        self._saved.write(Path(folder))
+        require_free(Path(folder), MODEL_FILES)
+        with staged(Path(folder)) as stage:
+            self._saved.write(stage)
 
     def __repr__(self) -> str:
         return f"<Model: {', '.join(self.methods)} for {self._saved.label or 'links'!r}>"
@@ -149,12 +151,13 @@ class Result:
         """
         from seesaw.report.comparison import comparison_page
 
-        folder = Path(folder)
-        self.model.save(folder / "model")
-        notes = write_table(self.predictions, folder / "predictions.csv", verbatim=verbatim)
-        self.embedding.save(folder / "embeddings.npz")
-        _write_summary(self.summary, folder)
-        write_text(folder / "report.html", comparison_page(self.summary))
+        require_free(Path(folder), COMPARISON_FILES)
+        with staged(Path(folder)) as stage:
+            self._comparison.model.write(stage / "model")
+            notes = write_table(self.predictions, stage / "predictions.csv", verbatim=verbatim)
+            self.embedding.save(stage / "embeddings.npz")
+            _write_summary(self.summary, stage)
+            write_text(stage / "report.html", comparison_page(self.summary))
         return notes
 
     def __repr__(self) -> str:
@@ -174,18 +177,23 @@ class Study:
         return [finding["sentence"] for finding in self.summary["findings"]]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write results.csv, results.json, report.html, and each figure as SVG and PNG."""
+        """Write results.csv, results.json, report.html, table.md and .tex, and the figures."""
         from seesaw.report.studies import study_figures, study_page
+        from seesaw.report.tables import study_table
 
-        folder = Path(folder)
-        write_table(self.results, folder / "results.csv")
-        _write_summary(self.summary, folder)
         figures = study_figures(self.results, self.summary)
-        for figure in figures:
-            write_text(folder / f"{figure.name}.svg", figure.svg())
-            with atomic(folder / f"{figure.name}.png") as partial:
-                partial.write_bytes(figure.png())
-        write_text(folder / "report.html", study_page(self.results, self.summary, figures))
+        table = study_table(self.results, self.summary)
+        drawn = [f"{figure.name}.{ending}" for figure in figures for ending in ("svg", "png")]
+        require_free(Path(folder), [*STUDY_FILES, *drawn])
+        with staged(Path(folder)) as stage:
+            write_table(self.results, stage / "results.csv")
+            _write_summary(self.summary | {"figures": [figure.name for figure in figures]}, stage)
+            write_text(stage / "table.md", table.markdown())
+            write_text(stage / "table.tex", table.latex())
+            for figure in figures:
+                write_text(stage / f"{figure.name}.svg", figure.svg())
+                (stage / f"{figure.name}.png").write_bytes(figure.png())
+            write_text(stage / "report.html", study_page(self.results, self.summary, figures))
 
     def __repr__(self) -> str:
         return f"<Study: {' '.join(self.findings)}>"

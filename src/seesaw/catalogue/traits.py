@@ -51,6 +51,8 @@ def needs_labels(recipe: Recipe) -> bool:
 
 
 def has_vectors(recipe: Recipe) -> bool:
+    if isinstance(recipe, Smoothed):
+        return has_vectors(recipe.model)
     return isinstance(steps_of(recipe)[-1], Neural | SkipGram)
 
 

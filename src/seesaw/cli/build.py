@@ -27,16 +27,17 @@ def amazon(
 ) -> None:
     """Write edges.csv and nodes.csv: products, linked by co-purchase, with category and text."""
     from seesaw.io.writers import write_table
-    from seesaw.store.files import require_writable
+    from seesaw.store.files import staged
+    from seesaw.store.outputs import require_free
 
-    require_writable(output)
+    require_free(output, ("edges.csv", "nodes.csv"))
     progress = TerminalProgress(run.quiet)
     edges, nodes = seesaw.amazon_graph(
         metadata, reviews, also_viewed=also_viewed, progress=progress
     )
-    progress.notes(
-        [*write_table(edges, output / "edges.csv"), *write_table(nodes, output / "nodes.csv")]
-    )
+    with staged(output) as stage:
+        progress.notes(write_table(edges, stage / "edges.csv"))
+        progress.notes(write_table(nodes, stage / "nodes.csv"))
     say(f"Wrote edges.csv ({len(edges):,} rows) and nodes.csv ({len(nodes):,}) in {output}")
 
 
@@ -63,7 +64,7 @@ def shared(
     """Write the edges between rows that share a value, such as photos with a tag or a place."""
     from seesaw.io.writers import TABLE_ENDINGS, check_destination, write_table
 
-    check_destination(output, TABLE_ENDINGS)
+    check_destination(output, TABLE_ENDINGS, [table])
     progress = TerminalProgress(run.quiet)
     edges = seesaw.shared_edges(
         table, by, id=id, separator=separator, max_group=max_group, progress=progress

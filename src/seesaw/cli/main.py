@@ -1,6 +1,7 @@
 """The commands. Exit status: 0, 2 for a mistake in the input, 1 for anything else."""
 
 import json
+import re
 import sys
 import time
 from dataclasses import replace
@@ -92,7 +93,7 @@ def compare(
 ) -> None:
     """Train methods to predict a column or new links, and deliver the best."""
     started = time.monotonic()
-    from seesaw.store.files import require_writable
+    from seesaw.store.outputs import COMPARISON_FILES, require_free
 
     if methods is not None:
         resolve_all(methods)
@@ -100,7 +101,7 @@ def compare(
         seconds = DEFAULT_SECONDS
     if task.task == "multilabel" and label and source.nodes:
         source = replace(source, lists=[*(source.lists or ()), label])
-    require_writable(output)
+    require_free(output, COMPARISON_FILES)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read(progress)
         if seconds is not None and seconds > 0:  # reading counts too
@@ -147,7 +148,7 @@ def embed(
     if dim is not None:
         settings["dim"] = dim
     with_settings(resolve(method), settings)
-    check_destination(output, VECTOR_ENDINGS)
+    check_destination(output, VECTOR_ENDINGS, source.paths)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read(progress)
         embedding = seesaw.embed(
@@ -180,7 +181,7 @@ def predict(
     """Apply a saved model to its own graph, or to a grown or different one."""
     from seesaw.io.writers import TABLE_ENDINGS, check_destination, write_table
 
-    check_destination(output, TABLE_ENDINGS)
+    check_destination(output, TABLE_ENDINGS, [*source.paths, pairs])
     model = seesaw.load(folder)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read_if_given(progress)
@@ -236,7 +237,7 @@ def study(
     ] = None,
 ) -> None:
     """Run one of the papers' experiments on a graph."""
-    from seesaw.store.files import require_writable
+    from seesaw.store.outputs import STUDY_FILES, require_free
     from seesaw.studies.run import Plan
 
     # What is not a whole number becomes 0, which the plan refuses with the right advice.
@@ -244,7 +245,7 @@ def study(
         None if grid is None else [int(n) if n.strip().isdecimal() else 0 for n in grid.split(",")]
     )
     Plan.checked(name, methods, sizes, encoders)
-    require_writable(output)
+    require_free(output, STUDY_FILES)
     with TerminalProgress(run.quiet) as progress:
         choices: dict[str, Any] = {
             "links": links,
@@ -267,11 +268,18 @@ def methods(run: RunOptions) -> None:
     summaries.show_methods()
 
 
+def _explained(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try a smaller dim or fewer methods, or allow more memory."
+    if isinstance(error, OSError) and re.search("No space left|quota|too large", str(error)):
+        return f"{error}. Free some space and run the same command: finished trials are reused."
+    return str(error)
+
+
 def main() -> None:
     keep_freed_memory()
     try:
         app(prog_name="seesaw")
     except (SeesawError, OSError, ArithmeticError, MemoryError) as error:
-        message = printable(str(error) or "Out of memory. Try a smaller dim, or fewer methods.")
-        console(stderr=True).print(f"Error: {message}", style="red")
+        console(stderr=True).print(f"Error: {printable(_explained(error))}", style="red")
         sys.exit(2 if isinstance(error, SeesawError) else 1)

@@ -24,11 +24,16 @@ def _running(text: str, *names: str, **settings: Any) -> Any:
 @dataclass(frozen=True)
 class GraphOptions:
     graph: Annotated[
-        str, typer.Argument(help="A file of edges, or a benchmark's name such as cora.")
+        str,
+        typer.Argument(help="A file of edges, a graph file, or a benchmark's name such as cora."),
     ]
-    nodes: Annotated[Path | None, _reading("A table with a row for each node.", "FILE")] = None
+    nodes: Annotated[
+        list[Path] | None,
+        _reading("A table with a row for each node. Several are joined by id.", "FILE"),
+    ] = None
     features: Annotated[
-        Path | None, _reading("A .npy or sparse .npz matrix, in the node table's order.", "FILE")
+        Path | None,
+        _reading("A .npy or .npz matrix in the node table's order, or JSON by id.", "FILE"),
     ] = None
     id: Annotated[str | None, _reading("The node table's column of ids.")] = None
     source: Annotated[str | None, _reading("The column where an edge starts.")] = None
@@ -47,6 +52,21 @@ class GraphOptions:
             "--directed", help="Keep the edges' direction.", rich_help_panel="Reading the graph"
         ),
     ] = False
+    format: Annotated[str | None, _reading("For a file that could be either.", "edges|adjlist")] = (
+        None
+    )
+    drop_unlisted: Annotated[
+        bool,
+        typer.Option(
+            "--drop-unlisted",
+            help="Leave out nodes that only the edges name.",
+            rich_help_panel="Reading the graph",
+        ),
+    ] = False
+
+    @property
+    def paths(self) -> list[Path | str | None]:
+        return [self.graph, *(self.nodes or ()), self.features]
 
     def read(self, progress: seesaw.Progress) -> "seesaw.Graph":
         given = {name: value for name, value in vars(self).items() if value is not None}

@@ -61,7 +61,7 @@ class Contest:
         return (
             self.setup.obstacle(recipe)
             or self._excess(least_parameters(recipe, data))
-            or too_large(recipe, data)
+            or too_large(recipe, data, self.known)
         )
 
     def _excess(self, parameters: int) -> str | None:

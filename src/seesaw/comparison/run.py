@@ -80,7 +80,10 @@ def run_comparison(graph: Graph, request: Request, runtime: Runtime) -> Comparis
         runtime.progress.note(notes[-1])
     if not contest.ranked():
         reasons = "; ".join(f"{entry.method} ({entry.notes[0]})" for entry in contest.entries)
-        raise SeesawError(f"No method could run: {reasons}. Name others with --methods.")
+        raise SeesawError(
+            f"No method could run: {reasons}. Name others with --methods, or smaller ones as in "
+            "gcn:dim=32."
+        )
 
     task, delivery = contest.task, deliver(contest, graph, refit=request.refit)
     has_classes = isinstance(task, NodeTask) and task.known.has_classes

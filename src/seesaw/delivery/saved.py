@@ -1,6 +1,7 @@
 """The delivered model, and its folder of JSON and safetensors."""
 
 import json
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,16 @@ from seesaw.catalogue.settings import from_json, to_json
 from seesaw.delivery.blend import Member
 from seesaw.delivery.calibration import Calibration
 from seesaw.errors import SeesawError
+from seesaw.features.pretrained.copies import copy_of, place_of
 from seesaw.store.bundles import Bundle, DamagedFileError, grouped, matrix_arrays
 from seesaw.store.files import write_text
 from seesaw.store.keys import content_key
+from seesaw.store.outputs import MODEL_FILES
 from seesaw.tasks.metrics import Kind
 from seesaw.trials.inputs import Inputs
 
 FORMAT = 1
-_MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
+(_MANIFEST, _ARRAYS), _ENCODERS = MODEL_FILES, "encoders"
 _PLAIN = ("kind", "label", "classes", "centre", "unit", "directed", "embedder", "ids")
 
 
@@ -37,8 +40,10 @@ class SavedModel:
     classes: list[str] = field(default_factory=list)
     centre: float = 0.0  # a regression target is centre + unit * score
     unit: float = 1.0
+    encoders: Path | None = None  # the copies of pretrained models, once it is read from a folder
 
     def write(self, folder: Path) -> None:
+        self._write_encoders(folder / _ENCODERS)
         arrays: dict[str, Array] = {}
         for name, matrix in self.arrays.items():
             arrays |= matrix_arrays(name, matrix)
@@ -71,6 +76,17 @@ class SavedModel:
         Bundle(arrays, {"manifest": _fingerprint(manifest)}).write(folder / _ARRAYS)
         write_text(folder / _MANIFEST, json.dumps(manifest))
 
+    def _write_encoders(self, folder: Path) -> None:
+        for name, kind in self.inputs.pretrained(
+            [member.recipe for member in self.members]
+        ).items():
+            if copy := copy_of(name, self.encoders):
+                shutil.copytree(copy, place_of(name, folder))
+            else:
+                from seesaw.features.pretrained.encoded import write_copy
+
+                write_copy(name, kind, folder)
+
     @classmethod
     def read(cls, folder: Path) -> "SavedModel":
         """`folder` is a `model` folder, or the output folder that holds one."""
@@ -95,10 +111,18 @@ class SavedModel:
                 members=[_member(member, stored) for member in manifest["members"]],
                 calibration=Calibration(**manifest["calibration"]),
                 arrays={name: stored.matrix(name) for name in manifest["arrays"]},
+                encoders=homes[0].absolute() / _ENCODERS,
             )
         except SeesawError:
             raise
-        except (DamagedFileError, OSError, ValueError, KeyError, TypeError) as error:
+        except (
+            DamagedFileError,
+            OSError,
+            ValueError,
+            KeyError,
+            TypeError,
+            RecursionError,
+        ) as error:
             raise SeesawError(
                 f"The model in {folder} is damaged: {error}. "
                 "Copy it again, or rerun `seesaw compare`."

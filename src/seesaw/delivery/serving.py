@@ -9,6 +9,7 @@ import polars as pl
 
 from seesaw.arrays import Array, undirected
 from seesaw.catalogue.traits import serves_other_graphs
+from seesaw.columns import rows_of
 from seesaw.delivery.blend import Member, blend
 from seesaw.delivery.saved import SavedModel
 from seesaw.delivery.suggestions import suggest
@@ -35,14 +36,15 @@ class Serving:
     """With no `graph`, the one that the model was trained on."""
 
     def __init__(self, model: SavedModel, graph: Graph | None, runtime: Runtime) -> None:
-        self.model, self.graph, self.runtime = model, graph, runtime
+        self.model, self.graph = model, graph
+        self.runtime = replace(runtime, encoders=model.encoders)
         self.ids = graph.ids if graph else model.ids
         self.origin = None
         if graph is not None:
             if graph.directed != model.directed:
                 cure = "Add" if model.directed else "Leave out"
                 raise SeesawError(f"The model was trained with other edges. {cure} --directed.")
-            self.origin = _rows(pl.Series(graph.ids), model.ids)
+            self.origin = rows_of(pl.Series(graph.ids), model.ids)
             runtime.progress.note(
                 f"The model has not seen {counted(int(np.sum(self.origin < 0)), 'node')}."
             )
@@ -139,7 +141,7 @@ class Serving:
             data = model.inputs.read_by([m.recipe for m in members]).data(self.graph, self.runtime)
         known: Supervision = LinkSupervision(_NONE, HeldOutPairs(_NONE, _NONE))
         if model.kind != "links":
-            rows = _rows(pl.Series(model.ids)[model.arrays["train"]], self.ids)
+            rows = rows_of(pl.Series(model.ids)[model.arrays["train"]], self.ids)
             labels, outputs = model.arrays["train_labels"][rows >= 0], len(model.classes) or 1
             known = NodeSupervision(rows[rows >= 0], labels, _NONE, _NONE, outputs, "", model.kind)
         return Served(data, known, self.origin)
@@ -152,19 +154,15 @@ class Serving:
 
     def _read_pairs(self, source: Any) -> Array:
         known = open_table(pl.DataFrame({"id": self.ids}), "the graph")
-        records = read_edges(open_table(source, "the pairs"), None, None, None, known)
+        records = read_edges(open_table(source, "the pairs"), known)
         ends = pl.concat([records.sources.rename("id"), records.targets.rename("id")])
-        rows = _rows(ends, self.ids)
+        rows = rows_of(ends, self.ids)
         if len(strangers := ends.filter(rows < 0).unique(maintain_order=True)):
             raise SeesawError(
                 f"The pairs name nodes that the graph lacks: {examples(strangers)}. "
                 "Correct them, or give a graph that has them after the model's folder."
             )
         return rows.reshape(2, -1).T
-
-
-def _rows(names: pl.Series, ids: list[str]) -> Array:
-    return names.replace_strict(ids, np.arange(len(ids)), default=-1).to_numpy()
 
 
 def _node_table(model: SavedModel, ids: list[str], scores: Array) -> pl.DataFrame:

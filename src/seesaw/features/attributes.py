@@ -9,11 +9,12 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Matrix, Sparse, side_by_side
+from seesaw.columns import as_text
 from seesaw.errors import OutOfTimeError, SeesawError, counted, examples
 from seesaw.features.content import Encoders, read_content
 from seesaw.features.encoders import Categories, Centred, Encoder, Numbers, SparseNumbers, Tfidf
 from seesaw.features.structure import degree_profile
-from seesaw.graph import Graph, as_text
+from seesaw.graph import Graph
 from seesaw.runtime import Runtime
 
 
@@ -148,6 +149,9 @@ def _values(block: Block, graph: Graph, runtime: Runtime) -> Any:
     if block.source == "features":
         encoder, features = block.encoder, graph.features
         assert isinstance(encoder, Numbers | SparseNumbers)
+        if features is not None and graph.indexed:  # an index unknown in training says nothing
+            features = sp.csr_array(features, copy=True)
+            features.resize((graph.num_nodes, encoder.width))
         if features is None or features.shape[1] != encoder.width:
             raise SeesawError(
                 f"The model reads {encoder.width:,} features. Give them with --features."

@@ -1,20 +1,23 @@
 """A column of raw text or images, and the names of the encoders that can read it."""
 
 import hashlib
-import importlib
 import io
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from seesaw.errors import SeesawError, counted, examples
-from seesaw.graph import Graph, as_text
+from seesaw.columns import as_text
+from seesaw.errors import SeesawError, counted, examples, require_extra
+from seesaw.graph import Graph
+from seesaw.limits import MOST_PIXELS
 
 Kind = Literal["text", "image"]
 
 DEFAULT_IMAGE_ENCODER = "resnet18"
 DEFAULT_TEXT_BACKBONE = "minilm@64"
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")  # Pillow runs a program for some others
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,6 @@ class Content:
     items: list[str] = field(compare=False)  # texts or paths; "" where there is nothing to read
     column: str = field(compare=False)
     notes: tuple[str, ...] = field(compare=False)
-
-
-def require_extra(module: str, extra: str, needed_by: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise SeesawError(
-            f"{needed_by} needs {module.partition('.')[0]}. In Seesaw's folder, run: "
-            f"pip install '.[{extra}]'"
-        ) from None
 
 
 def raw_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
@@ -87,7 +80,10 @@ def read_content(graph: Graph, column: str, kind: Kind | None = None) -> Content
             "Paths are relative to the node table. Correct them, or --ignore the column."
         )
     count = counted(len(unread), "image")
-    note = f"Warning: {count} missing or broken, and taken as blank: {examples(unread)}."
+    note = (
+        f"Warning: {count} missing or broken (or over {MOST_PIXELS // 10**6} megapixels), and "
+        f"taken as blank: {examples(unread)}."
+    )
     items = [str(path) if digest else "" for path, digest in zip(paths, digests, strict=True)]
     return Content("image", digests, items, column, (note,) if unread else ())
 
@@ -97,10 +93,15 @@ def _digest(content: bytes) -> str:
 
 
 def _image_digest(images: Any, path: Path) -> str:
-    """Empty if the file can't be decoded."""
+    """Empty if the file can't be decoded, or is too large to."""
     try:
         content = path.read_bytes() if path.is_file() else b""
-        with images.open(io.BytesIO(content)) as image:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            images.open(io.BytesIO(content), formats=_FORMATS) as image,
+        ):
+            if image.width * image.height > MOST_PIXELS:
+                return ""
             image.draft("RGB", (64, 64))  # a JPEG then decodes at an eighth of its size
             image.load()
     except (OSError, ValueError, SyntaxError, images.DecompressionBombError):

@@ -18,7 +18,8 @@ from platformdirs import user_data_path
 
 from seesaw.arrays import compact
 from seesaw.errors import SeesawError
-from seesaw.graph import Graph, build_adjacency
+from seesaw.graph import Graph
+from seesaw.io.merging import build_adjacency
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle, matrix_arrays
 from seesaw.store.cache import cached

@@ -5,6 +5,7 @@ import gzip
 import html
 import json
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,9 +13,10 @@ from typing import Any
 
 import polars as pl
 
+from seesaw.columns import as_text
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.graph import as_text
 from seesaw.io.tables import open_table
+from seesaw.limits import MOST_LINE_CHARACTERS
 from seesaw.runtime import Progress
 
 MOST_GROUP = 100
@@ -73,7 +75,8 @@ def _records(path: Path, read: Callable[[dict[str, Any]], Any]) -> Iterator[tupl
             path.open("rb") as head,
             (gzip.open if head.read(2) == b"\x1f\x8b" else open)(path, "rb") as lines,
         ):
-            for number, line in enumerate(lines, 1):  # noqa: B007
+            bounded = iter(partial(lines.readline, MOST_LINE_CHARACTERS), b"")
+            for number, line in enumerate(bounded, 1):  # noqa: B007
                 if text := line.decode("utf-8-sig").strip():
                     record = json.loads(text) if text.startswith('{"') else ast.literal_eval(text)
                     yield str(record["asin"]), read(record)
@@ -81,7 +84,16 @@ def _records(path: Path, read: Callable[[dict[str, Any]], Any]) -> Iterator[tupl
         raise SeesawError(
             f"Cannot read {path}: {error.strerror or error}. Check the path and the file."
         ) from None
-    except (ValueError, SyntaxError, KeyError, TypeError, EOFError, RecursionError):
+    except (
+        ValueError,
+        SyntaxError,
+        KeyError,
+        TypeError,
+        EOFError,
+        RecursionError,
+        MemoryError,
+        zlib.error,
+    ):
         raise SeesawError(
             f"Line {number} of {path} is not an Amazon record with an 'asin'. "
             "Give the dump as it was published, with a record on each line."
@@ -109,7 +121,7 @@ def shared_value_edges(
     """Link the rows that share a value. The weight is how many values a pair shares."""
     if not columns or most_group < 2:
         raise SeesawError("Name at least one column with --by, and keep --max-group at 2 or more.")
-    table = open_table(source, "the table")
+    table = open_table(source, "the table", of_nodes=True)
     table = table.with_header() if table.is_text else table
     memberships = []
     for name in columns:

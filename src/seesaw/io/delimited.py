@@ -5,13 +5,14 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
 
 from seesaw.errors import SeesawError, counted
 from seesaw.io.formulas import unguard_formulas
+from seesaw.io.table import Table
+from seesaw.limits import MOST_LINE_CHARACTERS, require_columns_within
 
 # In order of preference: a file with decimal commas splits evenly on commas too.
 _SEPARATORS = "\t;|,"
@@ -22,34 +23,29 @@ _MOST_TITLE_LINES = 5
 _COMMENT = re.compile(r"[#%](?:[^\w,;|]|$)")
 _FIRST_UNMARKED = re.compile(r"(?m)^[^#%\n]")
 _MARKED_ID = re.compile(r"[\s,;|]%\w")
+_ID_AND_WORDS = re.compile(r"(?m)^[ \t]*(\S+)[ \t]*(.*)$")
 _NETWORKX_DATA = re.compile(r"(?m) \{(?:'.*)?\}$")
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The cells of a text table. Any header is still its first row."""
-
-    frame: pl.DataFrame
-    separator: str
-    notes: list[str]
-    _body: str
-    _lines_skipped: int
-    _comment: str | None
-
-    def line_of(self, row: int) -> int:
-        records = _records(self._body, self.separator, self._comment)
-        return self._lines_skipped + next(islice(records, row, None))[0]
-
-
-def parse_rows(text: str, name: str) -> Rows:
+def parse_table(
+    text: str, name: str, *, separator: str | None = None, free_text: bool = False
+) -> Table:
+    """Any header is still the first row. With `free_text`, a line may be an id and then words."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    _require_short_lines(text, name)
     skipped, comments, text = _skip_comments(text)
     if not text.strip():
         raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
     if _NETWORKX_DATA.search(text.partition("\n")[0]):
         text = "source target weight\n" + _NETWORKX_DATA.sub(_networkx_weight, text)
         skipped -= 1
-    separator, width = _choose_separator(text[:_SAMPLE_CHARACTERS])
+    separator, width = _choose_separator(text[:_SAMPLE_CHARACTERS], separator or _SEPARATORS + " ")
+    if free_text and width == 1 and _is_id_and_words(text[:_SAMPLE_CHARACTERS]):
+        text, separator, width = _ID_AND_WORDS.sub(_quoted_pair, text), "\t", 2
+    first_end = text.find("\n") % (len(text) + 1)
+    require_columns_within(
+        max(width, text.count(separator, 0, first_end) * (text.count('"', 0, first_end) == 0)), name
+    )
     if separator == " " and any(odd in text for odd in ("  ", "\t", " \n", "\n ")):
         text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
     text, notes = text.lstrip(" "), []
@@ -66,7 +62,33 @@ def parse_rows(text: str, name: str) -> Rows:
     if comments:
         notes.append(f"Skipped {counted(comments, 'comment line')} in {name}.")
     frame = _parse(text, name, separator, comment, skipped)
-    return Rows(frame, separator, notes, text, skipped, comment)
+
+    def place(row: int) -> str:
+        return f"line {skipped + next(islice(_records(text, separator, comment), row, None))[0]}"
+
+    return Table(name, frame, True, separator != ",", notes, place)
+
+
+def _require_short_lines(text: str, name: str) -> None:
+    start = 0
+    while start + MOST_LINE_CHARACTERS < len(text):
+        if (end := text.rfind("\n", start, start + MOST_LINE_CHARACTERS)) < 0:
+            raise SeesawError(
+                f"Line {text.count(chr(10), 0, start) + 1} of {name} is longer than "
+                f"{MOST_LINE_CHARACTERS:,} characters. Give a line for each row."
+            )
+        start = end + 1
+
+
+def _is_id_and_words(sample: str) -> bool:
+    rows = [
+        line.split() for line in sample.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS] if line.strip()
+    ]
+    return len({row[0] for row in rows}) == len(rows) and sum(map(len, rows)) >= 4 * len(rows)
+
+
+def _quoted_pair(line: re.Match[str]) -> str:
+    return "\t".join('"' + cell.replace('"', '""') + '"' for cell in line.groups())
 
 
 def _skip_comments(text: str) -> tuple[int, int, str]:
@@ -120,10 +142,10 @@ def _quoted_comments(text: str, separator: str, comment: str) -> int:
     )
 
 
-def _choose_separator(sample: str) -> tuple[str, int]:
+def _choose_separator(sample: str, choices: str) -> tuple[str, int]:
     """The separator that splits the most rows into the same number of cells, and that number."""
-    best, best_share = (",", 1), 0.49
-    for separator in _SEPARATORS + " ":
+    best, best_share = ("," if "," in choices else choices, 1), 0.49
+    for separator in choices:
         text = re.sub(r"(?m)[ \t]+$", "", sample).replace("\t", " ") if separator == " " else sample
         rows = [cells for _, cells in islice(_records(text, separator, "# "), _SAMPLE_ROWS)]
         width, count = max(
@@ -180,7 +202,8 @@ def _parse_irregular(
         if any(cell.strip() for cell in cells[width:]):
             raise SeesawError(
                 f"Line {skipped + line} of {name} has {len(cells)} cells where the first row has "
-                f"{width}. Put double quotes around any value that contains {separator!r}."
+                f"{width}. Put double quotes around any value that contains {separator!r}, or if "
+                "a line is a node and all its neighbours, add --format adjlist."
             )
         if text.count('"') % 2 and any("\n" in cell for cell in cells):
             raise SeesawError(

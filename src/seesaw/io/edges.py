@@ -1,6 +1,7 @@
 """An edge list: which row is the header, and which columns are the ends and the weight."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError, examples
-from seesaw.io.tables import Table
+from seesaw.io.table import Table
 
 _END_NAMES = (
     ("source", "target"),
@@ -31,13 +32,22 @@ class EdgeRecords:
     sources: pl.Series
     targets: pl.Series
     weights: Array | None
+    columns: list[str]
     notes: list[str]
 
 
 def read_edges(
-    table: Table, source: str | None, target: str | None, weight: str | None, nodes: Table | None
+    table: Table,
+    nodes: Table | None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    ignore: Sequence[str] = (),
 ) -> EdgeRecords:
     notes = list(table.notes)
+    no_edges = SeesawError(f"{table.name} has no edges. Give it one for each pair of linked nodes.")
+    if not table.frame.height:
+        raise no_edges
     if table.frame.width < 2:
         raise SeesawError(
             f"{table.name} has one column, and an edge needs two: a source and a target, "
@@ -52,11 +62,11 @@ def read_edges(
                 f"({examples(table.first_row, 3)}) is an edge. If not, name a column with --source."
             )
     if not table.frame.height:
-        raise SeesawError(
-            f"{table.name} has no edges. Give it a row for each pair of linked nodes."
-        )
+        raise no_edges
     columns = table.frame.columns
-    weight = weight or next((c for c in columns if re.fullmatch(r"(?i)weights?(:\w+)?", c)), None)
+    source, target, weight = (name and table.column(name).name for name in (source, target, weight))
+    likely = (c for c in columns if re.fullmatch(r"(?i)weights?(:\w+)?", c) and c not in ignore)
+    weight = weight or next(likely, None)
     source, target = _ends(table, source, target, weight)
     if (source, target) != ("source", "target"):
         notes.append(f"Edges run from column {source!r} to column {target!r}.")
@@ -66,12 +76,12 @@ def read_edges(
         hint = "" if weight else " Name one with --weight to weigh the edges by it."
         notes.append(f"Ignored in {table.name}: {examples(others)}.{hint}")
     weights = None if weight is None else _weights(table, weight)
-    return EdgeRecords(table.ids(source), table.ids(target), weights, notes)
+    return EdgeRecords(table.ids(source), table.ids(target), weights, columns, notes)
 
 
 def _plain(name: str) -> str:
-    """`~from`, `Source ID` and `:START_ID` as from, source and start."""
-    letters = re.sub(r"[\W_]", "", name.lower())
+    """`~from`, `Source ID` and `:START_ID(User)` as from, source and start."""
+    letters = re.sub(r"\(.*\)$|[\W_]", "", name.lower())
     return re.sub(r"(?<=...)(node)?(id)?$|(?<=^to)(node)?(id)?$", "", letters, count=1)
 
 
@@ -131,6 +141,8 @@ def _occur(cells: list[str], frame: pl.DataFrame) -> bool:
 
 
 def _weights(table: Table, column: str) -> Array:
+    if table.column(column).dtype.is_nested():
+        raise SeesawError(f"Column {column!r} holds lists. Add --ignore {column}, or give numbers.")
     weights = table.numbers(column).to_numpy()
     usable = (weights == 0) | ((weights >= _WEIGHT_RANGE[0]) & (weights <= _WEIGHT_RANGE[1]))
     if len(bad := np.flatnonzero(~usable)):
@@ -139,6 +151,6 @@ def _weights(table: Table, column: str) -> Array:
             f"The weight on {table.place(int(bad[0]))} of {table.name} is "
             f"{'blank' if cell is None else repr(cell)}. Weights must be 0, or numbers "
             "from 1e-30 to 1e30: "
-            f"mend it, drop that row, or rename {column!r} to go without."
+            f"mend it, drop that row, or add --ignore {column} to go without."
         )
     return weights

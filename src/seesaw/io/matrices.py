@@ -1,42 +1,126 @@
-"""A feature matrix, from a .npy or .npz file or from memory."""
+"""Features: a matrix in the node table's order, or rows that carry their ids."""
 
 import io
 import os
 import zipfile
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Matrix, compact
 from seesaw.errors import SeesawError
-from seesaw.io.tables import read_bytes
+from seesaw.io.documents import read_document
+from seesaw.io.files import File
+from seesaw.io.formats.adjacency import read_matrix_market
+from seesaw.io.table import series_of
+from seesaw.limits import MOST_FEATURES
+
+_UNREADABLE = (
+    ValueError,
+    TypeError,
+    KeyError,
+    OSError,
+    EOFError,
+    MemoryError,
+    OverflowError,
+    zipfile.BadZipFile,
+)
 
 
-def read_matrix(source: Any) -> Matrix:
-    is_file = isinstance(source, str | os.PathLike)
-    content = read_bytes(Path(source).expanduser()) if is_file else b""
+@dataclass(frozen=True)
+class Features:
+    matrix: Matrix
+    ids: pl.Series | None = None
+    are_indices: bool = False  # then the width is only the largest index that happened to occur
+
+
+def read_features(source: Any) -> Features:
+    name = str(source) if isinstance(source, str | os.PathLike) else "The features"
     try:
-        matrix = _load(content) if is_file else source
-        if sp.issparse(matrix):
-            if hasattr(matrix, "check_format"):
-                matrix.check_format(full_check=True)
-        else:
+        found = _features(source)
+        matrix = found.matrix
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)
+        if not sp.issparse(matrix):
             matrix = np.asarray(matrix, np.float32)
             matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-        if matrix.ndim == 2 and matrix.shape[1]:
-            return compact(matrix)
-    except (ValueError, TypeError, KeyError, OSError, EOFError, zipfile.BadZipFile):
-        pass
-    raise SeesawError(
-        f"{source if is_file else 'The features'} is not a matrix of numbers with a row for each "
-        "node. Save a dense one with numpy.save, or a sparse one with scipy.sparse.save_npz."
+        if (
+            matrix.ndim != 2
+            or not matrix.shape[1]
+            or (found.ids is not None and len(found.ids) != matrix.shape[0])
+        ):
+            raise ValueError
+    except SeesawError:
+        raise
+    except _UNREADABLE:
+        raise SeesawError(
+            f"{name} is not a matrix of numbers with a row for each node. Save one with numpy.save "
+            "or scipy.sparse.save_npz, give a JSON map from each id to its indices, or give a "
+            "table with another --nodes."
+        ) from None
+    if max(matrix.shape[1], matrix.shape[0] // 100) > MOST_FEATURES:
+        raise SeesawError(
+            f"{name} has {matrix.shape[1]:,} columns, and the limit is {MOST_FEATURES:,}. "
+            "Number the columns in use from 0."
+        )
+    return Features(compact(matrix), found.ids, found.are_indices)
+
+
+def _features(source: Any) -> Features:
+    if isinstance(source, Mapping):
+        return _from_map(source)
+    if hasattr(source, "ids") and hasattr(source, "vectors"):
+        return Features(source.vectors, series_of("id", source.ids))
+    if not isinstance(source, str | os.PathLike):
+        return Features(source)
+    file = File.open(source)
+    if file.ends_in(".mtx"):
+        return Features(read_matrix_market(file))
+    if file.is_zip and {"ids.npy", "vectors.npy"} <= set(file.archive().namelist()):
+        stored = np.load(io.BytesIO(file.content), allow_pickle=False)
+        return Features(stored["vectors"], series_of("id", stored["ids"]))
+    if file.ends_in(".json") or file.content[:100].lstrip().startswith(b"{"):
+        return _features(
+            document.value
+            if (document := read_document(file)) and not isinstance(document.value, str)
+            else None
+        )
+    return Features(load_matrix(file))
+
+
+def load_matrix(file: File) -> Any:
+    try:
+        if file.is_zip and len(file.archive().namelist()) > 1:
+            return sp.load_npz(io.BytesIO(file.content))
+        loaded = np.load(io.BytesIO(file.content), allow_pickle=False)
+        return loaded if isinstance(loaded, np.ndarray) else loaded[loaded.files[0]]
+    except SeesawError:
+        raise
+    except (*_UNREADABLE, IndexError):
+        raise SeesawError(
+            f"{file.path} is not a matrix of numbers. Save one with numpy.save or "
+            "scipy.sparse.save_npz, or give a table with --nodes."
+        ) from None
+
+
+def _from_map(by_id: Mapping[Any, Any]) -> Features:
+    """Each id's indices; or its vector, if all are as long and they can't be sets of indices."""
+    ids, rows = series_of("id", list(by_id)), [list(row) for row in by_id.values()]
+    values, lengths = np.array([x for row in rows for x in row], np.float64), list(map(len, rows))
+    are_indices = bool(np.all((values >= 0) & (values % 1 == 0)))
+    repeats = sum(len(set(row)) < len(row) for row in rows)
+    if len(set(lengths)) == 1 and (not are_indices or 2 * repeats > len(rows)):
+        return Features(values.reshape(len(rows), -1), ids)
+    if not are_indices:
+        raise ValueError
+    entries = np.repeat(np.arange(len(rows)), lengths), values.astype(np.int64)
+    matrix = sp.coo_array(
+        (np.ones(len(values), np.float32), entries), (len(rows), int(values.max()) + 1)
     )
-
-
-def _load(content: bytes) -> Any:
-    loaded = np.load(io.BytesIO(content), allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
-        return loaded
-    return loaded[loaded.files[0]] if len(loaded.files) == 1 else sp.load_npz(io.BytesIO(content))
+    matrix.sum_duplicates()
+    matrix.data[:] = 1
+    return Features(matrix, ids, are_indices=True)

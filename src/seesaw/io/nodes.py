@@ -1,14 +1,14 @@
 """A node table: its header, the column that matches the edges' ids, and repeated rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.columns import as_text
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.graph import as_text
-from seesaw.io.tables import Table
+from seesaw.io.table import Table
 
 _ID_NAMES = ("id", "node", "node_id", "nodeid", "~id", "name", "key")
 _MOST_ID_CANDIDATES = 50
@@ -19,8 +19,7 @@ _LEAST_LISTS = 10
 class NodeRecords:
     ids: pl.Series
     table: Table  # without the id column, and with one row for each id
-    rows: Array  # where each kept row stood in the source
-    source_rows: int
+    row_ids: pl.Series  # of the source's rows, repeats and all
     notes: list[str]
 
 
@@ -32,31 +31,49 @@ def without_point_zero(ids: pl.Series) -> pl.Series:
     return ids
 
 
-def read_nodes(
-    table: Table, id_column: str | None, linked: pl.Series, lists: Sequence[str]
-) -> NodeRecords:
-    """`linked` holds the distinct ids that the edges use. Rows of one id may differ in `lists`."""
-    notes = list(table.notes)
-    headless = table.is_text and not (id_column in table.first_row or _has_header(table, linked))
-    if headless:
-        notes.append(f"{table.name} has no header, so its columns are column_1, column_2, ...")
-    elif table.is_text:
-        table = table.with_header()
-    if not table.frame.height:
-        raise SeesawError(f"{table.name} has no nodes. Give it a row for each node.")
-    key = id_column or _choose_key(table, linked, not headless)
-    ids = without_point_zero(table.ids(key))
-    if not ids.equals(table.ids(key)):
-        notes.append(f"Read the ids of {table.name} without their '.0'.")
+def spelled_like(ids: pl.Series, linked: pl.Series) -> pl.Series:
+    whole = without_point_zero(ids)
+    return whole if whole is not ids and _matches(whole, linked) >= _matches(ids, linked) else ids
+
+
+def require_match(ids: pl.Series, linked: pl.Series, where: str, cure: str = "") -> None:
     if 2 * _matches(ids, linked) < min(ids.n_unique(), len(linked)):
         strangers = linked.filter(~linked.is_in(ids.implode()))
         raise SeesawError(
-            f"Most ids of the edges ({examples(strangers, 3)}) are not in column {key!r} of "
-            f"{table.name} ({examples(ids, 3)}). "
-            "Spell them alike, or name the right column with --id."
+            f"Most ids of the edges ({examples(strangers, 3)}) are not in {where} "
+            f"({examples(ids, 3)}). Spell them alike{cure}."
         )
+
+
+def read_nodes(
+    table: Table, id_column: str | None, linked: pl.Series, lists: Sequence[str], *, alone: bool
+) -> NodeRecords:
+    """`linked` holds the distinct ids that the graph uses. Rows of one id may differ in `lists`.
+
+    Without a header, a table that is not `alone` names its columns after its file.
+    """
+    notes = list(table.notes)
+    headless = table.is_text and not (id_column in table.first_row or _has_header(table, linked))
+    if table.is_text and not headless:
+        table = table.with_header()
+    if not table.frame.height:
+        raise SeesawError(f"{table.name} has no nodes. Give it a row for each node.")
+    key = table.column(id_column).name if id_column else _choose_key(table, linked, not headless)
+    if headless and (others := [name for name in table.frame.columns if name != key]):
+        if not alone:
+            short = len(others) == 1
+            names = {c: table.stem if short else c.replace("column", table.stem) for c in others}
+            table, others = replace(table, frame=table.frame.rename(names)), list(names.values())
+        span = repr(others[0]) + (f" to {others[-1]!r}" if others[1:] else "")
+        notes.append(f"{table.name} has no header, so beside its ids it has {span}.")
+    ids = spelled_like(table.ids(key), linked)
+    if not ids.equals(table.ids(key)):
+        notes.append(f"Read the ids of {table.name} without their '.0'.")
+    require_match(
+        ids, linked, f"column {key!r} of {table.name}", ", or name the right column with --id"
+    )
     if key != "id":
-        notes.append(f"Node ids come from column {key!r}, which matches the edges.")
+        notes.append(f"The ids of {table.name} are column {key!r}, which matches the edges.")
     frame = table.frame.with_columns(ids.alias(key))
     kept = ids.is_first_distinct()
     if not kept.all():
@@ -67,8 +84,27 @@ def read_nodes(
         notes.append(
             f"Merged {counted(len(ids) - int(kept.sum()), 'repeated row')} of {table.name}."
         )
-    rest = replace(table, frame=frame.filter(kept).drop(key))
-    return NodeRecords(ids.filter(kept), rest, kept.arg_true().to_numpy(), len(ids), notes)
+    columns = [
+        part for column in frame.filter(kept) if column.name != key for part in _spread(column)
+    ]
+    return NodeRecords(
+        ids.filter(kept).alias("id"), replace(table, frame=pl.DataFrame(columns)), ids, notes
+    )
+
+
+def _spread(column: pl.Series) -> list[pl.Series]:
+    """A column of vectors as a column for each place. Any other stays as it is."""
+    lists = column.arr.to_list() if column.dtype == pl.Array else column
+    if lists.dtype != pl.List or lists.list.len().drop_nulls().n_unique() != 1:
+        return [column]
+    items = lists.drop_nulls().explode().drop_nulls()
+    if items.dtype.is_nested() or items.is_empty():
+        return [column]
+    numbers = items.cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or (not items.dtype.is_float() and (numbers % 1 == 0).all()):
+        return [column]
+    places = range(lists.list.len().drop_nulls()[0])
+    return [lists.list.get(i).cast(pl.Float64).alias(f"{column.name}_{i}") for i in places]
 
 
 def _listed_columns(frame: pl.DataFrame, key: str, name: str, lists: Sequence[str]) -> list[str]:
@@ -94,7 +130,7 @@ def _has_header(table: Table, linked: pl.Series) -> bool:
     first, body = table.first_row, table.frame.slice(1)
     if any(cell.lower() in _ID_NAMES and cell not in linked for cell in first) or not first[0]:
         return True
-    ids = without_point_zero(table.column(_candidates(table, linked)[0]))
+    ids = spelled_like(table.column(_candidates(table, linked)[0]), linked)
     if ids[0] in linked or not ids.cast(pl.Float64, strict=False).has_nulls():
         return False
     # The first node may just be isolated. Then its other cells recur below, as a name would not.
@@ -103,9 +139,11 @@ def _has_header(table: Table, linked: pl.Series) -> bool:
 
 def _candidates(table: Table, linked: pl.Series) -> list[str]:
     """The columns that hold about as many of the edges' ids as any, the best first."""
-    plain = [column for column in table.frame if not column.dtype.is_nested()]
+    plain = [c for c in table.frame if not c.dtype.is_nested() and c.dtype != pl.Binary]
     tried = [c for i, c in enumerate(plain) if i < _MOST_ID_CANDIDATES or _likeness(c.name) > 1]
-    matches = {c.name: _matches(without_point_zero(as_text(c)), linked) for c in tried}
+    matches = {c.name: _matches(spelled_like(as_text(c), linked), linked) for c in tried}
+    if not matches:
+        raise SeesawError(f"{table.name} has no column of ids. Give each node one plain id.")
     close = [name for name, count in matches.items() if count >= 0.9 * max(matches.values())]
     return sorted(close, key=lambda name: -matches[name])
 
@@ -116,7 +154,7 @@ def _likeness(name: str) -> int:
         return 0
     if name.lower() in _ID_NAMES:
         return 3
-    return 2 if name.lower().endswith("id") else 1
+    return 2 if re.search(r"(?i)id(\(\w+\))?$", name) else 1
 
 
 def _choose_key(table: Table, linked: pl.Series, has_header: bool) -> str:

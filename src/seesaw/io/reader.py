@@ -8,23 +8,28 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, compact
+from seesaw.arrays import Array
+from seesaw.columns import rows_of
 from seesaw.errors import SeesawError, counted, examples, unknown
-from seesaw.graph import Graph, build_adjacency
+from seesaw.graph import Graph
 from seesaw.io.benchmarks import BENCHMARKS, load_benchmark
-from seesaw.io.edges import read_edges
-from seesaw.io.matrices import read_matrix
+from seesaw.io.edges import EdgeRecords, read_edges
+from seesaw.io.formats.detect import open_source
+from seesaw.io.formats.source import Source
+from seesaw.io.joining import joined_features, joined_table
+from seesaw.io.matrices import read_features
+from seesaw.io.merging import build_adjacency
 from seesaw.io.nodes import NodeRecords, read_nodes, without_point_zero
 from seesaw.io.roles import assign_roles
+from seesaw.io.table import Table
 from seesaw.io.tables import open_table
 from seesaw.runtime import Progress
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    nodes: Any = None
+    nodes: Sequence[Any] = ()
     features: Any = None
     id: str | None = None
     source: str | None = None
@@ -36,6 +41,8 @@ class ReadOptions:
     split: str | None = None
     directed: bool = False
     lists: Sequence[str] = ()
+    format: str | None = None
+    drop_unlisted: bool = False
 
 
 def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
@@ -44,7 +51,7 @@ def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
     elif isinstance(edges, str) and edges.replace("-", "").isalnum() and not Path(edges).exists():
         raise unknown("file or benchmark", edges, BENCHMARKS)
     else:
-        graph = _from_tables(edges, options)
+        graph = replace(_assembled(open_source(edges, options.format), options), name=_name(edges))
     notes = [f"Read {graph.describe()}.", *graph.notes]
     if len(isolated := np.flatnonzero(graph.degrees == 0)):
         names = examples(graph.ids[node] for node in isolated)
@@ -56,9 +63,9 @@ def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
 
 def _benchmark(name: str, options: ReadOptions, progress: Progress) -> Graph:
     if given := [
-        key
+        key.replace("_", "-")
         for key, value in vars(options).items()
-        if value is not None and value != () and value is not False and key != "split"
+        if key != "split" and (value is not None if key == "features" else value)
     ]:
         raise SeesawError(f"The benchmark {name!r} comes complete. Leave out --{given[0]}.")
     graph = load_benchmark(name, progress)
@@ -67,49 +74,102 @@ def _benchmark(name: str, options: ReadOptions, progress: Progress) -> Graph:
     return graph
 
 
-def _from_tables(source: Any, options: ReadOptions) -> Graph:
-    table = open_table(source, "the edge list")
-    node_table = None if options.nodes is None else open_table(options.nodes, "the node table")
-    edges = read_edges(table, options.source, options.target, options.weight, node_table)
-    notes = edges.notes
-    ends = [edges.sources, edges.targets]
-    whole = [without_point_zero(side) for side in ends]
-    changed = not (whole[0].equals(ends[0]) and whole[1].equals(ends[1]))
-    # Only if that leaves no dot in either column: 2.0 beside 2.1 is a name.
-    if changed and not any(side.str.contains(".", literal=True).any() for side in whole):
-        ends = whole
-        notes.append(f"Read the ids of {table.name} without their '.0'.")
-    interleaved = np.arange(2 * len(ends[0])).reshape(2, -1).T.ravel()
-    ids = (
-        pl.concat([side.alias("id") for side in ends])
-        .gather(interleaved)
-        .unique(maintain_order=True)
+def _assembled(source: Source, options: ReadOptions) -> Graph:
+    tables = [open_table(table, "the node table", of_nodes=True) for table in options.nodes]
+    columns = options.source, options.target, options.weight, options.ignore
+    edges = read_edges(source.edges, next(iter(tables), source.nodes), *columns)
+    if source.key is None:
+        edges = _through_floats(edges, source.edges.name)
+    interleaved = np.arange(2 * len(edges.sources)).reshape(2, -1).T.ravel()
+    ends = pl.concat([edges.sources.alias("id"), edges.targets.alias("id")])
+    linked = ends.gather(interleaved).unique(maintain_order=True)
+    records, ids, notes = _node_records(source, tables, linked, options)
+    graph = Graph(ids.to_list(), None, directed=options.directed, label=source.label)
+    graph = _with_edges(graph, ids, edges, source)
+    graph = replace(graph, notes=(*graph.notes, *notes, *_near_twins(ids)))
+    if records:
+        graph = _with_columns(graph, records, ids, options, edges.columns)
+    else:
+        unused = replace(options, ignore=tuple(c for c in options.ignore if c not in edges.columns))
+        for flag in ("id", "split", "text", "image", "ignore", "lists"):
+            if getattr(unused, flag):
+                raise SeesawError(f"--{flag} refers to a node table. Give one with --nodes.")
+    if options.features is None and source.features is None:
+        return graph
+    is_own = options.features is None
+    features = read_features(source.features if is_own else options.features)
+    matrix, notes = joined_features(features, records[-is_own] if records else None, ids)
+    return replace(
+        graph, features=matrix, indexed=features.are_indices, notes=(*graph.notes, *notes)
     )
 
-    graph = Graph([], None, directed=options.directed, name=_name(source))
-    if node_table is not None:
-        records = read_nodes(node_table, options.id, ids, options.lists)
-        strangers = ids.filter(~ids.is_in(records.ids.implode()))
-        ids = pl.concat([records.ids.alias("id"), strangers])
-        graph = _with_nodes(graph, records, strangers, options)
-        if isinstance(options.nodes, str | os.PathLike):
-            graph = replace(graph, folder=Path(options.nodes).expanduser().absolute().parent)
-    else:
-        for flag in ("features", "id", "split", "text", "image", "ignore", "lists"):
-            if (value := getattr(options, flag)) is not None and not (
-                isinstance(value, tuple) and not value
-            ):
-                raise SeesawError(f"--{flag} refers to a node table. Give one with --nodes.")
-    notes += _near_twins(ids)
-    positions = pl.Series(np.arange(len(ids), dtype=np.int32))
-    sources, targets = (side.replace_strict(ids, positions).to_numpy() for side in ends)
+
+def _through_floats(edges: EdgeRecords, name: str) -> EdgeRecords:
+    whole = [without_point_zero(side) for side in (edges.sources, edges.targets)]
+    changed = whole[0] is not edges.sources or whole[1] is not edges.targets
+    # Only if that leaves no dot in either column: 2.0 beside 2.1 is a name.
+    if not changed or any(side.str.contains(".", literal=True).any() for side in whole):
+        return edges
+    notes = [*edges.notes, f"Read the ids of {name} without their '.0'."]
+    return replace(edges, sources=whole[0], targets=whole[1], notes=notes)
+
+
+def _node_records(
+    source: Source, tables: list[Table], linked: pl.Series, options: ReadOptions
+) -> tuple[list[NodeRecords], pl.Series, list[str]]:
+    """The user's tables and then the source's own; the graph's ids in order; and notes."""
+    records, own = [], []
+    if source.nodes is not None:
+        key = source.key or (None if tables else options.id)
+        own = [read_nodes(source.nodes, key, linked, options.lists, alone=True)]
+        linked = _union(own[0].ids, linked)
+    keyed = [
+        t for t in tables if options.id in (t.first_row if t.is_text else []) + t.frame.columns
+    ]
+    for table in tables:
+        key = options.id if not keyed or any(table is other for other in keyed) else None
+        known = _union(linked, *(earlier.ids for earlier in records))
+        records.append(read_nodes(table, key, known, options.lists, alone=len(tables) == 1))
+    notes = [note for each in records + own for note in each.notes]
+    if not records + own:
+        if options.drop_unlisted:
+            raise SeesawError("--drop-unlisted refers to a node table. Give one with --nodes.")
+        return [], linked, notes
+    listed = _union(*(each.ids for each in records or own))
+    if len(strangers := linked.filter(~linked.is_in(listed.implode()))):
+        which = (
+            f"{counted(len(strangers), 'node')} that no node table lists: {examples(strangers)}."
+        )
+        if options.drop_unlisted:
+            return records + own, listed, [*notes, f"Dropped {which}"]
+        warning = "Warning: added" if len(strangers) > len(listed) else "Added"
+        notes.append(f"{warning} {which} --drop-unlisted leaves such nodes out.")
+    return records + own, _union(listed, strangers), notes
+
+
+def _union(*ids: pl.Series) -> pl.Series:
+    return pl.concat(ids).unique(maintain_order=True) if ids[1:] else ids[0]
+
+
+def _with_edges(graph: Graph, ids: pl.Series, edges: EdgeRecords, source: Source) -> Graph:
+    notes, arrows = list(edges.notes), source.arrows
+    sources, targets = rows_of(edges.sources, ids), rows_of(edges.targets, ids)
+    kept, weights = np.flatnonzero(np.minimum(sources, targets) >= 0), edges.weights
+    if dropped := len(sources) - len(kept):
+        notes.append(f"Dropped {counted(dropped, 'edge')} of nodes that no node table lists.")
+    sides = _sides(sources[kept], targets[kept], len(ids))
+    back = kept[~arrows[kept]] if graph.directed and arrows is not None else kept[:0]
+    if len(back):
+        notes.append(f"{counted(len(back), 'undirected edge')} of the source run both ways.")
+    if len(back) or dropped:
+        weights = None if weights is None else np.r_[weights[kept], weights[back]]
+        sources, targets = np.r_[sources[kept], targets[back]], np.r_[targets[kept], sources[back]]
+    if not graph.directed and arrows is not None and arrows.any():
+        notes.append(f"{source.edges.name} calls its edges directed. --directed keeps them so.")
     adjacency, merged = build_adjacency(
-        sources, targets, edges.weights, len(ids), directed=options.directed
+        sources, targets, weights, len(ids), directed=graph.directed
     )
-    graph = replace(graph, ids=ids.to_list(), adjacency=adjacency)
-    return replace(
-        graph, sides=_sides(sources, targets, len(ids)), notes=(*notes, *merged, *graph.notes)
-    )
+    return replace(graph, adjacency=adjacency, sides=sides, notes=(*notes, *merged))
 
 
 def _sides(sources: Array, targets: Array, nodes: int) -> Array | None:
@@ -130,50 +190,29 @@ def _near_twins(ids: pl.Series) -> list[str]:
     ]
 
 
-def _with_nodes(
-    graph: Graph, records: NodeRecords, strangers: pl.Series, options: ReadOptions
+def _with_columns(
+    graph: Graph,
+    records: list[NodeRecords],
+    ids: pl.Series,
+    options: ReadOptions,
+    of_edges: list[str],
 ) -> Graph:
-    frame, roles, role_notes = assign_roles(
-        records.table, options.text, options.image, options.ignore, options.split
-    )
-    notes = records.notes + role_notes
-    if len(strangers):
-        if frame.width:
-            frame = pl.concat([frame, frame.clear(len(strangers))])
-        notes.append(
-            f"Added {counted(len(strangers), 'node')} that only the edges name, with no label or "
-            f"attributes: {examples(strangers)}."
-        )
-    split = options.split
+    table = joined_table(records, ids)
+    ignore = [c for c in options.ignore if c in table.frame.columns or c not in of_edges]
+    frame, roles, notes = assign_roles(table, options.text, options.image, ignore, options.split)
+    split = options.split and table.column(options.split).name
     found = [column for column, role in roles.items() if role == "split"]
     if split is None and len(found) == 1:
         split = found[0]
         notes.append(f"Column {split!r} is taken as the split. --ignore it to draw a random one.")
     elif split is None and found:
         notes.append(f"Warning: {examples(found)} all look like splits. Choose one with --split.")
-    features = None
-    if options.features is not None:
-        features = _features(read_matrix(options.features), records, len(strangers))
-        layout = "sparse" if sp.issparse(features) else "dense"
-        notes.append(f"Features: {counted(features.shape[1], f'{layout} column')}.")
+    images = {column for column, role in roles.items() if role == "image"}
+    home = next((each.table for each in records if images & set(each.table.frame.columns)), table)
+    notes = [*graph.notes, *table.notes, *notes]
     return replace(
-        graph, nodes=frame, features=features, roles=roles, split=split, notes=tuple(notes)
+        graph, nodes=frame, roles=roles, split=split, folder=home.folder, notes=tuple(notes)
     )
-
-
-def _features(matrix: Matrix, records: NodeRecords, strangers: int) -> Matrix:
-    if matrix.shape[0] != records.source_rows:
-        raise SeesawError(
-            f"The features have {matrix.shape[0]:,} rows and {records.table.name} has "
-            f"{records.source_rows:,}. Give a row of features for each row of it, in its order."
-        )
-    if len(records.rows) < records.source_rows:
-        matrix = matrix[records.rows]
-    if not strangers:
-        return matrix
-    if sp.issparse(matrix):
-        return compact(sp.vstack([matrix, sp.csr_array((strangers, matrix.shape[1]))]))
-    return np.vstack([matrix, np.full((strangers, matrix.shape[1]), np.nan, np.float32)])
 
 
 def _name(source: Any) -> str:

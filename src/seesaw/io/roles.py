@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from seesaw.columns import SPLIT_WORDS
 from seesaw.errors import examples
-from seesaw.graph import SPLIT_WORDS, Role
-from seesaw.io.tables import Table
+from seesaw.graph import Role
+from seesaw.io.table import Table
 
 _MISSING = [
     "na",
@@ -51,8 +52,7 @@ def assign_roles(
         given[image] = "image"
     if split is not None:
         given[split] = "split"
-    for name in given:
-        table.column(name)
+    given = {table.column(name).name: role for name, role in given.items()}
     roles = {name: given.get(name) or _infer(table, name) for name in table.frame.columns}
     frame, notes = table.frame, []
     for name, role in roles.items():
@@ -83,7 +83,8 @@ def _odd_cells(table: Table, name: str) -> list[str]:
 def _infer(table: Table, name: str) -> Role:
     column = table.frame[name]
     if column.dtype in (pl.List(pl.String), pl.List(pl.Int64), pl.List(pl.Int32)):
-        return "list"
+        items = column.explode().drop_nulls()
+        return "ignored" if items.is_empty() else "list"
     if not column.count() or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         return "ignored"
     if column.dtype in (pl.Date, pl.Datetime):
@@ -121,5 +122,9 @@ def _infer(table: Table, name: str) -> Role:
 
 def _numeric_role(name: str, numbers: pl.Series) -> Role:
     whole = bool((numbers == numbers.round()).all())
-    is_key = whole and _ID_NAME.search(name) and numbers.n_unique() > 0.95 * len(numbers)
+    is_key = (
+        whole
+        and _ID_NAME.search(name)
+        and numbers.n_unique() > 0.95 * max(numbers.count(), len(numbers) / 4)
+    )
     return "id" if is_key else "number"

@@ -14,7 +14,6 @@ from pathlib import Path
 import polars as pl
 
 from seesaw.errors import SeesawError
-from seesaw.io.tables import read_bytes
 from seesaw.io.writers import write_table
 from seesaw.store.files import require_writable
 
@@ -47,7 +46,7 @@ def write_demo_graph(folder: Path) -> tuple[Path, Path]:
     paths = folder / "edges.csv", folder / "nodes.csv"
     if paths[1].exists() or paths[0].exists():
         header = ",".join(_NODE_COLUMNS).encode()
-        if not (paths[1].is_file() and read_bytes(paths[1]).startswith(header)):
+        if not (paths[1].is_file() and paths[1].read_bytes().startswith(header)):
             raise SeesawError(
                 f"{folder} has an edges.csv or nodes.csv that the demo did not write. "
                 "Choose another folder with -o."

@@ -1,6 +1,8 @@
 """Tables and vectors as files, by the file's ending."""
 
+import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
@@ -11,14 +13,18 @@ from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.io.formulas import guard_formulas
 from seesaw.store.files import atomic, require_writable
+from seesaw.store.outputs import require_no_input
 
 TABLE_ENDINGS = (".csv", ".parquet")
 VECTOR_ENDINGS = (".npz", *TABLE_ENDINGS, ".txt", ".vec", ".emb", ".w2v")
 
 
-def check_destination(path: Path, endings: tuple[str, ...]) -> None:
+def check_destination(
+    path: Path, endings: tuple[str, ...], inputs: Iterable[Path | str | None] = ()
+) -> None:
     if path.suffix.lower() not in endings or path.is_dir():
         raise SeesawError(f"Cannot write {path}. Name a file that ends in {', '.join(endings)}.")
+    require_no_input(path, inputs)
     require_writable(path.parent)
 
 
@@ -27,7 +33,9 @@ def write_table(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> l
     check_destination(path, TABLE_ENDINGS)
     with atomic(path) as partial:
         if path.suffix.lower() == ".parquet":
-            frame.write_parquet(partial)
+            # Through memory, because Polars reports a full disk as an error of its own.
+            frame.write_parquet(content := io.BytesIO())
+            partial.write_bytes(content.getbuffer())
             return []
         guarded = frame if verbatim else guard_formulas(frame)
         guarded.write_csv(partial)

@@ -1,5 +1,6 @@
 """Results as rows of text, the same for the terminal and for pages."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,10 @@ import polars as pl
 from seesaw.tasks.metrics import METRICS, Metric
 
 _ARM_COLUMNS = ("encoder", "method", "aggregation", "augmentation", "ratio", "dim", "rank")
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {"±": r"$\pm$", "\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}"}
+)
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,27 @@ class TextTable:
     caption: str
     header: list[str]
     rows: list[list[str]]
+
+    def markdown(self) -> str:
+        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        cells = ([re.sub(r"[\\|*_<\[`&]", r"\\\g<0>", cell) for cell in line] for line in lines)
+        return "".join(f"| {' | '.join(line)} |\n" for line in cells) + f"\n{self.caption}\n"
+
+    def latex(self) -> str:
+        """For the booktabs package."""
+        head, *rows = (
+            " & ".join(cell.translate(_LATEX) for cell in line) + r" \\"
+            for line in (self.header, *self.rows)
+        )
+        lines = [
+            r"\begin{table}",
+            rf"\caption{{{self.caption.translate(_LATEX)}}}",
+            rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
+            *(r"\toprule", head, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
 
 
 def mean_and_spread(

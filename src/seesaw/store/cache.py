@@ -17,6 +17,33 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SEESAW_CACHE") or user_cache_path("seesaw")).expanduser()
 
 
+class CacheEntry:
+    """The place of one bundle in the cache. Its key holds all that the bundle was made from."""
+
+    def __init__(self, step: str, version: int, inputs: Any, progress: Progress) -> None:
+        self._path = cache_folder() / step / f"{content_key(step, version, inputs)}.safetensors"
+        self._progress = progress
+
+    def read(self) -> Bundle | None:
+        """None if it is absent or damaged."""
+        with suppress(DamagedFileError):
+            return Bundle.read(self._path)
+        return None
+
+    def write(self, bundle: Bundle) -> None:
+        try:
+            bundle.write(self._path)
+        except OSError as error:
+            self._progress.note(
+                f"Cannot write the cache in {cache_folder()} ({error.strerror}), so this step "
+                "cannot be reused. Free some space, or set SEESAW_CACHE to another folder."
+            )
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+
 def cached(
     step: str, version: int, inputs: Any, compute: Callable[[], Bundle], progress: Progress
 ) -> Bundle:
@@ -24,17 +51,10 @@ def cached(
 
     `inputs` must hold all that `compute` reads. Raise `version` when its results change.
     """
-    path = cache_folder() / step / f"{content_key(step, version, inputs)}.safetensors"
-    with suppress(DamagedFileError):
-        return Bundle.read(path)
+    entry = CacheEntry(step, version, inputs, progress)
+    if (stored := entry.read()) is not None:
+        return stored
     result = compute()
-    if result.info.get("cut_short"):  # by the clock, which is in no key
-        return result
-    try:
-        result.write(path)
-    except OSError as error:
-        progress.note(
-            f"Cannot write the cache in {cache_folder()} ({error.strerror}), so this run cannot "
-            "be resumed. Free some space, or set SEESAW_CACHE to another folder."
-        )
+    if not result.info.get("cut_short"):  # by the clock, which is in no key
+        entry.write(result)
     return result

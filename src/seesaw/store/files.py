@@ -1,13 +1,18 @@
 """Files that appear whole or not at all."""
 
 import os
+import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from seesaw.errors import SeesawError
+
+_STAGE = ".seesaw-partial-"
+_STALE_SECONDS = 3600
 
 
 @contextmanager
@@ -39,3 +44,24 @@ def require_writable(folder: Path) -> None:
         raise SeesawError(
             f"Cannot write in {folder}: {error.strerror}. Choose another place with -o."
         ) from None
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` once all are written.
+
+    So a full disk leaves the earlier results whole, and never a mixture of two runs.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in folder.glob(f"{_STAGE}*"):  # what a killed run left
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _STALE_SECONDS:
+                shutil.rmtree(old)
+    with tempfile.TemporaryDirectory(prefix=_STAGE, dir=folder) as scratch:
+        yield Path(scratch)
+        files = (path for path in Path(scratch).rglob("*") if path.is_file())
+        # First the files that show a later run whose the others are, should this one be killed.
+        for file in sorted(files, key=lambda path: (path.name != "results.json", path)):
+            target = folder / file.relative_to(scratch)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, target)

@@ -6,8 +6,8 @@ from seesaw.arrays import Array
 from seesaw.catalogue.recipes import Recipe
 from seesaw.catalogue.settings import with_settings
 from seesaw.catalogue.traits import aggregates
+from seesaw.columns import as_text
 from seesaw.diagnostics.homophily import node_homophily
-from seesaw.graph import as_text
 from seesaw.studies.findings import Answer, Finding, find, gap, untested
 from seesaw.studies.lab import Arm, Lab
 from seesaw.tasks.labels import label_codes, ordered_classes

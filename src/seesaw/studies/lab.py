@@ -17,6 +17,7 @@ from seesaw.tasks.links import LinkTask
 from seesaw.tasks.metrics import hits
 from seesaw.tasks.nodes import NodeTask, Question, node_task
 from seesaw.training.data import Data
+from seesaw.trials.costs import too_large
 from seesaw.trials.scorer import Task, score, scores_of
 from seesaw.trials.setup import Setup
 from seesaw.trials.trial import TRIAL_FAILURES, Trial, run_trial
@@ -111,7 +112,9 @@ class Lab:
             self.runtime.progress.note(text)
 
     def _run_arm(self, arm: Arm, position: int, arms: int) -> Outcome | None:
-        if obstacle := self.setup.obstacle(arm.recipe):
+        if obstacle := self.setup.obstacle(arm.recipe) or too_large(
+            arm.recipe, self.setup.data, self.task.known
+        ):
             self.record(arm, self.seeds[0], "skipped", 1)
             self.note(f"{arm.method} was skipped: {obstacle}.")
             return None

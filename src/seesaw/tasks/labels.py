@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.columns import as_text
 from seesaw.errors import SeesawError, examples, unknown
-from seesaw.graph import as_text
+from seesaw.limits import MOST_CLASSES
 from seesaw.tasks.metrics import Kind
 
-MOST_CLASSES = 1000
 _FEW_NUMBERS = 20
 _KINDS: tuple[Kind, ...] = ("binary", "multiclass", "multilabel", "regression")
 _NO_NUMBER = ["na", "n/a", "nan", "null", "none", "-", "?"]

@@ -68,11 +68,13 @@ def link_task(graph: Graph, seed: int, metric: str | None = None) -> LinkTask:
     rng, both_ways = np.random.default_rng(seed), undirected(graph.adjacency)
     upper = sp.triu(both_ways, format="coo")
     edges = rng.permutation(np.column_stack([upper.row, upper.col]).astype(np.int64))
-    val_size = min(len(edges) // 20, _MOST_HELD_OUT // 2)
-    test_size = min(len(edges) // 10, _MOST_HELD_OUT)
-    if not val_size:
-        raise SeesawError(f"Link prediction needs at least 20 edges, and there are {len(edges)}.")
+    if len(edges) < 3:
+        raise SeesawError(f"Link prediction needs at least 3 edges, and there are {len(edges)}.")
+    val_size = min(max(len(edges) // 20, 1), _MOST_HELD_OUT // 2)
+    test_size = min(max(len(edges) // 10, 1), _MOST_HELD_OUT)
     cuts, sides = [val_size, val_size + test_size], two_sides(both_ways, graph.sides)
+    if sides is not None and np.sum(sides == 0) * np.sum(sides == 1) < len(edges) + cuts[1]:
+        sides = None  # as in a star, where no link across is missing
     val, test, train = np.split(edges, cuts)
     val_non, test_non = np.split(non_edges(edges, graph.num_nodes, sides, cuts[1], rng), cuts[:1])
     visible = only_pairs(graph.adjacency, train)

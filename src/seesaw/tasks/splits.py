@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.columns import SPLIT_WORDS, as_text
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.graph import SPLIT_WORDS, Graph, as_text
+from seesaw.graph import Graph
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from seesaw.catalogue.recipes import Schedule
 from seesaw.errors import DivergedError
 from seesaw.nn.objectives.base import Loss
 from seesaw.runtime import Runtime
+from seesaw.store.cache import CacheEntry
+from seesaw.training.checkpoints import Course, restore, snapshot
 
 
 def optimise(
@@ -21,12 +22,14 @@ def optimise(
     *,
     choices: dict[str, Any] | None = None,
     start_counts: bool = False,
+    checkpoint: CacheEntry | None = None,
 ) -> dict[str, Any]:
     """Train, and leave `loss` in the state that validated best (or the last, with no `validate`).
 
     With `start_counts`, the state before the first update competes too. `choices`, from an earlier
     call's result, train for as long as that call found best, without validating. At the deadline
-    training stops early, and the result says so.
+    training stops early, and the result says so. A `checkpoint` is written after each epoch, and
+    resumed from.
     """
     planned = schedule.epochs * loss.updates_per_epoch
     planned = min(planned, schedule.max_updates or planned)
@@ -36,9 +39,13 @@ def optimise(
     rates = [group["lr"] for group in groups]
     decay, on_cpu = schedule.weight_decay + loss.extra_decay, next(loss.parameters()).is_cpu
     optimiser = torch.optim.Adam(groups, weight_decay=decay, fused=on_cpu or None)
-    best_state: dict[str, Tensor] = {}
-    best_merit, kept, update, is_late = -math.inf, last, 0, False
-    for update in range(0 if start_counts else 1, last + 1):
+    course, first, is_late = Course(kept=last), 0 if start_counts else 1, False
+    if stored := checkpoint and checkpoint.read():
+        course = restore(stored, loss, optimiser)
+        first = course.update + 1
+        runtime.progress.note(f"Resumed after epoch {course.update // loss.updates_per_epoch}.")
+    for update in range(first, last + 1):
+        course.update = update
         if update:
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * _rate_factor(schedule, update, planned)
@@ -46,25 +53,31 @@ def optimise(
             loss.after_update(update / planned)
             runtime.progress.advance(update / planned)
         is_late = runtime.is_late and update < last
-        if validate is None or (update % schedule.check_every and update < last and not is_late):
-            continue
-        loss.eval()
-        with torch.no_grad():
-            merit = validate()
-        if merit > best_merit:
-            best_merit, kept = merit, update
-            best_state = {name: tensor.clone() for name, tensor in loss.state_dict().items()}
-        if is_late or 0 < schedule.patience * schedule.check_every <= update - kept:
+        is_checked = not update % schedule.check_every or update == last or is_late
+        if validate and is_checked:
+            _check(loss, validate, course)
+        if checkpoint and update and not update % loss.updates_per_epoch:
+            checkpoint.write(snapshot(loss, optimiser, course))
+        is_stale = 0 < schedule.patience * schedule.check_every <= update - course.kept
+        if is_late or (is_checked and is_stale):
             break
-    if best_state:
-        loss.load_state_dict(best_state)
+    if course.best_state:
+        loss.load_state_dict(course.best_state)
     loss.eval()
     return {
-        "updates": update,
-        "kept_update": kept,
-        "cut_short": is_late and update < last,
-        "choices": {"share": kept / max(planned, 1)},
+        "updates": course.update,
+        "kept_update": course.kept,
+        "cut_short": is_late,
+        "choices": {"share": course.kept / max(planned, 1)},
     }
+
+
+@torch.no_grad()
+def _check(loss: Loss, validate: Callable[[], float], course: Course) -> None:
+    loss.eval()
+    if (merit := validate()) > course.best_merit:
+        course.best_merit, course.kept = merit, course.update
+        course.best_state = {name: tensor.clone() for name, tensor in loss.state_dict().items()}
 
 
 def _update(loss: Loss, optimiser: torch.optim.Optimizer) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from seesaw.arrays import Array
 from seesaw.catalogue import recipes
@@ -21,6 +21,7 @@ from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.links import LinkSupervision
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.training.checkpoints import arrays_of, tensors_of
 from seesaw.training.data import Data, Supervision
 from seesaw.training.loop import optimise
 from seesaw.training.probe import probe
@@ -69,7 +70,10 @@ def _kept_modules(loss: Loss) -> dict[str, nn.Module]:
 
 
 def weights_of(loss: Loss) -> dict[str, Array]:
-    groups = (grouped(name, arrays_of(module)) for name, module in _kept_modules(loss).items())
+    groups = (
+        grouped(name, arrays_of(module.state_dict()))
+        for name, module in _kept_modules(loss).items()
+    )
     return {name: array for group in groups for name, array in group.items()}
 
 
@@ -134,11 +138,3 @@ def seeded(seed: int, device: str) -> Iterator[None]:
         if accelerator:
             accelerator.manual_seed(seed)
         yield
-
-
-def arrays_of(module: nn.Module) -> dict[str, Array]:
-    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
-
-
-def tensors_of(arrays: dict[str, Array]) -> dict[str, Tensor]:
-    return {name: torch.as_tensor(array) for name, array in arrays.items()}

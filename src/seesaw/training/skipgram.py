@@ -30,7 +30,7 @@ def train_skipgram(recipe: SkipGram, adjacency: Sparse, seed: int, runtime: Runt
     jobs = rounds * jobs_per_round
 
     def run(job: int, starts: Array, job_seed: int) -> int:
-        rate = recipe.lr * (1 - job / jobs)
+        rate = recipe.lr * (1 - job / max(jobs, 1))
         walk = (recipe.length, recipe.window, recipe.negatives)
         train_on_walks(walker, tables, starts, *walk, rate, job_seed)
         return job

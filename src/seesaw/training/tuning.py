@@ -15,16 +15,16 @@ from seesaw.nn.objectives.supervised import NodeLoss
 from seesaw.nn.objectives.tuning import TunedLoss
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.bundles import Bundle, grouped
+from seesaw.store.cache import CacheEntry
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.training.checkpoints import arrays_of, tensors_of
 from seesaw.training.data import Data, Raw
 from seesaw.training.loop import optimise
 from seesaw.training.neural import (
     apply_neural,
-    arrays_of,
     build_loss,
     load_weights,
     seeded,
-    tensors_of,
     weights_of,
 )
 
@@ -41,7 +41,13 @@ class _Paced(Progress):
 
 
 def tune(
-    recipe: Neural, data: Data, known: NodeSupervision, start: Bundle, seed: int, runtime: Runtime
+    recipe: Neural,
+    data: Data,
+    known: NodeSupervision,
+    start: Bundle,
+    seed: int,
+    runtime: Runtime,
+    checkpoint: CacheEntry,
 ) -> Bundle:
     """`data.attributes` are the frozen inputs, and `start` is the network trained on them."""
     assert recipe.tuning is not None
@@ -58,14 +64,22 @@ def tune(
         advance = runtime.pace()
         unhurried = replace(runtime, deadline=None, progress=_Paced(advance))
         info = optimise(
-            loss, schedule, loss.validate, unhurried, choices=known.choices, start_counts=True
+            loss,
+            schedule,
+            loss.validate,
+            unhurried,
+            choices=known.choices,
+            start_counts=True,
+            checkpoint=checkpoint,
         )
     if info["kept_update"]:
         loss.finish(validated=not known.choices)
     weights = weights_of(loss.classifier) | {"inputs": loss.table.cpu().numpy()}
     info["parameters"] = sum(parameter.numel() for parameter in loss.parameters())
     outputs = apply_neural(recipe, Data(data.adjacency, weights["inputs"]), known, Bundle(weights))
-    return Bundle(weights | outputs | grouped("backbone", arrays_of(loss.backbone)), info)
+    return Bundle(
+        weights | outputs | grouped("backbone", arrays_of(loss.backbone.state_dict())), info
+    )
 
 
 def tuned_loss(

@@ -43,8 +43,8 @@ def embed_graph(
     if label:
         graph.column(label)
 
-    if refusal := too_large(recipe, data):
-        raise SeesawError(f"{method} cannot run: {refusal}. Lower --dim, or use more memory.")
+    if refusal := too_large(recipe, data, None):
+        raise SeesawError(f"{method} cannot run: {refusal}. Lower --dim, or allow more memory.")
     progress.start(method, 0, 1)
     vectors = chain(recipe, data, None, trainer(known, seed, runtime)).vectors
     assert vectors is not None

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from seesaw.catalogue.recipes import Recipe
-from seesaw.catalogue.traits import reads_matrix, reads_raw, tuned_parts
+from seesaw.catalogue.recipes import Neural, Pretrained, Recipe
+from seesaw.catalogue.traits import reads_matrix, reads_raw, steps_of, tuned_parts
 from seesaw.features.attributes import Block, apply_blocks, require_columns
 from seesaw.features.content import Kind, read_content
 from seesaw.graph import Graph
@@ -33,6 +33,21 @@ class Inputs:
         content = read_content(graph, self.raw.name, self.raw.kind)
         others = apply_blocks(self.other_blocks, graph, runtime) if self.other_blocks else None
         return Data(graph.adjacency, attributes, Raw(content, self.raw.backbone, others))
+
+    def pretrained(self, recipes: list[Recipe]) -> dict[str, Kind]:
+        """The pretrained models that these inputs and recipes use, and what each reads."""
+        blocks = (block for block in self.blocks + self.other_blocks if block.model)
+        found: dict[str, Kind] = {
+            str(b.model): "image" if b.source == "image" else "text" for b in blocks
+        }
+        if self.raw:
+            steps = [step for recipe in recipes for step in steps_of(recipe)]
+            names = [step.encoder for step in steps if isinstance(step, Pretrained)]
+            names += [
+                step.tuning.backbone for step in steps if isinstance(step, Neural) and step.tuning
+            ]
+            found |= {name or self.raw.backbone: self.raw.kind for name in names}
+        return found
 
     def to_json(self) -> dict[str, Any]:
         return {

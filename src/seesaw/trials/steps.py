@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -24,7 +25,7 @@ from seesaw.errors import DivergedError
 from seesaw.features.encoders import Centred
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
-from seesaw.store.cache import cached
+from seesaw.store.cache import CacheEntry, cached
 from seesaw.training.data import Data, Supervision
 from seesaw.trials.raw import frozen_stage, pretrained_vectors
 
@@ -89,7 +90,10 @@ def _fine_tune(
     first = replace(known, choices=known.choices and known.choices["frozen"])
     start = train_step(frozen, data, first, seed, runtime)
     given = recipe, data, known, Bundle(start.arrays), seed
-    tuned = _step("tuning", tune, given, runtime, runtime.torch_device)
+    key = given, _setting(runtime, runtime.torch_device)
+    epoch = CacheEntry("epoch", VERSIONS["tuning"], key, runtime.progress)
+    tuned = _step("tuning", partial(tune, checkpoint=epoch), given, runtime, runtime.torch_device)
+    epoch.remove()
     both = {
         "seconds": tuned.info["seconds"] + start.info["seconds"],
         "choices": tuned.info["choices"] | {"frozen": start.info["choices"]},
@@ -112,6 +116,10 @@ def _step(
         result.info["seconds"] = time.perf_counter() - started
         return result
 
-    # One thread repeats to the bit, so it never takes a result that several threads made.
-    setting = device, runtime.threads == 1
-    return cached(name, VERSIONS[name], (inputs, setting), compute, runtime.progress)
+    key = inputs, _setting(runtime, device)
+    return cached(name, VERSIONS[name], key, compute, runtime.progress)
+
+
+def _setting(runtime: Runtime, device: str) -> tuple[str, bool]:
+    """One thread repeats to the bit, so it never takes a result that several threads made."""
+    return device, runtime.threads == 1

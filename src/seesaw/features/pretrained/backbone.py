@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -24,6 +25,10 @@ class Backbone:
         weights = {key: tensor.numpy() for key, tensor in model.float().state_dict().items()}
         self.key = content_key(weights, setup, device)
         self.model = model.eval().requires_grad_(False).to(device)
+
+    def save(self, folder: Path) -> None:
+        """Write what the constructor takes as its `copy`."""
+        raise NotImplementedError
 
     def prepare(self, items: list[str]) -> dict[str, Tensor]:
         """The model's inputs for these texts or image paths."""

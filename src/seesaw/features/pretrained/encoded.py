@@ -1,13 +1,16 @@
 """A column of content read by a backbone, with everything computed once kept on disk."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError
-from seesaw.features.content import Content
+from seesaw.features.content import Content, Kind
 from seesaw.features.pretrained.backbone import Backbone
+from seesaw.features.pretrained.copies import copy_of, place_of
 from seesaw.features.pretrained.images import ImageBackbone
 from seesaw.features.pretrained.text import TextBackbone, Tokens
 from seesaw.runtime import Runtime
@@ -18,8 +21,8 @@ _VERSION = 1
 
 def frozen_vectors(content: Content, name: str, runtime: Runtime) -> tuple[Array, list[str]]:
     """A vector for each node, and notes on what was cut."""
-    if content.kind == "text" and name.partition("@")[0] == "bpe":
-        tokens = Tokens(name)
+    if _is_tokens_only(name, content.kind):
+        tokens = Tokens(name, copy_of(name, runtime.encoders))
         return tokens.matrix(content.items), tokens.notes(content.items)
     encoded = Encoded(content, name, runtime)
     return encoded.frozen(), encoded.backbone.notes(content.items)
@@ -29,9 +32,7 @@ class Encoded:
     """With `top` blocks to train, what the frozen ones below put out is kept as well."""
 
     def __init__(self, content: Content, name: str, runtime: Runtime, top: int = 0) -> None:
-        kind = TextBackbone if content.kind == "text" else ImageBackbone
-        with torch.random.fork_rng([]):  # a model draws random weights before it loads its own
-            self.backbone: Backbone = kind(name, runtime.torch_device)
+        self.backbone = _backbone(name, content.kind, runtime)
         self._content, self._runtime, self._top = content, runtime, top
         key = f"{self.backbone.key}-{_VERSION}"
         self._vectors = ItemCache(key)
@@ -92,3 +93,22 @@ class Encoded:
                 f"{backbone.name} cannot be cut below its top {self._top} blocks. Train it whole "
                 "with blocks=all, or choose another backbone."
             )
+
+
+def write_copy(name: str, kind: Kind, folder: Path) -> None:
+    place = place_of(name, folder)
+    place.mkdir(parents=True, exist_ok=True)
+    if _is_tokens_only(name, kind):
+        Tokens(name).tokenizer.save_pretrained(place)
+    else:
+        _backbone(name, kind, Runtime(1)).save(place)
+
+
+def _is_tokens_only(name: str, kind: Kind) -> bool:
+    return kind == "text" and name.partition("@")[0] == "bpe"
+
+
+def _backbone(name: str, kind: Kind, runtime: Runtime) -> Backbone:
+    load = TextBackbone if kind == "text" else ImageBackbone
+    with torch.random.fork_rng([]):  # a model draws random weights before it loads its own
+        return load(name, runtime.torch_device, copy_of(name, runtime.encoders))

@@ -1,15 +1,16 @@
 """timm image models, each with its own preprocessing."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from seesaw.arrays import Array
-from seesaw.errors import SeesawError, first_line
-from seesaw.features.content import require_extra
+from seesaw.errors import SeesawError, first_line, require_extra
 from seesaw.features.pretrained.backbone import Backbone
 
 _ALIASES = {
@@ -17,6 +18,8 @@ _ALIASES = {
     "resnet50": "resnet50.a1_in1k",
     "vgg16": "vgg16.tv_in1k",
 }
+_WEIGHTS = "model.safetensors"
+_LOCATIONS = ("file", "url", "source", "hf_hub_id", "hf_hub_filename")
 
 
 class ImageBackbone(Backbone):
@@ -24,11 +27,12 @@ class ImageBackbone(Backbone):
 
     batch_size = 16
 
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, device: str, copy: str | None = None) -> None:
         timm = require_extra("timm", "images", f"The image encoder {name!r}")
-        source = _ALIASES.get(name) or (
-            f"local-dir:{name}" if Path(name).is_dir() else name.removeprefix("timm/")
-        )
+        folder = copy or (name if name not in _ALIASES and Path(name).is_dir() else None)
+        source = f"local-dir:{folder}" if folder else _ALIASES.get(name, name.removeprefix("timm/"))
+        if folder and not Path(folder, _WEIGHTS).is_file():  # timm would turn to a pickle
+            raise SeesawError(f"{folder} has no {_WEIGHTS}. Save the model with safetensors.")
         try:
             model = timm.create_model(source, pretrained=True, num_classes=0)
         except Exception as error:  # timm passes on whatever its download raised
@@ -36,14 +40,29 @@ class ImageBackbone(Backbone):
                 f"Cannot load the image encoder {name!r}: {first_line(error).rstrip('.')}. Check "
                 f"the network, or name {', '.join(_ALIASES)}, another timm model or its folder."
             ) from None
+        stated = json.loads(Path(folder, "config.json").read_bytes()) if folder else {}
+        self._arguments = {key: stated[key] for key in ("model_args",) if key in stated}
         config = timm.data.resolve_model_data_config(model)
         self._transform, self._shape = timm.data.create_transform(**config), config["input_size"]
         # VGG's two dense layers are part of its classifier, which timm keeps; stop before them.
         self._is_vgg = isinstance(model, timm.models.VGG)
+        self._weights = model.state_dict()
         if self._is_vgg:
             model.pre_logits = nn.Identity()
         model = model.to(memory_format=torch.channels_last)
         super().__init__(name, model, _blocks(model), device, repr(config))
+
+    def save(self, folder: Path) -> None:
+        model: Any = self.model
+        weights = {name: tensor.contiguous() for name, tensor in self._weights.items()}
+        save_file(weights, folder / _WEIGHTS)
+        loaded = {k: v for k, v in model.pretrained_cfg.items() if k not in _LOCATIONS}
+        config = {
+            "architecture": loaded["architecture"],
+            "num_classes": 0,
+            "pretrained_cfg": loaded | {"num_classes": 0},
+        }
+        (folder / "config.json").write_text(json.dumps(config | self._arguments))
 
     def prepare(self, items: list[str]) -> dict[str, Tensor]:
         # Zeros, after normalisation, are the mean colour of the model's training images.

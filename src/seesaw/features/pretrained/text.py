@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from seesaw.arrays import Array
-from seesaw.errors import SeesawError, counted, first_line
-from seesaw.features.content import require_extra
+from seesaw.errors import SeesawError, counted, first_line, require_extra
 from seesaw.features.pretrained.backbone import Backbone
 
 _ROBERTA = "FacebookAI/roberta-base"
@@ -27,12 +27,12 @@ _DEFAULT_TOKENS = 128
 class Tokens:
     """The tokenizer of NAME or NAME@TOKENS, which keeps that many tokens of each text."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, copy: str | None = None) -> None:
         base, at, limit = name.rpartition("@")
         self.name, asked = (
             (base, int(limit)) if at and limit.isdecimal() else (name, _DEFAULT_TOKENS)
         )
-        self.source = _ALIASES.get(self.name, self.name)
+        self.source = copy or _ALIASES.get(self.name, self.name)
         with _loading(self.name) as transformers:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(
                 self.source, trust_remote_code=False
@@ -66,12 +66,13 @@ class TextBackbone(Backbone):
     layer. roberta-base has no trained classifier, so what such a head would read stands in.
     """
 
-    def __init__(self, name: str, device: str) -> None:
-        self.tokens = Tokens(name)
+    def __init__(self, name: str, device: str, copy: str | None = None) -> None:
+        self.tokens = Tokens(name, copy)
         with _loading(self.tokens.name) as transformers:
             model = transformers.AutoModel.from_pretrained(
                 self.tokens.source, trust_remote_code=False, use_safetensors=True
             )
+        self._whole = model
         if model.config.is_encoder_decoder:
             model = model.get_encoder()
         if hasattr(model, "pooler"):
@@ -84,6 +85,11 @@ class TextBackbone(Backbone):
         self._gives_tuples = False
         if self.blocks:
             self.blocks[-1].register_forward_hook(self._note_output)
+
+    def save(self, folder: Path) -> None:
+        with _loading(self.name):
+            self._whole.save_pretrained(folder)
+            self.tokens.tokenizer.save_pretrained(folder)
 
     def _note_output(self, block: nn.Module, inputs: Any, output: Any) -> None:
         self._gives_tuples = isinstance(output, tuple)

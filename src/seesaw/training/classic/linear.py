@@ -17,9 +17,9 @@ from seesaw.nn.operations import SparseMatrix, take_rows
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.training.checkpoints import arrays_of, tensors_of
 from seesaw.training.classic.columns import graph_columns
 from seesaw.training.data import Data
-from seesaw.training.neural import arrays_of, tensors_of
 
 # From strong to weak, each starting where the last ended, until validation gets worse twice.
 _PENALTIES = 100 / 3.0 ** np.arange(10)
@@ -89,7 +89,7 @@ def fit(recipe: Linear, data: Data, known: NodeSupervision, seed: int, runtime: 
         error = np.square(scores[known.val] - known.targets(known.val_labels)).sum(axis=1).mean()
         merit = stage if known.choices else known.merit(scores[known.val]) - 0.1 * error
         if merit > best_merit or not best:
-            weights = {name: array.copy() for name, array in arrays_of(model).items()}
+            weights = {name: array.copy() for name, array in arrays_of(model.state_dict()).items()}
             best, best_merit, kept = grouped("model", weights) | {"scores": scores}, merit, stage
         runtime.progress.advance(stage / len(_PENALTIES))
         if stage - kept >= 2 or (is_late := runtime.is_late):

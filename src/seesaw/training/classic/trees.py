@@ -29,7 +29,7 @@ def fit(recipe: Trees, data: Data, known: NodeSupervision, seed: int, runtime: R
     if known.kind == "multiclass":
         objective = {"objective": "multiclass", "num_class": known.outputs}
     # A multi-label task takes a model for each label.
-    train, val = (y.reshape(len(y), -1).T for y in (known.train_labels, known.val_labels))
+    train, val = (y.reshape(len(y), -1).T.copy() for y in (known.train_labels, known.val_labels))
     advance = runtime.pace()
     for index, labels in enumerate(train):
         stop = known.choices["rounds"][index] if known.choices else (table[known.val], val[index])

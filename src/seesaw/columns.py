@@ -1,0 +1,41 @@
+"""What every layer needs of a table's columns."""
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.errors import SeesawError, unknown
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Ids, labels or categories as text, with null for a blank."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise SeesawError(f"Column {column.name!r} must hold one plain value in each row.")
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        if (column == column.round()).all():  # whole numbers that a gap turned into floats
+            column = column.cast(pl.Int64, strict=False)
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
+    """A database's `country:string` answers to `country` too."""
+    if (column := frame.get_column(name, default=None)) is not None:
+        return column
+    typed = [other for other in frame.columns if other.rpartition(":")[0] == name]
+    if len(typed) != 1:
+        raise unknown("column", name, frame.columns, where)
+    return frame[typed[0]]
+
+
+def rows_of(names: pl.Series, ids: pl.Series | list[str]) -> Array:
+    """Where each name stands among the distinct `ids`, or -1."""
+    return names.replace_strict(
+        ids, pl.Series(np.arange(len(ids), dtype=np.int32)), default=-1
+    ).to_numpy()

@@ -1,0 +1,76 @@
+"""A graph as other libraries' objects."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from seesaw.arrays import Array
+from seesaw.columns import SPLIT_WORDS, as_text, rows_of
+from seesaw.errors import require_extra
+from seesaw.limits import require_memory
+
+if TYPE_CHECKING:
+    from seesaw.graph import Graph
+
+
+def to_networkx(graph: "Graph") -> Any:
+    import networkx  # torch depends on it
+
+    peer = networkx.DiGraph() if graph.directed else networkx.Graph()
+    rows = graph.nodes.to_dicts() if graph.nodes.width else [{}] * graph.num_nodes
+    known = ({key: cell for key, cell in row.items() if cell is not None} for row in rows)
+    peer.add_nodes_from(zip(graph.ids, known, strict=True))
+    arcs = graph.adjacency.tocoo()
+    ends = ([graph.ids[row] for row in side] for side in arcs.coords)
+    if graph.weighted:
+        peer.add_weighted_edges_from(zip(*ends, arcs.data.tolist(), strict=True))
+    else:
+        peer.add_edges_from(zip(*ends, strict=True))
+    return peer
+
+
+def to_pyg(graph: "Graph", label: str | None) -> Any:
+    import torch
+
+    data = require_extra("torch_geometric.data", "benchmarks", "to_pyg").Data()
+    arcs, label = graph.adjacency.tocoo(), label and graph.column(label).name
+    held: dict[str, Any] = {"id": list(graph.ids), "edge_index": np.array(arcs.coords, np.int64)}
+    if graph.weighted:
+        held["edge_weight"] = arcs.data
+    if (features := graph.features) is not None:
+        require_memory(8 * np.prod(features.shape, dtype=float), "make x dense", "Use to_scipy")
+        held["x"] = features.toarray() if sp.issparse(features) else features
+    for column in graph.nodes:
+        is_number = graph.roles.get(column.name) == "number"
+        if column.name == label:
+            held |= {"y": _targets(column)} if is_number else _classes(as_text(column))
+        elif column.name == graph.split:
+            parts = as_text(column).str.to_lowercase().replace(SPLIT_WORDS)
+            held |= {f"{p}_mask": parts.eq_missing(p).to_numpy() for p in SPLIT_WORDS.values()}
+        else:
+            name = f"own_{column.name}" if column.name in ("id", "x", "y") else column.name
+            held[name] = _floats(column) if is_number else column.to_list()
+    for key, value in held.items():
+        data[key] = torch.tensor(value) if isinstance(value, np.ndarray) else value
+    data.num_nodes = graph.num_nodes
+    return data
+
+
+def _floats(column: pl.Series) -> Array:
+    return column.cast(pl.Float64, strict=False).to_numpy()
+
+
+def _targets(column: pl.Series) -> Array:
+    """Whole numbers are likely classes, which torch wants as integers."""
+    values = _floats(column)
+    known = values[~np.isnan(values)]
+    if np.all((known >= 0) & (known % 1 == 0)):
+        return np.nan_to_num(values, nan=-1).astype(np.int64)
+    return values.astype(np.float32)
+
+
+def _classes(texts: pl.Series) -> dict[str, Any]:
+    classes = sorted(texts.drop_nulls().unique())
+    return {"classes": classes, "y": rows_of(texts, classes).astype(np.int64)}

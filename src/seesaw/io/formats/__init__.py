@@ -1,0 +1,1 @@
+"""Sources that hold a whole graph: graph files, and other libraries' objects."""

@@ -1,0 +1,141 @@
+"""Adjacency lists and adjacency matrices."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from seesaw.errors import SeesawError, first_line
+from seesaw.io.files import File
+from seesaw.io.formats.source import Source
+from seesaw.io.table import Table, series_of
+from seesaw.limits import require_memory
+
+_SAMPLE_CHARACTERS = 1 << 18
+_LEAST_LINES = 8
+_BYTES_PER_NODE, _BYTES_PER_ENTRY = 300, 150
+_COMMENT = re.compile(r"[#%](?:\W|$)")
+
+
+def _split_lines(text: str) -> list[list[str]]:
+    lines = [
+        line for line in re.split(r"[\r\n]+", text) if line.strip() and not _COMMENT.match(line)
+    ]
+    # "a: b c" and "a<tab>b c" have a mark after the node, and spaces between its neighbours.
+    headed = [re.fullmatch(r"([^:]+):(?:\s+(.*))?", line.strip()) for line in lines]
+    if all(headed):
+        lines = [f"{found[1]} {found[2] or ''}" for found in headed if found]
+    marks = [mark for mark in ",;\t" if any(mark in line.strip() for line in lines)]
+    pattern = f"[{''.join(marks)}]" if marks and not all(headed) else r"[\s,]"
+    return [
+        cells
+        for line in lines
+        if (cells := [c.strip() for c in re.split(pattern, line) if c.strip()])
+    ]
+
+
+def is_adjacency_list(file: File) -> bool:
+    """By its ending; or if its lines have many lengths, and each starts with a new id."""
+    if file.ends_in(".adjlist", ".adj"):
+        return True
+    sample = file.text[:_SAMPLE_CHARACTERS]
+    if re.search(r'[,;|"{\0]|\t\t', sample):
+        return False
+    rows = _split_lines(sample)
+    heads, lengths = {row[0] for row in rows}, [len(row) for row in rows]
+    is_varied = len(set(lengths)) > 2 and np.bincount(lengths).max() < 0.98 * len(rows)
+    # Names with spaces vary in length too, but their later words don't start lines.
+    is_linked = any(cell in heads for row in rows for cell in row[2:])
+    return bool(is_varied and is_linked and len(heads) == len(rows) >= _LEAST_LINES)
+
+
+def read_adjacency_list(file: File) -> Source:
+    return from_neighbours(_split_lines(file.text), file.name, file.notes)
+
+
+def from_neighbours(rows: Sequence[Sequence[Any]], name: str, notes: list[str]) -> Source:
+    """Each row is a node and then its neighbours."""
+    ids = series_of("id", [cell for row in rows for cell in row])
+    lengths = np.array([len(row) for row in rows], np.int64)
+    heads = np.repeat(np.cumsum(lengths) - lengths, lengths)
+    others = np.flatnonzero(heads != np.arange(len(heads)))
+    frame = pl.DataFrame({"source": ids[heads[others]], "target": ids[others]})
+    note = (
+        f"Read {name} as an adjacency list: a node, and then its neighbours. If it is a table of "
+        "edges, add --format edges."
+    )
+    nodes = Table(name, ids.unique(maintain_order=True).to_frame())
+    return Source(Table(name, frame, notes=[*notes, note]), nodes, "id")
+
+
+def read_matrix_market(file: File) -> Any:
+    from scipy.io import mminfo, mmread
+
+    content = re.sub(rb"^\s*%+", b"%%", file.text.encode(), count=1).rstrip() + b"\n"
+    try:
+        rows, columns, entries, *_ = mminfo(io.BytesIO(content))
+        if entries > len(content):
+            raise ValueError(f"it is too short for its {entries:,} entries")
+        _require_room(max(rows, columns), entries, file.name)
+        return sp.coo_array(mmread(io.BytesIO(content)))
+    except SeesawError:
+        raise
+    except (ValueError, OverflowError, RuntimeError) as error:
+        raise SeesawError(
+            f"{file.path} is damaged Matrix Market ({first_line(error)}). Export it again."
+        ) from None
+
+
+def from_matrix(matrix: Any, name: str, ids: Sequence[str] | None = None, first: int = 0) -> Source:
+    """Nodes are numbered from `first`, unless they have `ids`."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise SeesawError(f"{name} is not a matrix of real numbers. Give an adjacency matrix.")
+    (rows, columns), entries = matrix.shape, sp.coo_array(matrix)
+    _require_room(max(rows, columns), entries.nnz, name)
+    names = pl.int_range(first, first + max(rows, columns), eager=True).cast(pl.String)
+    names = names if ids is None else pl.Series(ids)
+    note, shift = f"Read {name} as an adjacency matrix.", 0
+    if rows != columns:
+        names, shift = pl.concat(["row" + names[:rows], "column" + names[:columns]]), rows
+        note = f"{name} is not square, so its rows and its columns are two kinds of node."
+    frame = pl.DataFrame({"source": names[entries.row], "target": names[entries.col + shift]})
+    if np.any(entries.data != 1):
+        frame = frame.with_columns(weight=entries.data.astype(np.float64))
+
+    def place(row: int) -> str:
+        return f"entry ({frame[row, 0]}, {frame[row, 1]})"
+
+    nodes = Table(name, names.alias("id").to_frame())
+    return Source(Table(name, frame, notes=[note], place=place), nodes, "id")
+
+
+def _require_room(nodes: int, entries: int, name: str) -> None:
+    needed = _BYTES_PER_NODE * nodes + _BYTES_PER_ENTRY * entries
+    require_memory(needed, f"read {name}, of {nodes:,} nodes", "Check the size that it states")
+
+
+def matrix_in(table: Table) -> Source | None:
+    """The adjacency matrix, if the table is a grid with the same names along and down, or none."""
+    frame, ids = table.frame, None
+    if not 3 <= frame.height <= frame.width <= frame.height + 1 or any(
+        d.is_nested() for d in frame.dtypes
+    ):
+        return None
+    along = table.first_row[1:] if table.is_text else frame.columns[1:]
+    body = frame[1:] if table.is_text else frame
+    if len(set(along)) == len(along) and body[:, 0].cast(pl.String).to_list() == along:
+        frame, ids = body[:, 1:], along
+    cells = replace(table, frame=frame)
+    grid = np.column_stack([cells.numbers(name).to_numpy() for name in frame.columns])
+    if np.isnan(grid).sum() > frame.null_count().sum_horizontal().item():
+        return None
+    grid = np.nan_to_num(grid)
+    is_symmetric = len(grid) == len(grid.T) and np.array_equal(grid, grid.T)
+    if ids is None and not (is_symmetric and not grid.diagonal().any()):
+        return None
+    return from_matrix(grid, table.name, ids)

@@ -1,0 +1,95 @@
+"""Node tables and features, joined by id."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from seesaw.arrays import Array, Matrix, compact
+from seesaw.columns import as_text, rows_of
+from seesaw.errors import SeesawError, counted, examples
+from seesaw.io.matrices import Features
+from seesaw.io.nodes import NodeRecords, require_match, spelled_like
+from seesaw.io.table import Table
+
+
+def joined_table(tables: list[NodeRecords], ids: pl.Series) -> Table:
+    """A row for each of `ids`, blank where a table lacks it. No column is lost to a shared name."""
+    columns: dict[str, pl.Series] = {}
+    notes = []
+    for records in tables:
+        rows = pl.Series(rows_of(ids, records.ids)).replace(-1, None)
+        for column in records.table.frame:
+            name, column = column.name, column.gather(rows)
+            if name in columns and _agree(columns[name], column):
+                column = (
+                    as_text(columns[name]).fill_null(as_text(column))
+                    if columns[name].has_nulls()
+                    else columns[name]
+                )
+            elif name in columns:
+                while name in columns:
+                    name = f"{records.table.stem}.{name}"
+                notes.append(
+                    f"Warning: two tables differ in {column.name!r}. That of {records.table.name} "
+                    f"is now {name!r}."
+                )
+            columns[name] = column.alias(name)
+    return replace(
+        tables[0].table,
+        name=" and ".join(dict.fromkeys(records.table.name for records in tables)),
+        frame=pl.DataFrame(list(columns.values())),
+        decimal_comma=any(records.table.decimal_comma for records in tables),
+        notes=notes,
+    )
+
+
+def _agree(first: pl.Series, second: pl.Series) -> bool:
+    if first.dtype.is_nested() or second.dtype.is_nested():
+        return first.equals(second) and not first.has_nulls()
+    return bool((as_text(first) == as_text(second)).all())
+
+
+def joined_features(
+    features: Features, first: NodeRecords | None, ids: pl.Series
+) -> tuple[Matrix, list[str]]:
+    """A row for each of `ids`. Features without ids of their own follow the `first` table."""
+    matrix, notes = features.matrix, []
+    if features.ids is not None:
+        named = spelled_like(as_text(features.ids), ids)
+        require_match(named, ids, "the features")
+        if len(unused := named.filter(~named.is_in(ids.implode()))):
+            count = counted(len(unused), "id")
+            notes.append(f"Left out the features of {count} not in the graph: {examples(unused)}.")
+    elif first is None:
+        raise SeesawError("--features refers to a node table. Give one with --nodes.")
+    elif matrix.shape[0] != len(named := first.row_ids):
+        raise SeesawError(
+            f"The features have {matrix.shape[0]:,} rows and {first.table.name} has "
+            f"{len(named):,}. Give a row of features for each row of it, in its order."
+        )
+    firsts = named.is_first_distinct().arg_true().to_numpy()
+    if len(firsts) < len(named):
+        twins = matrix[firsts[rows_of(named, named[firsts])]]
+        if len(odd := np.flatnonzero(abs(twins - matrix).sum(axis=1) > 0)):
+            raise SeesawError(
+                f"The features differ for the same id: {examples(named[odd])}. Keep one of them."
+            )
+    rows = rows_of(ids, named[firsts])
+    rows = np.where(rows < 0, -1, firsts[rows].astype(np.int64))
+    kind = "indexed" if features.are_indices else "sparse" if sp.issparse(matrix) else "dense"
+    blank = f", blank for {counted(int(np.sum(rows < 0)), 'node')}" if rows.min() < 0 else ""
+    return _gathered(matrix, rows), [
+        f"Features: {counted(matrix.shape[1], f'{kind} column')}{blank}.",
+        *notes,
+    ]
+
+
+def _gathered(matrix: Matrix, rows: Array) -> Matrix:
+    """Row -1 is blank."""
+    if np.array_equal(rows, np.arange(matrix.shape[0])):
+        return matrix
+    if sp.issparse(matrix):
+        return compact(sp.vstack([matrix, sp.csr_array((1, matrix.shape[1]))], "csr")[rows])
+    return np.where(rows[:, None] < 0, np.float32(np.nan), matrix[rows])

@@ -1,0 +1,99 @@
+"""The sheets of an xlsx workbook. Formulas are never run: their stored values are read."""
+
+import csv
+import io
+import re
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from seesaw.errors import SeesawError, examples, first_line, unknown
+from seesaw.io.delimited import parse_table
+from seesaw.io.files import File
+from seesaw.io.table import Table
+
+_EDGE_SHEETS = ("edges", "links", "connections", "relationships")
+_NODE_SHEETS = ("nodes", "vertices", "elements")
+_UNCOMPUTED = re.compile(rb'<c (?:(?!t="str")[^>])*><f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
+
+
+class Workbook:
+    def __init__(self, file: File) -> None:
+        import openpyxl
+
+        self._file, self._notes, archive = file, [], file.archive()
+        try:
+            parts = [archive.read(n) for n in archive.namelist() if n.endswith((".xml", ".rels"))]
+            if any(b"<!ENTITY" in part.replace(b"\0", b"") for part in parts):
+                raise ValueError("it declares XML entities")
+            with warnings.catch_warnings(action="ignore"):
+                self._book = openpyxl.load_workbook(
+                    io.BytesIO(file.content), read_only=True, data_only=True
+                )
+        except Exception as error:  # openpyxl passes on whatever its parsers raised
+            raise self._unreadable(error) from None
+        self._names: list[str] = [sheet.title for sheet in self._book.worksheets]
+        if any(map(_UNCOMPUTED.search, parts)):
+            self._notes.append(
+                f"Warning: formulas in {file.name} have no stored value, so they are blank. "
+                "Open it in a spreadsheet and save it again."
+            )
+
+    @property
+    def has_nodes(self) -> bool:
+        """Whether it has a sheet of edges and another of nodes, by their names."""
+        return not self._file.sheet and all(map(self._named, (_EDGE_SHEETS, _NODE_SHEETS)))
+
+    def table(self, *, of_nodes: bool) -> Table:
+        asked = self._file.sheet or self._named(_NODE_SHEETS if of_nodes else _EDGE_SHEETS)
+        if asked and asked not in self._names:
+            raise unknown("sheet", asked, self._names, f" in {self._file.name}")
+        texts = ((name, self._text(name)) for name in ([asked] if asked else self._names))
+        name, text = next((pair for pair in texts if pair[1].strip()), ("", ""))
+        table = parse_table(text, self._file.name, separator="\t")
+        notes = list(self._notes)
+        if self._names[1:]:
+            notes.append(
+                f"Read sheet {name!r} of {self._file.name}, which has {examples(self._names)}. "
+                f"{self._file.name}#SHEET names another."
+            )
+        return replace(table, notes=notes + table.notes, folder=self._file.path.absolute().parent)
+
+    def _named(self, choices: tuple[str, ...]) -> str | None:
+        return next((name for name in self._names if name.strip().lower() in choices), None)
+
+    def _text(self, name: str) -> str:
+        """As tab-separated text, so that titles and comments are treated as in any other file."""
+        sheet = self._book[name]
+        sheet.reset_dimensions()  # the stated size may be wrong, or the whole grid
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                rows = [
+                    {
+                        index: _shown(cell)
+                        for index, cell in enumerate(row)
+                        if cell.value is not None
+                    }
+                    for row in sheet.iter_rows()
+                ]
+        except Exception as error:
+            raise self._unreadable(error) from None
+        used, text = sorted({index for row in rows for index in row}), io.StringIO()
+        lines = ([row.get(index, "") for index in used] if row else [] for row in rows)
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(lines)
+        return text.getvalue()
+
+    def _unreadable(self, error: Exception) -> SeesawError:
+        return SeesawError(
+            f"{self._file.path} is not a workbook that Seesaw reads ({first_line(error)}). "
+            "Save it as xlsx or CSV; if it is an archive, unpack it."
+        )
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is int and re.fullmatch("0+", cell.number_format or ""):
+        return str(value).zfill(len(cell.number_format))  # 007, kept as 7 with a format
+    return str(value)

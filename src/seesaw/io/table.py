@@ -1,0 +1,118 @@
+"""A table of edges or nodes, wherever it came from."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seesaw.columns import as_text, find_column
+from seesaw.errors import SeesawError
+from seesaw.limits import require_columns_within, require_memory
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    frame: pl.DataFrame
+    is_text: bool = False  # then every cell is a string, and the first row may be a header
+    decimal_comma: bool = False  # whether a comma inside a number may be its decimal sign
+    notes: list[str] = field(default_factory=list)
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
+
+    @property
+    def stem(self) -> str:
+        return self.name.lstrip(".").partition(".")[0]
+
+    @property
+    def first_row(self) -> list[str]:
+        return [cell or "" for cell in self.frame.row(0)]
+
+    def with_header(self) -> "Table":
+        """The table with its first row taken as the names of its columns."""
+        body = self.frame.slice(1)
+        names: dict[str, str] = {}
+        for column, name in zip(body.columns, self.first_row, strict=True):
+            if (name or column) in names:
+                raise SeesawError(f"{self.name} has two columns named {name!r}. Rename one.")
+            if name or body[column].count():
+                names[name or column] = column
+        frame = pl.DataFrame([body[old].alias(new) for new, old in names.items()])
+        return replace(self, frame=frame, place=lambda row: self.place(row + 1))
+
+    def column(self, name: str) -> pl.Series:
+        return find_column(self.frame, name, f" in {self.name}")
+
+    def ids(self, name: str) -> pl.Series:
+        """A column of node ids, as text."""
+        ids = as_text(self.column(name))
+        if ids.has_nulls():
+            raise SeesawError(
+                f"The id in column {name!r} is empty on {self.place(ids.is_null().arg_true()[0])} "
+                f"of {self.name}. Fill it in, or remove that row."
+            )
+        return ids
+
+    def numbers(self, name: str) -> pl.Series:
+        """A column as floats, with null for whatever is not a number."""
+        column = self.column(name)
+        if not (column.dtype.is_numeric() or column.dtype.is_nested()):
+            column = column.cast(pl.String)
+        if column.dtype == pl.String and self.decimal_comma and _has_decimal_commas(column):
+            grouped = column.str.contains(r"^[-+]?[1-9]\d{0,2}(?:[.\s]\d{3})+(?:,\d+)?$")
+            column = column.str.replace_all(r"[.\s]", "").zip_with(grouped, column)
+            column = column.str.replace(",", ".", literal=True)
+        return column.cast(pl.Float64, strict=False)
+
+
+def _has_decimal_commas(column: pl.Series) -> bool:
+    # 1,234 alone could be a thousand and more; 1,5 or 0,234 could not.
+    return bool(
+        column.str.contains(r"^[-+]?(?:[\d.\s]+,(?:\d{1,2}|\d{4,})|0,\d+)(?:[eE].*)?$").any()
+    )
+
+
+def frame_of(records: Iterable[Mapping[Any, Any]], name: str) -> pl.DataFrame:
+    """A row for each record. A record inside one gives columns named `outer.inner`."""
+    rows = [dict(_flat(record)) for record in records]
+    names = dict.fromkeys(key for row in rows for key in row)
+    require_columns_within(len(names), name)
+    require_memory(16 * len(rows) * len(names), f"read {name}", "Give its records the same keys")
+    return pl.DataFrame([series_of(key, [row.get(key) for row in rows]) for key in names])
+
+
+def series_of(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Python values as lists, floats or text. So 2 and "2" are one id, and none is rounded."""
+    cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds & {list, set} or (tuple in kinds and name not in ("id", "source", "target")):
+        lists = [c if c is None or isinstance(c, list | set | tuple) else [c] for c in cells]
+        items = [
+            None
+            if c is None
+            else [_text(item) for item in (sorted(c, key=str) if isinstance(c, set) else c)]
+            for c in lists
+        ]
+        return pl.Series(name, items, pl.List(pl.String))
+    if kinds == {float}:
+        return pl.Series(name, cells, pl.Float64)
+    return pl.Series(name, list(map(_text, cells)), pl.String)
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, float):
+        return None if np.isnan(cell) else repr(cell).removesuffix(".0")
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return None if cell is None else str(cell).encode(errors="backslashreplace").decode()
+
+
+def _flat(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,81 @@
+"""How large an input may be, and how much memory is left for it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from seesaw.errors import SeesawError
+
+MOST_LINE_CHARACTERS = 1 << 24
+MOST_COLUMNS = 100_000
+MOST_FEATURES = 10_000_000
+MOST_CLASSES = 1000
+MOST_NESTING = 100
+MOST_PIXELS = 80_000_000
+_ALWAYS_UNPACKED = 1 << 28
+_MOST_PACKING = 200
+
+_PROCESS, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
+
+
+def most_unpacked(packed: int) -> int:
+    """The bytes that a compressed file of this size may grow to."""
+    return max(_ALWAYS_UNPACKED, _MOST_PACKING * packed)
+
+
+def require_columns_within(count: int, name: str) -> None:
+    if count > MOST_COLUMNS:
+        raise SeesawError(
+            f"{name} has more than {MOST_COLUMNS:,} columns. Check its separators, or give so wide "
+            "a matrix as a .npz file with --features."
+        )
+
+
+def shortfall(needed: float) -> str | None:
+    """Why so many bytes can't be had, if they can't."""
+    if needed <= (left := memory_left()):
+        return None
+    return f"it needs about {needed / 1e9:,.1f} GB of memory, and {left / 1e9:.1f} GB are left"
+
+
+def require_memory(needed: float, work: str, cure: str) -> None:
+    if reason := shortfall(needed):
+        raise SeesawError(f"Cannot {work}: {reason}. {cure}, or allow more memory.")
+
+
+def memory_left() -> float:
+    """The least that the machine, the container and `ulimit` allow, less what this process has."""
+    held = _held()
+    totals = [float("inf"), *_cgroup_limits()]
+    if hasattr(os, "sysconf"):
+        totals.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    left = [min(totals) - held.get("RssAnon", 0)]
+    with suppress(ImportError):
+        import resource
+
+        for kind, measure in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                left.append(limit - held.get(measure, 0))
+    return max(min(left), 0)
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text().splitlines()
+    except (OSError, ValueError):
+        return []
+
+
+def _held() -> dict[str, int]:
+    rows = (line.split() for line in _lines(_PROCESS / "status") if line.endswith(" kB"))
+    return {row[0].rstrip(":"): 1024 * int(row[1]) for row in rows}
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of this process's group and every group above it, in either version's layout."""
+    for line in ["::/", *_lines(_PROCESS / "cgroup")]:
+        group = Path(line.split(":", 2)[-1].lstrip("/"))
+        for folder in (group, *group.parents):
+            for file in (folder / "memory.max", "memory" / folder / "memory.limit_in_bytes"):
+                yield from (int(limit) for limit in _lines(_CGROUPS / file) if limit.isdecimal())
