@@ -1,12 +1,13 @@
 """The stored results as Markdown tables, with the paper's figure in brackets."""
 
 import json
+import re
 from functools import cache
 
 import polars as pl
 
 from reproduction import paper
-from reproduction.jobs import JOBS, RESULTS, TABLE_GRAPHS
+from reproduction.jobs import JOBS, RAW_GRAPHS, RESULTS, TABLE_GRAPHS
 
 RATIOS = {"100%": 1.0, "1%": 0.01, "0.01%": 0.0001}
 EDR = "effective_dimension_ratio"
@@ -166,6 +167,26 @@ def degree() -> str:
     return markdown(["", *(": ".join(column) for column in columns)], rows)
 
 
+def encoders(job: str) -> str:
+    """Test accuracy, and in brackets the gain over that encoder's graph-free model."""
+    names = _distinct(job, "encoder")
+
+    def scored(method: str, encoder: str) -> str:
+        gains = percents(job, method=method, encoder=encoder, metric="gain_over_graph_free")
+        gain = f"{gains.mean():+.1f}" if len(gains) else None
+        return cell(job, gain, method=method, encoder=encoder, metric="accuracy")
+
+    methods = [method for method in _distinct(job, "method") if method != "all"]
+    return markdown(["", *names], [[m, *(scored(m, name) for name in names)] for m in methods])
+
+
+def tuning_kept() -> str:
+    jobs = [f"granet-{graph}" for graph in RAW_GRAPHS]
+    is_tuned = pl.col("method").is_in(["granet", "finetune"])
+    kept = pl.concat(results(job).filter(is_tuned, metric="kept_update")["value"] for job in jobs)
+    return f"in {(kept == 0).sum()} of the {len(kept)} fine-tunings"
+
+
 def _findings(claim: str) -> list[tuple[str, dict]]:
     return [
         (job.name.removeprefix(f"{job.study}-"), finding)
@@ -175,9 +196,13 @@ def _findings(claim: str) -> list[tuple[str, dict]]:
     ]
 
 
+def _encoder(finding: dict) -> str:
+    return "".join(f", {name}" for name in re.findall(r" on (\S+) \(", finding["claim"]))
+
+
 def findings(claim: str) -> str:
     return "\n".join(
-        f"- {graph}: **{finding['answer']}**; {finding['evidence']}."
+        f"- {graph}{_encoder(finding)}: **{finding['answer']}**; {finding['evidence']}."
         for graph, finding in _findings(claim)
     )
 
@@ -189,7 +214,8 @@ def standing(*claims: str) -> str:
         answers = [finding["answer"] for finding in found]
         counts = [answers.count(a) for a in ("holds", "is not settled", "does not hold")]
         mark = "reproduced" if counts[0] == len(found) else "partly reproduced"
-        rows.append([found[0]["claim"], f"**{mark if counts[0] else 'not reproduced'}**", *counts])
+        title = re.sub(r" on \S+ \(", " (", found[0]["claim"])  # less the encoder's name
+        rows.append([title, f"**{mark if counts[0] else 'not reproduced'}**", *counts])
     return markdown(["Claim", "", "holds", "not settled", "does not hold"], rows)
 
 

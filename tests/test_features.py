@@ -71,3 +71,12 @@ def test_rows_are_scaled_to_one_sum(layout):
     sums = ablations.row_normalised(layout([[1.0, 3, 0], [0, 0, 0], [0, 0, 9]])).sum(axis=1)
     assert sums[1] == 0
     assert sums[0] == pytest.approx(sums[2])
+
+
+def test_many_columns_of_mostly_zeros_stay_a_sparse_bag():
+    words = (np.random.default_rng(0).random((40, 60)) < 0.1).astype(int)
+    nodes = pl.DataFrame(words).with_columns(id=pl.int_range(40), age=pl.int_range(40) + 100)
+    matrix = build_attributes(seesaw.read([(0, 1)], nodes=nodes)).matrix.toarray()
+    assert np.array_equal(matrix[:, :60] > 0, words)
+    assert np.ptp(matrix[:, :60][words > 0]) == 0
+    assert matrix[:, 60].std() == pytest.approx(1)

@@ -1,6 +1,7 @@
 """Edge lists and node tables, as people really have them."""
 
 import gzip
+from datetime import date
 
 import networkx as nx
 import numpy as np
@@ -248,3 +249,27 @@ def test_features_are_checked_and_never_unpickled(read, tmp_path):
     np.save(tmp_path / "objects.npy", np.array([1.0, 2.0], dtype=object))
     with pytest.raises(SeesawError, match="not a matrix"):
         read("a,b\n", "id\na\nb\n", features=tmp_path / "objects.npy")
+
+
+@pytest.mark.parametrize(
+    "layout", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y 10:30", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y"]
+)
+def test_dates_in_any_one_layout(read, layout):
+    days = [date(2020, 1, 31), date(2021, 3, 4)]
+    graph = read("a,b\n", "id;day\na;{}\nb;{}\n".format(*(day.strftime(layout) for day in days)))
+    assert (graph.roles["day"], list(graph.nodes["day"])) == ("date", days)
+
+
+def test_a_date_that_reads_two_ways_is_not_guessed(read):
+    with pytest.raises(SeesawError, match=r"'01/02/2024'.*--ignore day"):
+        read("a,b\n", "id,day\na,01/02/2024\nb,03/03/2024\n")
+
+
+def test_thousands_commas_a_banner_and_a_total(read):
+    graph = read(
+        'Ends,,Size\nsource,target,weight\na,b,"1,200.5"\nb,c,"2,000"\n',
+        "Who,,What\nid,age,job\na,1,x\nb,2,y\nc,3,z\nTotal,6,\n",
+    )
+    assert edges_of(graph) == {("a", "b"): 1200.5, ("b", "c"): 2000}
+    assert graph.roles == {"age": "number", "job": "category"}
+    assert "Warning: the last row" in said(graph)

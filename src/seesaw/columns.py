@@ -1,5 +1,7 @@
 """What every layer needs of a table's columns."""
 
+from contextlib import suppress
+
 import numpy as np
 import polars as pl
 
@@ -26,8 +28,8 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
     """A database's `country:string` answers to `country` too."""
-    if (column := frame.get_column(name, default=None)) is not None:
-        return column
+    with suppress(pl.exceptions.ColumnNotFoundError):
+        return frame.get_column(name)
     typed = [other for other in frame.columns if other.rpartition(":")[0] == name]
     if len(typed) != 1:
         raise unknown("column", name, frame.columns, where)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Matrix, Sparse, side_by_side
+from seesaw.arrays import Array, Matrix, Sparse, side_by_side
 from seesaw.columns import as_text
 from seesaw.errors import OutOfTimeError, SeesawError, counted, examples
 from seesaw.features.content import Encoders, read_content
@@ -16,6 +16,8 @@ from seesaw.features.encoders import Categories, Centred, Encoder, Numbers, Spar
 from seesaw.features.structure import degree_profile
 from seesaw.graph import Graph
 from seesaw.runtime import Runtime
+
+_LEAST_BAG = 50
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,7 @@ def _fitted(
         yield Block("features", [], kind.fit(graph.features)), graph.features
     if numeric := [column for column, role in roles.items() if role in ("number", "date")]:
         dates = [column for column in numeric if roles[column] == "date"]
-        numbers = _number_columns(graph, numeric, dates)
-        yield Block("number", numeric, Numbers.fit(numbers), dates=dates), numbers
+        yield from _number_blocks(np.array(numeric), dates, _number_columns(graph, numeric, dates))
     counting = {"tfidf": Tfidf.fit, "bow": Tfidf.fit_bag}.get(
         encoders.text if encoders else "tfidf"
     )
@@ -126,6 +127,17 @@ def _fitted(
                 continue
             notes += [*content.notes, *remarks]
             yield Block(content.kind, [column], Centred.fit(vectors), model), vectors
+
+
+def _number_blocks(names: Array, dates: list[str], numbers: Array) -> Iterator[tuple[Block, Any]]:
+    """Many columns of mostly zeros are a bag of words, which standardising would ruin."""
+    is_count = (np.mean(numbers == 0, axis=0) > 0.5) & ~np.any(numbers < 0, axis=0)
+    if is_count.sum() >= _LEAST_BAG:
+        bag = sp.csr_array(numbers[:, is_count])
+        yield Block("number", names[is_count].tolist(), SparseNumbers.fit(bag)), bag
+        names, numbers = names[~is_count], numbers[:, ~is_count]
+    if len(names):
+        yield Block("number", names.tolist(), Numbers.fit(numbers), dates=dates), numbers
 
 
 def apply_blocks(blocks: list[Block], graph: Graph, runtime: Runtime) -> Matrix:

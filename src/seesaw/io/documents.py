@@ -102,7 +102,7 @@ def document_table(document: Document, name: str) -> Table:
     value, lines = document.value, document.lines
     if not isinstance(value, dict | list) or not value:
         raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
-    if is_map_by_id(value):
+    if isinstance(value, dict) and is_map_by_id(value):
         column = Table(name, pl.DataFrame()).stem.removesuffix("id") or "value"
         cells = (cell if isinstance(cell, dict) else {column: cell} for cell in value.values())
         return Table(name, frame_of(map(keyed, value, cells), name))

@@ -44,6 +44,7 @@ def read_edges(
     weight: str | None = None,
     ignore: Sequence[str] = (),
 ) -> EdgeRecords:
+    table = table.below_banner(_named_ends)
     notes = list(table.notes)
     no_edges = SeesawError(f"{table.name} has no edges. Give it one for each pair of linked nodes.")
     if not table.frame.height:

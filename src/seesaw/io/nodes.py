@@ -52,6 +52,7 @@ def read_nodes(
 
     Without a header, a table that is not `alone` names its columns after its file.
     """
+    table = table.below_banner(lambda row: _names_an_id(row, linked))
     notes = list(table.notes)
     headless = table.is_text and not (id_column in table.first_row or _has_header(table, linked))
     if table.is_text and not headless:
@@ -74,6 +75,8 @@ def read_nodes(
     )
     if key != "id":
         notes.append(f"The ids of {table.name} are column {key!r}, which matches the edges.")
+    if ids[-1].lower() in ("total", "grand total", "sum") and ids[-1] not in linked:
+        notes.append(f"Warning: the last row of {table.name}, {ids[-1]!r}, is taken as a node.")
     frame = table.frame.with_columns(ids.alias(key))
     kept = ids.is_first_distinct()
     if not kept.all():
@@ -126,9 +129,13 @@ def _matches(ids: pl.Series, linked: pl.Series) -> int:
     return int(linked.is_in(ids.drop_nulls().implode()).sum())
 
 
+def _names_an_id(row: list[str], linked: pl.Series) -> bool:
+    return any(cell.lower() in _ID_NAMES and cell not in linked for cell in row)
+
+
 def _has_header(table: Table, linked: pl.Series) -> bool:
     first, body = table.first_row, table.frame.slice(1)
-    if any(cell.lower() in _ID_NAMES and cell not in linked for cell in first) or not first[0]:
+    if _names_an_id(first, linked) or not first[0]:
         return True
     ids = spelled_like(table.column(_candidates(table, linked)[0]), linked)
     if ids[0] in linked or not ids.cast(pl.Float64, strict=False).has_nulls():

@@ -118,7 +118,8 @@ def _node_records(
     source: Source, tables: list[Table], linked: pl.Series, options: ReadOptions
 ) -> tuple[list[NodeRecords], pl.Series, list[str]]:
     """The user's tables and then the source's own; the graph's ids in order; and notes."""
-    records, own = [], []
+    records: list[NodeRecords] = []
+    own = []
     if source.nodes is not None:
         key = source.key or (None if tables else options.id)
         own = [read_nodes(source.nodes, key, linked, options.lists, alone=True)]

@@ -9,6 +9,7 @@ import polars as pl
 from seesaw.columns import SPLIT_WORDS
 from seesaw.errors import examples
 from seesaw.graph import Role
+from seesaw.io.dates import as_dates
 from seesaw.io.table import Table
 
 _MISSING = [
@@ -27,7 +28,7 @@ _MISSING = [
     "\\n",
 ]
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
-_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|key))$|[a-z]I[dD]$|^column_1$|^Unnamed: 0$")
 _FEW_VALUES = 20
 _TITLES: dict[Role, str] = {
@@ -46,7 +47,7 @@ _TITLES: dict[Role, str] = {
 def assign_roles(
     table: Table, text: Sequence[str], image: str | None, ignore: Sequence[str], split: str | None
 ) -> tuple[pl.DataFrame, dict[str, Role], list[str]]:
-    """The table with its decimal commas mended, each column's role, and notes that tell them."""
+    """The table with its numbers and dates mended, each column's role, and notes that tell them."""
     given: dict[str, Role] = dict.fromkeys(text, "text") | dict.fromkeys(ignore, "ignored")  # type: ignore[assignment]
     if image is not None:
         given[image] = "image"
@@ -61,6 +62,9 @@ def assign_roles(
             continue
         if role == "number" and column.str.contains(",", literal=True).any():
             frame = frame.with_columns(table.numbers(name))
+        elif role == "date" and not column.str.contains(_ISO_DATE).all():
+            dates = as_dates(column)
+            frame = frame.with_columns(column if dates is None else dates)
         elif name not in given and role != "number" and (odd := _odd_cells(table, name)):
             notes.append(
                 f"Column {name!r} is not read as numbers because of {examples(odd, 3)}. "
@@ -110,7 +114,7 @@ def _infer(table: Table, name: str) -> Role:
         return "split"
     if values.str.contains(_IMAGE).all():
         return "image"
-    if values.str.contains(_DATE).all():
+    if values.str.contains(_ISO_DATE).all() or as_dates(values) is not None:
         return "date"
     distinct = values.n_unique()
     words = float(np.mean(values.str.count_matches(r"\S+").to_numpy()))

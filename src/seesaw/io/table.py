@@ -12,6 +12,8 @@ from seesaw.columns import as_text, find_column
 from seesaw.errors import SeesawError
 from seesaw.limits import require_columns_within, require_memory
 
+_SURELY_THOUSANDS = r"^[-+]?\d{1,3},\d{3}(?:\.\d+|(?:,\d{3})+(?:\.\d+)?)$"
+
 
 @dataclass(frozen=True)
 class Table:
@@ -30,6 +32,16 @@ class Table:
     @property
     def first_row(self) -> list[str]:
         return [cell or "" for cell in self.frame.row(0)]
+
+    def below_banner(self, is_header: Callable[[list[str]], object]) -> "Table":
+        """Without a first row that only groups the columns, which the second row names."""
+        if not self.is_text or self.frame.height < 3 or all(self.first_row):
+            return self
+        note = f"Skipped {self.place(0)} of {self.name}, which stands above the header."
+        rest = replace(self, frame=self.frame.slice(1), place=lambda row: self.place(row + 1))
+        if is_header(self.first_row) or not is_header(rest.first_row):
+            return self
+        return replace(rest, notes=[*self.notes, note])
 
     def with_header(self) -> "Table":
         """The table with its first row taken as the names of its columns."""
@@ -65,6 +77,9 @@ class Table:
             grouped = column.str.contains(r"^[-+]?[1-9]\d{0,2}(?:[.\s]\d{3})+(?:,\d+)?$")
             column = column.str.replace_all(r"[.\s]", "").zip_with(grouped, column)
             column = column.str.replace(",", ".", literal=True)
+        elif column.dtype == pl.String and column.str.contains(_SURELY_THOUSANDS).any():
+            grouped = column.str.contains(r"^[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$")
+            column = column.str.replace_all(",", "").zip_with(grouped, column)
         return column.cast(pl.Float64, strict=False)
 
 

@@ -1,0 +1,104 @@
+"""`compare` with its defaults against a scripted pipeline: python -m benchmarks.accuracy TASKS
+
+TASKS holds a folder for each task. Every run is the command line with an empty cache, and needs
+a quiet machine. Finished runs are kept in benchmarks/results/accuracy.json and not repeated.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.common import empty_cache, print_table
+
+RESULTS = Path(__file__).parent / "results" / "accuracy.json"
+# The test score of the mean of the three best of eleven untuned methods, chosen on validation.
+REFERENCE = {
+    "actor": 35.3,
+    "airports_europe": 54.1,
+    "amazon_photo": 94.9,
+    "cora": 82.2,
+    "facebook_pages": 91.9,
+    "squirrel_filtered": 46.0,
+    "tolokers": 85.6,
+    "twitch_engb": 67.5,
+    "wikispeedia": 87.0,
+    "movie_posters": 66.7,
+}
+# The best Hits@50 in the SEESAW authors' log. None stands for resource allocation in the same run.
+LINKS = {"cora": 82.0, "citeseer": 83.5, "pubmed": 69.9, "amazon-photo": None}
+RECORDS = {"cora": 85.5, "amazon-photo": 96.8}
+
+
+def jobs(tasks: Path) -> dict[str, tuple[list[str], int, float | None]]:
+    """Each run's arguments, budget and score to beat."""
+    found = {}
+    for name, reference in REFERENCE.items():
+        files = [tasks / name / "edges.csv", "--nodes", tasks / name / "nodes.csv"]
+        files += [x for path in (tasks / name).glob("features.npz") for x in ("--features", path)]
+        seconds = 600 if name == "movie_posters" else 120
+        found[f"tasks/{name}"] = [*map(str, files), "--label", "label"], seconds, reference
+    found |= {f"links/{name}": ([name, "--links"], 120, best) for name, best in LINKS.items()}
+    return found | {f"records/{name}": ([name], 1800, best) for name, best in RECORDS.items()}
+
+
+def run(arguments: list[str], seconds: int, target: float | None) -> dict:
+    with empty_cache(), tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "seesaw", "compare", *arguments, "-q", "-o", out]
+        started = time.monotonic()
+        process = subprocess.Popen([*command, "--time", str(seconds)], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"Failed: {' '.join(command)}")
+        took, summary = (
+            time.monotonic() - started,
+            json.loads(Path(out, "results.json").read_bytes()),
+        )
+    tests = {row["method"]: row["test"]["mean"] for row in summary["leaderboard"]}
+    return {
+        "test": round(100 * summary["delivered"]["test"], 2),
+        "target": target or round(100 * tests["resource-allocation"], 2),
+        "winner": summary["winner"],
+        "budget": seconds,
+        "seconds": round(took),
+        "gigabytes": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", type=Path)
+    parser.add_argument("names", nargs="*", help="only runs whose names start like one of these")
+    options = parser.parse_args()
+    done = json.loads(RESULTS.read_bytes()) if RESULTS.exists() else {}
+    for name, job in jobs(options.tasks).items():
+        if name not in done and name.startswith(tuple(options.names) or ""):
+            done[name] = run(*job)
+            RESULTS.parent.mkdir(exist_ok=True)
+            RESULTS.write_text(json.dumps(done, indent=1) + "\n")
+    gaps = {name: row["test"] - row["target"] for name, row in done.items()}
+    print_table(
+        ["", "test", "to beat", "difference", "best single method", "seconds", "GB"],
+        (
+            [
+                name,
+                f"{r['test']:.1f}",
+                f"{r['target']:.1f}",
+                f"{gaps[name]:+.1f}",
+                f"`{r['winner']}`",
+                f"{r['seconds']} of {r['budget']}",
+                r["gigabytes"],
+            ]
+            for name, r in sorted(done.items(), reverse=True)
+        ),
+    )
+    if tasks := [gap for name, gap in gaps.items() if name.startswith("tasks/")]:
+        print(f"\nMean difference over {len(tasks)} tasks: {sum(tasks) / len(tasks):+.2f}")
+
+
+if __name__ == "__main__":
+    main()

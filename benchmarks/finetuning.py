@@ -1,0 +1,84 @@
+"""An epoch of `granet` against plain fine-tuning: python -m benchmarks.finetuning TASK_FOLDER
+
+The plain way samples each batch's neighbours and sends them all through the whole backbone. Both
+start from the same frozen network, train the same blocks, and run on one thread.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.common import print_table, read_task, timed
+from seesaw.catalogue.names import resolve
+from seesaw.features.content import Encoders
+from seesaw.features.pretrained.encoded import Encoded
+from seesaw.runtime import Runtime
+from seesaw.tasks.nodes import Question
+from seesaw.training.loop import optimise
+from seesaw.training.neural import seeded
+from seesaw.training.tuning import tuned_loss
+from seesaw.trials.raw import frozen_stage
+from seesaw.trials.scorer import score
+from seesaw.trials.setup import Needs, for_nodes
+from seesaw.trials.steps import train_step
+
+RUNTIME = Runtime(1)
+
+
+def through_the_whole_backbone(encoded: Encoded, nodes: np.ndarray) -> torch.Tensor:
+    backbone, items = encoded.backbone, encoded._content.items
+    return backbone.choose(backbone.run(backbone.prepare([items[node] for node in nodes])))
+
+
+def one_epoch(graph, method: str, *, plain: bool) -> tuple[float, list[str], list[str]]:
+    """Its seconds, and the validation and test scores before and after it."""
+    recipe = resolve(f"{method}:mode={'exact' if plain else 'fast'}")
+    setup, task = for_nodes(graph, Question("label"), 0, Needs([recipe], Encoders(), RUNTIME))
+    frozen = replace(recipe, tuning=replace(recipe.tuning, mode="fast", tune_epochs=0))
+    start = train_step(frozen, setup.data, task.known, 0, RUNTIME)
+    recipe, data, _ = frozen_stage(recipe, setup.data, RUNTIME)
+
+    @torch.no_grad()
+    def scores():
+        whole = replace(loss.batching.batch(), attributes=loss.table)
+        found = loss.classifier.head.scores(loss.eval().network(whole))
+        return [f"{100 * score(task, found, part):.1f}" for part in ("val", "test")]
+
+    with seeded(0, "cpu"), RUNTIME.limit_threads():
+        loss = tuned_loss(recipe, data, task.known, start, 0, RUNTIME)
+        before, cached = scores(), Encoded.live
+        if plain:
+            Encoded.live, loss._in_chunks = through_the_whole_backbone, loss._inputs
+        schedule = replace(recipe.schedule, epochs=1, warmup=0.1, patience=0)
+        _, seconds = timed(lambda: optimise(loss, schedule, None, RUNTIME))
+        Encoded.live = cached
+        loss.finish(validated=False)
+        return seconds, before, scores()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", type=Path)
+    parser.add_argument("--method", default="granet")
+    parser.add_argument("--nodes", type=int, help="keep so many, drawn at random")
+    options = parser.parse_args()
+    graph = read_task(options.task)
+    if options.nodes:
+        kept = np.random.default_rng(0).permutation(graph.num_nodes)[: options.nodes]
+        graph = graph.subgraph(np.sort(kept))
+    print(graph.describe(), flush=True)
+    ours, frozen, after = one_epoch(graph, options.method, plain=False)
+    theirs, _, plain = one_epoch(graph, options.method, plain=True)
+    rows = [
+        ["the frozen start", "", "", *frozen],
+        ["plain neighbour sampling", f"{theirs:.0f}", "1x", *plain],
+        [f"`{options.method}`", f"{ours:.0f}", f"{theirs / ours:.1f}x", *after],
+    ]
+    print_table(["", "an epoch, s", "speed", "validation", "test"], rows)
+
+
+if __name__ == "__main__":
+    main()
