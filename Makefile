@@ -25,5 +25,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/extras-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[benchmarks,images,text,dev]'
+	$(INSTALL) '.[benchmarks,cluster,images,text,dev]'
 	@touch $@ .venv/core-installed

@@ -7,8 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from seesaw.errors import OutOfTimeError, SeesawError, unknown
+
+if TYPE_CHECKING:
+    from seesaw.trials.cluster import RayCluster
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 _LEAST_SAMPLE = 0.08
@@ -34,6 +38,7 @@ class Runtime:
     progress: Progress = field(default_factory=Progress)
     deadline: float | None = None  # by time.monotonic; without one, the clock decides nothing
     encoders: Path | None = None  # a saved model's copies, then the only pretrained models in use
+    cluster: "RayCluster | None" = None
 
     @classmethod
     def checked(cls, threads: int | None, device: str, progress: Progress | None) -> "Runtime":

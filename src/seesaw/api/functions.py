@@ -28,6 +28,7 @@ from seesaw.store.outputs import COMPARISON_FILES, require_free
 from seesaw.studies.run import Plan, run_study
 from seesaw.tasks.nodes import Question
 from seesaw.tasks.splits import Splitting
+from seesaw.trials.cluster import connected
 from seesaw.trials.embedding import embed_graph
 from seesaw.trials.setup import Needs
 
@@ -106,6 +107,7 @@ def compare(
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Train methods to predict a column or new links, and deliver what validates best.
@@ -130,6 +132,7 @@ def compare(
         seed: Decides the split and every training.
         threads: By default, all cores. With 1, a run repeats to the bit.
         device: "auto", "cpu", "cuda" or "mps".
+        cluster: The address of a Ray cluster to train on. `threads` is then each step's, or 1.
         progress: Hears how the run goes. By default nothing is printed.
     """
     runs, runtime = _seed_range(seed, seeds), Runtime.checked(threads, device, progress)
@@ -145,7 +148,7 @@ def compare(
         Encoders(text_encoder, image_encoder),
         runs,
     )
-    with runtime.limit_threads():
+    with runtime.limit_threads(), connected(cluster, runtime, threads) as runtime:
         return Result(run_comparison(require_graph(graph), request, runtime))
 
 
@@ -190,6 +193,7 @@ def study(
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Study:
     """Run one of the papers' experiments on a graph.
@@ -205,7 +209,7 @@ def study(
     """
     plan, runs = Plan.checked(name, methods, grid, encoders), _seed_range(seed, seeds)
     runtime = Runtime.checked(threads, device, progress)
-    with runtime.limit_threads():
+    with runtime.limit_threads(), connected(cluster, runtime, threads) as runtime:
         return Study(*run_study(plan, require_graph(graph), label, links, runs, runtime))
 
 

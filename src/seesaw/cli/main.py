@@ -18,6 +18,7 @@ from seesaw.cli import build, summaries
 from seesaw.cli.display import TerminalProgress, console, printable, say
 from seesaw.cli.memory import keep_freed_memory
 from seesaw.cli.options import (
+    Cluster,
     EncoderOptions,
     Folder,
     GraphOptions,
@@ -89,6 +90,7 @@ def compare(
     ] = None,
     methods: Methods = None,
     seeds: Seeds = 3,
+    cluster: Cluster = None,
     verbatim: Verbatim = False,
 ) -> None:
     """Train methods to predict a column or new links, and deliver the best."""
@@ -114,6 +116,7 @@ def compare(
             methods=methods,
             **vars(task),
             seeds=seeds,
+            cluster=cluster,
             **encoders.arguments(),
             **run.arguments(progress),
         )
@@ -228,6 +231,7 @@ def study(
     links: Links = False,
     methods: Methods = None,
     seeds: Seeds = 3,
+    cluster: Cluster = None,
     grid: Annotated[
         str | None, typer.Option(metavar="N,N", help="The rank study's widths and bounds.")
     ] = None,
@@ -253,6 +257,7 @@ def study(
             "grid": sizes,
             "encoders": encoders,
             "seeds": seeds,
+            "cluster": cluster,
         }
         found = seesaw.study(
             name, source.read(progress), label, **choices, **run.arguments(progress)

@@ -160,6 +160,7 @@ Links = Annotated[bool, typer.Option("--links", help="Predict links, not labels.
 Methods = Annotated[
     str | None, typer.Option(metavar="A,B", help="Methods to run, each perhaps as NAME:KEY=VALUE.")
 ]
+Cluster = Annotated[str | None, _running("Train on this Ray cluster.", metavar="ADDRESS")]
 Seeds = Annotated[int, typer.Option(metavar="N", help="How many times each method is trained.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 TableFile = Annotated[

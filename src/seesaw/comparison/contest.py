@@ -16,7 +16,7 @@ from seesaw.trials.costs import least_parameters, too_large
 from seesaw.trials.replay import Served, replay, weights_of
 from seesaw.trials.scorer import Task, score, scores_of
 from seesaw.trials.setup import Setup
-from seesaw.trials.trial import TRIAL_FAILURES, decoder_for, run_trial
+from seesaw.trials.trial import TRIAL_FAILURES, decoder_for, run_trial, start_ahead
 
 NOT_REACHED = "its turn never came"
 
@@ -67,6 +67,12 @@ class Contest:
     def _excess(self, parameters: int) -> str | None:
         is_over = self.max_parameters is not None and parameters > self.max_parameters
         return f"it has more than {self.max_parameters:,} parameters" if is_over else None
+
+    def start_ahead(
+        self, entries: list[Entry], seeds: range, deadline: float | None = None
+    ) -> None:
+        trials = ((e.recipe, self.setup.data, self.known, seed) for e in entries for seed in seeds)
+        start_ahead(trials, replace(self.runtime, deadline=deadline))
 
     def add_seed(self, entry: Entry, deadline: float | None = None) -> bool:
         """Run the entry with its next seed. If the first fails, the entry says why."""

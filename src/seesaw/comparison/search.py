@@ -22,6 +22,7 @@ _SECONDS_PER_PAIR = 2e-5  # of one thread, to shortlist and score a suggested li
 def run_plan(contest: Contest) -> None:
     """Every entry with every seed. The clock is never read."""
     seeds, runnable = contest.seeds, _runnable(contest, contest.entries)
+    contest.start_ahead(runnable, seeds)
     for index, entry in enumerate(runnable):
         for done, seed in enumerate(seeds, index * len(seeds)):
             contest.runtime.progress.start(
@@ -53,6 +54,10 @@ class Search:
         self._tuners: dict[str, Tuner] = {}
 
     def run(self, core: list[Entry], further: list[Entry], *, may_add: bool) -> None:
+        halfway = self.budget.started + self.budget.seconds / 2
+        self.contest.start_ahead(
+            _runnable(self.contest, core + further), self.contest.seeds[:1], halfway
+        )
         for entry in _runnable(self.contest, core):
             self._first_run(entry, self._left())
         # A first run may have lost its time to compiling and loading, so it gets another.
@@ -131,6 +136,8 @@ class Search:
     def _add_seeds(self) -> None:
         """The leaders get all their seeds, and then the rest as far as the time goes."""
         ranked, stuck = self.contest.ranked(), set()
+        end = time.monotonic() + self._left()
+        self.contest.start_ahead(ranked[: 3 * _LEADERS], self.contest.seeds[1:], end)
         for group in (ranked[:_LEADERS], ranked[_LEADERS : 3 * _LEADERS]):
             for seed in self.contest.seeds[1:]:
                 for entry in group:

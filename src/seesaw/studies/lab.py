@@ -20,7 +20,7 @@ from seesaw.training.data import Data
 from seesaw.trials.costs import too_large
 from seesaw.trials.scorer import Task, score, scores_of
 from seesaw.trials.setup import Setup
-from seesaw.trials.trial import TRIAL_FAILURES, Trial, run_trial
+from seesaw.trials.trial import TRIAL_FAILURES, Trial, run_trial, start_ahead
 
 RATIOS = (1.0, 0.01, 0.0001)
 
@@ -78,6 +78,7 @@ class Lab:
                 "This study takes attributes away, and the nodes have none. Give some with --nodes "
                 "or --features, or run paradigms, aggregation or rank."
             )
+        self._start_ahead(planned)
         outcomes = [self._run_arm(arm, index, len(planned)) for index, arm in enumerate(planned)]
         if not any(outcomes):
             raise SeesawError(f"No method could run. {self.notes[0]}")
@@ -111,10 +112,21 @@ class Lab:
             self.notes.append(text)
             self.runtime.progress.note(text)
 
+    def _start_ahead(self, arms: list[Arm]) -> None:
+        made: dict[tuple[float, str], Data] = {}
+        for arm in arms if self.runtime.cluster else []:
+            if not self._obstacle(arm):
+                treatment = arm.ratio, arm.augmentation
+                data = made[treatment] = made.get(treatment) or self._data(arm)
+                trials = ((arm.recipe, data, self._tasks[s].known, s) for s in self.seeds)
+                start_ahead(trials, self.runtime)
+
+    def _obstacle(self, arm: Arm) -> str | None:
+        setup = self.setup
+        return setup.obstacle(arm.recipe) or too_large(arm.recipe, setup.data, self.task.known)
+
     def _run_arm(self, arm: Arm, position: int, arms: int) -> Outcome | None:
-        if obstacle := self.setup.obstacle(arm.recipe) or too_large(
-            arm.recipe, self.setup.data, self.task.known
-        ):
+        if obstacle := self._obstacle(arm):
             self.record(arm, self.seeds[0], "skipped", 1)
             self.note(f"{arm.method} was skipped: {obstacle}.")
             return None

@@ -26,6 +26,7 @@ from seesaw.features.encoders import Centred
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry, cached
+from seesaw.store.keys import content_key
 from seesaw.training.data import Data, Supervision
 from seesaw.trials.raw import frozen_stage, pretrained_vectors
 
@@ -45,17 +46,21 @@ def train_step(
     if isinstance(recipe, SkipGram):
         from seesaw.training.skipgram import train_skipgram
 
-        return _step("skipgram", train_skipgram, (recipe, data.adjacency, seed), runtime, "cpu")
+        return _step(
+            "skipgram", train_skipgram, (recipe, data.adjacency, seed), runtime, on_cpu=True
+        )
     if isinstance(recipe, Neural) and recipe.tuning:
         assert known is not None
         return _fine_tune(recipe, data, known, seed, runtime)
     is_read = reads_matrix(recipe) or isinstance(recipe, Smoothing)
     data = Data(data.adjacency, data.attributes if is_read else None)
     if not isinstance(recipe, Neural):
-        return _step("classic", classic(recipe).fit, (recipe, data, known, seed), runtime, "cpu")
+        return _step(
+            "classic", classic(recipe).fit, (recipe, data, known, seed), runtime, on_cpu=True
+        )
     from seesaw.training.neural import train_neural
 
-    return _step("neural", train_neural, (recipe, data, known, seed), runtime, runtime.torch_device)
+    return _step("neural", train_neural, (recipe, data, known, seed), runtime)
 
 
 def classic(recipe: Step) -> ModuleType:
@@ -75,7 +80,7 @@ def train_decoder(
         del trained.arrays["vectors"]  # nothing reads a decoder's hidden layer
         return trained
 
-    return _step("decoder", train, (recipe, data, known, seed), runtime, runtime.torch_device)
+    return _step("decoder", train, (recipe, data, known, seed), runtime)
 
 
 def _fine_tune(
@@ -84,6 +89,7 @@ def _fine_tune(
     """Two steps: the network on the frozen backbone, and then both together."""
     from seesaw.training.tuning import tune
 
+    runtime = replace(runtime, cluster=None)  # the raw files and their encodings are on this disk
     recipe, data, made = frozen_stage(recipe, data, runtime)
     architecture = replace(recipe.architecture, prior="attributes")
     frozen = replace(recipe, architecture=architecture, tuning=None)
@@ -92,7 +98,7 @@ def _fine_tune(
     given = recipe, data, known, Bundle(start.arrays), seed
     key = given, _setting(runtime, runtime.torch_device)
     epoch = CacheEntry("epoch", VERSIONS["tuning"], key, runtime.progress)
-    tuned = _step("tuning", partial(tune, checkpoint=epoch), given, runtime, runtime.torch_device)
+    tuned = _step("tuning", partial(tune, checkpoint=epoch), given, runtime)
     epoch.remove()
     both = {
         "seconds": tuned.info["seconds"] + start.info["seconds"],
@@ -103,21 +109,34 @@ def _fine_tune(
 
 
 def _step(
-    name: str, train: Callable[..., Bundle], inputs: tuple[Any, ...], runtime: Runtime, device: str
+    name: str,
+    train: Callable[..., Bundle],
+    inputs: tuple[Any, ...],
+    runtime: Runtime,
+    *,
+    on_cpu: bool = False,
 ) -> Bundle:
-    def compute() -> Bundle:
-        started = time.perf_counter()
-        with runtime.limit_threads():
-            result = train(*inputs, runtime)
-        if not all(np.isfinite(array).all() for array in result.arrays.values()):
-            raise DivergedError("the result")
-        if "vectors" in result.arrays:
-            result.arrays.update(Centred.fit(result.arrays["vectors"]).arrays())
-        result.info["seconds"] = time.perf_counter() - started
-        return result
+    compute, cluster = partial(_computed, train), runtime.cluster
+    if cluster is None:
+        key = inputs, _setting(runtime, "cpu" if on_cpu else runtime.torch_device)
+        return cached(name, VERSIONS[name], key, lambda: compute(inputs, runtime), runtime.progress)
+    device = "cpu" if on_cpu else cluster.device
+    key = inputs, _setting(replace(runtime, threads=cluster.threads), device)
+    with cluster.alone(content_key(name, key)):
+        remote = partial(cluster.run, compute, inputs, device, runtime.deadline)
+        return cached(name, VERSIONS[name], key, remote, runtime.progress)
 
-    key = inputs, _setting(runtime, device)
-    return cached(name, VERSIONS[name], key, compute, runtime.progress)
+
+def _computed(train: Callable[..., Bundle], inputs: tuple[Any, ...], runtime: Runtime) -> Bundle:
+    started = time.perf_counter()
+    with runtime.limit_threads():
+        result = train(*inputs, runtime)
+    if not all(np.isfinite(array).all() for array in result.arrays.values()):
+        raise DivergedError("the result")
+    if "vectors" in result.arrays:
+        result.arrays.update(Centred.fit(result.arrays["vectors"]).arrays())
+    result.info["seconds"] = time.perf_counter() - started
+    return result
 
 
 def _setting(runtime: Runtime, device: str) -> tuple[str, bool]:

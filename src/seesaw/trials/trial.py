@@ -1,7 +1,8 @@
 """A trial: the chain of steps for one recipe. Training and serving walk the same chain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,8 +11,8 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, side_by_side
 from seesaw.catalogue.methods import LINK_DECODER, NODE_DECODER
 from seesaw.catalogue.recipes import Concat, Enriched, LinkClassic, Neural, Recipe, Smoothed, Step
-from seesaw.catalogue.traits import is_supervised
-from seesaw.runtime import Runtime
+from seesaw.catalogue.traits import is_supervised, reads_raw
+from seesaw.runtime import Progress, Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.links import LinkSupervision
 from seesaw.training.data import Data, Supervision
@@ -115,3 +116,11 @@ def refit_trial(
         return trainer(settled, seed, runtime)(name, step, given)
 
     return chain(recipe, data, decoder_for(known), train)
+
+
+def start_ahead(trials: Iterable[tuple[Recipe, Data, Supervision, int]], runtime: Runtime) -> None:
+    """On a cluster, start trials that `run_trial` will be asked for. Otherwise do nothing."""
+    if runtime.cluster:
+        unheard = replace(runtime, progress=Progress())
+        remote = (trial for trial in trials if not reads_raw(trial[0]))
+        runtime.cluster.start(partial(run_trial, *trial, unheard) for trial in remote)
