@@ -67,3 +67,14 @@ def test_ctrl_c_delivers_the_best_so_far(graph, options):
     result = search(graph, Impatient(), **options)
     assert "interrupted" in result.summary["notes"][-1]
     assert result.summary["delivered"]["test"] > 0.85
+
+
+def test_a_large_graph_gets_sampled_batches_and_each_family(graph, monkeypatch):
+    monkeypatch.setattr("seesaw.catalogue.portfolio.LARGE_NODES", 100)
+    monkeypatch.setattr("seesaw.comparison.search.Search._next_tuner", lambda *_: None)
+    monkeypatch.setattr("seesaw.catalogue.portfolio.LARGE_FURTHER", ("deepwalk-sage",))
+    summary = seesaw.compare(graph, "label", time=1e6, seeds=1).summary
+    rows = {row["method"]: row for row in summary["leaderboard"]}
+    assert rows["sage"]["recipe"]["schedule"]["batching"] == "neighbours"
+    assert rows["deepwalk-sage"]["recipe"]["extra"]["length"] == 40
+    assert min(rows[method]["test"]["mean"] for method in ("sage", "mlp", "deepwalk")) > 0.85

@@ -10,6 +10,7 @@ from seesaw.errors import SeesawError
 from seesaw.runtime import Progress
 
 if TYPE_CHECKING:
+    from seesaw.api.estimator import NodeEmbedder
     from seesaw.api.functions import (
         amazon_graph,
         compare,
@@ -31,6 +32,7 @@ __all__ = [
     "GraNetLayer",
     "Graph",
     "Model",
+    "NodeEmbedder",
     "Progress",
     "Result",
     "SeesawError",
@@ -53,6 +55,8 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `import seesaw` and `seesaw --help` are instant.
     if name in ("GraNetLayer", "connect"):
         return getattr(import_module("seesaw.nn.granet"), name)
+    if name == "NodeEmbedder":
+        return import_module("seesaw.api.estimator").NodeEmbedder
     if name in __all__:
         return getattr(import_module("seesaw.api.functions"), name)
     if name == "__version__":

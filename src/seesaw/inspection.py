@@ -58,7 +58,7 @@ def inspect_graph(graph: Graph, label: str | None) -> dict[str, Any]:
         },
         "columns": {**graph.roles, **({label: "label"} if label else {})},
         "attributes": columns,
-        "attribute_rank": rank and asdict(rank),
+        "attribute_rank": rank and {k: v for k, v in vars(rank).items() if k != "spectrum"},
         "classes": classes,
         "homophily": homophily and asdict(homophily),
         "guide": guide(rank, homophily, graph.num_nodes, attributes.matrix.shape[1]),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 _LEAST_SAMPLE = 0.08
+_MOST_SEED = 2**32
 
 
 class Progress:
@@ -109,3 +110,11 @@ def _has_device(device: str) -> bool:
     import torch
 
     return bool(torch.cuda.is_available() if device == "cuda" else torch.mps.is_available())
+
+
+def seed_range(seed: int, seeds: int) -> range:
+    if not 0 <= seed < _MOST_SEED:
+        raise SeesawError(f"--seed is {seed}. Give a whole number from 0 to {_MOST_SEED - 1}.")
+    if seeds < 1:
+        raise SeesawError(f"--seeds is {seeds}. Give 1 or more.")
+    return range(seed, seed + seeds)

@@ -1,12 +1,15 @@
 """The library's functions. The command line is a thin skin on them."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from seesaw.api.own import own_recipes, with_code
 from seesaw.api.results import Embedding, Model, Result, Study
 from seesaw.catalogue.methods import METHODS
 from seesaw.catalogue.names import describe, resolve
@@ -15,7 +18,6 @@ from seesaw.catalogue.settings import with_settings
 from seesaw.comparison.run import Request, run_comparison
 from seesaw.comparison.search import Budget
 from seesaw.delivery.saved import SavedModel
-from seesaw.errors import SeesawError
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.graph import Graph, require_graph
 from seesaw.inspection import inspect_graph
@@ -23,7 +25,7 @@ from seesaw.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
 from seesaw.io.formats.detect import is_from
 from seesaw.io.reader import ReadOptions, read_graph
 from seesaw.io.stdlib import write_demo_graph
-from seesaw.runtime import Progress, Runtime
+from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.store.outputs import COMPARISON_FILES, require_free
 from seesaw.studies.run import Plan, run_study
 from seesaw.tasks.nodes import Question
@@ -31,8 +33,6 @@ from seesaw.tasks.splits import Splitting
 from seesaw.trials.cluster import connected
 from seesaw.trials.embedding import embed_graph
 from seesaw.trials.setup import Needs
-
-_MOST_SEED = 2**32
 
 
 def read(
@@ -94,6 +94,7 @@ def compare(
     links: bool = False,
     time: float | None = None,
     methods: str | Iterable[str] | None = None,
+    own: Mapping[str, Any] | None = None,
     task: str | None = None,
     metric: str | None = None,
     split_time: str | None = None,
@@ -118,6 +119,9 @@ def compare(
         links: Predict links instead.
         time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
+        own: Entries of your own, by name: vectors (an `Embedding`, or a matrix in the order of
+            `graph.ids`), or a function from the number of attributes to a torch module that maps
+            `(x, edge_index)` to a vector for each node.
         task: "binary", "multiclass", "multilabel" or "regression". By default it is inferred.
         metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "r2", "mae", "rmse" or "hits@50".
             By default, the one that suits the task.
@@ -135,12 +139,14 @@ def compare(
         cluster: The address of a Ray cluster to train on. `threads` is then each step's, or 1.
         progress: Hears how the run goes. By default nothing is printed.
     """
-    runs, runtime = _seed_range(seed, seeds), Runtime.checked(threads, device, progress)
+    command = _call(compare, locals())
+    runs, runtime = seed_range(seed, seeds), Runtime.checked(threads, device, progress)
     seconds = DEFAULT_SECONDS if time is None and methods is None else time
     request = Request(
         Question(label, task, metric, Splitting(split_time, split_groups)),
         links,
         methods,
+        own_recipes(own or {}, require_graph(graph)),
         None if seconds is None else Budget(seconds),
         inductive,
         max_parameters,
@@ -149,7 +155,9 @@ def compare(
         runs,
     )
     with runtime.limit_threads(), connected(cluster, runtime, threads) as runtime:
-        return Result(run_comparison(require_graph(graph), request, runtime))
+        result = Result(run_comparison(graph, request, runtime))
+    result.summary["command"] = command
+    return result
 
 
 def embed(
@@ -171,13 +179,13 @@ def embed(
     kept out of the attributes. Supervised methods learn from it, and self-supervised GNNs use it
     to choose when to stop. The other arguments are those of `compare`.
     """
-    _seed_range(seed, 1)
+    seed_range(seed, 1)
     runtime = Runtime.checked(threads, device, progress)
     recipe = with_settings(resolve(method), settings)
     needs = Needs([recipe], Encoders(text_encoder, image_encoder), runtime)
     with runtime.limit_threads():
-        vectors = embed_graph(require_graph(graph), method, label, seed, needs)
-    return Embedding(graph.ids, vectors)
+        fitted = embed_graph(require_graph(graph), method, label, seed, needs)
+    return Embedding(fitted.ids, fitted.vectors)
 
 
 def study(
@@ -207,10 +215,12 @@ def study(
 
     The other arguments are those of `compare`.
     """
-    plan, runs = Plan.checked(name, methods, grid, encoders), _seed_range(seed, seeds)
+    command = _call(study, locals())
+    plan, runs = Plan.checked(name, methods, grid, encoders), seed_range(seed, seeds)
     runtime = Runtime.checked(threads, device, progress)
     with runtime.limit_threads(), connected(cluster, runtime, threads) as runtime:
-        return Study(*run_study(plan, require_graph(graph), label, links, runs, runtime))
+        results, summary = run_study(plan, require_graph(graph), label, links, runs, runtime)
+    return Study(results, summary | {"command": command})
 
 
 def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:
@@ -223,9 +233,14 @@ def methods() -> pl.DataFrame:
     return pl.DataFrame([describe(name) for name in METHODS])
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
-    """The model in a folder that `compare` wrote."""
-    return Model(SavedModel.read(Path(folder)))
+def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None) -> Model:
+    """The model in a folder that `compare` wrote.
+
+    No code is saved, so to serve another graph with a module of your own, give it in `own` again.
+    """
+    saved = SavedModel.read(Path(folder))
+    members = [replace(m, recipe=with_code(m.recipe, own or {})) for m in saved.members]
+    return Model(replace(saved, members=members))
 
 
 def demo(folder: str | os.PathLike[str] = "seesaw-demo", **options: Any) -> Result:
@@ -276,9 +291,11 @@ def shared_edges(
     return shared_value_edges(table, columns, id, separator, max_group, progress or Progress())
 
 
-def _seed_range(seed: int, seeds: int) -> range:
-    if not 0 <= seed < _MOST_SEED:
-        raise SeesawError(f"--seed is {seed}. Give a whole number from 0 to {_MOST_SEED - 1}.")
-    if seeds < 1:
-        raise SeesawError(f"--seeds is {seeds}. Give 1 or more.")
-    return range(seed, seed + seeds)
+def _call(function: Callable[..., object], arguments: dict[str, Any]) -> str:
+    """The call as Python text, with the arguments that are not at their defaults."""
+    given = (
+        f"{name}={'...' if name in ('graph', 'own') else repr(arguments[name])}"
+        for name, parameter in signature(function).parameters.items()
+        if name != "progress" and arguments[name] != parameter.default
+    )
+    return f"seesaw.{function.__name__}({', '.join(given)})"

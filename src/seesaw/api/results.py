@@ -7,15 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.comparison.run import Comparison
 from seesaw.delivery.saved import SavedModel
 from seesaw.delivery.serving import SUGGESTIONS, Serving
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, examples
 from seesaw.graph import Graph, require_graph
 from seesaw.io.writers import write_table, write_vectors
+from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import staged, write_text
 from seesaw.store.outputs import COMPARISON_FILES, MODEL_FILES, STUDY_FILES, require_free
@@ -31,6 +33,20 @@ class Embedding:
     def save(self, path: str | os.PathLike[str], *, verbatim: bool = False) -> list[str]:
         """Write .npz, .parquet, .csv or word2vec .txt, by the ending. Returns notes on the file."""
         return write_vectors(self.ids, self.vectors, Path(path), verbatim=verbatim)
+
+    def most_similar(self, id: str | int, top: int = 10) -> pl.DataFrame:
+        """The `id` and cosine `similarity` of the `top` other nodes nearest to this one."""
+        if str(id) not in self.ids:
+            raise SeesawError(
+                f"There is no node {str(id)!r}. Ids look like {examples(self.ids, 3)}."
+            )
+        if top < 1:
+            raise SeesawError(f"top is {top}. Give 1 or more.")
+        row, lengths = self.ids.index(str(id)), np.linalg.norm(self.vectors, axis=1).clip(1e-18)
+        cosines = self.vectors @ self.vectors[row] / (lengths * lengths[row])
+        order = np.argsort(-cosines, kind="stable")
+        order = order[order != row][:top]
+        return pl.DataFrame({"id": [self.ids[i] for i in order], "similarity": cosines[order]})
 
     def __repr__(self) -> str:
         return f"<Embedding: {len(self.ids):,} nodes x {self.vectors.shape[1]}>"
@@ -157,8 +173,15 @@ class Result:
             notes = write_table(self.predictions, stage / "predictions.csv", verbatim=verbatim)
             self.embedding.save(stage / "embeddings.npz")
             _write_summary(self.summary, stage)
-            write_text(stage / "report.html", comparison_page(self.summary))
+            write_text(
+                stage / "report.html", comparison_page(self.summary, self._comparison.evidence)
+            )
         return notes
+
+    def _repr_html_(self) -> str:
+        from seesaw.report.pages import render_cell
+
+        return render_cell(self.verdict, leaderboard_table(self.summary))
 
     def __repr__(self) -> str:
         return f"<Result: {self.verdict[0]}>"
@@ -178,8 +201,8 @@ class Study:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write results.csv, results.json, report.html, table.md and .tex, and the figures."""
+        from seesaw.report.drawing import draw
         from seesaw.report.studies import study_figures, study_page
-        from seesaw.report.tables import study_table
 
         figures = study_figures(self.results, self.summary)
         table = study_table(self.results, self.summary)
@@ -190,10 +213,17 @@ class Study:
             _write_summary(self.summary | {"figures": [figure.name for figure in figures]}, stage)
             write_text(stage / "table.md", table.markdown())
             write_text(stage / "table.tex", table.latex())
-            for figure in figures:
-                write_text(stage / f"{figure.name}.svg", figure.svg())
-                (stage / f"{figure.name}.png").write_bytes(figure.png())
-            write_text(stage / "report.html", study_page(self.results, self.summary, figures))
+            drawings = draw(figures, with_png=True)
+            for name, svg in drawings.svg.items():
+                write_text(stage / f"{name}.svg", svg)
+                (stage / f"{name}.png").write_bytes(drawings.png[name])
+            page = study_page(self.results, self.summary, figures, drawings)
+            write_text(stage / "report.html", page)
+
+    def _repr_html_(self) -> str:
+        from seesaw.report.pages import render_cell
+
+        return render_cell(self.findings, study_table(self.results, self.summary))
 
     def __repr__(self) -> str:
         return f"<Study: {' '.join(self.findings)}>"

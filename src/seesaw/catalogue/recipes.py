@@ -136,11 +136,28 @@ class Tuning:
 
 
 @dataclass(frozen=True)
+class OwnModule:
+    """A user's torch module in place of the architecture's layers. Only its name is stored."""
+
+    name: str
+    make: Any = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Given:
+    """A user's vectors. They are stored as the step's weights."""
+
+    name: str
+    vectors: Any = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
 class Neural:
     architecture: Architecture
     objective: Objective
     schedule: Schedule
     tuning: Tuning | None = None
+    module: OwnModule | None = None
 
 
 @dataclass(frozen=True)
@@ -234,7 +251,7 @@ class Smoothing:
 NodeClassic: TypeAlias = Majority | Propagation | Linear | Trees
 LinkClassic: TypeAlias = Heuristic | PairTrees
 Single: TypeAlias = Neural | SkipGram
-Step: TypeAlias = Single | NodeClassic | LinkClassic | Pretrained | Smoothing
+Step: TypeAlias = Single | NodeClassic | LinkClassic | Given | Pretrained | Smoothing
 
 
 @dataclass(frozen=True)
@@ -256,4 +273,4 @@ class Smoothed:
     smoothing: Smoothing = Smoothing()
 
 
-Recipe: TypeAlias = Single | NodeClassic | LinkClassic | Concat | Enriched | Smoothed
+Recipe: TypeAlias = Single | NodeClassic | LinkClassic | Given | Concat | Enriched | Smoothed

@@ -128,7 +128,8 @@ def _change(recipe: Single, settings: Mapping[str, object]) -> Single:
             "A backbone is fine-tuned on labels. Start from finetune or granet, and keep their "
             "prior and objective."
         )
-    return Neural(architecture, _change_section(recipe.objective, settings), schedule, tuning)
+    objective = _change_section(recipe.objective, settings)
+    return Neural(architecture, objective, schedule, tuning, recipe.module)
 
 
 WALK_SCHEDULE = Schedule(epochs=50, max_updates=100, check_every=5, patience=6)
@@ -157,7 +158,7 @@ def _share(recipe: Concat, index: int, settings: Mapping[str, object]) -> dict[s
 
 
 def _names(section: Any) -> list[str]:
-    return [spec.name for spec in fields(section)]
+    return [spec.name for spec in fields(section) if spec.compare]
 
 
 def _refuse_unknown(recipe: Recipe, settings: Mapping[str, object]) -> None:

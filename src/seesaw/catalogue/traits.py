@@ -3,6 +3,7 @@
 from seesaw.catalogue.recipes import (
     Concat,
     Enriched,
+    Given,
     LinkClassic,
     Majority,
     Neural,
@@ -53,7 +54,7 @@ def needs_labels(recipe: Recipe) -> bool:
 def has_vectors(recipe: Recipe) -> bool:
     if isinstance(recipe, Smoothed):
         return has_vectors(recipe.model)
-    return isinstance(steps_of(recipe)[-1], Neural | SkipGram)
+    return isinstance(steps_of(recipe)[-1], Neural | SkipGram | Given)
 
 
 def reads_matrix(recipe: Recipe | Step) -> bool:
@@ -84,7 +85,7 @@ def _reads_edges(step: Step) -> bool:
         return is_per_node or aggregates(step) or not is_supervised(step)
     if isinstance(step, Tabular):
         return bool(step.hops) or step.structure or step.labels
-    return not isinstance(step, Majority | Pretrained)
+    return not isinstance(step, Majority | Pretrained | Given)
 
 
 def is_sampled(recipe: Recipe) -> bool:
@@ -105,7 +106,7 @@ def follows_direction(recipe: Recipe) -> bool:
 
 def serves_new_nodes(recipe: Recipe) -> bool:
     """Whether no weight belongs to a particular node."""
-    return not any(isinstance(step, SkipGram) for step in steps_of(recipe)) and all(
+    return not any(isinstance(step, SkipGram | Given) for step in steps_of(recipe)) and all(
         network.architecture.prior in ("attributes", "backbone") for network in networks_of(recipe)
     )
 
@@ -127,9 +128,18 @@ def predicts_nodes(recipe: Recipe) -> bool:
     return not any(isinstance(step, LinkClassic) for step in steps_of(recipe))
 
 
+def is_own(recipe: Recipe | Step) -> bool:
+    """Whether it is the user's, so that what it reads is not known."""
+    return any(
+        isinstance(s, Given) or (isinstance(s, Neural) and s.module) for s in steps_of(recipe)
+    )
+
+
 def family(recipe: Recipe) -> str:
     if isinstance(recipe, Majority):
         return "baseline"
+    if is_own(recipe):
+        return "own"
     if not reads_edges(recipe):
         return "graph-free"
     if isinstance(recipe, Enriched) and isinstance(recipe.extra, Pretrained):

@@ -76,10 +76,12 @@ class TerminalProgress(Progress):
             self._bar = progress.Progress(
                 progress.BarColumn(),
                 progress.MofNCompleteColumn(),
-                progress.TimeElapsedColumn(),
+                progress.TimeRemainingColumn(compact=True),
+                progress.TextColumn("left"),
                 progress.TextColumn("{task.description}", markup=False),
                 console=self._console,
                 transient=True,
+                speed_estimate_period=600,
             )
             self._bar.add_task("")
             self._bar.start()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import time
 from dataclasses import replace
@@ -62,7 +63,7 @@ def _root(
     pass
 
 
-@app.command()
+@app.command(epilog="Example: seesaw demo -o tour")
 @with_option_groups
 def demo(run: RunOptions, output: Folder = Path("seesaw-demo")) -> None:
     """Build a graph from Python's own source, and compare methods on it."""
@@ -120,6 +121,7 @@ def compare(
             **encoders.arguments(),
             **run.arguments(progress),
         )
+        result.summary["command"] = _as_typed()
         progress.notes(result.save(output, verbatim=verbatim))
     summaries.show_comparison(result, output)
 
@@ -262,6 +264,7 @@ def study(
         found = seesaw.study(
             name, source.read(progress), label, **choices, **run.arguments(progress)
         )
+        found.summary["command"] = _as_typed()
         found.save(output)
     summaries.show_study(found, output)
 
@@ -271,6 +274,10 @@ def study(
 def methods(run: RunOptions) -> None:
     """List the methods."""
     summaries.show_methods()
+
+
+def _as_typed() -> str:
+    return shlex.join(["seesaw", *sys.argv[1:]])
 
 
 def _explained(error: Exception) -> str:

@@ -26,7 +26,7 @@ def show_study(study: "seesaw.Study", folder: Path) -> None:
     table = study_table(study.results, study.summary)
     show_table(table.header, table.rows)
     say("", table.caption, "", *study.findings, "")
-    say(f"Wrote report.html, results.csv, results.json and the figures in {folder}")
+    say(f"Wrote report.html, results.csv, results.json, the tables and the figures in {folder}")
 
 
 def show_methods() -> None:

@@ -1,10 +1,13 @@
 """The entries of one comparison, and running a trial for one of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from seesaw.catalogue.recipes import Recipe
+from seesaw.catalogue.portfolio import scaled
+from seesaw.catalogue.recipes import Neural, Recipe
 from seesaw.catalogue.settings import setting_names, with_settings
-from seesaw.catalogue.traits import serves_new_nodes
+from seesaw.catalogue.traits import aggregates, is_own, is_supervised, reads_edges, serves_new_nodes
 from seesaw.comparison.leaderboard import Entry, Run
 from seesaw.diagnostics.rank import measure_rank
 from seesaw.errors import OutOfTimeError, SeesawError, first_line
@@ -44,12 +47,35 @@ class Contest:
         """Those with a result, the best on validation first."""
         return sorted((entry for entry in self.entries if entry.runs), key=lambda e: -e.merit)
 
-    def enter(self, method: str, recipe: Recipe, *, may_shrink: bool = False) -> Entry:
+    @property
+    def reported_part(self) -> Literal["val", "test"]:
+        """Where things are measured once every choice is made."""
+        return "test" if len(self.task.held_out("test")[0]) else "val"
+
+    def best(self, test: Callable[[Recipe], object]) -> Entry | None:
+        """Among Seesaw's methods: nothing is known of what a user's own read."""
+        return next((e for e in self.ranked() if test(e.recipe) and not is_own(e.recipe)), None)
+
+    def with_and_without_aggregation(self) -> tuple[Entry, Entry] | None:
+        """The best GNN and the best graph-free network, both trained on the labels."""
+
+        def is_network(recipe: Recipe) -> bool:
+            return isinstance(recipe, Neural) and is_supervised(recipe) and not recipe.tuning
+
+        gnn = self.best(lambda recipe: is_network(recipe) and aggregates(recipe))
+        free = self.best(lambda recipe: is_network(recipe) and not reads_edges(recipe))
+        return (gnn, free) if gnn and free else None
+
+    def enter(self, method: str, recipe: Recipe, *, may_adapt: bool = False) -> Entry:
+        """`may_adapt` lets the settings follow the graph's size and the bound on parameters."""
         entry = Entry(method, recipe)
-        if may_shrink and self.max_parameters and "dim" in setting_names(recipe):
+        if may_adapt:
+            entry.recipe, entry.settings = scaled(recipe, self.setup.data.nodes, self.setup.links)
+        if may_adapt and self.max_parameters and "dim" in setting_names(recipe):
             for dim in (64, 32, 16, 8, 4):
                 if 1.2 * least_parameters(entry.recipe, self.setup.data) > self.max_parameters:
-                    entry.recipe, entry.settings = with_settings(recipe, {"dim": dim}), {"dim": dim}
+                    entry.settings["dim"] = dim
+                    entry.recipe = with_settings(entry.recipe, entry.settings)
         entry.notes = [self.obstacle(entry.recipe) or NOT_REACHED]
         self.entries.append(entry)
         return entry

@@ -28,16 +28,18 @@ from seesaw.trials.trial import decoder_for, refit_trial
 class Delivery:
     model: SavedModel
     facts: dict[str, Any]  # `delivered` in results.json
+    scores: Array  # the blend's, before it learned any held-out label
 
 
 def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
     task, served = contest.task, contest.served
     entries, members, last, val = _choose(contest)
     means = [entry.scores for entry in entries]
+    scored = _blended(members, means, last, contest)
     facts: dict[str, Any] = {
         "members": {member.method: round(member.weight, 3) for member in members if member.weight},
         "val": measure(task, task.held_out("val")[0], val),
-        "test": score(task, _blended(members, means, last, contest), "test"),
+        "test": score(task, scored, "test"),
         "parameters": sum(_size(e) for e, m in zip(entries, members, strict=True) if m.weight),
         "refitted": refit or isinstance(task, LinkTask),
     }
@@ -60,7 +62,7 @@ def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
             "train": known.train,
             "train_labels": known.train_labels,
         }
-    else:
+    elif known is not None:
         is_read = any(reads_matrix(member.recipe) for member in members)
         arrays |= {
             "adjacency": graph.adjacency,
@@ -81,7 +83,7 @@ def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
         model = replace(
             model, label=task.label, classes=task.classes, centre=task.centre, unit=task.unit
         )
-    return Delivery(model, facts)
+    return Delivery(model, facts, scored)
 
 
 def _choose(contest: Contest) -> tuple[list[Entry], list[Member], Calibration, Array]:
@@ -161,6 +163,7 @@ def _refitted(
 ) -> tuple[Member, Array]:
     contest.runtime.progress.start(f"training {member.method} on all that is known", 0, 1)
     seeds, scores = [], []
+    assert served.known is not None
     for run in entry.runs:
         trial = refit_trial(
             member.recipe, served.data, served.known, run.weights, run.seed, contest.runtime

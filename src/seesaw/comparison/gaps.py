@@ -57,16 +57,8 @@ def paired_gap(
     if None in seeds[0] + seeds[1]:
         return None
     ours, theirs = (np.array(values, np.float64) for values in seeds)
-    chosen, rng = METRICS[metric or task.metric], np.random.default_rng(0)
-    # Fewer cases vary more by a known factor; but Hits@50 means something else among fewer.
-    drawn = len(rows) if task.kind == "links" else min(len(rows), _MOST_DRAWN)
-    both, gaps = (first.scores[rows], second.scores[rows]), []
-    for _ in range(_RESAMPLES):
-        sample = rng.integers(len(rows), size=drawn)
-        one, other = (measure(task, truth[sample], scores[sample], metric) for scores in both)
-        if one is not None and other is not None:
-            gaps.append(one - other)
-    variance = np.var(gaps) * drawn / len(rows)
+    chosen = METRICS[metric or task.metric]
+    variance = _bootstrap_variance(task, truth, [first.scores[rows], second.scores[rows]], metric)
     variance += few_cases_variance(len(rows)) * (task.unit**2 if chosen.is_error else 1)
     variance += sum(
         values.var(ddof=1) / len(values) for values in (ours, theirs) if len(values) > 1
@@ -74,3 +66,24 @@ def paired_gap(
     return Gap(
         chosen.sign * float(ours.mean() - theirs.mean()), 1.96 * float(np.sqrt(variance)), chosen
     )
+
+
+def validation_margin(entry: Entry, task: Task) -> float:
+    """Half of the 95% interval of its validation score, over the draw of cases."""
+    truth, rows = task.held_out("val")
+    variance = _bootstrap_variance(task, truth, [entry.scores[rows]], None, _RESAMPLES // 4)
+    return 1.96 * float(np.sqrt(variance))
+
+
+def _bootstrap_variance(
+    task: Task, truth: Array, scores: list[Array], metric: str | None, resamples: int = _RESAMPLES
+) -> float:
+    """Of one model's score, or of the difference between two."""
+    # Fewer cases vary more by a known factor; but Hits@50 means something else among fewer.
+    drawn = len(truth) if task.kind == "links" else min(len(truth), _MOST_DRAWN)
+    rng, found = np.random.default_rng(0), []
+    for _ in range(resamples):
+        sample = rng.integers(len(truth), size=drawn)
+        values = np.array([measure(task, truth[sample], s[sample], metric) for s in scores], float)
+        found.append(values[0] - values[1:].sum())
+    return float(np.nanvar(found)) * drawn / len(truth)

@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from seesaw.catalogue import portfolio
-from seesaw.catalogue.names import resolve_all
+from seesaw.catalogue.names import resolve_all, split_names
 from seesaw.catalogue.recipes import Enriched, Pretrained, Recipe
 from seesaw.comparison.contest import Contest
 from seesaw.comparison.deliver import deliver
+from seesaw.comparison.evidence import Evidence, gather_evidence
 from seesaw.comparison.search import Budget, Search, run_plan
 from seesaw.comparison.verdict import Verdict
 from seesaw.delivery.saved import SavedModel
@@ -29,6 +30,7 @@ class Request:
     question: Question
     links: bool
     methods: str | Iterable[str] | None
+    own: dict[str, Recipe]
     budget: Budget | None
     inductive: bool
     max_parameters: int | None
@@ -49,19 +51,21 @@ class Request:
 class Comparison:
     summary: dict[str, Any]  # results.json
     model: SavedModel
+    evidence: Evidence
     runtime: Runtime
 
 
 def run_comparison(graph: Graph, request: Request, runtime: Runtime) -> Comparison:
     is_named, further = request.methods is not None, {}
     if request.methods is not None:
-        core = resolve_all(request.methods)
+        names = [name for name in split_names(request.methods) if name not in request.own]
+        core = resolve_all(names) if names or not request.own else {}
     else:
-        core = resolve_all(portfolio.LINK_CORE if request.links else portfolio.CORE)
-        further = resolve_all(portfolio.LINK_FURTHER if request.links else portfolio.FURTHER)
-    contest = _contest(graph, request, [*core.values(), *further.values()], runtime)
-    first = [contest.enter(*item, may_shrink=not is_named) for item in core.items()]
-    later = [contest.enter(m, _suited(r, contest), may_shrink=True) for m, r in further.items()]
+        core, further = map(resolve_all, portfolio.field(graph.num_nodes, request.links))
+    contest = _contest(graph, request, [*(core | request.own | further).values()], runtime)
+    first = [contest.enter(*item) for item in request.own.items()]
+    first += [contest.enter(*item, may_adapt=not is_named) for item in core.items()]
+    later = [contest.enter(m, _suited(r, contest), may_adapt=True) for m, r in further.items()]
     notes = list(contest.setup.notes)
     try:
         if request.budget is None:
@@ -107,7 +111,7 @@ def run_comparison(graph: Graph, request: Request, runtime: Runtime) -> Comparis
         "notes": notes,
         **provenance(graph, request.seeds, runtime),
     }
-    return Comparison(summary, delivery.model, runtime)
+    return Comparison(summary, delivery.model, gather_evidence(contest, graph, delivery), runtime)
 
 
 def _contest(graph: Graph, request: Request, recipes: list[Recipe], runtime: Runtime) -> Contest:

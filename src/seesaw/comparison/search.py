@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from seesaw.catalogue.recipes import Enriched, Neural, Smoothed
-from seesaw.catalogue.traits import reads_edges, reads_raw, tuned_parts
+from seesaw.catalogue.traits import reads_edges, reads_raw
 from seesaw.comparison.contest import NOT_REACHED, Contest
 from seesaw.comparison.leaderboard import Entry
 from seesaw.comparison.tuner import Tuner
@@ -104,7 +104,7 @@ class Search:
         """Less what delivering will take."""
         contest, ranked = self.contest, self.contest.ranked()
         nodes = contest.served.data.nodes
-        reserve = 2.5 + 0.01 * self.budget.seconds + 5e-5 * nodes
+        reserve = 5 + 0.01 * self.budget.seconds + 5e-5 * nodes
         if isinstance(contest.task, LinkTask):
             reserve += (
                 _SECONDS_PER_PAIR * pairs_to_score(nodes, SUGGESTIONS) / contest.runtime.threads
@@ -152,7 +152,11 @@ class Search:
         """Correct and Smooth on the best network, whose steps are in the cache."""
         for entry in self.contest.ranked():
             model = entry.recipe.model if isinstance(entry.recipe, Enriched) else entry.recipe
-            if entry.status == "ok" and isinstance(model, Neural) and not tuned_parts(model):
+            if (
+                entry.status == "ok"
+                and isinstance(model, Neural)
+                and not (model.tuning or model.module)
+            ):
                 if not self.contest.obstacle(Smoothed(entry.recipe)) and self._left() > -0.5:
                     smoothed = self.contest.enter(
                         f"{entry.method}:smooth=true", Smoothed(entry.recipe)

@@ -20,10 +20,9 @@ class Tuner:
         self._contest, self._patience, self._misses = contest, patience, 0
         name, *fixed = entry.method.lower().split(":")
         space = METHODS[name].space if name in METHODS and "+" not in entry.method else {}
-        # What the user set stays as they set it.
-        self.space: Space = {
-            k: v for k, v in space.items() if not any(f.startswith(f"{k}=") for f in fixed)
-        }
+        # What the user or the graph's size decided stays.
+        decided = {*entry.settings, *(setting.partition("=")[0] for setting in fixed)}
+        self.space: Space = {key: values for key, values in space.items() if key not in decided}
         self._study: Any = None
 
     @property

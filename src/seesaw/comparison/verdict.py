@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from seesaw.catalogue import traits
-from seesaw.catalogue.recipes import Majority, Neural, Recipe
+from seesaw.catalogue.recipes import Majority, Recipe
 from seesaw.comparison.contest import Contest
 from seesaw.comparison.gaps import Gap, paired_gap
 from seesaw.comparison.leaderboard import Entry
@@ -29,12 +29,12 @@ class Verdict:
     def __init__(self, contest: Contest, graph: Graph, homophily: Homophily | None) -> None:
         self.contest, self.task, self.ranked = contest, contest.task, contest.ranked()
         self.graph, self.homophily = graph, homophily
-        self.part = "test" if len(self.task.held_out("test")[0]) else "val"
+        self.part = contest.reported_part
         self.where = "on test" if self.part == "test" else "on validation"
 
     def sentences(self, delivered: dict[str, Any]) -> list[str]:
         sentences = [self._opening(delivered), *self._tie()]
-        guess = self._best(lambda recipe: isinstance(recipe, Majority))
+        guess = self.contest.best(lambda recipe: isinstance(recipe, Majority))
         gap = self._gap(self.ranked[0], guess) if guess else None
         if gap and self.ranked[1:] and not gap.is_ahead:
             return [*sentences, f"No method is clearly better than guessing: {gap}."]
@@ -45,9 +45,6 @@ class Verdict:
             *self._aggregation(),
             *self._guide(),
         ]
-
-    def _best(self, test: Callable[[Recipe], Any]) -> Entry | None:
-        return next((entry for entry in self.ranked if test(entry.recipe)), None)
 
     def _gap(self, first: Entry, second: Entry) -> Gap | None:
         return paired_gap(first, second, self.task, self.part)
@@ -98,8 +95,8 @@ class Verdict:
             "Fine-tuning": traits.tuned_parts,
         }
         for subject, uses in contrasts.items():
-            first = self._best(uses)
-            second = self._best(lambda recipe: not uses(recipe))  # noqa: B023
+            first = self.contest.best(uses)
+            second = self.contest.best(lambda recipe: not uses(recipe))  # noqa: B023
             if first and second and (gap := self._gap(first, second)):
                 effect = gap.choose("helps", "does not help", "makes no clear difference")
                 rivals = f"{first.method} against {second.method}"
@@ -119,13 +116,10 @@ class Verdict:
             yield "No self-supervised vectors collapsed."
 
     def _aggregation(self) -> Iterator[str]:
-        def is_network(recipe: Recipe) -> bool:
-            return isinstance(recipe, Neural) and traits.is_supervised(recipe) and not recipe.tuning
-
-        task, gnn = self.task, self._best(lambda r: is_network(r) and traits.aggregates(r))
-        free = self._best(lambda recipe: is_network(recipe) and not traits.reads_edges(recipe))
-        if not (gnn and free and isinstance(task, NodeTask)):
+        task, pair = self.task, self.contest.with_and_without_aggregation()
+        if not (pair and isinstance(task, NodeTask)):
             return
+        gnn, free = pair
         nodes = task.test if self.part == "test" else task.known.val
         degrees, metric = self.graph.degrees[nodes], None
         middle = int(np.median(degrees))
@@ -152,7 +146,8 @@ class Verdict:
                 opening = "Aggregation"
 
     def _guide(self) -> Iterator[str]:
-        gnn, shallow = (self._best(lambda r: traits.family(r) == f) for f in ("gnn", "shallow"))  # noqa: B023
+        gnn = self.contest.best(lambda recipe: traits.family(recipe) == "gnn")
+        shallow = self.contest.best(lambda recipe: traits.family(recipe) == "shallow")
         if not (gnn and shallow and (gap := self._gap(gnn, shallow))):
             return
         attributes = self.contest.setup.attributes

@@ -1,6 +1,6 @@
 """How many dimensions a matrix of vectors really uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +18,7 @@ class Rank:
     rankme: float  # the exponential of the entropy of the singular values; needs no tolerance
     width: int
     rows: int
+    spectrum: Array = field(compare=False, repr=False)  # the singular values over the largest
 
     @property
     def collapsed(self) -> bool:
@@ -43,7 +44,9 @@ def measure_rank(matrix: Matrix, most_rows: int | None = SAMPLED_ROWS) -> Rank:
     shares = values[values > 0] / values.sum()
     rankme = float(np.exp(-np.sum(shares * np.log(shares)))) if len(shares) else 0.0
     rank = int(np.sum(values > tolerance * values[0]))
-    return Rank(rank, tolerance, rankme, matrix.shape[1], matrix.shape[0])
+    return Rank(
+        rank, tolerance, rankme, matrix.shape[1], matrix.shape[0], values / (values[0] or 1)
+    )
 
 
 def singular_values(matrix: Matrix) -> Array:

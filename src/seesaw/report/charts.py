@@ -1,11 +1,10 @@
-"""What all charts share: the look, intervals over seeds, and rendering."""
+"""What all charts share: the look, and intervals over seeds."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
 import polars as pl
-import vl_convert
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 PALETTE = [
@@ -19,7 +18,9 @@ PALETTE = [
     "#999999",
     "#882255",
 ]
-WIDTH = 420
+WIDTH, NARROW, HEIGHT = 420, 340, 240
+NOT_XML = "[\x00-\x1f\ufffe\uffff]"
+HOVER = "hover: "
 
 
 @dataclass(frozen=True)
@@ -29,51 +30,54 @@ class Figure:
     caption: str  # how to read it
     chart: Any
 
-    def svg(self) -> str:
-        return vl_convert.vegalite_to_svg(self._specification(), allowed_base_urls=[])
-
-    def png(self) -> bytes:
-        return vl_convert.vegalite_to_png(self._specification(), scale=2, allowed_base_urls=[])
-
-    def _specification(self) -> dict[str, Any]:
-        labels = {"labelFontSize": 12, "titleFontSize": 12, "labelLimit": 260}
+    def specification(self) -> dict[str, Any]:
+        labels = {"labelFontSize": 12, "titleFontSize": 12, "labelLimit": 170}
         styled = self.chart.configure(
             axis={**labels, "gridColor": "#e8e8e8", "titleFontWeight": "normal"},
-            legend={**labels, "orient": "bottom", "columns": 4},
+            legend={**labels, "orient": "bottom", "columns": 3},
             header={"labelFontSize": 13, "labelFontWeight": "bold"},
             range={"category": PALETTE},
             view={"stroke": None},
         )
-        specification: dict[str, Any] = styled.to_dict()
+        specification: dict[str, Any] = styled.to_dict(validate=False)
         return specification
 
 
 def chart_of(frame: pl.DataFrame) -> Any:
-    return alt.Chart(alt.Data(values=frame.to_dicts()))
+    """A column `hover` becomes each mark's tooltip."""
+    if "hover" in frame.columns:
+        frame = frame.with_columns(hover=HOVER + pl.col("hover").str.head(200))
+    frame = frame.with_columns(pl.col(pl.String).str.replace_all(NOT_XML, " "))
+    # As one string, which Altair neither checks nor copies row by row.
+    chart = alt.Chart(alt.InlineData(frame.write_json(), format={"type": "json"}))
+    return chart.encode(description="hover:N") if "hover" in frame.columns else chart
+
+
+def heat(cells: Any, field: str, title: str | None = None) -> Any:
+    # Light enough throughout for black text.
+    scale = alt.Scale(range=["#f7fbff", "#5aa9dd"], interpolate="rgb")
+    legend = alt.Legend(format=".0%", title=title) if title else None
+    return cells.mark_rect().encode(alt.Color(f"{field}:Q", scale=scale, legend=legend))
 
 
 def percent(
     channel: Any, field: str, title: str, *, zero: bool = False, is_fraction: bool = True
 ) -> Any:
-    axis = alt.Axis(format=".1~%" if is_fraction else "~g", tickCount=6)
+    axis = alt.Axis(
+        format=".1~%" if is_fraction else "~g", tickCount=5, labelFlush=False, labelSeparation=6
+    )
     return channel(f"{field}:Q", title=title, scale=alt.Scale(zero=zero), axis=axis)
 
 
-def dots_with_spread(
-    frame: pl.DataFrame, title: str, colour: str | None = None, *, is_fraction: bool = True
-) -> Any:
+def dots_with_spread(frame: pl.DataFrame, title: str) -> Any:
     """A row for each `method`, in the frame's order: its `mean`, and one `std` either side."""
     frame = frame.with_columns(
         low=pl.col("mean") - pl.col("std"), high=pl.col("mean") + pl.col("std")
     )
     base = chart_of(frame).encode(
         y=alt.Y("method:N", sort=frame["method"].to_list(), title=None),
-        color=alt.Color(f"{colour}:N", title=None) if colour else alt.value(PALETTE[0]),
+        color=alt.value(PALETTE[0]),
     )
-    spread = base.mark_rule(strokeWidth=2).encode(
-        x=percent(alt.X, "low", title, is_fraction=is_fraction), x2="high:Q"
-    )
-    dots = base.mark_circle(size=90, opacity=1).encode(
-        x=percent(alt.X, "mean", title, is_fraction=is_fraction)
-    )
+    spread = base.mark_rule(strokeWidth=2).encode(x=percent(alt.X, "low", title), x2="high:Q")
+    dots = base.mark_circle(size=90, opacity=1).encode(x=percent(alt.X, "mean", title))
     return (spread + dots).properties(width=WIDTH, height=alt.Step(26))

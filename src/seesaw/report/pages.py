@@ -4,6 +4,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from seesaw.report.tables import TextTable
+
 _TEMPLATES = Environment(
     loader=PackageLoader("seesaw.report"),
     autoescape=True,
@@ -15,3 +17,8 @@ _TEMPLATES = Environment(
 
 def render_page(**content: Any) -> str:
     return _TEMPLATES.get_template("page.html").render(content)
+
+
+def render_cell(sentences: list[str], table: TextTable) -> str:
+    """What a notebook shows."""
+    return _TEMPLATES.get_template("cell.html").render(sentences=sentences, table=table)

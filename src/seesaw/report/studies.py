@@ -6,7 +6,8 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from seesaw.report.charts import WIDTH, Figure, chart_of, dots_with_spread, percent
+from seesaw.report.charts import WIDTH, Figure, chart_of, dots_with_spread, heat, percent
+from seesaw.report.drawing import Drawings
 from seesaw.report.pages import render_page
 from seesaw.report.tables import over_seeds, ratio_name, study_table
 from seesaw.tasks.metrics import METRICS
@@ -22,13 +23,16 @@ def study_figures(results: pl.DataFrame, summary: dict[str, Any]) -> list[Figure
     return _FIGURES[summary["study"]](results, summary["metric"])
 
 
-def study_page(results: pl.DataFrame, summary: dict[str, Any], figures: list[Figure]) -> str:
+def study_page(
+    results: pl.DataFrame, summary: dict[str, Any], figures: list[Figure], drawings: Drawings
+) -> str:
     return render_page(
         title=f"Seesaw: the {summary['study']} study on {summary['graph']['name']}",
         subtitle=summary["question"],
         sentences=[finding["sentence"] for finding in summary["findings"]],
-        figures=figures,
-        table=study_table(results, summary),
+        lead=None,
+        drawings=drawings,
+        sections=[*figures, study_table(results, summary)],
         run=summary,
     )
 
@@ -54,15 +58,6 @@ def _bars(frame: pl.DataFrame, group: str, shade: str, title: str) -> Any:
 
 def _panels(chart: Any) -> Any:
     return chart.facet(alt.Facet("method:N", sort=None, title=None), columns=3)
-
-
-def _heat(cells: Any, metric: str) -> Any:
-    # Light enough throughout for black text.
-    scale = alt.Scale(range=["#f7fbff", "#5aa9dd"], interpolate="rgb")
-    legend = alt.Legend(format=".0%")
-    return cells.mark_rect().encode(
-        alt.Color("mean:Q", title=_test(metric), scale=scale, legend=legend)
-    )
 
 
 def _paradigms(results: pl.DataFrame, metric: str) -> list[Figure]:
@@ -105,7 +100,7 @@ def _rank(results: pl.DataFrame, metric: str) -> list[Figure]:
         x=alt.X("dim:O", title="width", axis=alt.Axis(labelAngle=0)),
         y=alt.Y("rank:O", title="bound of the rank", sort="descending"),
     )
-    heat = _heat(cells, metric) + cells.mark_text(fontSize=11).encode(
+    grid = heat(cells, "mean", _test(metric)) + cells.mark_text(fontSize=11).encode(
         text=alt.Text("mean:Q", format=".0%")
     )
     widest = over_seeds(results, "effective_rank").filter(pl.col("dim") == pl.col("dim").max())
@@ -126,7 +121,7 @@ def _rank(results: pl.DataFrame, metric: str) -> list[Figure]:
             "Score by rank and width",
             "Colour that changes from row to row, and not along a row, means that rank matters "
             "and width does not.",
-            _panels(heat.properties(width=alt.Step(36), height=alt.Step(28))),
+            _panels(grid.properties(width=alt.Step(36), height=alt.Step(28))),
         ),
         Figure(
             "effective_rank",
@@ -230,7 +225,7 @@ def _encoders(results: pl.DataFrame, metric: str) -> list[Figure]:
         ),
         y=alt.Y("method:N", sort=None, title=None),
     )
-    chart = _heat(cells, metric) + cells.mark_text().encode(text="label:N")
+    chart = heat(cells, "mean", _test(metric)) + cells.mark_text().encode(text="label:N")
     caption = (
         "In brackets, the gain over the same encoder's graph-free model. Colour that changes from "
         "column to column more than from row to row means that the encoder matters more."

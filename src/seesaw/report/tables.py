@@ -93,7 +93,7 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
         *(f"{why}: {', '.join(methods)}." for why, methods in absent.items()),
     ]
     header = ["method", "family", "validation", *["hard"] * is_links, "test", "seconds", "rank"]
-    return TextTable("Leaderboard", " ".join(caption), [*header, "weight", "notes"], rows)
+    return TextTable("Every method", " ".join(caption), [*header, "weight", "notes"], rows)
 
 
 def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:

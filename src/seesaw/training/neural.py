@@ -17,6 +17,7 @@ from seesaw.nn.objectives.base import Loss
 from seesaw.nn.objectives.supervised import LinkHead, LinkLoss, NodeHead, NodeLoss
 from seesaw.nn.objectives.views import BarlowLoss, BootstrapLoss, GraceLoss
 from seesaw.nn.objectives.walks import MarginLoss, WalkLoss
+from seesaw.nn.own import OwnNetwork
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.links import LinkSupervision
@@ -105,11 +106,12 @@ def score_pairs(vectors: Array, weights: Bundle, pairs: Array) -> Array:
 
 
 def _assemble(recipe: Neural, data: Data, device: str) -> tuple[Network, FullGraph]:
-    batching = BATCHINGS[recipe.schedule.batching]
-    return (
-        Network(recipe.architecture, data.nodes, data.columns),
-        batching(data.adjacency, data.attributes, recipe, device),
-    )
+    batching = BATCHINGS[recipe.schedule.batching](data.adjacency, data.attributes, recipe, device)
+    if recipe.module:
+        return OwnNetwork(
+            recipe.module, recipe.architecture, data.adjacency, data.attributes
+        ), batching
+    return Network(recipe.architecture, data.nodes, data.columns), batching
 
 
 def _validation(loss: Loss, known: Supervision | None) -> Callable[[], float] | None:

@@ -1,23 +1,58 @@
 """Vectors for their own sake: the steps of a trial, with no decoder."""
 
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
 from seesaw.arrays import Array
-from seesaw.catalogue.traits import has_vectors, needs_labels, reads_attributes
+from seesaw.catalogue.recipes import Recipe, Smoothed
+from seesaw.catalogue.traits import has_vectors, needs_labels, reads_attributes, serves_new_nodes
+from seesaw.columns import rows_of
 from seesaw.diagnostics.rank import measure_rank
 from seesaw.errors import SeesawError
 from seesaw.graph import Graph
+from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle
 from seesaw.tasks.nodes import Question
 from seesaw.training.data import Data
 from seesaw.trials import setup as setups
 from seesaw.trials.costs import too_large
+from seesaw.trials.inputs import Inputs
+from seesaw.trials.replay import Served, replay, weights_of
 from seesaw.trials.trial import chain, trainer
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A method trained on one graph, which can give vectors for another."""
+
+    recipe: Recipe
+    weights: dict[str, Bundle]
+    inputs: Inputs
+    ids: list[str]
+    vectors: Array
+
+    def vectors_of(self, graph: Graph, runtime: Runtime) -> Array:
+        origin = rows_of(pl.Series(graph.ids), self.ids)
+        if not serves_new_nodes(self.recipe) and np.all(origin < 0):
+            raise SeesawError(
+                "None of these nodes were in training, and this method builds on those. Give the "
+                "old graph together with the new nodes, or choose one such as walk-gcn."
+            )
+        served = Served(self.inputs.data(graph, runtime), None, origin)
+        vectors = replay(self.recipe, self.weights, None, served, runtime).vectors
+        assert vectors is not None
+        return vectors
 
 
 def embed_graph(
     graph: Graph, method: str, label: str | None, seed: int, needs: setups.Needs
-) -> Array:
+) -> Fitted:
     (recipe,), runtime = needs.recipes, needs.runtime
     progress, known = runtime.progress, None
-    data = Data(graph.adjacency, None)
+    data, inputs = Data(graph.adjacency, None), Inputs([])
+    recipe = recipe.model if isinstance(recipe, Smoothed) else recipe  # smoothing moves no vector
     if not has_vectors(recipe):
         raise SeesawError(f"{method} predicts without vectors. Choose an embedding or a network.")
     if needs_labels(recipe) and not (label or graph.label):
@@ -35,7 +70,7 @@ def embed_graph(
             raise SeesawError(f"{method} cannot run: {obstacle}. Choose another --method.")
         if caveats := setup.caveats(recipe):
             progress.note(f"{method}: {'; '.join(caveats)}.")
-        data = setup.data
+        data, inputs = setup.data, setup.inputs.read_by([recipe])
     elif not graph.num_edges:
         raise SeesawError(f"{method} cannot run: the graph has no edges. Check the edge list.")
     elif graph.features is not None or set(graph.nodes.columns) - {label, graph.split}:
@@ -46,10 +81,11 @@ def embed_graph(
     if refusal := too_large(recipe, data, None):
         raise SeesawError(f"{method} cannot run: {refusal}. Lower --dim, or allow more memory.")
     progress.start(method, 0, 1)
-    vectors = chain(recipe, data, None, trainer(known, seed, runtime)).vectors
+    trial = chain(recipe, data, None, trainer(known, seed, runtime))
+    vectors = trial.vectors
     assert vectors is not None
     if not needs_labels(recipe) and (rank := measure_rank(vectors)).collapsed:
         progress.note(
             f"Warning: the vectors collapsed into {rank.rank} of their {rank.width} dimensions."
         )
-    return vectors
+    return Fitted(recipe, weights_of(trial), inputs, graph.ids, vectors)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seesaw.arrays import Array, undirected
-from seesaw.catalogue.recipes import LinkClassic, Neural, Pretrained, Recipe, SkipGram, Step
+from seesaw.catalogue.recipes import Given, LinkClassic, Neural, Pretrained, Recipe, SkipGram, Step
 from seesaw.features.structure import carried_over
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
@@ -20,7 +20,7 @@ class Served:
     """A graph to apply weights to."""
 
     data: Data
-    known: Supervision  # the training labels, by this graph's rows
+    known: Supervision | None  # the training labels, by this graph's rows
     origin: Array | None = None  # each node's row in training, or -1; None for that very graph
 
 
@@ -53,6 +53,13 @@ def _apply(recipe: Step, weights: Bundle, served: Served, runtime: Runtime) -> d
     if isinstance(recipe, Pretrained):
         assert data.raw is not None
         return {"vectors": pretrained_vectors(recipe, data.raw, runtime)}
+    if isinstance(recipe, Given):
+        given = weights.arrays["given"]
+        return {
+            "vectors": given
+            if origin is None
+            else carried_over(given, origin, undirected(data.adjacency))
+        }
     if isinstance(recipe, SkipGram) and origin is not None:
         from seesaw.training.skipgram import extend_skipgram
 

@@ -65,6 +65,8 @@ class Setup:
 
     def caveats(self, recipe: Recipe) -> list[str]:
         """What the recipe ignores of the input, or has to do without."""
+        if traits.is_own(recipe):
+            return []
         reads_edges, has_attributes = traits.reads_edges(recipe), not self.lacks_attributes
         found = {
             "ignores the edges": not reads_edges,

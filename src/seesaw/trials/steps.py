@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from seesaw.catalogue.recipes import (
+    Given,
     Linear,
     LinkClassic,
     Neural,
@@ -43,6 +44,9 @@ def train_step(
         started, vectors = time.perf_counter(), pretrained_vectors(recipe, data.raw, runtime)
         info = {"parameters": 0, "seconds": time.perf_counter() - started}
         return Bundle({"vectors": vectors, **Centred.fit(vectors).arrays()}, info)
+    if isinstance(recipe, Given):
+        arrays = {"vectors": recipe.vectors, "given": recipe.vectors}
+        return Bundle(arrays | Centred.fit(recipe.vectors).arrays(), {"parameters": 0})
     if isinstance(recipe, SkipGram):
         from seesaw.training.skipgram import train_skipgram
 
@@ -60,6 +64,8 @@ def train_step(
         )
     from seesaw.training.neural import train_neural
 
+    if recipe.module:  # its code can change, and is in no key
+        return _computed(train_neural, (recipe, data, known, seed), runtime)
     return _step("neural", train_neural, (recipe, data, known, seed), runtime)
 
 

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, side_by_side
 from seesaw.catalogue.methods import LINK_DECODER, NODE_DECODER
 from seesaw.catalogue.recipes import Concat, Enriched, LinkClassic, Neural, Recipe, Smoothed, Step
-from seesaw.catalogue.traits import is_supervised, reads_raw
+from seesaw.catalogue.traits import is_own, is_supervised, reads_raw
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.links import LinkSupervision
@@ -122,5 +122,5 @@ def start_ahead(trials: Iterable[tuple[Recipe, Data, Supervision, int]], runtime
     """On a cluster, start trials that `run_trial` will be asked for. Otherwise do nothing."""
     if runtime.cluster:
         unheard = replace(runtime, progress=Progress())
-        remote = (trial for trial in trials if not reads_raw(trial[0]))
+        remote = (trial for trial in trials if not (reads_raw(trial[0]) or is_own(trial[0])))
         runtime.cluster.start(partial(run_trial, *trial, unheard) for trial in remote)

@@ -1,0 +1,65 @@
+"""`embed` in scikit-learn's manner."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from seesaw.api.results import Embedding
+from seesaw.arrays import Array
+from seesaw.catalogue.names import resolve
+from seesaw.catalogue.settings import with_settings
+from seesaw.features.content import Encoders
+from seesaw.graph import Graph, require_graph
+from seesaw.runtime import Runtime, seed_range
+from seesaw.trials.embedding import embed_graph
+from seesaw.trials.setup import Needs
+
+
+class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
+    """Learns a vector for each node of a graph, and gives vectors for a grown or different one.
+
+    Args:
+        method: A name from `methods()`, perhaps with settings, as in "node2vec:q=2".
+        dim: The vectors' width. By default, the method's own.
+        label: The column that a supervised method learns from.
+
+    The other arguments are those of `embed`. After `fit`, `embedding_` holds the `Embedding`.
+    """
+
+    def __init__(
+        self,
+        method: str = "deepwalk",
+        *,
+        dim: int | None = None,
+        label: str | None = None,
+        text_encoder: str = Encoders.text,
+        image_encoder: str = Encoders.image,
+        seed: int = 0,
+        threads: int | None = None,
+        device: str = "auto",
+    ) -> None:
+        self.method, self.dim, self.label = method, dim, label
+        self.text_encoder, self.image_encoder = text_encoder, image_encoder
+        self.seed, self.threads, self.device = seed, threads, device
+
+    def fit(self, graph: Graph, y: Any = None) -> Self:
+        """`y` is there for pipelines, and is not read: labels come from the column `label`."""
+        runtime = Runtime.checked(self.threads, self.device, None)
+        recipe = with_settings(resolve(self.method), {} if self.dim is None else {"dim": self.dim})
+        needs = Needs([recipe], Encoders(self.text_encoder, self.image_encoder), runtime)
+        (seed,) = seed_range(self.seed, 1)
+        with runtime.limit_threads():
+            self._fitted = embed_graph(require_graph(graph), self.method, self.label, seed, needs)
+        self.embedding_ = Embedding(self._fitted.ids, self._fitted.vectors)
+        return self
+
+    def transform(self, graph: Graph) -> Array:
+        """A row for each of `graph.ids`. Under a shallow method, old nodes keep their vectors."""
+        check_is_fitted(self)
+        runtime = Runtime.checked(self.threads, "cpu", None)
+        with runtime.limit_threads():
+            return self._fitted.vectors_of(require_graph(graph), runtime)
+
+    def fit_transform(self, graph: Graph, y: Any = None) -> Array:
+        return self.fit(graph).embedding_.vectors

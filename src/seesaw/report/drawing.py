@@ -1,0 +1,51 @@
+"""Figures as SVG and PNG.
+
+The renderer runs in a process of its own. It aborts where it can't go on, as under `ulimit -v`,
+and that must not take a finished run with it.
+"""
+
+import json
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from seesaw.report.charts import HOVER, Figure
+
+_RENDERER = """
+import json, sys, vl_convert
+specifications, with_png = json.load(sys.stdin)
+for specification in specifications:
+    svg = vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
+    png = vl_convert.svg_to_png(svg, scale=2) if with_png else b""
+    print(json.dumps([svg, png.hex()]), flush=True)
+"""
+_DESCRIBED = re.compile(f'<path aria-label="{HOVER}([^"<>]*)" ([^<>]*)/>')
+
+
+@dataclass(frozen=True)
+class Drawings:
+    """By the figures' names. Any that could not be drawn are absent."""
+
+    svg: dict[str, str]
+    png: dict[str, bytes]
+    failure: str
+
+
+def draw(figures: list[Figure], *, with_png: bool = False) -> Drawings:
+    request = json.dumps([[figure.specification() for figure in figures], with_png]).encode()
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", _RENDERER], input=request, capture_output=True
+    )
+    lines = done.stdout.split(b"\n")[:-1]
+    drawn = {figure.name: json.loads(line) for figure, line in zip(figures, lines, strict=False)}
+    said = (line.strip("# ") for line in done.stderr.decode(errors="replace").splitlines())
+    return Drawings(
+        # A title is shown on hover, with no script.
+        {
+            name: _DESCRIBED.sub(r"<path \2><title>\1</title></path>", svg)
+            for name, (svg, _) in drawn.items()
+        },
+        {name: bytes.fromhex(png) for name, (_, png) in drawn.items()},
+        next(filter(None, said), f"exit status {done.returncode}"),
+    )

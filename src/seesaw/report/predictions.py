@@ -1,0 +1,157 @@
+"""Charts and tables of the delivered model's vectors and predictions."""
+
+from collections.abc import Iterator
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.comparison.evidence import Evidence
+from seesaw.report.charts import HEIGHT, NARROW, NOT_XML, PALETTE, Figure, chart_of, heat
+from seesaw.report.tables import TextTable
+
+_COLOURS = [*PALETTE[:7], PALETTE[8]]  # less the grey, which is for the other classes
+_LEAST_FOR_TSNE = 30
+_OTHERS = "(the others)"
+
+
+def prediction_sections(
+    evidence: Evidence, kind: str, embedder: str | None
+) -> Iterator[Figure | TextTable]:
+    part = "test" if evidence.part == "test" else "validation"
+    yield _map(evidence, kind, embedder)
+    if len(evidence.confusion):
+        yield _confusion(evidence.confusion, part)
+    if len(evidence.cases):
+        yield (_pairs if kind == "links" else _numbers)(evidence.cases, part)
+    if len(classes := evidence.classes):
+        rows = [
+            [name, f"{size:,}", *("-" if x is None else f"{100 * x:.1f}" for x in scores)]
+            for name, size, *scores in classes.rows()
+        ]
+        caption = f"In percent, on the {part} nodes. The largest classes come first."
+        yield TextTable("Scores by class", caption, classes.columns, rows)
+    if len(mistakes := evidence.mistakes):
+        words = (
+            (
+                "Edges that the model least expects",
+                "Held-out edges with the lowest scores: surprising, or mistaken.",
+            )
+            if kind == "links"
+            else (
+                "Labels that the model is surest are wrong",
+                "If any labels are mistaken, these are the ones to check first.",
+            )
+        )
+        yield TextTable(*words, mistakes.columns, [list(row) for row in mistakes.rows()])
+
+
+def flattened(vectors: Array) -> Array:
+    """Two columns in which near vectors stay near."""
+    from sklearn.manifold import TSNE
+    from threadpoolctl import threadpool_limits
+
+    centred = vectors.astype(np.float64) - vectors.mean(axis=0)
+    with threadpool_limits(1):  # so that the same vectors give the same map
+        axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+        main = np.pad((axes * sizes)[:, :30], ((0, 0), (0, 1)))
+        if len(np.unique(main.round(5), axis=0)) < _LEAST_FOR_TSNE or main.shape[1] < 4:
+            return main[:, :2]
+        tsne = TSNE(perplexity=12, max_iter=350, angle=0.9, random_state=0)
+        return np.asarray(tsne.fit_transform(main))
+
+
+def _map(evidence: Evidence, kind: str, embedder: str | None) -> Figure:
+    points = evidence.points.with_columns(pl.col(pl.String).str.replace_all(NOT_XML, " "))
+    x, y = flattened(evidence.vectors).round(3).T
+    shade, title = pl.col("shade"), "degree" if kind == "links" else "prediction"
+    shown = shade.round_sig_figs(4) if kind == "regression" else shade
+    points = points.with_columns(x=x, y=y, hover=pl.format(f"{{}} ({title} {{}})", "id", shown))
+    if points["shade"].dtype == pl.String:
+        sizes = points["shade"].value_counts().sort("count", "shade", descending=[True, False])
+        names = sorted(sizes["shade"][: len(_COLOURS)])
+        points = points.with_columns(
+            shade=pl.when(shade.is_in(names)).then(shade).otherwise(pl.lit(_OTHERS))
+        )
+        colours = [*_COLOURS[: len(names)], "#cccccc"]
+        scale = alt.Scale(domain=names + [_OTHERS] * (len(sizes) > len(names)), range=colours)
+        colour = alt.Color("shade:N", title=None, scale=scale, legend=alt.Legend(labelLimit=105))
+    else:
+        scale = alt.Scale(scheme="viridis", type="symlog" if kind == "links" else "linear")
+        colour = alt.Color("shade:Q", title=title, scale=scale)
+    chart = chart_of(points.drop("id")).mark_circle(
+        size=28 if len(points) > 200 else 70, opacity=0.8
+    )
+    chart = chart.encode(
+        x=alt.X("x:Q", axis=None, scale=alt.Scale(zero=False, nice=False, padding=6)),
+        y=alt.Y("y:Q", axis=None, scale=alt.Scale(zero=False, nice=False, padding=6)),
+        color=colour,
+    )
+    whose = f"{embedder}'s" if embedder else "their"
+    caption = (
+        f"{len(points):,} nodes, near each other where {whose} vectors are alike, and coloured by "
+        f"{title}. Long distances mean little. Point at a node for its id."
+    )
+    return Figure(
+        "map",
+        "A map of the vectors",
+        caption,
+        chart.properties(width=NARROW + 60, height=NARROW - 20),
+    )
+
+
+def _confusion(cells: pl.DataFrame, part: str) -> Figure:
+    count = cells["truth"].n_unique()
+    is_short = cells["truth"].str.len_chars().max() in range(4) or count < 4
+    base = chart_of(cells).encode(
+        x=alt.X(
+            "predicted:N",
+            sort=None,
+            axis=alt.Axis(labelAngle=0 if is_short else -45, labelLimit=90),
+        ),
+        y=alt.Y("truth:N", sort=None, title="label", axis=alt.Axis(labelLimit=110)),
+    )
+    counts = base.transform_filter("datum.nodes > 0").mark_text(fontSize=10 if count > 8 else 12)
+    chart = heat(base, "share") + counts.encode(text="nodes:Q")
+    caption = (
+        f"Counts of {part} nodes, shaded by their share of the row. A dark cell off the diagonal "
+        "is a class that is taken for another."
+    )
+    return Figure(
+        "confusion", "Confusion", caption, chart.properties(width=NARROW - 20, height=NARROW - 60)
+    )
+
+
+def _numbers(cases: pl.DataFrame, part: str) -> Figure:
+    place = {
+        "x": alt.X("truth:Q", title="label", scale=alt.Scale(zero=False)),
+        "y": alt.Y("score:Q", title="prediction", scale=alt.Scale(zero=False)),
+    }
+    ends = cases["truth"].sort()[[0, -1]]
+    line = chart_of(pl.DataFrame({"truth": ends, "score": ends})).mark_line(color="#999999")
+    dots = chart_of(cases).mark_circle(size=22, opacity=0.5, color=PALETTE[0])
+    caption = f"A dot for each of {len(cases):,} {part} nodes. Perfect predictions lie on the line."
+    chart = (line.encode(**place) + dots.encode(**place)).properties(
+        width=NARROW, height=NARROW - 40
+    )
+    return Figure("fit", "Predictions against labels", caption, chart)
+
+
+def _pairs(cases: pl.DataFrame, part: str) -> Figure:
+    chart = (
+        chart_of(cases)
+        .mark_bar(opacity=0.6)
+        .encode(
+            x=alt.X("score:Q", bin=alt.Bin(extent=[0, 1], step=0.05), title="score"),
+            y=alt.Y("count()", stack=None, title="pairs"),
+            color=alt.Color("truth:N", title=None),
+        )
+    )
+    caption = f"{len(cases):,} {part} pairs. The less the two overlap, the better the model."
+    return Figure(
+        "pairs",
+        "Scores of edges and non-edges",
+        caption,
+        chart.properties(width=NARROW, height=HEIGHT),
+    )
