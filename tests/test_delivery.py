@@ -143,3 +143,9 @@ def test_what_would_not_fit_in_memory_is_reported_and_the_run_goes_on(graph):
     entry = compare(graph, "gcn:dim=10000000,linear").summary["leaderboard"][-1]
     assert entry["status"] == "skipped"
     assert "GB" in entry["notes"][0]
+
+
+def test_with_few_cases_a_poor_method_gets_no_share():
+    targets = np.random.default_rng(0).normal(size=(20, 1))
+    scores = np.array([targets + 0.1, targets - 0.11, 0 * targets])
+    assert choose_weights(scores, targets)[0].tolist() == [0.5, 0.5, 0]

@@ -242,3 +242,54 @@ def test_pyg_there_and_back():
     assert all(torch.equal(back[key], value) for key, value in data.to_dict().items())
     again = seesaw.read(seesaw.read(peer()).to_pyg("kind"))
     assert (again.ids, list(again.nodes["label"])) == (list(KINDS), list(KINDS.values()))
+
+
+def test_a_directed_grid_with_any_of_its_names(tmp_path):
+    expected = nx.gnp_random_graph(12, 0.3, seed=0, directed=True)
+    frame = nx.to_pandas_adjacency(expected, nodelist=range(11, -1, -1))
+    frame.to_csv("headed.csv", index=False)
+    np.savetxt("bare.txt", nx.to_numpy_array(expected))
+    for source in (frame, "headed.csv", "bare.txt"):
+        assert set(edges_of(seesaw.read(source, directed=True))) == {
+            (str(a), str(b)) for a, b in expected.edges
+        }
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["#make.py --n 5\na b c\n", "a:b c\n", "a\tb c\nb\n", "a: b, c\n"],
+)
+def test_marks_in_adjacency_lists(content):
+    assert edges_of(seesaw.read(written("g.adjlist", content))) == {("a", "b"): 1, ("a", "c"): 1}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"nodes": [{"name": "a"}, {"name": "b"}], "links": [{"source": "a", "target": "b"}]},
+        {
+            "elements": [
+                {"data": {"id": "a"}},
+                {"data": {"id": "b"}},
+                {"data": {"source": "a", "target": "b"}},
+            ]
+        },
+        nx.adjacency_data(nx.Graph([("a", "b")])),
+    ],
+)
+def test_other_json_graphs(content):
+    graph = seesaw.read(written("g.json", content))
+    assert (graph.ids, graph.num_edges) == (["a", "b"], 1)
+
+
+def test_pyg_signed_labels_weights_and_masks_of_indices():
+    data = Data(
+        x=torch.ones(3, 1, dtype=torch.bfloat16),
+        edge_index=torch.tensor([[0, 1, 2], [1, 2, 0]]),
+        weight=torch.tensor([1.0, 2, 3]),
+        y=torch.tensor([-1, 1, -1]),
+        train_mask=torch.tensor([2]),
+    )
+    graph = seesaw.read(data)
+    assert graph.nodes.rows() == [("-1", ""), ("1", ""), ("-1", "train")]
+    assert sorted(edges_of(graph).values()) == [1, 2, 3]

@@ -78,3 +78,10 @@ def test_a_model_on_indices_serves_a_map_with_new_ones(graph):
     ).model
     later = seesaw.read([*edges, ("n0", "new")], features=indices | {"new": [1, 99]})
     assert model.predict(later).filter("new")["prediction"].to_list() == ["bee"]
+
+
+def test_a_map_of_vectors_is_not_taken_for_indices():
+    for vectors in ([[0, 1], [1, 0], [1, 0]], [[34.0, 500.0], [7.0, 2.0], [1.0, 9.0]]):
+        features = seesaw.read(PATH, features=dict(zip("abc", vectors, strict=True))).features
+        assert features.tolist() == vectors
+    assert "decimal point" in said(seesaw.read(PATH, features={"a": [34, 500], "b": [7, 2]}))

@@ -273,3 +273,52 @@ def test_thousands_commas_a_banner_and_a_total(read):
     assert edges_of(graph) == {("a", "b"): 1200.5, ("b", "c"): 2000}
     assert graph.roles == {"age": "number", "job": "category"}
     assert "Warning: the last row" in said(graph)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "#my graph\na b\n#x y\n% note\nb c\n",
+        "source,target\na,b\nsource,target\nb,c\n",
+        "0,1\na,b\nb,c\n",
+        "follower,followee\na,b\nb,c\n",
+        "tx_id,from_user,to_user\nt1,a,b\nt2,b,c\n",
+        "id,label,outV,inV\n1,knows,a,b\n2,knows,b,c\n",
+        "id,manager_id,floor\na,b,1\nb,c,2\nc,c,2\n",
+        "a pp b\nb pp c\n",
+        '"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n' + '"3" "b" "c"\n' * 5,
+        "a b {'dist': 5, 'weight': np.float64(1.0)}\nb c {}\n",
+        '{"source_id": ["a", "b"], "target_id": ["b", "c"]}',
+        '{"0": {"source": "a", "target": "b"}, "1": {"source": "b", "target": "c"}}',
+    ],
+)
+def test_a_path_as_other_tools_write_it(read, content):
+    assert edges_of(read(content)) == {("a", "b"): 1, ("b", "c"): 1}
+
+
+@pytest.mark.parametrize("head", ["% bip unweighted", "userId movieId", ":START_ID(A) :END_ID(B)"])
+def test_two_kinds_of_node_that_share_numbers(read, head):
+    content = f"{head}\n1 1\n1 2\n2 1\n2 3\n"
+    assert "--bipartite keeps them apart" in said(read(content))
+    assert (read(content, bipartite=True).num_nodes, read(content, bipartite=True).num_edges) == (
+        5,
+        4,
+    )
+
+
+def test_a_table_that_counts_from_0_beside_edges_that_count_from_1(read):
+    with pytest.raises(SeesawError, match="from 0, and the graph from 1"):
+        read("1,2\n2,3\n3,4\n", "id,label\n0,a\n1,b\n2,c\n3,d\n")
+
+
+def test_a_pandas_index_can_be_the_ids():
+    path, index = [(10, 20), (20, 30)], [30, 10, 20]
+    graph = seesaw.read(
+        path,
+        nodes=pd.DataFrame({"label": [*"cab"], "took": pd.to_timedelta([1, 2, 3])}, index),
+        features=pd.DataFrame({"x": [1, 2, 3]}, [10, 20, 30]),
+    )
+    assert (graph.ids, graph.features.ravel().tolist()) == (["30", "10", "20"], [3, 1, 2])
+    assert graph.nodes.columns == ["label", "took"]
+    ranked = seesaw.read(path, nodes=pd.DataFrame({"rank": [10, 20, 30]}, index))
+    assert "add --id '(index)'" in said(ranked)

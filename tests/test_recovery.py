@@ -138,3 +138,23 @@ def test_a_saved_model_carries_its_pretrained_encoder(
     copy.symlink_to(tmp_path / "first" / "encoders" / copy.name)
     with pytest.raises(seesaw.SeesawError, match="links to another place"):
         seesaw.load(tmp_path / "second").predict(graph)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "npz", "txt"])
+def test_a_file_is_replaced_only_if_it_was_an_output(run, files, ending):
+    command = ["embed", "edges.csv", "--dim", "4", "--set", "walks=1", "-o", f"v.{ending}"]
+    assert [run(*command)[0], run(*command)[0]] == [0, 0]
+    Path(f"v.{ending}").write_text("1 1\n2 3\n")
+    assert run(*command)[0] == 2
+    assert Path(f"v.{ending}").read_text() == "1 1\n2 3\n"
+
+
+def test_an_interrupt_while_refitting_delivers_the_scored_model(graph):
+    class Impatient(seesaw.Progress):
+        def start(self, title, done, total):
+            if "all that is known" in title:
+                raise KeyboardInterrupt
+
+    result = seesaw.compare(graph, "label", methods="linear", refit=True, progress=Impatient())
+    assert result.predictions.equals(seesaw.compare(graph, "label", methods="linear").predictions)
+    assert not result.summary["delivered"]["refitted"]

@@ -63,7 +63,8 @@ def test_a_different_graph_is_served_by_what_needs_no_old_nodes():
         nodes=nodes.with_columns(pl.col("id") + "x"),
         features=features,
     )
-    found = trained("deepwalk:dim=16,label-propagation,sage:dim=16").model.predict(other)
+    model = trained("deepwalk:dim=16,label-propagation,sage:dim=16").model
+    found = model.predict(other, progress=seesaw.Progress())
     assert (found["prediction"] == nodes["label"]).mean() > 0.9
     with pytest.raises(seesaw.SeesawError, match="old graph together with the new nodes"):
         trained("deepwalk:dim=16").model.predict(other)
@@ -83,3 +84,11 @@ def test_columns_are_encoded_as_in_training_and_a_missing_one_is_named(run, file
     nodes.drop("size").write_csv("less.csv")
     status, _, err = run("predict", "out", "edges.csv", "--nodes", "less.csv", "-o", "found.csv")
     assert (status, "reads 'size'" in err) == (2, True)
+
+
+def test_another_graph_with_the_same_ids_gets_a_warning():
+    edges, nodes, features = planted_tables(seed=1)
+    with pytest.warns(UserWarning, match="give it other ids"):
+        trained("label-propagation").model.predict(
+            seesaw.read(edges, nodes=nodes, features=features)
+        )

@@ -76,3 +76,7 @@ def test_the_interval_is_that_of_a_paired_difference():
     assert (high - low) / 2 == pytest.approx(
         1.96 * difference.std() / np.sqrt(len(difference)), rel=0.15
     )
+
+
+def test_an_input_gets_no_credit_without_a_rival_that_lacks_only_it():
+    assert "helps" not in verdict(planted(inside=1 / 3), "majority,graph-linear")

@@ -17,7 +17,7 @@ SPLIT_WORDS = {
 
 def as_text(column: pl.Series) -> pl.Series:
     """Ids, labels or categories as text, with null for a blank."""
-    if column.dtype.is_nested() or column.dtype == pl.Object:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         raise SeesawError(f"Column {column.name!r} must hold one plain value in each row.")
     if column.dtype.is_float():
         column = column.fill_nan(None)

@@ -19,7 +19,16 @@ def to_networkx(graph: "Graph") -> Any:
     import networkx  # torch depends on it
 
     peer = networkx.DiGraph() if graph.directed else networkx.Graph()
-    rows = graph.nodes.to_dicts() if graph.nodes.width else [{}] * graph.num_nodes
+    numbers = [
+        _numbers(c)
+        for c in graph.nodes
+        if graph.roles.get(c.name) == "number" and c.dtype == pl.String
+    ]
+    rows = (
+        graph.nodes.with_columns(numbers).to_dicts()
+        if graph.nodes.width
+        else [{}] * graph.num_nodes
+    )
     known = ({key: cell for key, cell in row.items() if cell is not None} for row in rows)
     peer.add_nodes_from(zip(graph.ids, known, strict=True))
     arcs = graph.adjacency.tocoo()
@@ -56,6 +65,11 @@ def to_pyg(graph: "Graph", label: str | None) -> Any:
         data[key] = torch.tensor(value) if isinstance(value, np.ndarray) else value
     data.num_nodes = graph.num_nodes
     return data
+
+
+def _numbers(column: pl.Series) -> pl.Series:
+    floats, whole = (column.cast(kind, strict=False) for kind in (pl.Float64, pl.Int64))
+    return whole if whole.count() == floats.count() else floats
 
 
 def _floats(column: pl.Series) -> Array:

@@ -53,7 +53,7 @@ class Runtime:
                 "a build of PyTorch that supports your GPU."
             )
         cores = _usable_cores()
-        return cls(min(threads or cores, cores), device, progress or Progress())
+        return cls(int(min(threads or cores, cores)), device, progress or Progress())
 
     @property
     def torch_device(self) -> str:

@@ -52,6 +52,7 @@ def read(
     lists: str | Iterable[str] = (),
     format: str | None = None,
     drop_unlisted: bool = False,
+    bipartite: bool = False,
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
@@ -74,6 +75,7 @@ def read(
         lists: Columns in which a node's several rows hold its several values.
         format: "edges" or "adjlist", for a text file that could be either.
         drop_unlisted: Leave out the nodes that only the edges name. By default they are added.
+        bipartite: Sources and targets are different nodes, with ids such as "user:7" and "item:7".
         progress: Hears the notes as they are made.
     """
     text, ignore, lists = (
@@ -83,7 +85,9 @@ def read(
     if directed is None:
         directed = is_from(edges, "networkx") and edges.is_directed()
     columns = id, source, target, weight, text, image, ignore, split
-    options = ReadOptions(tables, features, *columns, directed, lists, format, drop_unlisted)
+    options = ReadOptions(
+        tables, features, *columns, directed, lists, format, drop_unlisted, bipartite
+    )
     return read_graph(edges, options, progress or Progress())
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +53,14 @@ class Embedding:
         return f"<Embedding: {len(self.ids):,} nodes x {self.vectors.shape[1]}>"
 
 
+class _Warnings(Progress):
+    """Predictions are a bare table, with no notes that a warning could go in."""
+
+    def note(self, text: str) -> None:
+        if text.startswith("Warning: "):
+            warnings.warn(text.removeprefix("Warning: "), stacklevel=2)
+
+
 class Model:
     """What a comparison delivered: one method or a blend, ready for new data."""
 
@@ -89,7 +98,7 @@ class Model:
             )
         if top is not None and (top < 1 or pairs is not None):
             raise SeesawError("Give either --pairs, or --top with a number of 1 or more.")
-        runtime = Runtime.checked(threads, "cpu", progress)
+        runtime = Runtime.checked(threads, "cpu", progress or _Warnings())
         serving = Serving(self._saved, None if graph is None else require_graph(graph), runtime)
         with runtime.limit_threads():
             if self._saved.kind == "links":
@@ -98,7 +107,7 @@ class Model:
 
     def embed(self, graph: Graph | None = None, *, threads: int | None = None) -> Embedding:
         """The vectors of the best method that makes any, from its first seed."""
-        runtime = Runtime.checked(threads, "cpu", None)
+        runtime = Runtime.checked(threads, "cpu", _Warnings())
         serving = Serving(self._saved, None if graph is None else require_graph(graph), runtime)
         return Embedding(serving.ids, serving.vectors())
 

@@ -62,9 +62,9 @@ def shared(
     ] = 100,
 ) -> None:
     """Write the edges between rows that share a value, such as photos with a tag or a place."""
-    from seesaw.io.writers import TABLE_ENDINGS, check_destination, write_table
+    from seesaw.io.writers import TABLE_ENDINGS, check_output, write_table
 
-    check_destination(output, TABLE_ENDINGS, [table])
+    check_output(output, TABLE_ENDINGS, [table], "source,target,weight$")
     progress = TerminalProgress(run.quiet)
     edges = seesaw.shared_edges(
         table, by, id=id, separator=separator, max_group=max_group, progress=progress

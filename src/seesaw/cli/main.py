@@ -104,7 +104,7 @@ def compare(
         seconds = DEFAULT_SECONDS
     if task.task == "multilabel" and label and source.nodes:
         source = replace(source, lists=[*(source.lists or ()), label])
-    require_free(output, COMPARISON_FILES)
+    require_free(output, COMPARISON_FILES, source.paths)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read(progress)
         if seconds is not None and seconds > 0:  # reading counts too
@@ -147,13 +147,13 @@ def embed(
     verbatim: Verbatim = False,
 ) -> None:
     """Write a vector for each node."""
-    from seesaw.io.writers import VECTOR_ENDINGS, check_destination
+    from seesaw.io.writers import VECTOR_ENDINGS, check_output
 
     settings: dict[str, Any] = parse_settings(assignments or [])
     if dim is not None:
         settings["dim"] = dim
     with_settings(resolve(method), settings)
-    check_destination(output, VECTOR_ENDINGS, source.paths)
+    check_output(output, VECTOR_ENDINGS, source.paths)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read(progress)
         embedding = seesaw.embed(
@@ -184,9 +184,9 @@ def predict(
     verbatim: Verbatim = False,
 ) -> None:
     """Apply a saved model to its own graph, or to a grown or different one."""
-    from seesaw.io.writers import TABLE_ENDINGS, check_destination, write_table
+    from seesaw.io.writers import TABLE_ENDINGS, check_output, write_table
 
-    check_destination(output, TABLE_ENDINGS, [*source.paths, pairs])
+    check_output(output, TABLE_ENDINGS, [*source.paths, pairs])
     model = seesaw.load(folder)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read_if_given(progress)

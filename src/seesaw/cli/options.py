@@ -17,6 +17,10 @@ def _reading(text: str, metavar: str = "COL") -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading the graph")
 
 
+def _switch(name: str, text: str) -> Any:
+    return typer.Option(name, help=text, rich_help_panel="Reading the graph")
+
+
 def _running(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Running", **settings)
 
@@ -46,22 +50,15 @@ class GraphOptions:
     lists: Annotated[
         list[str] | None, _reading("A column with a row for each of a node's values.")
     ] = None
-    directed: Annotated[
-        bool,
-        typer.Option(
-            "--directed", help="Keep the edges' direction.", rich_help_panel="Reading the graph"
-        ),
-    ] = False
+    directed: Annotated[bool, _switch("--directed", "Keep the edges' direction.")] = False
     format: Annotated[str | None, _reading("For a file that could be either.", "edges|adjlist")] = (
         None
     )
     drop_unlisted: Annotated[
-        bool,
-        typer.Option(
-            "--drop-unlisted",
-            help="Leave out nodes that only the edges name.",
-            rich_help_panel="Reading the graph",
-        ),
+        bool, _switch("--drop-unlisted", "Leave out nodes that only the edges name.")
+    ] = False
+    bipartite: Annotated[
+        bool, _switch("--bipartite", "A source and a target with one id are two nodes.")
     ] = False
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array, Matrix
+from seesaw.arrays import Array, Matrix, row_of_entries
 from seesaw.catalogue.recipes import Majority
 from seesaw.catalogue.traits import has_vectors, reads_matrix, serves_other_graphs
 from seesaw.comparison.contest import Contest
@@ -14,6 +14,7 @@ from seesaw.comparison.leaderboard import Entry
 from seesaw.delivery.blend import Member, blend
 from seesaw.delivery.calibration import Calibration
 from seesaw.delivery.saved import SavedModel
+from seesaw.errors import first_line
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import degree_profile, mean_operator
 from seesaw.graph import Graph
@@ -21,7 +22,9 @@ from seesaw.tasks.links import LinkTask
 from seesaw.tasks.nodes import NodeSupervision, NodeTask
 from seesaw.trials.replay import Served, replay, weights_of
 from seesaw.trials.scorer import measure, score, scores_of
-from seesaw.trials.trial import decoder_for, refit_trial
+from seesaw.trials.trial import TRIAL_FAILURES, decoder_for, refit_trial
+
+_SAVED_EDGES = 500
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Delivery:
     model: SavedModel
     facts: dict[str, Any]  # `delivered` in results.json
     scores: Array  # the blend's, before it learned any held-out label
+    notes: list[str]
 
 
 def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
@@ -43,14 +47,25 @@ def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
         "parameters": sum(_size(e) for e, m in zip(entries, members, strict=True) if m.weight),
         "refitted": refit or isinstance(task, LinkTask),
     }
+    notes = []
     if facts["refitted"]:
-        served = Served(replace(served.data, adjacency=graph.adjacency), task.with_all_labels())
+        whole = Served(replace(served.data, adjacency=graph.adjacency), task.with_all_labels())
         if isinstance(task, LinkTask) and contest.setup.attributes.is_stand_in:
-            served = replace(served, data=contest.setup.inputs.data(graph, contest.runtime))
-        for index, entry in enumerate(entries):
+            whole = replace(whole, data=contest.setup.inputs.data(graph, contest.runtime))
+        try:
             # One kept only for its vectors needs no more labels.
-            if members[index].weight:
-                members[index], means[index] = _refitted(members[index], entry, served, contest)
+            again = [
+                _refitted(member, entry, whole, contest) if member.weight else (member, mean)
+                for member, entry, mean in zip(members, entries, means, strict=True)
+            ]
+        except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
+            facts["refitted"] = False
+            notes.append(
+                f"Warning: training again stopped ({first_line(error)}), so the model is as it "
+                "was scored."
+            )
+        else:
+            members, means, served = [m for m, _ in again], [mean for _, mean in again], whole
     embedder = next((i for i, member in enumerate(members) if has_vectors(member.recipe)), None)
     scores = _blended(members, means, last, contest)
     arrays: dict[str, Matrix] = {"vectors": _vectors(members, embedder, served, scores, contest)}
@@ -61,6 +76,7 @@ def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
             "scores": scores.astype(np.float32),
             "train": known.train,
             "train_labels": known.train_labels,
+            "edges": _some_edges(graph),
         }
     elif known is not None:
         is_read = any(reads_matrix(member.recipe) for member in members)
@@ -83,7 +99,7 @@ def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
         model = replace(
             model, label=task.label, classes=task.classes, centre=task.centre, unit=task.unit
         )
-    return Delivery(model, facts, scored)
+    return Delivery(model, facts, scored, notes)
 
 
 def _choose(contest: Contest) -> tuple[list[Entry], list[Member], Calibration, Array]:
@@ -114,7 +130,11 @@ def _choose(contest: Contest) -> tuple[list[Entry], list[Member], Calibration, A
         )
         for test in (has_vectors, serves_other_graphs)
     ]
-    kept = [i for i, weight in enumerate(weights) if weight or i in spare]
+    kept = np.flatnonzero(weights).tolist()
+    room = (contest.max_parameters or np.inf) - sum(_size(ranked[index]) for index in kept)
+    for index in spare:
+        if index not in (-1, *kept) and (size := ranked[index].runs[0].parameters) <= room:
+            kept, room = sorted([*kept, index]), room - size
     decoder, members = decoder_for(contest.known), []
     for index in kept:
         entry, weight = ranked[index], float(weights[index])
@@ -127,6 +147,14 @@ def _choose(contest: Contest) -> tuple[list[Entry], list[Member], Calibration, A
         members,
         last,
         last.apply(val, task.kind) if is_blend else val,
+    )
+
+
+def _some_edges(graph: Graph) -> Array:
+    """Enough to tell later whether a graph with the same ids is the same graph."""
+    every = graph.adjacency.nnz // _SAVED_EDGES + 1
+    return np.column_stack(
+        [row_of_entries(graph.adjacency)[::every], graph.adjacency.indices[::every]]
     )
 
 

@@ -14,6 +14,7 @@ _MOST_MEMBERS = 8
 _FOLDS = 5
 _TOLERANCE = 1.01  # validation flatters a single method, which was stopped and tuned on it
 _FEW_CASES = 40
+_CLOSE = 1.3  # times the winner's squared error
 
 
 def choose_weights(scores: Array, targets: Array) -> tuple[Array, Array]:
@@ -23,8 +24,10 @@ def choose_weights(scores: Array, targets: Array) -> tuple[Array, Array]:
     blends lose to one method chosen in the same way, the best method gets all the weight.
     """
     methods, cases = scores.shape[:2]
-    if cases < _FEW_CASES:  # too few to choose by, so the leaders share equally
-        weights = (np.arange(methods) < 3) / min(methods, 3)
+    if cases < _FEW_CASES:  # too few to choose by, so the leaders that are close share equally
+        losses = np.square(scores - targets).sum(axis=(1, 2))
+        is_close = (np.arange(methods) < 3) & (losses <= _CLOSE * losses[0])
+        weights = is_close / is_close.sum()
         return weights, np.tensordot(weights, scores, 1)
     errors = (scores - targets).transpose(1, 0, 2)
     rng, blended = np.random.default_rng(0), np.empty(targets.shape)

@@ -22,7 +22,11 @@ class Gap:
     metric: Metric
 
     def choose(self, better: str, worse: str, unclear: str) -> str:
-        return unclear if abs(self.mean) <= self.margin else better if self.mean > 0 else worse
+        return unclear if not self.is_clear else better if self.mean > 0 else worse
+
+    @property
+    def is_clear(self) -> bool:
+        return abs(self.mean) > self.margin
 
     @property
     def is_ahead(self) -> bool:

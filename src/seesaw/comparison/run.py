@@ -90,6 +90,9 @@ def run_comparison(graph: Graph, request: Request, runtime: Runtime) -> Comparis
         )
 
     task, delivery = contest.task, deliver(contest, graph, refit=request.refit)
+    for note in delivery.notes:
+        notes.append(note)
+        runtime.progress.note(note)
     has_classes = isinstance(task, NodeTask) and task.known.has_classes
     homophily = (
         measure_homophily(graph.adjacency, task.labels)

@@ -72,8 +72,8 @@ class Verdict:
 
     def _tie(self) -> Iterator[str]:
         winner, *others = self.ranked
-        gaps = [(entry, paired_gap(winner, entry, self.task, "val")) for entry in others[:8]]
-        tied = [(entry, gap) for entry, gap in gaps if gap and not gap.is_ahead]
+        gaps = [(entry, found) for entry in others[:8] if (found := self._choosing_gaps(entry))]
+        tied = [(e, found[0]) for e, found in gaps if not any(gap.is_clear for gap in found)]
         if tied:
             rival, gap = min(tied, key=lambda pair: pair[0].seconds)
             cheapest = min(winner, rival, key=lambda entry: entry.seconds)
@@ -82,8 +82,23 @@ class Verdict:
                 f"It is a tie with {rival.method} ({gap}){more}. If you want one method, take the "
                 f"cheapest: {cheapest.method}."
             )
-        elif gaps and gaps[0][1]:
-            yield f"It is ahead of {others[0].method} ({gaps[0][1]})."
+        elif gaps:
+            rival, (gap, *hard) = gaps[0]
+            if hard:
+                yield (
+                    f"Against {rival.method} it is {gap} on {gap.metric.title}, and {hard[0]} on "
+                    "hard negatives. Both count in the choice."
+                )
+            else:
+                yield f"It is ahead of {rival.method} ({gap})."
+
+    def _choosing_gaps(self, rival: Entry) -> list[Gap]:
+        """The winner's lead on each score that orders the leaderboard."""
+        winner, task = self.ranked[0], self.task
+        gaps = [paired_gap(winner, rival, task, "val")]
+        if task.kind == "links":
+            gaps.append(paired_gap(winner, rival, task, "hard", metric="roc_auc"))
+        return [gap for gap in gaps if gap]
 
     def _inputs(self) -> Iterator[str]:
         """The best method with each input, against the best without it."""
@@ -97,10 +112,24 @@ class Verdict:
         for subject, uses in contrasts.items():
             first = self.contest.best(uses)
             second = self.contest.best(lambda recipe: not uses(recipe))  # noqa: B023
-            if first and second and (gap := self._gap(first, second)):
+            if (
+                first
+                and second
+                and self._has_fair_rival(first, uses)
+                and (gap := self._gap(first, second))
+            ):
                 effect = gap.choose("helps", "does not help", "makes no clear difference")
                 rivals = f"{first.method} against {second.method}"
                 yield f"{subject} {effect}: {rivals} {self.where} is {gap}."
+
+    def _has_fair_rival(self, first: Entry, uses: Callable[[Recipe], Any]) -> bool:
+        """Whether some method lacks that input alone. Otherwise it gets the other's credit."""
+        inputs = [
+            traits.reads_edges,
+            *[traits.reads_attributes] * (not self.contest.setup.lacks_attributes),
+        ]
+        kept = [reads for reads in inputs if reads is not uses and reads(first.recipe)]
+        return bool(self.contest.best(lambda r: not uses(r) and all(reads(r) for reads in kept)))
 
     def _collapse(self) -> Iterator[str]:
         # Training on labels lowers the rank by itself, so only self-supervised vectors are judged.

@@ -33,7 +33,7 @@ class SavedModel:
     inputs: Inputs
     members: list[Member]
     calibration: Calibration
-    # Always `vectors`. For labels: the delivered `scores`, `train` and `train_labels`.
+    # Always `vectors`. For labels: the delivered `scores`, `train`, `train_labels`, some `edges`.
     # For links: `adjacency`, and perhaps `attributes` and `sides`.
     arrays: dict[str, Matrix]
     label: str | None = None

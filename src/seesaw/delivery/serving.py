@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, undirected
+from seesaw.catalogue.recipes import Majority
 from seesaw.catalogue.traits import serves_other_graphs
 from seesaw.columns import rows_of
 from seesaw.delivery.blend import Member, blend
@@ -29,6 +30,7 @@ from seesaw.trials.trial import Trial
 
 SUGGESTIONS = 10
 _LEAST_OLD_SHARE = 0.1  # of a graph's nodes, for it to count as the model's own, grown
+_LEAST_EDGES = 20
 _NONE: Array = np.empty(0, np.int64)
 
 
@@ -48,6 +50,23 @@ class Serving:
             runtime.progress.note(
                 f"The model has not seen {counted(int(np.sum(self.origin < 0)), 'node')}."
             )
+            self._check_kinship(graph)
+
+    def _check_kinship(self, graph: Graph) -> None:
+        """Two unrelated graphs share ids if both number their nodes."""
+        ends = self.model.arrays.get("edges", _NONE.reshape(0, 2))
+        rows = rows_of(pl.Series(self.model.ids), graph.ids)[ends]
+        rows = rows[rows.min(axis=1) >= 0]
+        builds_on_old = not all(
+            serves_other_graphs(m.recipe) for m in self.model.members if m.weight
+        )
+        if builds_on_old and len(rows) >= _LEAST_EDGES:
+            share = np.mean(graph.adjacency[rows[:, 0], rows[:, 1]] > 0)
+            if share < _LEAST_OLD_SHARE:
+                self.runtime.progress.note(
+                    f"Warning: these ids are taken for the nodes of training, but only {share:.0%} "
+                    "of those nodes' edges are here. If this is another graph, give it other ids."
+                )
 
     def node_predictions(self) -> pl.DataFrame:
         model = self.model
@@ -112,8 +131,12 @@ class Serving:
         """On a graph of strangers, only what needs none of the old nodes."""
         if not self._is_stranger or all(serves_other_graphs(m.recipe) for m in members):
             return members
-        able = [member for member in members if serves_other_graphs(member.recipe)]
-        able = able or [m for m in self.model.members if serves_other_graphs(m.recipe)][:1]
+        able = [
+            m
+            for m in self.model.members
+            if serves_other_graphs(m.recipe) and not isinstance(m.recipe, Majority)
+        ]
+        able = [member for member in able if member.weight] or able[:1]
         if not able:
             raise self._strange(members)
         self.runtime.progress.note(
@@ -154,7 +177,7 @@ class Serving:
 
     def _read_pairs(self, source: Any) -> Array:
         known = open_table(pl.DataFrame({"id": self.ids}), "the graph")
-        records = read_edges(open_table(source, "the pairs"), known)
+        records = read_edges(open_table(source, "the pairs"), known, weighted=False)
         ends = pl.concat([records.sources.rename("id"), records.targets.rename("id")])
         rows = rows_of(ends, self.ids)
         if len(strangers := ends.filter(rows < 0).unique(maintain_order=True)):

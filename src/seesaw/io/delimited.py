@@ -24,6 +24,7 @@ _COMMENT = re.compile(r"[#%](?:[^\w,;|]|$)")
 _FIRST_UNMARKED = re.compile(r"(?m)^[^#%\n]")
 _MARKED_ID = re.compile(r"[\s,;|]%\w")
 _ID_AND_WORDS = re.compile(r"(?m)^[ \t]*(\S+)[ \t]*(.*)$")
+_NETWORKX_NUMBER = re.compile(r"'(\w+)': (?:np\.\w+\()?([-+]?[\d.]+(?:e[-+]?\d+)?)")
 _NETWORKX_DATA = re.compile(r"(?m) \{(?:'.*)?\}$")
 
 
@@ -33,12 +34,12 @@ def parse_table(
     """Any header is still the first row. With `free_text`, a line may be an id and then words."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     _require_short_lines(text, name)
-    skipped, comments, text = _skip_comments(text)
+    preamble = text[:200] if text.startswith(("#", "%")) else ""
+    skipped, comments, text = _skip_comments(_with_plain_comments(text))
     if not text.strip():
         raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
     if _NETWORKX_DATA.search(text.partition("\n")[0]):
-        text = "source target weight\n" + _NETWORKX_DATA.sub(_networkx_weight, text)
-        skipped -= 1
+        text, skipped = _from_networkx(text), skipped - 1
     separator, width = _choose_separator(text[:_SAMPLE_CHARACTERS], separator or _SEPARATORS + " ")
     if free_text and width == 1 and _is_id_and_words(text[:_SAMPLE_CHARACTERS]):
         text, separator, width = _ID_AND_WORDS.sub(_quoted_pair, text), "\t", 2
@@ -61,12 +62,16 @@ def parse_table(
         comments += text.count(f"\n{comment}") - _quoted_comments(text, separator, comment)
     if comments:
         notes.append(f"Skipped {counted(comments, 'comment line')} in {name}.")
+    if len(next(_records(text, separator), (0, []))[1]) == width - 1 > 1 and text[0] == '"':
+        text = f'""{separator}{text}'  # R's header has no cell above the row names
     frame = _parse(text, name, separator, comment, skipped)
+    if not frame.height:
+        raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
 
     def place(row: int) -> str:
         return f"line {skipped + next(islice(_records(text, separator, comment), row, None))[0]}"
 
-    return Table(name, frame, True, separator != ",", notes, place)
+    return Table(name, frame, True, separator != ",", notes, place, preamble)
 
 
 def _require_short_lines(text: str, name: str) -> None:
@@ -105,9 +110,32 @@ def _skip_comments(text: str) -> tuple[int, int, str]:
     return lines, comments, text[start:]
 
 
-def _networkx_weight(data: re.Match[str]) -> str:
-    weight = re.search(r"'weight': ([^,} ]+)", data[0])
-    return f" {weight[1] if weight else 1}"
+def _with_plain_comments(text: str) -> str:
+    """Between spaces, `#3 4` is a comment as in NetworkX, unless ids are hashtags."""
+    if not (text.startswith("#") or "\n#" in text) or '"' in text:
+        return text
+    sample = text[:_SAMPLE_CHARACTERS]
+    rows = [line for line in sample.split("\n") if line and line[0] not in "#%"]
+    has_tags = 2 * len(rows) < len(re.findall(r"(?m)^#\w", sample)) or any(
+        "#" in row for row in rows
+    )
+    if has_tags or any(re.search("[,;|\t]", row) for row in rows[:_SAMPLE_ROWS]):
+        return text
+    return re.sub(r"(?m)^(?:#|% )", "# ", text)
+
+
+def _from_networkx(text: str) -> str:
+    """`a b {'weight': 2}` as a table, with a column for each key that holds numbers."""
+    keys = list(dict.fromkeys(key for key, _ in _NETWORKX_NUMBER.findall(text)))
+    keys += ["weight"] * ("'weight':" in text and "weight" not in keys)
+
+    def cells(data: re.Match[str]) -> str:
+        found = {"weight": "?" if "'weight':" in data[0] else "1"} | dict(
+            _NETWORKX_NUMBER.findall(data[0])
+        )
+        return "".join(f" {found.get(key, 'NA')}" for key in keys)
+
+    return " ".join(["source", "target", *keys]) + "\n" + _NETWORKX_DATA.sub(cells, text)
 
 
 def _records(

@@ -8,11 +8,10 @@ from typing import Any
 import polars as pl
 
 from seesaw.errors import SeesawError
+from seesaw.io.ends import named_ends
 from seesaw.io.files import File
-from seesaw.io.table import Table, frame_of, series_of
+from seesaw.io.table import INDEX, Table, frame_of, series_of
 from seesaw.limits import MOST_NESTING, require_columns_within
-
-_COLUMN_NAMES = {"id", "source", "src", "from"}
 
 
 @dataclass(frozen=True)
@@ -85,17 +84,24 @@ def all_are(values: Any, kind: Any) -> bool:
 
 
 def is_map_by_id(value: Any) -> bool:
-    """As against a table by columns, which is what pandas writes."""
-    if not isinstance(value, dict) or not value or {"columns", "data"} <= value.keys():
+    """As against one of the layouts in which pandas writes a table."""
+    if (
+        not isinstance(value, dict)
+        or not value
+        or ("data" in value and {"columns", "schema"} & value.keys())
+    ):
         return False
     cells = list(value.values())
     if all_are(cells, dict):
-        is_by_row = all(key.isdecimal() for key in cells[0]) and not all_are(
+        is_even = all(cell.keys() == cells[0].keys() for cell in cells) and not all_are(
             cells[0].values(), dict
         )
-        return not (is_by_row and all(cell.keys() == cells[0].keys() for cell in cells))
+        # Keyed by rows inside, if they are numbers, or are more than the keys outside.
+        return not (
+            is_even and (all(key.isdecimal() for key in cells[0]) or len(cells[0]) > len(cells))
+        )
     is_even = all_are(cells, list) and len(set(map(len, cells))) == 1
-    return not (is_even and _COLUMN_NAMES & {key.lower() for key in value})
+    return not (is_even and ("id" in value or named_ends(list(value))))
 
 
 def document_table(document: Document, name: str) -> Table:
@@ -106,10 +112,23 @@ def document_table(document: Document, name: str) -> Table:
         column = Table(name, pl.DataFrame()).stem.removesuffix("id") or "value"
         cells = (cell if isinstance(cell, dict) else {column: cell} for cell in value.values())
         return Table(name, frame_of(map(keyed, value, cells), name))
-    if isinstance(value, dict) and {"columns", "data"} <= value.keys():
-        value = [value["columns"], *value["data"]] if all_are(value.values(), list) else [value]
+    if (
+        isinstance(value, dict)
+        and isinstance(value.get("data"), list)
+        and {"columns", "schema"} & value.keys()
+    ):
+        rows = value["data"]
+        if "columns" in value:
+            index = value.get("index", range(len(rows)))
+            rows = [
+                {INDEX: i, **dict(zip(value["columns"], row, strict=False))}
+                for i, row in zip(index, rows, strict=False)
+            ]
+        value = rows
     elif isinstance(value, dict):
         columns = {k: list(v.values()) if isinstance(v, dict) else v for k, v in value.items()}
+        if isinstance(first := next(iter(value.values())), dict):
+            columns = {INDEX: list(first)} | columns
         return Table(name, pl.DataFrame([series_of(*column) for column in columns.items()]))
 
     def place(row: int) -> str:

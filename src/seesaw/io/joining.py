@@ -78,6 +78,11 @@ def joined_features(
             )
     rows = rows_of(ids, named[firsts])
     rows = np.where(rows < 0, -1, firsts[rows].astype(np.int64))
+    if features.are_indices and np.ptp(matrix.sum(axis=1)) == 0 and matrix.sum() > matrix.shape[0]:
+        notes.append(
+            "Warning: the features' lists are all as long, and were read as indices. "
+            "If they are vectors, write their numbers with a decimal point."
+        )
     kind = "indexed" if features.are_indices else "sparse" if sp.issparse(matrix) else "dense"
     blank = f", blank for {counted(int(np.sum(rows < 0)), 'node')}" if rows.min() < 0 else ""
     return _gathered(matrix, rows), [

@@ -12,11 +12,13 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Matrix, compact
+from seesaw.columns import as_text
 from seesaw.errors import SeesawError
 from seesaw.io.documents import read_document
 from seesaw.io.files import File
 from seesaw.io.formats.adjacency import read_matrix_market
-from seesaw.io.table import series_of
+from seesaw.io.table import INDEX, series_of
+from seesaw.io.tables import open_table
 from seesaw.limits import MOST_FEATURES
 
 _UNREADABLE = (
@@ -73,6 +75,8 @@ def read_features(source: Any) -> Features:
 def _features(source: Any) -> Features:
     if isinstance(source, Mapping):
         return _from_map(source)
+    if hasattr(source, "columns"):
+        return _from_frame(open_table(source, "the features", of_nodes=True).frame)
     if hasattr(source, "ids") and hasattr(source, "vectors"):
         return Features(source.vectors, series_of("id", source.ids))
     if not isinstance(source, str | os.PathLike):
@@ -107,13 +111,28 @@ def load_matrix(file: File) -> Any:
         ) from None
 
 
+def _from_frame(frame: pl.DataFrame) -> Features:
+    """By id if it has ids, and not just row numbers."""
+    if INDEX in frame.columns and frame[INDEX].equals(pl.int_range(len(frame), eager=True)):
+        frame = frame.drop(INDEX)
+    key = "id" if "id" in frame.columns else frame.columns[0]
+    if key in ("id", INDEX) or not frame[key].dtype.is_numeric():
+        return Features(frame.drop(key, INDEX, strict=False).to_numpy(), as_text(frame[key]))
+    return Features(frame.to_numpy())
+
+
 def _from_map(by_id: Mapping[Any, Any]) -> Features:
     """Each id's indices; or its vector, if all are as long and they can't be sets of indices."""
     ids, rows = series_of("id", list(by_id)), [list(row) for row in by_id.values()]
     values, lengths = np.array([x for row in rows for x in row], np.float64), list(map(len, rows))
     are_indices = bool(np.all((values >= 0) & (values % 1 == 0)))
+    is_written_as_vectors = any(isinstance(x, float) for x in rows[0]) or (
+        values.max() < 2 <= lengths[0]
+    )
     repeats = sum(len(set(row)) < len(row) for row in rows)
-    if len(set(lengths)) == 1 and (not are_indices or 2 * repeats > len(rows)):
+    if len(set(lengths)) == 1 and (
+        not are_indices or 2 * repeats > len(rows) or is_written_as_vectors
+    ):
         return Features(values.reshape(len(rows), -1), ids)
     if not are_indices:
         raise ValueError

@@ -8,7 +8,7 @@ import polars as pl
 
 from seesaw.columns import as_text
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.io.table import Table
+from seesaw.io.table import INDEX, Table
 
 _ID_NAMES = ("id", "node", "node_id", "nodeid", "~id", "name", "key")
 _MOST_ID_CANDIDATES = 50
@@ -53,13 +53,19 @@ def read_nodes(
     Without a header, a table that is not `alone` names its columns after its file.
     """
     table = table.below_banner(lambda row: _names_an_id(row, linked))
-    notes = list(table.notes)
     headless = table.is_text and not (id_column in table.first_row or _has_header(table, linked))
     if table.is_text and not headless:
         table = table.with_header()
+    notes = list(table.notes)
     if not table.frame.height:
         raise SeesawError(f"{table.name} has no nodes. Give it a row for each node.")
-    key = table.column(id_column).name if id_column else _choose_key(table, linked, not headless)
+    key = (
+        table.column(id_column).name
+        if id_column
+        else _choose_key(table, linked, not headless, notes)
+    )
+    if key != INDEX:
+        table = replace(table, frame=table.frame.drop(INDEX, strict=False))
     if headless and (others := [name for name in table.frame.columns if name != key]):
         if not alone:
             short = len(others) == 1
@@ -73,6 +79,7 @@ def read_nodes(
     require_match(
         ids, linked, f"column {key!r} of {table.name}", ", or name the right column with --id"
     )
+    _refuse_offset(ids, linked, table.name)
     if key != "id":
         notes.append(f"The ids of {table.name} are column {key!r}, which matches the edges.")
     if ids[-1].lower() in ("total", "grand total", "sum") and ids[-1] not in linked:
@@ -88,14 +95,29 @@ def read_nodes(
             f"Merged {counted(len(ids) - int(kept.sum()), 'repeated row')} of {table.name}."
         )
     columns = [
-        part for column in frame.filter(kept) if column.name != key for part in _spread(column)
+        part
+        for column in frame.filter(kept)
+        if column.name != key
+        for part in _spread(column, frame.columns)
     ]
     return NodeRecords(
         ids.filter(kept).alias("id"), replace(table, frame=pl.DataFrame(columns)), ids, notes
     )
 
 
-def _spread(column: pl.Series) -> list[pl.Series]:
+def _refuse_offset(ids: pl.Series, linked: pl.Series, name: str) -> None:
+    """Counting from 0 in one file and from 1 in the other would put each row on the next node."""
+    if len(ids) != len(linked) or _matches(ids, linked) == len(linked):
+        return
+    ours, theirs = (side.cast(pl.Int64, strict=False).sort() for side in (ids, linked))
+    if not (ours.has_nulls() or theirs.has_nulls()) and set(ours - theirs) in ({1}, {-1}):
+        raise SeesawError(
+            f"{name} numbers the nodes from {ours[0]}, and the graph from {theirs[0]}. "
+            "Shift one of them by 1."
+        )
+
+
+def _spread(column: pl.Series, taken: list[str]) -> list[pl.Series]:
     """A column of vectors as a column for each place. Any other stays as it is."""
     lists = column.arr.to_list() if column.dtype == pl.Array else column
     if lists.dtype != pl.List or lists.list.len().drop_nulls().n_unique() != 1:
@@ -107,7 +129,8 @@ def _spread(column: pl.Series) -> list[pl.Series]:
     if numbers.has_nulls() or (not items.dtype.is_float() and (numbers % 1 == 0).all()):
         return [column]
     places = range(lists.list.len().drop_nulls()[0])
-    return [lists.list.get(i).cast(pl.Float64).alias(f"{column.name}_{i}") for i in places]
+    mark = "_" if all(f"{column.name}_{i}" not in taken for i in places) else "#"
+    return [lists.list.get(i).cast(pl.Float64).alias(f"{column.name}{mark}{i}") for i in places]
 
 
 def _listed_columns(frame: pl.DataFrame, key: str, name: str, lists: Sequence[str]) -> list[str]:
@@ -146,7 +169,15 @@ def _has_header(table: Table, linked: pl.Series) -> bool:
 
 def _candidates(table: Table, linked: pl.Series) -> list[str]:
     """The columns that hold about as many of the edges' ids as any, the best first."""
-    plain = [c for c in table.frame if not c.dtype.is_nested() and c.dtype != pl.Binary]
+    plain = [
+        c
+        for c in table.frame
+        if not c.dtype.is_nested() and c.dtype not in (pl.Binary, pl.Duration, pl.Object)
+    ]
+    if any(_likeness(c.name) == 3 for c in plain):  # row numbers must not hide a mismatch of those
+        plain = [
+            c for c in plain if c.name != INDEX or not c.equals(pl.int_range(len(c), eager=True))
+        ]
     tried = [c for i, c in enumerate(plain) if i < _MOST_ID_CANDIDATES or _likeness(c.name) > 1]
     matches = {c.name: _matches(spelled_like(as_text(c), linked), linked) for c in tried}
     if not matches:
@@ -157,14 +188,14 @@ def _candidates(table: Table, linked: pl.Series) -> list[str]:
 
 def _likeness(name: str) -> int:
     """How much a column's name sounds like the id. Row numbers match numeric ids by accident."""
-    if name in ("column_1", "Unnamed: 0") or name.lower() in ("index", "row", "#"):
+    if name in ("column_1", "Unnamed: 0", INDEX) or name.lower() in ("index", "row", "#"):
         return 0
     if name.lower() in _ID_NAMES:
         return 3
     return 2 if re.search(r"(?i)id(\(\w+\))?$", name) else 1
 
 
-def _choose_key(table: Table, linked: pl.Series, has_header: bool) -> str:
+def _choose_key(table: Table, linked: pl.Series, has_header: bool, notes: list[str]) -> str:
     candidates = _candidates(table, linked)
     if not has_header:
         return candidates[0]
@@ -177,5 +208,14 @@ def _choose_key(table: Table, linked: pl.Series, has_header: bool) -> str:
             raise SeesawError(
                 f"Columns {best!r} and {rival!r} of {table.name} both match the ids of the edges. "
                 "Name the right one with --id."
+            )
+        if (
+            (_likeness(rival), _likeness(best)) == (0, 1)
+            and could_be_key
+            and not theirs.equals(ids)
+        ):
+            notes.append(
+                f"Warning: {rival!r} of {table.name} matches the edges too, and was taken for row "
+                f"numbers. If it holds the ids, add --id {rival!r}."
             )
     return best

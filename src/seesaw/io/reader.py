@@ -43,6 +43,7 @@ class ReadOptions:
     lists: Sequence[str] = ()
     format: str | None = None
     drop_unlisted: bool = False
+    bipartite: bool = False
 
 
 def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
@@ -76,8 +77,14 @@ def _benchmark(name: str, options: ReadOptions, progress: Progress) -> Graph:
 
 def _assembled(source: Source, options: ReadOptions) -> Graph:
     tables = [open_table(table, "the node table", of_nodes=True) for table in options.nodes]
+    if options.bipartite and source.nodes is not None:
+        raise SeesawError(
+            "--bipartite is for an edge list, and this has its own nodes. Leave it out."
+        )
     columns = options.source, options.target, options.weight, options.ignore
-    edges = read_edges(source.edges, next(iter(tables), source.nodes), *columns)
+    edges = read_edges(
+        source.edges, next(iter(tables), source.nodes), *columns, bipartite=options.bipartite
+    )
     if source.key is None:
         edges = _through_floats(edges, source.edges.name)
     interleaved = np.arange(2 * len(edges.sources)).reshape(2, -1).T.ravel()

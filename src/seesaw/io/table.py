@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from seesaw.columns import as_text, find_column
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, counted
 from seesaw.limits import require_columns_within, require_memory
 
+INDEX = "(index)"  # a pandas index with no name, which is kept only if it holds the ids
 _SURELY_THOUSANDS = r"^[-+]?\d{1,3},\d{3}(?:\.\d+|(?:,\d{3})+(?:\.\d+)?)$"
 
 
@@ -23,6 +24,7 @@ class Table:
     decimal_comma: bool = False  # whether a comma inside a number may be its decimal sign
     notes: list[str] = field(default_factory=list)
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    preamble: str = ""  # the comments above a text table
     folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
 
     @property
@@ -52,8 +54,21 @@ class Table:
                 raise SeesawError(f"{self.name} has two columns named {name!r}. Rename one.")
             if name or body[column].count():
                 names[name or column] = column
+        # Files that were joined end to end repeat their header.
+        pairs = zip(body.columns[:3], self.frame.row(0), strict=False)
+        again = body.select(
+            pl.all_horizontal(pl.col(c).eq_missing(cell) for c, cell in pairs)
+        ).to_series()
+        rows, notes = (~again).arg_true(), self.notes
+        if again.any() and body.filter(again).unique().rows() == [self.frame.row(0)]:
+            body, notes = (
+                body[rows],
+                [*notes, f"Skipped {counted(int(again.sum()), 'repeated header')} in {self.name}."],
+            )
+        else:
+            rows = pl.int_range(body.height, eager=True)
         frame = pl.DataFrame([body[old].alias(new) for new, old in names.items()])
-        return replace(self, frame=frame, place=lambda row: self.place(row + 1))
+        return replace(self, frame=frame, notes=notes, place=lambda row: self.place(rows[row] + 1))
 
     def column(self, name: str) -> pl.Series:
         return find_column(self.frame, name, f" in {self.name}")

@@ -12,7 +12,7 @@ from seesaw.io.delimited import parse_table
 from seesaw.io.documents import document_table, read_document
 from seesaw.io.files import File
 from seesaw.io.spreadsheets import Workbook
-from seesaw.io.table import Table, series_of
+from seesaw.io.table import INDEX, Table, series_of
 from seesaw.limits import require_columns_within, require_memory
 
 _OTHER_FORMATS = (
@@ -35,7 +35,7 @@ def open_table(source: Any, role: str, *, of_nodes: bool = False) -> Table:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return Table(role, source.lazy().collect())
     if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
-        return Table(role, _from_pandas(source, role))
+        return Table(role, _from_pandas(source, role, with_index=of_nodes))
     if not isinstance(source, str | os.PathLike):
         raise SeesawError(
             f"Cannot read {role} from a {type(source).__name__}. Give a path or a data frame."
@@ -72,13 +72,19 @@ def _from_parquet(file: File) -> pl.DataFrame:
         raise SeesawError(
             f"{file.path} is a damaged Parquet file ({error}). Export it again."
         ) from None
-    return frame.rename({"__index_level_0__": "Unnamed: 0"}, strict=False)  # pandas' index
+    return frame.rename({"__index_level_0__": INDEX}, strict=False)  # pandas' index
 
 
-def _from_pandas(frame: Any, role: str) -> pl.DataFrame:
+def _from_pandas(frame: Any, role: str, *, with_index: bool) -> pl.DataFrame:
     """Column by column, which needs no pyarrow and lets 2 and "2" share a column."""
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+    if any(frame.index.names):
         frame = frame.reset_index(drop=frame.index.name in frame.columns)
+    elif frame.index.dtype.kind not in "iu":
+        frame = frame.reset_index()
+    elif frame.index.is_unique and (
+        with_index or (frame.index.equals(frame.columns) and len(frame) > 3)
+    ):
+        frame = frame.reset_index(names=INDEX)
     if frame.columns.has_duplicates:
         raise SeesawError(f"Two columns of {role} have the same name. Rename one.")
     columns = []

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
@@ -13,19 +14,49 @@ from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.io.formulas import guard_formulas
 from seesaw.store.files import atomic, require_writable
-from seesaw.store.outputs import require_no_input
+from seesaw.store.outputs import not_ours, require_no_input
 
 TABLE_ENDINGS = (".csv", ".parquet")
 VECTOR_ENDINGS = (".npz", *TABLE_ENDINGS, ".txt", ".vec", ".emb", ".w2v")
+_OURS = r"id,prediction\b|source,target,score\b|id,v0\b|ids\.npy,vectors\.npy$|word2vec$"
 
 
-def check_destination(
-    path: Path, endings: tuple[str, ...], inputs: Iterable[Path | str | None] = ()
-) -> None:
+def check_destination(path: Path, endings: tuple[str, ...]) -> None:
     if path.suffix.lower() not in endings or path.is_dir():
         raise SeesawError(f"Cannot write {path}. Name a file that ends in {', '.join(endings)}.")
-    require_no_input(path, inputs)
     require_writable(path.parent)
+
+
+def check_output(
+    path: Path, endings: tuple[str, ...], inputs: Iterable[Path | str | None], *also_ours: str
+) -> None:
+    """As `check_destination`, and any file that is there must be an earlier output."""
+    check_destination(path, endings)
+    require_no_input(path, inputs)
+    if (
+        path.exists()
+        and path.stat().st_size
+        and not re.match("|".join([_OURS, *also_ours]), _header(path))
+    ):
+        raise not_ours(path)
+
+
+def _header(path: Path) -> str:
+    try:
+        if path.suffix.lower() == ".parquet":
+            return ",".join(pl.read_parquet_schema(path))
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as archive:
+                return ",".join(archive.namelist())
+        with path.open(encoding="utf-8") as file:
+            first, second = file.readline(1000), file.readline(1 << 20)
+    except (OSError, ValueError, zipfile.BadZipFile, pl.exceptions.PolarsError):
+        return ""
+    return (
+        "word2vec"
+        if re.fullmatch(rf"\d+ {len(second.split()) - 1}\n", first) and "." in second
+        else first
+    )
 
 
 def write_table(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> list[str]:

@@ -1,7 +1,7 @@
 """Making sure that writing a result destroys nothing of the user's."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from seesaw.errors import SeesawError
@@ -15,22 +15,29 @@ COMPARISON_FILES = (
 STUDY_FILES = ("results.json", "results.csv", "report.html", "table.md", "table.tex")
 
 
-def require_free(folder: Path, names: Iterable[str]) -> None:
+def require_free(
+    folder: Path, names: Iterable[str], inputs: Sequence[Path | str | None] = ()
+) -> None:
     """These files may be written in `folder`: they are absent, or an earlier run wrote them."""
     paths = [folder / name for name in names]
     for home in dict.fromkeys(path.parent for path in paths):
         require_writable(home)
     written = _written_in(folder)
     for path in paths:
+        require_no_input(path, inputs)
         if (path.exists() or path.is_symlink()) and path not in written:
-            raise SeesawError(
-                f"{path} is there already, and no earlier run seems to have written it. Move it, "
-                "or choose another place with -o."
-            )
+            raise not_ours(path)
+
+
+def not_ours(path: Path) -> SeesawError:
+    return SeesawError(
+        f"{path} is there already, and no earlier run seems to have written it. Move it, or choose "
+        "another place with -o."
+    )
 
 
 def require_no_input(output: Path, inputs: Iterable[Path | str | None]) -> None:
-    for source in map(Path, filter(None, inputs)):
+    for source in (Path(name).expanduser() for name in inputs if name):
         if output.exists() and source.exists() and output.samefile(source):
             raise SeesawError(f"{output} is also an input. Choose another place with -o.")
 

@@ -11,6 +11,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw.errors import SeesawError, first_line
+from seesaw.io.ends import named_ends
 from seesaw.io.files import File
 from seesaw.io.formats.source import Source
 from seesaw.io.table import Table, series_of
@@ -23,20 +24,27 @@ _COMMENT = re.compile(r"[#%](?:\W|$)")
 
 
 def _split_lines(text: str) -> list[list[str]]:
+    comment = (
+        _COMMENT if re.search(r"(?m)^[^#\n].*#", text) else re.compile(r"#|%(?:\W|$)")
+    )  # hashtags
     lines = [
-        line for line in re.split(r"[\r\n]+", text) if line.strip() and not _COMMENT.match(line)
+        line.strip()
+        for line in re.split(r"[\r\n]+", text)
+        if line.strip() and not comment.match(line)
     ]
-    # "a: b c" and "a<tab>b c" have a mark after the node, and spaces between its neighbours.
-    headed = [re.fullmatch(r"([^:]+):(?:\s+(.*))?", line.strip()) for line in lines]
-    if all(headed):
-        lines = [f"{found[1]} {found[2] or ''}" for found in headed if found]
-    marks = [mark for mark in ",;\t" if any(mark in line.strip() for line in lines)]
-    pattern = f"[{''.join(marks)}]" if marks and not all(headed) else r"[\s,]"
-    return [
-        cells
-        for line in lines
-        if (cells := [c.strip() for c in re.split(pattern, line) if c.strip()])
-    ]
+    # "a: b c" and "a<tab>b c" have a mark after the node, and another between its neighbours.
+    if all(re.fullmatch(r"[^:]+:[^:]*", line) for line in lines):
+        headed = [line.split(":") for line in lines]
+    elif any("\t" in line for line in lines) and all(line.count("\t") < 2 for line in lines):
+        headed = [list(line.partition("\t")[::2]) for line in lines]
+    else:
+        headed = [["", line] for line in lines]
+    mark = next((mark for mark in "\t,;" if any(mark in rest for _, rest in headed)), None)
+    rows = (
+        [cell.strip() for cell in (head, *rest.split(mark)) if cell.strip()]
+        for head, rest in headed
+    )
+    return [row for row in rows if row]
 
 
 def is_adjacency_list(file: File) -> bool:
@@ -48,6 +56,8 @@ def is_adjacency_list(file: File) -> bool:
         return False
     rows = _split_lines(sample)
     heads, lengths = {row[0] for row in rows}, [len(row) for row in rows]
+    if "\t" in sample and all(line.count("\t") == 1 for line in sample.splitlines()[:-1]):
+        return False  # two columns, whose names have spaces
     is_varied = len(set(lengths)) > 2 and np.bincount(lengths).max() < 0.98 * len(rows)
     # Names with spaces vary in length too, but their later words don't start lines.
     is_linked = any(cell in heads for row in rows for cell in row[2:])
@@ -79,6 +89,8 @@ def read_matrix_market(file: File) -> Any:
     content = re.sub(rb"^\s*%+", b"%%", file.text.encode(), count=1).rstrip() + b"\n"
     try:
         rows, columns, entries, *_ = mminfo(io.BytesIO(content))
+        if re.search(rb"(?m)^[^%\n]*,", content):
+            raise ValueError("a number has a comma")
         if entries > len(content):
             raise ValueError(f"it is too short for its {entries:,} entries")
         _require_room(max(rows, columns), entries, file.name)
@@ -120,22 +132,31 @@ def _require_room(nodes: int, entries: int, name: str) -> None:
 
 
 def matrix_in(table: Table) -> Source | None:
-    """The adjacency matrix, if the table is a grid with the same names along and down, or none."""
+    """The adjacency matrix, if the table is a square grid of numbers, perhaps with names."""
     frame, ids = table.frame, None
-    if not 3 <= frame.height <= frame.width <= frame.height + 1 or any(
-        d.is_nested() for d in frame.dtypes
+    if (
+        abs(frame.height - frame.width) > 1
+        or frame.height < 3
+        or any(d.is_nested() for d in frame.dtypes)
     ):
         return None
-    along = table.first_row[1:] if table.is_text else frame.columns[1:]
+    along = table.first_row if table.is_text else frame.columns
     body = frame[1:] if table.is_text else frame
-    if len(set(along)) == len(along) and body[:, 0].cast(pl.String).to_list() == along:
-        frame, ids = body[:, 1:], along
+    is_named = len(set(along[1:])) == frame.width - 1 and list(map(str, body[:, 0])) == along[1:]
+    if is_named:
+        frame, ids = body[:, 1:], along[1:]
+    elif body.height == body.width == len(set(along)):
+        frame, ids = body, along
     cells = replace(table, frame=frame)
     grid = np.column_stack([cells.numbers(name).to_numpy() for name in frame.columns])
-    if np.isnan(grid).sum() > frame.null_count().sum_horizontal().item():
+    if (
+        len(grid) != len(grid.T)
+        or np.isnan(grid).sum() > frame.null_count().sum_horizontal().item()
+    ):
         return None
     grid = np.nan_to_num(grid)
-    is_symmetric = len(grid) == len(grid.T) and np.array_equal(grid, grid.T)
-    if ids is None and not (is_symmetric and not grid.diagonal().any()):
+    is_plain = np.array_equal(grid, grid.T) and not grid.diagonal().any()
+    is_likely = len(grid) >= _LEAST_LINES or (len(grid) > 3 and np.isin(grid, (0, 1)).all())
+    if not (is_named or is_plain or is_likely) or (not is_named and named_ends(along)):
         return None
     return from_matrix(grid, table.name, ids)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, counted
 from seesaw.io.documents import all_are, is_map_by_id
+from seesaw.io.ends import named_ends
 from seesaw.io.formats.adjacency import from_neighbours
 from seesaw.io.formats.source import Edge, Source, source_of
 from seesaw.io.table import Table, series_of
@@ -24,23 +25,30 @@ def from_pyg(data: Any) -> Source:
     """`x` gives the features, `y` the column `label`, and the masks the column `split`."""
     name, count = "the PyG graph", data.num_nodes
     held = {
-        key: value.detach().cpu().to_dense().numpy() if hasattr(value, "detach") else value
+        key: _array(value) if hasattr(value, "detach") else value
         for key, value in data.to_dict().items()
     }
     if "edge_index" not in held:
         raise SeesawError("The PyG graph has no edge_index. Give a Data, as from to_homogeneous().")
-    index, notes = held.pop("edge_index"), []
+    index = held.pop("edge_index")
+    notes: list[str] = []
     if index.size and not 0 <= index.min() <= index.max() < count:
         raise SeesawError(f"edge_index names nodes beyond the {count:,} of the PyG graph. Mend it.")
     ids = series_of("id", held.pop("id", range(count)))
     edges = pl.DataFrame({"source": ids[index[0]], "target": ids[index[1]]})
-    if "edge_weight" in held:
-        edges = edges.with_columns(weight=held.pop("edge_weight").ravel())
+    for key in ("weight", "edge_weight"):
+        if key in held and np.size(held[key]) == len(edges):
+            edges = edges.with_columns(weight=np.ravel(held.pop(key)))
     features, columns = held.pop("x", None), [ids]
-    if "y" in held and len(held["y"]) == count:
-        columns.append(_labels(np.asarray(held.pop("y")), held.pop("classes", None)))
-    if masks := {key: np.asarray(held.pop(key), bool) for key in _MASKS if key in held}:
-        first = [mask.reshape(count, -1)[:, 0] for mask in masks.values()]
+    if "y" in held and np.asarray(held["y"]).shape[:1] == (count,):
+        columns.append(_labels(np.asarray(held.pop("y")), held.pop("classes", None), notes))
+    if masks := {key: np.asarray(held.pop(key)) for key in _MASKS if key in held}:
+        first = [
+            np.isin(np.arange(count), mask)
+            if mask.dtype == np.int64 and len(mask) != count
+            else mask.reshape(count, -1)[:, 0] > 0
+            for mask in masks.values()
+        ]
         if np.sum(first, axis=0).max() > 1:
             raise SeesawError("A node is in two masks of the PyG graph. Keep each in one.")
         columns.append(pl.Series("split", np.select(first, [_MASKS[key] for key in masks], "")))
@@ -48,7 +56,11 @@ def from_pyg(data: Any) -> Source:
             notes.append("The masks hold several splits, and the first was taken.")
     for key, value in held.items():
         is_per_node = isinstance(value, np.ndarray | list) and len(value) == count
-        if is_per_node and "edge" not in key and key not in [column.name for column in columns]:
+        if (
+            is_per_node
+            and not key.startswith("edge")
+            and key not in [column.name for column in columns]
+        ):
             columns.append(series_of(key, value))
         elif key != "num_nodes":
             notes.append(f"Ignored in {name}: {key!r}.")
@@ -57,7 +69,13 @@ def from_pyg(data: Any) -> Source:
     return Source(Table(name, edges, notes=notes), nodes, "id", None, features, label)
 
 
-def _labels(y: Any, classes: list[str] | None) -> pl.Series:
+def _array(tensor: Any) -> Any:
+    tensor = tensor.detach().cpu().to_dense()
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return np.atleast_1d((tensor.float() if is_narrow else tensor).numpy())
+
+
+def _labels(y: Any, classes: list[str] | None, notes: list[str]) -> pl.Series:
     if y.ndim == 2 and y.shape[1] > 1:
         if not np.isin(y, (0, 1)).all():
             raise SeesawError("y has several targets for a node. Keep one column of it.")
@@ -65,18 +83,23 @@ def _labels(y: Any, classes: list[str] | None) -> pl.Series:
     if y.dtype.kind == "f":
         return pl.Series("label", y.ravel())
     codes = y.ravel().astype(np.int64).tolist()
-    return series_of("label", [None if c < 0 else classes[c] if classes else c for c in codes])
+    if min(codes) == -1 and 0 in codes:  # beside classes from 0, as against the pair -1 and 1
+        notes.append(f"A y of -1 is taken as no label, on {counted(codes.count(-1), 'node')}.")
+        codes = [None if code < 0 else code for code in codes]
+    return series_of("label", [classes[c] if classes and c is not None else c for c in codes])
 
 
 def from_document(value: Any, name: str) -> Source | None:
     """Node-link JSON, as NetworkX, D3, Cytoscape and Sigma write; or a map to neighbours."""
     if not isinstance(value, dict):
         return None
-    graph = value["elements"] if isinstance(value.get("elements"), dict) else value
+    graph = _as_node_link(value)
     nodes, links = graph.get("nodes", []), graph.get("links", graph.get("edges"))
     if isinstance(links, list) and isinstance(nodes, list) and links and all_are(links, dict):
         records = [_unwrapped(node if isinstance(node, dict) else {"id": node}) for node in nodes]
-        ids = [node.pop("id", node.pop("key", index)) for index, node in enumerate(records)]
+        is_by_name = isinstance(_unwrapped(dict(links[0])).get("source"), str)
+        keys = ("id", "key", *["name"] * is_by_name)
+        ids = [next((node.pop(k) for k in keys if k in node), i) for i, node in enumerate(records)]
         edges: list[Edge] = [
             (
                 link.pop("source", link.pop("from", None)),
@@ -94,6 +117,8 @@ def from_document(value: Any, name: str) -> Source | None:
     ):
         return from_neighbours([[node, *others] for node, others in value.items()], name, [])
     if all_are(value.values(), dict):
+        if named_ends(list(next(iter(value.values())))):  # a record for each edge, by its number
+            return None
         edges = [
             (node, other, data if isinstance(data, dict) else {"weight": data}, None)
             for node, others in value.items()
@@ -104,6 +129,26 @@ def from_document(value: Any, name: str) -> Source | None:
         f"{name} holds no graph that Seesaw reads. Give a record for each edge, lists of 'nodes' "
         "and 'links', or a map from each node to its neighbours."
     )
+
+
+def _as_node_link(value: dict[str, Any]) -> dict[str, Any]:
+    elements, adjacency = value.get("elements"), value.get("adjacency")
+    if isinstance(elements, list) and all_are(elements, dict):
+        records = list(map(_unwrapped, elements))
+        return {
+            kind: [r for r in records if ("source" in r) == (kind == "edges")]
+            for kind in ("nodes", "edges")
+        }
+    if isinstance(adjacency, list) and len(adjacency) == len(value.get("nodes", ())):
+        rows = zip(value["nodes"], adjacency, strict=True)
+        return value | {
+            "edges": [
+                {"source": node["id"], "target": link.pop("id"), **link}
+                for node, links in rows
+                for link in links
+            ]
+        }
+    return elements if isinstance(elements, dict) else value
 
 
 def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:

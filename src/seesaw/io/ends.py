@@ -1,0 +1,131 @@
+"""Which row of an edge list is the header, and which columns hold the two ends."""
+
+import re
+from itertools import combinations
+
+import polars as pl
+
+from seesaw.errors import SeesawError, examples
+from seesaw.io.table import INDEX, Table
+
+_END_NAMES = [
+    tuple(pair.split("-"))
+    for pair in [
+        "source-target",
+        "src-dst",
+        "src-dest",
+        "src-tgt",
+        "source-destination",
+        "origin-destination",
+        "from-to",
+        "start-end",
+        "head-tail",
+        "citing-cited",
+        "sender-receiver",
+        "sender-recipient",
+        "follower-followee",
+        "outv-inv",
+    ]
+]
+_HEADER_WORD = re.compile(r"(node|vertex|id|user|item|name|parent|child)?[12ab]?")
+_NUMBERINGS = ("column_1", "unnamed: 0", "id", "index", "#", INDEX)
+_TWO_KINDS = re.compile(r"(?i)(user|customer|author).*\n(item|movie|product|book|paper|song|game)")
+_SAMPLE = 5000
+
+
+def named_ends(names: list[str]) -> tuple[str, str] | None:
+    """By whole names; or else by names that differ in one such word, as from_user and to_user."""
+    by_plain = {_plain(name): name for name in reversed(names)}
+    for first, second in _END_NAMES:
+        if first in by_plain and second in by_plain:
+            return by_plain[first], by_plain[second]
+    by_words = {tuple(re.findall(r"[^\W_]+", name.lower())): name for name in names[:100]}
+    for first, second in _END_NAMES:
+        for words, name in by_words.items():
+            twin = tuple(second if word == first else word for word in words)
+            if twin != words and twin in by_words and not {"date", "time", "year"} & set(words):
+                return name, by_words[twin]
+    return None
+
+
+def _plain(name: str) -> str:
+    """`~from`, `Source ID` and `:START_ID(User)` as from, source and start."""
+    letters = re.sub(r"\(.*\)$|[\W_]", "", name.lower())
+    return re.sub(r"(?<=...)(node)?(id)?$|(?<=^to)(node)?(id)?$", "", letters, count=1)
+
+
+def choose_ends(
+    table: Table, source: str | None, target: str | None, weight: str | None
+) -> tuple[str, str]:
+    columns = table.frame.columns
+    free = [column for column in columns if column not in (source, target, weight)]
+    named = named_ends(columns) or (None, None)
+    source = source or (named[0] if named[0] in free else None)
+    target = target or (named[1] if named[1] in free else None)
+    free = [column for column in free if column not in (source, target)]
+    if len(free) > 2 and not (source and target):
+        free = _likeliest_first(table.frame, free)
+    rest = iter(free)
+    source, target = source or next(rest, None), target or next(rest, None)
+    if source is None or target is None or source == target:
+        raise SeesawError(
+            f"An edge needs two different columns of {table.name} ({examples(columns)}). "
+            "Name them with --source and --target."
+        )
+    return source, target
+
+
+def _likeliest_first(frame: pl.DataFrame, free: list[str]) -> list[str]:
+    """The first two after any row numbers, unless they share no value and two others do."""
+    plain = [name for name in free[:6] if not frame[name].dtype.is_nested()]
+    values = {name: set(map(str, frame[name][:_SAMPLE].drop_nulls())) for name in plain}
+    is_numbering = free[0].lower() in _NUMBERINGS and free[1] != "column_2"
+    usual = free[1:] if is_numbering and frame[free[0]].is_unique().all() else free
+    if values.get(usual[0], set()) & values.get(usual[1], set()):
+        return usual
+    for first, second in combinations(plain, 2):
+        both = values[first] | values[second]
+        # Small whole numbers overlap by accident, as an item's id and its rating do.
+        is_telling = (first == free[0] and first.lower() == "id") or not all(map(_is_number, both))
+        if is_telling and len(values[first] & values[second]) > len(both) / 20:
+            return [first, second]
+    return usual
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[\d.]+", text))
+
+
+def seem_two_kinds(table: Table, source: str, target: str) -> bool:
+    """Whether the file says that its two columns hold different kinds of node."""
+    spaces = [re.findall(r"_ID\((.*)\)$", name) for name in (source, target)]
+    return bool(
+        re.match(r"% ?bip\b", table.preamble)
+        or (all(spaces) and spaces[0] != spaces[1])
+        or _TWO_KINDS.match(f"{source}\n{target}")
+    )
+
+
+def has_header(table: Table, nodes: Table | None) -> bool:
+    first, body = table.first_row, table.frame.slice(1)
+    if named_ends(first) or (not first[0] and len(first) > 2):
+        return True
+    is_word = pl.Series(first).cast(pl.Float64, strict=False).is_null()
+    ends = first[:2]
+    if ends == ["0", "1"] and body.height:  # pandas' names for columns that have none
+        return not any(column.cast(pl.Float64, strict=False).count() for column in body[:, :2])
+    if not is_word[:2].all():
+        return False
+    for cell, word, column in zip(first, is_word, body, strict=True):
+        above_numbers = len(column) > 2 and not column.cast(pl.Float64, strict=False).has_nulls()
+        if cell and word and above_numbers:
+            return True
+    if occur(ends, body[:, :2]):
+        return False
+    if nodes is not None:
+        return not occur([end for end in ends if end != "id"], nodes.frame)
+    return all(len(end) > 1 and _HEADER_WORD.fullmatch(_plain(end)) for end in ends)
+
+
+def occur(cells: list[str], frame: pl.DataFrame) -> bool:
+    return any(column.dtype == pl.String and column.is_in(cells).any() for column in frame)
