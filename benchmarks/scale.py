@@ -1,4 +1,4 @@
-"""Write a graph with hubs, five classes and 100 attributes: python -m benchmarks.scale NODES DIR"""
+"""A graph with hubs, five classes and 100 attributes: python -m benchmarks.scale NODES DIR"""
 
 import argparse
 from pathlib import Path

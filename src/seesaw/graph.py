@@ -51,7 +51,7 @@ class Graph:
 
     @property
     def degrees(self) -> Array:
-        return degrees(self.adjacency)
+        return degrees(self.adjacency) if self.directed else np.diff(self.adjacency.indptr)
 
     def column(self, name: str) -> pl.Series:
         where = " in the node table" if self.nodes.width else ": give a node table with --nodes"

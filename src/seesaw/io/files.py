@@ -13,7 +13,7 @@ from pathlib import Path
 from seesaw.errors import SeesawError
 from seesaw.limits import most_unpacked, require_memory
 
-_MEMORY_PER_BYTE = 10  # of a file, at the peak of turning it into a graph
+_MEMORY_PER_BYTE = 14  # of a file, at the peak of turning it into a graph
 _CHUNK = 1 << 24
 
 
