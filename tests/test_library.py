@@ -10,9 +10,11 @@ from conftest import edges_of, planted
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import cosine_similarity
+from threadpoolctl import ThreadpoolController
 from torch_geometric.nn.models import GraphSAGE
 
 import seesaw
+from seesaw.runtime import Runtime
 
 
 def test_importing_is_silent():
@@ -100,3 +102,16 @@ def test_an_own_module_is_trained_and_serves_another_graph_once_its_code_is_give
 def test_a_bad_entry_of_ones_own_is_explained(graph, own, message):
     with pytest.raises(seesaw.SeesawError, match=message):
         seesaw.compare(graph, "label", methods="linear", own=own)
+
+
+def test_threads_never_nest_while_seesaw_works():
+    def levels():
+        pools = ThreadpoolController().select(user_api="openmp").lib_controllers
+        return [pool.dynlib.omp_get_max_active_levels() for pool in pools]
+
+    with Runtime(2).limit_threads():
+        pass  # loads Numba's pool
+    before = levels()
+    with Runtime(2).limit_threads():
+        assert set(levels()) == {1}
+    assert levels() == before

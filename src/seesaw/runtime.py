@@ -85,7 +85,7 @@ class Runtime:
     def limit_threads(self) -> Iterator[None]:
         """Hold Numba, BLAS and (if loaded) torch to our threads, then give the caller's back."""
         import numba
-        from threadpoolctl import threadpool_limits
+        from threadpoolctl import ThreadpoolController
 
         with ExitStack() as restore:
             # Numba's first use resets the OpenMP pool it shares with torch, so ask torch first.
@@ -96,7 +96,14 @@ class Runtime:
             if torch:
                 torch.set_num_threads(self.threads)
             # Idle BLAS threads spin, and would take the cores from torch between its calls.
-            restore.enter_context(threadpool_limits(1, user_api="blas"))
+            pools = ThreadpoolController()
+            restore.enter_context(pools.limit(limits=1, user_api="blas"))
+            # Once torch is given a number, MKL starts threads inside torch's own, and attention
+            # runs 30 times slower.
+            for pool in pools.select(user_api="openmp").lib_controllers:
+                if set_levels := getattr(pool.dynlib, "omp_set_max_active_levels", None):
+                    restore.callback(set_levels, pool.dynlib.omp_get_max_active_levels())
+                    set_levels(1)
             yield
 
 

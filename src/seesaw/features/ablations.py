@@ -16,10 +16,11 @@ def first_columns(matrix: Matrix, ratio: float) -> Matrix:
 
 
 def with_random(matrix: Matrix, seed: int) -> Matrix:
-    """As many random columns again, memory allowing, uniform up to a typical non-zero attribute."""
+    """As many uniform columns again, memory allowing. A row of them weighs as a mean row does."""
     shape = matrix.shape[0], min(matrix.shape[1], max(_MOST_RANDOM_VALUES // matrix.shape[0], 1))
     noise = np.random.default_rng(seed).random(shape, np.float32)
-    return side_by_side([matrix, noise * _typical_entry(matrix)])
+    weight = abs(matrix).sum(dtype=np.float64) / noise.sum(dtype=np.float64)
+    return side_by_side([matrix, noise * np.float32(weight or 1)])
 
 
 def with_degrees(matrix: Matrix, adjacency: Sparse) -> Matrix:
