@@ -88,6 +88,10 @@ def _reads_edges(step: Step) -> bool:
     return not isinstance(step, Majority | Pretrained | Given)
 
 
+def has_walks(recipe: Recipe) -> bool:
+    return any(isinstance(step, SkipGram) for step in steps_of(recipe))
+
+
 def is_sampled(recipe: Recipe) -> bool:
     return any(network.schedule.batching != "full" for network in networks_of(recipe))
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.catalogue import traits
-from seesaw.catalogue.recipes import Enriched, Linear, Neural, Pretrained, Trees
+from seesaw.catalogue.recipes import Enriched, Linear, Neural, Pretrained, Smoothed, Trees
 from seesaw.comparison.contest import Contest
 from seesaw.comparison.deliver import Delivery
 from seesaw.comparison.gaps import validation_margin
@@ -88,7 +88,8 @@ def _board(contest: Contest) -> pl.DataFrame:
 
 
 def _spectra(contest: Contest) -> pl.DataFrame:
-    ranks = [(e, rank) for e in contest.ranked() if (rank := e.runs[0].rank)]
+    distinct = [entry for entry in contest.ranked() if not isinstance(entry.recipe, Smoothed)]
+    ranks = [(e, rank) for e in distinct if (rank := e.runs[0].rank)]
     ranks.sort(key=lambda pair: traits.needs_labels(pair[0].recipe))
     return pl.DataFrame(
         {

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from seesaw.catalogue.recipes import Enriched, Neural, Smoothed
-from seesaw.catalogue.traits import reads_edges, reads_raw
+from seesaw.catalogue.traits import has_walks, networks_of, reads_edges, reads_raw
 from seesaw.comparison.contest import NOT_REACHED, Contest
 from seesaw.comparison.leaderboard import Entry
 from seesaw.comparison.tuner import Tuner
@@ -14,6 +14,7 @@ from seesaw.delivery.suggestions import pairs_to_score
 from seesaw.tasks.links import LinkTask
 
 _TRIAL_SHARE = 0.2  # of the budget, at most
+_WALKING_SHARE = 0.35  # a skip-gram can't stop early, and several methods share it
 _ENCODING_SHARE = 0.5
 _LEADERS = 4
 _SECONDS_PER_PAIR = 2e-5  # of one thread, to shortlist and score a suggested link
@@ -54,6 +55,8 @@ class Search:
         self._tuners: dict[str, Tuner] = {}
 
     def run(self, core: list[Entry], further: list[Entry], *, may_add: bool) -> None:
+        if self.contest.setup.lacks_attributes:  # then networks have only degrees to go on
+            core = sorted(core, key=lambda entry: bool(networks_of(entry.recipe)))
         halfway = self.budget.started + self.budget.seconds / 2
         self.contest.start_ahead(
             _runnable(self.contest, core + further), self.contest.seeds[:1], halfway
@@ -91,7 +94,8 @@ class Search:
             entry.notes = ["no time was left"]
             return
         self._announce(entry.method)
-        share = _ENCODING_SHARE if reads_raw(entry.recipe) else _TRIAL_SHARE
+        share = _WALKING_SHARE if has_walks(entry.recipe) else _TRIAL_SHARE
+        share = _ENCODING_SHARE if reads_raw(entry.recipe) else share
         share = max(share, 1 / len(self.contest.entries))
         earlier, notes, entry.runs = entry.runs, entry.notes, []
         try:
@@ -157,10 +161,10 @@ class Search:
                 and isinstance(model, Neural)
                 and not (model.tuning or model.module)
             ):
-                if not self.contest.obstacle(Smoothed(entry.recipe)) and self._left() > -0.5:
-                    smoothed = self.contest.enter(
-                        f"{entry.method}:smooth=true", Smoothed(entry.recipe)
-                    )
+                recipe = Smoothed(entry.recipe)
+                is_new = all(other.recipe != recipe for other in self.contest.ranked())
+                if is_new and not self.contest.obstacle(recipe) and self._left() > -0.5:
+                    smoothed = self.contest.enter(f"{entry.method}:smooth=true", recipe)
                     smoothed.settings = entry.settings
                     for _ in entry.runs:
                         self.contest.add_seed(smoothed, self.budget.end)

@@ -15,7 +15,7 @@ _LEAST_NODES_TO_SUSPECT = 20
 def suspected_labels(graph: Graph) -> tuple[list[str], list[str]]:
     """The columns to keep out of the attributes when no label is named, and the notes with why."""
     suspects = [c for c in graph.nodes.columns if c.lower() in _LABEL_NAMES and c != graph.label]
-    suspects = [column for column in suspects if graph.roles.get(column) != "ignored"]
+    suspects = [column for column in suspects if graph.roles.get(column) not in ("ignored", "id")]
     warnings = [
         f"Warning: column {column!r} looks like a label, so it is not an attribute. "
         "Rename it if it should be one."
