@@ -81,8 +81,8 @@ def link_task(graph: Graph, seed: int, metric: str | None = None) -> LinkTask:
     near = near_non_edges(undirected(visible), val, edges, sides is not None, rng)
     notes = [
         f"Predicting links: {len(train):,} training, {val_size:,} validation and {test_size:,} "
-        "test edges, each held-out edge with one non-edge. The test has more of those, so Hits@50 is "
-        "harder there."
+        "test edges, each held-out edge with one non-edge. The test has more of those, so "
+        "Hits@50 is harder there."
     ]
     if sides is not None:
         notes.append("The graph is bipartite, so only pairs across its two sides are considered.")
