@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/core-installed
 	$(BIN)/seesaw demo
 
+# Two processes share the cores, so idle threads must sleep and not spin.
 test: .venv/extras-installed
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/extras-installed
 	$(BIN)/ruff check .
