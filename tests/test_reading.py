@@ -322,3 +322,7 @@ def test_a_pandas_index_can_be_the_ids():
     assert graph.nodes.columns == ["label", "took"]
     ranked = seesaw.read(path, nodes=pd.DataFrame({"rank": [10, 20, 30]}, index))
     assert "add --id '(index)'" in said(ranked)
+
+
+def test_a_long_block_of_comments_saved_on_windows(read):
+    assert edges_of(read(("# a note \n" * 60 + CLEAN).replace("\n", "\r\n"))) == EXPECTED

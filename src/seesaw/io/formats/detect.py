@@ -81,7 +81,8 @@ def _from_file(file: File) -> Source:
         return read_markup(file)
     if re.match(r"(?i)%+MatrixMarket", head) or file.ends_in(".mtx"):
         return adjacency.from_matrix(adjacency.read_matrix_market(file), file.name, first=1)
-    if re.match(r"((Creator|Version|#).*\s+)*graph\s*\[", head) or file.ends_in(".gml"):
+    # Possessive, or a block of comments that end in spaces would take exponential time.
+    if re.match(r"((Creator|Version|#).*+\s++)*+graph\s*\[", head) or file.ends_in(".gml"):
         return read_gml(file)
     if _is_amazon_dump(file):
         return _from_amazon(file)
