@@ -17,7 +17,7 @@ import polars as pl
 from platformdirs import user_data_path
 
 from seesaw.arrays import compact
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, require_extra
 from seesaw.graph import Graph
 from seesaw.io.merging import build_adjacency
 from seesaw.runtime import Progress
@@ -119,14 +119,10 @@ def load_benchmark(name: str, progress: Progress) -> Graph:
 
 def _run_loader(name: str, raw: Path | None, homes: list[Path]) -> Bundle:
     """Run the loader in a scratch folder, because it writes beside the raw files."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            from torch_geometric import datasets
-    except ImportError:
-        raise SeesawError(
-            f"The benchmark {name!r} needs PyTorch Geometric. In Seesaw's folder, run: "
-            "pip install '.[benchmarks]'"
-        ) from None
+    with warnings.catch_warnings(action="ignore"):
+        datasets = require_extra(
+            "torch_geometric", "benchmarks", f"The benchmark {name!r}"
+        ).datasets
     benchmark = BENCHMARKS[name]
     converted: list[Bundle] = []
 

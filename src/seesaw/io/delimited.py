@@ -62,7 +62,7 @@ def parse_table(
         comments += text.count(f"\n{comment}") - _quoted_comments(text, separator, comment)
     if comments:
         notes.append(f"Skipped {counted(comments, 'comment line')} in {name}.")
-    if len(next(_records(text, separator), (0, []))[1]) == width - 1 > 1 and text[0] == '"':
+    if text.startswith('"') and len(next(_records(text, separator), (0, []))[1]) == width - 1 > 1:
         text = f'""{separator}{text}'  # R's header has no cell above the row names
     frame = _parse(text, name, separator, comment, skipped)
     if not frame.height:

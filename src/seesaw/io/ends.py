@@ -8,25 +8,22 @@ import polars as pl
 from seesaw.errors import SeesawError, examples
 from seesaw.io.table import INDEX, Table
 
-_END_NAMES = [
-    tuple(pair.split("-"))
-    for pair in [
-        "source-target",
-        "src-dst",
-        "src-dest",
-        "src-tgt",
-        "source-destination",
-        "origin-destination",
-        "from-to",
-        "start-end",
-        "head-tail",
-        "citing-cited",
-        "sender-receiver",
-        "sender-recipient",
-        "follower-followee",
-        "outv-inv",
-    ]
-]
+_END_NAMES = (
+    ("source", "target"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("source", "destination"),
+    ("origin", "destination"),
+    ("from", "to"),
+    ("start", "end"),
+    ("head", "tail"),
+    ("citing", "cited"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("follower", "followee"),
+    ("outv", "inv"),
+)
 _HEADER_WORD = re.compile(r"(node|vertex|id|user|item|name|parent|child)?[12ab]?")
 _NUMBERINGS = ("column_1", "unnamed: 0", "id", "index", "#", INDEX)
 _TWO_KINDS = re.compile(r"(?i)(user|customer|author).*\n(item|movie|product|book|paper|song|game)")
