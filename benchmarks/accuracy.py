@@ -5,17 +5,10 @@ a quiet machine. Finished runs are kept in benchmarks/results/accuracy.json and 
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
-from benchmarks.common import empty_cache, print_table
+from benchmarks.common import print_table, run_compare, store, stored
 
-RESULTS = Path(__file__).parent / "results" / "accuracy.json"
 # The test score of the mean of the three best of eleven untuned methods, chosen on validation.
 REFERENCE = {
     "actor": 35.3,
@@ -47,25 +40,16 @@ def jobs(tasks: Path) -> dict[str, tuple[list[str], int, float | None]]:
 
 
 def run(arguments: list[str], seconds: int, target: float | None) -> dict:
-    with empty_cache(), tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "seesaw", "compare", *arguments, "-q", "-o", out]
-        started = time.monotonic()
-        process = subprocess.Popen([*command, "--time", str(seconds)], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"Failed: {' '.join(command)}")
-        took, summary = (
-            time.monotonic() - started,
-            json.loads(Path(out, "results.json").read_bytes()),
-        )
+    process, summary = run_compare(*arguments, "--time", seconds)
     tests = {row["method"]: row["test"]["mean"] for row in summary["leaderboard"]}
     return {
         "test": round(100 * summary["delivered"]["test"], 2),
         "target": target or round(100 * tests["resource-allocation"], 2),
         "winner": summary["winner"],
         "budget": seconds,
-        "seconds": round(took),
-        "gigabytes": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 1),
+        "seconds": round(process.seconds),
+        "gigabytes": round(process.gigabytes, 1),
+        "threads": summary["threads"],
     }
 
 
@@ -74,12 +58,10 @@ def main() -> None:
     parser.add_argument("tasks", type=Path)
     parser.add_argument("names", nargs="*", help="only runs whose names start like one of these")
     options = parser.parse_args()
-    done = json.loads(RESULTS.read_bytes()) if RESULTS.exists() else {}
     for name, job in jobs(options.tasks).items():
-        if name not in done and name.startswith(tuple(options.names) or ""):
-            done[name] = run(*job)
-            RESULTS.parent.mkdir(exist_ok=True)
-            RESULTS.write_text(json.dumps(done, indent=1) + "\n")
+        if name not in stored("accuracy") and name.startswith(tuple(options.names) or ""):
+            store("accuracy", {name: run(*job)})
+    done = stored("accuracy")
     gaps = {name: row["test"] - row["target"] for name, row in done.items()}
     print_table(
         ["", "test", "to beat", "difference", "best single method", "seconds", "GB"],

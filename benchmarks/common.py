@@ -1,16 +1,76 @@
 """What the benchmarks share."""
 
+import json
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from unittest import mock
 
 import seesaw
+from seesaw.runtime import Runtime
+
+RESULTS = Path(__file__).parent / "results"
+THREADS = Runtime.checked(None, "cpu", None).threads
+SEESAW = (sys.executable, "-m", "seesaw")
+
+# A child's peak memory starts at its parent's, so a bare interpreter stands between the two.
+_WATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(f"\\n{time.perf_counter() - started} {peak / 1e9}")
+sys.exit(status != 0)
+"""
 
 
-def read_task(folder: Path) -> seesaw.Graph:
+@dataclass(frozen=True)
+class Process:
+    seconds: float
+    gigabytes: float
+    output: str
+
+    @property
+    def report(self) -> dict:
+        """The JSON on its last line."""
+        return json.loads(self.output.splitlines()[-1])
+
+
+def run_process(*command) -> Process:
+    """Run a command with an empty result cache. Its first word is a program's full path."""
+    with empty_cache():
+        watched = [sys.executable, "-S", "-c", _WATCH, *map(str, command)]
+        ended = subprocess.run(watched, capture_output=True, text=True)
+    if ended.returncode:
+        sys.exit(f"Failed: {' '.join(map(str, command))}\n{ended.stderr}")
+    output, _, usage = ended.stdout.rstrip().rpartition("\n")
+    return Process(*map(float, usage.split()), output.strip())
+
+
+def run_compare(*arguments) -> tuple[Process, dict]:
+    """The process, and its results.json."""
+    with tempfile.TemporaryDirectory() as out:
+        process = run_process(*SEESAW, "compare", *arguments, "-q", "-o", out)
+        return process, json.loads(Path(out, "results.json").read_bytes())
+
+
+def stored(name: str) -> dict:
+    path = RESULTS / f"{name}.json"
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def store(name: str, more: dict) -> None:
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(json.dumps(stored(name) | more, indent=1) + "\n")
+
+
+def read_task(folder: Path) -> "seesaw.Graph":
     features = next(folder.glob("features.npz"), None)
     return seesaw.read(folder / "edges.csv", nodes=folder / "nodes.csv", features=features)
 
@@ -28,5 +88,5 @@ def timed(work):
 
 
 def print_table(header, rows) -> None:
-    for line in (header, ["---"] * len(header), *rows):
+    for line in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, line)) + " |", flush=True)

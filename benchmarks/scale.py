@@ -1,38 +1,85 @@
-"""A graph with hubs, five classes and 100 attributes: python -m benchmarks.scale NODES DIR"""
+"""Time and memory as graphs grow, on a quiet machine: python -m benchmarks.scale DATA [RUN]...
+
+DATA holds the folder web_notredame. Finished runs are kept in results/scale.json and not repeated.
+"""
 
 import argparse
+import tempfile
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import polars as pl
+from benchmarks import generated
+from benchmarks.common import SEESAW, print_table, run_compare, run_process, store, stored
 
-CLASSES, EDGES_PER_NODE, COLUMNS = 5, 10, 100
+SIZES = (100_000, 300_000, 1_000_000)
+# Time follows the number of walks and of epochs, and memory does not.
+_METHODS = {
+    "node2vec": "node2vec:p=0.25:q=4:walks=1",
+    "sage": "sage:batching=neighbours:roots=1024:dim=64:epochs=1:check_every=1000000",
+}
 
 
-def write_graph(nodes: int, folder: Path) -> None:
-    """Degrees follow a power law, and half of the edges are forced to stay inside a class."""
-    rng, edges = np.random.default_rng(0), EDGES_PER_NODE * nodes
-    sources, targets = (
-        rng.integers(nodes, size=edges),
-        (nodes * rng.random(edges) ** 2.5).astype(int),
+def _generated(nodes: int, scratch: Path) -> list:
+    edges, table, features = (scratch / f"{nodes}-{name}" for name in ("e.csv", "n.csv", "x.npy"))
+    if not edges.exists():
+        generated.write_edges(nodes, edges)
+        generated.write_nodes(nodes, table, features)
+    return [edges, "--nodes", table, "--features", features, "--label", "label"]
+
+
+def _usage(process) -> dict:
+    return {"seconds": round(process.seconds, 1), "gigabytes": round(process.gigabytes, 2)}
+
+
+def _embed(graph: list, method: str, scratch: Path) -> dict:
+    return _usage(
+        run_process(*SEESAW, "embed", *graph, "--method", method, "-o", scratch / "v.npz")
     )
-    inside = (targets - targets % CLASSES + sources % CLASSES) % nodes
-    targets = np.where(rng.random(edges) < 0.5, inside, targets)
-    labels, ids = (
-        np.arange(nodes) % CLASSES,
-        "n" + pl.Series(rng.permutation(nodes)).cast(pl.String),
+
+
+def _embed_generated(nodes: int, name: str, scratch: Path) -> dict:
+    graph = _generated(nodes, scratch)
+    return _embed(graph if name == "sage" else graph[:1], _METHODS[name], scratch)
+
+
+def _compare(*arguments) -> dict:
+    process, summary = run_compare(*arguments)
+    tests = {row["method"]: row["test"]["mean"] for row in summary["leaderboard"] if row["seeds"]}
+    tests["delivered"] = summary["delivered"]["test"]
+    return _usage(process) | {"test": {name: round(100 * x, 1) for name, x in tests.items()}}
+
+
+def runs(data: Path, scratch: Path) -> dict:
+    web = data / "web_notredame" / "web-NotreDame.txt.gz"
+    return {
+        **{
+            f"{name}/{nodes}": partial(_embed_generated, nodes, name, scratch)
+            for name in _METHODS
+            for nodes in SIZES
+        },
+        f"compare/{SIZES[-1]}": lambda: _compare(*_generated(SIZES[-1], scratch), "--time", 600),
+        "web_notredame/node2vec": partial(_embed, [web], _METHODS["node2vec"], scratch),
+        "web_notredame/links": partial(_compare, web, "--links", "--time", 120),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*", help="only runs whose names start like one of these")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, run in runs(options.data, Path(scratch)).items():
+            if name not in stored("scale") and name.startswith(tuple(options.names) or ""):
+                store("scale", {name: run()})
+    print_table(
+        ["Run", "Seconds", "GB", "Test scores"],
+        (
+            [name, row["seconds"], row["gigabytes"], row.get("test", "")]
+            for name, row in stored("scale").items()
+        ),
     )
-    features = rng.standard_normal((nodes, COLUMNS), np.float32)
-    features += np.float32(0.25) * (np.arange(COLUMNS) % CLASSES == labels[:, None])
-    order = rng.permutation(nodes)
-    folder.mkdir(parents=True, exist_ok=True)
-    pl.DataFrame({"source": ids[sources], "target": ids[targets]}).write_csv(folder / "edges.csv")
-    pl.DataFrame({"id": ids, "label": labels})[order].write_csv(folder / "nodes.csv")
-    np.save(folder / "features.npy", features[order])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("nodes", type=int)
-    parser.add_argument("folder", type=Path)
-    write_graph(**vars(parser.parse_args()))
+    main()

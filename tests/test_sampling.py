@@ -61,3 +61,15 @@ def test_sage_learns_from_the_edges_under_either_sampler(sampler):
     board = seesaw.compare(planted(signal=0.4), "label", methods=methods, seeds=1).leaderboard
     assert board["method"].to_list() == methods
     assert board["test_mean"][0] > max(0.8, board["test_mean"][1] + 0.1)
+
+
+@pytest.mark.parametrize("method", ["gcn:skip=true", "sage", "gat", "gatv2", "deep-gnn:layers=7"])
+def test_narrowing_each_layer_changes_neither_vectors_nor_gradients(method):
+    recipe, nodes = resolve(method), np.array([41, 3, 17])
+    batching = BATCHINGS["full"](GRAPH.adjacency, GRAPH.features, recipe, "cpu")
+    network, narrow = Network(recipe.architecture, 60, 24).eval(), batching.lasting_batch(nodes)
+    assert narrow.by_layer[-1].messages.shape[0] == 3 < narrow.by_layer[0].messages.shape[0]
+    vectors = network(narrow), network(batching.batch())[nodes]
+    torch.testing.assert_close(*vectors)
+    gradients = (torch.autograd.grad(each.sin().sum(), network.parameters()) for each in vectors)
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)

@@ -10,20 +10,13 @@ from seesaw.errors import SeesawError
 from seesaw.runtime import Progress
 
 if TYPE_CHECKING:
+    from seesaw.api.comparing import compare, demo, load
+    from seesaw.api.describing import inspect, methods
+    from seesaw.api.embedding import Embedding, embed
     from seesaw.api.estimator import NodeEmbedder
-    from seesaw.api.functions import (
-        amazon_graph,
-        compare,
-        demo,
-        embed,
-        inspect,
-        load,
-        methods,
-        read,
-        shared_edges,
-        study,
-    )
-    from seesaw.api.results import Embedding, Model, Result, Study
+    from seesaw.api.reading import amazon_graph, read, shared_edges
+    from seesaw.api.results import Model, Result, Study
+    from seesaw.api.studying import study
     from seesaw.graph import Graph
     from seesaw.nn.granet import GraNetLayer, connect
 
@@ -50,15 +43,24 @@ __all__ = [
     "study",
 ]
 
+# Loaded on first use, so that `import seesaw` is instant and each name costs only what it needs.
+_HOMES = {
+    "api.comparing": ("compare", "demo", "load"),
+    "api.describing": ("inspect", "methods"),
+    "api.embedding": ("Embedding", "embed"),
+    "api.estimator": ("NodeEmbedder",),
+    "api.reading": ("amazon_graph", "read", "shared_edges"),
+    "api.results": ("Model", "Result", "Study"),
+    "api.studying": ("study",),
+    "graph": ("Graph",),
+    "nn.granet": ("GraNetLayer", "connect"),
+}
+
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `import seesaw` and `seesaw --help` are instant.
-    if name in ("GraNetLayer", "connect"):
-        return getattr(import_module("seesaw.nn.granet"), name)
-    if name == "NodeEmbedder":
-        return import_module("seesaw.api.estimator").NodeEmbedder
-    if name in __all__:
-        return getattr(import_module("seesaw.api.functions"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"seesaw.{home}"), name)
     if name == "__version__":
         return import_module("importlib.metadata").version("seesaw-graph")
     raise AttributeError(f"module 'seesaw' has no attribute {name!r}")

@@ -5,15 +5,12 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from seesaw.api.results import Embedding
+from seesaw.api.embedding import Embedding
 from seesaw.arrays import Array
-from seesaw.catalogue.names import resolve
-from seesaw.catalogue.settings import with_settings
 from seesaw.features.content import Encoders
 from seesaw.graph import Graph, require_graph
-from seesaw.runtime import Runtime, seed_range
-from seesaw.trials.embedding import embed_graph
-from seesaw.trials.setup import Needs
+from seesaw.runtime import Runtime
+from seesaw.trials.embedding import fit_method
 
 
 class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
@@ -46,11 +43,11 @@ class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
     def fit(self, graph: Graph, y: Any = None) -> Self:
         """`y` is there for pipelines, and is not read: labels come from the column `label`."""
         runtime = Runtime.checked(self.threads, self.device, None)
-        recipe = with_settings(resolve(self.method), {} if self.dim is None else {"dim": self.dim})
-        needs = Needs([recipe], Encoders(self.text_encoder, self.image_encoder), runtime)
-        (seed,) = seed_range(self.seed, 1)
-        with runtime.limit_threads():
-            self._fitted = embed_graph(require_graph(graph), self.method, self.label, seed, needs)
+        settings = {} if self.dim is None else {"dim": self.dim}
+        encoders = Encoders(self.text_encoder, self.image_encoder)
+        self._fitted = fit_method(
+            require_graph(graph), self.method, settings, self.label, encoders, self.seed, runtime
+        )
         self.embedding_ = Embedding(self._fitted.ids, self._fitted.vectors)
         return self
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.api.results import Embedding
+from seesaw.api.embedding import Embedding
 from seesaw.catalogue.methods import METHODS
 from seesaw.catalogue.recipes import Given, Neural, OwnModule, Recipe
 from seesaw.columns import rows_of

@@ -1,4 +1,4 @@
-"""What the library's functions return."""
+"""What comparisons and studies return."""
 
 import json
 import os
@@ -8,49 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.api.embedding import Embedding
 from seesaw.comparison.run import Comparison
 from seesaw.delivery.saved import SavedModel
 from seesaw.delivery.serving import SUGGESTIONS, Serving
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError
 from seesaw.graph import Graph, require_graph
-from seesaw.io.writers import write_table, write_vectors
+from seesaw.io.writers import write_table
 from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import staged, write_text
 from seesaw.store.outputs import COMPARISON_FILES, MODEL_FILES, STUDY_FILES, require_free
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Embedding:
-    """Row i of `vectors`, a float32 matrix, belongs to `ids[i]`."""
-
-    ids: list[str]
-    vectors: Array
-
-    def save(self, path: str | os.PathLike[str], *, verbatim: bool = False) -> list[str]:
-        """Write .npz, .parquet, .csv or word2vec .txt, by the ending. Returns notes on the file."""
-        return write_vectors(self.ids, self.vectors, Path(path), verbatim=verbatim)
-
-    def most_similar(self, id: str | int, top: int = 10) -> pl.DataFrame:
-        """The `id` and cosine `similarity` of the `top` other nodes nearest to this one."""
-        if str(id) not in self.ids:
-            raise SeesawError(
-                f"There is no node {str(id)!r}. Ids look like {examples(self.ids, 3)}."
-            )
-        if top < 1:
-            raise SeesawError(f"top is {top}. Give 1 or more.")
-        row, lengths = self.ids.index(str(id)), np.linalg.norm(self.vectors, axis=1).clip(1e-18)
-        cosines = self.vectors @ self.vectors[row] / (lengths * lengths[row])
-        order = np.argsort(-cosines, kind="stable")
-        order = order[order != row][:top]
-        return pl.DataFrame({"id": [self.ids[i] for i in order], "similarity": cosines[order]})
-
-    def __repr__(self) -> str:
-        return f"<Embedding: {len(self.ids):,} nodes x {self.vectors.shape[1]}>"
 
 
 class _Warnings(Progress):

@@ -178,14 +178,14 @@ class Serving:
     def _read_pairs(self, source: Any) -> Array:
         known = open_table(pl.DataFrame({"id": self.ids}), "the graph")
         records = read_edges(open_table(source, "the pairs"), known, weighted=False)
-        ends = pl.concat([records.sources.rename("id"), records.targets.rename("id")])
-        rows = rows_of(ends, self.ids)
-        if len(strangers := ends.filter(rows < 0).unique(maintain_order=True)):
+        named, ends = records.numbered
+        rows = rows_of(named, self.ids)
+        if len(strangers := named.filter(rows < 0)):
             raise SeesawError(
                 f"The pairs name nodes that the graph lacks: {examples(strangers)}. "
                 "Correct them, or give a graph that has them after the model's folder."
             )
-        return rows.reshape(2, -1).T
+        return np.asarray(rows[ends])
 
 
 def _node_table(model: SavedModel, ids: list[str], scores: Array) -> pl.DataFrame:

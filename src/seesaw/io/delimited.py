@@ -71,7 +71,7 @@ def parse_table(
     def place(row: int) -> str:
         return f"line {skipped + next(islice(_records(text, separator, comment), row, None))[0]}"
 
-    return Table(name, frame, True, separator != ",", notes, place, preamble)
+    return Table(name, frame, True, separator != ",", notes, place, preamble, separator)
 
 
 def _require_short_lines(text: str, name: str) -> None:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError, examples
-from seesaw.io.ends import choose_ends, has_header, named_ends, occur, seem_two_kinds
+from seesaw.io.bulk import LongFile
+from seesaw.io.ends import choose_ends, has_header, named_ends, seem_two_kinds
+from seesaw.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.io.table import INDEX, Table
 
 _FEW_EDGES = 20
@@ -18,8 +19,7 @@ _WEIGHT_RANGE = 1e-30, 1e30  # sums of these stay within float32
 
 @dataclass(frozen=True)
 class EdgeRecords:
-    sources: pl.Series
-    targets: pl.Series
+    numbered: Numbered
     weights: Array | None
     columns: list[str]
     notes: list[str]
@@ -35,7 +35,9 @@ def read_edges(
     *,
     weighted: bool = True,
     bipartite: bool = False,
+    whole: LongFile | None = None,
 ) -> EdgeRecords:
+    """If `table` is only the head of a file, the edges are those of the `whole`."""
     table = table.below_banner(named_ends)
     no_edges = SeesawError(f"{table.name} has no edges. Give it one for each pair of linked nodes.")
     if not table.frame.height:
@@ -45,13 +47,11 @@ def read_edges(
             f"{table.name} has one column, and an edge needs two: a source and a target, "
             "separated by a comma, a tab or a space."
         )
-    if table.is_text and (
+    is_headless = table.is_text and not (
         {source, target, weight} & set(table.first_row) or has_header(table, nodes)
-    ):
+    )
+    if table.is_text and not is_headless:
         table = table.with_header()
-    elif table.is_text:
-        table = replace(table, notes=[*table.notes, _headless_note(table)])
-    notes = list(table.notes)
     if not table.frame.height:
         raise no_edges
     columns = table.frame.columns
@@ -60,6 +60,11 @@ def read_edges(
     weight = weight or (next(likely, None) if weighted else None)
     is_guessed = not (source or target or named_ends(columns))
     source, target = choose_ends(table, source, target, weight)
+    if whole:
+        numbered = whole.ends(table, source, target)
+    else:
+        numbered = number_ends(table.ids(source), table.ids(target))
+    notes = [*table.notes, *([_headless_note(table, numbered.ends)] if is_headless else [])]
     if (source, target) != ("source", "target"):
         notes.append(f"Edges run from column {source!r} to column {target!r}.")
     if weight is not None:
@@ -67,34 +72,29 @@ def read_edges(
     if others := [column for column in columns if column not in (source, target, weight, INDEX)]:
         hint = "" if weight else " Name one with --weight to weigh the edges by it."
         notes.append(f"Ignored in {table.name}: {examples(others)}.{hint}")
-    sources, targets = table.ids(source), table.ids(target)
-    if (
-        is_guessed
-        and len(columns) > 3
-        and len(sources) > 4
-        and set(sources[:99]) | set(targets[:99]) <= {"0", "1"}
-    ):
+    first_ids = set(numbered.ids[: numbered.ends[:99].max() + 1])
+    if is_guessed and len(columns) > 3 and len(numbered.ends) > 4 and first_ids <= {"0", "1"}:
         raise SeesawError(
             f"Columns {source!r} and {target!r} of {table.name} hold only 0 and 1. If it is a "
             "matrix, give it the same names along and down; if not, use --source and --target."
         )
     if bipartite:
-        sources, targets = f"{source}:" + sources, f"{target}:" + targets
-    elif seem_two_kinds(table, source, target) and sources.is_in(targets.implode()).any():
+        numbered = number_ends(f"{source}:" + numbered.side(0), f"{target}:" + numbered.side(1))
+    elif seem_two_kinds(table, source, target) and np.isin(*numbered.ends.T, kind="table").any():
         notes.append(
             f"Warning: {source!r} and {target!r} seem to be different kinds of node, and an id in "
             "both is taken as one node. --bipartite keeps them apart."
         )
-    weights = None if weight is None else _weights(table, weight)
-    return EdgeRecords(sources, targets, weights, columns, notes)
+    weights = None if weight is None else _weights(table, weight, whole)
+    return EdgeRecords(numbered, weights, columns, notes)
 
 
-def _headless_note(table: Table) -> str:
-    first, body = table.first_row, table.frame[1:, :2]
+def _headless_note(table: Table, ends: Array) -> str:
+    first = table.first_row
     is_doubtful = (
-        body.height > _FEW_EDGES
+        len(ends) - 1 > _FEW_EDGES
         and all(cell[:1].isalpha() for cell in first[:2])
-        and not occur(first[:2], body)
+        and int(ends[1:].min()) > int(ends[0].max())  # neither of its cells occurs again
     )
     return (
         f"{'Warning: ' * is_doubtful}{table.name} seems to have no header, so its first row "
@@ -102,12 +102,14 @@ def _headless_note(table: Table) -> str:
     )
 
 
-def _weights(table: Table, column: str) -> Array:
+def _weights(table: Table, column: str, whole: LongFile | None) -> Array:
     if table.column(column).dtype.is_nested():
         raise SeesawError(f"Column {column!r} holds lists. Add --ignore {column}, or give numbers.")
-    weights = table.numbers(column).to_numpy()
+    weights = whole.numbers(table, column) if whole else table.numbers(column).to_numpy()
     usable = (weights == 0) | ((weights >= _WEIGHT_RANGE[0]) & (weights <= _WEIGHT_RANGE[1]))
     if len(bad := np.flatnonzero(~usable)):
+        if whole:
+            raise NotPlainError  # the slow way finds the line
         cell = table.column(column)[int(bad[0])]
         raise SeesawError(
             f"The weight on {table.place(int(bad[0]))} of {table.name} is "

@@ -117,12 +117,12 @@ def has_header(table: Table, nodes: Table | None) -> bool:
         above_numbers = len(column) > 2 and not column.cast(pl.Float64, strict=False).has_nulls()
         if cell and word and above_numbers:
             return True
-    if occur(ends, body[:, :2]):
+    if _occur(ends, body[:, :2]):
         return False
     if nodes is not None:
-        return not occur([end for end in ends if end != "id"], nodes.frame)
+        return not _occur([end for end in ends if end != "id"], nodes.frame)
     return all(len(end) > 1 and _HEADER_WORD.fullmatch(_plain(end)) for end in ends)
 
 
-def occur(cells: list[str], frame: pl.DataFrame) -> bool:
+def _occur(cells: list[str], frame: pl.DataFrame) -> bool:
     return any(column.dtype == pl.String and column.is_in(cells).any() for column in frame)

@@ -17,26 +17,52 @@ def build_adjacency(
     """
     notes = []
     kept = sources != targets
-    if loops := len(kept) - int(kept.sum()):
+    if loops := len(kept) - np.count_nonzero(kept):
         notes.append(f"Dropped {counted(loops, 'self-loop')}.")
     if weights is not None and (zeros := int(np.sum(kept & (weights == 0)))):
         notes.append(f"Dropped {counted(zeros, 'edge')} of weight 0.")
         kept &= weights != 0
-    records = int(kept.sum())
-    values = np.ones(records, np.float32) if weights is None else weights[kept].astype(np.float64)
-    pairs = sp.coo_array((values, (sources[kept], targets[kept])), shape=(nodes, nodes))
-    adjacency = as_csr(pairs.tocsr())
     if weights is None:
-        adjacency.data[:] = 1
-    if repeats := records - adjacency.nnz:
+        adjacency, arcs = _unweighted(sources, targets, kept, nodes, directed)
+    else:
+        entries = weights[kept].astype(np.float64), (sources[kept], targets[kept])
+        adjacency = as_csr(sp.coo_array(entries, shape=(nodes, nodes)).tocsr())
+        adjacency, arcs = adjacency if directed else undirected(adjacency), adjacency.nnz
+    if repeats := np.count_nonzero(kept) - arcs:
         how = "" if weights is None else ", adding their weights"
         notes.append(f"Merged {counted(repeats, 'repeated edge')}{how}.")
-    if not directed:
-        arcs, adjacency = adjacency.nnz, undirected(adjacency)
-        if mutual := arcs - adjacency.nnz // 2:
-            how = "" if weights is None else ", keeping the larger weight"
-            notes.append(
-                f"Merged {counted(mutual, 'pair')} given in both directions{how}. "
-                "--directed keeps them apart."
-            )
+    if not directed and (mutual := arcs - adjacency.nnz // 2):
+        how = "" if weights is None else ", keeping the larger weight"
+        notes.append(
+            f"Merged {counted(mutual, 'pair')} given in both directions{how}. "
+            "--directed keeps them apart."
+        )
     return adjacency, notes
+
+
+def _unweighted(
+    sources: Array, targets: Array, kept: Array, nodes: int, directed: bool
+) -> tuple[Sparse, int]:
+    """The matrix and the number of distinct arcs, by one sort, which is faster than SciPy's.
+
+    An entry is a row in its high half, and in its low half a column and then one bit for whether
+    it mirrors a record.
+    """
+    halves = np.empty((1 if directed else 2, len(sources), 2), "<u4")
+    for mirrored, (rows, columns) in enumerate([(sources, targets), (targets, sources)]):
+        if mirrored < len(halves):
+            halves[mirrored, :, 1], halves[mirrored, :, 0] = rows, 2 * columns + mirrored
+    entries = halves.view("<u8")[:, :, 0]
+    entries[:, np.flatnonzero(~kept)] = nodes << 32  # so they sort last
+    entries = entries.ravel()
+    entries.sort()
+    entries = entries[: len(halves) * np.count_nonzero(kept)]
+    arcs = (len(entries) - np.count_nonzero(entries[1:] == entries[:-1])) // len(halves)
+    entries |= 1
+    repeated = np.flatnonzero(entries[1:] == entries[:-1])
+    indptr = np.searchsorted(entries, np.arange(nodes + 1, dtype="<u8") << 32)
+    indptr -= np.searchsorted(repeated, indptr)
+    indices = np.delete(entries.view("<u4")[::2], repeated)
+    indices >>= 1
+    arrays = np.ones(len(indices), np.float32), indices.view(np.int32), indptr.astype(np.int32)
+    return sp.csr_array(arrays, shape=(nodes, nodes)), arcs

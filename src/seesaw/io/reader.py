@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,16 @@ from seesaw.columns import rows_of
 from seesaw.errors import SeesawError, counted, examples, unknown
 from seesaw.graph import Graph
 from seesaw.io.benchmarks import BENCHMARKS, load_benchmark
+from seesaw.io.bulk import LongFile
 from seesaw.io.edges import EdgeRecords, read_edges
+from seesaw.io.files import File
 from seesaw.io.formats.detect import open_source
 from seesaw.io.formats.source import Source
 from seesaw.io.joining import joined_features, joined_table
 from seesaw.io.matrices import read_features
 from seesaw.io.merging import build_adjacency
 from seesaw.io.nodes import NodeRecords, read_nodes, without_point_zero
+from seesaw.io.numbering import NotPlainError, number_ends
 from seesaw.io.roles import assign_roles
 from seesaw.io.table import Table
 from seesaw.io.tables import open_table
@@ -52,7 +56,7 @@ def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
     elif isinstance(edges, str) and edges.replace("-", "").isalnum() and not Path(edges).exists():
         raise unknown("file or benchmark", edges, BENCHMARKS)
     else:
-        graph = replace(_assembled(open_source(edges, options.format), options), name=_name(edges))
+        graph = replace(_assembled(edges, options), name=_name(edges))
     notes = [f"Read {graph.describe()}.", *graph.notes]
     if len(isolated := np.flatnonzero(graph.degrees == 0)):
         names = examples(graph.ids[node] for node in isolated)
@@ -75,22 +79,33 @@ def _benchmark(name: str, options: ReadOptions, progress: Progress) -> Graph:
     return graph
 
 
-def _assembled(source: Source, options: ReadOptions) -> Graph:
-    tables = [open_table(table, "the node table", of_nodes=True) for table in options.nodes]
-    if options.bipartite and source.nodes is not None:
-        raise SeesawError(
-            "--bipartite is for an edge list, and this has its own nodes. Leave it out."
+def _opened(given: Any, tables: list[Table], options: ReadOptions) -> tuple[Source, EdgeRecords]:
+    def read(part: Any, whole: LongFile | None) -> tuple[Source, EdgeRecords]:
+        source = open_source(part, options.format)
+        if options.bipartite and source.nodes is not None:
+            raise SeesawError(
+                "--bipartite is for an edge list, and this has its own nodes. Leave it out."
+            )
+        columns = options.source, options.target, options.weight, options.ignore
+        nodes = next(iter(tables), source.nodes)
+        return source, read_edges(
+            source.edges, nodes, *columns, bipartite=options.bipartite, whole=whole
         )
-    columns = options.source, options.target, options.weight, options.ignore
-    edges = read_edges(
-        source.edges, next(iter(tables), source.nodes), *columns, bipartite=options.bipartite
-    )
+
+    if isinstance(given, File) and (long := LongFile.of(given)):
+        with suppress(NotPlainError, SeesawError):
+            return read(long.head, long)
+    return read(given, None)
+
+
+def _assembled(given: Any, options: ReadOptions) -> Graph:
+    given = File.open(given) if isinstance(given, str | os.PathLike) else given
+    tables = [open_table(table, "the node table", of_nodes=True) for table in options.nodes]
+    source, edges = _opened(given, tables, options)
+    del given  # a file's bytes take more room than its graph
     if source.key is None:
         edges = _through_floats(edges, source.edges.name)
-    interleaved = np.arange(2 * len(edges.sources)).reshape(2, -1).T.ravel()
-    ends = pl.concat([edges.sources.alias("id"), edges.targets.alias("id")])
-    linked = ends.gather(interleaved).unique(maintain_order=True)
-    records, ids, notes = _node_records(source, tables, linked, options)
+    records, ids, notes = _node_records(source, tables, edges.numbered.ids, options)
     graph = Graph(ids.to_list(), None, directed=options.directed, label=source.label)
     graph = _with_edges(graph, ids, edges, source)
     graph = replace(graph, notes=(*graph.notes, *notes, *_near_twins(ids)))
@@ -112,13 +127,14 @@ def _assembled(source: Source, options: ReadOptions) -> Graph:
 
 
 def _through_floats(edges: EdgeRecords, name: str) -> EdgeRecords:
-    whole = [without_point_zero(side) for side in (edges.sources, edges.targets)]
-    changed = whole[0] is not edges.sources or whole[1] is not edges.targets
+    if not edges.numbered.ids[:2].str.contains(r"\.0+$").any():
+        return edges
+    whole = [without_point_zero(edges.numbered.side(index)) for index in (0, 1)]
     # Only if that leaves no dot in either column: 2.0 beside 2.1 is a name.
-    if not changed or any(side.str.contains(".", literal=True).any() for side in whole):
+    if any(side.str.contains(".", literal=True).any() for side in whole):
         return edges
     notes = [*edges.notes, f"Read the ids of {name} without their '.0'."]
-    return replace(edges, sources=whole[0], targets=whole[1], notes=notes)
+    return replace(edges, numbered=number_ends(*whole), notes=notes)
 
 
 def _node_records(
@@ -161,36 +177,39 @@ def _union(*ids: pl.Series) -> pl.Series:
 
 def _with_edges(graph: Graph, ids: pl.Series, edges: EdgeRecords, source: Source) -> Graph:
     notes, arrows = list(edges.notes), source.arrows
-    sources, targets = rows_of(edges.sources, ids), rows_of(edges.targets, ids)
-    kept, weights = np.flatnonzero(np.minimum(sources, targets) >= 0), edges.weights
-    if dropped := len(sources) - len(kept):
-        notes.append(f"Dropped {counted(dropped, 'edge')} of nodes that no node table lists.")
-    sides = _sides(sources[kept], targets[kept], len(ids))
-    back = kept[~arrows[kept]] if graph.directed and arrows is not None else kept[:0]
-    if len(back):
+    (linked, ends), weights = edges.numbered, edges.weights
+    ends = ends if ids is linked else rows_of(linked, ids)[ends]
+    if ends.min() < 0:
+        kept = ends.min(axis=1) >= 0
+        dropped = counted(int(np.sum(~kept)), "edge")
+        notes.append(f"Dropped {dropped} of nodes that no node table lists.")
+        ends, weights = ends[kept], None if weights is None else weights[kept]
+        arrows = None if arrows is None else arrows[kept]
+    sides = _sides(ends, len(ids))
+    if arrows is not None and graph.directed and len(back := np.flatnonzero(~arrows)):
         notes.append(f"{counted(len(back), 'undirected edge')} of the source run both ways.")
-    if len(back) or dropped:
-        weights = None if weights is None else np.r_[weights[kept], weights[back]]
-        sources, targets = np.r_[sources[kept], targets[back]], np.r_[targets[kept], sources[back]]
-    if not graph.directed and arrows is not None and arrows.any():
+        weights = None if weights is None else np.r_[weights, weights[back]]
+        ends = np.vstack([ends, ends[back, ::-1]])
+    if arrows is not None and not graph.directed and arrows.any():
         notes.append(f"{source.edges.name} calls its edges directed. --directed keeps them so.")
-    adjacency, merged = build_adjacency(
-        sources, targets, weights, len(ids), directed=graph.directed
-    )
+    adjacency, merged = build_adjacency(*ends.T, weights, len(ids), directed=graph.directed)
     return replace(graph, adjacency=adjacency, sides=sides, notes=(*notes, *merged))
 
 
-def _sides(sources: Array, targets: Array, nodes: int) -> Array | None:
+def _sides(ends: Array, nodes: int) -> Array | None:
     sides = np.full(nodes, -1, np.int8)
-    sides[sources] = 0
-    sides[targets] = 1
-    return None if sides[sources].any() else sides
+    for sources, targets in (ends[:100_000].T, ends.T):  # the first few usually settle it
+        sides[sources] = 0
+        sides[targets] = 1
+        if sides[sources].any():
+            return None
+    return sides
 
 
 def _near_twins(ids: pl.Series) -> list[str]:
     """Ids are exact text, but two that differ only in case or Unicode form are often one node."""
-    twins = ids.filter(ids.str.normalize("NFKC").str.to_lowercase().is_duplicated())
-    if twins.is_empty():
+    folded = ids.str.normalize("NFKC").str.to_lowercase()
+    if folded.equals(ids) or (twins := ids.filter(folded.is_duplicated())).is_empty():
         return []
     return [
         f"Warning: {len(twins):,} ids differ from another only in case or Unicode form, and stay "

@@ -25,6 +25,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     preamble: str = ""  # the comments above a text table
+    separator: str = ""  # of a text table's cells
     folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
 
     @property

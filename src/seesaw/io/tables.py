@@ -30,11 +30,15 @@ _OTHER_FORMATS = (
 )
 
 
+def is_from(source: Any, package: str) -> bool:
+    return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
+
+
 def open_table(source: Any, role: str, *, of_nodes: bool = False) -> Table:
     """Read a path, or take a Polars or pandas frame. `role` names it in messages."""
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return Table(role, source.lazy().collect())
-    if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
+    if is_from(source, "pandas") and hasattr(source, "columns"):
         return Table(role, _from_pandas(source, role, with_index=of_nodes))
     if not isinstance(source, str | os.PathLike):
         raise SeesawError(

@@ -32,7 +32,7 @@ def sample_neighbours(
             for limit in range(max(degree - fanout, 0), degree):
                 state = advance(state)
                 entry = np.int32(start + (limit if degree <= fanout else below(state, limit + 1)))
-                for earlier in range(first, len(entries)):
+                for earlier in range(first, len(entries) if degree > fanout else first):
                     if entries[earlier] == entry:
                         entry = np.int32(start + limit)
                         break

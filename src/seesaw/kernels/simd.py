@@ -4,7 +4,7 @@ LLVM vectorises a simple loop by itself, but keeps several accumulators in regis
 the row width is a constant. Explicit vectors do that for any width, so each kernel compiles once.
 They are portable: LLVM maps them to whatever registers the processor has.
 
-Offsets count floats from the start of a C-contiguous array, and are not bounds-checked.
+Offsets count items from the start of a C-contiguous array, and are not bounds-checked.
 """
 
 import operator
@@ -87,7 +87,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         builder.call(hint, [address, _INT(0), _INT(2), _INT(1)])
         return context.get_dummy_value()
 
-    return (types.void(array, types.intp), generate) if _is_floats(array) else None
+    return types.void(array, types.intp), generate
 
 
 @_typed_intrinsic

@@ -9,7 +9,9 @@ from seesaw.nn.attention import attend, dynamic_scores, static_scores
 from seesaw.nn.batching import Features
 from seesaw.nn.edges import Edges
 from seesaw.nn.granet import GraNetLayer
-from seesaw.nn.operations import SparseMatrix
+from seesaw.nn.operations import SparseMatrix, first_rows
+
+_SPARSE_COST = 8  # of a multiplication in a sparse product, over one in a dense product
 
 
 def _weight(inputs: int, outputs: int) -> nn.Parameter:
@@ -18,10 +20,21 @@ def _weight(inputs: int, outputs: int) -> nn.Parameter:
 
 
 def _aggregate(operator: SparseMatrix, features: Features, weight: Tensor) -> Tensor:
-    """operator @ features @ weight, with the sparse product on the narrower side."""
-    if isinstance(features, Tensor) and weight.shape[0] < weight.shape[1]:
+    """operator @ features @ weight, in the cheaper order."""
+    (rows, columns), (inputs, outputs) = operator.shape, weight.shape
+    dearer_by = _SPARSE_COST * len(operator.csr.indices) * (inputs - outputs)
+    if isinstance(features, Tensor) and dearer_by < (columns - rows) * inputs * outputs:
         return (operator @ features) @ weight
     return operator @ (features @ weight)
+
+
+def _with_own(out: Tensor, features: Features, weight: Tensor | None) -> Tensor:
+    """Plus a map of each node's own row."""
+    if weight is None:
+        return out
+    if isinstance(features, Tensor):
+        return out.addmm_(first_rows(features, len(out)), weight)
+    return out.add_(first_rows(features @ weight, len(out)))
 
 
 class Dense(nn.Module):
@@ -49,7 +62,7 @@ class Gcn(Dense):
     def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
         assert edges is not None
         out = _aggregate(self.operator(edges), features, self.weight).add_(self.bias)
-        return out if self.own_weight is None else out.add_(features @ self.own_weight)
+        return _with_own(out, features, self.own_weight)
 
 
 class Sage(Gcn):
@@ -88,8 +101,9 @@ class Gat(nn.Module):
         else:
             ends = (torch.einsum("hnw,hw->hn", values, q) for q in (self.centre_query, self.query))
             scores = static_scores(edges.pattern, *ends)
-        out = attend(edges.pattern, scores, values).transpose(0, 1).flatten(1) + self.bias
-        return out if self.own_weight is None else out.add_(features @ self.own_weight)
+        heard = attend(edges.pattern, scores, values).transpose(0, 1).flatten(1)
+        out = first_rows(heard, edges.messages.shape[0]) + self.bias
+        return _with_own(out, features, self.own_weight)
 
 
 def granet_layer(inputs: int, outputs: int) -> nn.Module:

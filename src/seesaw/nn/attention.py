@@ -17,12 +17,11 @@ from seesaw.nn.operations import call_function
 
 
 class Pattern:
-    """The entries of a square CSR matrix, as edges from `columns` to `rows`."""
+    """The entries of a CSR matrix, as edges from `columns` to `rows`. It is made square."""
 
     def __init__(self, matrix: Sparse) -> None:
-        self.indptr, self.columns = (
-            np.asarray(a, np.int32) for a in (matrix.indptr, matrix.indices)
-        )
+        indptr = np.pad(matrix.indptr, (0, matrix.shape[1] - matrix.shape[0]), "edge")
+        self.indptr, self.columns = (np.asarray(a, np.int32) for a in (indptr, matrix.indices))
         self.rows = row_of_entries(matrix)
         self.log_weights = torch.as_tensor(np.log(matrix.data), dtype=torch.float32)
         self._ends = torch.as_tensor(np.stack([self.rows, self.columns]), dtype=torch.int64)

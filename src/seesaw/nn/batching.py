@@ -20,6 +20,8 @@ from seesaw.nn.operations import SparseMatrix, draw_seed
 Features: TypeAlias = Tensor | SparseMatrix
 
 EXAMPLES_PER_UPDATE = 4096  # enough to estimate a mean over nodes or edges
+_LAYERED = ("gcn", "sage", "gat", "gatv2")
+_MOST_COPIED_EDGES = 4_000_000
 _SAINT_WALK_NODES = 3
 _SAINT_COVERAGE = 50  # how often the pilot visits an average node
 
@@ -30,6 +32,7 @@ class Batch:
     edges: Edges
     outputs: Array | None = None  # the rows whose vectors are wanted, in order; None for all
     nodes: Array | None = None  # the node of each row; None if the rows are all the nodes
+    by_layer: tuple[Edges, ...] = ()  # fewer rows at each layer, down to the outputs
 
     def corrupted(self, views: TwoViews, rng: np.random.Generator) -> "Batch":
         attributes = self.attributes
@@ -51,17 +54,16 @@ class Draw:
 
 
 class FullGraph:
-    """Every batch is the whole graph, unless a node's vector depends on its own row alone."""
+    """Each update reads every edge that matters. Under the samplers below, validation does."""
 
     def __init__(self, adjacency: Sparse, attributes: Matrix, recipe: Neural, device: str) -> None:
         self.adjacency = adjacency
         self._attributes, self._device = attributes, device
         self._architecture, self._schedule = recipe.architecture, recipe.schedule
-        self._reads_own_rows = (
-            self._architecture.prior in ("attributes", "backbone")
-            and self._architecture.aggregation == "none"
-            and self._architecture.norm in ("none", "layer")
-        )
+        shape = recipe.architecture
+        is_local = shape.prior in ("attributes", "backbone") and shape.norm in ("none", "layer")
+        self._reads_own_rows = is_local and shape.aggregation == "none"
+        self._can_narrow = is_local and shape.aggregation in _LAYERED and not recipe.module
         self._whole = Batch(self._features(attributes), Edges.of(adjacency))
         self._every: Draw | None = None
 
@@ -72,6 +74,12 @@ class FullGraph:
                 self._whole, attributes=self._features(self._attributes[nodes]), nodes=nodes
             )
         return replace(self._whole, outputs=nodes)
+
+    def lasting_batch(self, nodes: Array) -> Batch:
+        """The same vectors from only the rows that reach them. It takes longer to make."""
+        if self._can_narrow and self.adjacency.nnz <= _MOST_COPIED_EDGES:
+            return self._neighbourhood(nodes, fanout=self.adjacency.shape[0])
+        return self.batch(nodes)
 
     def within(self, nodes: Array, hops: int) -> Array:
         """These nodes, and all that are at most `hops` from one of them."""
@@ -89,7 +97,7 @@ class FullGraph:
         if self._reads_own_rows and len(train) > EXAMPLES_PER_UPDATE:
             chosen = rng.choice(len(train), EXAMPLES_PER_UPDATE, replace=False)
             return Draw(self.batch(train[chosen]), chosen)
-        self._every = self._every or Draw(self.batch(train), np.arange(len(train)))
+        self._every = self._every or Draw(self.lasting_batch(train), np.arange(len(train)))
         return self._every
 
     def _features(self, matrix: Matrix) -> Features | None:
@@ -98,10 +106,6 @@ class FullGraph:
         if sp.issparse(matrix):
             return SparseMatrix.of(matrix)
         return torch.as_tensor(matrix, device=self._device)
-
-
-class _Sampled(FullGraph):
-    """Trains on subgraphs. Validation and the final vectors still use every edge."""
 
     @cached_property
     def _place(self) -> Array:
@@ -114,8 +118,20 @@ class _Sampled(FullGraph):
         edges = Edges(messages, self._whole.edges.strength[nodes])
         return Batch(self._features(self._attributes[nodes]), edges, outputs, nodes)
 
+    def _neighbourhood(self, roots: Array, fanout: int) -> Batch:
+        whole, hops = self._whole.edges.messages, self._architecture.reach
+        nodes, indptr, indices, entries = sample_neighbours(
+            whole.indptr, whole.indices, roots, hops, fanout, draw_seed(), self._place
+        )
+        taken = np.diff(indptr)
+        degree = whole.indptr[nodes + 1] - whole.indptr[nodes]
+        weights = whole.data[entries] * np.repeat(degree / np.maximum(taken, 1), taken)
+        batch = self._subgraph(nodes, indptr, indices, weights, np.arange(len(roots)))
+        by_layer = batch.edges.by_layer(len(roots), hops) if self._can_narrow else ()
+        return replace(batch, by_layer=by_layer)
 
-class Neighbours(_Sampled):
+
+class Neighbours(FullGraph):
     """GraphSAGE's sampler: some training nodes, and a few neighbours of each for each layer."""
 
     _waiting: list[Array] | None = None
@@ -128,18 +144,11 @@ class Neighbours(_Sampled):
             self._waiting = np.array_split(
                 rng.permutation(len(train)), self.updates_per_epoch(train)
             )
-        chosen, whole = self._waiting.pop(), self._whole.edges.messages
-        reach = self._architecture.reach, self._schedule.fanout
-        nodes, indptr, indices, entries = sample_neighbours(
-            whole.indptr, whole.indices, train[chosen], *reach, draw_seed(), self._place
-        )
-        taken = np.diff(indptr)
-        degree = whole.indptr[nodes + 1] - whole.indptr[nodes]
-        weights = whole.data[entries] * np.repeat(degree / np.maximum(taken, 1), taken)
-        return Draw(self._subgraph(nodes, indptr, indices, weights, np.arange(len(chosen))), chosen)
+        chosen = self._waiting.pop()
+        return Draw(self._neighbourhood(train[chosen], self._schedule.fanout), chosen)
 
 
-class Saint(_Sampled):
+class Saint(FullGraph):
     """GraphSAINT: the subgraph induced by two-step walks, corrected for how often they visit."""
 
     def updates_per_epoch(self, train: Array) -> int:

@@ -14,7 +14,7 @@ class Edges:
     """Row i of `messages` weighs what node i hears. Operators are built on first use.
 
     In a sampled subgraph `messages` is an unbiased estimate of those rows, and `strength` holds
-    the nodes' weighted degrees in the whole graph.
+    the nodes' weighted degrees in the whole graph. It may have rows for the first nodes only.
     """
 
     def __init__(
@@ -32,9 +32,23 @@ class Edges:
         edges._arrows = adjacency
         return edges
 
+    def by_layer(self, outputs: int, layers: int) -> tuple["Edges", ...]:
+        """Only what each layer needs for the first nodes' vectors. Nodes must go by distance."""
+        whole, rows, found = self.messages, outputs, list[Edges]()
+        for _ in range(layers):
+            if found and found[0].messages.shape == (rows, rows):
+                found.insert(0, found[0])
+                continue
+            end = whole.indptr[rows]
+            columns = max(rows, int(whole.indices[:end].max(initial=0)) + 1)
+            arrays = whole.data[:end], whole.indices[:end], whole.indptr[: rows + 1]
+            found.insert(0, Edges(sp.csr_array(arrays, (rows, columns)), self.strength[:columns]))
+            rows = columns
+        return tuple(found)
+
     @cached_property
     def _with_loops(self) -> Sparse:
-        return self.messages + sp.eye_array(self.messages.shape[0], dtype=np.float32)
+        return self.messages + sp.eye_array(*self.messages.shape, dtype=np.float32)
 
     @cached_property
     def rows(self) -> SparseMatrix:
@@ -81,7 +95,9 @@ def _mean_one(matrix: Sparse) -> Sparse:
 
 def _normalised(matrix: Sparse, degree: Array, row_power: float, column_power: float) -> Sparse:
     degree = np.where(degree > 0, degree, np.float32(1))
-    values = matrix.data * np.repeat(degree**-row_power, np.diff(matrix.indptr))
+    values = matrix.data * np.repeat(
+        degree[: matrix.shape[0]] ** -row_power, np.diff(matrix.indptr)
+    )
     if column_power:
         values *= (degree**-column_power)[matrix.indices]
     return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from seesaw.catalogue.recipes import Architecture
 from seesaw.nn.aggregations import Dense, Gat, Gcn, Sage, granet_layer, personalised_pagerank
 from seesaw.nn.batching import Batch
-from seesaw.nn.operations import dropout, prelu, take_rows
+from seesaw.nn.operations import dropout, first_rows, prelu, take_rows
 from seesaw.nn.priors import AdjacencyRow, Attributes, Table
 
 
@@ -96,17 +96,18 @@ class Network(nn.Module):
         architecture = self.architecture
         vectors: Tensor = self.prior(batch)
         for depth, layer in enumerate(self.layers):
-            before, vectors = vectors, layer(vectors, batch.edges)
+            edges = batch.by_layer[depth] if batch.by_layer else batch.edges
+            before, vectors = vectors, layer(vectors, edges)
             if depth < len(self.activations):
                 vectors = self.activations[depth](vectors)
-            if architecture.residual and depth and before.shape == vectors.shape:
-                vectors = vectors + before
+            if architecture.residual and depth and before.shape[1] == vectors.shape[1]:
+                vectors = vectors + first_rows(before, len(vectors))
         if architecture.aggregation == "mean":
             vectors = batch.edges.closed_mean @ vectors
         elif architecture.aggregation == "appnp":
             vectors = personalised_pagerank(
                 vectors, batch.edges, architecture.hops, architecture.teleport
             )
-        if batch.outputs is not None:
+        if batch.outputs is not None and not batch.by_layer:
             vectors = take_rows(vectors, batch.outputs)
         return vectors if self.factor is None else vectors @ self.factor

@@ -135,6 +135,11 @@ def take_rows(matrix: Tensor, rows: Array) -> Tensor:
     return matrix.index_select(0, torch.as_tensor(rows, dtype=torch.int64, device=matrix.device))
 
 
+def first_rows(matrix: Tensor, count: int) -> Tensor:
+    """Even a slice of all the rows would cost a copy in the backward pass."""
+    return matrix if count == len(matrix) else matrix[:count]
+
+
 class _Prelu(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, slope: Tensor) -> Tensor:

@@ -1,18 +1,22 @@
 """Vectors for their own sake: the steps of a trial, with no decoder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.catalogue.names import resolve
 from seesaw.catalogue.recipes import Recipe, Smoothed
+from seesaw.catalogue.settings import with_settings
 from seesaw.catalogue.traits import has_vectors, needs_labels, reads_attributes, serves_new_nodes
 from seesaw.columns import rows_of
 from seesaw.diagnostics.rank import measure_rank
 from seesaw.errors import SeesawError
+from seesaw.features.content import Encoders
 from seesaw.graph import Graph
-from seesaw.runtime import Runtime
+from seesaw.runtime import Runtime, seed_range
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.nodes import Question
 from seesaw.training.data import Data
@@ -46,9 +50,22 @@ class Fitted:
         return vectors
 
 
-def embed_graph(
-    graph: Graph, method: str, label: str | None, seed: int, needs: setups.Needs
+def fit_method(
+    graph: Graph,
+    method: str,
+    settings: Mapping[str, object],
+    label: str | None,
+    encoders: Encoders,
+    seed: int,
+    runtime: Runtime,
 ) -> Fitted:
+    seed_range(seed, 1)
+    needs = setups.Needs([with_settings(resolve(method), settings)], encoders, runtime)
+    with runtime.limit_threads():
+        return _fit(graph, method, label, seed, needs)
+
+
+def _fit(graph: Graph, method: str, label: str | None, seed: int, needs: setups.Needs) -> Fitted:
     (recipe,), runtime = needs.recipes, needs.runtime
     progress, known = runtime.progress, None
     data, inputs = Data(graph.adjacency, None), Inputs([])

@@ -1,6 +1,5 @@
 """Telling which kind of source a graph comes from."""
 
-import os
 import re
 from dataclasses import replace
 from typing import Any
@@ -19,28 +18,22 @@ from seesaw.io.formats.source import Source
 from seesaw.io.matrices import load_matrix
 from seesaw.io.spreadsheets import Workbook
 from seesaw.io.table import Table
-from seesaw.io.tables import file_table, open_table
+from seesaw.io.tables import file_table, is_from, open_table
 from seesaw.runtime import Progress
 
 _FORMATS = ("edges", "adjlist")  # those that look alike; any other shows in a file's content
 _ROLE = "the edge list"
 
 
-def is_from(source: Any, package: str) -> bool:
-    return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
-
-
 def open_source(source: Any, format: str | None) -> Source:
     if format not in (None, *_FORMATS):
         raise unknown("format", str(format), _FORMATS)
-    if isinstance(source, str | os.PathLike):
-        file = File.open(source)
+    if isinstance(source, File):
         if format == "adjlist":
-            return adjacency.read_adjacency_list(file)
-        found = Source(file_table(file)) if format else _from_file(file)
-        return replace(
-            found, nodes=found.nodes and replace(found.nodes, folder=file.path.absolute().parent)
-        )
+            return adjacency.read_adjacency_list(source)
+        found = Source(file_table(source)) if format else _from_file(source)
+        folder = source.path.absolute().parent
+        return replace(found, nodes=found.nodes and replace(found.nodes, folder=folder))
     if sp.issparse(source):
         return adjacency.from_matrix(source, "the matrix")
     if is_from(source, "networkx"):

@@ -77,7 +77,7 @@ class NodeLoss(Loss):
         super().__init__(network, batching, rng)
         self.known = known
         self.head = NodeHead(network.width, known)
-        self.val_batch = batching.batch(known.val)
+        self.val_batch = batching.lasting_batch(known.val)
         self.updates_per_epoch = batching.updates_per_epoch(known.train)
 
     def forward(self) -> Tensor:

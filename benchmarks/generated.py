@@ -1,0 +1,31 @@
+"""A graph of any size with hubs, ten edges for each node, five classes and 100 attributes."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+CLASSES, EDGES_PER_NODE, COLUMNS = 5, 10, 100
+
+
+def _ids(nodes: int) -> pl.Series:
+    return "user_" + pl.Series(np.random.default_rng(1).permutation(nodes)).cast(pl.String)
+
+
+def write_edges(nodes: int, path: Path) -> None:
+    """Degrees follow a power law, and half of the edges are forced to stay inside a class."""
+    rng, edges, ids = np.random.default_rng(0), EDGES_PER_NODE * nodes, _ids(nodes)
+    sources = rng.integers(nodes, size=edges)
+    targets = (nodes * rng.random(edges) ** 2.5).astype(int)
+    inside = (targets - targets % CLASSES + sources % CLASSES) % nodes
+    targets = np.where(rng.random(edges) < 0.5, inside, targets)
+    pl.DataFrame({"source": ids[sources], "target": ids[targets]}).write_csv(path)
+
+
+def write_nodes(nodes: int, table: Path, features: Path) -> None:
+    rng, labels = np.random.default_rng(2), np.arange(nodes) % CLASSES
+    values = rng.standard_normal((nodes, COLUMNS), np.float32)
+    values += np.float32(0.25) * (np.arange(COLUMNS) % CLASSES == labels[:, None])
+    order = rng.permutation(nodes)
+    pl.DataFrame({"id": _ids(nodes), "label": labels})[order].write_csv(table)
+    np.save(features, values[order])

@@ -1,0 +1,1 @@
+"""Seesaw and other tools on the same work, in the same run."""

@@ -1,0 +1,63 @@
+"""Seesaw against other tools, on a quiet machine: python -m benchmarks.speed DATA [PART]...
+
+DATA holds the folders blogcatalog and epinions. Each line is also kept in results/speed.json.
+"""
+
+import argparse
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.common import print_table, run_process, store
+from benchmarks.speed import ceilings, epochs, reading, walks
+from benchmarks.speed.rows import Measured, Row
+
+AGAINST_PEERS = {
+    "deepwalk": walks.deepwalk_rows,
+    "node2vec": walks.node2vec_rows,
+    "epochs": epochs.rows,
+    "reading": reading.rows,
+}
+PARTS = (*AGAINST_PEERS, "ceilings", "start")
+
+
+def _time(measured: Measured) -> str:
+    seconds = measured.seconds
+    return f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
+
+
+def _cells(row: Row) -> list[str]:
+    store("speed", {f"{row.work}: {row.peer.partition(' (')[0]}": asdict(row)})
+    both = row.ours, row.theirs
+    return [
+        row.work,
+        row.peer,
+        " / ".join(map(_time, both)),
+        f"**{row.theirs.seconds / row.ours.seconds:.1f}x**",
+        " / ".join(f"{side.gigabytes:.2f}" for side in both),
+        " / ".join(f"{side.quality:.3f}" for side in both if side.quality is not None),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    options = parser.parse_args()
+    if odd := set(parts := options.parts or PARTS) - set(PARTS):
+        parser.error(f"there is no part {odd.pop()!r}")
+    with tempfile.TemporaryDirectory() as scratch:
+        if makers := [AGAINST_PEERS[part] for part in parts if part in AGAINST_PEERS]:
+            rows = (row for maker in makers for row in maker(options.data, Path(scratch)))
+            print_table(["Work", "Against", "Time", "Ratio", "GB", "Quality"], map(_cells, rows))
+    if "ceilings" in parts:
+        print()
+        print_table(["Kernel", "Reached", "The machine", "Share"], ceilings.rows(options.data))
+    if "start" in parts:
+        program = Path(sys.executable).with_name("seesaw")
+        seconds = sorted(run_process(program, "--help").seconds for _ in range(9))[4]
+        print(f"\n`seesaw --help` takes {seconds:.2f} s, the median of nine runs.")
+
+
+main()

@@ -1,0 +1,65 @@
+"""Training epochs against PyG, in whichever layout of edges and attributes is its fastest."""
+
+import sys
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+import seesaw
+from benchmarks.common import run_process
+from benchmarks.speed.peers import command_of
+from benchmarks.speed.rows import Measured, Row
+from seesaw.features.attributes import build_attributes
+from seesaw.tasks.nodes import Question, node_task
+
+_LAYERS = {
+    "cora": ("gcn", "sage"),
+    "coauthor-cs": ("gcn", "sage"),
+    "amazon-computers": ("gcn", "sage", "gat", "gatv2"),
+}
+_EPOCHS = 30
+_TRIAL_SECONDS = 1
+
+
+def write_arrays(name: str, path: Path) -> None:
+    graph = seesaw.read(name)
+    task = node_task(graph, Question(), seed=0)
+    attributes = sp.csr_array(build_attributes(graph, [task.label]).matrix)
+    np.savez(
+        path,
+        edges=np.array(graph.adjacency.tocoo().coords, np.int64),
+        values=attributes.data,
+        indices=attributes.indices,
+        indptr=attributes.indptr,
+        labels=task.labels,
+        train=task.known.train,
+        val=task.known.val,
+    )
+
+
+def _measured(*command) -> Measured:
+    process = run_process(*command)
+    return Measured(gigabytes=process.gigabytes, **process.report)
+
+
+def rows(_: Path, scratch: Path) -> Iterator[Row]:
+    for name, layers in _LAYERS.items():
+        write_arrays(name, path := scratch / f"{name}.npz")
+        for layer in layers:
+            pyg = [*command_of("pyg"), path, layer]
+            trials = {
+                layout: _measured(*pyg, *layout, _TRIAL_SECONDS, _EPOCHS).seconds
+                for layout in product(("edge_index", "csr"), ("dense", "sparse"))
+            }
+            fastest = min(trials, key=trials.get)
+            yield Row(
+                f"`{layer}` epoch, {name}",
+                f"PyG ({', '.join(fastest)})",
+                _measured(
+                    sys.executable, "-m", "benchmarks.speed.our_epochs", path, layer, _EPOCHS
+                ),
+                _measured(*pyg, *fastest, "inf", _EPOCHS),
+            )

@@ -1,0 +1,53 @@
+"""The model of peers/run_pyg.py in Seesaw's own training loop: GRAPH.npz LAYER EPOCHS"""
+
+import json
+import sys
+import time
+
+import numpy as np
+import scipy.sparse as sp
+
+from seesaw.arrays import as_csr
+from seesaw.catalogue.names import resolve
+from seesaw.cli.memory import keep_freed_memory
+from seesaw.runtime import Progress, Runtime
+from seesaw.tasks.nodes import NodeSupervision
+from seesaw.training.data import Data
+from seesaw.training.loop import optimise
+from seesaw.training.neural import build_loss, seeded
+
+
+class Stopwatch(Progress):
+    def __init__(self):
+        self.moments = []
+
+    def advance(self, fraction):
+        self.moments.append(time.perf_counter())
+
+
+def main(path, layer, epochs):
+    keep_freed_memory()
+    arrays = dict(np.load(path))
+    labels, train, val, edges = (arrays[name] for name in ("labels", "train", "val", "edges"))
+    classes = int(labels.max()) + 1
+    data = Data(
+        as_csr(sp.coo_array((np.ones(edges.shape[1]), tuple(edges)), (len(labels),) * 2)),
+        as_csr(sp.csr_array(tuple(arrays.pop(name) for name in ("values", "indices", "indptr")))),
+    )
+    known = NodeSupervision(
+        train, labels[train], val, labels[val], classes, "accuracy", "multiclass"
+    )
+    recipe = resolve(
+        f"{layer}:hidden=256:dim={classes}:plain_last=true:input_dropout=0.5:shrinkage=0"
+        f":epochs={epochs}:patience=0"
+    )
+    runtime = Runtime.checked(None, "cpu", stopwatch := Stopwatch())
+    with runtime.limit_threads(), seeded(0, "cpu"):
+        loss = build_loss(recipe, data, known, 0, "cpu")
+        optimise(loss, recipe.schedule, None, runtime)
+        quality = loss.requires_grad_(False).validate()
+    print(json.dumps({"seconds": np.median(np.diff(stopwatch.moments)), "quality": quality}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,34 @@
+"""GRAPE's skip-gram: EDGES.tsv OUT.npz P Q [KEY=VALUE]..."""
+
+import json
+import sys
+
+import numpy as np
+from ensmallen import Graph, models
+
+BEST = {}
+
+edges, out, p, q, *changes = sys.argv[1:]
+graph = Graph.from_csv(
+    edge_path=edges,
+    edge_list_separator="\t",
+    edge_list_header=False,
+    sources_column_number=0,
+    destinations_column_number=1,
+    directed=False,
+    verbose=False,
+)
+settings = {
+    "embedding_size": 128,
+    "iterations": 10,
+    "walk_length": 80,
+    "window_size": 5,
+    "number_of_negative_samples": 5,
+    "epochs": 1,
+    "return_weight": 1 / float(p),
+    "explore_weight": 1 / float(q),
+    "verbose": False,
+}
+settings |= BEST | {key: json.loads(value) for key, value in (c.split("=") for c in changes)}
+central, contextual = models.SkipGram(**settings).fit_transform(graph)
+np.savez(out, ids=graph.get_node_names(), vectors=central, other=contextual)

@@ -1,0 +1,84 @@
+"""DeepWalk and node2vec, 128 wide, with 10 walks of 80 nodes, against gensim, PecanPy and GRAPE."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import seesaw
+from benchmarks.common import SEESAW, THREADS, run_process
+from benchmarks.speed import quality
+from benchmarks.speed.peers import command_of
+from benchmarks.speed.rows import Measured, Row
+from seesaw.kernels.walks import draw_walks, make_walker
+from seesaw.tasks.links import link_task
+
+
+@dataclass(frozen=True)
+class Job:
+    """An edge list that every tool is given, and how the vectors are judged."""
+
+    ids: list[str]
+    edges: Path
+    judge: Callable[[np.ndarray], float]
+
+    @classmethod
+    def of(cls, ids: list[str], pairs: np.ndarray, path: Path, judge) -> "Job":
+        ends = pl.DataFrame({str(side): pl.Series(ids)[pairs[:, side]] for side in (0, 1)})
+        ends.write_csv(path, include_header=False, separator="\t")
+        return cls(ids, path, judge)
+
+    def ours(self, method: str) -> Measured:
+        out = self.edges.with_suffix(".npz")
+        return self._measured(*SEESAW, "embed", self.edges, "--method", method, "-q", "-o", out)
+
+    def peer(self, name: str, *arguments, source: Path | None = None) -> Measured:
+        out = self.edges.with_suffix(".npz")
+        return self._measured(*command_of(name), source or self.edges, out, *arguments)
+
+    def _measured(self, *command) -> Measured:
+        """The whole process counts, unless it reports a time of its own."""
+        process, out = run_process(*command), self.edges.with_suffix(".npz")
+        seconds = process.report["seconds"] if process.output.endswith("}") else process.seconds
+        return Measured(seconds, process.gigabytes, self.judge(quality.vectors_in(out, self.ids)))
+
+
+def blogcatalog(data: Path, scratch: Path) -> Job:
+    graph = seesaw.read(data / "blogcatalog" / "edges.csv")
+    labels = quality.memberships(data / "blogcatalog" / "group-edges.csv", graph.ids)
+    arcs = np.column_stack(graph.adjacency.nonzero())
+    judge = partial(quality.micro_f1, labels=labels)
+    return Job.of(graph.ids, arcs[arcs[:, 0] < arcs[:, 1]], scratch / "blogcatalog.tsv", judge)
+
+
+def epinions(data: Path, scratch: Path) -> Job:
+    graph = seesaw.read(data / "epinions" / "soc-Epinions1.txt.gz")
+    task = link_task(graph, seed=0)
+    judge = partial(quality.link_auc, pairs=task.test.pairs, linked=task.test.linked)
+    return Job.of(graph.ids, task.known.train, scratch / "epinions.tsv", judge)
+
+
+def _write_walks(job: Job, path: Path) -> None:
+    graph, rng = seesaw.read(job.edges), np.random.default_rng(0)
+    starts = np.concatenate([rng.permutation(graph.num_nodes) for _ in range(10)])
+    np.save(path, np.array(graph.ids, int)[draw_walks(make_walker(graph.adjacency), starts, 80, 0)])
+
+
+def deepwalk_rows(data: Path, scratch: Path) -> Iterator[Row]:
+    job = blogcatalog(data, scratch)
+    _write_walks(job, walks := scratch / "walks.npy")
+    job.ours("deepwalk:walks=1")  # compiles the kernels
+    row = partial(Row, "DeepWalk, BlogCatalog", ours=job.ours("deepwalk"))
+    yield row("gensim, its training alone", theirs=job.peer("gensim", THREADS, source=walks))
+    yield row("PecanPy", theirs=job.peer("pecanpy", THREADS))
+    yield row("GRAPE", theirs=job.peer("grape", 1, 1))
+
+
+def node2vec_rows(data: Path, scratch: Path) -> Iterator[Row]:
+    job = epinions(data, scratch)
+    yield Row(
+        "node2vec, Epinions", "GRAPE", job.ours("node2vec:p=0.25:q=4"), job.peer("grape", 0.25, 4)
+    )

@@ -1,0 +1,120 @@
+"""Comparing methods, and loading the model that a comparison delivered."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from seesaw.api.calls import call_as_text
+from seesaw.api.own import own_recipes, with_code
+from seesaw.api.reading import read
+from seesaw.api.results import Model, Result
+from seesaw.catalogue.portfolio import DEFAULT_SECONDS, DEMO
+from seesaw.comparison.run import Request, run_comparison
+from seesaw.comparison.search import Budget
+from seesaw.delivery.saved import SavedModel
+from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
+from seesaw.graph import Graph, require_graph
+from seesaw.io.stdlib import write_demo_graph
+from seesaw.runtime import Progress, Runtime, seed_range
+from seesaw.store.outputs import COMPARISON_FILES, require_free
+from seesaw.tasks.nodes import Question
+from seesaw.tasks.splits import Splitting
+from seesaw.trials.cluster import connected
+
+
+def compare(
+    graph: Graph,
+    label: str | None = None,
+    *,
+    links: bool = False,
+    time: float | None = None,
+    methods: str | Iterable[str] | None = None,
+    own: Mapping[str, Any] | None = None,
+    task: str | None = None,
+    metric: str | None = None,
+    split_time: str | None = None,
+    split_groups: str | None = None,
+    inductive: bool = False,
+    max_parameters: int | None = None,
+    refit: bool = False,
+    text_encoder: str = Encoders.text,
+    image_encoder: str = DEFAULT_IMAGE_ENCODER,
+    seeds: int = 3,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    cluster: str | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Train methods to predict a column or new links, and deliver what validates best.
+
+    Args:
+        graph: From `read`.
+        label: The column to predict. Nodes where it is blank get a prediction too.
+        links: Predict links instead.
+        time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
+        methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
+        own: Entries of your own, by name: vectors (an `Embedding`, or a matrix in the order of
+            `graph.ids`), or a function from the number of attributes to a torch module that maps
+            `(x, edge_index)` to a vector for each node.
+        task: "binary", "multiclass", "multilabel" or "regression". By default it is inferred.
+        metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "r2", "mae", "rmse" or "hits@50".
+            By default, the one that suits the task.
+        split_time: A column of numbers or dates. The earliest nodes train, and the latest test.
+        split_groups: A column whose equal values stay in one part of the split.
+        inductive: Score on nodes that were absent in training.
+        max_parameters: A bound on the size of the delivered model.
+        refit: Once it is scored, train the delivered model again on all labels.
+        text_encoder: "tfidf", "bow", "minilm", or any Hugging Face encoder or folder.
+        image_encoder: "resnet18", "resnet50", "vgg16", or any timm model.
+        seeds: How many times a method is trained; within a time, only the leading ones.
+        seed: Decides the split and every training.
+        threads: By default, all cores. With 1, a run repeats to the bit.
+        device: "auto", "cpu", "cuda" or "mps".
+        cluster: The address of a Ray cluster to train on. `threads` is then each step's, or 1.
+        progress: Hears how the run goes. By default nothing is printed.
+    """
+    command = call_as_text(compare, locals())
+    runs, runtime = seed_range(seed, seeds), Runtime.checked(threads, device, progress)
+    seconds = DEFAULT_SECONDS if time is None and methods is None else time
+    request = Request(
+        Question(label, task, metric, Splitting(split_time, split_groups)),
+        links,
+        methods,
+        own_recipes(own or {}, require_graph(graph)),
+        None if seconds is None else Budget(seconds),
+        inductive,
+        max_parameters,
+        refit,
+        Encoders(text_encoder, image_encoder),
+        runs,
+    )
+    with runtime.limit_threads(), connected(cluster, runtime, threads) as runtime:
+        result = Result(run_comparison(graph, request, runtime))
+    result.summary["command"] = command
+    return result
+
+
+def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None) -> Model:
+    """The model in a folder that `compare` wrote.
+
+    No code is saved, so to serve another graph with a module of your own, give it in `own` again.
+    """
+    saved = SavedModel.read(Path(folder))
+    members = [replace(m, recipe=with_code(m.recipe, own or {})) for m in saved.members]
+    return Model(replace(saved, members=members))
+
+
+def demo(folder: str | os.PathLike[str] = "seesaw-demo", **options: Any) -> Result:
+    """Write a graph of Python's standard library in `folder`, `compare` on it, and save there.
+
+    `options` go to `compare`.
+    """
+    require_free(Path(folder), COMPARISON_FILES)
+    edges, nodes = write_demo_graph(Path(folder))
+    graph = read(edges, nodes=nodes, progress=options.get("progress"))
+    result = compare(graph, "package", **{"methods": DEMO, **options})
+    result.save(folder)
+    return result

@@ -1,0 +1,20 @@
+"""Facts about a graph and about the methods, with no training."""
+
+from typing import Any
+
+import polars as pl
+
+from seesaw.catalogue.methods import METHODS
+from seesaw.catalogue.names import describe
+from seesaw.graph import Graph, require_graph
+from seesaw.inspection import inspect_graph
+
+
+def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:
+    """Sizes, classes, homophily, the attributes' rank, and the paper's guide, as plain data."""
+    return inspect_graph(require_graph(graph), label)
+
+
+def methods() -> pl.DataFrame:
+    """The catalogue: a row for each method, with what it is and what it can use."""
+    return pl.DataFrame([describe(name) for name in METHODS])

@@ -1,0 +1,70 @@
+"""A vector for each node."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.errors import SeesawError, examples
+from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
+from seesaw.graph import Graph, require_graph
+from seesaw.io.writers import write_vectors
+from seesaw.runtime import Progress, Runtime
+from seesaw.trials.embedding import fit_method
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Embedding:
+    """Row i of `vectors`, a float32 matrix, belongs to `ids[i]`."""
+
+    ids: list[str]
+    vectors: Array
+
+    def save(self, path: str | os.PathLike[str], *, verbatim: bool = False) -> list[str]:
+        """Write .npz, .parquet, .csv or word2vec .txt, by the ending. Returns notes on the file."""
+        return write_vectors(self.ids, self.vectors, Path(path), verbatim=verbatim)
+
+    def most_similar(self, id: str | int, top: int = 10) -> pl.DataFrame:
+        """The `id` and cosine `similarity` of the `top` other nodes nearest to this one."""
+        if str(id) not in self.ids:
+            raise SeesawError(
+                f"There is no node {str(id)!r}. Ids look like {examples(self.ids, 3)}."
+            )
+        if top < 1:
+            raise SeesawError(f"top is {top}. Give 1 or more.")
+        row, lengths = self.ids.index(str(id)), np.linalg.norm(self.vectors, axis=1).clip(1e-18)
+        cosines = self.vectors @ self.vectors[row] / (lengths * lengths[row])
+        order = np.argsort(-cosines, kind="stable")
+        order = order[order != row][:top]
+        return pl.DataFrame({"id": [self.ids[i] for i in order], "similarity": cosines[order]})
+
+    def __repr__(self) -> str:
+        return f"<Embedding: {len(self.ids):,} nodes x {self.vectors.shape[1]}>"
+
+
+def embed(
+    graph: Graph,
+    method: str = "deepwalk",
+    *,
+    label: str | None = None,
+    text_encoder: str = Encoders.text,
+    image_encoder: str = DEFAULT_IMAGE_ENCODER,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+    **settings: object,
+) -> Embedding:
+    """A vector for each node, from one method.
+
+    `settings` change the method, as in `embed(graph, "node2vec", dim=64, p=0.5)`. A `label` is
+    kept out of the attributes. Supervised methods learn from it, and self-supervised GNNs use it
+    to choose when to stop. The other arguments are those of `compare`.
+    """
+    encoders = Encoders(text_encoder, image_encoder)
+    runtime = Runtime.checked(threads, device, progress)
+    fitted = fit_method(require_graph(graph), method, settings, label, encoders, seed, runtime)
+    return Embedding(fitted.ids, fitted.vectors)

@@ -1,0 +1,105 @@
+"""Getting a graph: from files, from other libraries, or from data that has no edge list."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from seesaw.graph import Graph
+from seesaw.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
+from seesaw.io.reader import ReadOptions, read_graph
+from seesaw.io.tables import is_from
+from seesaw.runtime import Progress
+
+
+def read(
+    edges: Any,
+    *,
+    nodes: Any = None,
+    features: Any = None,
+    id: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    text: str | Iterable[str] = (),
+    image: str | None = None,
+    ignore: str | Iterable[str] = (),
+    split: str | None = None,
+    directed: bool | None = None,
+    lists: str | Iterable[str] = (),
+    format: str | None = None,
+    drop_unlisted: bool = False,
+    bipartite: bool = False,
+    progress: Progress | None = None,
+) -> Graph:
+    """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
+
+    Args:
+        edges: A file or a data frame with a row for each edge, a graph file, a list of pairs, a
+            NetworkX graph, a SciPy sparse matrix, a PyG Data, or a benchmark's name such as "cora".
+        nodes: A file or a data frame with a row for each node; or a list of them, joined by id.
+        features: A matrix, or a .npy or .npz file, in the order of `nodes`. Or by id: an
+            `Embedding`, or a dict or JSON file with each node's attribute indices or vector.
+        id: The column of `nodes` that holds the ids. By default, the one that matches the edges.
+        source: The column of `edges` where an edge starts.
+        target: The column of `edges` where an edge ends.
+        weight: The column of `edges` with the weights. By default "weight", if there is one.
+        text: Columns of `nodes` to treat as text, whatever they look like.
+        image: The column of `nodes` with paths of images, relative to that file.
+        ignore: Columns of `nodes` that are not attributes, or a weight that is not wanted.
+        split: The column of `nodes` that holds train, val, test or a blank.
+        directed: Keep the direction of the edges. By default only a NetworkX DiGraph does.
+        lists: Columns in which a node's several rows hold its several values.
+        format: "edges" or "adjlist", for a text file that could be either.
+        drop_unlisted: Leave out the nodes that only the edges name. By default they are added.
+        bipartite: Sources and targets are different nodes, with ids such as "user:7" and "item:7".
+        progress: Hears the notes as they are made.
+    """
+    text, ignore, lists = (
+        (names,) if isinstance(names, str) else tuple(names) for names in (text, ignore, lists)
+    )
+    tables = tuple(nodes) if isinstance(nodes, list | tuple) else () if nodes is None else (nodes,)
+    if directed is None:
+        directed = is_from(edges, "networkx") and edges.is_directed()
+    columns = id, source, target, weight, text, image, ignore, split
+    options = ReadOptions(
+        tables, features, *columns, directed, lists, format, drop_unlisted, bipartite
+    )
+    return read_graph(edges, options, progress or Progress())
+
+
+def amazon_graph(
+    metadata: str | os.PathLike[str],
+    reviews: str | os.PathLike[str] | None = None,
+    *,
+    also_viewed: bool = False,
+    progress: Progress | None = None,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The edges and nodes of an Amazon review dump of 2014 or 2018, to give to `read`.
+
+    Products are linked where one lists the other as also bought (or, with `also_viewed`, viewed).
+    `label` is the category below the top one. `text` is the title and description, or with
+    `reviews` the product's first reviews.
+    """
+    reviewed = None if reviews is None else Path(reviews)
+    return amazon_tables(Path(metadata), reviewed, also_viewed, progress or Progress())
+
+
+def shared_edges(
+    table: Any,
+    by: str | Iterable[str],
+    *,
+    id: str = "id",
+    separator: str | None = None,
+    max_group: int = MOST_GROUP,
+    progress: Progress | None = None,
+) -> pl.DataFrame:
+    """Edges between the rows of a table that share a value in one of the columns `by`.
+
+    A cell may hold a list, or several values parted by `separator`. A value that more than
+    `max_group` rows share links nothing.
+    """
+    columns = [by] if isinstance(by, str) else list(by)
+    return shared_value_edges(table, columns, id, separator, max_group, progress or Progress())

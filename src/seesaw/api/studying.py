@@ -1,0 +1,45 @@
+"""The papers' experiments on any graph."""
+
+from collections.abc import Iterable, Sequence
+
+from seesaw.api.calls import call_as_text
+from seesaw.api.results import Study
+from seesaw.graph import Graph, require_graph
+from seesaw.runtime import Progress, Runtime, seed_range
+from seesaw.studies.run import Plan, run_study
+from seesaw.trials.cluster import connected
+
+
+def study(
+    name: str,
+    graph: Graph,
+    label: str | None = None,
+    *,
+    links: bool = False,
+    methods: str | Iterable[str] | None = None,
+    grid: Sequence[int] | None = None,
+    encoders: str | Iterable[str] | None = None,
+    seeds: int = 3,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    cluster: str | None = None,
+    progress: Progress | None = None,
+) -> Study:
+    """Run one of the papers' experiments on a graph.
+
+    Args:
+        name: paradigms, attributes, rank, aggregation, degree, concat or augmentation from
+            SEESAW, with its architectures; encoders or granet from GraNet.
+        links: Predict links. A `label` then only serves to measure homophily.
+        grid: The widths and bounds of the rank study. By default 1, 2, 4, ... 512.
+        encoders: Those that GraNet's studies compare. By default, the paper's.
+
+    The other arguments are those of `compare`.
+    """
+    command = call_as_text(study, locals())
+    plan, runs = Plan.checked(name, methods, grid, encoders), seed_range(seed, seeds)
+    runtime = Runtime.checked(threads, device, progress)
+    with runtime.limit_threads(), connected(cluster, runtime, threads) as runtime:
+        results, summary = run_study(plan, require_graph(graph), label, links, runs, runtime)
+    return Study(results, summary | {"command": command})
