@@ -22,7 +22,7 @@ def test_an_update_is_the_gradient_of_negative_sampling(tied):
 
     unused = np.empty(0, np.float32)
     tables = Tables(contexts, targets, unused, unused, np.empty(0, np.int32))
-    _update(tables, window, 3, group, goals, rates, np.empty((3, 8), np.float32))
+    _update(tables, window, group, goals, rates, np.empty((3, 8), np.float32), group, 0)
     np.testing.assert_allclose(contexts, expected_contexts, atol=1e-4)
     np.testing.assert_allclose(targets, expected_targets, atol=1e-4)
 

@@ -12,12 +12,9 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
-from seesaw.catalogue.names import parse_settings, resolve, resolve_all
-from seesaw.catalogue.portfolio import DEFAULT_SECONDS
-from seesaw.catalogue.settings import with_settings
 from seesaw.cli import build, summaries
 from seesaw.cli.display import TerminalProgress, console, printable, say
-from seesaw.cli.memory import keep_freed_memory
+from seesaw.cli.memory import collect_less_often, keep_freed_memory
 from seesaw.cli.options import (
     Cluster,
     EncoderOptions,
@@ -96,6 +93,8 @@ def compare(
 ) -> None:
     """Train methods to predict a column or new links, and deliver the best."""
     started = time.monotonic()
+    from seesaw.catalogue.names import resolve_all
+    from seesaw.catalogue.portfolio import DEFAULT_SECONDS
     from seesaw.store.outputs import COMPARISON_FILES, require_free
 
     if methods is not None:
@@ -147,6 +146,8 @@ def embed(
     verbatim: Verbatim = False,
 ) -> None:
     """Write a vector for each node."""
+    from seesaw.catalogue.names import parse_settings, resolve
+    from seesaw.catalogue.settings import with_settings
     from seesaw.io.writers import VECTOR_ENDINGS, check_output
 
     settings: dict[str, Any] = parse_settings(assignments or [])
@@ -290,6 +291,7 @@ def _explained(error: Exception) -> str:
 
 def main() -> None:
     keep_freed_memory()
+    collect_less_often()
     try:
         app(prog_name="seesaw")
     except (SeesawError, OSError, ArithmeticError, MemoryError) as error:

@@ -1,11 +1,20 @@
-"""An allocator setting for the command line, which owns its process as a library does not."""
+"""Memory settings for the command line, which owns its process as a library does not."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _KEPT_BYTES = 1 << 28
+_YOUNG_OBJECTS = 50_000
+
+
+def collect_less_often() -> None:
+    """Imports make a million lasting objects, and walking over them is much of a short run."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
 
 
 def keep_freed_memory() -> None:

@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import seesaw
-from seesaw.catalogue.methods import METHODS
-from seesaw.catalogue.names import describe
 from seesaw.cli.display import say, show_table
 
 _MOST_CLASSES_SHOWN = 15
@@ -30,6 +28,9 @@ def show_study(study: "seesaw.Study", folder: Path) -> None:
 
 
 def show_methods() -> None:
+    from seesaw.catalogue.methods import METHODS
+    from seesaw.catalogue.names import describe
+
     uses = ("edges", "direction", "attributes", "labels")
     show_table(
         ["method", "family", "uses", "what it is"],

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.kernels.jit import kernel
+from seesaw.kernels.jit import inner_kernel, kernel
 
 State: TypeAlias = Any  # a uint64
 
@@ -74,12 +74,13 @@ def alias_tables(indptr: Array, weights: Array) -> tuple[Array, Array]:
     return keep, alias
 
 
-@kernel
+@inner_kernel
 def draw_entry(state: State, start: int, end: int, keep: Array, alias: Array) -> int:
     """An entry of [start, end): by the alias tables, or uniformly if they are empty."""
     position = uniform(state) * (end - start)
     whole = int(position)
     entry = start + whole
-    if len(keep) == 0 or position - whole < keep[entry]:
+    if len(keep) == 0:
         return entry
-    return int(alias[entry])
+    # As arithmetic, because a branch here is a coin toss for the processor.
+    return int(entry + (position - whole >= keep[entry]) * (alias[entry] - entry))

@@ -14,6 +14,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def inner_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, so it need not count references to its arrays.
+
+    Those counts are atomic and shared between threads, and can cost more than the work.
+    """
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+    return cast(Function, jit(function))
+
+
 def parallel_kernel(function: Function) -> Function:
     """A kernel whose `prange` loops use threads. Nothing else in it is parallelised."""
     only_prange = dict.fromkeys(

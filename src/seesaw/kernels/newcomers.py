@@ -6,7 +6,7 @@ from seesaw.arrays import Array
 from seesaw.kernels.draws import advance, below, draw_entry, stream
 from seesaw.kernels.jit import kernel
 from seesaw.kernels.skipgram import Tables
-from seesaw.kernels.walks import Walker, walk_into
+from seesaw.kernels.walks import Walker, numbered_walks
 
 _WALKS = 200
 
@@ -26,13 +26,13 @@ def train_new_rows(
     walker: Walker, tables: Tables, nodes: Array, reach: int, negatives: int, rate: float
 ) -> None:
     """`tables.retention` is 0 for the nodes that have no target vector."""
-    path, everyone = np.empty(reach + 1, np.int32), len(tables.retention)
+    everyone = len(tables.retention)
     for node in nodes:
+        paths = numbered_walks(walker, np.full(_WALKS, node, np.int32), reach + 1, node, _WALKS)
         for walk in range(_WALKS):
             state, now = stream(node, walk), rate * (1 - walk / _WALKS)
-            length = walk_into(walker, node, stream(node, _WALKS + walk), path)
-            for other in path[1 : min(length, 2 + below(state, reach))]:
-                if tables.retention[other]:
+            for other in paths[walk, 1 : 2 + below(state, reach)]:
+                if other >= 0 and tables.retention[other]:
                     _step(tables.contexts[node], tables.targets[other], 1.0, now)
                     for _ in range(negatives):
                         state = advance(state)

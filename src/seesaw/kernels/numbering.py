@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from seesaw.arrays import Array
 from seesaw.kernels.draws import scramble
-from seesaw.kernels.jit import kernel
+from seesaw.kernels.jit import inner_kernel, kernel
 from seesaw.kernels.simd import prefetch
 
 _BATCH = 128  # lines
@@ -34,7 +34,7 @@ def _first_place(word: Any, first: Any, second: Any) -> Any:
     return trailing_zeros(marks) & ~np.uint64(7)
 
 
-@kernel
+@inner_kernel
 def _slot_of(slots: Array, key: Any) -> Any:
     """Where the key is, or belongs."""
     last = np.uint64(len(slots) - 2)

@@ -1,10 +1,11 @@
-"""A vector of eight floats for kernels, with arithmetic operators.
+"""Vectors of floats for kernels, with arithmetic operators.
 
 LLVM vectorises a simple loop by itself, but keeps several accumulators in registers only when
 the row width is a constant. Explicit vectors do that for any width, so each kernel compiles once.
 They are portable: LLVM maps them to whatever registers the processor has.
 
-Offsets count items from the start of a C-contiguous array, and are not bounds-checked.
+A vector has LANES floats, and a wide one has WIDE. Offsets count items from the start of a
+C-contiguous array, and are not bounds-checked.
 """
 
 import operator
@@ -14,29 +15,32 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from seesaw.arrays import Array
 
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 8
+WIDE = 16 if "+avx512f" in _FEATURES else LANES  # Numba's cache is keyed by the same features
 
-_LLVM_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
 _typed_intrinsic: Callable[[Any], Any] = intrinsic
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, lanes: int) -> None:
+        super().__init__(f"float32x{lanes}")
+        self.lanes = lanes
 
 
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _LLVM_VECTOR)
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.lanes))
 
 
-register_model(_VectorType)(_VectorModel)
-_vector = _VectorType("float32x8")
+register_model(_Vector)(_VectorModel)
 
 
 def aligned_zeros(rows: int, columns: int) -> Array:
@@ -50,55 +54,66 @@ def _is_floats(array: Any) -> bool:
     return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _LLVM_VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), pointee.as_pointer())
 
 
 def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT, LANES), lanes))
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes))
 
 
-@_typed_intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4, typ=_LLVM_VECTOR)
+def _makers(vector: _Vector) -> tuple[Any, Any]:
+    """`load`, from an array and an offset; and `splat`, which puts a number in every lane."""
+    kind = ir.VectorType(ir.FloatType(), vector.lanes)
 
-    return (_vector(array, types.intp), generate) if _is_floats(array) else None
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            address = _address(context, builder, signature, args, kind)
+            return builder.load(address, align=4, typ=kind)
+
+        return (vector(array, types.intp), generate) if _is_floats(array) else None
+
+    def splat(_: Any, number: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first = builder.insert_element(ir.Constant(kind, None), args[0], _INT(0))
+            return _shuffle(builder, first, first, [0] * vector.lanes)
+
+        return vector(types.float32), generate
+
+    return _typed_intrinsic(load), _typed_intrinsic(splat)
+
+
+load, splat = _makers(_Vector(LANES))
+wide_load, wide_splat = _makers(_Vector(WIDE))
 
 
 @_typed_intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=4)
         return context.get_dummy_value()
 
-    return (types.void(array, types.intp, _vector), generate) if _is_floats(array) else None
+    return (types.void(array, types.intp, value), generate) if _is_floats(array) else None
 
 
-@_typed_intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Start bringing this offset's cache line in, for a read that will come soon."""
+def _prefetcher(to_write: bool) -> Any:
+    """It starts bringing in the cache line at an array's offset, which will be needed soon."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(hint, [address, _INT(0), _INT(2), _INT(1)])
-        return context.get_dummy_value()
+    def prefetch(_: Any, array: Any, offset: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            address = _address(context, builder, signature, args, ir.IntType(8))
+            shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+            hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+            builder.call(hint, [address, _INT(int(to_write)), _INT(3), _INT(1)])
+            return context.get_dummy_value()
 
-    return types.void(array, types.intp), generate
+        return types.void(array, types.intp), generate
+
+    return _typed_intrinsic(prefetch)
 
 
-@_typed_intrinsic
-def splat(_: Any, number: Any) -> Any:
-    """The number in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_LLVM_VECTOR, None), args[0], _INT(0))
-        return _shuffle(builder, first, first, [0] * LANES)
-
-    return _vector(types.float32), generate
+prefetch, prefetch_to_write = _prefetcher(False), _prefetcher(True)
 
 
 @_typed_intrinsic
@@ -107,12 +122,12 @@ def clamp(_: Any, value: Any, low: Any, high: Any) -> Any:
         raised = builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[0], args[1])
         return builder.select(builder.fcmp_ordered("<", raised, args[2]), raised, args[2])
 
-    return _vector(_vector, _vector, _vector), generate
+    return value(value, value, value), generate
 
 
 @_typed_intrinsic
 def totals(_: Any, vectors: Any) -> Any:
-    """For a tuple of up to eight vectors, a vector whose lane i is the sum of the i-th."""
+    """For a tuple of up to eight vectors, wide or not, one whose lane i is the sum of the i-th."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def fold(left: Any, right: Any, first: list[int], step: int) -> Any:
@@ -122,13 +137,15 @@ def totals(_: Any, vectors: Any) -> Any:
             )
 
         level = [builder.extract_value(args[0], i) for i in range(vectors.count)]
-        level += [ir.Constant(_LLVM_VECTOR, None)] * (LANES - vectors.count)
+        if vectors.dtype.lanes > LANES:
+            level = [fold(wide, wide, list(range(LANES)), LANES) for wide in level]
+        level += [ir.Constant(level[0].type, None)] * (LANES - vectors.count)
         while len(level) > 2:
             pairs = zip(level[::2], level[1::2], strict=True)
             level = [fold(a, b, [0, 2, 8, 10, 4, 6, 12, 14], 1) for a, b in pairs]
         return fold(level[0], level[1], [0, 1, 2, 3, 8, 9, 10, 11], 4)
 
-    return _vector(vectors), generate
+    return _Vector(LANES)(vectors), generate
 
 
 @_typed_intrinsic
@@ -136,7 +153,7 @@ def first_lane(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.extract_element(args[0], _INT(0))
 
-    return types.float32(_vector), generate
+    return types.float32(value), generate
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -146,10 +163,11 @@ def _define(operation: Any, instruction: str) -> None:
             # "contract" lets a product and a sum become one fused instruction.
             return getattr(builder, instruction)(*args, flags=("contract",))
 
-        return _vector(_vector, _vector), generate
+        return left(left, right), generate
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-        return (lambda left, right: apply(left, right)) if left == right == _vector else None
+        is_ours = isinstance(left, _Vector) and left == right
+        return (lambda left, right: apply(left, right)) if is_ours else None
 
     overload(operation)(choose)
 

@@ -10,17 +10,41 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.kernels.draws import advance, below, draw_entry, stream, uniform
-from seesaw.kernels.jit import kernel
-from seesaw.kernels.simd import LANES, clamp, load, splat, store, totals
-from seesaw.kernels.walks import Walker, walk_into
+from seesaw.kernels.draws import State, advance, below, draw_entry, stream, uniform
+from seesaw.kernels.jit import inner_kernel, kernel
+from seesaw.kernels.simd import (
+    LANES,
+    WIDE,
+    clamp,
+    load,
+    prefetch_to_write,
+    splat,
+    store,
+    totals,
+    wide_load,
+    wide_splat,
+)
+from seesaw.kernels.walks import TOGETHER, Walker, numbered_walks
 
 GROUP = 6  # six rows and their six gradients fill the sixteen vector registers of AVX2
 _MOST_JOINT_RATE = 0.501  # word2vec's rate times its window of 20
 
+_PLACES = 1024
+
+
+class Room(NamedTuple):
+    """One thread's scratch space."""
+
+    window: Array  # distinct context nodes
+    counts: Array  # how often each occurs
+    places: Array  # by a node's last bits: where in the window it may already be
+    goals: Array  # for each target: 1 or 0
+    rates: Array
+    steps: Array  # window x targets
+
 
 class Tables(NamedTuple):
-    """The parameters, in rows that are a multiple of LANES wide, and how nodes are sampled."""
+    """The parameters, in rows that are a multiple of WIDE long, and how nodes are sampled."""
 
     contexts: Array
     targets: Array
@@ -39,57 +63,149 @@ def _sigmoid(x: Any) -> Any:
     return splat(0.5) + splat(0.5) * above / under
 
 
-@kernel
+@inner_kernel
 def _update(
-    tables: Tables, window: Array, size: int, group: Array, goals: Array, rates: Array, steps: Array
+    tables: Tables,
+    room: Room,
+    size: int,
+    group: Array,
+    next_group: Array,
+    next_context: int,
 ) -> None:
-    """One gradient step for `size` context nodes against the group's six target nodes."""
+    """One gradient step for the window against six target nodes, while the next rows load."""
     contexts, targets = tables.contexts, tables.targets
+    window, counts, _, goals, rates, steps = room
     width = contexts.shape[1]
     r0, r1, r2 = group[0] * width, group[1] * width, group[2] * width
     r3, r4, r5 = group[3] * width, group[4] * width, group[5] * width
     for i in range(size):
         row = window[i] * width
-        d0 = d1 = d2 = d3 = d4 = d5 = splat(0)
-        for k in range(0, width, LANES):
-            x = load(contexts, row + k)
-            d0 += x * load(targets, r0 + k)
-            d1 += x * load(targets, r1 + k)
-            d2 += x * load(targets, r2 + k)
-            d3 += x * load(targets, r3 + k)
-            d4 += x * load(targets, r4 + k)
-            d5 += x * load(targets, r5 + k)
+        d0 = d1 = d2 = d3 = d4 = d5 = wide_splat(0)
+        for k in range(0, width, WIDE):
+            x = wide_load(contexts, row + k)
+            d0 += x * wide_load(targets, r0 + k)
+            d1 += x * wide_load(targets, r1 + k)
+            d2 += x * wide_load(targets, r2 + k)
+            d3 += x * wide_load(targets, r3 + k)
+            d4 += x * wide_load(targets, r4 + k)
+            d5 += x * wide_load(targets, r5 + k)
         store(steps, i * LANES, totals((d0, d1, d2, d3, d4, d5)))
     for i in range(size):
         error = load(goals, 0) - _sigmoid(load(steps, i * LANES))
-        store(steps, i * LANES, error * load(rates, 0))
-    for k in range(0, width, LANES):
-        t0, t1, t2 = load(targets, r0 + k), load(targets, r1 + k), load(targets, r2 + k)
-        t3, t4, t5 = load(targets, r3 + k), load(targets, r4 + k), load(targets, r5 + k)
-        d0 = d1 = d2 = d3 = d4 = d5 = splat(0)
+        store(steps, i * LANES, error * (load(rates, 0) * splat(counts[i])))
+    for k in range(0, width, WIDE):
+        prefetch_to_write(contexts, next_context * width + k)
+        for slot in range(GROUP):
+            prefetch_to_write(targets, next_group[slot] * width + k)
+        t0, t1 = wide_load(targets, r0 + k), wide_load(targets, r1 + k)
+        t2, t3 = wide_load(targets, r2 + k), wide_load(targets, r3 + k)
+        t4, t5 = wide_load(targets, r4 + k), wide_load(targets, r5 + k)
+        d0 = d1 = d2 = d3 = d4 = d5 = wide_splat(0)
         for i in range(size):
             at = window[i] * width + k
-            x = moved = load(contexts, at)
-            g = splat(steps[i, 0])
+            x = moved = wide_load(contexts, at)
+            g = wide_splat(steps[i, 0])
             d0, moved = d0 + g * x, moved + g * t0
-            g = splat(steps[i, 1])
+            g = wide_splat(steps[i, 1])
             d1, moved = d1 + g * x, moved + g * t1
-            g = splat(steps[i, 2])
+            g = wide_splat(steps[i, 2])
             d2, moved = d2 + g * x, moved + g * t2
-            g = splat(steps[i, 3])
+            g = wide_splat(steps[i, 3])
             d3, moved = d3 + g * x, moved + g * t3
-            g = splat(steps[i, 4])
+            g = wide_splat(steps[i, 4])
             d4, moved = d4 + g * x, moved + g * t4
-            g = splat(steps[i, 5])
+            g = wide_splat(steps[i, 5])
             d5, moved = d5 + g * x, moved + g * t5
             store(contexts, at, moved)
         # Read again: a node can be in the group twice, and tied tables have just been written.
-        store(targets, r0 + k, load(targets, r0 + k) + d0)
-        store(targets, r1 + k, load(targets, r1 + k) + d1)
-        store(targets, r2 + k, load(targets, r2 + k) + d2)
-        store(targets, r3 + k, load(targets, r3 + k) + d3)
-        store(targets, r4 + k, load(targets, r4 + k) + d4)
-        store(targets, r5 + k, load(targets, r5 + k) + d5)
+        for row, change in ((r0, d0), (r1, d1), (r2, d2), (r3, d3), (r4, d4), (r5, d5)):
+            store(targets, row + k, wide_load(targets, row + k) + change)
+
+
+@inner_kernel
+def _plan(
+    tables: Tables, path: Array, state: State, reach: int, radii: Array, groups: Array
+) -> int:
+    """Thin the path. Give each place that is left a radius, and put its node first in its group."""
+    kept = 0
+    for node in path:
+        if node < 0:
+            break
+        state = advance(state)
+        path[kept] = node
+        kept += uniform(state) < tables.retention[node]
+    for position in range(kept):
+        state = advance(state)
+        radii[position], groups[position, 0] = 1 + below(state, reach), path[position]
+    return kept
+
+
+@inner_kernel
+def _draw_negatives(tables: Tables, state: State, groups: Array) -> None:
+    keep, alias = tables.noise_keep, tables.noise_alias
+    for position in range(len(groups)):
+        for slot in range(1, groups.shape[1]):
+            state = advance(state)
+            groups[position, slot] = draw_entry(state, 0, len(keep), keep, alias)
+
+
+@inner_kernel
+def _gather(path: Array, centre: int, start: int, end: int, room: Room) -> int:
+    """Put a stretch of the path, less its centre, in the window. A node that repeats is counted."""
+    window, counts, places, _, _, _ = room
+    size = 0
+    for other in range(start, end):
+        node = path[other + (other >= centre)]
+        window[size], counts[size] = node, 0
+        place = places[node & (_PLACES - 1)]
+        place = place if (place < size) & (window[place] == node) else size
+        places[node & (_PLACES - 1)] = place
+        counts[place] += 1
+        size += place == size
+    return size
+
+
+@inner_kernel
+def _train_on_path(
+    tables: Tables,
+    path: Array,
+    radii: Array,
+    groups: Array,
+    negatives: int,
+    rate: float,
+    room: Room,
+) -> None:
+    window, _, _, goals, rates, _ = room
+    reach, last = len(window) // 2, len(path) - 1
+    # Steps taken together all start from the same rows. Where a node repeats, too many overshoot.
+    at_once = max(1, int(min(_MOST_JOINT_RATE / rate, 2 * reach)))
+    for position, centre in enumerate(path):
+        start, end = max(0, position - radii[position]), min(last, position + radii[position])
+        next_group, next_context = (
+            groups[min(position + 1, last)],
+            path[min(position + reach + 1, last)],
+        )
+        for done in range(start, end, at_once):
+            size = _gather(path, position, done, min(done + at_once, end), room)
+            for first in range(0, negatives + 1, GROUP):
+                group = groups[position, first:]
+                for slot in range(GROUP):
+                    goals[slot] = first + slot == 0
+                    is_noise = first + slot <= negatives and group[slot] != centre
+                    rates[slot] = rate if goals[slot] or is_noise else 0
+                _update(tables, room, size, group, next_group[first:], next_context)
+
+
+@kernel
+def make_room(reach: int) -> Room:
+    return Room(
+        np.zeros(2 * reach, np.int64),
+        np.zeros(2 * reach, np.float32),
+        np.zeros(_PLACES, np.int64),
+        np.zeros(LANES, np.float32),
+        np.zeros(LANES, np.float32),
+        np.zeros((2 * reach, LANES), np.float32),
+    )
 
 
 @kernel
@@ -100,45 +216,21 @@ def train_on_walks(
     length: int,
     reach: int,
     negatives: int,
+    sharing: int,
     rate: float,
     seed: int,
 ) -> None:
-    """Draw a walk from each start node and train on it. `reach` is word2vec's window."""
-    path = np.empty(length, np.int32)
-    window = np.empty(2 * reach, np.int64)
-    group = np.empty(GROUP, np.int64)
-    goals, rates = np.zeros(LANES, np.float32), np.zeros(LANES, np.float32)
-    steps = np.empty((2 * reach, LANES), np.float32)
-    nodes = len(tables.retention)
-    # Steps taken together all start from the same rows. Where a node repeats, too many overshoot.
-    at_once = max(1, int(min(_MOST_JOINT_RATE / rate, 2 * reach)))
-    for walk in range(len(starts)):
-        state = stream(seed + 1, walk)
-        kept = 0
-        for position in range(walk_into(walker, int(starts[walk]), stream(seed, walk), path)):
-            state = advance(state)
-            if uniform(state) < tables.retention[path[position]]:
-                path[kept] = path[position]
-                kept += 1
-        for position in range(kept if kept > 1 else 0):
-            centre = path[position]
-            state = advance(state)
-            radius = 1 + below(state, reach)
-            size = 0
-            for other in range(max(0, position - radius), min(kept, position + radius + 1)):
-                if other != position:
-                    window[size] = path[other]
-                    size += 1
-            for first in range(0, negatives + 1, GROUP):
-                for slot in range(GROUP):
-                    is_centre = first + slot == 0
-                    node = int(centre)
-                    if not is_centre and first + slot <= negatives:
-                        state = advance(state)
-                        node = draw_entry(state, 0, nodes, tables.noise_keep, tables.noise_alias)
-                    group[slot] = node
-                    goals[slot] = is_centre
-                    rates[slot] = rate if is_centre or node != centre else 0
-                for done in range(0, size, at_once):
-                    count = min(at_once, size - done)
-                    _update(tables, window[done:], count, group, goals, rates, steps)
+    """Draw a walk from each start node and train on it. `reach` is word2vec's window.
+
+    `sharing` walks in a row use the same negatives, which then stay in this core's cache.
+    """
+    radii = np.empty(length, np.int64)
+    groups = np.empty((length, (negatives // GROUP + 1) * GROUP), np.int64)
+    room = make_room(reach)
+    for first in range(0, len(starts), TOGETHER):
+        paths = numbered_walks(walker, starts[first : first + TOGETHER], length, seed, first)
+        for row in range(len(paths)):
+            if not (first + row) % sharing:
+                _draw_negatives(tables, stream(seed + 2, first + row), groups)
+            kept = _plan(tables, paths[row], stream(seed + 1, first + row), reach, radii, groups)
+            _train_on_path(tables, paths[row, :kept], radii, groups, negatives, rate, room)

@@ -6,8 +6,10 @@ import numpy as np
 
 from seesaw.arrays import Array, Sparse
 from seesaw.kernels.draws import State, advance, alias_tables, draw_entry, stream, uniform
-from seesaw.kernels.jit import kernel
+from seesaw.kernels.jit import inner_kernel, kernel
+from seesaw.kernels.simd import prefetch
 
+TOGETHER = 32
 _TRIES_BEFORE_SCAN = 64
 
 
@@ -36,20 +38,18 @@ def make_walker(adjacency: Sparse, p: float = 1.0, q: float = 1.0) -> Walker:
     )
 
 
-@kernel
+@inner_kernel
 def _find(indptr: Array, indices: Array, source: int, target: int) -> int:
     """The entry of the edge from source to target, or -1."""
-    low, high = indptr[source], indptr[source + 1]
-    while low < high:
-        middle = (low + high) >> 1
-        if indices[middle] < target:
-            low = middle + 1
-        else:
-            high = middle
-    return int(low) if low < indptr[source + 1] and indices[low] == target else -1
+    low, count = np.int64(indptr[source]), np.int64(indptr[source + 1] - indptr[source])
+    while count > 1:  # a binary search with no branch to guess
+        half = count >> 1
+        low += half * (indices[np.uint64(low + half)] <= target)
+        count -= half
+    return int(low) if count and indices[low] == target else -1
 
 
-@kernel
+@inner_kernel
 def _bias(walker: Walker, previous: int, candidate: int) -> float:
     if candidate == previous:
         return walker.return_bias
@@ -57,7 +57,7 @@ def _bias(walker: Walker, previous: int, candidate: int) -> float:
     return 1.0 if is_near else walker.outward_bias
 
 
-@kernel
+@inner_kernel
 def _biased_step(walker: Walker, previous: int, node: int, state: State) -> tuple[int, State]:
     """One node2vec step, by rejection from the first-order draw."""
     start, end = walker.indptr[node], walker.indptr[node + 1]
@@ -91,32 +91,37 @@ def _biased_step(walker: Walker, previous: int, node: int, state: State) -> tupl
     return chosen, state
 
 
-@kernel
-def walk_into(walker: Walker, node: int, state: State, path: Array) -> int:
-    """Fill `path` with a walk from `node`, and return its length: it ends early at a sink."""
+@inner_kernel
+def _walk_together(walker: Walker, states: Array, paths: Array) -> None:
+    """A step waits for memory, so the walks take turns, and their waits overlap."""
     first_order = walker.return_bias == 1 and walker.outward_bias == 1
-    path[0] = node
-    for position in range(1, len(path)):
-        start, end = walker.indptr[node], walker.indptr[node + 1]
-        if start == end:
-            return position
-        if first_order or position == 1 or end - start == 1:
-            state = advance(state)
-            node = int(walker.indices[draw_entry(state, start, end, walker.keep, walker.alias)])
-        else:
-            node, state = _biased_step(walker, int(path[position - 2]), node, state)
-        path[position] = node
-    return len(path)
+    for position in range(1, paths.shape[1]):
+        for walk in range(0 if first_order else len(paths)):
+            prefetch(walker.indices, walker.indptr[max(paths[walk, position - 1], 0)])
+        for walk in range(len(paths)):
+            node, state = int(paths[walk, position - 1]), states[walk]
+            start, end = walker.indptr[node], walker.indptr[node + 1]
+            if node < 0 or start == end:
+                node = -1
+            elif first_order or position == 1 or end - start == 1:
+                state = advance(state)
+                node = int(walker.indices[draw_entry(state, start, end, walker.keep, walker.alias)])
+            else:
+                node, state = _biased_step(walker, int(paths[walk, position - 2]), node, state)
+            paths[walk, position], states[walk] = node, state
 
 
 @kernel
-def _draw_walks(walker: Walker, starts: Array, seed: int, paths: Array) -> None:
+def numbered_walks(walker: Walker, starts: Array, length: int, seed: int, first: int) -> Array:
+    """Walks `first`, `first` + 1 and so on of this seed."""
+    paths, states = np.empty((len(starts), length), np.int32), np.empty(len(starts), np.uint64)
     for walk in range(len(starts)):
-        walk_into(walker, int(starts[walk]), stream(seed, walk), paths[walk])
+        paths[walk, 0], states[walk] = starts[walk], stream(seed, first + walk)
+    for walk in range(0, len(starts), TOGETHER):
+        _walk_together(walker, states[walk : walk + TOGETHER], paths[walk : walk + TOGETHER])
+    return paths
 
 
 def draw_walks(walker: Walker, starts: Array, length: int, seed: int) -> Array:
-    """A row for each start node. A walk that ends early is padded with -1."""
-    paths = np.full((len(starts), length), -1, np.int32)
-    _draw_walks(walker, starts.astype(np.int32), seed, paths)
-    return paths
+    """A row for each start node. A walk that ends early, at a sink, is padded with -1."""
+    return numbered_walks(walker, starts.astype(np.int32), length, seed, 0)

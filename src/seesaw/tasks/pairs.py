@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from seesaw.arrays import Array, Sparse, as_csr, row_of_entries
 from seesaw.errors import SeesawError
@@ -30,6 +29,8 @@ def two_sides(both_ways: Sparse, columns: Array | None) -> Array | None:
     `columns` are the sides by the edge list, if its two columns share no id. Otherwise the edges
     must prove them: a tree, or a graph in pieces, has two colours by accident.
     """
+    from scipy.sparse.csgraph import connected_components
+
     if columns is not None:
         return columns
     linked, nodes = np.diff(both_ways.indptr) > 0, both_ways.shape[0]

@@ -10,7 +10,7 @@ from seesaw.catalogue.recipes import SkipGram
 from seesaw.features.structure import carried_over
 from seesaw.kernels.draws import alias_tables
 from seesaw.kernels.newcomers import train_new_rows
-from seesaw.kernels.simd import LANES, aligned_zeros
+from seesaw.kernels.simd import WIDE, aligned_zeros
 from seesaw.kernels.skipgram import Tables, train_on_walks
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
 from seesaw.runtime import Runtime
@@ -19,6 +19,8 @@ from seesaw.store.bundles import Bundle
 _WALKS_PER_JOB = 1024  # short enough for progress, Ctrl-C and a smoothly falling rate
 _LEAST_JOBS = 100
 _PILOT_WALKS = 20_000
+_MOST_SHARING = 16
+_LEAST_DRAWS = 250  # of an average node as a negative; with fewer, their luck would show
 
 
 def train_skipgram(recipe: SkipGram, adjacency: Sparse, seed: int, runtime: Runtime) -> Bundle:
@@ -28,10 +30,12 @@ def train_skipgram(recipe: SkipGram, adjacency: Sparse, seed: int, runtime: Runt
     nodes, rounds = adjacency.shape[0], recipe.epochs * recipe.walks
     jobs_per_round = max(math.ceil(nodes / _WALKS_PER_JOB), math.ceil(_LEAST_JOBS / max(rounds, 1)))
     jobs = rounds * jobs_per_round
+    draws_per_node = rounds * recipe.length * recipe.negatives
+    sharing = min(max(draws_per_node // _LEAST_DRAWS, 1), _MOST_SHARING)
 
     def run(job: int, starts: Array, job_seed: int) -> int:
         rate = recipe.lr * (1 - job / max(jobs, 1))
-        walk = (recipe.length, recipe.window, recipe.negatives)
+        walk = (recipe.length, recipe.window, recipe.negatives, sharing)
         train_on_walks(walker, tables, starts, *walk, rate, job_seed)
         return job
 
@@ -71,7 +75,7 @@ def extend_skipgram(recipe: SkipGram, adjacency: Sparse, weights: Bundle, origin
 def _tables(recipe: SkipGram, walker: Walker, rng: np.random.Generator) -> Tables:
     nodes = len(walker.indptr) - 1
     # The padding columns start at zero in both tables, so they get no gradient and stay zero.
-    width = math.ceil(recipe.dim / LANES) * LANES
+    width = math.ceil(recipe.dim / WIDE) * WIDE
     contexts = aligned_zeros(nodes, width)
     rng.random(dtype=np.float32, out=contexts)
     contexts -= 0.5
