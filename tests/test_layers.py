@@ -187,6 +187,16 @@ def test_sparse_product_and_pair_dots_at_any_width(width):
     assert_same(dots, (x[1][left] * x[1][right]).sum(dim=1), [], x)
 
 
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_a_product_in_tiles(is_sorted, monkeypatch):
+    monkeypatch.setattr("seesaw.kernels.products._TILE_FLOATS", 1500)
+    matrix = as_csr(sp.random(30, NODES, 0.9, random_state=0))
+    if not is_sorted:
+        matrix.indices = (matrix.indices * 7 % NODES).astype(np.int32)
+    x = attributes(140, sparse=False)
+    assert_same(SparseMatrix.of(matrix) @ x[0], torch.tensor(matrix.toarray()) @ x[1], [], x)
+
+
 @pytest.mark.parametrize("whole_columns", [False, True])
 def test_sparse_dropout_drops_the_same_entries_backward(whole_columns):
     dropped = SparseMatrix.of(as_csr(np.ones((300, 400)))).dropped(0.3, whole_columns=whole_columns)

@@ -1,42 +1,64 @@
 """Edge attention. Scores are heads x edges; nothing of size edges x width is ever made.
 
-Vectors are heads x nodes x width, and the width is a multiple of LANES.
+Vectors are heads x nodes x width, and the width is a multiple of WIDE.
 """
 
 import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.kernels.jit import parallel_kernel, prange
-from seesaw.kernels.simd import LANES, clamp, first_lane, load, splat, store, totals
+from seesaw.kernels.simd import (
+    WIDE,
+    clamp,
+    first_lane,
+    prefetch,
+    store,
+    totals,
+    wide_load,
+    wide_splat,
+)
 
 NEGATIVE_SLOPE = 0.2
+_AHEAD = 6  # edges
+_ZERO, _LOWEST = np.float32(0), np.float32(-np.inf)
 
 
 @parallel_kernel
-def row_softmax(indptr: Array, scores: Array, out: Array) -> None:
-    for head in prange(len(scores)):
-        for row in range(len(indptr) - 1):
-            start, end = indptr[row], indptr[row + 1]
-            top, total = np.float32(-np.inf), np.float32(0)
-            for edge in range(start, end):
-                top = max(top, scores[head, edge])
-            for edge in range(start, end):
-                out[head, edge] = np.exp(scores[head, edge] - top)
-                total += out[head, edge]
-            for edge in range(start, end):
-                out[head, edge] /= total
+def less_row_tops(indptr: Array, cuts: Array, scores: Array) -> None:
+    """In place, so that no exponential overflows. `cuts` part the rows among the threads."""
+    for part in prange(len(cuts) - 1):
+        for head in range(len(scores)):
+            for row in range(cuts[part], cuts[part + 1]):
+                edges, top = range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])), _LOWEST
+                for edge in edges:
+                    top = max(top, scores[head, edge])
+                for edge in edges:
+                    scores[head, edge] -= top
 
 
 @parallel_kernel
-def row_softmax_backward(indptr: Array, shares: Array, gradient: Array) -> None:
+def over_row_sums(indptr: Array, cuts: Array, shares: Array) -> None:
+    for part in prange(len(cuts) - 1):
+        for head in range(len(shares)):
+            for row in range(cuts[part], cuts[part + 1]):
+                edges, total = range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])), _ZERO
+                for edge in edges:
+                    total = total + shares[head, edge]
+                for edge in edges:
+                    shares[head, edge] /= total
+
+
+@parallel_kernel
+def row_softmax_backward(indptr: Array, cuts: Array, shares: Array, gradient: Array) -> None:
     """Turn the gradient of the shares into that of the scores, in place."""
-    for head in prange(len(shares)):
-        for row in range(len(indptr) - 1):
-            mean = np.float32(0)
-            for edge in range(indptr[row], indptr[row + 1]):
-                mean += shares[head, edge] * gradient[head, edge]
-            for edge in range(indptr[row], indptr[row + 1]):
-                gradient[head, edge] = shares[head, edge] * (gradient[head, edge] - mean)
+    for part in prange(len(cuts) - 1):
+        for head in range(len(shares)):
+            for row in range(cuts[part], cuts[part + 1]):
+                edges, mean = range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])), _ZERO
+                for edge in edges:
+                    mean = mean + shares[head, edge] * gradient[head, edge]
+                for edge in edges:
+                    gradient[head, edge] = shares[head, edge] * (gradient[head, edge] - mean)
 
 
 @parallel_kernel
@@ -45,14 +67,16 @@ def dynamic_scores(
 ) -> None:
     """GATv2's query . LeakyReLU(centre + neighbour) for each edge."""
     heads, nodes, width = centres.shape
-    for head in prange(heads):
-        for edge in range(len(rows)):
+    for head in range(heads):
+        for edge in prange(len(rows)):
             i, j = (head * nodes + rows[edge]) * width, (head * nodes + columns[edge]) * width
-            total = splat(0)
-            for k in range(0, width, LANES):
-                x = load(centres, i + k) + load(neighbours, j + k)
-                leaky = clamp(x, x * splat(NEGATIVE_SLOPE), splat(np.inf))
-                total = total + leaky * load(query, head * width + k)
+            ahead = (head * nodes + columns[min(np.int64(edge) + _AHEAD, len(rows) - 1)]) * width
+            total = wide_splat(0)
+            for k in range(0, width, WIDE):
+                prefetch(neighbours, ahead + k)
+                x = wide_load(centres, i + k) + wide_load(neighbours, j + k)
+                leaky = clamp(x, x * wide_splat(NEGATIVE_SLOPE), wide_splat(np.inf))
+                total = total + leaky * wide_load(query, head * width + k)
             out[head, edge] = first_lane(totals((total,)))
 
 
@@ -73,12 +97,17 @@ def dynamic_scores_backward(
     for head in prange(heads):
         for edge in range(len(rows)):
             i, j = (head * nodes + rows[edge]) * width, (head * nodes + columns[edge]) * width
-            upstream = splat(gradient[head, edge])
-            for k in range(0, width, LANES):
-                x, at = load(centres, i + k) + load(neighbours, j + k), head * width + k
+            upstream = wide_splat(gradient[head, edge])
+            ahead = (head * nodes + columns[min(edge + _AHEAD, len(rows) - 1)]) * width
+            for k in range(0, width, WIDE):
+                prefetch(neighbours, ahead + k)
+                prefetch(d_neighbours, ahead + k)
+                x, at = wide_load(centres, i + k) + wide_load(neighbours, j + k), head * width + k
                 # Scaled up and clamped, x becomes LeakyReLU's slope at x.
-                step = upstream * clamp(x * splat(1e30), splat(NEGATIVE_SLOPE), splat(1))
-                store(d_query, at, load(d_query, at) + step * x)
-                step = step * load(query, at)
-                store(d_centres, i + k, load(d_centres, i + k) + step)
-                store(d_neighbours, j + k, load(d_neighbours, j + k) + step)
+                step = upstream * clamp(
+                    x * wide_splat(1e30), wide_splat(NEGATIVE_SLOPE), wide_splat(1)
+                )
+                store(d_query, at, wide_load(d_query, at) + step * x)
+                step = step * wide_load(query, at)
+                store(d_centres, i + k, wide_load(d_centres, i + k) + step)
+                store(d_neighbours, j + k, wide_load(d_neighbours, j + k) + step)

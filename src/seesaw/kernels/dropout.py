@@ -6,6 +6,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.kernels.jit import kernel, parallel_kernel, prange
+from seesaw.kernels.products import even_cuts
 
 
 @kernel
@@ -31,7 +32,44 @@ def drop_dense(values: Array, gate: Array, rate: float, seed: int, out: Array) -
             out[i] = kept if _survives(i, seed, rate) else zero
 
 
-@kernel
+@parallel_kernel
+def _mark(
+    indptr: Array,
+    indices: Array,
+    rate: float,
+    seed: int,
+    strides: tuple[int, int],
+    cuts: Array,
+    marks: Array,
+    counts: Array,
+) -> None:
+    for part in prange(len(cuts) - 1):
+        for row in range(cuts[part], cuts[part + 1]):
+            first, stride, count = np.uint32(row * strides[0]), np.uint32(strides[1]), np.int32(0)
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                survives = _survives(first + np.uint32(indices[entry]) * stride, seed, rate)
+                marks[entry], count = survives, np.int32(count + survives)
+            counts[row + 1] = count
+
+
+@parallel_kernel
+def _keep_marked(
+    indices: Array,
+    values: Array,
+    marks: Array,
+    scale: float,
+    sources: Array,
+    targets: Array,
+    kept_indices: Array,
+    kept_values: Array,
+) -> None:
+    for part in prange(len(sources) - 1):
+        entry, at = np.uint64(sources[part]), np.uint64(targets[part])
+        while at < np.uint64(targets[part + 1]):
+            kept_indices[at], kept_values[at] = indices[entry], values[entry] * np.float32(scale)
+            at, entry = at + np.uint64(marks[entry]), entry + np.uint64(1)
+
+
 def drop_entries(
     indptr: Array,
     indices: Array,
@@ -39,22 +77,20 @@ def drop_entries(
     rate: float,
     scale: float,
     seed: int,
-    row_stride: int,
-    column_stride: int,
+    strides: tuple[int, int],
 ) -> tuple[Array, Array, Array]:
     """The CSR matrix without its dropped entries, and the others scaled.
 
-    An entry's fate follows row * row_stride + column * column_stride. So a transpose with the
+    An entry's fate follows row * strides[0] + column * strides[1]. So a transpose with the
     strides swapped loses the same entries, and a row stride of 0 drops whole columns.
     """
-    kept_indptr = np.zeros_like(indptr)
-    kept_indices, kept_values = np.empty_like(indices), np.empty_like(values)
-    kept = np.uint64(0)
-    for row in range(len(indptr) - 1):
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            kept_indices[kept] = indices[entry]
-            kept_values[kept] = values[entry] * np.float32(scale)
-            position = row * row_stride + indices[entry] * column_stride
-            kept += np.uint64(_survives(position, seed, rate))
-        kept_indptr[row + 1] = kept
-    return kept_indptr, kept_indices[:kept], kept_values[:kept]
+    cuts, marks, kept_indptr = (
+        even_cuts(indptr),
+        np.empty(len(indices), np.uint8),
+        np.zeros_like(indptr),
+    )
+    _mark(indptr, indices, rate, seed, strides, cuts, marks, kept_indptr)
+    np.cumsum(kept_indptr, out=kept_indptr)
+    kept = np.empty(kept_indptr[-1], indices.dtype), np.empty(kept_indptr[-1], values.dtype)
+    _keep_marked(indices, values, marks, scale, indptr[cuts], kept_indptr[cuts], *kept)
+    return kept_indptr, *kept

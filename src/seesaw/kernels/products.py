@@ -1,86 +1,137 @@
 """The two products that graph layers are made of: sparse times dense, and dots of row pairs."""
 
+from typing import Any
+
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.kernels.jit import kernel, parallel_kernel, prange, thread_count
-from seesaw.kernels.simd import LANES, first_lane, load, prefetch, splat, store, totals
+from seesaw.kernels.jit import inner_kernel, kernel, parallel_kernel, prange, thread_count
+from seesaw.kernels.simd import (
+    BLOCK,
+    LANES,
+    block_load,
+    block_splat,
+    first_lane,
+    load,
+    prefetch,
+    splat,
+    store,
+    totals,
+)
 
-_BLOCK = 8 * LANES
 _AHEAD = 6  # entries; the rows that they point to are scattered, so the processor can't guess them
+_TILE_FLOATS = 1 << 16  # of the dense matrix, that stay in a core's own cache
+_LEAST_IN_TILE = 8  # entries of an average row, for a tile to be worth a visit
+
+
+@inner_kernel
+def _add_blocks(
+    indices: Array,
+    values: Array,
+    start: Any,
+    end: Any,
+    dense: Array,
+    out: Array,
+    row: int,
+    is_first: bool,
+) -> None:
+    width, last_entry = dense.shape[1], np.uint64(len(indices) - 1)
+    for k in range(0, width - BLOCK + 1, BLOCK):
+        total = block_splat(0) if is_first else block_load(out, row * width + k)
+        for entry in range(start, end):
+            ahead = indices[min(entry + np.uint64(_AHEAD), last_entry)] * width + k
+            for line in range(0, BLOCK, 16):
+                prefetch(dense, ahead + line)
+            total += block_splat(values[entry]) * block_load(dense, indices[entry] * width + k)
+        store(out, row * width + k, total)
+
+
+@inner_kernel
+def _fill_rest(
+    indices: Array, values: Array, start: Any, end: Any, dense: Array, out: Array, row: int
+) -> None:
+    """The columns that make no whole block."""
+    width = dense.shape[1]
+    if width < LANES:
+        for column in range(width):
+            number = np.float32(0)
+            for entry in range(start, end):
+                number += values[entry] * dense[np.uint64(indices[entry]), column]
+            out[row, column] = number
+        return
+    for k in range(width - width % BLOCK, width, 2 * LANES):
+        # A vector that would overhang moves left and redoes a few columns.
+        left, right = min(k, width - LANES), min(k + LANES, width - LANES)
+        a = b = splat(0)
+        for entry in range(start, end):
+            weight, at = splat(values[entry]), indices[entry] * width
+            a, b = a + weight * load(dense, at + left), b + weight * load(dense, at + right)
+        store(out, row * width + left, a)
+        store(out, row * width + right, b)
 
 
 @kernel
 def _multiply_rows(
-    indptr: Array, indices: Array, values: Array, dense: Array, out: Array, first: int, last: int
+    indptr: Array, indices: Array, values: Array, dense: Array, out: Array, tiles: int
 ) -> None:
-    width = dense.shape[1]
-    blocked = width - width % _BLOCK
-    last_entry = np.uint64(len(indices) - 1)
-    for row in range(first, last):
-        start, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-        for k in range(0, blocked, _BLOCK):
-            a0 = a1 = a2 = a3 = a4 = a5 = a6 = a7 = splat(0)
-            for entry in range(start, end):
-                weight, at = splat(values[entry]), indices[entry] * width + k
-                ahead = indices[min(entry + np.uint64(_AHEAD), last_entry)] * width + k
-                for line in range(0, _BLOCK, 16):
-                    prefetch(dense, ahead + line)
-                a0 += weight * load(dense, at)
-                a1 += weight * load(dense, at + 8)
-                a2 += weight * load(dense, at + 16)
-                a3 += weight * load(dense, at + 24)
-                a4 += weight * load(dense, at + 32)
-                a5 += weight * load(dense, at + 40)
-                a6 += weight * load(dense, at + 48)
-                a7 += weight * load(dense, at + 56)
-            for part, total in enumerate((a0, a1, a2, a3, a4, a5, a6, a7)):
-                store(out, row * width + k + part * LANES, total)
-        if width >= LANES:
-            for k in range(blocked, width, LANES):
-                # A last vector that would overhang moves left and redoes a few columns.
-                column = min(k, width - LANES)
-                total = splat(0)
-                for entry in range(start, end):
-                    total += splat(values[entry]) * load(dense, indices[entry] * width + column)
-                store(out, row * width + column, total)
-        else:
-            for column in range(width):
-                number = np.float32(0)
-                for entry in range(start, end):
-                    number += values[entry] * dense[indices[entry], column]
-                out[row, column] = number
+    """Every row takes its entries in one tile of the dense rows, before any goes on to the next."""
+    reached = indptr[:-1].astype(np.uint64)
+    for tile in range(tiles):
+        limit = len(dense) * (tile + 1) // tiles
+        for row in range(len(reached)):
+            start, end = reached[row], np.uint64(indptr[row + 1])
+            if tile == 0:
+                _fill_rest(indices, values, start, end, dense, out, row)
+            if tile < tiles - 1:
+                while reached[row] < end and indices[reached[row]] < limit:
+                    reached[row] += np.uint64(1)
+                end = reached[row]
+            _add_blocks(indices, values, start, end, dense, out, row, tile == 0)
 
 
 @parallel_kernel
 def _multiply(
-    indptr: Array, indices: Array, values: Array, dense: Array, out: Array, cuts: Array
+    indptr: Array, indices: Array, values: Array, dense: Array, out: Array, cuts: Array, tiles: int
 ) -> None:
     for part in prange(len(cuts) - 1):
-        _multiply_rows(indptr, indices, values, dense, out, cuts[part], cuts[part + 1])
+        first, last = cuts[part], cuts[part + 1]
+        _multiply_rows(indptr[first : last + 1], indices, values, dense, out[first:last], tiles)
+
+
+def even_cuts(indptr: Array) -> Array:
+    """The rows at which the threads' shares begin: equal in entries, because of hubs."""
+    parts = thread_count()
+    shares = np.arange(parts + 1) * int(indptr[-1]) // parts
+    cuts: Array = indptr.searchsorted(shares.astype(indptr.dtype))
+    cuts[-1] = len(indptr) - 1
+    return cuts
 
 
 def sparse_times_dense(
     indptr: Array, indices: Array, values: Array, dense: Array, out: Array
 ) -> None:
-    """out = CSR @ dense. Threads take equal shares of entries, not of rows, because of hubs."""
-    cuts = np.searchsorted(indptr, np.linspace(0, indptr[-1], thread_count() + 1).astype(np.int32))
-    cuts[-1] = len(indptr) - 1
-    _multiply(indptr, indices, values, dense, out, cuts)
+    """out = CSR @ dense."""
+    tiles = dense.size // _TILE_FLOATS + 1
+    tiles = tiles if len(indices) >= _LEAST_IN_TILE * tiles * len(out) else 1
+    _multiply(indptr, indices, values, dense, out, even_cuts(indptr), tiles)
 
 
 @parallel_kernel
 def pair_dots(first: Array, second: Array, left: Array, right: Array, out: Array) -> None:
     """out[i] = first[left[i]] . second[right[i]], with no pairs x width array."""
     width = first.shape[1]
-    whole = width - width % (2 * LANES)
+    whole = width - width % LANES
     for pair in prange(len(left)):
         a, b = left[pair] * width, right[pair] * width
-        even = odd = splat(0)
-        for k in range(0, whole, 2 * LANES):
-            even = even + load(first, a + k) * load(second, b + k)
-            odd = odd + load(first, a + k + LANES) * load(second, b + k + LANES)
-        total = first_lane(totals((even + odd,)))
+        ahead = right[min(np.int64(pair) + _AHEAD, len(left) - 1)] * width
+        blocks, rest = block_splat(0), splat(0)
+        for k in range(0, width - BLOCK + 1, BLOCK):
+            for line in range(k, k + BLOCK, 16):
+                prefetch(second, ahead + line)
+            blocks = blocks + block_load(first, a + k) * block_load(second, b + k)
+        for k in range(width - width % BLOCK, whole, LANES):
+            rest = rest + load(first, a + k) * load(second, b + k)
+        total = first_lane(totals((blocks,)) + totals((rest,)))
         for k in range(whole, width):
             total = total + first[left[pair], k] * second[right[pair], k]
         out[pair] = total

@@ -4,8 +4,8 @@ LLVM vectorises a simple loop by itself, but keeps several accumulators in regis
 the row width is a constant. Explicit vectors do that for any width, so each kernel compiles once.
 They are portable: LLVM maps them to whatever registers the processor has.
 
-A vector has LANES floats, and a wide one has WIDE. Offsets count items from the start of a
-C-contiguous array, and are not bounds-checked.
+A vector has LANES floats, a wide one WIDE, and a block, which fills several registers, BLOCK.
+Offsets count items from the start of a C-contiguous array, and are not bounds-checked.
 """
 
 import operator
@@ -22,7 +22,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from seesaw.arrays import Array
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-LANES = 8
+LANES, BLOCK = 8, 64
 WIDE = 16 if "+avx512f" in _FEATURES else LANES  # Numba's cache is keyed by the same features
 
 _INT = ir.IntType(32)
@@ -86,6 +86,7 @@ def _makers(vector: _Vector) -> tuple[Any, Any]:
 
 load, splat = _makers(_Vector(LANES))
 wide_load, wide_splat = _makers(_Vector(WIDE))
+block_load, block_splat = _makers(_Vector(BLOCK))
 
 
 @_typed_intrinsic
@@ -127,7 +128,7 @@ def clamp(_: Any, value: Any, low: Any, high: Any) -> Any:
 
 @_typed_intrinsic
 def totals(_: Any, vectors: Any) -> Any:
-    """For a tuple of up to eight vectors, wide or not, one whose lane i is the sum of the i-th."""
+    """For a tuple of up to eight vectors of any kind, one whose lane i is the sum of the i-th."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def fold(left: Any, right: Any, first: list[int], step: int) -> Any:
@@ -137,8 +138,8 @@ def totals(_: Any, vectors: Any) -> Any:
             )
 
         level = [builder.extract_value(args[0], i) for i in range(vectors.count)]
-        if vectors.dtype.lanes > LANES:
-            level = [fold(wide, wide, list(range(LANES)), LANES) for wide in level]
+        while (half := level[0].type.count // 2) >= LANES:
+            level = [fold(wide, wide, list(range(half)), half) for wide in level]
         level += [ir.Constant(level[0].type, None)] * (LANES - vectors.count)
         while len(level) > 2:
             pairs = zip(level[::2], level[1::2], strict=True)

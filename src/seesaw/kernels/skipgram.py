@@ -95,7 +95,8 @@ def _update(
         store(steps, i * LANES, error * (load(rates, 0) * splat(counts[i])))
     for k in range(0, width, WIDE):
         prefetch_to_write(contexts, next_context * width + k)
-        for slot in range(GROUP):
+        prefetch_to_write(targets, next_context * width + k)
+        for slot in range(1, GROUP):
             prefetch_to_write(targets, next_group[slot] * width + k)
         t0, t1 = wide_load(targets, r0 + k), wide_load(targets, r1 + k)
         t2, t3 = wide_load(targets, r2 + k), wide_load(targets, r3 + k)

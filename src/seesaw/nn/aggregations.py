@@ -94,13 +94,14 @@ class Gat(nn.Module):
         return values.view(len(values), self.heads, -1).transpose(0, 1).contiguous()
 
     def forward(self, features: Features, edges: Edges) -> Tensor:
-        values = self._by_head(features @ self.weight)
+        mapped = features @ self.weight
+        values = self._by_head(mapped)
         if self.centre_weight is not None:
             centres = self._by_head(features @ self.centre_weight)
             scores = dynamic_scores(edges.pattern, centres, values, self.query)
         else:
-            ends = (torch.einsum("hnw,hw->hn", values, q) for q in (self.centre_query, self.query))
-            scores = static_scores(edges.pattern, *ends)
+            queries = torch.cat([torch.block_diag(*q) for q in (self.centre_query, self.query)])
+            scores = static_scores(edges.pattern, *(queries @ mapped.T).chunk(2))
         heard = attend(edges.pattern, scores, values).transpose(0, 1).flatten(1)
         out = first_rows(heard, edges.messages.shape[0]) + self.bias
         return _with_own(out, features, self.own_weight)

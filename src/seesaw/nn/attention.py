@@ -11,7 +11,7 @@ from torch.nn import functional
 from seesaw.arrays import Array, Sparse, row_of_entries
 from seesaw.kernels import attention as kernels
 from seesaw.kernels import products
-from seesaw.kernels.simd import LANES
+from seesaw.kernels.simd import WIDE
 from seesaw.nn import operations
 from seesaw.nn.operations import call_function
 
@@ -49,8 +49,10 @@ def static_scores(pattern: Pattern, centres: Tensor, neighbours: Tensor) -> Tens
 def dynamic_scores(pattern: Pattern, centres: Tensor, neighbours: Tensor, query: Tensor) -> Tensor:
     """GATv2's scores, from heads x nodes x width at either end and a heads x width query."""
     if operations.uses_kernels(centres):
-        padding = (0, -centres.shape[2] % LANES)
-        padded = (functional.pad(t, padding).contiguous() for t in (centres, neighbours, query))
+        padding = (0, -centres.shape[2] % WIDE)
+        padded = (
+            functional.pad(t, padding) if padding[1] else t for t in (centres, neighbours, query)
+        )
         return call_function(_DynamicScores, *padded, pattern)
     rows, columns = pattern.ends(centres.device)
     mixed = functional.leaky_relu(centres[:, rows] + neighbours[:, columns], kernels.NEGATIVE_SLOPE)
@@ -59,9 +61,9 @@ def dynamic_scores(pattern: Pattern, centres: Tensor, neighbours: Tensor, query:
 
 def attend(pattern: Pattern, scores: Tensor, values: Tensor) -> Tensor:
     """Each node's mean of its neighbours' values, weighed by edge weight times exp(score)."""
-    scores = scores + pattern.log_weights.to(scores.device)
     if operations.uses_kernels(values):
-        return call_function(_Attend, scores.contiguous(), values.contiguous(), pattern)
+        return call_function(_Attend, scores, values.contiguous(), pattern)
+    scores = scores + pattern.log_weights.to(scores.device)
     rows, columns = pattern.ends(values.device)
     by_row = scores.new_zeros(values.shape[:2])
     top = by_row.scatter_reduce(
@@ -101,8 +103,10 @@ class _DynamicScores(torch.autograd.Function):
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, scores: Tensor, values: Tensor, pattern: Pattern) -> Tensor:
-        shares, out = torch.empty_like(scores), torch.empty_like(values)
-        kernels.row_softmax(pattern.indptr, *_arrays(scores, shares))
+        shares, out = (scores + pattern.log_weights).contiguous(), torch.empty_like(values)
+        rows = pattern.indptr, products.even_cuts(pattern.indptr)
+        kernels.less_row_tops(*rows, shares.numpy())
+        kernels.over_row_sums(*rows, shares.exp_().numpy())
         for head in zip(*_arrays(shares, values, out), strict=True):
             products.sparse_times_dense(pattern.indptr, pattern.columns, *head)
         ctx.save_for_backward(shares, values)
@@ -116,7 +120,11 @@ class _Attend(torch.autograd.Function):
         d_scores, d_values = torch.empty_like(shares), torch.empty_like(values)
         heads = zip(*_arrays(shares, values, gradient, d_scores, d_values), strict=True)
         for share, value, upstream, d_share, d_value in heads:
-            products.sparse_times_dense(indptr, indices, share[order], upstream, d_value)
+            products.sparse_times_dense(
+                indptr, indices, share.take(order, mode="wrap"), upstream, d_value
+            )
             products.pair_dots(upstream, value, pattern.rows, pattern.columns, d_share)
-        kernels.row_softmax_backward(pattern.indptr, *_arrays(shares, d_scores))
+        kernels.row_softmax_backward(
+            pattern.indptr, products.even_cuts(pattern.indptr), *_arrays(shares, d_scores)
+        )
         return d_scores, d_values, None

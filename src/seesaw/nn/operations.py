@@ -72,11 +72,11 @@ class SparseMatrix:
         seed = draw_seed()
         scale, stride = (1.0, 0) if whole_columns else (1 / (1 - rate), self.shape[1])
 
-        def drop(csr: _Csr, *strides: int) -> _Csr:
-            return _Csr(*dropout_kernels.drop_entries(*csr, rate, scale, seed, *strides))
+        def drop(csr: _Csr, strides: tuple[int, int]) -> _Csr:
+            return _Csr(*dropout_kernels.drop_entries(*csr, rate, scale, seed, strides))
 
-        kept = drop(self.csr, stride, 1)
-        return SparseMatrix(kept, self.shape[1], lambda: drop(self.transposed.csr, 1, stride))
+        kept = drop(self.csr, (stride, 1))
+        return SparseMatrix(kept, self.shape[1], lambda: drop(self.transposed.csr, (1, stride)))
 
     def multiply(self, dense: Tensor) -> Tensor:
         """The product, outside autograd."""
