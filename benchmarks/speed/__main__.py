@@ -4,11 +4,13 @@ DATA holds the folders blogcatalog and epinions. Each line is also kept in resul
 """
 
 import argparse
+import compileall
 import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+import seesaw
 from benchmarks.common import print_table, run_process, store
 from benchmarks.speed import ceilings, epochs, reading, walks
 from benchmarks.speed.rows import Measured, Row
@@ -47,6 +49,7 @@ def main() -> None:
     options = parser.parse_args()
     if odd := set(parts := options.parts or PARTS) - set(PARTS):
         parser.error(f"there is no part {odd.pop()!r}")
+    compileall.compile_dir(Path(seesaw.__file__).parent, quiet=1)  # as pip did for the peers
     with tempfile.TemporaryDirectory() as scratch:
         if makers := [AGAINST_PEERS[part] for part in parts if part in AGAINST_PEERS]:
             rows = (row for maker in makers for row in maker(options.data, Path(scratch)))

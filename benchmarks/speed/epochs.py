@@ -20,7 +20,7 @@ _LAYERS = {
     "coauthor-cs": ("gcn", "sage"),
     "amazon-computers": ("gcn", "sage", "gat", "gatv2"),
 }
-_EPOCHS = 30
+_EPOCHS = 20
 _TRIAL_SECONDS = 1
 
 

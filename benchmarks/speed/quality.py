@@ -11,11 +11,11 @@ from sklearn.multiclass import OneVsRestClassifier
 _SPLITS = 5
 
 
-def vectors_in(path: Path, ids: list[str], name: str = "vectors") -> np.ndarray:
+def vectors_in(path: Path, ids: list[str]) -> np.ndarray:
     """In the order of `ids`, with zeros for a node that the file lacks."""
     stored = np.load(path)
     rows = {node: row for row, node in enumerate(stored["ids"].tolist())}
-    return np.pad(stored[name], ((0, 1), (0, 0)))[[rows.get(node, -1) for node in ids]]
+    return np.pad(stored["vectors"], ((0, 1), (0, 0)))[[rows.get(node, -1) for node in ids]]
 
 
 def memberships(path: Path, ids: list[str]) -> np.ndarray:

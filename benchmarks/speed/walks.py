@@ -1,7 +1,7 @@
 """DeepWalk and node2vec, 128 wide, with 10 walks of 80 nodes, against gensim, PecanPy and GRAPE."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from benchmarks.speed.peers import command_of
 from benchmarks.speed.rows import Measured, Row
 from seesaw.kernels.walks import draw_walks, make_walker
 from seesaw.tasks.links import link_task
+
+_GRAPE_EPOCHS = 3  # the best quality of the settings that were tried on BlogCatalog
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,19 @@ def deepwalk_rows(data: Path, scratch: Path) -> Iterator[Row]:
     job = blogcatalog(data, scratch)
     _write_walks(job, walks := scratch / "walks.npy")
     job.ours("deepwalk:walks=1")  # compiles the kernels
-    row = partial(Row, "DeepWalk, BlogCatalog", ours=job.ours("deepwalk"))
-    yield row("gensim, its training alone", theirs=job.peer("gensim", THREADS, source=walks))
-    yield row("PecanPy", theirs=job.peer("pecanpy", THREADS))
-    yield row("GRAPE", theirs=job.peer("grape", 1, 1))
+    peers = {
+        "gensim, its training alone": partial(job.peer, "gensim", THREADS, source=walks),
+        "PecanPy": partial(job.peer, "pecanpy", THREADS),
+        "GRAPE": partial(job.peer, "grape", 1, 1, _GRAPE_EPOCHS),
+        "GRAPE, one epoch": partial(job.peer, "grape", 1, 1, 1),
+    }
+    # Ours is short, and a shared machine's speed drifts, so it is run before each peer.
+    runs = {name: (job.ours("deepwalk"), peer()) for name, peer in peers.items()}
+    ours = Measured(*np.median([astuple(ours) for ours, _ in runs.values()], axis=0))
+    return (Row("DeepWalk, BlogCatalog", name, ours, theirs) for name, (_, theirs) in runs.items())
 
 
 def node2vec_rows(data: Path, scratch: Path) -> Iterator[Row]:
     job = epinions(data, scratch)
-    yield Row(
-        "node2vec, Epinions", "GRAPE", job.ours("node2vec:p=0.25:q=4"), job.peer("grape", 0.25, 4)
-    )
+    ours = job.ours("node2vec:p=0.25:q=4")
+    yield Row("node2vec, Epinions", "GRAPE", ours, job.peer("grape", 0.25, 4, _GRAPE_EPOCHS))

@@ -68,7 +68,7 @@ def forward(training):
 
 
 times = []
-while len(times) < 4 or (sum(times) < float(seconds) and len(times) < int(epochs)):
+while len(times) < 2 or (sum(times) < float(seconds) and len(times) < int(epochs)):
     started = time.perf_counter()
     functional.cross_entropy(forward(True)[train], labels[train]).backward()
     optimiser.step()

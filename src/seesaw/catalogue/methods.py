@@ -301,8 +301,8 @@ METHODS = {
     "pair-trees": Method(
         "Boosted trees on those heuristics, longer paths and a pair's likeness",
         "",
-        PairTrees(lr=0.1, min_leaf=30, column_share=0.5),
-        space=_BOOSTING,
+        PairTrees(lr=0.1, min_leaf=30, column_share=0.5, hard_weight=0.03),
+        space={"hard_weight": (0.01, 0.03, 0.1, 0.3), "leaves": (8, 15, 31)},
     ),
 }
 

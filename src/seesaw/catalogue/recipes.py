@@ -232,6 +232,8 @@ class PairTrees(Boosting):
     """Boosted trees on a pair's heuristics, longer paths and likeness."""
 
     attributes: bool = True
+    # Of non-edges whose ends are close: it orders near pairs better, and all pairs worse.
+    hard_weight: float = _within(0.1, 0)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Encoders from a column to numbers. Each is plain data, so that a saved model can keep it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,11 +16,18 @@ _BAG_WORDS = 500
 _SHORT_TEXT_WORDS = 6
 _HEAVY_TAIL_SKEW = 3
 _WIDE_RANGE = 100
+_ROWS_AT_ONCE = 4096
 
 
 def _signed_log(values: Array) -> Array:
     compressed: Array = np.sign(values) * np.log1p(np.abs(values))
     return compressed
+
+
+def _columns(matrix: Array) -> Iterator[Array]:
+    """Each as an array of its own. They are copied a cache line's worth at a time."""
+    for first in range(0, matrix.shape[1], 16):
+        yield from np.ascontiguousarray(matrix[:, first : first + 16]).T.copy()
 
 
 @dataclass(frozen=True)
@@ -38,13 +46,13 @@ class Numbers:
     @classmethod
     def fit(cls, matrix: Array) -> "Numbers":
         encoder = cls([], [], [], [])
-        gap_patterns = {
-            np.ones(len(matrix), bool).tobytes()
-        }  # columns with the same gaps share a flag
-        for column in matrix.T:
+        # Columns with the same gaps share a flag.
+        gap_patterns = {np.ones(len(matrix), bool).tobytes()}
+        for column in _columns(matrix):
             present = np.isfinite(column)
             values = column[present].astype(np.float64) if present.any() else np.zeros(1)
-            skew = np.mean(((values - values.mean()) / (values.std() or 1)) ** 3)
+            standard = (values - values.mean()) / (values.std() or 1)
+            skew = np.mean(standard * standard * standard)
             logged = bool(abs(skew) > _HEAVY_TAIL_SKEW)
             values = _signed_log(values) if logged else values
             encoder.logged.append(logged)
@@ -55,13 +63,15 @@ class Numbers:
         return encoder
 
     def transform(self, matrix: Array) -> Matrix:
-        out = np.zeros(matrix.shape, np.float32)
-        present = np.isfinite(matrix)
-        for index, column in enumerate(matrix.T):
-            values = column[present[:, index]].astype(np.float64)
-            values = _signed_log(values) if self.logged[index] else values
-            out[present[:, index], index] = (values - self.mean[index]) / self.scale[index]
-        return np.hstack([out, ~present[:, self.flagged]], dtype=np.float32)
+        out = np.empty((len(matrix), self.width + sum(self.flagged)), np.float32)
+        for first in range(0, len(matrix), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            values = matrix[rows].astype(np.float64)
+            gaps = ~np.isfinite(values)
+            values[:, self.logged] = _signed_log(values[:, self.logged])
+            out[rows, : self.width] = np.where(gaps, 0, (values - self.mean) / self.scale)
+            out[rows, self.width :] = gaps[:, self.flagged]
+        return out
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-"""Short paths between pairs of nodes, on an undirected graph with no weights."""
+"""What lies between two nodes, on an undirected graph with no weights."""
 
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.kernels.jit import kernel
+from seesaw.kernels.jit import inner_kernel, kernel
+from seesaw.kernels.simd import LANES, first_lane, load, splat, totals
 
 _HUB = 2000  # longer paths through a node of more neighbours cost much and say little
 _FOLLOWED = 30
@@ -84,3 +85,22 @@ def nearby(indptr: Array, indices: Array, sides: Array, first: int, out: Array) 
                 out[row, place] = node
         for node in met[:count]:
             mass[node] = 0
+
+
+@inner_kernel
+def likest_neighbour(
+    indptr: Array, indices: Array, vectors: Array, nodes: Array, others: Array, out: Array
+) -> None:
+    """The largest dot product of each node's vector with those of the other's neighbours.
+
+    Of many neighbours an even sample is read. The width is a multiple of LANES.
+    """
+    width = vectors.shape[1]
+    for pair in range(len(nodes)):
+        start, end = indptr[others[pair]], indptr[others[pair] + 1]
+        out[pair] = -1
+        for entry in range(start, end, (end - start) // _FOLLOWED + 1):
+            own, theirs, total = nodes[pair] * width, indices[entry] * width, splat(0)
+            for k in range(0, width, LANES):
+                total += load(vectors, own + k) * load(vectors, theirs + k)
+            out[pair] = max(out[pair], first_lane(totals((total,))))

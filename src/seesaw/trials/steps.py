@@ -34,7 +34,7 @@ from seesaw.training.data import Data, Supervision
 from seesaw.trials.raw import frozen_stage, pretrained_vectors
 
 # Raise a version whenever the same inputs would give another result.
-VERSIONS = {"skipgram": 2, "neural": 2, "decoder": 1, "tuning": 2, "classic": 1}
+VERSIONS = {"skipgram": 2, "neural": 2, "decoder": 1, "tuning": 2, "classic": 2}
 _FEW_TO_STOP_BY = 1000
 
 

@@ -59,7 +59,8 @@ def boost(
 
 def predictor(model: Array, threads: int) -> Callable[..., Array]:
     booster = _lightgbm().Booster(model_str=model.tobytes().decode())
-    return lambda rows, **options: booster.predict(rows, num_threads=threads, **options)
+    width = booster.num_feature()  # a saved model knows none of the columns added since
+    return lambda rows, **options: booster.predict(rows[:, :width], num_threads=threads, **options)
 
 
 def _lightgbm() -> Any:

@@ -9,7 +9,9 @@ from seesaw.catalogue.recipes import Heuristic, PairTrees
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import mean_operator, path_counts
 from seesaw.kernels.jit import thread_count
-from seesaw.kernels.products import pair_dots
+from seesaw.kernels.paths import likest_neighbour
+from seesaw.kernels.products import pair_dots, sparse_times_dense
+from seesaw.kernels.simd import LANES
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.links import LinkSupervision
@@ -20,11 +22,10 @@ from seesaw.training.data import Data
 _WIDTH = 128
 _FOLDS = 10
 _ENOUGH_EDGES = 30_000
-_HARD_WEIGHT = 0.1  # they sharpen the top of the ranking, without passing for typical pairs
 
 
 class _Columns:
-    """What the trees see of a pair, on one graph."""
+    """What the trees see of a pair, on one graph. Saved trees go by place, so add at the end."""
 
     def __init__(self, adjacency: Sparse, attributes: Array | None) -> None:
         self.both_ways, mean = undirected(adjacency), mean_operator(adjacency)
@@ -32,9 +33,14 @@ class _Columns:
         # Random vectors smoothed over the graph stay alike where long paths join two nodes.
         noise = np.random.default_rng(0).standard_normal((len(self.degree), 64), np.float32)
         self.views = _smoothed(noise, mean, (4, 12, 32))
+        near_degree = mean @ np.log1p(self.degree)
+        self.surroundings = np.column_stack(
+            [near_degree, mean @ near_degree, mean @ (1 / (self.degree + 1))]
+        )
         self.crossed = []
         if attributes is not None:
-            own, near, *further = _smoothed(attributes, mean, (0, 2, 6))
+            padded = np.pad(attributes, ((0, 0), (0, -attributes.shape[1] % LANES)))
+            own, near, *further = _smoothed(padded, mean, (0, 2, 6))
             self.views += [own, near, *further]
             self.crossed = [(own, near)]
 
@@ -47,7 +53,18 @@ class _Columns:
         for first, second in self.crossed:
             both = [_dots(first, second, pairs), _dots(second, first, pairs)]
             columns += list(np.sort(both, axis=0))
+        pairs = np.sort(pairs, axis=1)
+        is_swapped = self.degree[pairs[:, 0]] > self.degree[pairs[:, 1]]
+        smaller, larger = np.where(is_swapped, pairs.T[::-1], pairs.T).astype(np.int64, order="C")
+        columns += [self.surroundings[smaller], self.surroundings[larger]]
+        for own, _ in self.crossed:
+            columns += [self._likest(own, smaller, larger), self._likest(own, larger, smaller)]
         return np.column_stack(columns)
+
+    def _likest(self, vectors: Array, nodes: Array, others: Array) -> Array:
+        out = np.empty(len(nodes), np.float32)
+        likest_neighbour(self.both_ways.indptr, self.both_ways.indices, vectors, nodes, others, out)
+        return out
 
 
 def _smoothed(vectors: Array, mean: Sparse, steps: tuple[int, ...]) -> list[Array]:
@@ -57,8 +74,16 @@ def _smoothed(vectors: Array, mean: Sparse, steps: tuple[int, ...]) -> list[Arra
         if step in steps:
             centred = vectors - vectors.mean(axis=0)
             views.append(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12))
-        vectors = (vectors + mean @ vectors) / 2
+        vectors = (vectors + _product(mean, vectors)) / 2
     return [np.ascontiguousarray(view, np.float32) for view in views]
+
+
+def _product(matrix: Sparse, dense: Array) -> Array:
+    dense = np.ascontiguousarray(dense, np.float32)
+    sparse_times_dense(
+        matrix.indptr, matrix.indices, matrix.data, dense, out := np.empty_like(dense)
+    )
+    return out
 
 
 def _dots(first: Array, second: Array, pairs: Array) -> Array:
@@ -79,7 +104,7 @@ def fit(
         return Bundle({}, {"parameters": 0})
     arrays = {"projection": fit_projection(data.attributes, _WIDTH)} if recipe.attributes else {}
     attributes = _reduced(data, arrays)
-    train = _examples(data, attributes, known, np.random.default_rng(seed), runtime)
+    train = _examples(recipe, data, attributes, known, np.random.default_rng(seed), runtime)
     stop = (
         known.choices["rounds"]
         if known.choices
@@ -91,6 +116,7 @@ def fit(
 
 
 def _examples(
+    recipe: PairTrees,
     data: Data,
     attributes: Array | None,
     known: LinkSupervision,
@@ -112,7 +138,7 @@ def _examples(
         kinds = (
             (hidden, 1, 1.0),
             (unlinked(drawn, taken, data.nodes), 0, 1 / 3),
-            (near, 0, _HARD_WEIGHT),
+            (near, 0, recipe.hard_weight),
         )
         for pairs, label, weight in kinds:
             rows.append(columns.of(pairs))
