@@ -103,14 +103,16 @@ def test_a_long_frame_is_numbered_in_order_of_first_appearance(odd, monkeypatch)
     assert np.array(ids.to_list(), object)[ends].tolist() == lines
 
 
+@pytest.mark.parametrize("many", [0, 10**6], ids=["radix", "numpy"])
 @pytest.mark.parametrize("directed", [False, True])
-def test_merging_against_sets(directed):
-    pairs = np.random.default_rng(0).integers(30, size=(500, 2))
+def test_merging_against_sets(directed, many, monkeypatch):
+    monkeypatch.setattr("seesaw.io.merging.MANY_EDGES", many)
+    pairs = 97 * np.random.default_rng(0).integers(30, size=(500, 2))
     records = [(a, b) for a, b in pairs.tolist() if a != b]
-    arcs, expected = set(records), np.zeros((33, 33))
+    arcs, expected = set(records), np.zeros((3000, 3000), bool)
     expected[tuple(np.transpose(records))] = 1
-    matrix, notes = build_adjacency(*pairs.T, None, 33, directed=directed)
-    assert np.array_equal(matrix.toarray(), expected if directed else (expected + expected.T) > 0)
+    matrix, notes = build_adjacency(*pairs.T, None, 3000, directed=directed)
+    assert np.array_equal(matrix.toarray(), expected if directed else expected | expected.T)
     assert sp.csr_array(matrix.copy()).has_canonical_format
     assert notes[1] == f"Merged {len(records) - len(arcs)} repeated edges."
     mutual = sum((b, a) in arcs for a, b in arcs) // 2

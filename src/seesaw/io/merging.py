@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr, undirected
 from seesaw.errors import counted
+from seesaw.io.numbering import MANY_EDGES
 
 
 def build_adjacency(
@@ -54,9 +55,7 @@ def _unweighted(
             halves[mirrored, :, 1], halves[mirrored, :, 0] = rows, 2 * columns + mirrored
     entries = halves.view("<u8")[:, :, 0]
     entries[:, np.flatnonzero(~kept)] = nodes << 32  # so they sort last
-    entries = entries.ravel()
-    entries.sort()
-    entries = entries[: len(halves) * np.count_nonzero(kept)]
+    entries = _sorted(entries.ravel(), nodes)[: len(halves) * np.count_nonzero(kept)]
     arcs = (len(entries) - np.count_nonzero(entries[1:] == entries[:-1])) // len(halves)
     entries |= 1
     repeated = np.flatnonzero(entries[1:] == entries[:-1])
@@ -66,3 +65,12 @@ def _unweighted(
     indices >>= 1
     arrays = np.ones(len(indices), np.float32), indices.view(np.int32), indptr.astype(np.int32)
     return sp.csr_array(arrays, shape=(nodes, nodes)), arcs
+
+
+def _sorted(entries: Array, nodes: int) -> Array:
+    if len(entries) < 2 * MANY_EDGES:
+        return np.sort(entries)
+    from seesaw.kernels.sorting import DIGIT_BITS, radix_sorted
+
+    shifts = np.arange(0, nodes.bit_length() + 1, DIGIT_BITS, dtype=np.uint64)
+    return radix_sorted(entries, np.concatenate([shifts, 32 + shifts]))

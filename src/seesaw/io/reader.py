@@ -208,8 +208,10 @@ def _sides(ends: Array, nodes: int) -> Array | None:
 
 def _near_twins(ids: pl.Series) -> list[str]:
     """Ids are exact text, but two that differ only in case or Unicode form are often one node."""
-    folded = ids.str.normalize("NFKC").str.to_lowercase()
-    if folded.equals(ids) or (twins := ids.filter(folded.is_duplicated())).is_empty():
+    if not ids.str.contains(r"[A-Z[:^ascii:]]").any():
+        return []
+    twins = ids.filter(ids.str.normalize("NFKC").str.to_lowercase().is_duplicated())
+    if twins.is_empty():
         return []
     return [
         f"Warning: {len(twins):,} ids differ from another only in case or Unicode form, and stay "
