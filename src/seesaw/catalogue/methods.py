@@ -58,6 +58,8 @@ def _brief(lr: float, epochs: int = 100, warmup: float = 0.0) -> Schedule:
     return Schedule(epochs, lr=lr, warmup=warmup, check_every=5, patience=6)
 
 
+# GRACE gains slowly, and on few validation nodes the probe's noise would stop it too soon.
+_SLOW_GAINS = replace(_brief(0.002, 200), least_validation=1000)
 # `mlp`, `gcn` and `sage` share one network, so that a difference between them is the graph's doing.
 _PLAIN = Architecture(layers=2, dim=128, dropout=0.5, input_dropout=0.2)
 _ON_BACKBONE = replace(_PLAIN, prior="backbone", layers=1)
@@ -161,7 +163,7 @@ METHODS = {
     "grace": Method(
         "A GCN that contrasts two corrupted views",
         "Zhu et al. 2020",
-        Neural(replace(_TWO_GCN, norm="none"), Grace(), _brief(0.002, 200)),
+        Neural(replace(_TWO_GCN, norm="none"), Grace(), _SLOW_GAINS),
         space=_VIEWS | {"temperature": (0.4, 0.7, 1.0)},
     ),
     "gbt": Method(

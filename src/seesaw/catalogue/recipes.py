@@ -50,6 +50,7 @@ class Schedule:
     warmup: float = _within(0.0, 0, 1)  # the share of updates that warm up; cosine decay follows
     check_every: int = _within(1, 1)  # updates between validations
     patience: int = _within(0, 0)  # validations without a gain before stopping; 0 means never
+    least_validation: int = _within(0, 0)  # with fewer validation nodes, patience never ends
     batching: Literal["full", "neighbours", "saint"] = "full"
     roots: int = _within(512, 1)  # the nodes that a sampled batch grows from
     fanout: int = _within(10, 1)  # neighbours sampled for each node

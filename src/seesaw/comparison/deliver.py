@@ -39,7 +39,7 @@ def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
     task, served = contest.task, contest.served
     entries, members, last, val = _choose(contest)
     means = [entry.scores for entry in entries]
-    scored = _blended(members, means, last, contest)
+    scores = scored = _blended(members, means, last, contest)
     facts: dict[str, Any] = {
         "members": {member.method: round(member.weight, 3) for member in members if member.weight},
         "val": measure(task, task.held_out("val")[0], val),
@@ -65,9 +65,9 @@ def deliver(contest: Contest, graph: Graph, *, refit: bool) -> Delivery:
                 "was scored."
             )
         else:
-            members, means, served = [m for m, _ in again], [mean for _, mean in again], whole
+            members, served = [member for member, _ in again], whole
+            scores = _blended(members, [mean for _, mean in again], last, contest)
     embedder = next((i for i, member in enumerate(members) if has_vectors(member.recipe)), None)
-    scores = _blended(members, means, last, contest)
     arrays: dict[str, Matrix] = {"vectors": _vectors(members, embedder, served, scores, contest)}
     facts["vectors"] = None if embedder is None else members[embedder].method
     known = served.known
@@ -119,15 +119,9 @@ def _choose(contest: Contest) -> tuple[list[Entry], list[Member], Calibration, A
     last = Calibration.fit(val, targets, task.kind) if is_blend else Calibration()
 
     # Also kept: the best source of vectors, and the best method that can serve another graph.
+    learners = {i: e.recipe for i, e in enumerate(ranked) if not isinstance(e.recipe, Majority)}
     spare = [
-        next(
-            (
-                i
-                for i, e in enumerate(ranked)
-                if test(e.recipe) and not isinstance(e.recipe, Majority)
-            ),
-            -1,
-        )
+        next((index for index, recipe in learners.items() if test(recipe)), -1)
         for test in (has_vectors, serves_other_graphs)
     ]
     kept = np.flatnonzero(weights).tolist()

@@ -93,12 +93,9 @@ def run_comparison(graph: Graph, request: Request, runtime: Runtime) -> Comparis
     for note in delivery.notes:
         notes.append(note)
         runtime.progress.note(note)
-    has_classes = isinstance(task, NodeTask) and task.known.has_classes
-    homophily = (
-        measure_homophily(graph.adjacency, task.labels)
-        if isinstance(task, NodeTask) and has_classes
-        else None
-    )
+    homophily = None
+    if isinstance(task, NodeTask) and task.known.has_classes:
+        homophily = measure_homophily(graph.adjacency, task.labels)
     summary = {
         "format": RESULTS_FORMAT,
         "task": task.kind,

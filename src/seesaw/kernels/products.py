@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, Sparse
 from seesaw.kernels.jit import inner_kernel, kernel, parallel_kernel, prange, thread_count
 from seesaw.kernels.simd import (
     BLOCK,
     LANES,
+    aligned_zeros,
     block_load,
     block_splat,
     first_lane,
@@ -51,19 +52,13 @@ def _fill_rest(
     indices: Array, values: Array, start: Any, end: Any, dense: Array, out: Array, row: int
 ) -> None:
     """The columns that make no whole block."""
-    width = dense.shape[1]
-    if width < LANES:
-        for column in range(width):
-            number = np.float32(0)
-            for entry in range(start, end):
-                number += values[entry] * dense[np.uint64(indices[entry]), column]
-            out[row, column] = number
-        return
+    width, last_entry = dense.shape[1], np.uint64(len(indices) - 1)
     for k in range(width - width % BLOCK, width, 2 * LANES):
         # A vector that would overhang moves left and redoes a few columns.
         left, right = min(k, width - LANES), min(k + LANES, width - LANES)
         a = b = splat(0)
         for entry in range(start, end):
+            prefetch(dense, indices[min(entry + np.uint64(4 * _AHEAD), last_entry)] * width + left)
             weight, at = splat(values[entry]), indices[entry] * width
             a, b = a + weight * load(dense, at + left), b + weight * load(dense, at + right)
         store(out, row * width + left, a)
@@ -111,9 +106,25 @@ def sparse_times_dense(
     indptr: Array, indices: Array, values: Array, dense: Array, out: Array
 ) -> None:
     """out = CSR @ dense."""
+    if (width := dense.shape[1]) < LANES:
+        padded, wider = aligned_zeros(len(dense), LANES), aligned_zeros(len(out), LANES)
+        padded[:, :width] = dense
+        sparse_times_dense(indptr, indices, values, padded, wider)
+        out[:] = wider[:, :width]
+        return
     tiles = dense.size // _TILE_FLOATS + 1
     tiles = tiles if len(indices) >= _LEAST_IN_TILE * tiles * len(out) else 1
     _multiply(indptr, indices, values, dense, out, even_cuts(indptr), tiles)
+
+
+def times(matrix: Sparse, dense: Array) -> Array:
+    """matrix @ dense in float32, several times faster than in SciPy."""
+    dense, out = (
+        np.ascontiguousarray(dense, np.float32),
+        aligned_zeros(matrix.shape[0], dense.shape[1]),
+    )
+    sparse_times_dense(matrix.indptr, matrix.indices, matrix.data, dense, out)
+    return out
 
 
 @parallel_kernel

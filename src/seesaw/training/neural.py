@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,13 @@ def train_neural(
     recipe: Neural, data: Data, known: Supervision | None, seed: int, runtime: Runtime
 ) -> Bundle:
     """The vectors, the weights, and scores if the recipe learns labels."""
+    schedule = recipe.schedule
+    if isinstance(known, NodeSupervision) and len(known.val) < schedule.least_validation:
+        schedule = replace(schedule, patience=0)
     with seeded(seed, runtime.torch_device):
         loss = build_loss(recipe, data, known, seed, runtime.torch_device)
         choices = known.choices if known else None
-        info = optimise(loss, recipe.schedule, _validation(loss, known), runtime, choices=choices)
+        info = optimise(loss, schedule, _validation(loss, known), runtime, choices=choices)
     modules = _kept_modules(loss)
     info["parameters"] = sum(p.numel() for module in modules.values() for p in module.parameters())
     return Bundle(

@@ -12,7 +12,6 @@ import numpy as np
 
 from seesaw.catalogue.recipes import (
     Given,
-    Grace,
     Linear,
     LinkClassic,
     Neural,
@@ -29,13 +28,11 @@ from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry, cached
 from seesaw.store.keys import content_key
-from seesaw.tasks.nodes import NodeSupervision
 from seesaw.training.data import Data, Supervision
 from seesaw.trials.raw import frozen_stage, pretrained_vectors
 
 # Raise a version whenever the same inputs would give another result.
 VERSIONS = {"skipgram": 2, "neural": 2, "decoder": 1, "tuning": 2, "classic": 2}
-_FEW_TO_STOP_BY = 1000
 
 
 def train_step(
@@ -59,7 +56,6 @@ def train_step(
     if isinstance(recipe, Neural) and recipe.tuning:
         assert known is not None
         return _fine_tune(recipe, data, known, seed, runtime)
-    recipe = _patient(recipe, known)
     is_read = reads_matrix(recipe) or isinstance(recipe, Smoothing)
     data = Data(data.adjacency, data.attributes if is_read else None)
     if not isinstance(recipe, Neural):
@@ -71,14 +67,6 @@ def train_step(
     if recipe.module:  # its code can change, and is in no key
         return _computed(train_neural, (recipe, data, known, seed), runtime)
     return _step("neural", train_neural, (recipe, data, known, seed), runtime)
-
-
-def _patient(recipe: Step, known: Supervision | None) -> Step:
-    """GRACE gains slowly, and on few validation nodes the probe's noise would stop it too soon."""
-    is_noisy = isinstance(known, NodeSupervision) and len(known.val) < _FEW_TO_STOP_BY
-    if is_noisy and isinstance(recipe, Neural) and isinstance(recipe.objective, Grace):
-        return replace(recipe, schedule=replace(recipe.schedule, patience=0))
-    return recipe
 
 
 def classic(recipe: Step) -> ModuleType:

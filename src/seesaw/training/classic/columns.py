@@ -5,6 +5,7 @@ import numpy as np
 from seesaw.arrays import Array, Sparse
 from seesaw.catalogue.recipes import Tabular
 from seesaw.features.structure import mean_operator, structure
+from seesaw.kernels.products import times
 from seesaw.tasks.nodes import NodeSupervision
 from seesaw.training.classic.propagation import diffuse, placed, shares
 from seesaw.training.data import Data
@@ -31,8 +32,8 @@ def neighbour_labels(adjacency: Sparse, known: NodeSupervision, prior: Array) ->
     def columns(speaking: Array) -> Array:
         start = placed(targets[speaking], known.train[speaking], len(degree))
         start *= len(targets) / max(speaking.sum(), 1)
-        first = mean @ start
-        second = mean @ first
+        first = times(mean, start)
+        second = times(mean, first)
         counts = first * degree
         far = diffuse(mean, second, 0.8, 3)
         heard = [shares(counts, prior, 0.5), shares(second, prior, 0.02), shares(far, prior, 0.002)]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.catalogue.recipes import Linear
 from seesaw.features.structure import mean_operator
+from seesaw.kernels.products import times
 from seesaw.nn.objectives.supervised import node_losses, node_scores
 from seesaw.nn.operations import SparseMatrix, take_rows
 from seesaw.runtime import Runtime
@@ -71,7 +72,7 @@ def _lengths(matrix: Array, mean: Sparse, count: int) -> Array:
     lengths = []
     for _ in range(count):
         lengths.append(np.sqrt(sketch.var(axis=0).mean()))
-        sketch = mean @ sketch
+        sketch = times(mean, sketch)
     return np.maximum(lengths, 0.05 * lengths[0]) if lengths[0] > 1e-6 else np.ones(count)
 
 

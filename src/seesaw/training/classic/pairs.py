@@ -10,7 +10,7 @@ from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import mean_operator, path_counts
 from seesaw.kernels.jit import thread_count
 from seesaw.kernels.paths import likest_neighbour
-from seesaw.kernels.products import pair_dots, sparse_times_dense
+from seesaw.kernels.products import pair_dots, times
 from seesaw.kernels.simd import LANES
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
@@ -74,16 +74,8 @@ def _smoothed(vectors: Array, mean: Sparse, steps: tuple[int, ...]) -> list[Arra
         if step in steps:
             centred = vectors - vectors.mean(axis=0)
             views.append(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12))
-        vectors = (vectors + _product(mean, vectors)) / 2
+        vectors = (vectors + times(mean, vectors)) / 2
     return [np.ascontiguousarray(view, np.float32) for view in views]
-
-
-def _product(matrix: Sparse, dense: Array) -> Array:
-    dense = np.ascontiguousarray(dense, np.float32)
-    sparse_times_dense(
-        matrix.indptr, matrix.indices, matrix.data, dense, out := np.empty_like(dense)
-    )
-    return out
 
 
 def _dots(first: Array, second: Array, pairs: Array) -> Array:

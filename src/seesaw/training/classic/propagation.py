@@ -8,6 +8,7 @@ import numpy as np
 from seesaw.arrays import Array, Sparse
 from seesaw.catalogue.recipes import Majority, Propagation, Smoothing
 from seesaw.features.structure import mean_operator
+from seesaw.kernels.products import times
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.nodes import NodeSupervision
@@ -20,7 +21,7 @@ _CORRECTIONS, _SMOOTHINGS = (0.0, 1.0), (0.0, 0.2, 0.4, 0.6, 0.8)
 def diffuse(mean: Sparse, start: Array, spread: float, hops: int) -> Array:
     values = start
     for _ in range(hops if spread else 0):
-        values = spread * (mean @ values) + (1 - spread) * start
+        values = spread * times(mean, values) + (1 - spread) * start
     return values
 
 
@@ -48,9 +49,17 @@ def fit(
     grid = {Propagation: product(_SPREADS), Smoothing: product(_CORRECTIONS, _SMOOTHINGS)}
     options = [known.choices["setting"]] if known.choices else list(grid.get(type(recipe), [()]))
     scores = _scorer(recipe, data, known, prior)
-    setting = max(options, key=lambda option: known.merit(scores(*option)[known.val]))
-    arrays = {"prior": prior, "setting": np.array(setting, np.float64), "scores": scores(*setting)}
-    return Bundle(arrays, {"parameters": 0, "choices": {"setting": list(setting)}})
+    best, best_merit, is_late = {}, -np.inf, False
+    for done, option in enumerate(options, 1):
+        found = scores(*option)
+        if (merit := known.merit(found[known.val])) > best_merit or not best:
+            best, best_merit = {"setting": np.array(option, np.float64), "scores": found}, merit
+        if is_late := runtime.is_late and done < len(options):
+            break
+    choices = {"setting": best["setting"].tolist()}
+    return Bundle(
+        best | {"prior": prior}, {"parameters": 0, "choices": choices, "cut_short": is_late}
+    )
 
 
 def apply(

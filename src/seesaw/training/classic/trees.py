@@ -9,6 +9,7 @@ from seesaw.catalogue.recipes import Trees
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import mean_operator, neighbour_extremes
 from seesaw.kernels.jit import thread_count
+from seesaw.kernels.products import times
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.nodes import NodeSupervision
@@ -62,9 +63,9 @@ def _table(recipe: Trees, data: Data, known: NodeSupervision, arrays: dict[str, 
         own, mean = data.attributes @ arrays["projection"], mean_operator(data.adjacency)
         columns.append(own)
         for _ in range(recipe.hops):
-            columns.append(mean @ columns[-1])
+            columns.append(times(mean, columns[-1]))
         if recipe.hops and own.shape[1] <= _FEW_COLUMNS:
-            columns += [own - mean @ own, *neighbour_extremes(mean, own)]
+            columns += [own - times(mean, own), *neighbour_extremes(mean, own)]
     return np.column_stack(columns).astype(np.float32)
 
 
