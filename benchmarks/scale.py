@@ -59,7 +59,7 @@ def runs(data: Path, scratch: Path) -> dict:
         },
         f"compare/{SIZES[-1]}": lambda: _compare(*_generated(SIZES[-1], scratch), "--time", 600),
         "web_notredame/node2vec": partial(_embed, [web], _METHODS["node2vec"], scratch),
-        "web_notredame/links": partial(_compare, web, "--links", "--time", 120),
+        "web_notredame/links": partial(_compare, web, "--links", "--time", 240),
     }
 
 

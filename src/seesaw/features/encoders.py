@@ -178,7 +178,10 @@ class Centred:
     @classmethod
     def fit(cls, vectors: Array) -> "Centred":
         centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        length = np.sqrt(np.square(vectors - centre).sum(dtype=np.float64) / len(vectors))
+        parts = np.array_split(vectors, len(vectors) // _ROWS_AT_ONCE + 1)
+        length = np.sqrt(
+            sum(np.square(p - centre).sum(dtype=np.float64) for p in parts) / len(vectors)
+        )
         # Vectors that differ by rounding alone have collapsed; don't blow that noise up.
         return cls(centre.tolist(), float(max(length, 1e-4 * float(np.linalg.norm(centre))) or 1))
 

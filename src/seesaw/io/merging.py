@@ -18,7 +18,7 @@ def build_adjacency(
     """
     notes = []
     kept = sources != targets
-    if loops := len(kept) - np.count_nonzero(kept):
+    if loops := int(np.count_nonzero(~kept)):
         notes.append(f"Dropped {counted(loops, 'self-loop')}.")
     if weights is not None and (zeros := int(np.sum(kept & (weights == 0)))):
         notes.append(f"Dropped {counted(zeros, 'edge')} of weight 0.")
@@ -29,7 +29,7 @@ def build_adjacency(
         entries = weights[kept].astype(np.float64), (sources[kept], targets[kept])
         adjacency = as_csr(sp.coo_array(entries, shape=(nodes, nodes)).tocsr())
         adjacency, arcs = adjacency if directed else undirected(adjacency), adjacency.nnz
-    if repeats := np.count_nonzero(kept) - arcs:
+    if repeats := int(np.count_nonzero(kept)) - arcs:
         how = "" if weights is None else ", adding their weights"
         notes.append(f"Merged {counted(repeats, 'repeated edge')}{how}.")
     if not directed and (mutual := arcs - adjacency.nnz // 2):
@@ -64,7 +64,7 @@ def _unweighted(
     indices = np.delete(entries.view("<u4")[::2], repeated)
     indices >>= 1
     arrays = np.ones(len(indices), np.float32), indices.view(np.int32), indptr.astype(np.int32)
-    return sp.csr_array(arrays, shape=(nodes, nodes)), arcs
+    return sp.csr_array(arrays, shape=(nodes, nodes)), int(arcs)
 
 
 def _sorted(entries: Array, nodes: int) -> Array:

@@ -64,7 +64,7 @@ def number_lines(
         ends.append(np.empty(2 * np.count_nonzero(np.frombuffer(piece, "B") == 10), np.int32))
         cells, stored = int(used[0]) + len(ends[-1]), int(used[1]) + len(ends[-1]) + len(piece) // 8
         if 3 * cells > len(slots):
-            slots, old = np.zeros(2 << (2 * cells).bit_length(), np.uint64), slots
+            slots, old = np.zeros(2 << (3 * cells // 2).bit_length(), np.uint64), slots
             move_slots(old, slots)
         if stored > len(words):
             words = np.concatenate([words, np.zeros(stored, np.uint64)])

@@ -192,7 +192,9 @@ def _with_edges(graph: Graph, ids: pl.Series, edges: EdgeRecords, source: Source
         ends = np.vstack([ends, ends[back, ::-1]])
     if arrows is not None and not graph.directed and arrows.any():
         notes.append(f"{source.edges.name} calls its edges directed. --directed keeps them so.")
-    adjacency, merged = build_adjacency(*ends.T, weights, len(ids), directed=graph.directed)
+    adjacency, merged = build_adjacency(
+        ends[:, 0], ends[:, 1], weights, len(ids), directed=graph.directed
+    )
     return replace(graph, adjacency=adjacency, sides=sides, notes=(*notes, *merged))
 
 

@@ -70,7 +70,9 @@ def dynamic_scores(
     for head in range(heads):
         for edge in prange(len(rows)):
             i, j = (head * nodes + rows[edge]) * width, (head * nodes + columns[edge]) * width
-            ahead = (head * nodes + columns[min(np.int64(edge) + _AHEAD, len(rows) - 1)]) * width
+            ahead = (
+                head * nodes + columns[np.minimum(np.int64(edge) + _AHEAD, len(rows) - 1)]
+            ) * width
             total = wide_splat(0)
             for k in range(0, width, WIDE):
                 prefetch(neighbours, ahead + k)

@@ -134,7 +134,7 @@ def pair_dots(first: Array, second: Array, left: Array, right: Array, out: Array
     whole = width - width % LANES
     for pair in prange(len(left)):
         a, b = left[pair] * width, right[pair] * width
-        ahead = right[min(np.int64(pair) + _AHEAD, len(left) - 1)] * width
+        ahead = right[np.minimum(np.int64(pair) + _AHEAD, len(left) - 1)] * width
         blocks, rest = block_splat(0), splat(0)
         for k in range(0, width - BLOCK + 1, BLOCK):
             for line in range(k, k + BLOCK, 16):

@@ -100,7 +100,10 @@ class Gat(nn.Module):
             centres = self._by_head(features @ self.centre_weight)
             scores = dynamic_scores(edges.pattern, centres, values, self.query)
         else:
-            queries = torch.cat([torch.block_diag(*q) for q in (self.centre_query, self.query)])
+            assert self.centre_query is not None
+            queries = torch.cat(
+                [torch.block_diag(*q.unbind()) for q in (self.centre_query, self.query)]
+            )
             scores = static_scores(edges.pattern, *(queries @ mapped.T).chunk(2))
         heard = attend(edges.pattern, scores, values).transpose(0, 1).flatten(1)
         out = first_rows(heard, edges.messages.shape[0]) + self.bias

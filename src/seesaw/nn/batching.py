@@ -1,6 +1,7 @@
 """Batching: which part of the graph a network reads for one update."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -15,13 +16,14 @@ from seesaw.catalogue.recipes import Neural, TwoViews
 from seesaw.kernels.sampling import induced_subgraph, sample_neighbours
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
 from seesaw.nn.edges import Edges
-from seesaw.nn.operations import SparseMatrix, draw_seed
+from seesaw.nn.operations import SparseMatrix, draw_seed, take_rows
 
 Features: TypeAlias = Tensor | SparseMatrix
 
 EXAMPLES_PER_UPDATE = 4096  # enough to estimate a mean over nodes or edges
 _LAYERED = ("gcn", "sage", "gat", "gatv2")
 _MOST_COPIED_EDGES = 4_000_000
+_ROWS_AT_ONCE = 1 << 15
 _SAINT_WALK_NODES = 3
 _SAINT_COVERAGE = 50  # how often the pilot visits an average node
 
@@ -70,15 +72,20 @@ class FullGraph:
     def batch(self, nodes: Array | None = None) -> Batch:
         """What the network must read to give the exact vectors of `nodes`, or of all nodes."""
         if nodes is not None and self._reads_own_rows:
-            return replace(
-                self._whole, attributes=self._features(self._attributes[nodes]), nodes=nodes
-            )
+            return replace(self._whole, attributes=self._features_of(nodes), nodes=nodes)
         return replace(self._whole, outputs=nodes)
+
+    def every_node(self) -> Iterator[Batch]:
+        """Batches whose vectors, one below the other, are those of all the nodes."""
+        nodes = self.adjacency.shape[0]
+        if not self._reads_own_rows or nodes <= _ROWS_AT_ONCE:
+            return iter([self._whole])
+        return map(self.batch, np.array_split(np.arange(nodes), nodes // _ROWS_AT_ONCE + 1))
 
     def lasting_batch(self, nodes: Array) -> Batch:
         """The same vectors from only the rows that reach them. It takes longer to make."""
         if self._can_narrow and self.adjacency.nnz <= _MOST_COPIED_EDGES:
-            return self._neighbourhood(nodes, fanout=self.adjacency.shape[0])
+            return self._neighbourhood(nodes, fanout=self.adjacency.shape[0], seed=0)
         return self.batch(nodes)
 
     def within(self, nodes: Array, hops: int) -> Array:
@@ -107,6 +114,11 @@ class FullGraph:
             return SparseMatrix.of(matrix)
         return torch.as_tensor(matrix, device=self._device)
 
+    def _features_of(self, nodes: Array) -> Features | None:
+        if isinstance(whole := self._whole.attributes, Tensor):
+            return take_rows(whole, nodes)
+        return self._features(self._attributes[nodes])
+
     @cached_property
     def _place(self) -> Array:
         return np.full(self.adjacency.shape[0], -1, np.int32)
@@ -116,12 +128,12 @@ class FullGraph:
     ) -> Batch:
         messages = sp.csr_array((weights.astype(np.float32), indices, indptr), (len(nodes),) * 2)
         edges = Edges(messages, self._whole.edges.strength[nodes])
-        return Batch(self._features(self._attributes[nodes]), edges, outputs, nodes)
+        return Batch(self._features_of(nodes), edges, outputs, nodes)
 
-    def _neighbourhood(self, roots: Array, fanout: int) -> Batch:
+    def _neighbourhood(self, roots: Array, fanout: int, seed: int) -> Batch:
         whole, hops = self._whole.edges.messages, self._architecture.reach
         nodes, indptr, indices, entries = sample_neighbours(
-            whole.indptr, whole.indices, roots, hops, fanout, draw_seed(), self._place
+            whole.indptr, whole.indices, roots, hops, fanout, seed, self._place
         )
         taken = np.diff(indptr)
         degree = whole.indptr[nodes + 1] - whole.indptr[nodes]
@@ -145,7 +157,7 @@ class Neighbours(FullGraph):
                 rng.permutation(len(train)), self.updates_per_epoch(train)
             )
         chosen = self._waiting.pop()
-        return Draw(self._neighbourhood(train[chosen], self._schedule.fanout), chosen)
+        return Draw(self._neighbourhood(train[chosen], self._schedule.fanout, draw_seed()), chosen)
 
 
 class Saint(FullGraph):

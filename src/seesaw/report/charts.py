@@ -34,12 +34,7 @@ class Figure:
         labels = {"labelFontSize": 12, "titleFontSize": 12, "labelLimit": 170}
         styled = self.chart.configure(
             axis={**labels, "gridColor": "#e8e8e8", "titleFontWeight": "normal"},
-            legend={
-                **labels,
-                "orient": "bottom",
-                "columns": 3,
-                "layout": {"bottom": {"margin": 40}},
-            },
+            legend={**labels, "orient": "bottom", "columns": 3},
             header={"labelFontSize": 13, "labelFontWeight": "bold"},
             range={"category": PALETTE},
             view={"stroke": None},

@@ -194,7 +194,7 @@ def _concat(results: pl.DataFrame, metric: str) -> list[Figure]:
         color=alt.Color("method:N", sort=None),
     )
     points = base.mark_point(filled=True, size=110, opacity=0.9).encode(
-        shape=alt.Shape("attributes:N", sort=None)
+        shape=alt.Shape("attributes:N", sort=None, legend=alt.Legend(orient="right", columns=1))
     )
     chart = base.mark_line(opacity=0.5).encode(order="ratio:Q") + points
     caption = (

@@ -1,6 +1,7 @@
 """Named arrays with a little JSON, in one checksummed safetensors file."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from seesaw.arrays import Array, Matrix
 from seesaw.store.files import atomic
@@ -43,10 +43,9 @@ class Bundle:
     def write(self, path: Path) -> None:
         arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
         info = json.dumps(self.info)
-        # One entry, because safetensors writes several in an order that changes between runs.
         metadata = {"seesaw": f"{content_key(arrays, info)} {info}"}
-        with atomic(path) as partial:
-            partial.write_bytes(save(arrays, metadata))
+        with atomic(path) as partial, partial.open("wb") as file:
+            file.writelines(_serialised(arrays, metadata))
 
     @classmethod
     def read(cls, path: Path) -> "Bundle":
@@ -60,6 +59,22 @@ class Bundle:
         if content_key(arrays, info) != checksum:
             raise DamagedFileError(f"{path} does not match its checksum")
         return cls(arrays, json.loads(info))
+
+
+def _serialised(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[Any]:
+    """The safetensors format, piece by piece. That library would first copy it all, twice."""
+    names = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))  # so each is aligned
+    header: dict[str, Any] = {"__metadata__": metadata}
+    end = 0
+    for name in names:
+        array = arrays[name]
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        start, end = end, end + array.nbytes
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": (start, end)}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    yield len(text).to_bytes(8, "little") + text
+    yield from (arrays[name].reshape(-1).view(np.uint8) for name in names)
 
 
 def grouped(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:

@@ -1,5 +1,6 @@
 """A neural recipe assembled from the grid: trained, or applied again from its weights."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -38,7 +39,13 @@ _SELF_SUPERVISED: dict[type, Callable[..., Loss]] = {
 
 
 def train_neural(
-    recipe: Neural, data: Data, known: Supervision | None, seed: int, runtime: Runtime
+    recipe: Neural,
+    data: Data,
+    known: Supervision | None,
+    seed: int,
+    runtime: Runtime,
+    *,
+    with_vectors: bool = True,
 ) -> Bundle:
     """The vectors, the weights, and scores if the recipe learns labels."""
     schedule = recipe.schedule
@@ -50,9 +57,8 @@ def train_neural(
         info = optimise(loss, schedule, _validation(loss, known), runtime, choices=choices)
     modules = _kept_modules(loss)
     info["parameters"] = sum(p.numel() for module in modules.values() for p in module.parameters())
-    return Bundle(
-        weights_of(loss) | _outputs(loss.network, modules.get("head"), loss.batching), info
-    )
+    outputs = _outputs(loss.network, modules.get("head"), loss.batching, with_vectors)
+    return Bundle(weights_of(loss) | outputs, info)
 
 
 def build_loss(
@@ -98,7 +104,7 @@ def apply_neural(
         if isinstance(known, NodeSupervision) and (stored := tensors_of(weights.group("head"))):
             head = NodeHead(network.width, known)
             head.load_state_dict(stored)
-    return _outputs(network.eval(), head, batching)
+    return _outputs(network.eval(), head, batching, with_vectors=True)
 
 
 @torch.no_grad()
@@ -127,12 +133,17 @@ def _validation(loss: Loss, known: Supervision | None) -> Callable[[], float] | 
 
 
 @torch.no_grad()
-def _outputs(network: Network, head: nn.Module | None, batching: FullGraph) -> dict[str, Array]:
-    vectors = network(batching.batch()).detach()
-    outputs = {"vectors": vectors.cpu().numpy()}
-    if isinstance(head, NodeHead):
-        outputs["scores"] = head.scores(vectors)
-    return outputs
+def _outputs(
+    network: Network, head: nn.Module | None, batching: FullGraph, with_vectors: bool
+) -> dict[str, Array]:
+    parts = defaultdict(list)
+    for batch in batching.every_node():
+        vectors = network(batch).detach()
+        if with_vectors:
+            parts["vectors"].append(vectors.cpu().numpy())
+        if isinstance(head, NodeHead):
+            parts["scores"].append(head.scores(vectors))
+    return {name: np.vstack(rows) if rows[1:] else rows[0] for name, rows in parts.items()}
 
 
 @contextmanager

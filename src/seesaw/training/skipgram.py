@@ -20,7 +20,7 @@ _WALKS_PER_JOB = 1024  # short enough for progress, Ctrl-C and a smoothly fallin
 _LEAST_JOBS = 100
 _PILOT_WALKS = 20_000
 _MOST_SHARING = 16
-_LEAST_DRAWS = 250  # of an average node as a negative; with fewer, their luck would show
+_LEAST_DRAWS = 80  # of an average node as a negative; with fewer, their luck would show
 
 
 def train_skipgram(recipe: SkipGram, adjacency: Sparse, seed: int, runtime: Runtime) -> Bundle:
@@ -32,6 +32,7 @@ def train_skipgram(recipe: SkipGram, adjacency: Sparse, seed: int, runtime: Runt
     jobs = rounds * jobs_per_round
     draws_per_node = rounds * recipe.length * recipe.negatives
     sharing = min(max(draws_per_node // _LEAST_DRAWS, 1), _MOST_SHARING)
+    sharing = sharing if recipe.negatives > 1 else 1  # one negative saves too little
 
     def run(job: int, starts: Array, job_seed: int) -> int:
         rate = recipe.lr * (1 - job / max(jobs, 1))

@@ -81,11 +81,7 @@ def train_decoder(
 ) -> Bundle:
     from seesaw.training.neural import train_neural
 
-    def train(*inputs: Any) -> Bundle:
-        trained = train_neural(*inputs)
-        del trained.arrays["vectors"]  # nothing reads a decoder's hidden layer
-        return trained
-
+    train = partial(train_neural, with_vectors=False)  # nothing reads a decoder's hidden layer
     return _step("decoder", train, (recipe, data, known, seed), runtime)
 
 

@@ -78,9 +78,8 @@ def _then(trial: Trial, name: str, recipe: Step, data: Data, work: Worker) -> Tr
 
 
 def _centred(parts: list[Bundle]) -> Array:
-    return np.hstack(
-        [(p.arrays["vectors"] - p.arrays["centre"]) / p.arrays["length"] for p in parts]
-    )
+    blocks = [(p.arrays["vectors"] - p.arrays["centre"]) / p.arrays["length"] for p in parts]
+    return np.hstack(blocks) if blocks[1:] else np.asarray(blocks[0])
 
 
 def decoder_for(known: Supervision) -> Neural:

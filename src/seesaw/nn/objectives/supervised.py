@@ -1,5 +1,7 @@
 """Objectives with a head that predicts: a node's label, or whether two nodes are linked."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -16,6 +18,7 @@ from seesaw.tasks.nodes import NodeSupervision
 from seesaw.tasks.pairs import random_pairs
 
 _LINK_HIDDEN = 256
+_MOST_TO_STOP_BY = 30_000  # validation nodes
 
 
 def node_losses(outputs: Tensor, labels: Array, kind: Kind, reduction: str = "mean") -> Tensor:
@@ -75,7 +78,8 @@ class NodeLoss(Loss):
         known: NodeSupervision,
     ) -> None:
         super().__init__(network, batching, rng)
-        self.known = known
+        some = np.sort(np.random.default_rng(0).permutation(len(known.val))[:_MOST_TO_STOP_BY])
+        self.known = known = replace(known, val=known.val[some], val_labels=known.val_labels[some])
         self.head = NodeHead(network.width, known)
         self.val_batch = batching.lasting_batch(known.val)
         self.updates_per_epoch = batching.updates_per_epoch(known.train)

@@ -49,7 +49,8 @@ def fit(
     grid = {Propagation: product(_SPREADS), Smoothing: product(_CORRECTIONS, _SMOOTHINGS)}
     options = [known.choices["setting"]] if known.choices else list(grid.get(type(recipe), [()]))
     scores = _scorer(recipe, data, known, prior)
-    best, best_merit, is_late = {}, -np.inf, False
+    best: dict[str, Array] = {}
+    best_merit, is_late = -np.inf, False
     for done, option in enumerate(options, 1):
         found = scores(*option)
         if (merit := known.merit(found[known.val])) > best_merit or not best:
