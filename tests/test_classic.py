@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from seesaw.arrays import as_csr, undirected
 from seesaw.catalogue.recipes import Linear, Propagation
 from seesaw.features.structure import path_counts, structure
+from seesaw.kernels.paths import likest_neighbour
 from seesaw.runtime import Runtime
 from seesaw.tasks.nodes import Question, node_task
 from seesaw.training.classic import linear, propagation
@@ -79,3 +81,19 @@ def test_the_linear_model_is_logistic_regression_on_neighbourhood_means(graph, k
     )
     peer = LogisticRegression(C=27 / 100, tol=1e-8).fit(table[known.train], known.train_labels)
     np.testing.assert_allclose(found.arrays["scores"], peer.predict_proba(table), atol=5e-3)
+
+
+def test_the_likest_neighbour_against_numpy(graph):
+    rng, matrix = np.random.default_rng(0), graph.adjacency[:100, :100]
+    vectors = rng.uniform(-0.2, 0.2, (100, 16)).astype(np.float32)
+    (nodes, others), found = rng.integers(100, size=(2, 200)), np.empty(200, np.float32)
+    likest_neighbour(matrix.indptr, matrix.indices, vectors, nodes, others, found)
+    dots = np.where(matrix.toarray()[others], vectors[nodes] @ vectors.T, -1)
+    np.testing.assert_allclose(found, dots.max(axis=1), atol=1e-6)
+
+
+def test_one_missing_direction_is_enough_to_be_mirrored(graph):
+    matrix = graph.adjacency.copy()
+    assert undirected(matrix) is matrix
+    matrix.data[5] = 0
+    assert (undirected(as_csr(matrix)) != graph.adjacency).nnz == 0

@@ -73,3 +73,14 @@ def test_narrowing_each_layer_changes_neither_vectors_nor_gradients(method):
     torch.testing.assert_close(*vectors)
     gradients = (torch.autograd.grad(each.sin().sum(), network.parameters()) for each in vectors)
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+def test_a_graph_free_model_predicts_the_same_in_chunks(monkeypatch):
+    result = seesaw.compare(GRAPH, "label", methods="mlp:epochs=5", seeds=1)
+    monkeypatch.setattr("seesaw.nn.batching._ROWS_AT_ONCE", 7)
+    np.testing.assert_allclose(
+        result.model.embed(GRAPH).vectors, result.embedding.vectors, atol=1e-5
+    )
+    np.testing.assert_allclose(
+        result.model.predict(GRAPH)[:, 2:5], result.predictions[:, 2:], atol=1e-5
+    )

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from safetensors.numpy import load_file
 
 import seesaw
 from seesaw.catalogue.recipes import SkipGram
@@ -77,3 +78,12 @@ def test_concat_trains_nothing_but_its_decoder(graph, cache):
     assert entries() == {"skipgram": 1, "neural": 1, "decoder": 2}
     seesaw.compare(graph, "label", methods="concat", seeds=1)
     assert entries() == {"skipgram": 1, "neural": 1, "decoder": 3}
+
+
+def test_the_safetensors_library_reads_a_bundle(tmp_path):
+    kinds = ("f4", "f8", "i1", "i4", "i8", "u1", "?")
+    arrays = {kind: np.arange(6).reshape(2, 3).T.astype(kind) for kind in kinds}
+    arrays |= {"none": np.empty((0, 2), "f4"), "scalar": np.array(3)}
+    Bundle(arrays).write(tmp_path / "b")
+    np.testing.assert_equal(found := load_file(tmp_path / "b"), arrays)
+    assert all(found[name].dtype == array.dtype for name, array in arrays.items())

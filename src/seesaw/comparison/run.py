@@ -7,6 +7,7 @@ from typing import Any
 from seesaw.catalogue import portfolio
 from seesaw.catalogue.names import resolve_all, split_names
 from seesaw.catalogue.recipes import Enriched, Pretrained, Recipe
+from seesaw.catalogue.traits import is_sampled
 from seesaw.comparison.contest import Contest
 from seesaw.comparison.deliver import deliver
 from seesaw.comparison.evidence import Evidence, gather_evidence
@@ -67,6 +68,12 @@ def run_comparison(graph: Graph, request: Request, runtime: Runtime) -> Comparis
     first += [contest.enter(*item, may_adapt=not is_named) for item in core.items()]
     later = [contest.enter(m, _suited(r, contest), may_adapt=True) for m, r in further.items()]
     notes = list(contest.setup.notes)
+    if not is_named and any(is_sampled(entry.recipe) for entry in contest.entries):
+        notes.append(
+            "The graph is large, so vectors are narrower, walks are fewer, and GNNs train on "
+            "sampled neighbours and predict a layer at a time."
+        )
+        runtime.progress.note(notes[-1])
     try:
         if request.budget is None:
             run_plan(contest)
