@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 import seesaw
+from seesaw.arrays import as_csr, undirected
 from seesaw.io import bulk, numbering
 from seesaw.io.merging import build_adjacency
 
@@ -89,6 +90,19 @@ def test_so_does_an_odd_weight(weight, tmp_path, monkeypatch):
     assert not both_ways(content, tmp_path, monkeypatch)
 
 
+@pytest.mark.parametrize("mark", "#%")
+def test_so_does_a_comment_where_the_first_column_is_no_end(mark, tmp_path, monkeypatch):
+    content = text("when,source,target\n", "{2},{0},{1}\n", f"{mark} of,two,parts\n")
+    assert not both_ways(content, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("options", [{}, {"target": "item"}])
+def test_so_do_ids_that_start_out_like_row_numbers(options, tmp_path, monkeypatch):
+    rows = (f"u{row % 1000},i{row % 37},{row % 5},x\n" for row in range(3000))
+    content = "id,item,rating,note\n" + "".join(rows)
+    assert not both_ways(content, tmp_path, monkeypatch, **options)
+
+
 def test_so_does_another_encoding(tmp_path, monkeypatch):
     content = text().replace("é", "e").encode() + "é,b\n".encode("cp1252")
     assert not both_ways(content, tmp_path, monkeypatch)
@@ -117,3 +131,8 @@ def test_merging_against_sets(directed, many, monkeypatch):
     assert notes[1] == f"Merged {len(records) - len(arcs)} repeated edges."
     mutual = sum((b, a) in arcs for a, b in arcs) // 2
     assert directed or notes[2].startswith(f"Merged {mutual} pairs")
+
+
+def test_a_tiny_weight_beside_large_ones_is_mirrored_too():
+    matrix = as_csr(sp.csr_array([[0, 1, 1e-25], [1, 0, 1], [0, 1, 0]]))
+    assert undirected(matrix)[2, 0] == np.float32(1e-25)

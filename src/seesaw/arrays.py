@@ -51,6 +51,10 @@ def undirected(adjacency: Sparse) -> Sparse:
     """Each edge both ways. A symmetric matrix is not copied, so the result must not be changed."""
     # One product tells whether it is symmetric, in a tenth of the time that a transpose takes.
     probe = 1 + np.random.default_rng(0).random(adjacency.shape[0])
-    if adjacency.indices.dtype == np.int32 and np.array_equal(adjacency @ probe, probe @ adjacency):
+    if (
+        adjacency.indices.dtype == np.int32
+        and adjacency.data.max(initial=0) / 1e6 < adjacency.data.min(initial=1)  # none rounds away
+        and np.array_equal(adjacency @ probe, probe @ adjacency)
+    ):
         return adjacency
     return as_csr(adjacency.maximum(adjacency.T))

@@ -78,7 +78,7 @@ class LongFile:
         banned = [b'"', b"\r", *[b"\t"] * (table.separator == " ")]
         for piece in whole_lines(self.file.content, self._start(table)):
             piece = piece.replace(b"\r\n", b"\n") if b"\r" in piece else piece
-            if any(mark in piece for mark in banned) or not _is_utf8(piece):
+            if any(mark in piece for mark in banned) or _has_comment(piece) or not _is_utf8(piece):
                 raise NotPlainError
             if not piece.endswith(b"\n") or piece.endswith(b"\n\n"):
                 piece = piece.rstrip(b"\n") + b"\n"
@@ -87,3 +87,8 @@ class LongFile:
 
 def _is_utf8(text: bytes) -> bool:
     return text.isascii() or text.decode(errors="replace").encode() == text
+
+
+def _has_comment(text: bytes) -> bool:
+    # Looking for the one byte first is many times faster.
+    return any(mark in text and b"\n" + mark in b"\n" + text for mark in (b"#", b"%"))

@@ -59,8 +59,11 @@ def read_edges(
     likely = (c for c in columns if re.fullmatch(r"(?i)weights?(:\w+)?", c) and c not in ignore)
     weight = weight or (next(likely, None) if weighted else None)
     is_guessed = not (source or target or named_ends(columns))
+    is_settled = bool((source and target) or named_ends(columns))
     source, target = choose_ends(table, source, target, weight)
     if whole:
+        if not is_settled and {source, target} != {*[c for c in columns if c != weight][:2]}:
+            raise NotPlainError  # what looks like row numbers in the head may repeat further down
         numbered = whole.ends(table, source, target)
     else:
         numbered = number_ends(table.ids(source), table.ids(target))
