@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -40,26 +42,40 @@ def write_arrays(name: str, path: Path) -> None:
     )
 
 
+@cache
+def _gigabytes_of_torch() -> float:
+    return run_process(sys.executable, "-c", "import torch").gigabytes
+
+
 def _measured(*command) -> Measured:
     process = run_process(*command)
-    return Measured(gigabytes=process.gigabytes, **process.report)
+    return Measured(gigabytes=process.gigabytes - _gigabytes_of_torch(), **process.report)
+
+
+def _row(name: str, layer: str, path: Path) -> Row:
+    """A shared machine's speed drifts, so each side counts the faster of two runs."""
+    ours = partial(_measured, sys.executable, "-m", "benchmarks.speed.our_epochs", path, layer)
+    pyg = partial(_measured, *command_of("pyg"), path, layer)
+    first = ours(_EPOCHS)
+    trials = {
+        layout: pyg(*layout, _TRIAL_SECONDS, _EPOCHS)
+        for layout in product(("edge_index", "csr"), ("dense", "sparse"))
+    }
+    fastest = min(trials, key=lambda layout: trials[layout].seconds)
+    return Row(
+        f"`{layer}` epoch, {name}",
+        f"PyG ({', '.join(fastest)})",
+        *(
+            replace(later, seconds=min(earlier.seconds, later.seconds))
+            for earlier, later in (
+                (first, ours(_EPOCHS)),
+                (trials[fastest], pyg(*fastest, "inf", _EPOCHS)),
+            )
+        ),
+    )
 
 
 def rows(_: Path, scratch: Path) -> Iterator[Row]:
     for name, layers in _LAYERS.items():
         write_arrays(name, path := scratch / f"{name}.npz")
-        for layer in layers:
-            pyg = [*command_of("pyg"), path, layer]
-            trials = {
-                layout: _measured(*pyg, *layout, _TRIAL_SECONDS, _EPOCHS).seconds
-                for layout in product(("edge_index", "csr"), ("dense", "sparse"))
-            }
-            fastest = min(trials, key=trials.get)
-            yield Row(
-                f"`{layer}` epoch, {name}",
-                f"PyG ({', '.join(fastest)})",
-                _measured(
-                    sys.executable, "-m", "benchmarks.speed.our_epochs", path, layer, _EPOCHS
-                ),
-                _measured(*pyg, *fastest, "inf", _EPOCHS),
-            )
+        yield from (_row(name, layer, path) for layer in layers)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Measured:
     seconds: float
-    gigabytes: float  # the peak of the whole process
+    gigabytes: float  # the process's peak; for an epoch, less what importing torch takes
     quality: float | None = None
 
 

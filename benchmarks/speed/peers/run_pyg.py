@@ -29,7 +29,8 @@ class Sage(torch.nn.Module):
     def __init__(self, inputs, outputs):
         super().__init__()
         self.mean = nn.SimpleConv("mean")
-        self.others, self.own = nn.Linear(inputs, outputs, bias=False), nn.Linear(inputs, outputs)
+        self.others = nn.Linear(inputs, outputs, False, "glorot")
+        self.own = nn.Linear(inputs, outputs, True, "glorot", "zeros")
 
     def forward(self, x, edges):
         return self.mean(self.others(x), edges) + self.own(x)
@@ -54,8 +55,11 @@ if edge_layout == "csr":
     graph = [to_torch_csr_tensor(edges, weights, len(labels))]
 
 torch.manual_seed(0)
-first, second = make(x.shape[1], WIDTH, HEADS), make(WIDTH, int(labels.max()) + 1, 1)
-optimiser = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.01, fused=True)
+classes = int(labels.max()) + 1
+first, second = make(x.shape[1], WIDTH, HEADS), make(WIDTH, classes, 1)
+head = torch.nn.Linear(classes, classes)  # Seesaw's networks end in one
+model = torch.nn.ModuleList([first, second, head])
+optimiser = torch.optim.Adam(model.parameters(), lr=0.01, fused=True)
 
 
 def forward(training):
@@ -64,7 +68,8 @@ def forward(training):
         inputs = torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), values, x.shape)
     else:
         inputs = functional.dropout(x, DROPOUT, training)
-    return second(functional.dropout(first(inputs, *graph).relu(), DROPOUT, training), *graph)
+    hidden = functional.dropout(first(inputs, *graph).relu(), DROPOUT, training)
+    return head(second(hidden, *graph))
 
 
 times = []
