@@ -7,6 +7,7 @@ import polars as pl
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
+from threadpoolctl import threadpool_limits
 
 _SPLITS = 5
 
@@ -26,6 +27,7 @@ def memberships(path: Path, ids: list[str]) -> np.ndarray:
     return matrix
 
 
+@threadpool_limits.wrap(1)  # on small fits, more threads are many times slower
 def micro_f1(vectors: np.ndarray, labels: np.ndarray) -> float:
     """DeepWalk's protocol: half the nodes train, and each other gets as many labels as it has."""
     scores = []
