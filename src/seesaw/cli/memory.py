@@ -14,7 +14,12 @@ _YOUNG_OBJECTS = 50_000
 def collect_less_often() -> None:
     """Imports make a million lasting objects, and walking over them is much of a short run."""
     gc.set_threshold(_YOUNG_OBJECTS)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # some of its extensions would report frozen objects as leaks
+        gc.freeze()
 
 
 def keep_freed_memory() -> None:

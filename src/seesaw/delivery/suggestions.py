@@ -14,7 +14,9 @@ _CELLS = 1 << 23
 
 
 def pairs_to_score(nodes: int, top: int) -> int:
-    return nodes * (nodes if nodes <= _EVERY_PAIR_NODES else 5 * top)
+    if nodes <= _EVERY_PAIR_NODES:
+        return nodes * nodes
+    return nodes * top * (5 if nodes <= _MOST_NODES_TO_MATCH else 3)
 
 
 def suggest(
