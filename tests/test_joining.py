@@ -85,3 +85,29 @@ def test_a_map_of_vectors_is_not_taken_for_indices():
         features = seesaw.read(PATH, features=dict(zip("abc", vectors, strict=True))).features
         assert features.tolist() == vectors
     assert "decimal point" in said(seesaw.read(PATH, features={"a": [34, 500], "b": [7, 2]}))
+
+
+def test_a_catalogue_may_list_one_side_and_much_else():
+    edges = pl.DataFrame({"user": [f"u{n}" for n in range(40)], "item": ["i0", "i1"] * 20})
+    items = pl.DataFrame({"sku": [f"i{n}" for n in range(50)], "price": range(50)})
+    graph = seesaw.read(edges, nodes=items)
+    assert graph.nodes["price"].to_list() == [*range(50), *[None] * 40]
+    assert "--drop-unlisted" not in " ".join(graph.notes)
+    with pytest.raises(seesaw.SeesawError, match="Most ids"):
+        seesaw.read(edges, nodes=items[2:])
+
+
+def test_gaps_in_a_table_that_matches_nothing_are_not_blamed():
+    nodes = pl.DataFrame({"blank": [None] * 3, "brand": ["x", None, "y"]})
+    with pytest.raises(seesaw.SeesawError, match="name the right column with --id"):
+        seesaw.read([("a", "b"), ("b", "c")], nodes=nodes)
+
+
+def test_ends_that_were_guessed_and_hold_few_ids_are_doubted():
+    reviews = pl.DataFrame(
+        [(n % 5, n % 2 == 0, f"u{n}", f"i{n % 30}") for n in range(200)],
+        ["stars", "verified", "who", "what"],
+        orient="row",
+    )
+    assert "were guessed to be the ends" in " ".join(seesaw.read(reviews).notes)
+    assert "Warning" not in " ".join(seesaw.read(reviews, source="who", target="what").notes)

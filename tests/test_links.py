@@ -75,3 +75,25 @@ def test_pairs_are_scored_in_order_and_alike_both_ways(run, files):
     asked.with_columns(target=pl.lit("nobody")).write_csv("pairs.csv")
     status, _, err = run("predict", "out", "--pairs", "pairs.csv", "-o", "scored.csv")
     assert (status, "'nobody'" in err) == (2, True)
+
+
+def test_popularity_orders_pairs_by_the_product_of_degrees():
+    graph = nearby_points(200)
+    result = links(graph, "popularity,resource-allocation")
+    assert "the best simple rule" not in str(result.verdict), "it won, so it is no rival"
+    pairs = np.random.default_rng(0).permutation(200).reshape(-1, 2)
+    asked = pl.DataFrame(np.array(graph.ids)[pairs], ["source", "target"], orient="row")
+    scores = links(graph, "popularity").model.predict(pairs=asked)["score"].to_numpy()
+    products = (graph.degrees[pairs] + 1).prod(axis=1)
+    assert (np.diff(scores[np.argsort(products)]) > -1e-6).all()
+    assert np.ptp(scores) > 0.01
+
+
+def test_the_verdict_gives_the_best_rule_the_hard_negatives_and_chance():
+    graph = nearby_points(400)
+    result = links(graph, "pair-trees,popularity")
+    text, hard = str(result.verdict), result.summary["leaderboard"][0]["val_hard"]["mean"]
+    assert "\nAgainst the best simple rule, popularity, on test it is +" in text
+    assert f"its ROC-AUC is {hard:.1%}" in text
+    chance = 50 / (graph.num_edges // 10 + 1)
+    assert f"and {chance:.1%} on test" in " ".join(result.summary["notes"])

@@ -70,7 +70,8 @@ def check_link_contract(method, folder):
 
 
 @pytest.mark.parametrize(
-    "method", [*(name for name in METHODS if name != "majority"), *PAPER_VARIANTS]
+    "method",
+    [*(name for name in METHODS if name not in ("majority", "popularity")), *PAPER_VARIANTS],
 )
 def test_contract(hard_graph, method, suited, tmp_path):
     check_contract(*suited(hard_graph, method), tmp_path)

@@ -208,3 +208,12 @@ def test_missing_and_broken_images_are_named_and_spoil_nothing(photos, image_mod
     assert np.isfinite(seesaw.embed(graph, "walk-gcn", image_encoder=image_model).vectors).all()
     with pytest.raises(seesaw.SeesawError, match="relative to the node table"):
         read_content(pictures(tmp_path, ["gone.png", "lost.png"]), "photo")
+
+
+def test_a_pickle_beside_an_image_models_weights_is_not_opened(image_model, tmp_path):
+    from seesaw.features.pretrained.images import ImageBackbone
+
+    shutil.copytree(image_model, tmp_path / "copy")
+    (tmp_path / "copy" / "pytorch_model.bin").write_bytes(b"no weights")
+    first, second = (ImageBackbone(str(path), "cpu") for path in (image_model, tmp_path / "copy"))
+    assert all(map(torch.equal, first.model.parameters(), second.model.parameters()))

@@ -80,3 +80,8 @@ def test_the_interval_is_that_of_a_paired_difference():
 
 def test_an_input_gets_no_credit_without_a_rival_that_lacks_only_it():
     assert "helps" not in verdict(planted(inside=1 / 3), "majority,graph-linear")
+
+
+@pytest.mark.parametrize(("signal", "is_doubted"), [(9, True), (0.5, False)])
+def test_a_perfect_score_is_doubted(signal, is_doubted):
+    assert ("often a leak" in verdict(planted(nodes=1200, signal=signal), "linear")) == is_doubted

@@ -31,6 +31,11 @@ class _Warnings(Progress):
             warnings.warn(text.removeprefix("Warning: "), stacklevel=2)
 
 
+class _Sentences(list[str]):
+    def __str__(self) -> str:
+        return "\n".join(self)
+
+
 class Model:
     """What a comparison delivered: one method or a blend, ready for new data."""
 
@@ -108,7 +113,8 @@ class Result:
 
     @property
     def verdict(self) -> list[str]:
-        return list(self.summary["verdict"])
+        """The sentences, which print one to a line."""
+        return _Sentences(self.summary["verdict"])
 
     @property
     def leaderboard(self) -> pl.DataFrame:
@@ -176,7 +182,7 @@ class Study:
     @property
     def findings(self) -> list[str]:
         """Whether each of the paper's observations holds on this graph."""
-        return [finding["sentence"] for finding in self.summary["findings"]]
+        return _Sentences(finding["sentence"] for finding in self.summary["findings"])
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write results.csv, results.json, report.html, table.md and .tex, and the figures."""

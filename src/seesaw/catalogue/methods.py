@@ -300,6 +300,11 @@ METHODS = {
     "resource-allocation": Method(
         "Shared neighbours, each over its degree", "Zhou et al. 2009", Heuristic("degree")
     ),
+    "popularity": Method(
+        "The product of a pair's degrees",
+        "Liben-Nowell and Kleinberg 2003",
+        Heuristic(popularity=True),
+    ),
     "pair-trees": Method(
         "Boosted trees on those heuristics, longer paths and a pair's likeness",
         "",

@@ -56,6 +56,7 @@ LINK_CORE = (
     "common-neighbours",
     "adamic-adar",
     "resource-allocation",
+    "popularity",
     "pair-trees",
     "pair-trees:attributes=false",
     "mlp",

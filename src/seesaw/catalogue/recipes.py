@@ -226,6 +226,7 @@ class Heuristic:
     """A pair's shared neighbours, each counted as 1, 1 / log degree or 1 / degree."""
 
     weight: Literal["one", "log", "degree"] = "one"
+    popularity: bool = False  # the product of the two degrees instead
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from seesaw.catalogue import traits
-from seesaw.catalogue.recipes import Majority, Recipe
+from seesaw.catalogue.recipes import Heuristic, Majority, Recipe
 from seesaw.comparison.contest import Contest
 from seesaw.comparison.gaps import Gap, paired_gap
 from seesaw.comparison.leaderboard import Entry
@@ -23,6 +23,7 @@ from seesaw.tasks.nodes import NodeTask
 
 _LEAST_GROUP = 20
 _RANK_SAMPLE = 400
+_PERFECT, _MANY_CASES = 0.999, 200
 
 
 class Verdict:
@@ -40,6 +41,8 @@ class Verdict:
             return [*sentences, f"No method is clearly better than guessing: {gap}."]
         return [
             *sentences,
+            *self._perfection(),
+            *self._links(),
             *self._inputs(),
             *self._collapse(),
             *self._aggregation(),
@@ -77,7 +80,9 @@ class Verdict:
         if tied:
             rival, gap = min(tied, key=lambda pair: pair[0].seconds)
             cheapest = min(winner, rival, key=lambda entry: entry.seconds)
-            more = f", and with {len(tied) - 1} more" if tied[1:] else ""
+            names = [entry.method for entry, _ in tied if entry is not rival]
+            names[2:] = [f"{len(names) - 2} more"] if names[3:] else names[2:]
+            more = f", and with {', '.join(names)}" if names else ""
             yield (
                 f"It is a tie with {rival.method} ({gap}){more}. If you want one method, take the "
                 f"cheapest: {cheapest.method}."
@@ -99,6 +104,25 @@ class Verdict:
         if task.kind == "links":
             gaps.append(paired_gap(winner, rival, task, "hard", metric="roc_auc"))
         return [gap for gap in gaps if gap]
+
+    def _perfection(self) -> Iterator[str]:
+        score = self.ranked[0].spread(self.task, "val")["mean"] or 0
+        cases = len(self.task.held_out("val")[0])
+        if not METRICS[self.task.metric].is_error and score > _PERFECT and cases >= _MANY_CASES:
+            yield "A perfect score is often a leak: check that no column or edge tells the answer."
+
+    def _links(self) -> Iterator[str]:
+        if self.task.kind != "links":
+            return
+        winner = self.ranked[0]
+        rule = self.contest.best(lambda recipe: isinstance(recipe, Heuristic))
+        if rule and rule is not winner and (gap := self._gap(winner, rule)):
+            yield f"Against the best simple rule, {rule.method}, {self.where} it is {gap}."
+        if (hard := winner.spread(self.task, "hard", "roc_auc")["mean"]) is not None:
+            yield (
+                f"Against hard negatives, which are unlinked pairs that lie close, its ROC-AUC is "
+                f"{hard:.1%}, where a guess has 50%."
+            )
 
     def _inputs(self) -> Iterator[str]:
         """The best method with each input, against the best without it."""
@@ -160,9 +184,8 @@ class Verdict:
                 "elsewhere": alike <= 0.5,
             }
             contrasts.insert(0, by_label)
-        opening = (
-            f"Aggregation ({gnn.method} against {free.method} {self.where}, grouped by all labels)"
-        )
+        measured = ", in accuracy" * (metric not in (None, task.metric))
+        opening = f"Aggregation ({gnn.method} against {free.method} {self.where}{measured})"
         for groups in contrasts:
             effects = [
                 f"{gap.choose('helps', 'hurts', 'makes no clear difference')} {name} ({gap})"
@@ -188,8 +211,10 @@ class Verdict:
         alike = (
             f" and adjusted homophily of {self.homophily.adjusted:.2f}" if self.homophily else ""
         )
+        given = "no attributes" if self.contest.setup.lacks_attributes else "these attributes"
+        order = ["a GNN", "a shallow embedding"][:: 1 if advice == "gnn" else -1]
         yield (
-            f"From these attributes{alike}, the paper's guide favours "
-            f"{'a GNN' if advice == 'gnn' else 'a shallow embedding'}, and this run {outcome}: "
+            f"With {given}{alike}, the paper's guide favours {' over '.join(order)}, and this run "
+            f"{outcome}: "
             f"{gnn.method} against {shallow.method} {self.where} is {gap}."
         )

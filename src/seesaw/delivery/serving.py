@@ -47,9 +47,13 @@ class Serving:
                 cure = "Add" if model.directed else "Leave out"
                 raise SeesawError(f"The model was trained with other edges. {cure} --directed.")
             self.origin = rows_of(pl.Series(graph.ids), model.ids)
-            runtime.progress.note(
-                f"The model has not seen {counted(int(np.sum(self.origin < 0)), 'node')}."
-            )
+            if new := int(np.sum(self.origin < 0)):
+                runtime.progress.note(f"The model has not seen {counted(new, 'node')}.")
+            if new == graph.num_nodes:
+                runtime.progress.note(
+                    "That is all of them. If this should be the graph of training, read it with "
+                    "the same options, such as --source and --target."
+                )
             self._check_kinship(graph)
 
     def _check_kinship(self, graph: Graph) -> None:
@@ -109,6 +113,8 @@ class Serving:
             if vectors is None and (attributes := served.data.attributes) is not None:
                 vectors = attributes @ fit_projection(attributes, 64)
             asked, scores = suggest(adjacency, self._sides(), vectors, scorer, top)
+            if not len(asked):
+                self.runtime.progress.note("Warning: this graph has no unlinked pair to suggest.")
         else:
             scores = np.concatenate(
                 [scorer(c) for c in np.array_split(asked, len(asked) // 2**18 + 1)]

@@ -13,7 +13,7 @@ from seesaw.io.ends import choose_ends, has_header, named_ends, seem_two_kinds
 from seesaw.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.io.table import INDEX, Table
 
-_FEW_EDGES = 20
+_FEW_EDGES = _FEW_NODES = 20
 _WEIGHT_RANGE = 1e-30, 1e30  # sums of these stay within float32
 
 
@@ -73,8 +73,12 @@ def read_edges(
     if weight is not None:
         notes.append(f"Edge weights come from column {weight!r}.")
     if others := [column for column in columns if column not in (source, target, weight, INDEX)]:
-        hint = "" if weight else " Name one with --weight to weigh the edges by it."
-        notes.append(f"Ignored in {table.name}: {examples(others)}.{hint}")
+        notes.append(_ignored_note(table, others, may_weigh=not weight))
+        if is_guessed and len(numbered.ids) <= min(_FEW_NODES, len(numbered.ends) / _FEW_NODES):
+            notes.append(
+                f"Warning: {source!r} and {target!r} were guessed to be the ends, and hold only "
+                f"{len(numbered.ids)} ids. If they are not, name others with --source and --target."
+            )
     first_ids = set(numbered.ids[: numbered.ends[:99].max() + 1])
     if is_guessed and len(columns) > 3 and len(numbered.ends) > 4 and first_ids <= {"0", "1"}:
         raise SeesawError(
@@ -90,6 +94,13 @@ def read_edges(
         )
     weights = None if weight is None else _weights(table, weight, whole)
     return EdgeRecords(numbered, weights, columns, notes)
+
+
+def _ignored_note(table: Table, columns: list[str], *, may_weigh: bool) -> str:
+    cells = table.frame.select(columns).row(0)
+    has_number = any(cell is None or re.match(r"[-+.]?\d", str(cell)) for cell in cells)
+    hint = " Name one with --weight to weigh the edges by it." * (may_weigh and has_number)
+    return f"Ignored in {table.name}: {examples(columns)}.{hint}"
 
 
 def _headless_note(table: Table, ends: Array) -> str:

@@ -36,8 +36,11 @@ def spelled_like(ids: pl.Series, linked: pl.Series) -> pl.Series:
     return whole if whole is not ids and _matches(whole, linked) >= _matches(ids, linked) else ids
 
 
-def require_match(ids: pl.Series, linked: pl.Series, where: str, cure: str = "") -> None:
-    if 2 * _matches(ids, linked) < min(ids.n_unique(), len(linked)):
+def require_match(
+    ids: pl.Series, linked: pl.Series, where: str, cure: str = "", sides: Sequence[pl.Series] = ()
+) -> None:
+    """To match one of a bipartite graph's `sides` is enough."""
+    if all(2 * _matches(ids, part) < min(ids.n_unique(), len(part)) for part in (linked, *sides)):
         strangers = linked.filter(~linked.is_in(ids.implode()))
         raise SeesawError(
             f"Most ids of the edges ({examples(strangers, 3)}) are not in {where} "
@@ -46,7 +49,13 @@ def require_match(ids: pl.Series, linked: pl.Series, where: str, cure: str = "")
 
 
 def read_nodes(
-    table: Table, id_column: str | None, linked: pl.Series, lists: Sequence[str], *, alone: bool
+    table: Table,
+    id_column: str | None,
+    linked: pl.Series,
+    lists: Sequence[str],
+    sides: Sequence[pl.Series] = (),
+    *,
+    alone: bool,
 ) -> NodeRecords:
     """`linked` holds the distinct ids that the graph uses. Rows of one id may differ in `lists`.
 
@@ -73,12 +82,17 @@ def read_nodes(
             table, others = replace(table, frame=table.frame.rename(names)), list(names.values())
         span = repr(others[0]) + (f" to {others[-1]!r}" if others[1:] else "")
         notes.append(f"{table.name} has no header, so beside its ids it has {span}.")
-    ids = spelled_like(table.ids(key), linked)
+    where, cure = f"column {key!r} of {table.name}", ", or name the right column with --id"
+    try:
+        ids = spelled_like(table.ids(key), linked)
+    except SeesawError:
+        if not id_column:  # a gap in a wrongly guessed column is not the trouble
+            cells = spelled_like(as_text(table.frame[key]).drop_nulls(), linked)
+            require_match(cells, linked, where, cure, sides)
+        raise
     if not ids.equals(table.ids(key)):
         notes.append(f"Read the ids of {table.name} without their '.0'.")
-    require_match(
-        ids, linked, f"column {key!r} of {table.name}", ", or name the right column with --id"
-    )
+    require_match(ids, linked, where, cure, sides)
     _refuse_offset(ids, linked, table.name)
     if key != "id":
         notes.append(f"The ids of {table.name} are column {key!r}, which matches the edges.")
@@ -174,6 +188,7 @@ def _candidates(table: Table, linked: pl.Series) -> list[str]:
         for c in table.frame
         if not c.dtype.is_nested() and c.dtype not in (pl.Binary, pl.Duration, pl.Object)
     ]
+    plain = [column for column in plain if column.count()] or plain
     if any(_likeness(c.name) == 3 for c in plain):  # row numbers must not hide a mismatch of those
         plain = [
             c for c in plain if c.name != INDEX or not c.equals(pl.int_range(len(c), eager=True))

@@ -24,7 +24,7 @@ from seesaw.io.joining import joined_features, joined_table
 from seesaw.io.matrices import read_features
 from seesaw.io.merging import build_adjacency
 from seesaw.io.nodes import NodeRecords, read_nodes, without_point_zero
-from seesaw.io.numbering import NotPlainError, number_ends
+from seesaw.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.io.roles import assign_roles
 from seesaw.io.table import Table
 from seesaw.io.tables import open_table
@@ -105,7 +105,7 @@ def _assembled(given: Any, options: ReadOptions) -> Graph:
     del given  # a file's bytes take more room than its graph
     if source.key is None:
         edges = _through_floats(edges, source.edges.name)
-    records, ids, notes = _node_records(source, tables, edges.numbered.ids, options)
+    records, ids, notes = _node_records(source, tables, edges.numbered, options)
     graph = Graph(ids.to_list(), None, directed=options.directed, label=source.label)
     graph = _with_edges(graph, ids, edges, source)
     graph = replace(graph, notes=(*graph.notes, *notes, *_near_twins(ids)))
@@ -138,11 +138,13 @@ def _through_floats(edges: EdgeRecords, name: str) -> EdgeRecords:
 
 
 def _node_records(
-    source: Source, tables: list[Table], linked: pl.Series, options: ReadOptions
+    source: Source, tables: list[Table], numbered: Numbered, options: ReadOptions
 ) -> tuple[list[NodeRecords], pl.Series, list[str]]:
     """The user's tables and then the source's own; the graph's ids in order; and notes."""
     records: list[NodeRecords] = []
-    own = []
+    own, linked = [], numbered.ids
+    marks = _sides(numbered.ends, len(linked)) if tables else None
+    sides = [] if marks is None else [linked.filter(marks == side) for side in (0, 1)]
     if source.nodes is not None:
         key = source.key or (None if tables else options.id)
         own = [read_nodes(source.nodes, key, linked, options.lists, alone=True)]
@@ -153,7 +155,7 @@ def _node_records(
     for table in tables:
         key = options.id if not keyed or any(table is other for other in keyed) else None
         known = _union(linked, *(earlier.ids for earlier in records))
-        records.append(read_nodes(table, key, known, options.lists, alone=len(tables) == 1))
+        records.append(read_nodes(table, key, known, options.lists, sides, alone=len(tables) == 1))
     notes = [note for each in records + own for note in each.notes]
     if not records + own:
         if options.drop_unlisted:
@@ -166,8 +168,11 @@ def _node_records(
         )
         if options.drop_unlisted:
             return records + own, listed, [*notes, f"Dropped {which}"]
-        warning = "Warning: added" if len(strangers) > len(listed) else "Added"
-        notes.append(f"{warning} {which} --drop-unlisted leaves such nodes out.")
+        if any(not side.is_in(listed.implode()).any() for side in sides):
+            notes.append(f"One side of the graph has no attributes. Added {which}")
+        else:
+            warning = "Warning: added" if len(strangers) > len(listed) else "Added"
+            notes.append(f"{warning} {which} --drop-unlisted leaves such nodes out.")
     return records + own, _union(listed, strangers), notes
 
 

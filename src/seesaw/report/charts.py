@@ -53,9 +53,9 @@ def chart_of(frame: pl.DataFrame) -> Any:
     return chart.encode(description="hover:N") if "hover" in frame.columns else chart
 
 
-def heat(cells: Any, field: str, title: str | None = None) -> Any:
+def heat(cells: Any, field: str, title: str | None = None, *, zero: bool = False) -> Any:
     # Light enough throughout for black text.
-    scale = alt.Scale(range=["#f7fbff", "#5aa9dd"], interpolate="rgb")
+    scale = alt.Scale(zero=zero, range=["#f7fbff", "#5aa9dd"], interpolate="rgb")
     legend = alt.Legend(format=".0%", title=title) if title else None
     return cells.mark_rect().encode(alt.Color(f"{field}:Q", scale=scale, legend=legend))
 

@@ -67,6 +67,7 @@ def leaderboard(evidence: Evidence, metric: Metric) -> Figure:
         "score, which makes every choice, and its line the 95% interval."
     )
     caption += " The black tick is the test score." * (evidence.part == "test")
+    caption += " Hits@50 is harder there." * (evidence.part == "test" and metric.title == "Hits@50")
     chart = (lines + dots + tests).properties(
         width=NARROW - 50, height=alt.Step(20 if len(board) > 12 else 28)
     )
@@ -196,9 +197,11 @@ def _encoders(cells: pl.DataFrame, metric: Metric) -> Figure:
         y=alt.Y("model:N", title=None),
     )
     chart = heat(base, "merit") + base.mark_text().encode(text="text:N")
-    caption = (
-        f"The best validation {metric.title} of each kind of model. Read across a row for what the "
-        "encoder adds, and down a column for the model. A blank was not tried."
+    caption = f"The best validation {metric.title} of each kind of model. " + (
+        "Read across a row for what the encoder adds, and down a column for the model. A blank "
+        "was not tried."
+        if cells["encoder"].n_unique() > 1
+        else "Only one encoder got a turn."
     )
     return Figure(
         "encoders",

@@ -40,7 +40,9 @@ def prediction_sections(
             )
             if kind == "links"
             else (
-                "Labels that the model is surest are wrong",
+                "Labels that lie furthest from the prediction"
+                if kind == "regression"
+                else "Labels that the model is surest are wrong",
                 "If any labels are mistaken, these are the ones to check first.",
             )
         )
@@ -79,7 +81,7 @@ def _map(evidence: Evidence, kind: str, embedder: str | None) -> Figure:
         colour = alt.Color("shade:N", title=None, scale=scale, legend=alt.Legend(labelLimit=105))
     else:
         scale = alt.Scale(scheme="viridis", type="symlog" if kind == "links" else "linear")
-        colour = alt.Color("shade:Q", title=title, scale=scale)
+        colour = alt.Color("shade:Q", title=title, scale=scale, legend=alt.Legend(padding=20))
     chart = chart_of(points.drop("id")).mark_circle(
         size=28 if len(points) > 200 else 70, opacity=0.8
     )
@@ -113,7 +115,7 @@ def _confusion(cells: pl.DataFrame, part: str) -> Figure:
         y=alt.Y("truth:N", sort=None, title="label", axis=alt.Axis(labelLimit=110)),
     )
     counts = base.transform_filter("datum.nodes > 0").mark_text(fontSize=10 if count > 8 else 12)
-    chart = heat(base, "share") + counts.encode(text="nodes:Q")
+    chart = heat(base, "share", zero=True) + counts.encode(text="nodes:Q")
     caption = (
         f"Counts of {part} nodes, shaded by their share of the row. A dark cell off the diagonal "
         "is a class that is taken for another."

@@ -89,7 +89,9 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
     caption = [
         f"Scores are {metric.title}{'' if metric.is_error else ' in percent'}, ± the standard "
         f"deviation over seeds, ordered by {order}. Seconds are for one seed, and count a cached "
-        "step at what it first took. The weight is in the delivered model.",
+        "step at what it first took. The rank is the dimensions in use, and the weight is in the "
+        "delivered model.",
+        *["What was cut short ran out of time."] * any("cut short" in row[-1] for row in rows),
         *(f"{why}: {', '.join(methods)}." for why, methods in absent.items()),
     ]
     header = ["method", "family", "validation", *["hard"] * is_links, "test", "seconds", "rank"]

@@ -81,8 +81,8 @@ def link_task(graph: Graph, seed: int, metric: str | None = None) -> LinkTask:
     near = near_non_edges(undirected(visible), val, edges, sides is not None, rng)
     notes = [
         f"Predicting links: {len(train):,} training, {val_size:,} validation and {test_size:,} "
-        "test edges, each held-out edge with one non-edge. The test has more of those, so "
-        "Hits@50 is harder there."
+        "test edges, each held-out edge with one non-edge. Hits@50 is harder among more non-edges: "
+        f"a guess scores {_chance(val_size)} on validation and {_chance(test_size)} on test."
     ]
     if sides is not None:
         notes.append("The graph is bipartite, so only pairs across its two sides are considered.")
@@ -98,6 +98,10 @@ def link_task(graph: Graph, seed: int, metric: str | None = None) -> LinkTask:
         tuple(notes),
         checked_metric(metric or "hits@50", "links"),
     )
+
+
+def _chance(non_edges: int) -> str:
+    return f"{min(50 / (non_edges + 1), 1):.1%}"
 
 
 def _held_out(edges: Array, unlinked: Array) -> HeldOutPairs:

@@ -100,7 +100,7 @@ class Metric:
     def text(self, value: float, *, signed: bool = False) -> str:
         """A score or a difference: in percent, unless it is an error."""
         plus = "+" if signed else ""
-        return f"{value:{plus}.4g}" if self.is_error else f"{100 * value:{plus}.1f}"
+        return f"{value:{plus}.4g}" if self.is_error else f"{100 * value:{plus}z.1f}"
 
 
 METRICS = {

@@ -109,7 +109,8 @@ def node_task(graph: Graph, question: Question, seed: int) -> NodeTask:
     what = {"regression": "a number", "multilabel": f"any of {len(task.classes):,} labels"}.get(
         kind, counted(len(task.classes), "class")
     )
-    if question.kind is None and kind in ("regression", "multilabel"):
+    is_numeric = task.classes[2:] and all(name.isdigit() for name in task.classes)
+    if question.kind is None and (kind in ("regression", "multilabel") or is_numeric):
         what += " (--task says otherwise)"
     summary = (
         f"Predicting {label!r}: {what}, with {len(task.known.train):,} training, "

@@ -165,7 +165,7 @@ def _setup(
     if columns and not links and any(map(traits.reads_raw, needs.recipes)):
         raw, inputs = _raw(graph, columns[0], leave_out, needs)
         data = replace(data, raw=raw)
-        tell([f"Pretrained models read column {columns[0]!r}.", *raw.content.notes])
+        tell([f"Any pretrained model reads column {columns[0]!r}.", *raw.content.notes])
         # This pass keeps the lower layers' output too, so it goes before any plain encoding.
         # Under a deadline, text can wait: the cheap methods read it through TF-IDF.
         if runtime.deadline is None or raw.content.kind == "image":

@@ -31,10 +31,14 @@ class ImageBackbone(Backbone):
         timm = require_extra("timm", "images", f"The image encoder {name!r}")
         folder = copy or (name if name not in _ALIASES and Path(name).is_dir() else None)
         source = f"local-dir:{folder}" if folder else _ALIASES.get(name, name.removeprefix("timm/"))
-        if folder and not Path(folder, _WEIGHTS).is_file():  # timm would turn to a pickle
+        if folder and not Path(folder, _WEIGHTS).is_file():
             raise SeesawError(f"{folder} has no {_WEIGHTS}. Save the model with safetensors.")
+        # Left to choose among a folder's files, timm may take a pickle.
+        weights = {"source": "", "file": str(Path(folder, _WEIGHTS))} if folder else None
         try:
-            model = timm.create_model(source, pretrained=True, num_classes=0)
+            model = timm.create_model(
+                source, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0
+            )
         except Exception as error:  # timm passes on whatever its download raised
             raise SeesawError(
                 f"Cannot load the image encoder {name!r}: {first_line(error).rstrip('.')}. Check "

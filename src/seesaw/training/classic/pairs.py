@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from seesaw.arrays import Array, Sparse, undirected
+from seesaw.arrays import Array, Sparse, degrees, undirected
 from seesaw.catalogue.recipes import Heuristic, PairTrees
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import mean_operator, path_counts
@@ -141,6 +141,9 @@ def _examples(
 
 
 def scorer(recipe: Heuristic | PairTrees, data: Data, weights: Bundle) -> Callable[[Array], Array]:
+    if isinstance(recipe, Heuristic) and recipe.popularity:
+        logs = np.log1p(degrees(data.adjacency), dtype=np.float32)
+        return lambda pairs: logs[pairs].sum(axis=1)
     if isinstance(recipe, Heuristic):
         both_ways, column = (
             undirected(data.adjacency),
