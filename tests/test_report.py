@@ -17,6 +17,7 @@ EVIL = "<img src=x onerror=alert(1)>\x07\"'"
 QUICK = {"methods": "majority,mlp:dim=8:epochs=20,sage:dim=8:epochs=20,graph-linear", "seeds": 1}
 COMMON = {"Leaderboard", "Score against time", "Dimensions in use", "A map of the vectors"}
 NODES = {"Aggregation, by degree", "Labels that the model is surest are wrong"}
+NUMBERS = {"Aggregation, by degree", "Labels that lie furthest from the prediction"}
 CLASSES = {"Aggregation, by homophily", "Confusion", "Scores by class"}
 KINDS = {
     "multiclass": (pl.col("label").replace("ant", f"</text>{EVIL}"), NODES | CLASSES),
@@ -24,7 +25,7 @@ KINDS = {
     "multilabel": (pl.col("label").replace("ant", "bee|cat"), NODES | {"Scores by class"}),
     "regression": (
         pl.int_range(300) % 3 + pl.int_range(300) / 999,
-        NODES | {"Predictions against labels"},
+        NUMBERS | {"Predictions against labels"},
     ),
     "links": (
         pl.col("label"),
