@@ -136,3 +136,9 @@ def test_merging_against_sets(directed, many, monkeypatch):
 def test_a_tiny_weight_beside_large_ones_is_mirrored_too():
     matrix = as_csr(sp.csr_array([[0, 1, 1e-25], [1, 0, 1], [0, 1, 0]]))
     assert undirected(matrix)[2, 0] == np.float32(1e-25)
+
+
+def test_more_edges_than_32_bit_indices_hold_are_refused():
+    ends = np.broadcast_to(np.int32(0), 2**30)
+    with pytest.raises(seesaw.SeesawError, match="1,073,741,824 edges"):
+        build_adjacency(ends, ends, None, 1, directed=False)

@@ -4,8 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr, undirected
-from seesaw.errors import counted
+from seesaw.errors import SeesawError, counted
 from seesaw.io.numbering import MANY_EDGES
+
+_MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 
 
 def build_adjacency(
@@ -16,6 +18,11 @@ def build_adjacency(
     Repeats of a weighted record add up. An undirected pair given both ways takes the larger of
     its two weights, so that a file which lists each edge twice doesn't double them.
     """
+    if len(sources) > _MOST_RECORDS:
+        raise SeesawError(
+            f"There are {len(sources):,} edges, and Seesaw holds {_MOST_RECORDS:,} at most. "
+            "List each edge once, or take a part of the graph."
+        )
     notes = []
     kept = sources != targets
     if loops := int(np.count_nonzero(~kept)):
