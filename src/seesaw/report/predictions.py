@@ -81,7 +81,9 @@ def _map(evidence: Evidence, kind: str, embedder: str | None) -> Figure:
         colour = alt.Color("shade:N", title=None, scale=scale, legend=alt.Legend(labelLimit=105))
     else:
         scale = alt.Scale(scheme="viridis", type="symlog" if kind == "links" else "linear")
-        colour = alt.Color("shade:Q", title=title, scale=scale, legend=alt.Legend(padding=20))
+        colour = alt.Color(
+            "shade:Q", title=title, scale=scale, legend=alt.Legend(padding=20, tickCount=3)
+        )
     chart = chart_of(points.drop("id")).mark_circle(
         size=28 if len(points) > 200 else 70, opacity=0.8
     )
