@@ -72,5 +72,6 @@ def number_lines(
         known = Vocabulary(slots, words, used)
         if not number_cells(words_at, len(piece), ord(separator), sides, known, ends[-1]):
             raise NotPlainError
-    ids = words[: used[1]].tobytes().translate(None, b"\0").decode().split("\n")[:-1]
-    return Numbered(pl.Series("id", ids, pl.String), np.concatenate(ends).reshape(-1, 2))
+    lines = words[: used[1]].tobytes().translate(None, b"\0").decode()
+    ids = pl.Series("id", [lines]).str.split("\n")[0][:-1].alias("id")
+    return Numbered(ids, np.concatenate(ends).reshape(-1, 2))
