@@ -9,6 +9,7 @@ from torch import Tensor
 from seesaw.arrays import Array
 from seesaw.nn.objectives.base import Loss
 from seesaw.store.bundles import Bundle, grouped
+from seesaw.training.adam import Adam
 
 
 @dataclass
@@ -21,12 +22,11 @@ class Course:
     best_state: dict[str, Tensor] = field(default_factory=dict)
 
 
-def snapshot(loss: Loss, optimiser: torch.optim.Optimizer, course: Course) -> Bundle:
-    moments = optimiser.state_dict()["state"]
+def snapshot(loss: Loss, optimiser: Adam, course: Course) -> Bundle:
     groups = {
         "state": loss.state_dict(),
         "best": course.best_state,
-        "moments": {f"{i}.{key}": value for i in moments for key, value in moments[i].items()},
+        "moments": optimiser.state(),
         "random": {"torch": torch.get_rng_state()},
     }
     arrays = {k: v for name in groups for k, v in grouped(name, arrays_of(groups[name])).items()}
@@ -34,13 +34,9 @@ def snapshot(loss: Loss, optimiser: torch.optim.Optimizer, course: Course) -> Bu
     return Bundle(arrays, {"counts": counts, "random": loss.rng.bit_generator.state})
 
 
-def restore(stored: Bundle, loss: Loss, optimiser: torch.optim.Optimizer) -> Course:
+def restore(stored: Bundle, loss: Loss, optimiser: Adam) -> Course:
     loss.load_state_dict(tensors_of(stored.group("state")))
-    moments: dict[int, dict[str, Tensor]] = {}
-    for name, value in tensors_of(stored.group("moments")).items():
-        index, key = name.split(".")
-        moments.setdefault(int(index), {})[key] = value
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    optimiser.load(tensors_of(stored.group("moments")))
     torch.set_rng_state(torch.as_tensor(stored.arrays["random/torch"]))
     loss.rng.bit_generator.state = stored.info["random"]
     update, kept, best_merit = stored.info["counts"]

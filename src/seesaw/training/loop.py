@@ -11,6 +11,7 @@ from seesaw.errors import DivergedError
 from seesaw.nn.objectives.base import Loss
 from seesaw.runtime import Runtime
 from seesaw.store.cache import CacheEntry
+from seesaw.training.adam import Adam
 from seesaw.training.checkpoints import Course, restore, snapshot
 
 
@@ -35,10 +36,7 @@ def optimise(
     planned = min(planned, schedule.max_updates or planned)
     last = round(choices["share"] * planned) if choices else planned
     validate = None if choices else validate
-    groups = loss.parameter_groups(schedule.lr)
-    rates = [group["lr"] for group in groups]
-    decay, on_cpu = schedule.weight_decay + loss.extra_decay, next(loss.parameters()).is_cpu
-    optimiser = torch.optim.Adam(groups, weight_decay=decay, fused=on_cpu or None)
+    optimiser = Adam(loss.parameter_groups(schedule.lr, schedule.weight_decay + loss.extra_decay))
     course, first, is_late = Course(kept=last), 0 if start_counts else 1, False
     if stored := checkpoint and checkpoint.read():
         course = restore(stored, loss, optimiser)
@@ -47,9 +45,7 @@ def optimise(
     for update in range(first, last + 1):
         course.update = update
         if update:
-            for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                group["lr"] = rate * _rate_factor(schedule, update, planned)
-            _update(loss, optimiser)
+            _update(loss, optimiser, _rate_factor(schedule, update, planned))
             loss.after_update(update / planned)
             runtime.progress.advance(update / planned)
         is_late = runtime.is_late and update < last
@@ -80,13 +76,12 @@ def _check(loss: Loss, validate: Callable[[], float], course: Course) -> None:
         course.best_state = {name: tensor.clone() for name, tensor in loss.state_dict().items()}
 
 
-def _update(loss: Loss, optimiser: torch.optim.Optimizer) -> None:
+def _update(loss: Loss, optimiser: Adam, rate_factor: float) -> None:
     value = loss.train()()
     if not value.isfinite():
         raise DivergedError("the loss")
     value.backward()
-    optimiser.step()
-    optimiser.zero_grad()
+    optimiser.step(rate_factor)
 
 
 def _rate_factor(schedule: Schedule, update: int, planned: int) -> float:

@@ -1,12 +1,18 @@
 """What the training loop asks of an objective."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
 
 from seesaw.nn.batching import FullGraph
 from seesaw.nn.network import Network
+
+
+class ParameterGroup(NamedTuple):
+    parameters: list[nn.Parameter]
+    lr: float
+    weight_decay: float
 
 
 class Loss(nn.Module):
@@ -26,8 +32,8 @@ class Loss(nn.Module):
         """The loss of the next update."""
         raise NotImplementedError
 
-    def parameter_groups(self, lr: float) -> list[dict[str, Any]]:
-        return [{"params": [p for p in self.parameters() if p.requires_grad], "lr": lr}]
+    def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:
+        return [ParameterGroup([p for p in self.parameters() if p.requires_grad], lr, decay)]
 
     def after_update(self, done: float) -> None:
         """Called after each update with the share of the schedule that is done."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from seesaw.arrays import Array
 from seesaw.catalogue.recipes import Tuning
 from seesaw.nn.batching import Batch
-from seesaw.nn.objectives.base import Loss
+from seesaw.nn.objectives.base import Loss, ParameterGroup
 from seesaw.nn.objectives.supervised import NodeLoss
 from seesaw.nn.operations import take_rows
 
@@ -62,14 +61,10 @@ class TunedLoss(Loss):
         self.backbone.eval()
         return self
 
-    def parameter_groups(self, lr: float) -> list[dict[str, Any]]:
+    def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:
         return [
-            {"params": list(self.classifier.parameters()), "lr": lr * _HEAD_SLOWDOWN},
-            {
-                "params": list(self.backbone.parameters()),
-                "lr": self.settings.tune_lr,
-                "weight_decay": 0,
-            },
+            ParameterGroup(list(self.classifier.parameters()), lr * _HEAD_SLOWDOWN, decay),
+            ParameterGroup(list(self.backbone.parameters()), self.settings.tune_lr, 0),
         ]
 
     def forward(self) -> Tensor:
