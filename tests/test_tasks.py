@@ -164,6 +164,7 @@ def test_metrics_agree_with_scikit_learn():
         (list(range(18, 68)) * 10, "regression"),
         (list(range(100)), "regression"),
         (["1.5", "NA", "2.25", "7"] * 25, "regression"),
+        (["1.5", "#N/A", "2.25", "7", "\\N"] * 25, "regression"),
         (["a;b", "a", "b;c", "c"] * 25, "multilabel"),
         (["['a', 'b']", "['c', 'a']", "['b', 'c']"] * 25, "multilabel"),
         ([["a", "b"], ["c"], []] * 25, "multilabel"),

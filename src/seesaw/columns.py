@@ -13,6 +13,11 @@ SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+# What spreadsheets, R and databases write, in lower case, where a number is missing.
+NO_NUMBER = [
+    *("na", "n/a", "nan", "null", "none", "-", "?", "\\n"),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!"),
+]
 
 
 def as_text(column: pl.Series) -> pl.Series:

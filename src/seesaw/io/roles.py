@@ -6,27 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from seesaw.columns import SPLIT_WORDS
+from seesaw.columns import NO_NUMBER, SPLIT_WORDS
 from seesaw.errors import examples
 from seesaw.graph import Role
 from seesaw.io.dates import as_dates
 from seesaw.io.table import Table
 
-_MISSING = [
-    "na",
-    "n/a",
-    "#n/a",
-    "#div/0!",
-    "#value!",
-    "#ref!",
-    "#num!",
-    "nan",
-    "null",
-    "none",
-    "-",
-    "?",
-    "\\n",
-]
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
 _ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|key))$|[a-z]I[dD]$|^column_1$|^Unnamed: 0$")
@@ -102,7 +87,7 @@ def _infer(table: Table, name: str) -> Role:
         numbers = table.numbers(name)
         unread = column.filter(numbers.is_null()).drop_nulls().str.to_lowercase()
         is_code = values.str.contains(r"^0\d+$").any()  # 00501 is a postcode, not a quantity
-        if numbers.count() and unread.is_in([*_MISSING, ""]).all() and not is_code:
+        if numbers.count() and unread.is_in([*NO_NUMBER, ""]).all() and not is_code:
             return _numeric_role(name, numbers)
     if values.is_empty():
         return "ignored"

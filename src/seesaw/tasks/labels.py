@@ -4,14 +4,13 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.columns import as_text
+from seesaw.columns import NO_NUMBER, as_text
 from seesaw.errors import SeesawError, examples, unknown
 from seesaw.limits import MOST_CLASSES
 from seesaw.tasks.metrics import Kind
 
 _FEW_NUMBERS = 20
 _KINDS: tuple[Kind, ...] = ("binary", "multiclass", "multilabel", "regression")
-_NO_NUMBER = ["na", "n/a", "nan", "null", "none", "-", "?"]
 
 
 def kind_of(column: pl.Series, asked: str | None) -> Kind:
@@ -23,7 +22,7 @@ def kind_of(column: pl.Series, asked: str | None) -> Kind:
     if column.dtype == pl.List:
         return "multilabel"
     texts = as_text(column).drop_nulls()
-    distinct = texts.filter(~texts.str.to_lowercase().is_in(_NO_NUMBER)).unique()
+    distinct = texts.filter(~texts.str.to_lowercase().is_in(NO_NUMBER)).unique()
     numbers = distinct.cast(pl.Float64, strict=False)
     if len(numbers) and not numbers.has_nulls():
         values = numbers.to_numpy()
@@ -56,7 +55,7 @@ def as_values(column: pl.Series) -> Array:
     """NaN where there is no number."""
     texts = as_text(column)
     numbers = texts.cast(pl.Float64, strict=False)
-    odd = texts.filter(numbers.is_null() & ~texts.str.to_lowercase().is_in(_NO_NUMBER))
+    odd = texts.filter(numbers.is_null() & ~texts.str.to_lowercase().is_in(NO_NUMBER))
     if odd.count():
         raise SeesawError(
             f"Column {column.name!r} holds {examples(odd.drop_nulls().unique().sort(), 3)}, so it "
