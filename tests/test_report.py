@@ -101,3 +101,15 @@ def test_a_renderer_that_aborts_costs_only_the_charts(graph, tmp_path, monkeypat
     seesaw.compare(graph, "label", methods="linear", seeds=1).save(tmp_path)
     assert "could not be drawn: exit status 134" in (tmp_path / "report.html").read_text("utf-8")
     assert len(seesaw.load(tmp_path).predict()) == 300
+
+
+def test_a_chart_that_cannot_be_made_costs_only_the_charts(graph, tmp_path, monkeypatch):
+    def exhausted(vectors):
+        raise MemoryError
+
+    monkeypatch.setattr("seesaw.report.predictions.flattened", exhausted)
+    seesaw.compare(graph, "label", methods="linear", seeds=1).save(tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "could not be drawn: MemoryError" in page
+    assert "<h2>Every method</h2>" in page
+    assert len(seesaw.load(tmp_path).predict()) == 300
