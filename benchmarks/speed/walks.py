@@ -87,5 +87,5 @@ def deepwalk_rows(data: Path, scratch: Path) -> Iterator[Row]:
 
 def node2vec_rows(data: Path, scratch: Path) -> Iterator[Row]:
     job = epinions(data, scratch)
-    ours = job.ours("node2vec:p=0.25:q=4")
+    ours = job.ours("node2vec:p=0.25:q=4:lr=0.01")  # GRAPE's rate, which suits links
     yield Row("node2vec, Epinions", "GRAPE", ours, job.peer("grape", 0.25, 4, _GRAPE_EPOCHS))
