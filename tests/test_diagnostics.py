@@ -6,9 +6,9 @@ from conftest import planted, planted_tables
 from torch_geometric.utils import homophily as pyg_homophily
 
 import seesaw
+from seesaw.data.io.merging import build_adjacency
 from seesaw.diagnostics.homophily import measure_homophily, node_homophily
 from seesaw.diagnostics.rank import measure_rank
-from seesaw.io.merging import build_adjacency
 
 EXAMPLE = build_adjacency(
     np.array([0, 1, 2, 2, 3, 4]), np.array([1, 2, 0, 3, 4, 5]), None, 6, directed=False

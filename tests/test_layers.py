@@ -9,7 +9,7 @@ from torch_geometric import nn as pyg
 from seesaw.arrays import as_csr
 from seesaw.catalogue.names import resolve
 from seesaw.catalogue.recipes import Architecture
-from seesaw.io.merging import build_adjacency
+from seesaw.data.io.merging import build_adjacency
 from seesaw.nn import operations
 from seesaw.nn.aggregations import Gat, Gcn, Sage, personalised_pagerank
 from seesaw.nn.batching import Batch, FullGraph

@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from seesaw.catalogue.recipes import Architecture, Bootstrap, Grace, Neural, Schedule, Walk
-from seesaw.io.merging import build_adjacency
+from seesaw.data.io.merging import build_adjacency
 from seesaw.nn.batching import FullGraph
 from seesaw.nn.network import Network
 from seesaw.nn.objectives.views import BootstrapLoss, GraceLoss, info_nce, redundancy

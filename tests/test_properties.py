@@ -6,7 +6,7 @@ import pytest
 from conftest import edges_of
 
 import seesaw
-from seesaw.io.writers import write_table
+from seesaw.data.io.writers import write_table
 from seesaw.tasks.links import link_task
 from seesaw.tasks.nodes import Question, node_task
 from seesaw.tasks.splits import Splitting

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from seesaw.api.reading import amazon_graph, read, shared_edges
     from seesaw.api.results import Model, Result, Study
     from seesaw.api.studying import study
-    from seesaw.graph import Graph
+    from seesaw.data.graph import Graph
     from seesaw.nn.granet import GraNetLayer, connect
 
 __all__ = [
@@ -52,7 +52,7 @@ _HOMES = {
     "api.reading": ("amazon_graph", "read", "shared_edges"),
     "api.results": ("Model", "Result", "Study"),
     "api.studying": ("study",),
-    "graph": ("Graph",),
+    "data.graph": ("Graph",),
     "nn.granet": ("GraNetLayer", "connect"),
 }
 

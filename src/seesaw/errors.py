@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
+from seesaw.notes import Message
+
 
 class SeesawError(ValueError):
     """A mistake in the input or the arguments. The message names the cause and the cure."""
@@ -26,7 +28,14 @@ def examples(values: Iterable[object], most: int = 5) -> str:
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
 
 
+def message_of(error: BaseException) -> str:
+    """Return what an error says, as a `Message` if it was raised with one."""
+    return error.args[0] if error.args and isinstance(error.args[0], Message) else str(error)
+
+
 def first_line(error: BaseException) -> str:
+    if isinstance(message := message_of(error), Message):
+        return message
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
@@ -40,7 +49,8 @@ def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> Sees
     nearest = get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = f" Choose from: {examples(choices, 30)}." if choices else ""
-    return SeesawError(f"There is no {kind} {name!r}{where}.{hint}{listed}")
+    facts = {"kind": kind, "name": name, "where": where, "hint": hint + listed}
+    return SeesawError(Message("There is no {kind} {name!r}{where}.{hint}", **facts))
 
 
 def require_extra(module: str, extra: str, needed_by: str) -> Any:
@@ -48,6 +58,10 @@ def require_extra(module: str, extra: str, needed_by: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         raise SeesawError(
-            f"{needed_by} needs {module.partition('.')[0]}. In Seesaw's folder, run: "
-            f"pip install '.[{extra}]'"
+            Message(
+                "{needed_by} needs {package}. In Seesaw's folder, run: pip install '.[{extra}]'",
+                needed_by=needed_by,
+                package=module.partition(".")[0],
+                extra=extra,
+            )
         ) from None

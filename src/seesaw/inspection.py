@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from seesaw.columns import as_text
+from seesaw.data.columns import as_text
+from seesaw.data.graph import Graph
 from seesaw.diagnostics.guide import GUIDE_CAVEAT, guide
 from seesaw.diagnostics.homophily import measure_homophily
 from seesaw.diagnostics.rank import measure_rank
 from seesaw.features.attributes import build_attributes
-from seesaw.graph import Graph
 from seesaw.tasks.labels import as_lists, kind_of, label_codes, ordered_classes
 from seesaw.trials.leaks import suspected_labels
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from seesaw.catalogue.methods import METHODS
 from seesaw.catalogue.names import describe
-from seesaw.graph import Graph, require_graph
+from seesaw.data.graph import Graph, require_graph
 from seesaw.inspection import inspect_graph
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data.graph import Graph, require_graph
+from seesaw.data.io.writers import write_vectors
 from seesaw.errors import SeesawError, examples
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
-from seesaw.graph import Graph, require_graph
-from seesaw.io.writers import write_vectors
 from seesaw.runtime import Progress, Runtime
 from seesaw.trials.embedding import fit_method
 

@@ -7,8 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from seesaw.api.embedding import Embedding
 from seesaw.arrays import Array
+from seesaw.data.graph import Graph, require_graph
 from seesaw.features.content import Encoders
-from seesaw.graph import Graph, require_graph
 from seesaw.runtime import Runtime
 from seesaw.trials.embedding import fit_method
 

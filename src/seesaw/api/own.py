@@ -10,9 +10,9 @@ import polars as pl
 from seesaw.api.embedding import Embedding
 from seesaw.catalogue.methods import METHODS
 from seesaw.catalogue.recipes import Given, Neural, OwnModule, Recipe
-from seesaw.columns import rows_of
+from seesaw.data.columns import rows_of
+from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, examples
-from seesaw.graph import Graph
 
 
 def own_recipes(own: Mapping[str, Any], graph: Graph) -> dict[str, Recipe]:

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from seesaw.graph import Graph
-from seesaw.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
-from seesaw.io.reader import ReadOptions, read_graph
-from seesaw.io.tables import is_from
+from seesaw.data.graph import Graph
+from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
+from seesaw.data.io.reader import ReadOptions, read_graph
+from seesaw.data.io.tables import is_from
 from seesaw.runtime import Progress
 
 

@@ -12,11 +12,11 @@ import polars as pl
 
 from seesaw.api.embedding import Embedding
 from seesaw.comparison.run import Comparison
+from seesaw.data.graph import Graph, require_graph
+from seesaw.data.io.writers import write_table
 from seesaw.delivery.saved import SavedModel
 from seesaw.delivery.serving import SUGGESTIONS, Serving
 from seesaw.errors import SeesawError
-from seesaw.graph import Graph, require_graph
-from seesaw.io.writers import write_table
 from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import staged, write_text

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from seesaw.api.calls import call_as_text
 from seesaw.api.results import Study
-from seesaw.graph import Graph, require_graph
+from seesaw.data.graph import Graph, require_graph
 from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.studies.run import Plan, run_study
 from seesaw.trials.cluster import connected

@@ -26,7 +26,7 @@ def amazon(
     ] = False,
 ) -> None:
     """Write edges.csv and nodes.csv: products, linked by co-purchase, with category and text."""
-    from seesaw.io.writers import write_table
+    from seesaw.data.io.writers import write_table
     from seesaw.store.files import staged
     from seesaw.store.outputs import require_free
 
@@ -62,7 +62,7 @@ def shared(
     ] = 100,
 ) -> None:
     """Write the edges between rows that share a value, such as photos with a tag or a place."""
-    from seesaw.io.writers import TABLE_ENDINGS, check_output, write_table
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
 
     check_output(output, TABLE_ENDINGS, [table], "source,target,weight$")
     progress = TerminalProgress(run.quiet)

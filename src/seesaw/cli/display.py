@@ -9,6 +9,7 @@ from typing import Any, Self
 from rich.cells import cell_len
 from rich.console import Console
 
+from seesaw.cli.wording import in_flags
 from seesaw.runtime import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -60,7 +61,7 @@ class TerminalProgress(Progress):
     def note(self, text: str) -> None:
         is_warning = text.startswith("Warning")
         if is_warning or not self._quiet:
-            self._console.print(printable(text), style="yellow" if is_warning else None)
+            self._console.print(printable(in_flags(text)), style="yellow" if is_warning else None)
 
     def notes(self, texts: Iterable[str]) -> None:
         for text in texts:

@@ -31,7 +31,8 @@ from seesaw.cli.options import (
     Verbatim,
     with_option_groups,
 )
-from seesaw.errors import SeesawError
+from seesaw.cli.wording import in_flags
+from seesaw.errors import SeesawError, message_of
 
 app = typer.Typer(
     help="Find the node representation that works best on your graph, and learn why.",
@@ -148,7 +149,7 @@ def embed(
     """Write a vector for each node."""
     from seesaw.catalogue.names import parse_settings, resolve
     from seesaw.catalogue.settings import with_settings
-    from seesaw.io.writers import VECTOR_ENDINGS, check_output
+    from seesaw.data.io.writers import VECTOR_ENDINGS, check_output
 
     settings: dict[str, Any] = parse_settings(assignments or [])
     if dim is not None:
@@ -185,7 +186,7 @@ def predict(
     verbatim: Verbatim = False,
 ) -> None:
     """Apply a saved model to its own graph, or to a grown or different one."""
-    from seesaw.io.writers import TABLE_ENDINGS, check_output, write_table
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
 
     check_output(output, TABLE_ENDINGS, [*source.paths, pairs])
     model = seesaw.load(folder)
@@ -286,7 +287,7 @@ def _explained(error: Exception) -> str:
         return "Out of memory. Try a smaller dim or fewer methods, or allow more memory."
     if isinstance(error, OSError) and re.search("No space left|quota|too large", str(error)):
         return f"{error}. Free some space and run the same command: finished trials are reused."
-    return str(error)
+    return in_flags(message_of(error))
 
 
 def main() -> None:

@@ -11,13 +11,13 @@ from seesaw.catalogue.traits import has_vectors, reads_matrix, serves_other_grap
 from seesaw.comparison.contest import Contest
 from seesaw.comparison.ensemble import choose_weights
 from seesaw.comparison.leaderboard import Entry
+from seesaw.data.graph import Graph
 from seesaw.delivery.blend import Member, blend
 from seesaw.delivery.calibration import Calibration
 from seesaw.delivery.saved import SavedModel
 from seesaw.errors import first_line
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import degree_profile, mean_operator
-from seesaw.graph import Graph
 from seesaw.tasks.links import LinkTask
 from seesaw.tasks.nodes import NodeSupervision, NodeTask
 from seesaw.trials.replay import Served, replay, weights_of

@@ -13,8 +13,8 @@ from seesaw.comparison.contest import Contest
 from seesaw.comparison.deliver import Delivery
 from seesaw.comparison.gaps import validation_margin
 from seesaw.comparison.mistakes import class_scores, confusion, surest_mistakes
+from seesaw.data.graph import Graph
 from seesaw.diagnostics.homophily import node_homophily
-from seesaw.graph import Graph
 from seesaw.tasks.nodes import NodeTask
 from seesaw.trials.scorer import measure
 

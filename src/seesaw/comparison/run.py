@@ -13,11 +13,11 @@ from seesaw.comparison.deliver import deliver
 from seesaw.comparison.evidence import Evidence, gather_evidence
 from seesaw.comparison.search import Budget, Search, run_plan
 from seesaw.comparison.verdict import Verdict
+from seesaw.data.graph import Graph
 from seesaw.delivery.saved import SavedModel
 from seesaw.diagnostics.homophily import measure_homophily
 from seesaw.errors import SeesawError
 from seesaw.features.content import Encoders
-from seesaw.graph import Graph
 from seesaw.runtime import Runtime
 from seesaw.tasks.nodes import NodeTask, Question
 from seesaw.trials.setup import Needs, for_links, for_new_nodes, for_nodes, provenance

@@ -14,10 +14,10 @@ from seesaw.catalogue.recipes import Heuristic, Majority, Recipe
 from seesaw.comparison.contest import Contest
 from seesaw.comparison.gaps import Gap, paired_gap
 from seesaw.comparison.leaderboard import Entry
+from seesaw.data.graph import Graph
 from seesaw.diagnostics.guide import guide
 from seesaw.diagnostics.homophily import Homophily, node_homophily
 from seesaw.diagnostics.rank import measure_rank
-from seesaw.graph import Graph
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.nodes import NodeTask
 

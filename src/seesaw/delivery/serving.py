@@ -10,15 +10,15 @@ import polars as pl
 from seesaw.arrays import Array, undirected
 from seesaw.catalogue.recipes import Majority
 from seesaw.catalogue.traits import serves_other_graphs
-from seesaw.columns import rows_of
+from seesaw.data.columns import rows_of
+from seesaw.data.graph import Graph
+from seesaw.data.io.edges import read_edges
+from seesaw.data.io.tables import open_table
 from seesaw.delivery.blend import Member, blend
 from seesaw.delivery.saved import SavedModel
 from seesaw.delivery.suggestions import suggest
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.features.reduction import fit_projection
-from seesaw.graph import Graph
-from seesaw.io.edges import read_edges
-from seesaw.io.tables import open_table
 from seesaw.runtime import Runtime
 from seesaw.tasks.links import HeldOutPairs, LinkSupervision
 from seesaw.tasks.metrics import chosen_labels

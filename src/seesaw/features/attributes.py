@@ -9,12 +9,12 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Matrix, Sparse, side_by_side
-from seesaw.columns import as_text
+from seesaw.data.columns import as_text
+from seesaw.data.graph import Graph
 from seesaw.errors import OutOfTimeError, SeesawError, counted, examples
 from seesaw.features.content import Encoders, read_content
 from seesaw.features.encoders import Categories, Centred, Encoder, Numbers, SparseNumbers, Tfidf
 from seesaw.features.structure import degree_profile
-from seesaw.graph import Graph
 from seesaw.runtime import Runtime
 
 _LEAST_BAG = 50

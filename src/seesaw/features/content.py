@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from seesaw.columns import as_text
+from seesaw.data.columns import as_text
+from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples, require_extra
-from seesaw.graph import Graph
 from seesaw.limits import MOST_PIXELS
 
 Kind = Literal["text", "image"]

@@ -6,7 +6,7 @@ from seesaw.arrays import Array
 from seesaw.catalogue.recipes import Recipe
 from seesaw.catalogue.settings import with_settings
 from seesaw.catalogue.traits import aggregates
-from seesaw.columns import as_text
+from seesaw.data.columns import as_text
 from seesaw.diagnostics.homophily import node_homophily
 from seesaw.studies.findings import Answer, Finding, find, gap, untested
 from seesaw.studies.lab import Arm, Lab

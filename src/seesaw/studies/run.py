@@ -10,9 +10,9 @@ import polars as pl
 from seesaw.catalogue.names import resolve_all, split_names
 from seesaw.catalogue.recipes import Recipe
 from seesaw.catalogue.traits import has_vectors
+from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.content import Encoders
-from seesaw.graph import Graph
 from seesaw.runtime import Runtime
 from seesaw.studies import encoders as encoder_studies
 from seesaw.studies.aggregation import aggregation

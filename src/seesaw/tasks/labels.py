@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.columns import NO_NUMBER, as_text
+from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.errors import SeesawError, examples, unknown
 from seesaw.limits import MOST_CLASSES
 from seesaw.tasks.metrics import Kind

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, undirected
+from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError
-from seesaw.graph import Graph
 from seesaw.tasks.metrics import Kind, checked_metric, hits_at_50, roc_auc
 from seesaw.tasks.pairs import near_non_edges, non_edges, only_pairs, two_sides
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.columns import as_text
+from seesaw.data.columns import as_text
+from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.graph import Graph
 from seesaw.tasks import labels as columns
 from seesaw.tasks.metrics import METRICS, Kind, checked_metric
 from seesaw.tasks.splits import Splitting, split_nodes

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.columns import SPLIT_WORDS, as_text
+from seesaw.data.columns import SPLIT_WORDS, as_text
+from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.graph import Graph
 
 
 @dataclass(frozen=True)

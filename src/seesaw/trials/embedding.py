@@ -11,11 +11,11 @@ from seesaw.catalogue.names import resolve
 from seesaw.catalogue.recipes import Recipe, Smoothed
 from seesaw.catalogue.settings import with_settings
 from seesaw.catalogue.traits import has_vectors, needs_labels, reads_attributes, serves_new_nodes
-from seesaw.columns import rows_of
+from seesaw.data.columns import rows_of
+from seesaw.data.graph import Graph
 from seesaw.diagnostics.rank import measure_rank
 from seesaw.errors import SeesawError
 from seesaw.features.content import Encoders
-from seesaw.graph import Graph
 from seesaw.runtime import Runtime, seed_range
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.nodes import Question

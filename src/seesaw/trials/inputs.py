@@ -5,9 +5,9 @@ from typing import Any
 
 from seesaw.catalogue.recipes import Neural, Pretrained, Recipe
 from seesaw.catalogue.traits import reads_matrix, reads_raw, steps_of, tuned_parts
+from seesaw.data.graph import Graph
 from seesaw.features.attributes import Block, apply_blocks, require_columns
 from seesaw.features.content import Kind, read_content
-from seesaw.graph import Graph
 from seesaw.runtime import Runtime
 from seesaw.training.data import Data, Raw
 

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from seesaw.columns import as_text
-from seesaw.graph import Graph
+from seesaw.data.columns import as_text
+from seesaw.data.graph import Graph
 from seesaw.tasks.nodes import NodeTask
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "y")

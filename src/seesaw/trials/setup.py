@@ -10,10 +10,10 @@ import numpy as np
 
 from seesaw.catalogue import traits
 from seesaw.catalogue.recipes import Recipe
+from seesaw.data.graph import Graph
 from seesaw.errors import OutOfTimeError, SeesawError
 from seesaw.features.attributes import Attributes, build_attributes
 from seesaw.features.content import Encoders, raw_columns, read_content
-from seesaw.graph import Graph
 from seesaw.runtime import Runtime
 from seesaw.tasks.links import LinkTask, link_task
 from seesaw.tasks.nodes import NodeSupervision, NodeTask, Question, node_task

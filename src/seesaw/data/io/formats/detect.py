@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from seesaw.data.io.builders import amazon_tables
+from seesaw.data.io.documents import Document, document_table, read_document
+from seesaw.data.io.files import File
+from seesaw.data.io.formats import adjacency, objects
+from seesaw.data.io.formats.gml import read_gml
+from seesaw.data.io.formats.markup import read_markup
+from seesaw.data.io.formats.source import Source
+from seesaw.data.io.matrices import load_matrix
+from seesaw.data.io.spreadsheets import Workbook
+from seesaw.data.io.table import Table
+from seesaw.data.io.tables import file_table, is_from, open_table
 from seesaw.errors import SeesawError, unknown
-from seesaw.io.builders import amazon_tables
-from seesaw.io.documents import Document, document_table, read_document
-from seesaw.io.files import File
-from seesaw.io.formats import adjacency, objects
-from seesaw.io.formats.gml import read_gml
-from seesaw.io.formats.markup import read_markup
-from seesaw.io.formats.source import Source
-from seesaw.io.matrices import load_matrix
-from seesaw.io.spreadsheets import Workbook
-from seesaw.io.table import Table
-from seesaw.io.tables import file_table, is_from, open_table
 from seesaw.runtime import Progress
 
 _FORMATS = ("edges", "adjlist")  # those that look alike; any other shows in a file's content

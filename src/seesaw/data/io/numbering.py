@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.columns import rows_of
+from seesaw.data.columns import rows_of
 
 MANY_EDGES = 500_000  # from here on the kernel wins back the time that it takes to load
 _CHUNK = 1 << 20

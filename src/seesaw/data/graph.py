@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from seesaw import exports
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees
-from seesaw.columns import find_column
+from seesaw.data import exports
+from seesaw.data.columns import find_column
 from seesaw.errors import SeesawError, counted
 
 Role: TypeAlias = Literal[

@@ -7,12 +7,12 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Array
-from seesaw.columns import SPLIT_WORDS, as_text, rows_of
+from seesaw.data.columns import SPLIT_WORDS, as_text, rows_of
 from seesaw.errors import require_extra
 from seesaw.limits import require_memory
 
 if TYPE_CHECKING:
-    from seesaw.graph import Graph
+    from seesaw.data.graph import Graph
 
 
 def to_networkx(graph: "Graph") -> Any:

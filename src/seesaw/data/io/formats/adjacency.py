@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from seesaw.data.io.ends import named_ends
+from seesaw.data.io.files import File
+from seesaw.data.io.formats.source import Source
+from seesaw.data.io.table import Table, series_of
 from seesaw.errors import SeesawError, first_line
-from seesaw.io.ends import named_ends
-from seesaw.io.files import File
-from seesaw.io.formats.source import Source
-from seesaw.io.table import Table, series_of
 from seesaw.limits import require_memory
 
 _SAMPLE_CHARACTERS = 1 << 18

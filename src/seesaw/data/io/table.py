@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.columns import as_text, find_column
+from seesaw.data.columns import as_text, find_column
 from seesaw.errors import SeesawError, counted
 from seesaw.limits import require_columns_within, require_memory
 

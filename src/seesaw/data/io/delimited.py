@@ -9,9 +9,9 @@ from itertools import islice
 
 import polars as pl
 
+from seesaw.data.io.formulas import unguard_formulas
+from seesaw.data.io.table import Table
 from seesaw.errors import SeesawError, counted
-from seesaw.io.formulas import unguard_formulas
-from seesaw.io.table import Table
 from seesaw.limits import MOST_LINE_CHARACTERS, require_columns_within
 
 # In order of preference: a file with decimal commas splits evenly on commas too.

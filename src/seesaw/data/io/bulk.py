@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.io.files import File
-from seesaw.io.numbering import NotPlainError, Numbered, number_lines, whole_lines
-from seesaw.io.table import Table
+from seesaw.data.io.files import File
+from seesaw.data.io.numbering import NotPlainError, Numbered, number_lines, whole_lines
+from seesaw.data.io.table import Table
 
 _LONG_BYTES = 1 << 22
 _HEAD_BYTES = 1 << 18

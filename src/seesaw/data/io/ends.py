@@ -5,8 +5,8 @@ from itertools import combinations
 
 import polars as pl
 
+from seesaw.data.io.table import INDEX, Table
 from seesaw.errors import SeesawError, examples
-from seesaw.io.table import INDEX, Table
 
 _END_NAMES = (
     ("source", "target"),

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr, undirected
+from seesaw.data.io.numbering import MANY_EDGES
 from seesaw.errors import SeesawError, counted
-from seesaw.io.numbering import MANY_EDGES
 
 _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.data.io.bulk import LongFile
+from seesaw.data.io.ends import choose_ends, has_header, named_ends, seem_two_kinds
+from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
+from seesaw.data.io.table import INDEX, Table
 from seesaw.errors import SeesawError, examples
-from seesaw.io.bulk import LongFile
-from seesaw.io.ends import choose_ends, has_header, named_ends, seem_two_kinds
-from seesaw.io.numbering import NotPlainError, Numbered, number_ends
-from seesaw.io.table import INDEX, Table
 
 _FEW_EDGES = _FEW_NODES = 20
 _WEIGHT_RANGE = 1e-30, 1e30  # sums of these stay within float32

@@ -7,11 +7,11 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Matrix, compact
-from seesaw.columns import as_text, rows_of
+from seesaw.data.columns import as_text, rows_of
+from seesaw.data.io.matrices import Features
+from seesaw.data.io.nodes import NodeRecords, require_match, spelled_like
+from seesaw.data.io.table import Table
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.io.matrices import Features
-from seesaw.io.nodes import NodeRecords, require_match, spelled_like
-from seesaw.io.table import Table
 
 
 def joined_table(tables: list[NodeRecords], ids: pl.Series) -> Table:

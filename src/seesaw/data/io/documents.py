@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
+from seesaw.data.io.ends import named_ends
+from seesaw.data.io.files import File
+from seesaw.data.io.table import INDEX, Table, frame_of, series_of
 from seesaw.errors import SeesawError
-from seesaw.io.ends import named_ends
-from seesaw.io.files import File
-from seesaw.io.table import INDEX, Table, frame_of, series_of
 from seesaw.limits import MOST_NESTING, require_columns_within
 
 

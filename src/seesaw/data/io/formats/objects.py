@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from seesaw.data.io.documents import all_are, is_map_by_id
+from seesaw.data.io.ends import named_ends
+from seesaw.data.io.formats.adjacency import from_neighbours
+from seesaw.data.io.formats.source import Edge, Source, source_of
+from seesaw.data.io.table import Table, series_of
 from seesaw.errors import SeesawError, counted
-from seesaw.io.documents import all_are, is_map_by_id
-from seesaw.io.ends import named_ends
-from seesaw.io.formats.adjacency import from_neighbours
-from seesaw.io.formats.source import Edge, Source, source_of
-from seesaw.io.table import Table, series_of
 
 _MASKS = {"train_mask": "train", "val_mask": "val", "test_mask": "test"}
 

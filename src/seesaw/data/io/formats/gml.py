@@ -4,9 +4,9 @@ import html
 import re
 from typing import Any
 
+from seesaw.data.io.files import File
+from seesaw.data.io.formats.source import Edge, Source, source_of
 from seesaw.errors import SeesawError
-from seesaw.io.files import File
-from seesaw.io.formats.source import Edge, Source, source_of
 from seesaw.limits import MOST_NESTING
 
 _TOKEN = re.compile(r'"[^"]*"|[\[\]]|#.*|[^\s\[\]]+')

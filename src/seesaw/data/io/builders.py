@@ -13,9 +13,9 @@ from typing import Any
 
 import polars as pl
 
-from seesaw.columns import as_text
+from seesaw.data.columns import as_text
+from seesaw.data.io.tables import open_table
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.io.tables import open_table
 from seesaw.limits import MOST_LINE_CHARACTERS
 from seesaw.runtime import Progress
 

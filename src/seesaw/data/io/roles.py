@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from seesaw.columns import NO_NUMBER, SPLIT_WORDS
+from seesaw.data.columns import NO_NUMBER, SPLIT_WORDS
+from seesaw.data.graph import Role
+from seesaw.data.io.dates import as_dates
+from seesaw.data.io.table import Table
 from seesaw.errors import examples
-from seesaw.graph import Role
-from seesaw.io.dates import as_dates
-from seesaw.io.table import Table
 
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
 _ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"

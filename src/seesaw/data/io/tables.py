@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from seesaw.data.io.delimited import parse_table
+from seesaw.data.io.documents import document_table, read_document
+from seesaw.data.io.files import File
+from seesaw.data.io.spreadsheets import Workbook
+from seesaw.data.io.table import INDEX, Table, series_of
 from seesaw.errors import SeesawError
-from seesaw.io.delimited import parse_table
-from seesaw.io.documents import document_table, read_document
-from seesaw.io.files import File
-from seesaw.io.spreadsheets import Workbook
-from seesaw.io.table import INDEX, Table, series_of
 from seesaw.limits import require_columns_within, require_memory
 
 _OTHER_FORMATS = (

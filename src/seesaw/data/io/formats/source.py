@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, Matrix
+from seesaw.data.io.documents import keyed
+from seesaw.data.io.table import Table, frame_of
 from seesaw.errors import counted
-from seesaw.io.documents import keyed
-from seesaw.io.table import Table, frame_of
 
 Edge = tuple[Any, Any, dict[Any, Any], bool | None]  # ends, attributes, whether it has a direction
 

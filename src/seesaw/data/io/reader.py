@@ -11,23 +11,23 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.columns import rows_of
+from seesaw.data.columns import rows_of
+from seesaw.data.graph import Graph
+from seesaw.data.io.benchmarks import BENCHMARKS, load_benchmark
+from seesaw.data.io.bulk import LongFile
+from seesaw.data.io.edges import EdgeRecords, read_edges
+from seesaw.data.io.files import File
+from seesaw.data.io.formats.detect import open_source
+from seesaw.data.io.formats.source import Source
+from seesaw.data.io.joining import joined_features, joined_table
+from seesaw.data.io.matrices import read_features
+from seesaw.data.io.merging import build_adjacency
+from seesaw.data.io.nodes import NodeRecords, read_nodes, without_point_zero
+from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
+from seesaw.data.io.roles import assign_roles
+from seesaw.data.io.table import Table
+from seesaw.data.io.tables import open_table
 from seesaw.errors import SeesawError, counted, examples, unknown
-from seesaw.graph import Graph
-from seesaw.io.benchmarks import BENCHMARKS, load_benchmark
-from seesaw.io.bulk import LongFile
-from seesaw.io.edges import EdgeRecords, read_edges
-from seesaw.io.files import File
-from seesaw.io.formats.detect import open_source
-from seesaw.io.formats.source import Source
-from seesaw.io.joining import joined_features, joined_table
-from seesaw.io.matrices import read_features
-from seesaw.io.merging import build_adjacency
-from seesaw.io.nodes import NodeRecords, read_nodes, without_point_zero
-from seesaw.io.numbering import NotPlainError, Numbered, number_ends
-from seesaw.io.roles import assign_roles
-from seesaw.io.table import Table
-from seesaw.io.tables import open_table
 from seesaw.runtime import Progress
 
 

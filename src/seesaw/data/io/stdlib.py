@@ -13,8 +13,8 @@ from pathlib import Path
 
 import polars as pl
 
+from seesaw.data.io.writers import write_table
 from seesaw.errors import SeesawError
-from seesaw.io.writers import write_table
 from seesaw.store.files import require_writable
 
 _PACKAGES = 12

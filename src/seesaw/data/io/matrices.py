@@ -12,13 +12,13 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Matrix, compact
-from seesaw.columns import as_text
+from seesaw.data.columns import as_text
+from seesaw.data.io.documents import read_document
+from seesaw.data.io.files import File
+from seesaw.data.io.formats.adjacency import read_matrix_market
+from seesaw.data.io.table import INDEX, series_of
+from seesaw.data.io.tables import open_table
 from seesaw.errors import SeesawError
-from seesaw.io.documents import read_document
-from seesaw.io.files import File
-from seesaw.io.formats.adjacency import read_matrix_market
-from seesaw.io.table import INDEX, series_of
-from seesaw.io.tables import open_table
 from seesaw.limits import MOST_FEATURES
 
 _UNREADABLE = (

@@ -17,9 +17,9 @@ import polars as pl
 from platformdirs import user_data_path
 
 from seesaw.arrays import compact
+from seesaw.data.graph import Graph
+from seesaw.data.io.merging import build_adjacency
 from seesaw.errors import SeesawError, require_extra
-from seesaw.graph import Graph
-from seesaw.io.merging import build_adjacency
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle, matrix_arrays
 from seesaw.store.cache import cached

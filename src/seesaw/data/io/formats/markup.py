@@ -3,9 +3,9 @@
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+from seesaw.data.io.files import File
+from seesaw.data.io.formats.source import Edge, Source, source_of
 from seesaw.errors import SeesawError
-from seesaw.io.files import File
-from seesaw.io.formats.source import Edge, Source, source_of
 from seesaw.limits import MOST_NESTING
 
 Attributes = dict[str | None, str | None]

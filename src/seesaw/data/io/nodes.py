@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from seesaw.columns import as_text
+from seesaw.data.columns import as_text
+from seesaw.data.io.table import INDEX, Table
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.io.table import INDEX, Table
 
 _ID_NAMES = ("id", "node", "node_id", "nodeid", "~id", "name", "key")
 _MOST_ID_CANDIDATES = 50

@@ -7,10 +7,10 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+from seesaw.data.io.delimited import parse_table
+from seesaw.data.io.files import File
+from seesaw.data.io.table import Table
 from seesaw.errors import SeesawError, examples, first_line, unknown
-from seesaw.io.delimited import parse_table
-from seesaw.io.files import File
-from seesaw.io.table import Table
 
 _EDGE_SHEETS = ("edges", "links", "connections", "relationships")
 _NODE_SHEETS = ("nodes", "vertices", "elements")

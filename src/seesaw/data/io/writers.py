@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data.io.formulas import guard_formulas
 from seesaw.errors import SeesawError
-from seesaw.io.formulas import guard_formulas
 from seesaw.store.files import atomic, require_writable
 from seesaw.store.outputs import not_ours, require_no_input
 

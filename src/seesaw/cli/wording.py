@@ -1,0 +1,25 @@
+"""The library's messages as the command line words them: with flags in place of arguments."""
+
+import shlex
+
+from seesaw.notes import Message
+
+# The arguments and functions whose flag or command is not simply their name.
+_SPELLINGS = {
+    "folder": "-o",
+    "path": "-o",
+    "seesaw.amazon_graph": "`seesaw build amazon`",
+    "seesaw.shared_edges": "`seesaw build shared`",
+}
+
+
+def as_flag(name: str, value: object) -> str:
+    """Spell one of the library's arguments as the user would type it."""
+    if name.startswith("seesaw."):
+        return _SPELLINGS.get(name, f"`{name.replace('.', ' ')}`")
+    flag = _SPELLINGS.get(name, f"--{name.replace('_', '-')}")
+    return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
+
+
+def in_flags(text: str) -> str:
+    return text.worded(as_flag) if isinstance(text, Message) else text

@@ -1,0 +1,1 @@
+"""Graphs, their columns, and under `io` their readers and writers."""
