@@ -70,3 +70,15 @@ def neighbours_tell(pairs=600, seed=0):
     }
     edges = pl.DataFrame({"source": nodes[::2], "target": nodes[1::2]})
     return seesaw.read(edges, nodes=pl.DataFrame(table), text="text")
+
+
+class Convolution(torch.nn.Module):
+    """A user's own module, which saved models of format 1 were trained with."""
+
+    def __init__(self, inputs):
+        super().__init__()
+        self.linear = torch.nn.Linear(inputs, 4)
+
+    def forward(self, x, edge_index):
+        own = self.linear(x)
+        return own.index_add(0, edge_index[1], own[edge_index[0]] / 4)

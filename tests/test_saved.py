@@ -8,44 +8,80 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
+from backbones import Convolution
 
 import seesaw
 
 # Written by released versions. Add folders for a new format; never regenerate these.
-RELEASED = sorted(path.parent for path in Path(__file__).parent.glob("saved/*/*/model.json"))
+RELEASED = sorted(path.parent for path in Path(__file__).parent.glob("saved/*/*/predictions.csv"))
+WITH_RESULTS = [folder for folder in RELEASED if (folder / "results.json").exists()]
+OWN = {"mine": Convolution}
+
+
+def name_of(folder):
+    return f"{folder.parent.name}-{folder.name}"
+
+
+def graph_of(folder):
+    return seesaw.read(folder.parent / "edges.csv", nodes=folder.parent / "nodes.csv")
 
 
 def test_each_family_has_a_released_model():
     assert {folder.name for folder in RELEASED} >= {
-        "graph-free",
-        "gnn",
-        "shallow",
-        "hybrid",
-        "blend",
-        "links",
-        "regression",
-        "multilabel",
+        *("baseline", "graph-free", "gnn", "shallow", "hybrid", "propagation", "trees", "grid"),
+        *("enriched", "pretrained", "fine-tuned", "own-vectors", "own-module", "blend"),
+        *("links", "links-rule", "links-trees", "links-gnn", "regression", "multilabel"),
     }
 
 
-@pytest.mark.parametrize(
-    "folder", RELEASED, ids=lambda folder: f"{folder.parent.name}-{folder.name}"
-)
-def test_a_released_model_gives_the_predictions_it_delivered(folder):
-    model, delivered = seesaw.load(folder), pl.read_csv(folder / "predictions.csv")
-    graph = seesaw.read(folder.parent / "edges.csv", nodes=folder.parent / "nodes.csv")
-    asked = {"pairs": delivered[:, :2]} if folder.name == "links" else {}
-    # Given the graph, it computes them again from its weights.
-    for found in (model.predict(**asked), model.predict(graph, **asked).drop("new")):
+@pytest.mark.parametrize("folder", RELEASED, ids=name_of)
+def test_a_released_model_gives_the_predictions_it_delivered(folder, tmp_path):
+    model, delivered = seesaw.load(folder, own=OWN), pl.read_csv(folder / "predictions.csv")
+    model.save(tmp_path)
+    asked = {"pairs": delivered[:, :2]} if folder.name.startswith("links") else {}
+    for found in (
+        model.predict(**asked),
+        # Given the graph, it computes them again from its weights.
+        model.predict(graph_of(folder), **asked).drop("new"),
+        seesaw.load(tmp_path, own=OWN).predict(graph_of(folder), **asked).drop("new"),
+    ):
         assert found.select(cs.string()).equals(delivered.select(cs.string()))
         np.testing.assert_allclose(
             found.select(cs.float()), delivered.select(cs.float()), atol=1e-3
         )
 
 
+@pytest.mark.parametrize("folder", WITH_RESULTS, ids=name_of)
+def test_a_released_model_gives_the_vectors_it_delivered(folder):
+    found, delivered = seesaw.load(folder).embed(), np.load(folder / "embeddings.npz")
+    assert found.ids == delivered["ids"].tolist()
+    assert np.array_equal(found.vectors, delivered["vectors"])
+
+
+def keys_of(value, path=""):
+    """Return the path of every key in nested JSON."""
+    if isinstance(value, list):
+        return {key for item in value for key in keys_of(item, path)}
+    items = value.items() if isinstance(value, dict) else ()
+    return {path, *(found for key, item in items for found in keys_of(item, f"{path}/{key}"))}
+
+
+@pytest.mark.parametrize("name", ["enriched", "links-trees"])
+def test_a_new_run_replaces_released_results_and_keeps_their_keys(name, tmp_path):
+    (released,) = (folder for folder in WITH_RESULTS if name_of(folder) == f"format-1-{name}")
+    old = json.loads((released / "results.json").read_text())
+    folder = Path(shutil.copytree(released, tmp_path / "out"))
+    links = old["task"] == "links"
+    result = seesaw.compare(graph_of(released), "label", links=links, methods=[old["winner"]])
+    result.save(folder)
+    new = json.loads((folder / "results.json").read_text())
+    assert keys_of(old) <= keys_of(new)
+    assert new["leaderboard"][0]["recipe"] == old["leaderboard"][0]["recipe"]
+
+
 @pytest.fixture
 def copy(tmp_path):
-    return Path(shutil.copytree(RELEASED[0], tmp_path / "model"))
+    return Path(shutil.copytree(Path(__file__).parent / "saved/format-1/blend", tmp_path / "model"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,159 @@
+"""The pinned outputs of every method. To pin them again after a change: python tests/pins.py
+
+Each case runs on a small graph at one thread, through the public interface alone. Two things are
+pinned: what the user gets, and a sketch of each cache entry under its key. Pinning again is refused
+if a key now holds another result, because users' caches would go on serving the old one.
+"""
+
+import json
+import os
+import platform
+import sys
+import tempfile
+from contextlib import chdir
+from importlib.metadata import version
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+from backbones import write_text_model
+from safetensors.numpy import load_file, save_file
+
+import seesaw
+
+FOLDER = Path(__file__).with_name("pinned")
+GRAPH = Path(__file__).with_name("saved") / "format-1"
+BACKBONE = "tiny-bert"
+# Other processors round differently. The schedules below are too short for that to grow far.
+TOLERANCE = 2e-3
+
+SHORT = ":dim=4:max_updates=4"
+SETTINGS = {
+    **dict.fromkeys(("deepwalk", "node2vec"), ":dim=4:walks=2:length=10"),
+    **dict.fromkeys(("finetune", "granet"), f"{SHORT}:backbone={BACKBONE}"),
+    "encoder-sage": f"{SHORT}:encoder={BACKBONE}",
+    "encoder-linear": f":encoder={BACKBONE}",
+    "concat": f"{SHORT}:walks=2:length=10",
+    **dict.fromkeys(("fastrp", "spectral"), ":dim=4"),
+}
+BLEND = f"majority,graph-linear,graph-trees,label-propagation,correct-smooth{SHORT}"
+
+
+def cases():
+    """Return the arguments of `compare` for each case, by the case's name."""
+    found = {}
+    for row in seesaw.methods().iter_rows(named=True):
+        name = row["method"]
+        is_network = row["family"] in ("gnn", "hybrid") or name == "mlp"
+        settings = SETTINGS.get(name, SHORT * (is_network and "linear" not in name))
+        task = {"label": "label"} if row["for_nodes"] else {"links": True}
+        found[name] = {"methods": name + settings, **task}
+    labels = {"label": "label", "methods": BLEND}
+    return found | {
+        "gcn for links": {"methods": f"gcn{SHORT}", "links": True},
+        "walk-gcn for links": {"methods": f"walk-gcn{SHORT}", "links": True},
+        "sampled neighbours": labels | {"methods": f"sage{SHORT}:batching=neighbours:roots=8"},
+        "sampled subgraphs": labels | {"methods": f"sage{SHORT}:batching=saint:roots=8"},
+        "rank bound": labels | {"methods": f"deepwalk{SHORT}:rank=2"},
+        "blend": labels,
+        "binary": labels | {"label": "is_ant"},
+        "regression": labels | {"label": "age"},
+        "multilabel": labels | {"label": "tags"},
+        "inductive": labels | {"inductive": True},
+        "refit": labels | {"refit": True},
+    }
+
+
+def write_backbone(folder):
+    """Write a tiny text model whose weights do not depend on the version of transformers."""
+    write_text_model(folder / BACKBONE)
+    path, rng = folder / BACKBONE / "model.safetensors", np.random.default_rng(0)
+    weights = {
+        name: rng.normal("LayerNorm.weight" in name, 0.2, array.shape).astype(np.float32)
+        for name, array in sorted(load_file(path).items())
+    }
+    save_file(weights, path, {"format": "pt"})
+
+
+def read_graph(label):
+    nodes = pl.read_csv(GRAPH / "nodes.csv")
+    words = pl.format("w{} {} w{}", pl.int_range(60) % 7, "label", pl.int_range(60))
+    nodes = nodes.with_columns(is_ant=pl.col("label") == "ant", note=words)
+    nodes = nodes.select("id", "split", "size", "colour", "day", "note", *[label] * bool(label))
+    return seesaw.read(GRAPH / "edges.csv", nodes=nodes, text="note")
+
+
+def run(arguments, backbone_folder):
+    """Return one case's outputs by name, and the sketch of each cache entry that it wrote."""
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        patch.dict(os.environ, SEESAW_CACHE=cache),
+        chdir(backbone_folder),
+    ):
+        graph = read_graph(arguments.get("label"))
+        result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device="cpu")
+        pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
+        asked = {"pairs": pairs} if arguments.get("links") else {}
+        served = result.model.predict(graph, threads=1, **asked)
+        outputs = {
+            "delivered": result.model.predict(threads=1, **asked).select(cs.float()).to_numpy(),
+            "served": served.select(cs.float()).to_numpy(),
+        }
+        if result.summary["delivered"]["vectors"]:
+            outputs["vectors"] = result.embedding.vectors
+        entries = sorted(Path(cache).glob("*/*.safetensors"))
+        return outputs, {f"{path.parent.name}/{path.stem}": sketch(path) for path in entries}
+
+
+def sketch(path):
+    """Return the mean size of the scores and vectors in a cache entry."""
+    arrays = load_file(path)
+    return [float(np.abs(arrays[name]).mean()) for name in ("scores", "vectors") if name in arrays]
+
+
+def environment():
+    """Describe all that decides how numbers are rounded."""
+    from llvmlite.binding import get_host_cpu_name
+
+    libraries = ("torch", "numba", "numpy", "scipy", "scikit-learn", "lightgbm", "transformers")
+    found = {"processor": get_host_cpu_name(), "system": platform.system()}
+    return found | {name: version(name) for name in libraries}
+
+
+class Pins:
+    def __init__(self):
+        self.outputs = dict(np.load(FOLDER / "outputs.npz"))
+        stored = json.loads((FOLDER / "steps.json").read_text())
+        self.sketches = stored["sketches"]
+        self.tolerance = 0 if stored["environment"] == environment() else TOLERANCE
+
+    def stale_steps(self, sketches):
+        """Return the steps that give another result under a key that was pinned."""
+        return sorted(
+            {
+                key.partition("/")[0]
+                for key, found in sketches.items()
+                if not np.allclose(found, self.sketches.get(key, found), 0, self.tolerance)
+            }
+        )
+
+
+def pin_again():
+    outputs, sketches = {}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        write_backbone(Path(scratch))
+        for case, arguments in cases().items():
+            found, entries = run(arguments, scratch)
+            outputs |= {f"{case}: {name}": array for name, array in found.items()}
+            sketches |= entries
+    if (FOLDER / "steps.json").exists() and (stale := Pins().stale_steps(sketches)):
+        sys.exit(f"These steps give other results. Raise their versions first: {', '.join(stale)}.")
+    np.savez_compressed(FOLDER / "outputs.npz", **outputs)
+    stored = {"environment": environment(), "sketches": sketches}
+    (FOLDER / "steps.json").write_text(json.dumps(stored, sort_keys=True) + "\n")
+
+
+if __name__ == "__main__":
+    pin_again()
