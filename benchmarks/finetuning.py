@@ -12,18 +12,16 @@ import numpy as np
 import torch
 
 from benchmarks.common import print_table, read_task, timed
-from seesaw.catalogue.names import resolve
+from seesaw.engine.setup import Needs, Setup
+from seesaw.engine.trainer import Trainer
 from seesaw.features.content import Encoders
 from seesaw.features.pretrained.encoded import Encoded
+from seesaw.method.catalogue import resolve
+from seesaw.nn.loop import optimise
+from seesaw.nn.training import seeded
 from seesaw.runtime import Runtime
-from seesaw.tasks.nodes import Question
-from seesaw.training.loop import optimise
-from seesaw.training.neural import seeded
-from seesaw.training.tuning import tuned_loss
-from seesaw.trials.raw import frozen_stage
-from seesaw.trials.scorer import score
-from seesaw.trials.setup import Needs, for_nodes
-from seesaw.trials.steps import train_step
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 RUNTIME = Runtime(1)
 
@@ -33,26 +31,27 @@ def through_the_whole_backbone(encoded: Encoded, nodes: np.ndarray) -> torch.Ten
     return backbone.choose(backbone.run(backbone.prepare([items[node] for node in nodes])))
 
 
-def one_epoch(graph, method: str, *, plain: bool) -> tuple[float, list[str], list[str]]:
+def one_epoch(graph, name: str, *, plain: bool) -> tuple[float, list[str], list[str]]:
     """Its seconds, and the validation and test scores before and after it."""
-    recipe = resolve(f"{method}:mode={'exact' if plain else 'fast'}")
-    setup, task = for_nodes(graph, Question("label"), 0, Needs([recipe], Encoders(), RUNTIME))
-    frozen = replace(recipe, tuning=replace(recipe.tuning, mode="fast", tune_epochs=0))
-    start = train_step(frozen, setup.data, task.known, 0, RUNTIME)
-    recipe, data, _ = frozen_stage(recipe, setup.data, RUNTIME)
+    method = resolve(f"{name}:mode={'exact' if plain else 'fast'}")
+    task = make_task(graph, Question("label"), 0)
+    setup = Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME))
+    frozen = method.with_settings({"mode": "fast", "tune_epochs": 0})
+    start = frozen.fit_step(setup.data, task.supervision, 0, Trainer(RUNTIME))
+    data, _ = method.frozen_inputs(setup.data, RUNTIME)
 
     @torch.no_grad()
     def scores():
         whole = replace(loss.batching.batch(), attributes=loss.table)
         found = loss.classifier.head.scores(loss.eval().network(whole))
-        return [f"{100 * score(task, found, part):.1f}" for part in ("val", "test")]
+        return [f"{100 * task.score(found, part):.1f}" for part in ("val", "test")]
 
     with seeded(0, "cpu"), RUNTIME.limit_threads():
-        loss = tuned_loss(recipe, data, task.known, start, 0, RUNTIME)
+        loss = method.joint_loss(data, task.supervision, start, 0, RUNTIME)
         before, cached = scores(), Encoded.live
         if plain:
             Encoded.live, loss._in_chunks = through_the_whole_backbone, loss._inputs
-        schedule = replace(recipe.schedule, epochs=1, warmup=0.1, patience=0)
+        schedule = replace(method.schedule, epochs=1, warmup=0.1, patience=0)
         _, seconds = timed(lambda: optimise(loss, schedule, None, RUNTIME))
         Encoded.live = cached
         loss.finish(validated=False)

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from seesaw.catalogue.methods import METHODS
-from seesaw.catalogue.names import describe, resolve
-from seesaw.catalogue.settings import setting_names
+from seesaw.method.catalogue import METHODS, describe
 
 PAGE = Path(__file__).with_name("methods.md")
 TEXT = """# Methods
@@ -45,12 +43,13 @@ Every network has {shared}.
 | --- | --- |
 {settings}
 
-`src/seesaw/catalogue/recipes.py` has the range of each, and explains the less obvious.
+Each method's file in `src/seesaw/method`, and `src/seesaw/nn/settings.py` for networks, has the
+range of each setting and explains the less obvious.
 """
 
 
 def _row(name: str) -> str:
-    facts = describe(name)
+    facts = describe(METHODS[name])
     uses = [use for use in ("edges", "direction", "attributes", "labels") if facts[use]]
     predicts = [kind for kind in ("nodes", "links") if facts[f"for_{kind}"]]
     cells = facts["family"], facts["summary"], ", ".join(uses), ", ".join(predicts)
@@ -64,7 +63,7 @@ def _quoted(names) -> str:
 
 
 def render() -> str:
-    settings = {name: setting_names(resolve(name)) for name in METHODS}
+    settings = {name: method.setting_names for name, method in METHODS.items()}
     shared = [key for key in settings["gcn"] if key in settings["grace"]]
     by_settings: dict[str, list[str]] = {}
     for name, keys in settings.items():

@@ -8,6 +8,9 @@ from backbones import texts_with, write_image_model, write_text_model
 
 import seesaw
 from seesaw.cli import main as cli
+from seesaw.engine.trainer import Trainer
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -59,6 +62,17 @@ def planted_tables(nodes=300, inside=0.9, signal=1.0, columns=24, seed=0):
 def planted(**settings):
     edges, nodes, features = planted_tables(**settings)
     return seesaw.read(edges, nodes=nodes, features=features)
+
+
+def link_task(graph, seed):
+    return make_task(graph, Question(predicts="links"), seed)
+
+
+def steps_run(monkeypatch):
+    """Return a list that fills with every step that a method asks for."""
+    steps, run = [], Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda self, step: steps.append(step) or run(self, step))
+    return steps
 
 
 def edges_of(graph):

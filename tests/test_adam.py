@@ -6,8 +6,8 @@ import sys
 
 import torch
 
+from seesaw.nn.adam import Adam
 from seesaw.nn.objectives.base import ParameterGroup
-from seesaw.training.adam import Adam
 
 
 def groups_of(layers):

@@ -9,19 +9,20 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from seesaw.arrays import as_csr, undirected
-from seesaw.catalogue.recipes import Linear, Propagation
+from seesaw.features.data import Data
+from seesaw.features.diffusion import neighbour_labels
 from seesaw.features.structure import path_counts, structure
 from seesaw.kernels.paths import likest_neighbour
+from seesaw.method.linear import Linear
+from seesaw.method.propagation import Propagation
 from seesaw.runtime import Runtime
-from seesaw.tasks.nodes import Question, node_task
-from seesaw.training.classic import linear, propagation
-from seesaw.training.classic.columns import neighbour_labels
-from seesaw.training.data import Data
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 
 @pytest.fixture
-def known(graph):
-    return node_task(graph, Question("label"), 0).known
+def supervision(graph):
+    return make_task(graph, Question("label"), 0).supervision
 
 
 def test_path_counts_agree_with_networkx(graph):
@@ -47,39 +48,44 @@ def test_clustering_and_pagerank_agree_with_networkx(graph):
     )
 
 
-def test_a_nodes_own_label_never_reaches_its_columns(graph, known):
-    prior, node = np.full(3, 1 / 3), known.train[5]
-    changed = known.train_labels.copy()
+def test_a_nodes_own_label_never_reaches_its_columns(graph, supervision):
+    prior, node = np.full(3, 1 / 3), supervision.train[5]
+    changed = supervision.train_labels.copy()
     changed[5] = (changed[5] + 1) % 3
     before, after = (
-        neighbour_labels(graph.adjacency, replace(known, train_labels=labels), prior)
-        for labels in (known.train_labels, changed)
+        neighbour_labels(graph.adjacency, supervision.train, np.eye(3)[labels], prior)
+        for labels in (supervision.train_labels, changed)
     )
     assert np.array_equal(before[node], after[node])
     assert not np.array_equal(before, after)
 
 
-def test_label_propagation_reaches_its_closed_form(graph, known):
-    known = replace(known, choices={"setting": [0.5]})
-    found = propagation.fit(Propagation(), Data(graph.adjacency, None), known, 0, Runtime(1))
+def test_label_propagation_reaches_its_closed_form(graph, supervision):
+    supervision = replace(supervision, choices={"setting": [0.5]})
+    found = Propagation().train(Data(graph.adjacency, None), supervision, 0, Runtime(1))
     dense, seeds = graph.adjacency.toarray(), np.zeros((300, 3))
-    seeds[known.train, known.train_labels] = 1
+    seeds[supervision.train, supervision.train_labels] = 1
     exact = np.linalg.solve(np.eye(300) - 0.5 * dense / dense.sum(axis=1, keepdims=True), seeds)
     np.testing.assert_allclose(
         found.arrays["scores"], exact / exact.sum(axis=1, keepdims=True), atol=1e-3
     )
 
 
-def test_the_linear_model_is_logistic_regression_on_neighbourhood_means(graph, known):
-    known, data = replace(known, choices={"stages": 4}), Data(graph.adjacency, graph.features)
-    found = linear.fit(Linear(hops=2), data, known, 0, Runtime(1))
+def test_the_linear_model_is_logistic_regression_on_neighbourhood_means(graph, supervision):
+    supervision, data = (
+        replace(supervision, choices={"stages": 4}),
+        Data(graph.adjacency, graph.features),
+    )
+    found = Linear(hops=2).train(data, supervision, 0, Runtime(1))
     dense = graph.adjacency.toarray()
     means = [np.linalg.matrix_power(dense / dense.sum(axis=1, keepdims=True), k) for k in range(3)]
     scales = found.arrays["model/scales"]
     table = np.hstack(
         [scale * mean @ graph.features for scale, mean in zip(scales, means, strict=True)]
     )
-    peer = LogisticRegression(C=27 / 100, tol=1e-8).fit(table[known.train], known.train_labels)
+    peer = LogisticRegression(C=27 / 100, tol=1e-8).fit(
+        table[supervision.train], supervision.train_labels
+    )
     np.testing.assert_allclose(found.arrays["scores"], peer.predict_proba(table), atol=5e-3)
 
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import seesaw
-from seesaw.catalogue.methods import METHODS
+from seesaw.method.catalogue import METHODS
 
 QUICK = ["--label", "label", "--methods", "mlp:dim=8,concat:dim=8:epochs=1", "--seeds", "2"]
 

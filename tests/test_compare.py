@@ -33,7 +33,7 @@ def test_test_labels_reach_nothing_but_the_test_score(graph, cache, tmp_path, mo
 
 
 def test_only_the_named_methods_are_delivered_and_the_clock_decides_nothing(graph, monkeypatch):
-    monkeypatch.setattr("seesaw.comparison.search.time", None)
+    monkeypatch.setattr("seesaw.automl.search.time", None)
     assert set(compare(graph, "linear,label-propagation").model.methods) <= {
         "linear",
         "label-propagation",

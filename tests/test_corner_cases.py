@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from conftest import link_task
 
 import seesaw
-from seesaw.catalogue.names import resolve
-from seesaw.tasks.links import link_task
-from seesaw.tasks.nodes import Question, node_task
-from seesaw.training.data import Data
-from seesaw.training.neural import build_loss
+from seesaw.features.data import Data
+from seesaw.method.catalogue import resolve
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 
 def ring(labels, **columns):
@@ -26,7 +26,7 @@ def ring(labels, **columns):
 @pytest.mark.parametrize("seed", range(5))
 def test_on_a_path_of_four_validation_and_test_share_no_negative(seed):
     task = link_task(seesaw.read([("a", "b"), ("b", "c"), ("c", "d")]), seed)
-    val, test = (tuple(part.pairs[~part.linked][0]) for part in (task.known.val, task.test))
+    val, test = (tuple(part.pairs[~part.linked][0]) for part in (task.supervision.val, task.test))
     assert val != test
     assert {val, test} < {(0, 2), (0, 3), (1, 3)}
 
@@ -67,16 +67,16 @@ def test_at_400_to_1_the_majority_loses(rare):
 def test_no_walk_pair_joins_two_directed_pieces():
     graph = seesaw.read([("x", "y"), ("y", "x"), ("a", "b")], directed=True)
     data = Data(graph.adjacency, np.eye(4, dtype=np.float32))
-    left, right = build_loss(resolve("walk-gcn"), data, None, 0, "cpu").positive_pairs()
+    left, right = resolve("walk-gcn").loss(data, None, 0, "cpu").positive_pairs()
     met = {graph.ids[a] + graph.ids[b] for a, b in zip(left, right, strict=True)}
     assert met == {"xy", "yx", "xx", "yy", "ab"}
 
 
 def test_a_ring_of_7_in_batches_of_2_equals_the_whole():
     graph = ring([*"aaabbbb"])
-    known, everyone = node_task(graph, Question("label"), 0).known, np.arange(7)
+    supervision, everyone = make_task(graph, Question("label"), 0).supervision, np.arange(7)
     data = Data(graph.adjacency, np.eye(7, dtype=np.float32))
-    loss = build_loss(resolve("sage:batching=neighbours:roots=2"), data, known, 0, "cpu").eval()
+    loss = resolve("sage:batching=neighbours:roots=2").loss(data, supervision, 0, "cpu").eval()
     rows = torch.full((7, 128), torch.nan)
     for _ in range(4):
         draw = loss.batching.draw(everyone, loss.rng)
@@ -88,14 +88,15 @@ STAGES = """
 import sys, numpy, seesaw
 from seesaw.kernels.walks import draw_walks, make_walker
 from seesaw.store.keys import content_key
-from seesaw.tasks.links import link_task
-from seesaw.tasks.nodes import Question, node_task
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 graph = seesaw.read("edges.csv", nodes="nodes.csv", ignore="split")
 for seed in (1, 2):
     walks = draw_walks(make_walker(graph.adjacency, 2, 0.5), numpy.arange(300), 9, seed)
-    nodes, links = node_task(graph, Question("label"), seed), link_task(graph, seed)
-    print(*map(content_key, (walks, nodes.test, nodes.known.val, links.test, links.known.val)))
+    tasks = [make_task(graph, Question("label", predicts=p), seed) for p in ("labels", "links")]
+    parts = [part for task in tasks for part in (task.test, task.supervision.val)]
+    print(*map(content_key, (walks, *parts)))
 """
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from conftest import planted, planted_tables
+from conftest import planted, planted_tables, steps_run
 from scipy.special import softmax
 from sklearn import metrics
 
 import seesaw
-from seesaw.comparison.ensemble import choose_weights
-from seesaw.delivery.calibration import Calibration
+from seesaw.automl.ensemble import choose_weights
+from seesaw.tasks.calibration import Temperature
 
 MIXED = (
     "majority,graph-linear,graph-trees,label-propagation,correct-smooth:dim=8,"
@@ -46,7 +46,7 @@ def test_calibration_finds_a_planted_temperature():
     rng = np.random.default_rng(0)
     odds = 2 * rng.normal(size=(5000, 4))
     drawn = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
-    found = Calibration.fit(softmax(odds / 2, axis=1), np.eye(4)[drawn], "multiclass")
+    found = Temperature.fit(softmax(odds / 2, axis=1), np.eye(4)[drawn])
     assert found.slope == pytest.approx(2, abs=0.1)
 
 
@@ -109,14 +109,9 @@ def test_refit_learns_what_only_the_test_labels_know(method):
 
 
 def test_inductive_training_never_sees_a_held_out_node(graph, monkeypatch):
-    from seesaw.trials import trial
-
-    sizes, train = set(), trial.train_step
-    monkeypatch.setattr(
-        trial, "train_step", lambda r, data, *rest: sizes.add(data.nodes) or train(r, data, *rest)
-    )
+    steps = steps_run(monkeypatch)
     result = compare(graph, inductive=True)
-    assert sizes == {(graph.nodes["split"] == "train").sum()}
+    assert {step.data.nodes for step in steps} == {(graph.nodes["split"] == "train").sum()}
     assert result.leaderboard.filter(status="skipped")["method"].to_list() == ["deepwalk:dim=8"]
     assert result.summary["delivered"]["test"] > 0.9
     np.testing.assert_allclose(
@@ -130,9 +125,9 @@ def test_the_delivered_model_keeps_under_the_bound_with_all_its_members(graph):
     )
     stored = [
         array.size
-        for member in result.model._saved.members
+        for member in result.model._saved.blend.members
         for seed in member.seeds
-        for name, array in seed["part0"].arrays.items()
+        for name, array in seed.weights["part0"].arrays.items()
         if member.weight and "/" in name
     ]
     assert sum(stored) == result.summary["delivered"]["parameters"] <= 1500

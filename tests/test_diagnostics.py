@@ -7,8 +7,8 @@ from torch_geometric.utils import homophily as pyg_homophily
 
 import seesaw
 from seesaw.data.io.merging import build_adjacency
-from seesaw.diagnostics.homophily import measure_homophily, node_homophily
-from seesaw.diagnostics.rank import measure_rank
+from seesaw.features.diagnostics.homophily import measure_homophily, node_homophily
+from seesaw.features.diagnostics.rank import measure_rank
 
 EXAMPLE = build_adjacency(
     np.array([0, 1, 2, 2, 3, 4]), np.array([1, 2, 0, 3, 4, 5]), None, 6, directed=False

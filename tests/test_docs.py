@@ -31,7 +31,7 @@ def parse(arguments):
 def test_examples(page, run, files, monkeypatch):
     """A command that needs more than two small tables with a topic is only parsed."""
     monkeypatch.setattr(
-        "seesaw.catalogue.portfolio.field", lambda *_: (("graph-linear",), ("gcn:dim=4:epochs=4",))
+        "seesaw.automl.portfolio.to_try", lambda *_: (("graph-linear",), ("gcn:dim=4:epochs=4",))
     )
     pl.read_csv("nodes.csv").rename({"label": "topic"}).with_columns(
         size=pl.int_range(300) % 9

@@ -7,15 +7,15 @@ import torch
 from torch_geometric import nn as pyg
 
 from seesaw.arrays import as_csr
-from seesaw.catalogue.names import resolve
-from seesaw.catalogue.recipes import Architecture
 from seesaw.data.io.merging import build_adjacency
+from seesaw.method.catalogue import resolve
 from seesaw.nn import operations
 from seesaw.nn.aggregations import Gat, Gcn, Sage, personalised_pagerank
 from seesaw.nn.batching import Batch, FullGraph
 from seesaw.nn.edges import Edges
 from seesaw.nn.network import Network
 from seesaw.nn.operations import SparseMatrix
+from seesaw.nn.settings import Architecture
 
 NODES = 40
 
@@ -222,9 +222,15 @@ def test_dense_dropout(relu):
 
 @pytest.mark.parametrize("aggregation", ["none", "gcn"])
 def test_a_batch_gives_the_rows_of_the_whole(aggregation):
-    recipe = resolve(f"gcn:aggregation={aggregation}:dim=6")
-    network = Network(recipe.architecture, NODES, 5).eval()
-    batching = FullGraph(random_graph()[0], torch.randn(NODES, 5).numpy(), recipe, "cpu")
+    method = resolve(f"gcn:aggregation={aggregation}:dim=6")
+    network = Network(method.architecture, NODES, 5).eval()
+    batching = FullGraph(
+        random_graph()[0],
+        torch.randn(NODES, 5).numpy(),
+        method.architecture,
+        method.schedule,
+        "cpu",
+    )
     nodes = np.array([7, 2, 39])
     torch.testing.assert_close(network(batching.batch(nodes)), network(batching.batch())[nodes])
 

@@ -3,10 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from conftest import nearby_points
+from conftest import link_task, nearby_points, steps_run
 
 import seesaw
-from seesaw.tasks.links import link_task
 
 
 def links(graph, methods):
@@ -48,15 +47,10 @@ def test_on_a_bipartite_graph_suggestions_cross_the_sides(users):
 
 
 def test_the_trees_are_trained_and_chosen_without_the_test_edges(monkeypatch):
-    from seesaw.training.classic import pairs
-
-    graph, seen, fit = nearby_points(), [], pairs.fit
-    monkeypatch.setattr(
-        pairs, "fit", lambda r, data, *rest: seen.append(data) or fit(r, data, *rest)
-    )
+    graph, steps = nearby_points(), steps_run(monkeypatch)
     result = links(graph, "pair-trees:leaves=7")
     held = tuple(link_task(graph, 0).test.pairs.T)
-    assert [data.adjacency.toarray()[held].any() for data in seen] == [False, True]
+    assert [step.data.adjacency.toarray()[held].any() for step in steps] == [False, True]
     assert result.summary["leaderboard"][0]["val_hard"]["mean"] > 0.8
 
 

@@ -5,14 +5,13 @@ import pytest
 from conftest import nearby_points, planted
 
 import seesaw
-from seesaw.catalogue.methods import METHODS
-from seesaw.catalogue.names import resolve
-from seesaw.catalogue.recipes import Concat, Single
-from seesaw.catalogue.settings import from_json, setting_names, to_json
-from seesaw.catalogue.traits import predicts_nodes, reads_raw, tuned_parts
-from seesaw.diagnostics.rank import measure_rank
+from seesaw.features.diagnostics.rank import measure_rank
+from seesaw.method.catalogue import METHODS, resolve
+from seesaw.model.format import from_json, to_json
 
-ON_GRID = [name for name in METHODS if isinstance(resolve(name), Single | Concat)]
+ON_GRID = [
+    name for name in METHODS if all("rank" in step.setting_names for step in METHODS[name].steps)
+]
 PAPER_VARIANTS = [f"{name}:preset=paper" for name, method in METHODS.items() if method.paper]
 
 
@@ -27,11 +26,11 @@ def suited(request):
     """The graph and the name to run. A method that fine-tunes needs text and a backbone."""
 
     def choose(graph, method):
-        if not reads_raw(resolve(method)):
+        if not resolve(method).traits.reads_raw:
             return graph, method
         stages = "tune_epochs=0" if method.endswith("epochs=0") else "tune_epochs=1"
         backbone = request.getfixturevalue("text_model")
-        setting = f"{stages}:backbone" if tuned_parts(resolve(method)) else "encoder"
+        setting = f"{stages}:backbone" if resolve(method).traits.fine_tunes else "encoder"
         return request.getfixturevalue("text_graph"), f"{method}:{setting}={backbone}"
 
     return choose
@@ -39,9 +38,9 @@ def suited(request):
 
 def check_contract(graph, method, folder):
     """It learns, gives probabilities, and its saved weights give the same answers again."""
-    if not predicts_nodes(resolve(method)):
+    if "labels" not in resolve(method).traits.predicts:
         return check_link_contract(method, folder)
-    is_narrowed = "dim" in setting_names(resolve(method))
+    is_narrowed = "dim" in resolve(method).setting_names
     method += ":dim=4" * is_narrowed
     result = seesaw.compare(graph, "label", methods=[method], seeds=1, threads=1)
     vectors, predictions = result.embedding.vectors, result.predictions
@@ -83,9 +82,11 @@ def test_the_contract_fails_for_a_method_that_learns_nothing(hard_graph, method,
         check_contract(*suited(hard_graph, method), tmp_path)
 
 
-@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.space])
+@pytest.mark.parametrize(
+    "method", [name for name, method in METHODS.items() if method.search_space]
+)
 def test_every_value_of_a_search_space_is_a_setting(method):
-    for key, values in METHODS[method].space.items():
+    for key, values in METHODS[method].search_space.items():
         assert len({resolve(f"{method}:{key}={value}") for value in values}) == len(values)
 
 
@@ -136,7 +137,7 @@ def test_an_objective_can_be_swapped():
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_recipe_survives_json(method):
+def test_a_method_survives_json(method):
     assert from_json(to_json(resolve(method))) == resolve(method)
 
 

@@ -5,21 +5,19 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from seesaw.catalogue.recipes import Architecture, Bootstrap, Grace, Neural, Schedule, Walk
 from seesaw.data.io.merging import build_adjacency
 from seesaw.nn.batching import FullGraph
 from seesaw.nn.network import Network
 from seesaw.nn.objectives.views import BootstrapLoss, GraceLoss, info_nce, redundancy
 from seesaw.nn.objectives.walks import WalkLoss
+from seesaw.nn.settings import Architecture, Bootstrap, Grace, Schedule, Walk
 
 
 def on_a_path(kind, settings, nodes, architecture, directed=False):
     torch.manual_seed(0)
     starts = np.arange(nodes - 1)
     path = build_adjacency(starts, starts + 1, None, nodes, directed=directed)[0]
-    batching = FullGraph(
-        path, torch.randn(nodes, 4).numpy(), Neural(architecture, settings, Schedule()), "cpu"
-    )
+    batching = FullGraph(path, torch.randn(nodes, 4).numpy(), architecture, Schedule(), "cpu")
     return kind(Network(architecture, nodes, 4), batching, np.random.default_rng(0), settings)
 
 

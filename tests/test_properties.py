@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
-from conftest import edges_of
+from conftest import edges_of, link_task
 
 import seesaw
 from seesaw.data.io.writers import write_table
-from seesaw.tasks.links import link_task
-from seesaw.tasks.nodes import Question, node_task
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 from seesaw.tasks.splits import Splitting
 
 PIECES = [*"ab07,;|#%'\"=+-@<>&.é東", "NA", "null", "a b", "x\ty", "1.0", "9" * 22]
@@ -74,15 +74,17 @@ def test_new_names_and_another_order_of_edges_give_the_same_vectors(seed, cache)
 def test_node_splits_part_the_labelled_nodes(seed, splitting):
     edges, nodes = random_tables(seed)
     question = Question("label", "multiclass", splitting=splitting)
-    task = node_task(seesaw.read(edges, nodes=nodes), question, seed)
-    together = sorted([*task.known.train, *task.known.val, *task.test])
+    task = make_task(seesaw.read(edges, nodes=nodes), question, seed)
+    together = sorted([*task.supervision.train, *task.supervision.val, *task.test])
     assert together == nodes["label"].is_not_null().arg_true().to_list()
 
 
 def test_link_splits_are_disjoint(seed):
     graph = seesaw.read(random_tables(seed)[0])
     task = link_task(graph, seed)
-    pairs = np.vstack([task.known.train, task.known.val.pairs, task.test.pairs])
+    pairs = np.vstack([task.supervision.train, task.supervision.val.pairs, task.test.pairs])
     assert len({frozenset(pair) for pair in pairs.tolist()}) == len(pairs)
-    linked = np.r_[np.ones(len(task.known.train)), task.known.val.linked, task.test.linked]
+    linked = np.r_[
+        np.ones(len(task.supervision.train)), task.supervision.val.linked, task.test.linked
+    ]
     assert np.array_equal(graph.adjacency[pairs[:, 0], pairs[:, 1]] > 0, linked)

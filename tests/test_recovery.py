@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 import seesaw
-from seesaw.nn.objectives.tuning import TunedLoss
+from seesaw.nn.objectives.finetuning import FineTuningLoss
 
 QUICK = ["--label", "label", "--seeds", "1", "--threads", "1", "--methods"]
 TWO = "label-propagation,trees"
@@ -35,7 +35,7 @@ def snapshot(folder):
 def test_after_a_kill_the_same_command_resumes(run, files, cache, monkeypatch):
     command = ["compare", *files, *QUICK, TWO, "-o", "out"]
     assert subprocess.run([sys.executable, "-c", DOOMED, *command]).returncode == -signal.SIGKILL
-    monkeypatch.setattr("seesaw.training.classic.propagation.fit", None)  # so it must be reused
+    monkeypatch.setattr("seesaw.method.closed_form.ClosedForm.train", None)  # so it must be reused
     assert run(*command)[0] == 0
     assert {
         row["status"] for row in json.loads(Path("out/results.json").read_text())["leaderboard"]
@@ -90,7 +90,7 @@ def test_fine_tuning_resumes_from_its_last_epoch(
     text_graph, text_model, mode, tmp_path, monkeypatch
 ):
     method = f"granet:backbone={text_model}:epochs=2:tune_epochs=3:tune_lr=0.003:mode={mode}"
-    updates, forward = [], TunedLoss.forward
+    updates, forward = [], FineTuningLoss.forward
 
     def vectors(cache, most=None):
         def counted(loss):
@@ -101,7 +101,7 @@ def test_fine_tuning_resumes_from_its_last_epoch(
 
         updates.clear()
         monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / cache))
-        monkeypatch.setattr(TunedLoss, "forward", counted)
+        monkeypatch.setattr(FineTuningLoss, "forward", counted)
         return seesaw.embed(text_graph, method, label="label", threads=1).vectors
 
     unbroken, epoch = vectors("whole"), len(updates) // 3

@@ -6,8 +6,8 @@ import torch
 from conftest import planted
 
 import seesaw
-from seesaw.catalogue.names import resolve
-from seesaw.nn.batching import BATCHINGS
+from seesaw.features.data import Data
+from seesaw.method.catalogue import resolve
 from seesaw.nn.network import Network
 
 GRAPH = planted(nodes=60)
@@ -16,8 +16,8 @@ TRAIN = np.arange(0, 60, 2)
 
 def draws(method, count):
     torch.manual_seed(0)
-    recipe, rng = resolve(method), np.random.default_rng(0)
-    batching = BATCHINGS[recipe.schedule.batching](GRAPH.adjacency, GRAPH.features, recipe, "cpu")
+    method, rng = resolve(method), np.random.default_rng(0)
+    batching = method.batching(Data(GRAPH.adjacency, GRAPH.features), "cpu")
     return batching, [batching.draw(TRAIN, rng) for _ in range(count)]
 
 
@@ -65,9 +65,9 @@ def test_sage_learns_from_the_edges_under_either_sampler(sampler):
 
 @pytest.mark.parametrize("method", ["gcn:skip=true", "sage", "gat", "gatv2", "deep-gnn:layers=7"])
 def test_narrowing_each_layer_changes_neither_vectors_nor_gradients(method):
-    recipe, nodes = resolve(method), np.array([41, 3, 17])
-    batching = BATCHINGS["full"](GRAPH.adjacency, GRAPH.features, recipe, "cpu")
-    network, narrow = Network(recipe.architecture, 60, 24).eval(), batching.lasting_batch(nodes)
+    method, nodes = resolve(method), np.array([41, 3, 17])
+    batching = method.batching(Data(GRAPH.adjacency, GRAPH.features), "cpu")
+    network, narrow = Network(method.architecture, 60, 24).eval(), batching.lasting_batch(nodes)
     assert narrow.by_layer[-1].messages.shape[0] == 3 < narrow.by_layer[0].messages.shape[0]
     vectors = network(narrow), network(batching.batch())[nodes]
     torch.testing.assert_close(*vectors)

@@ -12,7 +12,13 @@ class Clock(seesaw.Progress):
 
     def __init__(self, monkeypatch, tick):
         self.now, self.tick, self.titles = 0.0, tick, []
-        for module in ("runtime", "comparison.search", "comparison.tuner", "trials.steps"):
+        for module in (
+            "runtime",
+            "automl.search",
+            "automl.tuner",
+            "engine.budget",
+            "engine.executors",
+        ):
             clock = SimpleNamespace(monotonic=lambda: self.now, perf_counter=lambda: self.now)
             monkeypatch.setattr(f"seesaw.{module}.time", clock)
 
@@ -70,9 +76,9 @@ def test_ctrl_c_delivers_the_best_so_far(graph, options):
 
 
 def test_a_large_graph_gets_sampled_batches_and_each_family(graph, monkeypatch):
-    monkeypatch.setattr("seesaw.catalogue.portfolio.LARGE_NODES", 100)
-    monkeypatch.setattr("seesaw.comparison.search.Search._next_tuner", lambda *_: None)
-    monkeypatch.setattr("seesaw.catalogue.portfolio.LARGE_FURTHER", ("deepwalk-sage",))
+    monkeypatch.setattr("seesaw.automl.portfolio.LARGE_NODES", 100)
+    monkeypatch.setattr("seesaw.automl.search.Search._next_tuner", lambda *_: None)
+    monkeypatch.setattr("seesaw.automl.portfolio.LARGE_FURTHER", ("deepwalk-sage",))
     summary = seesaw.compare(graph, "label", time=1e6, seeds=1).summary
     rows = {row["method"]: row for row in summary["leaderboard"]}
     assert rows["sage"]["recipe"]["schedule"]["batching"] == "neighbours"

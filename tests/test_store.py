@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from safetensors.numpy import load_file
 
 import seesaw
-from seesaw.catalogue.recipes import SkipGram
+from seesaw.method.skipgram import SkipGram
 from seesaw.store.bundles import Bundle
 from seesaw.store.cache import cached
 from seesaw.store.files import atomic

@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from conftest import nearby_points, planted, planted_tables
+from conftest import link_task, nearby_points, planted, planted_tables, steps_run
 
 import seesaw
-from seesaw.catalogue.names import resolve
+from seesaw.method.catalogue import resolve
 from seesaw.studies.aggregation import _arms as aggregation_arms
 from seesaw.studies.findings import gap
 from seesaw.studies.run import STUDIES
-from seesaw.tasks.links import link_task
 
 SMALL = "deepwalk:dim=16:epochs=3,walk-gcn:dim=16:epochs=5"
 
@@ -121,16 +120,10 @@ def test_augmentation_raises_the_rank_but_not_the_score(graph):
 
 @pytest.mark.parametrize("method", ["deepwalk:dim=16", "walk-gcn:dim=16", "gcn"])
 def test_links_are_learned_from_the_training_edges_alone(method, monkeypatch):
-    from seesaw.trials import trial
-
-    graph = nearby_points(400, 0.1)
-    shown, represent = [], trial.train_step
-    monkeypatch.setattr(
-        trial, "train_step", lambda r, data, *rest: shown.append(data) or represent(r, data, *rest)
-    )
+    graph, steps = nearby_points(400, 0.1), steps_run(monkeypatch)
     found = seesaw.study("paradigms", graph, links=True, methods=method, seeds=1)
     assert value(found, metric="roc_auc") > 0.9
-    assert not shown[0].adjacency.toarray()[tuple(link_task(graph, 0).test.pairs.T)].any()
+    assert not steps[0].data.adjacency.toarray()[tuple(link_task(graph, 0).test.pairs.T)].any()
 
 
 def test_a_gap_is_a_paired_interval():

@@ -6,19 +6,19 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse as sp
+from conftest import link_task
 from sklearn import metrics
 
 import seesaw
 from seesaw import SeesawError
-from seesaw.catalogue.names import resolve
+from seesaw.engine.setup import Needs, Setup
 from seesaw.features.content import Encoders
+from seesaw.method.catalogue import resolve
 from seesaw.runtime import Runtime
-from seesaw.tasks import nodes
-from seesaw.tasks.links import link_task
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 from seesaw.tasks.metrics import METRICS, chosen_labels, hits_at_50, macro_f1, roc_auc
-from seesaw.tasks.nodes import Question
 from seesaw.tasks.splits import Splitting
-from seesaw.trials.setup import Needs, for_links
 
 
 def from_pairs(pairs, **options):
@@ -26,7 +26,7 @@ def from_pairs(pairs, **options):
 
 
 def node_task(graph, label, seed, **asked):
-    return nodes.node_task(graph, Question(label, **asked), seed)
+    return make_task(graph, Question(label, **asked), seed)
 
 
 def labelled(labels, **columns):
@@ -41,7 +41,7 @@ def as_set(pairs):
 def test_a_random_split_is_stratified_disjoint_and_seeded():
     graph = labelled(["a"] * 20 + ["b"] * 20 + ["rare"] + [None, " "])
     task = node_task(graph, "label", seed=0)
-    parts = task.known.train, task.known.val, task.test
+    parts = task.supervision.train, task.supervision.val, task.test
     assert task.classes == ["a", "b", "rare"]
     assert sorted(np.concatenate(parts)) == list(range(41))
     sizes = [np.bincount(task.labels[part], minlength=3).tolist() for part in parts]
@@ -59,11 +59,15 @@ def test_a_class_found_only_in_the_test_nodes_is_unknown_to_the_model():
 
 def test_validation_is_drawn_from_training_when_none_is_marked():
     task = node_task(labelled(["a", "b"] * 15, split=["train"] * 20 + ["test"] * 10), "label", 0)
-    assert (len(task.known.train), len(task.known.val), task.test.min()) == (16, 4, 20)
+    assert (len(task.supervision.train), len(task.supervision.val), task.test.min()) == (16, 4, 20)
 
 
 def test_numeric_classes_are_in_numeric_order():
-    assert node_task(labelled([10.0, 2.0, 1.0, None] * 5), "label", 0).classes == ["1", "2", "10"]
+    assert node_task(labelled([10.0, 2.0, 1.0, None] * 5), "label", 0).target.classes == [
+        "1",
+        "2",
+        "10",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -103,12 +107,9 @@ def test_metrics_by_hand():
 
 
 def test_degrees_that_stand_in_for_attributes_miss_the_held_out_edges():
-    setup, task = for_links(
-        from_pairs([(n, (n + 1) % 200) for n in range(200)]),
-        Question(),
-        0,
-        Needs([resolve("gcn")], Encoders(), Runtime(1)),
-    )
+    graph = from_pairs([(n, (n + 1) % 200) for n in range(200)])
+    task = link_task(graph, 0)
+    setup = Setup.for_task(graph, task, Needs([resolve("gcn")], Encoders(), Runtime(1)))
     degree_column = sp.csr_array(setup.data.attributes).toarray()[:, 0]
     assert np.corrcoef(degree_column, np.log1p(task.adjacency.sum(axis=1)))[0, 1] > 0.999
 
@@ -118,10 +119,10 @@ def test_a_held_out_pair_is_absent_both_ways(directed):
     ring = [(node, (node + step) % 200) for node in range(200) for step in (1, -1)]
     graph = from_pairs(ring, directed=directed)
     task = link_task(graph, seed=0)
-    val, test = (as_set(held.pairs[held.linked]) for held in (task.known.val, task.test))
+    val, test = (as_set(held.pairs[held.linked]) for held in (task.supervision.val, task.test))
     visible = as_set(np.column_stack(task.adjacency.nonzero()))
     assert (len(visible), len(val), len(test)) == (170, 10, 20)
-    assert visible == as_set(task.known.train)
+    assert visible == as_set(task.supervision.train)
     assert visible | val | test == as_set(np.column_stack(graph.adjacency.nonzero()))
     assert task.adjacency.shape == (200, 200)
 
@@ -130,7 +131,7 @@ def test_a_near_clique_gets_only_distinct_true_non_edges():
     pairs = list(combinations(range(30), 2))
     graph = from_pairs([pair for index, pair in enumerate(pairs) if index % 7])
     task = link_task(graph, seed=0)
-    negatives = np.vstack([held.pairs[~held.linked] for held in (task.known.val, task.test)])
+    negatives = np.vstack([held.pairs[~held.linked] for held in (task.supervision.val, task.test)])
     assert len(as_set(negatives)) == len(negatives) == 18 + 37
     assert not graph.adjacency.toarray()[tuple(negatives.T)].any()
     assert (negatives[:, 0] != negatives[:, 1]).all()
@@ -172,7 +173,7 @@ def test_metrics_agree_with_scikit_learn():
     ],
 )
 def test_the_kind_of_task_is_inferred(labels, kind):
-    assert node_task(labelled(labels), "label", 0).kind == kind
+    assert node_task(labelled(labels), "label", 0).target.kind == kind
 
 
 def test_the_kind_of_task_can_be_given():
@@ -197,7 +198,7 @@ def test_a_split_by_time_puts_the_future_in_the_test():
     task = node_task(graph, "label", 0, splitting=Splitting(time="day"))
     spans = [
         (days[part].min(), days[part].max())
-        for part in (task.known.train, task.known.val, task.test)
+        for part in (task.supervision.train, task.supervision.val, task.test)
     ]
     assert spans == [(0, 29), (30, 39), (40, 49)]
 
@@ -207,7 +208,9 @@ def test_a_split_by_groups_keeps_each_in_one_part():
     task = node_task(
         labelled(["a", "b"] * 100, shop=groups), "label", 0, splitting=Splitting(groups="shop")
     )
-    parts = [set(groups[part]) for part in (task.known.train, task.known.val, task.test)]
+    parts = [
+        set(groups[part]) for part in (task.supervision.train, task.supervision.val, task.test)
+    ]
     assert [len(part) for part in parts] == [12, 4, 4]
     assert set.union(*parts) == set(range(20))
 
@@ -218,7 +221,7 @@ def test_on_a_bipartite_graph_negatives_cross_the_sides(both_ways):
     pairs = [(f"user{user}", f"item{item}") for user, item in drawn]
     graph = from_pairs(pairs + [pair[::-1] for pair in pairs] * both_ways)
     is_user = np.char.startswith(graph.ids, "user")
-    assert (is_user[link_task(graph, 0).pairs].sum(axis=1) == 1).all()
+    assert (is_user[link_task(graph, 0).cases].sum(axis=1) == 1).all()
 
 
 def test_hard_negatives_share_a_neighbour_and_are_no_edges():

@@ -9,17 +9,15 @@ from backbones import neighbours_tell
 from safetensors.numpy import load_file
 
 import seesaw
-from seesaw.catalogue.names import resolve
+from seesaw.engine.setup import Needs, Setup
+from seesaw.engine.trainer import Trainer
 from seesaw.features.content import Encoders
 from seesaw.features.encoders import Centred
 from seesaw.features.pretrained.text import TextBackbone
+from seesaw.method.catalogue import resolve
 from seesaw.runtime import Runtime
-from seesaw.tasks.nodes import Question
-from seesaw.training.tuning import tuned_loss
-from seesaw.trials.raw import frozen_stage
-from seesaw.trials.setup import Needs, for_nodes
-from seesaw.trials.steps import train_step
-from seesaw.trials.trial import run_trial
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 RUNTIME = Runtime(1)
 BRISK = "tune_epochs=8:tune_lr=0.005"
@@ -31,18 +29,17 @@ def paired():
 
 
 def prepared(graph, name):
-    recipe = resolve(name)
-    setup, task = for_nodes(graph, Question("label"), 0, Needs([recipe], Encoders(), RUNTIME))
-    return recipe, setup.data, task.known
+    method, task = resolve(name), make_task(graph, Question("label"), 0)
+    setup = Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME))
+    return method, setup.data, task.supervision
 
 
 def second_stage(graph, name):
-    recipe, data, known = prepared(graph, name)
-    start = train_step(
-        replace(recipe, tuning=replace(recipe.tuning, tune_epochs=0)), data, known, 0, RUNTIME
-    )
-    recipe, data, _ = frozen_stage(recipe, data, RUNTIME)
-    return tuned_loss(recipe, data, known, start, 0, RUNTIME).eval(), data
+    method, data, supervision = prepared(graph, name)
+    frozen = method.with_settings({"tune_epochs": 0})
+    start = frozen.fit_step(data, supervision, 0, Trainer(RUNTIME))
+    data, _ = method.frozen_inputs(data, RUNTIME)
+    return method.joint_loss(data, supervision, start, 0, RUNTIME).eval(), data
 
 
 def plain_gradients(loss, data, draw, text_model):
@@ -63,7 +60,7 @@ def gradients(module):
 
 def gradients_both_ways(graph, text_model, settings, monkeypatch):
     loss, data = second_stage(graph, f"granet:backbone={text_model}:epochs=3:{settings}")
-    draw = loss.batching.draw(loss.classifier.known.train, loss.rng)
+    draw = loss.batching.draw(loss.classifier.train_nodes, loss.rng)
     monkeypatch.setattr(loss.batching, "draw", lambda *_: draw)
     loss().backward()
     return gradients(loss.backbone), plain_gradients(loss, data, draw, text_model), draw
@@ -98,8 +95,8 @@ def test_exact_mode_keeps_the_activations_of_one_chunk(text_graph, text_model):
 @pytest.mark.parametrize(("epochs", "moves"), [(0, False), (8, True)])
 def test_the_backbone_moves_in_the_second_stage_alone(paired, text_model, epochs, moves):
     name = f"granet:backbone={text_model}:{BRISK}:tune_epochs={epochs}"
-    recipe, data, known = prepared(paired, name)
-    tuned = run_trial(recipe, data, known, 0, RUNTIME).steps["part0"].group("backbone")
+    method, data, supervision = prepared(paired, name)
+    tuned = Trainer(RUNTIME).fit(method, data, supervision, 0).weights["part0"].group("backbone")
     pretrained = load_file(f"{text_model}/model.safetensors")
     top = {key: pretrained[key.replace("0.", "encoder.layer.2.", 1)] for key in tuned}
     assert len(top) == sum(key.startswith("encoder.layer.2.") for key in pretrained)

@@ -35,10 +35,10 @@ def test_pure_noise_is_called_guessing(seed):
 
 
 def test_a_tie_is_called_a_tie_and_the_cheaper_is_named(graph, monkeypatch):
-    from seesaw.comparison.leaderboard import Entry
+    from seesaw.automl.leaderboard import Entry
 
     monkeypatch.setattr(
-        Entry, "seconds", property(lambda entry: 30.0 - entry.recipe.architecture.dim)
+        Entry, "seconds", property(lambda entry: 30.0 - entry.method.architecture.dim)
     )
     text = verdict(graph, "gcn:dim=16,gcn:dim=17")
     assert "It is a tie" in text

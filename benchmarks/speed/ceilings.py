@@ -11,11 +11,11 @@ import scipy.sparse as sp
 import seesaw
 from benchmarks.common import THREADS
 from seesaw.arrays import as_csr
-from seesaw.catalogue.recipes import SkipGram
+from seesaw.features.data import Data
 from seesaw.kernels.products import sparse_times_dense
 from seesaw.kernels.simd import aligned_zeros
+from seesaw.method.skipgram import SkipGram
 from seesaw.runtime import Runtime
-from seesaw.training.skipgram import train_skipgram
 
 
 def _least_seconds(work: Callable[[], object], repeats: int = 5) -> float:
@@ -49,16 +49,16 @@ def _streamed_bytes(matrix: np.ndarray) -> float:
 
 def _skipgram_operations(data: Path) -> float:
     """With every visit trained on, so that the number of pairs is known."""
-    graph, recipe = seesaw.read(data / "blogcatalog" / "edges.csv"), SkipGram(subsample=0)
-    radii = np.arange(1, recipe.window + 1)
+    graph, method = seesaw.read(data / "blogcatalog" / "edges.csv"), SkipGram(subsample=0)
+    radii = np.arange(1, method.window + 1)
     pairs = (
-        graph.num_nodes * recipe.walks * np.mean(2 * radii * recipe.length - radii * (radii + 1))
+        graph.num_nodes * method.walks * np.mean(2 * radii * method.length - radii * (radii + 1))
     )
     seconds = _least_seconds(
-        lambda: train_skipgram(recipe, graph.adjacency, 0, Runtime(THREADS)), repeats=2
+        lambda: method.train(Data(graph.adjacency, None), None, 0, Runtime(THREADS)), repeats=2
     )
     # A dot product and two updates for each pair of rows, at two operations a number.
-    return pairs * (1 + recipe.negatives) * 6 * recipe.dim / seconds
+    return pairs * (1 + method.negatives) * 6 * method.dim / seconds
 
 
 def _product(matrix: sp.csr_array, width: int) -> tuple[float, float]:

@@ -15,7 +15,8 @@ from benchmarks.common import run_process
 from benchmarks.speed.peers import command_of
 from benchmarks.speed.rows import Measured, Row
 from seesaw.features.attributes import build_attributes
-from seesaw.tasks.nodes import Question, node_task
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 _LAYERS = {
     "cora": ("gcn", "sage"),
@@ -28,7 +29,7 @@ _TRIAL_SECONDS = 1
 
 def write_arrays(name: str, path: Path) -> None:
     graph = seesaw.read(name)
-    task = node_task(graph, Question(), seed=0)
+    task = make_task(graph, Question(), seed=0)
     attributes = sp.csr_array(build_attributes(graph, [task.label]).matrix)
     np.savez(
         path,
@@ -37,8 +38,8 @@ def write_arrays(name: str, path: Path) -> None:
         indices=attributes.indices,
         indptr=attributes.indptr,
         labels=task.labels,
-        train=task.known.train,
-        val=task.known.val,
+        train=task.supervision.train,
+        val=task.supervision.val,
     )
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import as_csr
-from seesaw.catalogue.names import resolve
 from seesaw.cli.memory import keep_freed_memory
+from seesaw.features.data import Data
+from seesaw.method.catalogue import resolve
+from seesaw.nn.loop import optimise
+from seesaw.nn.training import seeded
 from seesaw.runtime import Progress, Runtime
+from seesaw.tasks.classification import Multiclass
 from seesaw.tasks.nodes import NodeSupervision
-from seesaw.training.data import Data
-from seesaw.training.loop import optimise
-from seesaw.training.neural import build_loss, seeded
 
 
 class Stopwatch(Progress):
@@ -34,17 +35,16 @@ def main(path, layer, epochs):
         as_csr(sp.coo_array((np.ones(edges.shape[1]), tuple(edges)), (len(labels),) * 2)),
         as_csr(sp.csr_array(tuple(arrays.pop(name) for name in ("values", "indices", "indptr")))),
     )
-    known = NodeSupervision(
-        train, labels[train], val, labels[val], classes, "accuracy", "multiclass"
-    )
-    recipe = resolve(
+    target = Multiclass("label", [str(number) for number in range(classes)])
+    supervision = NodeSupervision(train, labels[train], val, labels[val], target, "accuracy")
+    method = resolve(
         f"{layer}:hidden=256:dim={classes}:plain_last=true:input_dropout=0.5:shrinkage=0"
         f":epochs={epochs}:patience=0"
     )
     runtime = Runtime.checked(None, "cpu", stopwatch := Stopwatch())
     with runtime.limit_threads(), seeded(0, "cpu"):
-        loss = build_loss(recipe, data, known, 0, "cpu")
-        optimise(loss, recipe.schedule, None, runtime)
+        loss = method.loss(data, supervision, 0, "cpu")
+        optimise(loss, method.schedule, None, runtime)
         quality = loss.requires_grad_(False).validate()
     print(json.dumps({"seconds": np.median(np.diff(stopwatch.moments)), "quality": quality}))
 

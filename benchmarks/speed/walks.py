@@ -14,7 +14,8 @@ from benchmarks.speed import quality
 from benchmarks.speed.peers import command_of
 from benchmarks.speed.rows import Measured, Row
 from seesaw.kernels.walks import draw_walks, make_walker
-from seesaw.tasks.links import link_task
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 _GRAPE_EPOCHS = 3  # the best quality of the settings that were tried on BlogCatalog
 
@@ -58,9 +59,9 @@ def blogcatalog(data: Path, scratch: Path) -> Job:
 
 def epinions(data: Path, scratch: Path) -> Job:
     graph = seesaw.read(data / "epinions" / "soc-Epinions1.txt.gz")
-    task = link_task(graph, seed=0)
+    task = make_task(graph, Question(predicts="links"), seed=0)
     judge = partial(quality.link_auc, pairs=task.test.pairs, linked=task.test.linked)
-    return Job.of(graph.ids, task.known.train, scratch / "epinions.tsv", judge)
+    return Job.of(graph.ids, task.supervision.train, scratch / "epinions.tsv", judge)
 
 
 def _write_walks(job: Job, path: Path) -> None:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from seesaw.errors import SeesawError
+from seesaw.notes import Note
 from seesaw.runtime import Progress
 
 if TYPE_CHECKING:
@@ -18,18 +19,23 @@ if TYPE_CHECKING:
     from seesaw.api.results import Model, Result, Study
     from seesaw.api.studying import study
     from seesaw.data.graph import Graph
+    from seesaw.method.base import Method
+    from seesaw.method.traits import Traits
     from seesaw.nn.granet import GraNetLayer, connect
 
 __all__ = [
     "Embedding",
     "GraNetLayer",
     "Graph",
+    "Method",
     "Model",
     "NodeEmbedder",
+    "Note",
     "Progress",
     "Result",
     "SeesawError",
     "Study",
+    "Traits",
     "amazon_graph",
     "compare",
     "connect",
@@ -53,6 +59,8 @@ _HOMES = {
     "api.results": ("Model", "Result", "Study"),
     "api.studying": ("study",),
     "data.graph": ("Graph",),
+    "method.base": ("Method",),
+    "method.traits": ("Traits",),
     "nn.granet": ("GraNetLayer", "connect"),
 }
 

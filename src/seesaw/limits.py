@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from seesaw.errors import SeesawError
+from seesaw.notes import Message
 
 MOST_LINE_CHARACTERS = 1 << 24
 MOST_COLUMNS = 100_000
@@ -27,8 +28,12 @@ def most_unpacked(packed: int) -> int:
 def require_columns_within(count: int, name: str) -> None:
     if count > MOST_COLUMNS:
         raise SeesawError(
-            f"{name} has more than {MOST_COLUMNS:,} columns. Check its separators, or give so wide "
-            "a matrix as a .npz file with --features."
+            Message(
+                "{name} has more than {most:,} columns. Check its separators, or give so wide a "
+                "matrix as a .npz file with `features`.",
+                name=name,
+                most=MOST_COLUMNS,
+            )
         )
 
 
@@ -41,7 +46,10 @@ def shortfall(needed: float) -> str | None:
 
 def require_memory(needed: float, work: str, cure: str) -> None:
     if reason := shortfall(needed):
-        raise SeesawError(f"Cannot {work}: {reason}. {cure}, or allow more memory.")
+        facts = {"work": work, "reason": reason, "cure": cure}
+        raise SeesawError(
+            Message("Cannot {work}: {reason}. {cure}, or allow more memory.", **facts)
+        )
 
 
 def memory_left() -> float:

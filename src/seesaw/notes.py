@@ -36,7 +36,9 @@ class Message(str):
 
     def worded(self, spell: Spelling) -> Self:
         """Return the same message with its arguments spelled by `spell`."""
-        return _restored(type(self), _worded(self.template, self.facts, spell), vars(self))
+        text = _worded(self.template, self.facts, spell)
+        message: Self = _restored(type(self), text, vars(self))
+        return message
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (type(self), str(self), vars(self))

@@ -7,12 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from seesaw.errors import OutOfTimeError, SeesawError, unknown
-
-if TYPE_CHECKING:
-    from seesaw.trials.cluster import RayCluster
+from seesaw.notes import Message
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 _LEAST_SAMPLE = 0.08
@@ -23,7 +20,7 @@ class Progress:
     """Hears what a run is doing. This one stays silent; subclass it to show something."""
 
     def note(self, text: str) -> None:
-        """Something that the user should know about their data or the run."""
+        """Hear something that the user should know. Seesaw's own notes are `Note` objects."""
 
     def start(self, title: str, done: int, total: int) -> None:
         """A piece of work begins, after `done` of `total` pieces."""
@@ -39,18 +36,22 @@ class Runtime:
     progress: Progress = field(default_factory=Progress)
     deadline: float | None = None  # by time.monotonic; without one, the clock decides nothing
     encoders: Path | None = None  # a saved model's copies, then the only pretrained models in use
-    cluster: "RayCluster | None" = None
 
     @classmethod
     def checked(cls, threads: int | None, device: str, progress: Progress | None) -> "Runtime":
         if threads is not None and threads < 1:
-            raise SeesawError(f"--threads is {threads}. Give 1 or more, or leave it out.")
+            raise SeesawError(
+                Message("`threads` is {threads}. Give 1 or more, or leave it out.", threads=threads)
+            )
         if device not in DEVICES:
             raise unknown("device", device, DEVICES)
         if device in ("cuda", "mps") and not _has_device(device):
             raise SeesawError(
-                f"PyTorch finds no {device} device on this machine. Use --device cpu, or install "
-                "a build of PyTorch that supports your GPU."
+                Message(
+                    "PyTorch finds no {device} device on this machine. Use `device=cpu`, or "
+                    "install a build of PyTorch that supports your GPU.",
+                    device=device,
+                )
             )
         cores = _usable_cores()
         return cls(int(min(threads or cores, cores)), device, progress or Progress())
@@ -67,7 +68,7 @@ class Runtime:
         return self.deadline is not None and time.monotonic() > self.deadline
 
     def pace(self) -> Callable[[float], None]:
-        """Reports the share done of work that starts now, and gives up if it would end late."""
+        """Return a function that reports the share done, and gives up on work that will be late."""
         started = time.monotonic()
 
         def advance(fraction: float) -> None:
@@ -121,7 +122,13 @@ def _has_device(device: str) -> bool:
 
 def seed_range(seed: int, seeds: int) -> range:
     if not 0 <= seed < _MOST_SEED:
-        raise SeesawError(f"--seed is {seed}. Give a whole number from 0 to {_MOST_SEED - 1}.")
+        raise SeesawError(
+            Message(
+                "`seed` is {seed}. Give a whole number from 0 to {most}.",
+                seed=seed,
+                most=_MOST_SEED - 1,
+            )
+        )
     if seeds < 1:
-        raise SeesawError(f"--seeds is {seeds}. Give 1 or more.")
+        raise SeesawError(Message("`seeds` is {seeds}. Give 1 or more.", seeds=seeds))
     return range(seed, seed + seeds)

@@ -7,21 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from seesaw.api.calls import call_as_text
-from seesaw.api.own import own_recipes, with_code
+from seesaw.api.own import own_methods
 from seesaw.api.reading import read
 from seesaw.api.results import Model, Result
-from seesaw.catalogue.portfolio import DEFAULT_SECONDS, DEMO
-from seesaw.comparison.run import Request, run_comparison
-from seesaw.comparison.search import Budget
+from seesaw.automl.portfolio import DEFAULT_SECONDS, DEMO
+from seesaw.automl.run import Request, run_comparison
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.stdlib import write_demo_graph
-from seesaw.delivery.saved import SavedModel
+from seesaw.engine.budget import Budget
+from seesaw.engine.cluster import executor_at
+from seesaw.engine.trainer import Trainer
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
+from seesaw.model.saved import SavedModel
 from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.store.outputs import COMPARISON_FILES, require_free
-from seesaw.tasks.nodes import Question
+from seesaw.tasks.base import Question
 from seesaw.tasks.splits import Splitting
-from seesaw.trials.cluster import connected
 
 
 def compare(
@@ -57,8 +58,8 @@ def compare(
         time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
         own: Entries of your own, by name: vectors (an `Embedding`, or a matrix in the order of
-            `graph.ids`), or a function from the number of attributes to a torch module that maps
-            `(x, edge_index)` to a vector for each node.
+            `graph.ids`), a `Method`, or a function from the number of attributes to a torch module
+            that maps `(x, edge_index)` to a vector for each node.
         task: "binary", "multiclass", "multilabel" or "regression". By default it is inferred.
         metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "r2", "mae", "rmse" or "hits@50".
             By default, the one that suits the task.
@@ -79,11 +80,11 @@ def compare(
     command = call_as_text(compare, locals())
     runs, runtime = seed_range(seed, seeds), Runtime.checked(threads, device, progress)
     seconds = DEFAULT_SECONDS if time is None and methods is None else time
+    splitting = Splitting(split_time, split_groups)
     request = Request(
-        Question(label, task, metric, Splitting(split_time, split_groups)),
-        links,
+        Question(label, task, metric, splitting, "links" if links else "labels"),
         methods,
-        own_recipes(own or {}, require_graph(graph)),
+        own_methods(own or {}, require_graph(graph)),
         None if seconds is None else Budget(seconds),
         inductive,
         max_parameters,
@@ -91,20 +92,20 @@ def compare(
         Encoders(text_encoder, image_encoder),
         runs,
     )
-    with runtime.limit_threads(), connected(cluster, runtime, threads) as runtime:
-        result = Result(run_comparison(graph, request, runtime))
+    with runtime.limit_threads(), executor_at(cluster, threads, device) as executor:
+        result = Result(run_comparison(graph, request, Trainer(runtime, executor)))
     result.summary["command"] = command
     return result
 
 
 def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None) -> Model:
-    """The model in a folder that `compare` wrote.
+    """Return the model in a folder that `compare` wrote.
 
-    No code is saved, so to serve another graph with a module of your own, give it in `own` again.
+    No code is saved, so to use a module or a `Method` of your own, give it in `own` again.
     """
     saved = SavedModel.read(Path(folder))
-    members = [replace(m, recipe=with_code(m.recipe, own or {})) for m in saved.members]
-    return Model(replace(saved, members=members))
+    members = [member.with_code(own or {}) for member in saved.blend.members]
+    return Model(replace(saved, blend=replace(saved.blend, members=members)))
 
 
 def demo(folder: str | os.PathLike[str] = "seesaw-demo", **options: Any) -> Result:

@@ -4,10 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from seesaw.catalogue.methods import METHODS
-from seesaw.catalogue.names import describe
+from seesaw.automl.inspection import inspect_graph
 from seesaw.data.graph import Graph, require_graph
-from seesaw.inspection import inspect_graph
+from seesaw.method.catalogue import METHODS, describe
 
 
 def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:
@@ -17,4 +16,4 @@ def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:
 
 def methods() -> pl.DataFrame:
     """The catalogue: a row for each method, with what it is and what it can use."""
-    return pl.DataFrame([describe(name) for name in METHODS])
+    return pl.DataFrame([describe(method) for method in METHODS.values()])

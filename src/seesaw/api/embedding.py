@@ -12,8 +12,8 @@ from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.writers import write_vectors
 from seesaw.errors import SeesawError, examples
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
+from seesaw.model.embedder import fit_embedder
 from seesaw.runtime import Progress, Runtime
-from seesaw.trials.embedding import fit_method
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,5 +66,5 @@ def embed(
     """
     encoders = Encoders(text_encoder, image_encoder)
     runtime = Runtime.checked(threads, device, progress)
-    fitted = fit_method(require_graph(graph), method, settings, label, encoders, seed, runtime)
+    fitted = fit_embedder(require_graph(graph), method, settings, label, encoders, seed, runtime)
     return Embedding(fitted.ids, fitted.vectors)

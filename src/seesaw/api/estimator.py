@@ -9,8 +9,8 @@ from seesaw.api.embedding import Embedding
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph, require_graph
 from seesaw.features.content import Encoders
+from seesaw.model.embedder import fit_embedder
 from seesaw.runtime import Runtime
-from seesaw.trials.embedding import fit_method
 
 
 class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
@@ -45,7 +45,7 @@ class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
         runtime = Runtime.checked(self.threads, self.device, None)
         settings = {} if self.dim is None else {"dim": self.dim}
         encoders = Encoders(self.text_encoder, self.image_encoder)
-        self._fitted = fit_method(
+        self._fitted = fit_embedder(
             require_graph(graph), self.method, settings, self.label, encoders, self.seed, runtime
         )
         self.embedding_ = Embedding(self._fitted.ids, self._fitted.vectors)

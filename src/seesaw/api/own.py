@@ -1,43 +1,48 @@
-"""A user's own vectors and modules as recipes."""
+"""A user's own vectors, modules and methods as entries of a comparison."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from seesaw.api.embedding import Embedding
-from seesaw.catalogue.methods import METHODS
-from seesaw.catalogue.recipes import Given, Neural, OwnModule, Recipe
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, examples
+from seesaw.method.base import Method
+from seesaw.method.own import OwnMethod, OwnModule, OwnVectors
+
+# Only the first release's names are refused. A user's entry takes the place of any later method of
+# its name, so that adding a method breaks no program.
+_RESERVED = (
+    "majority linear trees mlp deepwalk node2vec walk-gcn walk-sage walk-appnp walk-linkx ml-gcn "
+    "grace gbt bgrl gcn sage deep-gnn gat gatv2 granet-mlp appnp linkx finetune granet concat "
+    "label-propagation correct-smooth graph-linear graph-trees structure-trees deepwalk-linear "
+    "deepwalk-sage encoder-linear encoder-sage common-neighbours adamic-adar resource-allocation "
+    "popularity pair-trees "
+)
 
 
-def own_recipes(own: Mapping[str, Any], graph: Graph) -> dict[str, Recipe]:
-    recipes: dict[str, Recipe] = {}
-    for name, value in own.items():
-        if name.partition(":")[0].lower() in METHODS:
-            raise SeesawError(f"{name!r} is one of Seesaw's methods. Give yours another name.")
-        if hasattr(value, "state_dict") and not isinstance(value, type):
-            raise SeesawError(
-                f"Each seed of {name!r} needs fresh weights. Give a function that makes the module "
-                "from the number of attributes, such as its class."
-            )
-        if callable(value):
-            trained_like = METHODS["gcn"].default
-            assert isinstance(trained_like, Neural)
-            recipes[name] = replace(trained_like, module=OwnModule(name, value))
-        else:
-            recipes[name] = Given(name, _vectors(name, value, graph))
-    return recipes
+def own_methods(own: Mapping[str, Any], graph: Graph) -> dict[str, Method]:
+    return {name: _own_method(name, value, graph) for name, value in own.items()}
 
 
-def with_code(recipe: Recipe, own: Mapping[str, Any]) -> Recipe:
-    if isinstance(recipe, Neural) and recipe.module:
-        return replace(recipe, module=replace(recipe.module, make=own.get(recipe.module.name)))
-    return recipe
+def _own_method(name: str, value: Any, graph: Graph) -> Method:
+    if name.partition(":")[0].lower() in _RESERVED.split():
+        raise SeesawError(f"{name!r} is one of Seesaw's methods. Give yours another name.")
+    if hasattr(value, "state_dict") and not isinstance(value, type):
+        raise SeesawError(
+            f"Each seed of {name!r} needs fresh weights. Give a function that makes the module "
+            "from the number of attributes, such as its class."
+        )
+    if isinstance(value, type) and issubclass(value, Method):
+        raise SeesawError(f"{name!r} is a class. Give an instance, as in {value.__name__}().")
+    if isinstance(value, Method):
+        return OwnMethod.of(name, value)
+    if callable(value):
+        return OwnModule.of(name, value)
+    return OwnVectors(name, _vectors(name, value, graph))
 
 
 def _vectors(name: str, given: Any, graph: Graph) -> Any:

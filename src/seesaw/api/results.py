@@ -11,12 +11,12 @@ from typing import Any
 import polars as pl
 
 from seesaw.api.embedding import Embedding
-from seesaw.comparison.run import Comparison
+from seesaw.automl.run import Comparison
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.writers import write_table
-from seesaw.delivery.saved import SavedModel
-from seesaw.delivery.serving import SUGGESTIONS, Serving
-from seesaw.errors import SeesawError
+from seesaw.model.saved import SavedModel
+from seesaw.model.serving import Serving
+from seesaw.notes import Note
 from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import staged, write_text
@@ -27,8 +27,8 @@ class _Warnings(Progress):
     """Predictions are a bare table, with no notes that a warning could go in."""
 
     def note(self, text: str) -> None:
-        if text.startswith("Warning: "):
-            warnings.warn(text.removeprefix("Warning: "), stacklevel=2)
+        if isinstance(text, Note) and text.is_warning:
+            warnings.warn(str(text.message), stacklevel=2)
 
 
 class _Sentences(list[str]):
@@ -45,11 +45,11 @@ class Model:
     @property
     def methods(self) -> dict[str, float]:
         """The weight of each method in the predictions."""
-        return {member.method: member.weight for member in self._saved.members if member.weight}
+        return {member.name: member.weight for member in self._saved.blend.predicting}
 
     @property
     def classes(self) -> list[str]:
-        return list(self._saved.classes)
+        return list(self._saved.target.classes)
 
     def predict(
         self,
@@ -67,18 +67,10 @@ class Model:
         else for each node's `top` likeliest new links, 10 by default. With a `graph`, the column
         `new` marks the nodes that the model has not seen.
         """
-        if self._saved.kind != "links" and (pairs is not None or top is not None):
-            raise SeesawError(
-                "--pairs and --top need a model from `compare --links`. Leave them out."
-            )
-        if top is not None and (top < 1 or pairs is not None):
-            raise SeesawError("Give either --pairs, or --top with a number of 1 or more.")
         runtime = Runtime.checked(threads, "cpu", progress or _Warnings())
         serving = Serving(self._saved, None if graph is None else require_graph(graph), runtime)
         with runtime.limit_threads():
-            if self._saved.kind == "links":
-                return serving.link_predictions(pairs, top or SUGGESTIONS)
-            return serving.node_predictions()
+            return self._saved.target.predictions(serving, pairs, top)
 
     def embed(self, graph: Graph | None = None, *, threads: int | None = None) -> Embedding:
         """The vectors of the best method that makes any, from its first seed."""
@@ -92,7 +84,7 @@ class Model:
             self._saved.write(stage)
 
     def __repr__(self) -> str:
-        return f"<Model: {', '.join(self.methods)} for {self._saved.label or 'links'!r}>"
+        return f"<Model: {', '.join(self.methods)} for {self._saved.target.label or 'links'!r}>"
 
 
 class Result:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from seesaw.api.calls import call_as_text
 from seesaw.api.results import Study
 from seesaw.data.graph import Graph, require_graph
+from seesaw.engine.cluster import executor_at
+from seesaw.engine.trainer import Trainer
 from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.studies.run import Plan, run_study
-from seesaw.trials.cluster import connected
+from seesaw.tasks.base import Question
 
 
 def study(
@@ -40,6 +42,8 @@ def study(
     command = call_as_text(study, locals())
     plan, runs = Plan.checked(name, methods, grid, encoders), seed_range(seed, seeds)
     runtime = Runtime.checked(threads, device, progress)
-    with runtime.limit_threads(), connected(cluster, runtime, threads) as runtime:
-        results, summary = run_study(plan, require_graph(graph), label, links, runs, runtime)
+    question = Question(label, predicts="links") if links else Question(label, "multiclass")
+    with runtime.limit_threads(), executor_at(cluster, threads, device) as executor:
+        trainer = Trainer(runtime, executor)
+        results, summary = run_study(plan, require_graph(graph), question, runs, trainer)
     return Study(results, summary | {"command": command})

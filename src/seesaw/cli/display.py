@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from seesaw.cli.wording import in_flags
+from seesaw.notes import Note
 from seesaw.runtime import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -59,7 +60,7 @@ class TerminalProgress(Progress):
             self._bar.stop()
 
     def note(self, text: str) -> None:
-        is_warning = text.startswith("Warning")
+        is_warning = isinstance(text, Note) and text.is_warning
         if is_warning or not self._quiet:
             self._console.print(printable(in_flags(text)), style="yellow" if is_warning else None)
 

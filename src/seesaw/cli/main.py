@@ -94,8 +94,8 @@ def compare(
 ) -> None:
     """Train methods to predict a column or new links, and deliver the best."""
     started = time.monotonic()
-    from seesaw.catalogue.names import resolve_all
-    from seesaw.catalogue.portfolio import DEFAULT_SECONDS
+    from seesaw.automl.portfolio import DEFAULT_SECONDS
+    from seesaw.method.catalogue import resolve_all
     from seesaw.store.outputs import COMPARISON_FILES, require_free
 
     if methods is not None:
@@ -121,7 +121,7 @@ def compare(
             **encoders.arguments(),
             **run.arguments(progress),
         )
-        result.summary["command"] = _as_typed()
+        result.summary.update(in_flags(result.summary), command=_as_typed())
         progress.notes(result.save(output, verbatim=verbatim))
     summaries.show_comparison(result, output)
 
@@ -147,9 +147,9 @@ def embed(
     verbatim: Verbatim = False,
 ) -> None:
     """Write a vector for each node."""
-    from seesaw.catalogue.names import parse_settings, resolve
-    from seesaw.catalogue.settings import with_settings
     from seesaw.data.io.writers import VECTOR_ENDINGS, check_output
+    from seesaw.method.catalogue import parse_settings, resolve
+    from seesaw.method.smoothing import with_settings
 
     settings: dict[str, Any] = parse_settings(assignments or [])
     if dim is not None:
@@ -210,7 +210,7 @@ def inspect(
     """Describe a graph, and apply the paper's rules of thumb to it."""
     progress = TerminalProgress(run.quiet)
     graph = source.read(progress)
-    facts = seesaw.inspect(graph, label)
+    facts = in_flags(seesaw.inspect(graph, label))
     progress.notes(facts["notes"][len(graph.notes) :])
     if as_json:
         print(json.dumps(facts, indent=2))
@@ -266,7 +266,7 @@ def study(
         found = seesaw.study(
             name, source.read(progress), label, **choices, **run.arguments(progress)
         )
-        found.summary["command"] = _as_typed()
+        found.summary.update(in_flags(found.summary), command=_as_typed())
         found.save(output)
     summaries.show_study(found, output)
 
@@ -287,7 +287,7 @@ def _explained(error: Exception) -> str:
         return "Out of memory. Try a smaller dim or fewer methods, or allow more memory."
     if isinstance(error, OSError) and re.search("No space left|quota|too large", str(error)):
         return f"{error}. Free some space and run the same command: finished trials are reused."
-    return in_flags(message_of(error))
+    return str(in_flags(message_of(error)))
 
 
 def main() -> None:

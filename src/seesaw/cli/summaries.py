@@ -28,22 +28,12 @@ def show_study(study: "seesaw.Study", folder: Path) -> None:
 
 
 def show_methods() -> None:
-    from seesaw.catalogue.methods import METHODS
-    from seesaw.catalogue.names import describe
-
     uses = ("edges", "direction", "attributes", "labels")
-    show_table(
-        ["method", "family", "uses", "what it is"],
-        (
-            [
-                name,
-                str(row["family"]),
-                ", ".join(use for use in uses if row[use]),
-                str(row["summary"]),
-            ]
-            for name, row in ((name, describe(name)) for name in METHODS)
-        ),
+    rows = (
+        [row["method"], row["family"], ", ".join(use for use in uses if row[use]), row["summary"]]
+        for row in seesaw.methods().iter_rows(named=True)
     )
+    show_table(["method", "family", "uses", "what it is"], rows)
     say(
         "",
         "Change a method with NAME:KEY=VALUE, as in gcn:aggregation=none or deepwalk:rank=8. "

@@ -1,6 +1,7 @@
 """The library's messages as the command line words them: with flags in place of arguments."""
 
 import shlex
+from typing import Any
 
 from seesaw.notes import Message
 
@@ -21,5 +22,10 @@ def as_flag(name: str, value: object) -> str:
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 
-def in_flags(text: str) -> str:
-    return text.worded(as_flag) if isinstance(text, Message) else text
+def in_flags(value: Any) -> Any:
+    """Word a message for the command line, or every message within lists and dicts."""
+    if isinstance(value, dict):
+        return {key: in_flags(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_flags(item) for item in value]
+    return value.worded(as_flag) if isinstance(value, Message) else value

@@ -1,8 +1,8 @@
 """All of a graph's columns and features as one attribute matrix."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from seesaw.errors import OutOfTimeError, SeesawError, counted, examples
 from seesaw.features.content import Encoders, read_content
 from seesaw.features.encoders import Categories, Centred, Encoder, Numbers, SparseNumbers, Tfidf
 from seesaw.features.structure import degree_profile
+from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 
 _LEAST_BAG = 50
@@ -30,21 +31,12 @@ class Block:
     model: str | None = None  # the pretrained model whose vectors the encoder is given
     dates: list[str] = field(default_factory=list)  # which of the numeric columns hold dates
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"kind": type(self.encoder).__name__}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Block":
-        kind = {kind.__name__: kind for kind in get_args(Encoder)}[stored["kind"]]
-        plain = {key: value for key, value in stored.items() if key != "kind"}
-        return cls(**plain | {"encoder": kind(**stored["encoder"])})
-
 
 @dataclass(frozen=True)
 class Attributes:
     matrix: Matrix
     blocks: list[Block]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def is_stand_in(self) -> bool:
@@ -64,25 +56,35 @@ def build_attributes(
     Without `encoders`, no pretrained model is loaded: text is TF-IDF, and images are left out.
     """
     blocks, matrices = [], []
-    notes: list[str] = []
+    notes: list[Note] = []
     for block, values in _fitted(graph, leave_out, encoders, runtime or Runtime(1), notes):
         matrix = block.encoder.transform(values)
         name = examples(block.columns) or "the features"
         if not matrix.shape[1]:
-            notes.append(f"Left out {name}: no two nodes share a word or a value in it.")
+            notes.append(
+                Note(
+                    "column-left-out",
+                    "Left out {name}: no two nodes share a word or a value in it.",
+                    name=name,
+                )
+            )
             continue
         if gaps := _gaps(values):
-            notes.append(f"Filled {counted(gaps, 'empty or infinite value')} in {name}.")
+            count = counted(gaps, "empty or infinite value")
+            notes.append(Note("gaps-filled", "Filled {count} in {name}.", count=count, name=name))
         blocks.append(block)
         matrices.append(matrix)
     if not blocks:
         profile = degree_profile(graph.adjacency if adjacency is None else adjacency)
         scaler = Numbers.fit(profile)
-        note = "The nodes have no attributes, so GNNs start from their degrees."
+        note = Note(
+            "no-attributes", "The nodes have no attributes, so GNNs start from their degrees."
+        )
         matrix = side_by_side([scaler.transform(profile)])
         return Attributes(matrix, [Block("degrees", [], scaler)], (*notes, note))
     parts = ", ".join(_describe(b, m.shape[1]) for b, m in zip(blocks, matrices, strict=True))
-    return Attributes(side_by_side(matrices), blocks, (f"Attributes: {parts}.", *notes))
+    summary = Note("attributes", "Attributes: {parts}.", parts=parts)
+    return Attributes(side_by_side(matrices), blocks, (summary, *notes))
 
 
 def _fitted(
@@ -90,7 +92,7 @@ def _fitted(
     leave_out: Collection[str],
     encoders: Encoders | None,
     runtime: Runtime,
-    notes: list[str],
+    notes: list[Note],
 ) -> Iterator[tuple[Block, Any]]:
     """Each block, with the values that its encoder turns into columns."""
     roles = {c: role for c, role in graph.roles.items() if c not in leave_out and c != graph.split}
@@ -123,7 +125,14 @@ def _fitted(
             try:
                 vectors, remarks = frozen_vectors(content, model, runtime)
             except OutOfTimeError as error:
-                notes.append(f"Warning: {column!r} was not encoded: {error}. Allow more --time.")
+                notes.append(
+                    Note.warning(
+                        "not-encoded",
+                        "{column!r} was not encoded: {reason}. Allow more `time`.",
+                        column=column,
+                        reason=str(error),
+                    )
+                )
                 continue
             notes += [*content.notes, *remarks]
             yield Block(content.kind, [column], Centred.fit(vectors), model), vectors
@@ -166,7 +175,10 @@ def _values(block: Block, graph: Graph, runtime: Runtime) -> Any:
             features.resize((graph.num_nodes, encoder.width))
         if features is None or features.shape[1] != encoder.width:
             raise SeesawError(
-                f"The model reads {encoder.width:,} features. Give them with --features."
+                Message(
+                    "The model reads {width:,} features. Give them with `features`.",
+                    width=encoder.width,
+                )
             )
         if isinstance(encoder, Numbers) and sp.issparse(features):
             return features.toarray()
@@ -185,8 +197,11 @@ def _values(block: Block, graph: Graph, runtime: Runtime) -> Any:
 def require_columns(graph: Graph, columns: list[str]) -> None:
     if missing := [column for column in columns if column not in graph.nodes.columns]:
         raise SeesawError(
-            f"The model reads {examples(missing)}, which the node table lacks. "
-            "Give a table with --nodes that has the columns it was trained on."
+            Message(
+                "The model reads {missing}, which the node table lacks. Give a table with `nodes` "
+                "that has the columns it was trained on.",
+                missing=examples(missing),
+            )
         )
 
 

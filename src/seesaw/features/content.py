@@ -12,6 +12,7 @@ from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples, require_extra
 from seesaw.limits import MOST_PIXELS
+from seesaw.notes import Message, Note
 
 Kind = Literal["text", "image"]
 
@@ -44,7 +45,7 @@ class Content:
     digests: list[str]  # of each node's text or image file, and so all that a key needs
     items: list[str] = field(compare=False)  # texts or paths; "" where there is nothing to read
     column: str = field(compare=False)
-    notes: tuple[str, ...] = field(compare=False)
+    notes: tuple[Note, ...] = field(compare=False)
 
 
 def raw_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
@@ -64,9 +65,8 @@ def read_content(graph: Graph, column: str, kind: Kind | None = None) -> Content
     cells = as_text(graph.column(column)).fill_null("").to_list()
     if (kind or graph.roles[column]) != "image":
         return Content("text", [_digest(cell.encode()) for cell in cells], cells, column, ())
-    images = require_extra(
-        "PIL.Image", "images", f"Unless you --ignore it, the image column {column!r}"
-    )
+    needed_by = Message("Unless you `ignore` it, the image column {column!r}", column=column)
+    images = require_extra("PIL.Image", "images", needed_by)
     paths = [graph.folder / cell for cell in cells]
     digests = [_image_digest(images, path) for path in paths]
     unread = [
@@ -76,13 +76,19 @@ def read_content(graph: Graph, column: str, kind: Kind | None = None) -> Content
     ]
     if len(unread) == len(cells):
         raise SeesawError(
-            f"No image in column {column!r} can be read ({examples(paths, 2)}). "
-            "Paths are relative to the node table. Correct them, or --ignore the column."
+            Message(
+                "No image in column {column!r} can be read ({paths}). Paths are relative to the "
+                "node table. Correct them, or `ignore` the column.",
+                column=column,
+                paths=examples(paths, 2),
+            )
         )
-    count = counted(len(unread), "image")
-    note = (
-        f"Warning: {count} missing or broken (or over {MOST_PIXELS // 10**6} megapixels), and "
-        f"taken as blank: {examples(unread)}."
+    note = Note.warning(
+        "broken-images",
+        "{count} missing or broken (or over {most} megapixels), and taken as blank: {names}.",
+        count=counted(len(unread), "image"),
+        most=MOST_PIXELS // 10**6,
+        names=examples(unread),
     )
     items = [str(path) if digest else "" for path, digest in zip(paths, digests, strict=True)]
     return Content("image", digests, items, column, (note,) if unread else ())

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from seesaw.arrays import Array, Matrix, Sparse, row_of_entries
-from seesaw.catalogue.recipes import Neural, TwoViews
 from seesaw.kernels.sampling import induced_subgraph, sample_neighbours
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
 from seesaw.nn.edges import Edges
 from seesaw.nn.operations import SparseMatrix, draw_seed, take_rows
+from seesaw.nn.settings import Architecture, Schedule, TwoViews
 
 Features: TypeAlias = Tensor | SparseMatrix
 
@@ -58,14 +58,24 @@ class Draw:
 class FullGraph:
     """Each update reads every edge that matters. Under the samplers below, validation does."""
 
-    def __init__(self, adjacency: Sparse, attributes: Matrix, recipe: Neural, device: str) -> None:
+    def __init__(
+        self,
+        adjacency: Sparse,
+        attributes: Matrix,
+        architecture: Architecture,
+        schedule: Schedule,
+        device: str,
+        *,
+        may_narrow: bool = True,
+    ) -> None:
+        """Without `may_narrow`, a batch always holds the whole graph."""
         self.adjacency = adjacency
         self._attributes, self._device = attributes, device
-        self._architecture, self._schedule = recipe.architecture, recipe.schedule
-        shape = recipe.architecture
+        self._architecture, self._schedule = architecture, schedule
+        shape = architecture
         is_local = shape.prior in ("attributes", "backbone") and shape.norm in ("none", "layer")
         self._reads_own_rows = is_local and shape.aggregation == "none"
-        self._can_narrow = is_local and shape.aggregation in _LAYERED and not recipe.module
+        self._can_narrow = is_local and shape.aggregation in _LAYERED and may_narrow
         self._whole = Batch(self._features(attributes), Edges.of(adjacency))
         self._every: Draw | None = None
 

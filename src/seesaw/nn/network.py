@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seesaw.catalogue.recipes import Architecture
 from seesaw.nn.aggregations import Dense, Gat, Gcn, Sage, granet_layer, personalised_pagerank
 from seesaw.nn.batching import Batch
 from seesaw.nn.operations import dropout, first_rows, prelu, take_rows
 from seesaw.nn.priors import AdjacencyRow, Attributes, Table
+from seesaw.nn.settings import Architecture
 
 
 class GraphNorm(nn.Module):

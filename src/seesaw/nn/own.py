@@ -1,31 +1,33 @@
 """A user's module, made to look like a network of the grid."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
 from seesaw.arrays import Matrix, Sparse, undirected
-from seesaw.catalogue.recipes import Architecture, OwnModule
 from seesaw.errors import SeesawError
 from seesaw.nn.batching import Batch
 from seesaw.nn.network import Network
 from seesaw.nn.operations import take_rows
+from seesaw.nn.settings import Architecture
 
 
 class OwnNetwork(Network):
     """It is called as in PyTorch Geometric, with dense attributes and each edge both ways."""
 
     def __init__(
-        self, own: OwnModule, architecture: Architecture, adjacency: Sparse, attributes: Matrix
+        self,
+        name: str,
+        make: Callable[[int], nn.Module],
+        architecture: Architecture,
+        adjacency: Sparse,
+        attributes: Matrix,
     ) -> None:
         nn.Module.__init__(self)
-        if own.make is None:
-            raise SeesawError(
-                f"This model uses your module {own.name!r}, and code is not saved. Load it with "
-                f"seesaw.load(folder, own={{{own.name!r}: ...}})."
-            )
-        self.architecture, self.module = architecture, own.make(attributes.shape[1])
+        self.architecture, self.module = architecture, make(attributes.shape[1])
         x = attributes.toarray() if sp.issparse(attributes) else attributes
         edges = np.array(undirected(adjacency).tocoo().coords, np.int64)
         self.x = nn.Buffer(torch.as_tensor(x), persistent=False)
@@ -33,7 +35,7 @@ class OwnNetwork(Network):
         with torch.no_grad():
             vectors = self.module.eval()(self.x, self.edge_index)
         if not isinstance(vectors, Tensor) or vectors.ndim != 2 or len(vectors) != len(x):
-            raise SeesawError(f"{own.name!r} must return a matrix with a row for each node.")
+            raise SeesawError(f"{name!r} must return a matrix with a row for each node.")
         self.width = vectors.shape[1]
 
     def forward(self, batch: Batch) -> Tensor:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seesaw.comparison.evidence import Evidence
+from seesaw.automl.evidence import Evidence
 from seesaw.errors import first_line
 from seesaw.report.charts import Figure
 from seesaw.report.drawing import Drawings, draw
@@ -19,7 +19,7 @@ def comparison_page(summary: dict[str, Any], evidence: Evidence) -> str:
         lead = leaderboard(evidence, metric)
         sections = [
             *further_figures(evidence, metric),
-            *prediction_sections(evidence, summary["task"], summary["delivered"]["vectors"]),
+            *prediction_sections(evidence, summary["delivered"]["vectors"]),
         ]
         drawings = draw([lead, *(part for part in sections if isinstance(part, Figure))])
     except Exception as error:  # a finished run must not be lost for want of its charts

@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from seesaw.comparison.evidence import Evidence
+from seesaw.automl.evidence import Evidence
 from seesaw.report.charts import HEIGHT, NARROW, PALETTE, Figure, chart_of, heat, percent
 from seesaw.tasks.metrics import METRICS, Metric
 
@@ -80,7 +80,7 @@ def further_figures(evidence: Evidence, metric: Metric) -> Iterator[Figure]:
     if len(evidence.spectra):
         yield _spectra(evidence.spectra)
     if len(evidence.groups):
-        shown = METRICS["accuracy"] if len(evidence.confusion) else metric
+        shown = METRICS[evidence.groups_metric]
         for (by,), groups in evidence.groups.group_by("by", maintain_order=True):
             yield _groups(groups, str(by), shown, evidence.part)
     if len(evidence.encoders) > 1:
@@ -88,8 +88,8 @@ def further_figures(evidence: Evidence, metric: Metric) -> Iterator[Figure]:
 
 
 def _cost(board: pl.DataFrame, metric: Metric) -> Figure:
-    by_time, merit = board.sort("seconds"), metric.sign * pl.col("val")
-    frontier = by_time.filter(merit == merit.cum_max()).unique(
+    by_time, goodness = board.sort("seconds"), metric.sign * pl.col("val")
+    frontier = by_time.filter(goodness == goodness.cum_max()).unique(
         "val", keep="first", maintain_order=True
     )
     place = {
@@ -178,7 +178,7 @@ def _groups(groups: pl.DataFrame, by: str, metric: Metric, part: str) -> Figure:
 
 def _encoders(cells: pl.DataFrame, metric: Metric) -> Figure:
     cells = cells.with_columns(
-        text=pl.Series([metric.text(v) for v in cells["val"]]), merit=metric.sign * pl.col("val")
+        text=pl.Series([metric.text(v) for v in cells["val"]]), goodness=metric.sign * pl.col("val")
     )
     lines = "split(replace(replace(datum.label, ' + ', '|+ '), ', ', ',|'), '|')"
     base = chart_of(cells).encode(
@@ -196,7 +196,7 @@ def _encoders(cells: pl.DataFrame, metric: Metric) -> Figure:
         ),
         y=alt.Y("model:N", title=None),
     )
-    chart = heat(base, "merit") + base.mark_text().encode(text="text:N")
+    chart = heat(base, "goodness") + base.mark_text().encode(text="text:N")
     caption = f"The best validation {metric.title} of each kind of model. " + (
         "Read across a row for what the encoder adds, and down a column for the model. A blank "
         "was not tried."

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.comparison.evidence import Evidence
+from seesaw.automl.evidence import Evidence
 from seesaw.report.charts import HEIGHT, NARROW, NOT_XML, PALETTE, Figure, chart_of, heat
 from seesaw.report.tables import TextTable
 
@@ -16,36 +16,25 @@ _LEAST_FOR_TSNE = 30
 _OTHERS = "(the others)"
 
 
-def prediction_sections(
-    evidence: Evidence, kind: str, embedder: str | None
-) -> Iterator[Figure | TextTable]:
+def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Figure | TextTable]:
     part = "test" if evidence.part == "test" else "validation"
-    yield _map(evidence, kind, embedder)
-    if len(evidence.confusion):
-        yield _confusion(evidence.confusion, part)
-    if len(evidence.cases):
-        yield (_pairs if kind == "links" else _numbers)(evidence.cases, part)
-    if len(classes := evidence.classes):
+    diagnosis = evidence.diagnosis
+    yield _map(evidence, embedder)
+    charts = (
+        (_confusion, diagnosis.confusion),
+        (_numbers, diagnosis.numbers),
+        (_pairs, diagnosis.pairs),
+    )
+    yield from (chart(table, part) for chart, table in charts if len(table))
+    if len(classes := diagnosis.classes):
         rows = [
             [name, f"{size:,}", *("-" if x is None else f"{100 * x:.1f}" for x in scores)]
             for name, size, *scores in classes.rows()
         ]
         caption = f"In percent, on the {part} nodes. The largest classes come first."
         yield TextTable("Scores by class", caption, classes.columns, rows)
-    if len(mistakes := evidence.mistakes):
-        words = (
-            (
-                "Edges that the model least expects",
-                "Held-out edges with the lowest scores: surprising, or mistaken.",
-            )
-            if kind == "links"
-            else (
-                "Labels that lie furthest from the prediction"
-                if kind == "regression"
-                else "Labels that the model is surest are wrong",
-                "If any labels are mistaken, these are the ones to check first.",
-            )
-        )
+    if len(mistakes := diagnosis.mistakes):
+        words = diagnosis.mistakes_title, diagnosis.mistakes_caption
         yield TextTable(*words, mistakes.columns, [list(row) for row in mistakes.rows()])
 
 
@@ -64,11 +53,11 @@ def flattened(vectors: Array) -> Array:
         return np.asarray(tsne.fit_transform(main))
 
 
-def _map(evidence: Evidence, kind: str, embedder: str | None) -> Figure:
+def _map(evidence: Evidence, embedder: str | None) -> Figure:
     points = evidence.points.with_columns(pl.col(pl.String).str.replace_all(NOT_XML, " "))
     x, y = flattened(evidence.vectors).round(3).T
-    shade, title = pl.col("shade"), "degree" if kind == "links" else "prediction"
-    shown = shade.round_sig_figs(4) if kind == "regression" else shade
+    shade, title = pl.col("shade"), evidence.diagnosis.shade_title
+    shown = shade.round_sig_figs(4) if points["shade"].dtype.is_float() else shade
     points = points.with_columns(x=x, y=y, hover=pl.format(f"{{}} ({title} {{}})", "id", shown))
     if points["shade"].dtype == pl.String:
         sizes = points["shade"].value_counts().sort("count", "shade", descending=[True, False])
@@ -80,7 +69,9 @@ def _map(evidence: Evidence, kind: str, embedder: str | None) -> Figure:
         scale = alt.Scale(domain=names + [_OTHERS] * (len(sizes) > len(names)), range=colours)
         colour = alt.Color("shade:N", title=None, scale=scale, legend=alt.Legend(labelLimit=105))
     else:
-        scale = alt.Scale(scheme="viridis", type="symlog" if kind == "links" else "linear")
+        scale = alt.Scale(
+            scheme="viridis", type="symlog" if evidence.diagnosis.shade_is_skewed else "linear"
+        )
         colour = alt.Color(
             "shade:Q", title=title, scale=scale, legend=alt.Legend(padding=20, tickCount=3)
         )

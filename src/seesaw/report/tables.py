@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from seesaw.automl.leaderboard import Status
+from seesaw.tasks.catalogue import TASKS
 from seesaw.tasks.metrics import METRICS, Metric
 
 _ARM_COLUMNS = ("encoder", "method", "aggregation", "augmentation", "ratio", "dim", "rank")
@@ -57,7 +59,9 @@ def ratio_name(ratio: float) -> str:
 
 
 def leaderboard_table(summary: dict[str, Any]) -> TextTable:
-    metric, is_links = METRICS[summary["metric"]], summary["task"] == "links"
+    metric, criteria = METRICS[summary["metric"]], TASKS[summary["task"]].criteria
+    further = [(f"val_{criterion.part}", METRICS[criterion.metric]) for criterion in criteria]
+    scored = [("val", metric), *further, ("test", metric)]
     weights, rows = summary["delivered"]["members"], []
     absent: dict[str, list[str]] = {}
     for entry in summary["leaderboard"]:
@@ -65,8 +69,7 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
             why = f"{entry['status'].capitalize()} ({entry['notes'][0].rstrip('.')})"
             absent.setdefault(why, []).append(entry["method"])
             continue
-        scored = [("val", metric), *[("val_hard", METRICS["roc_auc"])] * is_links, ("test", metric)]
-        notes = [entry["status"]] * (entry["status"] != "ok") + entry["notes"]
+        notes = [entry["status"]] * (entry["status"] != Status.OK) + entry["notes"]
         if entry["settings_tried"] > 1:
             notes.append(f"best of {entry['settings_tried']} settings")
         rows.append(
@@ -83,19 +86,18 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
                 "; ".join(notes),
             ]
         )
-    order = (
-        "validation plus hard, the ROC-AUC against nearby non-edges" if is_links else "validation"
-    )
+    order = "validation" + "".join(f" plus {c.part}, {c.meaning}" for c in criteria)
+    is_cut = any(entry["status"] == Status.CUT_SHORT for entry in summary["leaderboard"])
     caption = [
         f"Scores are {metric.title}{'' if metric.is_error else ' in percent'}, ± the standard "
         f"deviation over seeds, ordered by {order}. Seconds are for one seed, and count a cached "
         "step at what it first took. The rank is the dimensions in use, and the weight is in the "
         "delivered model.",
-        *["What was cut short ran out of time."] * any("cut short" in row[-1] for row in rows),
+        *["What was cut short ran out of time."] * is_cut,
         *(f"{why}: {', '.join(methods)}." for why, methods in absent.items()),
     ]
-    header = ["method", "family", "validation", *["hard"] * is_links, "test", "seconds", "rank"]
-    return TextTable("Every method", " ".join(caption), [*header, "weight", "notes"], rows)
+    header = ["method", "family", "validation", *(c.part for c in criteria), "test", "seconds"]
+    return TextTable("Every method", " ".join(caption), [*header, "rank", "weight", "notes"], rows)
 
 
 def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:
@@ -110,7 +112,7 @@ def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:
 
 def study_table(results: pl.DataFrame, summary: dict[str, Any]) -> TextTable:
     metric, seeds = summary["metric"], len(summary["seeds"])
-    second = "roc_auc" if summary["task"] == "links" else "macro_f1"
+    second = TASKS[summary["task"]].study_metrics[1]
     arms, columns = over_seeds(results, metric), {}
     for key in _ARM_COLUMNS:
         if key == "ratio" and key in arms.columns:

@@ -8,6 +8,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from seesaw.notes import Note
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle, DamagedFileError
 from seesaw.store.keys import content_key
@@ -35,8 +36,13 @@ class CacheEntry:
             bundle.write(self._path)
         except OSError as error:
             self._progress.note(
-                f"Cannot write the cache in {cache_folder()} ({error.strerror}), so this step "
-                "cannot be reused. Free some space, or set SEESAW_CACHE to another folder."
+                Note(
+                    "cache-unwritable",
+                    "Cannot write the cache in {folder} ({reason}), so this step cannot be "
+                    "reused. Free some space, or set SEESAW_CACHE to another folder.",
+                    folder=cache_folder(),
+                    reason=error.strerror,
+                )
             )
 
     def remove(self) -> None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from seesaw.errors import SeesawError
+from seesaw.notes import Message
 
 _STAGE = ".seesaw-partial-"
 _STALE_SECONDS = 3600
@@ -42,7 +43,11 @@ def require_writable(folder: Path) -> None:
             pass
     except OSError as error:
         raise SeesawError(
-            f"Cannot write in {folder}: {error.strerror}. Choose another place with -o."
+            Message(
+                "Cannot write in {folder}: {reason}. Choose another place with `folder`.",
+                folder=folder,
+                reason=error.strerror,
+            )
         ) from None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from seesaw.errors import SeesawError
+from seesaw.notes import Message
 from seesaw.store.files import require_writable
 
 MODEL_FILES = ("model.json", "arrays.safetensors")
@@ -31,15 +32,20 @@ def require_free(
 
 def not_ours(path: Path) -> SeesawError:
     return SeesawError(
-        f"{path} is there already, and no earlier run seems to have written it. Move it, or choose "
-        "another place with -o."
+        Message(
+            "{path} is there already, and no earlier run seems to have written it. Move it, or "
+            "choose another place with `folder`.",
+            path=path,
+        )
     )
 
 
 def require_no_input(output: Path, inputs: Iterable[Path | str | None]) -> None:
     for source in (Path(name).expanduser() for name in inputs if name):
         if output.exists() and source.exists() and output.samefile(source):
-            raise SeesawError(f"{output} is also an input. Choose another place with -o.")
+            raise SeesawError(
+                Message("{path} is also an input. Choose another place with `folder`.", path=output)
+            )
 
 
 def _written_in(folder: Path) -> set[Path]:

@@ -3,26 +3,21 @@
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.catalogue.recipes import Recipe
-from seesaw.catalogue.settings import with_settings
-from seesaw.catalogue.traits import aggregates
-from seesaw.data.columns import as_text
-from seesaw.diagnostics.homophily import node_homophily
+from seesaw.features.diagnostics.homophily import node_homophily
+from seesaw.method.base import Method
 from seesaw.studies.findings import Answer, Finding, find, gap, untested
 from seesaw.studies.lab import Arm, Lab
-from seesaw.tasks.labels import label_codes, ordered_classes
-from seesaw.tasks.nodes import NodeTask
 
 # Those of Tables 6 and 7, then even steps for the figures.
 THRESHOLDS = (0.001, 0.005, 0.01, 0.05, *(step / 10 for step in range(1, 11)))
 _CLAIM = "Observation 4 (aggregation serves heterophilic nodes worse than homophilic ones)"
 
 
-def aggregation(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
-    outcomes = lab.run(arm for item in recipes.items() for arm in _arms(*item))
+def aggregation(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
+    outcomes = lab.run(arm for item in methods.items() for arm in _arms(*item))
     homophily = _homophily_of_cases(lab)
     if np.isnan(homophily).all():
-        return [untested(_CLAIM, "linked nodes with a --label to measure homophily")]
+        return [untested(_CLAIM, "linked nodes with a label to measure homophily")]
     # Often most nodes have a homophily of exactly 1. Chance, not row order, picks among such ties.
     shuffled = np.random.default_rng(lab.seeds[0]).permutation(np.flatnonzero(~np.isnan(homophily)))
     ranked = shuffled[np.argsort(homophily[shuffled], kind="stable")]
@@ -38,36 +33,30 @@ def aggregation(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
         lab.record(outcomes[0].arm, lab.seeds[0], "density", share, homophily=(step + 0.5) / 10)
 
     findings = []
-    for method in recipes:
-        on, off = (find(outcomes, method, aggregation=side) for side in ("with", "without"))
+    for name in methods:
+        on, off = (find(outcomes, name, aggregation=side) for side in ("with", "without"))
         if on and off:
             low, high = (gap(on.correct, off.correct, cases) for cases in groups.values())
             answer: Answer = (high - low).is_positive if np.ptp(measured) else "is not settled"
             evidence = (
-                f"for {method}, aggregating gives {low} on the most heterophilic tenth and {high} "
+                f"for {name}, aggregating gives {low} on the most heterophilic tenth and {high} "
                 "on the most homophilic"
             )
             findings.append(Finding(_CLAIM, answer, evidence))
     return findings or [untested(_CLAIM, "a method that runs both with and without aggregation")]
 
 
-def _arms(method: str, recipe: Recipe) -> list[Arm]:
+def _arms(name: str, method: Method) -> list[Arm]:
     """Both arms name an aggregation, which puts DeepWalk on the torch trainer in both."""
-    on = recipe if aggregates(recipe) else with_settings(recipe, {"aggregation": "mean"})
-    off = with_settings(recipe, {"aggregation": "none"})
+    on = method if method.traits.aggregates else method.with_settings({"aggregation": "mean"})
+    off = method.with_settings({"aggregation": "none"})
     return [
-        Arm(method, on, columns={"aggregation": "with"}),
-        Arm(method, off, columns={"aggregation": "without"}),
+        Arm(name, on, columns={"aggregation": "with"}),
+        Arm(name, off, columns={"aggregation": "without"}),
     ]
 
 
 def _homophily_of_cases(lab: Lab) -> Array:
     """From all labels: it describes finished trials, and takes no part in them."""
-    graph = lab.setup.graph
-    labels = np.full(graph.num_nodes, -1)
-    if isinstance(lab.task, NodeTask):
-        labels = lab.task.labels
-    elif graph.label:
-        texts = as_text(graph.column(graph.label))
-        labels = label_codes(texts, ordered_classes(texts))
-    return lab.per_case(node_homophily(lab.setup.data.adjacency, labels))
+    labels = lab.task.study_classes(lab.setup.graph)
+    return lab.task.per_case(node_homophily(lab.setup.data.adjacency, labels))

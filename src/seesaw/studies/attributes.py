@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from seesaw.arrays import degrees
-from seesaw.catalogue.names import joined
-from seesaw.catalogue.recipes import Recipe
-from seesaw.catalogue.traits import family, reads_attributes
 from seesaw.errors import SeesawError
+from seesaw.method.base import Method
+from seesaw.method.concat import Concat
+from seesaw.notes import Message
 from seesaw.studies.findings import Answer, Finding, all_of, find, gap, untested
 from seesaw.studies.lab import RATIOS, Arm, Lab, Outcome
 
@@ -16,29 +16,29 @@ _FULL, _SCARCE, _LEAST = RATIOS
 _NEEDS_GNN = "a method that reads attributes"
 
 
-def _at_ratios(recipes: dict[str, Recipe], ratios: tuple[float, ...] = RATIOS) -> Iterator[Arm]:
-    for method, recipe in recipes.items():
+def _at_ratios(methods: dict[str, Method], ratios: tuple[float, ...] = RATIOS) -> Iterator[Arm]:
+    for name, method in methods.items():
         for ratio in ratios:
-            yield Arm(method, recipe, ratio, columns={"ratio": ratio})
+            yield Arm(name, method, ratio, columns={"ratio": ratio})
 
 
 def _starved(outcomes: list[Outcome], ratio: float) -> tuple[Outcome, Outcome] | None:
     """The first method that reads attributes: with all of them, and with this share."""
     for full in outcomes:
-        if full.arm.ratio == _FULL and reads_attributes(full.arm.recipe):
-            poor = find(outcomes, full.arm.method, **{**full.arm.columns, "ratio": ratio})
+        if full.arm.ratio == _FULL and full.arm.method.traits.reads_attributes:
+            poor = find(outcomes, full.arm.name, **{**full.arm.columns, "ratio": ratio})
             return (full, poor) if poor else None
     return None
 
 
-def attributes(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
+def attributes(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     drop = "Observation 1 (a GNN's score drops with few attributes)"
     collapse = "Observation 2 (few attributes collapse a GNN's vectors)"
-    pair = _starved(lab.run(_at_ratios(recipes)), _LEAST)
+    pair = _starved(lab.run(_at_ratios(methods)), _LEAST)
     if pair is None:
         return [untested(drop, _NEEDS_GNN), untested(collapse, _NEEDS_GNN)]
     full, poor = pair
-    loss, method = gap(full.correct, poor.correct), full.arm.method
+    loss, method = gap(full.correct, poor.correct), full.arm.name
     return [
         Finding(
             drop,
@@ -55,10 +55,10 @@ def attributes(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
     ]
 
 
-def degree(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
+def degree(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     claim = "Table 4 (low-degree nodes lose more when attributes are few)"
-    outcomes = lab.run(_at_ratios(recipes, (_FULL, _SCARCE)))
-    by_case = lab.per_case(degrees(lab.setup.data.adjacency))
+    outcomes = lab.run(_at_ratios(methods, (_FULL, _SCARCE)))
+    by_case = lab.task.per_case(degrees(lab.setup.data.adjacency))
     if len(by_case) < 2:
         return [untested(claim, "at least two test cases")]
     low, high = np.array_split(np.argsort(by_case, kind="stable"), 2)
@@ -76,29 +76,29 @@ def degree(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
         for base, half in zip(bases, (low, high), strict=True)
     )
     evidence = (
-        f"with 1% of the attributes {full.arm.method} loses {low_loss.mean:.1%} of its score on "
+        f"with 1% of the attributes {full.arm.name} loses {low_loss.mean:.1%} of its score on "
         f"the low-degree half and {high_loss.mean:.1%} on the other, a difference of "
         f"{low_loss - high_loss}"
     )
     return [Finding(claim, (low_loss - high_loss).is_positive, evidence)]
 
 
-def concat(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
+def concat(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     claim = "Figure 8 (joining a shallow embedding steadies a GNN when attributes are few)"
-    if not any(family(recipe) == "hybrid" for recipe in recipes.values()):
-        if len(recipes) < 2:
+    if not any(method.family == "hybrid" for method in methods.values()):
+        if len(methods) < 2:
             raise SeesawError(
-                "The concat study joins two methods. Name both: --methods deepwalk,grace."
+                Message("The concat study joins two methods. Name both: `methods=deepwalk,grace`.")
             )
-        recipes = {**recipes, "concat": joined(recipes.values())}
-    outcomes = lab.run(_at_ratios(recipes))
-    alone = _starved([o for o in outcomes if family(o.arm.recipe) != "hybrid"], _LEAST)
-    together = _starved([o for o in outcomes if family(o.arm.recipe) == "hybrid"], _LEAST)
+        methods = {**methods, "concat": Concat.of(methods.values())}
+    outcomes = lab.run(_at_ratios(methods))
+    alone = _starved([o for o in outcomes if o.arm.method.family != "hybrid"], _LEAST)
+    together = _starved([o for o in outcomes if o.arm.method.family == "hybrid"], _LEAST)
     if alone is None or together is None:
         return [untested(claim, f"{_NEEDS_GNN}, alone and joined with another")]
     steadier = gap(alone[0].correct - alone[1].correct, together[0].correct - together[1].correct)
     moves = [
-        f"{full.arm.method} goes from {full.score:.1%} to {poor.score:.1%}"
+        f"{full.arm.name} goes from {full.score:.1%} to {poor.score:.1%}"
         for full, poor in (alone, together)
     ]
     evidence = (
@@ -107,11 +107,11 @@ def concat(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
     return [Finding(claim, steadier.is_positive, evidence)]
 
 
-def augmentation(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
+def augmentation(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     claim = "Table 8 (neither random nor degree attributes make up for lost ones)"
     outcomes = lab.run(
-        Arm(method, recipe, ratio, kind, {"augmentation": kind, "ratio": ratio})
-        for method, recipe in recipes.items()
+        Arm(name, method, ratio, kind, {"augmentation": kind, "ratio": ratio})
+        for name, method in methods.items()
         for kind in ("none", "random", "degree")
         for ratio in RATIOS
     )
@@ -121,11 +121,11 @@ def augmentation(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
     full, poor = pair
     answers: list[Answer] = []
     evidence = (
-        f"{full.arm.method} scores {full.score:.1%} with all attributes and {poor.score:.1%} with "
+        f"{full.arm.name} scores {full.score:.1%} with all attributes and {poor.score:.1%} with "
         "0.01% of them"
     )
     for kind in ("random", "degree"):
-        if patched := find(outcomes, full.arm.method, augmentation=kind, ratio=_LEAST):
+        if patched := find(outcomes, full.arm.name, augmentation=kind, ratio=_LEAST):
             answers.append(gap(full.correct, patched.correct).is_positive)
             evidence += f", or {patched.score:.1%} with {kind} attributes added"
     return [Finding(claim, all_of(*answers), evidence)]

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.catalogue.names import resolve
-from seesaw.catalogue.recipes import Recipe
-from seesaw.catalogue.traits import reads_edges, tuned_parts
-from seesaw.errors import SeesawError
+from seesaw.engine.setup import Needs
+from seesaw.errors import SeesawError, message_of
 from seesaw.features.content import DEFAULT_TEXT_BACKBONE, Encoders, is_trainable, raw_columns
+from seesaw.method.base import Method
+from seesaw.method.catalogue import resolve
+from seesaw.notes import Message, Note
 from seesaw.studies.findings import Finding, Gap, all_of, gap, gap_over_splits, untested
 from seesaw.studies.lab import Arm, Lab, Outcome
-from seesaw.trials.setup import Needs, with_needs
 
 SAMPLED_SAGE = "sage:batching=saint,sage:batching=neighbours"
 _TEXT_STYLES = ("bow", "bpe", "roberta-encoded", "roberta")
@@ -28,13 +28,13 @@ class _Column:
     others: list[Outcome]
 
 
-def encoders(lab: Lab, recipes: dict[str, Recipe], names: Sequence[str] = ()) -> list[Finding]:
+def encoders(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> list[Finding]:
     matters = "GraNet's claim that the encoder matters more than the GNN"
     reorders = "GraNet's claim that the best GNN depends on the encoder"
     unsure = "GraNet's claim that GNNs do not always beat a graph-free model"
     is_image = _is_image(lab)
     names = names or (("resnet18", "resnet50", "vgg16") if is_image else _TEXT_STYLES)
-    columns = _run(lab, dict.fromkeys(names, recipes), is_image)
+    columns = _run(lab, dict.fromkeys(names, methods), is_image)
     gaps = [_gap(lab, other, column.baseline) for column in columns for other in column.others]
     if not gaps:
         return [untested(unsure, "a GNN")]
@@ -51,7 +51,7 @@ def encoders(lab: Lab, recipes: dict[str, Recipe], names: Sequence[str] = ()) ->
     shares = variation_shares(scores)
     for source, share in shares.items():
         lab.record(
-            Arm("all", full[0].baseline.arm.recipe), lab.seeds[0], f"variation_{source}", share
+            Arm("all", full[0].baseline.arm.method), lab.seeds[0], f"variation_{source}", share
         )
     evidence = (
         f"of the variation among the GNNs' scores, {shares['encoder']:.0%} is the encoder's, "
@@ -60,7 +60,7 @@ def encoders(lab: Lab, recipes: dict[str, Recipe], names: Sequence[str] = ()) ->
     best, overall = scores.argmax(axis=1), scores.mean(axis=0).argmax()
     leads = [_gap(lab, c.others[b], c.others[overall]) for c, b in zip(full, best, strict=True)]
     winners = ", ".join(
-        f"{c.others[b].arm.method} on {c.encoder}" for c, b in zip(full, best, strict=True)
+        f"{c.others[b].arm.name} on {c.encoder}" for c, b in zip(full, best, strict=True)
     )
     is_clear = any(lead.is_positive == "holds" for lead in leads)
     return [
@@ -83,30 +83,34 @@ def variation_shares(scores: Array) -> dict[str, float]:
     return {"encoder": encoder, "model": model, "interaction": max(1 - encoder - model, 0.0)}
 
 
-def granet(lab: Lab, recipes: dict[str, Recipe], names: Sequence[str] = ()) -> list[Finding]:
-    """`recipes` are the frozen GNNs. An encoder with no backbone gets `granet-mlp`."""
+def granet(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> list[Finding]:
+    """`methods` are the frozen GNNs. An encoder with no backbone gets `granet-mlp`."""
     is_image = _is_image(lab)
     names = names or (("resnet18", "resnet50") if is_image else (DEFAULT_TEXT_BACKBONE, "bow"))
     plans = {}
     for name in names:
         added = ["finetune", "granet"] if is_trainable(name) else ["granet-mlp"]
-        plans[name] = recipes | {method: resolve(method) for method in added}
+        plans[name] = methods | {method: resolve(method) for method in added}
     findings = []
     for column in _run(lab, plans, is_image):
         claim = (
             f"GraNet's Table 5 on {column.encoder} (connecting a network beats the alternatives)"
         )
         ours = column.others[-1] if column.others else column.baseline
-        if not ours.arm.method.startswith("granet"):
+        if not ours.arm.name.startswith("granet"):
             findings.append(untested(claim, "a GraNet that runs"))
             continue
         rest = [column.baseline, *column.others[:-1]]
-        frozen = [o for o in rest if reads_edges(o.arm.recipe) and not tuned_parts(o.arm.recipe)]
-        rivals = [outcome for outcome in rest if not reads_edges(outcome.arm.recipe)]
+        frozen = [
+            o
+            for o in rest
+            if o.arm.method.traits.reads_edges and not o.arm.method.traits.fine_tunes
+        ]
+        rivals = [outcome for outcome in rest if not outcome.arm.method.traits.reads_edges]
         rivals += [max(frozen, key=lambda outcome: outcome.val)] if frozen else []
-        gaps = {rival.arm.method: _gap(lab, ours, rival) for rival in rivals}
+        gaps = {rival.arm.name: _gap(lab, ours, rival) for rival in rivals}
         against = ", ".join(f"{lead} against {method}" for method, lead in gaps.items())
-        evidence = f"{ours.arm.method} scores {ours.score:.1%}, which is {against}"
+        evidence = f"{ours.arm.name} scores {ours.score:.1%}, which is {against}"
         findings.append(
             Finding(claim, all_of(*(lead.is_positive for lead in gaps.values())), evidence)
         )
@@ -115,33 +119,34 @@ def granet(lab: Lab, recipes: dict[str, Recipe], names: Sequence[str] = ()) -> l
 
 def _is_image(lab: Lab) -> bool:
     columns = raw_columns(lab.setup.graph, lab.setup.leave_out)
-    if not columns or lab.setup.links:
+    if not columns or lab.task.predicts not in resolve("finetune").traits.predicts:
         raise SeesawError(
-            "This study predicts labels from raw text or images. Give a --label, and name the "
-            "column with --text or --image."
+            Message(
+                "This study predicts labels from raw text or images. Give a `label`, and name the "
+                "column with `text` or `image`."
+            )
         )
     return lab.setup.graph.roles[columns[0]] == "image"
 
 
-def _run(lab: Lab, plans: dict[str, dict[str, Recipe]], is_image: bool) -> list[_Column]:
+def _run(lab: Lab, plans: dict[str, dict[str, Method]], is_image: bool) -> list[_Column]:
     """As in the paper, the baseline is an MLP for text and the fine-tuned network for images."""
     lab.redraw_splits()
     baseline, columns = "finetune" if is_image else "mlp", []
     for name, listed in plans.items():
-        recipes = {baseline: resolve(baseline)} | listed
-        arms = [
-            Arm(method, recipe, columns={"encoder": name}) for method, recipe in recipes.items()
-        ]
+        methods = {baseline: resolve(baseline)} | listed
+        arms = [Arm(*item, columns={"encoder": name}) for item in methods.items()]
         chosen = Encoders(image=name) if is_image else Encoders(text=name)
         try:
-            lab.setup = with_needs(lab.setup, Needs(list(recipes.values()), chosen, lab.runtime))
+            lab.setup = lab.setup.encoded_for(Needs(list(methods.values()), chosen, lab.runtime))
         except SeesawError as error:
             lab.record(arms[0], lab.seeds[0], "failed", 1)
-            lab.note(f"Warning: {name} was left out. {error}")
+            facts = {"name": name, "reason": message_of(error)}
+            lab.note(Note.warning("encoder-left-out", "{name} was left out. {reason}", **facts))
             continue
         lab.notes += [note for note in lab.setup.notes if note not in lab.notes]
         first, *others = lab.run(arms)
-        if first.arm.method != baseline:
+        if first.arm.name != baseline:
             continue
         columns.append(_Column(name, first, others))
         for outcome in (first, *others):
@@ -150,7 +155,7 @@ def _run(lab: Lab, plans: dict[str, dict[str, Recipe]], is_image: bool) -> list[
             ):
                 lab.record(outcome.arm, seed, "gain_over_graph_free", change)
     if not columns:
-        raise SeesawError(f"No encoder could run. {lab.notes[-1]}")
+        raise SeesawError(Message("No encoder could run. {reason}", reason=lab.notes[-1]))
     return columns
 
 

@@ -71,9 +71,9 @@ def all_of(*answers: Answer) -> Answer:
     return "is not settled" if "is not settled" in answers or not answers else "holds"
 
 
-def find(outcomes: list[Outcome], method: str, **columns: object) -> Outcome | None:
+def find(outcomes: list[Outcome], name: str, **columns: object) -> Outcome | None:
     matching = (
-        o for o in outcomes if o.arm.method == method and columns.items() <= o.arm.columns.items()
+        o for o in outcomes if o.arm.name == name and columns.items() <= o.arm.columns.items()
     )
     return next(matching, None)
 

@@ -2,21 +2,20 @@
 
 import numpy as np
 
-from seesaw.catalogue.recipes import Recipe
-from seesaw.catalogue.traits import family
+from seesaw.method.base import Method
 from seesaw.studies.findings import Finding, gap, untested
 from seesaw.studies.lab import Arm, Lab
 
 _CLAIM = "Section 4.2 (with all attributes, GNNs beat shallow embeddings)"
 
 
-def paradigms(lab: Lab, recipes: dict[str, Recipe]) -> list[Finding]:
-    outcomes = lab.run(Arm(method, recipe) for method, recipe in recipes.items())
-    shallow = next((o for o in outcomes if family(o.arm.recipe) == "shallow"), None)
-    gnns = [outcome for outcome in outcomes if family(outcome.arm.recipe) == "gnn"]
+def paradigms(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
+    outcomes = lab.run(Arm(name, method) for name, method in methods.items())
+    shallow = next((o for o in outcomes if o.arm.method.family == "shallow"), None)
+    gnns = [outcome for outcome in outcomes if outcome.arm.method.family == "gnn"]
     if shallow is None or not gnns:
         return [untested(_CLAIM, "a shallow method and a GNN")]
     lead = gap(np.mean([gnn.correct for gnn in gnns], axis=0), shallow.correct)
     ahead = sum(gnn.score > shallow.score for gnn in gnns)
-    evidence = f"{ahead} of {len(gnns)} score above {shallow.arm.method}, by {lead} on average"
+    evidence = f"{ahead} of {len(gnns)} score above {shallow.arm.name}, by {lead} on average"
     return [Finding(_CLAIM, lead.is_positive, evidence)]

@@ -7,13 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from seesaw.catalogue.names import resolve_all, split_names
-from seesaw.catalogue.recipes import Recipe
-from seesaw.catalogue.traits import has_vectors
 from seesaw.data.graph import Graph
+from seesaw.engine.setup import Needs, Setup, provenance
+from seesaw.engine.trainer import Trainer
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.content import Encoders
-from seesaw.runtime import Runtime
+from seesaw.method.base import Method
+from seesaw.method.catalogue import resolve_all, split_names
+from seesaw.notes import Message
 from seesaw.studies import encoders as encoder_studies
 from seesaw.studies.aggregation import aggregation
 from seesaw.studies.attributes import attributes, augmentation, concat, degree
@@ -21,15 +22,15 @@ from seesaw.studies.findings import Finding
 from seesaw.studies.lab import Lab
 from seesaw.studies.paradigms import paradigms
 from seesaw.studies.rank import rank
-from seesaw.tasks.nodes import Question
-from seesaw.trials.setup import Needs, for_links, for_nodes, provenance
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 STUDY_FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Design:
-    run: Callable[..., list[Finding]]  # given a Lab and the recipes by name
+    run: Callable[..., list[Finding]]  # given a Lab and the methods by name
     methods: str
     question: str
     compares_encoders: bool = False  # GraNet's studies, which use Seesaw's own presets
@@ -76,7 +77,7 @@ class Plan:
 
     name: str
     design: Design
-    recipes: dict[str, Recipe]
+    methods: dict[str, Method]
 
     @classmethod
     def checked(
@@ -91,43 +92,41 @@ class Plan:
         design = STUDIES[name]
         if grid is not None:
             if name != "rank":
-                raise SeesawError("--grid belongs to the rank study. Leave it out.")
+                raise SeesawError(Message("`grid` belongs to the rank study. Leave it out."))
             if not grid or min(grid) < 1:
-                raise SeesawError("--grid takes sizes of 1 or more, such as 1,8,64,512.")
+                raise SeesawError(Message("`grid` takes sizes of 1 or more, such as 1,8,64,512."))
             design = replace(design, run=partial(rank, grid=grid))
         if encoders is not None:
             if not design.compares_encoders:
                 raise SeesawError(
-                    "--encoders belongs to the encoders and granet studies. Leave it out."
+                    Message("`encoders` belongs to the encoders and granet studies. Leave it out.")
                 )
             design = replace(design, run=partial(design.run, names=split_names(encoders)))
         listed = design.methods if methods is None else methods
-        recipes = resolve_all(listed, "default" if design.compares_encoders else "paper")
-        if odd := [method for method, recipe in recipes.items() if not has_vectors(recipe)]:
+        resolved = resolve_all(listed, "default" if design.compares_encoders else "paper")
+        if odd := [key for key, method in resolved.items() if not method.traits.has_vectors]:
             raise SeesawError(f"Studies are about vectors, and {odd[0]} makes none. Use compare.")
-        return cls(name, design, recipes)
+        return cls(name, design, resolved)
 
 
 def run_study(
-    plan: Plan, graph: Graph, label: str | None, links: bool, seeds: range, runtime: Runtime
+    plan: Plan, graph: Graph, question: Question, seeds: range, trainer: Trainer
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """The rows of results.csv, and the content of results.json."""
     # A study of encoders encodes for itself, one encoder at a time.
-    recipes = [] if plan.design.compares_encoders else list(plan.recipes.values())
-    needs = Needs(recipes, Encoders(), runtime)
-    if links:
-        lab = Lab(*for_links(graph, Question(label), seeds[0], needs), seeds, runtime)
-    else:
-        lab = Lab(*for_nodes(graph, Question(label, "multiclass"), seeds[0], needs), seeds, runtime)
+    methods = [] if plan.design.compares_encoders else list(plan.methods.values())
+    task = make_task(graph, question, seeds[0])
+    setup = Setup.for_task(graph, task, Needs(methods, Encoders(), trainer.runtime))
+    lab = Lab(setup, task, seeds, trainer)
     notes = lab.setup.notes
-    findings = plan.design.run(lab, plan.recipes)
+    findings = plan.design.run(lab, plan.methods)
     return lab.results, {
         "format": STUDY_FORMAT,
         "study": plan.name,
         "question": plan.design.question,
-        "task": lab.task.kind,
+        "task": task.target.kind,
         "metric": lab.metric,
         "findings": [asdict(finding) | {"sentence": str(finding)} for finding in findings],
         "notes": list(dict.fromkeys([*notes, *lab.notes])),
-        **provenance(graph, seeds, runtime),
+        **provenance(graph, seeds, trainer.runtime),
     }

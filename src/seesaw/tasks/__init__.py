@@ -1,1 +1,1 @@
-"""What is predicted: splits and metrics."""
+"""What is predicted. Each kind of task has one file, and `catalogue` lists them."""

@@ -6,14 +6,11 @@ longer than the sums, so they are written out here and tested against it.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.errors import DivergedError, unknown
-
-Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "regression", "links"]
+from seesaw.errors import DivergedError
 
 
 def chosen_labels(scores: Array) -> Array:
@@ -90,7 +87,6 @@ def few_cases_variance(cases: int) -> float:
 class Metric:
     title: str
     measure: Callable[[Array, Array], float]
-    kinds: tuple[Kind, ...]
     is_error: bool = False  # in the label's own unit, and less is better; otherwise a fraction
 
     @property
@@ -104,19 +100,12 @@ class Metric:
 
 
 METRICS = {
-    "accuracy": Metric("accuracy", accuracy, ("binary", "multiclass")),
-    "macro_f1": Metric("macro-F1", macro_f1, ("binary", "multiclass", "multilabel")),
-    "micro_f1": Metric("micro-F1", micro_f1, ("multilabel",)),
-    "roc_auc": Metric("ROC-AUC", roc_auc, ("binary", "links")),
-    "r2": Metric("R²", r2, ("regression",)),
-    "mae": Metric("mean absolute error", mae, ("regression",), is_error=True),
-    "rmse": Metric("root mean squared error", rmse, ("regression",), is_error=True),
-    "hits@50": Metric("Hits@50", hits_at_50, ("links",)),
+    "accuracy": Metric("accuracy", accuracy),
+    "macro_f1": Metric("macro-F1", macro_f1),
+    "micro_f1": Metric("micro-F1", micro_f1),
+    "roc_auc": Metric("ROC-AUC", roc_auc),
+    "r2": Metric("R²", r2),
+    "mae": Metric("mean absolute error", mae, is_error=True),
+    "rmse": Metric("root mean squared error", rmse, is_error=True),
+    "hits@50": Metric("Hits@50", hits_at_50),
 }
-
-
-def checked_metric(name: str, kind: Kind) -> str:
-    suitable = [other for other, metric in METRICS.items() if kind in metric.kinds]
-    if name not in suitable:
-        raise unknown("metric", name, suitable, f" for a {kind} task")
-    return name

@@ -1,11 +1,18 @@
 """Unordered pairs of nodes: drawing unlinked ones, and the two sides of a bipartite graph."""
 
+from typing import Any
+
 import numpy as np
+import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr, row_of_entries
-from seesaw.errors import SeesawError
+from seesaw.data.columns import rows_of
+from seesaw.data.io.edges import read_edges
+from seesaw.data.io.tables import open_table
+from seesaw.errors import SeesawError, examples
 from seesaw.kernels.walks import draw_walks, make_walker
+from seesaw.notes import Message
 
 NO_SIDE = -1
 
@@ -59,8 +66,12 @@ def non_edges(
         possible = int(np.sum(sides == 0)) * int(np.sum(sides == 1))
     if possible - len(edges) < count:
         raise SeesawError(
-            f"Link prediction needs {count:,} unlinked pairs to score against, and this graph has "
-            f"{possible - len(edges):,}. Drop its weakest edges first, or predict a --label."
+            Message(
+                "Link prediction needs {count:,} unlinked pairs to score against, and this graph "
+                "has {free:,}. Drop its weakest edges first, or predict a `label`.",
+                count=count,
+                free=possible - len(edges),
+            )
         )
     taken, found = pair_codes(edges, nodes), np.empty(0, np.int64)
     while len(found) < count:
@@ -88,3 +99,16 @@ def unlinked(pairs: Array, taken: Array, nodes: int) -> Array:
     """Those pairs of two different nodes whose codes are not `taken`."""
     kept: Array = pairs[(pairs[:, 0] != pairs[:, 1]) & ~np.isin(pair_codes(pairs, nodes), taken)]
     return kept
+
+
+def read_pairs(source: Any, ids: list[str]) -> Array:
+    """Return the pairs in a file or a data frame, as rows among `ids`."""
+    nodes = open_table(pl.DataFrame({"id": ids}), "the graph")
+    named, ends = read_edges(open_table(source, "the pairs"), nodes, weighted=False).numbered
+    rows = rows_of(named, ids)
+    if len(strangers := named.filter(rows < 0)):
+        raise SeesawError(
+            f"The pairs name nodes that the graph lacks: {examples(strangers)}. "
+            "Correct them, or also give a graph that has them."
+        )
+    return np.asarray(rows[ends])

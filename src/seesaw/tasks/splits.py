@@ -9,6 +9,7 @@ from seesaw.arrays import Array
 from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples
+from seesaw.notes import Message, Note
 
 
 @dataclass(frozen=True)
@@ -25,28 +26,42 @@ class Splitting:
 
 def split_nodes(
     graph: Graph, strata: Array, splitting: Splitting, seed: int
-) -> tuple[list[Array], list[str]]:
-    """The three parts, and notes. `strata` is -1 for a node with no label."""
+) -> tuple[list[Array], list[Note]]:
+    """Return the three parts, and notes. `strata` is -1 for a node with no label."""
     rng, labelled = np.random.default_rng(seed), np.flatnonzero(strata >= 0)
     if len(splitting.columns) + (graph.split is not None) > 1:
+        other_cure = Message(", or `ignore={column}`", column=graph.split) if graph.split else ""
         raise SeesawError(
-            "A split follows one of: a split column, --split-time and --split-groups. Leave out "
-            "the others" + (f", or --ignore {graph.split}." if graph.split else ".")
+            Message(
+                "A split follows one of: a split column, `split_time` and `split_groups`. Leave "
+                "out the others{other_cure}.",
+                other_cure=other_cure,
+            )
         )
     if splitting.time is not None:
         moments = _moments(graph.column(splitting.time).gather(labelled))
-        note = f"Split 60/20/20 by {splitting.time!r}: the earliest train, and the latest test."
+        note = Note(
+            "split",
+            "Split 60/20/20 by {column!r}: the earliest train, and the latest test.",
+            column=splitting.time,
+        )
         return _in_order(labelled, moments), [note]
     if splitting.groups is not None:
         names = as_text(graph.column(splitting.groups).gather(labelled))
         # A node with no group is a group of its own.
         groups = names.rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
         groups = np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
-        note = f"Split about 60/20/20 at random, keeping each {splitting.groups!r} in one part."
+        note = Note(
+            "split",
+            "Split about 60/20/20 at random, keeping each {column!r} in one part.",
+            column=splitting.groups,
+        )
         return _in_order(labelled, rng.permutation(groups.max() + 1)[groups]), [note]
     if graph.split is None:
         parts = stratified(labelled, strata, (0.2, 0.2), rng)
-        return parts, ["Split the labelled nodes 60/20/20 at random, stratified by label."]
+        return parts, [
+            Note("split", "Split the labelled nodes 60/20/20 at random, stratified by label.")
+        ]
     words = as_text(graph.column(graph.split)).str.to_lowercase()
     if strange := sorted(set(words.drop_nulls()) - set(SPLIT_WORDS)):
         raise SeesawError(
@@ -57,10 +72,18 @@ def split_nodes(
     train, val, test = (labelled[marks[labelled] == part] for part in ("train", "val", "test"))
     notes = []
     if blank := int(np.sum((marks != "") & (strata < 0))):
-        notes.append(f"Left out of the split: {counted(blank, 'node')} with no label.")
+        notes.append(
+            Note(
+                "split-blanks",
+                "Left out of the split: {nodes} with no label.",
+                nodes=counted(blank, "node"),
+            )
+        )
     if not len(val):
         train, val = stratified(train, strata, (0.2,), rng)
-        notes.append("No node is marked val, so a fifth of the training nodes validate.")
+        notes.append(
+            Note("split", "No node is marked val, so a fifth of the training nodes validate.")
+        )
     return [train, val, test], notes
 
 

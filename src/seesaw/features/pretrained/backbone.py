@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from seesaw.arrays import Array
+from seesaw.notes import Note
 from seesaw.store.keys import content_key
 
 
@@ -49,7 +50,7 @@ class Backbone:
         """This encoder's columns of what `run` gives. Encoders of one model share its pass."""
         return pooled
 
-    def notes(self, items: list[str]) -> list[str]:
+    def notes(self, items: list[str]) -> list[Note]:
         return []
 
     def run(self, inputs: dict[str, Tensor]) -> Tensor:

@@ -13,13 +13,14 @@ from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.copies import copy_of, place_of
 from seesaw.features.pretrained.images import ImageBackbone
 from seesaw.features.pretrained.text import TextBackbone, Tokens
+from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.store.items import ItemCache
 
 _VERSION = 1
 
 
-def frozen_vectors(content: Content, name: str, runtime: Runtime) -> tuple[Array, list[str]]:
+def frozen_vectors(content: Content, name: str, runtime: Runtime) -> tuple[Array, list[Note]]:
     """A vector for each node, and notes on what was cut."""
     if _is_tokens_only(name, content.kind):
         tokens = Tokens(name, copy_of(name, runtime.encoders))

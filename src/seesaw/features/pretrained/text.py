@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError, counted, first_line, require_extra
 from seesaw.features.pretrained.backbone import Backbone
+from seesaw.notes import Note
 
 _ROBERTA = "FacebookAI/roberta-base"
 _ALIASES = {
@@ -44,11 +45,16 @@ class Tokens:
         rows = self.tokenizer(texts, truncation=True, max_length=self.limit + extra)["input_ids"]
         return [row or [self.padding] for row in rows]
 
-    def notes(self, texts: list[str]) -> list[str]:
+    def notes(self, texts: list[str]) -> list[Note]:
         if cut := sum(len(row) > self.limit for row in self.ids(texts, extra=1)):
             return [
-                f"{self.name} read the first {self.limit} tokens of {counted(cut, 'longer text')}. "
-                f"{self.name}@N sets that limit."
+                Note(
+                    "texts-cut",
+                    "{name} read the first {limit} tokens of {texts}. {name}@N sets that limit.",
+                    name=self.name,
+                    limit=self.limit,
+                    texts=counted(cut, "longer text"),
+                )
             ]
         return []
 
@@ -125,7 +131,7 @@ class TextBackbone(Backbone):
         half = pooled.shape[1] // 2
         return pooled[:, half:] if self.tokens.name == "roberta" else pooled[:, :half]
 
-    def notes(self, items: list[str]) -> list[str]:
+    def notes(self, items: list[str]) -> list[Note]:
         return self.tokens.notes(items)
 
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seesaw.catalogue.recipes import Barlow, Bootstrap, Grace, TwoViews
 from seesaw.nn.batching import EXAMPLES_PER_UPDATE, Batch, FullGraph
 from seesaw.nn.network import Network
 from seesaw.nn.objectives.base import Loss
+from seesaw.nn.settings import Barlow, Bootstrap, Grace, TwoViews
 
 
 def info_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:

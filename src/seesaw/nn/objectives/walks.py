@@ -7,12 +7,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from seesaw.arrays import Array
-from seesaw.catalogue.recipes import Margin, Walk
 from seesaw.kernels.walks import draw_walks, make_walker
 from seesaw.nn.batching import FullGraph
 from seesaw.nn.network import Network
 from seesaw.nn.objectives.base import Loss
 from seesaw.nn.operations import draw_seed, pair_dots
+from seesaw.nn.settings import Margin, Walk
 
 
 class WalkLoss(Loss):

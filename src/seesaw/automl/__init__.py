@@ -1,0 +1,1 @@
+"""Choosing the best method for one graph, and saying why it is the best."""

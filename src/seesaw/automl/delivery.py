@@ -1,0 +1,168 @@
+"""From a finished leaderboard to the model that is handed over."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.automl.ensemble import choose_weights
+from seesaw.automl.evaluation import Evaluator
+from seesaw.automl.leaderboard import Entry
+from seesaw.data.graph import Graph
+from seesaw.engine.setup import read_by
+from seesaw.engine.trainer import TRIAL_FAILURES
+from seesaw.errors import first_line
+from seesaw.method.fitted import Inputs
+from seesaw.method.traits import Role
+from seesaw.model.ensembles import Blend, Member
+from seesaw.model.saved import SavedModel
+from seesaw.notes import Note
+from seesaw.tasks.base import Task
+
+
+@dataclass(frozen=True)
+class Delivery:
+    model: SavedModel
+    facts: dict[str, Any]  # `delivered` in results.json
+    scores: Array  # the blend's, before it learned any held-out label
+    notes: list[Note]
+
+
+def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: bool) -> Delivery:
+    task, setup, runtime = evaluator.task, evaluator.setup, evaluator.trainer.runtime
+    blend, entries, val = _choose(task, ranked, evaluator.max_parameters)
+    predicting = [entries[member.name] for member in blend.predicting]
+    scores = scored = _blended(blend, [entry.scores for entry in predicting])
+    inputs, notes, is_refitted = setup.scored, [], False
+    if refit or task.always_refits:
+        whole = _whole(evaluator, graph)
+        try:
+            blend, scores = _refitted(blend, entries, whole, evaluator)
+            inputs, is_refitted = whole, True
+        except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
+            notes.append(
+                Note.warning(
+                    "refit-stopped",
+                    "training again stopped ({reason}), so the model is as it was scored.",
+                    reason=first_line(error),
+                )
+            )
+    embedder = None if blend.embedder is None else blend.members[blend.embedder]
+    if embedder is None:
+        vectors = task.stand_in_vectors(scores, inputs.data)
+    else:  # one that is kept only for its vectors was not trained again
+        vectors = embedder.embed(inputs if embedder.weight else setup.scored, runtime)
+    preprocessing = read_by(setup.preprocessing, (member.method for member in blend.members))
+    attributes = inputs.data.attributes if preprocessing.blocks else None
+    assert inputs.supervision is not None
+    arrays = {"vectors": vectors} | task.saved_arrays(graph, scores, inputs.supervision, attributes)
+    arrays = {name: array for name, array in arrays.items() if array is not None}
+    facts = {
+        "members": {member.name: round(member.weight, 3) for member in blend.predicting},
+        "val": task.measure(task.held_out("val")[0], val),
+        "test": task.score(scored, "test"),
+        "parameters": sum(map(_size, predicting)),
+        "refitted": is_refitted,
+        "vectors": embedder and embedder.name,
+    }
+    model = SavedModel(task.target, blend, preprocessing, graph.ids, graph.directed, arrays)
+    return Delivery(model, facts, scored, notes)
+
+
+def _choose(
+    task: Task, ranked: list[Entry], max_parameters: int | None
+) -> tuple[Blend, dict[str, Entry], Array]:
+    """Return the blend, the entry of each member by its name, and the blend's validation scores."""
+    bound, calibration = max_parameters or np.inf, task.target.calibration
+    ranked = [_within(entry, bound, None if task.blends else 1) for entry in ranked]
+    truth, rows = task.held_out("val")
+    targets, raw = task.target.encode(truth), [entry.scores[rows] for entry in ranked]
+    calibrations = [calibration.fit(scores, targets) for scores in raw]
+    calibrated = np.array([c.apply(scores) for c, scores in zip(calibrations, raw, strict=True)])
+    weights, val, last = np.eye(len(ranked))[0], calibrated[0], calibration()
+    if task.blends:
+        admitted = _admitted(ranked, bound)
+        weights[admitted], val = choose_weights(calibrated[admitted], targets)
+    if np.count_nonzero(weights) > 1:
+        last = calibration.fit(val, targets)
+        val = last.apply(val)
+    members = []
+    for index in _kept(ranked, weights, bound):
+        entry, weight = ranked[index], float(weights[index])
+        seeds = [trial.trained for trial in entry.trials[: None if weight else 1]]
+        members.append(Member(entry.name, seeds, calibrations[index], weight))
+    embedder = next((i for i, m in enumerate(members) if m.method.traits.has_vectors), None)
+    return Blend(members, last, embedder), {entry.name: entry for entry in ranked}, val
+
+
+def _kept(ranked: list[Entry], weights: Array, bound: float) -> list[int]:
+    """Keep also the best source of vectors, and the best method that can serve another graph."""
+    learners = {i: e.traits for i, e in enumerate(ranked) if e.traits.role is not Role.GUESS}
+    spares = (
+        next((index for index, traits in learners.items() if traits.has_vectors), None),
+        next((index for index, traits in learners.items() if traits.serves_other_graphs), None),
+    )
+    kept: list[int] = np.flatnonzero(weights).tolist()
+    room = bound - sum(_size(ranked[index]) for index in kept)
+    for index in spares:
+        if index is not None and index not in kept and ranked[index].trials[0].parameters <= room:
+            kept, room = sorted([*kept, index]), room - ranked[index].trials[0].parameters
+    return kept
+
+
+def _size(entry: Entry) -> int:
+    return sum(trial.parameters for trial in entry.trials)
+
+
+def _within(entry: Entry, bound: float, most_seeds: int | None) -> Entry:
+    """Return the entry with only as many seeds as the bound on parameters allows."""
+    sizes = np.cumsum([trial.parameters for trial in entry.trials[:most_seeds]])
+    return replace(entry, trials=entry.trials[: int(np.sum(sizes <= bound))])
+
+
+def _admitted(ranked: list[Entry], bound: float) -> list[int]:
+    """Return the best entries that fit under the bound all together."""
+    admitted, total = [], 0
+    for index, entry in enumerate(ranked):
+        if total + _size(entry) <= bound:
+            admitted.append(index)
+            total += _size(entry)
+    return admitted
+
+
+def _blended(blend: Blend, means: list[Array]) -> Array:
+    pairs = zip(blend.predicting, means, strict=True)
+    return blend.combine(member.calibration.apply(scores) for member, scores in pairs)
+
+
+def _whole(evaluator: Evaluator, graph: Graph) -> Inputs:
+    """Return every edge and every label."""
+    setup = evaluator.setup
+    data = replace(setup.scored.data, adjacency=graph.adjacency)
+    if setup.attributes.is_stand_in:  # these are made from the edges
+        data = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
+    return Inputs(data, evaluator.task.with_all_labels())
+
+
+def _refitted(
+    blend: Blend, entries: dict[str, Entry], whole: Inputs, evaluator: Evaluator
+) -> tuple[Blend, Array]:
+    trainer, supervision, members, means = evaluator.trainer, whole.supervision, [], []
+    assert supervision is not None
+    for member in blend.members:
+        if member.weight:
+            trainer.runtime.progress.start(f"training {member.name} on all that is known", 0, 1)
+            seeds, scores = [], []
+            for trial in entries[member.name].trials:
+                again = trainer.fit(
+                    member.method, whole.data, supervision, trial.seed, trial.trained
+                )
+                assert again.outputs is not None
+                scores.append(again.outputs.predictor(supervision)(evaluator.task.cases))
+                seeds.append(again.without_outputs())
+            member = replace(member, seeds=seeds)
+            means.append(np.mean(scores, axis=0))
+        members.append(member)
+    blend = replace(blend, members=members)
+    return blend, _blended(blend, means)

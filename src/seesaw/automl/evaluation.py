@@ -1,0 +1,97 @@
+"""Training a method on the comparison's split, and scoring it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from seesaw.automl.leaderboard import Entry, Status, Trial
+from seesaw.engine.setup import Setup
+from seesaw.engine.trainer import TRIAL_FAILURES, Trainer, too_large
+from seesaw.errors import OutOfTimeError, SeesawError, first_line
+from seesaw.features.diagnostics.rank import measure_rank
+from seesaw.method.base import Method
+from seesaw.notes import Note
+from seesaw.tasks.base import Supervision, Task
+
+
+class RefusedError(Exception):
+    """Why a method is not, or may not be, in the comparison."""
+
+
+SKIPS = (RefusedError, OutOfTimeError)
+FAILURES = (SeesawError, *TRIAL_FAILURES)
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    setup: Setup
+    task: Task
+    seeds: range
+    trainer: Trainer
+    max_parameters: int | None = None
+
+    @property
+    def supervision(self) -> Supervision:
+        assert self.setup.supervision is not None
+        return self.setup.supervision
+
+    def entry(self, name: str, method: Method, settings: dict[str, object] | None = None) -> Entry:
+        """Return a new entry, which is marked as skipped if it can't run."""
+        entry = Entry(name, method, settings or {})
+        if obstacle := self.obstacle(method):
+            entry.excuse(Status.SKIPPED, obstacle)
+        return entry
+
+    def obstacle(self, method: Method) -> str | None:
+        data = self.setup.data
+        return (
+            self.setup.obstacle(method)
+            or self._excess(method.least_parameters(data))
+            or too_large(method, data, self.supervision)
+        )
+
+    def runnable(self, entries: Iterable[Entry]) -> list[Entry]:
+        return [entry for entry in entries if not self.obstacle(entry.method)]
+
+    def _excess(self, parameters: int) -> str | None:
+        is_over = self.max_parameters is not None and parameters > self.max_parameters
+        return f"it has more than {self.max_parameters:,} parameters" if is_over else None
+
+    def start_ahead(
+        self, entries: list[Entry], seeds: range, deadline: float | None = None
+    ) -> None:
+        given = self.setup.data, self.supervision
+        trials = ((entry.method, *given, seed) for entry in entries for seed in seeds)
+        self.trainer.until(deadline).start_ahead(trials)
+
+    def add_seed(self, entry: Entry, deadline: float | None = None) -> bool:
+        """Run the entry with its next seed. If its first fails, the entry says why."""
+        try:
+            trial = self.evaluate(entry.method, self.seeds[len(entry.trials)], deadline)
+        except (*SKIPS, *FAILURES) as error:
+            status = Status.SKIPPED if isinstance(error, SKIPS) else Status.FAILED
+            if not entry.trials:
+                entry.excuse(status, first_line(error))
+            if status is Status.FAILED:
+                facts = {"method": entry.name, "reason": first_line(error)}
+                note = Note("method-failed", "{method} failed: {reason}", **facts)
+                self.trainer.runtime.progress.note(note)
+            return False
+        if trial.is_cut_short and entry.trials:
+            return False
+        entry.trials.append(trial)
+        entry.notes, entry.tried = self.setup.caveats(entry.method), max(entry.tried, 1)
+        return True
+
+    def evaluate(self, method: Method, seed: int, deadline: float | None) -> Trial:
+        if obstacle := self.obstacle(method):
+            raise RefusedError(obstacle)
+        trainer, whole = self.trainer.until(deadline), self.setup.whole
+        trained = trainer.fit(method, self.setup.data, self.supervision, seed)
+        if excess := self._excess(int(trained.total("parameters"))):
+            raise RefusedError(excess)
+        outputs = trained.apply(whole, trainer.runtime) if whole else trained.outputs
+        assert outputs is not None
+        scores = outputs.predictor(self.supervision)(self.task.cases)
+        score = self.task.validation_score(scores)
+        rank = None if outputs.vectors is None else measure_rank(outputs.vectors)
+        return Trial(seed, trained.without_outputs(), scores, score, rank)

@@ -1,0 +1,132 @@
+"""The figures behind a report. They describe finished trials, so they may use all labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.automl.delivery import Delivery
+from seesaw.automl.gaps import validation_margin
+from seesaw.automl.leaderboard import Leaderboard
+from seesaw.data.graph import Graph
+from seesaw.engine.setup import Setup
+from seesaw.features.diagnostics.homophily import node_homophily
+from seesaw.tasks.base import Diagnosis, chart_sample
+
+_MOST_SPECTRA = 6
+_LEAST_IN_GROUP = 10
+_HOMOPHILY_STEPS = np.array([0, 0.25, 0.5, 0.75, 1])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A table is empty where the run gives nothing to show."""
+
+    part: str  # "test", or "val" with no test cases
+    board: pl.DataFrame
+    spectra: pl.DataFrame
+    groups: pl.DataFrame
+    groups_metric: str
+    encoders: pl.DataFrame
+    diagnosis: Diagnosis
+    points: pl.DataFrame  # a sample of the nodes
+    vectors: Array  # theirs
+
+
+def gather_evidence(board: Leaderboard, setup: Setup, graph: Graph, delivery: Delivery) -> Evidence:
+    task, sample = board.task, chart_sample(graph.num_nodes)
+    diagnosis = task.diagnose(graph, delivery.scores)
+    groups_metric = task.metric if task.node_classes is None else "accuracy"
+    return Evidence(
+        task.reported_part,
+        _scores(board),
+        _spectra(board),
+        _groups(board, graph, groups_metric),
+        groups_metric,
+        _encoders(board, setup),
+        diagnosis,
+        pl.DataFrame({"id": pl.Series(graph.ids)[sample], "shade": diagnosis.shade[sample]}),
+        delivery.model.arrays["vectors"][sample],
+    )
+
+
+def _scores(board: Leaderboard) -> pl.DataFrame:
+    return pl.DataFrame(
+        [
+            {
+                "method": entry.name,
+                "family": entry.method.family,
+                "val": entry.spread(board.task, "val")["mean"],
+                "margin": validation_margin(entry, board.task),
+                "test": entry.spread(board.task, "test")["mean"],
+                "seconds": max(entry.seconds, 0.01),
+            }
+            for entry in board.ranked()
+        ],
+        schema_overrides={"val": pl.Float64, "test": pl.Float64},
+    )
+
+
+def _spectra(board: Leaderboard) -> pl.DataFrame:
+    distinct = [entry for entry in board.ranked() if entry.method.embedder is entry.method]
+    ranks = [(entry, rank) for entry in distinct if (rank := entry.trials[0].rank)]
+    ranks.sort(key=lambda pair: pair[0].traits.needs_labels)
+    return pl.DataFrame(
+        {
+            "method": entry.name,
+            "place": (index + 1) / rank.width,
+            "value": max(float(rank.spectrum[index]), 1e-7),
+        }
+        for entry, rank in ranks[:_MOST_SPECTRA]
+        for index in np.unique(np.linspace(0, len(rank.spectrum) - 1, 128).round().astype(int))
+    )
+
+
+def _groups(board: Leaderboard, graph: Graph, metric: str) -> pl.DataFrame:
+    """Score a network with and without aggregation, on nodes of each homophily and degree."""
+    task, pair = board.task, board.with_and_without_aggregation()
+    nodes = task.held_out_nodes(task.reported_part)
+    if pair is None or nodes is None:
+        return pl.DataFrame()
+    degrees, groups = graph.degrees[nodes], []
+    if task.node_classes is not None:
+        alike = node_homophily(graph.adjacency, task.node_classes)[nodes]
+        steps = np.abs(alike[:, None] - _HOMOPHILY_STEPS).argmin(axis=1)
+        for index, step in enumerate(_HOMOPHILY_STEPS):
+            groups.append(("homophily", f"{step:.0%}", (steps == index) & ~np.isnan(alike)))
+    fifths = np.searchsorted(np.quantile(degrees, [0.2, 0.4, 0.6, 0.8]), degrees)
+    for cases in (fifths == fifth for fifth in np.unique(fifths)):
+        span = "-".join(map(str, np.unique([degrees[cases].min(), degrees[cases].max()])))
+        groups.append(("degree", span, cases))
+    truth, scores = task.held_out(task.reported_part)[0], [entry.scores[nodes] for entry in pair]
+    return pl.DataFrame(
+        {
+            "by": by,
+            "group": name,
+            "nodes": int(cases.sum()),
+            "method": entry.name,
+            "value": task.measure(truth[cases], found[cases], metric),
+        }
+        for by, name, cases in groups
+        if cases.sum() >= _LEAST_IN_GROUP
+        for entry, found in zip(pair, scores, strict=True)
+    )
+
+
+def _encoders(board: Leaderboard, setup: Setup) -> pl.DataFrame:
+    """Find the best validation score of each kind of model on each encoding of the raw data."""
+    blocks = (block for block in setup.attributes.blocks if block.source in ("text", "image"))
+    usual, cells = [block.model or "word counts" for block in blocks][:1], {}
+    for entry in reversed(board.ranked()):
+        traits, names = entry.traits, usual if entry.traits.reads_matrix else []
+        if raw := setup.data.raw:
+            suffix = ", tuned" * traits.fine_tunes
+            names = [*names, *((name or raw.backbone) + suffix for name in entry.method.backbones)]
+        if names and entry.method.learner:
+            model = f"{entry.method.learner}, {'with the' if traits.reads_edges else 'no'} graph"
+            cells[" + ".join(names), model] = entry.spread(board.task, "val")["mean"]
+    return pl.DataFrame(
+        {"encoder": encoder, "model": model, "val": val}
+        for (encoder, model), val in sorted(cells.items())
+    )

@@ -1,0 +1,143 @@
+"""The methods of one comparison, each with its trials."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.features.diagnostics.rank import Rank
+from seesaw.method.base import Method, Trained
+from seesaw.method.traits import Role, Traits
+from seesaw.model.format import to_json
+from seesaw.tasks.base import Task
+
+
+class Status(StrEnum):
+    WAITING = "waiting"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    CUT_SHORT = "cut short"
+    OK = "ok"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One seed of one method, trained and scored."""
+
+    seed: int
+    trained: Trained
+    scores: Array  # of the task's cases
+    validation_score: float
+    rank: Rank | None
+
+    @property
+    def parameters(self) -> int:
+        return int(self.trained.total("parameters"))
+
+    @property
+    def is_cut_short(self) -> bool:
+        return bool(self.trained.total("cut_short"))
+
+
+@dataclass
+class Entry:
+    """A row of the leaderboard."""
+
+    name: str
+    method: Method  # with the best settings so far
+    settings: dict[str, Any] = field(default_factory=dict)  # those that the search changed
+    trials: list[Trial] = field(default_factory=list)  # one for each seed
+    tried: int = 0  # how many settings
+    notes: list[str] = field(default_factory=lambda: ["its turn never came"])
+    _absence: Status = Status.WAITING
+
+    @property
+    def status(self) -> Status:
+        if not self.trials:
+            return self._absence
+        return Status.CUT_SHORT if self.trials[0].is_cut_short else Status.OK
+
+    def excuse(self, status: Status, reason: str) -> None:
+        """Record why the entry has no trial."""
+        self._absence, self.notes = status, [reason]
+
+    @property
+    def traits(self) -> Traits:
+        return self.method.traits
+
+    @property
+    def validation_score(self) -> float:
+        """What orders the leaderboard."""
+        scores = [trial.validation_score for trial in self.trials]
+        return float(np.mean(scores)) if scores else -np.inf
+
+    @property
+    def scores(self) -> Array:
+        return np.asarray(np.mean([trial.scores for trial in self.trials], axis=0))
+
+    @property
+    def seconds(self) -> float:
+        """The time of one seed."""
+        seconds = [trial.trained.total("seconds") for trial in self.trials]
+        return float(np.mean(seconds)) if seconds else 0.0
+
+    def spread(self, task: Task, part: str, metric: str | None = None) -> dict[str, float | None]:
+        """Return the mean and the sample standard deviation over seeds, which is 0 for one."""
+        scored = (task.score(trial.scores, part, metric) for trial in self.trials)
+        if not (values := [value for value in scored if value is not None]):
+            return {"mean": None, "std": None}
+        deviation = np.std(values, ddof=1) if len(values) > 1 else 0
+        return {"mean": float(np.mean(values)), "std": float(deviation)}
+
+    def as_json(self, task: Task) -> dict[str, Any]:
+        rank = self.trials[0].rank if self.trials else None
+        return {
+            "method": self.name,
+            "family": self.method.family,
+            "status": (Status.SKIPPED if self.status is Status.WAITING else self.status).value,
+            "seconds": round(self.seconds, 3),
+            "val": self.spread(task, "val"),
+            **{f"val_{c.part}": self.spread(task, c.part, c.metric) for c in task.criteria},
+            "test": self.spread(task, "test"),
+            "seeds": len(self.trials),
+            "effective_rank": rank and rank.rank,
+            "rankme": rank and round(rank.rankme, 2),
+            "dim": rank and rank.width,
+            "parameters": self.trials[0].parameters if self.trials else None,
+            "settings": self.settings,
+            "settings_tried": self.tried,
+            "notes": self.notes,
+            "recipe": to_json(self.method),
+        }
+
+
+@dataclass
+class Leaderboard:
+    task: Task
+    entries: list[Entry] = field(default_factory=list)
+
+    def ranked(self) -> list[Entry]:
+        """Return the entries that have a result, the best on validation first."""
+        return [entry for entry in self._in_order() if entry.trials]
+
+    def best(self, test: Callable[[Traits], object]) -> Entry | None:
+        """Return the best of Seesaw's own methods whose traits pass the test."""
+        return next((e for e in self.ranked() if test(e.traits) and not e.traits.is_own), None)
+
+    def best_of_family(self, family: str) -> Entry | None:
+        return next((entry for entry in self.ranked() if entry.method.family == family), None)
+
+    def with_and_without_aggregation(self) -> tuple[Entry, Entry] | None:
+        """Return the best GNN and the best graph-free network, both trained on the labels."""
+        gnn = self.best(lambda traits: traits.role is Role.NETWORK and traits.aggregates)
+        free = self.best(lambda traits: traits.role is Role.NETWORK and not traits.reads_edges)
+        return (gnn, free) if gnn and free else None
+
+    def as_json(self) -> list[dict[str, Any]]:
+        return [entry.as_json(self.task) for entry in self._in_order()]
+
+    def _in_order(self) -> list[Entry]:
+        return sorted(self.entries, key=lambda entry: -entry.validation_score)

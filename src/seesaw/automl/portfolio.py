@@ -1,0 +1,91 @@
+"""The order in which `compare` tries methods when it is given time and no names."""
+
+from seesaw.automl.evaluation import Evaluator
+from seesaw.automl.leaderboard import Entry
+from seesaw.method.base import Method
+
+DEFAULT_SECONDS = 300.0
+# Quick, and with nothing to download.
+DEMO = ("mlp", "label-propagation", "deepwalk", "walk-gcn", "gcn", "graph-linear")
+
+# Cheap ones first, and early on one of each kind that the verdict compares.
+CORE = (
+    "majority",
+    "label-propagation",
+    "linear",
+    "graph-linear",
+    "graph-trees",
+    "sage",
+    "mlp",
+    "gcn",
+    "correct-smooth",
+    "deepwalk-linear",
+    "deepwalk",
+    "structure-trees",
+    "trees",
+    "deep-gnn",
+    "deepwalk-sage",
+)
+# These take turns with tuning.
+FURTHER = (
+    "appnp",
+    "encoder-linear",
+    "encoder-sage",
+    "walk-gcn",
+    "concat",
+    "gatv2",
+    "grace",
+    "linkx",
+    "granet",
+    "finetune",
+    "gbt",
+    "granet-mlp",
+    "node2vec",
+    "gat",
+    "bgrl",
+    "ml-gcn",
+    "walk-sage",
+)
+# On a large graph few methods get a turn, so one of each family goes first.
+LARGE_NODES = 50_000
+LARGE_CORE = ("majority", "label-propagation", "mlp", "sage", "deepwalk", "linear", "graph-linear")
+LARGE_FURTHER = ("deepwalk-sage", "gcn", "trees", "correct-smooth", "graph-trees")
+LINK_CORE = (
+    "common-neighbours",
+    "adamic-adar",
+    "resource-allocation",
+    "popularity",
+    "pair-trees",
+    "pair-trees:attributes=false",
+    "mlp",
+    "deepwalk",
+    "walk-gcn",
+)
+LINK_FURTHER = ("gcn", "concat", "grace", "gbt", "sage", "bgrl")
+
+# For images the attributes already come from the first encoder, so another one is tried.
+SECOND_IMAGE_ENCODER = "resnet50"
+
+
+def to_try(predicts: str, nodes: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the core methods and the further ones, for what a task predicts."""
+    return {
+        "labels": (LARGE_CORE, LARGE_FURTHER) if nodes > LARGE_NODES else (CORE, FURTHER),
+        "links": (LINK_CORE, LINK_FURTHER),
+    }[predicts]
+
+
+def adapted(name: str, method: Method, evaluator: Evaluator) -> Entry:
+    """Return an entry whose settings suit the graph's size and the bound on parameters."""
+    data, bound = evaluator.setup.data, evaluator.max_parameters
+    settings: dict[str, object] = {}
+    if data.raw and data.raw.content.kind == "image" and "encoder" in method.setting_names:
+        method = method.with_settings({"encoder": SECOND_IMAGE_ENCODER})
+    if data.nodes > LARGE_NODES:
+        method, settings = method.scaled(data.nodes, evaluator.supervision)
+    if bound and "dim" in method.setting_names:
+        for dim in (64, 32, 16, 8, 4):
+            if 1.2 * method.least_parameters(data) > bound:
+                settings["dim"] = dim
+                method = method.with_settings(settings)
+    return evaluator.entry(name, method, settings)

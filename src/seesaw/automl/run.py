@@ -1,0 +1,161 @@
+"""Train methods on the same split, and deliver what validates best."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from seesaw.automl import portfolio
+from seesaw.automl.delivery import deliver
+from seesaw.automl.evaluation import Evaluator
+from seesaw.automl.evidence import Evidence, gather_evidence
+from seesaw.automl.leaderboard import Leaderboard
+from seesaw.automl.search import Search, run_plan
+from seesaw.automl.verdict import Verdict
+from seesaw.data.graph import Graph
+from seesaw.engine.budget import Budget
+from seesaw.engine.setup import Needs, Setup, provenance
+from seesaw.engine.trainer import Trainer
+from seesaw.errors import SeesawError
+from seesaw.features.content import Encoders
+from seesaw.features.diagnostics.homophily import measure_homophily
+from seesaw.method.base import Method
+from seesaw.method.catalogue import resolve, resolve_all, split_names
+from seesaw.model.saved import SavedModel
+from seesaw.notes import Message, Note, joined
+from seesaw.runtime import Runtime
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
+
+RESULTS_FORMAT = 1
+_ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
+
+_LARGE = Note(
+    "large-graph",
+    "The graph is large, so vectors are narrower, walks are fewer, and GNNs train on sampled "
+    "neighbours and predict a layer at a time.",
+)
+_SEARCHING = Note(
+    "searching", "Searching. The counter shows the seconds used; Ctrl-C delivers the best so far."
+)
+_INTERRUPTED = Note.warning(
+    "interrupted", "interrupted, so this is the best of the trials that had finished."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    question: Question
+    methods: str | Iterable[str] | None
+    own: dict[str, Method]
+    budget: Budget | None
+    inductive: bool
+    max_parameters: int | None
+    refit: bool
+    encoders: Encoders
+    seeds: range
+
+    def __post_init__(self) -> None:
+        if self.max_parameters is not None and self.max_parameters < 1:
+            raise SeesawError(
+                Message("`max_parameters` is {most}. Give 1 or more.", most=self.max_parameters)
+            )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    summary: dict[str, Any]  # results.json
+    model: SavedModel
+    evidence: Evidence
+    runtime: Runtime
+
+
+def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
+    def tell(note: Note) -> None:
+        notes.append(note)
+        trainer.runtime.progress.note(note)
+
+    task, is_named = (
+        make_task(graph, request.question, request.seeds[0]),
+        request.methods is not None,
+    )
+    further: dict[str, Method] = {}
+    if request.methods is not None:
+        names = [name for name in split_names(request.methods) if name not in request.own]
+        core = resolve_all(names) if names or not request.own else {}
+    else:
+        core, further = (
+            {name: resolve(name) for name in names if name not in request.own}
+            for names in portfolio.to_try(task.predicts, graph.num_nodes)
+        )
+    needs = _needs(request, [*(core | request.own | further).values()], trainer.runtime)
+    if request.inductive:
+        setup = Setup.for_new_nodes(graph, task, request.seeds[0], needs)
+    else:
+        setup = Setup.for_task(graph, task, needs)
+    notes = list(setup.notes)
+
+    evaluator = Evaluator(setup, task, request.seeds, trainer, request.max_parameters)
+    first = [evaluator.entry(*item) for item in request.own.items()]
+    for name, method in core.items():
+        first.append(
+            evaluator.entry(name, method)
+            if is_named
+            else portfolio.adapted(name, method, evaluator)
+        )
+    later = [portfolio.adapted(name, method, evaluator) for name, method in further.items()]
+    board = Leaderboard(task, first + later)
+    if not is_named and any(entry.traits.is_sampled for entry in board.entries):
+        tell(_LARGE)
+    try:
+        if request.budget is None:
+            run_plan(evaluator, board)
+        else:
+            trainer.runtime.progress.note(_SEARCHING)
+            search = Search(evaluator, board, request.budget, refits=request.refit)
+            search.run(first, later, may_add=not is_named)
+    except KeyboardInterrupt:
+        if not board.ranked():
+            raise
+        tell(_INTERRUPTED)
+    if not board.ranked():
+        raise _nothing_ran(board)
+
+    delivery = deliver(evaluator, board.ranked(), graph, refit=request.refit)
+    for note in delivery.notes:
+        tell(note)
+    classes = task.node_classes
+    homophily = None if classes is None else measure_homophily(graph.adjacency, classes)
+    summary = {
+        "format": RESULTS_FORMAT,
+        "task": task.target.kind,
+        "label": task.target.label,
+        "classes": task.target.classes,
+        "metric": task.metric,
+        "winner": board.ranked()[0].name,
+        "delivered": delivery.facts,
+        "verdict": Verdict(board, setup, graph, homophily).sentences(delivery.facts),
+        "leaderboard": board.as_json(),
+        "homophily": homophily and asdict(homophily),
+        "inductive": request.inductive,
+        "notes": notes,
+        **provenance(graph, request.seeds, trainer.runtime),
+    }
+    evidence = gather_evidence(board, setup, graph, delivery)
+    return Comparison(summary, delivery.model, evidence, trainer.runtime)
+
+
+def _needs(request: Request, methods: list[Method], runtime: Runtime) -> Needs:
+    budget = request.budget
+    deadline = budget.started + _ENCODING_SHARE * budget.seconds if budget else None
+    return Needs(methods, request.encoders, replace(runtime, deadline=deadline))
+
+
+def _nothing_ran(board: Leaderboard) -> SeesawError:
+    reasons = (Message("{name} ({why})", name=e.name, why=e.notes[0]) for e in board.entries)
+    return SeesawError(
+        Message(
+            "No method could run: {reasons}. Name others with `methods`, or smaller ones as in "
+            "gcn:dim=32.",
+            reasons=joined(reasons, "; "),
+        )
+    )

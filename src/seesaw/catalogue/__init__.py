@@ -1,1 +1,0 @@
-"""What each method is, as plain data."""

@@ -1,1 +1,0 @@
-"""Choosing the best method for one graph."""

@@ -1,1 +1,0 @@
-"""The model that `compare` delivers: calibrated, saved, and served."""

@@ -1,0 +1,52 @@
+"""Executors run steps, and keep their results in the cache. No step is given a test label."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from seesaw.errors import DivergedError
+from seesaw.features.encoders import Centred
+from seesaw.method.base import Step
+from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle
+from seesaw.store.cache import cached
+
+
+class Executor:
+    """Decides where a step runs. This one runs it in this process."""
+
+    def run(self, step: Step, runtime: Runtime) -> Bundle:
+        """Return the step's result, from the cache if it is there."""
+        if not step.is_cached:
+            return compute(step, runtime)
+        device = runtime.torch_device if step.method.uses_device else "cpu"
+        key = step_key(step, device, runtime.threads)
+        return through_cache(step, key, lambda: compute(step, runtime), runtime)
+
+    def start_ahead(self, trials: Iterable[Callable[[], object]]) -> None:
+        """Start trials that will soon be asked for, if there is anywhere else to run them."""
+
+
+def step_key(step: Step, device: str, threads: int) -> tuple[Any, ...]:
+    # One thread repeats to the bit, so it never takes a result that several threads made.
+    return step.method, step.data, step.supervision, step.seed, step.more, device, threads == 1
+
+
+def through_cache(step: Step, key: Any, run: Callable[[], Bundle], runtime: Runtime) -> Bundle:
+    return cached(step.method.step_name, step.method.version, key, run, runtime.progress)
+
+
+def compute(step: Step, runtime: Runtime) -> Bundle:
+    """Train the step, and add its time and the scale of its vectors to the result."""
+    started = time.perf_counter()
+    with runtime.limit_threads():
+        result = step.method.train(step.data, step.supervision, step.seed, runtime, *step.more)
+    assert isinstance(result, Bundle)
+    if not all(np.isfinite(array).all() for array in result.arrays.values()):
+        raise DivergedError("the result")
+    if "vectors" in result.arrays:
+        result.arrays.update(Centred.fit(result.arrays["vectors"]).arrays())
+    result.info["seconds"] = time.perf_counter() - started
+    return result

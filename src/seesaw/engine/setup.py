@@ -1,0 +1,189 @@
+"""A graph made ready for methods: its columns encoded, and what each method can do with it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from seesaw.data.graph import Graph
+from seesaw.errors import OutOfTimeError
+from seesaw.features.attributes import Attributes, build_attributes
+from seesaw.features.content import Encoders, raw_columns, read_content
+from seesaw.features.data import Data, Raw
+from seesaw.features.preprocessing import Preprocessing, RawColumn
+from seesaw.method.base import Method
+from seesaw.method.fitted import Inputs
+from seesaw.notes import Note
+from seesaw.runtime import Runtime
+from seesaw.tasks.base import Supervision, Task
+from seesaw.tasks.leaks import suspected_labels
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What is going to run, so that nothing is encoded in vain."""
+
+    methods: list[Method]
+    encoders: Encoders
+    runtime: Runtime
+
+
+@dataclass(frozen=True)
+class Setup:
+    graph: Graph  # the graph of training
+    leave_out: list[str]  # columns that must not be attributes
+    attributes: Attributes
+    data: Data
+    preprocessing: Preprocessing
+    notes: tuple[Note, ...]  # the graph's own notes, then the task's and the attributes'
+    predicts: str | None
+    supervision: Supervision | None = None  # by the rows of `data`
+    whole: Inputs | None = None  # the graph that is scored, if training sees only part of it
+
+    @classmethod
+    def for_task(cls, graph: Graph, task: Task, needs: Needs) -> "Setup":
+        notes = [*task.notes, *task.leak_warnings(graph)]
+        data = Data(task.adjacency, None)
+        setup = _encoded(graph, data, task.leave_out, notes, needs, task.predicts)
+        return replace(setup, supervision=task.supervision)
+
+    @classmethod
+    def for_new_nodes(cls, graph: Graph, task: Task, seed: int, needs: Needs) -> "Setup":
+        """Prepare to train without the held-out nodes, and then to score on the whole graph."""
+        split = task.without_held_out(seed)
+        notes = [*task.notes, split.note, *task.leak_warnings(graph)]
+        smaller = graph.subgraph(np.flatnonzero(split.origin >= 0))
+        data = Data(smaller.adjacency, None)
+        setup = _encoded(smaller, data, task.leave_out, notes, needs, task.predicts)
+        data = setup.preprocessing.transform(graph, replace(needs.runtime, deadline=None))
+        whole = Inputs(data, split.in_serving, split.origin)
+        return replace(setup, supervision=split.in_training, whole=whole)
+
+    @classmethod
+    def without_task(cls, graph: Graph, needs: Needs) -> "Setup":
+        data = Data(graph.adjacency, None)
+        return _encoded(graph, data, *suspected_labels(graph, graph.label), needs, None)
+
+    def encoded_for(self, needs: Needs) -> "Setup":
+        """Return the same graph and task, encoded in another way."""
+        data = Data(self.data.adjacency, None)
+        setup = _encoded(self.graph, data, self.leave_out, [], needs, self.predicts)
+        return replace(setup, supervision=self.supervision)
+
+    @property
+    def scored(self) -> Inputs:
+        """The graph on which the task's cases are scored."""
+        return self.whole or Inputs(self.data, self.supervision)
+
+    @property
+    def lacks_attributes(self) -> bool:
+        return self.attributes.is_stand_in and not raw_columns(self.graph, self.leave_out)
+
+    def obstacle(self, method: Method) -> str | None:
+        """Return why the method can't run on this graph, if it can't."""
+        traits = method.traits
+        if self.whole and not traits.is_inductive:
+            return "it cannot serve new nodes without training"
+        if self.predicts and self.predicts not in traits.predicts:
+            return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
+        if traits.reads_raw and self.data.raw is None:
+            return "the nodes have no text or images"
+        if traits.reads_edges:
+            return None if self.data.adjacency.nnz else "the graph has no edges"
+        is_blind = traits.reads_matrix and self.attributes.is_stand_in
+        return "the nodes have no attributes" if is_blind else None
+
+    def caveats(self, method: Method) -> list[str]:
+        """Return what the method ignores of the input, or has to do without."""
+        traits, graph = method.traits, self.graph
+        if traits.is_own:
+            return []
+        lacks_matrix = traits.reads_matrix and self.attributes.is_stand_in
+        is_both_ways = traits.reads_edges and not traits.follows_direction
+        found = {
+            "ignores the edges": not traits.reads_edges,
+            "ignores the attributes": not (self.lacks_attributes or traits.reads_attributes),
+            "uses degrees for want of attributes": lacks_matrix,
+            "takes edges both ways": graph.directed and is_both_ways,
+            "counts paths without their weights": traits.ignores_weights and graph.weighted,
+        }
+        return [caveat for caveat, holds in found.items() if holds]
+
+
+def read_by(preprocessing: Preprocessing, methods: Iterable[Method]) -> Preprocessing:
+    """Return only what these methods need, so that no other column is asked for."""
+    traits = [method.traits for method in methods]
+    return Preprocessing(
+        preprocessing.blocks if any(each.reads_matrix for each in traits) else [],
+        preprocessing.raw if any(each.reads_raw for each in traits) else None,
+        preprocessing.other_blocks if any(each.fine_tunes for each in traits) else [],
+    )
+
+
+def provenance(graph: Graph, seeds: range, runtime: Runtime) -> dict[str, Any]:
+    """Return what a stored result says of the run that made it."""
+    return {
+        "graph": {"name": graph.name, "nodes": graph.num_nodes, "edges": graph.num_edges},
+        "seeds": list(seeds),
+        "threads": runtime.threads,
+        "versions": {name: version(name) for name in ("seesaw-graph", "torch", "numba", "numpy")},
+    }
+
+
+def _encoded(
+    graph: Graph,
+    data: Data,
+    leave_out: list[str],
+    notes: list[Note],
+    needs: Needs,
+    predicts: str | None,
+) -> Setup:
+    def tell(more: Iterable[Note]) -> None:
+        for note in more:
+            if note not in told:
+                told.append(note)
+                runtime.progress.note(note)
+
+    told: list[Note] = []
+    runtime, preprocessing = needs.runtime, Preprocessing([])
+    tell(notes)
+    suited = (m for m in needs.methods if predicts is None or predicts in m.traits.predicts)
+    raw_steps = [step for method in suited for step in method.steps if step.traits.reads_raw]
+    if raw_steps and (columns := raw_columns(graph, leave_out)):
+        raw, preprocessing = _raw(graph, columns[0], leave_out, raw_steps, needs)
+        data = replace(data, raw=raw)
+        said = Note("raw-column", "Any pretrained model reads column {name!r}.", name=columns[0])
+        tell([said, *raw.content.notes])
+        # Under a deadline, text can wait: the cheap methods read it through TF-IDF.
+        if runtime.deadline is None or raw.content.kind == "image":
+            for step in raw_steps:
+                with suppress(OutOfTimeError):
+                    tell(step.prepare(data, runtime))
+    is_read = any(method.traits.reads_matrix for method in needs.methods)
+    encoders = needs.encoders if is_read else None
+    attributes = build_attributes(graph, leave_out, data.adjacency, encoders, runtime)
+    tell(attributes.notes if is_read else [])
+    return Setup(
+        graph,
+        leave_out,
+        attributes,
+        replace(data, attributes=attributes.matrix),
+        replace(preprocessing, blocks=attributes.blocks),
+        (*graph.notes, *told),
+        predicts,
+    )
+
+
+def _raw(
+    graph: Graph, column: str, leave_out: list[str], steps: list[Method], needs: Needs
+) -> tuple[Raw, Preprocessing]:
+    content = read_content(graph, column)
+    backbone = needs.encoders.backbone(content.kind)
+    others = build_attributes(graph, [*leave_out, column], None, needs.encoders, needs.runtime)
+    blocks = next((step.trained_blocks for step in steps if step.trained_blocks), 0)
+    raw = Raw(content, backbone, None if others.is_stand_in else others.matrix, blocks)
+    named = RawColumn(column, content.kind, backbone)
+    return raw, Preprocessing([], named, [] if others.is_stand_in else others.blocks)

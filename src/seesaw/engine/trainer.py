@@ -1,0 +1,63 @@
+"""Training one seed of a method, with a runtime and an executor."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from seesaw.engine.executors import Executor
+from seesaw.features.data import Data
+from seesaw.limits import shortfall
+from seesaw.method.base import Method, Step, Trained
+from seesaw.method.network import Decoder
+from seesaw.nn.settings import Architecture
+from seesaw.runtime import Progress, Runtime
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Supervision
+
+# Divergence, and memory running out, which torch reports as a RuntimeError. The run goes on.
+TRIAL_FAILURES = (ArithmeticError, MemoryError, RuntimeError)
+
+_FLOAT = 4
+_COPIES_OF_AN_EDGE = 8
+
+
+@dataclass(frozen=True)
+class Trainer:
+    runtime: Runtime
+    executor: Executor = field(default_factory=Executor)
+
+    def until(self, deadline: float | None) -> "Trainer":
+        return replace(self, runtime=replace(self.runtime, deadline=deadline))
+
+    def run(self, step: Step) -> Bundle:
+        return self.executor.run(step, self.runtime)
+
+    def fit(
+        self,
+        method: Method,
+        data: Data,
+        supervision: Supervision,
+        seed: int,
+        earlier: Trained | None = None,
+    ) -> Trained:
+        """Train a method until it predicts. With `earlier`, keep what validation chose for that."""
+        return method.fit(data, supervision, seed, self, Decoder.of(supervision), earlier)
+
+    def start_ahead(self, trials: Iterable[tuple[Method, Data, Supervision, int]]) -> None:
+        """Say what `fit` will be asked for, so that a cluster can start on it."""
+        unheard = replace(self, runtime=replace(self.runtime, progress=Progress()))
+        self.executor.start_ahead(
+            partial(unheard.fit, method, data, supervision, seed)
+            for method, data, supervision, seed in trials
+            if not (method.traits.reads_raw or method.traits.is_own)  # they need this machine
+        )
+
+
+def too_large(method: Method, data: Data, supervision: Supervision | None) -> str | None:
+    """Return why the method would not fit in memory, if it wouldn't."""
+    outputs = supervision.outputs if supervision else 0
+    floats = method.floats(data, outputs)
+    if supervision and not method.steps[-1].traits.needs_labels:
+        decoder = replace(Decoder.of(supervision), architecture=Architecture(layers=1, dim=256))
+        floats += decoder.floats(replace(data, attributes=None), outputs)
+    return shortfall(_FLOAT * (floats + _COPIES_OF_AN_EDGE * data.adjacency.nnz))

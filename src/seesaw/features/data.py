@@ -1,0 +1,31 @@
+"""The graph as a method is given it: edges and encoded attributes, with no ids and no labels."""
+
+from dataclasses import dataclass, field
+
+from seesaw.arrays import Matrix, Sparse
+from seesaw.features.content import Content
+
+
+@dataclass(frozen=True)
+class Raw:
+    """The text or images that a pretrained model reads."""
+
+    content: Content
+    backbone: str  # the pretrained model for a method that names none
+    others: Matrix | None  # the attributes from every other column
+    blocks: int = field(default=0, compare=False)  # how many of its blocks this run will train
+
+
+@dataclass(frozen=True)
+class Data:
+    adjacency: Sparse
+    attributes: Matrix | None
+    raw: Raw | None = None
+
+    @property
+    def nodes(self) -> int:
+        return int(self.adjacency.shape[0])
+
+    @property
+    def columns(self) -> int:
+        return 0 if self.attributes is None else int(self.attributes.shape[1])

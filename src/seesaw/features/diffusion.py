@@ -1,0 +1,56 @@
+"""Spreading the values of some nodes, such as their training labels, over the graph."""
+
+import numpy as np
+
+from seesaw.arrays import Array, Sparse
+from seesaw.features.structure import mean_operator
+from seesaw.kernels.products import times
+
+_FOLDS = 10
+
+
+def diffuse(mean: Sparse, start: Array, spread: float, hops: int) -> Array:
+    """Return personalised PageRank from `start`. `mean` averages over a node's neighbours."""
+    values = start
+    for _ in range(hops if spread else 0):
+        values = spread * times(mean, values) + (1 - spread) * start
+    return values
+
+
+def placed(values: Array, rows: Array, nodes: int) -> Array:
+    """Return the values in their nodes' rows, beside a column of ones that marks those rows."""
+    matrix = np.zeros((nodes, values.shape[1] + 1), np.float32)
+    matrix[rows] = np.column_stack([values, np.ones(len(rows))])
+    return matrix
+
+
+def weighted_means(reached: Array, prior: Array, prior_weight: float) -> Array:
+    """Turn `placed` rows that have spread into means, which are `prior` where none arrived."""
+    means: Array = (reached[:, :-1] + prior_weight * prior) / (reached[:, -1:] + prior_weight)
+    return means
+
+
+def neighbour_labels(adjacency: Sparse, train: Array, targets: Array, prior: Array) -> Array:
+    """Return the mean training label one hop, two hops and further from each node.
+
+    A training node sees only those outside its own fold, so its label never comes back to it.
+    """
+    mean = mean_operator(adjacency)
+    isolated = mean.diagonal() > 0
+    degree = (np.diff(mean.indptr) * ~isolated).astype(np.float32)[:, None]
+
+    def columns(is_used: Array) -> Array:
+        start = placed(targets[is_used], train[is_used], len(degree))
+        start *= len(targets) / max(is_used.sum(), 1)
+        first = times(mean, start)
+        second = times(mean, first)
+        reached = (first * degree, 0.5), (second, 0.02), (diffuse(mean, second, 0.8, 3), 0.002)
+        means = [weighted_means(values, prior, weight) for values, weight in reached]
+        return np.hstack(means, dtype=np.float32)
+
+    result = columns(np.ones(len(targets), bool))
+    folds = np.random.default_rng(0).permutation(len(targets)) % _FOLDS
+    for fold in np.unique(folds):
+        nodes = train[folds == fold]
+        result[nodes] = columns(folds != fold)[nodes]
+    return result

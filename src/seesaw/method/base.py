@@ -1,0 +1,309 @@
+"""The protocol of a method: what it answers for, and what it gets for free."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from seesaw.arrays import Array, undirected
+from seesaw.errors import SeesawError
+from seesaw.features.data import Data
+from seesaw.features.structure import carried_over
+from seesaw.method.fitted import Archive, Fitted, Inputs
+from seesaw.method.traits import Traits
+from seesaw.notes import Note
+from seesaw.runtime import Runtime
+from seesaw.settings import SearchSpace, Settings, changed, names_of, refuse_unknown
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Predictor, Supervision
+
+# Given a step's name, method and data, it trains the step or applies its weights.
+Worker: TypeAlias = Callable[[str, "Method", Data], Bundle]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One unit of work: plain data in and arrays out. Its key is a hash of all that goes in."""
+
+    method: "Method"
+    data: Data
+    supervision: Supervision | None
+    seed: int
+    more: tuple[Any, ...] = ()  # further arguments of the method's `train`
+    is_cached: bool = True
+    is_local: bool = False  # it needs files or code that only this machine has
+
+
+class Runner(Protocol):
+    """Whoever runs steps for a method."""
+
+    @property
+    def runtime(self) -> Runtime: ...
+
+    def run(self, step: Step) -> Bundle: ...
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a chain of steps put out on one graph."""
+
+    steps: dict[str, Bundle]
+    vectors: Array | None
+    predictor: Callable[[Supervision], Predictor]
+
+    def then(self, name: str, method: "Method", data: Data, work: Worker) -> "Outputs":
+        """Run one more step, which makes the predictions from now on."""
+        step = work(name, method, data)
+        predictor = partial(method.predictor, data, step)
+        return Outputs({**self.steps, name: step}, self.vectors, predictor)
+
+    def decoded(self, decoder: "Method | None", work: Worker) -> "Outputs":
+        """Run the decoder, if there is one, on the vectors of all the steps so far."""
+        if decoder is None:
+            return self
+        vectors = centred(list(self.steps.values()))
+        edgeless = sp.csr_array((len(vectors), len(vectors)), dtype=np.float32)
+        return self.then("decoder", decoder, Data(edgeless, vectors), work)
+
+
+def centred(steps: list[Bundle]) -> Array:
+    """Return the steps' vectors side by side, each set centred and scaled as in training."""
+    blocks = [(s.arrays["vectors"] - s.arrays["centre"]) / s.arrays["length"] for s in steps]
+    return np.hstack(blocks) if blocks[1:] else np.asarray(blocks[0])
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to turn a graph into vectors or predictions.
+
+    A method is a frozen dataclass whose fields are its settings. A shallow embedding only has to
+    define `train`. Any other method also says what it is in `traits`, and defines `apply`.
+    """
+
+    step_name: ClassVar[str] = "own"  # its folder in the cache
+    version: ClassVar[int] = 1  # raise it whenever the same inputs would give another result
+    uses_device: ClassVar[bool] = False
+    recomputed: ClassVar[tuple[str, ...]] = ("scores",)  # outputs that are not kept as weights
+
+    name: str = field(default="", compare=False, kw_only=True, repr=False)
+    summary: str = field(default="", compare=False, kw_only=True, repr=False)
+    citation: str = field(default="", compare=False, kw_only=True, repr=False)
+    # The values that a search may give each setting.
+    search_space: SearchSpace = field(default_factory=dict, compare=False, kw_only=True, repr=False)
+    # The paper's own settings, where ours differ.
+    paper: "Method | None" = field(default=None, compare=False, kw_only=True, repr=False)
+
+    @property
+    def traits(self) -> Traits:
+        """What the method reads and what it can do."""
+        return Traits()
+
+    def train(
+        self, data: Data, supervision: Any, seed: int, runtime: Runtime
+    ) -> Bundle | Mapping[str, Array]:
+        """Return named arrays: the `vectors` or the `scores` of the nodes, and any weights.
+
+        Args:
+            data: `adjacency`, a SciPy CSR array, and `attributes` if the traits ask for them.
+            supervision: If the traits ask for labels: the nodes `train` and `val`, with their
+                `train_labels` and `val_labels`.
+            seed: Decides every random choice.
+            runtime: `threads`, and `is_late`, which says that the time is up.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define train")
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> Mapping[str, Array]:
+        """Return the `vectors` or the `scores` of any graph, from what `train` returned.
+
+        Here old nodes keep their vectors, and a new one takes the mean of its neighbours'.
+
+        Args:
+            weights: Its `arrays` are those that `train` returned, less the scores.
+            inputs: The graph's `data`, and each node's row in training as `origin`, which is -1
+                for a new node. `origin` is None for the very graph of training.
+            runtime: As in `train`.
+        """
+        return {"vectors": moved(weights.arrays["vectors"], inputs)}
+
+    # The rest has a default that suits a method of one step.
+
+    @property
+    def steps(self) -> tuple["Method", ...]:
+        return (self,)
+
+    @property
+    def family(self) -> str:
+        traits = self.traits
+        if traits.is_own:
+            return "own"
+        if not traits.reads_edges:
+            return "graph-free"
+        if self.steps[1:]:
+            return "hybrid"
+        if not traits.has_vectors:
+            return "classic"
+        return "gnn" if traits.reads_attributes else "shallow"
+
+    @property
+    def learner(self) -> str | None:
+        """The kind of model, for the chart of encoders against models. None leaves it out."""
+        return None
+
+    @property
+    def embedder(self) -> "Method":
+        """The method without any last step that leaves the vectors as they are."""
+        return self
+
+    @property
+    def parts(self) -> tuple["Method", ...]:
+        """What it adds to a concatenation of vectors."""
+        if self.steps[1:] or not self.traits.has_vectors:
+            raise SeesawError(
+                "Only embeddings and networks can be joined, as in deepwalk+grace. List the "
+                "others with commas: compare blends their predictions."
+            )
+        return (self,)
+
+    @property
+    def backbones(self) -> list[str]:
+        """The pretrained models that it applies to the raw column, with "" for the run's own."""
+        return [name for step in self.steps if step is not self for name in step.backbones]
+
+    @property
+    def trained_blocks(self) -> int:
+        """How many top blocks of the run's own pretrained model it trains."""
+        return 0
+
+    @property
+    def setting_names(self) -> list[str]:
+        return names_of(self)
+
+    def with_settings(self, settings: Settings) -> "Method":
+        """Return the method with these settings changed, each one checked."""
+        refuse_unknown(settings, self.setting_names)
+        return changed(self, settings)
+
+    def scaled(self, nodes: int, supervision: Supervision) -> tuple["Method", dict[str, object]]:
+        """Return the method as it should run on a large graph, and the settings that changed."""
+        return self, {}
+
+    def least_parameters(self, data: Data) -> int:
+        """Count the large matrices alone. The exact count comes with the trained model."""
+        return sum(step.least_parameters(data) for step in self.steps if step is not self)
+
+    def floats(self, data: Data, outputs: int) -> int:
+        """Estimate how many numbers training holds at once, with so many scores for each node."""
+        others = (step.floats(data, outputs) for step in self.steps if step is not self)
+        return max(others, default=6 * data.nodes * outputs)
+
+    def prepare(self, data: Data, runtime: Runtime) -> list[Note]:
+        """Do any encoding that is best done before other methods run, and return notes on it."""
+        return []
+
+    def with_code(self, own: Mapping[str, Any]) -> "Method":
+        """Return a loaded method with the user's code, which is never saved, put back."""
+        return self
+
+    def fit(
+        self,
+        data: Data,
+        supervision: Supervision | None,
+        seed: int,
+        runner: Runner,
+        decoder: "Method | None" = None,
+        earlier: "Trained | None" = None,
+    ) -> "Trained":
+        """Train every step. Without a `decoder`, a method that only makes vectors ends at them.
+
+        With `earlier`, each step keeps what validation chose for it then.
+        """
+        weights = {}
+
+        def work(name: str, method: Method, given: Data) -> Bundle:
+            told = supervision
+            if earlier and supervision:
+                told = replace(supervision, choices=earlier.weights[name].info.get("choices"))
+            step = method.fit_step(given, told, seed, runner)
+            kept = {key: a for key, a in step.arrays.items() if key not in method.recomputed}
+            weights[name] = Bundle(kept, step.info)
+            return step
+
+        return Trained(self, decoder, weights, self.chain(data, decoder, work))
+
+    def fit_step(
+        self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
+    ) -> Bundle:
+        """Have `train` run. It gets only what it reads, so that other trials can reuse it."""
+        told = supervision if self.traits.needs_labels else None
+        return runner.run(Step(self, self.narrowed(data), told, seed))
+
+    def narrowed(self, data: Data) -> Data:
+        return Data(data.adjacency, data.attributes if self.traits.reads_matrix else None)
+
+    def chain(self, data: Data, decoder: "Method | None", work: Worker) -> Outputs:
+        """Walk through the steps. Training and serving differ only in `work`."""
+        step = work("part0", self, data)
+        predictor = partial(self.predictor, data, step)
+        outputs = Outputs({"part0": step}, step.arrays.get("vectors"), predictor)
+        return outputs if self.traits.needs_labels else outputs.decoded(decoder, work)
+
+    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        """Return the function that scores cases, from this step's weights and outputs."""
+        return step.arrays["scores"].__getitem__
+
+
+def moved(rows: Array, inputs: Inputs) -> Array:
+    """Return rows that belong to the nodes of training, for the nodes of these inputs."""
+    if inputs.origin is None:
+        return rows
+    return carried_over(rows, inputs.origin, undirected(inputs.data.adjacency))
+
+
+@dataclass(frozen=True)
+class Trained(Fitted):
+    """One seed of one method."""
+
+    method: Method
+    decoder: Method | None
+    weights: dict[str, Bundle]  # by the name of the step
+    outputs: Outputs | None = None  # on the graph of training, until they are dropped for memory
+
+    def total(self, measure: str) -> float:
+        """Add up the steps' `seconds` or `parameters`. A cached step counts what it first took."""
+        return float(sum(step.info.get(measure, 0) for step in self.weights.values()))
+
+    def without_outputs(self) -> Self:
+        return replace(self, outputs=None)
+
+    def apply(self, inputs: Inputs, runtime: Runtime, *, decodes: bool = True) -> Outputs:
+        def work(name: str, method: Method, data: Data) -> Bundle:
+            weights = self.weights[name]
+            found = method.apply(weights, replace(inputs, data=data), runtime)
+            return Bundle({**weights.arrays, **found}, weights.info)
+
+        return self.method.chain(inputs.data, self.decoder if decodes else None, work)
+
+    def predict(self, inputs: Inputs, runtime: Runtime) -> Predictor:
+        assert inputs.supervision is not None
+        return self.apply(inputs, runtime).predictor(inputs.supervision)
+
+    def embed(self, inputs: Inputs, runtime: Runtime) -> Array:
+        embedder = replace(self, method=self.method.embedder)
+        vectors = embedder.apply(inputs, runtime, decodes=False).vectors
+        assert vectors is not None
+        return vectors
+
+    def save(self, archive: Archive) -> dict[str, Any]:
+        return {
+            "recipe": archive.save_method(self.method),
+            "decoder": archive.save_method(self.decoder),
+            "steps": archive.save_steps(self.weights),
+        }
+
+    @classmethod
+    def load(cls, stored: dict[str, Any], archive: Archive) -> Self:
+        method, decoder = archive.load_method(stored["recipe"]), stored["decoder"]
+        return cls(method, archive.load_decoder(decoder), archive.load_steps(stored["steps"]))

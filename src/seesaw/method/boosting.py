@@ -1,0 +1,95 @@
+"""LightGBM, stopped by validation or the deadline, and stored as its own text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.features.data import Data
+from seesaw.kernels.jit import thread_count
+from seesaw.method.base import Method
+from seesaw.runtime import Runtime
+from seesaw.settings import within
+
+_PATIENCE = 30
+_TABLE_WIDTH = 500
+
+
+@dataclass(frozen=True)
+class Boosting(Method):
+    rounds: int = within(500, 1)  # at most; validation stops it
+    lr: float = within(0.06, 0, 1, above=True)
+    leaves: int = within(15, 2, 1024)
+    min_leaf: int = within(10, 1)
+    column_share: float = within(0.3, 0, 1, above=True)
+    extra_random: bool = False  # thresholds are drawn, not searched
+
+    def floats(self, data: Data, outputs: int) -> int:
+        return (data.nodes + data.columns) * _TABLE_WIDTH + 16 * data.nodes * outputs
+
+    def boost(
+        self,
+        objective: dict[str, Any],
+        train: tuple[Array, Array, Array | None],
+        val: tuple[Array, Array] | int,
+        seed: int,
+        runtime: Runtime,
+    ) -> tuple[Array, dict[str, Any]]:
+        """Return the model's text as bytes, and facts about it.
+
+        `train` holds rows, labels and weights. `val` holds rows and labels, or counts rounds.
+        """
+        lightgbm = _lightgbm()
+        settings = objective | {
+            "learning_rate": self.lr,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": min(self.min_leaf, len(train[1]) // 10 + 1),
+            "feature_fraction": max(self.column_share, min(4 / train[0].shape[1], 1)),
+            "extra_trees": self.extra_random,
+            "bagging_fraction": 0.7,
+            "bagging_freq": 1,
+            "lambda_l2": 2.0,
+            "max_bin": 63,
+            "seed": seed % 2**31,
+            "num_threads": runtime.threads,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbose": -1,
+        }
+        rows = lightgbm.Dataset(*train[:2], weight=train[2], params=settings)
+        booster = lightgbm.Booster(settings, rows)
+        if not isinstance(val, int):
+            booster.add_valid(rows.create_valid(*val, params=settings), "val")
+        best, kept, is_late = np.inf, 0, False
+        for done in range(1, (val if isinstance(val, int) else self.rounds) + 1):
+            booster.update()
+            loss = -done if isinstance(val, int) else booster.eval_valid()[0][2]
+            if loss < best:
+                best, kept = loss, done
+            runtime.progress.advance(done / self.rounds)
+            if done - kept >= _PATIENCE or (is_late := runtime.is_late):
+                break
+        text = booster.model_to_string(num_iteration=kept)
+        leaves = sum(int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves="))
+        facts = {"rounds": kept, "parameters": 2 * leaves, "cut_short": is_late}
+        return np.frombuffer(text.encode(), np.uint8), facts
+
+
+def tree_predictor(model: Array) -> Callable[..., Array]:
+    booster = _lightgbm().Booster(model_str=model.tobytes().decode())
+    width = booster.num_feature()  # a saved model knows none of the columns added since
+    return lambda rows, **options: booster.predict(
+        rows[:, :width], num_threads=thread_count(), **options
+    )
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise RuntimeError(
+            f"LightGBM did not load ({error}). Install OpenMP: libgomp1, or libomp on macOS"
+        ) from None
+    return lightgbm

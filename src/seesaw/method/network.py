@@ -1,0 +1,254 @@
+"""A network of the grid: a prior, an aggregation, an objective and a batching."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.errors import SeesawError, unknown
+from seesaw.features.data import Data
+from seesaw.method.base import Method, Runner, Step, moved
+from seesaw.method.fitted import Inputs
+from seesaw.method.traits import LABELS, LINKS, Role, Traits
+from seesaw.nn.settings import OBJECTIVES, Architecture, Objective, Schedule, Supervised
+from seesaw.runtime import Runtime
+from seesaw.settings import Settings, changed, names_of, refuse_unknown
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Predictor, Supervision
+
+if TYPE_CHECKING:
+    from seesaw.nn import network as nn_network
+    from seesaw.nn.batching import FullGraph
+    from seesaw.nn.objectives.base import Loss
+
+WALK_SCHEDULE = Schedule(epochs=50, max_updates=100, check_every=5, patience=6)
+
+_COPIES_OF_A_WEIGHT = 5  # itself, its gradient, Adam's two moments, and the best so far
+_COPIES_OF_A_LAYER = 6
+_TABLE, _ADJACENCY_ROW = "prior.vectors", "prior.of_row.weight"
+
+
+@dataclass(frozen=True)
+class Network(Method):
+    step_name: ClassVar[str] = "neural"
+    version: ClassVar[int] = 3
+    uses_device = True
+    recomputed = ("scores", "vectors")
+    keeps_vectors: ClassVar[bool] = True
+    may_narrow: ClassVar[bool] = True  # whether a batch may hold only the rows that matter
+
+    architecture: Architecture
+    objective: Objective
+    schedule: Schedule
+
+    @property
+    def traits(self) -> Traits:
+        shape, is_supervised = self.architecture, self.objective.is_supervised
+        aggregates, is_sampled = shape.aggregation != "none", self.schedule.batching != "full"
+        reads_edges = shape.has_node_weights or aggregates or not is_supervised
+        return Traits(
+            predicts=LABELS if is_sampled else LABELS + LINKS,
+            reads_edges=reads_edges,
+            reads_matrix=shape.prior in ("attributes", "adjacency"),
+            needs_labels=is_supervised,
+            is_inductive=not shape.has_node_weights,
+            aggregates=aggregates,
+            # Walks and adjacency rows follow the arrows, and aggregation goes both ways.
+            follows_direction=reads_edges and not aggregates,
+            has_network=True,
+            is_sampled=is_sampled,
+            is_worth_smoothing=True,
+            role=Role.NETWORK if is_supervised else Role.OTHER,
+        )
+
+    @property
+    def learner(self) -> str:
+        return "network"
+
+    @property
+    def setting_names(self) -> list[str]:
+        sections = self.architecture, self.objective, self.schedule
+        return ["objective", *(name for section in sections for name in names_of(section))]
+
+    def with_settings(self, settings: Settings) -> Self:
+        network = self
+        if "objective" in settings:
+            network = self._with_objective(str(settings["objective"]))
+        refuse_unknown(settings, network.setting_names)
+        network = replace(
+            network,
+            architecture=changed(network.architecture, settings),
+            objective=changed(network.objective, settings),
+            schedule=changed(network.schedule, settings),
+        )
+        network._check()
+        return network
+
+    def _with_objective(self, name: str) -> Self:
+        if name not in OBJECTIVES:
+            raise unknown("objective", name, OBJECTIVES)
+        if type(self.objective) is OBJECTIVES[name]:
+            return self
+        schedule = WALK_SCHEDULE if name == "walk" else Schedule(check_every=5, patience=10)
+        return replace(self, objective=OBJECTIVES[name](), schedule=schedule)
+
+    def _check(self) -> None:
+        shape, is_supervised = self.architecture, self.objective.is_supervised
+        if shape.rank > shape.dim:
+            raise SeesawError(
+                f"rank={shape.rank} is above the width, dim={shape.dim}. "
+                "Lower the rank or raise dim."
+            )
+        if not shape.layers and (
+            shape.prior != "table" or shape.aggregation not in ("none", "mean", "appnp")
+        ):
+            raise SeesawError(
+                "With layers=0 this model has no layer to learn. Set layers=1 or more."
+            )
+        if self.schedule.batching != "full" and (shape.has_node_weights or not is_supervised):
+            raise SeesawError(
+                f"batching={self.schedule.batching} serves supervised methods on attributes, such "
+                "as sage. Leave it out for this one."
+            )
+        fine_tunes = self.traits.fine_tunes
+        if (shape.prior == "backbone") != fine_tunes or (fine_tunes and not is_supervised):
+            raise SeesawError(
+                "A backbone is fine-tuned on labels. Start from finetune or granet, and keep their "
+                "prior and objective."
+            )
+
+    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
+        if not (self.objective.is_supervised and supervision.is_batched_by_node):
+            return self, {}
+        # Validation reads the whole graph, so it has to be rare.
+        settings: dict[str, object] = {"dim": 64, "layers": 2}
+        settings |= {"check_every": max(nodes // 10_000, 10), "patience": 3}
+        if self.traits.aggregates:
+            settings |= {"batching": "neighbours", "roots": 1024}
+        else:
+            settings |= {"epochs": 3000}
+        return self.with_settings(settings), settings
+
+    def least_parameters(self, data: Data) -> int:
+        shape = self.architecture
+        last = shape.rank or shape.dim
+        width = (shape.hidden or shape.dim) if shape.layers > 1 else last
+        rows = {
+            "attributes": data.columns,
+            "adjacency": data.columns + data.nodes,
+            "table": data.nodes,
+        }.get(shape.prior, 0)
+        has_two_maps = shape.skip or shape.aggregation in ("sage", "gatv2")
+        inner = max(shape.layers - 1, 0) * width * min(width, last)
+        return (rows * width + inner) * (2 if has_two_maps and shape.prior == "attributes" else 1)
+
+    def floats(self, data: Data, outputs: int) -> int:
+        shape = self.architecture
+        activations = data.nodes * max(shape.hidden, shape.dim) * max(shape.layers, 1)
+        copies = _COPIES_OF_A_LAYER if self.schedule.batching == "full" else 2
+        floats = _COPIES_OF_A_WEIGHT * self.least_parameters(data) + copies * activations
+        if shape.aggregation in ("gat", "gatv2"):
+            floats += 4 * shape.heads * shape.layers * data.adjacency.nnz
+        return floats + self.objective.floats(data.nodes) + 4 * data.nodes * outputs
+
+    def fit_step(
+        self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
+    ) -> Bundle:
+        # Even without labels in its loss, it uses them to choose when to stop.
+        return runner.run(Step(self, self.narrowed(data), supervision, seed))
+
+    def train(
+        self, data: Data, supervision: Supervision | None, seed: int, runtime: Runtime
+    ) -> Bundle:
+        from seesaw.nn.loop import optimise
+        from seesaw.nn.training import kept_modules, node_outputs, seeded, weights_of
+
+        schedule, choices = self.schedule, supervision.choices if supervision else None
+        if supervision and supervision.validation_nodes < schedule.least_validation:
+            schedule = replace(schedule, patience=0)
+        with seeded(seed, runtime.torch_device):
+            loss = self.loss(data, supervision, seed, runtime.torch_device)
+            validate = self._validation(loss, supervision)
+            info = optimise(loss, schedule, validate, runtime, choices=choices)
+        modules = kept_modules(loss)
+        info["parameters"] = sum(p.numel() for m in modules.values() for p in m.parameters())
+        outputs = node_outputs(
+            loss.network, modules.get("head"), loss.batching, with_vectors=self.keeps_vectors
+        )
+        return Bundle(weights_of(loss) | outputs, info)
+
+    def loss(self, data: Data, supervision: Supervision | None, seed: int, device: str) -> "Loss":
+        """Return an untrained network under the objective, on the device."""
+        from seesaw.nn.training import SELF_SUPERVISED
+
+        batching = self.batching(data, device)
+        parts = self.module(data), batching, np.random.default_rng(seed)
+        if not isinstance(self.objective, Supervised):
+            return SELF_SUPERVISED[type(self.objective)](*parts, self.objective).to(device)
+        assert supervision is not None
+        loss = supervision.loss(*parts)
+        loss.extra_decay = self.objective.shrinkage / len(supervision.train)
+        return loss.to(device)
+
+    def batching(self, data: Data, device: str) -> "FullGraph":
+        from seesaw.nn.batching import BATCHINGS
+
+        sections = self.architecture, self.schedule
+        return BATCHINGS[self.schedule.batching](
+            data.adjacency, data.attributes, *sections, device, may_narrow=self.may_narrow
+        )
+
+    def module(self, data: Data) -> "nn_network.Network":
+        from seesaw.nn import network
+
+        return network.Network(self.architecture, data.nodes, data.columns)
+
+    def _validation(self, loss: Any, supervision: Supervision | None) -> Any:
+        if self.objective.is_supervised:
+            return loss.validate
+        return supervision and (lambda: supervision.probe(loss.network(loss.batching.batch())))
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        from seesaw.nn.training import node_outputs, restored
+
+        data, device, head = inputs.data, "cpu", None
+        with runtime.limit_threads():
+            stored = _following_nodes(weights.group("network"), inputs)
+            network = restored(partial(self.module, data), stored).to(device)
+            if inputs.supervision and (stored := weights.group("head")):
+                head = restored(partial(inputs.supervision.head, network.width), stored).to(device)
+            return node_outputs(network, head, self.batching(data, device))
+
+    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        return supervision.predictor(step.arrays["vectors"], step)
+
+
+def _following_nodes(weights: dict[str, Array], inputs: Inputs) -> dict[str, Array]:
+    """Move the weights that belong to nodes to their rows. A new node adds nothing to LINKX's."""
+    if (origin := inputs.origin) is None:
+        return weights
+    if _TABLE in weights:
+        weights[_TABLE] = moved(weights[_TABLE], inputs)
+    if _ADJACENCY_ROW in weights:
+        weights[_ADJACENCY_ROW] = np.where(origin[:, None] >= 0, weights[_ADJACENCY_ROW][origin], 0)
+    return weights
+
+
+@dataclass(frozen=True)
+class Decoder(Network):
+    """The small network that predicts from another method's frozen vectors."""
+
+    step_name = "decoder"
+    version = 2
+    keeps_vectors = False  # nothing reads its hidden layer
+
+    @classmethod
+    def of(cls, supervision: Supervision) -> Self:
+        schedule = Schedule(epochs=300, lr=0.02, check_every=3, patience=20)
+        return cls(supervision.decoder, Supervised(), schedule)
+
+    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        # A head that reads vectors has no layer before it, so it reads the given ones.
+        return supervision.predictor(data.attributes, step)

@@ -1,0 +1,45 @@
+"""Label propagation: the training labels spread along the edges, as far as validation likes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from seesaw.arrays import Array
+from seesaw.features.data import Data
+from seesaw.features.diffusion import diffuse, placed, weighted_means
+from seesaw.features.structure import mean_operator
+from seesaw.method.closed_form import ClosedForm
+from seesaw.method.traits import LABELS, Traits
+from seesaw.settings import within
+from seesaw.tasks.nodes import NodeSupervision
+
+SPREADS_LABELS = Traits(
+    predicts=LABELS, needs_labels=True, reads_labels=True, has_vectors=False, is_inductive=True
+)
+
+
+@dataclass(frozen=True)
+class Propagation(ClosedForm):
+    step_name = "propagation"
+    options = ((0.1,), (0.5,), (0.9,), (0.99,))
+
+    hops: int = within(20, 1)
+
+    @property
+    def traits(self) -> Traits:
+        return SPREADS_LABELS
+
+    def scorer(
+        self, data: Data, supervision: NodeSupervision, prior: Array
+    ) -> Callable[..., Array]:
+        mean = mean_operator(data.adjacency)
+        start = placed(supervision.train_targets, supervision.train, data.nodes)
+        return lambda spread: weighted_means(diffuse(mean, start, spread, self.hops), prior, 1e-12)
+
+
+METHODS = (
+    Propagation(
+        name="label-propagation",
+        summary="Training labels spread along the edges",
+        citation="Zhou et al. 2004",
+    ),
+)

@@ -1,0 +1,107 @@
+"""Correct and Smooth: another model's errors, and then its scores, are spread over the graph."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.features.data import Data
+from seesaw.features.diffusion import diffuse, placed, weighted_means
+from seesaw.features.structure import mean_operator
+from seesaw.method.base import Method, Outputs, Worker
+from seesaw.method.closed_form import ClosedForm
+from seesaw.method.propagation import SPREADS_LABELS
+from seesaw.method.supervised import MLP
+from seesaw.method.traits import Traits
+from seesaw.settings import Settings, is_true, within
+from seesaw.tasks.base import Supervision
+from seesaw.tasks.nodes import NodeSupervision
+
+
+@dataclass(frozen=True)
+class Smoothing(ClosedForm):
+    """The last step. Its attributes are the other model's scores."""
+
+    step_name = "smoothing"
+    options = tuple(product((0.0, 1.0), (0.0, 0.2, 0.4, 0.6, 0.8)))
+
+    hops: int = within(10, 1)
+
+    @property
+    def traits(self) -> Traits:
+        return SPREADS_LABELS
+
+    def narrowed(self, data: Data) -> Data:
+        return data
+
+    def scorer(
+        self, data: Data, supervision: NodeSupervision, prior: Array
+    ) -> Callable[..., Array]:
+        mean, base = mean_operator(data.adjacency), np.asarray(data.attributes)
+        train, targets = supervision.train, supervision.train_targets
+        errors = diffuse(mean, placed(targets - base[train], train, data.nodes), 0.8, self.hops)
+        correction = weighted_means(errors, np.zeros_like(prior), 0.02)
+
+        def smoothed(correct: float, spread: float) -> Array:
+            start = base + correct * correction
+            start[train] = targets
+            return supervision.target.repaired(diffuse(mean, start, spread, self.hops))
+
+        return smoothed
+
+
+@dataclass(frozen=True)
+class Smoothed(Method):
+    model: Method
+    smoothing: Smoothing = field(default_factory=Smoothing)
+
+    @property
+    def steps(self) -> tuple[Method, ...]:
+        return *self.model.steps, self.smoothing
+
+    @property
+    def traits(self) -> Traits:
+        both = Traits.of_chain([self.model.traits, self.smoothing.traits])
+        return replace(both, has_vectors=self.model.traits.has_vectors)
+
+    @property
+    def embedder(self) -> Method:
+        return self.model
+
+    @property
+    def setting_names(self) -> list[str]:
+        return self.model.setting_names
+
+    def with_settings(self, settings: Settings) -> Self:
+        return replace(self, model=self.model.with_settings(settings))
+
+    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
+        model, settings = self.model.scaled(nodes, supervision)
+        return replace(self, model=model), settings
+
+    def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
+        outputs = self.model.chain(data, decoder, work)
+        scores = list(outputs.steps.values())[-1].arrays["scores"]
+        return outputs.then("smoothing", self.smoothing, Data(data.adjacency, scores), work)
+
+
+def with_settings(method: Method, settings: Settings) -> Method:
+    """Change a method's settings. Any method also takes `smooth`, for Correct and Smooth on top."""
+    others = {name: value for name, value in settings.items() if name != "smooth"}
+    if "smooth" not in settings:
+        return method.with_settings(others)
+    model = method.embedder.with_settings(others)
+    return Smoothed(model) if is_true("smooth", settings["smooth"]) else model
+
+
+METHODS = (
+    Smoothed(
+        MLP,
+        name="correct-smooth",
+        summary="The MLP's predictions, corrected and smoothed over the graph",
+        citation="Huang et al. 2021",
+    ),
+)

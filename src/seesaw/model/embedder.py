@@ -1,0 +1,124 @@
+"""Vectors for their own sake: one method with no decoder."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.columns import rows_of
+from seesaw.data.graph import Graph
+from seesaw.engine.setup import Needs, Setup, read_by
+from seesaw.engine.trainer import Trainer, too_large
+from seesaw.errors import SeesawError
+from seesaw.features.content import Encoders
+from seesaw.features.data import Data
+from seesaw.features.diagnostics.rank import measure_rank
+from seesaw.features.preprocessing import Preprocessing
+from seesaw.method.base import Trained
+from seesaw.method.catalogue import resolve
+from seesaw.method.fitted import Inputs
+from seesaw.method.smoothing import with_settings
+from seesaw.notes import Message, Note
+from seesaw.runtime import Runtime, seed_range
+from seesaw.settings import Settings
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """A method trained on one graph, which can give vectors for another."""
+
+    trained: Trained
+    preprocessing: Preprocessing
+    ids: list[str]
+    vectors: Array
+
+    def vectors_of(self, graph: Graph, runtime: Runtime) -> Array:
+        origin = rows_of(pl.Series(graph.ids), self.ids)
+        if not self.trained.method.traits.is_inductive and np.all(origin < 0):
+            raise SeesawError(
+                "None of these nodes were in training, and this method builds on those. Give the "
+                "old graph together with the new nodes, or choose one such as walk-gcn."
+            )
+        data = self.preprocessing.transform(graph, runtime)
+        return self.trained.embed(Inputs(data, None, origin), runtime)
+
+
+def fit_embedder(
+    graph: Graph,
+    name: str,
+    settings: Settings,
+    label: str | None,
+    encoders: Encoders,
+    seed: int,
+    runtime: Runtime,
+) -> Embedder:
+    seed_range(seed, 1)
+    method = with_settings(resolve(name), settings).embedder
+    if not method.traits.has_vectors:
+        raise SeesawError(f"{name} predicts without vectors. Choose an embedding or a network.")
+    if label:
+        graph.column(label)
+    with runtime.limit_threads():
+        data, preprocessing, supervision = Data(graph.adjacency, None), Preprocessing([]), None
+        if setup := _setup(graph, name, label, seed, Needs([method], encoders, runtime)):
+            data, supervision = setup.data, setup.supervision
+            preprocessing = read_by(setup.preprocessing, [method])
+        if reason := too_large(method, data, None):
+            raise _cannot_run(name, reason, Message("Lower `dim`, or allow more memory."))
+        runtime.progress.start(name, 0, 1)
+        trained = method.fit(data, supervision, seed, Trainer(runtime))
+        assert trained.outputs is not None and trained.outputs.vectors is not None
+        vectors = trained.outputs.vectors
+        if not method.traits.needs_labels and (rank := measure_rank(vectors)).collapsed:
+            runtime.progress.note(
+                Note.warning(
+                    "collapse",
+                    "the vectors collapsed into {rank} of their {width} dimensions.",
+                    rank=rank.rank,
+                    width=rank.width,
+                )
+            )
+    return Embedder(trained.without_outputs(), preprocessing, graph.ids, vectors)
+
+
+def _setup(graph: Graph, name: str, label: str | None, seed: int, needs: Needs) -> Setup | None:
+    """Encode the columns and split the labels, unless the method reads neither."""
+    (method,), tell = needs.methods, needs.runtime.progress.note
+    traits = method.traits
+    if traits.needs_labels and not (label or graph.label):
+        raise SeesawError(
+            Message(
+                "{name} learns from labels. Name their column with `label`, or choose a method "
+                "that needs none, such as deepwalk or walk-gcn.",
+                name=name,
+            )
+        )
+    if not (traits.needs_labels or traits.reads_attributes):
+        if not graph.num_edges:
+            raise _cannot_run(name, "the graph has no edges", "Check the edge list.")
+        if graph.features is not None or set(graph.nodes.columns) - {label, graph.split}:
+            tell(
+                Note(
+                    "caveats",
+                    "{name} reads only the edges. walk-gcn would use the attributes too.",
+                    name=name,
+                )
+            )
+        return None
+    if traits.needs_labels or label:
+        setup = Setup.for_task(graph, make_task(graph, Question(label), seed), needs)
+    else:
+        setup = Setup.without_task(graph, needs)
+    if obstacle := setup.obstacle(method):
+        raise _cannot_run(name, obstacle, Message("Choose another `method`."))
+    if caveats := setup.caveats(method):
+        tell(Note("caveats", "{name}: {caveats}.", name=name, caveats="; ".join(caveats)))
+    return setup
+
+
+def _cannot_run(name: str, reason: str, cure: str) -> SeesawError:
+    facts = {"name": name, "reason": reason, "cure": cure}
+    return SeesawError(Message("{name} cannot run: {reason}. {cure}", **facts))

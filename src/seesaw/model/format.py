@@ -1,0 +1,137 @@
+"""The names that saved models and results store, and turning their owners into JSON and back.
+
+What stands on the left of these tables is frozen, because users' files hold it. The classes,
+fields and steps on the right may be renamed freely. A method that is not named here is stored
+under its name in the catalogue, which is public and so never changes.
+"""
+
+import re
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+from seesaw.features import encoders
+from seesaw.features.attributes import Block
+from seesaw.features.preprocessing import Preprocessing, RawColumn
+from seesaw.method.catalogue import METHODS
+from seesaw.method.concat import Concat
+from seesaw.method.enriched import Enriched, Pretrained
+from seesaw.method.finetuning import FineTuned
+from seesaw.method.heuristics import Heuristic
+from seesaw.method.linear import Linear
+from seesaw.method.majority import Majority
+from seesaw.method.network import Decoder, Network
+from seesaw.method.own import Module, OwnMethod, OwnModule, OwnVectors
+from seesaw.method.pair_trees import PairTrees
+from seesaw.method.propagation import Propagation
+from seesaw.method.skipgram import SkipGram
+from seesaw.method.smoothing import Smoothed, Smoothing
+from seesaw.method.traits import Traits
+from seesaw.method.trees import Trees
+from seesaw.nn import settings
+from seesaw.settings import names_of
+
+_CLASSES: dict[str, type] = {
+    "Architecture": settings.Architecture,
+    "Schedule": settings.Schedule,
+    "Supervised": settings.Supervised,
+    "Walk": settings.Walk,
+    "Margin": settings.Margin,
+    "Grace": settings.Grace,
+    "Barlow": settings.Barlow,
+    "Bootstrap": settings.Bootstrap,
+    "Tuning": settings.FineTuning,
+    "Neural": Network,
+    "SkipGram": SkipGram,
+    "Majority": Majority,
+    "Propagation": Propagation,
+    "Linear": Linear,
+    "Trees": Trees,
+    "Heuristic": Heuristic,
+    "PairTrees": PairTrees,
+    "Pretrained": Pretrained,
+    "Smoothing": Smoothing,
+    "Concat": Concat,
+    "Enriched": Enriched,
+    "Smoothed": Smoothed,
+    "Given": OwnVectors,
+    "OwnModule": Module,
+    "OwnMethod": OwnMethod,
+    "Traits": Traits,
+    "Centred": encoders.Centred,
+    "Numbers": encoders.Numbers,
+    "SparseNumbers": encoders.SparseNumbers,
+    "Categories": encoders.Categories,
+    "Tfidf": encoders.Tfidf,
+}
+# These are stored as "Neural" too, and told apart by which of these keys is not null.
+_NETWORKS: dict[str, type] = {"tuning": FineTuned, "module": OwnModule}
+# Only the fields whose names differ.
+_FIELDS: dict[type, dict[str, str]] = {
+    Concat: {"parts": "joined"},
+    FineTuned: {"tuning": "fine_tuning"},
+    OwnModule: {"module": "own"},
+    OwnVectors: {"name": "own_name"},
+    OwnMethod: {"name": "own_name", "traits": "own_traits"},
+}
+# "part" is followed by a number.
+_STEPS = {"part": "part", "extra": "extra", "decoder": "decoder", "smoothing": "smoothing"}
+
+for _method in METHODS.values():
+    if type(_method) not in (*_CLASSES.values(), *_NETWORKS.values()):
+        _CLASSES[_method.name] = type(_method)
+_KINDS = {kind: name for name, kind in _CLASSES.items()}
+_KINDS |= dict.fromkeys((Decoder, *_NETWORKS.values()), "Neural")
+
+
+def to_json(value: Any) -> Any:
+    """Return a method, or any of its settings, as it is stored."""
+    if not is_dataclass(value):
+        return [to_json(item) for item in value] if isinstance(value, tuple) else value
+    kind, renamed = _KINDS[type(value)], _inverse(_FIELDS.get(type(value), {}))
+    stored = {renamed.get(name, name): to_json(getattr(value, name)) for name in names_of(value)}
+    absent = {key: None for key in _NETWORKS if kind == "Neural" and key not in stored}
+    return {"kind": kind, **stored, **absent}
+
+
+def from_json(stored: Any, network: type = Network) -> Any:
+    """Return what `to_json` was given. A plain network becomes a `network`."""
+    if not isinstance(stored, dict):
+        return tuple(map(from_json, stored)) if isinstance(stored, list) else stored
+    kind = _CLASSES[stored["kind"]]
+    if kind is Network:
+        kind = next((other for key, other in _NETWORKS.items() if stored.get(key)), network)
+    renamed = _FIELDS.get(kind, {})
+    given = (name for name in stored if name != "kind" and stored[name] is not None)
+    return kind(**{renamed.get(name, name): from_json(stored[name]) for name in given})
+
+
+def stored_step(name: str) -> str:
+    return re.sub(r"\D+", lambda found: _inverse(_STEPS)[found[0]], name)
+
+
+def loaded_step(name: str) -> str:
+    return re.sub(r"\D+", lambda found: _STEPS[found[0]], name)
+
+
+def preprocessing_to_json(preprocessing: Preprocessing) -> dict[str, Any]:
+    def stored(blocks: list[Block]) -> list[dict[str, Any]]:
+        return [asdict(block) | {"kind": _KINDS[type(block.encoder)]} for block in blocks]
+
+    return {
+        "blocks": stored(preprocessing.blocks),
+        "raw": preprocessing.raw and vars(preprocessing.raw),
+        "other_blocks": stored(preprocessing.other_blocks),
+    }
+
+
+def preprocessing_from_json(stored: dict[str, Any]) -> Preprocessing:
+    def block(entry: dict[str, Any]) -> Block:
+        plain = {key: value for key, value in entry.items() if key != "kind"}
+        return Block(**plain | {"encoder": _CLASSES[entry["kind"]](**entry["encoder"])})
+
+    blocks, others = (list(map(block, stored[key])) for key in ("blocks", "other_blocks"))
+    return Preprocessing(blocks, stored["raw"] and RawColumn(**stored["raw"]), others)
+
+
+def _inverse(names: dict[str, str]) -> dict[str, str]:
+    return {value: key for key, value in names.items()}

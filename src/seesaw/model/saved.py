@@ -1,0 +1,144 @@
+"""The delivered model, and its folder of JSON and safetensors."""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from seesaw.arrays import Matrix
+from seesaw.errors import SeesawError
+from seesaw.features.preprocessing import Preprocessing
+from seesaw.features.pretrained.copies import copy_of, place_of
+from seesaw.method.network import Decoder
+from seesaw.model import format as names
+from seesaw.model.ensembles import Blend
+from seesaw.notes import Message
+from seesaw.store.bundles import Bundle, DamagedFileError, grouped, matrix_arrays
+from seesaw.store.files import write_text
+from seesaw.store.keys import content_key
+from seesaw.store.outputs import MODEL_FILES
+from seesaw.tasks.base import Target
+from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.catalogue import TARGETS
+
+FORMAT = 2
+(_MANIFEST, _ARRAYS), _ENCODERS = MODEL_FILES, "encoders"
+_DAMAGE = (DamagedFileError, OSError, ValueError, LookupError, TypeError, RecursionError)
+
+
+@dataclass(frozen=True)
+class _Archive:
+    stored: Bundle
+    calibration: type[Calibration]
+
+    def save_method(self, method: Any) -> Any:
+        return names.to_json(method)
+
+    def load_method(self, stored: Any) -> Any:
+        return names.from_json(stored)
+
+    def load_decoder(self, stored: Any) -> Any:
+        return names.from_json(stored, Decoder)
+
+    def save_steps(self, steps: dict[str, Bundle]) -> dict[str, str]:
+        keys = {}
+        for name, step in steps.items():
+            # By content, so that a step which several members share is there once.
+            key = keys[names.stored_step(name)] = f"step-{content_key(step.arrays)[:16]}"
+            self.stored.arrays.update(grouped(key, step.arrays))
+        return keys
+
+    def load_steps(self, stored: dict[str, str]) -> dict[str, Bundle]:
+        return {names.loaded_step(n): Bundle(self.stored.group(key)) for n, key in stored.items()}
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    target: Target
+    blend: Blend
+    preprocessing: Preprocessing
+    ids: list[str]
+    directed: bool
+    arrays: dict[str, Matrix]  # the delivered `vectors`, and the task's `saved_arrays`
+    encoders: Path | None = None  # the copies of pretrained models, once it is read from a folder
+
+    def write(self, folder: Path) -> None:
+        self._write_encoders(folder / _ENCODERS)
+        archive = _Archive(Bundle({}), self.target.calibration)
+        for name, matrix in self.arrays.items():
+            archive.stored.arrays.update(matrix_arrays(name, matrix))
+        manifest = {
+            "format": FORMAT,
+            **self.blend.save(archive),
+            "arrays": list(self.arrays),
+            "kind": self.target.kind,
+            **asdict(self.target),
+            "directed": self.directed,
+            "ids": self.ids,
+            "inputs": names.preprocessing_to_json(self.preprocessing),
+        }
+        Bundle(archive.stored.arrays, {"manifest": _fingerprint(manifest)}).write(folder / _ARRAYS)
+        write_text(folder / _MANIFEST, json.dumps(manifest))
+
+    def _write_encoders(self, folder: Path) -> None:
+        backbones = [name for member in self.blend.members for name in member.method.backbones]
+        for name, kind in self.preprocessing.pretrained(backbones).items():
+            if copy := copy_of(name, self.encoders):
+                shutil.copytree(copy, place_of(name, folder))
+            else:
+                from seesaw.features.pretrained.encoded import write_copy
+
+                write_copy(name, kind, folder)
+
+    @classmethod
+    def read(cls, folder: Path) -> "SavedModel":
+        """Read a `model` folder, or the output folder that holds one."""
+        homes = [home for home in (folder / "model", folder) if (home / _MANIFEST).is_file()]
+        if not homes:
+            raise SeesawError(
+                Message(
+                    "There is no saved model in {folder}. Name a folder that `seesaw.compare` "
+                    "wrote.",
+                    folder=folder,
+                )
+            )
+        try:
+            return cls._read(homes[0], folder)
+        except SeesawError:
+            raise
+        except _DAMAGE as error:
+            raise SeesawError(
+                Message(
+                    "The model in {folder} is damaged: {error}. Copy it again, or rerun "
+                    "`seesaw.compare`.",
+                    folder=folder,
+                    error=str(error),
+                )
+            ) from None
+
+    @classmethod
+    def _read(cls, home: Path, folder: Path) -> "SavedModel":
+        manifest = json.loads((home / _MANIFEST).read_text(encoding="utf-8"))
+        if manifest["format"] > FORMAT:
+            raise SeesawError(
+                f"The model in {folder} has format {manifest['format']}, and this Seesaw reads "
+                f"up to {FORMAT}. Upgrade Seesaw."
+            )
+        stored = Bundle.read(home / _ARRAYS)
+        if stored.info["manifest"] != _fingerprint(manifest):
+            raise DamagedFileError(f"{_MANIFEST} does not belong to {_ARRAYS}")
+        kind = TARGETS[manifest["kind"]]
+        return cls(
+            kind(**{spec.name: manifest[spec.name] for spec in fields(kind)}),
+            Blend.load(manifest, _Archive(stored, kind.calibration)),
+            names.preprocessing_from_json(manifest["inputs"]),
+            manifest["ids"],
+            manifest["directed"],
+            {name: stored.matrix(name) for name in manifest["arrays"]},
+            home.absolute() / _ENCODERS,
+        )
+
+
+def _fingerprint(manifest: dict[str, Any]) -> str:
+    return content_key(json.dumps(manifest, sort_keys=True))

@@ -1,0 +1,152 @@
+"""A delivered model's answers, for its own graph or for a grown or different one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array, Matrix
+from seesaw.data.columns import rows_of
+from seesaw.data.graph import Graph
+from seesaw.engine.setup import read_by
+from seesaw.errors import SeesawError, counted, examples
+from seesaw.features.data import Data
+from seesaw.method.fitted import Inputs
+from seesaw.method.traits import Role
+from seesaw.model.ensembles import Blend, Member
+from seesaw.model.saved import SavedModel
+from seesaw.notes import Message, Note
+from seesaw.runtime import Runtime
+from seesaw.tasks.base import Predictor
+
+_LEAST_OLD_SHARE = 0.1  # of a graph's nodes, for it to count as the model's own, grown
+_LEAST_EDGES = 20
+
+
+class Serving:
+    """A saved model and the graph that it is asked about, by default the graph of training."""
+
+    def __init__(self, model: SavedModel, graph: Graph | None, runtime: Runtime) -> None:
+        self.model, self.graph = model, graph
+        self.arrays: Mapping[str, Matrix] = model.arrays
+        self.runtime = replace(runtime, encoders=model.encoders)
+        self.ids = graph.ids if graph else model.ids
+        self.origin: Array | None = None
+        if graph is not None:
+            if graph.directed != model.directed:
+                raise SeesawError(
+                    Message(
+                        "The model was trained with other edges. {cure} `directed=True`.",
+                        cure="Add" if model.directed else "Leave out",
+                    )
+                )
+            self.origin = rows_of(pl.Series(graph.ids), model.ids)
+            self._note_new_nodes(int(np.sum(self.origin < 0)))
+            self._check_kinship(graph)
+
+    def _note_new_nodes(self, count: int) -> None:
+        tell = self.runtime.progress.note
+        if count:
+            tell(Note("new-nodes", "The model has not seen {nodes}.", nodes=counted(count, "node")))
+        if count == len(self.ids):
+            tell(
+                Note(
+                    "all-nodes-new",
+                    "That is all of them. If this should be the graph of training, read it with "
+                    "the same options, such as `source` and `target`.",
+                )
+            )
+
+    def _check_kinship(self, graph: Graph) -> None:
+        """Warn of an unrelated graph with the old ids, as when both graphs number their nodes."""
+        ends = self.arrays.get("edges", np.empty((0, 2), np.int64))
+        rows = rows_of(pl.Series(self.model.ids), graph.ids)[ends]
+        rows = rows[rows.min(axis=1) >= 0]
+        builds_on_old = not all(map(_serves_other_graphs, self.model.blend.predicting))
+        if builds_on_old and len(rows) >= _LEAST_EDGES:
+            share = np.mean(graph.adjacency[rows[:, 0], rows[:, 1]] > 0)
+            if share < _LEAST_OLD_SHARE:
+                self.runtime.progress.note(
+                    Note.warning(
+                        "other-graph",
+                        "these ids are taken for the nodes of training, but only {share:.0%} of "
+                        "those nodes' edges are here. If this is another graph, give it other ids.",
+                        share=float(share),
+                    )
+                )
+
+    @property
+    def data(self) -> Data:
+        return self._inputs.data
+
+    def predictor(self) -> Predictor:
+        return self._blend.predict(self._inputs, self.runtime)
+
+    def predicting_vectors(self) -> Array | None:
+        """Return the vectors of the first method that predicts, if it makes any."""
+        first = self._blend.predicting[0]
+        return first.embed(self._inputs, self.runtime) if first.method.traits.has_vectors else None
+
+    def vectors(self) -> Array:
+        blend = self.model.blend
+        if self.origin is None:
+            return np.asarray(self.arrays["vectors"])
+        if blend.embedder is None:
+            raise SeesawError(Message("No method of this model makes vectors. Use `seesaw.embed`."))
+        member = blend.members[blend.embedder]
+        if self._is_other_graph and not _serves_other_graphs(member):
+            raise _needs_old_nodes(member)
+        return blend.embed(self._inputs_for([member]), self.runtime)
+
+    @property
+    def _is_other_graph(self) -> bool:
+        return self.origin is not None and bool(np.mean(self.origin >= 0) < _LEAST_OLD_SHARE)
+
+    @cached_property
+    def _blend(self) -> Blend:
+        """The whole model, or on another graph only the members that need no old node."""
+        blend = self.model.blend
+        if not self._is_other_graph or all(map(_serves_other_graphs, blend.predicting)):
+            return blend
+        learners = (m for m in blend.members if m.method.traits.role is not Role.GUESS)
+        if not (able := list(filter(_serves_other_graphs, learners))):
+            raise _needs_old_nodes(blend.predicting[0])
+        blend = Blend(able, blend.calibration, None)
+        self.runtime.progress.note(
+            Note.warning(
+                "fewer-members",
+                "hardly any of these nodes were in training, so the predictions come from "
+                "{methods} alone, and may score lower.",
+                methods=examples(member.name for member in blend.predicting),
+            )
+        )
+        return blend
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return self._inputs_for(self._blend.predicting)
+
+    def _inputs_for(self, members: list[Member]) -> Inputs:
+        model = self.model
+        if self.graph is None:
+            data = Data(self.arrays["adjacency"], self.arrays.get("attributes"))
+        else:
+            needed = read_by(model.preprocessing, (member.method for member in members))
+            data = needed.transform(self.graph, self.runtime)
+        return Inputs(data, model.target.supervision(self.arrays, model.ids, self.ids), self.origin)
+
+
+def _serves_other_graphs(member: Member) -> bool:
+    return member.method.traits.serves_other_graphs
+
+
+def _needs_old_nodes(member: Member) -> SeesawError:
+    return SeesawError(
+        Message(
+            "Hardly any of these nodes were in training, and {method} builds on those. Give the "
+            "old graph together with the new nodes, or train with `methods=sage,gcn`.",
+            method=member.name,
+        )
+    )

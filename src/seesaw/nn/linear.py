@@ -1,0 +1,84 @@
+"""A linear model on a matrix, its means over neighbourhoods, and further columns.
+
+The means are never formed. The matrix is projected to the outputs first and averaged after, so
+sparse text stays sparse. That, and one code path for every task, is why scikit-learn isn't used.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from seesaw.arrays import Array, Matrix, Sparse
+from seesaw.kernels.products import times
+from seesaw.nn.operations import SparseMatrix, take_rows
+
+_STEPS = 15
+
+
+class LinearModel(nn.Module):
+    """`mean` averages over a node's neighbours, and `blocks` hold the further columns."""
+
+    def __init__(
+        self, matrix: Matrix, mean: Sparse, hops: int, blocks: list[Array], outputs: int
+    ) -> None:
+        super().__init__()
+        self.matrix, self.mean, self.blocks = matrix, mean, blocks
+        self._matrix = SparseMatrix.of(matrix) if sp.issparse(matrix) else torch.as_tensor(matrix)
+        self._mean = SparseMatrix.of(mean)
+        self._side = torch.as_tensor(np.hstack([np.zeros((mean.shape[0], 0), np.float32), *blocks]))
+        self.weight = nn.Parameter(torch.zeros(matrix.shape[1], (hops + 1) * outputs))
+        self.side_weight = nn.Parameter(torch.zeros(self._side.shape[1], outputs))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        self.centre = nn.Buffer(torch.zeros(matrix.shape[1]))
+        self.scales = nn.Buffer(torch.ones(hops + 1))
+        self.side_centre = nn.Buffer(torch.zeros(self._side.shape[1]))
+        self.side_scale = nn.Buffer(torch.ones(self._side.shape[1]))
+
+    def standardise(self) -> None:
+        """Centre each block and make its rows about 1 long, so that one penalty suits all."""
+        self.centre[:] = torch.as_tensor(self.matrix.mean(axis=0))
+        self.scales[:] = torch.as_tensor(1 / _lengths(self.matrix, self.mean, len(self.scales)))
+        if self.blocks:
+            self.side_centre[:] = self._side.mean(dim=0)
+            scales = [1 / (b.std(axis=0).clip(0.02) * b.shape[1] ** 0.5) for b in self.blocks]
+            self.side_scale[:] = torch.as_tensor(np.concatenate(scales))
+
+    def forward(self) -> Tensor:
+        projected = self._matrix @ self.weight - self.centre @ self.weight
+        hops = zip(projected.chunk(len(self.scales), dim=1), self.scales, strict=True)
+        *nearer, outputs = (part * scale for part, scale in hops)
+        for part in reversed(nearer):
+            outputs = self._mean @ outputs + part
+        side = self.side_weight * self.side_scale[:, None]
+        total: Tensor = outputs + self._side @ side + (self.bias - self.side_centre @ side)
+        return total
+
+    def descend(self, nodes: Array, loss_of: Callable[[Tensor], Tensor], penalty: float) -> None:
+        """Take some steps of L-BFGS on the loss of these nodes' outputs, with an L2 penalty."""
+        optimiser = torch.optim.LBFGS(
+            self.parameters(), max_iter=_STEPS, history_size=6, line_search_fn="strong_wolfe"
+        )
+
+        def evaluate() -> Tensor:
+            optimiser.zero_grad()
+            loss = loss_of(take_rows(self(), nodes))
+            loss = loss + penalty / 2 * (
+                self.weight.square().sum() + self.side_weight.square().sum()
+            )
+            loss.backward()
+            return loss.detach()
+
+        optimiser.step(evaluate)
+
+
+def _lengths(matrix: Array, mean: Sparse, count: int) -> Array:
+    """Estimate the centred rows' length after 0, 1, ... means, from a random projection."""
+    sketch = matrix @ np.random.default_rng(0).standard_normal((matrix.shape[1], 32), np.float32)
+    lengths = []
+    for _ in range(count):
+        lengths.append(np.sqrt(sketch.var(axis=0).mean()))
+        sketch = times(mean, sketch)
+    return np.maximum(lengths, 0.05 * lengths[0]) if lengths[0] > 1e-6 else np.ones(count)

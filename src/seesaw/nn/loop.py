@@ -1,0 +1,95 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from seesaw.errors import DivergedError
+from seesaw.nn.adam import Adam
+from seesaw.nn.checkpoints import TrainingState, restore, snapshot
+from seesaw.nn.objectives.base import Loss
+from seesaw.nn.settings import Schedule
+from seesaw.notes import Note
+from seesaw.runtime import Runtime
+from seesaw.store.cache import CacheEntry
+
+
+def optimise(
+    loss: Loss,
+    schedule: Schedule,
+    validate: Callable[[], float] | None,
+    runtime: Runtime,
+    *,
+    choices: dict[str, Any] | None = None,
+    start_counts: bool = False,
+    checkpoint: CacheEntry | None = None,
+) -> dict[str, Any]:
+    """Train, and leave `loss` in the state that validated best (or the last, with no `validate`).
+
+    With `start_counts`, the state before the first update competes too. `choices`, from an earlier
+    call's result, train for as long as that call found best, without validating. At the deadline
+    training stops early, and the result says so. A `checkpoint` is written after each epoch, and
+    resumed from.
+    """
+    planned = schedule.epochs * loss.updates_per_epoch
+    planned = min(planned, schedule.max_updates or planned)
+    last = round(choices["share"] * planned) if choices else planned
+    validate = None if choices else validate
+    optimiser = Adam(loss.parameter_groups(schedule.lr, schedule.weight_decay + loss.extra_decay))
+    state, first, is_late = TrainingState(best_update=last), 0 if start_counts else 1, False
+    if stored := checkpoint and checkpoint.read():
+        state = restore(stored, loss, optimiser)
+        first = state.update + 1
+        epoch = state.update // loss.updates_per_epoch
+        runtime.progress.note(Note("resumed", "Resumed after epoch {epoch}.", epoch=epoch))
+    for update in range(first, last + 1):
+        state.update = update
+        if update:
+            _update(loss, optimiser, _rate_factor(schedule, update, planned))
+            loss.after_update(update / planned)
+            runtime.progress.advance(update / planned)
+        is_late = runtime.is_late and update < last
+        is_checked = not update % schedule.check_every or update == last or is_late
+        if validate and is_checked:
+            _check(loss, validate, state)
+        if checkpoint and update and not update % loss.updates_per_epoch:
+            checkpoint.write(snapshot(loss, optimiser, state))
+        is_stale = 0 < schedule.patience * schedule.check_every <= update - state.best_update
+        if is_late or (is_checked and is_stale):
+            break
+    if state.best_weights:
+        loss.load_state_dict(state.best_weights)
+    loss.eval()
+    return {
+        "updates": state.update,
+        "kept_update": state.best_update,
+        "cut_short": is_late,
+        "choices": {"share": state.best_update / max(planned, 1)},
+    }
+
+
+@torch.no_grad()
+def _check(loss: Loss, validate: Callable[[], float], state: TrainingState) -> None:
+    loss.eval()
+    if (score := validate()) > state.best_score:
+        state.best_score, state.best_update = score, state.update
+        state.best_weights = {name: tensor.clone() for name, tensor in loss.state_dict().items()}
+
+
+def _update(loss: Loss, optimiser: Adam, rate_factor: float) -> None:
+    value = loss.train()()
+    if not value.isfinite():
+        raise DivergedError("the loss")
+    value.backward()
+    optimiser.step(rate_factor)
+
+
+def _rate_factor(schedule: Schedule, update: int, planned: int) -> float:
+    if not schedule.warmup:
+        return 1.0
+    done = (update - 0.5) / planned
+    if done < schedule.warmup:
+        return done / schedule.warmup
+    return (1 + math.cos(math.pi * (done - schedule.warmup) / (1 - schedule.warmup))) / 2

@@ -1,0 +1,128 @@
+"""The supervised objective on a trainable backbone: GraNet's second stage."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from seesaw.arrays import Array
+from seesaw.nn.batching import Batch
+from seesaw.nn.objectives.base import Loss, ParameterGroup
+from seesaw.nn.objectives.supervised import NodeLoss
+from seesaw.nn.operations import take_rows
+from seesaw.nn.settings import FineTuning
+
+_HEAD_SLOWDOWN = 0.1  # the GNN has converged on the frozen vectors, and need only keep up
+
+
+class FineTuningLoss(Loss):
+    """Trains a fitted classifier together with the backbone that gives it its inputs.
+
+    `table` holds each node's most recent inputs: the backbone's vector, then any other attributes.
+
+    - Exact mode recomputes every node of a sampled batch, so gradients flow through all of them.
+    - Fast mode recomputes a few nodes for each update and reads the rest from the table. The
+      loss covers all training nodes, so those few still learn what their neighbours need of them.
+    """
+
+    table: Tensor
+
+    def __init__(
+        self,
+        start: NodeLoss,
+        encode: Callable[[Array], Tensor],
+        trainable: nn.Module,
+        table: Tensor,
+        settings: FineTuning,
+    ) -> None:
+        super().__init__(start.network, start.batching, start.rng)
+        self.classifier, self.encode, self.settings = start, encode, settings
+        self.extra_decay = start.extra_decay
+        self.backbone = trainable.requires_grad_()
+        self.register_buffer("table", table.clone())
+        hops = start.network.architecture.reach
+        self._learning = self.batching.within(start.train_nodes, hops)
+        self._validating = self.batching.within(start.val_nodes, hops)
+        self._is_exact = settings.mode == "exact" or not hops
+        self.updates_per_epoch = (
+            start.updates_per_epoch
+            if self._is_exact
+            else math.ceil(len(self._learning) / settings.tune_batch)
+        )
+        self._waiting: list[Array] = []
+        self._has_moved = False
+
+    def train(self, mode: bool = True) -> "FineTuningLoss":
+        super().train(mode)
+        self.backbone.eval()
+        return self
+
+    def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:
+        return [
+            ParameterGroup(list(self.classifier.parameters()), lr * _HEAD_SLOWDOWN, decay),
+            ParameterGroup(list(self.backbone.parameters()), self.settings.tune_lr, 0),
+        ]
+
+    def forward(self) -> Tensor:
+        self._has_moved = True
+        draw = self.batching.draw(self.classifier.train_nodes, self.rng)
+        if self._is_exact:
+            assert draw.batch.nodes is not None
+            return self.classifier.loss_on(
+                replace(
+                    draw, batch=replace(draw.batch, attributes=self._in_chunks(draw.batch.nodes))
+                )
+            )
+        if not self._waiting:
+            self._waiting = np.array_split(
+                self.rng.permutation(self._learning), self.updates_per_epoch
+            )
+        nodes = self._waiting.pop()
+        inputs = self.table.index_copy(
+            0, torch.as_tensor(nodes, device=self.table.device), self._inputs(nodes)
+        )
+        self.table = inputs.detach()
+        return self.classifier.loss_on(replace(draw, batch=self._reading(draw.batch, inputs)))
+
+    def validate(self) -> float:
+        if self._has_moved:
+            self.refresh(self._validating)
+        classifier = self.classifier
+        vectors = self.network(self._reading(classifier.val_batch, self.table))
+        return classifier.validation_score(classifier.head.scores(vectors))
+
+    @torch.no_grad()
+    def refresh(self, nodes: Array) -> None:
+        for chunk in self._chunks(nodes):
+            self.table[chunk] = self._inputs(chunk)
+
+    def finish(self, *, validated: bool) -> None:
+        """Bring up to date the rows that validation had no need of."""
+        self.refresh(np.setdiff1d(np.arange(self.nodes), self._validating if validated else []))
+
+    def _chunks(self, nodes: Array) -> list[Array]:
+        return (
+            np.array_split(nodes, math.ceil(len(nodes) / self.settings.tune_batch))
+            if len(nodes)
+            else []
+        )
+
+    def _inputs(self, nodes: Array) -> Tensor:
+        vectors = self.encode(nodes)
+        return torch.cat([vectors, take_rows(self.table[:, vectors.shape[1] :], nodes)], dim=1)
+
+    def _in_chunks(self, nodes: Array) -> Tensor:
+        """Gradient caching: a chunk's activations are dropped, and remade for its backward."""
+        *early, last = self._chunks(nodes)
+        dropped = [checkpoint(self._inputs, chunk, use_reentrant=False) for chunk in early]
+        return torch.cat([*dropped, self._inputs(last)])
+
+    @staticmethod
+    def _reading(batch: Batch, inputs: Tensor) -> Batch:
+        return replace(
+            batch, attributes=inputs if batch.nodes is None else take_rows(inputs, batch.nodes)
+        )

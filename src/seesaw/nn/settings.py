@@ -1,0 +1,157 @@
+"""The settings of a neural method, as frozen plain data. Nothing here imports torch.
+
+A neural method is a cell of a grid: a prior and an aggregation (its `Architecture`), an objective,
+and a `Schedule` with its batching. Saved models store these fields, so a field may be added with a
+default, but no default may change.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from seesaw.settings import within
+
+_MORE_BLOCKS_THAN_ANY_MODEL = 10_000
+
+
+@dataclass(frozen=True)
+class Architecture:
+    # "adjacency" is LINKX's prior: a node's adjacency row, joined with its attributes.
+    prior: Literal["attributes", "table", "adjacency", "backbone"] = "attributes"
+    # "mean" and "appnp" have no weights and act at the end; the others act in every layer.
+    aggregation: Literal["none", "mean", "appnp", "gcn", "sage", "gat", "gatv2", "granet"] = "none"
+    layers: int = within(2, 0)
+    dim: int = within(128, 1)
+    hidden: int = within(0, 0)  # the width of inner layers; 0 means `dim`
+    rank: int = within(0, 0)  # the bound r of Z = CF; 0 means none
+    norm: Literal["none", "batch", "layer", "graph"] = "none"
+    activation: Literal["relu", "prelu"] = "relu"
+    plain_last: bool = False  # no norm or activation after the last layer
+    skip: bool = False  # a learned linear map around each GCN or attention layer
+    residual: bool = False  # a layer's input is added to its output, where the widths agree
+    dropout: float = within(0.0, 0, 1)
+    input_dropout: float = within(0.0, 0, 1)
+    hops: int = within(10, 1)  # APPNP
+    teleport: float = within(0.1, 0, 1)  # APPNP
+    heads: int = within(4, 1)  # of attention; fewer where they don't divide a layer's width
+
+    @property
+    def has_node_weights(self) -> bool:
+        """Whether some weights belong to particular nodes."""
+        return self.prior in ("table", "adjacency")
+
+    @property
+    def reach(self) -> int:
+        """How many hops away a node can still affect a vector."""
+        return {"none": 0, "mean": 1, "appnp": self.hops}.get(self.aggregation, self.layers)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = within(200, 0)
+    max_updates: int = within(0, 0)  # 0 means no cap
+    lr: float = within(0.01, 0, above=True)
+    weight_decay: float = within(0.0, 0)
+    warmup: float = within(0.0, 0, 1)  # the share of updates that warm up; cosine decay follows
+    check_every: int = within(1, 1)  # updates between validations
+    patience: int = within(0, 0)  # validations without a gain before stopping; 0 means never
+    least_validation: int = within(0, 0)  # with fewer validation nodes, patience never ends
+    batching: Literal["full", "neighbours", "saint"] = "full"
+    roots: int = within(512, 1)  # the nodes that a sampled batch grows from
+    fanout: int = within(10, 1)  # neighbours sampled for each node
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What a network is trained to do."""
+
+    is_supervised: ClassVar[bool] = False
+
+    def floats(self, nodes: int) -> int:
+        """Estimate how many numbers one update holds, beyond the network's own."""
+        return 0
+
+
+@dataclass(frozen=True)
+class Supervised(Objective):
+    """The task's own loss: on the training labels, or on edges against sampled non-edges."""
+
+    is_supervised = True
+
+    # A prior on the weights that labels outweigh: this over their number is added to the decay.
+    shrinkage: float = within(0.0, 0)
+
+
+@dataclass(frozen=True)
+class Walk(Objective):
+    """SEESAW's Equation 2: nodes that meet on a walk against uniformly drawn ones."""
+
+    walks: int = within(10, 1)
+    length: int = within(20, 2)
+    window: int = within(10, 1)
+    negatives: int = within(1, 1)
+    p: float = within(1.0, 0, above=True)
+    q: float = within(1.0, 0, above=True)
+    batch: int = within(128, 1)  # start nodes for each update
+    pairs: int = within(32768, 1)  # positives sampled from an update's walks
+    scale: float = within(0.1, 0, above=True)  # the loss sees the vectors times this
+
+    def floats(self, nodes: int) -> int:
+        return self.length * (5 * self.length + self.walks * min(self.batch, nodes))
+
+
+@dataclass(frozen=True)
+class Margin(Objective):
+    """A hinge between a node's walk neighbours and random nodes."""
+
+    samples: int = within(3, 1)
+    margin: float = within(0.5, 0)
+
+
+@dataclass(frozen=True)
+class TwoViews(Objective):
+    """How the two corrupted views of a graph are made."""
+
+    drop_edges: float = within(0.3, 0, 1)
+    drop_columns: float = within(0.3, 0, 1)
+
+
+@dataclass(frozen=True)
+class Grace(TwoViews):
+    temperature: float = within(0.7, 0, above=True)
+    contrasted: int = within(1024, 2)  # nodes sampled for each update, so nothing is n x n
+
+    def floats(self, nodes: int) -> int:
+        return 12 * min(self.contrasted, nodes) ** 2
+
+
+@dataclass(frozen=True)
+class Barlow(TwoViews):
+    pass
+
+
+@dataclass(frozen=True)
+class Bootstrap(TwoViews):
+    predictor: int = within(512, 1)
+    momentum: float = within(0.99, 0, 1)
+
+
+OBJECTIVES: dict[str, type[Objective]] = {
+    "supervised": Supervised,
+    "walk": Walk,
+    "margin": Margin,
+    "grace": Grace,
+    "barlow": Barlow,
+    "bgrl": Bootstrap,
+}
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """The second stage of the prior "backbone", after the network has learned on frozen vectors."""
+
+    backbone: str = ""  # an encoder's name; by default the run's own
+    blocks: int = within(1, 1, all=_MORE_BLOCKS_THAN_ANY_MODEL)  # how many top blocks train
+    mode: Literal["fast", "exact"] = "fast"
+    tune_epochs: int = within(1, 0)
+    tune_lr: float = within(3e-5, 0, above=True)
+    tune_batch: int = within(32, 1)  # the nodes that go through the backbone together

@@ -1,0 +1,82 @@
+"""What goes before and after the training loop: seeds, weights and outputs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from seesaw.arrays import Array
+from seesaw.nn import settings
+from seesaw.nn.batching import FullGraph
+from seesaw.nn.checkpoints import arrays_of, tensors_of
+from seesaw.nn.heads import NodeHead
+from seesaw.nn.network import Network
+from seesaw.nn.objectives.base import Loss
+from seesaw.nn.objectives.views import BarlowLoss, BootstrapLoss, GraceLoss
+from seesaw.nn.objectives.walks import MarginLoss, WalkLoss
+from seesaw.store.bundles import Bundle, grouped
+
+Module = TypeVar("Module", bound=nn.Module)
+
+SELF_SUPERVISED: dict[type, Callable[..., Loss]] = {
+    settings.Walk: WalkLoss,
+    settings.Margin: MarginLoss,
+    settings.Grace: GraceLoss,
+    settings.Barlow: BarlowLoss,
+    settings.Bootstrap: BootstrapLoss,
+}
+
+
+def kept_modules(loss: Loss) -> dict[str, nn.Module]:
+    """Return what is needed after training. An objective's projector or target network is not."""
+    return {name: module for name, module in loss.named_children() if name in ("network", "head")}
+
+
+def weights_of(loss: Loss) -> dict[str, Array]:
+    groups = (
+        grouped(name, arrays_of(module.state_dict())) for name, module in kept_modules(loss).items()
+    )
+    return {name: array for group in groups for name, array in group.items()}
+
+
+def load_weights(loss: Loss, weights: Bundle) -> None:
+    for name, module in kept_modules(loss).items():
+        module.load_state_dict(tensors_of(weights.group(name)))
+
+
+def restored(make: Callable[[], Module], weights: dict[str, Array]) -> Module:
+    """Make a module on the CPU with these weights, leaving the caller's random state alone."""
+    with seeded(0, "cpu"):
+        module = make()
+    module.load_state_dict(tensors_of(weights))
+    return module.eval()
+
+
+@torch.no_grad()
+def node_outputs(
+    network: Network, head: nn.Module | None, batching: FullGraph, *, with_vectors: bool = True
+) -> dict[str, Array]:
+    """Return every node's `vectors`, and its `scores` if the head scores nodes."""
+    parts = defaultdict(list)
+    for batch in batching.every_node():
+        vectors = network(batch).detach()
+        if with_vectors:
+            parts["vectors"].append(vectors.cpu().numpy())
+        if isinstance(head, NodeHead):
+            parts["scores"].append(head.scores(vectors))
+    return {name: np.vstack(rows) if rows[1:] else rows[0] for name, rows in parts.items()}
+
+
+@contextmanager
+def seeded(seed: int, device: str) -> Iterator[None]:
+    """Seed torch for a block, and give the caller's random state back afterwards."""
+    accelerator: Any = None if device == "cpu" else getattr(torch, device)
+    with torch.random.fork_rng([0] if accelerator else [], device_type=device):
+        torch.default_generator.manual_seed(seed)
+        if accelerator:
+            accelerator.manual_seed(seed)
+        yield

@@ -1,0 +1,291 @@
+"""What every task answers for, so that no other code has to ask which kind it is.
+
+A task comes in three parts. The `Task` holds the cases and all their labels, and it alone scores
+on test. Its `Supervision` is the part that training may see. Its `Target` says what is predicted,
+and is saved with a model.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array, Matrix, Sparse
+from seesaw.data.graph import Graph
+from seesaw.errors import unknown
+from seesaw.features.data import Data
+from seesaw.nn.settings import Architecture
+from seesaw.notes import Note
+from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.metrics import METRICS
+from seesaw.tasks.splits import Splitting
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from seesaw.nn.batching import FullGraph
+    from seesaw.nn.network import Network
+    from seesaw.nn.objectives.supervised import SupervisedLoss
+
+Part: TypeAlias = Literal["val", "test"]
+Cases: TypeAlias = Any  # rows of nodes, or pairs of them
+Predictor: TypeAlias = Callable[[Cases], Array]
+
+_MOST_POINTS = 1000
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user said of the task. Whatever is None is inferred."""
+
+    label: str | None = None
+    kind: str | None = None
+    metric: str | None = None
+    splitting: Splitting = field(default_factory=Splitting)
+    predicts: str = "labels"  # or "links"
+
+
+@dataclass(frozen=True)
+class Supervision(ABC):
+    """All that training learns of a task. There is nothing of the test cases in it."""
+
+    decoder: ClassVar[Architecture]  # what lies between frozen vectors and the head
+    is_batched_by_node: ClassVar[bool]  # whether its loss can be trained on sampled batches
+
+    train: Array
+    # What validation chose in an earlier training, so that it is not asked again.
+    choices: dict[str, Any] | None = field(default=None, kw_only=True)
+
+    @property
+    def outputs(self) -> int:
+        """How many scores a model holds for each node."""
+        return 0
+
+    @property
+    def validation_nodes(self) -> float:
+        """How many nodes validate, or infinity where the cases are not nodes."""
+        return np.inf
+
+    @abstractmethod
+    def validation_score(self, scores: Array) -> float:
+        """Return how good these scores of the validation cases are. More is better."""
+
+    @abstractmethod
+    def loss(
+        self, network: "Network", batching: "FullGraph", rng: np.random.Generator
+    ) -> "SupervisedLoss":
+        """Return the network with a new head, under this task's loss."""
+
+    @abstractmethod
+    def head(self, width: int) -> "nn.Module":
+        """Return an untrained head for vectors of this width."""
+
+    @abstractmethod
+    def probe(self, vectors: "Tensor") -> float:
+        """Return a quick validation score of self-supervised vectors, to choose when to stop."""
+
+    @abstractmethod
+    def predictor(self, vectors: Array | None, network: Bundle) -> Predictor:
+        """Return the function that scores cases from a trained network's vectors and outputs."""
+
+
+class Server(Protocol):
+    """A saved model together with the graph that it is asked about."""
+
+    ids: list[str]
+    graph: Graph | None  # None for the graph of training
+    origin: Array | None  # each node's row in training, or -1
+    arrays: Mapping[str, Matrix]  # from `Task.saved_arrays`
+    runtime: Runtime
+
+    @property
+    def data(self) -> Data: ...
+
+    def predictor(self) -> Predictor: ...
+
+    def predicting_vectors(self) -> Array | None: ...
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """What a model predicts, and how its scores become the table that the user gets."""
+
+    kind: ClassVar[str]
+    metrics: ClassVar[tuple[str, ...]]
+    calibration: ClassVar[type[Calibration]]
+
+    label: str | None = None
+    classes: list[str] = field(default_factory=list)
+    centre: float = 0.0  # a predicted number is centre + unit * score
+    unit: float = 1.0
+
+    def checked_metric(self, name: str) -> str:
+        if name not in self.metrics:
+            raise unknown("metric", name, self.metrics, f" for a {self.kind} task")
+        return name
+
+    def encode(self, truth: Array) -> Array:
+        """Return the scores that a perfect model would give."""
+        return truth
+
+    @abstractmethod
+    def supervision(
+        self, arrays: Mapping[str, Matrix], old_ids: list[str], ids: list[str]
+    ) -> Supervision:
+        """Return what a saved model knows of its training, by the rows of the graph with `ids`."""
+
+    @abstractmethod
+    def predictions(self, server: Server, pairs: Any, top: int | None) -> pl.DataFrame:
+        """Return the table that `Model.predict` gives."""
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A further validation score, which is added to the metric to choose the winner."""
+
+    part: str
+    metric: str
+    cases: str  # what it is measured on
+    meaning: str
+    sentence: str  # for the verdict, with a place for the score
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Where the delivered model goes wrong. A table is empty where the task has none."""
+
+    shade: Array  # what colours each node on the map of vectors
+    shade_title: str
+    mistakes: pl.DataFrame
+    mistakes_title: str
+    mistakes_caption: str
+    shade_is_skewed: bool = False
+    classes: pl.DataFrame = field(default_factory=pl.DataFrame)
+    confusion: pl.DataFrame = field(default_factory=pl.DataFrame)
+    numbers: pl.DataFrame = field(default_factory=pl.DataFrame)  # truths beside predictions
+    pairs: pl.DataFrame = field(default_factory=pl.DataFrame)  # scores of edges and non-edges
+
+
+@dataclass(frozen=True)
+class InductiveSplit:
+    """A graph less its held-out nodes, to train on before the whole graph is scored."""
+
+    origin: Array  # each node's row in the smaller graph, or -1
+    in_training: Supervision  # by the rows of the smaller graph
+    in_serving: Supervision  # by the rows of the whole graph
+    note: Note
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    predicts: ClassVar[str]  # methods say in their traits whether they predict this
+    targets: ClassVar[tuple[type[Target], ...]]
+    study_metrics: ClassVar[tuple[str, ...]]  # the first is the mean of `correct`
+    criteria: ClassVar[tuple[Criterion, ...]] = ()
+    blends: ClassVar[bool] = True  # otherwise one seed of one method is delivered
+    always_refits: ClassVar[bool] = False
+    most_resampled: ClassVar[float] = 4000  # cases in one draw of a bootstrap
+
+    target: Target
+    supervision: Supervision
+    metric: str
+    adjacency: Sparse  # the only edges that a method may read
+    leave_out: list[str]  # columns that must not be attributes
+    notes: tuple[Note, ...]
+
+    @classmethod
+    @abstractmethod
+    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
+        """Read the cases and their labels from the graph, and split them."""
+
+    @property
+    @abstractmethod
+    def cases(self) -> Cases:
+        """All that a model is asked to score."""
+
+    @abstractmethod
+    def held_out(self, part: str) -> tuple[Array, Array]:
+        """Return a part's truth, and which of the scores of `cases` belong to it."""
+
+    @abstractmethod
+    def with_all_labels(self) -> Supervision:
+        """Return every known label, to refit once every choice is made and the test is scored."""
+
+    @abstractmethod
+    def without_held_out(self, seed: int) -> InductiveSplit:
+        """Take the validation and test cases out of the graph."""
+
+    @abstractmethod
+    def leak_warnings(self, graph: Graph) -> list[Note]:
+        """Return a warning for each column that may give the answer away."""
+
+    @abstractmethod
+    def saved_arrays(
+        self, graph: Graph, scores: Array, supervision: Supervision, attributes: Matrix | None
+    ) -> dict[str, Matrix | None]:
+        """Return what `Target.predictions` and `Target.supervision` will need."""
+
+    @abstractmethod
+    def stand_in_vectors(self, scores: Array, data: Data) -> Array:
+        """Return a vector for each node, for a model none of whose methods makes any."""
+
+    @abstractmethod
+    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+        """Describe the delivered scores. Every choice is made by now, so all labels may be used."""
+
+    @abstractmethod
+    def correct(self, scores: Array) -> Array:
+        """Return whether each test case is got right, as the papers' studies count it."""
+
+    @abstractmethod
+    def per_case(self, per_node: Array) -> Array:
+        """Return a quantity of nodes for each of the cases that `correct` counts."""
+
+    @abstractmethod
+    def study_classes(self, graph: Graph) -> Array:
+        """Return each node's class or -1, by which a study measures homophily."""
+
+    @property
+    def node_classes(self) -> Array | None:
+        """Each node's class or -1, if that is what is predicted."""
+        return None
+
+    def held_out_nodes(self, part: Part) -> Array | None:
+        """Return the nodes of a part, if the cases are nodes."""
+        return None
+
+    def delivery_seconds(self, threads: int) -> float:
+        """Estimate how long the table of predictions takes, beyond writing a row for each node."""
+        return 0.0
+
+    @property
+    def reported_part(self) -> Part:
+        """Where things are measured once every choice is made."""
+        return "test" if len(self.held_out("test")[0]) else "val"
+
+    def validation_score(self, scores: Array) -> float:
+        """Return the number that orders the leaderboard. More is better."""
+        total = METRICS[self.metric].sign * (self.score(scores, "val") or 0.0)
+        return total + sum(self.score(scores, c.part, c.metric) or 0.0 for c in self.criteria)
+
+    def score(self, scores: Array, part: str, metric: str | None = None) -> float | None:
+        """Return the metric on a part, or None if there is nothing to score."""
+        truth, rows = self.held_out(part)
+        return self.measure(truth, scores[rows], metric)
+
+    def measure(self, truth: Array, scores: Array, metric: str | None = None) -> float | None:
+        if not len(truth):
+            return None
+        chosen = METRICS[metric or self.metric]
+        value = chosen.measure(truth, scores) * (self.target.unit if chosen.is_error else 1)
+        return None if np.isnan(value) else value
+
+
+def chart_sample(count: int) -> Array:
+    """Return which of so many nodes or cases a chart shows."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:_MOST_POINTS])

@@ -1,0 +1,95 @@
+"""Making probabilities mean what they say, by a slope and a shift fitted on validation."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from seesaw.arrays import Array
+
+_LEAST = 1e-6
+_MOST_CASES = 5000
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A map from a model's scores to the delivered ones. This one changes nothing."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+
+    def apply(self, scores: Array) -> Array:
+        return scores
+
+    @classmethod
+    def fit(cls, scores: Array, targets: Array) -> Self:
+        return cls()
+
+
+class Platt(Calibration):
+    """Platt's method on log-odds, with one slope and shift for every column."""
+
+    def apply(self, scores: Array) -> Array:
+        chance: Array = expit(self.slope * self._log_odds(scores.astype(np.float64)) + self.shift)
+        return chance
+
+    @classmethod
+    def fit(cls, scores: Array, targets: Array) -> Self:
+        from scipy.optimize import minimize
+
+        every = len(scores) // _MOST_CASES + 1
+        scores, targets = scores[::every], targets[::every]
+        # One imagined mistake, so that a few cases that are all right don't claim certainty.
+        doubt = 1 / (len(scores) + 1)
+        targets = (1 - doubt) * targets + doubt * (1 / cls._outcomes(scores))
+
+        def loss(point: Array) -> float:
+            chance = cls(np.exp(point[0]), point[1]).apply(scores).clip(1e-12, 1 - 1e-12)
+            likelihood = np.sum(cls._log_likelihoods(targets, chance))
+            return float((point @ point / 10 - likelihood) / len(scores))
+
+        best = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=[(-4, 4), (-20, 20)]).x
+        return cls(float(np.exp(best[0])), float(best[1]))
+
+    @staticmethod
+    def _log_odds(scores: Array) -> Array:
+        return scores
+
+    @staticmethod
+    def _outcomes(scores: Array) -> int:
+        return 2
+
+    @staticmethod
+    def _log_likelihoods(targets: Array, chance: Array) -> Array:
+        return np.asarray(targets * np.log(chance) + (1 - targets) * np.log1p(-chance))
+
+
+class PlattOnProbabilities(Platt):
+    @staticmethod
+    def _log_odds(scores: Array) -> Array:
+        return np.asarray(logit(scores.clip(_LEAST, 1 - _LEAST)))
+
+
+class PlattOnTwoClasses(PlattOnProbabilities):
+    """The second class is calibrated, and the first gets the rest."""
+
+    def apply(self, scores: Array) -> Array:
+        chance = super().apply(scores)[:, 1]
+        return np.column_stack([1 - chance, chance])
+
+
+class Temperature(Platt):
+    """Temperature scaling of the probabilities of several classes. The shift is not used."""
+
+    def apply(self, scores: Array) -> Array:
+        logs = np.log(scores.astype(np.float64).clip(_LEAST))
+        return np.asarray(softmax(self.slope * logs, axis=1))
+
+    @staticmethod
+    def _outcomes(scores: Array) -> int:
+        return int(scores.shape[1])
+
+    @staticmethod
+    def _log_likelihoods(targets: Array, chance: Array) -> Array:
+        return np.asarray(targets * np.log(chance))

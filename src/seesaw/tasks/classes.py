@@ -1,0 +1,111 @@
+"""What the tasks with named classes share: one class for each node, or several."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.graph import Graph
+from seesaw.errors import SeesawError, examples
+from seesaw.limits import MOST_CLASSES
+from seesaw.notes import Message
+from seesaw.tasks.base import Diagnosis
+from seesaw.tasks.nodes import NodeTarget, NodeTask
+
+_MOST_SHOWN = 40
+
+
+class ClassTarget(NodeTarget):
+    """`classes` are those of the training and validation nodes, which are all a model knows."""
+
+    @abstractmethod
+    def chosen(self, scores: Array) -> Array:
+        """Return whether each node is predicted to be in each class."""
+
+    @abstractmethod
+    def named(self, scores: Array) -> list[str]:
+        """Return each node's prediction as text."""
+
+    def repaired(self, scores: Array) -> Array:
+        return scores.clip(1e-6, 1)
+
+    def table(self, ids: list[str], scores: Array) -> pl.DataFrame:
+        scores = scores.astype(np.float32)
+        columns = {f"p_{name}": scores[:, index] for index, name in enumerate(self.classes)}
+        return pl.DataFrame({"id": ids, "prediction": self.named(scores), **columns})
+
+
+@dataclass(frozen=True)
+class ClassTask(NodeTask):
+    target: ClassTarget
+
+    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+        truth, guess = self._memberships(scores, self.held_out_nodes(self.reported_part))
+        return self._diagnosis(
+            graph,
+            scores,
+            np.array(self.target.classes)[scores.argmax(axis=1)],
+            "Labels that the model is surest are wrong",
+            classes=self._class_scores(truth, guess),
+            confusion=self._confusion(truth, guess),
+        )
+
+    def _memberships(self, scores: Array, nodes: Array) -> tuple[Array, Array]:
+        """Return the true and the predicted memberships, both nodes x classes."""
+        return self.target.encode(self.labels[nodes]) > 0, self.target.chosen(scores[nodes])
+
+    def _class_scores(self, truth: Array, guess: Array) -> pl.DataFrame:
+        right, members, guesses = (pl.Series(x.sum(axis=0)) for x in (truth & guess, truth, guess))
+        columns = {
+            "class": self.target.classes,
+            "nodes": members,
+            "precision": right / guesses,
+            "recall": right / members,
+            "F1": 2 * right / (members + guesses),
+        }
+        table = pl.DataFrame(columns).fill_nan(None)
+        return table.sort("nodes", descending=True, maintain_order=True).head(_MOST_SHOWN)
+
+    def _confusion(self, truth: Array, guess: Array) -> pl.DataFrame:
+        return pl.DataFrame()
+
+    def _doubt(self, scores: Array, nodes: Array) -> Array:
+        truth, guess = self._memberships(scores, nodes)
+        is_wrong = np.any(truth != guess, axis=1) & truth.any(axis=1)
+        return np.asarray(self._sureness(scores, nodes) * is_wrong)
+
+    def _sureness(self, scores: Array, nodes: Array) -> Array:
+        return super()._doubt(scores, nodes)
+
+    def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
+        label, guess = (
+            " | ".join(np.array(self.target.classes)[row[0]])
+            for row in self._memberships(scores, np.array([node]))
+        )
+        return {"label": label, "prediction": guess, "probability": f"{scores[node].max():.1%}"}
+
+
+def check_classes(label: str, classes: list[str], labelled: int) -> None:
+    if len(classes) == 1:
+        raise SeesawError(
+            Message(
+                "Every label to learn from in {label!r} is {only!r}. Label nodes of at least two "
+                "classes, or name another `label`.",
+                label=label,
+                only=classes[0],
+            )
+        )
+    if len(classes) > min(MOST_CLASSES, max(labelled // 3, 20)):
+        raise SeesawError(
+            Message(
+                "Column {label!r} has {count:,} different values on {nodes:,} nodes ({some}), too "
+                "many to be classes. Group them, or if they are quantities or lists, say so with "
+                "`task`.",
+                label=label,
+                count=len(classes),
+                nodes=labelled,
+                some=examples(classes, 3),
+            )
+        )

@@ -1,0 +1,94 @@
+"""Multi-label classification: each node has any number of labels."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.graph import Graph
+from seesaw.errors import examples
+from seesaw.notes import Note
+from seesaw.tasks.base import Question
+from seesaw.tasks.calibration import PlattOnProbabilities
+from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
+from seesaw.tasks.labels import as_lists, label_codes, ordered_classes
+from seesaw.tasks.metrics import chosen_labels
+from seesaw.tasks.nodes import label_column
+
+if TYPE_CHECKING:
+    from seesaw.nn.heads import NodeHead
+
+
+class Memberships(ClassTarget):
+    kind = "multilabel"
+    metrics = ("macro_f1", "micro_f1")
+    calibration = PlattOnProbabilities
+
+    @property
+    def head(self) -> "type[NodeHead]":
+        from seesaw.nn.heads import SigmoidHead
+
+        return SigmoidHead
+
+    @property
+    def boosting_objective(self) -> dict[str, Any]:
+        return {"objective": "binary"}
+
+    def chosen(self, scores: Array) -> Array:
+        return chosen_labels(scores)
+
+    def named(self, scores: Array) -> list[str]:
+        classes = np.array(self.classes)
+        return ["|".join(classes[chosen]) for chosen in self.chosen(scores)]
+
+
+@dataclass(frozen=True)
+class Multilabel(ClassTask):
+    """A label is a row with 1 for each class that the node is in."""
+
+    targets = (Memberships,)
+
+    @classmethod
+    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
+        column = label_column(graph, question)
+        label, lists = column.name, as_lists(column)
+        first = lists.list.sort().list.first()
+        strata = label_codes(first, ordered_classes(first))
+        parts, notes = cls._split(graph, label, strata, question, seed)
+        seen = lists.gather(np.concatenate(parts[:2])).explode()
+        classes = ordered_classes(seen)
+        check_classes(label, classes, len(seen))
+        if unseen := sorted(set(lists.explode().drop_nulls()) - set(classes)):
+            notes.append(
+                Note(
+                    "unseen-classes",
+                    "Not scored, as no training or validation node has them: {names}.",
+                    names=examples(unseen),
+                )
+            )
+        return cls._assembled(
+            graph,
+            question,
+            Memberships(label, classes),
+            _memberships(lists, classes),
+            parts,
+            metric="micro_f1",
+            what=f"any of {len(classes):,} labels",
+            is_in_doubt=True,
+            notes=notes,
+        )
+
+    @classmethod
+    def class_sizes(cls, column: pl.Series) -> tuple[dict[str, int], Array | None]:
+        members = as_lists(column).explode().drop_nulls().rename("name")
+        return dict(members.value_counts().sort("name").rows()), None
+
+
+def _memberships(lists: pl.Series, classes: list[str]) -> Array:
+    rows = lists.rename("label").to_frame().with_row_index("node").explode("label")
+    codes = label_codes(rows["label"], classes)
+    matrix = np.zeros((len(lists), len(classes)), np.float32)
+    matrix[rows["node"].to_numpy()[codes >= 0], codes[codes >= 0]] = 1
+    return matrix

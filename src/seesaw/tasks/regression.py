@@ -1,0 +1,116 @@
+"""Regression: each node has a number."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.columns import NO_NUMBER, as_text
+from seesaw.data.graph import Graph
+from seesaw.errors import SeesawError, examples
+from seesaw.notes import Message, Note
+from seesaw.tasks.base import Diagnosis, Question, chart_sample
+from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.leaks import value_copies
+from seesaw.tasks.nodes import NodeTarget, NodeTask, label_column
+
+if TYPE_CHECKING:
+    from seesaw.nn.heads import NodeHead
+
+
+class Number(NodeTarget):
+    kind = "regression"
+    metrics = ("r2", "mae", "rmse")
+    calibration = Calibration
+
+    @property
+    def head(self) -> "type[NodeHead]":
+        from seesaw.nn.heads import ValueHead
+
+        return ValueHead
+
+    @property
+    def boosting_objective(self) -> dict[str, Any]:
+        return {"objective": "l2"}
+
+    def table(self, ids: list[str], scores: Array) -> pl.DataFrame:
+        values = self.centre + self.unit * scores[:, 0].astype(np.float64)
+        return pl.DataFrame({"id": ids, "prediction": values})
+
+
+@dataclass(frozen=True)
+class Regression(NodeTask):
+    """A label is standardised by the training nodes' mean and deviation, and NaN where blank."""
+
+    targets = (Number,)
+
+    @classmethod
+    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
+        column = label_column(graph, question)
+        label, values = column.name, _as_values(column)
+        ranks = np.argsort(np.argsort(values, kind="stable"))
+        count = max(int(np.isfinite(values).sum()), 1)
+        strata = np.where(np.isfinite(values), ranks * min(count // 50 + 1, 10) // count, -1)
+        parts, notes = cls._split(graph, label, strata, question, seed)
+        if not (np.ptp(values[parts[0]]) and np.ptp(values[parts[1]])):
+            raise SeesawError(
+                Message(
+                    "The training or the validation nodes all have the same {label!r}. Label more "
+                    "nodes, or name another `label`.",
+                    label=label,
+                )
+            )
+        centre, unit = float(values[parts[0]].mean()), float(values[parts[0]].std())
+        return cls._assembled(
+            graph,
+            question,
+            Number(label, [], centre, unit),
+            ((values - centre) / unit).astype(np.float32),
+            parts,
+            metric="r2",
+            what="a number",
+            is_in_doubt=True,
+            notes=notes,
+        )
+
+    def leak_warnings(self, graph: Graph) -> list[Note]:
+        return value_copies(graph, str(self.target.label), self.labels, self.supervision.train)
+
+    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+        centre, unit = self.target.centre, self.target.unit
+        truth, nodes = self.held_out(self.reported_part)
+        both = centre + unit * np.column_stack([truth, scores[nodes, 0]]).astype(float)
+        return self._diagnosis(
+            graph,
+            scores,
+            centre + unit * scores[:, 0],
+            "Labels that lie furthest from the prediction",
+            numbers=pl.DataFrame(both[chart_sample(len(nodes))], ["truth", "score"], orient="row"),
+        )
+
+    def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
+        label, guess = (
+            f"{self.target.centre + self.target.unit * standard:.5g}"
+            for standard in (self.labels[node], scores[node, 0])
+        )
+        return {"label": label, "prediction": guess}
+
+
+def _as_values(column: pl.Series) -> Array:
+    """Return the column's numbers, with NaN where there is none."""
+    texts = as_text(column)
+    numbers = texts.cast(pl.Float64, strict=False)
+    odd = texts.filter(numbers.is_null() & ~texts.str.to_lowercase().is_in(NO_NUMBER))
+    if odd.count():
+        raise SeesawError(
+            Message(
+                "Column {label!r} holds {odd}, so it is no regression target. Write numbers or "
+                "blanks, or use `task=multiclass`.",
+                label=column.name,
+                odd=examples(odd.drop_nulls().unique().sort(), 3),
+            )
+        )
+    values = numbers.to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)

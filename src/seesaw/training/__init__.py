@@ -1,1 +1,0 @@
-"""Turning a recipe and data into vectors and weights."""

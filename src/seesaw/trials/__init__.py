@@ -1,1 +1,0 @@
-"""Steps chained into trials, their scores, and saved models."""
