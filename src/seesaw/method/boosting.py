@@ -1,6 +1,5 @@
 """LightGBM, stopped by validation or the deadline, and stored as its own text."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +7,11 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
-from seesaw.kernels.jit import thread_count
 from seesaw.method.base import Method
+from seesaw.method.booster import Job, train_booster
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 
-_PATIENCE = 30
 _TABLE_WIDTH = 500
 
 
@@ -41,7 +39,6 @@ class Boosting(Method):
 
         `train` holds rows, labels and weights. `val` holds rows and labels, or counts rounds.
         """
-        lightgbm = _lightgbm()
         settings = objective | {
             "learning_rate": self.lr,
             "num_leaves": self.leaves,
@@ -58,38 +55,13 @@ class Boosting(Method):
             "force_col_wise": True,
             "verbose": -1,
         }
-        rows = lightgbm.Dataset(*train[:2], weight=train[2], params=settings)
-        booster = lightgbm.Booster(settings, rows)
-        if not isinstance(val, int):
-            booster.add_valid(rows.create_valid(*val, params=settings), "val")
-        best, kept, is_late = np.inf, 0, False
-        for done in range(1, (val if isinstance(val, int) else self.rounds) + 1):
-            booster.update()
-            loss = -done if isinstance(val, int) else booster.eval_valid()[0][2]
-            if loss < best:
-                best, kept = loss, done
+
+        def must_stop(done: int) -> bool:
             runtime.progress.advance(done / self.rounds)
-            if done - kept >= _PATIENCE or (is_late := runtime.is_late):
-                break
-        text = booster.model_to_string(num_iteration=kept)
+            return runtime.is_late
+
+        held_out, rounds = (None, val) if isinstance(val, int) else (val, self.rounds)
+        text, kept, is_cut_short = train_booster(Job(settings, train, held_out, rounds), must_stop)
         leaves = sum(int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves="))
-        facts = {"rounds": kept, "parameters": 2 * leaves, "cut_short": is_late}
+        facts = {"rounds": kept, "parameters": 2 * leaves, "cut_short": is_cut_short}
         return np.frombuffer(text.encode(), np.uint8), facts
-
-
-def tree_predictor(model: Array) -> Callable[..., Array]:
-    booster = _lightgbm().Booster(model_str=model.tobytes().decode())
-    width = booster.num_feature()  # a saved model knows none of the columns added since
-    return lambda rows, **options: booster.predict(
-        rows[:, :width], num_threads=thread_count(), **options
-    )
-
-
-def _lightgbm() -> Any:
-    try:
-        import lightgbm
-    except OSError as error:
-        raise RuntimeError(
-            f"LightGBM did not load ({error}). Install OpenMP: libgomp1, or libomp on macOS"
-        ) from None
-    return lightgbm

@@ -8,8 +8,9 @@ from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.features.pairs import PairColumns
 from seesaw.features.reduction import fit_projection
-from seesaw.method.boosting import Boosting, tree_predictor
+from seesaw.method.boosting import Boosting
 from seesaw.method.fitted import Inputs
+from seesaw.method.forest import tree_predictor
 from seesaw.method.heuristics import COUNTS_PATHS
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime

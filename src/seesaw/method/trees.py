@@ -9,8 +9,9 @@ from seesaw.features.data import Data
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import mean_operator, neighbour_extremes
 from seesaw.kernels.products import times
-from seesaw.method.boosting import Boosting, tree_predictor
+from seesaw.method.boosting import Boosting
 from seesaw.method.fitted import Inputs
+from seesaw.method.forest import tree_predictor
 from seesaw.method.tabular import Tabular
 from seesaw.runtime import Runtime
 from seesaw.settings import SearchSpace

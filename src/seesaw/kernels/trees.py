@@ -1,0 +1,65 @@
+"""Prediction with a forest of decision trees that is stored as flat arrays."""
+
+import math
+from typing import NamedTuple
+
+from seesaw.arrays import Array
+from seesaw.kernels.jit import kernel, parallel_kernel, prange
+
+_ROWS_AT_ONCE = 256
+# These are the bits of LightGBM's decision types, and its bound on what counts as zero.
+_MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 2, 4, 8
+_ZERO = 1.0000000180025095e-35
+
+
+class Forest(NamedTuple):
+    """The splits and leaves of all trees. A negative root or child `c` is the leaf `~c`."""
+
+    roots: Array
+    columns: Array
+    thresholds: Array
+    decision_types: Array
+    children: Array  # each split's left and right child
+    leaf_values: Array
+
+
+@parallel_kernel
+def add_leaf_values(forest: Forest, rows: Array, out: Array) -> None:
+    """Add to `out` the leaf that each row reaches in each tree. Trees take its columns in turn."""
+    roots, columns, thresholds, decision_types, children, leaf_values = forest
+    for block in prange((len(rows) + _ROWS_AT_ONCE - 1) // _ROWS_AT_ONCE):
+        for tree in range(len(roots)):
+            output = tree % out.shape[1]
+            for row in range(block * _ROWS_AT_ONCE, min((block + 1) * _ROWS_AT_ONCE, len(rows))):
+                node = roots[tree]
+                while node >= 0:
+                    value = rows[row, columns[node]]
+                    node = children[node, _side(value, thresholds[node], decision_types[node])]
+                out[row, output] += leaf_values[~node]
+
+
+@kernel
+def _side(value: float, threshold: float, decision_type: int) -> int:
+    """Return 0 if the value goes to the left child, and 1 if it goes to the right."""
+    if abs(value) > _ZERO:
+        return int(value > threshold)
+    if decision_type & _ZERO_IS_MISSING or (decision_type & _NAN_IS_MISSING and math.isnan(value)):
+        return int(not decision_type & _MISSING_GOES_LEFT)
+    return int(threshold < 0)
+
+
+# NumPy's own exponential rounds differently from the C library's, which LightGBM uses.
+@kernel
+def sigmoid_in_place(scores: Array) -> None:
+    for row in scores:
+        row[0] = 1 / (1 + math.exp(-row[0]))
+
+
+@kernel
+def softmax_in_place(scores: Array) -> None:
+    for row in scores:
+        top, total = row.max(), 0.0
+        for column in range(len(row)):
+            row[column] = math.exp(row[column] - top)
+            total += row[column]
+        row /= total
