@@ -1,5 +1,6 @@
 """How large an input may be, and how much memory is left for it."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,11 +38,12 @@ def require_columns_within(count: int, name: str) -> None:
         )
 
 
-def shortfall(needed: float) -> str | None:
-    """Why so many bytes can't be had, if they can't."""
-    if needed <= (left := memory_left()):
+def shortfall(needed: float, left: float | None = None, kind: str = "memory") -> str | None:
+    """Return why so many bytes can't be had, if they can't. `left` defaults to this process's."""
+    left = memory_left() if left is None else left
+    if needed <= left:
         return None
-    return f"it needs about {needed / 1e9:,.1f} GB of memory, and {left / 1e9:.1f} GB are left"
+    return f"it needs about {needed / 1e9:,.1f} GB of {kind}, and {left / 1e9:.1f} GB are left"
 
 
 def require_memory(needed: float, work: str, cure: str) -> None:
@@ -55,7 +57,7 @@ def require_memory(needed: float, work: str, cure: str) -> None:
 def memory_left() -> float:
     """The least that the machine, the container and `ulimit` allow, less what this process has."""
     held = _held()
-    totals = [float("inf"), *_cgroup_limits()]
+    totals = [float("inf"), *_memory_limits()]
     if hasattr(os, "sysconf"):
         totals.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     left = [min(totals) - held.get("RssAnon", 0)]
@@ -66,6 +68,12 @@ def memory_left() -> float:
             if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
                 left.append(limit - held.get(measure, 0))
     return max(min(left), 0)
+
+
+def usable_cores() -> int:
+    """Count the cores that this process may run on, within its container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *map(math.ceil, _cpu_quotas())])
 
 
 def _lines(path: Path) -> list[str]:
@@ -80,10 +88,26 @@ def _held() -> dict[str, int]:
     return {row[0].rstrip(":"): 1024 * int(row[1]) for row in rows}
 
 
-def _cgroup_limits() -> Iterator[int]:
-    """Of this process's group and every group above it, in either version's layout."""
+def _cgroups(controller: str) -> Iterator[tuple[Path, Path]]:
+    """Yield the folders of this process's cgroup and its ancestors, in the v2 and v1 layouts."""
     for line in ["::/", *_lines(_PROCESS / "cgroup")]:
-        group = Path(line.split(":", 2)[-1].lstrip("/"))
-        for folder in (group, *group.parents):
-            for file in (folder / "memory.max", "memory" / folder / "memory.limit_in_bytes"):
-                yield from (int(limit) for limit in _lines(_CGROUPS / file) if limit.isdecimal())
+        controllers, group = line.split(":", 2)[1:]
+        if not controllers or controller in controllers.split(","):
+            folder = Path(group.lstrip("/"))
+            for each in (folder, *folder.parents):
+                yield _CGROUPS / each, _CGROUPS / controller / each
+
+
+def _memory_limits() -> Iterator[int]:
+    for v2, v1 in _cgroups("memory"):
+        lines = _lines(v2 / "memory.max") + _lines(v1 / "memory.limit_in_bytes")
+        yield from (int(limit) for limit in lines if limit.isdecimal())
+
+
+def _cpu_quotas() -> Iterator[float]:
+    """Yield each quota as a number of cores. A group without one says "max" or -1."""
+    for v2, v1 in _cgroups("cpu"):
+        for files in ([v2 / "cpu.max"], [v1 / "cpu.cfs_quota_us", v1 / "cpu.cfs_period_us"]):
+            words = [word for file in files for line in _lines(file) for word in line.split()]
+            if len(words) == 2 and all(map(str.isdecimal, words)):
+                yield int(words[0]) / int(words[1])

@@ -1,6 +1,5 @@
 """Where and how work runs: threads, device, and who hears of progress."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,8 +7,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from seesaw.devices import failure_on, is_present
 from seesaw.errors import OutOfTimeError, SeesawError, unknown
-from seesaw.notes import Message
+from seesaw.limits import usable_cores
+from seesaw.notes import Message, Note
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 _LEAST_SAMPLE = 0.08
@@ -36,6 +37,8 @@ class Runtime:
     progress: Progress = field(default_factory=Progress)
     deadline: float | None = None  # by time.monotonic; without one, the clock decides nothing
     encoders: Path | None = None  # a saved model's copies, then the only pretrained models in use
+    # Copies of a runtime share this set, so that a run hears each of these notes once.
+    _told: set[str] = field(default_factory=set, compare=False, repr=False)
 
     @classmethod
     def checked(cls, threads: int | None, device: str, progress: Progress | None) -> "Runtime":
@@ -45,7 +48,7 @@ class Runtime:
             )
         if device not in DEVICES:
             raise unknown("device", device, DEVICES)
-        if device in ("cuda", "mps") and not _has_device(device):
+        if device in ("cuda", "mps") and not is_present(device):
             raise SeesawError(
                 Message(
                     "PyTorch finds no {device} device on this machine. Use `device=cpu`, or "
@@ -53,7 +56,16 @@ class Runtime:
                     device=device,
                 )
             )
-        cores = _usable_cores()
+        if device in ("cuda", "mps") and (reason := failure_on(device)):
+            raise SeesawError(
+                Message(
+                    "PyTorch cannot run on the {device} device: {reason}. Use `device=cpu`, or "
+                    "install a build of PyTorch that supports your GPU.",
+                    device=device,
+                    reason=reason,
+                )
+            )
+        cores = usable_cores()
         return cls(int(min(threads or cores, cores)), device, progress or Progress())
 
     @property
@@ -61,7 +73,23 @@ class Runtime:
         """The device with `auto` settled. Asking may import torch."""
         if self.device != "auto":
             return self.device
-        return "cuda" if _has_device("cuda") else "cpu"
+        if not is_present("cuda"):
+            return "cpu"
+        if reason := failure_on("cuda"):
+            self.note_once(
+                Note(
+                    "gpu-unusable",
+                    "PyTorch cannot run on the GPU ({reason}), so this runs on the CPU. To use "
+                    "the GPU, install a build of PyTorch that supports it.",
+                    reason=reason,
+                )
+            )
+        return "cpu" if reason else "cuda"
+
+    def note_once(self, note: Note) -> None:
+        if note not in self._told:
+            self._told.add(note)
+            self.progress.note(note)
 
     @property
     def is_late(self) -> bool:
@@ -106,18 +134,6 @@ class Runtime:
                     restore.callback(set_levels, pool.dynlib.omp_get_max_active_levels())
                     set_levels(1)
             yield
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def _has_device(device: str) -> bool:
-    import torch
-
-    return bool(torch.cuda.is_available() if device == "cuda" else torch.mps.is_available())
 
 
 def seed_range(seed: int, seeds: int) -> range:

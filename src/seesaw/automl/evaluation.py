@@ -46,7 +46,7 @@ class Evaluator:
         return (
             self.setup.obstacle(method)
             or self._excess(method.least_parameters(data))
-            or too_large(method, data, self.supervision)
+            or too_large(method, data, self.supervision, self.trainer.runtime)
         )
 
     def runnable(self, entries: Iterable[Entry]) -> list[Entry]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from seesaw.devices import memory_left_on
 from seesaw.engine.executors import Executor
 from seesaw.features.data import Data
 from seesaw.limits import shortfall
@@ -53,11 +54,22 @@ class Trainer:
         )
 
 
-def too_large(method: Method, data: Data, supervision: Supervision | None) -> str | None:
-    """Return why the method would not fit in memory, if it wouldn't."""
+def too_large(
+    method: Method, data: Data, supervision: Supervision | None, runtime: Runtime
+) -> str | None:
+    """Return why the method would not fit in the machine's or the GPU's memory, if it wouldn't."""
     outputs = supervision.outputs if supervision else 0
-    floats = method.floats(data, outputs)
+    needed, on_device = bytes_needed(method, data, outputs), method.device_floats(data, outputs)
     if supervision and not method.steps[-1].traits.needs_labels:
         decoder = replace(Decoder.of(supervision), architecture=Architecture(layers=1, dim=256))
-        floats += decoder.floats(replace(data, attributes=None), outputs)
-    return shortfall(_FLOAT * (floats + _COPIES_OF_AN_EDGE * data.adjacency.nnz))
+        floats = decoder.floats(replace(data, attributes=None), outputs)
+        needed, on_device = needed + _FLOAT * floats, max(on_device, floats)
+    if (reason := shortfall(needed)) or not on_device:
+        return reason
+    return shortfall(_FLOAT * on_device, memory_left_on(runtime.torch_device), "GPU memory")
+
+
+def bytes_needed(method: Method, data: Data, outputs: int) -> int:
+    """Estimate the memory that training takes, with so many scores for each node."""
+    floats: int = method.floats(data, outputs) + _COPIES_OF_AN_EDGE * data.adjacency.nnz
+    return _FLOAT * floats

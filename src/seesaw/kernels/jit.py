@@ -1,6 +1,7 @@
 """Typed decorators for Numba, with the options that every kernel shares."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,28 +11,33 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 prange = numba.prange
 
 
+def _compiled(function: Function, **options: Any) -> Function:
+    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(Function, jit(cache=True)(function))
+    except RuntimeError:  # Numba can write to no folder, so each process compiles for itself
+        return cast(Function, jit()(function))
+
+
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def inner_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, so it need not count references to its arrays.
+    """Compile a kernel that allocates nothing, and so need not count references to its arrays.
 
     Those counts are atomic and shared between threads, and can cost more than the work.
     """
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-    return cast(Function, jit(function))
+    return _compiled(function, _nrt=False)
 
 
 def parallel_kernel(function: Function) -> Function:
-    """A kernel whose `prange` loops use threads. Nothing else in it is parallelised."""
+    """Compile a kernel whose `prange` loops use threads. Nothing else in it is parallelised."""
     only_prange = dict.fromkeys(
         ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"),
         False,
     )
-    options = numba.core.cpu.ParallelOptions(only_prange)
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", parallel=options)
-    return cast(Function, jit(function))
+    return _compiled(function, parallel=numba.core.cpu.ParallelOptions(only_prange))
 
 
 def thread_count() -> int:

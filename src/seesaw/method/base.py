@@ -199,6 +199,11 @@ class Method:
         others = (step.floats(data, outputs) for step in self.steps if step is not self)
         return max(others, default=6 * data.nodes * outputs)
 
+    def device_floats(self, data: Data, outputs: int) -> int:
+        """Estimate how many numbers training holds at once on a GPU, if it runs on one."""
+        others = (step.device_floats(data, outputs) for step in self.steps if step is not self)
+        return max(others, default=0)
+
     def prepare(self, data: Data, runtime: Runtime) -> list[Note]:
         """Do any encoding that is best done before other methods run, and return notes on it."""
         return []

@@ -27,6 +27,8 @@ WALK_SCHEDULE = Schedule(epochs=50, max_updates=100, check_every=5, patience=6)
 
 _COPIES_OF_A_WEIGHT = 5  # itself, its gradient, Adam's two moments, and the best so far
 _COPIES_OF_A_LAYER = 6
+_COPIES_OF_AN_EDGE = 4  # an index and a weight, in the operator and in its transpose
+_COPIES_OF_A_MESSAGE = {"gat": 2, "gatv2": 4}
 _TABLE, _ADJACENCY_ROW = "prior.vectors", "prior.of_row.weight"
 
 
@@ -153,6 +155,17 @@ class Network(Method):
             floats += 4 * shape.heads * shape.layers * data.adjacency.nnz
         return floats + self.objective.floats(data.nodes) + 4 * data.nodes * outputs
 
+    def device_floats(self, data: Data, outputs: int) -> int:
+        shape, edges = self.architecture, data.adjacency.nnz
+        floats = self.floats(data, outputs) + _COPIES_OF_AN_EDGE * edges
+        if shape.prior != "table" and data.attributes is not None:
+            floats += data.attributes.size  # of a sparse matrix, this counts the stored entries
+        if copies := _COPIES_OF_A_MESSAGE.get(shape.aggregation):
+            # Without the CPU's kernels, attention holds a vector for each edge and layer.
+            layers = shape.layers if self.schedule.batching == "full" else 1
+            floats += copies * layers * (edges + data.nodes) * max(shape.hidden, shape.dim)
+        return floats
+
     def fit_step(
         self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
     ) -> Bundle:
@@ -184,7 +197,7 @@ class Network(Method):
         from seesaw.nn.training import SELF_SUPERVISED
 
         batching = self.batching(data, device)
-        parts = self.module(data), batching, np.random.default_rng(seed)
+        parts = self.module(data, device), batching, np.random.default_rng(seed)
         if not isinstance(self.objective, Supervised):
             return SELF_SUPERVISED[type(self.objective)](*parts, self.objective).to(device)
         assert supervision is not None
@@ -200,10 +213,10 @@ class Network(Method):
             data.adjacency, data.attributes, *sections, device, may_narrow=self.may_narrow
         )
 
-    def module(self, data: Data) -> "nn_network.Network":
+    def module(self, data: Data, device: str) -> "nn_network.Network":
         from seesaw.nn import network
 
-        return network.Network(self.architecture, data.nodes, data.columns)
+        return network.Network(self.architecture, data.nodes, data.columns).to(device)
 
     def _validation(self, loss: Any, supervision: Supervision | None) -> Any:
         if self.objective.is_supervised:
@@ -213,10 +226,10 @@ class Network(Method):
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         from seesaw.nn.training import node_outputs, restored
 
-        data, device, head = inputs.data, "cpu", None
+        data, device, head = inputs.data, runtime.torch_device, None
         with runtime.limit_threads():
             stored = _following_nodes(weights.group("network"), inputs)
-            network = restored(partial(self.module, data), stored).to(device)
+            network = restored(partial(self.module, data, device), stored)
             if inputs.supervision and (stored := weights.group("head")):
                 head = restored(partial(inputs.supervision.head, network.width), stored).to(device)
             return node_outputs(network, head, self.batching(data, device))

@@ -85,13 +85,13 @@ class OwnModule(Network):
         step = Step(self, self.narrowed(data), supervision, seed, is_cached=False, is_local=True)
         return runner.run(step)
 
-    def module(self, data: Data) -> "OwnNetwork":
+    def module(self, data: Data, device: str) -> "OwnNetwork":
         from seesaw.nn.own import OwnNetwork
 
         if self.own.make is None:
             raise _code_is_missing(self.own.name)
         name, make = self.own.name, self.own.make
-        return OwnNetwork(name, make, self.architecture, data.adjacency, data.attributes)
+        return OwnNetwork(name, make, self.architecture, data.adjacency, data.attributes, device)
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def fit_embedder(
         if setup := _setup(graph, name, label, seed, Needs([method], encoders, runtime)):
             data, supervision = setup.data, setup.supervision
             preprocessing = read_by(setup.preprocessing, [method])
-        if reason := too_large(method, data, None):
+        if reason := too_large(method, data, None, runtime):
             raise _cannot_run(name, reason, Message("Lower `dim`, or allow more memory."))
         runtime.progress.start(name, 0, 1)
         trained = method.fit(data, supervision, seed, Trainer(runtime))

@@ -25,6 +25,7 @@ class OwnNetwork(Network):
         architecture: Architecture,
         adjacency: Sparse,
         attributes: Matrix,
+        device: str,
     ) -> None:
         nn.Module.__init__(self)
         self.architecture, self.module = architecture, make(attributes.shape[1])
@@ -32,6 +33,7 @@ class OwnNetwork(Network):
         edges = np.array(undirected(adjacency).tocoo().coords, np.int64)
         self.x = nn.Buffer(torch.as_tensor(x), persistent=False)
         self.edge_index = nn.Buffer(torch.as_tensor(edges), persistent=False)
+        self.to(device)  # before the first call, because a layer may cache what that call sees
         with torch.no_grad():
             vectors = self.module.eval()(self.x, self.edge_index)
         if not isinstance(vectors, Tensor) or vectors.ndim != 2 or len(vectors) != len(x):

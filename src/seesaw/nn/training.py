@@ -49,7 +49,7 @@ def load_weights(loss: Loss, weights: Bundle) -> None:
 
 
 def restored(make: Callable[[], Module], weights: dict[str, Array]) -> Module:
-    """Make a module on the CPU with these weights, leaving the caller's random state alone."""
+    """Make a module with these weights, leaving the caller's random state alone."""
     with seeded(0, "cpu"):
         module = make()
     module.load_state_dict(tensors_of(weights))

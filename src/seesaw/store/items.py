@@ -31,7 +31,10 @@ class ItemCache:
             self._start_again()
 
     def _open(self) -> None:
-        self._database = sqlite3.connect(self._path, timeout=_WAIT_FOR_OTHER_RUNS)
+        # On a GPU, torch runs the backward pass in a thread of its own while the caller waits.
+        self._database = sqlite3.connect(
+            self._path, timeout=_WAIT_FOR_OTHER_RUNS, check_same_thread=False
+        )
         self._database.execute("PRAGMA page_size = 65536")
         self._database.execute(
             "CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, crc INTEGER, npy BLOB)"

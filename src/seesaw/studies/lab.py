@@ -113,7 +113,9 @@ class Lab:
 
     def _obstacle(self, arm: Arm) -> str | None:
         setup = self.setup
-        return setup.obstacle(arm.method) or too_large(arm.method, setup.data, setup.supervision)
+        return setup.obstacle(arm.method) or too_large(
+            arm.method, setup.data, setup.supervision, self.runtime
+        )
 
     def _run_arm(self, arm: Arm, position: int, arms: int) -> Outcome | None:
         if obstacle := self._obstacle(arm):

@@ -1,7 +1,7 @@
 """A pretrained model seen as a row of blocks, which can be cut below its top ones."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from seesaw.arrays import Array
+from seesaw.devices import has_bfloat16
 from seesaw.notes import Note
 from seesaw.store.keys import content_key
 
@@ -92,6 +93,16 @@ class Backbone:
     def _passed(self, first: Tensor, *rest: Any, **named: Any) -> Any:
         return first
 
-    def _precision(self) -> AbstractContextManager[Any]:
-        mixed = self.device == "cuda" and torch.cuda.is_bf16_supported()
-        return torch.autocast("cuda" if mixed else "cpu", torch.bfloat16, enabled=mixed)
+    @contextmanager
+    def _precision(self) -> Iterator[None]:
+        """Use bfloat16 for gradients alone, so that any device can repeat the delivered vectors."""
+        learns = torch.is_grad_enabled() and any(p.requires_grad for p in self.model.parameters())
+        mixed = learns and has_bfloat16(self.device)
+        with (
+            torch.autocast(self.device if mixed else "cpu", torch.bfloat16, enabled=mixed),
+            # By default cuDNN rounds the inputs of a float32 convolution to 10 bits.
+            torch.backends.cudnn.flags(torch.backends.cudnn.enabled, allow_tf32=False)
+            if self.device == "cuda"
+            else nullcontext(),
+        ):
+            yield

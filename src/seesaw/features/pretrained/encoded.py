@@ -17,7 +17,7 @@ from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.store.items import ItemCache
 
-_VERSION = 1
+_VERSION = 2
 
 
 def frozen_vectors(content: Content, name: str, runtime: Runtime) -> tuple[Array, list[Note]]:
