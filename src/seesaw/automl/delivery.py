@@ -1,6 +1,7 @@
 """From a finished leaderboard to the model that is handed over."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.automl.ensemble import choose_weights
 from seesaw.automl.evaluation import Evaluator
-from seesaw.automl.leaderboard import Entry
+from seesaw.automl.gaps import HeldOut
+from seesaw.automl.leaderboard import Entry, Status
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import read_by
 from seesaw.engine.trainer import TRIAL_FAILURES
@@ -19,6 +21,8 @@ from seesaw.model.ensembles import Blend, Member
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
 from seesaw.tasks.base import Task
+from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.metrics import METRICS
 
 
 @dataclass(frozen=True)
@@ -78,31 +82,48 @@ def _choose(
     ranked = [_within(entry, bound, None if task.blends else 1) for entry in ranked]
     truth, rows = task.held_out("val")
     targets, raw = task.target.encode(truth), [entry.scores[rows] for entry in ranked]
-    calibrations = [calibration.fit(scores, targets) for scores in raw]
+    calibrations = [_calibrated(task, scores) for scores in raw]
     calibrated = np.array([c.apply(scores) for c, scores in zip(calibrations, raw, strict=True)])
     weights, val, last = np.eye(len(ranked))[0], calibrated[0], calibration()
     if task.blends:
-        admitted = _admitted(ranked, bound)
-        weights[admitted], val = choose_weights(calibrated[admitted], targets)
+        admitted, metric = _admitted(ranked, bound), METRICS[task.metric]
+        weights[admitted], val = choose_weights(calibrated[admitted], targets, truth, metric)
     if np.count_nonzero(weights) > 1:
-        last = calibration.fit(val, targets)
+        last = _calibrated(task, val)
         val = last.apply(val)
-    members = []
-    for index in _kept(ranked, weights, bound):
+    source = next((i for i, entry in enumerate(ranked) if _has_sound_vectors(entry, task)), None)
+    kept, members = _kept(ranked, weights, bound, source), []
+    for index in kept:
         entry, weight = ranked[index], float(weights[index])
         seeds = [trial.trained for trial in entry.trials[: None if weight else 1]]
         members.append(Member(entry.name, seeds, calibrations[index], weight))
-    embedder = next((i for i, m in enumerate(members) if m.method.traits.has_vectors), None)
-    return Blend(members, last, embedder), {entry.name: entry for entry in ranked}, val
+    sound = (i for i, index in enumerate(kept) if _has_sound_vectors(ranked[index], task))
+    return Blend(members, last, next(sound, None)), {entry.name: entry for entry in ranked}, val
 
 
-def _kept(ranked: list[Entry], weights: Array, bound: float) -> list[int]:
+def _calibrated(task: Task, scores: Array) -> Calibration:
+    """Fit a calibration on validation scores, without changing decisions for the worse."""
+    truth, metric = task.held_out("val")[0], METRICS[task.metric]
+    fit = partial(task.target.calibration.fit, scores, task.target.encode(truth))
+    calibration = fit()
+    if metric.follows_squared_error or not metric.reads_decisions:
+        return calibration
+    is_worse = metric.measure(truth, calibration.apply(scores)) < metric.measure(truth, scores)
+    return fit(may_shift=False) if is_worse else calibration
+
+
+def _has_sound_vectors(entry: Entry, task: Task) -> bool:
+    """Whether it has vectors, and did not run out of time before it had learned anything."""
+    if not entry.traits.has_vectors or entry.status is Status.OK:
+        return entry.traits.has_vectors
+    gap = HeldOut(task, "val").gap_over_chance(entry, claims=10)  # it kept its luckiest update
+    return gap is not None and gap.is_ahead
+
+
+def _kept(ranked: list[Entry], weights: Array, bound: float, embedder: int | None) -> list[int]:
     """Keep also the best source of vectors, and the best method that can serve another graph."""
     learners = {i: e.traits for i, e in enumerate(ranked) if e.traits.role is not Role.GUESS}
-    spares = (
-        next((index for index, traits in learners.items() if traits.has_vectors), None),
-        next((index for index, traits in learners.items() if traits.serves_other_graphs), None),
-    )
+    spares = embedder, next((i for i, t in learners.items() if t.serves_other_graphs), None)
     kept: list[int] = np.flatnonzero(weights).tolist()
     room = bound - sum(_size(ranked[index]) for index in kept)
     for index in spares:

@@ -1,12 +1,17 @@
 """Weights for a blend of methods, from their validation scores.
 
-Greedy selection (Caruana et al. 2004) on the squared error, repeated on resamples that each see
-only some of the methods. A few validation nodes then can't pile the weight on one lucky method.
+They come from greedy selection (Caruana et al. 2004), repeated on resamples that each see only
+some of the methods. A few validation nodes then can't pile the weight on one lucky method. The
+selection is on the squared error, which is steadier than most metrics. Where that blend does badly
+by the task's own metric, the selection is made again on the metric.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.tasks.metrics import Metric
 
 _RESAMPLES = 30
 _PICKS = 12
@@ -15,14 +20,36 @@ _FOLDS = 5
 _TOLERANCE = 1.01  # validation flatters a single method, which was stopped and tuned on it
 _FEW_CASES = 40
 _CLOSE = 1.3  # times the winner's squared error
+# Selecting on a metric scores every candidate afresh, so it gets fewer of everything.
+_METRIC_RESAMPLES, _METRIC_PICKS, _METRIC_CELLS = 5, 6, 50_000
 
 
-def choose_weights(scores: Array, targets: Array) -> tuple[Array, Array]:
-    """`scores` is methods x cases x outputs, the best method first.
+def choose_weights(
+    scores: Array, targets: Array, truth: Array | None = None, metric: Metric | None = None
+) -> tuple[Array, Array]:
+    """Return the weights, and the blend of each case under weights chosen without it.
 
-    Returns the weights, and the blend of each case under weights chosen without it. If those
-    blends lose to one method chosen in the same way, the best method gets all the weight.
+    `scores` is methods x cases x outputs, with the best method by `metric` first. If no blend
+    beats that method, it gets all the weight.
     """
+    weights, blended = _on_squared_error(scores, targets)
+    if truth is None or metric is None or len(scores) == 1:
+        return weights, blended
+
+    def goodness(found: Array, rows: Array | slice = slice(None)) -> float:
+        return metric.sign * float(np.nan_to_num(metric.measure(truth[rows], found)))
+
+    # A metric that follows the squared error overrules it only by more than its own noise.
+    allowance = len(truth) ** -0.5 if metric.follows_squared_error else 0.0
+    if goodness(blended) >= goodness(scores[0]) - allowance:
+        return weights, blended
+    options = [(np.eye(len(scores))[0], scores[0])]
+    if len(truth) >= _FEW_CASES:
+        options.append(_on_metric(scores, goodness))
+    return max(options, key=lambda option: goodness(option[1]))
+
+
+def _on_squared_error(scores: Array, targets: Array) -> tuple[Array, Array]:
     methods, cases = scores.shape[:2]
     if cases < _FEW_CASES:  # too few to choose by, so the leaders that are close share equally
         losses = np.square(scores - targets).sum(axis=(1, 2))
@@ -62,3 +89,24 @@ def _bagged(products: Array, rng: np.random.Generator) -> Array:
     picks[picks < 0.02 * picks.sum()] = 0
     weights: Array = picks / picks.sum()
     return weights
+
+
+def _on_metric(scores: Array, goodness: Callable[[Array, Array], float]) -> tuple[Array, Array]:
+    rng, (methods, cases, outputs) = np.random.default_rng(0), scores.shape
+
+    def selected(pool: Array) -> Array:
+        picks = np.zeros(methods)
+        for _ in range(_METRIC_RESAMPLES):
+            rows = rng.choice(pool, min(len(pool), max(_METRIC_CELLS // outputs, _FEW_CASES)))
+            leaders = scores[:_MOST_MEMBERS, rows]
+            total = np.zeros_like(leaders[0])
+            for count in range(1, _METRIC_PICKS + 1):
+                best = np.argmax([goodness((total + each) / count, rows) for each in leaders])
+                total += leaders[best]
+                picks[best] += 1
+        return np.asarray(picks / picks.sum())
+
+    order, blended = rng.permutation(cases), np.empty(scores.shape[1:])
+    for rows in np.array_split(order, _FOLDS):
+        blended[rows] = np.tensordot(selected(np.setdiff1d(order, rows)), scores[:, rows], 1)
+    return selected(order), blended

@@ -7,7 +7,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.automl.delivery import Delivery
-from seesaw.automl.gaps import validation_margin
+from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Leaderboard
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
@@ -58,7 +58,7 @@ def _scores(board: Leaderboard) -> pl.DataFrame:
                 "method": entry.name,
                 "family": entry.method.family,
                 "val": entry.spread(board.task, "val")["mean"],
-                "margin": validation_margin(entry, board.task),
+                "margin": HeldOut(board.task, "val").margin_of(entry),
                 "test": entry.spread(board.task, "test")["mean"],
                 "seconds": max(entry.seconds, 0.01),
             }
@@ -69,7 +69,7 @@ def _scores(board: Leaderboard) -> pl.DataFrame:
 
 
 def _spectra(board: Leaderboard) -> pl.DataFrame:
-    distinct = [entry for entry in board.ranked() if entry.method.embedder is entry.method]
+    distinct = [entry for entry in board.complete() if entry.method.embedder is entry.method]
     ranks = [(entry, rank) for entry in distinct if (rank := entry.trials[0].rank)]
     ranks.sort(key=lambda pair: pair[0].traits.needs_labels)
     return pl.DataFrame(
@@ -85,7 +85,7 @@ def _spectra(board: Leaderboard) -> pl.DataFrame:
 
 def _groups(board: Leaderboard, graph: Graph, metric: str) -> pl.DataFrame:
     """Score a network with and without aggregation, on nodes of each homophily and degree."""
-    task, pair = board.task, board.with_and_without_aggregation()
+    task, pair = board.task, board.ablation
     nodes = task.held_out_nodes(task.reported_part)
     if pair is None or nodes is None:
         return pl.DataFrame()
@@ -118,7 +118,7 @@ def _encoders(board: Leaderboard, setup: Setup) -> pl.DataFrame:
     """Find the best validation score of each kind of model on each encoding of the raw data."""
     blocks = (block for block in setup.attributes.blocks if block.source in ("text", "image"))
     usual, cells = [block.model or "word counts" for block in blocks][:1], {}
-    for entry in reversed(board.ranked()):
+    for entry in reversed(board.complete()):
         traits, names = entry.traits, usual if entry.traits.reads_matrix else []
         if raw := setup.data.raw:
             suffix = ", tuned" * traits.fine_tunes

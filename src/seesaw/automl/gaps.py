@@ -1,4 +1,4 @@
-"""The paired difference between two methods, with its uncertainty."""
+"""The difference between two methods, or between a method and chance, with its uncertainty."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,11 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.automl.leaderboard import Entry
 from seesaw.tasks.base import Task
-from seesaw.tasks.metrics import METRICS, Metric, few_cases_variance
+from seesaw.tasks.intervals import Variance, margin
+from seesaw.tasks.metrics import METRICS, Metric
 
 _RESAMPLES = 200
+_SHUFFLES = 60
 
 
 @dataclass(frozen=True)
@@ -39,53 +41,88 @@ class Gap:
         return f"{mean} {unit}, 95% interval {low} to {high}"
 
 
-def paired_gap(
-    first: Entry,
-    second: Entry,
-    task: Task,
-    part: str,
-    cases: Array | None = None,
-    metric: str | None = None,
-) -> Gap | None:
-    """The interval covers the draw of cases, by a paired bootstrap, and the seeds.
+class HeldOut:
+    """Some held-out cases under one metric, on which models are set against each other.
 
-    `cases` chooses among the part's. None if they are too few to be scored.
+    Errors stay in standard units until a gap is made, as their squares could overflow.
     """
-    truth, rows = task.held_out(part)
-    if cases is not None:
-        truth, rows = truth[cases], rows[cases]
-    seeds = [
-        [task.measure(truth, t.scores[rows], metric) for t in e.trials] for e in (first, second)
-    ]
-    if None in seeds[0] + seeds[1]:
-        return None
-    ours, theirs = (np.array(values, np.float64) for values in seeds)
-    chosen = METRICS[metric or task.metric]
-    variance = _bootstrap_variance(task, truth, [first.scores[rows], second.scores[rows]], metric)
-    variance += few_cases_variance(len(rows)) * (task.target.unit**2 if chosen.is_error else 1)
-    variance += sum(
-        values.var(ddof=1) / len(values) for values in (ours, theirs) if len(values) > 1
-    )
-    return Gap(
-        chosen.sign * float(ours.mean() - theirs.mean()), 1.96 * float(np.sqrt(variance)), chosen
-    )
 
+    def __init__(
+        self, task: Task, part: str, metric: str | None = None, cases: Array | None = None
+    ) -> None:
+        """`cases` chooses among the part's."""
+        self.task, self.metric = task, METRICS[metric or task.metric]
+        self.truth, self.rows = task.held_out(part)
+        if cases is not None:
+            self.truth, self.rows = self.truth[cases], self.rows[cases]
+        self._unit = task.target.unit if self.metric.is_error else 1.0
 
-def validation_margin(entry: Entry, task: Task) -> float:
-    """Half of the 95% interval of its validation score, over the draw of cases."""
-    truth, rows = task.held_out("val")
-    variance = _bootstrap_variance(task, truth, [entry.scores[rows]], None, _RESAMPLES // 4)
-    return 1.96 * float(np.sqrt(variance))
+    def gap(self, first: Entry, second: Entry) -> Gap | None:
+        """Return the first's lead, or None if the cases are too few to be scored.
 
+        The interval covers the seeds and, by a paired bootstrap, the draw of cases.
+        """
+        ours, theirs = self._by_seed(first), self._by_seed(second)
+        if np.isnan([*ours, *theirs]).any():
+            return None
+        by_case = self._bootstrap([first.scores[self.rows], second.scores[self.rows]])
+        return self._gap(ours, theirs.mean(), by_case, Variance.of_mean(theirs))
 
-def _bootstrap_variance(
-    task: Task, truth: Array, scores: list[Array], metric: str | None, resamples: int = _RESAMPLES
-) -> float:
-    """Of one model's score, or of the difference between two."""
-    drawn = int(min(len(truth), task.most_resampled))  # fewer cases vary more by a known factor
-    rng, found = np.random.default_rng(0), []
-    for _ in range(resamples):
-        sample = rng.integers(len(truth), size=drawn)
-        values = np.array([task.measure(truth[sample], s[sample], metric) for s in scores], float)
-        found.append(values[0] - values[1:].sum())
-    return float(np.nanvar(found)) * drawn / len(truth)
+    def gap_over_chance(self, entry: Entry, claims: int = 1) -> Gap | None:
+        """Return the entry's lead over the guess that comes closest to it.
+
+        One guess is the entry's own predictions in a random order, since a metric such as macro-F1
+        rewards the mere spread of predictions. The task adds those that never look at a case.
+        """
+        ours, scores = self._by_seed(entry), entry.scores[self.rows]
+        if np.isnan(ours).any():
+            return None
+        shuffled, by_shuffle = self._shuffled(entry)
+        gaps = [self._gap(ours, shuffled, by_shuffle, claims=claims)]
+        for guess in self.task.constant_guesses():
+            constant = np.broadcast_to(guess, scores.shape)
+            theirs, by_case = (
+                self._measure(self.truth, constant),
+                self._bootstrap([scores, constant]),
+            )
+            gaps.append(self._gap(ours, theirs, by_case, claims=claims))
+        return min(gaps, key=lambda gap: gap.mean - gap.margin)
+
+    def margin_of(self, entry: Entry) -> float:
+        """Return half of the 95% interval of one entry's score, over the draw of cases."""
+        return self._unit * margin(self._bootstrap([entry.scores[self.rows]], _RESAMPLES // 4))
+
+    def _gap(self, ours: Array, theirs: float, *sources: Variance, claims: int = 1) -> Gap:
+        own = Variance.of_mean(ours), Variance.of_few_cases(len(self.rows))
+        lead, half = float(ours.mean() - theirs), margin(*sources, *own, claims=claims)
+        return Gap(self._unit * self.metric.sign * lead, self._unit * half, self.metric)
+
+    def _measure(self, truth: Array, scores: Array) -> float:
+        return self.metric.measure(truth, scores) if len(truth) else np.nan
+
+    def _by_seed(self, entry: Entry) -> Array:
+        return np.array([self._measure(self.truth, t.scores[self.rows]) for t in entry.trials])
+
+    def _drawn(self) -> int:
+        # Fewer cases vary more by a known factor, so many need not all be drawn.
+        return int(min(len(self.truth), self.task.most_resampled))
+
+    def _bootstrap(self, scores: list[Array], resamples: int = _RESAMPLES) -> Variance:
+        """Return the variance of one model's score, or of the difference between two."""
+        rng, cases, found = np.random.default_rng(0), len(self.truth), []
+        decided = [self.metric.decide(self.truth, each) for each in scores]
+        for _ in range(resamples):
+            sample = rng.integers(cases, size=self._drawn())
+            first, *other = (self._measure(self.truth[sample], each[sample]) for each in decided)
+            found.append(first - sum(other))
+        return Variance(float(np.nanvar(found)) * self._drawn() / cases, cases - 1)
+
+    def _shuffled(self, entry: Entry) -> tuple[float, Variance]:
+        """Return the entry's mean score against shuffled labels, and how much that varies."""
+        rng, found = np.random.default_rng(0), []
+        seeds = [self.metric.decide(self.truth, trial.scores[self.rows]) for trial in entry.trials]
+        for _ in range(_SHUFFLES):
+            truth = self.truth[rng.permutation(len(self.truth))]
+            found.append(np.mean([self._measure(truth, scores) for scores in seeds]))
+        variance = float(np.var(found, ddof=1)) * (1 + 1 / _SHUFFLES)
+        return float(np.mean(found)), Variance(variance, _SHUFFLES - 1)

@@ -1,5 +1,6 @@
 """The methods of one comparison, each with its trials."""
 
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,7 +11,7 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.features.diagnostics.rank import Rank
 from seesaw.method.base import Method, Trained
-from seesaw.method.traits import Role, Traits
+from seesaw.method.traits import Traits
 from seesaw.model.format import to_json
 from seesaw.tasks.base import Task
 
@@ -89,7 +90,7 @@ class Entry:
         scored = (task.score(trial.scores, part, metric) for trial in self.trials)
         if not (values := [value for value in scored if value is not None]):
             return {"mean": None, "std": None}
-        deviation = np.std(values, ddof=1) if len(values) > 1 else 0
+        deviation = statistics.stdev(values) if len(values) > 1 else 0  # NumPy's could overflow
         return {"mean": float(np.mean(values)), "std": float(deviation)}
 
     def as_json(self, task: Task) -> dict[str, Any]:
@@ -118,23 +119,22 @@ class Entry:
 class Leaderboard:
     task: Task
     entries: list[Entry] = field(default_factory=list)
+    ablation: tuple[Entry, Entry] | None = None  # a GNN, and the same network with no aggregation
 
     def ranked(self) -> list[Entry]:
         """Return the entries that have a result, the best on validation first."""
         return [entry for entry in self._in_order() if entry.trials]
 
+    def complete(self) -> list[Entry]:
+        """Return the ranked entries less those cut short, on which no conclusion may rest."""
+        return [entry for entry in self.ranked() if entry.status is Status.OK]
+
     def best(self, test: Callable[[Traits], object]) -> Entry | None:
-        """Return the best of Seesaw's own methods whose traits pass the test."""
-        return next((e for e in self.ranked() if test(e.traits) and not e.traits.is_own), None)
+        """Return the best complete entry, other than the user's, whose traits pass the test."""
+        return next((e for e in self.complete() if test(e.traits) and not e.traits.is_own), None)
 
     def best_of_family(self, family: str) -> Entry | None:
-        return next((entry for entry in self.ranked() if entry.method.family == family), None)
-
-    def with_and_without_aggregation(self) -> tuple[Entry, Entry] | None:
-        """Return the best GNN and the best graph-free network, both trained on the labels."""
-        gnn = self.best(lambda traits: traits.role is Role.NETWORK and traits.aggregates)
-        free = self.best(lambda traits: traits.role is Role.NETWORK and not traits.reads_edges)
-        return (gnn, free) if gnn and free else None
+        return next((entry for entry in self.complete() if entry.method.family == family), None)
 
     def as_json(self) -> list[dict[str, Any]]:
         return [entry.as_json(self.task) for entry in self._in_order()]

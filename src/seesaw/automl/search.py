@@ -2,6 +2,7 @@
 
 import time
 
+from seesaw.automl.ablation import ablate, gnn_to_ablate
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.tuner import Tuner
@@ -23,6 +24,7 @@ def run_plan(evaluator: Evaluator, board: Leaderboard) -> None:
             evaluator.trainer.runtime.progress.start(title, done, total)
             if not evaluator.add_seed(entry):
                 break
+    ablate(evaluator, board)
 
 
 class Search:
@@ -33,6 +35,7 @@ class Search:
     ) -> None:
         self.evaluator, self.board, self.budget, self._refits = evaluator, board, budget, refits
         self._tuners: dict[str, Tuner] = {}
+        self._is_ablated = False
 
     def run(self, core: list[Entry], further: list[Entry], *, may_add: bool) -> None:
         evaluator = self.evaluator
@@ -57,6 +60,9 @@ class Search:
             else:
                 break
         self._add_seeds()
+        if (left := self._left() + self._ablation_time()) > 0:
+            ablate(evaluator, self.board, time.monotonic() + left)
+        self._is_ablated = True
         if may_add:
             self._smooth_leader()
         for entry in waiting:
@@ -89,7 +95,11 @@ class Search:
             reserve += 1.2 * sum(entry.seconds for entry in ranked[:1]) * task.always_refits
         elif self._refits:
             reserve += sum(entry.seconds * len(entry.trials) for entry in ranked[: 2 * _LEADERS])
-        return self.budget.end - time.monotonic() - reserve
+        return self.budget.end - time.monotonic() - reserve - self._ablation_time()
+
+    def _ablation_time(self) -> float:
+        gnn = None if self._is_ablated else gnn_to_ablate(self.board)
+        return min(gnn.seconds * len(gnn.trials), 0.04 * self.budget.seconds) if gnn else 0.0
 
     def _deadline(self, left: float, share: float) -> float:
         return time.monotonic() + min(left, max(share * self.budget.seconds, 1.0))

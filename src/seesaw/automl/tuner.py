@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
-from seesaw.automl.leaderboard import Entry
+from seesaw.automl.leaderboard import Entry, Status
 
 
 class Tuner:
@@ -37,7 +37,8 @@ class Tuner:
             method = entry.method.with_settings(settings)
             trial = self._evaluator.evaluate(method, seed, deadline)
             self._study.tell(asked, trial.validation_score)
-            if trial.validation_score > entry.validation_score:
+            may_replace = not trial.is_cut_short or entry.status is Status.CUT_SHORT
+            if may_replace and trial.validation_score > entry.validation_score:
                 entry.method, entry.trials = method, [trial]
                 entry.settings = entry.settings | settings
                 self._misses = 0

@@ -1,17 +1,19 @@
 """The result in a few sentences, each computed from this run.
 
 Validation chooses the winner and calls ties. The best of many methods is flattered there, so what
-each input adds is measured afterwards, on the test cases if there are any.
+each input adds is measured afterwards, on the test cases if there are any. No comparison rests on
+a method that was cut short.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from seesaw.automl.gaps import Gap, paired_gap
-from seesaw.automl.leaderboard import Entry, Leaderboard
+from seesaw.automl.gaps import Gap, HeldOut
+from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
 from seesaw.features.diagnostics.guide import guide
@@ -32,19 +34,22 @@ class Verdict:
     def __init__(
         self, board: Leaderboard, setup: Setup, graph: Graph, homophily: Homophily | None
     ) -> None:
-        self.board, self.task, self.ranked = board, board.task, board.ranked()
+        self.board, self.task, self.winner = board, board.task, board.ranked()[0]
         self.setup, self.graph, self.homophily = setup, graph, homophily
         self.part = self.task.reported_part
         self.where = "on test" if self.part == "test" else "on validation"
+        self.held_out = HeldOut(self.task, self.part)
 
     def sentences(self, delivered: dict[str, Any]) -> list[str]:
-        sentences = [self._opening(delivered), *self._tie()]
-        guess = self.board.best(lambda traits: traits.role is Role.GUESS)
-        gap = self._gap(self.ranked[0], guess) if guess else None
-        if gap and self.ranked[1:] and not gap.is_ahead:
-            return [*sentences, f"No method is clearly better than guessing: {gap}."]
+        opening, gap = self._opening(delivered), self._over_chance(self.winner)
+        if gap is None:
+            return [opening, *self._tie(), *self._collapse()]
+        if not gap.is_ahead:
+            guessing = f"No method is clearly better than guessing: {gap}."
+            return [opening, *self._tie(), guessing, *self._collapse(only_if_found=True)]
         return [
-            *sentences,
+            opening,
+            *(self._tie() or self._lead()),
             *self._perfection(),
             *self._simple_rule(),
             *self._criteria(),
@@ -54,8 +59,10 @@ class Verdict:
             *self._guide(),
         ]
 
-    def _gap(self, first: Entry, second: Entry) -> Gap | None:
-        return paired_gap(first, second, self.task, self.part)
+    def _over_chance(self, entry: Entry) -> Gap | None:
+        # With no test cases, it is judged on those by which it was picked from all that was tried.
+        tried = sum(max(other.tried, 1) for other in self.board.ranked())
+        return self.held_out.gap_over_chance(entry, 1 if self.part == "test" else 10 * tried)
 
     def _score(self, value: float | None) -> str:
         metric = METRICS[self.task.metric]
@@ -64,39 +71,46 @@ class Verdict:
         )
 
     def _opening(self, delivered: dict[str, Any]) -> str:
-        winner, count = self.ranked[0], len(delivered["members"])
+        winner, count = self.winner, len(delivered["members"])
         title = METRICS[self.task.metric].title
-        outcome = "is the best single method" if self.ranked[1:] else "ran alone"
+        outcome = "is the best single method" if self.board.ranked()[1:] else "ran alone"
+        outcome += ", though it was cut short" * (winner.status is Status.CUT_SHORT)
         val = self._score(winner.spread(self.task, "val")["mean"])
         text = f"{winner.name} {outcome}, with {title} {val} on validation."
         if delivered["test"] is None:
             return text
         model = f"a blend of {count} methods" if count > 1 else next(iter(delivered["members"]))
-        before = (
-            ", before it was trained again on all that is known" if delivered["refitted"] else ""
-        )
+        before = ", before it was trained again on all that is known" * delivered["refitted"]
         test = self._score(delivered["test"])
         return f"{text} The delivered model, {model}, scores {test} on test{before}."
 
-    def _tie(self) -> Iterator[str]:
-        winner, *others = self.ranked
-        gaps = [(entry, found) for entry in others[:8] if (found := self._choosing_gaps(entry))]
-        tied = [(e, found[0]) for e, found in gaps if not any(gap.is_clear for gap in found)]
-        if tied:
-            rival, gap = min(tied, key=lambda pair: pair[0].seconds)
-            cheapest = min(winner, rival, key=lambda entry: entry.seconds)
-            names = [entry.name for entry, _ in tied if entry is not rival]
-            names[2:] = [f"{len(names) - 2} more"] if names[3:] else names[2:]
-            more = f", and with {', '.join(names)}" if names else ""
-            yield (
-                f"It is a tie with {rival.name} ({gap}){more}. If you want one method, take the "
-                f"cheapest: {cheapest.name}."
-            )
-        elif gaps:
-            rival, (gap, *further) = gaps[0]
-            if further:
-                pairs = zip(further, self.task.criteria, strict=False)
-                rest = "".join(f", and {other} on {criterion.cases}" for other, criterion in pairs)
+    @cached_property
+    def _runners_up(self) -> list[tuple[Entry, list[Gap]]]:
+        """The next entries, with the winner's lead on each score that orders the leaderboard."""
+        parts = [HeldOut(self.task, "val")]
+        parts += [HeldOut(self.task, each.part, each.metric) for each in self.task.criteria]
+        rivals = self.board.complete()[1:9] if self.winner.status is Status.OK else []
+        gaps = ([gap for part in parts if (gap := part.gap(self.winner, e))] for e in rivals)
+        return [(entry, found) for entry, found in zip(rivals, gaps, strict=True) if found]
+
+    def _tie(self) -> list[str]:
+        tied = [(e, gaps[0]) for e, gaps in self._runners_up if not any(g.is_clear for g in gaps)]
+        if not tied:
+            return []
+        rival, gap = min(tied, key=lambda pair: pair[0].seconds)
+        cheapest = min(self.winner, rival, key=lambda entry: entry.seconds)
+        names = [entry.name for entry, _ in tied if entry is not rival]
+        names[2:] = [f"{len(names) - 2} more"] if names[3:] else names[2:]
+        more = f", and with {', '.join(names)}" if names else ""
+        return [
+            f"It is a tie with {rival.name} ({gap}){more}. If you want one method, take the "
+            f"cheapest: {cheapest.name}."
+        ]
+
+    def _lead(self) -> Iterator[str]:
+        for rival, (gap, *further) in self._runners_up[:1]:
+            pairs = zip(further, self.task.criteria, strict=False)
+            if rest := "".join(f", and {other} on {criterion.cases}" for other, criterion in pairs):
                 yield (
                     f"Against {rival.name} it is {gap} on {gap.metric.title}{rest}. Both count in "
                     "the choice."
@@ -104,27 +118,21 @@ class Verdict:
             else:
                 yield f"It is ahead of {rival.name} ({gap})."
 
-    def _choosing_gaps(self, rival: Entry) -> list[Gap]:
-        """The winner's lead on each score that orders the leaderboard."""
-        winner, task = self.ranked[0], self.task
-        gaps = [paired_gap(winner, rival, task, "val")]
-        gaps += [paired_gap(winner, rival, task, c.part, metric=c.metric) for c in task.criteria]
-        return [gap for gap in gaps if gap]
-
     def _perfection(self) -> Iterator[str]:
-        score = self.ranked[0].spread(self.task, "val")["mean"] or 0
+        score = self.winner.spread(self.task, "val")["mean"] or 0
         cases = len(self.task.held_out("val")[0])
         if not METRICS[self.task.metric].is_error and score > _PERFECT and cases >= _MANY_CASES:
             yield "A perfect score is often a leak: check that no column or edge tells the answer."
 
     def _simple_rule(self) -> Iterator[str]:
-        winner, rule = self.ranked[0], self.board.best(lambda traits: traits.role is Role.RULE)
-        if rule and rule is not winner and (gap := self._gap(winner, rule)):
+        winner, rule = self.winner, self.board.best(lambda traits: traits.role is Role.RULE)
+        is_compared = rule is not winner and winner.status is Status.OK
+        if rule and is_compared and (gap := self.held_out.gap(winner, rule)):
             yield f"Against the best simple rule, {rule.name}, {self.where} it is {gap}."
 
     def _criteria(self) -> Iterator[str]:
         for criterion in self.task.criteria:
-            score = self.ranked[0].spread(self.task, criterion.part, criterion.metric)["mean"]
+            score = self.winner.spread(self.task, criterion.part, criterion.metric)["mean"]
             if score is not None:
                 yield criterion.sentence.format(score)
 
@@ -138,43 +146,49 @@ class Verdict:
             "Fine-tuning": attrgetter("fine_tunes"),
         }
         for subject, uses in contrasts.items():
-            first = self.board.best(uses)
-            second = self.board.best(lambda traits: not uses(traits))  # noqa: B023
-            if (
-                first
-                and second
-                and self._has_fair_rival(first, uses)
-                and (gap := self._gap(first, second))
-            ):
-                effect = gap.choose("helps", "does not help", "makes no clear difference")
-                rivals = f"{first.name} against {second.name}"
-                yield f"{subject} {effect}: {rivals} {self.where} is {gap}."
+            yield from self._contrast(subject, uses)
+
+    def _contrast(self, subject: str, uses: _Reads) -> Iterator[str]:
+        first, second = self.board.best(uses), self.board.best(lambda traits: not uses(traits))
+        if not (first and second and self._has_fair_rival(first, uses)):
+            return
+        if not (gap := self.held_out.gap(first, second)):
+            return
+        # Given its time, a method on the losing side might have changed the answer.
+        losing = [e for e in self.board.ranked() if uses(e.traits) != (gap.mean > 0)]
+        if gap.is_clear and losing[0].status is Status.CUT_SHORT:
+            yield f"{subject} is not judged, as the strongest rival was cut short."
+            return
+        rival, chance = second.name, self._over_chance(first) if gap.is_ahead else None
+        if chance and (not chance.is_ahead or second.traits.role is Role.GUESS):
+            gap, rival = chance, "the best guess"
+        effect = gap.choose("helps", "does not help", "makes no clear difference")
+        yield f"{subject} {effect}: {first.name} against {rival} {self.where} is {gap}."
 
     def _has_fair_rival(self, first: Entry, uses: _Reads) -> bool:
         """Whether some method lacks that input alone. Otherwise it gets the other's credit."""
         inputs = [_EDGES] if self.setup.lacks_attributes else [_EDGES, _ATTRIBUTES]
         kept = [reads for reads in inputs if reads is not uses and reads(first.traits)]
-        return bool(self.board.best(lambda r: not uses(r) and all(reads(r) for reads in kept)))
+        return bool(self.board.best(lambda t: not uses(t) and all(reads(t) for reads in kept)))
 
-    def _collapse(self) -> Iterator[str]:
+    def _collapse(self, *, only_if_found: bool = False) -> Iterator[str]:
         # Training on labels lowers the rank by itself, so only self-supervised vectors are judged.
-        ranks = {e.name: e.trials[0].rank for e in self.ranked if not e.traits.needs_labels}
+        judged = [entry for entry in self.board.complete() if not entry.traits.needs_labels]
         collapsed = [
-            f"{method} into {rank.rank} of {rank.width} dimensions"
-            for method, rank in ranks.items()
-            if rank and rank.collapsed
+            f"{entry.name} into {rank.rank} of {rank.width} dimensions"
+            for entry in judged
+            if (rank := entry.trials[0].rank) and rank.collapsed
         ]
         if collapsed:
             yield f"Vectors collapsed, as few or poor attributes make them: {', '.join(collapsed)}."
-        elif ranks:
+        elif judged and not only_if_found:
             yield "No self-supervised vectors collapsed."
 
     def _aggregation(self) -> Iterator[str]:
-        task, pair = self.task, self.board.with_and_without_aggregation()
-        nodes = task.held_out_nodes(self.part)
-        if pair is None or nodes is None:
+        task, nodes = self.task, self.task.held_out_nodes(self.part)
+        if self.board.ablation is None or nodes is None:
             return
-        gnn, free = pair
+        gnn, free = self.board.ablation
         degrees, metric = self.graph.degrees[nodes], None
         middle = int(np.median(degrees))
         contrasts = [{f"at degree {middle} or less": degrees <= middle, "above": degrees > middle}]
@@ -192,7 +206,7 @@ class Verdict:
                 f"{gap.choose('helps', 'hurts', 'makes no clear difference')} {name} ({gap})"
                 for name, cases in groups.items()
                 if cases.sum() >= _LEAST_GROUP
-                and (gap := paired_gap(gnn, free, task, self.part, cases, metric))
+                and (gap := HeldOut(task, self.part, metric, cases).gap(gnn, free))
             ]
             if len(effects) == len(groups):
                 yield f"{opening} {' and '.join(effects)}."
@@ -201,7 +215,7 @@ class Verdict:
     def _guide(self) -> Iterator[str]:
         gnn = self.board.best_of_family("gnn")
         shallow = self.board.best_of_family("shallow")
-        if not (gnn and shallow and (gap := self._gap(gnn, shallow))):
+        if not (gnn and shallow and (gap := self.held_out.gap(gnn, shallow))):
             return
         attributes = self.setup.attributes
         rank = None if attributes.is_stand_in else measure_rank(attributes.matrix, _RANK_SAMPLE)

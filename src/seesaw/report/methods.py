@@ -169,7 +169,7 @@ def _groups(groups: pl.DataFrame, by: str, metric: Metric, part: str) -> Figure:
             ),
         )
     )
-    caption = f"Aggregation helps where {gnn} does better than {free}, which ignores the graph."
+    caption = f"Aggregation helps where {gnn} does better than {free}, the same network without it."
     caption += " Homophily is measured with all labels." * (by == "homophily")
     return Figure(
         by, f"Aggregation, by {by}", caption, chart.properties(width=NARROW, height=HEIGHT)

@@ -7,7 +7,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.studies.lab import Outcome
-from seesaw.tasks.metrics import few_cases_variance
+from seesaw.tasks.intervals import Variance, margin
 
 Answer = Literal["holds", "does not hold", "is not settled"]
 
@@ -42,13 +42,12 @@ class Gap:
 
 
 def gap(first: Array, second: Array, cases: Array | slice = slice(None)) -> Gap:
-    """first - second, both seeds x cases. The interval covers the draw of cases and the seeds."""
+    """Return first - second, both seeds x cases. The interval covers the cases and the seeds."""
     difference = (first - second)[:, cases]
     by_case, by_seed = difference.mean(axis=0), difference.mean(axis=1)
-    variance = by_case.var(ddof=1) / len(by_case) if len(by_case) > 1 else 1.0
-    variance += few_cases_variance(len(by_case))
-    variance += by_seed.var(ddof=1) / len(by_seed) if len(by_seed) > 1 else 0.0
-    return Gap(float(difference.mean()), 1.96 * float(np.sqrt(variance)))
+    cases_part = Variance.of_mean(by_case) if len(by_case) > 1 else Variance(1.0)
+    half = margin(cases_part, Variance.of_few_cases(len(by_case)), Variance.of_mean(by_seed))
+    return Gap(float(difference.mean()), half)
 
 
 def gap_over_splits(first: Array, second: Array) -> Gap:
@@ -61,8 +60,9 @@ def gap_over_splits(first: Array, second: Array) -> Gap:
     splits, cases = difference.shape
     within = difference.var(axis=1).mean() / max(cases - 1, 1)
     between = difference.mean(axis=1).var(ddof=1) if splits > 1 else 0.0
-    variance = max(within, between) * min(1 / splits + 1 / 4, 1) + few_cases_variance(cases)
-    return Gap(float(difference.mean()), 1.96 * float(np.sqrt(variance)))
+    freedom = splits - 1 if between > within else cases - 1
+    variance = Variance(max(within, between) * min(1 / splits + 1 / 4, 1), freedom)
+    return Gap(float(difference.mean()), margin(variance, Variance.of_few_cases(cases)))
 
 
 def all_of(*answers: Answer) -> Answer:

@@ -187,6 +187,8 @@ class Task(ABC):
     targets: ClassVar[tuple[type[Target], ...]]
     study_metrics: ClassVar[tuple[str, ...]]  # the first is the mean of `correct`
     criteria: ClassVar[tuple[Criterion, ...]] = ()
+    # Whether models are trained with the nodes in the order of their ids, and not of the file.
+    trains_in_id_order: ClassVar[bool] = False
     blends: ClassVar[bool] = True  # otherwise one seed of one method is delivered
     always_refits: ClassVar[bool] = False
     most_resampled: ClassVar[float] = 4000  # cases in one draw of a bootstrap
@@ -258,6 +260,10 @@ class Task(ABC):
     def held_out_nodes(self, part: Part) -> Array | None:
         """Return the nodes of a part, if the cases are nodes."""
         return None
+
+    def constant_guesses(self) -> list[Array]:
+        """Return the scores that are worth giving to every case alike, from the training labels."""
+        return []
 
     def delivery_seconds(self, threads: int) -> float:
         """Estimate how long the table of predictions takes, beyond writing a row for each node."""

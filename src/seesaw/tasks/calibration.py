@@ -10,6 +10,7 @@ from seesaw.arrays import Array
 
 _LEAST = 1e-6
 _MOST_CASES = 5000
+_MOST_SCORES = 200_000
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Calibration:
         return scores
 
     @classmethod
-    def fit(cls, scores: Array, targets: Array) -> Self:
+    def fit(cls, scores: Array, targets: Array, *, may_shift: bool = True) -> Self:
+        """Fit to the truth. Without `may_shift`, no predicted class changes."""
         return cls()
 
 
@@ -35,10 +37,10 @@ class Platt(Calibration):
         return chance
 
     @classmethod
-    def fit(cls, scores: Array, targets: Array) -> Self:
+    def fit(cls, scores: Array, targets: Array, *, may_shift: bool = True) -> Self:
         from scipy.optimize import minimize
 
-        every = len(scores) // _MOST_CASES + 1
+        every = max(len(scores) // _MOST_CASES, scores.size // _MOST_SCORES) + 1
         scores, targets = scores[::every], targets[::every]
         # One imagined mistake, so that a few cases that are all right don't claim certainty.
         doubt = 1 / (len(scores) + 1)
@@ -49,7 +51,8 @@ class Platt(Calibration):
             likelihood = np.sum(cls._log_likelihoods(targets, chance))
             return float((point @ point / 10 - likelihood) / len(scores))
 
-        best = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=[(-4, 4), (-20, 20)]).x
+        bounds = [(-4, 4), (-20, 20) if may_shift else (0, 0)]
+        best = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=bounds).x
         return cls(float(np.exp(best[0])), float(best[1]))
 
     @staticmethod

@@ -21,9 +21,13 @@ TARGETS: dict[str, type[Target]] = {t.kind: t for task in _LISTED for t in task.
 
 def make_task(graph: Graph, question: Question, seed: int) -> Task:
     """Return the task that the question asks for. The seed decides its split."""
+    return task_type(graph, question).build(graph, question, seed)
+
+
+def task_type(graph: Graph, question: Question) -> type[Task]:
     if question.predicts in TASKS:
-        return TASKS[question.predicts].build(graph, question, seed)
-    return task_of_column(label_column(graph, question), question.kind).build(graph, question, seed)
+        return TASKS[question.predicts]
+    return task_of_column(label_column(graph, question), question.kind)
 
 
 def task_of_column(column: pl.Series, kind: str | None = None) -> type[NodeTask]:

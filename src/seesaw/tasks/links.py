@@ -12,10 +12,11 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Matrix, undirected
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
+from seesaw.data.order import id_order
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.features.reduction import fit_projection
-from seesaw.features.structure import degree_profile, mean_operator
+from seesaw.features.structure import degree_profile, mean_operator, path_counts
 from seesaw.nn.settings import Architecture
 from seesaw.notes import Message, Note
 from seesaw.store.bundles import Bundle
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from seesaw.nn.objectives.supervised import LinkLoss
 
 _MOST_HELD_OUT = 50_000
+_LEAST_HARD = 20
 _MOST_MISTAKES = 15
 _SUGGESTIONS = 10
 _SECONDS_PER_PAIR = 2e-5  # of one thread, to shortlist and score a suggested link
@@ -169,18 +171,19 @@ class LinkPrediction(Task):
             "hard",
             "roc_auc",
             "hard negatives",
-            "the ROC-AUC against nearby non-edges",
-            "Against hard negatives, which are unlinked pairs that lie close, its ROC-AUC is "
-            "{:.1%}, where a guess has 50%.",
+            "the ROC-AUC among nearby pairs",
+            "Against hard negatives, where linked and unlinked pairs both lie close, its ROC-AUC "
+            "is {:.1%}, and a guess has 50%.",
         ),
     )
+    trains_in_id_order = True
     blends = False
     always_refits = True  # held-out edges are the best evidence there is for new ones
     most_resampled = np.inf  # Hits@50 means something else among fewer non-edges
 
     supervision: LinkSupervision
     test: HeldOutPairs
-    hard: HeldOutPairs  # the validation edges beside non-edges whose ends are close
+    hard: HeldOutPairs  # validation edges and non-edges whose ends are close; none if too few
     label: str | None  # a column of labels, which is only kept out of the attributes
 
     @classmethod
@@ -190,7 +193,10 @@ class LinkPrediction(Task):
                 Message("`task`, `split_time` and `split_groups` are about labels. Leave them out.")
             )
         label = graph.label if question.label is None else graph.column(question.label).name
-        rng, both_ways = np.random.default_rng(seed), undirected(graph.adjacency)
+        # Drawn in the order of the ids, so that the order of a file's rows changes no split.
+        rng, order = np.random.default_rng(seed), id_order(graph.ids)
+        ordered = graph.subgraph(order)
+        both_ways = undirected(ordered.adjacency)
         upper = sp.triu(both_ways, format="coo")
         edges = rng.permutation(np.column_stack([upper.row, upper.col]).astype(np.int64))
         if len(edges) < 3:
@@ -199,23 +205,31 @@ class LinkPrediction(Task):
             )
         val_size = min(max(len(edges) // 20, 1), _MOST_HELD_OUT // 2)
         test_size = min(max(len(edges) // 10, 1), _MOST_HELD_OUT)
-        cuts, sides = [val_size, val_size + test_size], two_sides(both_ways, graph.sides)
+        cuts, sides = [val_size, val_size + test_size], two_sides(both_ways, ordered.sides)
         if sides is not None and np.sum(sides == 0) * np.sum(sides == 1) < len(edges) + cuts[1]:
             sides = None  # as in a star, where no link across is missing
         val, test, train = np.split(edges, cuts)
         unlinked = non_edges(edges, graph.num_nodes, sides, cuts[1], rng)
         val_non, test_non = np.split(unlinked, cuts[:1])
-        visible = only_pairs(graph.adjacency, train)
-        near = near_non_edges(undirected(visible), val, edges, sides is not None, rng)
+        visible, is_bipartite = only_pairs(both_ways, train), sides is not None
+        near = near_non_edges(visible, val, edges, is_bipartite, rng)
+        # Edges whose ends are far apart would be told from these by their distance alone.
+        close = val[path_counts(visible, val, longer=is_bipartite)[:, 3 * is_bipartite] > 0]
+        if min(len(close), len(near)) < _LEAST_HARD:
+            close, near = close[:0], near[:0]
         return cls(
             Links(),
-            LinkSupervision(train, HeldOutPairs.of(val, val_non), sides),
+            LinkSupervision(
+                order[train],
+                HeldOutPairs.of(order[val], order[val_non]),
+                None if sides is None else sides[np.argsort(order)],
+            ),
             Links().checked_metric(question.metric or "hits@50"),
-            visible,
+            only_pairs(graph.adjacency, order[train]),
             suspected_labels(graph, label)[0],
-            tuple(_notes(graph, len(train), val_size, test_size, sides is not None)),
-            HeldOutPairs.of(test, test_non),
-            HeldOutPairs.of(val, near if len(near) else val_non),
+            tuple(_notes(graph, len(train), val_size, test_size, is_bipartite)),
+            HeldOutPairs.of(order[test], order[test_non]),
+            HeldOutPairs.of(order[close], order[near]),
             label,
         )
 

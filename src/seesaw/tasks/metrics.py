@@ -14,22 +14,30 @@ from seesaw.errors import DivergedError
 
 
 def chosen_labels(scores: Array) -> Array:
-    """In a multi-label task: those likelier than not, and always the likeliest."""
+    """Return the labels of a multi-label task that are likelier than not, and the likeliest."""
+    if scores.dtype == bool:
+        return scores
     chosen: Array = scores >= 0.5
     chosen[np.arange(len(scores)), scores.argmax(axis=1)] = True
     return chosen
 
 
+def _decisions(labels: Array, scores: Array) -> Array:
+    """Return the predicted classes or labels. Given those again, return them as they are."""
+    if labels.ndim == 2:
+        return chosen_labels(scores)
+    return scores if scores.ndim == 1 else scores.argmax(axis=1)
+
+
 def accuracy(labels: Array, scores: Array) -> float:
-    return float(np.mean(scores.argmax(axis=1) == labels))
+    return float(np.mean(_decisions(labels, scores) == labels))
 
 
 def _overlaps(labels: Array, scores: Array) -> tuple[Array, Array]:
-    """For each class: its right guesses, and its guesses plus its members."""
+    """Count for each class its right guesses, and its guesses plus its members."""
+    guesses = _decisions(labels, scores)
     if labels.ndim == 2:
-        chosen = chosen_labels(scores)
-        return (chosen * labels).sum(axis=0), chosen.sum(axis=0) + labels.sum(axis=0)
-    guesses = scores.argmax(axis=1)
+        return (guesses * labels).sum(axis=0), guesses.sum(axis=0) + labels.sum(axis=0)
     sizes = np.bincount(np.concatenate([guesses, labels]))
     return np.bincount(labels[guesses == labels], minlength=len(sizes)), sizes
 
@@ -45,7 +53,7 @@ def micro_f1(labels: Array, scores: Array) -> float:
 
 
 def roc_auc(truth: Array, scores: Array) -> float:
-    """For two classes, or for links. NaN where only one of the two occurs."""
+    """Return the AUC of two classes or of links, or NaN where only one of the two occurs."""
     if not np.isfinite(scores).all():
         raise DivergedError("a score")
     scores = scores if scores.ndim == 1 else scores[:, 1]
@@ -71,16 +79,12 @@ def mae(values: Array, scores: Array) -> float:
 
 
 def rmse(values: Array, scores: Array) -> float:
-    return float(np.sqrt(np.square(scores[:, 0] - values).mean(dtype=np.float64)))
+    return float(np.sqrt(np.square(scores[:, 0] - values, dtype=np.float64).mean()))
 
 
 def r2(values: Array, scores: Array) -> float:
-    return 1 - rmse(values, scores) ** 2 / float(values.var()) if np.ptp(values) else float("nan")
-
-
-def few_cases_variance(cases: int) -> float:
-    """Added to a difference's variance, so that a few cases that agree don't look certain."""
-    return 2 / cases**2
+    variance = float(values.var(dtype=np.float64))
+    return 1 - rmse(values, scores) ** 2 / variance if variance else float("nan")
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,12 @@ class Metric:
     title: str
     measure: Callable[[Array, Array], float]
     is_error: bool = False  # in the label's own unit, and less is better; otherwise a fraction
+    reads_decisions: bool = False  # only the predicted classes count, and not their probabilities
+    follows_squared_error: bool = True  # what lowers the squared error tends to improve it
+
+    def decide(self, truth: Array, scores: Array) -> Array:
+        """Return the least that `measure` needs of the scores, to be measured many times."""
+        return _decisions(truth, scores) if self.reads_decisions else scores
 
     @property
     def sign(self) -> int:
@@ -100,12 +110,12 @@ class Metric:
 
 
 METRICS = {
-    "accuracy": Metric("accuracy", accuracy),
-    "macro_f1": Metric("macro-F1", macro_f1),
-    "micro_f1": Metric("micro-F1", micro_f1),
+    "accuracy": Metric("accuracy", accuracy, reads_decisions=True),
+    "macro_f1": Metric("macro-F1", macro_f1, reads_decisions=True, follows_squared_error=False),
+    "micro_f1": Metric("micro-F1", micro_f1, reads_decisions=True, follows_squared_error=False),
     "roc_auc": Metric("ROC-AUC", roc_auc),
     "r2": Metric("R²", r2),
-    "mae": Metric("mean absolute error", mae, is_error=True),
+    "mae": Metric("mean absolute error", mae, is_error=True, follows_squared_error=False),
     "rmse": Metric("root mean squared error", rmse, is_error=True),
     "hits@50": Metric("Hits@50", hits_at_50),
 }

@@ -14,11 +14,14 @@ from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import PlattOnProbabilities
 from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
 from seesaw.tasks.labels import as_lists, label_codes, ordered_classes
-from seesaw.tasks.metrics import chosen_labels
+from seesaw.tasks.metrics import METRICS, chosen_labels
 from seesaw.tasks.nodes import label_column
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
+
+_GUESSES = 30
+_MOST_TO_GUESS_FROM = 5000
 
 
 class Memberships(ClassTarget):
@@ -84,6 +87,14 @@ class Multilabel(ClassTask):
     def class_sizes(cls, column: pl.Series) -> tuple[dict[str, int], Array | None]:
         members = as_lists(column).explode().drop_nulls().rename("name")
         return dict(members.value_counts().sort("name").rows()), None
+
+    def constant_guesses(self) -> list[Array]:
+        """Name the commonest labels for every node: as many as suits the metric in training."""
+        labels, metric = self.supervision.train_labels[:_MOST_TO_GUESS_FROM], METRICS[self.metric]
+        places = np.argsort(np.argsort(-labels.mean(axis=0), kind="stable"))
+        counts = np.unique(np.geomspace(1, len(places), _GUESSES).round())
+        guesses = [np.broadcast_to(places < count, labels.shape) for count in counts]
+        return [max(guesses, key=lambda guess: metric.measure(labels, guess))[0]]
 
 
 def _memberships(lists: pl.Series, classes: list[str]) -> Array:

@@ -249,6 +249,9 @@ class NodeTask(Task):
         nodes = self._learnable(nodes)
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
 
+    def constant_guesses(self) -> list[Array]:
+        return [self.supervision.train_targets.mean(axis=0)]
+
     def _learnable(self, nodes: Array) -> Array:
         return nodes
 

@@ -75,6 +75,9 @@ class Regression(NodeTask):
             notes=notes,
         )
 
+    def constant_guesses(self) -> list[Array]:
+        return [*super().constant_guesses(), np.median(self.supervision.train_targets, axis=0)]
+
     def leak_warnings(self, graph: Graph) -> list[Note]:
         return value_copies(graph, str(self.target.label), self.labels, self.supervision.train)
 

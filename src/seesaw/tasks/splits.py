@@ -8,6 +8,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.graph import Graph
+from seesaw.data.order import id_order
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.notes import Message, Note
 
@@ -28,7 +29,9 @@ def split_nodes(
     graph: Graph, strata: Array, splitting: Splitting, seed: int
 ) -> tuple[list[Array], list[Note]]:
     """Return the three parts, and notes. `strata` is -1 for a node with no label."""
-    rng, labelled = np.random.default_rng(seed), np.flatnonzero(strata >= 0)
+    # Drawn in the order of the ids, so that the order of a file's rows changes no split.
+    rng, order = np.random.default_rng(seed), id_order(graph.ids)
+    labelled = order[strata[order] >= 0]
     if len(splitting.columns) + (graph.split is not None) > 1:
         other_cure = Message(", or `ignore={column}`", column=graph.split) if graph.split else ""
         raise SeesawError(

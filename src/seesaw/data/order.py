@@ -1,0 +1,14 @@
+"""An order of the nodes that depends on their ids alone, and not on the rows of a file."""
+
+import polars as pl
+
+from seesaw.arrays import Array
+
+
+def id_order(ids: list[str]) -> Array:
+    """Return the rows sorted by id. Shorter ids come first, so numbers are in their own order."""
+    names = pl.col("id")
+    order = pl.DataFrame({"id": ids}, {"id": pl.String}).select(
+        pl.arg_sort_by(names.str.len_bytes(), names).cast(pl.Int64)
+    )
+    return order.to_series().to_numpy()
