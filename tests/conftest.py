@@ -19,7 +19,7 @@ def private_folders(tmp_path_factory):
         patch.setenv("SEESAW_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("SEESAW_DATA", str(tmp_path_factory.mktemp("data")))
         home = tmp_path_factory.mktemp("home")
-        patch.setattr("seesaw.data.io.benchmarks.user_data_path", lambda name: home)
+        patch.setattr("seesaw.data.datasets.benchmarks.user_data_path", lambda name: home)
         yield
 
 

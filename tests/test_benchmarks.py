@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 
 import seesaw
-from seesaw.data.io.benchmarks import BENCHMARKS
+from seesaw.data.datasets.benchmarks import BENCHMARKS
 
 RING = sp.csr_array(np.roll(np.eye(6, dtype=np.float32), 1, axis=1))
 LABELS = np.array([0, 0, 0, 1, 1, 1])
@@ -33,7 +33,9 @@ def data(tmp_path, monkeypatch):
     for loader in (Amazon, CitationFull, Coauthor, Flickr, Planetoid, WikipediaNetwork):
         monkeypatch.setattr(loader, "download", offline)
     monkeypatch.setenv("SEESAW_DATA", str(tmp_path / "data"))
-    monkeypatch.setattr("seesaw.data.io.benchmarks.user_data_path", lambda name: tmp_path / "home")
+    monkeypatch.setattr(
+        "seesaw.data.datasets.benchmarks.user_data_path", lambda name: tmp_path / "home"
+    )
     return tmp_path / "data"
 
 

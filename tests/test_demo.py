@@ -1,7 +1,7 @@
 import polars as pl
 
 import seesaw
-from seesaw.data.io.stdlib import stdlib_tables
+from seesaw.data.datasets.stdlib import stdlib_tables
 
 
 def test_references_become_edges(tmp_path):

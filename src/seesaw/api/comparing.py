@@ -13,8 +13,8 @@ from seesaw.api.results import Model, Result
 from seesaw.catalogue.portfolio import DEFAULT_SECONDS, DEMO
 from seesaw.comparison.run import Request, run_comparison
 from seesaw.comparison.search import Budget
+from seesaw.data.datasets.stdlib import write_demo_graph
 from seesaw.data.graph import Graph, require_graph
-from seesaw.data.io.stdlib import write_demo_graph
 from seesaw.delivery.saved import SavedModel
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.runtime import Progress, Runtime, seed_range

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from seesaw.data.datasets.benchmarks import names_benchmark, read_benchmark
 from seesaw.data.graph import Graph
 from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
 from seesaw.data.io.reader import ReadOptions, read_graph
@@ -67,7 +68,8 @@ def read(
     options = ReadOptions(
         tables, features, *columns, directed, lists, format, drop_unlisted, bipartite
     )
-    return read_graph(edges, options, progress or Progress())
+    reader = read_benchmark if names_benchmark(edges) else read_graph
+    return reader(edges, options, progress or Progress())
 
 
 def amazon_graph(

@@ -13,7 +13,6 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
-from seesaw.data.io.benchmarks import BENCHMARKS, load_benchmark
 from seesaw.data.io.bulk import LongFile
 from seesaw.data.io.edges import EdgeRecords, read_edges
 from seesaw.data.io.files import File
@@ -27,7 +26,7 @@ from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.data.io.roles import assign_roles
 from seesaw.data.io.table import Table
 from seesaw.data.io.tables import open_table
-from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.errors import SeesawError, counted, examples
 from seesaw.runtime import Progress
 
 
@@ -51,12 +50,12 @@ class ReadOptions:
 
 
 def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
-    if isinstance(edges, str) and not Path(edges).is_file() and edges.lower() in BENCHMARKS:
-        graph = _benchmark(edges.lower(), options, progress)
-    elif isinstance(edges, str) and edges.replace("-", "").isalnum() and not Path(edges).exists():
-        raise unknown("file or benchmark", edges, BENCHMARKS)
-    else:
-        graph = replace(_assembled(edges, options), name=_name(edges))
+    """Read a graph from files, frames or another library's object."""
+    return announced(replace(_assembled(edges, options), name=_name(edges)), progress)
+
+
+def announced(graph: Graph, progress: Progress) -> Graph:
+    """Add notes on the graph's size and its isolated nodes, and tell `progress` every note."""
     notes = [f"Read {graph.describe()}.", *graph.notes]
     if len(isolated := np.flatnonzero(graph.degrees == 0)):
         names = examples(graph.ids[node] for node in isolated)
@@ -64,19 +63,6 @@ def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
     for note in notes:
         progress.note(note)
     return replace(graph, notes=tuple(notes))
-
-
-def _benchmark(name: str, options: ReadOptions, progress: Progress) -> Graph:
-    if given := [
-        key.replace("_", "-")
-        for key, value in vars(options).items()
-        if key != "split" and (value is not None if key == "features" else value)
-    ]:
-        raise SeesawError(f"The benchmark {name!r} comes complete. Leave out --{given[0]}.")
-    graph = load_benchmark(name, progress)
-    if options.split not in (None, graph.split):
-        raise SeesawError(f"The benchmark {name!r} has its own protocol. Leave out --split.")
-    return graph
 
 
 def _opened(given: Any, tables: list[Table], options: ReadOptions) -> tuple[Source, EdgeRecords]:

@@ -19,7 +19,8 @@ from platformdirs import user_data_path
 from seesaw.arrays import compact
 from seesaw.data.graph import Graph
 from seesaw.data.io.merging import build_adjacency
-from seesaw.errors import SeesawError, require_extra
+from seesaw.data.io.reader import ReadOptions, announced
+from seesaw.errors import SeesawError, require_extra, unknown
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle, matrix_arrays
 from seesaw.store.cache import cached
@@ -82,6 +83,30 @@ BENCHMARKS = {
 
 def data_folder() -> Path:
     return Path(os.environ.get("SEESAW_DATA") or user_data_path("seesaw")).expanduser()
+
+
+def names_benchmark(source: object) -> bool:
+    """Return whether `source` is a bare name that no file has, and so must be a benchmark's."""
+    if not isinstance(source, str):
+        return False
+    if source.lower() in BENCHMARKS:
+        return not Path(source).is_file()
+    return source.replace("-", "").isalnum() and not Path(source).exists()
+
+
+def read_benchmark(given: str, options: ReadOptions, progress: Progress) -> Graph:
+    """Return the benchmark of that name. Options that would alter it are refused."""
+    if (name := given.lower()) not in BENCHMARKS:
+        raise unknown("file or benchmark", given, BENCHMARKS)
+    for key, value in vars(options).items():
+        if key != "split" and (value is not None if key == "features" else value):
+            raise SeesawError(
+                f"The benchmark {name!r} comes complete. Leave out --{key.replace('_', '-')}."
+            )
+    graph = load_benchmark(name, progress)
+    if options.split not in (None, graph.split):
+        raise SeesawError(f"The benchmark {name!r} has its own protocol. Leave out --split.")
+    return announced(graph, progress)
 
 
 def load_benchmark(name: str, progress: Progress) -> Graph:

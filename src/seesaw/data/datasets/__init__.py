@@ -1,0 +1,1 @@
+"""Graphs that come with Seesaw: the demo, and the benchmarks by name."""
