@@ -293,3 +293,25 @@ def test_pyg_signed_labels_weights_and_masks_of_indices():
     graph = seesaw.read(data)
     assert graph.nodes.rows() == [("-1", ""), ("1", ""), ("-1", "train")]
     assert sorted(edges_of(graph).values()) == [1, 2, 3]
+
+
+def test_gml_numbers_as_igraph_writes_them():
+    content = "graph [ node [ id 0 ] node [ id 1 ] edge [ source 1 target 0 weight 1e-05 ] ]"
+    assert edges_of(seesaw.read(written("g.gml", content))) == {("0", "1"): np.float32(1e-5)}
+
+
+def test_a_tiny_weight_in_a_workbook():
+    EDGES[:1].assign(weight=1e-12).to_excel("e.xlsx", index=False)
+    assert edges_of(seesaw.read("e.xlsx")) == {("007", "7"): np.float32(1e-12)}
+
+
+def test_gexf_keeps_sides_mixed_directions_and_an_attribute_named_label():
+    content = """<gexf xmlns="http://gexf.net/1.3" version="1.3"><graph><attributes class="node">
+    <attribute id="0" title="label" type="string"/>
+    <attribute id="1" title="years" type="listinteger"/></attributes><nodes>
+    <node id="a" label="Ann"><attvalues><attvalue for="0" value="spam"/></attvalues></node>
+    <node id="b"/><node id="c"/></nodes><edges><edge source="a" target="b" type="directed"/>
+    <edge source="c" target="b"/></edges></graph></gexf>"""
+    graph = seesaw.read(written("g.gexf", content), directed=True)
+    assert set(edges_of(graph)) == {("a", "b"), ("b", "c"), ("c", "b")}
+    assert (graph.sides.tolist(), graph.nodes["label"][0]) == ([0, 1, 0], "spam")

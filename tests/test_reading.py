@@ -326,3 +326,23 @@ def test_a_pandas_index_can_be_the_ids():
 
 def test_a_long_block_of_comments_saved_on_windows(read):
     assert edges_of(read(("# a note \n" * 60 + CLEAN).replace("\n", "\r\n"))) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["€", "§§¶", "Ж0"])
+def test_valid_utf8_is_never_taken_for_another_encoding(read, name):
+    assert read(f"a,{name}\n").ids == ["a", name]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1251", "Жора"), ("shift_jis", "東京"), ("utf-16-le", "zoë")]
+)
+def test_a_named_encoding_serves_edges_and_nodes(read, encoding, name):
+    files = f"source,target\na,{name}\n", f"id,x\n{name},{name}\na,b\n"
+    graph = read(*(text.encode(encoding) for text in files), encoding=encoding)
+    assert (graph.ids, graph.nodes["x"][0]) == ([name, "a"], name)
+
+
+@pytest.mark.parametrize("encoding", [None, "utf-8", "klingon"])
+def test_text_that_cannot_be_decoded_asks_for_the_encoding(read, encoding):
+    with pytest.raises(SeesawError, match="`encoding"):
+        read("a,東京、大阪\n".encode("shift_jis"), encoding=encoding)

@@ -33,6 +33,7 @@ def read(
     format: str | None = None,
     drop_unlisted: bool = False,
     bipartite: bool = False,
+    encoding: str | None = None,
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
@@ -56,6 +57,7 @@ def read(
         format: "edges" or "adjlist", for a text file that could be either.
         drop_unlisted: Leave out the nodes that only the edges name. By default they are added.
         bipartite: Sources and targets are different nodes, with ids such as "user:7" and "item:7".
+        encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
         progress: Hears the notes as they are made.
     """
     text, ignore, lists = (
@@ -66,7 +68,7 @@ def read(
         directed = is_from(edges, "networkx") and edges.is_directed()
     columns = id, source, target, weight, text, image, ignore, split
     options = ReadOptions(
-        tables, features, *columns, directed, lists, format, drop_unlisted, bipartite
+        tables, features, *columns, directed, lists, format, drop_unlisted, bipartite, encoding
     )
     reader = read_benchmark if names_benchmark(edges) else read_graph
     return reader(edges, options, progress or Progress())

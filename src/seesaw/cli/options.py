@@ -60,6 +60,9 @@ class GraphOptions:
     bipartite: Annotated[
         bool, _switch("--bipartite", "A source and a target with one id are two nodes.")
     ] = False
+    encoding: Annotated[
+        str | None, _reading("Of text files, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
+    ] = None
 
     @property
     def paths(self) -> list[Path | str | None]:

@@ -33,6 +33,8 @@ class LongFile:
         head = file.content[: file.content.find(b"\n", _HEAD_BYTES) + 1]
         if len(file.content) < _LONG_BYTES or b"\0" in head or re.match(rb"\W*[<{\[]|$", head[:99]):
             return None
+        if file.encoding and file.text.encode() != file.content:
+            return None
         return cls(file, replace(file, content=head, notes=[]))
 
     def ends(self, table: Table, source: str, target: str) -> Numbered:

@@ -1,4 +1,9 @@
-"""Delimited text as rows of strings: finding the separator, the comments and the title."""
+"""The reader of delimited text, which finds the separator, the comments and the title.
+
+Polars parses the rows, but no library finds these three. DuckDB's sniff_csv sees one column in
+files separated by spaces, such as struc2vec's europe-airports.edgelist, and silently skips the rows
+above a ragged line. csv.Sniffer gives up on a title or a comment, and on CiteSeer-M10's docs.txt.
+"""
 
 import csv
 import io

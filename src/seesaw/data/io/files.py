@@ -1,8 +1,8 @@
 """A file's bytes and text, within the limits."""
 
-import codecs
 import gzip
 import io
+import math
 import os
 import zipfile
 import zlib
@@ -10,11 +10,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from seesaw.errors import SeesawError
+from charset_normalizer import from_bytes
+
+from seesaw.errors import SeesawError, first_line
 from seesaw.limits import most_unpacked, require_memory
+from seesaw.notes import Message, Note
 
 _MEMORY_PER_BYTE = 14  # of a file, at the peak of turning it into a graph
 _CHUNK = 1 << 24
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 
 
 @dataclass
@@ -22,16 +26,17 @@ class File:
     path: Path
     content: bytes  # unzipped, if the file is gzip
     sheet: str | None = None
-    notes: list[str] = field(default_factory=list)
+    encoding: str | None = None  # the one that the user named
+    notes: list[Note] = field(default_factory=list)
 
     @classmethod
-    def open(cls, source: str | os.PathLike[str]) -> "File":
-        """`book.xlsx#Sheet` names a sheet."""
+    def open(cls, source: str | os.PathLike[str], encoding: str | None = None) -> "File":
+        """Read the file at a path. A path such as `book.xlsx#Sheet` also names a sheet."""
         path = Path(source).expanduser()
         book, _, sheet = path.name.partition("#")
         if sheet and book and not path.exists() and path.with_name(book).is_file():
-            return cls(path.with_name(book), _read(path.with_name(book)), sheet)
-        return cls(path, _read(path))
+            return cls(path.with_name(book), _read(path.with_name(book)), sheet, encoding)
+        return cls(path, _read(path), None, encoding)
 
     @property
     def name(self) -> str:
@@ -46,12 +51,46 @@ class File:
 
     @cached_property
     def text(self) -> str:
-        wide = self.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if self.encoding:
+            return self._decoded(self.encoding)
+        # Every encoding that fits is kept, because ids look like noise to the library's ranking:
+        # it prefers Windows-1252 for the UTF-8 line "a,€".
+        fitting = from_bytes(
+            self.content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        )
+        if not fitting:
+            raise SeesawError(
+                Message(
+                    "{path} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
+                    "`encoding`, or if it is no text file, save it as CSV or Parquet.",
+                    path=str(self.path),
+                )
+            )
+        match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding))
+        if match.encoding == "cp1252":
+            self.notes.append(
+                Note(
+                    "encoding",
+                    "{file} is not UTF-8, so it was read as Windows-1252. `encoding` names "
+                    "another.",
+                    file=self.name,
+                )
+            )
+        return str(match)
+
+    def _decoded(self, encoding: str) -> str:
         try:
-            return self.content.decode("utf-16" if wide else "utf-8-sig")
-        except UnicodeDecodeError:
-            self.notes.append(f"{self.name} is not UTF-8, so it was read as Windows-1252.")
-            return self.content.decode("cp1252", errors="backslashreplace")
+            return self.content.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise SeesawError(
+                Message(
+                    "Cannot read {path} with `encoding={encoding}`: {cause}. Name another, such as "
+                    "cp1251 or shift_jis, or leave it out.",
+                    path=str(self.path),
+                    encoding=encoding,
+                    cause=first_line(error),
+                )
+            ) from None
 
     def archive(self) -> zipfile.ZipFile:
         """The zip file. No member can give more bytes than it declares, so those are checked."""

@@ -40,10 +40,10 @@ class Features:
     are_indices: bool = False  # then the width is only the largest index that happened to occur
 
 
-def read_features(source: Any) -> Features:
+def read_features(source: Any, encoding: str | None = None) -> Features:
     name = str(source) if isinstance(source, str | os.PathLike) else "The features"
     try:
-        found = _features(source)
+        found = _features(source, encoding)
         matrix = found.matrix
         if hasattr(matrix, "check_format"):
             matrix.check_format(full_check=True)
@@ -72,7 +72,7 @@ def read_features(source: Any) -> Features:
     return Features(compact(matrix), found.ids, found.are_indices)
 
 
-def _features(source: Any) -> Features:
+def _features(source: Any, encoding: str | None = None) -> Features:
     if isinstance(source, Mapping):
         return _from_map(source)
     if hasattr(source, "columns"):
@@ -81,7 +81,7 @@ def _features(source: Any) -> Features:
         return Features(source.vectors, series_of("id", source.ids))
     if not isinstance(source, str | os.PathLike):
         return Features(source)
-    file = File.open(source)
+    file = File.open(source, encoding)
     if file.ends_in(".mtx"):
         return Features(read_matrix_market(file))
     if file.is_zip and {"ids.npy", "vectors.npy"} <= set(file.archive().namelist()):

@@ -47,6 +47,7 @@ class ReadOptions:
     format: str | None = None
     drop_unlisted: bool = False
     bipartite: bool = False
+    encoding: str | None = None
 
 
 def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
@@ -85,8 +86,11 @@ def _opened(given: Any, tables: list[Table], options: ReadOptions) -> tuple[Sour
 
 
 def _assembled(given: Any, options: ReadOptions) -> Graph:
-    given = File.open(given) if isinstance(given, str | os.PathLike) else given
-    tables = [open_table(table, "the node table", of_nodes=True) for table in options.nodes]
+    given = File.open(given, options.encoding) if isinstance(given, str | os.PathLike) else given
+    tables = [
+        open_table(table, "the node table", of_nodes=True, encoding=options.encoding)
+        for table in options.nodes
+    ]
     source, edges = _opened(given, tables, options)
     del given  # a file's bytes take more room than its graph
     if source.key is None:
@@ -105,7 +109,7 @@ def _assembled(given: Any, options: ReadOptions) -> Graph:
     if options.features is None and source.features is None:
         return graph
     is_own = options.features is None
-    features = read_features(source.features if is_own else options.features)
+    features = read_features(source.features if is_own else options.features, options.encoding)
     matrix, notes = joined_features(features, records[-is_own] if records else None, ids)
     return replace(
         graph, features=matrix, indexed=features.are_indices, notes=(*graph.notes, *notes)

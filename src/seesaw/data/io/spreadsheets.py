@@ -1,4 +1,9 @@
-"""The sheets of an xlsx workbook. Formulas are never run: their stored values are read."""
+"""The reader of xlsx workbooks. Formulas are never run: their stored values are read.
+
+The cells come from openpyxl. fastexcel gives no number formats, so the id 007 would become 7, and
+in a column with a header it rounds numbers to nine decimals, so the weight 1e-12 would become 0.
+tests/test_formats.py has such workbooks.
+"""
 
 import csv
 import io

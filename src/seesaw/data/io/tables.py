@@ -34,7 +34,9 @@ def is_from(source: Any, package: str) -> bool:
     return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
 
 
-def open_table(source: Any, role: str, *, of_nodes: bool = False) -> Table:
+def open_table(
+    source: Any, role: str, *, of_nodes: bool = False, encoding: str | None = None
+) -> Table:
     """Read a path, or take a Polars or pandas frame. `role` names it in messages."""
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return Table(role, source.lazy().collect())
@@ -44,7 +46,7 @@ def open_table(source: Any, role: str, *, of_nodes: bool = False) -> Table:
         raise SeesawError(
             f"Cannot read {role} from a {type(source).__name__}. Give a path or a data frame."
         )
-    return file_table(File.open(source), of_nodes=of_nodes)
+    return file_table(File.open(source, encoding), of_nodes=of_nodes)
 
 
 def file_table(file: File, *, of_nodes: bool = False) -> Table:
@@ -52,7 +54,7 @@ def file_table(file: File, *, of_nodes: bool = False) -> Table:
         table = Table(file.name, _from_parquet(file))
     elif file.is_zip:
         table = Workbook(file).table(of_nodes=of_nodes)
-    elif "\0" in file.text or file.ends_in(*_OTHER_FORMATS, ".pkl", ".pickle", ".gpickle"):
+    elif file.ends_in(*_OTHER_FORMATS, ".pkl", ".pickle", ".gpickle") or "\0" in file.text:
         raise SeesawError(
             f"{file.path} is not a table that Seesaw reads. Save it as CSV or Parquet, xlsx or "
             "JSON Lines; a whole graph may be GraphML, GEXF, GML or Matrix Market."

@@ -1,4 +1,8 @@
-"""GML. NetworkX's reader refuses repeated edges and anything but ASCII, which real files have."""
+"""The reader of GML.
+
+NetworkX's reader is not used. It refuses Adamic and Glance's polblogs.gml, which repeats edges, and
+it silently reads the weight 1e-05, as igraph writes it, as 1.
+"""
 
 import html
 import re

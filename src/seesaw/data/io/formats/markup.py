@@ -1,4 +1,11 @@
-"""GraphML and GEXF. Values stay text, and every edge record is kept."""
+"""The reader of GraphML and GEXF. Values stay text, and every edge record is kept.
+
+The XML is parsed by expat. NetworkX's readers are not used, because they change what files mean.
+They forget which end of an undirected edge is the source, which tells the two sides of a bipartite
+graph. They overwrite a GEXF attribute named `label` with the node's caption. They refuse mixed
+directions, GEXF's lists of numbers, and GraphML without a namespace. tests/test_formats.py has a
+file for each of these.
+"""
 
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -48,7 +55,7 @@ def _parse(file: File) -> Element:
     # An entity can expand without bound, or name another file.
     parser.EntityDeclHandler = lambda *_: refuse("declares an XML entity")
     try:
-        parser.Parse(file.content.lstrip(), True)
+        parser.Parse((file.text if file.encoding else file.content).lstrip(), True)
     except (expat.ExpatError, LookupError) as error:
         raise SeesawError(f"{file.path} is damaged XML ({error}). Export it again.") from None
     return builder.close()
