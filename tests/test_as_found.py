@@ -56,7 +56,7 @@ def test_graph_files_agree_with_networkx(found, name, peer):
 
 def test_every_record_of_polblogs_is_accounted_for(found):
     graph = read("formats", "polblogs.gml", directed=True)
-    lost = [int(note.split()[1]) for note in graph.notes if note.startswith(("Dropped", "Merged"))]
+    lost = [n.facts["count"] for n in graph.notes if n.code in ("self-loops", "repeated-edges")]
     assert (graph.num_nodes, graph.num_edges + sum(lost)) == (1_490, 19_090)
 
 
@@ -71,7 +71,7 @@ def test_twitch_joins_by_new_id_and_takes_its_attributes_from_json(found):
 
 def test_citeseer_m10_with_titles_and_labels(found):
     files = "citeseer_m10", "adjedges.txt", "docs.txt", "labels.txt"
-    assert any(n.startswith("Warning") and "--drop-unlisted" in n for n in read(*files).notes)
+    assert any(n.is_warning and "`drop_unlisted=True`" in n for n in read(*files).notes)
     graph = read(*files, drop_unlisted=True)
     assert (graph.num_nodes, graph.num_edges) == (10_310, 5_688)
     assert graph.nodes["docs"][0].endswith("CROP PRODUCTION AND MARKETING, 1988-1999")

@@ -72,7 +72,7 @@ def test_a_graph_file_and_its_direction(name):
     assert seesaw.read(name, directed=True).num_edges == 2 * len(WEIGHTS)
     GRAPH_FILES[name](peer(nx.DiGraph), name)
     check(seesaw.read(name, directed=True))
-    assert "--directed keeps" in said(seesaw.read(name))
+    assert "`directed=True` keeps" in said(seesaw.read(name))
 
 
 TABLE_FILES = {
@@ -149,8 +149,8 @@ def test_adjacency_lists_and_grids(name):
     assert edges_of(seesaw.read(name)) == {tuple(sorted(edge)): 1 for edge in KARATE.edges}
 
 
-def test_a_ragged_file_is_not_guessed_at_and_the_message_names_the_flag():
-    with pytest.raises(seesaw.SeesawError, match="--format adjlist"):
+def test_a_ragged_file_is_not_guessed_at_and_the_message_names_the_argument():
+    with pytest.raises(seesaw.SeesawError, match="`format='adjlist'`"):
         seesaw.read(written("e.txt", "a b\nb c\nc a d\nd b\ne a\n"))
     assert seesaw.read("e.txt", format="adjlist").num_edges == 6
 
@@ -168,7 +168,7 @@ def test_matrices(layout):
 
 def test_a_negative_weight_can_be_done_without():
     matrix = sp.csr_array([[0, -1], [0, 0]])
-    with pytest.raises(seesaw.SeesawError, match=r"entry \(0, 1\).*--ignore weight"):
+    with pytest.raises(seesaw.SeesawError, match=r"entry \(0, 1\).*`ignore='weight'`"):
         seesaw.read(matrix)
     assert edges_of(seesaw.read(matrix, ignore="weight")) == {("0", "1"): 1}
 

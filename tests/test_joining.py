@@ -92,14 +92,14 @@ def test_a_catalogue_may_list_one_side_and_much_else():
     items = pl.DataFrame({"sku": [f"i{n}" for n in range(50)], "price": range(50)})
     graph = seesaw.read(edges, nodes=items)
     assert graph.nodes["price"].to_list() == [*range(50), *[None] * 40]
-    assert "--drop-unlisted" not in " ".join(graph.notes)
+    assert "drop_unlisted" not in " ".join(graph.notes)
     with pytest.raises(seesaw.SeesawError, match="Most ids"):
         seesaw.read(edges, nodes=items[2:])
 
 
 def test_gaps_in_a_table_that_matches_nothing_are_not_blamed():
     nodes = pl.DataFrame({"blank": [None] * 3, "brand": ["x", None, "y"]})
-    with pytest.raises(seesaw.SeesawError, match="name the right column with --id"):
+    with pytest.raises(seesaw.SeesawError, match="name the right column with `id`"):
         seesaw.read([("a", "b"), ("b", "c")], nodes=nodes)
 
 

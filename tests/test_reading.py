@@ -13,6 +13,8 @@ from conftest import edges_of, said
 
 import seesaw
 from seesaw import SeesawError
+from seesaw.cli.wording import in_flags
+from seesaw.notes import Note
 
 CLEAN = "source,target,weight\nann,bob,1.5\nbob,zoë,2\nzoë,ann,0.25\ndan,ann,1\n"
 EXPECTED = {("ann", "bob"): 1.5, ("bob", "zoë"): 2, ("ann", "zoë"): 0.25, ("ann", "dan"): 1}
@@ -156,7 +158,7 @@ def test_ids_join_through_floats_and_spaces(read, ids):
 
 
 def test_never_a_graph_of_strangers(read):
-    with pytest.raises(SeesawError, match=r"'1'.*'n1'.*--id"):
+    with pytest.raises(SeesawError, match=r"'1'.*'n1'.*`id`"):
         read("1,2\n2,3\n", "id,x\nn1,p\nn2,q\nn3,r\n")
 
 
@@ -184,7 +186,7 @@ def test_the_id_column_is_the_one_that_matches(read):
 def test_row_numbers_are_not_taken_for_the_ids(read):
     edges = "0,1\n1,2\n2,3\n"
     assert read(edges, ",paper,label\n0,3,d\n1,2,c\n2,1,b\n3,0,a\n").ids == ["3", "2", "1", "0"]
-    with pytest.raises(SeesawError, match=r"'rank' and 'user'.*--id"):
+    with pytest.raises(SeesawError, match=r"'rank' and 'user'.*`id`"):
         read(edges, "rank,user\n0,3\n1,2\n2,1\n3,0\n")
 
 
@@ -244,7 +246,7 @@ def test_roles_are_inferred_and_can_be_overridden():
 def test_features_are_checked_and_never_unpickled(read, tmp_path):
     with pytest.raises(SeesawError, match=r"3 rows and nodes\.csv has 2"):
         read("a,b\n", "id\na\nb\n", features=np.ones((3, 2)))
-    with pytest.raises(SeesawError, match="--nodes"):
+    with pytest.raises(SeesawError, match="`nodes`"):
         read("a,b\n", features=np.ones((2, 2)))
     np.save(tmp_path / "objects.npy", np.array([1.0, 2.0], dtype=object))
     with pytest.raises(SeesawError, match="not a matrix"):
@@ -261,7 +263,7 @@ def test_dates_in_any_one_layout(read, layout):
 
 
 def test_a_date_that_reads_two_ways_is_not_guessed(read):
-    with pytest.raises(SeesawError, match=r"'01/02/2024'.*--ignore day"):
+    with pytest.raises(SeesawError, match=r"'01/02/2024'.*`ignore='day'`"):
         read("a,b\n", "id,day\na,01/02/2024\nb,03/03/2024\n")
 
 
@@ -299,7 +301,7 @@ def test_a_path_as_other_tools_write_it(read, content):
 @pytest.mark.parametrize("head", ["% bip unweighted", "userId movieId", ":START_ID(A) :END_ID(B)"])
 def test_two_kinds_of_node_that_share_numbers(read, head):
     content = f"{head}\n1 1\n1 2\n2 1\n2 3\n"
-    assert "--bipartite keeps them apart" in said(read(content))
+    assert "`bipartite=True` keeps them apart" in said(read(content))
     assert (read(content, bipartite=True).num_nodes, read(content, bipartite=True).num_edges) == (
         5,
         4,
@@ -321,7 +323,7 @@ def test_a_pandas_index_can_be_the_ids():
     assert (graph.ids, graph.features.ravel().tolist()) == (["30", "10", "20"], [3, 1, 2])
     assert graph.nodes.columns == ["label", "took"]
     ranked = seesaw.read(path, nodes=pd.DataFrame({"rank": [10, 20, 30]}, index))
-    assert "add --id '(index)'" in said(ranked)
+    assert "add `id='(index)'`" in said(ranked)
 
 
 def test_a_long_block_of_comments_saved_on_windows(read):
@@ -346,3 +348,13 @@ def test_a_named_encoding_serves_edges_and_nodes(read, encoding, name):
 def test_text_that_cannot_be_decoded_asks_for_the_encoding(read, encoding):
     with pytest.raises(SeesawError, match="`encoding"):
         read("a,東京、大阪\n".encode("shift_jis"), encoding=encoding)
+
+
+def test_notes_name_arguments_and_never_take_a_users_text_for_one(read):
+    graph = read("source,target,`by` {x}\na,b,1\nb,a,2\nb,c,3\n", "id,part\na,train\nb,test\n")
+    assert all(isinstance(note, Note) for note in graph.notes)
+    assert "--" not in said(graph)
+    worded = {note.code: in_flags(note) for note in graph.notes}
+    assert "'`by` {x}'. Name one with --weight " in worded["ignored-columns"]
+    assert "--ignore part " in worded["split-column"]
+    assert "--drop-unlisted leaves" in worded["unlisted-nodes"]

@@ -10,7 +10,8 @@ import polars as pl
 from seesaw.data.datasets.benchmarks import names_benchmark, read_benchmark
 from seesaw.data.graph import Graph
 from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
-from seesaw.data.io.reader import ReadOptions, read_graph
+from seesaw.data.io.options import ReadOptions
+from seesaw.data.io.reader import read_graph
 from seesaw.data.io.tables import is_from
 from seesaw.runtime import Progress
 
@@ -88,7 +89,10 @@ def amazon_graph(
     `reviews` the product's first reviews.
     """
     reviewed = None if reviews is None else Path(reviews)
-    return amazon_tables(Path(metadata), reviewed, also_viewed, progress or Progress())
+    edges, nodes, notes = amazon_tables(Path(metadata), reviewed, also_viewed=also_viewed)
+    for note in notes:
+        (progress or Progress()).note(note)
+    return edges, nodes
 
 
 def shared_edges(

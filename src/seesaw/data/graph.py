@@ -12,6 +12,7 @@ from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees
 from seesaw.data import exports
 from seesaw.data.columns import find_column
 from seesaw.errors import SeesawError, counted
+from seesaw.notes import Message, Note
 
 Role: TypeAlias = Literal[
     "number", "category", "text", "date", "image", "list", "id", "split", "ignored"
@@ -34,7 +35,7 @@ class Graph:
     sides: Array | None = None  # 0 for a source and 1 for a target, if no node is both
     name: str = "graph"
     folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
-    notes: tuple[str, ...] = ()  # what was read, guessed, merged and dropped
+    notes: tuple[Note, ...] = ()  # what was read, guessed, merged and dropped
 
     @property
     def num_nodes(self) -> int:
@@ -54,8 +55,8 @@ class Graph:
         return degrees(self.adjacency) if self.directed else np.diff(self.adjacency.indptr)
 
     def column(self, name: str) -> pl.Series:
-        where = " in the node table" if self.nodes.width else ": give a node table with --nodes"
-        return find_column(self.nodes, name, where)
+        no_table = Message(": give a node table with `nodes`")
+        return find_column(self.nodes, name, " in the node table" if self.nodes.width else no_table)
 
     def to_scipy(self) -> Sparse:
         """A copy of the adjacency matrix, with rows and columns in the order of `ids`."""

@@ -19,8 +19,10 @@ from platformdirs import user_data_path
 from seesaw.arrays import compact
 from seesaw.data.graph import Graph
 from seesaw.data.io.merging import build_adjacency
-from seesaw.data.io.reader import ReadOptions, announced
+from seesaw.data.io.options import ReadOptions, argument
+from seesaw.data.io.reader import announced
 from seesaw.errors import SeesawError, require_extra, unknown
+from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle, matrix_arrays
 from seesaw.store.cache import cached
@@ -101,11 +103,17 @@ def read_benchmark(given: str, options: ReadOptions, progress: Progress) -> Grap
     for key, value in vars(options).items():
         if key != "split" and (value is not None if key == "features" else value):
             raise SeesawError(
-                f"The benchmark {name!r} comes complete. Leave out --{key.replace('_', '-')}."
+                Message(
+                    "The benchmark {name!r} comes complete. Leave out {option}.",
+                    name=name,
+                    option=argument(key),
+                )
             )
     graph = load_benchmark(name, progress)
     if options.split not in (None, graph.split):
-        raise SeesawError(f"The benchmark {name!r} has its own protocol. Leave out --split.")
+        raise SeesawError(
+            Message("The benchmark {name!r} has its own protocol. Leave out `split`.", name=name)
+        )
     return announced(graph, progress)
 
 
@@ -116,7 +124,11 @@ def load_benchmark(name: str, progress: Progress) -> Graph:
     homes = [root / benchmark.folder for root in (data_folder(), user_data_path("seesaw"))]
     raw = next((h for h in homes if all((h / f).is_file() for f in benchmark.files)), None)
     if raw is None:
-        progress.note(f"Downloading {name} from {benchmark.source}.")
+        progress.note(
+            Note(
+                "download", "Downloading {name} from {source}.", name=name, source=benchmark.source
+            )
+        )
         stored = _run_loader(name, None, homes)
     else:
         digests = [hashlib.sha256((raw / f).read_bytes()).hexdigest() for f in benchmark.files]

@@ -15,6 +15,7 @@ import polars as pl
 
 from seesaw.data.io.writers import write_table
 from seesaw.errors import SeesawError
+from seesaw.notes import Message
 from seesaw.store.files import require_writable
 
 _PACKAGES = 12
@@ -48,8 +49,11 @@ def write_demo_graph(folder: Path) -> tuple[Path, Path]:
         header = ",".join(_NODE_COLUMNS).encode()
         if not (paths[1].is_file() and paths[1].read_bytes().startswith(header)):
             raise SeesawError(
-                f"{folder} has an edges.csv or nodes.csv that the demo did not write. "
-                "Choose another folder with -o."
+                Message(
+                    "{path} has an edges.csv or nodes.csv that the demo did not write. Choose "
+                    "another folder with `folder`.",
+                    path=str(folder),
+                )
             )
     for table, path in reversed(list(zip(stdlib_tables(), paths, strict=True))):
         write_table(table, path)

@@ -17,6 +17,7 @@ from seesaw.data.columns import as_text
 from seesaw.data.io.tables import open_table
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.limits import MOST_LINE_CHARACTERS
+from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
 
 MOST_GROUP = 100
@@ -25,8 +26,8 @@ _REVIEW_CHARACTERS = 5000
 
 
 def amazon_tables(
-    metadata: Path, reviews: Path | None, also_viewed: bool, progress: Progress
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+    metadata: Path, reviews: Path | None, *, also_viewed: bool
+) -> tuple[pl.DataFrame, pl.DataFrame, list[Note]]:
     """Edges and nodes from McAuley's Amazon dumps, in the layout of 2014 or of 2018."""
     products: dict[str, dict[str, Any]] = {}
     links: set[tuple[str, str]] = set()
@@ -35,6 +36,7 @@ def amazon_tables(
         repeats += asin in products
         links |= {(asin, other) for other in others}
         products.setdefault(asin, {"id": asin, "label": label, "text": text})
+    notes = []
     if reviews is not None:
         said: dict[str, str] = {}
         for asin, review in _records(reviews, lambda record: record.get("reviewText")):
@@ -42,21 +44,30 @@ def amazon_tables(
                 said[asin] = f"{sofar} {_plain(review)}".strip()
         for asin, product in products.items():
             product["text"] = said.get(asin, "")
-        progress.note(
-            f"{len(said.keys() & products.keys()):,} of {len(products):,} products have a review."
+        notes.append(
+            Note(
+                "reviews",
+                "{reviewed:,} of {products:,} products have a review.",
+                reviewed=len(said.keys() & products.keys()),
+                products=len(products),
+            )
         )
     inside = {
         (min(pair), max(pair)) for pair in links if pair[1] in products and pair[0] != pair[1]
     }
     outside = sum(other not in products for _, other in links)
-    progress.note(
-        f"Merged {counted(repeats, 'repeated product')}, and left out {counted(outside, 'link')} "
-        "to products that are not in the file."
+    notes.append(
+        Note(
+            "amazon-links",
+            "Merged {products}, and left out {links} to products that are not in the file.",
+            products=counted(repeats, "repeated product"),
+            links=counted(outside, "link"),
+        )
     )
     edges = pl.DataFrame(
         sorted(inside), dict.fromkeys(("source", "target"), pl.String), orient="row"
     )
-    return edges, pl.DataFrame(list(products.values())).select(pl.all().replace("", None))
+    return edges, pl.DataFrame(list(products.values())).select(pl.all().replace("", None)), notes
 
 
 def _product(record: dict[str, Any], names: Sequence[str]) -> tuple[str, str, list[str]]:
@@ -120,7 +131,9 @@ def shared_value_edges(
 ) -> pl.DataFrame:
     """Link the rows that share a value. The weight is how many values a pair shares."""
     if not columns or most_group < 2:
-        raise SeesawError("Name at least one column with --by, and keep --max-group at 2 or more.")
+        raise SeesawError(
+            Message("Name at least one column with `by`, and keep `max_group` at 2 or more.")
+        )
     table = open_table(source, "the table", of_nodes=True)
     table = table.with_header() if table.is_text else table
     memberships = []
@@ -142,8 +155,14 @@ def shared_value_edges(
     )
     if len(huge):
         progress.note(
-            f"Left out {counted(len(huge), 'value')} shared by more than {most_group:,} rows: "
-            f"{examples(huge['value'])}. --max-group sets that limit."
+            Note(
+                "common-values",
+                "Left out {count} shared by more than {most:,} rows: {values}. `max_group` sets "
+                "that limit.",
+                count=counted(len(huge), "value"),
+                most=most_group,
+                values=examples(huge["value"]),
+            )
         )
     members = members.filter(pl.col("size") <= most_group)
     pairs = members.join(members, keys).filter(pl.col("node") < pl.col("node_right"))

@@ -3,6 +3,7 @@
 import polars as pl
 
 from seesaw.errors import SeesawError
+from seesaw.notes import Message
 
 _TIME = r"[T ]\d\d?:\d\d.*$"
 _SHAPE = r"^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|(?:\d\d?[-/. ]\w+|\pL+ \d\d?,?)[-/. ]\d{4})$"
@@ -23,7 +24,11 @@ def as_dates(column: pl.Series) -> pl.Series | None:
     if fitting and not fitting[0].equals(fitting[-1]):
         example = column.filter(fitting[0] != fitting[-1])[0]
         raise SeesawError(
-            f"In column {column.name!r}, {example!r} could have its day or its month first. Write "
-            f"the dates as 2024-01-31, or add --ignore {column.name}."
+            Message(
+                "In column {column!r}, {cell!r} could have its day or its month first. Write the "
+                "dates as 2024-01-31, or add `ignore={column}`.",
+                column=column.name,
+                cell=example,
+            )
         )
     return fitting[0] if fitting else None

@@ -18,6 +18,7 @@ from seesaw.data.io.formulas import unguard_formulas
 from seesaw.data.io.table import Table
 from seesaw.errors import SeesawError, counted
 from seesaw.limits import MOST_LINE_CHARACTERS, require_columns_within
+from seesaw.notes import Message, Note
 
 # In order of preference: a file with decimal commas splits evenly on commas too.
 _SEPARATORS = "\t;|,"
@@ -60,13 +61,28 @@ def parse_table(
         if not _is_title(first, separator, width) or not rest.strip():
             break
         if first.strip(separator + " "):
-            notes.append(f"Skipped line {skipped + 1} of {name} as a title: {first[:60]!r}.")
+            notes.append(
+                Note(
+                    "title",
+                    "Skipped line {line} of {file} as a title: {text!r}.",
+                    line=skipped + 1,
+                    file=name,
+                    text=first[:60],
+                )
+            )
         text, skipped = rest, skipped + 1
     comment = next((mark for mark in ("# ", "% ") if f"\n{mark}" in text), None)
     if comment:
         comments += text.count(f"\n{comment}") - _quoted_comments(text, separator, comment)
     if comments:
-        notes.append(f"Skipped {counted(comments, 'comment line')} in {name}.")
+        notes.append(
+            Note(
+                "comments",
+                "Skipped {lines} in {file}.",
+                lines=counted(comments, "comment line"),
+                file=name,
+            )
+        )
     if text.startswith('"') and len(next(_records(text, separator), (0, []))[1]) == width - 1 > 1:
         text = f'""{separator}{text}'  # R's header has no cell above the row names
     frame = _parse(text, name, separator, comment, skipped)
@@ -234,9 +250,16 @@ def _parse_irregular(
         width = len(rows[0]) if rows else len(cells)
         if any(cell.strip() for cell in cells[width:]):
             raise SeesawError(
-                f"Line {skipped + line} of {name} has {len(cells)} cells where the first row has "
-                f"{width}. Put double quotes around any value that contains {separator!r}, or if "
-                "a line is a node and all its neighbours, add --format adjlist."
+                Message(
+                    "Line {line} of {file} has {cells} cells where the first row has {width}. Put "
+                    "double quotes around any value that contains {separator!r}, or if a line is a "
+                    "node and all its neighbours, add `format=adjlist`.",
+                    line=skipped + line,
+                    file=name,
+                    cells=len(cells),
+                    width=width,
+                    separator=separator,
+                )
             )
         if text.count('"') % 2 and any("\n" in cell for cell in cells):
             raise SeesawError(

@@ -12,6 +12,7 @@ from seesaw.data.io.ends import choose_ends, has_header, named_ends, seem_two_ki
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.data.io.table import INDEX, Table
 from seesaw.errors import SeesawError, examples
+from seesaw.notes import Message, Note
 
 _FEW_EDGES = _FEW_NODES = 20
 _WEIGHT_RANGE = 1e-30, 1e30  # sums of these stay within float32
@@ -22,7 +23,7 @@ class EdgeRecords:
     numbered: Numbered
     weights: Array | None
     columns: list[str]
-    notes: list[str]
+    notes: list[Note]
 
 
 def read_edges(
@@ -69,56 +70,93 @@ def read_edges(
         numbered = number_ends(table.ids(source), table.ids(target))
     notes = [*table.notes, *([_headless_note(table, numbered.ends)] if is_headless else [])]
     if (source, target) != ("source", "target"):
-        notes.append(f"Edges run from column {source!r} to column {target!r}.")
+        notes.append(
+            Note(
+                "ends",
+                "Edges run from column {source!r} to column {target!r}.",
+                source=source,
+                target=target,
+            )
+        )
     if weight is not None:
-        notes.append(f"Edge weights come from column {weight!r}.")
+        notes.append(Note("weights", "Edge weights come from column {column!r}.", column=weight))
     if others := [column for column in columns if column not in (source, target, weight, INDEX)]:
         notes.append(_ignored_note(table, others, may_weigh=not weight))
         if is_guessed and len(numbered.ids) <= min(_FEW_NODES, len(numbered.ends) / _FEW_NODES):
             notes.append(
-                f"Warning: {source!r} and {target!r} were guessed to be the ends, and hold only "
-                f"{len(numbered.ids)} ids. If they are not, name others with --source and --target."
+                Note.warning(
+                    "doubtful-ends",
+                    "{source!r} and {target!r} were guessed to be the ends, and hold only {count} "
+                    "ids. If they are not, name others with `source` and `target`.",
+                    source=source,
+                    target=target,
+                    count=len(numbered.ids),
+                )
             )
     first_ids = set(numbered.ids[: numbered.ends[:99].max() + 1])
     if is_guessed and len(columns) > 3 and len(numbered.ends) > 4 and first_ids <= {"0", "1"}:
         raise SeesawError(
-            f"Columns {source!r} and {target!r} of {table.name} hold only 0 and 1. If it is a "
-            "matrix, give it the same names along and down; if not, use --source and --target."
+            Message(
+                "Columns {source!r} and {target!r} of {file} hold only 0 and 1. If it is a matrix, "
+                "give it the same names along and down; if not, use `source` and `target`.",
+                source=source,
+                target=target,
+                file=table.name,
+            )
         )
     if bipartite:
         numbered = number_ends(f"{source}:" + numbered.side(0), f"{target}:" + numbered.side(1))
     elif seem_two_kinds(table, source, target) and np.isin(*numbered.ends.T, kind="table").any():
         notes.append(
-            f"Warning: {source!r} and {target!r} seem to be different kinds of node, and an id in "
-            "both is taken as one node. --bipartite keeps them apart."
+            Note.warning(
+                "two-kinds",
+                "{source!r} and {target!r} seem to be different kinds of node, and an id in both "
+                "is taken as one node. `bipartite=True` keeps them apart.",
+                source=source,
+                target=target,
+            )
         )
     weights = None if weight is None else _weights(table, weight, whole)
     return EdgeRecords(numbered, weights, columns, notes)
 
 
-def _ignored_note(table: Table, columns: list[str], *, may_weigh: bool) -> str:
+def _ignored_note(table: Table, columns: list[str], *, may_weigh: bool) -> Note:
     cells = table.frame.select(columns).row(0)
     has_number = any(cell is None or re.match(r"[-+.]?\d", str(cell)) for cell in cells)
-    hint = " Name one with --weight to weigh the edges by it." * (may_weigh and has_number)
-    return f"Ignored in {table.name}: {examples(columns)}.{hint}"
+    hint = Message(" Name one with `weight` to weigh the edges by it.")
+    return Note(
+        "ignored-columns",
+        "Ignored in {file}: {columns}.{hint}",
+        file=table.name,
+        columns=examples(columns),
+        hint=hint if may_weigh and has_number else "",
+    )
 
 
-def _headless_note(table: Table, ends: Array) -> str:
+def _headless_note(table: Table, ends: Array) -> Note:
     first = table.first_row
     is_doubtful = (
         len(ends) - 1 > _FEW_EDGES
         and all(cell[:1].isalpha() for cell in first[:2])
         and int(ends[1:].min()) > int(ends[0].max())  # neither of its cells occurs again
     )
-    return (
-        f"{'Warning: ' * is_doubtful}{table.name} seems to have no header, so its first row "
-        f"({examples(first, 3)}) is an edge. If not, name a column with --source."
+    return (Note.warning if is_doubtful else Note)(
+        "no-header",
+        "{file} seems to have no header, so its first row ({row}) is an edge. If not, name a "
+        "column with `source`.",
+        file=table.name,
+        row=examples(first, 3),
     )
 
 
 def _weights(table: Table, column: str, whole: LongFile | None) -> Array:
     if table.column(column).dtype.is_nested():
-        raise SeesawError(f"Column {column!r} holds lists. Add --ignore {column}, or give numbers.")
+        raise SeesawError(
+            Message(
+                "Column {column!r} holds lists. Add `ignore={column}`, or give numbers.",
+                column=column,
+            )
+        )
     weights = whole.numbers(table, column) if whole else table.numbers(column).to_numpy()
     usable = (weights == 0) | ((weights >= _WEIGHT_RANGE[0]) & (weights <= _WEIGHT_RANGE[1]))
     if len(bad := np.flatnonzero(~usable)):
@@ -126,9 +164,13 @@ def _weights(table: Table, column: str, whole: LongFile | None) -> Array:
             raise NotPlainError  # the slow way finds the line
         cell = table.column(column)[int(bad[0])]
         raise SeesawError(
-            f"The weight on {table.place(int(bad[0]))} of {table.name} is "
-            f"{'blank' if cell is None else repr(cell)}. Weights must be 0, or numbers "
-            "from 1e-30 to 1e30: "
-            f"mend it, drop that row, or add --ignore {column} to go without."
+            Message(
+                "The weight on {place} of {file} is {cell}. Weights must be 0, or numbers from "
+                "1e-30 to 1e30: mend it, drop that row, or add `ignore={column}` to go without.",
+                place=table.place(int(bad[0])),
+                file=table.name,
+                cell="blank" if cell is None else repr(cell),
+                column=column,
+            )
         )
     return weights

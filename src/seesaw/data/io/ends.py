@@ -7,6 +7,7 @@ import polars as pl
 
 from seesaw.data.io.table import INDEX, Table
 from seesaw.errors import SeesawError, examples
+from seesaw.notes import Message
 
 _END_NAMES = (
     ("source", "target"),
@@ -66,8 +67,12 @@ def choose_ends(
     source, target = source or next(rest, None), target or next(rest, None)
     if source is None or target is None or source == target:
         raise SeesawError(
-            f"An edge needs two different columns of {table.name} ({examples(columns)}). "
-            "Name them with --source and --target."
+            Message(
+                "An edge needs two different columns of {file} ({columns}). Name them with "
+                "`source` and `target`.",
+                file=table.name,
+                columns=examples(columns),
+            )
         )
     return source, target
 

@@ -10,8 +10,10 @@ from seesaw.arrays import Array, Matrix, compact
 from seesaw.data.columns import as_text, rows_of
 from seesaw.data.io.matrices import Features
 from seesaw.data.io.nodes import NodeRecords, require_match, spelled_like
+from seesaw.data.io.options import needs_nodes
 from seesaw.data.io.table import Table
 from seesaw.errors import SeesawError, counted, examples
+from seesaw.notes import Note
 
 
 def joined_table(tables: list[NodeRecords], ids: pl.Series) -> Table:
@@ -32,8 +34,13 @@ def joined_table(tables: list[NodeRecords], ids: pl.Series) -> Table:
                 while name in columns:
                     name = f"{records.table.stem}.{name}"
                 notes.append(
-                    f"Warning: two tables differ in {column.name!r}. That of {records.table.name} "
-                    f"is now {name!r}."
+                    Note.warning(
+                        "shared-column",
+                        "two tables differ in {column!r}. That of {file} is now {renamed!r}.",
+                        column=column.name,
+                        file=records.table.name,
+                        renamed=name,
+                    )
                 )
             columns[name] = column.alias(name)
     return replace(
@@ -53,7 +60,7 @@ def _agree(first: pl.Series, second: pl.Series) -> bool:
 
 def joined_features(
     features: Features, first: NodeRecords | None, ids: pl.Series
-) -> tuple[Matrix, list[str]]:
+) -> tuple[Matrix, list[Note]]:
     """A row for each of `ids`. Features without ids of their own follow the `first` table."""
     matrix, notes = features.matrix, []
     if features.ids is not None:
@@ -61,9 +68,16 @@ def joined_features(
         require_match(named, ids, "the features")
         if len(unused := named.filter(~named.is_in(ids.implode()))):
             count = counted(len(unused), "id")
-            notes.append(f"Left out the features of {count} not in the graph: {examples(unused)}.")
+            notes.append(
+                Note(
+                    "unused-features",
+                    "Left out the features of {count} not in the graph: {ids}.",
+                    count=count,
+                    ids=examples(unused),
+                )
+            )
     elif first is None:
-        raise SeesawError("--features refers to a node table. Give one with --nodes.")
+        raise needs_nodes("features")
     elif matrix.shape[0] != len(named := first.row_ids):
         raise SeesawError(
             f"The features have {matrix.shape[0]:,} rows and {first.table.name} has "
@@ -80,15 +94,17 @@ def joined_features(
     rows = np.where(rows < 0, -1, firsts[rows].astype(np.int64))
     if features.are_indices and np.ptp(matrix.sum(axis=1)) == 0 and matrix.sum() > matrix.shape[0]:
         notes.append(
-            "Warning: the features' lists are all as long, and were read as indices. "
-            "If they are vectors, write their numbers with a decimal point."
+            Note.warning(
+                "indices-or-vectors",
+                "the features' lists are all as long, and were read as indices. If they are "
+                "vectors, write their numbers with a decimal point.",
+            )
         )
     kind = "indexed" if features.are_indices else "sparse" if sp.issparse(matrix) else "dense"
     blank = f", blank for {counted(int(np.sum(rows < 0)), 'node')}" if rows.min() < 0 else ""
-    return _gathered(matrix, rows), [
-        f"Features: {counted(matrix.shape[1], f'{kind} column')}{blank}.",
-        *notes,
-    ]
+    columns = counted(matrix.shape[1], f"{kind} column")
+    summary = Note("features", "Features: {columns}{blank}.", columns=columns, blank=blank)
+    return _gathered(matrix, rows), [summary, *notes]
 
 
 def _gathered(matrix: Matrix, rows: Array) -> Matrix:

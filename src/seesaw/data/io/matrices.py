@@ -20,6 +20,7 @@ from seesaw.data.io.table import INDEX, series_of
 from seesaw.data.io.tables import open_table
 from seesaw.errors import SeesawError
 from seesaw.limits import MOST_FEATURES
+from seesaw.notes import Message
 
 _UNREADABLE = (
     ValueError,
@@ -60,9 +61,12 @@ def read_features(source: Any, encoding: str | None = None) -> Features:
         raise
     except _UNREADABLE:
         raise SeesawError(
-            f"{name} is not a matrix of numbers with a row for each node. Save one with numpy.save "
-            "or scipy.sparse.save_npz, give a JSON map from each id to its indices, or give a "
-            "table with another --nodes."
+            Message(
+                "{file} is not a matrix of numbers with a row for each node. Save one with "
+                "numpy.save or scipy.sparse.save_npz, give a JSON map from each id to its indices, "
+                "or give a table as one more of `nodes`.",
+                file=name,
+            )
         ) from None
     if max(matrix.shape[1], matrix.shape[0] // 100) > MOST_FEATURES:
         raise SeesawError(
@@ -106,8 +110,11 @@ def load_matrix(file: File) -> Any:
         raise
     except (*_UNREADABLE, IndexError):
         raise SeesawError(
-            f"{file.path} is not a matrix of numbers. Save one with numpy.save or "
-            "scipy.sparse.save_npz, or give a table with --nodes."
+            Message(
+                "{path} is not a matrix of numbers. Save one with numpy.save or "
+                "scipy.sparse.save_npz, or give a table with `nodes`.",
+                path=str(file.path),
+            )
         ) from None
 
 

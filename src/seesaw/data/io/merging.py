@@ -6,13 +6,14 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Sparse, as_csr, undirected
 from seesaw.data.io.numbering import MANY_EDGES
 from seesaw.errors import SeesawError, counted
+from seesaw.notes import Note
 
 _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 
 
 def build_adjacency(
     sources: Array, targets: Array, weights: Array | None, nodes: int, *, directed: bool
-) -> tuple[Sparse, list[str]]:
+) -> tuple[Sparse, list[Note]]:
     """The adjacency matrix of some edge records, and notes on what was dropped or merged.
 
     Repeats of a weighted record add up. An undirected pair given both ways takes the larger of
@@ -26,9 +27,18 @@ def build_adjacency(
     notes = []
     kept = sources != targets
     if loops := int(np.count_nonzero(~kept)):
-        notes.append(f"Dropped {counted(loops, 'self-loop')}.")
+        notes.append(
+            Note("self-loops", "Dropped {loops}.", loops=counted(loops, "self-loop"), count=loops)
+        )
     if weights is not None and (zeros := int(np.sum(kept & (weights == 0)))):
-        notes.append(f"Dropped {counted(zeros, 'edge')} of weight 0.")
+        notes.append(
+            Note(
+                "zero-weights",
+                "Dropped {edges} of weight 0.",
+                edges=counted(zeros, "edge"),
+                count=zeros,
+            )
+        )
         kept &= weights != 0
     if weights is None:
         adjacency, arcs = _unweighted(sources, targets, kept, nodes, directed)
@@ -38,12 +48,20 @@ def build_adjacency(
         adjacency, arcs = adjacency if directed else undirected(adjacency), adjacency.nnz
     if repeats := int(np.count_nonzero(kept)) - arcs:
         how = "" if weights is None else ", adding their weights"
-        notes.append(f"Merged {counted(repeats, 'repeated edge')}{how}.")
+        edges = counted(repeats, "repeated edge")
+        notes.append(
+            Note("repeated-edges", "Merged {edges}{how}.", edges=edges, how=how, count=repeats)
+        )
     if not directed and (mutual := arcs - adjacency.nnz // 2):
         how = "" if weights is None else ", keeping the larger weight"
         notes.append(
-            f"Merged {counted(mutual, 'pair')} given in both directions{how}. "
-            "--directed keeps them apart."
+            Note(
+                "both-directions",
+                "Merged {pairs} given in both directions{how}. `directed=True` keeps them apart.",
+                pairs=counted(mutual, "pair"),
+                how=how,
+                count=mutual,
+            )
         )
     return adjacency, notes
 

@@ -9,6 +9,7 @@ import polars as pl
 from seesaw.data.columns import as_text
 from seesaw.data.io.table import INDEX, Table
 from seesaw.errors import SeesawError, counted, examples
+from seesaw.notes import Message, Note
 
 _ID_NAMES = ("id", "node", "node_id", "nodeid", "~id", "name", "key")
 _MOST_ID_CANDIDATES = 50
@@ -20,7 +21,7 @@ class NodeRecords:
     ids: pl.Series
     table: Table  # without the id column, and with one row for each id
     row_ids: pl.Series  # of the source's rows, repeats and all
-    notes: list[str]
+    notes: list[Note]
 
 
 def without_point_zero(ids: pl.Series) -> pl.Series:
@@ -29,6 +30,10 @@ def without_point_zero(ids: pl.Series) -> pl.Series:
         whole = ids.str.contains(r"^-?\d+\.0+$").all()
         return ids.str.replace(r"\.0+$", "") if whole else ids
     return ids
+
+
+def point_zero_note(name: str) -> Note:
+    return Note("float-ids", "Read the ids of {file} without their '.0'.", file=name)
 
 
 def spelled_like(ids: pl.Series, linked: pl.Series) -> pl.Series:
@@ -43,8 +48,14 @@ def require_match(
     if all(2 * _matches(ids, part) < min(ids.n_unique(), len(part)) for part in (linked, *sides)):
         strangers = linked.filter(~linked.is_in(ids.implode()))
         raise SeesawError(
-            f"Most ids of the edges ({examples(strangers, 3)}) are not in {where} "
-            f"({examples(ids, 3)}). Spell them alike{cure}."
+            Message(
+                "Most ids of the edges ({strangers}) are not in {where} ({ids}). Spell them "
+                "alike{cure}.",
+                strangers=examples(strangers, 3),
+                where=where,
+                ids=examples(ids, 3),
+                cure=cure,
+            )
         )
 
 
@@ -81,8 +92,16 @@ def read_nodes(
             names = {c: table.stem if short else c.replace("column", table.stem) for c in others}
             table, others = replace(table, frame=table.frame.rename(names)), list(names.values())
         span = repr(others[0]) + (f" to {others[-1]!r}" if others[1:] else "")
-        notes.append(f"{table.name} has no header, so beside its ids it has {span}.")
-    where, cure = f"column {key!r} of {table.name}", ", or name the right column with --id"
+        notes.append(
+            Note(
+                "no-header",
+                "{file} has no header, so beside its ids it has {columns}.",
+                file=table.name,
+                columns=span,
+            )
+        )
+    where = f"column {key!r} of {table.name}"
+    cure = Message(", or name the right column with `id`")
     try:
         ids = spelled_like(table.ids(key), linked)
     except SeesawError:
@@ -91,23 +110,43 @@ def read_nodes(
             require_match(cells, linked, where, cure, sides)
         raise
     if not ids.equals(table.ids(key)):
-        notes.append(f"Read the ids of {table.name} without their '.0'.")
+        notes.append(point_zero_note(table.name))
     require_match(ids, linked, where, cure, sides)
     _refuse_offset(ids, linked, table.name)
     if key != "id":
-        notes.append(f"The ids of {table.name} are column {key!r}, which matches the edges.")
+        notes.append(
+            Note(
+                "id-column",
+                "The ids of {file} are column {column!r}, which matches the edges.",
+                file=table.name,
+                column=key,
+            )
+        )
     if ids[-1].lower() in ("total", "grand total", "sum") and ids[-1] not in linked:
-        notes.append(f"Warning: the last row of {table.name}, {ids[-1]!r}, is taken as a node.")
+        notes.append(
+            Note.warning(
+                "total-row",
+                "the last row of {file}, {id!r}, is taken as a node.",
+                file=table.name,
+                id=ids[-1],
+            )
+        )
     frame = table.frame.with_columns(ids.alias(key))
     kept = ids.is_first_distinct()
     if not kept.all():
         for name in _listed_columns(frame, key, table.name, lists):
             values = pl.col(name).drop_nulls().unique(maintain_order=True).implode()
             frame = frame.with_columns(values.over(key))
-            notes.append(f"{table.name} has a row for each {name!r} of a node, read as a list.")
-        notes.append(
-            f"Merged {counted(len(ids) - int(kept.sum()), 'repeated row')} of {table.name}."
-        )
+            notes.append(
+                Note(
+                    "list-column",
+                    "{file} has a row for each {column!r} of a node, read as a list.",
+                    file=table.name,
+                    column=name,
+                )
+            )
+        rows = counted(len(ids) - int(kept.sum()), "repeated row")
+        notes.append(Note("repeated-rows", "Merged {rows} of {file}.", rows=rows, file=table.name))
     columns = [
         part
         for column in frame.filter(kept)
@@ -157,8 +196,13 @@ def _listed_columns(frame: pl.DataFrame, key: str, name: str, lists: Sequence[st
     if len(differing) == 1 and len(conflicts) >= max(_LEAST_LISTS, len(varies) / 50):
         return differing
     raise SeesawError(
-        f"{name} has rows that differ for the same id: {examples(conflicts)}. Keep one row for "
-        f"each node, or if it may have several values, add --lists {differing[0]}."
+        Message(
+            "{file} has rows that differ for the same id: {ids}. Keep one row for each node, or if "
+            "it may have several values, add `lists={column}`.",
+            file=name,
+            ids=examples(conflicts),
+            column=differing[0],
+        )
     )
 
 
@@ -210,7 +254,7 @@ def _likeness(name: str) -> int:
     return 2 if re.search(r"(?i)id(\(\w+\))?$", name) else 1
 
 
-def _choose_key(table: Table, linked: pl.Series, has_header: bool, notes: list[str]) -> str:
+def _choose_key(table: Table, linked: pl.Series, has_header: bool, notes: list[Note]) -> str:
     candidates = _candidates(table, linked)
     if not has_header:
         return candidates[0]
@@ -221,8 +265,13 @@ def _choose_key(table: Table, linked: pl.Series, has_header: bool, notes: list[s
         could_be_key = theirs.n_unique() >= ids.n_unique() and _matches(theirs, linked) > 0
         if _likeness(rival) == _likeness(best) and could_be_key and not theirs.equals(ids):
             raise SeesawError(
-                f"Columns {best!r} and {rival!r} of {table.name} both match the ids of the edges. "
-                "Name the right one with --id."
+                Message(
+                    "Columns {best!r} and {rival!r} of {file} both match the ids of the edges. "
+                    "Name the right one with `id`.",
+                    best=best,
+                    rival=rival,
+                    file=table.name,
+                )
             )
         if (
             (_likeness(rival), _likeness(best)) == (0, 1)
@@ -230,7 +279,12 @@ def _choose_key(table: Table, linked: pl.Series, has_header: bool, notes: list[s
             and not theirs.equals(ids)
         ):
             notes.append(
-                f"Warning: {rival!r} of {table.name} matches the edges too, and was taken for row "
-                f"numbers. If it holds the ids, add --id {rival!r}."
+                Note.warning(
+                    "row-numbers",
+                    "{column!r} of {file} matches the edges too, and was taken for row numbers. If "
+                    "it holds the ids, add `id={column}`.",
+                    column=rival,
+                    file=table.name,
+                )
             )
     return best

@@ -1,9 +1,8 @@
 """Edges, a node table and features, joined into a graph."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,33 +20,15 @@ from seesaw.data.io.formats.source import Source
 from seesaw.data.io.joining import joined_features, joined_table
 from seesaw.data.io.matrices import read_features
 from seesaw.data.io.merging import build_adjacency
-from seesaw.data.io.nodes import NodeRecords, read_nodes, without_point_zero
+from seesaw.data.io.nodes import NodeRecords, point_zero_note, read_nodes, without_point_zero
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
+from seesaw.data.io.options import ReadOptions, needs_nodes
 from seesaw.data.io.roles import assign_roles
 from seesaw.data.io.table import Table
 from seesaw.data.io.tables import open_table
 from seesaw.errors import SeesawError, counted, examples
+from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    nodes: Sequence[Any] = ()
-    features: Any = None
-    id: str | None = None
-    source: str | None = None
-    target: str | None = None
-    weight: str | None = None
-    text: Sequence[str] = ()
-    image: str | None = None
-    ignore: Sequence[str] = ()
-    split: str | None = None
-    directed: bool = False
-    lists: Sequence[str] = ()
-    format: str | None = None
-    drop_unlisted: bool = False
-    bipartite: bool = False
-    encoding: str | None = None
 
 
 def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
@@ -57,10 +38,11 @@ def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
 
 def announced(graph: Graph, progress: Progress) -> Graph:
     """Add notes on the graph's size and its isolated nodes, and tell `progress` every note."""
-    notes = [f"Read {graph.describe()}.", *graph.notes]
+    notes = [Note("read", "Read {graph}.", graph=graph.describe()), *graph.notes]
     if len(isolated := np.flatnonzero(graph.degrees == 0)):
         names = examples(graph.ids[node] for node in isolated)
-        notes.append(f"{counted(len(isolated), 'isolated node')}: {names}.")
+        nodes = counted(len(isolated), "isolated node")
+        notes.append(Note("isolated-nodes", "{nodes}: {ids}.", nodes=nodes, ids=names))
     for note in notes:
         progress.note(note)
     return replace(graph, notes=tuple(notes))
@@ -71,7 +53,10 @@ def _opened(given: Any, tables: list[Table], options: ReadOptions) -> tuple[Sour
         source = open_source(part, options.format)
         if options.bipartite and source.nodes is not None:
             raise SeesawError(
-                "--bipartite is for an edge list, and this has its own nodes. Leave it out."
+                Message(
+                    "`bipartite=True` is for an edge list, and this has its own nodes. Leave it "
+                    "out."
+                )
             )
         columns = options.source, options.target, options.weight, options.ignore
         nodes = next(iter(tables), source.nodes)
@@ -103,9 +88,9 @@ def _assembled(given: Any, options: ReadOptions) -> Graph:
         graph = _with_columns(graph, records, ids, options, edges.columns)
     else:
         unused = replace(options, ignore=tuple(c for c in options.ignore if c not in edges.columns))
-        for flag in ("id", "split", "text", "image", "ignore", "lists"):
-            if getattr(unused, flag):
-                raise SeesawError(f"--{flag} refers to a node table. Give one with --nodes.")
+        for name in ("id", "split", "text", "image", "ignore", "lists"):
+            if getattr(unused, name):
+                raise needs_nodes(name)
     if options.features is None and source.features is None:
         return graph
     is_own = options.features is None
@@ -123,13 +108,13 @@ def _through_floats(edges: EdgeRecords, name: str) -> EdgeRecords:
     # Only if that leaves no dot in either column: 2.0 beside 2.1 is a name.
     if any(side.str.contains(".", literal=True).any() for side in whole):
         return edges
-    notes = [*edges.notes, f"Read the ids of {name} without their '.0'."]
+    notes = [*edges.notes, point_zero_note(name)]
     return replace(edges, numbered=number_ends(*whole), notes=notes)
 
 
 def _node_records(
     source: Source, tables: list[Table], numbered: Numbered, options: ReadOptions
-) -> tuple[list[NodeRecords], pl.Series, list[str]]:
+) -> tuple[list[NodeRecords], pl.Series, list[Note]]:
     """The user's tables and then the source's own; the graph's ids in order; and notes."""
     records: list[NodeRecords] = []
     own, linked = [], numbered.ids
@@ -149,20 +134,26 @@ def _node_records(
     notes = [note for each in records + own for note in each.notes]
     if not records + own:
         if options.drop_unlisted:
-            raise SeesawError("--drop-unlisted refers to a node table. Give one with --nodes.")
+            raise needs_nodes("drop_unlisted")
         return [], linked, notes
     listed = _union(*(each.ids for each in records or own))
     if len(strangers := linked.filter(~linked.is_in(listed.implode()))):
-        which = (
-            f"{counted(len(strangers), 'node')} that no node table lists: {examples(strangers)}."
+        nodes = counted(len(strangers), "node")
+        which = Message(
+            "{nodes} that no node table lists: {ids}.", nodes=nodes, ids=examples(strangers)
         )
         if options.drop_unlisted:
-            return records + own, listed, [*notes, f"Dropped {which}"]
+            notes.append(Note("dropped-nodes", "Dropped {which}", which=which))
+            return records + own, listed, notes
         if any(not side.is_in(listed.implode()).any() for side in sides):
-            notes.append(f"One side of the graph has no attributes. Added {which}")
+            template = "One side of the graph has no attributes. Added {which}"
+            notes.append(Note("bare-side", template, which=which))
+        elif len(strangers) > len(listed):
+            template = "added {which} `drop_unlisted=True` leaves such nodes out."
+            notes.append(Note.warning("unlisted-nodes", template, which=which))
         else:
-            warning = "Warning: added" if len(strangers) > len(listed) else "Added"
-            notes.append(f"{warning} {which} --drop-unlisted leaves such nodes out.")
+            template = "Added {which} `drop_unlisted=True` leaves such nodes out."
+            notes.append(Note("unlisted-nodes", template, which=which))
     return records + own, _union(listed, strangers), notes
 
 
@@ -177,16 +168,32 @@ def _with_edges(graph: Graph, ids: pl.Series, edges: EdgeRecords, source: Source
     if ends.min() < 0:
         kept = ends.min(axis=1) >= 0
         dropped = counted(int(np.sum(~kept)), "edge")
-        notes.append(f"Dropped {dropped} of nodes that no node table lists.")
+        notes.append(
+            Note(
+                "dropped-edges", "Dropped {edges} of nodes that no node table lists.", edges=dropped
+            )
+        )
         ends, weights = ends[kept], None if weights is None else weights[kept]
         arrows = None if arrows is None else arrows[kept]
     sides = _sides(ends, len(ids))
     if arrows is not None and graph.directed and len(back := np.flatnonzero(~arrows)):
-        notes.append(f"{counted(len(back), 'undirected edge')} of the source run both ways.")
+        notes.append(
+            Note(
+                "undirected-edges",
+                "{edges} of the source run both ways.",
+                edges=counted(len(back), "undirected edge"),
+            )
+        )
         weights = None if weights is None else np.r_[weights, weights[back]]
         ends = np.vstack([ends, ends[back, ::-1]])
     if arrows is not None and not graph.directed and arrows.any():
-        notes.append(f"{source.edges.name} calls its edges directed. --directed keeps them so.")
+        notes.append(
+            Note(
+                "directed-source",
+                "{file} calls its edges directed. `directed=True` keeps them so.",
+                file=source.edges.name,
+            )
+        )
     adjacency, merged = build_adjacency(
         ends[:, 0], ends[:, 1], weights, len(ids), directed=graph.directed
     )
@@ -203,7 +210,7 @@ def _sides(ends: Array, nodes: int) -> Array | None:
     return sides
 
 
-def _near_twins(ids: pl.Series) -> list[str]:
+def _near_twins(ids: pl.Series) -> list[Note]:
     """Ids are exact text, but two that differ only in case or Unicode form are often one node."""
     if not ids.str.contains(r"[A-Z[:^ascii:]]").any():
         return []
@@ -211,8 +218,13 @@ def _near_twins(ids: pl.Series) -> list[str]:
     if twins.is_empty():
         return []
     return [
-        f"Warning: {len(twins):,} ids differ from another only in case or Unicode form, and stay "
-        f"separate nodes: {examples(sorted(twins, key=str.lower), 4)}."
+        Note.warning(
+            "similar-ids",
+            "{count:,} ids differ from another only in case or Unicode form, and stay separate "
+            "nodes: {ids}.",
+            count=len(twins),
+            ids=examples(sorted(twins, key=str.lower), 4),
+        )
     ]
 
 
@@ -230,9 +242,22 @@ def _with_columns(
     found = [column for column, role in roles.items() if role == "split"]
     if split is None and len(found) == 1:
         split = found[0]
-        notes.append(f"Column {split!r} is taken as the split. --ignore it to draw a random one.")
+        notes.append(
+            Note(
+                "split-column",
+                "Column {column!r} is taken as the split. Add `ignore={column}` to draw a random "
+                "one.",
+                column=split,
+            )
+        )
     elif split is None and found:
-        notes.append(f"Warning: {examples(found)} all look like splits. Choose one with --split.")
+        notes.append(
+            Note.warning(
+                "several-splits",
+                "{columns} all look like splits. Choose one with `split`.",
+                columns=examples(found),
+            )
+        )
     images = {column for column, role in roles.items() if role == "image"}
     home = next((each.table for each in records if images & set(each.table.frame.columns)), table)
     notes = [*graph.notes, *table.notes, *notes]

@@ -11,6 +11,7 @@ from seesaw.data.graph import Role
 from seesaw.data.io.dates import as_dates
 from seesaw.data.io.table import Table
 from seesaw.errors import examples
+from seesaw.notes import Note
 
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
 _ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
@@ -31,7 +32,7 @@ _TITLES: dict[Role, str] = {
 
 def assign_roles(
     table: Table, text: Sequence[str], image: str | None, ignore: Sequence[str], split: str | None
-) -> tuple[pl.DataFrame, dict[str, Role], list[str]]:
+) -> tuple[pl.DataFrame, dict[str, Role], list[Note]]:
     """The table with its numbers and dates mended, each column's role, and notes that tell them."""
     given: dict[str, Role] = dict.fromkeys(text, "text") | dict.fromkeys(ignore, "ignored")  # type: ignore[assignment]
     if image is not None:
@@ -52,12 +53,17 @@ def assign_roles(
             frame = frame.with_columns(column if dates is None else dates)
         elif name not in given and role != "number" and (odd := _odd_cells(table, name)):
             notes.append(
-                f"Column {name!r} is not read as numbers because of {examples(odd, 3)}. "
-                "If it should be, write them as plain numbers or leave them blank."
+                Note(
+                    "not-numbers",
+                    "Column {column!r} is not read as numbers because of {cells}. If it should be, "
+                    "write them as plain numbers or leave them blank.",
+                    column=name,
+                    cells=examples(odd, 3),
+                )
             )
     groups = {title: [c for c in roles if roles[c] == role] for role, title in _TITLES.items()}
     if listed := [f"{title}: {examples(names, 8)}" for title, names in groups.items() if names]:
-        notes.insert(0, f"Columns: {'; '.join(listed)}.")
+        notes.insert(0, Note("columns", "Columns: {roles}.", roles="; ".join(listed)))
     return frame, roles, notes
 
 

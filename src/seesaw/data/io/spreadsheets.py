@@ -16,6 +16,7 @@ from seesaw.data.io.delimited import parse_table
 from seesaw.data.io.files import File
 from seesaw.data.io.table import Table
 from seesaw.errors import SeesawError, examples, first_line, unknown
+from seesaw.notes import Note
 
 _EDGE_SHEETS = ("edges", "links", "connections", "relationships")
 _NODE_SHEETS = ("nodes", "vertices", "elements")
@@ -40,8 +41,12 @@ class Workbook:
         self._names: list[str] = [sheet.title for sheet in self._book.worksheets]
         if any(map(_UNCOMPUTED.search, parts)):
             self._notes.append(
-                f"Warning: formulas in {file.name} have no stored value, so they are blank. "
-                "Open it in a spreadsheet and save it again."
+                Note.warning(
+                    "uncomputed-formulas",
+                    "formulas in {file} have no stored value, so they are blank. Open it in a "
+                    "spreadsheet and save it again.",
+                    file=file.name,
+                )
             )
 
     @property
@@ -59,8 +64,14 @@ class Workbook:
         notes = list(self._notes)
         if self._names[1:]:
             notes.append(
-                f"Read sheet {name!r} of {self._file.name}, which has {examples(self._names)}. "
-                f"{self._file.name}#SHEET names another."
+                Note(
+                    "sheet",
+                    "Read sheet {sheet!r} of {file}, which has {sheets}. {file}#SHEET names "
+                    "another.",
+                    sheet=name,
+                    file=self._file.name,
+                    sheets=examples(self._names),
+                )
             )
         return replace(table, notes=notes + table.notes, folder=self._file.path.absolute().parent)
 

@@ -11,6 +11,7 @@ import polars as pl
 from seesaw.data.columns import as_text, find_column
 from seesaw.errors import SeesawError, counted
 from seesaw.limits import require_columns_within, require_memory
+from seesaw.notes import Note
 
 INDEX = "(index)"  # a pandas index with no name, which is kept only if it holds the ids
 _SURELY_THOUSANDS = r"^[-+]?\d{1,3},\d{3}(?:\.\d+|(?:,\d{3})+(?:\.\d+)?)$"
@@ -22,7 +23,7 @@ class Table:
     frame: pl.DataFrame
     is_text: bool = False  # then every cell is a string, and the first row may be a header
     decimal_comma: bool = False  # whether a comma inside a number may be its decimal sign
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     preamble: str = ""  # the comments above a text table
     separator: str = ""  # of a text table's cells
@@ -40,7 +41,12 @@ class Table:
         """Without a first row that only groups the columns, which the second row names."""
         if not self.is_text or self.frame.height < 3 or all(self.first_row):
             return self
-        note = f"Skipped {self.place(0)} of {self.name}, which stands above the header."
+        note = Note(
+            "banner",
+            "Skipped {place} of {file}, which stands above the header.",
+            place=self.place(0),
+            file=self.name,
+        )
         rest = replace(self, frame=self.frame.slice(1), place=lambda row: self.place(row + 1))
         if is_header(self.first_row) or not is_header(rest.first_row):
             return self
@@ -62,10 +68,11 @@ class Table:
         ).to_series()
         rows, notes = (~again).arg_true(), self.notes
         if again.any() and body.filter(again).unique().rows() == [self.frame.row(0)]:
-            body, notes = (
-                body[rows],
-                [*notes, f"Skipped {counted(int(again.sum()), 'repeated header')} in {self.name}."],
+            headers = counted(int(again.sum()), "repeated header")
+            note = Note(
+                "repeated-header", "Skipped {headers} in {file}.", headers=headers, file=self.name
             )
+            body, notes = body[rows], [*notes, note]
         else:
             rows = pl.int_range(body.height, eager=True)
         frame = pl.DataFrame([body[old].alias(new) for new, old in names.items()])

@@ -13,6 +13,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.io.formulas import guard_formulas
 from seesaw.errors import SeesawError
+from seesaw.notes import Note
 from seesaw.store.files import atomic, require_writable
 from seesaw.store.outputs import not_ours, require_no_input
 
@@ -73,8 +74,12 @@ def write_table(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> l
     if guarded.equals(frame):
         return []
     return [
-        f"In {path.name}, text that a spreadsheet would run as a formula has a leading "
-        "apostrophe. Seesaw takes it off when reading, and --verbatim leaves it out."
+        Note(
+            "guarded-formulas",
+            "In {file}, text that a spreadsheet would run as a formula has a leading apostrophe. "
+            "Seesaw takes it off when reading, and `verbatim=True` leaves it out.",
+            file=path.name,
+        )
     ]
 
 
@@ -95,11 +100,16 @@ def write_vectors(
 
 
 def _write_word2vec(ids: list[str], vectors: Array, path: Path) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if any(re.search(r"\s", name) for name in ids):
         # The percent sign is escaped too, so that no two ids become one.
         ids = [re.sub(r"[\s%]", lambda found: quote(found[0]), name) for name in ids]
-        notes.append("word2vec text has no room for spaces in ids, so they are URL-escaped (%20).")
+        notes.append(
+            Note(
+                "escaped-ids",
+                "word2vec text has no room for spaces in ids, so they are URL-escaped (%20).",
+            )
+        )
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
         file.write(f"{len(ids)} {vectors.shape[1]}\n")
         for name, vector in zip(ids, vectors, strict=True):

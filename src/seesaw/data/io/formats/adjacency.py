@@ -16,6 +16,7 @@ from seesaw.data.io.formats.source import Source
 from seesaw.data.io.table import Table, series_of
 from seesaw.errors import SeesawError, first_line
 from seesaw.limits import require_memory
+from seesaw.notes import Note
 
 _SAMPLE_CHARACTERS = 1 << 18
 _LEAST_LINES = 8
@@ -68,16 +69,18 @@ def read_adjacency_list(file: File) -> Source:
     return from_neighbours(_split_lines(file.text), file.name, file.notes)
 
 
-def from_neighbours(rows: Sequence[Sequence[Any]], name: str, notes: list[str]) -> Source:
+def from_neighbours(rows: Sequence[Sequence[Any]], name: str, notes: list[Note]) -> Source:
     """Each row is a node and then its neighbours."""
     ids = series_of("id", [cell for row in rows for cell in row])
     lengths = np.array([len(row) for row in rows], np.int64)
     heads = np.repeat(np.cumsum(lengths) - lengths, lengths)
     others = np.flatnonzero(heads != np.arange(len(heads)))
     frame = pl.DataFrame({"source": ids[heads[others]], "target": ids[others]})
-    note = (
-        f"Read {name} as an adjacency list: a node, and then its neighbours. If it is a table of "
-        "edges, add --format edges."
+    note = Note(
+        "adjacency-list",
+        "Read {file} as an adjacency list: a node, and then its neighbours. If it is a table "
+        "of edges, add `format=edges`.",
+        file=name,
     )
     nodes = Table(name, ids.unique(maintain_order=True).to_frame())
     return Source(Table(name, frame, notes=[*notes, note]), nodes, "id")
@@ -111,10 +114,14 @@ def from_matrix(matrix: Any, name: str, ids: Sequence[str] | None = None, first:
     _require_room(max(rows, columns), entries.nnz, name)
     names = pl.int_range(first, first + max(rows, columns), eager=True).cast(pl.String)
     names = names if ids is None else pl.Series(ids)
-    note, shift = f"Read {name} as an adjacency matrix.", 0
+    note, shift = Note("adjacency-matrix", "Read {file} as an adjacency matrix.", file=name), 0
     if rows != columns:
         names, shift = pl.concat(["row" + names[:rows], "column" + names[:columns]]), rows
-        note = f"{name} is not square, so its rows and its columns are two kinds of node."
+        note = Note(
+            "not-square",
+            "{file} is not square, so its rows and its columns are two kinds of node.",
+            file=name,
+        )
     frame = pl.DataFrame({"source": names[entries.row], "target": names[entries.col + shift]})
     if np.any(entries.data != 1):
         frame = frame.with_columns(weight=entries.data.astype(np.float64))

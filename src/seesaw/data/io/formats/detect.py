@@ -19,7 +19,7 @@ from seesaw.data.io.spreadsheets import Workbook
 from seesaw.data.io.table import Table
 from seesaw.data.io.tables import file_table, is_from, open_table
 from seesaw.errors import SeesawError, unknown
-from seesaw.runtime import Progress
+from seesaw.notes import Note
 
 _FORMATS = ("edges", "adjlist")  # those that look alike; any other shows in a file's content
 _ROLE = "the edge list"
@@ -99,16 +99,16 @@ def _is_amazon_dump(file: File) -> bool:
 
 
 def _from_amazon(file: File) -> Source:
-    notes = [
-        f"Read {file.name} as Amazon products, linked where also bought or viewed. "
-        "`seesaw build amazon` has other choices."
-    ]
-
-    class Noting(Progress):
-        def note(self, text: str) -> None:
-            notes.append(text)
-
-    edges, nodes = amazon_tables(file.path, None, True, Noting())
+    edges, nodes, notes = amazon_tables(file.path, None, also_viewed=True)
+    notes.insert(
+        0,
+        Note(
+            "amazon",
+            "Read {file} as Amazon products, linked where also bought or viewed. "
+            "`seesaw.amazon_graph` has other choices.",
+            file=file.name,
+        ),
+    )
     return Source(
         Table(file.name, edges, notes=notes), Table(file.name, nodes), "id", label="label"
     )

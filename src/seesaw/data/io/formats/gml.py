@@ -12,6 +12,7 @@ from seesaw.data.io.files import File
 from seesaw.data.io.formats.source import Edge, Source, source_of
 from seesaw.errors import SeesawError
 from seesaw.limits import MOST_NESTING
+from seesaw.notes import Note
 
 _TOKEN = re.compile(r'"[^"]*"|[\[\]]|#.*|[^\s\[\]]+')
 _DRAWING = ("graphics", "LabelGraphics")
@@ -30,7 +31,13 @@ def read_gml(file: File) -> Source:
     labels = {str(node["label"]).strip() for node in nodes if node.get("label")}
     if ids == list(map(str, range(len(labels)))) and ids:
         names = {number: _end(node, "label") for number, node in zip(ids, nodes, strict=True)}
-        notes.append(f"The nodes of {file.name} are numbered, so their labels serve as ids.")
+        notes.append(
+            Note(
+                "labels-as-ids",
+                "The nodes of {file} are numbered, so their labels serve as ids.",
+                file=file.name,
+            )
+        )
     is_directed = graphs[0].get("directed") == ["1"]
     edges: list[Edge] = []
     for link in links:

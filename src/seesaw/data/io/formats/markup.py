@@ -14,6 +14,7 @@ from seesaw.data.io.files import File
 from seesaw.data.io.formats.source import Edge, Source, source_of
 from seesaw.errors import SeesawError
 from seesaw.limits import MOST_NESTING
+from seesaw.notes import Note
 
 Attributes = dict[str | None, str | None]
 
@@ -25,7 +26,14 @@ def read_markup(file: File) -> Source:
         raise SeesawError(f"{file.path} holds no GraphML or GEXF graph. Export it as one of those.")
     if root.find(".//hyperedge") is not None:
         raise SeesawError(f"{file.path} has hyperedges. Give each as a node linked to its members.")
-    notes = [f"Warning: only the first of {len(graphs)} graphs in {file.name} was read."]
+    notes = [
+        Note.warning(
+            "several-graphs",
+            "only the first of {count} graphs in {file} was read.",
+            count=len(graphs),
+            file=file.name,
+        )
+    ]
     read = _graphml if root.tag == "graphml" else _gexf
     return source_of(file.name, *read(root, graphs[0]), file.notes + notes * (len(graphs) > 1))
 

@@ -11,6 +11,7 @@ from seesaw.data.io.formats.adjacency import from_neighbours
 from seesaw.data.io.formats.source import Edge, Source, source_of
 from seesaw.data.io.table import Table, series_of
 from seesaw.errors import SeesawError, counted
+from seesaw.notes import Note
 
 _MASKS = {"train_mask": "train", "val_mask": "val", "test_mask": "test"}
 
@@ -31,7 +32,7 @@ def from_pyg(data: Any) -> Source:
     if "edge_index" not in held:
         raise SeesawError("The PyG graph has no edge_index. Give a Data, as from to_homogeneous().")
     index = held.pop("edge_index")
-    notes: list[str] = []
+    notes: list[Note] = []
     if index.size and not 0 <= index.min() <= index.max() < count:
         raise SeesawError(f"edge_index names nodes beyond the {count:,} of the PyG graph. Mend it.")
     ids = series_of("id", held.pop("id", range(count)))
@@ -53,7 +54,9 @@ def from_pyg(data: Any) -> Source:
             raise SeesawError("A node is in two masks of the PyG graph. Keep each in one.")
         columns.append(pl.Series("split", np.select(first, [_MASKS[key] for key in masks], "")))
         if any(mask.size > count for mask in masks.values()):
-            notes.append("The masks hold several splits, and the first was taken.")
+            notes.append(
+                Note("several-splits", "The masks hold several splits, and the first was taken.")
+            )
     for key, value in held.items():
         is_per_node = isinstance(value, np.ndarray | list) and len(value) == count
         if (
@@ -63,7 +66,11 @@ def from_pyg(data: Any) -> Source:
         ):
             columns.append(series_of(key, value))
         elif key != "num_nodes":
-            notes.append(f"Ignored in {name}: {key!r}.")
+            notes.append(
+                Note(
+                    "ignored-columns", "Ignored in {file}: {columns}.", file=name, columns=repr(key)
+                )
+            )
     nodes = Table(name, pl.DataFrame(columns))
     label = "label" if "label" in nodes.frame.columns else None
     return Source(Table(name, edges, notes=notes), nodes, "id", None, features, label)
@@ -75,7 +82,7 @@ def _array(tensor: Any) -> Any:
     return np.atleast_1d((tensor.float() if is_narrow else tensor).numpy())
 
 
-def _labels(y: Any, classes: list[str] | None, notes: list[str]) -> pl.Series:
+def _labels(y: Any, classes: list[str] | None, notes: list[Note]) -> pl.Series:
     if y.ndim == 2 and y.shape[1] > 1:
         if not np.isin(y, (0, 1)).all():
             raise SeesawError("y has several targets for a node. Keep one column of it.")
@@ -84,7 +91,8 @@ def _labels(y: Any, classes: list[str] | None, notes: list[str]) -> pl.Series:
         return pl.Series("label", y.ravel())
     codes = y.ravel().astype(np.int64).tolist()
     if min(codes) == -1 and 0 in codes:  # beside classes from 0, as against the pair -1 and 1
-        notes.append(f"A y of -1 is taken as no label, on {counted(codes.count(-1), 'node')}.")
+        nodes = counted(codes.count(-1), "node")
+        notes.append(Note("minus-one", "A y of -1 is taken as no label, on {nodes}.", nodes=nodes))
         codes = [None if code < 0 else code for code in codes]
     return series_of("label", [classes[c] if classes and c is not None else c for c in codes])
 

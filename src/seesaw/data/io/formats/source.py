@@ -11,6 +11,7 @@ from seesaw.arrays import Array, Matrix
 from seesaw.data.io.documents import keyed
 from seesaw.data.io.table import Table, frame_of
 from seesaw.errors import counted
+from seesaw.notes import Note
 
 Edge = tuple[Any, Any, dict[Any, Any], bool | None]  # ends, attributes, whether it has a direction
 
@@ -29,7 +30,7 @@ def source_of(
     name: str,
     nodes: Iterable[tuple[Any, dict[Any, Any]]],
     edges: list[Edge],
-    notes: Iterable[str] = (),
+    notes: Iterable[Note] = (),
 ) -> Source:
     """From each node's id and attributes, and the edges."""
     records = (
@@ -41,7 +42,13 @@ def source_of(
     for column in (c for c in frame if c.name.lower() == "weight" and not c.dtype.is_nested()):
         if blank := sum(column.name not in attributes for _, _, attributes, _ in edges):
             frame = frame.with_columns(column.cast(pl.String).fill_null("1"))
-            notes.append(f"Took 1 as the weight of {counted(blank, 'edge')} with none.")
+            notes.append(
+                Note(
+                    "default-weights",
+                    "Took 1 as the weight of {edges} with none.",
+                    edges=counted(blank, "edge"),
+                )
+            )
     table = Table(name, frame, notes=notes, place=lambda row: f"edge {row + 1}")
     listed = frame_of((keyed(*node) for node in nodes), name)
     arrows = [edge[3] for edge in edges]
