@@ -82,7 +82,7 @@ def amazon_graph(
     also_viewed: bool = False,
     progress: Progress | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The edges and nodes of an Amazon review dump of 2014 or 2018, to give to `read`.
+    """Return the edges and nodes of an Amazon review dump of 2014 or 2018, to give to `read`.
 
     Products are linked where one lists the other as also bought (or, with `also_viewed`, viewed).
     `label` is the category below the top one. `text` is the title and description, or with
@@ -104,7 +104,7 @@ def shared_edges(
     max_group: int = MOST_GROUP,
     progress: Progress | None = None,
 ) -> pl.DataFrame:
-    """Edges between the rows of a table that share a value in one of the columns `by`.
+    """Return edges between the rows of a table that share a value in one of the columns `by`.
 
     A cell may hold a list, or several values parted by `separator`. A value that more than
     `max_group` rows share links nothing.

@@ -1,4 +1,4 @@
-"""What every layer needs of a table's columns."""
+"""Helpers for the columns of a table, shared by every layer."""
 
 from contextlib import suppress
 
@@ -21,7 +21,7 @@ NO_NUMBER = [
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Ids, labels or categories as text, with null for a blank."""
+    """Return ids, labels or categories as stripped text, with null for a blank."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         raise SeesawError(f"Column {column.name!r} must hold one plain value in each row.")
     if column.dtype.is_float():
@@ -32,7 +32,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
-    """A database's `country:string` answers to `country` too."""
+    """Return a column by name. A typed header such as `country:string` matches `country`."""
     with suppress(pl.exceptions.ColumnNotFoundError):
         return frame.get_column(name)
     typed = [other for other in frame.columns if other.rpartition(":")[0] == name]
@@ -42,7 +42,7 @@ def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
 
 
 def rows_of(names: pl.Series, ids: pl.Series | list[str]) -> Array:
-    """Where each name stands among the distinct `ids`, or -1."""
+    """Return the position of each name among the distinct `ids`, or -1 if it is absent."""
     return names.replace_strict(
         ids, pl.Series(np.arange(len(ids), dtype=np.int32)), default=-1
     ).to_numpy()

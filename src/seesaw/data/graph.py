@@ -43,7 +43,7 @@ class Graph:
 
     @property
     def num_edges(self) -> int:
-        """Distinct pairs: ordered ones if the graph is directed."""
+        """The number of linked pairs, which are ordered if the graph is directed."""
         return int(self.adjacency.nnz // (1 if self.directed else 2))
 
     @property
@@ -59,15 +59,15 @@ class Graph:
         return find_column(self.nodes, name, " in the node table" if self.nodes.width else no_table)
 
     def to_scipy(self) -> Sparse:
-        """A copy of the adjacency matrix, with rows and columns in the order of `ids`."""
+        """Return a copy of the adjacency matrix, with rows and columns in the order of `ids`."""
         return self.adjacency.copy()
 
     def to_networkx(self) -> Any:
-        """A Graph or DiGraph with the ids as nodes, their columns, and any `weight`s."""
+        """Return a Graph or DiGraph with the ids as nodes, their columns, and any weights."""
         return exports.to_networkx(self)
 
     def to_pyg(self, label: str | None = None) -> Any:
-        """A PyG Data with `edge_index`, `id`, the features as `x` and the split as masks.
+        """Return a PyG Data with `edge_index`, `id`, the features as `x` and the split as masks.
 
         The label becomes `y`: numbers as they are, or else places in `classes`, with -1 for a
         blank. Other columns keep their names.

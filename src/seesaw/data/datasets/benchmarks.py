@@ -1,4 +1,4 @@
-"""The papers' graphs by name, through PyTorch Geometric's loaders."""
+"""Loading the papers' graphs by name, through PyTorch Geometric's loaders."""
 
 import contextlib
 import hashlib
@@ -118,7 +118,7 @@ def read_benchmark(given: str, options: ReadOptions, progress: Progress) -> Grap
 
 
 def load_benchmark(name: str, progress: Progress) -> Graph:
-    """An undirected graph with the column `label`, and `split` where the split is public."""
+    """Return an undirected graph with the column `label`, and `split` if that is public."""
     benchmark = BENCHMARKS[name]
     # Where SEESAW_DATA is read-only, downloads go to the default folder.
     homes = [root / benchmark.folder for root in (data_folder(), user_data_path("seesaw"))]
@@ -241,6 +241,6 @@ class _DataOnlyUnpickler(pickle.Unpickler):
 
 
 def _refuse_code(path: Path) -> None:
-    """Planetoid's files are pickles. Let the loader open only those that hold plain arrays."""
+    """Raise an error unless one of Planetoid's pickles holds only plain arrays."""
     with path.open("rb") as file:
         _DataOnlyUnpickler(file, encoding="latin1").load()

@@ -61,7 +61,7 @@ def write_demo_graph(folder: Path) -> tuple[Path, Path]:
 
 
 def stdlib_tables(root: Path | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The edges and the nodes of the largest packages."""
+    """Return the edges and the nodes of the standard library's largest packages."""
     root = root or Path(sysconfig.get_path("stdlib"))
     found = {d.id: d for path in _sources(root) for d in _definitions(path, root)}
     sizes = Counter(definition.package for definition in found.values())
@@ -130,7 +130,7 @@ def _definitions(path: Path, root: Path) -> Iterator[_Definition]:
 
 
 def _imports(tree: ast.Module, package: tuple[str, ...]) -> dict[str, str]:
-    """The dotted name behind each name that the module imports at its top level."""
+    """Return the dotted name behind each name that the module imports at its top level."""
     scope = {}
     for node in tree.body:
         if isinstance(node, ast.Import):

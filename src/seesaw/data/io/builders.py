@@ -1,4 +1,4 @@
-"""Graphs of the kinds that GraNet uses. The paper doesn't give its rules, so these are ours."""
+"""Building graphs of the kinds that GraNet uses. The paper gives no rules, so these are ours."""
 
 import ast
 import gzip
@@ -28,7 +28,7 @@ _REVIEW_CHARACTERS = 5000
 def amazon_tables(
     metadata: Path, reviews: Path | None, *, also_viewed: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame, list[Note]]:
-    """Edges and nodes from McAuley's Amazon dumps, in the layout of 2014 or of 2018."""
+    """Return the edges, nodes and notes of one of McAuley's Amazon dumps of 2014 or 2018."""
     products: dict[str, dict[str, Any]] = {}
     links: set[tuple[str, str]] = set()
     names, repeats = _LINKS["buy"] + (_LINKS["view"] if also_viewed else ()), 0
@@ -71,7 +71,7 @@ def amazon_tables(
 
 
 def _product(record: dict[str, Any], names: Sequence[str]) -> tuple[str, str, list[str]]:
-    """Its label, its text, and the products that it links to."""
+    """Return a product's label, its text, and the products that it links to."""
     related = record | (record.get("related") or {})
     path = record.get("category") or (record.get("categories") or [[]])[0]
     others = [str(other) for name in names for other in related.get(name) or ()]
@@ -79,7 +79,10 @@ def _product(record: dict[str, Any], names: Sequence[str]) -> tuple[str, str, li
 
 
 def _records(path: Path, read: Callable[[dict[str, Any]], Any]) -> Iterator[tuple[str, Any]]:
-    """A line is JSON, or in the metadata of 2014 a Python literal, which is parsed and not run."""
+    """Yield each product's id, and what `read` takes from its record.
+
+    A line is JSON, or in the metadata of 2014 a Python literal, which is parsed and never run.
+    """
     number = 0
     try:
         with (
@@ -114,7 +117,7 @@ def _records(path: Path, read: Callable[[dict[str, Any]], Any]) -> Iterator[tupl
 
 
 def _plain(value: Any) -> str:
-    """Text or lists of text, without HTML."""
+    """Return text, or a list of texts, as one string without HTML."""
     if isinstance(value, list):
         return " ".join(filter(None, map(_plain, value)))
     text = re.sub(r"(?is)<(script|style)\b.*?(?:</\1>|$)|</?[a-z!][^<>]*>", " ", str(value or ""))

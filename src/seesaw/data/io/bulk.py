@@ -1,7 +1,7 @@
-"""A long edge list read straight from its bytes.
+"""The fast path that reads a long edge list straight from its bytes.
 
-Its first lines are read as any file is, which settles the header and the columns. The rest must be
-plain: no quotes, comments, padding or gaps. If it is not, the whole file is read the slow way.
+The first lines are read like any file, which settles the header and the columns. The rest must be
+plain: no quotes, comments, padding or gaps. Otherwise the whole file is read the slow way.
 """
 
 import codecs
@@ -29,7 +29,7 @@ class LongFile:
 
     @classmethod
     def of(cls, file: File) -> "LongFile | None":
-        """None if it is short, or starts like a document and not like a table."""
+        """Split off the file's head. Return None unless the file is a long table in UTF-8."""
         head = file.content[: file.content.find(b"\n", _HEAD_BYTES) + 1]
         if len(file.content) < _LONG_BYTES or b"\0" in head or re.match(rb"\W*[<{\[]|$", head[:99]):
             return None
@@ -38,7 +38,7 @@ class LongFile:
         return cls(file, replace(file, content=head, notes=[]))
 
     def ends(self, table: Table, source: str, target: str) -> Numbered:
-        """Those of the whole file. `table` is what was made of its head."""
+        """Number the ends of every edge in the file. `table` is the parsed head."""
         names, separator = table.frame.columns, table.separator
         if not separator:
             raise NotPlainError
@@ -55,7 +55,7 @@ class LongFile:
         return whole
 
     def numbers(self, table: Table, column: str) -> Array:
-        """Once `ends` has found the lines plain."""
+        """Return a numeric column of the whole file. Call `ends` first, which checks the lines."""
         try:
             frame = pl.read_csv(
                 self.file.content[self._start(table) :].rstrip(),
@@ -69,7 +69,7 @@ class LongFile:
         return frame.to_series().to_numpy()
 
     def _start(self, table: Table) -> int:
-        """Where the first edge begins, if the edges are the last lines of the head."""
+        """Return the byte offset of the first edge, given that edges fill the rest of the head."""
         head = self.head.content
         feeds = np.flatnonzero(np.frombuffer(head, "B") == ord("\n"))
         if len(feeds) > table.frame.height:

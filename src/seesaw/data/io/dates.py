@@ -1,4 +1,4 @@
-"""Dates as people write them."""
+"""Parsing dates in the layouts that people write."""
 
 import polars as pl
 
@@ -15,7 +15,10 @@ _LAYOUTS = [
 
 
 def as_dates(column: pl.Series) -> pl.Series | None:
-    """None unless one layout fits every cell. An error if two do, and they disagree."""
+    """Parse a column of dates, or return None if no layout fits every cell.
+
+    It is an error if two layouts fit and give different dates.
+    """
     days = column.replace("", None).str.replace(_TIME, "")
     if not days.str.contains(_SHAPE).all():
         return None

@@ -37,7 +37,10 @@ _NETWORKX_DATA = re.compile(r"(?m) \{(?:'.*)?\}$")
 def parse_table(
     text: str, name: str, *, separator: str | None = None, free_text: bool = False
 ) -> Table:
-    """Any header is still the first row. With `free_text`, a line may be an id and then words."""
+    """Parse text into a table of strings, with any header still as its first row.
+
+    With `free_text`, a line may also be an id followed by a sentence.
+    """
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     _require_short_lines(text, name)
     preamble = text[:200] if text.startswith(("#", "%")) else ""
@@ -132,7 +135,10 @@ def _skip_comments(text: str) -> tuple[int, int, str]:
 
 
 def _with_plain_comments(text: str) -> str:
-    """Between spaces, `#3 4` is a comment as in NetworkX, unless ids are hashtags."""
+    """Return the text with every comment line starting in "# ".
+
+    In a file separated by spaces, `#3 4` is a comment, as in NetworkX, unless ids are hashtags.
+    """
     if not (text.startswith("#") or "\n#" in text) or '"' in text:
         return text
     sample = text[:_SAMPLE_CHARACTERS]
@@ -146,7 +152,7 @@ def _with_plain_comments(text: str) -> str:
 
 
 def _from_networkx(text: str) -> str:
-    """`a b {'weight': 2}` as a table, with a column for each key that holds numbers."""
+    """Rewrite lines like `a b {'weight': 2}` as a table, with a column for each numeric key."""
     keys = list(dict.fromkeys(key for key, _ in _NETWORKX_NUMBER.findall(text)))
     keys += ["weight"] * ("'weight':" in text and "weight" not in keys)
 
@@ -162,7 +168,10 @@ def _from_networkx(text: str) -> str:
 def _records(
     text: str, separator: str, comment: str | None = None
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank or a comment, with its line. Slow: for samples and messages."""
+    """Yield the line number and the cells of each row that is not blank or a comment.
+
+    This is slow, so it serves only samples, messages and irregular files.
+    """
     lines = enumerate(io.StringIO(text), 1)
     for number, line in lines:
         if comment and line.startswith(comment):
@@ -183,7 +192,7 @@ def _records(
 
 
 def _quoted_comments(text: str, separator: str, comment: str) -> int:
-    """How many lines look like comments but lie inside a quoted cell."""
+    """Count the lines that look like comments but lie inside a quoted cell."""
     if '"' not in text:
         return 0
     return sum(
@@ -192,7 +201,7 @@ def _quoted_comments(text: str, separator: str, comment: str) -> int:
 
 
 def _choose_separator(sample: str, choices: str) -> tuple[str, int]:
-    """The separator that splits the most rows into the same number of cells, and that number."""
+    """Return the separator that gives the most rows one width, and that width."""
     best, best_share = ("," if "," in choices else choices, 1), 0.49
     for separator in choices:
         text = re.sub(r"(?m)[ \t]+$", "", sample).replace("\t", " ") if separator == " " else sample
@@ -237,14 +246,14 @@ def _parse(text: str, name: str, separator: str, comment: str | None, skipped: i
 
 
 def _unpadded(text: str, separator: str) -> str:
-    """`a, "b"` as `a,"b"`, leaving what is inside quotes alone."""
+    """Remove the spaces after separators, except inside quoted cells."""
     return re.sub(f'("[^"]*")|([{separator}]) +', lambda found: found[1] or found[2], text)
 
 
 def _parse_irregular(
     text: str, name: str, separator: str, comment: str | None, skipped: int
 ) -> pl.DataFrame:
-    """Rows that Polars refuses: stray quotes and trailing separators pass, extra cells don't."""
+    """Parse text that Polars refuses, such as stray quotes. Extra cells are an error."""
     rows: list[list[str]] = []
     for line, cells in _records(text, separator, comment):
         width = len(rows[0]) if rows else len(cells)

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines as tables."""
+"""The reader of JSON and JSON Lines."""
 
 import json
 import re
@@ -21,7 +21,7 @@ class Document:
 
 
 def read_document(file: File) -> Document | None:
-    """None if the file is something else."""
+    """Parse a JSON or JSON Lines file. Return None if the file is neither."""
     is_named = file.ends_in(".json", ".jsonl", ".ndjson")
     if not (is_named or re.match(r'\s*(\{\s*"|\[\s*[\[{]|\[.*,.*\]\s*\n\s*\[)', file.text[:1000])):
         return None
@@ -84,7 +84,7 @@ def all_are(values: Any, kind: Any) -> bool:
 
 
 def is_map_by_id(value: Any) -> bool:
-    """As against one of the layouts in which pandas writes a table."""
+    """Return whether a JSON value is keyed by node id, and is not a table written by pandas."""
     if (
         not isinstance(value, dict)
         or not value
@@ -146,6 +146,6 @@ def document_table(document: Document, name: str) -> Table:
 
 
 def keyed(node: Any, attributes: dict[Any, Any]) -> dict[Any, Any]:
-    """A node's record. An attribute of its own that is called `id` becomes `own_id`."""
+    """Return a node's attributes with its id. An attribute named `id` becomes `own_id`."""
     own = {"own_id": attributes["id"]} if str(attributes.get("id", node)) != str(node) else {}
     return {"id": None, **attributes, **own} | {"id": node}

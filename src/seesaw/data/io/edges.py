@@ -1,4 +1,4 @@
-"""An edge list: its ends and weights, checked."""
+"""Reading and checking the ends and weights of an edge list."""
 
 import re
 from collections.abc import Sequence
@@ -38,7 +38,10 @@ def read_edges(
     bipartite: bool = False,
     whole: LongFile | None = None,
 ) -> EdgeRecords:
-    """If `table` is only the head of a file, the edges are those of the `whole`."""
+    """Return the ends and weights of a table of edges, with notes on what was guessed.
+
+    If `whole` is given, `table` is only the head of that file, and all its edges are returned.
+    """
     table = table.below_banner(named_ends)
     no_edges = SeesawError(f"{table.name} has no edges. Give it one for each pair of linked nodes.")
     if not table.frame.height:

@@ -1,4 +1,4 @@
-"""Which row of an edge list is the header, and which columns hold the two ends."""
+"""Finding an edge list's header, and the two columns that hold the ends."""
 
 import re
 from itertools import combinations
@@ -32,7 +32,10 @@ _SAMPLE = 5000
 
 
 def named_ends(names: list[str]) -> tuple[str, str] | None:
-    """By whole names; or else by names that differ in one such word, as from_user and to_user."""
+    """Return the source and target columns if their names tell them, or else None.
+
+    Names match whole, as src and dst do, or by one word, as from_user and to_user do.
+    """
     by_plain = {_plain(name): name for name in reversed(names)}
     for first, second in _END_NAMES:
         if first in by_plain and second in by_plain:
@@ -47,7 +50,7 @@ def named_ends(names: list[str]) -> tuple[str, str] | None:
 
 
 def _plain(name: str) -> str:
-    """`~from`, `Source ID` and `:START_ID(User)` as from, source and start."""
+    """Reduce a name such as `~from`, `Source ID` or `:START_ID(User)` to its one word."""
     letters = re.sub(r"\(.*\)$|[\W_]", "", name.lower())
     return re.sub(r"(?<=...)(node)?(id)?$|(?<=^to)(node)?(id)?$", "", letters, count=1)
 
@@ -78,7 +81,10 @@ def choose_ends(
 
 
 def _likeliest_first(frame: pl.DataFrame, free: list[str]) -> list[str]:
-    """The first two after any row numbers, unless they share no value and two others do."""
+    """Return the candidate columns with the likeliest two ends first.
+
+    Those are the first two after any row numbers, unless they share no value and two others do.
+    """
     plain = [name for name in free[:6] if not frame[name].dtype.is_nested()]
     values = {name: set(map(str, frame[name][:_SAMPLE].drop_nulls())) for name in plain}
     is_numbering = free[0].lower() in _NUMBERINGS and free[1] != "column_2"
@@ -99,7 +105,7 @@ def _is_number(text: str) -> bool:
 
 
 def seem_two_kinds(table: Table, source: str, target: str) -> bool:
-    """Whether the file says that its two columns hold different kinds of node."""
+    """Return whether the file says that its two end columns hold different kinds of node."""
     spaces = [re.findall(r"_ID\((.*)\)$", name) for name in (source, target)]
     return bool(
         re.match(r"% ?bip\b", table.preamble)

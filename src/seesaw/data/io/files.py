@@ -1,4 +1,4 @@
-"""A file's bytes and text, within the limits."""
+"""Reading a file's bytes and text, within the limits on size and memory."""
 
 import gzip
 import io
@@ -93,7 +93,10 @@ class File:
             ) from None
 
     def archive(self) -> zipfile.ZipFile:
-        """The zip file. No member can give more bytes than it declares, so those are checked."""
+        """Open the file as a zip archive, and refuse one that would unpack past the limit.
+
+        No member can give more bytes than it declares, so the declared sizes are checked.
+        """
         try:
             archive = zipfile.ZipFile(io.BytesIO(self.content))
         except zipfile.BadZipFile:

@@ -1,4 +1,4 @@
-"""Node tables and features, joined by id."""
+"""Joining node tables and features by id."""
 
 from dataclasses import replace
 
@@ -17,7 +17,10 @@ from seesaw.notes import Note
 
 
 def joined_table(tables: list[NodeRecords], ids: pl.Series) -> Table:
-    """A row for each of `ids`, blank where a table lacks it. No column is lost to a shared name."""
+    """Join node tables into one, with a row for each of `ids` and blanks where one lacks it.
+
+    Columns that share a name are merged if they agree, and are renamed if they don't.
+    """
     columns: dict[str, pl.Series] = {}
     notes = []
     for records in tables:
@@ -61,7 +64,7 @@ def _agree(first: pl.Series, second: pl.Series) -> bool:
 def joined_features(
     features: Features, first: NodeRecords | None, ids: pl.Series
 ) -> tuple[Matrix, list[Note]]:
-    """A row for each of `ids`. Features without ids of their own follow the `first` table."""
+    """Return a row of features for each of `ids`. Rows without ids follow the `first` table."""
     matrix, notes = features.matrix, []
     if features.ids is not None:
         named = spelled_like(as_text(features.ids), ids)
@@ -108,7 +111,7 @@ def joined_features(
 
 
 def _gathered(matrix: Matrix, rows: Array) -> Matrix:
-    """Row -1 is blank."""
+    """Return the given rows of a matrix, with a blank row for each -1."""
     if np.array_equal(rows, np.arange(matrix.shape[0])):
         return matrix
     if sp.issparse(matrix):

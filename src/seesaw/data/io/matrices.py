@@ -1,4 +1,4 @@
-"""Features: a matrix in the node table's order, or rows that carry their ids."""
+"""Reading features: a matrix in the node table's order, or rows that carry their ids."""
 
 import io
 import os
@@ -119,7 +119,7 @@ def load_matrix(file: File) -> Any:
 
 
 def _from_frame(frame: pl.DataFrame) -> Features:
-    """By id if it has ids, and not just row numbers."""
+    """Read features from a frame, keyed by its ids if it has more than row numbers."""
     if INDEX in frame.columns and frame[INDEX].equals(pl.int_range(len(frame), eager=True)):
         frame = frame.drop(INDEX)
     key = "id" if "id" in frame.columns else frame.columns[0]
@@ -129,7 +129,10 @@ def _from_frame(frame: pl.DataFrame) -> Features:
 
 
 def _from_map(by_id: Mapping[Any, Any]) -> Features:
-    """Each id's indices; or its vector, if all are as long and they can't be sets of indices."""
+    """Read a map from each id to its attribute indices or its vector.
+
+    The lists are vectors if all have one length and they cannot be sets of indices.
+    """
     ids, rows = series_of("id", list(by_id)), [list(row) for row in by_id.values()]
     values, lengths = np.array([x for row in rows for x in row], np.float64), list(map(len, rows))
     are_indices = bool(np.all((values >= 0) & (values % 1 == 0)))

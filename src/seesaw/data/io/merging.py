@@ -1,4 +1,4 @@
-"""Edge records merged into an adjacency matrix."""
+"""Merging edge records into an adjacency matrix."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,7 +14,7 @@ _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 def build_adjacency(
     sources: Array, targets: Array, weights: Array | None, nodes: int, *, directed: bool
 ) -> tuple[Sparse, list[Note]]:
-    """The adjacency matrix of some edge records, and notes on what was dropped or merged.
+    """Return the adjacency matrix of edge records, and notes on what was dropped or merged.
 
     Repeats of a weighted record add up. An undirected pair given both ways takes the larger of
     its two weights, so that a file which lists each edge twice doesn't double them.
@@ -69,10 +69,10 @@ def build_adjacency(
 def _unweighted(
     sources: Array, targets: Array, kept: Array, nodes: int, directed: bool
 ) -> tuple[Sparse, int]:
-    """The matrix and the number of distinct arcs, by one sort, which is faster than SciPy's.
+    """Return the unweighted adjacency matrix and the number of distinct arcs.
 
-    An entry is a row in its high half, and in its low half a column and then one bit for whether
-    it mirrors a record.
+    One sort of 64-bit entries is faster than SciPy's conversion. An entry has the row in its high
+    half. Its low half has the column, and then one bit for whether it mirrors a record.
     """
     halves = np.empty((1 if directed else 2, len(sources), 2), "<u4")
     for mirrored, (rows, columns) in enumerate([(sources, targets), (targets, sources)]):

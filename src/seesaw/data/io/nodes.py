@@ -1,4 +1,4 @@
-"""A node table: its header, the column that matches the edges' ids, and repeated rows."""
+"""Reading a node table: its header, its id column and its repeated rows."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class NodeRecords:
 
 
 def without_point_zero(ids: pl.Series) -> pl.Series:
-    """Ids that all end in .0 went through floats. Take that off."""
+    """Remove the ".0" that a trip through floats left on the ids, if all of them have it."""
     if len(ids) and ids[0] is not None and ids[0].endswith("0") and "." in ids[0]:
         whole = ids.str.contains(r"^-?\d+\.0+$").all()
         return ids.str.replace(r"\.0+$", "") if whole else ids
@@ -44,7 +44,7 @@ def spelled_like(ids: pl.Series, linked: pl.Series) -> pl.Series:
 def require_match(
     ids: pl.Series, linked: pl.Series, where: str, cure: str = "", sides: Sequence[pl.Series] = ()
 ) -> None:
-    """To match one of a bipartite graph's `sides` is enough."""
+    """Raise an error unless enough ids match the graph's, or one of its bipartite `sides`."""
     if all(2 * _matches(ids, part) < min(ids.n_unique(), len(part)) for part in (linked, *sides)):
         strangers = linked.filter(~linked.is_in(ids.implode()))
         raise SeesawError(
@@ -68,9 +68,10 @@ def read_nodes(
     *,
     alone: bool,
 ) -> NodeRecords:
-    """`linked` holds the distinct ids that the graph uses. Rows of one id may differ in `lists`.
+    """Return a table's ids and one row for each of them.
 
-    Without a header, a table that is not `alone` names its columns after its file.
+    `linked` holds the distinct ids that the graph uses. Rows of one id may differ in the columns
+    `lists`. A table that has no header and is not `alone` names its columns after its file.
     """
     table = table.below_banner(lambda row: _names_an_id(row, linked))
     headless = table.is_text and not (id_column in table.first_row or _has_header(table, linked))
@@ -159,7 +160,7 @@ def read_nodes(
 
 
 def _refuse_offset(ids: pl.Series, linked: pl.Series, name: str) -> None:
-    """Counting from 0 in one file and from 1 in the other would put each row on the next node."""
+    """Refuse ids that count from 0 in one file and from 1 in the other, which shifts every row."""
     if len(ids) != len(linked) or _matches(ids, linked) == len(linked):
         return
     ours, theirs = (side.cast(pl.Int64, strict=False).sort() for side in (ids, linked))
@@ -171,7 +172,7 @@ def _refuse_offset(ids: pl.Series, linked: pl.Series, name: str) -> None:
 
 
 def _spread(column: pl.Series, taken: list[str]) -> list[pl.Series]:
-    """A column of vectors as a column for each place. Any other stays as it is."""
+    """Split a column of vectors into one column for each position. Others stay as they are."""
     lists = column.arr.to_list() if column.dtype == pl.Array else column
     if lists.dtype != pl.List or lists.list.len().drop_nulls().n_unique() != 1:
         return [column]
@@ -187,7 +188,7 @@ def _spread(column: pl.Series, taken: list[str]) -> list[pl.Series]:
 
 
 def _listed_columns(frame: pl.DataFrame, key: str, name: str, lists: Sequence[str]) -> list[str]:
-    """The columns in which rows of one id differ, if those are memberships and not a mistake."""
+    """Return the columns in which rows of one id differ. Raise an error if it seems a mistake."""
     varies = frame.group_by(key, maintain_order=True).agg(pl.all().n_unique() > 1)
     differing = [column.name for column in varies.drop(key) if column.any()]
     if set(differing) <= set(lists):
@@ -226,7 +227,7 @@ def _has_header(table: Table, linked: pl.Series) -> bool:
 
 
 def _candidates(table: Table, linked: pl.Series) -> list[str]:
-    """The columns that hold about as many of the edges' ids as any, the best first."""
+    """Return the columns that match about as many of the edges' ids as any, the best first."""
     plain = [
         c
         for c in table.frame
@@ -246,7 +247,7 @@ def _candidates(table: Table, linked: pl.Series) -> list[str]:
 
 
 def _likeness(name: str) -> int:
-    """How much a column's name sounds like the id. Row numbers match numeric ids by accident."""
+    """Score from 0 to 3 how much a column's name sounds like an id. Row numbers score 0."""
     if name in ("column_1", "Unnamed: 0", INDEX) or name.lower() in ("index", "row", "#"):
         return 0
     if name.lower() in _ID_NAMES:

@@ -1,4 +1,4 @@
-"""The two ends of each edge as numbers, given to the ids in order of first appearance."""
+"""Numbering the ids of an edge list in order of first appearance."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ _CHUNK = 1 << 20
 
 
 class NotPlainError(Exception):
-    """The text needs more care than the fast way takes."""
+    """The text is too irregular for the fast path."""
 
 
 class Numbered(NamedTuple):
@@ -42,7 +42,7 @@ def number_ends(sources: pl.Series, targets: pl.Series) -> Numbered:
 
 
 def whole_lines(text: bytes, start: int = 0) -> Iterator[bytes]:
-    """In pieces that fit in the processor's cache."""
+    """Yield the text in pieces of whole lines that fit in the processor's cache."""
     while start < len(text):
         end = text.find(b"\n", start + _CHUNK) + 1 or len(text)
         yield text[start:end]
@@ -52,7 +52,10 @@ def whole_lines(text: bytes, start: int = 0) -> Iterator[bytes]:
 def number_lines(
     pieces: Iterable[bytes], separator: str, width: int, columns: tuple[int, int]
 ) -> Numbered:
-    """Every line must have `width` cells and end in a line feed. The ends are in `columns`."""
+    """Number the ids in two `columns` of delimited text.
+
+    Every line must have `width` cells and end in a line feed, or `NotPlainError` is raised.
+    """
     from seesaw.kernels.numbering import Vocabulary, move_slots, number_cells
 
     sides, ends = np.full(width, -1), []

@@ -1,4 +1,4 @@
-"""Edges, a node table and features, joined into a graph."""
+"""Joining edges, node tables and features into a graph."""
 
 import os
 from contextlib import suppress
@@ -115,7 +115,10 @@ def _through_floats(edges: EdgeRecords, name: str) -> EdgeRecords:
 def _node_records(
     source: Source, tables: list[Table], numbered: Numbered, options: ReadOptions
 ) -> tuple[list[NodeRecords], pl.Series, list[Note]]:
-    """The user's tables and then the source's own; the graph's ids in order; and notes."""
+    """Return the node tables' records, the graph's ids in order, and notes.
+
+    The user's tables come first, and the source's own table last.
+    """
     records: list[NodeRecords] = []
     own, linked = [], numbered.ids
     marks = _sides(numbered.ends, len(linked)) if tables else None
@@ -211,7 +214,7 @@ def _sides(ends: Array, nodes: int) -> Array | None:
 
 
 def _near_twins(ids: pl.Series) -> list[Note]:
-    """Ids are exact text, but two that differ only in case or Unicode form are often one node."""
+    """Warn of ids that differ only in case or Unicode form, which often mean one node."""
     if not ids.str.contains(r"[A-Z[:^ascii:]]").any():
         return []
     twins = ids.filter(ids.str.normalize("NFKC").str.to_lowercase().is_duplicated())
@@ -267,7 +270,7 @@ def _with_columns(
 
 
 def _name(source: Any) -> str:
-    """The file's name, or its folder's if the file is called something like edges.csv."""
+    """Name the graph after its file, or after the folder if the file is just edges.csv."""
     if not isinstance(source, str | os.PathLike):
         return "graph"
     path = Path(source).absolute()

@@ -33,7 +33,7 @@ _TITLES: dict[Role, str] = {
 def assign_roles(
     table: Table, text: Sequence[str], image: str | None, ignore: Sequence[str], split: str | None
 ) -> tuple[pl.DataFrame, dict[str, Role], list[Note]]:
-    """The table with its numbers and dates mended, each column's role, and notes that tell them."""
+    """Return the table with numbers and dates parsed, the role of each column, and notes."""
     given: dict[str, Role] = dict.fromkeys(text, "text") | dict.fromkeys(ignore, "ignored")  # type: ignore[assignment]
     if image is not None:
         given[image] = "image"
@@ -68,7 +68,7 @@ def assign_roles(
 
 
 def _odd_cells(table: Table, name: str) -> list[str]:
-    """The cells that keep a column of mostly numbers from being read as numbers."""
+    """Return the cells that keep a column of mostly numbers from being read as numbers."""
     column = table.frame[name]
     odd = column.filter(table.numbers(name).is_null()).drop_nulls()
     nearly = column.str.contains(r"^[\p{Dash}+(\p{Sc}\s]*\d[\d.,'\s]*[-%)\p{Sc}]?$").sum()

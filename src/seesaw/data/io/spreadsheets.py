@@ -51,7 +51,7 @@ class Workbook:
 
     @property
     def has_nodes(self) -> bool:
-        """Whether it has a sheet of edges and another of nodes, by their names."""
+        """Whether the workbook has one sheet named for edges and another named for nodes."""
         return not self._file.sheet and all(map(self._named, (_EDGE_SHEETS, _NODE_SHEETS)))
 
     def table(self, *, of_nodes: bool) -> Table:
@@ -79,7 +79,7 @@ class Workbook:
         return next((name for name in self._names if name.strip().lower() in choices), None)
 
     def _text(self, name: str) -> str:
-        """As tab-separated text, so that titles and comments are treated as in any other file."""
+        """Return a sheet as tab-separated text, so that titles are found as in any other file."""
         sheet = self._book[name]
         sheet.reset_dimensions()  # the stated size may be wrong, or the whole grid
         try:

@@ -1,4 +1,4 @@
-"""A table of edges or nodes, wherever it came from."""
+"""The table that every source of edges or nodes is turned into."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,7 +38,7 @@ class Table:
         return [cell or "" for cell in self.frame.row(0)]
 
     def below_banner(self, is_header: Callable[[list[str]], object]) -> "Table":
-        """Without a first row that only groups the columns, which the second row names."""
+        """Drop the first row if it only groups the columns and the second row is the header."""
         if not self.is_text or self.frame.height < 3 or all(self.first_row):
             return self
         note = Note(
@@ -53,7 +53,7 @@ class Table:
         return replace(rest, notes=[*self.notes, note])
 
     def with_header(self) -> "Table":
-        """The table with its first row taken as the names of its columns."""
+        """Return the table with its first row taken as the names of its columns."""
         body = self.frame.slice(1)
         names: dict[str, str] = {}
         for column, name in zip(body.columns, self.first_row, strict=True):
@@ -82,7 +82,7 @@ class Table:
         return find_column(self.frame, name, f" in {self.name}")
 
     def ids(self, name: str) -> pl.Series:
-        """A column of node ids, as text."""
+        """Return a column of node ids as text. An empty id is an error."""
         ids = as_text(self.column(name))
         if ids.has_nulls():
             raise SeesawError(
@@ -92,7 +92,7 @@ class Table:
         return ids
 
     def numbers(self, name: str) -> pl.Series:
-        """A column as floats, with null for whatever is not a number."""
+        """Return a column as floats, with null for each cell that is not a number."""
         column = self.column(name)
         if not (column.dtype.is_numeric() or column.dtype.is_nested()):
             column = column.cast(pl.String)
@@ -114,7 +114,7 @@ def _has_decimal_commas(column: pl.Series) -> bool:
 
 
 def frame_of(records: Iterable[Mapping[Any, Any]], name: str) -> pl.DataFrame:
-    """A row for each record. A record inside one gives columns named `outer.inner`."""
+    """Return a frame with a row for each record. Nested keys become columns `outer.inner`."""
     rows = [dict(_flat(record)) for record in records]
     names = dict.fromkeys(key for row in rows for key in row)
     require_columns_within(len(names), name)
@@ -123,7 +123,10 @@ def frame_of(records: Iterable[Mapping[Any, Any]], name: str) -> pl.DataFrame:
 
 
 def series_of(name: str, cells: Sequence[Any]) -> pl.Series:
-    """Python values as lists, floats or text. So 2 and "2" are one id, and none is rounded."""
+    """Convert Python values to a column of lists, floats or text.
+
+    Integers become text, so 2 and "2" are one id, and no long id is rounded.
+    """
     cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]
     kinds = set(map(type, cells)) - {type(None)}
     if kinds & {list, set} or (tuple in kinds and name not in ("id", "source", "target")):

@@ -1,4 +1,4 @@
-"""A file or a data frame as a table."""
+"""Opening a file or a data frame as a table."""
 
 import io
 import os
@@ -31,6 +31,7 @@ _OTHER_FORMATS = (
 
 
 def is_from(source: Any, package: str) -> bool:
+    """Return whether an object's class comes from a package, without importing that package."""
     return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
 
 
@@ -82,7 +83,7 @@ def _from_parquet(file: File) -> pl.DataFrame:
 
 
 def _from_pandas(frame: Any, role: str, *, with_index: bool) -> pl.DataFrame:
-    """Column by column, which needs no pyarrow and lets 2 and "2" share a column."""
+    """Convert a pandas frame. Unlike `pl.from_pandas`, this lets 2 and "2" share a column."""
     if any(frame.index.names):
         frame = frame.reset_index(drop=frame.index.name in frame.columns)
     elif frame.index.dtype.kind not in "iu":

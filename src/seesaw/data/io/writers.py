@@ -1,4 +1,4 @@
-"""Tables and vectors as files, by the file's ending."""
+"""Writing tables and vectors, in the format that the file's ending names."""
 
 import io
 import re
@@ -31,7 +31,7 @@ def check_destination(path: Path, endings: tuple[str, ...]) -> None:
 def check_output(
     path: Path, endings: tuple[str, ...], inputs: Iterable[Path | str | None], *also_ours: str
 ) -> None:
-    """As `check_destination`, and any file that is there must be an earlier output."""
+    """Check that a path can be written, and holds no input or file that Seesaw did not write."""
     check_destination(path, endings)
     require_no_input(path, inputs)
     if (

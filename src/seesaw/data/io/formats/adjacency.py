@@ -1,4 +1,4 @@
-"""Adjacency lists and adjacency matrices."""
+"""The readers of adjacency lists and adjacency matrices."""
 
 import io
 import re
@@ -49,7 +49,10 @@ def _split_lines(text: str) -> list[list[str]]:
 
 
 def is_adjacency_list(file: File) -> bool:
-    """By its ending; or if its lines have many lengths, and each starts with a new id."""
+    """Return whether a file is an adjacency list.
+
+    It is one if its ending says so, or if its lines vary in length and each starts with a new id.
+    """
     if file.ends_in(".adjlist", ".adj"):
         return True
     sample = file.text[:_SAMPLE_CHARACTERS]
@@ -70,7 +73,7 @@ def read_adjacency_list(file: File) -> Source:
 
 
 def from_neighbours(rows: Sequence[Sequence[Any]], name: str, notes: list[Note]) -> Source:
-    """Each row is a node and then its neighbours."""
+    """Build a source from rows that each hold a node and then its neighbours."""
     ids = series_of("id", [cell for row in rows for cell in row])
     lengths = np.array([len(row) for row in rows], np.int64)
     heads = np.repeat(np.cumsum(lengths) - lengths, lengths)
@@ -107,7 +110,7 @@ def read_matrix_market(file: File) -> Any:
 
 
 def from_matrix(matrix: Any, name: str, ids: Sequence[str] | None = None, first: int = 0) -> Source:
-    """Nodes are numbered from `first`, unless they have `ids`."""
+    """Build a source from an adjacency matrix. Without `ids`, nodes count from `first`."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise SeesawError(f"{name} is not a matrix of real numbers. Give an adjacency matrix.")
     (rows, columns), entries = matrix.shape, sp.coo_array(matrix)
@@ -139,7 +142,7 @@ def _require_room(nodes: int, entries: int, name: str) -> None:
 
 
 def matrix_in(table: Table) -> Source | None:
-    """The adjacency matrix, if the table is a square grid of numbers, perhaps with names."""
+    """Read a table as an adjacency matrix, or return None if it is no square grid of numbers."""
     frame, ids = table.frame, None
     if (
         abs(frame.height - frame.width) > 1

@@ -1,4 +1,4 @@
-"""Telling which kind of source a graph comes from."""
+"""Detecting the format of a graph, and calling its reader."""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Graphs that other libraries hold in memory, or write as JSON."""
+"""The readers of graphs that other libraries hold in memory or write as JSON."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def from_networkx(graph: Any) -> Source:
 
 
 def from_pyg(data: Any) -> Source:
-    """`x` gives the features, `y` the column `label`, and the masks the column `split`."""
+    """Convert a PyG Data: `x` to the features, `y` to `label`, and the masks to `split`."""
     name, count = "the PyG graph", data.num_nodes
     held = {
         key: _array(value) if hasattr(value, "detach") else value
@@ -98,7 +98,10 @@ def _labels(y: Any, classes: list[str] | None, notes: list[Note]) -> pl.Series:
 
 
 def from_document(value: Any, name: str) -> Source | None:
-    """Node-link JSON, as NetworkX, D3, Cytoscape and Sigma write; or a map to neighbours."""
+    """Read node-link JSON or a map of neighbours. Return None if the value is a plain table.
+
+    Node-link JSON is what NetworkX, D3, Cytoscape and Sigma write.
+    """
     if not isinstance(value, dict):
         return None
     graph = _as_node_link(value)
@@ -167,7 +170,7 @@ def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_database_dump(table: Table) -> Source | None:
-    """Neo4j's exports, which keep nodes and relationships in one table."""
+    """Split a Neo4j export into nodes and relationships. Return None for any other table."""
     names = table.first_row if table.is_text else table.frame.columns
     layouts = (("_id", "_start", "_end"), ("id", "start.id", "end.id"))
     if not (found := [layout for layout in layouts if set(layout) <= set(names)]):

@@ -1,4 +1,4 @@
-"""What every kind of graph source is turned into."""
+"""The common form of every graph source: a table of edges, and perhaps one of nodes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ def source_of(
     edges: list[Edge],
     notes: Iterable[Note] = (),
 ) -> Source:
-    """From each node's id and attributes, and the edges."""
+    """Build a source from pairs of a node's id and attributes, and a list of edges."""
     records = (
         {"source": source, "target": target}
         | {f"own_{key}" if key in ("source", "target") else key: v for key, v in attributes.items()}
