@@ -1,7 +1,7 @@
 """Edge lists and node tables, as people really have them."""
 
 import gzip
-from datetime import date
+from datetime import date, datetime
 
 import networkx as nx
 import numpy as np
@@ -254,12 +254,31 @@ def test_features_are_checked_and_never_unpickled(read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "layout", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y 10:30", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y"]
+    "layout", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y 00:00", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y"]
 )
 def test_dates_in_any_one_layout(read, layout):
     days = [date(2020, 1, 31), date(2021, 3, 4)]
     graph = read("a,b\n", "id;day\na;{}\nb;{}\n".format(*(day.strftime(layout) for day in days)))
     assert (graph.roles["day"], list(graph.nodes["day"])) == ("date", days)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *("%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", "%Y/%m/%d %H:%M:%S.%f", "%d %b %Y, %H:%M:%S UTC"),
+        *("%B %d, %Y at %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S +0000", "%Y-%m-%d %I:%M %p"),
+    ],
+)
+def test_timestamps_keep_their_time_of_day(read, layout):
+    times = [datetime(2020, 1, 31, 0, 30), datetime(2021, 3, 4, 17, 5)]
+    graph = read("a,b\n", "id;at\na;{}\nb;{}\n".format(*(at.strftime(layout) for at in times)))
+    assert (graph.roles["at"], list(graph.nodes["at"])) == ("date", times)
+
+
+def test_offsets_give_utc_and_a_gap_leaves_a_column_of_dates(read):
+    graph = read("a,b\n", "id,at\na,31/01/2020 10:00 +05:30\nb,01/02/2020\nc,N/A\n")
+    assert list(graph.nodes["at"]) == [datetime(2020, 1, 31, 4, 30), datetime(2020, 2, 1), None]
+    assert "Warning" not in said(graph)
 
 
 def test_a_date_that_reads_two_ways_is_not_guessed(read):

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,12 @@ import polars as pl
 from seesaw.data.datasets.benchmarks import names_benchmark, read_benchmark
 from seesaw.data.graph import Graph
 from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
+from seesaw.data.io.messages import Noted
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.reader import read_graph
-from seesaw.data.io.tables import is_from
+from seesaw.data.io.tables import open_table
+from seesaw.data.reading import Reading
+from seesaw.notes import Note
 from seesaw.runtime import Progress
 
 
@@ -61,18 +66,45 @@ def read(
         encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
         progress: Hears the notes as they are made.
     """
-    text, ignore, lists = (
-        (names,) if isinstance(names, str) else tuple(names) for names in (text, ignore, lists)
-    )
-    tables = tuple(nodes) if isinstance(nodes, list | tuple) else () if nodes is None else (nodes,)
-    if directed is None:
-        directed = is_from(edges, "networkx") and edges.is_directed()
     columns = id, source, target, weight, text, image, ignore, split
-    options = ReadOptions(
-        tables, features, *columns, directed, lists, format, drop_unlisted, bipartite, encoding
-    )
-    reader = read_benchmark if names_benchmark(edges) else read_graph
-    return reader(edges, options, progress or Progress())
+    switches = directed, lists, format, drop_unlisted or None, bipartite or None, encoding
+    return _read(edges, ReadOptions(nodes, features, *columns, *switches), Reading(), progress)
+
+
+def read_like(
+    reading: Reading, edges: Any, *, progress: Progress | None = None, **arguments: Any
+) -> Graph:
+    """Read a graph as an earlier one was read, whose `reading` is given.
+
+    `arguments` are those of `read`, and win over the reading. A node column takes the earlier
+    column's type, and a cell that does not fit it is missing, with a warning.
+    """
+    return _read(edges, ReadOptions(**arguments), reading, progress)
+
+
+def _read(edges: Any, options: ReadOptions, like: Reading, progress: Progress | None) -> Graph:
+    if names_benchmark(edges):
+        graph = read_benchmark(edges, options, progress or Progress())
+    else:
+        graph = read_graph(edges, options, like)
+        edges, features, *nodes = sources = list(
+            map(_kept, (edges, options.features, *options.nodes))
+        )
+        if not any(isinstance(source, Path) and source.is_fifo() for source in sources):
+            options = replace(options, nodes=nodes, features=features)
+            graph = replace(graph, reread=partial(read_graph, edges, options))
+    _tell(graph.notes, progress)
+    return graph
+
+
+def _kept(source: Any) -> Any:
+    """Return a source in a form that outlasts a change of the working directory."""
+    return Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else source
+
+
+def _tell(notes: Iterable[Note], progress: Progress | None) -> None:
+    for note in notes:
+        (progress or Progress()).note(note)
 
 
 def amazon_graph(
@@ -89,10 +121,10 @@ def amazon_graph(
     `reviews` the product's first reviews.
     """
     reviewed = None if reviews is None else Path(reviews)
-    edges, nodes, notes = amazon_tables(Path(metadata), reviewed, also_viewed=also_viewed)
-    for note in notes:
-        (progress or Progress()).note(note)
-    return edges, nodes
+    log = Noted(Path(metadata).name)
+    frames = amazon_tables(Path(metadata), reviewed, log, also_viewed=also_viewed)
+    _tell(log.notes, progress)
+    return frames
 
 
 def shared_edges(
@@ -110,4 +142,7 @@ def shared_edges(
     `max_group` rows share links nothing.
     """
     columns = [by] if isinstance(by, str) else list(by)
-    return shared_value_edges(table, columns, id, separator, max_group, progress or Progress())
+    rows = replace(open_table(table, "the table", of_nodes=True).with_header(), notes=[])
+    edges = shared_value_edges(rows, columns, id, separator, max_group)
+    _tell(rows.notes, progress)
+    return edges

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
+from seesaw.data.reading import Reading
 from seesaw.runtime import Runtime
 
 
@@ -68,9 +69,12 @@ class GraphOptions:
     def paths(self) -> list[Path | str | None]:
         return [self.graph, *(self.nodes or ()), self.features]
 
-    def read(self, progress: seesaw.Progress) -> "seesaw.Graph":
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        return seesaw.read(given.pop("graph"), **given, progress=progress)
+    def read(self, progress: seesaw.Progress, like: Reading | None = None) -> "seesaw.Graph":
+        """Read the graph. Whatever no flag decides follows `like`, or else is guessed."""
+        from seesaw.api.reading import read_like
+
+        given = {name: value for name, value in vars(self).items() if value and name != "graph"}
+        return read_like(like or Reading(), self.graph, **given, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -79,10 +83,12 @@ class OptionalGraph(GraphOptions):
         str, typer.Argument(help="A grown or different graph.", show_default=False)
     ] = ""
 
-    def read_if_given(self, progress: seesaw.Progress) -> "seesaw.Graph | None":
+    def read_if_given(
+        self, progress: seesaw.Progress, like: Reading | None = None
+    ) -> "seesaw.Graph | None":
         if not self.graph and self != OptionalGraph():
             raise seesaw.SeesawError("Those options describe a graph. Name its edges after DIR.")
-        return self.read(progress) if self.graph else None
+        return self.read(progress, like) if self.graph else None
 
 
 def _asking(text: str, *names: str, **settings: Any) -> Any:

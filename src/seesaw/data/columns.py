@@ -31,10 +31,15 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().replace("", None)
 
 
+def safe_name(name: str) -> str:
+    """Put quotes around a name such as `^a.*$` or `*`, which Polars would take for a pattern."""
+    return f"'{name}'" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
     """Return a column by name. A typed header such as `country:string` matches `country`."""
     with suppress(pl.exceptions.ColumnNotFoundError):
-        return frame.get_column(name)
+        return frame.get_column(safe_name(name))
     typed = [other for other in frame.columns if other.rpartition(":")[0] == name]
     if len(typed) != 1:
         raise unknown("column", name, frame.columns, where)

@@ -1,22 +1,41 @@
 """A graph as other libraries' objects."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.columns import SPLIT_WORDS, as_text, rows_of
 from seesaw.errors import require_extra
 from seesaw.limits import require_memory
 
-if TYPE_CHECKING:
-    from seesaw.data.graph import Graph
+
+class Exportable(Protocol):
+    """What the exports use of a `Graph`."""
+
+    @property
+    def ids(self) -> list[str]: ...
+    @property
+    def adjacency(self) -> Sparse: ...
+    @property
+    def nodes(self) -> pl.DataFrame: ...
+    @property
+    def features(self) -> Matrix | None: ...
+    @property
+    def roles(self) -> Mapping[str, str]: ...
+    @property
+    def split(self) -> str | None: ...
+    @property
+    def directed(self) -> bool: ...
+    @property
+    def weighted(self) -> bool: ...
 
 
-def to_networkx(graph: "Graph") -> Any:
-    import networkx  # torch depends on it
+def to_networkx(graph: Exportable) -> Any:
+    import networkx
 
     peer = networkx.DiGraph() if graph.directed else networkx.Graph()
     numbers = [
@@ -25,9 +44,7 @@ def to_networkx(graph: "Graph") -> Any:
         if graph.roles.get(c.name) == "number" and c.dtype == pl.String
     ]
     rows = (
-        graph.nodes.with_columns(numbers).to_dicts()
-        if graph.nodes.width
-        else [{}] * graph.num_nodes
+        graph.nodes.with_columns(numbers).to_dicts() if graph.nodes.width else [{}] * len(graph.ids)
     )
     known = ({key: cell for key, cell in row.items() if cell is not None} for row in rows)
     peer.add_nodes_from(zip(graph.ids, known, strict=True))
@@ -40,11 +57,11 @@ def to_networkx(graph: "Graph") -> Any:
     return peer
 
 
-def to_pyg(graph: "Graph", label: str | None) -> Any:
+def to_pyg(graph: Exportable, label: str | None) -> Any:
     import torch
 
     data = require_extra("torch_geometric.data", "benchmarks", "to_pyg").Data()
-    arcs, label = graph.adjacency.tocoo(), label and graph.column(label).name
+    arcs = graph.adjacency.tocoo()
     held: dict[str, Any] = {"id": list(graph.ids), "edge_index": np.array(arcs.coords, np.int64)}
     if graph.weighted:
         held["edge_weight"] = arcs.data
@@ -63,7 +80,7 @@ def to_pyg(graph: "Graph", label: str | None) -> Any:
             held[name] = _floats(column) if is_number else column.to_list()
     for key, value in held.items():
         data[key] = torch.tensor(value) if isinstance(value, np.ndarray) else value
-    data.num_nodes = graph.num_nodes
+    data.num_nodes = len(graph.ids)
     return data
 
 

@@ -1,9 +1,9 @@
 """The graph: string ids, a CSR adjacency matrix, and a table of what is known of each node."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,10 @@ import polars as pl
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees
 from seesaw.data import exports
 from seesaw.data.columns import find_column
+from seesaw.data.reading import Reading
+from seesaw.data.reading import Role as Role
 from seesaw.errors import SeesawError, counted
 from seesaw.notes import Message, Note
-
-Role: TypeAlias = Literal[
-    "number", "category", "text", "date", "image", "list", "id", "split", "ignored"
-]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +34,9 @@ class Graph:
     name: str = "graph"
     folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
     notes: tuple[Note, ...] = ()  # what was read, guessed, merged and dropped
+    raw: pl.DataFrame = field(default_factory=pl.DataFrame)  # columns as they were before parsing
+    reread: Callable[[Reading], "Graph"] | None = None  # reads the sources again, like a reading
+    reading: Reading = field(default_factory=Reading)  # how it was read
 
     @property
     def num_nodes(self) -> int:
@@ -72,7 +73,8 @@ class Graph:
         The label becomes `y`: numbers as they are, or else places in `classes`, with -1 for a
         blank. Other columns keep their names.
         """
-        return exports.to_pyg(self, label or self.label)
+        label = label or self.label
+        return exports.to_pyg(self, label and self.column(label).name)
 
     def subgraph(self, rows: Array) -> "Graph":
         return replace(
@@ -82,6 +84,8 @@ class Graph:
             nodes=self.nodes[rows] if self.nodes.width else self.nodes,
             features=None if self.features is None else self.features[rows],
             sides=None if self.sides is None else self.sides[rows],
+            raw=self.raw[rows] if self.raw.width else self.raw,
+            reread=None,
         )
 
     def describe(self) -> str:

@@ -20,7 +20,7 @@ from seesaw.arrays import compact
 from seesaw.data.graph import Graph
 from seesaw.data.io.merging import build_adjacency
 from seesaw.data.io.options import ReadOptions, argument
-from seesaw.data.io.reader import announced
+from seesaw.data.io.reader import summarised
 from seesaw.errors import SeesawError, require_extra, unknown
 from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
@@ -101,7 +101,7 @@ def read_benchmark(given: str, options: ReadOptions, progress: Progress) -> Grap
     if (name := given.lower()) not in BENCHMARKS:
         raise unknown("file or benchmark", given, BENCHMARKS)
     for key, value in vars(options).items():
-        if key != "split" and (value is not None if key == "features" else value):
+        if key not in ("split", "like") and (value is not None if key == "features" else value):
             raise SeesawError(
                 Message(
                     "The benchmark {name!r} comes complete. Leave out {option}.",
@@ -114,7 +114,7 @@ def read_benchmark(given: str, options: ReadOptions, progress: Progress) -> Grap
         raise SeesawError(
             Message("The benchmark {name!r} has its own protocol. Leave out `split`.", name=name)
         )
-    return announced(graph, progress)
+    return summarised(graph)
 
 
 def load_benchmark(name: str, progress: Progress) -> Graph:

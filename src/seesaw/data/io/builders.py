@@ -14,21 +14,21 @@ from typing import Any
 import polars as pl
 
 from seesaw.data.columns import as_text
-from seesaw.data.io.tables import open_table
+from seesaw.data.io.messages import Noted
+from seesaw.data.io.table import Table
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.limits import MOST_LINE_CHARACTERS
-from seesaw.notes import Message, Note
-from seesaw.runtime import Progress
 
 MOST_GROUP = 100
 _LINKS = {"buy": ("also_buy", "also_bought"), "view": ("also_view", "also_viewed")}
 _REVIEW_CHARACTERS = 5000
+_UNPARSED = ValueError, SyntaxError, KeyError, TypeError, RecursionError, MemoryError
 
 
 def amazon_tables(
-    metadata: Path, reviews: Path | None, *, also_viewed: bool
-) -> tuple[pl.DataFrame, pl.DataFrame, list[Note]]:
-    """Return the edges, nodes and notes of one of McAuley's Amazon dumps of 2014 or 2018."""
+    metadata: Path, reviews: Path | None, log: Noted, *, also_viewed: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the edges and nodes of one of McAuley's Amazon dumps of 2014 or 2018."""
     products: dict[str, dict[str, Any]] = {}
     links: set[tuple[str, str]] = set()
     names, repeats = _LINKS["buy"] + (_LINKS["view"] if also_viewed else ()), 0
@@ -36,7 +36,6 @@ def amazon_tables(
         repeats += asin in products
         links |= {(asin, other) for other in others}
         products.setdefault(asin, {"id": asin, "label": label, "text": text})
-    notes = []
     if reviews is not None:
         said: dict[str, str] = {}
         for asin, review in _records(reviews, lambda record: record.get("reviewText")):
@@ -44,30 +43,14 @@ def amazon_tables(
                 said[asin] = f"{sofar} {_plain(review)}".strip()
         for asin, product in products.items():
             product["text"] = said.get(asin, "")
-        notes.append(
-            Note(
-                "reviews",
-                "{reviewed:,} of {products:,} products have a review.",
-                reviewed=len(said.keys() & products.keys()),
-                products=len(products),
-            )
-        )
-    inside = {
-        (min(pair), max(pair)) for pair in links if pair[1] in products and pair[0] != pair[1]
-    }
-    outside = sum(other not in products for _, other in links)
-    notes.append(
-        Note(
-            "amazon-links",
-            "Merged {products}, and left out {links} to products that are not in the file.",
-            products=counted(repeats, "repeated product"),
-            links=counted(outside, "link"),
-        )
-    )
-    edges = pl.DataFrame(
-        sorted(inside), dict.fromkeys(("source", "target"), pl.String), orient="row"
-    )
-    return edges, pl.DataFrame(list(products.values())).select(pl.all().replace("", None)), notes
+        template = "{reviewed:,} of {products:,} products have a review."
+        log.note("reviews", template, reviewed=len(said.keys() & products), products=len(products))
+    inside = {(min(a, b), max(a, b)) for a, b in links if b in products and a != b}
+    outside = counted(sum(other not in products for _, other in links), "link")
+    template = "Merged {products}, and left out {links} to products that are not in the file."
+    log.note("amazon-links", template, products=counted(repeats, "repeated product"), links=outside)
+    edges = pl.DataFrame(sorted(inside), {"source": pl.String, "target": pl.String}, orient="row")
+    return edges, pl.DataFrame(list(products.values())).select(pl.all().replace("", None))
 
 
 def _product(record: dict[str, Any], names: Sequence[str]) -> tuple[str, str, list[str]]:
@@ -85,29 +68,16 @@ def _records(path: Path, read: Callable[[dict[str, Any]], Any]) -> Iterator[tupl
     """
     number = 0
     try:
-        with (
-            path.open("rb") as head,
-            (gzip.open if head.read(2) == b"\x1f\x8b" else open)(path, "rb") as lines,
-        ):
+        with path.open("rb") as file:
+            lines = gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file  # noqa: SIM115
             bounded = iter(partial(lines.readline, MOST_LINE_CHARACTERS), b"")
             for number, line in enumerate(bounded, 1):  # noqa: B007
                 if text := line.decode("utf-8-sig").strip():
                     record = json.loads(text) if text.startswith('{"') else ast.literal_eval(text)
                     yield str(record["asin"]), read(record)
     except OSError as error:
-        raise SeesawError(
-            f"Cannot read {path}: {error.strerror or error}. Check the path and the file."
-        ) from None
-    except (
-        ValueError,
-        SyntaxError,
-        KeyError,
-        TypeError,
-        EOFError,
-        RecursionError,
-        MemoryError,
-        zlib.error,
-    ):
+        raise SeesawError(f"Cannot read {path}: {error.strerror or error}. Check it.") from None
+    except (*_UNPARSED, EOFError, zlib.error):
         raise SeesawError(
             f"Line {number} of {path} is not an Amazon record with an 'asin'. "
             "Give the dump as it was published, with a record on each line."
@@ -125,20 +95,11 @@ def _plain(value: Any) -> str:
 
 
 def shared_value_edges(
-    source: Any,
-    columns: Sequence[str],
-    id_column: str,
-    separator: str | None,
-    most_group: int,
-    progress: Progress,
+    table: Table, columns: Sequence[str], id_column: str, separator: str | None, most_group: int
 ) -> pl.DataFrame:
     """Link the rows that share a value. The weight is how many values a pair shares."""
     if not columns or most_group < 2:
-        raise SeesawError(
-            Message("Name at least one column with `by`, and keep `max_group` at 2 or more.")
-        )
-    table = open_table(source, "the table", of_nodes=True)
-    table = table.with_header() if table.is_text else table
+        raise table.error("Name at least one column with `by`, and keep `max_group` at 2 or more.")
     memberships = []
     for name in columns:
         values = table.column(name)
@@ -151,22 +112,12 @@ def shared_value_edges(
     keys = ["column", "value"]
     members = pl.concat(memberships).with_columns(size=pl.len().over(keys))
     # A group of k rows makes k(k - 1)/2 edges, and a value that common says little.
-    huge = (
-        members.filter(pl.col("size") > most_group)
-        .unique(keys)
-        .sort("size", "value", descending=True)
-    )
+    huge = members.filter(pl.col("size") > most_group).unique(keys)
     if len(huge):
-        progress.note(
-            Note(
-                "common-values",
-                "Left out {count} shared by more than {most:,} rows: {values}. `max_group` sets "
-                "that limit.",
-                count=counted(len(huge), "value"),
-                most=most_group,
-                values=examples(huge["value"]),
-            )
-        )
+        values = huge.sort("size", "value", descending=True)["value"]
+        template = "Left out {count} shared by more than {most:,} rows (`max_group`): {values}."
+        count = counted(len(values), "value")
+        table.note("common-values", template, count=count, most=most_group, values=examples(values))
     members = members.filter(pl.col("size") <= most_group)
     pairs = members.join(members, keys).filter(pl.col("node") < pl.col("node_right"))
     return pairs.group_by(source="node", target="node_right").len("weight").sort("source", "target")

@@ -3,13 +3,14 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import polars as pl
 
 from seesaw.data.io.ends import named_ends
 from seesaw.data.io.files import File
-from seesaw.data.io.table import INDEX, Table, frame_of, series_of
+from seesaw.data.io.table import INDEX, Table, frame_of, series_of, stem_of
 from seesaw.errors import SeesawError
 from seesaw.limits import MOST_NESTING, require_columns_within
 
@@ -25,41 +26,30 @@ def read_document(file: File) -> Document | None:
     is_named = file.ends_in(".json", ".jsonl", ".ndjson")
     if not (is_named or re.match(r'\s*(\{\s*"|\[\s*[\[{]|\[.*,.*\]\s*\n\s*\[)', file.text[:1000])):
         return None
-    number = 0
+    number, lines = 0, []
     try:
         try:
             value = json.loads(file.text, object_pairs_hook=_without_conflicts)
-            document = (
-                Document([value], [1])
-                if file.ends_in(".jsonl", ".ndjson") and _is_record(value)
-                else Document(value)
-            )
+            is_row = isinstance(value, list) and not all_are(value, dict | list)
+            if file.ends_in(".jsonl", ".ndjson") and (is_row or isinstance(value, dict)):
+                value, lines = [value], [1]
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
-            document = Document([], lines := [])
+            value = []
             for number, line in enumerate(file.text.split("\n"), 1):
                 if line.strip():
-                    document.value.append(json.loads(line))
+                    value.append(json.loads(line))
                     lines.append(number)
-        if _is_too_deep(document.value):
-            raise RecursionError
+        _require_shallow(value)
     except json.JSONDecodeError as error:
-        raise SeesawError(
-            f"Line {number or error.lineno} of {file.name} is not JSON ({error.msg}). "
-            "Mend it, or export the file again."
-        ) from None
+        template = "Line {line} of {file} is not JSON ({cause}). Mend it, or export the file again."
+        raise file.error(template, line=number or error.lineno, cause=error.msg) from None
     except RecursionError:
-        raise SeesawError(
-            f"{file.name} nests more than {MOST_NESTING} deep. Give a flat record for each row."
-        ) from None
+        raise file.error("{file} nests more than {n} deep. Flatten it.", n=MOST_NESTING) from None
     except ValueError as error:
-        raise SeesawError(f"Cannot read {file.name}: {error}. Mend it.") from None
-    return document
-
-
-def _is_record(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and not all_are(value, dict | list))
+        raise file.damaged("JSON", error) from None
+    return Document(value, lines)
 
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -69,14 +59,14 @@ def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return merged
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MOST_NESTING):
-        nests = (
-            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
-        )
-        level = [item for nest in nests for item in nest if isinstance(item, dict | list)]
-    return bool(level)
+def _require_shallow(value: Any, depth: int = 0) -> None:
+    for item in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
+        if isinstance(item, dict | list):
+            if depth + 1 == MOST_NESTING:
+                raise RecursionError
+            _require_shallow(item, depth + 1)
 
 
 def all_are(values: Any, kind: Any) -> bool:
@@ -85,23 +75,19 @@ def all_are(values: Any, kind: Any) -> bool:
 
 def is_map_by_id(value: Any) -> bool:
     """Return whether a JSON value is keyed by node id, and is not a table written by pandas."""
-    if (
-        not isinstance(value, dict)
-        or not value
-        or ("data" in value and {"columns", "schema"} & value.keys())
-    ):
+    if not isinstance(value, dict) or not value or _is_split(value):
         return False
-    cells = list(value.values())
-    if all_are(cells, dict):
-        is_even = all(cell.keys() == cells[0].keys() for cell in cells) and not all_are(
-            cells[0].values(), dict
-        )
+    if all_are(cells := list(value.values()), dict):
+        inner = cells[0].keys()
+        is_even = all(c.keys() == inner for c in cells) and not all_are(cells[0].values(), dict)
         # Keyed by rows inside, if they are numbers, or are more than the keys outside.
-        return not (
-            is_even and (all(key.isdecimal() for key in cells[0]) or len(cells[0]) > len(cells))
-        )
+        return not (is_even and (all(map(str.isdecimal, inner)) or len(inner) > len(cells)))
     is_even = all_are(cells, list) and len(set(map(len, cells))) == 1
     return not (is_even and ("id" in value or named_ends(list(value))))
+
+
+def _is_split(value: dict[str, Any]) -> bool:
+    return isinstance(value.get("data"), list) and bool({"columns", "schema"} & value.keys())
 
 
 def document_table(document: Document, name: str) -> Table:
@@ -109,22 +95,14 @@ def document_table(document: Document, name: str) -> Table:
     if not isinstance(value, dict | list) or not value:
         raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
     if isinstance(value, dict) and is_map_by_id(value):
-        column = Table(name, pl.DataFrame()).stem.removesuffix("id") or "value"
+        column = stem_of(name).removesuffix("id") or "value"
         cells = (cell if isinstance(cell, dict) else {column: cell} for cell in value.values())
         return Table(name, frame_of(map(keyed, value, cells), name))
-    if (
-        isinstance(value, dict)
-        and isinstance(value.get("data"), list)
-        and {"columns", "schema"} & value.keys()
-    ):
-        rows = value["data"]
-        if "columns" in value:
-            index = value.get("index", range(len(rows)))
-            rows = [
-                {INDEX: i, **dict(zip(value["columns"], row, strict=False))}
-                for i, row in zip(index, rows, strict=False)
-            ]
-        value = rows
+    if isinstance(value, dict) and _is_split(value) and "columns" in value:
+        indexed = zip(value.get("index", count()), value["data"], strict=False)
+        value = [{INDEX: i} | dict(zip(value["columns"], r, strict=False)) for i, r in indexed]
+    elif isinstance(value, dict) and _is_split(value):
+        value = value["data"]
     elif isinstance(value, dict):
         columns = {k: list(v.values()) if isinstance(v, dict) else v for k, v in value.items()}
         if isinstance(first := next(iter(value.values())), dict):
@@ -139,10 +117,8 @@ def document_table(document: Document, name: str) -> Table:
     rows = [row if isinstance(row, list) else [row] for row in value]
     require_columns_within(max(map(len, rows)), name)
     frame = frame_of(({f"column_{i}": c for i, c in enumerate(row, 1)} for row in rows), name)
-    texts = [c.cast(pl.String) for c in frame if not c.dtype.is_nested()]
-    if len(texts) < frame.width or not texts:
-        return Table(name, frame, place=place)
-    return Table(name, pl.DataFrame(texts), is_text=True, place=place)
+    is_text = bool(frame.width) and not any(kind.is_nested() for kind in frame.dtypes)
+    return Table(name, frame.cast(pl.String) if is_text else frame, is_text, place)
 
 
 def keyed(node: Any, attributes: dict[Any, Any]) -> dict[Any, Any]:

@@ -1,18 +1,22 @@
 """Reading and checking the ends and weights of an edge list."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data.columns import safe_name
 from seesaw.data.io.bulk import LongFile
 from seesaw.data.io.ends import choose_ends, has_header, named_ends, seem_two_kinds
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
+from seesaw.data.io.numbers import as_numbers, decimal_mark, known_mark, warn_of_thousands
+from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.table import INDEX, Table
-from seesaw.errors import SeesawError, examples
-from seesaw.notes import Message, Note
+from seesaw.data.reading import Reading
+from seesaw.errors import examples
+from seesaw.notes import Message
 
 _FEW_EDGES = _FEW_NODES = 20
 _WEIGHT_RANGE = 1e-30, 1e30  # sums of these stay within float32
@@ -23,157 +27,132 @@ class EdgeRecords:
     numbered: Numbered
     weights: Array | None
     columns: list[str]
-    notes: list[Note]
+    reading: Reading  # of the ends and the weights
 
 
 def read_edges(
     table: Table,
     nodes: Table | None,
-    source: str | None = None,
-    target: str | None = None,
-    weight: str | None = None,
-    ignore: Sequence[str] = (),
+    options: ReadOptions | None = None,
     *,
     weighted: bool = True,
-    bipartite: bool = False,
     whole: LongFile | None = None,
 ) -> EdgeRecords:
-    """Return the ends and weights of a table of edges, with notes on what was guessed.
+    """Return the ends and weights of a table of edges, and note on it what was guessed.
 
     If `whole` is given, `table` is only the head of that file, and all its edges are returned.
     """
-    table = table.below_banner(named_ends)
-    no_edges = SeesawError(f"{table.name} has no edges. Give it one for each pair of linked nodes.")
-    if not table.frame.height:
-        raise no_edges
-    if table.frame.width < 2:
-        raise SeesawError(
-            f"{table.name} has one column, and an edge needs two: a source and a target, "
-            "separated by a comma, a tab or a space."
+    options, table = options or ReadOptions(), table.below_banner(named_ends)
+    like, given = options.like, (options.source, options.target, options.weight)
+    if table.frame.height and table.frame.width < 2:
+        raise table.error(
+            "{file} has one column, and an edge needs two: a source and a target, separated by a "
+            "comma, a tab or a space."
         )
-    is_headless = table.is_text and not (
-        {source, target, weight} & set(table.first_row) or has_header(table, nodes)
-    )
-    if table.is_text and not is_headless:
+    words = {name for name in table.names if not name.isdecimal()}
+    is_named = {*given} & set(table.names) or {like.source, like.target} <= words
+    if table.is_text and (is_named or has_header(table, nodes)):
         table = table.with_header()
     if not table.frame.height:
-        raise no_edges
+        raise table.error("{file} has no edges. Give it one for each pair of linked nodes.")
     columns = table.frame.columns
-    source, target, weight = (name and table.column(name).name for name in (source, target, weight))
-    likely = (c for c in columns if re.fullmatch(r"(?i)weights?(:\w+)?", c) and c not in ignore)
-    weight = weight or (next(likely, None) if weighted else None)
+    source, target, weight = (name and table.column(name).name for name in given)
+    if not (source or target) and {like.source, like.target} <= set(columns) - {weight}:
+        source, target = like.source, like.target
+    if weighted and not weight:
+        weight = _likely_weight([c for c in columns if c not in (source, target)], options)
     is_guessed = not (source or target or named_ends(columns))
     is_settled = bool((source and target) or named_ends(columns))
     source, target = choose_ends(table, source, target, weight)
+    if whole and not is_settled and {source, target} != {*[c for c in columns if c != weight][:2]}:
+        raise NotPlainError  # what looks like row numbers in the head may repeat further down
     if whole:
-        if not is_settled and {source, target} != {*[c for c in columns if c != weight][:2]}:
-            raise NotPlainError  # what looks like row numbers in the head may repeat further down
         numbered = whole.ends(table, source, target)
     else:
         numbered = number_ends(table.ids(source), table.ids(target))
-    notes = [*table.notes, *([_headless_note(table, numbered.ends)] if is_headless else [])]
-    if (source, target) != ("source", "target"):
-        notes.append(
-            Note(
-                "ends",
-                "Edges run from column {source!r} to column {target!r}.",
-                source=source,
-                target=target,
-            )
-        )
-    if weight is not None:
-        notes.append(Note("weights", "Edge weights come from column {column!r}.", column=weight))
-    if others := [column for column in columns if column not in (source, target, weight, INDEX)]:
-        notes.append(_ignored_note(table, others, may_weigh=not weight))
-        if is_guessed and len(numbered.ids) <= min(_FEW_NODES, len(numbered.ends) / _FEW_NODES):
-            notes.append(
-                Note.warning(
-                    "doubtful-ends",
-                    "{source!r} and {target!r} were guessed to be the ends, and hold only {count} "
-                    "ids. If they are not, name others with `source` and `target`.",
-                    source=source,
-                    target=target,
-                    count=len(numbered.ids),
-                )
-            )
-    first_ids = set(numbered.ids[: numbered.ends[:99].max() + 1])
-    if is_guessed and len(columns) > 3 and len(numbered.ends) > 4 and first_ids <= {"0", "1"}:
-        raise SeesawError(
-            Message(
-                "Columns {source!r} and {target!r} of {file} hold only 0 and 1. If it is a matrix, "
-                "give it the same names along and down; if not, use `source` and `target`.",
-                source=source,
-                target=target,
-                file=table.name,
-            )
-        )
-    if bipartite:
-        numbered = number_ends(f"{source}:" + numbered.side(0), f"{target}:" + numbered.side(1))
+    reading = Reading(source, target, weight)
+    _describe(table, reading, numbered, is_guessed=is_guessed)
+    if like.bipartite if options.bipartite is None else options.bipartite:
+        reading = replace(reading, sides=like.sides or (source, target))
+        numbered = number_ends(*(f"{s}:" + numbered.side(i) for i, s in enumerate(reading.sides)))
     elif seem_two_kinds(table, source, target) and np.isin(*numbered.ends.T, kind="table").any():
-        notes.append(
-            Note.warning(
-                "two-kinds",
-                "{source!r} and {target!r} seem to be different kinds of node, and an id in both "
-                "is taken as one node. `bipartite=True` keeps them apart.",
-                source=source,
-                target=target,
-            )
+        template = (
+            "{source!r} and {target!r} seem to be different kinds of node, and an id in both is "
+            "taken as one node. `bipartite=True` keeps them apart."
         )
-    weights = None if weight is None else _weights(table, weight, whole)
-    return EdgeRecords(numbered, weights, columns, notes)
+        table.warn("two-kinds", template, source=source, target=target)
+    if weight is None:
+        return EdgeRecords(numbered, None, columns, reading)
+    cells, usual = table.column(weight), like.weight_decimal
+    decimal = known_mark(cells, usual) if usual else decimal_mark(cells, table)
+    if decimal == "." and not usual:
+        warn_of_thousands(cells, table)
+    if whole and (decimal == "," or any(note.code == "thousands" for note in table.notes)):
+        raise NotPlainError  # the head cannot settle what the points mean
+    weights = _weights(table, cells, decimal, whole)
+    return EdgeRecords(numbered, weights, columns, replace(reading, weight_decimal=decimal))
 
 
-def _ignored_note(table: Table, columns: list[str], *, may_weigh: bool) -> Note:
-    cells = table.frame.select(columns).row(0)
-    has_number = any(cell is None or re.match(r"[-+.]?\d", str(cell)) for cell in cells)
-    hint = Message(" Name one with `weight` to weigh the edges by it.")
-    return Note(
-        "ignored-columns",
-        "Ignored in {file}: {columns}.{hint}",
-        file=table.name,
-        columns=examples(columns),
-        hint=hint if may_weigh and has_number else "",
-    )
+def _likely_weight(columns: list[str], options: ReadOptions) -> str | None:
+    free = [column for column in columns if column not in map(safe_name, options.ignore)]
+    if options.like.has_edges and options.like.weight in (None, *free):
+        return options.like.weight
+    return next((c for c in free if re.fullmatch(r"(?i)weights?(:(?!IGNORE)\w+)?", c)), None)
 
 
-def _headless_note(table: Table, ends: Array) -> Note:
-    first = table.first_row
-    is_doubtful = (
-        len(ends) - 1 > _FEW_EDGES
-        and all(cell[:1].isalpha() for cell in first[:2])
-        and int(ends[1:].min()) > int(ends[0].max())  # neither of its cells occurs again
-    )
-    return (Note.warning if is_doubtful else Note)(
-        "no-header",
-        "{file} seems to have no header, so its first row ({row}) is an edge. If not, name a "
-        "column with `source`.",
-        file=table.name,
-        row=examples(first, 3),
-    )
-
-
-def _weights(table: Table, column: str, whole: LongFile | None) -> Array:
-    if table.column(column).dtype.is_nested():
-        raise SeesawError(
-            Message(
-                "Column {column!r} holds lists. Add `ignore={column}`, or give numbers.",
-                column=column,
-            )
+def _describe(table: Table, reading: Reading, numbered: Numbered, *, is_guessed: bool) -> None:
+    """Note which columns were used, and object to ends that look wrongly guessed."""
+    (ids, ends), weight = numbered, reading.weight
+    named = {"source": reading.source, "target": reading.target}
+    if table.is_text:
+        is_long = len(ends) - 1 > _FEW_EDGES and all(c[:1].isalpha() for c in table.first_row[:2])
+        is_doubtful = is_long and ends[1:].min() > ends[0].max()  # neither cell occurs again
+        (table.warn if is_doubtful else table.note)(
+            "no-header",
+            "{file} seems to have no header, so its first row ({row}) is an edge. If not, name a "
+            "column with `source`.",
+            row=examples(table.first_row, 3),
         )
-    weights = whole.numbers(table, column) if whole else table.numbers(column).to_numpy()
+    if list(named.values()) != list(named):
+        table.note("ends", "Edges run from column {source!r} to column {target!r}.", **named)
+    if weight:
+        table.note("weights", "Edge weights come from column {column!r}.", column=weight)
+    if others := [c for c in table.frame if c.name not in (*named.values(), weight, INDEX)]:
+        has_number = any(c[0] is None or re.match(r"[-+.]?\d", str(c[0])) for c in others)
+        hint = Message(" Name one with `weight` to weigh the edges by it.")
+        names, cure = examples(c.name for c in others), hint if has_number and not weight else ""
+        table.note("ignored-columns", "Ignored in {file}: {names}.{cure}", names=names, cure=cure)
+        if is_guessed and len(ids) <= min(_FEW_NODES, len(ends) / _FEW_NODES):
+            template = (
+                "{source!r} and {target!r} were guessed to be the ends, and hold only {count} ids. "
+                "If they are not, name others with `source` and `target`."
+            )
+            table.warn("doubtful-ends", template, count=len(ids), **named)
+    is_binary = set(ids[: ends[:99].max() + 1]) <= {"0", "1"}
+    if is_guessed and is_binary and table.frame.width > 3 and len(ends) > 4:
+        raise table.error(
+            "Columns {source!r} and {target!r} of {file} hold only 0 and 1. If it is a matrix, "
+            "give it the same names along and down; if not, use `source` and `target`.",
+            **named,
+        )
+
+
+def _weights(table: Table, cells: pl.Series, decimal: str | None, whole: LongFile | None) -> Array:
+    column = cells.name
+    if cells.dtype.is_nested():
+        template = "Column {column!r} holds lists. Add `ignore={column}`, or give numbers."
+        raise table.error(template, column=column)
+    weights = whole.numbers(table, column) if whole else as_numbers(cells, decimal).to_numpy()
     usable = (weights == 0) | ((weights >= _WEIGHT_RANGE[0]) & (weights <= _WEIGHT_RANGE[1]))
-    if len(bad := np.flatnonzero(~usable)):
-        if whole:
-            raise NotPlainError  # the slow way finds the line
-        cell = table.column(column)[int(bad[0])]
-        raise SeesawError(
-            Message(
-                "The weight on {place} of {file} is {cell}. Weights must be 0, or numbers from "
-                "1e-30 to 1e30: mend it, drop that row, or add `ignore={column}` to go without.",
-                place=table.place(int(bad[0])),
-                file=table.name,
-                cell="blank" if cell is None else repr(cell),
-                column=column,
-            )
-        )
-    return weights
+    if usable.all():
+        return weights
+    if whole:
+        raise NotPlainError  # the slow way finds the line
+    cell = cells[row := int(usable.argmin())]
+    raise table.error(
+        "The weight on {place} of {file} is {cell}. Weights must be 0, or numbers from 1e-30 to "
+        "1e30: mend it, drop that row, or add `ignore={column}` to go without.",
+        place=table.place(row),
+        cell="blank" if cell is None else repr(cell),
+        column=column,
+    )

@@ -6,24 +6,13 @@ from itertools import combinations
 import polars as pl
 
 from seesaw.data.io.table import INDEX, Table
-from seesaw.errors import SeesawError, examples
-from seesaw.notes import Message
+from seesaw.errors import examples
 
 _END_NAMES = (
-    ("source", "target"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("src", "tgt"),
-    ("source", "destination"),
-    ("origin", "destination"),
-    ("from", "to"),
-    ("start", "end"),
-    ("head", "tail"),
-    ("citing", "cited"),
-    ("sender", "receiver"),
-    ("sender", "recipient"),
-    ("follower", "followee"),
-    ("outv", "inv"),
+    *(("source", "target"), ("src", "dst"), ("src", "dest"), ("src", "tgt")),
+    *(("source", "destination"), ("origin", "destination"), ("from", "to"), ("start", "end")),
+    *(("head", "tail"), ("citing", "cited"), ("sender", "receiver"), ("sender", "recipient")),
+    *(("follower", "followee"), ("outv", "inv")),
 )
 _HEADER_WORD = re.compile(r"(node|vertex|id|user|item|name|parent|child)?[12ab]?")
 _NUMBERINGS = ("column_1", "unnamed: 0", "id", "index", "#", INDEX)
@@ -65,43 +54,51 @@ def choose_ends(
     target = target or (named[1] if named[1] in free else None)
     free = [column for column in free if column not in (source, target)]
     if len(free) > 2 and not (source and target):
-        free = _likeliest_first(table.frame, free)
+        free = _likeliest_first(table, free)
     rest = iter(free)
     source, target = source or next(rest, None), target or next(rest, None)
     if source is None or target is None or source == target:
-        raise SeesawError(
-            Message(
-                "An edge needs two different columns of {file} ({columns}). Name them with "
-                "`source` and `target`.",
-                file=table.name,
-                columns=examples(columns),
-            )
-        )
+        template = "An edge needs two columns of {file} ({columns}). Name `source` and `target`."
+        raise table.error(template, columns=examples(columns))
     return source, target
 
 
-def _likeliest_first(frame: pl.DataFrame, free: list[str]) -> list[str]:
+def _likeliest_first(table: Table, free: list[str]) -> list[str]:
     """Return the candidate columns with the likeliest two ends first.
 
     Those are the first two after any row numbers, unless they share no value and two others do.
     """
+    frame = table.frame
     plain = [name for name in free[:6] if not frame[name].dtype.is_nested()]
     values = {name: set(map(str, frame[name][:_SAMPLE].drop_nulls())) for name in plain}
-    is_numbering = free[0].lower() in _NUMBERINGS and free[1] != "column_2"
+    if table.is_text and frame.width == len(plain) == 3 and _are_triples(*values.values()):
+        template = (
+            "{file} seems to hold a head, a relation and a tail, so column 2 is no end. If it is, "
+            "add `target=column_2`."
+        )
+        table.warn("triples", template)
+        return [free[0], free[2]]
+    # BioGRID has a record's number, and then "Interactor A" and "Interactor B".
+    are_twins = re.fullmatch(
+        r"(?i)(.*(?:interactor|node|gene).*)[a1]\n\1[b2]", "\n".join(free[1:3])
+    )
+    is_numbering = are_twins or (free[0].lower() in _NUMBERINGS and free[1] != "column_2")
     usual = free[1:] if is_numbering and frame[free[0]].is_unique().all() else free
     if values.get(usual[0], set()) & values.get(usual[1], set()):
         return usual
     for first, second in combinations(plain, 2):
         both = values[first] | values[second]
         # Small whole numbers overlap by accident, as an item's id and its rating do.
-        is_telling = (first == free[0] and first.lower() == "id") or not all(map(_is_number, both))
+        are_names = not all(re.fullmatch(r"[-+]?[\d.]+", value) for value in both)
+        is_telling = are_names or (first == free[0] and first.lower() == "id")
         if is_telling and len(values[first] & values[second]) > len(both) / 20:
             return [first, second]
     return usual
 
 
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?[\d.]+", text))
+def _are_triples(heads: set[str], middles: set[str], tails: set[str]) -> bool:
+    is_few = 4 * len(middles) <= min(len(heads), len(tails))
+    return is_few and 5 * len(heads & tails) > len(heads | tails)
 
 
 def seem_two_kinds(table: Table, source: str, target: str) -> bool:

@@ -6,41 +6,43 @@ import math
 import os
 import zipfile
 import zlib
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from seesaw.errors import SeesawError, first_line
+from seesaw.data.io.messages import Noted
+from seesaw.errors import SeesawError, examples, first_line
 from seesaw.limits import most_unpacked, require_memory
-from seesaw.notes import Message, Note
 
 _MEMORY_PER_BYTE = 14  # of a file, at the peak of turning it into a graph
 _CHUNK = 1 << 24
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 
 
-@dataclass
-class File:
+@dataclass(frozen=True)
+class File(Noted):
     path: Path
-    content: bytes  # unzipped, if the file is gzip
-    sheet: str | None = None
+    content: bytes  # unpacked
     encoding: str | None = None  # the one that the user named
-    notes: list[Note] = field(default_factory=list)
+    member: str = ""  # the sheet of a workbook, or the file of an archive, that the user named
+    parts: tuple[bytes, ...] = ()  # of a table that Spark wrote as a folder
 
     @classmethod
     def open(cls, source: str | os.PathLike[str], encoding: str | None = None) -> "File":
-        """Read the file at a path. A path such as `book.xlsx#Sheet` also names a sheet."""
-        path = Path(source).expanduser()
-        book, _, sheet = path.name.partition("#")
-        if sheet and book and not path.exists() and path.with_name(book).is_file():
-            return cls(path.with_name(book), _read(path.with_name(book)), sheet, encoding)
-        return cls(path, _read(path), None, encoding)
-
-    @property
-    def name(self) -> str:
-        return self.path.name
+        """Read a file, a folder of parts, or a member such as `book.xlsx#Sheet`."""
+        path, member = Path(source).expanduser(), ""
+        if "#" in path.name[1:] and not path.exists():
+            whole, _, member = path.name.partition("#")
+            path = path.with_name(whole) if path.with_name(whole).is_file() else path
+        if parts := tuple(filter(None, map(_read, files_in(path, "part[-.]*")))):
+            _require_room(path, sum(map(len, parts)))
+            content = b"".join(part.removesuffix(b"\n") + b"\n" for part in parts)
+            return cls(path.name, path, content, encoding, parts=parts)
+        file = cls(path.name, path, _read(path), encoding, member)
+        return file._unzipped() if file.ends_in(".zip") and file.is_zip else file
 
     def ends_in(self, *endings: str) -> bool:
         return self.name.lower().removesuffix(".gz").endswith(endings)
@@ -51,59 +53,59 @@ class File:
 
     @cached_property
     def text(self) -> str:
-        if self.encoding:
-            return self._decoded(self.encoding)
-        # Every encoding that fits is kept, because ids look like noise to the library's ranking:
-        # it prefers Windows-1252 for the UTF-8 line "a,€".
-        fitting = from_bytes(
-            self.content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-        )
-        if not fitting:
-            raise SeesawError(
-                Message(
-                    "{path} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
-                    "`encoding`, or if it is no text file, save it as CSV or Parquet.",
-                    path=str(self.path),
-                )
+        try:
+            if self.encoding:
+                return self.content.decode(self.encoding).removeprefix("\ufeff")
+            # The library's ranking and threshold take ids for noise. Its best guess for the UTF-8
+            # row "do bem™" of the Facebook pages graph is another encoding, so the order decides.
+            fitting = from_bytes(
+                self.content,
+                cp_isolation=_ENCODINGS,
+                threshold=math.inf,
+                preemptive_behaviour=False,
             )
-        match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding))
+            match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding))
+        except (LookupError, ValueError):
+            raise self.error(
+                "{file} is not text in {tried}. Name its encoding, such as cp1251 or shift_jis, "
+                "with `encoding`, or if it is no text file, save it as CSV or Parquet.",
+                tried=self.encoding or "UTF-8, UTF-16 or Windows-1252",
+            ) from None
         if match.encoding == "cp1252":
-            self.notes.append(
-                Note(
-                    "encoding",
-                    "{file} is not UTF-8, so it was read as Windows-1252. `encoding` names "
-                    "another.",
-                    file=self.name,
-                )
-            )
+            self.note("encoding", "{file} was read as Windows-1252. `encoding` names another.")
         return str(match)
 
-    def _decoded(self, encoding: str) -> str:
-        try:
-            return self.content.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            raise SeesawError(
-                Message(
-                    "Cannot read {path} with `encoding={encoding}`: {cause}. Name another, such as "
-                    "cp1251 or shift_jis, or leave it out.",
-                    path=str(self.path),
-                    encoding=encoding,
-                    cause=first_line(error),
-                )
-            ) from None
+    def damaged(self, kind: str, cause: Exception) -> SeesawError:
+        return SeesawError(f"{self.path} is damaged {kind} ({first_line(cause)}). Export it again.")
 
     def archive(self) -> zipfile.ZipFile:
-        """Open the file as a zip archive, and refuse one that would unpack past the limit.
-
-        No member can give more bytes than it declares, so the declared sizes are checked.
-        """
+        """Open the file as a zip archive, unless it declares that it unpacks past the limit."""
         try:
             archive = zipfile.ZipFile(io.BytesIO(self.content))
-        except zipfile.BadZipFile:
-            raise SeesawError(f"{self.path} is damaged or unfinished. Copy it again.") from None
-        size = sum(member.file_size for member in archive.infolist())
-        _require_unpackable(self.path, len(self.content), size)
+        except zipfile.BadZipFile as error:
+            raise self.damaged("zip", error) from None
+        _require_room(self.path, sum(m.file_size for m in archive.infolist()), len(self.content))
         return archive
+
+    def _unzipped(self) -> "File":
+        archive = self.archive()
+        members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
+        names = [Path(member.filename).name for member in members]
+        if names.count(name := self.member or "".join(names)) != 1:
+            raise self.error("{file} holds {all}. Name one as {file}#NAME.", all=examples(names))
+        try:
+            content = _gunzipped(self.path, archive.read(members[names.index(name)]))
+        except (zipfile.BadZipFile, RuntimeError, OSError, EOFError, zlib.error) as error:
+            raise self.damaged("or locked", error) from None
+        return replace(self, name=name, content=content, member="")
+
+
+def files_in(folder: object, pattern: str) -> list[Path]:
+    """Return the files of a folder that match a pattern. Anything else has none."""
+    with suppress(OSError):
+        if isinstance(folder, str | os.PathLike):
+            return sorted(Path(folder).expanduser().glob(pattern))
+    return []
 
 
 def _read(path: Path) -> bytes:
@@ -111,34 +113,29 @@ def _read(path: Path) -> bytes:
         if path.is_char_device() and path != Path(os.devnull):
             raise SeesawError(f"{path} is a device, not a file. Check the path.")
         _require_room(path, path.stat().st_size)
-        content = path.read_bytes()
+        return _gunzipped(path, path.read_bytes())
     except FileNotFoundError:
         raise SeesawError(f"There is no file {path}. Check the path and its spelling.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise SeesawError(f"{path} is a damaged or unfinished gzip file. Copy it again.") from None
     except OSError as error:
-        raise SeesawError(
-            f"Cannot read {path}: {error.strerror}. Name a file that you can read."
-        ) from None
+        raise SeesawError(f"Cannot read {path}: {error.strerror}. Name a readable file.") from None
+
+
+def _gunzipped(path: Path, content: bytes) -> bytes:
     if not content.startswith(b"\x1f\x8b"):
         return content
-    unpacked = io.BytesIO()
-    try:
-        with gzip.open(io.BytesIO(content)) as stream:
-            while unpacked.write(stream.read(_CHUNK)):
-                _require_unpackable(path, len(content), unpacked.tell())
-    except (OSError, EOFError, zlib.error):
-        raise SeesawError(f"{path} is a damaged or unfinished gzip file. Copy it again.") from None
-    return unpacked.getvalue()
+    with gzip.open(io.BytesIO(content)) as stream, io.BytesIO() as unpacked:
+        while unpacked.write(stream.read(_CHUNK)):
+            _require_room(path, unpacked.tell(), len(content))
+        return unpacked.getvalue()
 
 
-def _require_unpackable(path: Path, packed: int, size: int) -> None:
-    if size > most_unpacked(packed):
+def _require_room(path: Path, size: int, packed: int | None = None) -> None:
+    if packed and size > most_unpacked(packed):
         raise SeesawError(
             f"{path} unpacks to more than {most_unpacked(packed) / 1e6:,.0f} MB, the limit for a "
             "file of its size. If that is right, give it uncompressed."
         )
-    _require_room(path, size)
-
-
-def _require_room(path: Path, size: int) -> None:
     factor = 3 if path.suffix.lower() in (".npy", ".npz") else _MEMORY_PER_BYTE
     require_memory(factor * size, f"read {path}", "Give a part of it")

@@ -8,7 +8,9 @@ _NUMBER = r"^[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?$"
 
 
 def guard_formulas(frame: pl.DataFrame) -> pl.DataFrame:
-    guarded = [_guard(column) if column.dtype == pl.String else column for column in frame]
+    guarded = [
+        _guard(column.alias("")) if column.dtype == pl.String else column for column in frame
+    ]
     names = _guard(pl.Series(frame.columns))
     return pl.DataFrame([column.alias(name) for column, name in zip(guarded, names, strict=True)])
 

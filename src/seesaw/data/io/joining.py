@@ -1,4 +1,4 @@
-"""Joining node tables and features by id."""
+"""Joining the nodes of edges, node tables and features by id."""
 
 from dataclasses import replace
 
@@ -6,53 +6,72 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, compact
+from seesaw.arrays import Matrix, compact
 from seesaw.data.columns import as_text, rows_of
+from seesaw.data.io.keys import are_places, require_match, spelled_like
 from seesaw.data.io.matrices import Features
-from seesaw.data.io.nodes import NodeRecords, require_match, spelled_like
+from seesaw.data.io.messages import Noted
+from seesaw.data.io.nodes import NodeRecords
+from seesaw.data.io.numbering import Numbered
 from seesaw.data.io.options import needs_nodes
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import Table, stem_of
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.notes import Note
+from seesaw.notes import Message
 
 
-def joined_table(tables: list[NodeRecords], ids: pl.Series) -> Table:
+def joined_ids(
+    records: list[NodeRecords], given: int, edges: Numbered, log: Noted, drop_unlisted: bool | None
+) -> pl.Series:
+    """Return the graph's ids: those that the tables list, and then any others that are kept.
+
+    The first `given` records are of the user's tables, and any other is of the source's own.
+    """
+    ids = edges.ids
+    if records:
+        ids = pl.concat([each.ids for each in records[: given or None]]).unique(maintain_order=True)
+        linked = pl.concat([*(each.ids for each in records[given:]), edges.ids])
+        strangers = linked.filter(~linked.is_in(ids.implode())).unique(maintain_order=True)
+        nodes, names = counted(len(strangers), "node"), examples(strangers)
+        which = Message("{nodes} that no node table lists: {ids}.", nodes=nodes, ids=names)
+        if names and drop_unlisted:
+            log.note("dropped-nodes", "Dropped {which}", which=which)
+        elif names and any(not side.is_in(ids.implode()).any() for side in edges.side_ids()):
+            log.note("bare-side", "One side has no attributes. Added {which}", which=which)
+        elif names:
+            tell, verb = (log.warn, "added") if len(strangers) > len(ids) else (log.note, "Added")
+            template = "{verb} {which} `drop_unlisted=True` leaves such nodes out."
+            tell("unlisted-nodes", template, verb=verb, which=which)
+        ids = ids if drop_unlisted else pl.concat([ids, strangers])
+    if ids.str.contains(r"[A-Z[:^ascii:]]").any():
+        twins = ids.filter(ids.str.normalize("NFKC").str.to_lowercase().is_duplicated())
+        if names := examples(sorted(twins, key=str.lower), 4):
+            template = "{count:,} ids differ only in case or Unicode form, and stay apart: {ids}."
+            log.warn("similar-ids", template, count=len(twins), ids=names)
+    return ids
+
+
+def joined_table(tables: list[NodeRecords], ids: pl.Series, log: Noted) -> Table:
     """Join node tables into one, with a row for each of `ids` and blanks where one lacks it.
 
     Columns that share a name are merged if they agree, and are renamed if they don't.
     """
     columns: dict[str, pl.Series] = {}
-    notes = []
     for records in tables:
-        rows = pl.Series(rows_of(ids, records.ids)).replace(-1, None)
+        rows, file = pl.Series(rows_of(ids, records.ids)).replace(-1, None), records.table.name
         for column in records.table.frame:
             name, column = column.name, column.gather(rows)
-            if name in columns and _agree(columns[name], column):
-                column = (
-                    as_text(columns[name]).fill_null(as_text(column))
-                    if columns[name].has_nulls()
-                    else columns[name]
-                )
-            elif name in columns:
+            if (first := columns.get(name)) is not None and _agree(first, column):
+                column = as_text(first).fill_null(as_text(column)) if first.has_nulls() else first
+            elif first is not None:
                 while name in columns:
-                    name = f"{records.table.stem}.{name}"
-                notes.append(
-                    Note.warning(
-                        "shared-column",
-                        "two tables differ in {column!r}. That of {file} is now {renamed!r}.",
-                        column=column.name,
-                        file=records.table.name,
-                        renamed=name,
-                    )
-                )
-            columns[name] = column.alias(name)
-    return replace(
-        tables[0].table,
-        name=" and ".join(dict.fromkeys(records.table.name for records in tables)),
-        frame=pl.DataFrame(list(columns.values())),
-        decimal_comma=any(records.table.decimal_comma for records in tables),
-        notes=notes,
-    )
+                    name = f"{stem_of(file)}.{name}"
+                template = "two tables differ in {column!r}. That of {table} is now {name!r}."
+                log.warn("shared-column", template, column=column.name, table=file, name=name)
+            columns[name] = column
+    name = " and ".join(dict.fromkeys(records.table.name for records in tables))
+    # Decimal commas are looked for if any of the files could hold them.
+    home = max((each.table for each in tables), key=lambda table: table.separator not in ("", ","))
+    return replace(home, name=name, frame=pl.DataFrame(columns), notes=log.notes)
 
 
 def _agree(first: pl.Series, second: pl.Series) -> bool:
@@ -62,58 +81,45 @@ def _agree(first: pl.Series, second: pl.Series) -> bool:
 
 
 def joined_features(
-    features: Features, first: NodeRecords | None, ids: pl.Series
-) -> tuple[Matrix, list[Note]]:
+    features: Features, first: NodeRecords | None, ids: pl.Series, log: Noted
+) -> Matrix:
     """Return a row of features for each of `ids`. Rows without ids follow the `first` table."""
-    matrix, notes = features.matrix, []
+    matrix, (height, width) = features.matrix, features.matrix.shape
     if features.ids is not None:
         named = spelled_like(as_text(features.ids), ids)
         require_match(named, ids, "the features")
         if len(unused := named.filter(~named.is_in(ids.implode()))):
+            template = "Left out the features of {count} not in the graph: {ids}."
             count = counted(len(unused), "id")
-            notes.append(
-                Note(
-                    "unused-features",
-                    "Left out the features of {count} not in the graph: {ids}.",
-                    count=count,
-                    ids=examples(unused),
-                )
-            )
+            log.note("unused-features", template, count=count, ids=examples(unused))
+    elif first is None and are_places(ids, height):
+        named = pl.int_range(height, eager=True).cast(pl.String)
+        log.note("ids-by-place", "The features have no ids, so they belong to the nodes 0, 1, ...")
     elif first is None:
         raise needs_nodes("features")
-    elif matrix.shape[0] != len(named := first.row_ids):
+    elif height != len(named := first.row_ids):
         raise SeesawError(
-            f"The features have {matrix.shape[0]:,} rows and {first.table.name} has "
-            f"{len(named):,}. Give a row of features for each row of it, in its order."
+            f"The features have {height:,} rows and {first.table.name} has {len(named):,}. Give a "
+            "row of features for each row of it, in its order."
         )
-    firsts = named.is_first_distinct().arg_true().to_numpy()
+    firsts = named.is_first_distinct().arg_true().to_numpy().astype(np.int64)
     if len(firsts) < len(named):
         twins = matrix[firsts[rows_of(named, named[firsts])]]
-        if len(odd := np.flatnonzero(abs(twins - matrix).sum(axis=1) > 0)):
-            raise SeesawError(
-                f"The features differ for the same id: {examples(named[odd])}. Keep one of them."
-            )
-    rows = rows_of(ids, named[firsts])
-    rows = np.where(rows < 0, -1, firsts[rows].astype(np.int64))
-    if features.are_indices and np.ptp(matrix.sum(axis=1)) == 0 and matrix.sum() > matrix.shape[0]:
-        notes.append(
-            Note.warning(
-                "indices-or-vectors",
-                "the features' lists are all as long, and were read as indices. If they are "
-                "vectors, write their numbers with a decimal point.",
-            )
-        )
+        if odd := examples(named[np.flatnonzero(abs(twins - matrix).sum(axis=1) > 0)]):
+            raise SeesawError(f"The features differ for the same id: {odd}. Keep one of them.")
+    rows = np.r_[firsts, -1][rows_of(ids, named[firsts])]
     kind = "indexed" if features.are_indices else "sparse" if sp.issparse(matrix) else "dense"
     blank = f", blank for {counted(int(np.sum(rows < 0)), 'node')}" if rows.min() < 0 else ""
-    columns = counted(matrix.shape[1], f"{kind} column")
-    summary = Note("features", "Features: {columns}{blank}.", columns=columns, blank=blank)
-    return _gathered(matrix, rows), [summary, *notes]
-
-
-def _gathered(matrix: Matrix, rows: Array) -> Matrix:
-    """Return the given rows of a matrix, with a blank row for each -1."""
-    if np.array_equal(rows, np.arange(matrix.shape[0])):
+    columns = counted(width, f"{kind} column")
+    log.note("features", "Features: {columns}{blank}.", columns=columns, blank=blank)
+    if features.are_indices and np.ptp(matrix.sum(axis=1)) == 0 and matrix.sum() > height:
+        log.warn(
+            "indices-or-vectors",
+            "the features' lists are all as long, and were read as indices. If they are vectors, "
+            "write their numbers with a decimal point.",
+        )
+    if np.array_equal(rows, np.arange(height)):
         return matrix
     if sp.issparse(matrix):
-        return compact(sp.vstack([matrix, sp.csr_array((1, matrix.shape[1]))], "csr")[rows])
+        return compact(sp.vstack([matrix, sp.csr_array((1, width))], "csr")[rows])
     return np.where(rows[:, None] < 0, np.float32(np.nan), matrix[rows])

@@ -1,11 +1,12 @@
 """Reading features: a matrix in the node table's order, or rows that carry their ids."""
 
 import io
+import json
 import os
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Matrix, compact
 from seesaw.data.columns import as_text
-from seesaw.data.io.documents import read_document
+from seesaw.data.io.documents import Document, read_document
 from seesaw.data.io.files import File
 from seesaw.data.io.formats.adjacency import read_matrix_market
 from seesaw.data.io.table import INDEX, series_of
@@ -22,16 +23,7 @@ from seesaw.errors import SeesawError
 from seesaw.limits import MOST_FEATURES
 from seesaw.notes import Message
 
-_UNREADABLE = (
-    ValueError,
-    TypeError,
-    KeyError,
-    OSError,
-    EOFError,
-    MemoryError,
-    OverflowError,
-    zipfile.BadZipFile,
-)
+_UNREADABLE = ValueError, TypeError, LookupError, OSError, EOFError, MemoryError, OverflowError
 
 
 @dataclass(frozen=True)
@@ -51,29 +43,24 @@ def read_features(source: Any, encoding: str | None = None) -> Features:
         if not sp.issparse(matrix):
             matrix = np.asarray(matrix, np.float32)
             matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-        if (
-            matrix.ndim != 2
-            or not matrix.shape[1]
-            or (found.ids is not None and len(found.ids) != matrix.shape[0])
-        ):
+        (rows, columns), ids = matrix.shape, found.ids
+        if not columns or (ids is not None and len(ids) != rows):
             raise ValueError
     except SeesawError:
         raise
-    except _UNREADABLE:
+    except (*_UNREADABLE, BadZipFile):
+        template = (
+            "{file} is not a matrix of numbers with a row for each node. Save one with numpy.save "
+            "or scipy.sparse.save_npz, give a JSON map from each id to its indices, or give a "
+            "table as one more of `nodes`."
+        )
+        raise SeesawError(Message(template, file=name)) from None
+    if max(columns, rows // 100) > MOST_FEATURES:
         raise SeesawError(
-            Message(
-                "{file} is not a matrix of numbers with a row for each node. Save one with "
-                "numpy.save or scipy.sparse.save_npz, give a JSON map from each id to its indices, "
-                "or give a table as one more of `nodes`.",
-                file=name,
-            )
-        ) from None
-    if max(matrix.shape[1], matrix.shape[0] // 100) > MOST_FEATURES:
-        raise SeesawError(
-            f"{name} has {matrix.shape[1]:,} columns, and the limit is {MOST_FEATURES:,}. "
+            f"{name} has {columns:,} columns, and the limit is {MOST_FEATURES:,}. "
             "Number the columns in use from 0."
         )
-    return Features(compact(matrix), found.ids, found.are_indices)
+    return Features(compact(matrix), ids, found.are_indices)
 
 
 def _features(source: Any, encoding: str | None = None) -> Features:
@@ -90,13 +77,14 @@ def _features(source: Any, encoding: str | None = None) -> Features:
         return Features(read_matrix_market(file))
     if file.is_zip and {"ids.npy", "vectors.npy"} <= set(file.archive().namelist()):
         stored = np.load(io.BytesIO(file.content), allow_pickle=False)
-        return Features(stored["vectors"], series_of("id", stored["ids"]))
+        ids = stored["ids"]  # bytes of JSON, if padding them to one length took too much room
+        ids = json.loads(ids.tobytes()) if ids.dtype == np.uint8 else ids
+        return Features(stored["vectors"], series_of("id", ids))
     if file.ends_in(".json") or file.content[:100].lstrip().startswith(b"{"):
-        return _features(
-            document.value
-            if (document := read_document(file)) and not isinstance(document.value, str)
-            else None
-        )
+        value = (read_document(file) or Document(None)).value
+        return _from_map(value) if isinstance(value, dict) else Features(value)
+    if file.ends_in(".csv"):  # bare numbers, as OGB ships them
+        return Features(np.loadtxt(io.StringIO(file.text), np.float32, delimiter=",", ndmin=2))
     return Features(load_matrix(file))
 
 
@@ -108,13 +96,10 @@ def load_matrix(file: File) -> Any:
         return loaded if isinstance(loaded, np.ndarray) else loaded[loaded.files[0]]
     except SeesawError:
         raise
-    except (*_UNREADABLE, IndexError):
-        raise SeesawError(
-            Message(
-                "{path} is not a matrix of numbers. Save one with numpy.save or "
-                "scipy.sparse.save_npz, or give a table with `nodes`.",
-                path=str(file.path),
-            )
+    except (*_UNREADABLE, BadZipFile):
+        raise file.error(
+            "{file} is not a matrix of numbers. Save one with numpy.save or scipy.sparse.save_npz, "
+            "or give a table with `nodes`."
         ) from None
 
 
@@ -136,20 +121,13 @@ def _from_map(by_id: Mapping[Any, Any]) -> Features:
     ids, rows = series_of("id", list(by_id)), [list(row) for row in by_id.values()]
     values, lengths = np.array([x for row in rows for x in row], np.float64), list(map(len, rows))
     are_indices = bool(np.all((values >= 0) & (values % 1 == 0)))
-    is_written_as_vectors = any(isinstance(x, float) for x in rows[0]) or (
-        values.max() < 2 <= lengths[0]
-    )
+    is_vector = any(isinstance(x, float) for x in rows[0]) or values.max() < 2 <= lengths[0]
     repeats = sum(len(set(row)) < len(row) for row in rows)
-    if len(set(lengths)) == 1 and (
-        not are_indices or 2 * repeats > len(rows) or is_written_as_vectors
-    ):
+    if len(set(lengths)) == 1 and (not are_indices or 2 * repeats > len(rows) or is_vector):
         return Features(values.reshape(len(rows), -1), ids)
     if not are_indices:
         raise ValueError
     entries = np.repeat(np.arange(len(rows)), lengths), values.astype(np.int64)
-    matrix = sp.coo_array(
-        (np.ones(len(values), np.float32), entries), (len(rows), int(values.max()) + 1)
-    )
-    matrix.sum_duplicates()
-    matrix.data[:] = 1
-    return Features(matrix, ids, are_indices=True)
+    # Booleans, so that an index given twice still counts once.
+    matrix = sp.coo_array((np.ones(len(values), bool), entries), (len(rows), int(values.max()) + 1))
+    return Features(matrix.tocsr(), ids, are_indices=True)

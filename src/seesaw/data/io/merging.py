@@ -1,5 +1,7 @@
 """Merging edge records into an adjacency matrix."""
 
+from typing import LiteralString
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -24,21 +26,17 @@ def build_adjacency(
             f"There are {len(sources):,} edges, and Seesaw holds {_MOST_RECORDS:,} at most. "
             "List each edge once, or take a part of the graph."
         )
-    notes = []
-    kept = sources != targets
-    if loops := int(np.count_nonzero(~kept)):
-        notes.append(
-            Note("self-loops", "Dropped {loops}.", loops=counted(loops, "self-loop"), count=loops)
-        )
-    if weights is not None and (zeros := int(np.sum(kept & (weights == 0)))):
-        notes.append(
-            Note(
-                "zero-weights",
-                "Dropped {edges} of weight 0.",
-                edges=counted(zeros, "edge"),
-                count=zeros,
-            )
-        )
+    notes, kept = [], sources != targets
+
+    def tell(code: str, template: LiteralString, count: int, noun: str, how: str = "") -> None:
+        if count:
+            how = "" if weights is None else how
+            notes.append(Note(code, template, what=counted(count, noun), how=how, count=count))
+
+    tell("self-loops", "Dropped {what}.", int(np.count_nonzero(~kept)), "self-loop")
+    if weights is not None:
+        zeros = int(np.sum(kept & (weights == 0)))
+        tell("zero-weights", "Dropped {what} of weight 0.", zeros, "edge")
         kept &= weights != 0
     if weights is None:
         adjacency, arcs = _unweighted(sources, targets, kept, nodes, directed)
@@ -46,23 +44,11 @@ def build_adjacency(
         entries = weights[kept].astype(np.float64), (sources[kept], targets[kept])
         adjacency = as_csr(sp.coo_array(entries, shape=(nodes, nodes)).tocsr())
         adjacency, arcs = adjacency if directed else undirected(adjacency), adjacency.nnz
-    if repeats := int(np.count_nonzero(kept)) - arcs:
-        how = "" if weights is None else ", adding their weights"
-        edges = counted(repeats, "repeated edge")
-        notes.append(
-            Note("repeated-edges", "Merged {edges}{how}.", edges=edges, how=how, count=repeats)
-        )
-    if not directed and (mutual := arcs - adjacency.nnz // 2):
-        how = "" if weights is None else ", keeping the larger weight"
-        notes.append(
-            Note(
-                "both-directions",
-                "Merged {pairs} given in both directions{how}. `directed=True` keeps them apart.",
-                pairs=counted(mutual, "pair"),
-                how=how,
-                count=mutual,
-            )
-        )
+    repeats, how = int(np.count_nonzero(kept)) - arcs, ", adding their weights"
+    tell("repeated-edges", "Merged {what}{how}.", repeats, "repeated edge", how)
+    mutual = 0 if directed else arcs - adjacency.nnz // 2
+    template = "Merged {what} given in both directions{how}. `directed=True` keeps them apart."
+    tell("both-directions", template, mutual, "pair", ", keeping the larger weight")
     return adjacency, notes
 
 

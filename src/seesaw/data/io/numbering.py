@@ -26,6 +26,20 @@ class Numbered(NamedTuple):
     def side(self, index: int) -> pl.Series:
         return self.ids.gather(self.ends[:, index])
 
+    def sides(self) -> Array | None:
+        """Return 0 for each source and 1 for each target, or None if some id is both."""
+        sides = np.full(len(self.ids), -1, np.int8)
+        for sources, targets in (self.ends[:100_000].T, self.ends.T):  # the first few may settle it
+            sides[sources] = 0
+            sides[targets] = 1
+            if sides[sources].any():
+                return None
+        return sides
+
+    def side_ids(self) -> list[pl.Series]:
+        sides = self.sides()
+        return [] if sides is None else [self.ids.filter(sides == side) for side in (0, 1)]
+
 
 def number_ends(sources: pl.Series, targets: pl.Series) -> Numbered:
     if len(sources) >= MANY_EDGES:

@@ -1,41 +1,65 @@
 """The options of a read, as the caller gave them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReadOptions:
-    """The arguments of `seesaw.read`, which describes them."""
+    """The arguments of `seesaw.read`, which describes them. None means that one was not given."""
 
-    nodes: Sequence[Any] = ()
+    nodes: Any = ()
     features: Any = None
     id: str | None = None
     source: str | None = None
     target: str | None = None
     weight: str | None = None
-    text: Sequence[str] = ()
+    text: Any = ()
     image: str | None = None
-    ignore: Sequence[str] = ()
+    ignore: Any = ()
     split: str | None = None
-    directed: bool = False
-    lists: Sequence[str] = ()
+    directed: bool | None = None
+    lists: Any = ()
     format: str | None = None
-    drop_unlisted: bool = False
-    bipartite: bool = False
+    drop_unlisted: bool | None = None
+    bipartite: bool | None = None
     encoding: str | None = None
+    like: Reading = field(default_factory=Reading)
+
+    def __post_init__(self) -> None:
+        self.text, self.ignore, self.lists = (
+            (names,) if isinstance(names, str) else tuple(names or ())
+            for names in (self.text, self.ignore, self.lists)
+        )
+        if not isinstance(self.nodes, list | tuple):
+            self.nodes = () if self.nodes is None else (self.nodes,)
+
+    def following(self, like: Reading) -> "ReadOptions":
+        """Return the options with what does not depend on a file's columns taken from `like`."""
+        known: dict[str, Any] = {"format": like.format, "encoding": like.encoding}
+        known["directed"] = like.directed if like.has_edges else None
+        known["drop_unlisted"] = like.drop_unlisted and bool(self.nodes)
+        return replace(self, like=like, **{k: v for k, v in known.items() if vars(self)[k] is None})
+
+    def recorded(self, reading: Reading) -> Reading:
+        """Return a reading of the edges with these options added."""
+        kept = {
+            k: vars(self)[k] or vars(self.like)[k] for k in ("text", "image", "lists", "ignore")
+        }
+        kept |= {k: bool(vars(self)[k]) for k in ("directed", "drop_unlisted")}
+        return replace(reading, format=self.format, encoding=self.encoding, **kept)
 
 
-def argument(field: str) -> Message:
+def argument(name: str) -> Message:
     """Return the name of a field of `ReadOptions` as a fact that is worded as an argument."""
-    return Message(field.join("``"))
+    return Message(name.join("``"))
 
 
-def needs_nodes(field: str) -> SeesawError:
+def needs_nodes(name: str) -> SeesawError:
     """Return the error for an option that was given without a node table."""
     template = "{option} refers to a node table. Give one with `nodes`."
-    return SeesawError(Message(template, option=argument(field)))
+    return SeesawError(Message(template, option=argument(name)))

@@ -14,37 +14,68 @@ from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.data.io.bulk import LongFile
 from seesaw.data.io.edges import EdgeRecords, read_edges
-from seesaw.data.io.files import File
+from seesaw.data.io.files import File, files_in
 from seesaw.data.io.formats.detect import open_source
 from seesaw.data.io.formats.source import Source
-from seesaw.data.io.joining import joined_features, joined_table
+from seesaw.data.io.joining import joined_features, joined_ids, joined_table
+from seesaw.data.io.keys import without_point_zero
 from seesaw.data.io.matrices import read_features
 from seesaw.data.io.merging import build_adjacency
-from seesaw.data.io.nodes import NodeRecords, point_zero_note, read_nodes, without_point_zero
+from seesaw.data.io.nodes import NodeRecords, read_nodes
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.data.io.options import ReadOptions, needs_nodes
-from seesaw.data.io.roles import assign_roles
+from seesaw.data.io.retyping import warn_of_differences
+from seesaw.data.io.roles import with_columns
 from seesaw.data.io.table import Table
-from seesaw.data.io.tables import open_table
+from seesaw.data.io.tables import is_from, open_table
+from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError, counted, examples
-from seesaw.notes import Message, Note
-from seesaw.runtime import Progress
+from seesaw.notes import Note
 
 
-def read_graph(edges: Any, options: ReadOptions, progress: Progress) -> Graph:
-    """Read a graph from files, frames or another library's object."""
-    return announced(replace(_assembled(edges, options), name=_name(edges)), progress)
+def read_graph(given: Any, options: ReadOptions, like: Reading) -> Graph:
+    """Read a graph from files, frames or another library's object.
+
+    Whatever `options` leave open follows `like`, or else is guessed.
+    """
+    if found := files_in(given, "edge.csv*"):  # a folder as OGB ships it
+        nodes = files_in(given, "node-feat.csv*") + files_in(given, "node-label.csv*")
+        given, options = found[0], replace(options, nodes=options.nodes or nodes)
+    options, role = options.following(like), "the node table"
+    if options.directed is None:
+        options.directed = is_from(given, "networkx") and given.is_directed()
+    tables = [open_table(t, role, of_nodes=True, encoding=options.encoding) for t in options.nodes]
+    source, edges = _opened(given, tables, options)
+    log = source.edges
+    numbered = edges.numbered if source.key else _through_floats(edges.numbered, log)
+    records = _node_records(source, tables, numbered, options)
+    log.notes.extend(note for each in records for note in each.table.notes)
+    ids = joined_ids(records, len(tables), numbered, log, drop_unlisted=options.drop_unlisted)
+    graph = _linked(ids, numbered, edges.weights, source, options.recorded(edges.reading))
+    warn_of_differences(graph.reading, like, log, is_named=bool(options.weight))
+    of_nodes = replace(options, ignore=[c for c in options.ignore if c not in edges.columns])
+    if records:
+        table = joined_table(records, ids, log)
+        ignore = [c for c in options.ignore if c in table.frame.columns or c in of_nodes.ignore]
+        graph = with_columns(graph, table, records, replace(options, ignore=ignore))
+    for name in ("id", "split", "text", "image", "ignore", "lists", "drop_unlisted"):
+        if getattr(of_nodes, name) and not records:
+            raise needs_nodes(name)
+    if options.features is not None or source.features is not None:
+        is_own = options.features is None
+        features = read_features(source.features if is_own else options.features, options.encoding)
+        matrix = joined_features(features, records[-is_own] if records else None, ids, log)
+        graph = replace(graph, features=matrix, indexed=features.are_indices)
+    return summarised(replace(graph, label=source.label, name=_name(given), notes=tuple(log.notes)))
 
 
-def announced(graph: Graph, progress: Progress) -> Graph:
-    """Add notes on the graph's size and its isolated nodes, and tell `progress` every note."""
+def summarised(graph: Graph) -> Graph:
+    """Add notes on the graph's size and its isolated nodes."""
     notes = [Note("read", "Read {graph}.", graph=graph.describe()), *graph.notes]
     if len(isolated := np.flatnonzero(graph.degrees == 0)):
         names = examples(graph.ids[node] for node in isolated)
         nodes = counted(len(isolated), "isolated node")
         notes.append(Note("isolated-nodes", "{nodes}: {ids}.", nodes=nodes, ids=names))
-    for note in notes:
-        progress.note(note)
     return replace(graph, notes=tuple(notes))
 
 
@@ -52,227 +83,76 @@ def _opened(given: Any, tables: list[Table], options: ReadOptions) -> tuple[Sour
     def read(part: Any, whole: LongFile | None) -> tuple[Source, EdgeRecords]:
         source = open_source(part, options.format)
         if options.bipartite and source.nodes is not None:
-            raise SeesawError(
-                Message(
-                    "`bipartite=True` is for an edge list, and this has its own nodes. Leave it "
-                    "out."
-                )
-            )
-        columns = options.source, options.target, options.weight, options.ignore
+            template = "`bipartite=True` is for an edge list, and {file} has nodes. Leave it out."
+            raise source.edges.error(template)
+        asked = options if source.nodes is None else replace(options, bipartite=False)
         nodes = next(iter(tables), source.nodes)
-        return source, read_edges(
-            source.edges, nodes, *columns, bipartite=options.bipartite, whole=whole
-        )
+        return source, read_edges(source.edges, nodes, asked, whole=whole)
 
+    given = File.open(given, options.encoding) if isinstance(given, str | os.PathLike) else given
     if isinstance(given, File) and (long := LongFile.of(given)):
         with suppress(NotPlainError, SeesawError):
             return read(long.head, long)
     return read(given, None)
 
 
-def _assembled(given: Any, options: ReadOptions) -> Graph:
-    given = File.open(given, options.encoding) if isinstance(given, str | os.PathLike) else given
-    tables = [
-        open_table(table, "the node table", of_nodes=True, encoding=options.encoding)
-        for table in options.nodes
-    ]
-    source, edges = _opened(given, tables, options)
-    del given  # a file's bytes take more room than its graph
-    if source.key is None:
-        edges = _through_floats(edges, source.edges.name)
-    records, ids, notes = _node_records(source, tables, edges.numbered, options)
-    graph = Graph(ids.to_list(), None, directed=options.directed, label=source.label)
-    graph = _with_edges(graph, ids, edges, source)
-    graph = replace(graph, notes=(*graph.notes, *notes, *_near_twins(ids)))
-    if records:
-        graph = _with_columns(graph, records, ids, options, edges.columns)
-    else:
-        unused = replace(options, ignore=tuple(c for c in options.ignore if c not in edges.columns))
-        for name in ("id", "split", "text", "image", "ignore", "lists"):
-            if getattr(unused, name):
-                raise needs_nodes(name)
-    if options.features is None and source.features is None:
-        return graph
-    is_own = options.features is None
-    features = read_features(source.features if is_own else options.features, options.encoding)
-    matrix, notes = joined_features(features, records[-is_own] if records else None, ids)
-    return replace(
-        graph, features=matrix, indexed=features.are_indices, notes=(*graph.notes, *notes)
-    )
-
-
-def _through_floats(edges: EdgeRecords, name: str) -> EdgeRecords:
-    if not edges.numbered.ids[:2].str.contains(r"\.0+$").any():
-        return edges
-    whole = [without_point_zero(edges.numbered.side(index)) for index in (0, 1)]
+def _through_floats(numbered: Numbered, log: Table) -> Numbered:
+    if not numbered.ids[:2].str.contains(r"\.0+$").any():
+        return numbered
+    whole = [without_point_zero(numbered.side(index)) for index in (0, 1)]
     # Only if that leaves no dot in either column: 2.0 beside 2.1 is a name.
     if any(side.str.contains(".", literal=True).any() for side in whole):
-        return edges
-    notes = [*edges.notes, point_zero_note(name)]
-    return replace(edges, numbered=number_ends(*whole), notes=notes)
+        return numbered
+    log.note("float-ids", "Read the ids of {file} without their '.0'.")
+    return number_ends(*whole)
 
 
 def _node_records(
     source: Source, tables: list[Table], numbered: Numbered, options: ReadOptions
-) -> tuple[list[NodeRecords], pl.Series, list[Note]]:
-    """Return the node tables' records, the graph's ids in order, and notes.
-
-    The user's tables come first, and the source's own table last.
-    """
-    records: list[NodeRecords] = []
-    own, linked = [], numbered.ids
-    marks = _sides(numbered.ends, len(linked)) if tables else None
-    sides = [] if marks is None else [linked.filter(marks == side) for side in (0, 1)]
+) -> list[NodeRecords]:
+    """Return the records of the user's tables, and then of the source's own."""
+    own, records = [], list[NodeRecords]()
     if source.nodes is not None:
         key = source.key or (None if tables else options.id)
-        own = [read_nodes(source.nodes, key, linked, options.lists, alone=True)]
-        linked = _union(own[0].ids, linked)
-    keyed = [
-        t for t in tables if options.id in (t.first_row if t.is_text else []) + t.frame.columns
-    ]
-    for table in tables:
-        key = options.id if not keyed or any(table is other for other in keyed) else None
-        known = _union(linked, *(earlier.ids for earlier in records))
-        records.append(read_nodes(table, key, known, options.lists, sides, alone=len(tables) == 1))
-    notes = [note for each in records + own for note in each.notes]
-    if not records + own:
-        if options.drop_unlisted:
-            raise needs_nodes("drop_unlisted")
-        return [], linked, notes
-    listed = _union(*(each.ids for each in records or own))
-    if len(strangers := linked.filter(~linked.is_in(listed.implode()))):
-        nodes = counted(len(strangers), "node")
-        which = Message(
-            "{nodes} that no node table lists: {ids}.", nodes=nodes, ids=examples(strangers)
-        )
-        if options.drop_unlisted:
-            notes.append(Note("dropped-nodes", "Dropped {which}", which=which))
-            return records + own, listed, notes
-        if any(not side.is_in(listed.implode()).any() for side in sides):
-            template = "One side of the graph has no attributes. Added {which}"
-            notes.append(Note("bare-side", template, which=which))
-        elif len(strangers) > len(listed):
-            template = "added {which} `drop_unlisted=True` leaves such nodes out."
-            notes.append(Note.warning("unlisted-nodes", template, which=which))
-        else:
-            template = "Added {which} `drop_unlisted=True` leaves such nodes out."
-            notes.append(Note("unlisted-nodes", template, which=which))
-    return records + own, _union(listed, strangers), notes
+        own = [read_nodes(source.nodes, numbered.ids, replace(options, id=key, nodes=()))]
+    sides = numbered.side_ids() if tables else []
+    keyed = [options.id in table.names + table.frame.columns for table in tables]
+    for table, has_key in zip(tables, keyed, strict=True):
+        known = pl.concat([*(r.ids for r in own), numbered.ids, *(r.ids for r in records)])
+        asked = options if has_key or not any(keyed) else replace(options, id=None)
+        records.append(read_nodes(table, known.unique(maintain_order=True), asked, sides))
+    return records + own
 
 
-def _union(*ids: pl.Series) -> pl.Series:
-    return pl.concat(ids).unique(maintain_order=True) if ids[1:] else ids[0]
-
-
-def _with_edges(graph: Graph, ids: pl.Series, edges: EdgeRecords, source: Source) -> Graph:
-    notes, arrows = list(edges.notes), source.arrows
-    (linked, ends), weights = edges.numbered, edges.weights
-    ends = ends if ids is linked else rows_of(linked, ids)[ends]
+def _linked(
+    ids: pl.Series, numbered: Numbered, weights: Array | None, source: Source, reading: Reading
+) -> Graph:
+    """Return the graph of the edges between `ids`, with no columns or features yet."""
+    log, arrows, directed = source.edges, source.arrows, reading.directed
+    ends = numbered.ends if ids is numbered.ids else rows_of(numbered.ids, ids)[numbered.ends]
     if ends.min() < 0:
         kept = ends.min(axis=1) >= 0
-        dropped = counted(int(np.sum(~kept)), "edge")
-        notes.append(
-            Note(
-                "dropped-edges", "Dropped {edges} of nodes that no node table lists.", edges=dropped
-            )
-        )
+        edges = counted(int(np.sum(~kept)), "edge")
+        log.note("dropped-edges", "Dropped {edges} of nodes that no node table lists.", edges=edges)
         ends, weights = ends[kept], None if weights is None else weights[kept]
         arrows = None if arrows is None else arrows[kept]
-    sides = _sides(ends, len(ids))
-    if arrows is not None and graph.directed and len(back := np.flatnonzero(~arrows)):
-        notes.append(
-            Note(
-                "undirected-edges",
-                "{edges} of the source run both ways.",
-                edges=counted(len(back), "undirected edge"),
-            )
-        )
+    sides = Numbered(ids, ends).sides()
+    if arrows is not None and directed and len(back := np.flatnonzero(~arrows)):
+        edges = counted(len(back), "undirected edge")
+        log.note("undirected-edges", "{edges} of the source run both ways.", edges=edges)
         weights = None if weights is None else np.r_[weights, weights[back]]
         ends = np.vstack([ends, ends[back, ::-1]])
-    if arrows is not None and not graph.directed and arrows.any():
-        notes.append(
-            Note(
-                "directed-source",
-                "{file} calls its edges directed. `directed=True` keeps them so.",
-                file=source.edges.name,
-            )
-        )
-    adjacency, merged = build_adjacency(
-        ends[:, 0], ends[:, 1], weights, len(ids), directed=graph.directed
-    )
-    return replace(graph, adjacency=adjacency, sides=sides, notes=(*notes, *merged))
-
-
-def _sides(ends: Array, nodes: int) -> Array | None:
-    sides = np.full(nodes, -1, np.int8)
-    for sources, targets in (ends[:100_000].T, ends.T):  # the first few usually settle it
-        sides[sources] = 0
-        sides[targets] = 1
-        if sides[sources].any():
-            return None
-    return sides
-
-
-def _near_twins(ids: pl.Series) -> list[Note]:
-    """Warn of ids that differ only in case or Unicode form, which often mean one node."""
-    if not ids.str.contains(r"[A-Z[:^ascii:]]").any():
-        return []
-    twins = ids.filter(ids.str.normalize("NFKC").str.to_lowercase().is_duplicated())
-    if twins.is_empty():
-        return []
-    return [
-        Note.warning(
-            "similar-ids",
-            "{count:,} ids differ from another only in case or Unicode form, and stay separate "
-            "nodes: {ids}.",
-            count=len(twins),
-            ids=examples(sorted(twins, key=str.lower), 4),
-        )
-    ]
-
-
-def _with_columns(
-    graph: Graph,
-    records: list[NodeRecords],
-    ids: pl.Series,
-    options: ReadOptions,
-    of_edges: list[str],
-) -> Graph:
-    table = joined_table(records, ids)
-    ignore = [c for c in options.ignore if c in table.frame.columns or c not in of_edges]
-    frame, roles, notes = assign_roles(table, options.text, options.image, ignore, options.split)
-    split = options.split and table.column(options.split).name
-    found = [column for column, role in roles.items() if role == "split"]
-    if split is None and len(found) == 1:
-        split = found[0]
-        notes.append(
-            Note(
-                "split-column",
-                "Column {column!r} is taken as the split. Add `ignore={column}` to draw a random "
-                "one.",
-                column=split,
-            )
-        )
-    elif split is None and found:
-        notes.append(
-            Note.warning(
-                "several-splits",
-                "{columns} all look like splits. Choose one with `split`.",
-                columns=examples(found),
-            )
-        )
-    images = {column for column, role in roles.items() if role == "image"}
-    home = next((each.table for each in records if images & set(each.table.frame.columns)), table)
-    notes = [*graph.notes, *table.notes, *notes]
-    return replace(
-        graph, nodes=frame, roles=roles, split=split, folder=home.folder, notes=tuple(notes)
-    )
+    if arrows is not None and not directed and arrows.any():
+        log.note("directed-source", "{file} calls its edges directed. `directed=True` keeps that.")
+    matrix, merged = build_adjacency(ends[:, 0], ends[:, 1], weights, len(ids), directed=directed)
+    log.notes.extend(merged)
+    return Graph(ids.to_list(), matrix, directed=directed, sides=sides, reading=reading)
 
 
 def _name(source: Any) -> str:
     """Name the graph after its file, or after the folder if the file is just edges.csv."""
     if not isinstance(source, str | os.PathLike):
         return "graph"
-    path = Path(source).absolute()
-    stem = path.name.split(".")[0]
-    return (path.parent.name or stem) if stem.lower() in ("edges", "edgelist", "links") else stem
+    stem = (path := Path(source).absolute()).name.split(".")[0]
+    is_generic = stem.lower() in ("edge", "edges", "edgelist", "links")
+    return (path.parent.name or stem) if is_generic else stem

@@ -1,21 +1,26 @@
-"""Inferring what each column of a node table is."""
+"""Inferring what each column of a node table is, and how its text is written."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from seesaw.data.columns import NO_NUMBER, SPLIT_WORDS
-from seesaw.data.graph import Role
-from seesaw.data.io.dates import as_dates
+from seesaw.data.graph import Graph
+from seesaw.data.io.cells import as_lists, parsed
+from seesaw.data.io.dates import date_format
+from seesaw.data.io.nodes import NodeRecords
+from seesaw.data.io.numbers import as_numbers, decimal_mark, warn_of_thousands
+from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.table import Table
+from seesaw.data.reading import ColumnReading, Role
 from seesaw.errors import examples
-from seesaw.notes import Note
 
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
-_ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|key))$|[a-z]I[dD]$|^column_1$|^Unnamed: 0$")
+_NEARLY_A_NUMBER = r"^[\p{Dash}+(\p{Sc}\s]*\d[\d.,'\s]*[-%)\p{Sc}]?$"
 _FEW_VALUES = 20
 _TITLES: dict[Role, str] = {
     "number": "numbers",
@@ -30,96 +35,116 @@ _TITLES: dict[Role, str] = {
 }
 
 
-def assign_roles(
-    table: Table, text: Sequence[str], image: str | None, ignore: Sequence[str], split: str | None
-) -> tuple[pl.DataFrame, dict[str, Role], list[Note]]:
-    """Return the table with numbers and dates parsed, the role of each column, and notes."""
-    given: dict[str, Role] = dict.fromkeys(text, "text") | dict.fromkeys(ignore, "ignored")  # type: ignore[assignment]
-    if image is not None:
-        given[image] = "image"
-    if split is not None:
-        given[split] = "split"
-    given = {table.column(name).name: role for name, role in given.items()}
-    roles = {name: given.get(name) or _infer(table, name) for name in table.frame.columns}
-    frame, notes = table.frame, []
-    for name, role in roles.items():
-        column = frame[name]
-        if column.dtype != pl.String:
-            continue
-        if role == "number" and column.str.contains(",", literal=True).any():
-            frame = frame.with_columns(table.numbers(name))
-        elif role == "date" and not column.str.contains(_ISO_DATE).all():
-            dates = as_dates(column)
-            frame = frame.with_columns(column if dates is None else dates)
-        elif name not in given and role != "number" and (odd := _odd_cells(table, name)):
-            notes.append(
-                Note(
-                    "not-numbers",
-                    "Column {column!r} is not read as numbers because of {cells}. If it should be, "
-                    "write them as plain numbers or leave them blank.",
-                    column=name,
-                    cells=examples(odd, 3),
-                )
-            )
-    groups = {title: [c for c in roles if roles[c] == role] for role, title in _TITLES.items()}
-    if listed := [f"{title}: {examples(names, 8)}" for title, names in groups.items() if names]:
-        notes.insert(0, Note("columns", "Columns: {roles}.", roles="; ".join(listed)))
-    return frame, roles, notes
+def with_columns(
+    graph: Graph, table: Table, records: list[NodeRecords], options: ReadOptions
+) -> Graph:
+    """Return the graph with the parsed columns of `table`, which was joined from `records`."""
+    given: list[tuple[Role, Any]] = [("text", options.text), ("ignored", options.ignore)]
+    given += [("image", [options.image]), ("split", [options.split])]
+    known = {table.column(c).name: ColumnReading(r) for r, names in given for c in names if c}
+    known, readings, columns, raw = {**options.like.columns, **known}, {}, [], []
+    for column in table.frame:
+        how = readings[column.name] = known.get(column.name) or _infer(column, table)
+        # Thousands of columns may hold counts of words, which need no second look.
+        is_count = how == ColumnReading("number") and column.name not in known
+        columns.append(column if is_count else parsed(column, how, table))
+        if columns[-1] is not column and not columns[-1].equals(column, check_dtypes=True):
+            raw.append(column)
+    roles = {name: how.role for name, how in readings.items()}
+    groups = {role: [name for name in roles if roles[name] == role] for role in _TITLES}
+    if listed := [f"{_TITLES[role]}: {examples(c, 8)}" for role, c in groups.items() if c]:
+        table.note("columns", "Columns: {roles}.", roles="; ".join(listed))
+    split = _split_column(table, groups["split"], options)
+    homes = (r for r in records if {*groups["image"]} & {*r.table.frame.columns})
+    reading = replace(graph.reading, id=records[0].row_ids.name, split=split, columns=readings)
+    graph = replace(graph, nodes=pl.DataFrame(columns), raw=pl.DataFrame(raw), roles=roles)
+    return replace(graph, split=split, folder=next(homes, records[0]).table.folder, reading=reading)
 
 
-def _odd_cells(table: Table, name: str) -> list[str]:
-    """Return the cells that keep a column of mostly numbers from being read as numbers."""
-    column = table.frame[name]
-    odd = column.filter(table.numbers(name).is_null()).drop_nulls()
-    nearly = column.str.contains(r"^[\p{Dash}+(\p{Sc}\s]*\d[\d.,'\s]*[-%)\p{Sc}]?$").sum()
-    return list(odd.unique(maintain_order=True).head(4)) if nearly > 0.7 * column.count() else []
+def _split_column(table: Table, found: list[str], options: ReadOptions) -> str | None:
+    if options.split or options.like.split in found:
+        return table.column(options.split).name if options.split else options.like.split
+    if len(found) == 1:
+        template = (
+            "Column {column!r} is taken as the split. Add `ignore={column}` to draw a random one."
+        )
+        table.note("split-column", template, column=found[0])
+        return found[0]
+    if found:
+        template = "{columns} all look like splits. Choose one with `split`."
+        table.warn("several-splits", template, columns=examples(found))
+    return None
 
 
-def _infer(table: Table, name: str) -> Role:
-    column = table.frame[name]
-    if column.dtype in (pl.List(pl.String), pl.List(pl.Int64), pl.List(pl.Int32)):
-        items = column.explode().drop_nulls()
-        return "ignored" if items.is_empty() else "list"
-    if not column.count() or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
-        return "ignored"
-    if column.dtype in (pl.Date, pl.Datetime):
-        return "date"
-    if column.dtype.is_numeric():
-        return _numeric_role(name, column.cast(pl.Float64))
-    if column.dtype.is_temporal():
-        return "ignored"
+def _infer(column: pl.Series, table: Table) -> ColumnReading:
+    kind = column.dtype
+    if column.name.endswith(":IGNORE") or not column.count():
+        return ColumnReading("ignored")
+    if kind in (pl.List(pl.String), pl.List(pl.Int64), pl.List(pl.Int32)):
+        return ColumnReading("list" if column.explode().count() else "ignored")
+    if kind in (pl.Date, pl.Datetime):
+        return ColumnReading("date")
+    if kind.is_nested() or kind.is_temporal() or kind in (pl.Binary, pl.Object):
+        return ColumnReading("ignored")
+    if kind.is_numeric():
+        return ColumnReading(_numeric_role(column.cast(pl.Float64)))
     values = column.cast(pl.String).replace("", None).drop_nulls()
-    if column.dtype == pl.String:
-        numbers = table.numbers(name)
-        unread = column.filter(numbers.is_null()).drop_nulls().str.to_lowercase()
-        is_code = values.str.contains(r"^0\d+$").any()  # 00501 is a postcode, not a quantity
-        if numbers.count() and unread.is_in([*NO_NUMBER, ""]).all() and not is_code:
-            return _numeric_role(name, numbers)
     if values.is_empty():
-        return "ignored"
-    lowered = values.str.to_lowercase()
-    # A stray value must not turn the split into an attribute: the task names it instead.
-    if lowered.is_in(list(SPLIT_WORDS)).all() or (
-        lowered.n_unique() <= 6 and {"train", "test"} <= set(lowered.unique().replace(SPLIT_WORDS))
-    ):
-        return "split"
-    if values.str.contains(_IMAGE).all():
-        return "image"
-    if values.str.contains(_ISO_DATE).all() or as_dates(values) is not None:
-        return "date"
-    distinct = values.n_unique()
-    words = float(np.mean(values.str.count_matches(r"\S+").to_numpy()))
-    varied = distinct > max(len(values) / 2, _FEW_VALUES)
-    if words >= 8 or (varied and words >= 1.5):
-        return "text"
-    return "id" if varied and distinct > 0.95 * len(values) else "category"
+        return ColumnReading("ignored")
+    numbers = as_numbers(values, decimal := decimal_mark(column, table))
+    odd = values.filter(numbers.is_null()).unique(maintain_order=True)
+    is_code = values.str.contains(r"^0\d+$").any()  # 00501 is a postcode, not a quantity
+    missing = set(odd.str.to_lowercase())
+    if kind == pl.String and numbers.count() and missing <= set(NO_NUMBER) and not is_code:
+        if decimal == ".":
+            warn_of_thousands(values, table)
+        role = _numeric_role(numbers.extend_constant(None, len(column) - len(values)))
+        return ColumnReading(role, decimal, missing=tuple(sorted(missing)))
+    if len(odd) and values.str.contains(_NEARLY_A_NUMBER).sum() > 0.7 * len(values):
+        template = (
+            "Column {column!r} is not read as numbers because of {cells}. If it should be, write "
+            "them as plain numbers or leave them blank."
+        )
+        if not date_format(values):
+            table.note("not-numbers", template, column=column.name, cells=examples(odd, 3))
+    return _of_text(values)
 
 
-def _numeric_role(name: str, numbers: pl.Series) -> Role:
-    whole = bool((numbers == numbers.round()).all())
-    is_key = (
-        whole
-        and _ID_NAME.search(name)
-        and numbers.n_unique() > 0.95 * max(numbers.count(), len(numbers) / 4)
-    )
+def _numeric_role(numbers: pl.Series) -> Role:
+    is_key = _ID_NAME.search(numbers.name) and (numbers == numbers.round()).all()
+    is_key = is_key and numbers.n_unique() > 0.95 * max(numbers.count(), len(numbers) / 4)
     return "id" if is_key else "number"
+
+
+def _of_text(values: pl.Series) -> ColumnReading:
+    distinct, lowered = values.unique(), values.str.to_lowercase()
+    parts = set(lowered.unique().replace(SPLIT_WORDS))
+    # A stray value must not turn the split into an attribute: the task names it instead.
+    if parts <= set(SPLIT_WORDS) or (lowered.n_unique() <= 6 and {"train", "test"} <= parts):
+        return ColumnReading("split")
+    if values.str.contains(_IMAGE).all():
+        return ColumnReading("image")
+    is_gap = lowered.is_in(NO_NUMBER)
+    if not is_gap.all() and (layout := date_format(values.filter(~is_gap))):
+        missing = tuple(sorted(set(lowered.filter(is_gap))))
+        return ColumnReading("date", date_format=layout, missing=missing)
+    if values.name.endswith(":LABEL") and distinct.str.contains(";").any():  # from Neo4j
+        return ColumnReading("list", separator=";")
+    if distinct.str.contains("|", literal=True).any():
+        items = as_lists(distinct, "|").explode().drop_nulls()
+        # The items of lists are short, and turn up in other company. The parts of titles do not.
+        if 2 * items.is_duplicated().sum() > len(items) and _words(items) < 3:
+            return ColumnReading("list", separator="|")
+    varied = len(distinct) > max(len(values) / 2, _FEW_VALUES)
+    if _words(values) >= (1.5 if varied else 8):
+        return ColumnReading("text")
+    if varied and len(distinct) > 0.95 * len(values):
+        return ColumnReading("id")
+    if parts <= {"true", "false"} and len(parts) == len(distinct):
+        return ColumnReading("category", booleans=tuple(distinct.sort()))
+    is_padded = distinct.str.contains(rf"^\d{{{min(len(values[0]), 99)}}}$").all()
+    return ColumnReading("category", digits=len(values[0]) if is_padded else None)
+
+
+def _words(texts: pl.Series) -> float:
+    return float(np.mean(texts.str.count_matches(r"\S+").to_numpy()))

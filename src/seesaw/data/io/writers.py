@@ -1,6 +1,7 @@
 """Writing tables and vectors, in the format that the file's ending names."""
 
 import io
+import json
 import re
 import zipfile
 from collections.abc import Iterable
@@ -19,6 +20,7 @@ from seesaw.store.outputs import not_ours, require_no_input
 
 TABLE_ENDINGS = (".csv", ".parquet")
 VECTOR_ENDINGS = (".npz", *TABLE_ENDINGS, ".txt", ".vec", ".emb", ".w2v")
+_MOST_PADDED = 200e6  # bytes
 _OURS = r"id,prediction\b|source,target,score\b|id,v0\b|ids\.npy,vectors\.npy$|word2vec$"
 
 
@@ -34,11 +36,8 @@ def check_output(
     """Check that a path can be written, and holds no input or file that Seesaw did not write."""
     check_destination(path, endings)
     require_no_input(path, inputs)
-    if (
-        path.exists()
-        and path.stat().st_size
-        and not re.match("|".join([_OURS, *also_ours]), _header(path))
-    ):
+    is_filled = path.exists() and path.stat().st_size
+    if is_filled and not re.match("|".join([_OURS, *also_ours]), _header(path)):
         raise not_ours(path)
 
 
@@ -53,11 +52,8 @@ def _header(path: Path) -> str:
             first, second = file.readline(1000), file.readline(1 << 20)
     except (OSError, ValueError, zipfile.BadZipFile, pl.exceptions.PolarsError):
         return ""
-    return (
-        "word2vec"
-        if re.fullmatch(rf"\d+ {len(second.split()) - 1}\n", first) and "." in second
-        else first
-    )
+    is_word2vec = re.fullmatch(rf"\d+ {len(second.split()) - 1}\n", first) and "." in second
+    return "word2vec" if is_word2vec else first
 
 
 def write_table(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> list[str]:
@@ -71,16 +67,11 @@ def write_table(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> l
             return []
         guarded = frame if verbatim else guard_formulas(frame)
         guarded.write_csv(partial)
-    if guarded.equals(frame):
-        return []
-    return [
-        Note(
-            "guarded-formulas",
-            "In {file}, text that a spreadsheet would run as a formula has a leading apostrophe. "
-            "Seesaw takes it off when reading, and `verbatim=True` leaves it out.",
-            file=path.name,
-        )
-    ]
+    template = (
+        "In {file}, text that a spreadsheet would run as a formula has a leading apostrophe. "
+        "Seesaw takes it off when reading, and `verbatim=True` leaves it out."
+    )
+    return [] if guarded.equals(frame) else [Note("guarded-formulas", template, file=path.name)]
 
 
 def write_vectors(
@@ -92,26 +83,29 @@ def write_vectors(
     if ending in TABLE_ENDINGS:
         columns = pl.from_numpy(vectors, [f"v{i}" for i in range(vectors.shape[1])], orient="row")
         return write_table(columns.insert_column(0, pl.Series("id", ids)), path, verbatim=verbatim)
-    if ending != ".npz":
-        return _write_word2vec(ids, vectors, path)
+    return (_write_npz if ending == ".npz" else _write_word2vec)(ids, vectors, path)
+
+
+def _write_npz(ids: list[str], vectors: Array, path: Path) -> list[str]:
+    # NumPy pads every id to the longest. Compressing takes the padding out of the file, and JSON
+    # serves where it would not even fit in memory.
+    padded = 4 * len(ids) * max(map(len, ids), default=0)
+    is_padding = padded > 1e6 + 20 * sum(map(len, ids))
+    is_json = is_padding and padded > _MOST_PADDED
+    names = np.frombuffer(json.dumps(ids).encode(), np.uint8) if is_json else np.array(ids, str)
     with atomic(path) as partial, partial.open("wb") as file:
-        np.savez(file, ids=np.array(ids, dtype=str), vectors=vectors)
-    return []
+        (np.savez_compressed if is_padding else np.savez)(file, ids=names, vectors=vectors)
+    template = "An id is so long that 'ids' in {file} is the bytes of a JSON list."
+    return [Note("json-ids", template, file=path.name)] if is_json else []
 
 
 def _write_word2vec(ids: list[str], vectors: Array, path: Path) -> list[str]:
-    notes: list[str] = []
-    if any(re.search(r"\s", name) for name in ids):
+    if is_spaced := any(re.search(r"\s", name) for name in ids):
         # The percent sign is escaped too, so that no two ids become one.
         ids = [re.sub(r"[\s%]", lambda found: quote(found[0]), name) for name in ids]
-        notes.append(
-            Note(
-                "escaped-ids",
-                "word2vec text has no room for spaces in ids, so they are URL-escaped (%20).",
-            )
-        )
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
         file.write(f"{len(ids)} {vectors.shape[1]}\n")
         for name, vector in zip(ids, vectors, strict=True):
             file.write(f"{name} {' '.join(map(str, vector))}\n")
-    return notes
+    template = "word2vec text has no room for spaces in ids, so they are URL-escaped (%20)."
+    return [Note("escaped-ids", template)] if is_spaced else []

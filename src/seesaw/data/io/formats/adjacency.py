@@ -12,27 +12,22 @@ import scipy.sparse as sp
 
 from seesaw.data.io.ends import named_ends
 from seesaw.data.io.files import File
-from seesaw.data.io.formats.source import Source
+from seesaw.data.io.formats.source import Source, from_frames
+from seesaw.data.io.messages import Noted
+from seesaw.data.io.numbers import as_numbers, decimal_mark
 from seesaw.data.io.table import Table, series_of
-from seesaw.errors import SeesawError, first_line
+from seesaw.errors import SeesawError
 from seesaw.limits import require_memory
-from seesaw.notes import Note
 
 _SAMPLE_CHARACTERS = 1 << 18
 _LEAST_LINES = 8
 _BYTES_PER_NODE, _BYTES_PER_ENTRY = 300, 150
-_COMMENT = re.compile(r"[#%](?:\W|$)")
 
 
 def _split_lines(text: str) -> list[list[str]]:
-    comment = (
-        _COMMENT if re.search(r"(?m)^[^#\n].*#", text) else re.compile(r"#|%(?:\W|$)")
-    )  # hashtags
-    lines = [
-        line.strip()
-        for line in re.split(r"[\r\n]+", text)
-        if line.strip() and not comment.match(line)
-    ]
+    has_tags = re.search(r"(?m)^[^#\n].*#", text)
+    comment = re.compile(r"[#%](?:\W|$)" if has_tags else r"#|%(?:\W|$)")
+    lines = [s.strip() for s in re.split(r"[\r\n]+", text) if s.strip() and not comment.match(s)]
     # "a: b c" and "a<tab>b c" have a mark after the node, and another between its neighbours.
     if all(re.fullmatch(r"[^:]+:[^:]*", line) for line in lines):
         headed = [line.split(":") for line in lines]
@@ -41,18 +36,12 @@ def _split_lines(text: str) -> list[list[str]]:
     else:
         headed = [["", line] for line in lines]
     mark = next((mark for mark in "\t,;" if any(mark in rest for _, rest in headed)), None)
-    rows = (
-        [cell.strip() for cell in (head, *rest.split(mark)) if cell.strip()]
-        for head, rest in headed
-    )
+    rows = ([c.strip() for c in (head, *rest.split(mark)) if c.strip()] for head, rest in headed)
     return [row for row in rows if row]
 
 
 def is_adjacency_list(file: File) -> bool:
-    """Return whether a file is an adjacency list.
-
-    It is one if its ending says so, or if its lines vary in length and each starts with a new id.
-    """
+    """Return whether a file is named so, or its lines vary in length and start with new ids."""
     if file.ends_in(".adjlist", ".adj"):
         return True
     sample = file.text[:_SAMPLE_CHARACTERS]
@@ -69,24 +58,31 @@ def is_adjacency_list(file: File) -> bool:
 
 
 def read_adjacency_list(file: File) -> Source:
-    return from_neighbours(_split_lines(file.text), file.name, file.notes)
+    return from_neighbours(_split_lines(file.text), file)
 
 
-def from_neighbours(rows: Sequence[Sequence[Any]], name: str, notes: list[Note]) -> Source:
+def read_sif(file: File) -> Source:
+    """Read Cytoscape's lines of a node, a relation and any number of targets."""
+    mark = "\t" if "\t" in file.text else None
+    lines = (re.sub(r"^# .*", "", line).split(mark) for line in re.split(r"[\r\n]+", file.text))
+    rows = [[cell.strip() for cell in line[:1] + line[2:] if cell.strip()] for line in lines]
+    return from_neighbours([row for row in rows if row], file)
+
+
+def from_neighbours(rows: Sequence[Sequence[Any]], file: Noted) -> Source:
     """Build a source from rows that each hold a node and then its neighbours."""
     ids = series_of("id", [cell for row in rows for cell in row])
     lengths = np.array([len(row) for row in rows], np.int64)
     heads = np.repeat(np.cumsum(lengths) - lengths, lengths)
     others = np.flatnonzero(heads != np.arange(len(heads)))
     frame = pl.DataFrame({"source": ids[heads[others]], "target": ids[others]})
-    note = Note(
-        "adjacency-list",
-        "Read {file} as an adjacency list: a node, and then its neighbours. If it is a table "
-        "of edges, add `format=edges`.",
-        file=name,
-    )
-    nodes = Table(name, ids.unique(maintain_order=True).to_frame())
-    return Source(Table(name, frame, notes=[*notes, note]), nodes, "id")
+    template = "Read {file} as nodes and their neighbours. If it is a table, add `format=edges`."
+    file.note("adjacency-list", template)
+    return from_frames(file, frame, ids.unique(maintain_order=True).to_frame())
+
+
+def from_matrix_market(file: File) -> Source:
+    return from_matrix(read_matrix_market(file), file.name, first=1)
 
 
 def read_matrix_market(file: File) -> Any:
@@ -104,9 +100,7 @@ def read_matrix_market(file: File) -> Any:
     except SeesawError:
         raise
     except (ValueError, OverflowError, RuntimeError) as error:
-        raise SeesawError(
-            f"{file.path} is damaged Matrix Market ({first_line(error)}). Export it again."
-        ) from None
+        raise file.damaged("Matrix Market", error) from None
 
 
 def from_matrix(matrix: Any, name: str, ids: Sequence[str] | None = None, first: int = 0) -> Source:
@@ -117,23 +111,17 @@ def from_matrix(matrix: Any, name: str, ids: Sequence[str] | None = None, first:
     _require_room(max(rows, columns), entries.nnz, name)
     names = pl.int_range(first, first + max(rows, columns), eager=True).cast(pl.String)
     names = names if ids is None else pl.Series(ids)
-    note, shift = Note("adjacency-matrix", "Read {file} as an adjacency matrix.", file=name), 0
+    file, shift = Noted(name), 0
+    file.note("adjacency-matrix", "Read {file} as an adjacency matrix.")
     if rows != columns:
         names, shift = pl.concat(["row" + names[:rows], "column" + names[:columns]]), rows
-        note = Note(
-            "not-square",
-            "{file} is not square, so its rows and its columns are two kinds of node.",
-            file=name,
-        )
+        file.note("not-square", "It is not square, so its rows and columns are two kinds of node.")
     frame = pl.DataFrame({"source": names[entries.row], "target": names[entries.col + shift]})
     if np.any(entries.data != 1):
         frame = frame.with_columns(weight=entries.data.astype(np.float64))
-
-    def place(row: int) -> str:
-        return f"entry ({frame[row, 0]}, {frame[row, 1]})"
-
-    nodes = Table(name, names.alias("id").to_frame())
-    return Source(Table(name, frame, notes=[note], place=place), nodes, "id")
+    source = from_frames(file, frame, names.alias("id").to_frame())
+    entry = replace(source.edges, place=lambda row: f"entry ({frame[row, 0]}, {frame[row, 1]})")
+    return replace(source, edges=entry)
 
 
 def _require_room(nodes: int, entries: int, name: str) -> None:
@@ -144,25 +132,18 @@ def _require_room(nodes: int, entries: int, name: str) -> None:
 def matrix_in(table: Table) -> Source | None:
     """Read a table as an adjacency matrix, or return None if it is no square grid of numbers."""
     frame, ids = table.frame, None
-    if (
-        abs(frame.height - frame.width) > 1
-        or frame.height < 3
-        or any(d.is_nested() for d in frame.dtypes)
-    ):
+    is_square = abs(frame.height - frame.width) <= 1 and frame.height >= 3
+    if not is_square or any(kind.is_nested() for kind in frame.dtypes):
         return None
-    along = table.first_row if table.is_text else frame.columns
+    along = table.names
     body = frame[1:] if table.is_text else frame
     is_named = len(set(along[1:])) == frame.width - 1 and list(map(str, body[:, 0])) == along[1:]
     if is_named:
         frame, ids = body[:, 1:], along[1:]
     elif body.height == body.width == len(set(along)):
         frame, ids = body, along
-    cells = replace(table, frame=frame)
-    grid = np.column_stack([cells.numbers(name).to_numpy() for name in frame.columns])
-    if (
-        len(grid) != len(grid.T)
-        or np.isnan(grid).sum() > frame.null_count().sum_horizontal().item()
-    ):
+    grid = np.column_stack([as_numbers(c, decimal_mark(c, table)).to_numpy() for c in frame])
+    if len(grid) != len(grid.T) or np.isnan(grid).sum() > sum(c.null_count() for c in frame):
         return None
     grid = np.nan_to_num(grid)
     is_plain = np.array_equal(grid, grid.T) and not grid.diagonal().any()

@@ -1,5 +1,6 @@
 """The readers of graphs that other libraries hold in memory or write as JSON."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,31 +9,26 @@ import polars as pl
 from seesaw.data.io.documents import all_are, is_map_by_id
 from seesaw.data.io.ends import named_ends
 from seesaw.data.io.formats.adjacency import from_neighbours
-from seesaw.data.io.formats.source import Edge, Source, source_of
+from seesaw.data.io.formats.source import Edge, Source, from_frames, source_of
+from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import Table, series_of
 from seesaw.errors import SeesawError, counted
-from seesaw.notes import Note
 
 _MASKS = {"train_mask": "train", "val_mask": "val", "test_mask": "test"}
 
 
 def from_networkx(graph: Any) -> Source:
-    is_directed = graph.is_directed()
-    edges = [(*edge, is_directed) for edge in graph.edges(data=True)]
-    return source_of("the NetworkX graph", graph.nodes(data=True), edges)
+    edges = [(*edge, graph.is_directed()) for edge in graph.edges(data=True)]
+    return source_of(Noted("the NetworkX graph"), graph.nodes(data=True), edges)
 
 
 def from_pyg(data: Any) -> Source:
     """Convert a PyG Data: `x` to the features, `y` to `label`, and the masks to `split`."""
-    name, count = "the PyG graph", data.num_nodes
-    held = {
-        key: _array(value) if hasattr(value, "detach") else value
-        for key, value in data.to_dict().items()
-    }
+    file, count = Noted("the PyG graph"), data.num_nodes
+    held = {k: _array(v) if hasattr(v, "detach") else v for k, v in data.to_dict().items()}
     if "edge_index" not in held:
         raise SeesawError("The PyG graph has no edge_index. Give a Data, as from to_homogeneous().")
     index = held.pop("edge_index")
-    notes: list[Note] = []
     if index.size and not 0 <= index.min() <= index.max() < count:
         raise SeesawError(f"edge_index names nodes beyond the {count:,} of the PyG graph. Mend it.")
     ids = series_of("id", held.pop("id", range(count)))
@@ -42,38 +38,28 @@ def from_pyg(data: Any) -> Source:
             edges = edges.with_columns(weight=np.ravel(held.pop(key)))
     features, columns = held.pop("x", None), [ids]
     if "y" in held and np.asarray(held["y"]).shape[:1] == (count,):
-        columns.append(_labels(np.asarray(held.pop("y")), held.pop("classes", None), notes))
+        columns.append(_labels(np.asarray(held.pop("y")), held.pop("classes", None), file))
     if masks := {key: np.asarray(held.pop(key)) for key in _MASKS if key in held}:
-        first = [
-            np.isin(np.arange(count), mask)
-            if mask.dtype == np.int64 and len(mask) != count
-            else mask.reshape(count, -1)[:, 0] > 0
-            for mask in masks.values()
-        ]
+        first = [_first_mask(mask, count) for mask in masks.values()]
         if np.sum(first, axis=0).max() > 1:
             raise SeesawError("A node is in two masks of the PyG graph. Keep each in one.")
         columns.append(pl.Series("split", np.select(first, [_MASKS[key] for key in masks], "")))
         if any(mask.size > count for mask in masks.values()):
-            notes.append(
-                Note("several-splits", "The masks hold several splits, and the first was taken.")
-            )
+            file.note("several-splits", "The masks hold several splits, and the first was taken.")
     for key, value in held.items():
         is_per_node = isinstance(value, np.ndarray | list) and len(value) == count
-        if (
-            is_per_node
-            and not key.startswith("edge")
-            and key not in [column.name for column in columns]
-        ):
+        if is_per_node and not key.startswith("edge") and key not in [c.name for c in columns]:
             columns.append(series_of(key, value))
         elif key != "num_nodes":
-            notes.append(
-                Note(
-                    "ignored-columns", "Ignored in {file}: {columns}.", file=name, columns=repr(key)
-                )
-            )
-    nodes = Table(name, pl.DataFrame(columns))
-    label = "label" if "label" in nodes.frame.columns else None
-    return Source(Table(name, edges, notes=notes), nodes, "id", None, features, label)
+            file.note("ignored-columns", "Ignored in {file}: {columns}.", columns=repr(key))
+    label = "label" if any(column.name == "label" for column in columns) else None
+    return replace(from_frames(file, edges, pl.DataFrame(columns)), features=features, label=label)
+
+
+def _first_mask(mask: Any, count: int) -> Any:
+    if mask.dtype == np.int64 and len(mask) != count:
+        return np.isin(np.arange(count), mask)
+    return mask.reshape(count, -1)[:, 0] > 0
 
 
 def _array(tensor: Any) -> Any:
@@ -82,7 +68,7 @@ def _array(tensor: Any) -> Any:
     return np.atleast_1d((tensor.float() if is_narrow else tensor).numpy())
 
 
-def _labels(y: Any, classes: list[str] | None, notes: list[Note]) -> pl.Series:
+def _labels(y: Any, classes: list[str] | None, file: Noted) -> pl.Series:
     if y.ndim == 2 and y.shape[1] > 1:
         if not np.isin(y, (0, 1)).all():
             raise SeesawError("y has several targets for a node. Keep one column of it.")
@@ -92,73 +78,64 @@ def _labels(y: Any, classes: list[str] | None, notes: list[Note]) -> pl.Series:
     codes = y.ravel().astype(np.int64).tolist()
     if min(codes) == -1 and 0 in codes:  # beside classes from 0, as against the pair -1 and 1
         nodes = counted(codes.count(-1), "node")
-        notes.append(Note("minus-one", "A y of -1 is taken as no label, on {nodes}.", nodes=nodes))
+        file.note("minus-one", "A y of -1 is taken as no label, on {nodes}.", nodes=nodes)
         codes = [None if code < 0 else code for code in codes]
     return series_of("label", [classes[c] if classes and c is not None else c for c in codes])
 
 
-def from_document(value: Any, name: str) -> Source | None:
-    """Read node-link JSON or a map of neighbours. Return None if the value is a plain table.
-
-    Node-link JSON is what NetworkX, D3, Cytoscape and Sigma write.
-    """
+def from_document(value: Any, file: Noted) -> Source | None:
+    """Read the JSON of NetworkX, D3, Cytoscape or Sigma. Return None for a plain table."""
     if not isinstance(value, dict):
         return None
     graph = _as_node_link(value)
     nodes, links = graph.get("nodes", []), graph.get("links", graph.get("edges"))
     if isinstance(links, list) and isinstance(nodes, list) and links and all_are(links, dict):
-        records = [_unwrapped(node if isinstance(node, dict) else {"id": node}) for node in nodes]
-        is_by_name = isinstance(_unwrapped(dict(links[0])).get("source"), str)
-        keys = ("id", "key", *["name"] * is_by_name)
-        ids = [next((node.pop(k) for k in keys if k in node), i) for i, node in enumerate(records)]
-        edges: list[Edge] = [
-            (
-                link.pop("source", link.pop("from", None)),
-                link.pop("target", link.pop("to", None)),
-                link,
-                value.get("directed"),
-            )
-            for link in map(_unwrapped, links)
-        ]
-        return source_of(name, zip(ids, records, strict=True), edges)
+        return _from_node_link(nodes, list(map(_unwrapped, links)), value.get("directed"), file)
     if not is_map_by_id(value):
         return None
-    if all_are(value.values(), list) and not any(
-        isinstance(c, list | dict) for row in value.values() for c in row
-    ):
-        return from_neighbours([[node, *others] for node, others in value.items()], name, [])
+    cells = (cell for row in value.values() for cell in row)
+    if all_are(value.values(), list) and not any(isinstance(c, list | dict) for c in cells):
+        return from_neighbours([[node, *others] for node, others in value.items()], file)
     if all_are(value.values(), dict):
         if named_ends(list(next(iter(value.values())))):  # a record for each edge, by its number
             return None
-        edges = [
+        edges: list[Edge] = [
             (node, other, data if isinstance(data, dict) else {"weight": data}, None)
             for node, others in value.items()
             for other, data in others.items()
         ]
-        return source_of(name, ((node, {}) for node in value), edges)
-    raise SeesawError(
-        f"{name} holds no graph that Seesaw reads. Give a record for each edge, lists of 'nodes' "
+        return source_of(file, ((node, {}) for node in value), edges)
+    raise file.error(
+        "{file} holds no graph that Seesaw reads. Give a record for each edge, lists of 'nodes' "
         "and 'links', or a map from each node to its neighbours."
     )
+
+
+def _from_node_link(nodes: list[Any], links: list[Any], directed: Any, file: Noted) -> Source:
+    records = [_unwrapped(node if isinstance(node, dict) else {"id": node}) for node in nodes]
+    ends = [
+        [e.pop("source", e.pop("from", None)), e.pop("target", e.pop("to", None))] for e in links
+    ]
+    keys = ["id", "key", *["name"] * isinstance(ends[0][0], str)]
+    names = {i: n["name"] for i, n in enumerate(records) if n.get("name") and not n.keys() & keys}
+    if names and len(set(map(str, names.values()))) == len(records):  # D3 links nodes by place
+        ends = [[names.get(e, e) if isinstance(e, int) else e for e in pair] for pair in ends]
+        keys.append("name")
+    ids = [next((node.pop(k) for k in keys if k in node), i) for i, node in enumerate(records)]
+    edges = [(a, b, link, directed) for (a, b), link in zip(ends, links, strict=True)]
+    return source_of(file, zip(ids, records, strict=True), edges)
 
 
 def _as_node_link(value: dict[str, Any]) -> dict[str, Any]:
     elements, adjacency = value.get("elements"), value.get("adjacency")
     if isinstance(elements, list) and all_are(elements, dict):
         records = list(map(_unwrapped, elements))
-        return {
-            kind: [r for r in records if ("source" in r) == (kind == "edges")]
-            for kind in ("nodes", "edges")
-        }
+        edges = [record for record in records if "source" in record]
+        return {"nodes": [record for record in records if "source" not in record], "edges": edges}
     if isinstance(adjacency, list) and len(adjacency) == len(value.get("nodes", ())):
         rows = zip(value["nodes"], adjacency, strict=True)
-        return value | {
-            "edges": [
-                {"source": node["id"], "target": link.pop("id"), **link}
-                for node, links in rows
-                for link in links
-            ]
-        }
+        edges = [{"source": n["id"], "target": e.pop("id"), **e} for n, row in rows for e in row]
+        return value | {"edges": edges}
     return elements if isinstance(elements, dict) else value
 
 
@@ -171,17 +148,15 @@ def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
 
 def from_database_dump(table: Table) -> Source | None:
     """Split a Neo4j export into nodes and relationships. Return None for any other table."""
-    names = table.first_row if table.is_text else table.frame.columns
     layouts = (("_id", "_start", "_end"), ("id", "start.id", "end.id"))
-    if not (found := [layout for layout in layouts if set(layout) <= set(names)]):
+    if not (found := [layout for layout in layouts if set(layout) <= set(table.names)]):
         return None
-    (key, start, end), frame = found[0], (table.with_header() if table.is_text else table).frame
-    parts = [frame.filter(frame[start].is_null() == is_node) for is_node in (True, False)]
-    nodes, edges = map(_filled_columns, parts)
-    if key not in nodes.columns or end not in edges.columns:
-        return None
-    links = Table(table.name, edges, notes=table.notes, place=lambda row: f"edge {row + 1}")
-    return Source(links, Table(table.name, nodes), key)
+    (key, start, end), frame = found[0], table.with_header().frame
+    nodes, edges = (
+        _filled_columns(frame.filter(frame[start].is_null() == k)) for k in (True, False)
+    )
+    is_whole = key in nodes.columns and end in edges.columns
+    return from_frames(table, edges, nodes, key) if is_whole else None
 
 
 def _filled_columns(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """The common form of every graph source: a table of edges, and perhaps one of nodes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import polars as pl
 
 from seesaw.arrays import Array, Matrix
 from seesaw.data.io.documents import keyed
+from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import Table, frame_of
 from seesaw.errors import counted
-from seesaw.notes import Note
 
 Edge = tuple[Any, Any, dict[Any, Any], bool | None]  # ends, attributes, whether it has a direction
 
@@ -26,11 +26,14 @@ class Source:
     label: str | None = None
 
 
+def from_frames(file: Noted, edges: pl.DataFrame, nodes: pl.DataFrame, key: str = "id") -> Source:
+    links = Table(file.name, edges, place=lambda row: f"edge {row + 1}", notes=file.notes)
+    listed = Table(file.name, nodes, place=lambda row: f"node {row + 1}")
+    return Source(links, listed if nodes.height else None, key)
+
+
 def source_of(
-    name: str,
-    nodes: Iterable[tuple[Any, dict[Any, Any]]],
-    edges: list[Edge],
-    notes: Iterable[Note] = (),
+    file: Noted, nodes: Iterable[tuple[Any, dict[Any, Any]]], edges: Sequence[Edge]
 ) -> Source:
     """Build a source from pairs of a node's id and attributes, and a list of edges."""
     records = (
@@ -38,23 +41,12 @@ def source_of(
         | {f"own_{key}" if key in ("source", "target") else key: v for key, v in attributes.items()}
         for source, target, attributes, _ in edges
     )
-    frame, notes = frame_of(records, name), list(notes)
+    frame, arrows = frame_of(records, file.name), [edge[3] for edge in edges]
     for column in (c for c in frame if c.name.lower() == "weight" and not c.dtype.is_nested()):
         if blank := sum(column.name not in attributes for _, _, attributes, _ in edges):
             frame = frame.with_columns(column.cast(pl.String).fill_null("1"))
-            notes.append(
-                Note(
-                    "default-weights",
-                    "Took 1 as the weight of {edges} with none.",
-                    edges=counted(blank, "edge"),
-                )
+            file.note(
+                "default-weights", "{edges} with no weight weigh 1.", edges=counted(blank, "edge")
             )
-    table = Table(name, frame, notes=notes, place=lambda row: f"edge {row + 1}")
-    listed = frame_of((keyed(*node) for node in nodes), name)
-    arrows = [edge[3] for edge in edges]
-    return Source(
-        table,
-        Table(name, listed, place=lambda row: f"node {row + 1}") if listed.height else None,
-        "id",
-        None if None in arrows else np.array(arrows, bool),
-    )
+    source = from_frames(file, frame, frame_of((keyed(*node) for node in nodes), file.name))
+    return replace(source, arrows=None if None in arrows else np.array(arrows, bool))

@@ -1,0 +1,62 @@
+"""Parsing numbers with either decimal mark, and with marks between their thousands."""
+
+import polars as pl
+
+from seesaw.data.io.table import Table
+
+# 1,234 alone could be a thousand and more, or one and a bit. These can be only one of the two.
+_DECIMAL_COMMA = r"^[-+]?(?:[\d.\s]+,(?:\d{1,2}|\d{4,})|0,\d+)(?:[eE].*)?$"
+_THOUSANDS_COMMA = r"^[-+]?\d{1,3},\d{3}(?:\.\d+|(?:,\d{3})+(?:\.\d+)?)$"
+_GROUPED = {
+    ",": r"^[-+]?[1-9]\d{0,2}(?:[.\s]\d{3})+(?:,\d+)?$",
+    ".": r"^[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$",
+}
+
+
+def decimal_mark(column: pl.Series, table: Table) -> str | None:
+    """Return the decimal mark that a column of text shows, or None if it leaves that open."""
+    if column.dtype != pl.String:
+        return None
+    if not column.str.contains(",", literal=True).any():
+        return "." if column.str.contains(".", literal=True).any() else None
+    if table.separator not in ("", ",") and column.str.contains(_DECIMAL_COMMA).any():
+        return ","
+    return "." if column.str.contains(_THOUSANDS_COMMA).any() else None
+
+
+def known_mark(column: pl.Series, usual: str) -> str:
+    """Return the mark of a column of numbers: the usual one, unless it shows decimal commas."""
+    return "," if column.dtype == pl.String and column.str.contains(_DECIMAL_COMMA).any() else usual
+
+
+def as_numbers(column: pl.Series, decimal: str | None) -> pl.Series:
+    """Return a column as floats, with null for each cell that is not a number."""
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64)
+    column = column.cast(pl.String).str.strip_chars()
+    has_commas = decimal and column.str.contains(",", literal=True).any()
+    if decimal and (has_commas or decimal == ","):
+        grouped = column.str.contains(_GROUPED[decimal])
+        # With no comma, a point that cannot part thousands shows that the marks have changed.
+        if has_commas or grouped.equals(column.str.contains(r"[.\s]")):
+            column = column.str.replace_all(rf"[^\d{decimal}+-]", "").zip_with(grouped, column)
+            column = column.str.replace(decimal, ".", literal=True)
+    return column.cast(pl.Float64, strict=False)
+
+
+def warn_of_thousands(column: pl.Series, table: Table) -> None:
+    """Warn if every point in a column was taken as decimal, and could well part thousands."""
+    if not table.separator or column.dtype != pl.String:
+        return
+    dotted = column.filter(column.str.contains(".", literal=True))
+    if len(dotted) and dotted.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$").all():
+        # A program that writes 1.200 for 1.2 would not write a bare 950.
+        is_uneven = len(dotted) < column.count() and dotted.str.ends_with("0").any()
+        if is_uneven or table.separator == ";":
+            cell = dotted[0]
+            template = (
+                "{cell} in column {column!r} of {file} could be {small} or {large}, and was read "
+                "as {small}. If the points part thousands, take them out."
+            )
+            readings = {"small": float(cell), "large": int(cell.replace(".", ""))}
+            table.warn("thousands", template, column=column.name, cell=cell, **readings)

@@ -1,0 +1,65 @@
+"""Bringing a graph that was read by itself into line with the reading of another."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import polars as pl
+
+from seesaw.data.graph import Graph
+from seesaw.data.io.cells import parsed
+from seesaw.data.io.messages import Noted
+from seesaw.data.io.options import argument
+from seesaw.data.reading import Reading
+from seesaw.errors import SeesawError, examples
+
+_EDGES = "source", "target", "weight", "weight_decimal", "directed", "sides", "id", "drop_unlisted"
+
+
+def read_as(graph: Graph, reading: Reading) -> Graph:
+    """Return the graph as it would have been read by following `reading`.
+
+    If its edges were read in another way, its sources are read again. Where they are gone or have
+    changed, or the user's own arguments stand in the way, a warning names the difference.
+    """
+    log, own = Noted(graph.name), graph.reading
+    if graph.reread and reading.has_edges and any(vars(own)[k] != vars(reading)[k] for k in _EDGES):
+        with suppress(SeesawError):
+            if _is_same(graph.reread(own), graph):
+                again = graph.reread(replace(reading, format=own.format, encoding=own.encoding))
+                return replace(again, features=graph.features) if again.ids == graph.ids else again
+    columns, raw = graph.nodes.to_dict(), graph.raw.to_dict()
+    free = columns.keys() - {*own.text, *own.ignore, own.image}  # the user's own choices stand
+    wanted = {name: how for name, how in reading.columns.items() if name in free}
+    for name, how in wanted.items():
+        if how != (was := own.columns.get(name)):
+            # The raw text is stale if someone has replaced the column since.
+            fits = was and name in raw and parsed(raw[name], was, Noted("")).equals(columns[name])
+            raw[name] = raw[name] if fits else columns[name]
+            columns[name] = parsed(raw[name], how, log)
+    warn_of_differences(own, reading, log)
+    roles = {**graph.roles, **{name: how.role for name, how in wanted.items()}}
+    graph = replace(graph, nodes=pl.DataFrame(columns), raw=pl.DataFrame(raw), roles=roles)
+    notes = (*graph.notes, *(note for note in log.notes if note not in graph.notes))
+    return replace(graph, notes=notes, reading=replace(own, columns={**own.columns, **wanted}))
+
+
+def warn_of_differences(new: Reading, old: Reading, log: Noted, *, is_named: bool = False) -> None:
+    """Warn where edges were read unlike the old. A weight that `is_named` may have a new name."""
+    new = replace(new, weight=old.weight) if is_named and old.weight else new
+    for (name, now), then in zip(_terms(new).items(), _terms(old).values(), strict=True):
+        if now != then and old.has_edges and new.has_edges:
+            template = "these edges are {now}, and those of training were {then}. Check {option}."
+            log.warn(f"other-{name}", template, now=now, then=then, option=argument(name))
+
+
+def _terms(reading: Reading) -> dict[str, str]:
+    return {
+        "weight": f"weighted by column {reading.weight!r}" if reading.weight else "not weighted",
+        "directed": "directed" if reading.directed else "undirected",
+        "bipartite": f"between {examples(reading.sides)}" if reading.sides else "not bipartite",
+    }
+
+
+def _is_same(first: Graph, second: Graph) -> bool:
+    is_alike = first.ids == second.ids and first.nodes.equals(second.nodes)
+    return is_alike and not (first.adjacency != second.adjacency).nnz
