@@ -15,6 +15,9 @@ def parsed(column: pl.Series, how: ColumnReading, log: Noted) -> pl.Series:
     is_typed = column.dtype.is_numeric() if how.role == "number" else column.dtype.is_temporal()
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration, pl.Binary) or is_typed:
         return column
+    may_be_plain = how.role == "number" and how.decimal != "," and column.dtype == pl.String
+    if may_be_plain and column.cast(pl.Float64, strict=False).count() == column.count():
+        return column  # at once, because there may be thousands of such columns
     if how.role == "list":
         return as_lists(as_text(column), how.separator or "\0")
     if how.digits or how.booleans:

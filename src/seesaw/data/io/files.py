@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import math
 import os
 import zipfile
 import zlib
@@ -56,12 +55,12 @@ class File(Noted):
         try:
             if self.encoding:
                 return self.content.decode(self.encoding).removeprefix("\ufeff")
-            # The library's ranking and threshold take ids for noise. Its best guess for the UTF-8
-            # row "do bem™" of the Facebook pages graph is another encoding, so the order decides.
+            # The library's own ranking takes the UTF-8 row "do bem™" of the Facebook pages graph
+            # for another encoding, so the first that fits is taken.
             fitting = from_bytes(
                 self.content,
                 cp_isolation=_ENCODINGS,
-                threshold=math.inf,
+                threshold=1.0,
                 preemptive_behaviour=False,
             )
             match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding))

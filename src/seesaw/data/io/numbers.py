@@ -33,7 +33,10 @@ def as_numbers(column: pl.Series, decimal: str | None) -> pl.Series:
     """Return a column as floats, with null for each cell that is not a number."""
     if column.dtype.is_numeric():
         return column.cast(pl.Float64)
-    column = column.cast(pl.String).str.strip_chars()
+    plain = (column := column.cast(pl.String)).cast(pl.Float64, strict=False)
+    if decimal != "," and plain.count() == column.count():
+        return plain
+    column = column.str.strip_chars()
     has_commas = decimal and column.str.contains(",", literal=True).any()
     if decimal and (has_commas or decimal == ","):
         grouped = column.str.contains(_GROUPED[decimal])

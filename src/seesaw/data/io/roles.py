@@ -45,9 +45,7 @@ def with_columns(
     known, readings, columns, raw = {**options.like.columns, **known}, {}, [], []
     for column in table.frame:
         how = readings[column.name] = known.get(column.name) or _infer(column, table)
-        # Thousands of columns may hold counts of words, which need no second look.
-        is_count = how == ColumnReading("number") and column.name not in known
-        columns.append(column if is_count else parsed(column, how, table))
+        columns.append(parsed(column, how, table))
         if columns[-1] is not column and not columns[-1].equals(column, check_dtypes=True):
             raw.append(column)
     roles = {name: how.role for name, how in readings.items()}
