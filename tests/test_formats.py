@@ -72,7 +72,7 @@ def test_a_graph_file_and_its_direction(name):
     assert seesaw.read(name, directed=True).num_edges == 2 * len(WEIGHTS)
     GRAPH_FILES[name](peer(nx.DiGraph), name)
     check(seesaw.read(name, directed=True))
-    assert "--directed keeps" in said(seesaw.read(name))
+    assert "`directed=True` keeps" in said(seesaw.read(name))
 
 
 TABLE_FILES = {
@@ -149,8 +149,8 @@ def test_adjacency_lists_and_grids(name):
     assert edges_of(seesaw.read(name)) == {tuple(sorted(edge)): 1 for edge in KARATE.edges}
 
 
-def test_a_ragged_file_is_not_guessed_at_and_the_message_names_the_flag():
-    with pytest.raises(seesaw.SeesawError, match="--format adjlist"):
+def test_a_ragged_file_is_not_guessed_at_and_the_message_names_the_argument():
+    with pytest.raises(seesaw.SeesawError, match="`format='adjlist'`"):
         seesaw.read(written("e.txt", "a b\nb c\nc a d\nd b\ne a\n"))
     assert seesaw.read("e.txt", format="adjlist").num_edges == 6
 
@@ -168,7 +168,7 @@ def test_matrices(layout):
 
 def test_a_negative_weight_can_be_done_without():
     matrix = sp.csr_array([[0, -1], [0, 0]])
-    with pytest.raises(seesaw.SeesawError, match=r"entry \(0, 1\).*--ignore weight"):
+    with pytest.raises(seesaw.SeesawError, match=r"entry \(0, 1\).*`ignore='weight'`"):
         seesaw.read(matrix)
     assert edges_of(seesaw.read(matrix, ignore="weight")) == {("0", "1"): 1}
 
@@ -293,3 +293,25 @@ def test_pyg_signed_labels_weights_and_masks_of_indices():
     graph = seesaw.read(data)
     assert graph.nodes.rows() == [("-1", ""), ("1", ""), ("-1", "train")]
     assert sorted(edges_of(graph).values()) == [1, 2, 3]
+
+
+def test_gml_numbers_as_igraph_writes_them():
+    content = "graph [ node [ id 0 ] node [ id 1 ] edge [ source 1 target 0 weight 1e-05 ] ]"
+    assert edges_of(seesaw.read(written("g.gml", content))) == {("0", "1"): np.float32(1e-5)}
+
+
+def test_a_tiny_weight_in_a_workbook():
+    EDGES[:1].assign(weight=1e-12).to_excel("e.xlsx", index=False)
+    assert edges_of(seesaw.read("e.xlsx")) == {("007", "7"): np.float32(1e-12)}
+
+
+def test_gexf_keeps_sides_mixed_directions_and_an_attribute_named_label():
+    content = """<gexf xmlns="http://gexf.net/1.3" version="1.3"><graph><attributes class="node">
+    <attribute id="0" title="label" type="string"/>
+    <attribute id="1" title="years" type="listinteger"/></attributes><nodes>
+    <node id="a" label="Ann"><attvalues><attvalue for="0" value="spam"/></attvalues></node>
+    <node id="b"/><node id="c"/></nodes><edges><edge source="a" target="b" type="directed"/>
+    <edge source="c" target="b"/></edges></graph></gexf>"""
+    graph = seesaw.read(written("g.gexf", content), directed=True)
+    assert set(edges_of(graph)) == {("a", "b"), ("b", "c"), ("c", "b")}
+    assert (graph.sides.tolist(), graph.nodes["label"][0]) == ([0, 1, 0], "spam")

@@ -12,8 +12,8 @@ from seesaw.api.reading import read
 from seesaw.api.results import Model, Result
 from seesaw.automl.portfolio import DEFAULT_SECONDS, DEMO
 from seesaw.automl.run import Request, run_comparison
+from seesaw.data.datasets.stdlib import write_demo_graph
 from seesaw.data.graph import Graph, require_graph
-from seesaw.data.io.stdlib import write_demo_graph
 from seesaw.engine.budget import Budget
 from seesaw.engine.cluster import executor_at
 from seesaw.engine.trainer import Trainer

@@ -15,6 +15,7 @@ import polars as pl
 
 from seesaw.data.io.writers import write_table
 from seesaw.errors import SeesawError
+from seesaw.notes import Message
 from seesaw.store.files import require_writable
 
 _PACKAGES = 12
@@ -48,8 +49,11 @@ def write_demo_graph(folder: Path) -> tuple[Path, Path]:
         header = ",".join(_NODE_COLUMNS).encode()
         if not (paths[1].is_file() and paths[1].read_bytes().startswith(header)):
             raise SeesawError(
-                f"{folder} has an edges.csv or nodes.csv that the demo did not write. "
-                "Choose another folder with -o."
+                Message(
+                    "{path} has an edges.csv or nodes.csv that the demo did not write. Choose "
+                    "another folder with `folder`.",
+                    path=str(folder),
+                )
             )
     for table, path in reversed(list(zip(stdlib_tables(), paths, strict=True))):
         write_table(table, path)
@@ -57,7 +61,7 @@ def write_demo_graph(folder: Path) -> tuple[Path, Path]:
 
 
 def stdlib_tables(root: Path | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The edges and the nodes of the largest packages."""
+    """Return the edges and the nodes of the standard library's largest packages."""
     root = root or Path(sysconfig.get_path("stdlib"))
     found = {d.id: d for path in _sources(root) for d in _definitions(path, root)}
     sizes = Counter(definition.package for definition in found.values())
@@ -126,7 +130,7 @@ def _definitions(path: Path, root: Path) -> Iterator[_Definition]:
 
 
 def _imports(tree: ast.Module, package: tuple[str, ...]) -> dict[str, str]:
-    """The dotted name behind each name that the module imports at its top level."""
+    """Return the dotted name behind each name that the module imports at its top level."""
     scope = {}
     for node in tree.body:
         if isinstance(node, ast.Import):
