@@ -10,6 +10,7 @@ from sklearn import metrics
 import seesaw
 from seesaw.automl.ensemble import choose_weights
 from seesaw.tasks.calibration import Temperature
+from seesaw.tasks.metrics import METRICS
 
 MIXED = (
     "majority,graph-linear,graph-trees,label-propagation,correct-smooth:dim=8,"
@@ -144,3 +145,28 @@ def test_with_few_cases_a_poor_method_gets_no_share():
     targets = np.random.default_rng(0).normal(size=(20, 1))
     scores = np.array([targets + 0.1, targets - 0.11, 0 * targets])
     assert choose_weights(scores, targets)[0].tolist() == [0.5, 0.5, 0]
+
+
+def test_the_blend_follows_the_metric():
+    """On skewed values the mean has the least squared error, and the median the least absolute."""
+    truth = np.random.default_rng(0).lognormal(sigma=1.5, size=2000)
+    scores = np.array([np.full((2000, 1), guess) for guess in (np.median(truth), truth.mean())])
+    given = scores, truth[:, None], truth
+    assert choose_weights(*given, METRICS["mae"])[0][0] > 0.9
+    assert choose_weights(scores[::-1], *given[1:], METRICS["rmse"])[0][0] > 0.8
+
+
+def test_a_blend_is_found_that_only_the_metric_wants():
+    truth = np.random.default_rng(0).lognormal(sigma=1.5, size=2000)
+    scores = np.array([np.full((2000, 1), guess) for guess in (0.3, 2.4, truth.mean())])
+    weights, _ = choose_weights(scores, truth[:, None], truth, METRICS["mae"])
+    assert weights @ scores[:, 0, 0] == pytest.approx(np.median(truth), abs=0.2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_calibration_does_not_cost_the_metric(seed):
+    edges, nodes, features = planted_tables(nodes=1500, inside=0.5, signal=0.3, seed=seed)
+    is_rare = (nodes["label"] == "ant") & (features[:, 1] > 0)
+    graph = seesaw.read(edges, nodes=nodes.with_columns(label=is_rare), features=features)
+    result = compare(graph, "majority,label-propagation,mlp:dim=8:epochs=4", metric="macro_f1")
+    assert result.summary["delivered"]["val"] >= result.leaderboard["val_mean"][0]

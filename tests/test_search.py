@@ -1,10 +1,12 @@
 """The search within a budget, on a clock that only work moves."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 import seesaw
+from seesaw.method.catalogue import METHODS, resolve
 
 
 class Clock(seesaw.Progress):
@@ -85,3 +87,34 @@ def test_a_large_graph_gets_sampled_batches_and_each_family(graph, monkeypatch):
     assert "sampled neighbours" in summary["notes"][-1]
     assert rows["deepwalk-sage"]["recipe"]["extra"]["length"] == 40
     assert min(rows[method]["test"]["mean"] for method in ("sage", "mlp", "deepwalk")) > 0.85
+
+
+class Slow(Clock):
+    """Only the trials with this title take any time, and they take all of it."""
+
+    def __init__(self, monkeypatch, title):
+        super().__init__(monkeypatch, 0)
+        self.title = title
+
+    def start(self, title, done, total):
+        self.tick = 40 * title.startswith(self.title)
+
+
+def test_a_method_cut_short_gives_neither_a_verdict_nor_the_vectors(graph, cache, monkeypatch):
+    methods = "majority,label-propagation,mlp:dim=2:lr=1e-9"
+    result = search(graph, Slow(monkeypatch, "mlp"), time=60, methods=methods)
+    assert result.leaderboard.filter(status="cut short")["method"].to_list() == [methods[27:]]
+    assert "mlp" not in str(result.verdict[1:])
+    assert result.summary["delivered"]["vectors"] is None
+
+
+def test_a_tuning_trial_cut_short_never_replaces_a_complete_one(graph, cache, monkeypatch):
+    # Two updates with the rate of the first settings learn nothing, and one with another rate does.
+    method = "gcn:epochs=2:check_every=1"
+    monkeypatch.setitem(
+        METHODS, "gcn", replace(resolve("gcn:lr=1e-9"), search_space={"lr": (0.05,)})
+    )
+    result = search(graph, Slow(monkeypatch, "tuning"), time=100, methods=method)
+    (entry,) = result.summary["leaderboard"]
+    assert (entry["status"], entry["settings"]) == ("ok", {})
+    assert entry["settings_tried"] > 1

@@ -85,3 +85,17 @@ def test_an_input_gets_no_credit_without_a_rival_that_lacks_only_it():
 @pytest.mark.parametrize(("signal", "is_doubted"), [(9, True), (0.5, False)])
 def test_a_perfect_score_is_doubted(signal, is_doubted):
     assert ("often a leak" in verdict(planted(nodes=1200, signal=signal), "linear")) == is_doubted
+
+
+def test_aggregation_is_judged_on_one_network_with_and_without_it():
+    text = verdict(planted(nodes=900, signal=0.3), "sage:dim=16:layers=3,mlp:dim=2")
+    assert "(sage:dim=16:layers=3 against sage:dim=16:layers=3:aggregation=none on test)" in text
+
+
+@pytest.mark.parametrize("metric", ["macro_f1", "accuracy"])
+def test_without_attributes_the_graph_is_set_against_the_best_guess(metric):
+    edges, nodes, _ = planted_tables(nodes=900)
+    options = {"methods": "majority,label-propagation", "metric": metric}
+    text = str(seesaw.compare(seesaw.read(edges, nodes=nodes), "label", **options).verdict)
+    lead = float(text.split("against the best guess on test is ")[1].split()[0])
+    assert lead == pytest.approx(100 - 100 / 3, abs=5)

@@ -58,3 +58,10 @@ def undirected(adjacency: Sparse) -> Sparse:
     ):
         return adjacency
     return as_csr(adjacency.maximum(adjacency.T))
+
+
+def mean_and_deviation(values: Array) -> tuple[float, float]:
+    """Return the mean and the standard deviation, even of values whose squares would overflow."""
+    # Dividing by a power of two is exact, so ordinary values give the very same results.
+    size = np.ldexp(1.0, np.frexp(np.abs(values).max())[1] - 1)
+    return float(size * (values / size).mean()), float(size * (values / size).std())

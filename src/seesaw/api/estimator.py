@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from seesaw.api.embedding import Embedding
+from seesaw.api.warning import AsWarnings
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph, require_graph
 from seesaw.features.content import Encoders
@@ -54,7 +55,7 @@ class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
     def transform(self, graph: Graph) -> Array:
         """A row for each of `graph.ids`. Under a shallow method, old nodes keep their vectors."""
         check_is_fitted(self)
-        runtime = Runtime.checked(self.threads, "cpu", None)
+        runtime = Runtime.checked(self.threads, self.device, AsWarnings())
         with runtime.limit_threads():
             return self._fitted.vectors_of(require_graph(graph), runtime)
 

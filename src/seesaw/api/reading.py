@@ -40,6 +40,7 @@ def read(
     drop_unlisted: bool = False,
     bipartite: bool = False,
     encoding: str | None = None,
+    unlabelled: str | float | Iterable[str | float] = (),
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
@@ -64,11 +65,13 @@ def read(
         drop_unlisted: Leave out the nodes that only the edges name. By default they are added.
         bipartite: Sources and targets are different nodes, with ids such as "user:7" and "item:7".
         encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
+        unlabelled: Values such as -1 or "unknown" that stand for no label in a column of labels.
         progress: Hears the notes as they are made.
     """
     columns = id, source, target, weight, text, image, ignore, split
     switches = directed, lists, format, drop_unlisted or None, bipartite or None, encoding
-    return _read(edges, ReadOptions(nodes, features, *columns, *switches), Reading(), progress)
+    graph = _read(edges, ReadOptions(nodes, features, *columns, *switches), Reading(), progress)
+    return _with_marks(graph, unlabelled)
 
 
 def read_like(
@@ -79,7 +82,13 @@ def read_like(
     `arguments` are those of `read`, and win over the reading. A node column takes the earlier
     column's type, and a cell that does not fit it is missing, with a warning.
     """
-    return _read(edges, ReadOptions(**arguments), reading, progress)
+    unlabelled = arguments.pop("unlabelled", ())
+    return _with_marks(_read(edges, ReadOptions(**arguments), reading, progress), unlabelled)
+
+
+def _with_marks(graph: Graph, unlabelled: Any) -> Graph:
+    marks = unlabelled if isinstance(unlabelled, Iterable) else [unlabelled]
+    return replace(graph, unlabelled=(marks,) if isinstance(marks, str) else tuple(map(str, marks)))
 
 
 def _read(edges: Any, options: ReadOptions, like: Reading, progress: Progress | None) -> Graph:

@@ -2,33 +2,24 @@
 
 import json
 import os
-import warnings
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from seesaw.api.embedding import Embedding
+from seesaw.api.warning import AsWarnings
 from seesaw.automl.run import Comparison
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.writers import write_table
 from seesaw.model.saved import SavedModel
 from seesaw.model.serving import Serving
-from seesaw.notes import Note
 from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import staged, write_text
-from seesaw.store.outputs import COMPARISON_FILES, MODEL_FILES, STUDY_FILES, require_free
-
-
-class _Warnings(Progress):
-    """Predictions are a bare table, with no notes that a warning could go in."""
-
-    def note(self, text: str) -> None:
-        if isinstance(text, Note) and text.is_warning:
-            warnings.warn(str(text.message), stacklevel=2)
+from seesaw.store.outputs import COMPARISON_FILES, MODEL_FILES, STUDY_FILES, checksums, require_free
 
 
 class _Sentences(list[str]):
@@ -57,26 +48,41 @@ class Model:
         *,
         pairs: Any = None,
         top: int | None = None,
+        strict: bool = False,
         threads: int | None = None,
+        device: str = "auto",
         progress: Progress | None = None,
     ) -> pl.DataFrame:
-        """Predictions for the graph that the model was trained on, or for a grown or other one.
+        """Return predictions for the graph of training, or for a grown or different one.
 
         For labels, every node gets `id`, `prediction`, and `p_<class>` for each class. For links,
-        `source`, `target` and `score` are given for each of `pairs` (a file or a data frame), or
-        else for each node's `top` likeliest new links, 10 by default. With a `graph`, the column
-        `new` marks the nodes that the model has not seen.
+        `source`, `target` and `score` are given for each of `pairs` (a list, a file or a data
+        frame), or else for each node's `top` likeliest new links, 10 by default. With a `graph`,
+        the column `new` marks the nodes that the model has not seen.
+
+        A `graph` is read again as the graph of training was. Where its columns or degrees are
+        unlike those of training, a warning names them; with `strict`, that is an error.
         """
-        runtime = Runtime.checked(threads, "cpu", progress or _Warnings())
-        serving = Serving(self._saved, None if graph is None else require_graph(graph), runtime)
+        runtime = Runtime.checked(threads, device, progress or AsWarnings())
+        serving = self._serving(graph, strict, runtime)
         with runtime.limit_threads():
             return self._saved.target.predictions(serving, pairs, top)
 
-    def embed(self, graph: Graph | None = None, *, threads: int | None = None) -> Embedding:
-        """The vectors of the best method that makes any, from its first seed."""
-        runtime = Runtime.checked(threads, "cpu", _Warnings())
-        serving = Serving(self._saved, None if graph is None else require_graph(graph), runtime)
-        return Embedding(serving.ids, serving.vectors())
+    def embed(
+        self,
+        graph: Graph | None = None,
+        *,
+        strict: bool = False,
+        threads: int | None = None,
+        device: str = "auto",
+    ) -> Embedding:
+        """Return the vectors of the best method that makes any, from its first seed."""
+        runtime = Runtime.checked(threads, device, AsWarnings())
+        return Embedding(*self._serving(graph, strict, runtime).embedding())
+
+    def _serving(self, graph: Graph | None, strict: bool, runtime: Runtime) -> Serving:
+        given = None if graph is None else require_graph(graph)
+        return Serving(self._saved, given, runtime, strict=strict)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         require_free(Path(folder), MODEL_FILES)
@@ -126,7 +132,8 @@ class Result:
     @cached_property
     def predictions(self) -> pl.DataFrame:
         """The content of predictions.csv; see `Model.predict`."""
-        return self.model.predict(threads=self._comparison.runtime.threads)
+        runtime = self._comparison.runtime
+        return self.model.predict(threads=runtime.threads, device=runtime.device)
 
     @property
     def embedding(self) -> Embedding:
@@ -149,7 +156,7 @@ class Result:
             self._comparison.model.write(stage / "model")
             notes = write_table(self.predictions, stage / "predictions.csv", verbatim=verbatim)
             self.embedding.save(stage / "embeddings.npz")
-            _write_summary(self.summary, stage)
+            _write_summary(self.summary | {"checksums": checksums(stage)}, stage)
             write_text(
                 stage / "report.html", comparison_page(self.summary, self._comparison.evidence)
             )
@@ -178,10 +185,12 @@ class Study:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write results.csv, results.json, report.html, table.md and .tex, and the figures."""
-        from seesaw.report.drawing import draw
+        from seesaw.report.drawing import drawn_or_excused
         from seesaw.report.studies import study_figures, study_page
 
-        figures = study_figures(self.results, self.summary)
+        figures, drawings = drawn_or_excused(
+            partial(study_figures, self.results, self.summary), with_png=True
+        )
         table = study_table(self.results, self.summary)
         drawn = [f"{figure.name}.{ending}" for figure in figures for ending in ("svg", "png")]
         require_free(Path(folder), [*STUDY_FILES, *drawn])
@@ -190,7 +199,6 @@ class Study:
             _write_summary(self.summary | {"figures": [figure.name for figure in figures]}, stage)
             write_text(stage / "table.md", table.markdown())
             write_text(stage / "table.tex", table.latex())
-            drawings = draw(figures, with_png=True)
             for name, svg in drawings.svg.items():
                 write_text(stage / f"{name}.svg", svg)
                 (stage / f"{name}.png").write_bytes(drawings.png[name])

@@ -17,6 +17,8 @@ from seesaw.engine.trainer import TRIAL_FAILURES
 from seesaw.errors import first_line
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import Role
+from seesaw.model.contract import reading_of
+from seesaw.model.drift import Profile
 from seesaw.model.ensembles import Blend, Member
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
@@ -70,7 +72,12 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
         "refitted": is_refitted,
         "vectors": embedder and embedder.name,
     }
-    model = SavedModel(task.target, blend, preprocessing, graph.ids, graph.directed, arrays)
+    reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
+    profile = Profile.of(graph, preprocessing, reads_edges=reads_edges)
+    contract = reading_of(graph, preprocessing), profile
+    model = SavedModel(
+        task.target, blend, preprocessing, graph.ids, graph.directed, arrays, *contract
+    )
     return Delivery(model, facts, scored, notes)
 
 

@@ -31,7 +31,10 @@ def inspect_graph(graph: Graph, label: str | None) -> dict[str, Any]:
             Note("images-left-out", "Images are not encoded here, so no figure counts them."),
         ]
     if label:
-        classes, codes = task_of_column(graph.column(label)).class_sizes(graph.column(label))
+        task = task_of_column(graph, graph.column(label))
+        labels, spelling_notes = task.read_labels(graph, graph.column(label))
+        notes += spelling_notes
+        classes, codes = task.class_sizes(labels)
         homophily = None if codes is None else measure_homophily(graph.adjacency, codes)
     columns = 0 if attributes.is_stand_in else attributes.matrix.shape[1]
     rank = measure_rank(attributes.matrix, _RANK_SAMPLE) if columns else None

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from seesaw.automl import portfolio
 from seesaw.automl.delivery import deliver
 from seesaw.automl.evaluation import Evaluator
@@ -12,6 +14,7 @@ from seesaw.automl.leaderboard import Leaderboard
 from seesaw.automl.search import Search, run_plan
 from seesaw.automl.verdict import Verdict
 from seesaw.data.graph import Graph
+from seesaw.data.order import id_order, reordered
 from seesaw.engine.budget import Budget
 from seesaw.engine.setup import Needs, Setup, provenance
 from seesaw.engine.trainer import Trainer
@@ -24,7 +27,7 @@ from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note, joined
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
-from seesaw.tasks.catalogue import make_task
+from seesaw.tasks.catalogue import make_task, task_type
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
@@ -70,6 +73,16 @@ class Comparison:
 
 
 def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
+    # A user's own entries may hold values by the rows of the graph that they gave.
+    if request.own or not task_type(graph, request.question).trains_in_id_order:
+        return _compared(graph, request, trainer)
+    order = id_order(graph.ids)
+    found = _compared(reordered(graph, order), request, trainer)
+    arrays = found.model.arrays | {"order": np.argsort(order)}
+    return replace(found, model=replace(found.model, arrays=arrays))
+
+
+def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     def tell(note: Note) -> None:
         notes.append(note)
         trainer.runtime.progress.note(note)

@@ -1,5 +1,6 @@
 """The terminal: results on stdout, notes and progress on stderr. Users' text is never markup."""
 
+import io
 import re
 import sys
 import textwrap
@@ -18,6 +19,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def survive_narrow_consoles() -> None:
+    """Spell out what a console's encoding lacks, as Windows-1252 lacks most of the world's text."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def printable(text: str) -> str:

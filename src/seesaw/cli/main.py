@@ -13,7 +13,7 @@ import typer
 
 import seesaw
 from seesaw.cli import build, summaries
-from seesaw.cli.display import TerminalProgress, console, printable, say
+from seesaw.cli.display import TerminalProgress, console, printable, say, survive_narrow_consoles
 from seesaw.cli.memory import collect_less_often, keep_freed_memory
 from seesaw.cli.options import (
     Cluster,
@@ -183,6 +183,9 @@ def predict(
     top: Annotated[
         int | None, typer.Option(metavar="K", help="Suggest so many new links for each node.")
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Stop if the data is unlike that of training.")
+    ] = False,
     verbatim: Verbatim = False,
 ) -> None:
     """Apply a saved model to its own graph, or to a grown or different one."""
@@ -191,9 +194,10 @@ def predict(
     check_output(output, TABLE_ENDINGS, [*source.paths, pairs])
     model = seesaw.load(folder)
     with TerminalProgress(run.quiet) as progress:
-        graph = source.read_if_given(progress)
+        graph = source.read_if_given(progress, model._saved.reading)
+        asked: dict[str, Any] = {"pairs": pairs, "top": top, "strict": strict}
         predictions = model.predict(
-            graph, pairs=pairs, top=top, threads=run.threads, progress=progress
+            graph, **asked, threads=run.threads, device=run.device, progress=progress
         )
         progress.notes(write_table(predictions, output, verbatim=verbatim))
     say(f"Wrote {len(predictions):,} predictions to {output}")
@@ -293,6 +297,7 @@ def _explained(error: Exception) -> str:
 def main() -> None:
     keep_freed_memory()
     collect_less_often()
+    survive_narrow_consoles()
     try:
         app(prog_name="seesaw")
     except (SeesawError, OSError, ArithmeticError, MemoryError) as error:

@@ -64,6 +64,10 @@ class GraphOptions:
     encoding: Annotated[
         str | None, _reading("Of text files, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
     ] = None
+    unlabelled: Annotated[
+        list[str] | None,
+        _reading("A label such as -1 that means there is none. Repeatable.", "VALUE"),
+    ] = None
 
     @property
     def paths(self) -> list[Path | str | None]:

@@ -1,5 +1,6 @@
 """Helpers for the columns of a table, shared by every layer."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -18,6 +19,7 @@ NO_NUMBER = [
     *("na", "n/a", "nan", "null", "none", "-", "?", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!"),
 ]
+_NUMBER = re.compile(r"([-+]?)(?=\.?\d)0*(\d*)(?:\.(\d*?)0*)?")
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -29,6 +31,15 @@ def as_text(column: pl.Series) -> pl.Series:
         if (column == column.round()).all():  # whole numbers that a gap turned into floats
             column = column.cast(pl.Int64, strict=False)
     return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def plain_spelling(text: str) -> str:
+    """Return what all spellings of a value share: `TRUE` gives `true`, and `02.50` gives `2.5`."""
+    text = text.strip().casefold()
+    if not (number := _NUMBER.fullmatch(text)):
+        return text
+    digits = (number[2] or "0") + (f".{number[3]}" if number[3] else "")
+    return "-" * (number[1] == "-" and digits != "0") + digits
 
 
 def safe_name(name: str) -> str:

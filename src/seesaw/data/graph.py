@@ -37,6 +37,7 @@ class Graph:
     raw: pl.DataFrame = field(default_factory=pl.DataFrame)  # columns as they were before parsing
     reread: Callable[[Reading], "Graph"] | None = None  # reads the sources again, like a reading
     reading: Reading = field(default_factory=Reading)  # how it was read
+    unlabelled: tuple[str, ...] = ()  # values that stand for no label
 
     @property
     def num_nodes(self) -> int:

@@ -157,6 +157,20 @@ def apply_blocks(blocks: list[Block], graph: Graph, runtime: Runtime) -> Matrix:
 
 
 def _values(block: Block, graph: Graph, runtime: Runtime) -> Any:
+    if block.model is None:
+        return block_values(block, graph)
+    from seesaw.features.pretrained.encoded import frozen_vectors
+
+    require_columns(graph, block.columns)
+    content = read_content(graph, block.columns[0], "image" if block.source == "image" else "text")
+    vectors, remarks = frozen_vectors(content, block.model, runtime)
+    for note in (*content.notes, *remarks):
+        runtime.progress.note(note)
+    return vectors
+
+
+def block_values(block: Block, graph: Graph) -> Any:
+    """Return what a block with no pretrained model gives its encoder."""
     require_columns(graph, block.columns)
     if block.source == "degrees":
         return degree_profile(graph.adjacency)
@@ -183,19 +197,12 @@ def _values(block: Block, graph: Graph, runtime: Runtime) -> Any:
         if isinstance(encoder, Numbers) and sp.issparse(features):
             return features.toarray()
         return features
-    if block.model is None:
-        return _cells(graph, block.columns[0], is_list=block.source == "list")
-    from seesaw.features.pretrained.encoded import frozen_vectors
-
-    content = read_content(graph, block.columns[0], "image" if block.source == "image" else "text")
-    vectors, remarks = frozen_vectors(content, block.model, runtime)
-    for note in (*content.notes, *remarks):
-        runtime.progress.note(note)
-    return vectors
+    return _cells(graph, block.columns[0], is_list=block.source == "list")
 
 
 def require_columns(graph: Graph, columns: list[str]) -> None:
-    if missing := [column for column in columns if column not in graph.nodes.columns]:
+    present = set(graph.nodes.columns)
+    if missing := [column for column in columns if column not in present]:
         raise SeesawError(
             Message(
                 "The model reads {missing}, which the node table lacks. Give a table with `nodes` "

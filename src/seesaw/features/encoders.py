@@ -1,5 +1,6 @@
 """Encoders from a column to numbers. Each is plain data, so that a saved model can keep it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -8,7 +9,8 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, as_csr
+from seesaw.arrays import Array, Matrix, as_csr, mean_and_deviation
+from seesaw.data.columns import plain_spelling
 
 _MOST_CATEGORIES = 1000
 _MOST_WORDS = 20_000
@@ -16,6 +18,7 @@ _BAG_WORDS = 500
 _SHORT_TEXT_WORDS = 6
 _HEAVY_TAIL_SKEW = 3
 _WIDE_RANGE = 100
+_MOST_DEVIATIONS = 1e6  # beyond any value of training, and a new one must not overflow a network
 _ROWS_AT_ONCE = 4096
 
 
@@ -51,13 +54,15 @@ class Numbers:
         for column in _columns(matrix):
             present = np.isfinite(column)
             values = column[present].astype(np.float64) if present.any() else np.zeros(1)
-            standard = (values - values.mean()) / (values.std() or 1)
+            mean, deviation = mean_and_deviation(values)
+            standard = (values - mean) / (deviation or 1)
             skew = np.mean(standard * standard * standard)
             logged = bool(abs(skew) > _HEAVY_TAIL_SKEW)
-            values = _signed_log(values) if logged else values
+            if logged:
+                mean, deviation = mean_and_deviation(_signed_log(values))
             encoder.logged.append(logged)
-            encoder.mean.append(float(values.mean()))
-            encoder.scale.append(float(values.std()) if np.ptp(values) else 1.0)
+            encoder.mean.append(mean)
+            encoder.scale.append(deviation if np.ptp(values) and deviation else 1.0)
             encoder.flagged.append(present.tobytes() not in gap_patterns)
             gap_patterns.add(present.tobytes())
         return encoder
@@ -69,7 +74,8 @@ class Numbers:
             values = matrix[rows].astype(np.float64)
             gaps = ~np.isfinite(values)
             values[:, self.logged] = _signed_log(values[:, self.logged])
-            out[rows, : self.width] = np.where(gaps, 0, (values - self.mean) / self.scale)
+            standard = ((values - self.mean) / self.scale).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+            out[rows, : self.width] = np.where(gaps, 0, standard)
             out[rows, self.width :] = gaps[:, self.flagged]
         return out
 
@@ -114,10 +120,20 @@ class Categories:
     def transform(self, column: pl.Series) -> Matrix:
         cells = column.rename("value").to_frame().with_row_index("row")
         cells = cells.explode("value") if column.dtype == pl.List else cells
-        codes = cells["value"].cast(pl.Enum(self.values), strict=False).to_physical()
+        codes = (
+            self._respelled(cells["value"]).cast(pl.Enum(self.values), strict=False).to_physical()
+        )
         rows = cells["row"].filter(codes.is_not_null()).to_numpy()
         entries = np.ones(len(rows), np.float32), (rows, codes.drop_nulls().to_numpy())
         return sp.csr_array(entries, shape=(len(column), len(self.values)))
+
+    def _respelled(self, cells: pl.Series) -> pl.Series:
+        """Take an unknown value for the one known value that differs from it only in spelling."""
+        spellings = Counter(map(plain_spelling, self.values))
+        known = {plain: v for v in self.values if spellings[plain := plain_spelling(v)] == 1}
+        unknown = set(cells.drop_nulls().unique()) - set(self.values)
+        found = {cell: known[plain] for cell in unknown if (plain := plain_spelling(cell)) in known}
+        return cells.replace(found) if found else cells
 
 
 @dataclass(frozen=True)

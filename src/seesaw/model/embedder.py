@@ -8,6 +8,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
+from seesaw.data.reading import Reading
 from seesaw.engine.setup import Needs, Setup, read_by
 from seesaw.engine.trainer import Trainer, too_large
 from seesaw.errors import SeesawError
@@ -19,6 +20,8 @@ from seesaw.method.base import Trained
 from seesaw.method.catalogue import resolve
 from seesaw.method.fitted import Inputs
 from seesaw.method.smoothing import with_settings
+from seesaw.model.contract import conformed, reading_of
+from seesaw.model.drift import Profile
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime, seed_range
 from seesaw.settings import Settings
@@ -34,14 +37,19 @@ class Embedder:
     preprocessing: Preprocessing
     ids: list[str]
     vectors: Array
+    reading: Reading
+    profile: Profile
 
     def vectors_of(self, graph: Graph, runtime: Runtime) -> Array:
+        graph, _ = conformed(graph, self.reading, runtime.progress)
         origin = rows_of(pl.Series(graph.ids), self.ids)
         if not self.trained.method.traits.is_inductive and np.all(origin < 0):
             raise SeesawError(
                 "None of these nodes were in training, and this method builds on those. Give the "
                 "old graph together with the new nodes, or choose one such as walk-gcn."
             )
+        for warning in self.profile.warnings(graph, self.preprocessing):
+            runtime.progress.note(warning)
         data = self.preprocessing.transform(graph, runtime)
         return self.trained.embed(Inputs(data, None, origin), runtime)
 
@@ -81,7 +89,9 @@ def fit_embedder(
                     width=rank.width,
                 )
             )
-    return Embedder(trained.without_outputs(), preprocessing, graph.ids, vectors)
+    profile = Profile.of(graph, preprocessing, reads_edges=method.traits.reads_edges)
+    contract = reading_of(graph, preprocessing), profile
+    return Embedder(trained.without_outputs(), preprocessing, graph.ids, vectors, *contract)
 
 
 def _setup(graph: Graph, name: str, label: str | None, seed: int, needs: Needs) -> Setup | None:

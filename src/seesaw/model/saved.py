@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from seesaw.arrays import Matrix
+from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.features.pretrained.copies import copy_of, place_of
 from seesaw.method.network import Decoder
 from seesaw.model import format as names
+from seesaw.model.contract import inferred_reading
+from seesaw.model.drift import Profile
 from seesaw.model.ensembles import Blend
 from seesaw.notes import Message
 from seesaw.store.bundles import Bundle, DamagedFileError, grouped, matrix_arrays
@@ -60,7 +63,9 @@ class SavedModel:
     preprocessing: Preprocessing
     ids: list[str]
     directed: bool
-    arrays: dict[str, Matrix]  # the delivered `vectors`, and the task's `saved_arrays`
+    arrays: dict[str, Matrix]  # `vectors`, the task's `saved_arrays`, perhaps `order`
+    reading: Reading
+    profile: Profile
     encoders: Path | None = None  # the copies of pretrained models, once it is read from a folder
 
     def write(self, folder: Path) -> None:
@@ -77,6 +82,8 @@ class SavedModel:
             "directed": self.directed,
             "ids": self.ids,
             "inputs": names.preprocessing_to_json(self.preprocessing),
+            "reading": self.reading.to_json(),
+            "profile": self.profile.to_json(),
         }
         Bundle(archive.stored.arrays, {"manifest": _fingerprint(manifest)}).write(folder / _ARRAYS)
         write_text(folder / _MANIFEST, json.dumps(manifest))
@@ -129,13 +136,20 @@ class SavedModel:
         if stored.info["manifest"] != _fingerprint(manifest):
             raise DamagedFileError(f"{_MANIFEST} does not belong to {_ARRAYS}")
         kind = TARGETS[manifest["kind"]]
+        preprocessing = names.preprocessing_from_json(manifest["inputs"])
+        reading, profile = inferred_reading(preprocessing), Profile()
+        if manifest["format"] >= 2:
+            reading = Reading.from_json(manifest["reading"])
+            profile = Profile.from_json(manifest["profile"])
         return cls(
             kind(**{spec.name: manifest[spec.name] for spec in fields(kind)}),
             Blend.load(manifest, _Archive(stored, kind.calibration)),
-            names.preprocessing_from_json(manifest["inputs"]),
+            preprocessing,
             manifest["ids"],
             manifest["directed"],
             {name: stored.matrix(name) for name in manifest["arrays"]},
+            reading,
+            profile,
             home.absolute() / _ENCODERS,
         )
 

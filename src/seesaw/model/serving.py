@@ -10,11 +10,13 @@ import polars as pl
 from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
+from seesaw.data.order import id_order, reordered
 from seesaw.engine.setup import read_by
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.features.data import Data
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import Role
+from seesaw.model.contract import conformed, refuse
 from seesaw.model.ensembles import Blend, Member
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
@@ -26,25 +28,51 @@ _LEAST_EDGES = 20
 
 
 class Serving:
-    """A saved model and the graph that it is asked about, by default the graph of training."""
+    """A saved model and the graph that it is asked about, by default the graph of training.
 
-    def __init__(self, model: SavedModel, graph: Graph | None, runtime: Runtime) -> None:
-        self.model, self.graph = model, graph
+    The nodes are put in the order of training, so that the order of a file's rows changes nothing.
+    `given_order` leads back to the user's order. With `strict`, a warning is an error.
+    """
+
+    def __init__(
+        self, model: SavedModel, graph: Graph | None, runtime: Runtime, *, strict: bool = False
+    ) -> None:
+        self.model, self._is_strict = model, strict
         self.arrays: Mapping[str, Matrix] = model.arrays
         self.runtime = replace(runtime, encoders=model.encoders)
-        self.ids = graph.ids if graph else model.ids
+        self.ids, self.given_order = model.ids, model.arrays.get("order", np.arange(len(model.ids)))
+        self.graph: Graph | None = None
         self.origin: Array | None = None
         if graph is not None:
-            if graph.directed != model.directed:
-                raise SeesawError(
-                    Message(
-                        "The model was trained with other edges. {cure} `directed=True`.",
-                        cure="Add" if model.directed else "Leave out",
-                    )
+            self._admit(graph)
+
+    def _admit(self, graph: Graph) -> None:
+        model = self.model
+        graph, breaches = conformed(graph, model.reading, self.runtime.progress)
+        if graph.directed != model.directed:
+            raise SeesawError(
+                Message(
+                    "The model was trained with other edges. {cure} `directed=True`.",
+                    cure="Add" if model.directed else "Leave out",
                 )
-            self.origin = rows_of(pl.Series(graph.ids), model.ids)
-            self._note_new_nodes(int(np.sum(self.origin < 0)))
-            self._check_kinship(graph)
+            )
+        if breaches and self._is_strict:
+            raise refuse(breaches)
+        origin, order = rows_of(pl.Series(graph.ids), model.ids), np.arange(graph.num_nodes)
+        # A user's own code may hold values by the rows of the graph that they gave.
+        if not any(member.method.traits.is_own for member in model.blend.members):
+            order, places = id_order(graph.ids), np.where(origin < 0, len(model.ids), origin)
+            order = order[np.argsort(places[order], kind="stable")]
+        self.graph = reordered(graph, order)
+        self.ids, self.origin, self.given_order = self.graph.ids, origin[order], np.argsort(order)
+        self._note_new_nodes(int(np.sum(origin < 0)))
+        self._warn(self._kinship_warnings(self.graph))
+
+    def _warn(self, warnings: list[Note]) -> None:
+        if warnings and self._is_strict:
+            raise refuse(warnings)
+        for warning in warnings:
+            self.runtime.progress.note(warning)
 
     def _note_new_nodes(self, count: int) -> None:
         tell = self.runtime.progress.note
@@ -59,23 +87,19 @@ class Serving:
                 )
             )
 
-    def _check_kinship(self, graph: Graph) -> None:
-        """Warn of an unrelated graph with the old ids, as when both graphs number their nodes."""
+    def _kinship_warnings(self, graph: Graph) -> list[Note]:
+        """Find an unrelated graph with the old ids, as when both graphs number their nodes."""
         ends = self.arrays.get("edges", np.empty((0, 2), np.int64))
         rows = rows_of(pl.Series(self.model.ids), graph.ids)[ends]
         rows = rows[rows.min(axis=1) >= 0]
-        builds_on_old = not all(map(_serves_other_graphs, self.model.blend.predicting))
-        if builds_on_old and len(rows) >= _LEAST_EDGES:
-            share = np.mean(graph.adjacency[rows[:, 0], rows[:, 1]] > 0)
-            if share < _LEAST_OLD_SHARE:
-                self.runtime.progress.note(
-                    Note.warning(
-                        "other-graph",
-                        "these ids are taken for the nodes of training, but only {share:.0%} of "
-                        "those nodes' edges are here. If this is another graph, give it other ids.",
-                        share=float(share),
-                    )
-                )
+        if len(rows) < _LEAST_EDGES or all(map(_serves_other_graphs, self.model.blend.predicting)):
+            return []
+        share = float(np.mean(graph.adjacency[rows[:, 0], rows[:, 1]] > 0))
+        template = (
+            "these ids are taken for the nodes of training, but only {share:.0%} of those nodes' "
+            "edges are here. If this is another graph, give it other ids."
+        )
+        return [Note.warning("other-graph", template, share=share)] * (share < _LEAST_OLD_SHARE)
 
     @property
     def data(self) -> Data:
@@ -89,7 +113,11 @@ class Serving:
         first = self._blend.predicting[0]
         return first.embed(self._inputs, self.runtime) if first.method.traits.has_vectors else None
 
-    def vectors(self) -> Array:
+    def embedding(self) -> tuple[list[str], Array]:
+        """Return the ids and their vectors, in the user's order."""
+        return [self.ids[row] for row in self.given_order], self._vectors()[self.given_order]
+
+    def _vectors(self) -> Array:
         blend = self.model.blend
         if self.origin is None:
             return np.asarray(self.arrays["vectors"])
@@ -114,14 +142,13 @@ class Serving:
         if not (able := list(filter(_serves_other_graphs, learners))):
             raise _needs_old_nodes(blend.predicting[0])
         blend = Blend(able, blend.calibration, None)
-        self.runtime.progress.note(
-            Note.warning(
-                "fewer-members",
-                "hardly any of these nodes were in training, so the predictions come from "
-                "{methods} alone, and may score lower.",
-                methods=examples(member.name for member in blend.predicting),
-            )
+        warning = Note.warning(
+            "fewer-members",
+            "hardly any of these nodes were in training, so the predictions come from {methods} "
+            "alone, and may score lower.",
+            methods=examples(member.name for member in blend.predicting),
         )
+        self._warn([warning])
         return blend
 
     @cached_property
@@ -134,6 +161,7 @@ class Serving:
             data = Data(self.arrays["adjacency"], self.arrays.get("attributes"))
         else:
             needed = read_by(model.preprocessing, (member.method for member in members))
+            self._warn(model.profile.warnings(self.graph, needed))
             data = needed.transform(self.graph, self.runtime)
         return Inputs(data, model.target.supervision(self.arrays, model.ids, self.ids), self.origin)
 

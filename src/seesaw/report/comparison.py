@@ -3,9 +3,7 @@
 from typing import Any
 
 from seesaw.automl.evidence import Evidence
-from seesaw.errors import first_line
-from seesaw.report.charts import Figure
-from seesaw.report.drawing import Drawings, draw
+from seesaw.report.drawing import drawn_or_excused
 from seesaw.report.methods import further_figures, leaderboard
 from seesaw.report.pages import render_page
 from seesaw.report.predictions import prediction_sections
@@ -15,16 +13,13 @@ from seesaw.tasks.metrics import METRICS
 
 def comparison_page(summary: dict[str, Any], evidence: Evidence) -> str:
     graph, metric = summary["graph"], METRICS[summary["metric"]]
-    try:
-        lead = leaderboard(evidence, metric)
-        sections = [
+    (lead, *sections), drawings = drawn_or_excused(
+        lambda: [
+            leaderboard(evidence, metric),
             *further_figures(evidence, metric),
             *prediction_sections(evidence, summary["delivered"]["vectors"]),
         ]
-        drawings = draw([lead, *(part for part in sections if isinstance(part, Figure))])
-    except Exception as error:  # a finished run must not be lost for want of its charts
-        lead, sections = Figure("charts", "Charts", "", None), []
-        drawings = Drawings({}, {}, first_line(error))
+    )
     return render_page(
         title=f"Seesaw: {graph['name']}",
         subtitle=f"Predicting {summary['label'] or 'links'} on {graph['nodes']:,} nodes and "

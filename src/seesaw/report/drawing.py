@@ -8,9 +8,14 @@ import json
 import re
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
+from seesaw.errors import first_line
 from seesaw.report.charts import HOVER, Figure
+
+Part = TypeVar("Part")
 
 _RENDERER = """
 import json, sys, vl_convert
@@ -49,3 +54,14 @@ def draw(figures: list[Figure], *, with_png: bool = False) -> Drawings:
         {name: bytes.fromhex(png) for name, (_, png) in drawn.items()},
         next(filter(None, said), f"exit status {done.returncode}"),
     )
+
+
+def drawn_or_excused(
+    make: Callable[[], list[Part]], *, with_png: bool = False
+) -> tuple[list[Part | Figure], Drawings]:
+    """Make a page's sections and draw its figures. If that fails, one section says why."""
+    try:
+        parts = make()
+        return list(parts), draw([p for p in parts if isinstance(p, Figure)], with_png=with_png)
+    except Exception as error:  # a finished run must not be lost for want of its charts
+        return [Figure("charts", "Charts", "", None)], Drawings({}, {}, first_line(error))

@@ -12,7 +12,7 @@ from pathlib import Path
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
-_STAGE = ".seesaw-partial-"
+STAGE = ".seesaw-partial-"
 _STALE_SECONDS = 3600
 
 
@@ -58,11 +58,11 @@ def staged(folder: Path) -> Iterator[Path]:
     So a full disk leaves the earlier results whole, and never a mixture of two runs.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    for old in folder.glob(f"{_STAGE}*"):  # what a killed run left
+    for old in folder.glob(f"{STAGE}*"):  # what a killed run left
         with suppress(OSError):
             if time.time() - old.stat().st_mtime > _STALE_SECONDS:
                 shutil.rmtree(old)
-    with tempfile.TemporaryDirectory(prefix=_STAGE, dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(prefix=STAGE, dir=folder) as scratch:
         yield Path(scratch)
         files = (path for path in Path(scratch).rglob("*") if path.is_file())
         # First the files that show a later run whose the others are, should this one be killed.

@@ -1,12 +1,15 @@
 """Making sure that writing a result destroys nothing of the user's."""
 
+import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
-from seesaw.store.files import require_writable
+from seesaw.store.files import STAGE, require_writable
 
 MODEL_FILES = ("model.json", "arrays.safetensors")
 COMPARISON_FILES = (
@@ -14,6 +17,17 @@ COMPARISON_FILES = (
     *(f"model/{name}" for name in MODEL_FILES),
 )
 STUDY_FILES = ("results.json", "results.csv", "report.html", "table.md", "table.tex")
+
+_CHECKSUMMED = ("predictions.csv", "embeddings.npz")
+# How the others begin, and those two where an earlier release recorded no checksum.
+_BEGINNINGS = {
+    "predictions.csv": rb"^(id,prediction|source,target,score)\b",
+    "embeddings.npz": rb"ids\.npy",
+    "report.html": rb"<title>Seesaw: ",
+    "results.csv": rb"^graph,method,",
+    "table.md": rb"^\| (encoder \| )?method \| .*validation \| test",
+    "table.tex": rb"^\\begin\{table\}\s+\\caption\{Scores are ",
+}
 
 
 def require_free(
@@ -33,7 +47,7 @@ def require_free(
 def not_ours(path: Path) -> SeesawError:
     return SeesawError(
         Message(
-            "{path} is there already, and no earlier run seems to have written it. Move it, or "
+            "{path} is there already, and is not as an earlier run wrote it. Move it, or "
             "choose another place with `folder`.",
             path=path,
         )
@@ -48,16 +62,40 @@ def require_no_input(output: Path, inputs: Iterable[Path | str | None]) -> None:
             )
 
 
+def checksums(folder: Path) -> dict[str, str]:
+    """Return the checksums of the files that a user could replace with one of the same form."""
+    return {name: _checksum(folder / name) for name in _CHECKSUMMED if (folder / name).exists()}
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _written_in(folder: Path) -> set[Path]:
     names: list[str] = []
     if "seesaw-graph" in str((summary := _json_in(folder / "results.json")).get("versions")):
-        names += STUDY_FILES if "study" in summary else COMPARISON_FILES
+        listed = STUDY_FILES if "study" in summary else COMPARISON_FILES
+        names += [name for name in listed if _is_as_written(folder / name, summary)]
         names += [path.name for path in folder.iterdir() if _is_figure(path, summary)]
     if _holds_model(folder / "model"):
         names += [f"model/{name}" for name in MODEL_FILES]
     if _holds_model(folder):
         names += MODEL_FILES
     return {folder / name for name in names if not (folder / name).is_dir()}
+
+
+def _is_as_written(path: Path, summary: dict[str, Any]) -> bool:
+    """Whether a file beside a run's results.json is that run's, and not one put in its place."""
+    # A run that was killed while its files moved into place has left the earlier run's here.
+    is_pending = any(path.parent.glob(f"{STAGE}*/{path.name}"))
+    try:
+        if not is_pending and (checksum := summary.get("checksums", {}).get(path.name)):
+            return bool(_checksum(path) == checksum)
+        with path.open("rb") as file:
+            return bool(re.search(_BEGINNINGS.get(path.name, b""), file.read(1000)))
+    except OSError:
+        return False
 
 
 def _is_figure(path: Path, summary: dict[str, object]) -> bool:

@@ -100,6 +100,7 @@ class Server(Protocol):
     ids: list[str]
     graph: Graph | None  # None for the graph of training
     origin: Array | None  # each node's row in training, or -1
+    given_order: Array  # the rows of `ids`, in the order in which the user gave them
     arrays: Mapping[str, Matrix]  # from `Task.saved_arrays`
     runtime: Runtime
 

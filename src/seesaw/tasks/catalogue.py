@@ -27,12 +27,12 @@ def make_task(graph: Graph, question: Question, seed: int) -> Task:
 def task_type(graph: Graph, question: Question) -> type[Task]:
     if question.predicts in TASKS:
         return TASKS[question.predicts]
-    return task_of_column(label_column(graph, question), question.kind)
+    return task_of_column(graph, label_column(graph, question), question.kind)
 
 
-def task_of_column(column: pl.Series, kind: str | None = None) -> type[NodeTask]:
+def task_of_column(graph: Graph, column: pl.Series, kind: str | None = None) -> type[NodeTask]:
     """Return the kind of task that is named, or else the one that the labels look like."""
     on_nodes = {name: task for name, task in TASKS.items() if issubclass(task, NodeTask)}
     if kind is not None and kind not in on_nodes:
         raise unknown("task", kind, on_nodes)
-    return on_nodes[kind or inferred_kind(column)]
+    return on_nodes[kind or inferred_kind(column, graph.unlabelled)]

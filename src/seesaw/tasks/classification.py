@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.notes import Message, Note
@@ -78,9 +77,8 @@ class Classification(ClassTask):
 
     @classmethod
     def build(cls, graph: Graph, question: Question, seed: int) -> Self:
-        column = label_column(graph, question)
-        label, texts = column.name, as_text(column)
-        everywhere = ordered_classes(texts)
+        texts, spelling_notes = cls.read_labels(graph, label_column(graph, question))
+        label, everywhere = texts.name, ordered_classes(texts)
         check_classes(label, everywhere, texts.count())
         parts, notes = cls._split(graph, label, label_codes(texts, everywhere), question, seed)
         train, val, _ = parts
@@ -114,14 +112,13 @@ class Classification(ClassTask):
             metric="roc_auc" if is_binary else metric,
             what=counted(len(classes), "class"),
             is_in_doubt=not is_binary and all(name.isdigit() for name in classes),
-            notes=notes + _rare_class_notes(classes, sizes, unseen),
+            notes=spelling_notes + notes + _rare_class_notes(classes, sizes, unseen),
         )
 
     @classmethod
-    def class_sizes(cls, column: pl.Series) -> tuple[dict[str, int], Array | None]:
-        texts = as_text(column)
-        names = ordered_classes(texts)
-        codes = label_codes(texts, names)
+    def class_sizes(cls, labels: pl.Series) -> tuple[dict[str, int], Array | None]:
+        names = ordered_classes(labels)
+        codes = label_codes(labels, names)
         return dict(zip(names, np.bincount(codes[codes >= 0]).tolist(), strict=True)), codes
 
     @property

@@ -10,7 +10,7 @@ from seesaw.limits import MOST_CLASSES
 _FEW_NUMBERS = 20
 
 
-def inferred_kind(column: pl.Series) -> str:
+def inferred_kind(column: pl.Series, unlabelled: tuple[str, ...] = ()) -> str:
     """Return the kind of task that the labels look like.
 
     "multiclass" stands for any number of classes, as only the split tells if there are two.
@@ -18,8 +18,12 @@ def inferred_kind(column: pl.Series) -> str:
     if column.dtype == pl.List:
         return "multilabel"
     texts = as_text(column).drop_nulls()
-    distinct = texts.filter(~texts.str.to_lowercase().is_in(NO_NUMBER)).unique()
-    numbers = distinct.cast(pl.Float64, strict=False)
+    marks = pl.Series([mark.strip().lower() for mark in unlabelled], dtype=pl.String)
+    distinct = texts.filter(~texts.str.to_lowercase().is_in([*NO_NUMBER, *marks])).unique()
+    numbers = distinct.cast(pl.Float64, strict=False).unique()
+    numbers = numbers.filter(
+        ~numbers.is_in(marks.cast(pl.Float64, strict=False).implode()).fill_null(False)
+    )
     if len(numbers) and not numbers.has_nulls():
         values = numbers.to_numpy()
         is_whole = bool(np.all(values == np.round(values)))

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Matrix, undirected
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
-from seesaw.data.order import id_order
+from seesaw.data.order import id_order, reordered
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.features.reduction import fit_projection
@@ -45,6 +45,7 @@ from seesaw.tasks.pairs import (
     read_pairs,
     two_sides,
 )
+from seesaw.tasks.spellings import tidied
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -158,7 +159,8 @@ class Links(Target):
         if not len(pairs):
             note = Note.warning("no-suggestions", "this graph has no unlinked pair to suggest.")
             server.runtime.progress.note(note)
-        return pairs, scores
+        by_source = np.argsort(np.argsort(server.given_order)[pairs[:, 0]], kind="stable")
+        return pairs[by_source], scores[by_source]
 
 
 @dataclass(frozen=True)
@@ -195,7 +197,7 @@ class LinkPrediction(Task):
         label = graph.label if question.label is None else graph.column(question.label).name
         # Drawn in the order of the ids, so that the order of a file's rows changes no split.
         rng, order = np.random.default_rng(seed), id_order(graph.ids)
-        ordered = graph.subgraph(order)
+        ordered = reordered(graph, order)
         both_ways = undirected(ordered.adjacency)
         upper = sp.triu(both_ways, format="coo")
         edges = rng.permutation(np.column_stack([upper.row, upper.col]).astype(np.int64))
@@ -298,7 +300,7 @@ class LinkPrediction(Task):
     def study_classes(self, graph: Graph) -> Array:
         if self.label is None:
             return np.full(graph.num_nodes, -1)
-        texts = as_text(graph.column(self.label))
+        texts, _ = tidied(as_text(graph.column(self.label)), graph.unlabelled)
         return label_codes(texts, ordered_classes(texts))
 
 

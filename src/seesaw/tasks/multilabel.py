@@ -16,6 +16,7 @@ from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
 from seesaw.tasks.labels import as_lists, label_codes, ordered_classes
 from seesaw.tasks.metrics import METRICS, chosen_labels
 from seesaw.tasks.nodes import label_column
+from seesaw.tasks.spellings import tidied
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
@@ -55,9 +56,8 @@ class Multilabel(ClassTask):
 
     @classmethod
     def build(cls, graph: Graph, question: Question, seed: int) -> Self:
-        column = label_column(graph, question)
-        label, lists = column.name, as_lists(column)
-        first = lists.list.sort().list.first()
+        lists, spelling_notes = cls.read_labels(graph, label_column(graph, question))
+        label, first = lists.name, lists.list.sort().list.first()
         strata = label_codes(first, ordered_classes(first))
         parts, notes = cls._split(graph, label, strata, question, seed)
         seen = lists.gather(np.concatenate(parts[:2])).explode()
@@ -80,12 +80,16 @@ class Multilabel(ClassTask):
             metric="micro_f1",
             what=f"any of {len(classes):,} labels",
             is_in_doubt=True,
-            notes=notes,
+            notes=spelling_notes + notes,
         )
 
     @classmethod
-    def class_sizes(cls, column: pl.Series) -> tuple[dict[str, int], Array | None]:
-        members = as_lists(column).explode().drop_nulls().rename("name")
+    def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
+        return tidied(as_lists(column), graph.unlabelled)
+
+    @classmethod
+    def class_sizes(cls, labels: pl.Series) -> tuple[dict[str, int], Array | None]:
+        members = labels.explode().drop_nulls().rename("name")
         return dict(members.value_counts().sort("name").rows()), None
 
     def constant_guesses(self) -> list[Array]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, Matrix, row_of_entries
-from seesaw.data.columns import rows_of
+from seesaw.data.columns import as_text, rows_of
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, examples
 from seesaw.features.data import Data
@@ -29,6 +29,7 @@ from seesaw.tasks.base import (
     Task,
 )
 from seesaw.tasks.metrics import METRICS
+from seesaw.tasks.spellings import tidied
 from seesaw.tasks.splits import split_nodes, stratified
 
 if TYPE_CHECKING:
@@ -98,8 +99,8 @@ class NodeTarget(Target):
             )
         if server.origin is None:
             return self.table(server.ids, server.arrays["scores"])
-        scores = server.predictor()(_EVERY_NODE)
-        return self.table(server.ids, scores).with_columns(new=server.origin < 0)
+        table = self.table(server.ids, server.predictor()(_EVERY_NODE))
+        return table.with_columns(new=server.origin < 0)[server.given_order]
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,12 @@ class NodeTask(Task):
     test: Array
 
     @classmethod
-    def class_sizes(cls, column: pl.Series) -> tuple[dict[str, int], Array | None]:
+    def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
+        """Return each node's label as text, or null if it has none, and notes on the spellings."""
+        return tidied(as_text(column), graph.unlabelled)
+
+    @classmethod
+    def class_sizes(cls, labels: pl.Series) -> tuple[dict[str, int], Array | None]:
         """Count the nodes of each class. Also return each node's class, if it has just one."""
         return {}, None
 
@@ -228,7 +234,7 @@ class NodeTask(Task):
             test=len(test),
         )
         supervision = NodeSupervision(train, labels[train], val, labels[val], target, metric)
-        leave_out = [str(target.label), *question.splitting.columns]
+        leave_out = [str(target.label), *(graph.column(c).name for c in question.splitting.columns)]
         return cls(
             target, supervision, metric, graph.adjacency, leave_out, (summary, *notes), labels, test
         )

@@ -1,5 +1,6 @@
 """Unordered pairs of nodes: drawing unlinked ones, and the two sides of a bipartite graph."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,9 @@ def unlinked(pairs: Array, taken: Array, nodes: int) -> Array:
 
 
 def read_pairs(source: Any, ids: list[str]) -> Array:
-    """Return the pairs in a file or a data frame, as rows among `ids`."""
+    """Return the pairs in a file, a data frame or a list, as rows among `ids`."""
+    if isinstance(source, list | tuple | np.ndarray | Iterator):
+        source = _as_frame(list(source))
     nodes = open_table(pl.DataFrame({"id": ids}), "the graph")
     named, ends = read_edges(open_table(source, "the pairs"), nodes, weighted=False).numbered
     rows = rows_of(named, ids)
@@ -112,3 +115,11 @@ def read_pairs(source: Any, ids: list[str]) -> Array:
             "Correct them, or also give a graph that has them."
         )
     return np.asarray(rows[ends])
+
+
+def _as_frame(pairs: list[Any]) -> pl.DataFrame:
+    if not pairs or any(np.shape(pair) != (2,) for pair in pairs):
+        raise SeesawError(Message('Give `pairs` with two ids in each, as in [("a", "b")].'))
+    return pl.DataFrame(
+        [list(map(str, pair)) for pair in pairs], ["source", "target"], orient="row"
+    )

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, mean_and_deviation
 from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.data.graph import Graph
+from seesaw.data.order import id_order
 from seesaw.errors import SeesawError, examples
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Diagnosis, Question, chart_sample
@@ -18,6 +19,8 @@ from seesaw.tasks.nodes import NodeTarget, NodeTask, label_column
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
+
+_MOST_DEVIATIONS = 1e30  # of a held-out label from the training mean, to stay within float32
 
 
 class Number(NodeTarget):
@@ -48,9 +51,9 @@ class Regression(NodeTask):
 
     @classmethod
     def build(cls, graph: Graph, question: Question, seed: int) -> Self:
-        column = label_column(graph, question)
-        label, values = column.name, _as_values(column)
-        ranks = np.argsort(np.argsort(values, kind="stable"))
+        texts, spelling_notes = cls.read_labels(graph, label_column(graph, question))
+        label, values, order = texts.name, _as_values(texts), id_order(graph.ids)
+        ranks = np.argsort(order[np.argsort(values[order], kind="stable")])
         count = max(int(np.isfinite(values).sum()), 1)
         strata = np.where(np.isfinite(values), ranks * min(count // 50 + 1, 10) // count, -1)
         parts, notes = cls._split(graph, label, strata, question, seed)
@@ -62,18 +65,24 @@ class Regression(NodeTask):
                     label=label,
                 )
             )
-        centre, unit = float(values[parts[0]].mean()), float(values[parts[0]].std())
+        centre, unit = mean_and_deviation(values[parts[0]])
+        standard = ((values - centre) / unit).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         return cls._assembled(
             graph,
             question,
             Number(label, [], centre, unit),
-            ((values - centre) / unit).astype(np.float32),
+            standard.astype(np.float32),
             parts,
             metric="r2",
             what="a number",
             is_in_doubt=True,
-            notes=notes,
+            notes=spelling_notes + notes,
         )
+
+    @classmethod
+    def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
+        texts, notes = super().read_labels(graph, column)
+        return texts, [note for note in notes if note.code != "labels-merged"]  # they are numbers
 
     def constant_guesses(self) -> list[Array]:
         return [*super().constant_guesses(), np.median(self.supervision.train_targets, axis=0)]
@@ -88,14 +97,14 @@ class Regression(NodeTask):
         return self._diagnosis(
             graph,
             scores,
-            centre + unit * scores[:, 0],
+            centre + unit * scores[:, 0].astype(float),
             "Labels that lie furthest from the prediction",
             numbers=pl.DataFrame(both[chart_sample(len(nodes))], ["truth", "score"], orient="row"),
         )
 
     def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
         label, guess = (
-            f"{self.target.centre + self.target.unit * standard:.5g}"
+            f"{self.target.centre + self.target.unit * float(standard):.5g}"
             for standard in (self.labels[node], scores[node, 0])
         )
         return {"label": label, "prediction": guess}

@@ -1,0 +1,196 @@
+"""A summary of the data of training, and warnings where new data is unlike it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from seesaw.arrays import Array
+from seesaw.data.columns import as_text
+from seesaw.data.graph import Graph
+from seesaw.errors import examples
+from seesaw.features.attributes import Block, block_values, require_columns
+from seesaw.features.preprocessing import Preprocessing
+from seesaw.notes import Note
+
+_MOST_ROWS, _MOST_CELLS = 5000, 5_000_000
+_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_LEAST_CHANGE = 0.25  # in a share of the cells; less is taken for ordinary change over time
+_SURPRISE = 2.5  # Kolmogorov and Smirnov's statistic, which chance passes once in 100,000 columns
+_MOST_WARNINGS = 10
+_FEATURES, _WEIGHTS = "the features", "the edge weights"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One column, in a few numbers."""
+
+    cells: int
+    blank: float  # the share of the cells
+    unseen: float = 0.0  # the share of the filled cells of which the encoder knows nothing
+    # Quantiles of the numbers other than 0, and the share of those numbers up to each.
+    points: list[float] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
+    numbers: int = 0
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A sample of one column of a graph."""
+
+    name: str  # as a message shows it
+    is_blank: Array
+    numbers: Array = field(default_factory=lambda: np.empty(0))  # sorted, finite and not 0
+    unseen: pl.Series = field(default_factory=pl.Series)
+
+    def summary(self) -> Summary:
+        count, filled = len(self.numbers), max(int(np.sum(~self.is_blank)), 1)
+        points = self.numbers[[int(level * count) for level in _LEVELS] if count else []]
+        blank, unseen = float(self.is_blank.mean()), len(self.unseen) / filled
+        shares = self.shares_up_to(points).tolist()
+        return Summary(len(self.is_blank), blank, unseen, points.tolist(), shares, count)
+
+    def shares_up_to(self, points: Any) -> Array:
+        # A little above each point, so that rounding in a file moves no tie across it.
+        above = points + 1e-6 * np.abs(points)
+        return np.asarray(np.searchsorted(self.numbers, above, "right") / max(len(self.numbers), 1))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What the data of training looked like. A model of format 1 has an empty one."""
+
+    columns: dict[str, Summary] = field(default_factory=dict)
+    mean_degree: float | None = None  # None if no method reads the edges
+
+    @classmethod
+    def of(cls, graph: Graph, preprocessing: Preprocessing, *, reads_edges: bool) -> "Profile":
+        columns = {c.name: c.summary() for c in _columns(graph, preprocessing, reads_edges)}
+        return cls(columns, float(graph.degrees.mean()) if reads_edges else None)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Profile":
+        columns = {name: Summary(**summary) for name, summary in stored["columns"].items()}
+        return cls(columns, stored["mean_degree"])
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"columns": {name: vars(each) for name, each in self.columns.items()}}
+
+    def warnings(self, graph: Graph, preprocessing: Preprocessing) -> list[Note]:
+        """Return a warning for each way in which the graph is unlike the graph of training."""
+        if self == Profile():
+            return []
+        columns = _columns(graph, preprocessing, self.mean_degree is not None)
+        found = [note for c in columns if (note := _change(self.columns.get(c.name), c))]
+        if more := found[_MOST_WARNINGS:]:
+            template = "{count:,} more columns are unlike those of training."
+            found[_MOST_WARNINGS:] = [Note.warning("more-drift", template, count=len(more))]
+        degree = float(graph.degrees.mean())
+        if self.mean_degree and not 0.5 <= degree / self.mean_degree <= 2:
+            found.append(
+                Note.warning(
+                    "other-degrees",
+                    "the mean degree is {now:.3g}, and in training it was {then:.3g}. Check that "
+                    "these are all the edges, and of the same kind.",
+                    now=degree,
+                    then=self.mean_degree,
+                )
+            )
+        return found
+
+
+def _is_clear(change: float, first: int, second: int) -> bool:
+    """Whether a share differs by much between two samples of these sizes, and not by chance."""
+    noise = _SURPRISE * np.sqrt(1 / max(first, 1) + 1 / max(second, 1))
+    return bool(change > max(_LEAST_CHANGE, min(noise, 0.9)))
+
+
+def _change(then: Summary | None, column: _Column) -> Note | None:
+    if then is None:
+        return None
+    now, name = column.summary(), column.name
+    # One share needs far less evidence than the largest gap between two distributions.
+    sizes = 16 * now.cells, 16 * then.cells
+    if _is_clear(now.blank - then.blank, *sizes):
+        template = "{name} is blank for {now:.0%} of the nodes, against {then:.0%} in training."
+        return Note.warning("went-blank", template, name=name, now=now.blank, then=then.blank)
+    if _is_clear(now.unseen - then.unseen, *sizes):
+        return Note.warning(
+            "unseen-values",
+            "{now:.0%} of {name} is values that the model does not know, such as {some}.",
+            name=name,
+            now=now.unseen,
+            some=examples(column.unseen.unique(maintain_order=True), 3),
+        )
+    if then.numbers and not now.numbers and _is_clear(then.numbers / then.cells, *sizes):
+        template = "{name} holds nothing but zeros and blanks, unlike in training."
+        return Note.warning("went-blank", template, name=name)
+    if now.numbers and then.numbers:
+        distance = np.abs(column.shares_up_to(np.array(then.points)) - then.shares).max()
+        # Below the lowest point, a column of one value has no share to lose.
+        below = column.shares_up_to(np.array(then.points[0] - 1e-3 * abs(then.points[0])))
+        if _is_clear(max(distance, float(below) - _LEVELS[0]), now.numbers, then.numbers):
+            return Note.warning(
+                "other-scale",
+                "the typical value of {name} is {now[2]:.4g} (most from {now[0]:.4g} to "
+                "{now[4]:.4g}), and in training it was {then[2]:.4g} (from {then[0]:.4g} to "
+                "{then[4]:.4g}). Check its unit.",
+                name=name,
+                now=now.points,
+                then=then.points,
+            )
+    return None
+
+
+def _columns(graph: Graph, preprocessing: Preprocessing, reads_edges: bool) -> Iterator[_Column]:
+    rows = _sample(graph.num_nodes, _MOST_ROWS)
+    for block in preprocessing.blocks or preprocessing.other_blocks:
+        if block.model:
+            yield _cells(graph, block.columns[0], rows)
+        elif block.source != "degrees":
+            yield from _block_columns(block, graph, rows)
+    encoded = [column for block in preprocessing.blocks for column in block.columns]
+    if preprocessing.raw and preprocessing.raw.name not in encoded:
+        yield _cells(graph, preprocessing.raw.name, rows)
+    if reads_edges and (weights := graph.adjacency.data).size:
+        yield _numbers(_WEIGHTS, weights[_sample(len(weights), _MOST_ROWS)])
+
+
+def _sample(count: int, most: int) -> Array:
+    return np.arange(count) if count <= most else np.random.default_rng(0).choice(count, most)
+
+
+def _block_columns(block: Block, graph: Graph, rows: Array) -> Iterator[_Column]:
+    values, encoder = block_values(block, graph), cast(Any, block.encoder)
+    if isinstance(values, pl.Series):
+        cells = values.gather(rows)
+        is_blank = cells.is_null().to_numpy()
+        is_known = np.diff(sp.csr_array(encoder.transform(cells)).indptr) > 0
+        if cells.dtype == pl.List:
+            cells = cells.list.join("|")
+        unseen = cells.filter(~is_blank & ~is_known)
+        yield _Column(f"column {block.columns[0]!r}", is_blank, unseen=unseen)
+        return
+    values = values[rows[_sample(len(rows), max(_MOST_CELLS // values.shape[1], 100))]]
+    if block.source == "features":
+        # Its columns have no names, so each node's largest value stands for them.
+        sizes = abs(values).max(axis=1)
+        yield _numbers(_FEATURES, sizes.toarray() if sp.issparse(sizes) else sizes)
+        return
+    for name, numbers in zip(block.columns, values.T, strict=True):
+        column = _numbers(f"column {name!r}", numbers)
+        # Dates move on as a matter of course.
+        yield _Column(column.name, column.is_blank) if name in block.dates else column
+
+
+def _cells(graph: Graph, name: str, rows: Array) -> _Column:
+    require_columns(graph, [name])
+    return _Column(f"column {name!r}", as_text(graph.column(name)[rows]).is_null().to_numpy())
+
+
+def _numbers(name: str, values: Array) -> _Column:
+    is_blank = ~np.isfinite(values)
+    return _Column(name, is_blank, np.sort(values[~is_blank & (values != 0)]).astype(np.float64))
