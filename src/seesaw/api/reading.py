@@ -2,15 +2,22 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from seesaw.data.datasets.benchmarks import names_benchmark, read_benchmark
 from seesaw.data.graph import Graph
 from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
-from seesaw.data.io.reader import ReadOptions, read_graph
-from seesaw.data.io.tables import is_from
+from seesaw.data.io.messages import Noted
+from seesaw.data.io.options import ReadOptions
+from seesaw.data.io.reader import read_graph
+from seesaw.data.io.tables import open_table
+from seesaw.data.reading import Reading
+from seesaw.notes import Note
 from seesaw.runtime import Progress
 
 
@@ -32,6 +39,8 @@ def read(
     format: str | None = None,
     drop_unlisted: bool = False,
     bipartite: bool = False,
+    encoding: str | None = None,
+    unlabelled: str | float | Iterable[str | float] = (),
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
@@ -55,19 +64,56 @@ def read(
         format: "edges" or "adjlist", for a text file that could be either.
         drop_unlisted: Leave out the nodes that only the edges name. By default they are added.
         bipartite: Sources and targets are different nodes, with ids such as "user:7" and "item:7".
+        encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
+        unlabelled: Values such as -1 or "unknown" that stand for no label in a column of labels.
         progress: Hears the notes as they are made.
     """
-    text, ignore, lists = (
-        (names,) if isinstance(names, str) else tuple(names) for names in (text, ignore, lists)
-    )
-    tables = tuple(nodes) if isinstance(nodes, list | tuple) else () if nodes is None else (nodes,)
-    if directed is None:
-        directed = is_from(edges, "networkx") and edges.is_directed()
     columns = id, source, target, weight, text, image, ignore, split
-    options = ReadOptions(
-        tables, features, *columns, directed, lists, format, drop_unlisted, bipartite
-    )
-    return read_graph(edges, options, progress or Progress())
+    switches = directed, lists, format, drop_unlisted or None, bipartite or None, encoding
+    graph = _read(edges, ReadOptions(nodes, features, *columns, *switches), Reading(), progress)
+    return _with_marks(graph, unlabelled)
+
+
+def read_like(
+    reading: Reading, edges: Any, *, progress: Progress | None = None, **arguments: Any
+) -> Graph:
+    """Read a graph as an earlier one was read, whose `reading` is given.
+
+    `arguments` are those of `read`, and win over the reading. A node column takes the earlier
+    column's type, and a cell that does not fit it is missing, with a warning.
+    """
+    unlabelled = arguments.pop("unlabelled", ())
+    return _with_marks(_read(edges, ReadOptions(**arguments), reading, progress), unlabelled)
+
+
+def _with_marks(graph: Graph, unlabelled: Any) -> Graph:
+    marks = unlabelled if isinstance(unlabelled, Iterable) else [unlabelled]
+    return replace(graph, unlabelled=(marks,) if isinstance(marks, str) else tuple(map(str, marks)))
+
+
+def _read(edges: Any, options: ReadOptions, like: Reading, progress: Progress | None) -> Graph:
+    if names_benchmark(edges):
+        graph = read_benchmark(edges, options, progress or Progress())
+    else:
+        graph = read_graph(edges, options, like)
+        edges, features, *nodes = sources = list(
+            map(_kept, (edges, options.features, *options.nodes))
+        )
+        if not any(isinstance(source, Path) and source.is_fifo() for source in sources):
+            options = replace(options, nodes=nodes, features=features)
+            graph = replace(graph, reread=partial(read_graph, edges, options))
+    _tell(graph.notes, progress)
+    return graph
+
+
+def _kept(source: Any) -> Any:
+    """Return a source in a form that outlasts a change of the working directory."""
+    return Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else source
+
+
+def _tell(notes: Iterable[Note], progress: Progress | None) -> None:
+    for note in notes:
+        (progress or Progress()).note(note)
 
 
 def amazon_graph(
@@ -77,14 +123,17 @@ def amazon_graph(
     also_viewed: bool = False,
     progress: Progress | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The edges and nodes of an Amazon review dump of 2014 or 2018, to give to `read`.
+    """Return the edges and nodes of an Amazon review dump of 2014 or 2018, to give to `read`.
 
     Products are linked where one lists the other as also bought (or, with `also_viewed`, viewed).
     `label` is the category below the top one. `text` is the title and description, or with
     `reviews` the product's first reviews.
     """
     reviewed = None if reviews is None else Path(reviews)
-    return amazon_tables(Path(metadata), reviewed, also_viewed, progress or Progress())
+    log = Noted(Path(metadata).name)
+    frames = amazon_tables(Path(metadata), reviewed, log, also_viewed=also_viewed)
+    _tell(log.notes, progress)
+    return frames
 
 
 def shared_edges(
@@ -96,10 +145,13 @@ def shared_edges(
     max_group: int = MOST_GROUP,
     progress: Progress | None = None,
 ) -> pl.DataFrame:
-    """Edges between the rows of a table that share a value in one of the columns `by`.
+    """Return edges between the rows of a table that share a value in one of the columns `by`.
 
     A cell may hold a list, or several values parted by `separator`. A value that more than
     `max_group` rows share links nothing.
     """
     columns = [by] if isinstance(by, str) else list(by)
-    return shared_value_edges(table, columns, id, separator, max_group, progress or Progress())
+    rows = replace(open_table(table, "the table", of_nodes=True).with_header(), notes=[])
+    edges = shared_value_edges(rows, columns, id, separator, max_group)
+    _tell(rows.notes, progress)
+    return edges

@@ -1,5 +1,6 @@
-"""What every layer needs of a table's columns."""
+"""Helpers for the columns of a table, shared by every layer."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -18,10 +19,11 @@ NO_NUMBER = [
     *("na", "n/a", "nan", "null", "none", "-", "?", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!"),
 ]
+_NUMBER = re.compile(r"([-+]?)(?=\.?\d)0*(\d*)(?:\.(\d*?)0*)?")
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Ids, labels or categories as text, with null for a blank."""
+    """Return ids, labels or categories as stripped text, with null for a blank."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         raise SeesawError(f"Column {column.name!r} must hold one plain value in each row.")
     if column.dtype.is_float():
@@ -31,10 +33,24 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().replace("", None)
 
 
+def plain_spelling(text: str) -> str:
+    """Return what all spellings of a value share: `TRUE` gives `true`, and `02.50` gives `2.5`."""
+    text = text.strip().casefold()
+    if not (number := _NUMBER.fullmatch(text)):
+        return text
+    digits = (number[2] or "0") + (f".{number[3]}" if number[3] else "")
+    return "-" * (number[1] == "-" and digits != "0") + digits
+
+
+def safe_name(name: str) -> str:
+    """Put quotes around a name such as `^a.*$` or `*`, which Polars would take for a pattern."""
+    return f"'{name}'" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
-    """A database's `country:string` answers to `country` too."""
+    """Return a column by name. A typed header such as `country:string` matches `country`."""
     with suppress(pl.exceptions.ColumnNotFoundError):
-        return frame.get_column(name)
+        return frame.get_column(safe_name(name))
     typed = [other for other in frame.columns if other.rpartition(":")[0] == name]
     if len(typed) != 1:
         raise unknown("column", name, frame.columns, where)
@@ -42,7 +58,7 @@ def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
 
 
 def rows_of(names: pl.Series, ids: pl.Series | list[str]) -> Array:
-    """Where each name stands among the distinct `ids`, or -1."""
+    """Return the position of each name among the distinct `ids`, or -1 if it is absent."""
     return names.replace_strict(
         ids, pl.Series(np.arange(len(ids), dtype=np.int32)), default=-1
     ).to_numpy()

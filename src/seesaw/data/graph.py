@@ -1,9 +1,9 @@
 """The graph: string ids, a CSR adjacency matrix, and a table of what is known of each node."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,11 +11,10 @@ import polars as pl
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees
 from seesaw.data import exports
 from seesaw.data.columns import find_column
+from seesaw.data.reading import Reading
+from seesaw.data.reading import Role as Role
 from seesaw.errors import SeesawError, counted
-
-Role: TypeAlias = Literal[
-    "number", "category", "text", "date", "image", "list", "id", "split", "ignored"
-]
+from seesaw.notes import Message, Note
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +33,11 @@ class Graph:
     sides: Array | None = None  # 0 for a source and 1 for a target, if no node is both
     name: str = "graph"
     folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
-    notes: tuple[str, ...] = ()  # what was read, guessed, merged and dropped
+    notes: tuple[Note, ...] = ()  # what was read, guessed, merged and dropped
+    raw: pl.DataFrame = field(default_factory=pl.DataFrame)  # columns as they were before parsing
+    reread: Callable[[Reading], "Graph"] | None = None  # reads the sources again, like a reading
+    reading: Reading = field(default_factory=Reading)  # how it was read
+    unlabelled: tuple[str, ...] = ()  # values that stand for no label
 
     @property
     def num_nodes(self) -> int:
@@ -42,7 +45,7 @@ class Graph:
 
     @property
     def num_edges(self) -> int:
-        """Distinct pairs: ordered ones if the graph is directed."""
+        """The number of linked pairs, which are ordered if the graph is directed."""
         return int(self.adjacency.nnz // (1 if self.directed else 2))
 
     @property
@@ -54,24 +57,25 @@ class Graph:
         return degrees(self.adjacency) if self.directed else np.diff(self.adjacency.indptr)
 
     def column(self, name: str) -> pl.Series:
-        where = " in the node table" if self.nodes.width else ": give a node table with --nodes"
-        return find_column(self.nodes, name, where)
+        no_table = Message(": give a node table with `nodes`")
+        return find_column(self.nodes, name, " in the node table" if self.nodes.width else no_table)
 
     def to_scipy(self) -> Sparse:
-        """A copy of the adjacency matrix, with rows and columns in the order of `ids`."""
+        """Return a copy of the adjacency matrix, with rows and columns in the order of `ids`."""
         return self.adjacency.copy()
 
     def to_networkx(self) -> Any:
-        """A Graph or DiGraph with the ids as nodes, their columns, and any `weight`s."""
+        """Return a Graph or DiGraph with the ids as nodes, their columns, and any weights."""
         return exports.to_networkx(self)
 
     def to_pyg(self, label: str | None = None) -> Any:
-        """A PyG Data with `edge_index`, `id`, the features as `x` and the split as masks.
+        """Return a PyG Data with `edge_index`, `id`, the features as `x` and the split as masks.
 
         The label becomes `y`: numbers as they are, or else places in `classes`, with -1 for a
         blank. Other columns keep their names.
         """
-        return exports.to_pyg(self, label or self.label)
+        label = label or self.label
+        return exports.to_pyg(self, label and self.column(label).name)
 
     def subgraph(self, rows: Array) -> "Graph":
         return replace(
@@ -81,6 +85,8 @@ class Graph:
             nodes=self.nodes[rows] if self.nodes.width else self.nodes,
             features=None if self.features is None else self.features[rows],
             sides=None if self.sides is None else self.sides[rows],
+            raw=self.raw[rows] if self.raw.width else self.raw,
+            reread=None,
         )
 
     def describe(self) -> str:

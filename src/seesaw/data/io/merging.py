@@ -1,4 +1,6 @@
-"""Edge records merged into an adjacency matrix."""
+"""Merging edge records into an adjacency matrix."""
+
+from typing import LiteralString
 
 import numpy as np
 import scipy.sparse as sp
@@ -6,14 +8,15 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Sparse, as_csr, undirected
 from seesaw.data.io.numbering import MANY_EDGES
 from seesaw.errors import SeesawError, counted
+from seesaw.notes import Note
 
 _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 
 
 def build_adjacency(
     sources: Array, targets: Array, weights: Array | None, nodes: int, *, directed: bool
-) -> tuple[Sparse, list[str]]:
-    """The adjacency matrix of some edge records, and notes on what was dropped or merged.
+) -> tuple[Sparse, list[Note]]:
+    """Return the adjacency matrix of edge records, and notes on what was dropped or merged.
 
     Repeats of a weighted record add up. An undirected pair given both ways takes the larger of
     its two weights, so that a file which lists each edge twice doesn't double them.
@@ -23,12 +26,17 @@ def build_adjacency(
             f"There are {len(sources):,} edges, and Seesaw holds {_MOST_RECORDS:,} at most. "
             "List each edge once, or take a part of the graph."
         )
-    notes = []
-    kept = sources != targets
-    if loops := int(np.count_nonzero(~kept)):
-        notes.append(f"Dropped {counted(loops, 'self-loop')}.")
-    if weights is not None and (zeros := int(np.sum(kept & (weights == 0)))):
-        notes.append(f"Dropped {counted(zeros, 'edge')} of weight 0.")
+    notes, kept = [], sources != targets
+
+    def tell(code: str, template: LiteralString, count: int, noun: str, how: str = "") -> None:
+        if count:
+            how = "" if weights is None else how
+            notes.append(Note(code, template, what=counted(count, noun), how=how, count=count))
+
+    tell("self-loops", "Dropped {what}.", int(np.count_nonzero(~kept)), "self-loop")
+    if weights is not None:
+        zeros = int(np.sum(kept & (weights == 0)))
+        tell("zero-weights", "Dropped {what} of weight 0.", zeros, "edge")
         kept &= weights != 0
     if weights is None:
         adjacency, arcs = _unweighted(sources, targets, kept, nodes, directed)
@@ -36,25 +44,21 @@ def build_adjacency(
         entries = weights[kept].astype(np.float64), (sources[kept], targets[kept])
         adjacency = as_csr(sp.coo_array(entries, shape=(nodes, nodes)).tocsr())
         adjacency, arcs = adjacency if directed else undirected(adjacency), adjacency.nnz
-    if repeats := int(np.count_nonzero(kept)) - arcs:
-        how = "" if weights is None else ", adding their weights"
-        notes.append(f"Merged {counted(repeats, 'repeated edge')}{how}.")
-    if not directed and (mutual := arcs - adjacency.nnz // 2):
-        how = "" if weights is None else ", keeping the larger weight"
-        notes.append(
-            f"Merged {counted(mutual, 'pair')} given in both directions{how}. "
-            "--directed keeps them apart."
-        )
+    repeats, how = int(np.count_nonzero(kept)) - arcs, ", adding their weights"
+    tell("repeated-edges", "Merged {what}{how}.", repeats, "repeated edge", how)
+    mutual = 0 if directed else arcs - adjacency.nnz // 2
+    template = "Merged {what} given in both directions{how}. `directed=True` keeps them apart."
+    tell("both-directions", template, mutual, "pair", ", keeping the larger weight")
     return adjacency, notes
 
 
 def _unweighted(
     sources: Array, targets: Array, kept: Array, nodes: int, directed: bool
 ) -> tuple[Sparse, int]:
-    """The matrix and the number of distinct arcs, by one sort, which is faster than SciPy's.
+    """Return the unweighted adjacency matrix and the number of distinct arcs.
 
-    An entry is a row in its high half, and in its low half a column and then one bit for whether
-    it mirrors a record.
+    One sort of 64-bit entries is faster than SciPy's conversion. An entry has the row in its high
+    half. Its low half has the column, and then one bit for whether it mirrors a record.
     """
     halves = np.empty((1 if directed else 2, len(sources), 2), "<u4")
     for mirrored, (rows, columns) in enumerate([(sources, targets), (targets, sources)]):

@@ -1,4 +1,4 @@
-"""The two ends of each edge as numbers, given to the ids in order of first appearance."""
+"""Numbering the ids of an edge list in order of first appearance."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ _CHUNK = 1 << 20
 
 
 class NotPlainError(Exception):
-    """The text needs more care than the fast way takes."""
+    """The text is too irregular for the fast path."""
 
 
 class Numbered(NamedTuple):
@@ -25,6 +25,20 @@ class Numbered(NamedTuple):
 
     def side(self, index: int) -> pl.Series:
         return self.ids.gather(self.ends[:, index])
+
+    def sides(self) -> Array | None:
+        """Return 0 for each source and 1 for each target, or None if some id is both."""
+        sides = np.full(len(self.ids), -1, np.int8)
+        for sources, targets in (self.ends[:100_000].T, self.ends.T):  # the first few may settle it
+            sides[sources] = 0
+            sides[targets] = 1
+            if sides[sources].any():
+                return None
+        return sides
+
+    def side_ids(self) -> list[pl.Series]:
+        sides = self.sides()
+        return [] if sides is None else [self.ids.filter(sides == side) for side in (0, 1)]
 
 
 def number_ends(sources: pl.Series, targets: pl.Series) -> Numbered:
@@ -42,7 +56,7 @@ def number_ends(sources: pl.Series, targets: pl.Series) -> Numbered:
 
 
 def whole_lines(text: bytes, start: int = 0) -> Iterator[bytes]:
-    """In pieces that fit in the processor's cache."""
+    """Yield the text in pieces of whole lines that fit in the processor's cache."""
     while start < len(text):
         end = text.find(b"\n", start + _CHUNK) + 1 or len(text)
         yield text[start:end]
@@ -52,7 +66,10 @@ def whole_lines(text: bytes, start: int = 0) -> Iterator[bytes]:
 def number_lines(
     pieces: Iterable[bytes], separator: str, width: int, columns: tuple[int, int]
 ) -> Numbered:
-    """Every line must have `width` cells and end in a line feed. The ends are in `columns`."""
+    """Number the ids in two `columns` of delimited text.
+
+    Every line must have `width` cells and end in a line feed, or `NotPlainError` is raised.
+    """
     from seesaw.kernels.numbering import Vocabulary, move_slots, number_cells
 
     sides, ends = np.full(width, -1), []

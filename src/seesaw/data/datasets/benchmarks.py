@@ -1,4 +1,4 @@
-"""The papers' graphs by name, through PyTorch Geometric's loaders."""
+"""Loading the papers' graphs by name, through PyTorch Geometric's loaders."""
 
 import contextlib
 import hashlib
@@ -19,7 +19,10 @@ from platformdirs import user_data_path
 from seesaw.arrays import compact
 from seesaw.data.graph import Graph
 from seesaw.data.io.merging import build_adjacency
-from seesaw.errors import SeesawError, require_extra
+from seesaw.data.io.options import ReadOptions, argument
+from seesaw.data.io.reader import summarised
+from seesaw.errors import SeesawError, require_extra, unknown
+from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle, matrix_arrays
 from seesaw.store.cache import cached
@@ -84,14 +87,48 @@ def data_folder() -> Path:
     return Path(os.environ.get("SEESAW_DATA") or user_data_path("seesaw")).expanduser()
 
 
+def names_benchmark(source: object) -> bool:
+    """Return whether `source` is a bare name that no file has, and so must be a benchmark's."""
+    if not isinstance(source, str):
+        return False
+    if source.lower() in BENCHMARKS:
+        return not Path(source).is_file()
+    return source.replace("-", "").isalnum() and not Path(source).exists()
+
+
+def read_benchmark(given: str, options: ReadOptions, progress: Progress) -> Graph:
+    """Return the benchmark of that name. Options that would alter it are refused."""
+    if (name := given.lower()) not in BENCHMARKS:
+        raise unknown("file or benchmark", given, BENCHMARKS)
+    for key, value in vars(options).items():
+        if key not in ("split", "like") and (value is not None if key == "features" else value):
+            raise SeesawError(
+                Message(
+                    "The benchmark {name!r} comes complete. Leave out {option}.",
+                    name=name,
+                    option=argument(key),
+                )
+            )
+    graph = load_benchmark(name, progress)
+    if options.split not in (None, graph.split):
+        raise SeesawError(
+            Message("The benchmark {name!r} has its own protocol. Leave out `split`.", name=name)
+        )
+    return summarised(graph)
+
+
 def load_benchmark(name: str, progress: Progress) -> Graph:
-    """An undirected graph with the column `label`, and `split` where the split is public."""
+    """Return an undirected graph with the column `label`, and `split` if that is public."""
     benchmark = BENCHMARKS[name]
     # Where SEESAW_DATA is read-only, downloads go to the default folder.
     homes = [root / benchmark.folder for root in (data_folder(), user_data_path("seesaw"))]
     raw = next((h for h in homes if all((h / f).is_file() for f in benchmark.files)), None)
     if raw is None:
-        progress.note(f"Downloading {name} from {benchmark.source}.")
+        progress.note(
+            Note(
+                "download", "Downloading {name} from {source}.", name=name, source=benchmark.source
+            )
+        )
         stored = _run_loader(name, None, homes)
     else:
         digests = [hashlib.sha256((raw / f).read_bytes()).hexdigest() for f in benchmark.files]
@@ -204,6 +241,6 @@ class _DataOnlyUnpickler(pickle.Unpickler):
 
 
 def _refuse_code(path: Path) -> None:
-    """Planetoid's files are pickles. Let the loader open only those that hold plain arrays."""
+    """Raise an error unless one of Planetoid's pickles holds only plain arrays."""
     with path.open("rb") as file:
         _DataOnlyUnpickler(file, encoding="latin1").load()
