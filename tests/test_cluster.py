@@ -28,6 +28,9 @@ def test_two_nodes_give_the_local_results_though_a_worker_is_killed(tmp_path):
     quiet = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
     subprocess.run([*ISOLATED, *script], env=quiet, check=True, timeout=400)
     found = json.loads((tmp_path / "found.json").read_text())
+    message, is_still_joined = found["head alone"]
+    assert "No machine of the Ray cluster offers a CPU" in message
+    assert not is_still_joined
     assert found["killed"]
     assert found["cluster"] == found["local"]
     assert found["graph sent"] == 2  # once for the comparison, and once for the study

@@ -1,4 +1,4 @@
-"""Runs on a two-node Ray cluster. test_cluster.py starts it where there is only loopback."""
+"""Runs on a Ray head and two workers. test_cluster.py starts it where there is only loopback."""
 
 import fcntl
 import json
@@ -47,6 +47,11 @@ def main(folder):
     os.environ["SEESAW_CACHE"] = str(folder / "workers")
     cluster, graph, killed, sent = Cluster(), planted(), [], []
     try:
+        cluster.add_node(num_cpus=0, include_dashboard=False, object_store_memory=10**8)
+        try:
+            refusal = results("driver", cluster=cluster.address)
+        except seesaw.SeesawError as error:
+            refusal = [str(error), ray.is_initialized()]
         for _ in range(2):
             cluster.add_node(num_cpus=1, include_dashboard=False, object_store_memory=10**8)
         threading.Thread(target=kill_a_busy_worker, args=[killed], daemon=True).start()
@@ -54,7 +59,7 @@ def main(folder):
         found = {"cluster": results("driver", cluster=cluster.address), "killed": killed}
     finally:
         cluster.shutdown()
-    found |= {"local": results("local"), "graph sent": sum(sent)}
+    found |= {"local": results("local"), "graph sent": sum(sent), "head alone": refusal}
     (folder / "found.json").write_text(json.dumps(found))
 
 

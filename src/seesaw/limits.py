@@ -22,7 +22,7 @@ _PROCESS, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
 
 
 def most_unpacked(packed: int) -> int:
-    """The bytes that a compressed file of this size may grow to."""
+    """Return the most bytes that a compressed file of this size may unpack to."""
     return max(_ALWAYS_UNPACKED, _MOST_PACKING * packed)
 
 
@@ -55,7 +55,7 @@ def require_memory(needed: float, work: str, cure: str) -> None:
 
 
 def memory_left() -> float:
-    """The least that the machine, the container and `ulimit` allow, less what this process has."""
+    """Return the bytes that this process can still take, by its machine, container and `ulimit`."""
     held = _held()
     totals = [float("inf"), *_memory_limits()]
     if hasattr(os, "sysconf"):

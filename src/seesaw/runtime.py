@@ -1,10 +1,10 @@
-"""Where and how work runs: threads, device, and who hears of progress."""
+"""Where and how work runs: its threads, its device, its deadline and its progress reports."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from seesaw.devices import failure_on, is_present
@@ -18,16 +18,16 @@ _MOST_SEED = 2**32
 
 
 class Progress:
-    """Hears what a run is doing. This one stays silent; subclass it to show something."""
+    """Receives a run's reports. This class ignores them; subclass it to show them."""
 
     def note(self, text: str) -> None:
-        """Hear something that the user should know. Seesaw's own notes are `Note` objects."""
+        """Receive something that the user should know. Seesaw's own notes are `Note` objects."""
 
     def start(self, title: str, done: int, total: int) -> None:
-        """A piece of work begins, after `done` of `total` pieces."""
+        """Receive the title of the work that begins now, after `done` of `total` pieces."""
 
     def advance(self, fraction: float) -> None:
-        """The current step has come this far, from 0 to 1."""
+        """Receive the fraction of the current piece that is done, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Runtime:
     device: str = "cpu"
     progress: Progress = field(default_factory=Progress)
     deadline: float | None = None  # by time.monotonic; without one, the clock decides nothing
-    encoders: Path | None = None  # a saved model's copies, then the only pretrained models in use
+    encoders: Path | None = None  # a saved model's pretrained models; if set, no others are read
     # Copies of a runtime share this set, so that a run hears each of these notes once.
     _told: set[str] = field(default_factory=set, compare=False, repr=False)
 
@@ -70,7 +70,7 @@ class Runtime:
 
     @property
     def torch_device(self) -> str:
-        """The device with `auto` settled. Asking may import torch."""
+        """The device to use, with `auto` resolved. Reading this may import torch."""
         if self.device != "auto":
             return self.device
         if not is_present("cuda"):
@@ -85,6 +85,10 @@ class Runtime:
                 )
             )
         return "cpu" if reason else "cuda"
+
+    def unheard(self) -> "Runtime":
+        """Return a copy that reports to nobody, and so uses up none of the run's notes."""
+        return replace(self, progress=Progress(), _told=set())
 
     def note_once(self, note: Note) -> None:
         if note not in self._told:

@@ -11,7 +11,7 @@ from seesaw.limits import shortfall
 from seesaw.method.base import Method, Step, Trained
 from seesaw.method.network import Decoder
 from seesaw.nn.settings import Architecture
-from seesaw.runtime import Progress, Runtime
+from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.base import Supervision
 
@@ -46,7 +46,7 @@ class Trainer:
 
     def start_ahead(self, trials: Iterable[tuple[Method, Data, Supervision, int]]) -> None:
         """Say what `fit` will be asked for, so that a cluster can start on it."""
-        unheard = replace(self, runtime=replace(self.runtime, progress=Progress()))
+        unheard = replace(self, runtime=self.runtime.unheard())
         self.executor.start_ahead(
             partial(unheard.fit, method, data, supervision, seed)
             for method, data, supervision, seed in trials

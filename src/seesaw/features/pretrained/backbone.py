@@ -1,4 +1,4 @@
-"""A pretrained model seen as a row of blocks, which can be cut below its top ones."""
+"""A pretrained model seen as a sequence of blocks, whose top ones can run by themselves."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,7 +15,7 @@ from seesaw.store.keys import content_key
 
 
 class Backbone:
-    """The model always stays in evaluation mode: no dropout, and batch norms fixed."""
+    """A pretrained model. It stays in evaluation mode, with no dropout and fixed batch norms."""
 
     batch_size = 32
 
@@ -33,22 +33,22 @@ class Backbone:
         raise NotImplementedError
 
     def prepare(self, items: list[str]) -> dict[str, Tensor]:
-        """The model's inputs for these texts or image paths."""
+        """Return the model's inputs for these texts or image paths."""
         raise NotImplementedError
 
     def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:
-        """The cheapest inputs that carry these activations through the model, and their batch."""
+        """Return dummy inputs for the model, and these activations as the batch to swap in."""
         raise NotImplementedError
 
     def split_rows(self, inputs: dict[str, Tensor], activations: Tensor) -> list[Array]:
-        """A batch of activations as one array for each item."""
+        """Split a batch of activations into one array for each item."""
         return list(activations.float().cpu().numpy())
 
     def _run(self, inputs: dict[str, Tensor]) -> Tensor:
         raise NotImplementedError
 
     def choose(self, pooled: Any) -> Any:
-        """This encoder's columns of what `run` gives. Encoders of one model share its pass."""
+        """Return this encoder's columns of `run`'s output, which encoders of one model share."""
         return pooled
 
     def notes(self, items: list[str]) -> list[Note]:
@@ -59,7 +59,7 @@ class Backbone:
             return self._run({key: value.to(self.device) for key, value in inputs.items()}).float()
 
     def run_and_keep(self, inputs: dict[str, Tensor], top: int) -> tuple[Tensor, list[Array]]:
-        """The output, and what went into the lowest of the `top` blocks."""
+        """Return the output, and what went into the lowest of the `top` blocks."""
         seen: list[Tensor] = []
         with self.blocks[-top].register_forward_pre_hook(
             lambda _, args: seen.append(args[0].clone())
@@ -67,7 +67,7 @@ class Backbone:
             return self.run(inputs), self.split_rows(inputs, seen[0])
 
     def run_top(self, activations: list[Array], top: int) -> Tensor:
-        """The output from kept activations, computed by the `top` blocks alone."""
+        """Compute the output from kept activations, by running only the `top` blocks."""
         inputs, batch = self.placeholder(activations)
         entry = self.blocks[-top].register_forward_pre_hook(
             lambda _, args: (batch.to(self.device), *args[1:])
@@ -76,7 +76,7 @@ class Backbone:
             return self.run(inputs)
 
     def trainable(self, top: int) -> nn.Module:
-        """The `top` blocks; or the whole model, embeddings and all, if it has no more than that."""
+        """Return the `top` blocks, or the whole model if it has no more blocks than that."""
         return self.model if top >= len(self.blocks) else nn.ModuleList(self.blocks[-top:])
 
     @contextmanager
@@ -95,7 +95,7 @@ class Backbone:
 
     @contextmanager
     def _precision(self) -> Iterator[None]:
-        """Use bfloat16 for gradients alone, so that any device can repeat the delivered vectors."""
+        """Use bfloat16 only for gradients, so that any device can repeat the delivered vectors."""
         learns = torch.is_grad_enabled() and any(p.requires_grad for p in self.model.parameters())
         mixed = learns and has_bfloat16(self.device)
         with (

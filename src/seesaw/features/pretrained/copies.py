@@ -7,12 +7,12 @@ from seesaw.errors import SeesawError
 
 
 def place_of(name: str, folder: Path) -> Path:
-    """A hash, so that no name can lead out of the folder."""
+    """Return the copy's folder. It is named by a hash, so that no name can lead elsewhere."""
     return folder / hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def copy_of(name: str, folder: Path | None) -> str | None:
-    """None outside a saved model, where a model is found by its name."""
+    """Return the checked path of the copy, or None if there is no saved model to hold one."""
     if folder is None:
         return None
     place = place_of(name, folder)

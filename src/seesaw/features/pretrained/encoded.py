@@ -1,5 +1,7 @@
-"""A column of content read by a backbone, with everything computed once kept on disk."""
+"""Encoding a column of text or images with a backbone, and caching the results on disk."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,7 @@ import torch
 from torch import Tensor
 
 from seesaw.arrays import Array
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, first_line
 from seesaw.features.content import Content, Kind
 from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.copies import copy_of, place_of
@@ -20,8 +22,12 @@ from seesaw.store.items import ItemCache
 _VERSION = 2
 
 
+class EncodingError(SeesawError, RuntimeError):
+    """A model loaded but could not run. As a RuntimeError, it ends only the trial that met it."""
+
+
 def frozen_vectors(content: Content, name: str, runtime: Runtime) -> tuple[Array, list[Note]]:
-    """A vector for each node, and notes on what was cut."""
+    """Return a vector for each node, and notes on how its content was read."""
     if _is_tokens_only(name, content.kind):
         tokens = Tokens(name, copy_of(name, runtime.encoders))
         return tokens.matrix(content.items), tokens.notes(content.items)
@@ -30,7 +36,7 @@ def frozen_vectors(content: Content, name: str, runtime: Runtime) -> tuple[Array
 
 
 class Encoded:
-    """With `top` blocks to train, what the frozen ones below put out is kept as well."""
+    """A column and its backbone. If `top` blocks will train, their input is cached as well."""
 
     def __init__(self, content: Content, name: str, runtime: Runtime, top: int = 0) -> None:
         self.backbone = _backbone(name, content.kind, runtime)
@@ -44,7 +50,7 @@ class Encoded:
             self._check_cut()
 
     def frozen(self) -> Array:
-        """Every node's vector from the pretrained weights. Call it before any training."""
+        """Return every node's vector from the pretrained weights. Call it before any training."""
         content, backbone = self._content, self.backbone
         items = dict(zip(content.digests, content.items, strict=True))
         missing = self._vectors.missing(items)
@@ -56,7 +62,7 @@ class Encoded:
                 f"encoding {len(waiting):,} of {content.column!r} with {backbone.name}", 0, 1
             )
         advance = self._runtime.pace()
-        with self._runtime.limit_threads(), torch.no_grad():
+        with self._runtime.limit_threads(), torch.no_grad(), self._explaining():
             for start in range(0, len(waiting), backbone.batch_size):
                 digests = waiting[start : start + backbone.batch_size]
                 inputs = backbone.prepare([items[digest] for digest in digests])
@@ -71,7 +77,7 @@ class Encoded:
         return chosen
 
     def live(self, nodes: Array) -> Tensor:
-        """These nodes' vectors from the present weights, with gradients."""
+        """Return these nodes' vectors from the present weights, with gradients."""
         content, backbone = self._content, self.backbone
         if self._lower:
             pooled = backbone.run_top(self._lower.get(content.digests[n] for n in nodes), self._top)
@@ -80,11 +86,25 @@ class Encoded:
         chosen: Tensor = backbone.choose(pooled)
         return chosen
 
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, TypeError, ValueError, IndexError, AttributeError) as error:
+            is_text = self._content.kind == "text"
+            raise EncodingError(
+                f"{self.backbone.name} cannot encode {self._content.column!r}: "
+                f"{first_line(error).rstrip('.')}. Choose another {self._content.kind} encoder"
+                + (", or give it fewer tokens with NAME@N." if is_text else ".")
+            ) from error
+
     @torch.no_grad()
     def _check_cut(self) -> None:
-        """Blocks that are not a plain row would silently give other vectors."""
+        """Refuse a model whose top blocks, run by themselves, give other vectors than the whole."""
         backbone = self.backbone
-        whole, kept = backbone.run_and_keep(backbone.prepare(self._content.items[:2]), self._top)
+        with self._explaining():
+            inputs = backbone.prepare(self._content.items[:2])
+            whole, kept = backbone.run_and_keep(inputs, self._top)
         try:
             error = (backbone.run_top(kept, self._top) - whole).norm() / whole.norm()
         except (RuntimeError, TypeError, ValueError, IndexError):

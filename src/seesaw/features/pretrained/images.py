@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError, first_line, require_extra
 from seesaw.features.pretrained.backbone import Backbone
+from seesaw.features.pretrained.hub import ModelFiles
 
 _ALIASES = {
     "resnet18": "resnet18.a1_in1k",
@@ -23,7 +24,7 @@ _LOCATIONS = ("file", "url", "source", "hf_hub_id", "hf_hub_filename")
 
 
 class ImageBackbone(Backbone):
-    """The vector after the last pooling, before the classifier."""
+    """An image model that gives the vector after its last pooling, before the classifier."""
 
     batch_size = 16
 
@@ -33,9 +34,10 @@ class ImageBackbone(Backbone):
         source = f"local-dir:{folder}" if folder else _ALIASES.get(name, name.removeprefix("timm/"))
         if folder and not Path(folder, _WEIGHTS).is_file():
             raise SeesawError(f"{folder} has no {_WEIGHTS}. Save the model with safetensors.")
-        # Left to choose among a folder's files, timm may take a pickle.
-        weights = {"source": "", "file": str(Path(folder, _WEIGHTS))} if folder else None
         try:
+            # Left to choose among a folder's files, timm may take a pickle.
+            file = Path(folder, _WEIGHTS) if folder else _earlier_download(timm, source)
+            weights = file and {"source": "", "file": str(file)}
             model = timm.create_model(
                 source, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0
             )
@@ -88,8 +90,21 @@ class ImageBackbone(Backbone):
         return vectors
 
 
+def _earlier_download(timm: Any, source: str) -> Path | None:
+    """Return the downloaded weights if the hub is down, so that timm does not wait for it."""
+    place, name = timm.models.parse_model_name(source)
+    if place is None and timm.is_model(name):
+        name = timm.get_pretrained_cfg(name).hf_hub_id
+    elif place != "hf-hub":
+        return None
+    if not name or "@" in name or not (files := ModelFiles(name)).failure:
+        return None
+    files.require_downloaded(_WEIGHTS, "pytorch_model.bin")
+    return files.get(_WEIGHTS)
+
+
 def _blocks(model: nn.Module) -> list[nn.Module]:
-    """The members of the model's rows of layers, and whatever lies between two rows."""
+    """Return the members of the model's layer sequences, and any layers between two of them."""
     children = list(model.children())
     rows = [i for i, part in enumerate(children) if isinstance(part, nn.Sequential | nn.ModuleList)]
     parts = [
@@ -102,7 +117,7 @@ def _blocks(model: nn.Module) -> list[nn.Module]:
 
 
 def open_rgb(path: str) -> Any:
-    """The image as it is meant to be seen: upright, with anything transparent on white."""
+    """Open an image as it is meant to be seen: upright, with anything transparent on white."""
     from PIL import Image, ImageOps
 
     with Image.open(path) as stored:

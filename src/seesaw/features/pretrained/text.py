@@ -1,7 +1,5 @@
-"""Hugging Face text encoders. Only safetensors weights are loaded, and never a model's own code."""
+"""Hugging Face tokenizers and text encoders."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +9,13 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from seesaw.arrays import Array
-from seesaw.errors import SeesawError, counted, first_line, require_extra
+from seesaw.errors import counted
 from seesaw.features.pretrained.backbone import Backbone
+from seesaw.features.pretrained.hub import ModelFiles
+from seesaw.features.pretrained.loading import ALIASES, load_model, load_tokenizer, loading
+from seesaw.features.pretrained.pooling import MODULES, Pooling
 from seesaw.notes import Note
 
-_ROBERTA = "FacebookAI/roberta-base"
-_ALIASES = {
-    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
-    "roberta-encoded": _ROBERTA,
-    "roberta": _ROBERTA,
-    "bpe": _ROBERTA,
-}
 _DEFAULT_TOKENS = 128
 
 
@@ -33,17 +27,20 @@ class Tokens:
         self.name, asked = (
             (base, int(limit)) if at and limit.isdecimal() else (name, _DEFAULT_TOKENS)
         )
-        self.source = copy or _ALIASES.get(self.name, self.name)
-        with _loading(self.name) as transformers:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
-                self.source, trust_remote_code=False
-            )
+        with loading(self.name) as transformers:
+            self.files = ModelFiles(copy or ALIASES.get(self.name, self.name))
+            self.tokenizer = load_tokenizer(transformers, self.files)
         self.limit = max(min(asked, self.tokenizer.model_max_length), 3)
         self.padding = self.tokenizer.pad_token_id or 0
 
     def ids(self, texts: list[str], extra: int = 0) -> list[list[int]]:
         rows = self.tokenizer(texts, truncation=True, max_length=self.limit + extra)["input_ids"]
         return [row or [self.padding] for row in rows]
+
+    def count_leading(self, prefix: str) -> int:
+        """Count the tokens that come before a text that follows this prefix."""
+        ids = self.ids([prefix])[0]
+        return len(ids) - (ids[-1] in self.tokenizer.all_special_ids) if prefix else 0
 
     def notes(self, texts: list[str]) -> list[Note]:
         if cut := sum(len(row) > self.limit for row in self.ids(texts, extra=1)):
@@ -59,43 +56,46 @@ class Tokens:
         return []
 
     def matrix(self, texts: list[str]) -> Array:
-        """GraNet's byte-pair style: the token ids themselves, as a row of numbers."""
+        """Return each text's token ids as a row of numbers, which is GraNet's byte-pair style."""
         return np.array(
             [row + [self.padding] * (self.limit - len(row)) for row in self.ids(texts)], np.float32
         )
 
 
 class TextBackbone(Backbone):
-    """The mean of the last hidden states; for `roberta`, the first token's.
+    """A text model whose last hidden states are pooled as its makers meant, or else averaged.
 
     GraNet's two RoBERTa styles are the encoder's output and the input of a classifier's last
-    layer. roberta-base has no trained classifier, so what such a head would read stands in.
+    layer. roberta-base has no trained classifier, so `roberta` gives the first token's state,
+    which is what such a head would read.
     """
 
     def __init__(self, name: str, device: str, copy: str | None = None) -> None:
         self.tokens = Tokens(name, copy)
-        with _loading(self.tokens.name) as transformers:
-            model = transformers.AutoModel.from_pretrained(
-                self.tokens.source, trust_remote_code=False, use_safetensors=True
-            )
-        self._whole = model
-        if model.config.is_encoder_decoder:
-            model = model.get_encoder()
-        if hasattr(model, "pooler"):
-            model.pooler = None  # its weights may be random, and nothing here reads it
-        model.config.use_cache = False
+        files, is_alias = self.tokens.files, self.tokens.name in ALIASES
+        with loading(self.tokens.name) as transformers:
+            self._whole, model = load_model(transformers, files)
+            if copy:
+                self.pooling = Pooling.of_copy(files)
+            elif is_alias:
+                self.pooling = Pooling()
+            else:
+                self.pooling = Pooling.stated_in(files, self._whole.config.model_type)
+        self._is_pooling_guessed = not is_alias and files.is_unknown(MODULES)
+        self._prefix_tokens = self.tokens.count_leading(self.pooling.prefix)
         stacks = (module for module in model.modules() if isinstance(module, nn.ModuleList))
         vocabulary = sorted(self.tokens.tokenizer.get_vocab().items())
-        setup = repr((vocabulary, self.tokens.limit))
+        setup = repr((vocabulary, self.tokens.limit, self.pooling))
         super().__init__(name, model, list(max(stacks, key=len, default=[])), device, setup)
         self._gives_tuples = False
         if self.blocks:
             self.blocks[-1].register_forward_hook(self._note_output)
 
     def save(self, folder: Path) -> None:
-        with _loading(self.name):
+        with loading(self.name):
             self._whole.save_pretrained(folder)
             self.tokens.tokenizer.save_pretrained(folder)
+        self.pooling.save(folder)
 
     def _note_output(self, block: nn.Module, inputs: Any, output: Any) -> None:
         self._gives_tuples = isinstance(output, tuple)
@@ -103,8 +103,11 @@ class TextBackbone(Backbone):
     def _passed(self, first: Tensor, *rest: Any, **named: Any) -> Any:
         return (first, None) if self._gives_tuples else first
 
+    def _prefixed(self, items: list[str]) -> list[str]:
+        return [self.pooling.prefix + item for item in items]
+
     def prepare(self, items: list[str]) -> dict[str, Tensor]:
-        rows = [torch.tensor(row) for row in self.tokens.ids(items)]
+        rows = [torch.tensor(row) for row in self.tokens.ids(self._prefixed(items))]
         return {
             "input_ids": pad_sequence(rows, batch_first=True, padding_value=self.tokens.padding),
             "attention_mask": pad_sequence(
@@ -124,34 +127,23 @@ class TextBackbone(Backbone):
         return [row[: int(mask.sum())] for row, mask in rows]
 
     def _run(self, inputs: dict[str, Tensor]) -> Tensor:
-        states, mask = self.model(**inputs).last_hidden_state, inputs["attention_mask"][..., None]
-        return torch.cat([(states * mask).sum(dim=1) / mask.sum(dim=1), states[:, 0]], dim=1)
+        states = self.model(**inputs).last_hidden_state
+        pooled = self.pooling(states, inputs["attention_mask"], self._prefix_tokens)
+        return torch.cat([pooled, states[:, 0]], dim=1)
 
     def choose(self, pooled: Any) -> Any:
-        half = pooled.shape[1] // 2
-        return pooled[:, half:] if self.tokens.name == "roberta" else pooled[:, :half]
+        width = pooled.shape[1] // (len(self.pooling.modes) + 1)
+        return pooled[:, -width:] if self.tokens.name == "roberta" else pooled[:, :-width]
 
     def notes(self, items: list[str]) -> list[Note]:
-        return self.tokens.notes(items)
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[Any]:
-    """transformers, kept quiet, with its failures worded for the user."""
-    transformers = require_extra("transformers", "text", f"The text encoder {name!r}")
-    logging = transformers.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield transformers
-    except (OSError, ValueError) as error:
-        raise SeesawError(
-            f"Cannot load the text encoder {name!r}: {first_line(error)} Name tfidf, bow, "
-            f"{', '.join(_ALIASES)}, or a Hugging Face model or folder that has safetensors "
-            "weights and needs no code of its own."
-        ) from None
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+        notes = self.tokens.notes(self._prefixed(items))
+        if prefix := self.pooling.prefix:
+            said = "{name} expects {prefix!r} before each text, so that was added."
+            notes.append(Note("text-prefix", said, name=self.tokens.name, prefix=prefix))
+        if self._is_pooling_guessed:
+            said = (
+                "The model hub cannot be reached, so it is not known whether {name} has a pooling "
+                "of its own. Run this once with a connection."
+            )
+            notes.append(Note.warning("pooling-unknown", said, name=self.tokens.name))
+        return notes

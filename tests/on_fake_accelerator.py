@@ -1,0 +1,83 @@
+"""Runs every method on the fake accelerator, and writes what happened. test_devices.py starts it."""
+
+import json
+import sys
+import traceback
+from pathlib import Path
+
+import numpy as np
+import pins
+import polars as pl
+import polars.selectors as cs
+import torch
+from backbones import write_image_model
+from fake_accelerator import Backend
+from PIL import Image
+
+import seesaw
+from seesaw import runtime
+
+runtime.DEVICES = (*runtime.DEVICES, "fake")
+
+
+class Caching(torch.nn.Module):
+    """Like PyG's layers with `cached=True`, it keeps a tensor from its first call."""
+
+    def __init__(self, inputs):
+        super().__init__()
+        self.linear, self.edges = torch.nn.Linear(inputs, 4), None
+
+    def forward(self, x, edge_index):
+        self.edges = edge_index if self.edges is None else self.edges
+        own = self.linear(x)
+        return own.index_add(0, self.edges[1], own[self.edges[0]] / 4)
+
+
+def with_photos(graph):
+    for node in graph.ids:
+        Image.new("RGB", (8, 8), (hash(node) % 256, 0, 0)).save(f"{node}.png")
+    nodes = pl.read_csv(pins.GRAPH / "nodes.csv").select("id", "label", "split")
+    nodes = nodes.with_columns(photo=pl.format("{}.png", "id"))
+    return seesaw.read(pins.GRAPH / "edges.csv", nodes=nodes, image="photo")
+
+
+def outcome(arguments, graph):
+    """Train on the accelerator, and then serve both there and on the CPU."""
+    counts = [Backend.operations]
+    result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device="fake")
+    pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
+    asked, served = {"pairs": pairs} if arguments.get("links") else {}, []
+    for device in ("fake", "cpu"):
+        counts.append(Backend.operations)
+        served.append(result.model.predict(graph, threads=1, device=device, **asked))
+    trained, there, here = np.diff([*counts, Backend.operations]).tolist()
+    first, second = (table.select(cs.float()).to_numpy() for table in served)
+    return {
+        "operations": {"training": trained, "serving": there, "serving on the CPU": here},
+        "difference": float(np.abs(first - second).max()),
+    }
+
+
+def main():
+    pins.write_backbone(Path())
+    Path("resnet").mkdir()
+    granet, label = f"granet{pins.SHORT}:tune_batch=8", {"label": "label"}
+    cases = pins.cases() | {
+        "exact": label | {"methods": f"{granet}:backbone={pins.BACKBONE}:mode=exact"},
+        "images": label | {"methods": granet, "image_encoder": write_image_model(Path("resnet"))},
+        "own": label | {"methods": "majority", "own": {"mine": Caching}},
+        "network regression": {"label": "age", "methods": f"gcn{pins.SHORT}"},
+        "network multilabel": {"label": "tags", "methods": f"gcn{pins.SHORT}"},
+    }
+    found = {}
+    for name, arguments in cases.items():
+        graph = pins.read_graph(arguments.get("label"))
+        try:
+            found[name] = outcome(arguments, with_photos(graph) if name == "images" else graph)
+        except Exception:
+            found[name] = {"error": traceback.format_exc()}
+        print(name, found[name], file=sys.stderr)
+    Path("found.json").write_text(json.dumps(found))
+
+
+main()
