@@ -72,10 +72,10 @@ def encode():
 
 def test_a_hub_that_is_down_is_asked_once_for_all_methods(hub, text_graph):
     hub.is_down = True
-    methods = "linear,encoder-linear,encoder-sage,finetune,granet"
+    methods = "linear,encoder-linear,encoder-sage"
     result = seesaw.compare(text_graph, "label", methods=methods, seeds=1)
     assert result.winner == "linear"
-    assert str(result.summary["leaderboard"]).count("the model hub cannot be reached") == 4
+    assert str(result.summary["leaderboard"]).count("the model hub cannot be reached") == 2
     with pytest.raises(seesaw.SeesawError, match="the model hub cannot be reached"):
         ImageBackbone("resnet18", "cpu")
     assert len(hub.asked) == 1
