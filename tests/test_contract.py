@@ -1,6 +1,5 @@
 """The serving contract: new data is read as the old was, or a warning names what differs."""
 
-import os
 import warnings
 from pathlib import Path
 
@@ -111,7 +110,7 @@ def test_strict_makes_a_warning_an_error_and_writes_nothing(folder, run, tmp_pat
         seesaw.load(folder).predict(seesaw.read(EDGES, nodes=cents), strict=True)
     command = "predict", folder, EDGES, "--strict", "-o", tmp_path / "p.csv", "--nodes"
     status, _, err = run(*command, cents)
-    assert (status, os.listdir(tmp_path)) == (2, [])
+    assert (status, list(tmp_path.iterdir())) == (2, [])
     assert "leave out --strict" in err
     assert run(*command, INPUTS / "dollars.csv")[0] == 0
 
