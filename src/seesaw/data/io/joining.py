@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Matrix, compact
 from seesaw.data.columns import as_text, rows_of
+from seesaw.data.io.features import Features
 from seesaw.data.io.keys import are_places, require_match, spelled_like
-from seesaw.data.io.matrices import Features
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.nodes import NodeRecords
 from seesaw.data.io.numbering import Numbered

@@ -14,12 +14,12 @@ from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.data.io.bulk import LongFile
 from seesaw.data.io.edges import EdgeRecords, read_edges
+from seesaw.data.io.features import read_features
 from seesaw.data.io.files import File, files_in
 from seesaw.data.io.formats.detect import open_source
 from seesaw.data.io.formats.source import Source
 from seesaw.data.io.joining import joined_features, joined_ids, joined_table
 from seesaw.data.io.keys import without_point_zero
-from seesaw.data.io.matrices import read_features
 from seesaw.data.io.merging import build_adjacency
 from seesaw.data.io.nodes import NodeRecords, read_nodes
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends

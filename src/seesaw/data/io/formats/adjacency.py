@@ -1,6 +1,5 @@
 """The readers of adjacency lists and adjacency matrices."""
 
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,15 +12,14 @@ import scipy.sparse as sp
 from seesaw.data.io.ends import named_ends
 from seesaw.data.io.files import File
 from seesaw.data.io.formats.source import Source, from_frames
+from seesaw.data.io.matrices import read_matrix_market, require_room
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.numbers import as_numbers, decimal_mark
 from seesaw.data.io.table import Table, series_of
 from seesaw.errors import SeesawError
-from seesaw.limits import require_memory
 
 _SAMPLE_CHARACTERS = 1 << 18
 _LEAST_LINES = 8
-_BYTES_PER_NODE, _BYTES_PER_ENTRY = 300, 150
 
 
 def _split_lines(text: str) -> list[list[str]]:
@@ -85,30 +83,12 @@ def from_matrix_market(file: File) -> Source:
     return from_matrix(read_matrix_market(file), file.name, first=1)
 
 
-def read_matrix_market(file: File) -> Any:
-    from scipy.io import mminfo, mmread
-
-    content = re.sub(rb"^\s*%+", b"%%", file.text.encode(), count=1).rstrip() + b"\n"
-    try:
-        rows, columns, entries, *_ = mminfo(io.BytesIO(content))
-        if re.search(rb"(?m)^[^%\n]*,", content):
-            raise ValueError("a number has a comma")
-        if entries > len(content):
-            raise ValueError(f"it is too short for its {entries:,} entries")
-        _require_room(max(rows, columns), entries, file.name)
-        return sp.coo_array(mmread(io.BytesIO(content)))
-    except SeesawError:
-        raise
-    except (ValueError, OverflowError, RuntimeError) as error:
-        raise file.damaged("Matrix Market", error) from None
-
-
 def from_matrix(matrix: Any, name: str, ids: Sequence[str] | None = None, first: int = 0) -> Source:
     """Build a source from an adjacency matrix. Without `ids`, nodes count from `first`."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise SeesawError(f"{name} is not a matrix of real numbers. Give an adjacency matrix.")
     (rows, columns), entries = matrix.shape, sp.coo_array(matrix)
-    _require_room(max(rows, columns), entries.nnz, name)
+    require_room(max(rows, columns), entries.nnz, name)
     names = pl.int_range(first, first + max(rows, columns), eager=True).cast(pl.String)
     names = names if ids is None else pl.Series(ids)
     file, shift = Noted(name), 0
@@ -122,11 +102,6 @@ def from_matrix(matrix: Any, name: str, ids: Sequence[str] | None = None, first:
     source = from_frames(file, frame, names.alias("id").to_frame())
     entry = replace(source.edges, place=lambda row: f"entry ({frame[row, 0]}, {frame[row, 1]})")
     return replace(source, edges=entry)
-
-
-def _require_room(nodes: int, entries: int, name: str) -> None:
-    needed = _BYTES_PER_NODE * nodes + _BYTES_PER_ENTRY * entries
-    require_memory(needed, f"read {name}, of {nodes:,} nodes", "Check the size that it states")
 
 
 def matrix_in(table: Table) -> Source | None:
