@@ -1,4 +1,4 @@
-"""Runs every method on the fake accelerator, and writes what happened. test_devices.py starts it."""
+"""Runs every method on the fake accelerator, and records the outcomes for test_devices.py."""
 
 import json
 import sys

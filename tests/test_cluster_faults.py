@@ -8,8 +8,8 @@ from ray import exceptions
 
 import seesaw
 from seesaw.engine import cluster
-from seesaw.features.data import Data
 from seesaw.errors import OutOfTimeError
+from seesaw.features.data import Data
 from seesaw.method.base import Step
 from seesaw.method.catalogue import METHODS
 from seesaw.runtime import Progress, Runtime

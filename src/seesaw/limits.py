@@ -39,7 +39,10 @@ def require_columns_within(count: int, name: str) -> None:
 
 
 def shortfall(needed: float, left: float | None = None, kind: str = "memory") -> str | None:
-    """Return why so many bytes can't be had, if they can't. `left` defaults to this process's."""
+    """Return a phrase that says `needed` bytes do not fit, or None if they do.
+
+    `left` is the number of free bytes, and defaults to what this process can still take.
+    """
     left = memory_left() if left is None else left
     if needed <= left:
         return None
@@ -55,7 +58,7 @@ def require_memory(needed: float, work: str, cure: str) -> None:
 
 
 def memory_left() -> float:
-    """Return the bytes that this process can still take, by its machine, container and `ulimit`."""
+    """Return how many more bytes the machine, the container and `ulimit` allow this process."""
     held = _held()
     totals = [float("inf"), *_memory_limits()]
     if hasattr(os, "sysconf"):

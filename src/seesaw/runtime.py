@@ -87,7 +87,7 @@ class Runtime:
         return "cpu" if reason else "cuda"
 
     def unheard(self) -> "Runtime":
-        """Return a copy that reports to nobody, and so uses up none of the run's notes."""
+        """Return a copy whose reports go nowhere, and whose notes do not count as already told."""
         return replace(self, progress=Progress(), _told=set())
 
     def note_once(self, note: Note) -> None:
@@ -116,7 +116,7 @@ class Runtime:
 
     @contextmanager
     def limit_threads(self) -> Iterator[None]:
-        """Hold Numba, BLAS and (if loaded) torch to our threads, then give the caller's back."""
+        """Limit the threads of Numba, BLAS and (if loaded) torch, and restore them afterwards."""
         import numba
         from threadpoolctl import ThreadpoolController
 

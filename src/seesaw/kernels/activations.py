@@ -1,4 +1,4 @@
-"""PReLU's backward pass, for which torch's CPU code is a tenth of a self-supervised update."""
+"""PReLU's backward pass. Torch's CPU version takes a tenth of a self-supervised update."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from seesaw.kernels.jit import parallel_kernel, prange
 
 @parallel_kernel
 def prelu_backward(values: Array, gradient: Array, slope: float, out: Array, shares: Array) -> None:
-    """Fill `out` with the input's gradient, and `shares` with rows that sum to the slope's."""
+    """Write the input's gradient to `out`. The sum of `shares` becomes the slope's gradient."""
     rows, width = values.shape
     zero, parts = np.float32(0), len(shares)
     for part in prange(parts):

@@ -1,6 +1,7 @@
-"""Edge attention. Scores are heads x edges; nothing of size edges x width is ever made.
+"""Kernels for attention over edges, which never make an array of size edges x width.
 
-Vectors are heads x nodes x width, and the width is a multiple of WIDE.
+Scores are heads x edges. Vectors are heads x nodes x width, and the width is a multiple of WIDE.
+`cuts` holds the row at which each thread's share begins.
 """
 
 import numpy as np
@@ -19,13 +20,13 @@ from seesaw.kernels.simd import (
 )
 
 NEGATIVE_SLOPE = 0.2
-_AHEAD = 6  # edges
+_AHEAD = 6  # how many edges ahead to prefetch
 _ZERO, _LOWEST = np.float32(0), np.float32(-np.inf)
 
 
 @parallel_kernel
 def less_row_tops(indptr: Array, cuts: Array, scores: Array) -> None:
-    """In place, so that no exponential overflows. `cuts` part the rows among the threads."""
+    """Subtract each row's largest score from its scores, so that no exponential overflows."""
     for part in prange(len(cuts) - 1):
         for head in range(len(scores)):
             for row in range(cuts[part], cuts[part + 1]):
@@ -38,6 +39,7 @@ def less_row_tops(indptr: Array, cuts: Array, scores: Array) -> None:
 
 @parallel_kernel
 def over_row_sums(indptr: Array, cuts: Array, shares: Array) -> None:
+    """Divide each row's shares by their sum, in place."""
     for part in prange(len(cuts) - 1):
         for head in range(len(shares)):
             for row in range(cuts[part], cuts[part + 1]):
@@ -65,7 +67,7 @@ def row_softmax_backward(indptr: Array, cuts: Array, shares: Array, gradient: Ar
 def dynamic_scores(
     rows: Array, columns: Array, centres: Array, neighbours: Array, query: Array, out: Array
 ) -> None:
-    """GATv2's query . LeakyReLU(centre + neighbour) for each edge."""
+    """Write GATv2's score of each edge, query . LeakyReLU(centre + neighbour), to `out`."""
     heads, nodes, width = centres.shape
     for head in range(heads):
         for edge in prange(len(rows)):
@@ -94,7 +96,7 @@ def dynamic_scores_backward(
     d_neighbours: Array,
     d_query: Array,
 ) -> None:
-    """Add to the three gradients. A thread owns a head, so no two write the same place."""
+    """Add to the three gradients. Each head has one thread, so no two write to the same place."""
     heads, nodes, width = centres.shape
     for head in prange(heads):
         for edge in range(len(rows)):

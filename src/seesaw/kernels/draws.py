@@ -1,7 +1,8 @@
-"""Random draws for kernels: SplitMix64 with the state passed in, and alias tables.
+"""Random numbers for kernels, from the SplitMix64 generator, and weighted draws by alias tables.
 
-A stream is a counter. `advance` moves it on, and `uniform` and `below` read it. Each walk or
-entry derives its own stream from the seed, so no result depends on the number of threads.
+The generator's state is a counter that the caller holds. `stream` makes one, `advance` moves it on,
+and `uniform` and `below` turn it into a number. Each walk or entry has its own stream, made from
+the seed, so no result depends on the number of threads.
 """
 
 from typing import Any, TypeAlias
@@ -43,7 +44,7 @@ def below(state: State, bound: int) -> int:
 
 @kernel
 def alias_tables(indptr: Array, weights: Array) -> tuple[Array, Array]:
-    """Walker's tables for each row of a CSR matrix, to draw an entry by weight in constant time."""
+    """Build alias tables for each row of a CSR matrix, for weighted draws in constant time."""
     keep = np.ones(len(weights), np.float32)
     alias = np.arange(len(weights)).astype(np.int32)
     share = np.empty(len(weights), np.float64)
@@ -76,11 +77,11 @@ def alias_tables(indptr: Array, weights: Array) -> tuple[Array, Array]:
 
 @inner_kernel
 def draw_entry(state: State, start: int, end: int, keep: Array, alias: Array) -> int:
-    """An entry of [start, end): by the alias tables, or uniformly if they are empty."""
+    """Draw an entry from [start, end) by the alias tables, or uniformly if they are empty."""
     position = uniform(state) * (end - start)
     whole = int(position)
     entry = start + whole
     if len(keep) == 0:
         return entry
-    # As arithmetic, because a branch here is a coin toss for the processor.
+    # This is arithmetic because the processor could not predict a branch here.
     return int(entry + (position - whole >= keep[entry]) * (alias[entry] - entry))

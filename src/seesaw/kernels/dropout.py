@@ -20,7 +20,7 @@ def _survives(position: Any, seed: Any, rate: float) -> Any:
 
 @parallel_kernel
 def drop_dense(values: Array, gate: Array, rate: float, seed: int, out: Array) -> None:
-    """Inverted dropout of a flat array. Given a `gate`, also zero where that is not positive."""
+    """Apply dropout to a flat array. If `gate` is not empty, also drop where it is not positive."""
     scale, zero = np.float32(1 / (1 - rate)), np.float32(0)
     if len(gate):
         for i in prange(len(values)):
@@ -79,10 +79,11 @@ def drop_entries(
     seed: int,
     strides: tuple[int, int],
 ) -> tuple[Array, Array, Array]:
-    """The CSR matrix without its dropped entries, and the others scaled.
+    """Drop entries of a CSR matrix at random, scale the others, and return the new matrix.
 
-    An entry's fate follows row * strides[0] + column * strides[1]. So a transpose with the
-    strides swapped loses the same entries, and a row stride of 0 drops whole columns.
+    Whether an entry is dropped depends on a hash of row * strides[0] + column * strides[1]. So the
+    transpose loses the same entries if the strides are swapped, and a row stride of 0 drops whole
+    columns.
     """
     cuts, marks, kept_indptr = (
         even_cuts(indptr),

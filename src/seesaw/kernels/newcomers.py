@@ -1,4 +1,4 @@
-"""Skip-gram for nodes that came after training: only their own rows move."""
+"""Skip-gram training for nodes that were added later. The vectors of the old nodes stay fixed."""
 
 import numpy as np
 
@@ -25,7 +25,10 @@ def _step(vector: Array, target: Array, goal: float, rate: float) -> None:
 def train_new_rows(
     walker: Walker, tables: Tables, nodes: Array, reach: int, negatives: int, rate: float
 ) -> None:
-    """`tables.retention` is 0 for the nodes that have no target vector."""
+    """Train the vectors of `nodes` on walks that start from them.
+
+    `tables.retention` must be 0 for the nodes that have no target vector, so that they are skipped.
+    """
     everyone = len(tables.retention)
     for node in nodes:
         paths = numbered_walks(walker, np.full(_WALKS, node, np.int32), reach + 1, node, _WALKS)

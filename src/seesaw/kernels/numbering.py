@@ -1,8 +1,8 @@
-"""Numbering the distinct cells of delimited bytes, in order of first appearance.
+"""Giving each distinct cell of a delimited file a number, in order of first appearance.
 
-A cell is read as little-endian words of eight bytes, the last of which ends in a line feed and
-zeros. Lookups miss the processor's cache, so a batch of cells goes through each stage together,
-and a stage prefetches for the next.
+A cell is read as little-endian words of eight bytes, and its last word is filled up with a line
+feed and zeros. Lookups in the hash table miss the processor's cache, so cells are handled in
+batches, and each stage prefetches what the next will read.
 """
 
 from typing import Any, NamedTuple
@@ -21,14 +21,24 @@ _LINE_FEED = 10
 
 
 class Vocabulary(NamedTuple):
-    slots: Array  # a power of two of pairs: a hash or 0, and a number above its place in `words`
+    """A hash table of the cells seen so far.
+
+    `slots` holds pairs, and its length is a power of two. The first of a pair is a cell's hash, or
+    0 if the slot is free. The second has the cell's number in its high half, and the cell's
+    position in `words` in its low half.
+    """
+
+    slots: Array
     words: Array
     used: Array  # how many cells, and how many words
 
 
 @kernel
 def _first_place(word: Any, first: Any, second: Any) -> Any:
-    """The bit at which the word's first byte that is one of these two starts, or 64 and more."""
+    """Return the bit offset of the word's first byte that equals either of two bytes.
+
+    The result is 64 or more if there is no such byte.
+    """
     a, b = word ^ (first * _ONES), word ^ (second * _ONES)
     marks = (((a - _ONES) & ~a) | ((b - _ONES) & ~b)) & (_ONES << np.uint64(7))
     return trailing_zeros(marks) & ~np.uint64(7)
@@ -36,7 +46,7 @@ def _first_place(word: Any, first: Any, second: Any) -> Any:
 
 @inner_kernel
 def _slot_of(slots: Array, key: Any) -> Any:
-    """Where the key is, or belongs."""
+    """Return the slot that holds the key, or else the free slot where it belongs."""
     last = np.uint64(len(slots) - 2)
     slot = key & last
     while slots[slot] != key and slots[slot]:
@@ -58,8 +68,8 @@ def number_cells(
 ) -> bool:
     """Fill `out` with two numbers for each line. `words_at[i]` is the word that starts at byte i.
 
-    `sides` has 0 and 1 for the two columns that are wanted, and -1 for the others. False if a
-    line has another number of cells, or if two different cells share a hash.
+    `sides` has 0 and 1 for the two columns that are wanted, and -1 for the others. Return False if
+    a line has the wrong number of cells, or if two different cells share a hash.
     """
     slots, pool, used = known
     mark, feed, one = np.uint64(separator), np.uint64(_LINE_FEED), np.uint64(1)

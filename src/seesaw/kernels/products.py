@@ -1,4 +1,4 @@
-"""The two products that graph layers are made of: sparse times dense, and dots of row pairs."""
+"""The products that graph layers need: sparse times dense, and dot products of pairs of rows."""
 
 from typing import Any
 
@@ -20,9 +20,9 @@ from seesaw.kernels.simd import (
     totals,
 )
 
-_AHEAD = 6  # entries; the rows that they point to are scattered, so the processor can't guess them
-_TILE_FLOATS = 1 << 16  # of the dense matrix, that stay in a core's own cache
-_LEAST_IN_TILE = 8  # entries of an average row, for a tile to be worth a visit
+_AHEAD = 6  # how many entries ahead to prefetch; the processor can't guess the scattered rows
+_TILE_FLOATS = 1 << 16  # as much of the dense matrix as stays in a core's own cache
+_LEAST_IN_TILE = 8  # tiling pays only if an average row has this many entries in each tile
 
 
 @inner_kernel
@@ -51,7 +51,7 @@ def _add_blocks(
 def _fill_rest(
     indices: Array, values: Array, start: Any, end: Any, dense: Array, out: Array, row: int
 ) -> None:
-    """The columns that make no whole block."""
+    """Compute the row's last columns, which are too few to fill a block."""
     width, last_entry = dense.shape[1], np.uint64(len(indices) - 1)
     for k in range(width - width % BLOCK, width, 2 * LANES):
         # A vector that would overhang moves left and redoes a few columns.
@@ -69,7 +69,7 @@ def _fill_rest(
 def _multiply_rows(
     indptr: Array, indices: Array, values: Array, dense: Array, out: Array, tiles: int
 ) -> None:
-    """Every row takes its entries in one tile of the dense rows, before any goes on to the next."""
+    """Multiply by one tile of the dense matrix's rows at a time, so that it stays in the cache."""
     reached = indptr[:-1].astype(np.uint64)
     for tile in range(tiles):
         limit = len(dense) * (tile + 1) // tiles
@@ -94,7 +94,10 @@ def _multiply(
 
 
 def even_cuts(indptr: Array) -> Array:
-    """The rows at which the threads' shares begin: equal in entries, because of hubs."""
+    """Return the row at which each thread's share begins.
+
+    The shares have equal numbers of entries, not of rows, because a hub's row is far longer.
+    """
     parts = thread_count()
     shares = np.arange(parts + 1) * int(indptr[-1]) // parts
     cuts: Array = indptr.searchsorted(shares.astype(indptr.dtype))
@@ -105,7 +108,7 @@ def even_cuts(indptr: Array) -> Array:
 def sparse_times_dense(
     indptr: Array, indices: Array, values: Array, dense: Array, out: Array
 ) -> None:
-    """out = CSR @ dense."""
+    """Write the product of a CSR matrix and a dense matrix to `out`."""
     if (width := dense.shape[1]) < LANES:
         padded, wider = aligned_zeros(len(dense), LANES), aligned_zeros(len(out), LANES)
         padded[:, :width] = dense
@@ -118,7 +121,7 @@ def sparse_times_dense(
 
 
 def times(matrix: Sparse, dense: Array) -> Array:
-    """matrix @ dense in float32, several times faster than in SciPy."""
+    """Return matrix @ dense in float32, several times faster than SciPy does."""
     dense, out = (
         np.ascontiguousarray(dense, np.float32),
         aligned_zeros(matrix.shape[0], dense.shape[1]),
@@ -129,7 +132,7 @@ def times(matrix: Sparse, dense: Array) -> Array:
 
 @parallel_kernel
 def pair_dots(first: Array, second: Array, left: Array, right: Array, out: Array) -> None:
-    """out[i] = first[left[i]] . second[right[i]], with no pairs x width array."""
+    """Set out[i] to the dot product of first[left[i]] and second[right[i]], copying no rows."""
     width = first.shape[1]
     whole = width - width % LANES
     for pair in prange(len(left)):
@@ -150,7 +153,7 @@ def pair_dots(first: Array, second: Array, left: Array, right: Array, out: Array
 
 @kernel
 def pairs_as_csr(left: Array, right: Array, values: Array, rows: int) -> tuple[Array, Array, Array]:
-    """The symmetric matrix with `values` at the pairs, by counting sort. Repeats stay apart."""
+    """Build the symmetric CSR matrix with `values` at these pairs. Repeats are not summed."""
     indptr = np.zeros(rows + 1, np.int32)
     for pair in range(len(left)):
         indptr[left[pair] + 1] += 1

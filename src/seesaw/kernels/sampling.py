@@ -1,7 +1,8 @@
-"""Subgraph samplers. Each returns a CSR pattern over the sampled nodes, and for each of its
-entries the entry of the whole graph that it stands for.
+"""Subgraph samplers.
 
-`place` is scratch space with -1 for every node, and is left that way.
+Each returns the subgraph's CSR `indptr` and `indices`, and `entries`, which gives the position of
+each of its edges in the whole graph's CSR arrays. `place` is scratch space. It must hold -1 for
+every node, and is left that way.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ from seesaw.kernels.jit import kernel
 def sample_neighbours(
     indptr: Array, indices: Array, roots: Array, hops: int, fanout: int, seed: int, place: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """GraphSAGE's sampler: nodes (roots first), indptr, indices, entries.
+    """Sample as GraphSAGE does, and return the nodes (roots first), indptr, indices and entries.
 
     Each node within `hops` - 1 of a root gets up to `fanout` of its edges, without replacement.
     """
@@ -53,7 +54,7 @@ def sample_neighbours(
 def induced_subgraph(
     indptr: Array, indices: Array, nodes: Array, place: Array
 ) -> tuple[Array, Array, Array]:
-    """All the edges among these distinct nodes: indptr, indices, entries."""
+    """Return the indptr, indices and entries of all the edges among these distinct nodes."""
     place[nodes] = np.arange(len(nodes))
     sub_indptr = np.zeros(len(nodes) + 1, np.int32)
     entries = [np.int32(0) for _ in range(0)]

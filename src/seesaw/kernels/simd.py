@@ -1,11 +1,12 @@
-"""Vectors of floats for kernels, with arithmetic operators.
+"""SIMD vectors of floats for Numba kernels, with arithmetic operators.
 
-LLVM vectorises a simple loop by itself, but keeps several accumulators in registers only when
-the row width is a constant. Explicit vectors do that for any width, so each kernel compiles once.
-They are portable: LLVM maps them to whatever registers the processor has.
+LLVM vectorises a simple loop by itself, but keeps several accumulators in registers only when the
+row width is a constant. Explicit vectors do that for any width, so each kernel compiles once. They
+are portable: LLVM maps them to whatever registers the processor has.
 
-A vector has LANES floats, a wide one WIDE, and a block, which fills several registers, BLOCK.
-Offsets count items from the start of a C-contiguous array, and are not bounds-checked.
+There are three sizes. A plain vector has LANES floats, a wide vector has WIDE, and a block, which
+fills several registers, has BLOCK. Offsets count items from the start of a C-contiguous array, and
+are not bounds-checked.
 """
 
 import operator
@@ -44,7 +45,7 @@ register_model(_Vector)(_VectorModel)
 
 
 def aligned_zeros(rows: int, columns: int) -> Array:
-    """A float32 matrix that starts on a cache line, so that no vector straddles two."""
+    """Return a float32 matrix of zeros that starts on a cache line, where loads are fastest."""
     buffer = np.zeros(rows * columns + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + rows * columns].reshape(rows, columns)
@@ -64,7 +65,10 @@ def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
 
 
 def _makers(vector: _Vector) -> tuple[Any, Any]:
-    """`load`, from an array and an offset; and `splat`, which puts a number in every lane."""
+    """Make `load` and `splat` for one size of vector.
+
+    `load(array, offset)` reads a vector, and `splat(number)` puts the number in every lane.
+    """
     kind = ir.VectorType(ir.FloatType(), vector.lanes)
 
     def load(_: Any, array: Any, offset: Any) -> Any:
@@ -99,7 +103,7 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 def _prefetcher(to_write: bool) -> Any:
-    """It starts bringing in the cache line at an array's offset, which will be needed soon."""
+    """Make a function that asks the processor to fetch an array's item before it is needed."""
 
     def prefetch(_: Any, array: Any, offset: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -128,7 +132,7 @@ def clamp(_: Any, value: Any, low: Any, high: Any) -> Any:
 
 @_typed_intrinsic
 def totals(_: Any, vectors: Any) -> Any:
-    """For a tuple of up to eight vectors of any kind, one whose lane i is the sum of the i-th."""
+    """Sum each of up to eight vectors, and return a vector whose lane i holds the i-th sum."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def fold(left: Any, right: Any, first: list[int], step: int) -> Any:

@@ -1,8 +1,8 @@
 """Skip-gram with negative sampling, on walks that are drawn just before they are used.
 
-A window shares one set of negatives. Its context rows against a group of six target rows are
-then two small matrix products, which run from registers. Threads update the tables without
-locks, as in word2vec.
+All the nodes in a window share one set of negatives. An update then becomes two small matrix
+products, between the window's context rows and a group of six target rows, which fit in the
+processor's registers. Threads update the tables without locks, as in word2vec.
 """
 
 from typing import Any, NamedTuple
@@ -37,14 +37,17 @@ class Room(NamedTuple):
 
     window: Array  # distinct context nodes
     counts: Array  # how often each occurs
-    places: Array  # by a node's last bits: where in the window it may already be
+    places: Array  # where a node may already be in the window, indexed by its last bits
     goals: Array  # for each target: 1 or 0
     rates: Array
     steps: Array  # window x targets
 
 
 class Tables(NamedTuple):
-    """The parameters, in rows that are a multiple of WIDE long, and how nodes are sampled."""
+    """The vectors that are trained, and the tables for sampling nodes.
+
+    Rows of `contexts` and `targets` are padded to a multiple of WIDE.
+    """
 
     contexts: Array
     targets: Array
@@ -55,7 +58,7 @@ class Tables(NamedTuple):
 
 @kernel
 def _sigmoid(x: Any) -> Any:
-    """(1 + tanh(x / 2)) / 2 by Lambert's continued fraction, within 1e-4."""
+    """Approximate the sigmoid to within 1e-4, by Lambert's continued fraction for tanh."""
     half = clamp(x * splat(0.5), splat(-4.9), splat(4.9))
     s = half * half
     above = half * (((s + splat(378)) * s + splat(17325)) * s + splat(135135))
@@ -72,7 +75,7 @@ def _update(
     next_group: Array,
     next_context: int,
 ) -> None:
-    """One gradient step for the window against six target nodes, while the next rows load."""
+    """Take one gradient step for the window against six targets, and prefetch the next rows."""
     contexts, targets = tables.contexts, tables.targets
     window, counts, _, goals, rates, steps = room
     width = contexts.shape[1]
@@ -127,7 +130,10 @@ def _update(
 def _plan(
     tables: Tables, path: Array, state: State, reach: int, radii: Array, groups: Array
 ) -> int:
-    """Thin the path. Give each place that is left a radius, and put its node first in its group."""
+    """Subsample the path in place, and return how many nodes are left.
+
+    Each of those gets a random window radius, and becomes the first target in its group.
+    """
     kept = 0
     for node in path:
         if node < 0:
@@ -152,7 +158,10 @@ def _draw_negatives(tables: Tables, state: State, groups: Array) -> None:
 
 @inner_kernel
 def _gather(path: Array, centre: int, start: int, end: int, room: Room) -> int:
-    """Put a stretch of the path, less its centre, in the window. A node that repeats is counted."""
+    """Fill the window with the distinct nodes of a stretch of the path, and return their number.
+
+    The centre is left out. A node that occurs several times is stored once, with its count.
+    """
     window, counts, places, _, _, _ = room
     size = 0
     for other in range(start, end):

@@ -10,7 +10,7 @@ DIGIT_BITS = 11
 
 @kernel
 def radix_sorted(keys: Array, shifts: Array) -> Array:
-    """Unsigned keys in the order of the digits that start at these bits. `keys` is overwritten."""
+    """Sort unsigned keys by the digits that start at the bits `shifts`. `keys` is overwritten."""
     mask, spare = np.uint64((1 << DIGIT_BITS) - 1), np.empty_like(keys)
     counts = np.zeros((len(shifts), 1 << DIGIT_BITS), np.uint64)
     for key in keys:

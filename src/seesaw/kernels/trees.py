@@ -25,7 +25,10 @@ class Forest(NamedTuple):
 
 @parallel_kernel
 def add_leaf_values(forest: Forest, rows: Array, out: Array) -> None:
-    """Add to `out` the leaf that each row reaches in each tree. Trees take its columns in turn."""
+    """Add to `out` the value of the leaf that each row reaches in each tree.
+
+    With k output columns, tree t adds to column t % k.
+    """
     roots, columns, thresholds, decision_types, children, leaf_values = forest
     for block in prange((len(rows) + _ROWS_AT_ONCE - 1) // _ROWS_AT_ONCE):
         for tree in range(len(roots)):

@@ -14,7 +14,7 @@ _TRIES_BEFORE_SCAN = 64
 
 
 class Walker(NamedTuple):
-    """All that a walk reads. Memory is linear in the edges, whatever p and q are."""
+    """The graph and tables that walks are drawn from. Its size is linear in the edges."""
 
     indptr: Array
     indices: Array
@@ -40,7 +40,7 @@ def make_walker(adjacency: Sparse, p: float = 1.0, q: float = 1.0) -> Walker:
 
 @inner_kernel
 def _find(indptr: Array, indices: Array, source: int, target: int) -> int:
-    """The entry of the edge from source to target, or -1."""
+    """Return the position of the edge from source to target in `indices`, or -1 if it is absent."""
     low, count = np.int64(indptr[source]), np.int64(indptr[source + 1] - indptr[source])
     while count > 1:  # a binary search with no branch to guess
         half = count >> 1
@@ -59,11 +59,11 @@ def _bias(walker: Walker, previous: int, candidate: int) -> float:
 
 @inner_kernel
 def _biased_step(walker: Walker, previous: int, node: int, state: State) -> tuple[int, State]:
-    """One node2vec step, by rejection from the first-order draw."""
+    """Take one node2vec step, by drawing neighbours by weight and rejecting some by their bias."""
     start, end = walker.indptr[node], walker.indptr[node + 1]
     ceiling = max(1.0, walker.outward_bias)
     floor = min(1.0, walker.outward_bias, walker.return_bias)
-    # What the way back has above the ceiling is drawn apart, so a small p costs no rejections.
+    # The return bias above the ceiling is drawn separately, so a small p costs no rejections.
     surplus = 0.0
     if walker.return_bias > ceiling:
         back = _find(walker.indptr, walker.indices, node, previous)
@@ -93,7 +93,7 @@ def _biased_step(walker: Walker, previous: int, node: int, state: State) -> tupl
 
 @inner_kernel
 def _walk_together(walker: Walker, states: Array, paths: Array) -> None:
-    """A step waits for memory, so the walks take turns, and their waits overlap."""
+    """Advance several walks one step at a time, so that their waits for memory overlap."""
     first_order = walker.return_bias == 1 and walker.outward_bias == 1
     for position in range(1, paths.shape[1]):
         for walk in range(0 if first_order else len(paths)):
@@ -113,7 +113,7 @@ def _walk_together(walker: Walker, states: Array, paths: Array) -> None:
 
 @kernel
 def numbered_walks(walker: Walker, starts: Array, length: int, seed: int, first: int) -> Array:
-    """Walks `first`, `first` + 1 and so on of this seed."""
+    """Draw a walk from each start node, using the seed's random streams from number `first` on."""
     paths, states = np.empty((len(starts), length), np.int32), np.empty(len(starts), np.uint64)
     for walk in range(len(starts)):
         paths[walk, 0], states[walk] = starts[walk], stream(seed, first + walk)
@@ -123,5 +123,5 @@ def numbered_walks(walker: Walker, starts: Array, length: int, seed: int, first:
 
 
 def draw_walks(walker: Walker, starts: Array, length: int, seed: int) -> Array:
-    """A row for each start node. A walk that ends early, at a sink, is padded with -1."""
+    """Return a walk from each start node as a row. One that meets a dead end is padded with -1."""
     return numbered_walks(walker, starts.astype(np.int32), length, seed, 0)

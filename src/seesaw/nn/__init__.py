@@ -1,1 +1,1 @@
-"""The grid in torch: priors, aggregations, objectives and batching."""
+"""Neural networks in torch, built from a prior, an aggregation, an objective and a batching."""

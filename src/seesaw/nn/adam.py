@@ -1,4 +1,7 @@
-"""Torch's Adam by its function. Its class loads the compiler, which takes 1.6 s and 150 MB."""
+"""The Adam optimiser, built on torch's `adam` function.
+
+`torch.optim.Adam` is avoided because it imports torch's compiler, which takes 1.6 s and 150 MB.
+"""
 
 import torch
 from torch import Tensor
@@ -15,7 +18,7 @@ class Adam:
 
     @torch.no_grad()
     def step(self, rate_factor: float) -> None:
-        """Follow the gradients, and clear them."""
+        """Update the parameters from their gradients, and then clear the gradients."""
         for group in self._groups:
             gradients = {p: p.grad for p in group.parameters if p.grad is not None}
             if not gradients:

@@ -1,4 +1,4 @@
-"""Layers, and the ways in which they take in a node's neighbours."""
+"""Network layers, which differ in how they combine the vectors of a node's neighbours."""
 
 import math
 
@@ -11,7 +11,7 @@ from seesaw.nn.edges import Edges
 from seesaw.nn.granet import GraNetLayer
 from seesaw.nn.operations import SparseMatrix, first_rows
 
-_SPARSE_COST = 8  # of a multiplication in a sparse product, over one in a dense product
+_SPARSE_COST = 8  # a multiplication costs this many times more in a sparse product
 
 
 def _weight(inputs: int, outputs: int) -> nn.Parameter:
@@ -20,7 +20,7 @@ def _weight(inputs: int, outputs: int) -> nn.Parameter:
 
 
 def _aggregate(operator: SparseMatrix, features: Features, weight: Tensor) -> Tensor:
-    """operator @ features @ weight, in the cheaper order."""
+    """Compute operator @ features @ weight, multiplying in whichever order is cheaper."""
     (rows, columns), (inputs, outputs) = operator.shape, weight.shape
     dearer_by = _SPARSE_COST * len(operator.csr.indices) * (inputs - outputs)
     if isinstance(features, Tensor) and dearer_by < (columns - rows) * inputs * outputs:
@@ -29,7 +29,7 @@ def _aggregate(operator: SparseMatrix, features: Features, weight: Tensor) -> Te
 
 
 def _with_own(out: Tensor, features: Features, weight: Tensor | None) -> Tensor:
-    """Plus a map of each node's own row."""
+    """Add a linear map of each node's own features to `out`, if there is a weight for that."""
     if weight is None:
         return out
     if isinstance(features, Tensor):
@@ -66,7 +66,7 @@ class Gcn(Dense):
 
 
 class Sage(Gcn):
-    """GraphSAGE: one map of the neighbours' mean and another of the node itself."""
+    """GraphSAGE's layer, which adds a linear map of the neighbours' mean to one of the node."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, skip=True)
@@ -76,7 +76,7 @@ class Sage(Gcn):
 
 
 class Gat(nn.Module):
-    """Graph attention, with the heads side by side. `dynamic` makes it GATv2."""
+    """A graph attention layer whose heads are concatenated. With `dynamic` it is GATv2."""
 
     def __init__(
         self, inputs: int, outputs: int, heads: int, *, dynamic: bool, skip: bool = False
@@ -111,12 +111,12 @@ class Gat(nn.Module):
 
 
 def granet_layer(inputs: int, outputs: int) -> nn.Module:
-    """GraNet's Section 4.2: an MLP layer, connected with attention."""
+    """Return the layer of GraNet's Section 4.2: a dense layer with attention over neighbours."""
     return GraNetLayer(Dense(inputs, outputs), outputs, attention=True)
 
 
 def personalised_pagerank(vectors: Tensor, edges: Edges, hops: int, teleport: float) -> Tensor:
-    """APPNP's propagation."""
+    """Spread the vectors over the graph as APPNP does, mixing the originals back in at each hop."""
     spread = vectors
     for _ in range(hops):
         spread = torch.lerp(edges.gcn @ spread, vectors, teleport)

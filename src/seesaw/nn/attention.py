@@ -1,4 +1,4 @@
-"""Differentiable edge attention: Numba on the CPU, plain torch on other devices."""
+"""Attention over edges, with gradients. It runs in Numba on the CPU, and in torch elsewhere."""
 
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,10 @@ from seesaw.nn.operations import call_function
 
 
 class Pattern:
-    """The entries of a CSR matrix, as edges from `columns` to `rows`. It is made square."""
+    """The edges that attention runs over. Edge i carries a message from `columns[i]` to `rows[i]`.
+
+    They are the entries of a CSR matrix, which is padded with empty rows until it is square.
+    """
 
     def __init__(self, matrix: Sparse) -> None:
         indptr = np.pad(matrix.indptr, (0, matrix.shape[1] - matrix.shape[0]), "edge")
@@ -27,27 +30,30 @@ class Pattern:
         self._ends = torch.as_tensor(np.stack([self.rows, self.columns]), dtype=torch.int64)
 
     def ends(self, device: torch.device) -> Tensor:
-        """Rows and columns, to index tensors with."""
+        """Return `rows` and `columns` as one tensor on the device."""
         self._ends = self._ends.to(device)
         return self._ends
 
     @cached_property
     def transposed(self) -> tuple[Array, Array, Array]:
-        """The transpose's indptr and indices, and which entry each of its entries is."""
+        """The transpose's indptr and indices, and the original position of each of its entries."""
         order = np.argsort(self.columns, kind="stable")
         indptr = np.searchsorted(self.columns[order], np.arange(len(self.indptr)))
         return indptr.astype(np.int32), self.rows[order], order
 
 
 def static_scores(pattern: Pattern, centres: Tensor, neighbours: Tensor) -> Tensor:
-    """GAT's scores, from one number for each head and node at either end."""
+    """Return GAT's score for each head and edge, given a number for each head and node."""
     rows, columns = pattern.ends(centres.device)
     sums = centres.index_select(1, rows) + neighbours.index_select(1, columns)
     return functional.leaky_relu(sums, kernels.NEGATIVE_SLOPE)
 
 
 def dynamic_scores(pattern: Pattern, centres: Tensor, neighbours: Tensor, query: Tensor) -> Tensor:
-    """GATv2's scores, from heads x nodes x width at either end and a heads x width query."""
+    """Return GATv2's score for each head and edge.
+
+    `centres` and `neighbours` are heads x nodes x width, and `query` is heads x width.
+    """
     if operations.uses_kernels(centres):
         padding = (0, -centres.shape[2] % WIDE)
         padded = (
@@ -60,7 +66,7 @@ def dynamic_scores(pattern: Pattern, centres: Tensor, neighbours: Tensor, query:
 
 
 def attend(pattern: Pattern, scores: Tensor, values: Tensor) -> Tensor:
-    """Each node's mean of its neighbours' values, weighed by edge weight times exp(score)."""
+    """Average the values of each node's neighbours, weighted by edge weight times exp(score)."""
     if operations.uses_kernels(values):
         return call_function(_Attend, scores, values.contiguous(), pattern)
     scores = scores + pattern.log_weights.to(scores.device)

@@ -30,13 +30,16 @@ _SAINT_COVERAGE = 50  # how often the pilot visits an average node
 
 @dataclass(frozen=True)
 class Batch:
+    """The attributes and edges that a network reads in one forward pass."""
+
     attributes: Features | None
     edges: Edges
     outputs: Array | None = None  # the rows whose vectors are wanted, in order; None for all
     nodes: Array | None = None  # the node of each row; None if the rows are all the nodes
-    by_layer: tuple[Edges, ...] = ()  # fewer rows at each layer, down to the outputs
+    by_layer: tuple[Edges, ...] = ()  # each layer's own edges, if later layers need fewer rows
 
     def corrupted(self, views: TwoViews, rng: np.random.Generator) -> "Batch":
+        """Return a copy with some attribute columns and some edges dropped at random."""
         attributes = self.attributes
         if isinstance(attributes, SparseMatrix):
             attributes = attributes.dropped(views.drop_columns, whole_columns=True)
@@ -48,15 +51,18 @@ class Batch:
 
 @dataclass(frozen=True)
 class Draw:
-    """One update's share of the training nodes."""
+    """The training nodes of one update, and the batch that computes their vectors."""
 
     batch: Batch
     chosen: Array  # positions among the training nodes, in the order of the batch's outputs
-    weights: Array | None = None  # of their losses, which are summed; None takes the mean
+    weights: Array | None = None  # for a weighted sum of their losses; None takes the mean
 
 
 class FullGraph:
-    """Each update reads every edge that matters. Under the samplers below, validation does."""
+    """Batching without sampling: an update reads every edge that affects the training nodes.
+
+    The subclasses sample their training batches, and still validate and predict on all edges.
+    """
 
     def __init__(
         self,
@@ -80,26 +86,29 @@ class FullGraph:
         self._every: Draw | None = None
 
     def batch(self, nodes: Array | None = None) -> Batch:
-        """What the network must read to give the exact vectors of `nodes`, or of all nodes."""
+        """Return a batch that gives the exact vectors of `nodes`, or of all nodes."""
         if nodes is not None and self._reads_own_rows:
             return replace(self._whole, attributes=self._features_of(nodes), nodes=nodes)
         return replace(self._whole, outputs=nodes)
 
     def every_node(self) -> Iterator[Batch]:
-        """Batches whose vectors, one below the other, are those of all the nodes."""
+        """Return batches that together give the vectors of all nodes, in order."""
         nodes = self.adjacency.shape[0]
         if not self._reads_own_rows or nodes <= _ROWS_AT_ONCE:
             return iter([self._whole])
         return map(self.batch, np.array_split(np.arange(nodes), nodes // _ROWS_AT_ONCE + 1))
 
     def lasting_batch(self, nodes: Array) -> Batch:
-        """The same vectors from only the rows that reach them. It takes longer to make."""
+        """Return a batch like `batch(nodes)`, cut down to the nodes that affect those vectors.
+
+        It is slower to make and faster to run, so it suits a batch that is used many times.
+        """
         if self._can_narrow and self.adjacency.nnz <= _MOST_COPIED_EDGES:
             return self._neighbourhood(nodes, fanout=self.adjacency.shape[0], seed=0)
         return self.batch(nodes)
 
     def within(self, nodes: Array, hops: int) -> Array:
-        """These nodes, and all that are at most `hops` from one of them."""
+        """Return these nodes and all nodes that are at most `hops` edges away from them."""
         reached = np.zeros(self.adjacency.shape[0], bool)
         reached[nodes] = True
         for _ in range(hops):
@@ -110,7 +119,7 @@ class FullGraph:
         return 1
 
     def draw(self, train: Array, rng: np.random.Generator) -> Draw:
-        """The next update. `train` must be the same at every call."""
+        """Choose the nodes of the next update. `train` must be the same at every call."""
         if self._reads_own_rows and len(train) > EXAMPLES_PER_UPDATE:
             chosen = rng.choice(len(train), EXAMPLES_PER_UPDATE, replace=False)
             return Draw(self.batch(train[chosen]), chosen)
@@ -154,7 +163,7 @@ class FullGraph:
 
 
 class Neighbours(FullGraph):
-    """GraphSAGE's sampler: some training nodes, and a few neighbours of each for each layer."""
+    """GraphSAGE's sampler, which takes some training nodes and a few neighbours at each hop."""
 
     _waiting: list[Array] | None = None
 
@@ -171,7 +180,10 @@ class Neighbours(FullGraph):
 
 
 class Saint(FullGraph):
-    """GraphSAINT: the subgraph induced by two-step walks, corrected for how often they visit."""
+    """GraphSAINT's sampler, which takes the subgraph of the nodes on some two-step random walks.
+
+    Nodes and edges that are sampled more often get less weight, so that the loss is unbiased.
+    """
 
     def updates_per_epoch(self, train: Array) -> int:
         nodes: int = self.adjacency.shape[0]
@@ -200,7 +212,10 @@ class Saint(FullGraph):
 
     @cached_property
     def _pilot(self) -> tuple[Array, Array]:
-        """Each node's chance to be sampled, and each edge's visits of its node over its own."""
+        """Each node's chance of being sampled and each edge's scale, estimated by trial samples.
+
+        The scale is how often the edge's receiving node was sampled, over how often the edge was.
+        """
         whole = self._whole.edges.messages
         node_visits, edge_visits, rounds = np.zeros(whole.shape[0]), np.zeros(whole.nnz), 0
         while node_visits.mean() < _SAINT_COVERAGE:

@@ -1,4 +1,4 @@
-"""The whole state of a training at the end of an epoch, so that it can go on after a kill."""
+"""Saving and restoring a training's state, so that an interrupted run can resume."""
 
 import math
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from seesaw.store.bundles import Bundle, grouped
 
 @dataclass
 class TrainingState:
-    """How far a training has come, and the best that it has seen."""
+    """The number of updates done, and the best validation score so far with its weights."""
 
     update: int = 0
     best_update: int = 0

@@ -1,4 +1,4 @@
-"""A graph's edges as the operators that layers multiply by."""
+"""A graph's edges, in the normalised sparse matrices that layers multiply by."""
 
 from functools import cached_property
 
@@ -11,10 +11,11 @@ from seesaw.nn.operations import SparseMatrix
 
 
 class Edges:
-    """Row i of `messages` weighs what node i hears. Operators are built on first use.
+    """The edges that messages pass along. Each matrix made from them is built on first use.
 
-    In a sampled subgraph `messages` is an unbiased estimate of those rows, and `strength` holds
-    the nodes' weighted degrees in the whole graph. It may have rows for the first nodes only.
+    Entry (i, j) of `messages` is the weight of the message from node j to node i. In a sampled
+    subgraph, `messages` is an unbiased estimate of the whole graph's rows, and may have rows for
+    only the first nodes. `strength` always holds the weighted degrees in the whole graph.
     """
 
     def __init__(
@@ -27,13 +28,16 @@ class Edges:
 
     @classmethod
     def of(cls, adjacency: Sparse) -> "Edges":
-        """The whole graph, with messages passing both ways."""
+        """Return the edges of a whole graph, with messages passing both ways."""
         edges = cls(_mean_one(undirected(adjacency)), symmetric=True)
         edges._arrows = adjacency
         return edges
 
     def by_layer(self, outputs: int, layers: int) -> tuple["Edges", ...]:
-        """Only what each layer needs for the first nodes' vectors. Nodes must go by distance."""
+        """Return, for each layer, only the edges that affect the first `outputs` nodes.
+
+        The nodes must be ordered by their distance from those first ones.
+        """
         whole, rows, found = self.messages, outputs, list[Edges]()
         for _ in range(layers):
             if found and found[0].messages.shape == (rows, rows):
@@ -57,7 +61,7 @@ class Edges:
 
     @cached_property
     def gcn(self) -> SparseMatrix:
-        """D^-1/2 (A + I) D^-1/2."""
+        """GCN's normalised adjacency matrix, D^-1/2 (A + I) D^-1/2."""
         scaled = _normalised(self._with_loops, self.strength + 1, 0.5, 0.5)
         return SparseMatrix.of(scaled, symmetric=self._symmetric)
 
@@ -67,12 +71,12 @@ class Edges:
 
     @cached_property
     def closed_mean(self) -> SparseMatrix:
-        """The mean over a node and its neighbours."""
+        """The matrix that averages over a node and its neighbours."""
         return SparseMatrix.of(_normalised(self._with_loops, self.strength + 1, 1, 0))
 
     @cached_property
     def pattern(self) -> Pattern:
-        """What attention runs over: the edges and a loop on each node."""
+        """The edges for attention, which include a self-loop on each node."""
         return Pattern(self._with_loops)
 
     @cached_property
@@ -80,7 +84,7 @@ class Edges:
         return sp.triu(self.messages, format="csr")
 
     def thinned(self, rate: float, rng: np.random.Generator) -> "Edges":
-        """These edges with a share of the pairs removed, in both directions."""
+        """Return a copy in which each edge is dropped, in both directions, with chance `rate`."""
         kept = self._each_pair_once.copy()
         kept.data *= rng.random(kept.nnz, np.float32) >= rate
         kept.eliminate_zeros()
@@ -88,7 +92,7 @@ class Edges:
 
 
 def _mean_one(matrix: Sparse) -> Sparse:
-    """A self-loop of weight 1 must mean the same whatever unit the weights come in."""
+    """Scale the weights to a mean of 1, so that a self-loop counts the same in any unit."""
     values = matrix.data / np.float32(matrix.data.mean(dtype=np.float64) if matrix.nnz else 1)
     return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 

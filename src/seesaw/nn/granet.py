@@ -1,4 +1,4 @@
-"""GraNet: any layer wrapped in message passing, and pretrained models connected that way."""
+"""GraNet's layer, which adds message passing to any layer, and `connect` for whole models."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -83,7 +83,7 @@ class GraNetLayer(nn.Module):
 
 
 def as_edges(edges: Any, nodes: int) -> Edges:
-    """Messages run from source to target, as in PyTorch Geometric."""
+    """Check and convert a user's edges. Messages run from source to target, as in PyG."""
     if isinstance(edges, Edges):
         return edges
     if not sp.issparse(edges):
@@ -102,7 +102,7 @@ def as_edges(edges: Any, nodes: int) -> Edges:
 
 
 class Connected(nn.Module):
-    """What `connect` returns. Call it as the model, with the keyword `edges` added."""
+    """The model that `connect` returns. Call it like the original, adding the keyword `edges`."""
 
     def __init__(self, model: nn.Module, widths: Mapping[str, int], attention: bool) -> None:
         super().__init__()

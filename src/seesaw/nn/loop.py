@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop that all networks share."""
 
 import math
 from collections.abc import Callable
@@ -26,12 +26,13 @@ def optimise(
     start_counts: bool = False,
     checkpoint: CacheEntry | None = None,
 ) -> dict[str, Any]:
-    """Train, and leave `loss` in the state that validated best (or the last, with no `validate`).
+    """Train `loss`, and leave it with the weights that validated best, or else with the last ones.
 
-    With `start_counts`, the state before the first update competes too. `choices`, from an earlier
-    call's result, train for as long as that call found best, without validating. At the deadline
-    training stops early, and the result says so. A `checkpoint` is written after each epoch, and
-    resumed from.
+    - With `start_counts`, the untrained weights are validated too, and are kept if they are best.
+    - `choices` comes from an earlier call's result. Training then stops at the point of the
+      schedule that was best in that call, and does not validate.
+    - At the runtime's deadline training stops early, and the result has `cut_short` set.
+    - A `checkpoint` is written after each epoch. If it already exists, training resumes from it.
     """
     planned = schedule.epochs * loss.updates_per_epoch
     planned = min(planned, schedule.max_updates or planned)

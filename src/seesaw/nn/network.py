@@ -1,4 +1,7 @@
-"""One network for every cell of the grid: prior, layers, propagation, rank bound."""
+"""The torch module that an `Architecture` describes.
+
+It applies the prior, the layers, any propagation over the graph, and any bound on the rank.
+"""
 
 from itertools import pairwise
 
@@ -27,7 +30,7 @@ class GraphNorm(nn.Module):
 
 
 class Activation(nn.Module):
-    """What follows a layer: norm, non-linearity, dropout."""
+    """The normalisation, non-linearity and dropout that follow a layer."""
 
     def __init__(self, width: int, architecture: Architecture) -> None:
         super().__init__()

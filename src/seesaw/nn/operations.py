@@ -1,4 +1,4 @@
-"""Differentiable sparse products and dropout: Numba on the CPU, plain torch on other devices."""
+"""Sparse products and dropout, with gradients. They run in Numba on the CPU, else in torch."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -27,13 +27,13 @@ def uses_kernels(tensor: Tensor) -> bool:
 
 
 def call_function(function: Any, *arguments: Any) -> Tensor:
-    """`Function.apply`, with a type."""
+    """Call an autograd function's `apply`, and tell the type checker that it gives a tensor."""
     result: Tensor = function.apply(*arguments)
     return result
 
 
 def draw_seed() -> int:
-    """A seed for a kernel, from torch's generator so that one seed rules a whole training."""
+    """Draw a kernel's seed from torch's generator, so that one seed decides a whole training."""
     return int(torch.randint(2**31 - 1, ()))
 
 
@@ -68,7 +68,7 @@ class SparseMatrix:
         return call_function(_SparseProduct, dense, self)
 
     def dropped(self, rate: float, *, whole_columns: bool = False) -> "SparseMatrix":
-        """Inverted dropout of entries; or whole columns zeroed, with no rescaling."""
+        """Drop entries at random and scale the rest up, or drop whole columns and scale nothing."""
         seed = draw_seed()
         scale, stride = (1.0, 0) if whole_columns else (1 / (1 - rate), self.shape[1])
 
@@ -79,7 +79,7 @@ class SparseMatrix:
         return SparseMatrix(kept, self.shape[1], lambda: drop(self.transposed.csr, (1, stride)))
 
     def multiply(self, dense: Tensor) -> Tensor:
-        """The product, outside autograd."""
+        """Return this matrix times `dense`, without recording gradients."""
         dense = dense.detach().contiguous()
         if uses_kernels(dense):
             out = dense.new_empty(self.shape[0], dense.shape[1])
@@ -124,7 +124,7 @@ class _PairDots(torch.autograd.Function):
 
 
 def pair_dots(vectors: Tensor, left: Array, right: Array) -> Tensor:
-    """The dot product of rows left[i] and right[i], for each i."""
+    """Return the dot product of rows left[i] and right[i], for each i."""
     if not uses_kernels(vectors):
         return (take_rows(vectors, left) * take_rows(vectors, right)).sum(dim=1)
     pairs = (np.ascontiguousarray(side, np.int32) for side in (left, right))
@@ -136,7 +136,7 @@ def take_rows(matrix: Tensor, rows: Array) -> Tensor:
 
 
 def first_rows(matrix: Tensor, count: int) -> Tensor:
-    """Even a slice of all the rows would cost a copy in the backward pass."""
+    """Return the first `count` rows. A needless slice would cost a copy in the backward pass."""
     return matrix if count == len(matrix) else matrix[:count]
 
 
@@ -156,7 +156,7 @@ class _Prelu(torch.autograd.Function):
 
 
 def prelu(values: Tensor, slope: Tensor) -> Tensor:
-    """PReLU of a matrix, with one learned slope."""
+    """Apply PReLU to a matrix, with one learned slope for all columns."""
     if uses_kernels(values):
         return call_function(_Prelu, values.contiguous(), slope)
     return functional.prelu(values, slope)
@@ -185,7 +185,7 @@ class _Dropout(torch.autograd.Function):
 
 
 def dropout(values: Tensor, rate: float, *, relu: bool = False) -> Tensor:
-    """Inverted dropout, after a ReLU in the same pass if asked."""
+    """Apply dropout, scaling up what is kept. With `relu`, apply a ReLU first in the same pass."""
     if rate and uses_kernels(values):
         return call_function(_Dropout, values, rate, relu)
     return functional.dropout(values.relu() if relu else values, rate, training=rate > 0)

@@ -1,4 +1,4 @@
-"""A user's module, made to look like a network of the grid."""
+"""An adapter that lets a user's torch module train like one of Seesaw's own networks."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ from seesaw.nn.settings import Architecture
 
 
 class OwnNetwork(Network):
-    """It is called as in PyTorch Geometric, with dense attributes and each edge both ways."""
+    """Calls the module as PyTorch Geometric would, with dense attributes and edges both ways."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Priors: where a node's vector starts."""
+"""Priors: the vectors that nodes have before a network's first layer."""
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,7 @@ class Attributes(nn.Module):
 
 
 class Table(nn.Module):
-    """A free vector for each node."""
+    """A learned vector for each node, which depends on no input."""
 
     def __init__(self, nodes: int, width: int) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class Table(nn.Module):
 
 
 class AdjacencyRow(nn.Module):
-    """LINKX: maps of the adjacency row and of the attributes, plus a map of both."""
+    """LINKX's prior, which sums linear maps of the adjacency row, the attributes, and both."""
 
     def __init__(self, nodes: int, attributes: Attributes, width: int) -> None:
         super().__init__()

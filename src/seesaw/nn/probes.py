@@ -1,4 +1,4 @@
-"""Quick predictions from self-supervised vectors, which tell training when to stop."""
+"""Cheap predictions from self-supervised vectors. Their scores decide when training stops."""
 
 import torch
 from torch import Tensor

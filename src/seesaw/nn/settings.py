@@ -1,8 +1,8 @@
 """The settings of a neural method, as frozen plain data. Nothing here imports torch.
 
-A neural method is a cell of a grid: a prior and an aggregation (its `Architecture`), an objective,
-and a `Schedule` with its batching. Saved models store these fields, so a field may be added with a
-default, but no default may change.
+A neural method has a prior and an aggregation (its `Architecture`), an objective, and a `Schedule`
+with its batching. Saved models store these fields, so a field may be added with a default, but no
+default may change.
 """
 
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Schedule:
     warmup: float = within(0.0, 0, 1)  # the share of updates that warm up; cosine decay follows
     check_every: int = within(1, 1)  # updates between validations
     patience: int = within(0, 0)  # validations without a gain before stopping; 0 means never
-    least_validation: int = within(0, 0)  # with fewer validation nodes, patience never ends
+    least_validation: int = within(0, 0)  # with fewer validation nodes, it never stops early
     batching: Literal["full", "neighbours", "saint"] = "full"
     roots: int = within(512, 1)  # the nodes that a sampled batch grows from
     fanout: int = within(10, 1)  # neighbours sampled for each node
@@ -77,13 +77,13 @@ class Supervised(Objective):
 
     is_supervised = True
 
-    # A prior on the weights that labels outweigh: this over their number is added to the decay.
+    # Extra weight decay for small training sets: this is divided by their size, and added.
     shrinkage: float = within(0.0, 0)
 
 
 @dataclass(frozen=True)
 class Walk(Objective):
-    """SEESAW's Equation 2: nodes that meet on a walk against uniformly drawn ones."""
+    """SEESAW's Equation 2, which scores nodes that meet on a walk above uniformly drawn ones."""
 
     walks: int = within(10, 1)
     length: int = within(20, 2)
@@ -101,7 +101,7 @@ class Walk(Objective):
 
 @dataclass(frozen=True)
 class Margin(Objective):
-    """A hinge between a node's walk neighbours and random nodes."""
+    """A hinge loss that wants a node closer to the nodes on its walk than to random nodes."""
 
     samples: int = within(3, 1)
     margin: float = within(0.5, 0)
@@ -147,7 +147,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
 
 @dataclass(frozen=True)
 class FineTuning:
-    """The second stage of the prior "backbone", after the network has learned on frozen vectors."""
+    """How a pretrained model is fine-tuned, once the network has learned on its frozen vectors."""
 
     backbone: str = ""  # an encoder's name; by default the run's own
     blocks: int = within(1, 1, all=_MORE_BLOCKS_THAN_ANY_MODEL)  # how many top blocks train

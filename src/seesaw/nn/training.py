@@ -32,7 +32,7 @@ SELF_SUPERVISED: dict[type, Callable[..., Loss]] = {
 
 
 def kept_modules(loss: Loss) -> dict[str, nn.Module]:
-    """Return what is needed after training. An objective's projector or target network is not."""
+    """Return the network and its head, without the parts that only the objective needs."""
     return {name: module for name, module in loss.named_children() if name in ("network", "head")}
 
 

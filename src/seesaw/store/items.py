@@ -16,7 +16,7 @@ _WAIT_FOR_OTHER_RUNS = 600  # seconds
 
 
 class ItemCache:
-    """One SQLite file for each encoder: each batch is a transaction, and runs can share it."""
+    """One encoder's arrays in a SQLite file, which several runs can use at the same time."""
 
     def __init__(self, key: str) -> None:
         self._path = cache_folder() / "encodings" / f"{key}.sqlite"
@@ -51,7 +51,7 @@ class ItemCache:
         return row
 
     def missing(self, keys: Iterable[str]) -> set[str]:
-        """Those that are absent or damaged."""
+        """Return the keys whose arrays are absent or damaged."""
         wanted = set(keys)
         try:
             rows = ((key, *self._row(key)) for key in wanted)

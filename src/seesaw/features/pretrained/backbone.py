@@ -1,4 +1,4 @@
-"""A pretrained model seen as a sequence of blocks, whose top ones can run by themselves."""
+"""The base class of pretrained models. It can run a model's top blocks without the lower ones."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -29,7 +29,7 @@ class Backbone:
         self.model = model.eval().requires_grad_(False).to(device)
 
     def save(self, folder: Path) -> None:
-        """Write what the constructor takes as its `copy`."""
+        """Write the model to a folder, which a subclass's constructor can load as its `copy`."""
         raise NotImplementedError
 
     def prepare(self, items: list[str]) -> dict[str, Tensor]:
@@ -37,7 +37,10 @@ class Backbone:
         raise NotImplementedError
 
     def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:
-        """Return dummy inputs for the model, and these activations as the batch to swap in."""
+        """Return dummy inputs for the model, and these activations joined into one batch.
+
+        `run_top` runs the model on the dummies, and swaps the batch in below the top blocks.
+        """
         raise NotImplementedError
 
     def split_rows(self, inputs: dict[str, Tensor], activations: Tensor) -> list[Array]:
@@ -48,7 +51,10 @@ class Backbone:
         raise NotImplementedError
 
     def choose(self, pooled: Any) -> Any:
-        """Return this encoder's columns of `run`'s output, which encoders of one model share."""
+        """Return the columns of `run`'s output that this encoder uses.
+
+        Encoders that pool one model in different ways share its output, and so its cache.
+        """
         return pooled
 
     def notes(self, items: list[str]) -> list[Note]:
@@ -59,7 +65,7 @@ class Backbone:
             return self._run({key: value.to(self.device) for key, value in inputs.items()}).float()
 
     def run_and_keep(self, inputs: dict[str, Tensor], top: int) -> tuple[Tensor, list[Array]]:
-        """Return the output, and what went into the lowest of the `top` blocks."""
+        """Return the output, and each item's input to the lowest of the `top` blocks."""
         seen: list[Tensor] = []
         with self.blocks[-top].register_forward_pre_hook(
             lambda _, args: seen.append(args[0].clone())
@@ -81,7 +87,7 @@ class Backbone:
 
     @contextmanager
     def _passing_through(self, blocks: list[nn.Module]) -> Iterator[None]:
-        # The model's own forward still runs, so masks, positions and pooling stay its business.
+        # The model's own forward still runs, so it still handles masks, positions and pooling.
         for block in blocks:
             vars(block)["forward"] = self._passed
         try:
@@ -95,7 +101,7 @@ class Backbone:
 
     @contextmanager
     def _precision(self) -> Iterator[None]:
-        """Use bfloat16 only for gradients, so that any device can repeat the delivered vectors."""
+        """Use bfloat16 only while training, so that delivered vectors are float32 on any device."""
         learns = torch.is_grad_enabled() and any(p.requires_grad for p in self.model.parameters())
         mixed = learns and has_bfloat16(self.device)
         with (

@@ -7,7 +7,7 @@ from seesaw.errors import SeesawError
 
 
 def place_of(name: str, folder: Path) -> Path:
-    """Return the copy's folder. It is named by a hash, so that no name can lead elsewhere."""
+    """Return the copy's folder, which is named by a hash so that it is always inside `folder`."""
     return folder / hashlib.sha256(name.encode()).hexdigest()[:16]
 
 

@@ -36,7 +36,10 @@ def frozen_vectors(content: Content, name: str, runtime: Runtime) -> tuple[Array
 
 
 class Encoded:
-    """A column and its backbone. If `top` blocks will train, their input is cached as well."""
+    """A column of texts or images with the pretrained model that encodes it.
+
+    If the model's `top` blocks will be trained, the input to those blocks is cached as well.
+    """
 
     def __init__(self, content: Content, name: str, runtime: Runtime, top: int = 0) -> None:
         self.backbone = _backbone(name, content.kind, runtime)
@@ -55,7 +58,7 @@ class Encoded:
         items = dict(zip(content.digests, content.items, strict=True))
         missing = self._vectors.missing(items)
         missing |= self._lower.missing(items) if self._lower else set()
-        # Texts of a length go together, so that little of a batch is padding.
+        # Texts of similar length go together, so that little of a batch is padding.
         waiting = sorted(missing, key=lambda digest: (len(items[digest]), digest))
         if waiting:
             self._runtime.progress.start(

@@ -34,7 +34,7 @@ def hub_failure(repository: str) -> str | None:
 
 
 class ModelFiles:
-    """The files of a folder or of a repository. If the hub is down, earlier downloads serve."""
+    """A model's files in a folder or on the hub. If the hub is down, earlier downloads are used."""
 
     def __init__(self, source: str) -> None:
         self.source, self._is_folder = source, Path(source).is_dir()

@@ -1,4 +1,4 @@
-"""What the training loop asks of an objective."""
+"""The base class of objectives, which is all that the training loop knows of them."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class Loss(nn.Module):
         self.nodes: int = batching.adjacency.shape[0]
 
     def forward(self) -> Tensor:
-        """The loss of the next update."""
+        """Draw the next batch and return its loss."""
         raise NotImplementedError
 
     def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:

@@ -101,7 +101,7 @@ class FineTuningLoss(Loss):
             self.table[chunk] = self._inputs(chunk)
 
     def finish(self, *, validated: bool) -> None:
-        """Bring up to date the rows that validation had no need of."""
+        """Recompute the rows of the table that validation has not already brought up to date."""
         self.refresh(np.setdiff1d(np.arange(self.nodes), self._validating if validated else []))
 
     def _chunks(self, nodes: Array) -> list[Array]:
@@ -116,7 +116,10 @@ class FineTuningLoss(Loss):
         return torch.cat([vectors, take_rows(self.table[:, vectors.shape[1] :], nodes)], dim=1)
 
     def _in_chunks(self, nodes: Array) -> Tensor:
-        """Gradient caching: a chunk's activations are dropped, and remade for its backward."""
+        """Encode the nodes in chunks, so that only one chunk's activations are in memory.
+
+        The backward pass computes each earlier chunk's activations again when it needs them.
+        """
         *early, last = self._chunks(nodes)
         dropped = [checkpoint(self._inputs, chunk, use_reentrant=False) for chunk in early]
         return torch.cat([*dropped, self._inputs(last)])

@@ -21,7 +21,10 @@ class SupervisedLoss(Loss):
 
 
 class NodeLoss(SupervisedLoss):
-    """`validation_score` is given the head's scores of `val_nodes`."""
+    """The loss on the training nodes' labels.
+
+    `validation_score` is called with the head's scores of `val_nodes`.
+    """
 
     def __init__(
         self,
@@ -57,7 +60,11 @@ class NodeLoss(SupervisedLoss):
 
 
 class LinkLoss(SupervisedLoss):
-    """`negatives` draws so many pairs. `validation_score` is given the scores of `val_pairs`."""
+    """The loss for telling edges from random pairs of nodes.
+
+    `negatives(count, rng)` draws the random pairs. `validation_score` is called with the head's
+    scores of `val_pairs`.
+    """
 
     def __init__(
         self,

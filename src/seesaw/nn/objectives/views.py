@@ -15,7 +15,7 @@ from seesaw.nn.settings import Barlow, Bootstrap, Grace, TwoViews
 
 
 def info_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:
-    """GRACE's loss: a node must pick its other view from all other rows of both views."""
+    """Return GRACE's loss, which is low if each node's two views are more alike than any others."""
     both = functional.normalize(torch.cat([first, second]))
     logits = (both / temperature) @ both.T
     logits.diagonal().detach().fill_(-math.inf)
@@ -24,7 +24,7 @@ def info_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:
 
 
 def redundancy(first: Tensor, second: Tensor) -> Tensor:
-    """Barlow Twins' loss: the views' cross-correlation against the identity."""
+    """Return Barlow Twins' loss: how far the views' cross-correlation is from the identity."""
     first, second = (functional.batch_norm(z, None, None, training=True) for z in (first, second))
     correlation = first.T @ second / len(first)
     diagonal = correlation.diagonal()
@@ -65,7 +65,10 @@ class BarlowLoss(Loss):
 
 
 class BootstrapLoss(Loss):
-    """BGRL: predict, from one view, what a slowly moving copy makes of the other."""
+    """BGRL's loss. From one view, the network predicts a target network's vectors of the other.
+
+    The target network's weights are a moving average of the trained network's.
+    """
 
     def __init__(
         self, network: Network, batching: FullGraph, rng: np.random.Generator, settings: Bootstrap

@@ -1,4 +1,4 @@
-"""Objectives that draw together nodes which meet on random walks."""
+"""Objectives that give similar vectors to nodes that meet on random walks."""
 
 import math
 
@@ -30,7 +30,7 @@ class WalkLoss(Loss):
         self.positions = earlier[near], later[near]
 
     def positive_pairs(self) -> tuple[Array, Array]:
-        """A uniform sample of the pairs within a window, on the walks of the next start nodes."""
+        """Walk from the next start nodes, and sample pairs that lie within a window on a walk."""
         settings, (earlier, later) = self.settings, self.positions
         if not self.waiting:
             self.waiting = np.array_split(self.rng.permutation(self.starts), self.updates_per_epoch)
@@ -57,7 +57,10 @@ class WalkLoss(Loss):
 
 
 class MarginLoss(Loss):
-    """The hinge is on unit vectors: on raw ones, growing longer would meet any margin."""
+    """A hinge loss that wants a node closer to the nodes on its walk than to random nodes.
+
+    It compares unit vectors, since otherwise the network could meet any margin by scaling up.
+    """
 
     def __init__(
         self, network: Network, batching: FullGraph, rng: np.random.Generator, settings: Margin
