@@ -185,7 +185,7 @@ def test_graphml_with_groups_undeclared_keys_and_a_default_for_all():
     assert graph.nodes.rows() == [("3", "1"), ("3", None), (None, None)]
     with pytest.raises(seesaw.SeesawError, match="empty on edge 1"):
         seesaw.read(written("g.graphml", content.replace('target="c"', "")))
-    with pytest.raises(seesaw.SeesawError, match="two different nodes with one id"):
+    with pytest.raises(seesaw.SeesawError, match="differ for the same id: 'a'"):
         seesaw.read(written("g.graphml", content.replace('id="b"', 'id="a"')))
 
 
@@ -195,6 +195,17 @@ def test_gml_with_comments_odd_keys_and_long_strings():
     graph = seesaw.read(written("g.gml", content))
     assert (graph.ids, graph.sides.tolist()) == (["007", "7"], [1, 0])
     assert graph.nodes.to_dict(as_series=False) == {"_kind": ["two\n[lines] # é", "bare"]}
+
+
+def test_gml_with_a_repeated_node_and_an_end_that_is_not_declared():
+    content = """graph [ node [ id 1 kind "p" ] node [ id 1 kind "p" ] node [ id 2 kind "q" ]
+    edge [ source 1 target 2 ] edge [ source 2 target 3 ] ]"""
+    graph = seesaw.read(written("g.gml", content))
+    assert (graph.ids, graph.nodes["kind"].to_list()) == ([*"123"], ["p", "q", None])
+    assert edges_of(graph) == {("1", "2"): 1, ("2", "3"): 1}
+    with pytest.raises(seesaw.SeesawError, match="differ for the same id: '1'"):
+        seesaw.read(written("g.gml", content.replace('"p"', '"r"', 1)))
+    assert arcs(written("g.gml", "graph [ edge [ source 1 target 2 ] ]")) == {"1>2"}
 
 
 def test_pajek():

@@ -2,6 +2,7 @@
 
 import gzip
 from datetime import date, datetime
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -14,6 +15,7 @@ from conftest import edges_of, said
 import seesaw
 from seesaw import SeesawError
 from seesaw.cli.wording import in_flags
+from seesaw.data.io.files import File
 from seesaw.notes import Note
 
 CLEAN = "source,target,weight\nann,bob,1.5\nbob,zoë,2\nzoë,ann,0.25\ndan,ann,1\n"
@@ -352,6 +354,15 @@ def test_a_long_block_of_comments_saved_on_windows(read):
 @pytest.mark.parametrize("name", ["€", "§§¶", "Ж0"])
 def test_valid_utf8_is_never_taken_for_another_encoding(read, name):
     assert read(f"a,{name}\n").ids == ["a", name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_full_of_symbols_is_decoded_as_it_was_written(encoding):
+    symbols = "€§¶™©®±÷°¿«»†•…‰ab" + ("" if encoding == "cp1252" else "←∑√★♥✓😀Ж東")
+    rng = np.random.default_rng(0)
+    for _ in range(500):
+        text = ",".join("".join(rng.choice([*symbols], rng.integers(1, 7))) for _ in "ab") + "\n"
+        assert File("e.csv", Path("e.csv"), text.encode(encoding)).text == text
 
 
 @pytest.mark.parametrize(

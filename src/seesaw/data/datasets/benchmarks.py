@@ -19,7 +19,7 @@ from platformdirs import user_data_path
 from seesaw.arrays import compact
 from seesaw.data.graph import Graph
 from seesaw.data.io.merging import build_adjacency
-from seesaw.data.io.options import ReadOptions, argument
+from seesaw.data.io.options import ARGUMENTS, ReadOptions
 from seesaw.data.io.reader import summarised
 from seesaw.errors import SeesawError, require_extra, unknown
 from seesaw.notes import Message, Note
@@ -106,7 +106,7 @@ def read_benchmark(given: str, options: ReadOptions, progress: Progress) -> Grap
                 Message(
                     "The benchmark {name!r} comes complete. Leave out {option}.",
                     name=name,
-                    option=argument(key),
+                    option=ARGUMENTS[key],
                 )
             )
     graph = load_benchmark(name, progress)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import os
 import zipfile
 import zlib
@@ -18,7 +19,7 @@ from seesaw.limits import most_unpacked, require_memory
 
 _MEMORY_PER_BYTE = 14  # of a file, at the peak of turning it into a graph
 _CHUNK = 1 << 24
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,24 @@ class File(Noted):
         try:
             if self.encoding:
                 return self.content.decode(self.encoding).removeprefix("\ufeff")
-            # The library's own ranking takes the UTF-8 row "do bem™" of the Facebook pages graph
-            # for another encoding, so the first that fits is taken.
-            fitting = from_bytes(
+            # With one byte to look at, the library goes by what decodes and not by how it looks.
+            # Otherwise it takes the UTF-8 "do bem™" of the Facebook pages graph for Windows-1252.
+            match = from_bytes(
                 self.content,
+                steps=1,
+                chunk_size=1,
+                threshold=math.inf,
                 cp_isolation=_ENCODINGS,
-                threshold=1.0,
                 preemptive_behaviour=False,
-            )
-            match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding))
+            ).best()
         except (LookupError, ValueError):
+            match = None
+        if match is None:
             raise self.error(
                 "{file} is not text in {tried}. Name its encoding, such as cp1251 or shift_jis, "
                 "with `encoding`, or if it is no text file, save it as CSV or Parquet.",
                 tried=self.encoding or "UTF-8, UTF-16 or Windows-1252",
-            ) from None
+            )
         if match.encoding == "cp1252":
             self.note("encoding", "{file} was read as Windows-1252. `encoding` names another.")
         return str(match)

@@ -7,6 +7,16 @@ from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
+# Each option as a fact of a message, which the command line words as a flag.
+ARGUMENTS = {
+    template.strip("`"): Message(template)
+    for template in (
+        *("`nodes`", "`features`", "`id`", "`source`", "`target`", "`weight`", "`text`", "`image`"),
+        *("`ignore`", "`split`", "`directed`", "`lists`", "`format`", "`drop_unlisted`"),
+        *("`bipartite`", "`encoding`"),
+    )
+}
+
 
 @dataclass
 class ReadOptions:
@@ -54,12 +64,7 @@ class ReadOptions:
         return replace(reading, format=self.format, encoding=self.encoding, **kept)
 
 
-def argument(name: str) -> Message:
-    """Return the name of a field of `ReadOptions` as a fact that is worded as an argument."""
-    return Message(name.join("``"))
-
-
 def needs_nodes(name: str) -> SeesawError:
     """Return the error for an option that was given without a node table."""
     template = "{option} refers to a node table. Give one with `nodes`."
-    return SeesawError(Message(template, option=argument(name)))
+    return SeesawError(Message(template, option=ARGUMENTS[name]))

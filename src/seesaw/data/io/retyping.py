@@ -8,7 +8,7 @@ import polars as pl
 from seesaw.data.graph import Graph
 from seesaw.data.io.cells import parsed
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.options import argument
+from seesaw.data.io.options import ARGUMENTS
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError, examples
 
@@ -49,7 +49,7 @@ def warn_of_differences(new: Reading, old: Reading, log: Noted, *, is_named: boo
     for (name, now), then in zip(_terms(new).items(), _terms(old).values(), strict=True):
         if now != then and old.has_edges and new.has_edges:
             template = "these edges are {now}, and those of training were {then}. Check {option}."
-            log.warn(f"other-{name}", template, now=now, then=then, option=argument(name))
+            log.warn(f"other-{name}", template, now=now, then=then, option=ARGUMENTS[name])
 
 
 def _terms(reading: Reading) -> dict[str, str]:

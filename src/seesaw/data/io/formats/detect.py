@@ -11,8 +11,9 @@ from seesaw.data.io.builders import amazon_tables
 from seesaw.data.io.documents import Document, document_table, read_document
 from seesaw.data.io.files import File
 from seesaw.data.io.formats import adjacency, objects
-from seesaw.data.io.formats.gml import read_gml, read_pajek
+from seesaw.data.io.formats.gml import read_gml
 from seesaw.data.io.formats.markup import read_markup
+from seesaw.data.io.formats.pajek import read_pajek
 from seesaw.data.io.formats.source import Source, from_frames
 from seesaw.data.io.matrices import load_matrix
 from seesaw.data.io.spreadsheets import Workbook

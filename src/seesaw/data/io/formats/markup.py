@@ -1,51 +1,33 @@
-"""The readers of GraphML and GEXF, which are NetworkX's."""
+"""The reader of GraphML and GEXF. Values stay text, and every edge record is kept.
 
-import io
+NetworkX forgets which end of an undirected edge is the source, and refuses GEXF's lists and mixed
+directions. Through it, air-routes-small-latest.graphml also takes nearly three times as long.
+"""
+
 import re
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, TreeBuilder, tostring
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from seesaw.data.io.files import File
 from seesaw.data.io.formats.source import Edge, Source, source_of
 from seesaw.limits import MOST_NESTING
 
-_SPACES = {"graphml": "graphml.graphdrawing.org/xmlns", "gexf": "www.gexf.net/1.2draft"}
-_KEPT = re.compile(r"(graph|key|default|data|(node|edge|attribute|attvalue)s?)$")
-
 
 def read_markup(file: File) -> Source:
-    import networkx
-
     root = _parse(file)
-    if root.tag not in _SPACES or (graph := root.find("graph")) is None:
+    if root.tag not in ("graphml", "gexf") or (graph := root.find("graph")) is None:
         raise file.error("{file} holds no GraphML or GEXF graph. Export it as one of those.")
     if root.find(".//hyperedge") is not None:
         raise file.error("{file} has hyperedges. Give each as a node linked to its members.")
     if root.findall("graph")[1:]:
         file.warn("several-graphs", "only the first of the graphs in {file} was read.")
-    listed, links = list(graph.iter("node")), [edge.attrib for edge in graph.iter("edge")]
-    captions = {n.get("id", ""): n.get("label") or n.findtext("data//NodeLabel") for n in listed}
-    if len(captions) < len(listed) and len(captions) < len({tostring(n).strip() for n in listed}):
-        raise file.error("{file} has two different nodes with one id. Keep one of them.")
-    caption = "label" if root.find(".//*[@class='node']/*[@title='label']") is None else "caption"
+    nodes = [(node.get("id"), values) for node, values in _described(root, graph, "node")]
     usual = graph.get("edgedefault") or graph.get("defaultedgetype")
-    read = networkx.read_gexf if root.tag == "gexf" else networkx.read_graphml
-    try:
-        peer = networkx.MultiDiGraph(read(io.BytesIO(_mended(root, graph))))
-    except (networkx.NetworkXError, RuntimeError) as error:
-        raise file.damaged("XML", error) from None
-    nodes = [
-        (node, _values(peer.graph.get("node_default", {}) | peer.nodes[node], caption, text))
-        for node, text in captions.items()
-    ]
-    numbered = {int(d.get("id", k)): (a, b, d) for a, b, k, d in peer.edges(keys=True, data=True)}
     edges: list[Edge] = []
-    for number, link in enumerate(links):
-        source, target, data = numbered[number]
-        values = _values(peer.graph["edge_default"] | data, "weight", link.get("weight"))
-        is_directed = link.get("directed", link.get("type", usual)) in ("true", "1", "directed")
-        edges.append((source, target, values, is_directed))
+    for edge, values in _described(root, graph, "edge"):
+        is_directed = edge.get("directed", edge.get("type", usual)) in ("true", "1", "directed")
+        edges.append((edge.get("source"), edge.get("target"), values, is_directed))
     return source_of(file, nodes, edges)
 
 
@@ -62,10 +44,8 @@ def _parse(file: File) -> Element:
         raise ValueError("it declares an XML entity")
 
     parser.StartElementHandler, parser.CharacterDataHandler = start, builder.data
-    parser.EndElementHandler, parser.EntityDeclHandler = (
-        lambda _: builder.end(path.pop().tag),
-        refuse,
-    )
+    parser.EndElementHandler = lambda _: builder.end(path.pop().tag)
+    parser.EntityDeclHandler = refuse
     try:
         parser.Parse((file.text if file.encoding else file.content).lstrip(), True)
     except (expat.ExpatError, LookupError, ValueError) as error:
@@ -73,46 +53,36 @@ def _parse(file: File) -> Element:
     return builder.close()
 
 
-def _mended(root: Element, graph: Element) -> bytes:
-    """Make the graph a directed one with numbered edges and text values, and no drawing or times.
+def _described(root: Element, graph: Element, kind: str) -> list[tuple[Element, dict[Any, Any]]]:
+    """Return each "node" or "edge" of the graph with its values, by the names declared for them."""
+    keys = root.findall("key") + graph.findall(f"attributes[@class='{kind}']/attribute")
+    names = {
+        key.get("id"): key.get("attr.name") or key.get("title") or key.get("id") for key in keys
+    }
+    lists = {names[key.get("id")] for key in keys if key.get("type", "").startswith("list")}
+    own = (key for key in keys if key.get("for", "all") in (kind, "all"))
+    defaults = {names[key.get("id")]: text for key in own if (text := key.findtext("default"))}
+    caption = "caption" if root.tag == "gexf" and "label" in names.values() else "label"
 
-    Otherwise NetworkX forgets which end is the source, and refuses mixed directions and lists.
-    """
-    root.attrib = {"xmlns": f"http://{_SPACES[root.tag]}"}
-    for parent in root.iter():
-        parent[:] = [c for c in parent if _KEPT.match(c.tag) and not (c.tag == "data" and len(c))]
-        parent.attrib.pop("mode", None)
-    graph.attrib = {"edgedefault": "directed", "defaultedgetype": "directed"}
-    for number, edge in enumerate(graph.iter("edge")):
-        edge.attrib = {end: edge.get(end, "") for end in ("source", "target")} | {"id": str(number)}
-    for node in graph.iter("node"):
-        node.attrib = {"id": node.get("id", "")}
-    if root.tag == "graphml":  # NetworkX would skip the graphs inside nodes
-        graph[:] = [*graph.iter("node"), *graph.iter("edge")]
-    for value in graph.iter("attvalue"):
-        value.attrib.setdefault("for", value.get("id", ""))
-    for name in {d.get("key", "") for d in graph.iter("data")} - {k.get("id") for k in root}:
-        SubElement(root, "key", id=name)
-    for key in (*root.iter("key"), *root.iter("attribute")):
-        # The prefix keeps a user's attribute apart from those that NetworkX adds.
-        kind = "list" if key.get("type", "").startswith("list") else "text"
-        name = f"{kind}:{key.get('attr.name') or key.get('title') or key.get('id')}"
-        key.attrib |= {"attr.name": name, "title": name, "attr.type": "string", "type": "string"}
-        key.attrib.pop("yfiles.type", None)
-        key[:] = [default for default in key if default.text]
-        if key.tag == "key" and len(key) and key.get("for", "all") == "all":
-            key.set("for", "node")
-            SubElement(root, "key", key.attrib | {"id": name, "for": "edge"}).extend(key)
-    return bytes(tostring(root))
+    def values(element: Element) -> dict[Any, Any]:
+        found: dict[Any, Any] = dict(defaults)
+        for data in element.findall("data"):
+            if not len(data):
+                found[names.get(key := data.get("key"), key)] = (data.text or "").strip() or None
+            elif text := data.findtext(".//NodeLabel", "").strip():  # yEd's drawing
+                found.setdefault("label", text)
+        for group in element.findall("attvalues"):
+            for value in group:  # of a value that changes over time, the last is kept
+                key = value.get("for") or value.get("id")
+                found[names.get(key, key)] = value.get("value", "").strip() or None
+        name, attribute = (caption, "label") if kind == "node" else ("weight", "weight")
+        if text := element.get(attribute, "").strip():
+            found.setdefault(name, text)
+        return found | {name: _items(found[name]) for name in lists if found.get(name)}
+
+    return [(element, values(element)) for element in graph.iter(kind)]
 
 
-def _values(data: dict[str, Any], own: str, text: str | None) -> dict[str, Any]:
-    """Return the user's attributes, and under `own` what the element itself says."""
-    found: dict[str, Any] = {}
-    for key, value in data.items():
-        if key.startswith("text:"):
-            found[key[5:]] = value.strip() or None
-        elif key.startswith("list:"):
-            items = re.split(r"\|" if "|" in value else "[,;]", value.strip("[] "))
-            found[key[5:]] = [item.strip(" '\"") for item in items if item.strip()]
-    return found | {own: text.strip()} if text and text.strip() and own not in found else found
+def _items(text: str) -> list[str]:
+    items = re.split(r"\|" if "|" in text else "[,;]", text.strip("[] "))
+    return [item.strip(" '\"") for item in items if item.strip()]
