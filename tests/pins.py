@@ -30,12 +30,15 @@ BACKBONE = "tiny-bert"
 TOLERANCE = 2e-3
 
 SHORT = ":dim=4:max_updates=4"
+WALKS = ":walks=10:length=20:subsample=0"
 SETTINGS = {
-    **dict.fromkeys(("deepwalk", "node2vec"), ":dim=4:walks=2:length=10"),
+    **dict.fromkeys(("deepwalk", "node2vec"), f":dim=4{WALKS}"),
+    # A bias before a batch norm has no gradient but rounding, which Adam turns into full steps.
+    **dict.fromkeys(("ml-gcn", "gbt", "bgrl"), f"{SHORT}:lr=0.00005"),
     **dict.fromkeys(("finetune", "granet"), f"{SHORT}:backbone={BACKBONE}"),
     "encoder-sage": f"{SHORT}:encoder={BACKBONE}",
     "encoder-linear": f":encoder={BACKBONE}",
-    "concat": f"{SHORT}:walks=2:length=10",
+    "concat": f"{SHORT}{WALKS}",
     **dict.fromkeys(("fastrp", "spectral"), ":dim=4"),
 }
 BLEND = f"majority,graph-linear,graph-trees,label-propagation,correct-smooth{SHORT}"

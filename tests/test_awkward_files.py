@@ -205,7 +205,7 @@ def test_gml_with_a_repeated_node_and_an_end_that_is_not_declared():
     assert edges_of(graph) == {("1", "2"): 1, ("2", "3"): 1}
     with pytest.raises(seesaw.SeesawError, match="differ for the same id: '1'"):
         seesaw.read(written("g.gml", content.replace('"p"', '"r"', 1)))
-    assert arcs(written("g.gml", "graph [ edge [ source 1 target 2 ] ]")) == {"1>2"}
+    assert arcs(written("g.gml", "graph [ edge [ source 1 target 2 ] ]")) == {"1>2", "2>1"}
 
 
 def test_pajek():

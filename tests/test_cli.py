@@ -169,7 +169,7 @@ def test_a_mistake_exits_2_with_the_cure(run, files, command, cure):
     ("arguments", "unwanted"),
     [
         (["--help"], "numpy"),
-        (["methods"], "numpy"),
+        (["methods"], "torch"),
         (["embed", "edges.csv", "-o", "v.npz"], "torch"),
     ],
 )

@@ -166,7 +166,7 @@ def test_a_blend_is_found_that_only_the_metric_wants():
 @pytest.mark.parametrize("seed", range(3))
 def test_calibration_does_not_cost_the_metric(seed):
     edges, nodes, features = planted_tables(nodes=1500, inside=0.5, signal=0.3, seed=seed)
-    is_rare = (nodes["label"] == "ant") & (features[:, 1] > 0)
+    is_rare = (nodes["label"] == "ant").to_numpy() & (features[:, 1] > 0)
     graph = seesaw.read(edges, nodes=nodes.with_columns(label=is_rare), features=features)
     result = compare(graph, "majority,label-propagation,mlp:dim=8:epochs=4", metric="macro_f1")
     assert result.summary["delivered"]["val"] >= result.leaderboard["val_mean"][0]

@@ -71,5 +71,5 @@ def test_on_images_the_baseline_is_the_fine_tuned_network(
 
 
 def test_without_raw_content_the_study_says_what_it_needs(graph):
-    with pytest.raises(seesaw.SeesawError, match="--text or --image"):
+    with pytest.raises(seesaw.SeesawError, match="`text` or `image`"):
         seesaw.study("encoders", graph, "label")

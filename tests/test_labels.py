@@ -65,7 +65,7 @@ def test_what_could_be_a_class_stays_until_it_is_named(name, mark, run, tmp_path
         ([-1, 1, 1], {}, ["-1", "1"], []),
         (["1.0", "2.0", "3.0"], {}, ["1.0", "2.0", "3.0"], []),
         (["M", "m", "k"], {}, ["M", "k", "m"], ["labels-alike"]),
-        (["Red|blue", "red", "red|?"], {"unlabelled": "?"}, ["blue", "red"], None),
+        (["Red|blue", "red", "BLUE|red|?"], {"unlabelled": "?"}, ["BLUE", "red"], None),
     ],
 )
 def test_marks_and_spellings(labels, options, classes, said):

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from conftest import link_task, nearby_points, planted, planted_tables, steps_run
+from scipy import stats
 
 import seesaw
 from seesaw.method.catalogue import resolve
@@ -93,7 +94,7 @@ def test_aggregation_hurts_the_heterophilic_nodes():
 
 @pytest.mark.parametrize("method", ["deepwalk", "walk-gcn", "grace", "gcn", "linkx"])
 def test_both_arms_differ_in_aggregation_alone(method):
-    on, off = (arm.recipe for arm in aggregation_arms(method, resolve(method, "paper")))
+    on, off = (arm.method for arm in aggregation_arms(method, resolve(method, "paper")))
     assert (on.objective, on.schedule) == (off.objective, off.schedule)
     assert on.architecture.aggregation != "none"
     assert vars(on.architecture) | {"aggregation": "none"} == vars(off.architecture)
@@ -129,6 +130,8 @@ def test_links_are_learned_from_the_training_edges_alone(method, monkeypatch):
 def test_a_gap_is_a_paired_interval():
     first, second = np.array([[1.0, 1, 1, 0]]), np.array([[0.0, 1, 0, 0]])
     found = gap(first, second)
-    assert (found.mean, found.margin) == pytest.approx((0.5, 1.96 * (1 / 3 / 4 + 2 / 4**2) ** 0.5))
+    by_case, total = 1 / 3 / 4, 1 / 3 / 4 + 2 / 4**2
+    quantile = stats.t.ppf(0.975, 3 * (total / by_case) ** 2)  # with Welch's degrees of freedom
+    assert (found.mean, found.margin) == pytest.approx((0.5, quantile * total**0.5))
     assert found.is_positive == "is not settled"
     assert gap(np.ones((1, 2)), np.zeros((1, 2))).is_positive == "is not settled"

@@ -42,7 +42,7 @@ def test_a_random_split_is_stratified_disjoint_and_seeded():
     graph = labelled(["a"] * 20 + ["b"] * 20 + ["rare"] + [None, " "])
     task = node_task(graph, "label", seed=0)
     parts = task.supervision.train, task.supervision.val, task.test
-    assert task.classes == ["a", "b", "rare"]
+    assert task.target.classes == ["a", "b", "rare"]
     assert sorted(np.concatenate(parts)) == list(range(41))
     sizes = [np.bincount(task.labels[part], minlength=3).tolist() for part in parts]
     assert sizes == [[12, 12, 1], [4, 4, 0], [4, 4, 0]]
@@ -54,7 +54,7 @@ def test_a_random_split_is_stratified_disjoint_and_seeded():
 def test_a_class_found_only_in_the_test_nodes_is_unknown_to_the_model():
     graph = labelled(["b", "c", "b", "c", "a"], split=["train", "train", "val", "val", "test"])
     task = node_task(graph, "label", seed=0)
-    assert (task.classes, task.labels.tolist()) == (["b", "c"], [0, 1, 0, 1, 2])
+    assert (task.target.classes, task.labels.tolist()) == (["b", "c"], [0, 1, 0, 1, 2])
 
 
 def test_validation_is_drawn_from_training_when_none_is_marked():

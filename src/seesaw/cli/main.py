@@ -97,12 +97,13 @@ def compare(
     from seesaw.automl.portfolio import DEFAULT_SECONDS
     from seesaw.method.catalogue import resolve_all
     from seesaw.store.outputs import COMPARISON_FILES, require_free
+    from seesaw.tasks.catalogue import TASKS
 
     if methods is not None:
         resolve_all(methods)
     elif seconds is None:
         seconds = DEFAULT_SECONDS
-    if task.task == "multilabel" and label and source.nodes:
+    if task.task in TASKS and TASKS[task.task].has_list_labels and label and source.nodes:
         source = replace(source, lists=[*(source.lists or ()), label])
     require_free(output, COMPARISON_FILES, source.paths)
     with TerminalProgress(run.quiet) as progress:

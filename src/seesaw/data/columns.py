@@ -28,7 +28,8 @@ def as_text(column: pl.Series) -> pl.Series:
         raise SeesawError(f"Column {column.name!r} must hold one plain value in each row.")
     if column.dtype.is_float():
         column = column.fill_nan(None)
-        if (column == column.round()).all():  # whole numbers that a gap turned into floats
+        fits = (column.abs() < 2.0**63) | column.is_infinite()
+        if (fits & (column == column.round())).all():  # whole numbers that a gap turned into floats
             column = column.cast(pl.Int64, strict=False)
     return column.cast(pl.String).str.strip_chars().replace("", None)
 

@@ -135,7 +135,7 @@ class RayExecutor(Executor):
             cause = error.cause if isinstance(error, errors.RayTaskError) else error
             if isinstance(cause, errors.ObjectStoreFullError | errors.OutOfDiskError):
                 cause = RuntimeError(
-                    "Ray's object store is full. Start Ray with a larger --object-store-memory, "
+                    "Ray's object store is full. Enlarge it with ray start --object-store-memory, "
                     "or free some space on the disk that it spills to"
                 )
             elif isinstance(cause, errors.RayError):

@@ -113,7 +113,7 @@ def serve() -> None:
     """Train the jobs that arrive on the standard input, until the parent closes it."""
     # LightGBM does without scikit-learn, which is slow to load and brings a third OpenMP.
     sys.modules.update(dict.fromkeys(("torch", "sklearn", "pandas")))  # type: ignore[arg-type]
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever LightGBM prints must stay out of the answers
 
     def must_stop(done: int) -> bool:

@@ -157,7 +157,7 @@ class Network(Method):
 
     def device_floats(self, data: Data, outputs: int) -> int:
         shape, edges = self.architecture, data.adjacency.nnz
-        floats = self.floats(data, outputs) + _COPIES_OF_AN_EDGE * edges
+        floats: int = self.floats(data, outputs) + _COPIES_OF_AN_EDGE * edges
         if shape.prior != "table" and data.attributes is not None:
             floats += data.attributes.size  # of a sparse matrix, this counts the stored entries
         if copies := _COPIES_OF_A_MESSAGE.get(shape.aggregation):

@@ -192,6 +192,7 @@ class Task(ABC):
     trains_in_id_order: ClassVar[bool] = False
     blends: ClassVar[bool] = True  # otherwise one seed of one method is delivered
     always_refits: ClassVar[bool] = False
+    has_list_labels: ClassVar[bool] = False  # then a node's several rows are its several labels
     most_resampled: ClassVar[float] = 4000  # cases in one draw of a bootstrap
 
     target: Target

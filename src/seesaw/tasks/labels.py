@@ -33,7 +33,7 @@ def inferred_kind(column: pl.Series, unlabelled: tuple[str, ...] = ()) -> str:
         is_few = len(values) <= (_FEW_NUMBERS if is_whole else 2)
         return "multiclass" if is_few or is_numbering else "regression"
     # "a;b" is a list if its parts turn up in other company. "Paris, France" on its own is not.
-    lists = as_lists(distinct)
+    lists = as_lists(distinct.str.to_lowercase().unique())
     parts = lists.explode().drop_nulls()
     alone = lists.filter(lists.list.len() == 1).explode()
     shared = parts.filter(parts.is_duplicated()).unique()

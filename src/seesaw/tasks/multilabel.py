@@ -53,6 +53,7 @@ class Multilabel(ClassTask):
     """A label is a row with 1 for each class that the node is in."""
 
     targets = (Memberships,)
+    has_list_labels = True
 
     @classmethod
     def build(cls, graph: Graph, question: Question, seed: int) -> Self:

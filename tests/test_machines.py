@@ -1,0 +1,54 @@
+"""Machines that are less roomy than a developer's."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from seesaw import limits
+
+COMMAND = [sys.executable, "-m", "seesaw"]
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "cores"),
+    [
+        ("0::/pod/job", {"pod/cpu.max": "250000 100000", "pod/job/cpu.max": "max 100000"}, 3),
+        ("0::/pod", {"pod/cpu.max": "max 100000"}, 64),
+        ("0::/", {"cpu.max": "10000 100000"}, 1),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "400", "cpu/cpu.cfs_period_us": "100"}, 4),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 64),
+    ],
+)
+def test_cores_are_counted_within_the_containers_quota(line, files, cores, tmp_path, monkeypatch):
+    for name, text in (files | {"cgroup": line}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(limits, "_PROCESS", tmp_path)
+    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
+    assert limits.usable_cores() == cores
+
+
+# Even root can make no folder below a file, and Numba may use only the folder that it is given.
+def test_a_machine_where_no_cache_can_be_written(files, tmp_path):
+    (tmp_path / "file").touch()
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), f"{tmp_path}/file/home")
+    nowhere["NUMBA_CACHE_LOCATOR_CLASSES"] = "UserProvidedCacheLocator"
+    environment = {k: v for k, v in os.environ.items() if k != "SEESAW_CACHE"} | nowhere
+    arguments = ["compare", *files, "--label", "label", "--methods", "label-propagation", "-o", "o"]
+    done = subprocess.run([*COMMAND, *arguments], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "SEESAW_CACHE" in done.stderr
+    assert (tmp_path / "o" / "predictions.csv").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
+def test_a_cap_on_virtual_memory_loses_no_result(files, tmp_path):
+    arguments = ["compare", *files, "--label", "label", "--methods", "linear", "-o", "o"]
+    capped = ["sh", "-c", 'ulimit -v 8000000 && exec "$@"', "sh", *COMMAND, *arguments]
+    done = subprocess.run([*capped, "--threads", "1"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    assert {"predictions.csv", "report.html", "model"} <= set(os.listdir(tmp_path / "o"))
