@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import seesaw
 from seesaw import limits
 
 COMMAND = [sys.executable, "-m", "seesaw"]
@@ -51,4 +52,5 @@ def test_a_cap_on_virtual_memory_loses_no_result(files, tmp_path):
     done = subprocess.run([*capped, "--threads", "1"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr
-    assert {"predictions.csv", "report.html", "model"} <= set(os.listdir(tmp_path / "o"))
+    assert all((tmp_path / "o" / name).exists() for name in ("predictions.csv", "report.html"))
+    assert seesaw.load(tmp_path / "o").methods == {"linear": 1}

@@ -4,6 +4,8 @@ import numpy as np
 import pins
 import pytest
 
+from seesaw.method.skipgram import SkipGram
+
 CASES = pins.cases()
 
 
@@ -26,5 +28,20 @@ def test_a_case_gives_its_pinned_outputs(case, pinned, backbone_folder):
         name for name in pinned.outputs if name.startswith(f"{case}: ")
     }
     for name, found in outputs.items():
-        expected = pinned.outputs[f"{case}: {name}"]
-        np.testing.assert_allclose(found, expected, rtol=0, atol=pinned.tolerance, err_msg=name)
+        expected, tolerance = pinned.outputs[f"{case}: {name}"], pinned.tolerance(case, name)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance, err_msg=name)
+
+
+def test_a_step_that_changes_is_stale_until_its_version_is_raised(
+    pinned, backbone_folder, monkeypatch
+):
+    def doubled(*arguments):
+        result = train(*arguments)
+        result.arrays["vectors"] *= 2
+        return result
+
+    train, case = SkipGram.train, CASES["deepwalk"]
+    monkeypatch.setattr(SkipGram, "train", doubled)
+    assert pinned.stale_steps(pins.run(case, backbone_folder)[1]) == ["skipgram"]
+    monkeypatch.setattr(SkipGram, "version", SkipGram.version + 1)
+    assert pinned.stale_steps(pins.run(case, backbone_folder)[1]) == []

@@ -23,8 +23,8 @@ class FastRP(Method):
     step_name = "fastrp"
 
     dim: int = within(256, 1)
-    first_hop: int = within(3, 1)
-    hops: int = within(8, 1)
+    first_hop: int = within(2, 1)
+    hops: int = within(16, 1)
     degree_power: float = within(0.0, -2, 2)  # a node's random vector is scaled by its degree to it
 
     def least_parameters(self, data: Data) -> int:

@@ -167,7 +167,7 @@ class FineTuned(Network):
         settings, device = self.fine_tuning, runtime.torch_device
         encoded = self._encoded(data.raw, runtime)
         scaler = Centred.fit(encoded.frozen())
-        centre = torch.as_tensor(scaler.centre, device=device)
+        centre = torch.as_tensor(scaler.centre).to(device)
 
         def encode(nodes: Array) -> "Tensor":
             return (encoded.live(nodes) - centre) / scaler.length

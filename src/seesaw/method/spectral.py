@@ -27,7 +27,7 @@ class Spectral(Method):
     dim: int = within(64, 1)
     # This many mean degrees are added to each degree, as Qin and Rohe do. Without that, every
     # small piece of the graph takes an eigenvector for itself.
-    regularisation: float = within(1.0, 0)
+    regularisation: float = within(0.1, 0)
 
     def least_parameters(self, data: Data) -> int:
         return data.nodes * self.dim

@@ -31,8 +31,8 @@ class OwnNetwork(Network):
         self.architecture, self.module = architecture, make(attributes.shape[1])
         x = attributes.toarray() if sp.issparse(attributes) else attributes
         edges = np.array(undirected(adjacency).tocoo().coords, np.int64)
-        self.x = nn.Buffer(torch.as_tensor(x), persistent=False)
-        self.edge_index = nn.Buffer(torch.as_tensor(edges), persistent=False)
+        # Plain tensors, because torch would register a buffer again in any layer that keeps one.
+        self.x, self.edge_index = (torch.as_tensor(array).to(device) for array in (x, edges))
         self.to(device)  # before the first call, because a layer may cache what that call sees
         with torch.no_grad():
             vectors = self.module.eval()(self.x, self.edge_index)
