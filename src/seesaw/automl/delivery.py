@@ -35,6 +35,16 @@ class Delivery:
     notes: list[Note]
 
 
+def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
+    """Estimate how long it takes to blend so many entries, to judge them and to write the files."""
+    setup, nodes = evaluator.setup, evaluator.setup.scored.data.nodes
+    columns = sum(len(block.columns) for block in setup.attributes.blocks)
+    scores = nodes * evaluator.supervision.outputs * (entries + 2)
+    # Measured on two cores, by benchmarks/budgets.py. Most of the fixed part is the report.
+    sized = 5e-5 * nodes + 1e-4 * columns + 4e-8 * scores
+    return 5 + sized + evaluator.task.delivery_seconds(evaluator.trainer.runtime.threads)
+
+
 def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: bool) -> Delivery:
     task, setup, runtime = evaluator.task, evaluator.setup, evaluator.trainer.runtime
     blend, entries, val = _choose(task, ranked, evaluator.max_parameters)

@@ -53,6 +53,8 @@ class HeldOut:
         """`cases` chooses among the part's."""
         self.task, self.metric = task, METRICS[metric or task.metric]
         self.truth, self.rows = task.held_out(part)
+        if self.truth.ndim == 2:  # memberships, which as booleans are quick to resample
+            self.truth = self.truth.astype(bool)
         if cases is not None:
             self.truth, self.rows = self.truth[cases], self.rows[cases]
         self._unit = task.target.unit if self.metric.is_error else 1.0

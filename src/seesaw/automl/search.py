@@ -3,6 +3,7 @@
 import time
 
 from seesaw.automl.ablation import ablate, gnn_to_ablate
+from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.tuner import Tuner
@@ -89,8 +90,7 @@ class Search:
     def _left(self) -> float:
         """Return the seconds that are left, less what delivering will take."""
         evaluator, task, ranked = self.evaluator, self.board.task, self.board.ranked()
-        reserve = 5 + 0.01 * self.budget.seconds + 5e-5 * evaluator.setup.scored.data.nodes
-        reserve += task.delivery_seconds(evaluator.trainer.runtime.threads)
+        reserve = delivery_seconds(evaluator, len(ranked)) + 0.01 * self.budget.seconds
         if not task.blends:
             reserve += 1.2 * sum(entry.seconds for entry in ranked[:1]) * task.always_refits
         elif self._refits:
@@ -102,6 +102,8 @@ class Search:
         return min(gnn.seconds * len(gnn.trials), 0.04 * self.budget.seconds) if gnn else 0.0
 
     def _deadline(self, left: float, share: float) -> float:
+        if self._refits or self.board.task.always_refits:  # should it win, it is trained again
+            left /= 2
         return time.monotonic() + min(left, max(share * self.budget.seconds, 1.0))
 
     def _seeding_time(self) -> float:

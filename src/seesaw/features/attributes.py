@@ -220,17 +220,22 @@ def _cells(graph: Graph, name: str, is_list: bool = True) -> pl.Series:
 
 
 def _number_columns(graph: Graph, columns: list[str], dates: list[str]) -> Any:
-    return np.column_stack([_as_numbers(graph.nodes[c], c in dates) for c in columns])
+    frame = graph.nodes[list(columns)]
+    # One cast reads nearly every column. Dates, and cells with spaces around them, need more.
+    plain = frame.drop(dates, strict=False).cast(pl.Float64, strict=False)
+    read = {c.name: c for c in plain if c.count() == frame[c.name].count()}
+    parts = (read[c.name] if c.name in read else _as_numbers(c, c.name in dates) for c in frame)
+    return pl.DataFrame(list(parts)).to_numpy(order="c", writable=True)
 
 
-def _as_numbers(column: pl.Series, is_date: bool) -> Any:
+def _as_numbers(column: pl.Series, is_date: bool) -> pl.Series:
     if column.dtype == pl.String:
         column = column.str.strip_chars()
         if is_date:
             column = column.str.head(10).str.to_date("%Y-%m-%d", strict=False)
     if is_date:
         column = column.cast(pl.Date).to_physical()
-    return column.cast(pl.Float64, strict=False).to_numpy()
+    return column.cast(pl.Float64, strict=False)
 
 
 def _gaps(values: Any) -> int:

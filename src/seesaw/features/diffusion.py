@@ -1,5 +1,7 @@
 """Spreading the values of some nodes, such as their training labels, over the graph."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from seesaw.arrays import Array, Sparse
@@ -11,9 +13,9 @@ _FOLDS = 10
 
 def diffuse(mean: Sparse, start: Array, spread: float, hops: int) -> Array:
     """Return personalised PageRank from `start`. `mean` averages over a node's neighbours."""
-    values = start
+    values, restart = start, (1 - spread) * start
     for _ in range(hops if spread else 0):
-        values = spread * times(mean, values) + (1 - spread) * start
+        values = spread * times(mean, values) + restart
     return values
 
 
@@ -30,7 +32,13 @@ def weighted_means(reached: Array, prior: Array, prior_weight: float) -> Array:
     return means
 
 
-def neighbour_labels(adjacency: Sparse, train: Array, targets: Array, prior: Array) -> Array:
+def neighbour_labels(
+    adjacency: Sparse,
+    train: Array,
+    targets: Array,
+    prior: Array,
+    advance: Callable[[float], None] = lambda fraction: None,
+) -> Array:
     """Return the mean training label one hop, two hops and further from each node.
 
     A training node sees only those outside its own fold, so its label never comes back to it.
@@ -39,18 +47,19 @@ def neighbour_labels(adjacency: Sparse, train: Array, targets: Array, prior: Arr
     isolated = mean.diagonal() > 0
     degree = (np.diff(mean.indptr) * ~isolated).astype(np.float32)[:, None]
 
-    def columns(is_used: Array) -> Array:
+    def columns(is_used: Array, rows: Array | slice) -> Array:
         start = placed(targets[is_used], train[is_used], len(degree))
         start *= len(targets) / max(is_used.sum(), 1)
         first = times(mean, start)
         second = times(mean, first)
         reached = (first * degree, 0.5), (second, 0.02), (diffuse(mean, second, 0.8, 3), 0.002)
-        means = [weighted_means(values, prior, weight) for values, weight in reached]
+        means = [weighted_means(values[rows], prior, weight) for values, weight in reached]
         return np.hstack(means, dtype=np.float32)
 
-    result = columns(np.ones(len(targets), bool))
+    result = columns(np.ones(len(targets), bool), slice(None))
     folds = np.random.default_rng(0).permutation(len(targets)) % _FOLDS
     for fold in np.unique(folds):
         nodes = train[folds == fold]
-        result[nodes] = columns(folds != fold)[nodes]
+        result[nodes] = columns(folds != fold, nodes)
+        advance((fold + 2) / (_FOLDS + 1))
     return result

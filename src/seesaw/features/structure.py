@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, row_of_entries, undirected
+from seesaw.kernels.jit import thread_count
 from seesaw.kernels.paths import count_paths
 
 
@@ -54,7 +55,8 @@ def path_counts(both_ways: Sparse, pairs: Array, *, longer: bool = False) -> Arr
     order = np.argsort(sources, kind="stable")
     counts = np.zeros((len(pairs), 3 + longer), np.float32)
     targets = low + high - sources
-    count_paths(both_ways.indptr, both_ways.indices, sources[order], targets[order], counts)
+    ends = sources[order], targets[order]
+    count_paths(both_ways.indptr, both_ways.indices, *ends, counts, thread_count())
     return counts[np.argsort(order)]
 
 

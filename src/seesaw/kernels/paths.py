@@ -3,7 +3,7 @@
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.kernels.jit import inner_kernel, kernel
+from seesaw.kernels.jit import inner_kernel, kernel, parallel_kernel, prange
 from seesaw.kernels.simd import LANES, first_lane, load, splat, totals
 
 _HUB = 2000  # longer paths through a node of more neighbours cost much and say little
@@ -25,15 +25,31 @@ def _spread(
     return count
 
 
-@kernel
-def count_paths(indptr: Array, indices: Array, sources: Array, targets: Array, out: Array) -> None:
+def spreading_steps(indptr: Array) -> float:
+    """Return how many paths of two edges are followed if every node is a source once."""
+    degree = np.diff(indptr)
+    return float(np.square(degree[degree <= _HUB], dtype=np.float64).sum())
+
+
+@parallel_kernel
+def count_paths(
+    indptr: Array, indices: Array, sources: Array, targets: Array, out: Array, parts: int
+) -> None:
     """Fill a row for each pair; pairs with one source should stand together.
 
     The columns are shared neighbours, Adamic-Adar, resource allocation and, if there is a fourth,
     paths of three edges, each over the degrees of its two inner nodes.
     """
+    for part in prange(parts):
+        start, end = len(out) * np.int64(part) // parts, len(out) * (np.int64(part) + 1) // parts
+        _count_paths(indptr, indices, sources[start:end], targets[start:end], out[start:end])
+
+
+@kernel
+def _count_paths(indptr: Array, indices: Array, sources: Array, targets: Array, out: Array) -> None:
     nodes, count = len(indptr) - 1, 0
     beside, second, met = np.full(nodes, -1), np.zeros(nodes), np.empty(nodes, np.int32)
+    degrees, shared = indptr[1:] - indptr[:-1], np.empty(nodes + 1, np.int32)
     for pair in range(len(sources)):
         source, target = sources[pair], targets[pair]
         if pair == 0 or source != sources[pair - 1]:
@@ -44,14 +60,18 @@ def count_paths(indptr: Array, indices: Array, sources: Array, targets: Array, o
                 beside[node] = source
                 if out.shape[1] > 3:
                     count = _spread(indptr, indices, node, 1.0, second, met, count)
-        for node in indices[indptr[target] : indptr[target + 1]]:
-            degree = indptr[node + 1] - indptr[node]
-            if beside[node] == source:
-                out[pair, 0] += 1
-                out[pair, 1] += 1 / np.log(max(degree, 2))
-                out[pair, 2] += 1 / degree
-            if out.shape[1] > 3 and degree <= _HUB:
-                out[pair, 3] += second[node] / degree
+        neighbours, found = indices[indptr[target] : indptr[target + 1]], 0
+        for node in neighbours:  # with no branch, which a dense graph would mispredict
+            shared[found] = node
+            found += beside[node] == source
+        out[pair, 0] = found
+        for node in shared[:found]:
+            out[pair, 1] += 1 / np.log(max(degrees[node], 2))
+            out[pair, 2] += 1 / degrees[node]
+        if out.shape[1] > 3:
+            for node in neighbours:
+                if degrees[node] <= _HUB:
+                    out[pair, 3] += second[node] / degrees[node]
 
 
 @kernel

@@ -43,13 +43,13 @@ class Linear(Tabular):
         from seesaw.nn.checkpoints import arrays_of
 
         prior, choices = supervision.train_targets.mean(axis=0), supervision.choices
-        model = self._model(data, supervision, prior)
+        model = self._model(data, supervision, prior, runtime)
         model.standardise()
         loss_of = partial(supervision.target.head.losses, labels=supervision.train_labels)
         best: dict[str, Array] = {}
         best_score, kept, is_late = -np.inf, 0, False
         for stage, penalty in enumerate(_PENALTIES[: choices and choices["stages"]], 1):
-            model.descend(supervision.train, loss_of, penalty / len(supervision.train))
+            model.descend(supervision.train, loss_of, penalty / len(supervision.train), runtime)
             scores = _scores(model, supervision)
             score = stage if choices else _validation_score(scores[supervision.val], supervision)
             if score > best_score or not best:
@@ -60,7 +60,7 @@ class Linear(Tabular):
                     stage,
                 )
             runtime.progress.advance(stage / len(_PENALTIES))
-            if stage - kept >= 2 or (is_late := runtime.is_late):
+            if (is_late := runtime.is_late) or stage - kept >= 2:
                 break
         parameters = sum(parameter.numel() for parameter in model.parameters())
         info = {"parameters": parameters, "choices": {"stages": kept}, "cut_short": is_late}
@@ -70,15 +70,18 @@ class Linear(Tabular):
         from seesaw.nn.checkpoints import tensors_of
 
         with runtime.limit_threads():
-            model = self._model(inputs.data, inputs.labels, weights.arrays["prior"])
+            model = self._model(inputs.data, inputs.labels, weights.arrays["prior"], runtime)
             model.load_state_dict(tensors_of(weights.group("model")))
             return {"scores": _scores(model, inputs.labels)}
 
-    def _model(self, data: Data, supervision: NodeSupervision, prior: Array) -> "LinearModel":
+    def _model(
+        self, data: Data, supervision: NodeSupervision, prior: Array, runtime: Runtime
+    ) -> "LinearModel":
         from seesaw.nn.linear import LinearModel
 
         matrix = data.attributes if self.attributes else np.zeros((data.nodes, 1), np.float32)
-        blocks, mean = self.graph_columns(data, supervision, prior), mean_operator(data.adjacency)
+        blocks = self.graph_columns(data, supervision, prior, runtime)
+        mean = mean_operator(data.adjacency)
         return LinearModel(matrix, mean, self.hops, blocks, supervision.outputs)
 
 

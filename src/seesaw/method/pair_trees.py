@@ -79,7 +79,7 @@ class PairTrees(Boosting):
                 rows.append(columns.of(pairs))
                 labels.append(np.full(len(pairs), label))
                 weights.append(np.full(len(pairs), weight))
-            advance((index + 1) / used)
+                advance(len(rows) / (len(kinds) * used + 2))  # the held-out pairs are yet to come
         return np.vstack(rows), np.concatenate(labels), np.concatenate(weights)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:

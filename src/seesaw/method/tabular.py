@@ -9,6 +9,7 @@ from seesaw.features.data import Data
 from seesaw.features.diffusion import neighbour_labels
 from seesaw.method.base import Method
 from seesaw.method.traits import LABELS, Traits
+from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.tasks.nodes import NodeSupervision
 
@@ -36,9 +37,12 @@ class Tabular(Method):
             is_inductive=True,
         )
 
-    def graph_columns(self, data: Data, supervision: NodeSupervision, prior: Array) -> list[Array]:
+    def graph_columns(
+        self, data: Data, supervision: NodeSupervision, prior: Array, runtime: Runtime
+    ) -> list[Array]:
         blocks = [structural.structure(data.adjacency)] if self.structure else []
         if self.labels:
             train, targets = supervision.train, supervision.train_targets
-            blocks.append(neighbour_labels(data.adjacency, train, targets, prior))
+            advance = runtime.unheard().pace()
+            blocks.append(neighbour_labels(data.adjacency, train, targets, prior, advance))
         return blocks

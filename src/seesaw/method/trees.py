@@ -42,7 +42,7 @@ class Trees(Tabular, Boosting):
         arrays, choices = {"prior": supervision.train_targets.mean(axis=0)}, supervision.choices
         if self.attributes:
             arrays["projection"] = fit_projection(data.attributes, _WIDTH)
-        table, facts = self._table(data, supervision, arrays), []
+        table, facts = self._table(data, supervision, arrays, runtime), []
         # Labels with several columns take a model for each.
         train, val = (
             labels.reshape(len(labels), -1).T.copy()
@@ -67,11 +67,13 @@ class Trees(Tabular, Boosting):
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         with runtime.limit_threads():
-            table = self._table(inputs.data, inputs.labels, weights.arrays)
+            table = self._table(inputs.data, inputs.labels, weights.arrays, runtime)
             return {"scores": _scores(table, inputs.labels, weights)}
 
-    def _table(self, data: Data, supervision: NodeSupervision, arrays: dict[str, Array]) -> Array:
-        columns = self.graph_columns(data, supervision, arrays["prior"])
+    def _table(
+        self, data: Data, supervision: NodeSupervision, arrays: dict[str, Array], runtime: Runtime
+    ) -> Array:
+        columns = self.graph_columns(data, supervision, arrays["prior"], runtime)
         if self.attributes:
             own, mean = data.attributes @ arrays["projection"], mean_operator(data.adjacency)
             columns.append(own)

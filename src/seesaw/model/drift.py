@@ -1,7 +1,7 @@
 """A summary of the data of training, and warnings where new data is unlike it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -163,10 +163,20 @@ def _sample(count: int, most: int) -> Array:
     return np.arange(count) if count <= most else np.random.default_rng(0).choice(count, most)
 
 
+def _rows_for(columns: int) -> int:
+    return max(_MOST_CELLS // columns, 100)
+
+
 def _block_columns(block: Block, graph: Graph, rows: Array) -> Iterator[_Column]:
+    if block.source == "number":  # only the sample is parsed, since the table may be wide
+        rows = rows[_sample(len(rows), _rows_for(len(block.columns)))]
+        graph, rows = replace(graph, nodes=graph.nodes[rows]), np.arange(len(rows))
     values, encoder = block_values(block, graph), cast(Any, block.encoder)
     if isinstance(values, pl.Series):
         cells = values.gather(rows)
+        if block.source == "text":  # long texts are slow to encode, so fewer stand for them
+            share = _MOST_CELLS / 2 / (cells.str.len_bytes().sum() or 1)
+            cells = cells.gather(_sample(len(cells), max(int(share * len(cells)), 100)))
         is_blank = cells.is_null().to_numpy()
         is_known = np.diff(sp.csr_array(encoder.transform(cells)).indptr) > 0
         if cells.dtype == pl.List:
@@ -174,7 +184,7 @@ def _block_columns(block: Block, graph: Graph, rows: Array) -> Iterator[_Column]
         unseen = cells.filter(~is_blank & ~is_known)
         yield _Column(f"column {block.columns[0]!r}", is_blank, unseen=unseen)
         return
-    values = values[rows[_sample(len(rows), max(_MOST_CELLS // values.shape[1], 100))]]
+    values = values[rows[_sample(len(rows), _rows_for(values.shape[1]))]]
     if block.source == "features":
         # Its columns have no names, so each node's largest value stands for them.
         sizes = abs(values).max(axis=1)

@@ -5,6 +5,8 @@ sparse text stays sparse. That, and one code path for every task, is why scikit-
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,8 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from seesaw.arrays import Array, Matrix, Sparse
+from seesaw.errors import OutOfTimeError
 from seesaw.kernels.products import times
 from seesaw.nn.operations import SparseMatrix, take_rows
+from seesaw.runtime import Runtime
 
 _STEPS = 15
 
@@ -56,13 +60,21 @@ class LinearModel(nn.Module):
         total: Tensor = outputs + self._side @ side + (self.bias - self.side_centre @ side)
         return total
 
-    def descend(self, nodes: Array, loss_of: Callable[[Tensor], Tensor], penalty: float) -> None:
-        """Take some steps of L-BFGS on the loss of these nodes' outputs, with an L2 penalty."""
+    def descend(
+        self, nodes: Array, loss_of: Callable[[Tensor], Tensor], penalty: float, runtime: Runtime
+    ) -> None:
+        """Take some steps of L-BFGS on the loss of these nodes' outputs, with an L2 penalty.
+
+        At the runtime's deadline it stops at the point that it was about to try.
+        """
         optimiser = torch.optim.LBFGS(
             self.parameters(), max_iter=_STEPS, history_size=6, line_search_fn="strong_wolfe"
         )
+        calls = count()
 
         def evaluate() -> Tensor:
+            if next(calls) and runtime.is_late:
+                raise OutOfTimeError
             optimiser.zero_grad()
             loss = loss_of(take_rows(self(), nodes))
             loss = loss + penalty / 2 * (
@@ -71,7 +83,8 @@ class LinearModel(nn.Module):
             loss.backward()
             return loss.detach()
 
-        optimiser.step(evaluate)
+        with suppress(OutOfTimeError):
+            optimiser.step(evaluate)
 
 
 def _lengths(matrix: Array, mean: Sparse, count: int) -> Array:

@@ -17,6 +17,7 @@ from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import degree_profile, mean_operator, path_counts
+from seesaw.kernels.paths import spreading_steps
 from seesaw.nn.settings import Architecture
 from seesaw.notes import Message, Note
 from seesaw.store.bundles import Bundle
@@ -60,6 +61,7 @@ _LEAST_HARD = 20
 _MOST_MISTAKES = 15
 _SUGGESTIONS = 10
 _SECONDS_PER_PAIR = 2e-5  # of one thread, to shortlist and score a suggested link
+_SECONDS_PER_STEP = 3e-9  # to follow a path of two edges, which matters on a dense graph
 _PAIRS_AT_ONCE = 2**18
 _NO_PAIRS: Array = np.empty(0, np.int64)
 
@@ -270,7 +272,8 @@ class LinkPrediction(Task):
 
     def delivery_seconds(self, threads: int) -> float:
         pairs = suggestions.pairs_to_score(self.adjacency.shape[0], _SUGGESTIONS)
-        return _SECONDS_PER_PAIR * pairs / threads
+        steps = spreading_steps(self.adjacency.indptr)
+        return _SECONDS_PER_PAIR * pairs / threads + _SECONDS_PER_STEP * steps
 
     def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
         linked, rows = self.held_out(self.reported_part)

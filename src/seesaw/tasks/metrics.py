@@ -37,7 +37,11 @@ def _overlaps(labels: Array, scores: Array) -> tuple[Array, Array]:
     """Count for each class its right guesses, and its guesses plus its members."""
     guesses = _decisions(labels, scores)
     if labels.ndim == 2:
-        return (guesses * labels).sum(axis=0), guesses.sum(axis=0) + labels.sum(axis=0)
+        labels = labels.astype(bool, copy=False)
+        right, guessed, members = (
+            each.sum(axis=0, dtype=np.int32) for each in (guesses & labels, guesses, labels)
+        )
+        return right, guessed + members
     sizes = np.bincount(np.concatenate([guesses, labels]))
     return np.bincount(labels[guesses == labels], minlength=len(sizes)), sizes
 

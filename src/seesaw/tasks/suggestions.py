@@ -60,6 +60,8 @@ def _shortlists(
         return
     marks = np.empty(0, np.int8) if sides is None else sides
     popular = np.argsort(-np.diff(both_ways.indptr), kind="stable")
+    # Each side has a list of its own, so that no node passes over all the nodes of its side.
+    popular_for = {mark: popular[marks[popular] != mark] for mark in set(marks) - {NO_SIDE}}
     if vectors is not None:
         vectors = vectors - vectors.mean(axis=0)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
@@ -70,19 +72,18 @@ def _shortlists(
         nearby(both_ways.indptr, both_ways.indices, marks, first, near)
         # Whoever has too few nodes nearby is topped up with the best linked that they lack.
         for row in np.flatnonzero(near[:, top - 1] < 0):
-            near[row, -top:] = _best_linked(both_ways, sides, popular, first + int(row), top)
+            node = first + int(row)
+            others = popular if sides is None else popular_for.get(sides[node], popular)
+            near[row, -top:] = _best_linked(both_ways, others, node, top)
         lists = [near]
         if vectors is not None and nodes <= _MOST_NODES_TO_MATCH:
             lists.append(_most_similar(vectors, both_ways, sides, rows, 2 * top))
         yield rows, np.hstack(lists)
 
 
-def _best_linked(
-    both_ways: Sparse, sides: Array | None, popular: Array, node: int, count: int
-) -> Array:
+def _best_linked(both_ways: Sparse, popular: Array, node: int, count: int) -> Array:
     linked = {node, *both_ways.indices[both_ways.indptr[node] : both_ways.indptr[node + 1]]}
-    side = None if sides is None or sides[node] == NO_SIDE else sides[node]
-    others = (o for o in popular if o not in linked and (sides is None or sides[o] != side))
+    others = (other for other in popular if other not in linked)
     return np.array([next(others, -1) for _ in range(count)])
 
 

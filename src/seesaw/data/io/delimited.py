@@ -73,11 +73,20 @@ def parse_table(
         frame = _parse_irregular(records(), file, separator, is_open=bool(text.count('"') % 2))
     if not frame.is_empty():
         frame.columns = [f"column_{index + 1}" for index in range(frame.width)]
-        frame = frame.select(unguard_formulas(pl.all().str.strip_chars()).replace("", None))
-        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+        frame = _tidied(frame.rechunk(), text, separator)
     if frame.is_empty():
         raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
     return Table(name, frame, True, place, preamble, separator, notes=file.notes)
+
+
+def _tidied(frame: pl.DataFrame, text: str, separator: str) -> pl.DataFrame:
+    """Strip the cells and drop empty rows. A wide table of bare numbers skips the slow steps."""
+    cells = pl.all().str.strip_chars()
+    if not text.isascii() or any(odd in text for odd in set("' \t\v\f\"") - {separator}):
+        frame = frame.select((unguard_formulas(cells) if "'" in text else cells).replace("", None))
+    if not frame[:, 0].has_nulls():
+        return frame
+    return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
 
 
 def _require_short_lines(text: str, name: str) -> None:
@@ -228,4 +237,4 @@ def _parse_irregular(
             )
             raise file.error(template, line=line, cells=len(cells), width=width, mark=separator)
         rows.append((cells + [""] * width)[:width])
-    return pl.DataFrame(rows, orient="row")
+    return pl.DataFrame(rows, orient="row").select(pl.all().replace("", None))

@@ -58,8 +58,8 @@ def joined_table(tables: list[NodeRecords], ids: pl.Series, log: Noted) -> Table
     columns: dict[str, pl.Series] = {}
     for records in tables:
         rows, file = pl.Series(rows_of(ids, records.ids)).replace(-1, None), records.table.name
-        for column in records.table.frame:
-            name, column = column.name, column.gather(rows)
+        for column in records.table.frame[rows] if records.table.frame.width else ():
+            name = column.name
             if (first := columns.get(name)) is not None and _agree(first, column):
                 column = as_text(first).fill_null(as_text(column)) if first.has_nulls() else first
             elif first is not None:

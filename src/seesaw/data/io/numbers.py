@@ -7,6 +7,9 @@ from seesaw.data.io.table import Table
 # 1,234 alone could be a thousand and more, or one and a bit. These can be only one of the two.
 _DECIMAL_COMMA = r"^[-+]?(?:[\d.\s]+,(?:\d{1,2}|\d{4,})|0,\d+)(?:[eE].*)?$"
 _THOUSANDS_COMMA = r"^[-+]?\d{1,3},\d{3}(?:\.\d+|(?:,\d{3})+(?:\.\d+)?)$"
+_DECIMAL_POINT = r"^[-+]?0\.|\.(?:\d{0,2}$|\d{4})"
+CODE = r"^0\d+$"  # 00501 is a postcode, not a quantity
+_FIRST_ROWS = 200
 _GROUPED = {
     ",": r"^[-+]?[1-9]\d{0,2}(?:[.\s]\d{3})+(?:,\d+)?$",
     ".": r"^[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$",
@@ -27,6 +30,26 @@ def decimal_mark(column: pl.Series, table: Table) -> str | None:
 def known_mark(column: pl.Series, usual: str) -> str:
     """Return the mark of a column of numbers: the usual one, unless it shows decimal commas."""
     return "," if column.dtype == pl.String and column.str.contains(_DECIMAL_COMMA).any() else usual
+
+
+def plain_numbers(frame: pl.DataFrame) -> dict[str, str | None]:
+    """Return the decimal mark of each column of text that beyond doubt holds plain numbers.
+
+    There may be thousands of such columns, so they are all looked at together.
+    """
+    cells = pl.col(pl.String)
+    numbers = frame.select(cells.cast(pl.Float64, strict=False).count())
+    frame = pl.DataFrame([c for c in frame.select(cells) if 0 < c.count() == numbers[c.name][0]])
+    if not frame.width:
+        return {}
+    # A point shows itself to be decimal unless three digits follow it. Most do in the first rows.
+    shown = frame.head(_FIRST_ROWS).select(cells.str.contains(_DECIMAL_POINT).any()).row(0)
+    doubts = (
+        pl.col(name).str.contains(CODE if is_shown else rf"{CODE}|\.").any()
+        for name, is_shown in zip(frame.columns, shown, strict=True)
+    )
+    found = zip(frame.columns, shown, frame.select(doubts).row(0), strict=True)
+    return {name: "." if is_shown else None for name, is_shown, doubt in found if not doubt}
 
 
 def as_numbers(column: pl.Series, decimal: str | None) -> pl.Series:

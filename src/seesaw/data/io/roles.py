@@ -12,7 +12,7 @@ from seesaw.data.graph import Graph
 from seesaw.data.io.cells import as_lists, parsed
 from seesaw.data.io.dates import date_format
 from seesaw.data.io.nodes import NodeRecords
-from seesaw.data.io.numbers import as_numbers, decimal_mark, warn_of_thousands
+from seesaw.data.io.numbers import CODE, as_numbers, decimal_mark, plain_numbers, warn_of_thousands
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.table import Table
 from seesaw.data.reading import ColumnReading, Role
@@ -20,6 +20,7 @@ from seesaw.errors import examples
 
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|key))$|[a-z]I[dD]$|^column_1$|^Unnamed: 0$")
+_SPECIAL_NAME = re.compile(f"{_ID_NAME.pattern}|:IGNORE$")
 _NEARLY_A_NUMBER = r"^[\p{Dash}+(\p{Sc}\s]*\d[\d.,'\s]*[-%)\p{Sc}]?$"
 _FEW_VALUES = 20
 _TITLES: dict[Role, str] = {
@@ -43,8 +44,14 @@ def with_columns(
     given += [("image", [options.image]), ("split", [options.split])]
     known = {table.column(c).name: ColumnReading(r) for r, names in given for c in names if c}
     known, readings, columns, raw = {**options.like.columns, **known}, {}, [], []
+    plain = plain_numbers(table.frame)
     for column in table.frame:
-        how = readings[column.name] = known.get(column.name) or _infer(column, table)
+        name = column.name
+        if name not in known and name in plain and not _SPECIAL_NAME.search(name):
+            readings[name] = ColumnReading("number", plain[name])
+            columns.append(column)
+            continue
+        how = readings[name] = known.get(name) or _infer(column, table)
         columns.append(parsed(column, how, table))
         if columns[-1] is not column and not columns[-1].equals(column, check_dtypes=True):
             raw.append(column)
@@ -91,7 +98,7 @@ def _infer(column: pl.Series, table: Table) -> ColumnReading:
         return ColumnReading("ignored")
     numbers = as_numbers(values, decimal := decimal_mark(column, table))
     odd = values.filter(numbers.is_null()).unique(maintain_order=True)
-    is_code = values.str.contains(r"^0\d+$").any()  # 00501 is a postcode, not a quantity
+    is_code = values.str.contains(CODE).any()
     missing = set(odd.str.to_lowercase())
     if kind == pl.String and numbers.count() and missing <= set(NO_NUMBER) and not is_code:
         if decimal == ".":
