@@ -20,11 +20,13 @@ from seesaw.features.pretrained.encoded import frozen_vectors
 from seesaw.features.pretrained.images import ImageBackbone
 
 COMMIT = "a" * 40
+OWN_ERRAND = "/api/agent-harnesses"  # huggingface_hub asks for this by itself, once in a process
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        self.server.asked.append(self.path)
+        if self.path != OWN_ERRAND:
+            self.server.asked.append(self.path)
         if self.server.is_down:
             return b""  # the connection closes with no answer
         file = self.server.folder / self.path.partition("/resolve/")[2].partition("/")[2]

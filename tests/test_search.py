@@ -7,6 +7,7 @@ import pytest
 
 import seesaw
 from seesaw.method.catalogue import METHODS, resolve
+from seesaw.nn.linear import LinearModel
 
 
 class Clock(seesaw.Progress):
@@ -42,6 +43,7 @@ def test_the_budget_is_kept_and_what_it_cost_is_said(graph, cache, monkeypatch):
     assert clock.titles[:3] == ["majority", "label-propagation", "linear"]
     assert ["no time was left"] in [entry["notes"] for entry in result.summary["leaderboard"]]
     assert result.summary["delivered"]["test"] > 0.9
+    assert "too short" not in str(result.summary["notes"])
 
 
 def test_a_trial_that_is_cut_short_says_so_and_is_not_cached(graph, cache, monkeypatch):
@@ -61,8 +63,26 @@ def test_with_time_to_spare_it_tunes_adds_seeds_and_ends_early(graph, cache, mon
     assert entry["val"]["mean"] > untuned.leaderboard["val_mean"][0]
 
 
-def test_a_moment_still_delivers_more_than_a_guess(graph, cache, monkeypatch):
-    assert search(graph, Clock(monkeypatch, 1), time=0.01).summary["delivered"]["test"] > 0.8
+def test_a_moment_still_delivers_more_than_a_guess_and_says_what_it_needs(
+    graph, cache, monkeypatch
+):
+    summary = search(graph, Clock(monkeypatch, 1), time=0.01).summary
+    assert summary["delivered"]["test"] > 0.8
+    assert "need about 6 s" in str(summary["notes"])
+
+
+def test_a_linear_model_stops_inside_its_descent(graph, cache, monkeypatch):
+    clock, forward, passes = Clock(monkeypatch, 0), LinearModel.forward, []
+
+    def slow(model):
+        clock.now += 1
+        passes.append(clock.now)
+        return forward(model)
+
+    monkeypatch.setattr(LinearModel, "forward", slow)
+    result = search(graph, clock, time=10, methods="linear")
+    assert result.leaderboard["status"].to_list() == ["cut short"]
+    assert passes[-1] <= 10
 
 
 @pytest.mark.parametrize("options", [{"time": 300}, {"methods": "linear,graph-linear,mlp"}])

@@ -12,7 +12,7 @@ Matrix: TypeAlias = Any  # an Array or a Sparse, float32, one row for each node
 
 
 def as_csr(matrix: Any) -> Sparse:
-    """A copy in the one layout that the kernels are compiled for, with sorted rows."""
+    """Return a copy in the one layout that the kernels are compiled for, with sorted rows."""
     result = sp.csr_array(matrix, dtype=np.float32, copy=True)
     result.sum_duplicates()
     result.eliminate_zeros()
@@ -22,7 +22,7 @@ def as_csr(matrix: Any) -> Sparse:
 
 
 def compact(matrix: Matrix) -> Matrix:
-    """The matrix as CSR if most of it is zero, else as a dense float32 array."""
+    """Return the matrix as CSR if most of it is zero, else as a dense float32 array."""
     is_sparse = sp.issparse(matrix)
     filled = matrix.count_nonzero() if is_sparse else np.count_nonzero(matrix)
     if 2 * filled < matrix.shape[0] * matrix.shape[1]:
@@ -37,18 +37,18 @@ def side_by_side(blocks: list[Matrix]) -> Matrix:
 
 
 def row_of_entries(matrix: Sparse) -> Array:
-    """The row of each stored entry, to go with `matrix.indices`."""
+    """Return the row of each stored entry, to go with `matrix.indices`."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
 def degrees(adjacency: Sparse) -> Array:
-    """The number of neighbours of each node, whichever way the edges point."""
+    """Return the number of neighbours of each node, whichever way the edges point."""
     counts: Array = np.diff(undirected(adjacency).indptr)
     return counts
 
 
 def undirected(adjacency: Sparse) -> Sparse:
-    """Each edge both ways. A symmetric matrix is not copied, so the result must not be changed."""
+    """Return each edge both ways. A symmetric matrix is not copied, so do not change the result."""
     # One product tells whether it is symmetric, in a tenth of the time that a transpose takes.
     probe = 1 + np.random.default_rng(0).random(adjacency.shape[0])
     if (

@@ -23,7 +23,7 @@ class OutOfTimeError(Exception):
 
 
 def examples(values: Iterable[object], most: int = 5) -> str:
-    """The first few values, quoted, for a message."""
+    """Return the first few values, quoted, for a message."""
     first = [repr(str(value)[:60]) for value in islice(values, most + 1)]
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
 
@@ -44,7 +44,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> SeesawError:
-    """The error for a name that is not among `known`, with the nearest match."""
+    """Return the error for a name that is not among `known`, with the nearest match."""
     choices = list(known)
     nearest = get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

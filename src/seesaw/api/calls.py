@@ -6,7 +6,7 @@ from typing import Any
 
 
 def call_as_text(function: Callable[..., object], arguments: dict[str, Any]) -> str:
-    """The call as Python text, with the arguments that are not at their defaults."""
+    """Return the call as Python text, with the arguments that are not at their defaults."""
     given = (
         f"{name}={'...' if name in ('graph', 'own') else repr(arguments[name])}"
         for name, parameter in signature(function).parameters.items()

@@ -10,10 +10,10 @@ from seesaw.method.catalogue import METHODS, describe
 
 
 def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:
-    """Sizes, classes, homophily, the attributes' rank, and the paper's guide, as plain data."""
+    """Describe a graph: its sizes, classes, homophily, attributes' rank and the paper's guide."""
     return inspect_graph(require_graph(graph), label)
 
 
 def methods() -> pl.DataFrame:
-    """The catalogue: a row for each method, with what it is and what it can use."""
+    """List the methods, with what each one is and what it can use."""
     return pl.DataFrame([describe(method) for method in METHODS.values()])

@@ -28,7 +28,7 @@ class Embedding:
         return write_vectors(self.ids, self.vectors, Path(path), verbatim=verbatim)
 
     def most_similar(self, id: str | int, top: int = 10) -> pl.DataFrame:
-        """The `id` and cosine `similarity` of the `top` other nodes nearest to this one."""
+        """Return the `id` and cosine `similarity` of the `top` other nodes nearest to this one."""
         if str(id) not in self.ids:
             raise SeesawError(
                 f"There is no node {str(id)!r}. Ids look like {examples(self.ids, 3)}."
@@ -58,7 +58,7 @@ def embed(
     progress: Progress | None = None,
     **settings: object,
 ) -> Embedding:
-    """A vector for each node, from one method.
+    """Return a vector for each node, from one method.
 
     `settings` change the method, as in `embed(graph, "node2vec", dim=64, p=0.5)`. A `label` is
     kept out of the attributes. Supervised methods learn from it, and self-supervised GNNs use it

@@ -53,7 +53,7 @@ class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, graph: Graph) -> Array:
-        """A row for each of `graph.ids`. Under a shallow method, old nodes keep their vectors."""
+        """Return a row for each of `graph.ids`. A shallow method keeps old nodes' vectors."""
         check_is_fitted(self)
         runtime = Runtime.checked(self.threads, self.device, AsWarnings())
         with runtime.limit_threads():

@@ -130,7 +130,7 @@ def _calibrated(task: Task, scores: Array) -> Calibration:
 
 
 def _has_sound_vectors(entry: Entry, task: Task) -> bool:
-    """Whether it has vectors, and did not run out of time before it had learned anything."""
+    """Return whether it has vectors, and did not run out of time before it learned anything."""
     if not entry.traits.has_vectors or entry.status is Status.OK:
         return entry.traits.has_vectors
     gap = HeldOut(task, "val").gap_over_chance(entry, claims=10)  # it kept its luckiest update

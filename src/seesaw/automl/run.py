@@ -123,8 +123,10 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
         if request.budget is None:
             run_plan(evaluator, board)
         else:
-            trainer.runtime.progress.note(_SEARCHING)
             search = Search(evaluator, board, request.budget, refits=request.refit)
+            if warning := search.shortage():
+                tell(warning)
+            trainer.runtime.progress.note(_SEARCHING)
             search.run(first, later, may_add=not is_named)
     except KeyboardInterrupt:
         if not board.ranked():

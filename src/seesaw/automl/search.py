@@ -9,6 +9,7 @@ from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.tuner import Tuner
 from seesaw.engine.budget import Budget
 from seesaw.method.smoothing import Smoothed
+from seesaw.notes import Note
 
 _TUNING_SHARE = 0.2  # of the budget, at most, for one trial
 _LEADERS = 4
@@ -37,6 +38,17 @@ class Search:
         self.evaluator, self.board, self.budget, self._refits = evaluator, board, budget, refits
         self._tuners: dict[str, Tuner] = {}
         self._is_ablated = False
+
+    def shortage(self) -> Note | None:
+        """Return a warning if even the least that is delivered will overrun the budget."""
+        if (lacking := -self._left()) <= 2 + 0.1 * self.budget.seconds:
+            return None
+        return Note.warning(
+            "time-too-short",
+            "`time` is too short for this graph, so only the quickest methods run. Once the graph "
+            "is read, they and the files need about {seconds:.0f} s.",
+            seconds=self.budget.seconds + lacking + 1,
+        )
 
     def run(self, core: list[Entry], further: list[Entry], *, may_add: bool) -> None:
         evaluator = self.evaluator

@@ -166,7 +166,7 @@ class Verdict:
         yield f"{subject} {effect}: {first.name} against {rival} {self.where} is {gap}."
 
     def _has_fair_rival(self, first: Entry, uses: _Reads) -> bool:
-        """Whether some method lacks that input alone. Otherwise it gets the other's credit."""
+        """Return whether a method lacks that input alone. If not, it gets the other's credit."""
         inputs = [_EDGES] if self.setup.lacks_attributes else [_EDGES, _ATTRIBUTES]
         kept = [reads for reads in inputs if reads is not uses and reads(first.traits)]
         return bool(self.board.best(lambda t: not uses(t) and all(reads(t) for reads in kept)))

@@ -40,7 +40,7 @@ def say(*lines: str) -> None:
 
 
 def show_table(header: list[str], rows: Iterable[list[str]]) -> None:
-    """Aligned columns that are never cut, so that they survive a pipe or a narrow window."""
+    """Print aligned columns that are never cut, so that they survive a pipe or a narrow window."""
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     out = console()

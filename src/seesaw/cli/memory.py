@@ -12,7 +12,7 @@ _YOUNG_OBJECTS = 50_000
 
 
 def collect_less_often() -> None:
-    """Imports make a million lasting objects, and walking over them is much of a short run."""
+    """Collect garbage rarely: walking over what imports make is much of a short run."""
     gc.set_threshold(_YOUNG_OBJECTS)
     atexit.register(_skip_last_collection)
 

@@ -16,7 +16,7 @@ def first_columns(matrix: Matrix, ratio: float) -> Matrix:
 
 
 def with_random(matrix: Matrix, seed: int) -> Matrix:
-    """As many uniform columns again, memory allowing. A row of them weighs as a mean row does."""
+    """Add as many uniform columns again, memory allowing, that weigh as much as a mean row."""
     shape = matrix.shape[0], min(matrix.shape[1], max(_MOST_RANDOM_VALUES // matrix.shape[0], 1))
     noise = np.random.default_rng(seed).random(shape, np.float32)
     weight = abs(matrix).sum(dtype=np.float64) / noise.sum(dtype=np.float64)
@@ -28,7 +28,7 @@ def with_degrees(matrix: Matrix, adjacency: Sparse) -> Matrix:
 
 
 def row_normalised(matrix: Matrix) -> Matrix:
-    """Rows scaled to the same sum, unless there are negative values, which have no such scale.
+    """Scale the rows to the same sum, unless some values are negative and so have no such scale.
 
     The sum is whatever makes a row about 1 long. A sum of exactly 1 is the same up to a factor
     that the first layer learns, but leaves long rows so small that learning it takes many updates.

@@ -29,7 +29,7 @@ class Encoders:
     image: str = DEFAULT_IMAGE_ENCODER
 
     def backbone(self, kind: Kind) -> str:
-        """What a method fine-tunes unless it names its own backbone."""
+        """Return the backbone that a method fine-tunes unless it names its own."""
         if kind == "image":
             return self.image
         return self.text if is_trainable(self.text) else DEFAULT_TEXT_BACKBONE
@@ -49,7 +49,7 @@ class Content:
 
 
 def raw_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
-    """The columns of images and text, the likeliest to be worth fine-tuning first."""
+    """Return the columns of images and text, the likeliest to be worth fine-tuning first."""
 
     def bulk(column: str) -> tuple[bool, float]:
         size = as_text(graph.nodes[column]).str.len_bytes().sum()

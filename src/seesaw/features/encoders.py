@@ -28,7 +28,7 @@ def _signed_log(values: Array) -> Array:
 
 
 def _columns(matrix: Array) -> Iterator[Array]:
-    """Each as an array of its own. They are copied a cache line's worth at a time."""
+    """Yield each column as an array of its own. They are copied a cache line's worth at a time."""
     for first in range(0, matrix.shape[1], 16):
         yield from np.ascontiguousarray(matrix[:, first : first + 16]).T.copy()
 
@@ -157,7 +157,7 @@ class Tfidf:
 
     @classmethod
     def fit_bag(cls, column: pl.Series) -> "Tfidf":
-        """GraNet's bag of words: the 500 commonest, all weighed alike."""
+        """Fit GraNet's bag of words: the 500 commonest, all weighed alike."""
         words = cls._fit(column, _BAG_WORDS, letters=False).words
         return cls(words, [1.0] * len(words))
 

@@ -9,7 +9,7 @@ _STANDARDISED_VARIANCE = 0.5
 
 
 def fit_projection(matrix: Matrix, width: int) -> Array:
-    """A map to about `width` columns. A few standardised numbers pass through unmixed."""
+    """Fit a map to about `width` columns. A few standardised numbers pass through unmixed."""
     from sklearn.utils.extmath import randomized_svd
 
     rows, columns = matrix.shape

@@ -9,7 +9,7 @@ from seesaw.kernels.paths import count_paths
 
 
 def degree_profile(adjacency: Sparse) -> Array:
-    """The stand-in for a graph with no attributes: a node's degree, and its neighbours'.
+    """Describe each node by its degree and its neighbours', for a graph with no attributes.
 
     The columns are the log degree, the mean and spread of the neighbours' log degrees, the log
     of the weighted out- and in-degrees, and a soft one-hot of the log degree.
@@ -25,13 +25,13 @@ def degree_profile(adjacency: Sparse) -> Array:
 
 
 def degree_one_hot(adjacency: Sparse) -> Matrix:
-    """One column for each exact degree that occurs."""
+    """Return one column for each exact degree that occurs."""
     _, column = np.unique(degrees(adjacency), return_inverse=True)
     return sp.csr_array((np.ones(len(column), np.float32), (np.arange(len(column)), column)))
 
 
 def mean_operator(adjacency: Sparse) -> Sparse:
-    """The weighted mean over each node's neighbours; an isolated node keeps its own."""
+    """Return the weighted mean over each node's neighbours; an isolated node keeps its own."""
     both_ways = undirected(adjacency)
     both_ways = as_csr(both_ways + sp.diags_array((np.diff(both_ways.indptr) == 0) * 1.0))
     both_ways.data /= both_ways.sum(axis=1)[row_of_entries(both_ways)]
@@ -39,7 +39,7 @@ def mean_operator(adjacency: Sparse) -> Sparse:
 
 
 def neighbour_extremes(mean: Sparse, values: Array) -> list[Array]:
-    """The least and the most of each column among a node's neighbours. `mean` is the operator."""
+    """Return each column's least and most among a node's neighbours. `mean` is the operator."""
     return [
         extreme.reduceat(column[mean.indices], mean.indptr[:-1])
         for column in values.T
@@ -48,7 +48,7 @@ def neighbour_extremes(mean: Sparse, values: Array) -> list[Array]:
 
 
 def path_counts(both_ways: Sparse, pairs: Array, *, longer: bool = False) -> Array:
-    """The columns of `count_paths`, the same whichever end of a pair comes first."""
+    """Return the columns of `count_paths`, the same whichever end of a pair comes first."""
     degree, (low, high) = np.diff(both_ways.indptr), np.sort(pairs, axis=1).T
     # A target's neighbours are read for every pair, and a source's only once.
     sources = np.asarray(np.where(degree[low] >= degree[high], low, high), np.int64)
@@ -61,7 +61,7 @@ def path_counts(both_ways: Sparse, pairs: Array, *, longer: bool = False) -> Arr
 
 
 def structure(adjacency: Sparse) -> Array:
-    """Degrees, triangles and PageRank of each node, and the same of its neighbours."""
+    """Return degrees, triangles and PageRank of each node, and the same of its neighbours."""
     both_ways, mean, nodes = undirected(adjacency), mean_operator(adjacency), adjacency.shape[0]
     degree = np.diff(both_ways.indptr).astype(np.float64)
     edges = np.column_stack(sp.triu(both_ways).nonzero())
@@ -77,7 +77,7 @@ def structure(adjacency: Sparse) -> Array:
 
 
 def carried_over(rows: Array, origin: Array, both_ways: Sparse) -> Array:
-    """Each old node's row. A new node gets the mean of its nearest ones, or else of all."""
+    """Return each old node's row. A new node gets the mean of its nearest ones, or else of all."""
     is_known = origin >= 0
     carried = np.where(is_known[:, None], rows[origin], rows.mean(axis=0))
     while len(reached := np.flatnonzero(~is_known & (both_ways @ is_known > 0))):

@@ -82,7 +82,7 @@ def _best(mass: Array, met: Array, most: int) -> Array:
 
 @kernel
 def nearby(indptr: Array, indices: Array, sides: Array, first: int, out: Array) -> None:
-    """For nodes from `first` on: the unlinked ones that most paths of two or three edges reach.
+    """Find, for nodes from `first` on, the unlinked ones that most two- or three-edge paths reach.
 
     `sides` is empty, or rules out the nodes on the same side. Spare places keep their value.
     """
@@ -111,7 +111,7 @@ def nearby(indptr: Array, indices: Array, sides: Array, first: int, out: Array) 
 def likest_neighbour(
     indptr: Array, indices: Array, vectors: Array, nodes: Array, others: Array, out: Array
 ) -> None:
-    """The largest dot product of each node's vector with those of the other's neighbours.
+    """Find the largest dot product of each node's vector with those of the other's neighbours.
 
     Of many neighbours an even sample is read. The width is a multiple of LANES.
     """

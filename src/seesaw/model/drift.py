@@ -103,7 +103,7 @@ class Profile:
 
 
 def _is_clear(change: float, first: int, second: int) -> bool:
-    """Whether a share differs by much between two samples of these sizes, and not by chance."""
+    """Return whether a share differs much between samples of these sizes, and not by chance."""
     noise = _SURPRISE * np.sqrt(1 / max(first, 1) + 1 / max(second, 1))
     return bool(change > max(_LEAST_CHANGE, min(noise, 0.9)))
 
@@ -175,7 +175,7 @@ def _block_columns(block: Block, graph: Graph, rows: Array) -> Iterator[_Column]
     if isinstance(values, pl.Series):
         cells = values.gather(rows)
         if block.source == "text":  # long texts are slow to encode, so fewer stand for them
-            share = _MOST_CELLS / 2 / (cells.str.len_bytes().sum() or 1)
+            share = _MOST_CELLS / 2 / float(cells.str.len_bytes().sum() or 1)
             cells = cells.gather(_sample(len(cells), max(int(share * len(cells)), 100)))
         is_blank = cells.is_null().to_numpy()
         is_known = np.diff(sp.csr_array(encoder.transform(cells)).indptr) > 0

@@ -44,7 +44,7 @@ class Figure:
 
 
 def chart_of(frame: pl.DataFrame) -> Any:
-    """A column `hover` becomes each mark's tooltip."""
+    """Start a chart of a table, whose column `hover` becomes each mark's tooltip."""
     if "hover" in frame.columns:
         frame = frame.with_columns(hover=HOVER + pl.col("hover").str.head(200))
     frame = frame.with_columns(pl.col(pl.String).str.replace_all(NOT_XML, " "))
@@ -70,7 +70,7 @@ def percent(
 
 
 def dots_with_spread(frame: pl.DataFrame, title: str) -> Any:
-    """A row for each `method`, in the frame's order: its `mean`, and one `std` either side."""
+    """Draw a row for each `method`, in the frame's order: its `mean`, and one `std` either side."""
     frame = frame.with_columns(
         low=pl.col("mean") - pl.col("std"), high=pl.col("mean") + pl.col("std")
     )

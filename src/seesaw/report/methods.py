@@ -22,7 +22,7 @@ def _score(channel: Any, field: str, metric: Metric, part: str = "validation") -
 
 
 def _by_family(board: pl.DataFrame) -> dict[str, Any]:
-    """A family keeps its colour and its shape in every report."""
+    """Give each family the colour and the shape that it has in every report."""
     shown = [index for index, name in enumerate(_FAMILIES) if name in board["family"]]
     names, colours, shapes = (
         [row[i] for i in shown] for row in (_FAMILIES, _FAMILY_COLOURS, _SHAPES)
@@ -34,7 +34,7 @@ def _by_family(board: pl.DataFrame) -> dict[str, Any]:
 
 
 def _contenders(board: pl.DataFrame, metric: Metric) -> pl.DataFrame:
-    """Less the guess, which would squeeze all the others into a corner."""
+    """Return the methods less the guess, which would squeeze all the others into a corner."""
     board = board.drop_nulls("val")
     others = board.filter(pl.col("family") != "baseline")
     board = others if len(others) and board["family"][-1] == "baseline" else board

@@ -20,5 +20,5 @@ def render_page(**content: Any) -> str:
 
 
 def render_cell(sentences: list[str], table: TextTable) -> str:
-    """What a notebook shows."""
+    """Return the HTML that a notebook shows."""
     return _TEMPLATES.get_template("cell.html").render(sentences=sentences, table=table)

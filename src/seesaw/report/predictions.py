@@ -39,7 +39,7 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
 
 
 def flattened(vectors: Array) -> Array:
-    """Two columns in which near vectors stay near."""
+    """Reduce the vectors to two columns, in which near vectors stay near."""
     from sklearn.manifold import TSNE
     from threadpoolctl import threadpool_limits
 

@@ -30,7 +30,7 @@ class TextTable:
         return "".join(f"| {' | '.join(line)} |\n" for line in cells) + f"\n{self.caption}\n"
 
     def latex(self) -> str:
-        """For the booktabs package."""
+        """Return the table as LaTeX, for the booktabs package."""
         head, *rows = (
             " & ".join(cell.translate(_LATEX) for cell in line) + r" \\"
             for line in (self.header, *self.rows)
@@ -101,7 +101,7 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
 
 
 def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:
-    """The `mean` and `std` of one metric for each arm, in the order in which they ran."""
+    """Return the `mean` and `std` of one metric for each arm, in the order in which they ran."""
     rows = results.filter(pl.col("metric") == metric)
     keys = [c for c in rows.columns if c not in ("seed", "metric", "value")]
     value = pl.col("value")

@@ -27,12 +27,12 @@ class Bundle:
     info: dict[str, Any] = field(default_factory=dict)
 
     def group(self, prefix: str) -> dict[str, Array]:
-        """The arrays that `grouped` filed under this prefix."""
+        """Return the arrays that `grouped` filed under this prefix."""
         start = f"{prefix}/"
         return {k.removeprefix(start): v for k, v in self.arrays.items() if k.startswith(start)}
 
     def matrix(self, name: str) -> Matrix | None:
-        """The matrix that `matrix_arrays` filed under this name."""
+        """Return the matrix that `matrix_arrays` filed under this name."""
         if parts := self.group(name):
             shape = tuple(parts["shape"].tolist())
             matrix = sp.csr_array(tuple(parts[part] for part in _CSR_PARTS), shape=shape)
@@ -62,7 +62,7 @@ class Bundle:
 
 
 def _serialised(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[Any]:
-    """The safetensors format, piece by piece. That library would first copy it all, twice."""
+    """Yield the safetensors format piece by piece, as that library would copy it all twice."""
     names = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))  # so each is aligned
     header: dict[str, Any] = {"__metadata__": metadata}
     end = 0

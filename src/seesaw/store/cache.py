@@ -53,7 +53,7 @@ class CacheEntry:
 def cached(
     step: str, version: int, inputs: Any, compute: Callable[[], Bundle], progress: Progress
 ) -> Bundle:
-    """The stored result of this step on these inputs, or else `compute()`, which is then stored.
+    """Return this step's stored result for these inputs, or else compute it and store it.
 
     `inputs` must hold all that `compute` reads. Raise `version` when its results change.
     """

@@ -18,7 +18,7 @@ _STALE_SECONDS = 3600
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A temporary path to write, which replaces `path` if the block ends without an error."""
+    """Yield a temporary path to write, which replaces `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
     try:
@@ -53,7 +53,7 @@ def require_writable(folder: Path) -> None:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """A scratch folder whose files move into `folder` once all are written.
+    """Yield a scratch folder, whose files move into `folder` once all are written.
 
     So a full disk leaves the earlier results whole, and never a mixture of two runs.
     """

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 
 def content_key(*values: Any) -> str:
-    """A hash of plain data: scalars, arrays, CSR matrices, containers and dataclasses."""
+    """Return a hash of plain data: scalars, arrays, CSR matrices, containers and dataclasses."""
     digest = hashlib.sha256()
     _feed(digest, values)
     return digest.hexdigest()[:40]

@@ -86,7 +86,7 @@ def _written_in(folder: Path) -> set[Path]:
 
 
 def _is_as_written(path: Path, summary: dict[str, Any]) -> bool:
-    """Whether a file beside a run's results.json is that run's, and not one put in its place."""
+    """Return whether a file beside a run's results.json is that run's, and not a replacement."""
     # A run that was killed while its files moved into place has left the earlier run's here.
     is_pending = any(path.parent.glob(f"{STAGE}*/{path.name}"))
     try:

@@ -23,7 +23,7 @@ def _at_ratios(methods: dict[str, Method], ratios: tuple[float, ...] = RATIOS) -
 
 
 def _starved(outcomes: list[Outcome], ratio: float) -> tuple[Outcome, Outcome] | None:
-    """The first method that reads attributes: with all of them, and with this share."""
+    """Find the first method that reads attributes, with all of them and with this share."""
     for full in outcomes:
         if full.arm.ratio == _FULL and full.arm.method.traits.reads_attributes:
             poor = find(outcomes, full.arm.name, **{**full.arm.columns, "ratio": ratio})

@@ -77,7 +77,7 @@ def encoders(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) ->
 
 
 def variation_shares(scores: Array) -> dict[str, float]:
-    """A two-way analysis of variance of an encoders x models table."""
+    """Split the variance of an encoders x models table by a two-way analysis."""
     total = scores.var() or 1.0
     encoder, model = (float(scores.mean(axis=axis).var() / total) for axis in (1, 0))
     return {"encoder": encoder, "model": model, "interaction": max(1 - encoder - model, 0.0)}

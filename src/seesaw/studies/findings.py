@@ -34,7 +34,7 @@ class Gap:
         return "holds" if self.mean > 0 else "does not hold"
 
     def __sub__(self, other: "Gap") -> "Gap":
-        """The difference of two gaps that were measured on different cases."""
+        """Return the difference of two gaps that were measured on different cases."""
         return Gap(self.mean - other.mean, float(np.hypot(self.margin, other.margin)))
 
     def __str__(self) -> str:

@@ -63,7 +63,7 @@ class Lab:
             self.note(Note("split", "Each seed has a split of its own."))
 
     def run(self, arms: Iterable[Arm]) -> list[Outcome]:
-        """The outcomes of the arms that could run. The others get a row and a note that say why."""
+        """Run the arms and return their outcomes. One that cannot run gets a row and a note."""
         planned = list(arms)
         if not planned:
             raise SeesawError(
@@ -88,7 +88,7 @@ class Lab:
         self._rows.append({**head, "seed": seed, "metric": metric, "value": value})
 
     def record_group(self, outcome: Outcome, metric: str, cases: Array, **columns: Any) -> None:
-        """The score on some of the test cases, for each seed."""
+        """Record the score on some of the test cases, for each seed."""
         for seed, correct in zip(self.seeds, outcome.correct, strict=True):
             self.record(outcome.arm, seed, metric, correct[cases].mean(), **columns)
 

@@ -112,7 +112,7 @@ class Plan:
 def run_study(
     plan: Plan, graph: Graph, question: Question, seeds: range, trainer: Trainer
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The rows of results.csv, and the content of results.json."""
+    """Return the rows of results.csv, and the content of results.json."""
     # A study of encoders encodes for itself, one encoder at a time.
     methods = [] if plan.design.compares_encoders else list(plan.methods.values())
     task = make_task(graph, question, seeds[0])

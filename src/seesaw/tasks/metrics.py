@@ -69,7 +69,7 @@ def roc_auc(truth: Array, scores: Array) -> float:
 
 
 def hits(positive: Array, scores: Array) -> Array:
-    """Whether each positive is strictly above the 50th best negative (or the worst, of fewer)."""
+    """Return whether each positive is above the 50th best negative (or the worst, of fewer)."""
     above: Array = scores[positive] > np.sort(scores[~positive])[-50:][0]
     return above
 
@@ -108,7 +108,7 @@ class Metric:
         return -1 if self.is_error else 1
 
     def text(self, value: float, *, signed: bool = False) -> str:
-        """A score or a difference: in percent, unless it is an error."""
+        """Write a score or a difference, in percent unless it is an error."""
         plus = "+" if signed else ""
         return f"{value:{plus}.4g}" if self.is_error else f"{100 * value:{plus}z.1f}"
 

@@ -19,7 +19,7 @@ NO_SIDE = -1
 
 
 def pair_codes(pairs: Array, nodes: int) -> Array:
-    """One number for each unordered pair."""
+    """Return one number for each unordered pair."""
     codes: Array = pairs.min(axis=1).astype(np.int64) * nodes + pairs.max(axis=1)
     return codes
 
@@ -97,7 +97,7 @@ def near_non_edges(
 
 
 def unlinked(pairs: Array, taken: Array, nodes: int) -> Array:
-    """Those pairs of two different nodes whose codes are not `taken`."""
+    """Return those pairs of two different nodes whose codes are not `taken`."""
     kept: Array = pairs[(pairs[:, 0] != pairs[:, 1]) & ~np.isin(pair_codes(pairs, nodes), taken)]
     return kept
 

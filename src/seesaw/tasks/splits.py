@@ -93,7 +93,7 @@ def split_nodes(
 def stratified(
     nodes: Array, strata: Array, held_out: tuple[float, ...], rng: np.random.Generator
 ) -> list[Array]:
-    """The training nodes and then each held-out share. A tiny class fills them in that order."""
+    """Return the training nodes, then each held-out share. A tiny class fills them in order."""
     part = np.zeros(len(strata), np.int64)
     for stratum in np.unique(strata[nodes]):
         members = rng.permutation(nodes[strata[nodes] == stratum])

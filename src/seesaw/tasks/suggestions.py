@@ -26,7 +26,7 @@ def suggest(
     scorer: Callable[[Array], Array],
     top: int,
 ) -> tuple[Array, Array]:
-    """Pairs and their scores, by source and then best first. A known edge is never among them.
+    """Return unlinked pairs and their scores, by source and then best first.
 
     Beyond a small graph, the model ranks a shortlist: the nodes that most short paths reach,
     those with the most similar `vectors`, and the best linked.

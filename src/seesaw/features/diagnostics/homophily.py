@@ -23,7 +23,7 @@ def _labelled_arcs(adjacency: Sparse, labels: Array) -> tuple[Array, Array]:
 
 
 def node_homophily(adjacency: Sparse, labels: Array) -> Array:
-    """The share of each node's labelled neighbours that have its label. NaN with none."""
+    """Return the share of each node's labelled neighbours that have its label, or NaN if none."""
     sources, targets = _labelled_arcs(adjacency, labels)
     alike = np.bincount(sources, labels[sources] == labels[targets], len(labels))
     total = np.bincount(sources, minlength=len(labels))

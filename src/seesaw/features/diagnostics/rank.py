@@ -32,7 +32,7 @@ class Rank:
 
 
 def measure_rank(matrix: Matrix, most_rows: int | None = SAMPLED_ROWS) -> Rank:
-    """SEESAW's rank, whose tolerance is max(rows, columns) times float32's epsilon.
+    """Measure the rank as SEESAW does, to a tolerance of max(rows, columns) float32 epsilons.
 
     That tolerance grows with the graph until it hides real dimensions, so rows are sampled
     unless `most_rows` is None, which is the paper's own measure.

@@ -36,4 +36,4 @@ class Loss(nn.Module):
         return [ParameterGroup([p for p in self.parameters() if p.requires_grad], lr, decay)]
 
     def after_update(self, done: float) -> None:
-        """Called after each update with the share of the schedule that is done."""
+        """React to an update, given the share of the schedule that is done."""
