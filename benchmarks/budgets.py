@@ -11,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
+import seesaw
 from benchmarks.common import print_table, run_compare, store, stored
 
 SECONDS = 30
@@ -60,6 +62,15 @@ def links(folder: Path, **shape) -> list:
     return [labelled(folder, **shape)[0], "--links"]
 
 
+def cora(folder: Path) -> list:
+    """As files: the named benchmark would first spend a few seconds on importing PyG."""
+    graph = seesaw.read("cora")
+    graph.nodes.select(pl.Series("id", graph.ids), pl.all()).write_csv(folder / "nodes.csv")
+    sp.save_npz(folder / "features.npz", graph.features)
+    files = ["--nodes", folder / "nodes.csv", "--features", folder / "features.npz"]
+    return [write_edges(folder, *graph.adjacency.nonzero()), *files, "--label", "label"]
+
+
 SHAPES = {
     "20,000 columns": partial(labelled, nodes=2000, columns=20_000),
     "20,000 columns, numbers": partial(
@@ -98,7 +109,8 @@ def main() -> None:
                 store("budgets", {name: run(write(Path(folder)), SECONDS)})
     for seconds in (5, SECONDS):
         if "cora".startswith(wanted):
-            store("budgets", {f"cora, {seconds} s": run(["cora"], seconds)})
+            with tempfile.TemporaryDirectory() as folder:
+                store("budgets", {f"cora, {seconds} s": run(cora(Path(folder)), seconds)})
     print_table(
         ["", "budget", "seconds", "kept", "methods that ran"],
         (

@@ -31,6 +31,7 @@ from seesaw.tasks.catalogue import make_task, task_type
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
+_REPORT_SECONDS = 2  # with less than this left, the report's map would overrun the budget
 
 _LARGE = Note(
     "large-graph",
@@ -156,6 +157,8 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
         **provenance(graph, request.seeds, trainer.runtime),
     }
     evidence = gather_evidence(board, setup, graph, delivery)
+    if request.budget and request.budget.left < _REPORT_SECONDS:
+        evidence = replace(evidence, is_late=True)
     return Comparison(summary, delivery.model, evidence, trainer.runtime)
 
 

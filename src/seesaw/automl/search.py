@@ -107,7 +107,7 @@ class Search:
             reserve += 1.2 * sum(entry.seconds for entry in ranked[:1]) * task.always_refits
         elif self._refits:
             reserve += sum(entry.seconds * len(entry.trials) for entry in ranked[: 2 * _LEADERS])
-        return self.budget.end - time.monotonic() - reserve - self._ablation_time()
+        return self.budget.left - reserve - self._ablation_time()
 
     def _ablation_time(self) -> float:
         gnn = None if self._is_ablated else gnn_to_ablate(self.board)

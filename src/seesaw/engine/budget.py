@@ -21,3 +21,7 @@ class Budget:
     @property
     def end(self) -> float:
         return self.started + self.seconds
+
+    @property
+    def left(self) -> float:
+        return self.end - time.monotonic()

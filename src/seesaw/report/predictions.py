@@ -38,24 +38,25 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
         yield TextTable(*words, mistakes.columns, [list(row) for row in mistakes.rows()])
 
 
-def flattened(vectors: Array) -> Array:
-    """Reduce the vectors to two columns, in which near vectors stay near."""
-    from sklearn.manifold import TSNE
+def flattened(vectors: Array, *, linear: bool) -> Array:
+    """Reduce the vectors to two columns: by t-SNE, or if `linear`, by principal components."""
     from threadpoolctl import threadpool_limits
 
     centred = vectors.astype(np.float64) - vectors.mean(axis=0)
     with threadpool_limits(1):  # so that the same vectors give the same map
         axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
         main = np.pad((axes * sizes)[:, :30], ((0, 0), (0, 1)))
-        if len(np.unique(main.round(5), axis=0)) < _LEAST_FOR_TSNE or main.shape[1] < 4:
+        if linear or len(np.unique(main.round(5), axis=0)) < _LEAST_FOR_TSNE or main.shape[1] < 4:
             return main[:, :2]
+        from sklearn.manifold import TSNE
+
         tsne = TSNE(perplexity=12, max_iter=350, angle=0.9, random_state=0)
         return np.asarray(tsne.fit_transform(main))
 
 
 def _map(evidence: Evidence, embedder: str | None) -> Figure:
     points = evidence.points.with_columns(pl.col(pl.String).str.replace_all(NOT_XML, " "))
-    x, y = flattened(evidence.vectors).round(3).T
+    x, y = flattened(evidence.vectors, linear=evidence.is_late).round(3).T
     shade, title = pl.col("shade"), evidence.diagnosis.shade_title
     shown = shade.round_sig_figs(4) if points["shade"].dtype.is_float() else shade
     points = points.with_columns(x=x, y=y, hover=pl.format(f"{{}} ({title} {{}})", "id", shown))
@@ -88,6 +89,8 @@ def _map(evidence: Evidence, embedder: str | None) -> Figure:
         f"{len(points):,} nodes, near each other where {whose} vectors are alike, and coloured by "
         f"{title}. Long distances mean little. Point at a node for its id."
     )
+    if evidence.is_late:
+        caption += " The time had run out, so these are principal components and not t-SNE."
     return Figure(
         "map",
         "A map of the vectors",

@@ -268,7 +268,7 @@ class Task(ABC):
         return []
 
     def delivery_seconds(self, threads: int) -> float:
-        """Estimate how long the table of predictions takes, beyond writing a row for each node."""
+        """Estimate how much longer than usual this task takes to be judged and written."""
         return 0.0
 
     @property

@@ -101,6 +101,11 @@ class Multilabel(ClassTask):
         guesses = [np.broadcast_to(places < count, labels.shape) for count in counts]
         return [max(guesses, key=lambda guess: metric.measure(labels, guess))[0]]
 
+    def delivery_seconds(self, threads: int) -> float:
+        # Each label is calibrated by itself, and counted again in every draw of a bootstrap.
+        cases = min(len(self.held_out("val")[0]), self.most_resampled)
+        return 4e-6 * cases * len(self.target.classes)
+
 
 def _memberships(lists: pl.Series, classes: list[str]) -> Array:
     rows = lists.rename("label").to_frame().with_row_index("node").explode("label")
