@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import seesaw
 from benchmarks import generated
 from benchmarks.common import run_process
-from benchmarks.speed import quality
+from benchmarks.speed import epochs, quality
 from benchmarks.speed.peers import command_of
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the benchmarks need wait4")
@@ -27,6 +28,13 @@ def test_pandas_and_seesaw_read_the_same_generated_graph(tmp_path):
     found = json.loads(run_process(*command_of("pandas"), path).output)
     assert found == {"nodes": graph.num_nodes, "edges": graph.num_edges}
     assert graph.degrees.max() > 100 * np.median(graph.degrees)
+
+
+def test_the_timed_epochs_learn_the_labels(graph, tmp_path, monkeypatch):
+    monkeypatch.setattr(seesaw, "read", lambda _: replace(graph, label="label"))
+    epochs.write_arrays("planted", path := tmp_path / "graph.npz")
+    process = run_process(sys.executable, "-m", "benchmarks.speed.our_epochs", path, "gcn", 20)
+    assert process.report["quality"] > 0.8
 
 
 def test_quality_tells_the_truth_from_noise():

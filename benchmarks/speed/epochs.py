@@ -30,7 +30,7 @@ _TRIAL_SECONDS = 1
 def write_arrays(name: str, path: Path) -> None:
     graph = seesaw.read(name)
     task = make_task(graph, Question(), seed=0)
-    attributes = sp.csr_array(build_attributes(graph, [task.label]).matrix)
+    attributes = sp.csr_array(build_attributes(graph, task.leave_out).matrix)
     np.savez(
         path,
         edges=np.array(graph.adjacency.tocoo().coords, np.int64),
