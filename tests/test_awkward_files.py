@@ -286,3 +286,17 @@ def test_vectors_as_numpy_saves_them_are_read():
     np.savez("v.npz", ids=np.array([*"cba"]), vectors=np.float32([[3], [2], [1]]))
     graph = seesaw.read(PATH, features="v.npz")
     assert (graph.features.tolist(), "Warning" in said(graph)) == ([[1], [2], [3]], False)
+
+
+def test_an_option_finds_its_column_in_another_letter_case():
+    edges = pl.DataFrame({"A": range(40), "B": [*range(1, 40), 0], "COST": 2.5})
+    nodes = pl.DataFrame({"SIZE": range(40, 80), "KEY": range(40), "KIND": [*"ab"] * 20, "X": 1.5})
+    graph = seesaw.read(
+        edges, source="a", target="b", weight="cost", nodes=nodes, id="key", ignore=["x"]
+    )
+    assert set(graph.adjacency.data) == {2.5}
+    result = seesaw.compare(graph, "kind", methods="linear", seeds=1)
+    assert result.summary["label"] == "KIND"
+    assert "Attributes: 1 from 'SIZE'." in str(result.summary["notes"])
+    with pytest.raises(seesaw.SeesawError, match="no column 'cost'"):
+        seesaw.read(edges.with_columns(Cost=1), weight="cost")

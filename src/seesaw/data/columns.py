@@ -49,13 +49,14 @@ def safe_name(name: str) -> str:
 
 
 def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
-    """Return a column by name. A typed header such as `country:string` matches `country`."""
+    """Return a column by name. Failing that, `country` finds `country:string` or `Country`."""
     with suppress(pl.exceptions.ColumnNotFoundError):
         return frame.get_column(safe_name(name))
     typed = [other for other in frame.columns if other.rpartition(":")[0] == name]
-    if len(typed) != 1:
+    found = typed or [other for other in frame.columns if other.casefold() == name.casefold()]
+    if len(found) != 1:
         raise unknown("column", name, frame.columns, where)
-    return frame[typed[0]]
+    return frame[found[0]]
 
 
 def rows_of(names: pl.Series, ids: pl.Series | list[str]) -> Array:
