@@ -28,7 +28,7 @@ seesaw compare edges.csv --nodes nodes.csv --label topic --methods gcn:layers=3,
 | --- | --- |
 | `gcn:aggregation=none` | any GNN without aggregation |
 | `deepwalk:aggregation=mean` | DeepWalk with a mean aggregator, in training and inference |
-| `deepwalk:rank=8` | the rank bound Z = CF, on any embedding or network |
+| `deepwalk:rank=8` | the rank bound Z = CF, on `deepwalk`, `node2vec` or any network |
 | `deepwalk+grace` | two methods' vectors side by side |
 | `appnp:objective=walk` | or `supervised`, `margin`, `grace`, `barlow`, `bgrl` |
 | `sage:batching=saint` | sampled batches: `neighbours` or `saint` |

@@ -142,3 +142,47 @@ def test_pairs_may_be_a_plain_list():
     assert model.predict(pairs=[(0, 1), ["5", "9"]]).equals(model.predict(pairs=frame))
     with pytest.raises(seesaw.SeesawError, match="two ids in each"):
         model.predict(pairs=[0, 1])
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (pl.col("spend").cast(float) * 100, "'spend', among the new nodes, is"),
+        (pl.lit(None, str).alias("spend"), "'spend', among the new nodes, is blank for 100%"),
+        (pl.lit("Gold").alias("plan"), "'plan', among the new nodes, is values"),
+        (pl.col("spend"), None),
+    ],
+)
+def test_old_nodes_do_not_hide_a_faulty_batch_of_new_ones(folder, change, said):
+    old = pl.read_csv(NODES, infer_schema=False)
+    new = old[:25].with_columns(pl.col("id") + "x", change).cast(pl.String)
+    grown, model = seesaw.read(EDGES, nodes=pl.concat([old, new])), seesaw.load(folder)
+    if said is None:
+        assert model.predict(grown, strict=True)["new"].sum() == 25
+    else:
+        with pytest.raises(seesaw.SeesawError, match=said):
+            model.predict(grown, strict=True)
+
+
+def test_a_forgotten_node_table_is_named(folder):
+    with pytest.raises(seesaw.SeesawError, match="which the node table lacks"):
+        seesaw.load(folder).predict(seesaw.read(EDGES))
+
+
+def test_strict_is_refused_by_a_model_with_nothing_to_check_against(tmp_path):
+    released = Path(__file__).parent / "saved" / "format-1"
+    graph = seesaw.read(released / "edges.csv", nodes=released / "nodes.csv")
+    seesaw.load(released / "gnn").save(tmp_path)
+    for folder in (released / "gnn", tmp_path):
+        with pytest.raises(seesaw.SeesawError, match="no summary of its data"):
+            seesaw.load(folder).predict(graph, strict=True)
+
+
+def test_pairs_may_leave_out_the_sides_that_the_model_remembers(tmp_path):
+    edges = pl.DataFrame(np.random.default_rng(0).integers(60, size=(400, 2)), ["user", "item"])
+    graph = seesaw.read(edges, bipartite=True)
+    model = seesaw.compare(graph, links=True, methods="popularity", seeds=1).model
+    named = model.predict(pairs=[(f"user:{u}", f"item:{i}") for u, i in edges.rows()])
+    edges.select("item", "user").write_csv(swapped := tmp_path / "pairs.csv")
+    for bare in (edges, edges.rows(), swapped):
+        assert model.predict(pairs=bare).equals(named)

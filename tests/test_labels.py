@@ -87,3 +87,19 @@ def test_a_sentinel_among_quantities_is_named_and_can_be_left_out():
 )
 def test_the_plain_spelling_of_a_value(text, plain):
     assert plain_spelling(text) == plain
+
+
+@pytest.mark.parametrize(("step", "doubts"), [(0.1, ["doubtful-label"]), (10, [])])
+def test_a_sentinel_is_named_if_it_is_far_below_the_other_negatives(step, doubts):
+    values = np.where(np.arange(150) % 5, (np.arange(150) - 90) * step, -999)
+    assert codes(task_of(values)) == doubts
+
+
+@pytest.mark.parametrize(
+    ("labels", "mark", "y"),
+    [(["Spam", "spam", "ham", "?"], "?", [0, 0, 1, -1]), ([3, 0, -9, 2], -9, [3, 0, -1, 2])],
+)
+def test_pyg_gets_the_labels_that_training_gets(labels, mark, y):
+    nodes = pl.DataFrame({"id": [*"abcd"], "y": labels})
+    graph = seesaw.read([("a", "b"), ("c", "d")], nodes=nodes, unlabelled=mark)
+    assert graph.to_pyg("y").y.tolist() == y

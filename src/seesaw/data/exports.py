@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.columns import SPLIT_WORDS, as_text, rows_of
+from seesaw.data.spellings import tidied
 from seesaw.errors import require_extra
 from seesaw.limits import require_memory
 
@@ -28,6 +29,8 @@ class Exportable(Protocol):
     def roles(self) -> Mapping[str, str]: ...
     @property
     def split(self) -> str | None: ...
+    @property
+    def unlabelled(self) -> tuple[str, ...]: ...
     @property
     def directed(self) -> bool: ...
     @property
@@ -71,7 +74,8 @@ def to_pyg(graph: Exportable, label: str | None) -> Any:
     for column in graph.nodes:
         is_number = graph.roles.get(column.name) == "number"
         if column.name == label:
-            held |= {"y": _targets(column)} if is_number else _classes(as_text(column))
+            labels, _ = tidied(as_text(column), graph.unlabelled)
+            held |= {"y": _targets(labels)} if is_number else _classes(labels)
         elif column.name == graph.split:
             parts = as_text(column).str.to_lowercase().replace(SPLIT_WORDS)
             held |= {f"{p}_mask": parts.eq_missing(p).to_numpy() for p in SPLIT_WORDS.values()}

@@ -21,6 +21,7 @@ _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _LEAST_CHANGE = 0.25  # in a share of the cells; less is taken for ordinary change over time
 _SURPRISE = 2.5  # Kolmogorov and Smirnov's statistic, which chance passes once in 100,000 columns
 _MOST_WARNINGS = 10
+_LEAST_NEW_NODES = 10  # fewer may differ from the old ones by chance
 _FEATURES, _WEIGHTS = "the features", "the edge weights"
 
 
@@ -61,30 +62,42 @@ class _Column:
 
 @dataclass(frozen=True)
 class Profile:
-    """What the data of training looked like. A model of format 1 has an empty one."""
+    """What the data of training looked like."""
 
     columns: dict[str, Summary] = field(default_factory=dict)
     mean_degree: float | None = None  # None if no method reads the edges
+    is_recorded: bool = True  # a model that was first saved in format 1 has no profile
 
     @classmethod
     def of(cls, graph: Graph, preprocessing: Preprocessing, *, reads_edges: bool) -> "Profile":
-        columns = {c.name: c.summary() for c in _columns(graph, preprocessing, reads_edges)}
+        sampled = _columns(graph, preprocessing, np.arange(graph.num_nodes), reads_edges)
+        columns = {column.name: column.summary() for column in sampled}
         return cls(columns, float(graph.degrees.mean()) if reads_edges else None)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Profile":
         columns = {name: Summary(**summary) for name, summary in stored["columns"].items()}
-        return cls(columns, stored["mean_degree"])
+        return cls(columns, stored["mean_degree"], stored["is_recorded"])
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"columns": {name: vars(each) for name, each in self.columns.items()}}
 
-    def warnings(self, graph: Graph, preprocessing: Preprocessing) -> list[Note]:
-        """Return a warning for each way in which the graph is unlike the graph of training."""
-        if self == Profile():
+    def warnings(self, graph: Graph, preprocessing: Preprocessing, origin: Array) -> list[Note]:
+        """Return a warning for each way in which the graph is unlike the graph of training.
+
+        `origin` has -1 for each new node. Those are also judged apart, as the old could hide them.
+        """
+        if not self.is_recorded:
             return []
-        columns = _columns(graph, preprocessing, self.mean_degree is not None)
-        found = [note for c in columns if (note := _change(self.columns.get(c.name), c))]
+        every, new, changes = np.arange(graph.num_nodes), np.flatnonzero(origin < 0), {}
+        for column in _columns(graph, preprocessing, every, self.mean_degree is not None):
+            changes[column.name] = _change(self.columns.get(column.name), column)
+        if _LEAST_NEW_NODES <= len(new) < len(every):
+            for column in _columns(graph, preprocessing, new, reads_edges=False):
+                then = self.columns.get(column.name)
+                apart = replace(column, name=f"{column.name}, among the new nodes,")
+                changes[column.name] = changes[column.name] or _change(then, apart)
+        found = [note for note in changes.values() if note]
         if more := found[_MOST_WARNINGS:]:
             template = "{count:,} more columns are unlike those of training."
             found[_MOST_WARNINGS:] = [Note.warning("more-drift", template, count=len(more))]
@@ -145,8 +158,10 @@ def _change(then: Summary | None, column: _Column) -> Note | None:
     return None
 
 
-def _columns(graph: Graph, preprocessing: Preprocessing, reads_edges: bool) -> Iterator[_Column]:
-    rows = _sample(graph.num_nodes, _MOST_ROWS)
+def _columns(
+    graph: Graph, preprocessing: Preprocessing, rows: Array, reads_edges: bool
+) -> Iterator[_Column]:
+    rows = rows[_sample(len(rows), _MOST_ROWS)]
     for block in preprocessing.blocks or preprocessing.other_blocks:
         if block.model:
             yield _cells(graph, block.columns[0], rows)
@@ -169,6 +184,7 @@ def _rows_for(columns: int) -> int:
 
 def _block_columns(block: Block, graph: Graph, rows: Array) -> Iterator[_Column]:
     if block.source == "number":  # only the sample is parsed, since the table may be wide
+        require_columns(graph, block.columns)
         rows = rows[_sample(len(rows), _rows_for(len(block.columns)))]
         graph, rows = replace(graph, nodes=graph.nodes[rows]), np.arange(len(rows))
     values, encoder = block_values(block, graph), cast(Any, block.encoder)

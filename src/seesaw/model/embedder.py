@@ -48,7 +48,7 @@ class Embedder:
                 "None of these nodes were in training, and this method builds on those. Give the "
                 "old graph together with the new nodes, or choose one such as walk-gcn."
             )
-        for warning in self.profile.warnings(graph, self.preprocessing):
+        for warning in self.profile.warnings(graph, self.preprocessing, origin):
             runtime.progress.note(warning)
         data = self.preprocessing.transform(graph, runtime)
         return self.trained.embed(Inputs(data, None, origin), runtime)

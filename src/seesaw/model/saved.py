@@ -137,7 +137,7 @@ class SavedModel:
             raise DamagedFileError(f"{_MANIFEST} does not belong to {_ARRAYS}")
         kind = TARGETS[manifest["kind"]]
         preprocessing = names.preprocessing_from_json(manifest["inputs"])
-        reading, profile = inferred_reading(preprocessing), Profile()
+        reading, profile = inferred_reading(preprocessing), Profile(is_recorded=False)
         if manifest["format"] >= 2:
             reading = Reading.from_json(manifest["reading"])
             profile = Profile.from_json(manifest["profile"])

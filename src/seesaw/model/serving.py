@@ -39,6 +39,7 @@ class Serving:
     ) -> None:
         self.model, self._is_strict = model, strict
         self.arrays: Mapping[str, Matrix] = model.arrays
+        self.reading = model.reading
         self.runtime = replace(runtime, encoders=model.encoders)
         self.ids, self.given_order = model.ids, model.arrays.get("order", np.arange(len(model.ids)))
         self.graph: Graph | None = None
@@ -48,6 +49,13 @@ class Serving:
 
     def _admit(self, graph: Graph) -> None:
         model = self.model
+        if self._is_strict and not model.profile.is_recorded:
+            raise SeesawError(
+                Message(
+                    "This model is from an earlier Seesaw, and has no summary of its data to check "
+                    "new data against. Train it again, or leave out `strict=True`."
+                )
+            )
         graph, breaches = conformed(graph, model.reading, self.runtime.progress)
         if graph.directed != model.directed:
             raise SeesawError(
@@ -157,11 +165,11 @@ class Serving:
 
     def _inputs_for(self, members: list[Member]) -> Inputs:
         model = self.model
-        if self.graph is None:
+        if self.graph is None or self.origin is None:
             data = Data(self.arrays["adjacency"], self.arrays.get("attributes"))
         else:
             needed = read_by(model.preprocessing, (member.method for member in members))
-            self._warn(model.profile.warnings(self.graph, needed))
+            self._warn(model.profile.warnings(self.graph, needed, self.origin))
             data = needed.transform(self.graph, self.runtime)
         return Inputs(data, model.target.supervision(self.arrays, model.ids, self.ids), self.origin)
 

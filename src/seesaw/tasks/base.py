@@ -15,6 +15,7 @@ import polars as pl
 
 from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.graph import Graph
+from seesaw.data.reading import Reading
 from seesaw.errors import unknown
 from seesaw.features.data import Data
 from seesaw.nn.settings import Architecture
@@ -102,6 +103,7 @@ class Server(Protocol):
     origin: Array | None  # each node's row in training, or -1
     given_order: Array  # the rows of `ids`, in the order in which the user gave them
     arrays: Mapping[str, Matrix]  # from `Task.saved_arrays`
+    reading: Reading  # how the graph of training was read
     runtime: Runtime
 
     @property

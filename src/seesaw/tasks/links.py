@@ -13,6 +13,7 @@ from seesaw.arrays import Array, Matrix, undirected
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
+from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.features.reduction import fit_projection
@@ -46,7 +47,6 @@ from seesaw.tasks.pairs import (
     read_pairs,
     two_sides,
 )
-from seesaw.tasks.spellings import tidied
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -140,7 +140,7 @@ class Links(Target):
         if pairs is None:
             asked, scores = self._suggestions(server, top or _SUGGESTIONS)
         else:
-            asked, predictor = read_pairs(pairs, server.ids), server.predictor()
+            asked, predictor = read_pairs(pairs, server.ids, server.reading), server.predictor()
             chunks = np.array_split(asked, len(asked) // _PAIRS_AT_ONCE + 1)
             scores = np.concatenate([predictor(chunk) for chunk in chunks])
         ids = pl.Series(server.ids)

@@ -8,6 +8,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph
+from seesaw.data.spellings import tidied
 from seesaw.errors import examples
 from seesaw.notes import Note
 from seesaw.tasks.base import Question
@@ -16,7 +17,6 @@ from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
 from seesaw.tasks.labels import as_lists, label_codes, ordered_classes
 from seesaw.tasks.metrics import METRICS, chosen_labels
 from seesaw.tasks.nodes import label_column
-from seesaw.tasks.spellings import tidied
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead

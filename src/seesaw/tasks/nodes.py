@@ -11,6 +11,7 @@ import polars as pl
 from seesaw.arrays import Array, Matrix, row_of_entries
 from seesaw.data.columns import as_text, rows_of
 from seesaw.data.graph import Graph
+from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.features.data import Data
 from seesaw.nn.settings import Architecture
@@ -29,7 +30,6 @@ from seesaw.tasks.base import (
     Task,
 )
 from seesaw.tasks.metrics import METRICS
-from seesaw.tasks.spellings import tidied
 from seesaw.tasks.splits import split_nodes, stratified
 
 if TYPE_CHECKING:

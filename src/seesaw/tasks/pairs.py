@@ -10,7 +10,9 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Sparse, as_csr, row_of_entries
 from seesaw.data.columns import rows_of
 from seesaw.data.io.edges import read_edges
+from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.tables import open_table
+from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError, examples
 from seesaw.kernels.walks import draw_walks, make_walker
 from seesaw.notes import Message
@@ -102,12 +104,20 @@ def unlinked(pairs: Array, taken: Array, nodes: int) -> Array:
     return kept
 
 
-def read_pairs(source: Any, ids: list[str]) -> Array:
-    """Return the pairs in a file, a data frame or a list, as rows among `ids`."""
+def read_pairs(source: Any, ids: list[str], like: Reading) -> Array:
+    """Return the pairs in a file, a data frame or a list, as rows among `ids`.
+
+    Where the graph's ids begin with their side, as in `user:7`, the pairs may leave that out.
+    """
     if isinstance(source, list | tuple | np.ndarray | Iterator):
         source = _as_frame(list(source))
     nodes = open_table(pl.DataFrame({"id": ids}), "the graph")
-    named, ends = read_edges(open_table(source, "the pairs"), nodes, weighted=False).numbered
+    table = open_table(source, "the pairs")
+    named, ends = read_edges(table, nodes, weighted=False).numbered
+    if like.bipartite and np.all(rows_of(named, ids) < 0):
+        bare = pl.Series("id", ids).str.replace(r"^[^:]*:", "").unique().to_frame()
+        nodes, options = open_table(bare, "the graph"), ReadOptions(like=like)
+        named, ends = read_edges(table, nodes, options, weighted=False).numbered
     rows = rows_of(named, ids)
     if len(strangers := named.filter(rows < 0)):
         raise SeesawError(

@@ -1,5 +1,6 @@
 """Labels as people type them: several spellings of one class, and marks for "no label"."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -100,6 +101,9 @@ def _doubts(column: str, spellings: dict[str, list[str]], counts: dict[str, int]
     # -1 beside 1 alone is a common way to write two classes.
     if len(negative) == 1 and negative[0] in _SENTINELS and len(spellings) > 2:
         doubted += negative
+    elif len(negative) > 1:
+        lowest, following = heapq.nsmallest(2, negative, key=float)
+        doubted += [lowest] * (lowest in _SENTINELS[1:] and float(lowest) < 3 * float(following))
     return [
         Note.warning(
             "doubtful-label",
