@@ -54,3 +54,27 @@ def test_a_cap_on_virtual_memory_loses_no_result(files, tmp_path):
     assert "Traceback" not in done.stderr
     assert all((tmp_path / "o" / name).exists() for name in ("predictions.csv", "report.html"))
     assert seesaw.load(tmp_path / "o").methods == {"linear": 1}
+
+
+FIRST_STEP = """
+import sys
+import numpy as np, polars as pl, seesaw
+
+class Watch(seesaw.Progress):
+    def advance(self, fraction):
+        if "torch" in sys.modules:
+            print(sys.modules["torch"].get_num_threads())
+
+rng = np.random.default_rng(0)
+nodes = pl.DataFrame({"id": range(60), "x": rng.normal(size=60), "y": ["a", "b"] * 30})
+graph = seesaw.read(rng.integers(60, size=(300, 2)).tolist(), nodes=nodes)
+seesaw.compare(graph, "y", methods=sys.argv[1], seeds=1, threads=1, device="cpu", progress=Watch())
+"""
+
+
+@pytest.mark.parametrize("method", ["linear", "gcn:dim=4:epochs=4"])
+def test_the_step_that_first_loads_torch_keeps_to_its_threads(method, tmp_path):
+    roomy = os.environ | {"MKL_NUM_THREADS": "2", "SEESAW_CACHE": str(tmp_path)}
+    command = [sys.executable, "-c", FIRST_STEP, method]
+    done = subprocess.run(command, env=roomy, capture_output=True, text=True, check=True)
+    assert set(done.stdout.split()) == {"1"}

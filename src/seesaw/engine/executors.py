@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,8 @@ def through_cache(step: Step, key: Any, run: Callable[[], Bundle], runtime: Runt
 
 def compute(step: Step, runtime: Runtime) -> Bundle:
     """Train the step, and add its time and the scale of its vectors to the result."""
+    if step.method.uses_torch:
+        import_module("torch")
     started = time.perf_counter()
     with runtime.limit_threads():
         result = step.method.train(step.data, step.supervision, step.seed, runtime, *step.more)

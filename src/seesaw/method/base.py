@@ -85,6 +85,7 @@ class Method:
 
     step_name: ClassVar[str] = "own"  # its folder in the cache
     version: ClassVar[int] = 1  # raise it whenever the same inputs would give another result
+    uses_torch: ClassVar[bool] = False  # then torch is loaded first, to limit its threads
     uses_device: ClassVar[bool] = False
     recomputed: ClassVar[tuple[str, ...]] = ("scores",)  # outputs that are not kept as weights
 

@@ -28,6 +28,7 @@ class Linear(Tabular):
     """Its penalty is chosen on validation."""
 
     step_name = "linear"
+    uses_torch = True
 
     @property
     def learner(self) -> str:

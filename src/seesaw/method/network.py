@@ -36,6 +36,7 @@ _TABLE, _ADJACENCY_ROW = "prior.vectors", "prior.of_row.weight"
 class Network(Method):
     step_name: ClassVar[str] = "neural"
     version: ClassVar[int] = 3
+    uses_torch = True
     uses_device = True
     recomputed = ("scores", "vectors")
     keeps_vectors: ClassVar[bool] = True
