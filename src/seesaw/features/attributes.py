@@ -94,7 +94,7 @@ def _fitted(
     runtime: Runtime,
     notes: list[Note],
 ) -> Iterator[tuple[Block, Any]]:
-    """Return each block, with the values that its encoder turns into columns."""
+    """Yield each block, with the values that its encoder turns into columns."""
     roles = {c: role for c, role in graph.roles.items() if c not in leave_out and c != graph.split}
     if graph.features is not None:
         kind = SparseNumbers if sp.issparse(graph.features) else Numbers

@@ -45,7 +45,7 @@ def rank(lab: Lab, methods: dict[str, Method], grid: Sequence[int] = GRID) -> li
 
 
 def _arms(name: str, method: Method, sizes: list[int], ratios: Sequence[float]) -> Iterator[Arm]:
-    """Return every bound at every width, and at the largest width with fewer attributes too."""
+    """Yield every bound at every width, and at the largest width with fewer attributes too."""
     for ratio in ratios if method.traits.reads_attributes else ratios[:1]:
         for dim in sizes if ratio == 1 else sizes[-1:]:
             for bound in sizes:

@@ -69,7 +69,7 @@ def roc_auc(truth: Array, scores: Array) -> float:
 
 
 def hits(positive: Array, scores: Array) -> Array:
-    """Return whether each positive is above the 50th best negative (or the worst, of fewer)."""
+    """Mark each positive strictly above the 50th best negative (or the worst, of fewer)."""
     above: Array = scores[positive] > np.sort(scores[~positive])[-50:][0]
     return above
 
