@@ -1,4 +1,4 @@
-"""An epoch of `granet` against plain fine-tuning: python -m benchmarks.finetuning TASK_FOLDER
+"""An epoch of the joint stage against the plain way: python -m benchmarks.finetuning TASK_FOLDER
 
 The plain way samples each batch's neighbours and sends them all through the whole backbone. Both
 start from the same frozen network, train the same blocks, and run on one thread.
@@ -33,12 +33,11 @@ def through_the_whole_backbone(encoded: Encoded, nodes: np.ndarray) -> torch.Ten
 
 def one_epoch(graph, name: str, *, plain: bool) -> tuple[float, list[str], list[str]]:
     """Its seconds, and the validation and test scores before and after it."""
-    method = resolve(f"{name}:mode={'exact' if plain else 'fast'}")
+    method = resolve(f"{name}:mode={'exact' if plain else 'fast'}", "paper")
     task = make_task(graph, Question("label"), 0)
     setup = Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME))
-    frozen = method.with_settings({"mode": "fast", "tune_epochs": 0})
-    start = frozen.fit_step(setup.data, task.supervision, 0, Trainer(RUNTIME))
-    data, _ = method.frozen_inputs(setup.data, RUNTIME)
+    start, data = method.start(setup.data, task.supervision, 0, Trainer(RUNTIME))
+    course = method.course(data, task.supervision, RUNTIME)
 
     @torch.no_grad()
     def scores():
@@ -47,7 +46,7 @@ def one_epoch(graph, name: str, *, plain: bool) -> tuple[float, list[str], list[
         return [f"{100 * task.score(found, part):.1f}" for part in ("val", "test")]
 
     with seeded(0, "cpu"), RUNTIME.limit_threads():
-        loss = method.joint_loss(data, task.supervision, start, 0, RUNTIME)
+        loss, _ = method.joint_loss(data, task.supervision, start, course, 0, RUNTIME)
         before, cached = scores(), Encoded.live
         if plain:
             Encoded.live, loss._in_chunks = through_the_whole_backbone, loss._inputs

@@ -65,6 +65,7 @@ def main():
     cases = pins.cases() | {
         "exact": label | {"methods": f"{granet}:backbone={pins.BACKBONE}:mode=exact"},
         "images": label | {"methods": granet, "image_encoder": write_image_model(Path("resnet"))},
+        "augmented": label | {"methods": f"finetune{pins.SHORT}", "image_encoder": "resnet"},
         "own": label | {"methods": "majority", "own": {"mine": Caching}},
         "network regression": {"label": "age", "methods": f"gcn{pins.SHORT}"},
         "network multilabel": {"label": "tags", "methods": f"gcn{pins.SHORT}"},
@@ -73,7 +74,9 @@ def main():
     for name, arguments in cases.items():
         graph = pins.read_graph(arguments.get("label"))
         try:
-            found[name] = outcome(arguments, with_photos(graph) if name == "images" else graph)
+            found[name] = outcome(
+                arguments, with_photos(graph) if "image_encoder" in arguments else graph
+            )
         except Exception:
             found[name] = {"error": traceback.format_exc()}
         print(name, found[name], file=sys.stderr)

@@ -90,6 +90,7 @@ def test_fine_tuning_resumes_from_its_last_epoch(
     text_graph, text_model, mode, tmp_path, monkeypatch
 ):
     method = f"granet:backbone={text_model}:epochs=2:tune_epochs=3:tune_lr=0.003:mode={mode}"
+    method += ":edge_epochs=0"
     updates, forward = [], FineTuningLoss.forward
 
     def vectors(cache, most=None):

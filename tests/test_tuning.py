@@ -29,17 +29,16 @@ def paired():
 
 
 def prepared(graph, name):
-    method, task = resolve(name), make_task(graph, Question("label"), 0)
+    method, task = resolve(name, "paper"), make_task(graph, Question("label"), 0)
     setup = Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME))
     return method, setup.data, task.supervision
 
 
 def second_stage(graph, name):
     method, data, supervision = prepared(graph, name)
-    frozen = method.with_settings({"tune_epochs": 0})
-    start = frozen.fit_step(data, supervision, 0, Trainer(RUNTIME))
-    data, _ = method.frozen_inputs(data, RUNTIME)
-    return method.joint_loss(data, supervision, start, 0, RUNTIME).eval(), data
+    start, data = method.start(data, supervision, 0, Trainer(RUNTIME))
+    course = method.course(data, supervision, RUNTIME)
+    return method.joint_loss(data, supervision, start, course, 0, RUNTIME)[0].eval(), data
 
 
 def plain_gradients(loss, data, draw, text_model):
@@ -51,7 +50,7 @@ def plain_gradients(loss, data, draw, text_model):
     inputs = (vectors - torch.tensor(scaler.centre)) / scaler.length
     inputs = inputs if draw.batch.nodes is None else inputs[draw.batch.nodes]
     loss.classifier.loss_on(replace(draw, batch=replace(draw.batch, attributes=inputs))).backward()
-    return gradients(backbone.trainable(loss.settings.blocks))
+    return gradients(backbone.trainable(loss.course.blocks))
 
 
 def gradients(module):
@@ -96,11 +95,10 @@ def test_exact_mode_keeps_the_activations_of_one_chunk(text_graph, text_model):
 def test_the_backbone_moves_in_the_second_stage_alone(paired, text_model, epochs, moves):
     name = f"granet:backbone={text_model}:{BRISK}:tune_epochs={epochs}"
     method, data, supervision = prepared(paired, name)
-    tuned = Trainer(RUNTIME).fit(method, data, supervision, 0).weights["part0"].group("backbone")
+    tuned = Trainer(RUNTIME).fit(method, data, supervision, 0).weights["part0"].group("tuned")
     pretrained = load_file(f"{text_model}/model.safetensors")
-    top = {key: pretrained[key.replace("0.", "encoder.layer.2.", 1)] for key in tuned}
-    assert len(top) == sum(key.startswith("encoder.layer.2.") for key in pretrained)
-    assert any(not np.array_equal(tuned[key], top[key]) for key in top) == moves
+    assert set(tuned) == {key for key in pretrained if key.startswith("encoder.layer.2.") and moves}
+    assert any(not np.array_equal(tuned[key], pretrained[key]) for key in tuned) == moves
 
 
 @pytest.mark.parametrize("mode", ["fast", "exact"])

@@ -67,8 +67,10 @@ def _choice(name: str, value: object, choices: tuple[str, ...]) -> str:
 def _number(spec: Field[Any], kind: Any, value: object) -> Any:
     text = str(value).strip().lower()
     low, high, above = spec.metadata.get("range", (-math.inf, math.inf, True))
+    if text in (words := spec.metadata.get("words", {})):
+        return kind(words[text])
     try:
-        number = kind(spec.metadata.get("words", {}).get(text, text))
+        number = kind(text)
     except ValueError:
         number = math.nan
     if not (low < number < high or (number == low and not above)):
@@ -76,5 +78,6 @@ def _number(spec: Field[Any], kind: Any, value: object) -> Any:
         if math.isfinite(low):
             wanted += f" above {low}" if above else f" of at least {low}"
         wanted += f" and below {high}" if math.isfinite(high) else ""
+        wanted += "".join(f", or {word}" for word in words)
         raise SeesawError(f"{spec.name}={value} is not possible. Give {wanted}.")
     return number

@@ -56,15 +56,20 @@ def embed(
     threads: int | None = None,
     device: str = "auto",
     progress: Progress | None = None,
+    export: str | os.PathLike[str] | None = None,
     **settings: object,
 ) -> Embedding:
     """Return a vector for each node, from one method.
 
     `settings` change the method, as in `embed(graph, "node2vec", dim=64, p=0.5)`. A `label` is
     kept out of the attributes. Supervised methods learn from it, and self-supervised GNNs use it
-    to choose when to stop. The other arguments are those of `compare`.
+    to choose when to stop. `granet` also runs without labels, and then gives the vectors of a
+    pretrained model that it has tuned on the edges. `export` names a folder for that model, in
+    Hugging Face's layout. The other arguments are those of `compare`.
     """
     encoders = Encoders(text_encoder, image_encoder)
     runtime = Runtime.checked(threads, device, progress)
-    fitted = fit_embedder(require_graph(graph), method, settings, label, encoders, seed, runtime)
+    folder = None if export is None else Path(export).expanduser()
+    graph = require_graph(graph)
+    fitted = fit_embedder(graph, method, settings, label, encoders, seed, runtime, folder)
     return Embedding(fitted.ids, fitted.vectors)

@@ -42,6 +42,11 @@ class Trial:
     def is_cut_short(self) -> bool:
         return bool(self.trained.total("cut_short"))
 
+    @property
+    def stages(self) -> dict[str, dict[str, Any]]:
+        steps = self.trained.weights.values()
+        return {k: stage for step in steps for k, stage in step.info.get("stages", {}).items()}
+
 
 @dataclass
 class Entry:
@@ -85,6 +90,23 @@ class Entry:
         seconds = [trial.trained.total("seconds") for trial in self.trials]
         return float(np.mean(seconds)) if seconds else 0.0
 
+    @property
+    def repeat_seconds(self) -> float:
+        """The time of one more seed or setting, which finds any shared steps done."""
+        shared = self.trials[0].trained.total("shared_seconds") if self.trials else 0.0
+        return self.seconds - shared
+
+    @property
+    def stages(self) -> dict[str, dict[str, Any]]:
+        """The first seed's stages of fine-tuning, each with its schedule and its `outcome`."""
+        return self.trials[0].stages if self.trials else {}
+
+    @property
+    def kept_stages(self) -> list[str]:
+        """The stage's name, for each stage that each seed kept."""
+        stages = (item for trial in self.trials for item in trial.stages.items())
+        return [title for title, stage in stages if stage["outcome"] == "kept"]
+
     def spread(self, task: Task, part: str, metric: str | None = None) -> dict[str, float | None]:
         """Return the mean and the sample standard deviation over seeds, which is 0 for one."""
         scored = (task.score(trial.scores, part, metric) for trial in self.trials)
@@ -111,8 +133,18 @@ class Entry:
             "settings": self.settings,
             "settings_tried": self.tried,
             "notes": self.notes,
+            **({"stages": [trial.stages for trial in self.trials]} if self.stages else {}),
             "recipe": to_json(self.method),
         }
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage of an entry's fine-tuning."""
+
+    title: str
+    entry: Entry
+    contrast: tuple[Entry, Entry] | None  # the entry up to this stage, and up to the one before
 
 
 @dataclass
@@ -120,6 +152,7 @@ class Leaderboard:
     task: Task
     entries: list[Entry] = field(default_factory=list)
     ablation: tuple[Entry, Entry] | None = None  # a GNN, and the same network with no aggregation
+    stages: list[Stage] = field(default_factory=list)  # of the best method that fine-tunes
 
     def ranked(self) -> list[Entry]:
         """Return the entries that have a result, the best on validation first."""

@@ -31,12 +31,12 @@ FURTHER = (
     "appnp",
     "encoder-linear",
     "encoder-sage",
+    "granet",  # its turn is also that of the leaders with a tuned encoder
     "walk-gcn",
     "concat",
     "gatv2",
     "grace",
     "linkx",
-    "granet",
     "finetune",
     "gbt",
     "granet-mlp",

@@ -2,6 +2,7 @@
 
 import time
 
+from seesaw.automl import finetuning
 from seesaw.automl.ablation import ablate, gnn_to_ablate
 from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
@@ -12,8 +13,10 @@ from seesaw.method.smoothing import Smoothed
 from seesaw.notes import Note
 
 _TUNING_SHARE = 0.2  # of the budget, at most, for one trial
+_ENCODER_SHARE = 0.65  # of the time that is left when the encoder's turn comes
 _LEADERS = 4
 _NO_TIME = "no time was left"
+_NO_GAIN = "tuning the encoder gained nothing on validation"
 
 
 def run_plan(evaluator: Evaluator, board: Leaderboard) -> None:
@@ -27,6 +30,7 @@ def run_plan(evaluator: Evaluator, board: Leaderboard) -> None:
             if not evaluator.add_seed(entry):
                 break
     ablate(evaluator, board)
+    finetuning.ablate_stages(evaluator, board)
 
 
 class Search:
@@ -37,7 +41,7 @@ class Search:
     ) -> None:
         self.evaluator, self.board, self.budget, self._refits = evaluator, board, budget, refits
         self._tuners: dict[str, Tuner] = {}
-        self._is_ablated = False
+        self._is_ablated = self._has_tuned = False
 
     def shortage(self) -> Note | None:
         """Return a warning if even the least that is delivered will overrun the budget."""
@@ -63,7 +67,10 @@ class Search:
         waiting, lead = evaluator.runnable(again[:3] + further), 0.0
         while (left := self._left() - self._seeding_time()) > 0:
             tuner, started = self._next_tuner(left), time.monotonic()
-            if waiting and (lead <= 0 or tuner is None):
+            is_turn = waiting and (lead <= 0 or tuner is None)
+            if is_turn and may_add and not self._has_tuned and waiting[0].traits.fine_tunes:
+                waiting = self._tune_encoder(waiting, left)
+            elif is_turn:
                 self._first_trial(waiting.pop(0), left)
                 lead += time.monotonic() - started
             elif tuner:
@@ -74,13 +81,43 @@ class Search:
                 break
         self._add_seeds()
         if (left := self._left() + self._ablation_time()) > 0:
-            ablate(evaluator, self.board, time.monotonic() + left)
+            end = time.monotonic() + left
+            finetuning.ablate_stages(evaluator, self.board, end)
+            ablate(evaluator, self.board, end)
         self._is_ablated = True
         if may_add:
             self._smooth_leader()
         for entry in waiting:
             if entry.status is Status.WAITING:
                 entry.excuse(Status.SKIPPED, _NO_TIME)
+
+    def _tune_encoder(self, waiting: list[Entry], left: float) -> list[Entry]:
+        """Tune the encoder once, and hand it to the leaders. Return the entries that still wait."""
+        self._has_tuned = True
+        entries = finetuning.leaders_with_tuned_encoder(self.evaluator, self.board)
+        if not entries:
+            return waiting
+        (first, *others), own = entries, [entry for entry in waiting if entry.traits.fine_tunes]
+        self._announce("measuring the encoder's speed")
+        seconds = min(_ENCODER_SHARE * left, first.traits.time_share * self.budget.seconds)
+        if finetuning.pace(self.evaluator, first, seconds / (1 + self._refits)):
+            self.board.entries.append(first)
+            self._announce(first.name)
+            self.evaluator.add_seed(first, self._deadline(left, 1))
+        if not first.kept_stages:
+            reason = _NO_GAIN if first.trials else first.notes[0]
+            for entry in own:
+                entry.excuse(
+                    Status.FAILED if first.status is Status.FAILED else Status.SKIPPED, reason
+                )
+            return [entry for entry in waiting if not entry.traits.fine_tunes]
+        shared = {name: first.settings[name] for name in ("work", "tune_seed")}
+        for entry in (*others, waiting[0]):
+            finetuning.change(entry, shared)
+        self.board.entries += others
+        for entry in others:
+            self._first_trial(entry, self._left())
+        return waiting
 
     def _first_trial(self, entry: Entry, left: float) -> None:
         # However short the time, something better than a guess is delivered.
@@ -91,6 +128,9 @@ class Search:
             return
         self._announce(entry.name)
         deadline = self._deadline(max(left, 1.0), max(entry.traits.time_share, 1 / entries))
+        is_unpaced = entry.traits.fine_tunes and not entry.trials
+        if is_unpaced and not finetuning.pace(self.evaluator, entry, deadline - time.monotonic()):
+            return
         earlier, notes, entry.trials = entry.trials, entry.notes, []
         try:
             self.evaluator.add_seed(entry, deadline)
@@ -106,12 +146,17 @@ class Search:
         if not task.blends:
             reserve += 1.2 * sum(entry.seconds for entry in ranked[:1]) * task.always_refits
         elif self._refits:
-            reserve += sum(entry.seconds * len(entry.trials) for entry in ranked[: 2 * _LEADERS])
+            members = ranked[: 2 * _LEADERS]
+            reserve += sum(entry.repeat_seconds * len(entry.trials) for entry in members)
+            reserve += max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
         return self.budget.left - reserve - self._ablation_time()
 
     def _ablation_time(self) -> float:
-        gnn = None if self._is_ablated else gnn_to_ablate(self.board)
-        return min(gnn.seconds * len(gnn.trials), 0.04 * self.budget.seconds) if gnn else 0.0
+        if self._is_ablated:
+            return 0.0
+        gnn, total = gnn_to_ablate(self.board), self.budget.seconds
+        seconds = min(gnn.seconds * len(gnn.trials), 0.04 * total) if gnn else 0.0
+        return seconds + min(1.2 * finetuning.ablation_seconds(self.board), 0.15 * total)
 
     def _deadline(self, left: float, share: float) -> float:
         if self._refits or self.board.task.always_refits:  # should it win, it is trained again
@@ -120,7 +165,7 @@ class Search:
 
     def _seeding_time(self) -> float:
         seeds, leaders = len(self.evaluator.seeds), self.board.ranked()[:_LEADERS]
-        wanted = sum(entry.seconds * (seeds - len(entry.trials)) for entry in leaders)
+        wanted = sum(entry.repeat_seconds * (seeds - len(entry.trials)) for entry in leaders)
         return min(wanted, 0.15 * self.budget.seconds)
 
     def _next_tuner(self, left: float) -> Tuner | None:
@@ -132,7 +177,9 @@ class Search:
                 self._tuners[entry.name] = Tuner(self.evaluator, entry, patience)
         tunable = [tuner for entry in ranked if (tuner := self._tuners[entry.name]).space]
         rival = [tuner for tuner in tunable if not tuner.entry.traits.reads_edges][:1]
-        ready = [t for t in tunable[:_LEADERS] + rival if t.is_hopeful and t.entry.seconds < left]
+        ready = [
+            t for t in tunable[:_LEADERS] + rival if t.is_hopeful and t.entry.repeat_seconds < left
+        ]
         return min(ready, key=lambda tuner: tuner.spent, default=None)
 
     def _add_seeds(self) -> None:
@@ -143,7 +190,7 @@ class Search:
         for group in (ranked[:_LEADERS], ranked[_LEADERS : 3 * _LEADERS]):
             for seed in evaluator.seeds[1:]:
                 for entry in group:
-                    cost = entry.seconds * (2 if self._refits else 1.1)
+                    cost = entry.repeat_seconds * (2 if self._refits else 1.1)
                     if entry.status is not Status.OK or entry.name in stuck or cost > self._left():
                         continue
                     self._announce(f"{entry.name}, seed {seed}")

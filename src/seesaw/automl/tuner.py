@@ -12,7 +12,7 @@ class Tuner:
     """It gives up after `patience` settings in a row that are no better."""
 
     def __init__(self, evaluator: Evaluator, entry: Entry, patience: int) -> None:
-        self.entry, self.spent = entry, entry.seconds
+        self.entry, self.spent = entry, entry.repeat_seconds
         self._evaluator, self._patience, self._misses = evaluator, patience, 0
         # What the graph's size decided stays.
         space = entry.method.search_space

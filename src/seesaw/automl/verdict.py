@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from seesaw.automl.gaps import Gap, HeldOut
-from seesaw.automl.leaderboard import Entry, Leaderboard, Status
+from seesaw.automl.leaderboard import Entry, Leaderboard, Stage, Status
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
 from seesaw.features.diagnostics.guide import guide
@@ -25,6 +25,11 @@ from seesaw.tasks.metrics import METRICS
 _Reads = Callable[[Traits], bool]
 _EDGES, _ATTRIBUTES = attrgetter("reads_edges"), attrgetter("reads_attributes")
 
+_STAGES = {
+    "edges": "tuning the encoder on the edges",
+    "labels": "tuning the encoder on the labels",
+    "joint": "training the encoder and the GNN together",
+}
 _LEAST_GROUP = 20
 _RANK_SAMPLE = 400
 _PERFECT, _MANY_CASES = 0.999, 200
@@ -54,6 +59,7 @@ class Verdict:
             *self._simple_rule(),
             *self._criteria(),
             *self._inputs(),
+            *self._stages(),
             *self._collapse(),
             *self._aggregation(),
             *self._guide(),
@@ -143,8 +149,9 @@ class Verdict:
             contrasts["What the nodes carry"] = _ATTRIBUTES
         contrasts |= {
             "A pretrained encoder on top": attrgetter("reads_raw"),
-            "Fine-tuning": attrgetter("fine_tunes"),
         }
+        if not self.board.stages:  # otherwise each stage is judged, against the very same network
+            contrasts["Fine-tuning"] = attrgetter("fine_tunes")
         for subject, uses in contrasts.items():
             yield from self._contrast(subject, uses)
 
@@ -164,6 +171,23 @@ class Verdict:
             gap, rival = chance, "the best guess"
         effect = gap.choose("helps", "does not help", "makes no clear difference")
         yield f"{subject} {effect}: {first.name} against {rival} {self.where} is {gap}."
+
+    def _stages(self) -> Iterator[str]:
+        said = [self._stage(stage) for stage in self.board.stages]
+        if said:
+            yield f"Within {self.board.stages[0].entry.name}, {'; '.join(said)}."
+
+    def _stage(self, stage: Stage) -> str:
+        subject, entry = _STAGES[stage.title], stage.entry
+        if not (kept := entry.kept_stages.count(stage.title)):
+            is_probe = all(t.stages[stage.title]["outcome"] == "unpromising" for t in entry.trials)
+            why = "as a short trial did not help on validation" if is_probe else "by validation"
+            return f"{subject} was dropped {why}"
+        subject += f", kept for {kept} of {len(entry.trials)} seeds," * (kept < len(entry.trials))
+        if not (stage.contrast and (gap := self.held_out.gap(*stage.contrast))):
+            return f"{subject} gained on validation, and was not measured by itself"
+        effect = gap.choose("helps", "hurts", "makes no clear difference")
+        return f"{subject} {effect} {self.where} ({gap})"
 
     def _has_fair_rival(self, first: Entry, uses: _Reads) -> bool:
         """Return whether a method lacks that input alone. If not, it gets the other's credit."""

@@ -145,6 +145,10 @@ def embed(
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
     ] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the fine-tuned encoder here, for Hugging Face."),
+    ] = None,
     verbatim: Verbatim = False,
 ) -> None:
     """Write a vector for each node."""
@@ -163,12 +167,15 @@ def embed(
             graph,
             method,
             label=label,
+            export=export,
             **encoders.arguments(),
             **run.arguments(progress),
             **settings,
         )
         progress.notes(embedding.save(output, verbatim=verbatim))
     say(f"Wrote {len(embedding.ids):,} vectors of width {embedding.vectors.shape[1]} to {output}")
+    if export:
+        say(f"Wrote the encoder to {export}")
 
 
 @app.command(epilog="Example: seesaw predict out grown.csv --nodes nodes.csv -o predictions.csv")

@@ -115,11 +115,11 @@ class Setup:
 
 def read_by(preprocessing: Preprocessing, methods: Iterable[Method]) -> Preprocessing:
     """Return only what these methods need, so that no other column is asked for."""
-    traits = [method.traits for method in methods]
+    traits = [step.traits for method in methods for step in method.steps]
     return Preprocessing(
         preprocessing.blocks if any(each.reads_matrix for each in traits) else [],
         preprocessing.raw if any(each.reads_raw for each in traits) else None,
-        preprocessing.other_blocks if any(each.fine_tunes for each in traits) else [],
+        preprocessing.other_blocks if any(t.fine_tunes and t.needs_labels for t in traits) else [],
     )
 
 

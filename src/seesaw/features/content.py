@@ -5,9 +5,13 @@ import io
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
+from seesaw.arrays import Array
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples, require_extra
@@ -46,6 +50,11 @@ class Content:
     items: list[str] = field(compare=False)  # texts or paths; "" where there is nothing to read
     column: str = field(compare=False)
     notes: tuple[Note, ...] = field(compare=False)
+
+    @cached_property
+    def numbers(self) -> Array:
+        """Each digest as a number, which can be stored among a model's arrays."""
+        return np.array([int(digest[:15] or "0", 16) for digest in self.digests], np.int64)
 
 
 def raw_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:

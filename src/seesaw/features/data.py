@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from seesaw.arrays import Matrix, Sparse
 from seesaw.features.content import Content
+from seesaw.store.bundles import Bundle
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class Raw:
     backbone: str  # the pretrained model for a method that names none
     others: Matrix | None  # the attributes from every other column
     blocks: int = field(default=0, compare=False)  # how many of its blocks this run will train
+    # What the run has tuned, so that the methods which share an encoder hold one copy of it.
+    tuned: dict[str, Bundle] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

@@ -187,6 +187,10 @@ class Method:
         refuse_unknown(settings, self.setting_names)
         return changed(self, settings)
 
+    def without_labels(self) -> "Method | None":
+        """Return what gives vectors in this method's place if there are no labels."""
+        return None
+
     def scaled(self, nodes: int, supervision: Supervision) -> tuple["Method", dict[str, object]]:
         """Return the method as it should run on a large graph, and the settings that changed."""
         return self, {}

@@ -25,6 +25,7 @@ _MODULES = (
     "self_supervised",
     "supervised",
     "finetuning",
+    "tuned",
     "concat",
     "propagation",
     "smoothing",

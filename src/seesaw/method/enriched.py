@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from seesaw.arrays import Array, side_by_side
+from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.features.encoders import Centred
 from seesaw.method.base import Method, Outputs, Runner, Worker, centred
@@ -13,6 +14,7 @@ from seesaw.method.linear import GRAPH_LINEAR
 from seesaw.method.skipgram import DEEPWALK
 from seesaw.method.supervised import SAGE, SEARCH_SPACE
 from seesaw.method.traits import LABELS, Traits
+from seesaw.method.tuned import TunedEncoder
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, refuse_unknown
 from seesaw.store.bundles import Bundle
@@ -107,6 +109,57 @@ class Enriched(Method):
         attributes = side_by_side([data.attributes, centred([extra])])
         outputs = self.model.chain(replace(data, attributes=attributes), decoder, work)
         return replace(outputs, steps={"extra": extra, **outputs.steps})
+
+
+@dataclass(frozen=True)
+class WithTuned(Method):
+    """A method whose attributes are joined by the vectors of a tuned encoder."""
+
+    model: Method
+    encoder: TunedEncoder
+
+    @classmethod
+    def of(cls, model: Method) -> Self:
+        if not model.traits.reads_matrix or model.traits.fine_tunes:
+            raise SeesawError(
+                "tuned=true adds a tuned encoder's vectors to the attributes, which this method "
+                "does not read. Choose one such as graph-linear or sage."
+            )
+        return cls(model, TunedEncoder().with_settings({"label_epochs": "auto"}))
+
+    @property
+    def steps(self) -> tuple[Method, ...]:
+        return self.encoder, *self.model.steps
+
+    @property
+    def traits(self) -> Traits:
+        both = Traits.of_chain([self.encoder.traits, self.model.traits])
+        return replace(both, is_worth_smoothing=self.model.traits.is_worth_smoothing)
+
+    @property
+    def learner(self) -> str | None:
+        return self.model.learner
+
+    @property
+    def setting_names(self) -> list[str]:
+        return [*self.model.setting_names, *self.encoder.setting_names]
+
+    def with_settings(self, settings: Settings) -> Self:
+        refuse_unknown(settings, self.setting_names)
+        own = {k: v for k, v in settings.items() if k in self.encoder.setting_names}
+        others = {k: v for k, v in settings.items() if k not in own}
+        encoder, model = self.encoder.with_settings(own), self.model.with_settings(others)
+        return replace(self, encoder=encoder, model=model)
+
+    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
+        model, settings = self.model.scaled(nodes, supervision)
+        return replace(self, model=model), settings
+
+    def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
+        encoder = work("encoder", self.encoder, data)
+        attributes = side_by_side([data.attributes, centred([encoder])])
+        outputs = self.model.chain(replace(data, attributes=attributes), decoder, work)
+        return replace(outputs, steps={"encoder": encoder, **outputs.steps})
 
 
 _ONE_HOP_LINEAR = replace(GRAPH_LINEAR, hops=1)

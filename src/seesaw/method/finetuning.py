@@ -1,23 +1,24 @@
 """GraNet: a pretrained model fine-tuned through a network that first learned on it frozen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.errors import SeesawError
+from seesaw.features.beside import columns_beside, fit_beside
 from seesaw.features.data import Data, Raw
-from seesaw.features.encoders import Centred
-from seesaw.features.reduction import fit_projection
-from seesaw.method.base import Runner, Step
+from seesaw.method.base import Method, Runner, Step
 from seesaw.method.fitted import Inputs
 from seesaw.method.network import Network
+from seesaw.method.stages import whole_or_nothing
 from seesaw.method.supervised import OBJECTIVE, PLAIN, SCHEDULE
 from seesaw.method.traits import LABELS, Role, Traits
-from seesaw.nn.settings import FineTuning
-from seesaw.notes import Note
-from seesaw.runtime import Progress, Runtime
+from seesaw.method.tuned import TunedEncoder, recalled
+from seesaw.nn.settings import AUTO, Appetite, Course, FineTuning, Stages
+from seesaw.notes import Message, Note
+from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry
@@ -29,34 +30,27 @@ if TYPE_CHECKING:
     from seesaw.features.pretrained.encoded import Encoded
     from seesaw.nn.objectives.finetuning import FineTuningLoss
 
-# They are copied beside the backbone's vectors at every update, so they must be few.
-_MOST_OTHER_COLUMNS = 128
-_WARMUP = 0.1
-_TRAINING_SHARE = 0.6  # of the second stage's time; the rest goes to encoding again
-
-
-class _Paced(Progress):
-    def __init__(self, advance: Callable[[float], None]) -> None:
-        self._advance = advance
-
-    def advance(self, fraction: float) -> None:
-        self._advance(_TRAINING_SHARE * fraction)
+_WITHOUT_GRAPH = Appetite(share=1.0, least_epochs=2, most_epochs=4)
+# Each update runs the whole GNN, so an epoch should not have many.
+_THROUGH_GRAPH = Appetite(share=0.25, least_epochs=1, most_epochs=1, rate=0.25, most_batches=64)
 
 
 @dataclass(frozen=True)
 class FineTuned(Network):
-    """It trains in two steps: the network on the frozen backbone, and then both together."""
+    """It tunes the encoder by itself, trains the network on its vectors, and then trains both."""
 
     step_name = "fine-tuning"
-    version = 3
+    version = 4
 
     fine_tuning: FineTuning
 
     @property
     def traits(self) -> Traits:
+        traits = super().traits
         return replace(
-            super().traits,
+            traits,
             predicts=LABELS,
+            reads_edges=traits.reads_edges or self.encoder.traits.reads_edges,
             reads_raw=True,
             fine_tunes=True,
             is_worth_smoothing=False,
@@ -65,12 +59,41 @@ class FineTuned(Network):
         )
 
     @property
+    def encoder(self) -> TunedEncoder:
+        """The stages that come before the network."""
+        settings = {name: getattr(self.fine_tuning, name) for name in names_of(Stages)}
+        if not self.fine_tuning.tune_epochs:
+            settings |= {name: max(settings[name], 0.0) for name in ("edge_epochs", "label_epochs")}
+        return TunedEncoder(Stages(**settings))
+
+    @property
+    def _trains_jointly(self) -> bool:
+        return self.fine_tuning.joint and self.fine_tuning.tune_epochs != 0
+
+    @property
+    def stage_switches(self) -> dict[str, Settings]:
+        title = "joint" if self.architecture.reach else "labels"
+        return self.encoder.stage_switches | (
+            {title: {"joint": False}} if self._trains_jointly else {}
+        )
+
+    @property
+    def appetites(self) -> list[Appetite]:
+        return self.encoder.appetites + [self._appetite] * self._trains_jointly
+
+    @property
+    def _appetite(self) -> Appetite:
+        if self.architecture.reach:
+            return replace(_THROUGH_GRAPH, reads_cache=True)
+        return replace(_WITHOUT_GRAPH, reads_cache=not self.fine_tuning.augment)
+
+    @property
     def backbones(self) -> list[str]:
         return [self.fine_tuning.backbone]
 
     @property
     def trained_blocks(self) -> int:
-        return 0 if self.fine_tuning.backbone else self.fine_tuning.blocks
+        return 0 if self.fine_tuning.backbone else max(self.fine_tuning.blocks, 0)
 
     @property
     def setting_names(self) -> list[str]:
@@ -80,82 +103,152 @@ class FineTuned(Network):
         fine_tuning = changed(self.fine_tuning, settings)
         return replace(super().with_settings(settings), fine_tuning=fine_tuning)
 
+    def without_labels(self) -> Method | None:
+        if not self.encoder.stages.edge_epochs:
+            return None
+        if replace(GRANET, fine_tuning=self.fine_tuning) != self:
+            raise SeesawError(
+                Message(
+                    "Without labels, granet gives the tuned encoder's own vectors, and has no "
+                    "network for settings such as dim. Leave those out, or name a `label`."
+                )
+            )
+        return self.encoder
+
     def prepare(self, data: Data, runtime: Runtime) -> list[Note]:
         # This pass keeps the lower blocks' output too, which a plain encoding would not.
         assert data.raw is not None
-        encoded = self._encoded(data.raw, runtime)
+        is_cut = self._trains_jointly and self._appetite.reads_cache
+        top = self.course(data, None, runtime).blocks if is_cut else 0
+        encoded = self.encoder.encoded(data.raw, runtime, top)
         encoded.frozen()
         return encoded.backbone.notes(data.raw.content.items)
 
-    def frozen_inputs(self, data: Data, runtime: Runtime) -> tuple[Data, dict[str, Array]]:
-        """Return the data with the frozen backbone's vectors as attributes, and their scaling."""
+    def course(self, data: Data, supervision: Supervision | None, runtime: Runtime) -> Course:
+        """Return the schedule of the joint stage."""
+        from seesaw.features.pretrained.schedule import Costs
+
         assert data.raw is not None
-        vectors = self._encoded(data.raw, runtime).frozen()
-        maps = Centred.fit(vectors).arrays()
-        if data.raw.others is not None:
-            maps["projection"] = fit_projection(data.raw.others, _MOST_OTHER_COLUMNS)
-        return replace(data, attributes=_attributes(vectors, data.raw, maps)), maps
+        settings, appetite, reach = self.fine_tuning, self._appetite, self.architecture.reach
+        items = data.raw.content.items
+        if supervision and (settings.mode == "exact" or not reach):
+            items = [items[node] for node in supervision.train]
+            sampled = sum(self.schedule.fanout**hop for hop in range(reach + 1))
+            appetite = replace(
+                appetite, share=appetite.share / sampled, most_batches=Appetite.most_batches
+            )
+        backbone = self.encoder.encoded(data.raw, runtime).backbone
+        return Costs(backbone, items).course(settings, settings.tune_epochs, appetite)
+
+    def start(
+        self, data: Data, supervision: Supervision, seed: int, runner: Runner
+    ) -> tuple[Bundle, Data]:
+        """Return all that comes before the joint stage, and the data that the network reads."""
+
+        def told(part: str) -> Supervision:
+            return replace(supervision, choices=supervision.choices and supervision.choices[part])
+
+        assert data.raw is not None
+        encoder = self.encoder.fit_step(data, told("encoder"), seed, runner)
+        vectors, raw = encoder.arrays["vectors"], data.raw
+        is_cut = self.fine_tuning.words and self.encoder.encoded(raw, runner.runtime).cuts_texts()
+        maps = fit_beside(raw, with_words=is_cut)
+        maps |= {name: encoder.arrays[name] for name in ("centre", "length")}
+        inputs = np.hstack([_scaled(vectors, maps), *columns_beside(raw, maps)])
+        data = replace(data, attributes=inputs)
+        architecture = replace(self.architecture, prior="attributes")
+        network = Network(architecture, self.objective, self.schedule)
+        frozen = network.fit_step(data, told("frozen"), seed, runner)
+        arrays = frozen.arrays | grouped("input", maps) | grouped("tuned", encoder.group("tuned"))
+        info = encoder.info | {
+            "seconds": encoder.info["seconds"] + frozen.info["seconds"],
+            "parameters": encoder.info["parameters"] + frozen.info["parameters"],
+            "choices": {"encoder": encoder.info["choices"], "frozen": frozen.info["choices"]},
+            "cut_short": frozen.info["cut_short"],
+            "kept_update": 0,
+        }
+        return Bundle(arrays | {"inputs": inputs, "items": encoder.arrays["items"]}, info), data
 
     def fit_step(
         self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
     ) -> Bundle:
         assert supervision is not None
-        data, maps = self.frozen_inputs(data, runner.runtime)
-        architecture = replace(self.architecture, prior="attributes")
-        first = replace(supervision, choices=supervision.choices and supervision.choices["frozen"])
-        frozen = Network(architecture, self.objective, self.schedule)
-        start = frozen.fit_step(data, first, seed, runner)
-        more = (Bundle(start.arrays),)
-        tuned = runner.run(Step(self, data, supervision, seed, more, is_local=True))
-        both = {
-            "seconds": tuned.info["seconds"] + start.info["seconds"],
-            "choices": tuned.info["choices"] | {"frozen": start.info["choices"]},
-            "cut_short": start.info["cut_short"],
+        start, data = self.start(data, supervision, seed, runner)
+        if not self._trains_jointly:
+            return start
+        course = self.course(data, supervision, runner.runtime)
+        more = Bundle(start.arrays), course
+        joint = runner.run(Step(self, data, supervision, seed, more, is_local=True))
+        *_, title = self.stage_switches
+        outcome = {"outcome": "kept" if joint.info["kept_update"] else "dropped", **vars(course)}
+        both = start.info | {
+            "seconds": start.info["seconds"] + joint.info["seconds"],
+            "choices": start.info["choices"] | joint.info["choices"],
+            "stages": start.info["stages"] | {title: outcome},
+            "kept_update": joint.info["kept_update"],
         }
-        return Bundle(tuned.arrays | grouped("input", maps), tuned.info | both)
+        arrays = start.arrays | joint.arrays
+        tuned = sum(array.size for array in Bundle(arrays).group("tuned").values())
+        both["parameters"] += tuned - sum(array.size for array in start.group("tuned").values())
+        return Bundle(arrays, both)
 
     def train(  # type: ignore[override]
-        self, data: Data, supervision: Supervision, seed: int, runtime: Runtime, start: Bundle
+        self,
+        data: Data,
+        supervision: Supervision,
+        seed: int,
+        runtime: Runtime,
+        start: Bundle,
+        course: Course,
     ) -> Bundle:
-        """Run the second stage. `start` is the network that was trained on the frozen inputs."""
-        from seesaw.nn.checkpoints import arrays_of
+        """Run the joint stage, and return what it changed of `start`."""
         from seesaw.nn.loop import optimise
         from seesaw.nn.training import seeded, weights_of
 
-        key = self, data, supervision, start, seed, runtime.torch_device, runtime.threads == 1
+        key = (
+            self,
+            data,
+            supervision,
+            start,
+            course,
+            seed,
+            runtime.torch_device,
+            runtime.threads == 1,
+        )
         checkpoint = CacheEntry("epoch", self.version, key, runtime.progress)
         with seeded(seed, runtime.torch_device):
-            loss = self.joint_loss(data, supervision, start, seed, runtime)
-            schedule = replace(
-                self.schedule,
-                epochs=self.fine_tuning.tune_epochs,
-                warmup=_WARMUP,
-                check_every=loss.updates_per_epoch,
-                patience=0,
-            )
-            # Stopping halfway would leave every node to encode, so it fits whole or not at all.
-            unhurried = replace(runtime, deadline=None, progress=_Paced(runtime.pace()))
+            loss, encoded = self.joint_loss(data, supervision, start, course, seed, runtime)
+            schedule, own = course.schedule(loss.updates_per_epoch), self.schedule
+            schedule = replace(schedule, lr=own.lr, weight_decay=own.weight_decay)
+            if 0 < own.max_updates < schedule.max_updates:
+                schedule = replace(schedule, max_updates=own.max_updates)
             info = optimise(
                 loss,
                 schedule,
                 loss.validate,
-                unhurried,
+                whole_or_nothing(runtime),
                 choices=supervision.choices,
                 start_counts=True,
                 checkpoint=checkpoint,
             )
+        changes = {}
         if info["kept_update"]:
             loss.finish(validated=not supervision.choices)
-        info["parameters"] = sum(parameter.numel() for parameter in loss.parameters())
-        weights = weights_of(loss.classifier) | {"inputs": loss.table.cpu().numpy()}
-        outputs = self.apply(Bundle(weights), Inputs(data, supervision), runtime)
-        backbone = grouped("backbone", arrays_of(loss.backbone.state_dict()))
+            changes = weights_of(loss.classifier) | {"inputs": loss.table.cpu().numpy()}
+            changes |= self.apply(Bundle(changes), Inputs(data, supervision), runtime)
+            changes |= grouped("tuned", encoded.backbone.weights_of(loss.backbone))
         checkpoint.remove()
-        return Bundle(weights | outputs | backbone, info)
+        return Bundle(changes, info)
 
     def joint_loss(
-        self, data: Data, supervision: Supervision, start: Bundle, seed: int, runtime: Runtime
-    ) -> "FineTuningLoss":
+        self,
+        data: Data,
+        supervision: Supervision,
+        start: Bundle,
+        course: Course,
+        seed: int,
+        runtime: Runtime,
+    ) -> tuple["FineTuningLoss", "Encoded"]:
         """Return the loss that trains the backbone's top blocks together with the network."""
         import torch
 
@@ -164,81 +257,87 @@ class FineTuned(Network):
         from seesaw.nn.training import load_weights
 
         assert data.raw is not None
-        settings, device = self.fine_tuning, runtime.torch_device
-        encoded = self._encoded(data.raw, runtime)
-        scaler = Centred.fit(encoded.frozen())
-        centre = torch.as_tensor(scaler.centre).to(device)
+        is_exact, device = self.fine_tuning.mode == "exact", runtime.torch_device
+        top = course.blocks if self._appetite.reads_cache else 0
+        encoded = self.encoder.encoded(data.raw, runtime, top, start.group("tuned"))
+        encoded.keep_lower()
+        maps = start.group("input")
+        centre, length = torch.as_tensor(maps["centre"]).to(device), float(maps["length"][0])
 
         def encode(nodes: Array) -> "Tensor":
-            return (encoded.live(nodes) - centre) / scaler.length
+            if top or not loss.training:
+                return (encoded.live(nodes) - centre) / length
+            return (encoded.varied(nodes, course.span, loss.rng) - centre) / length
 
-        is_sampled = settings.mode == "exact" or not self.architecture.reach
-        schedule = replace(
-            self.schedule,
-            batching="neighbours" if is_sampled else "full",
-            roots=settings.tune_batch,
-        )
-        classifier = replace(self, schedule=schedule).loss(data, supervision, seed, device)
+        is_sampled = is_exact and self.architecture.reach
+        batching = {"batching": "neighbours" if is_sampled else "full", "roots": course.batch}
+        sampling = replace(self, schedule=changed(self.schedule, batching))
+        classifier = sampling.loss(data, supervision, seed, device)
         assert isinstance(classifier, NodeLoss)
         load_weights(classifier, start)
         table = torch.as_tensor(np.asarray(data.attributes), device=device)
-        trainable = encoded.backbone.trainable(settings.blocks)
-        return FineTuningLoss(classifier, encode, trainable, table, settings)
+        backbone = encoded.backbone
+        sizes = backbone.sizes(data.raw.content.items, backbone.spans[0])
+        trainable = backbone.trainable(course.blocks)
+        loss = FineTuningLoss(
+            classifier, encode, trainable, table, sizes, course, is_exact=is_exact
+        )
+        return loss, encoded
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         attributes, raw = weights.arrays["inputs"], inputs.data.raw
         if inputs.origin is not None:
             assert raw is not None
-            with runtime.limit_threads():
-                vectors = self._tuned_vectors(raw, weights, runtime)
-            attributes = _attributes(vectors, raw, weights.group("input"))
+            maps, items = weights.group("input"), weights.arrays.get("items", np.empty(0, int))
+            vectors = recalled(
+                raw.content,
+                items,
+                attributes[:, : len(maps["centre"])],
+                lambda nodes: _scaled(self.restored(weights, raw, runtime).present(nodes), maps),
+            )
+            attributes = np.hstack([vectors, *columns_beside(raw, maps)])
         data = Data(inputs.data.adjacency, attributes)
         return super().apply(weights, replace(inputs, data=data), runtime)
 
-    def _tuned_vectors(self, raw: Raw, weights: Bundle, runtime: Runtime) -> Array:
-        import torch
-
+    def restored(self, weights: Bundle, raw: Raw, runtime: Runtime) -> "Encoded":
         from seesaw.nn.checkpoints import tensors_of
 
-        encoded = self._encoded(raw, runtime)
-        nodes = np.arange(len(encoded.frozen()))
-        trainable = encoded.backbone.trainable(self.fine_tuning.blocks)
-        trainable.load_state_dict(tensors_of(weights.group("backbone")))
-        chunks = np.array_split(nodes, len(nodes) // self.fine_tuning.tune_batch + 1)
-        with torch.no_grad():
-            return np.vstack([encoded.live(chunk).cpu().numpy() for chunk in chunks])
-
-    def _encoded(self, raw: Raw, runtime: Runtime) -> "Encoded":
-        from seesaw.features.pretrained.encoded import Encoded
-
-        name = self.fine_tuning.backbone or raw.backbone
-        return Encoded(raw.content, name, runtime, self.fine_tuning.blocks)
+        encoded = self.encoder.restored(weights, raw, runtime)
+        if stored := weights.group("backbone"):  # format 1 names them within the part that trained
+            backbone, top = encoded.backbone, self.fine_tuning.blocks
+            part = backbone.model if top >= len(backbone.blocks) else backbone.trainable(top)
+            part.load_state_dict(tensors_of(stored))
+        return encoded
 
 
-def _attributes(vectors: Array, raw: Raw, maps: dict[str, Array]) -> Array:
-    inputs: Array = (vectors - maps["centre"]) / maps["length"]
-    return np.hstack([inputs, raw.others @ maps["projection"]]) if "projection" in maps else inputs
+def _scaled(vectors: Array, maps: dict[str, Array]) -> Array:
+    scaled: Array = (vectors - maps["centre"]) / maps["length"]
+    return scaled
 
 
-_ON_BACKBONE = replace(PLAIN, prior="backbone", layers=1)
+_ONE_LAYER = replace(PLAIN, prior="backbone", layers=1)
+_PLANNED = FineTuning(blocks=AUTO, tune_lr=AUTO, tune_batch=AUTO, tune_epochs=AUTO, augment=True)
 
+GRANET = FineTuned(
+    replace(_ONE_LAYER, aggregation="sage", layers=2),
+    OBJECTIVE,
+    SCHEDULE,
+    replace(_PLANNED, edge_epochs=AUTO, words=True),
+    name="granet",
+    summary="A pretrained text or image model tuned on the edges, and then through SAGE",
+    citation="GraNet",
+    paper=FineTuned(replace(_ONE_LAYER, aggregation="sage"), OBJECTIVE, SCHEDULE, FineTuning()),
+)
 METHODS = (
     FineTuned(
-        _ON_BACKBONE,
+        _ONE_LAYER,
         OBJECTIVE,
         SCHEDULE,
-        FineTuning(),
+        _PLANNED,
         name="finetune",
         summary="A pretrained text or image model fine-tuned with no graph",
         citation="GraNet",
+        paper=FineTuned(_ONE_LAYER, OBJECTIVE, SCHEDULE, FineTuning()),
     ),
-    FineTuned(
-        replace(_ON_BACKBONE, aggregation="sage"),
-        OBJECTIVE,
-        SCHEDULE,
-        FineTuning(),
-        name="granet",
-        summary="A pretrained text or image model fine-tuned through SAGE",
-        citation="GraNet",
-    ),
+    GRANET,
 )

@@ -13,6 +13,7 @@ from seesaw.features.diffusion import diffuse, placed, weighted_means
 from seesaw.features.structure import mean_operator
 from seesaw.method.base import Method, Outputs, Worker
 from seesaw.method.closed_form import ClosedForm
+from seesaw.method.enriched import WithTuned
 from seesaw.method.propagation import SPREADS_LABELS
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import Traits
@@ -88,9 +89,20 @@ class Smoothed(Method):
         return outputs.then("smoothing", self.smoothing, Data(data.adjacency, scores), work)
 
 
+def with_tuned(method: Method) -> Method:
+    if isinstance(method, Smoothed):
+        return replace(method, model=WithTuned.of(method.model))
+    return WithTuned.of(method)
+
+
 def with_settings(method: Method, settings: Settings) -> Method:
-    """Change a method's settings. Any method also takes `smooth`, for Correct and Smooth on top."""
-    others = {name: value for name, value in settings.items() if name != "smooth"}
+    """Change a method's settings, of which two add a step.
+
+    `tuned` puts a tuned encoder before the method, and `smooth` puts Correct and Smooth after it.
+    """
+    others = {name: value for name, value in settings.items() if name not in ("smooth", "tuned")}
+    if is_true("tuned", settings.get("tuned", False)):
+        method = with_tuned(method)
     if "smooth" not in settings:
         return method.with_settings(others)
     model = method.embedder.with_settings(others)

@@ -1,6 +1,7 @@
 """Vectors for their own sake: one method with no decoder."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ from seesaw.method.fitted import Inputs
 from seesaw.method.smoothing import with_settings
 from seesaw.model.contract import conformed, reading_of
 from seesaw.model.drift import Profile
+from seesaw.model.export import export_encoder, require_exportable
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime, seed_range
 from seesaw.settings import Settings
@@ -62,6 +64,7 @@ def fit_embedder(
     encoders: Encoders,
     seed: int,
     runtime: Runtime,
+    export: Path | None = None,
 ) -> Embedder:
     seed_range(seed, 1)
     method = with_settings(resolve(name), settings).embedder
@@ -69,6 +72,10 @@ def fit_embedder(
         raise SeesawError(f"{name} predicts without vectors. Choose an embedding or a network.")
     if label:
         graph.column(label)
+    elif not graph.label:
+        method = method.without_labels() or method
+    if export:
+        require_exportable(method, name, export)
     with runtime.limit_threads():
         data, preprocessing, supervision = Data(graph.adjacency, None), Preprocessing([]), None
         if setup := _setup(graph, name, label, seed, Needs([method], encoders, runtime)):
@@ -80,6 +87,8 @@ def fit_embedder(
         trained = method.fit(data, supervision, seed, Trainer(runtime))
         assert trained.outputs is not None and trained.outputs.vectors is not None
         vectors = trained.outputs.vectors
+        if export:
+            export_encoder(trained, data, export)
         if not method.traits.needs_labels and (rank := measure_rank(vectors)).collapsed:
             runtime.progress.note(
                 Note.warning(

@@ -14,7 +14,7 @@ from seesaw.features.attributes import Block
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
-from seesaw.method.enriched import Enriched, Pretrained
+from seesaw.method.enriched import Enriched, Pretrained, WithTuned
 from seesaw.method.finetuning import FineTuned
 from seesaw.method.heuristics import Heuristic
 from seesaw.method.linear import Linear
@@ -53,6 +53,8 @@ _CLASSES: dict[str, type] = {
     "Concat": Concat,
     "Enriched": Enriched,
     "Smoothed": Smoothed,
+    "Stages": settings.Stages,
+    "WithTuned": WithTuned,
     "Given": OwnVectors,
     "OwnModule": Module,
     "OwnMethod": OwnMethod,
@@ -74,7 +76,13 @@ _FIELDS: dict[type, dict[str, str]] = {
     OwnMethod: {"name": "own_name", "traits": "own_traits"},
 }
 # "part" is followed by a number.
-_STEPS = {"part": "part", "extra": "extra", "decoder": "decoder", "smoothing": "smoothing"}
+_STEPS = {
+    "part": "part",
+    "extra": "extra",
+    "encoder": "encoder",
+    "decoder": "decoder",
+    "smoothing": "smoothing",
+}
 
 for _method in METHODS.values():
     if type(_method) not in (*_CLASSES.values(), *_NETWORKS.values()):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from seesaw.arrays import Array
 from seesaw.nn.adam import Adam
-from seesaw.nn.objectives.base import Loss
+from seesaw.nn.objectives.base import Trainable
 from seesaw.store.bundles import Bundle, grouped
 
 
@@ -22,7 +22,7 @@ class TrainingState:
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
 
-def snapshot(loss: Loss, optimiser: Adam, state: TrainingState) -> Bundle:
+def snapshot(loss: Trainable, optimiser: Adam, state: TrainingState) -> Bundle:
     groups = {
         "state": loss.state_dict(),
         "best": state.best_weights,
@@ -34,7 +34,7 @@ def snapshot(loss: Loss, optimiser: Adam, state: TrainingState) -> Bundle:
     return Bundle(arrays, {"counts": counts, "random": loss.rng.bit_generator.state})
 
 
-def restore(stored: Bundle, loss: Loss, optimiser: Adam) -> TrainingState:
+def restore(stored: Bundle, loss: Trainable, optimiser: Adam) -> TrainingState:
     loss.load_state_dict(tensors_of(stored.group("state")))
     optimiser.load(tensors_of(stored.group("moments")))
     torch.set_rng_state(torch.as_tensor(stored.arrays["random/torch"]))

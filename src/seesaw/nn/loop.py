@@ -9,7 +9,7 @@ import torch
 from seesaw.errors import DivergedError
 from seesaw.nn.adam import Adam
 from seesaw.nn.checkpoints import TrainingState, restore, snapshot
-from seesaw.nn.objectives.base import Loss
+from seesaw.nn.objectives.base import Trainable
 from seesaw.nn.settings import Schedule
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
@@ -17,7 +17,7 @@ from seesaw.store.cache import CacheEntry
 
 
 def optimise(
-    loss: Loss,
+    loss: Trainable,
     schedule: Schedule,
     validate: Callable[[], float] | None,
     runtime: Runtime,
@@ -55,7 +55,7 @@ def optimise(
         is_checked = not update % schedule.check_every or update == last or is_late
         if validate and is_checked:
             _check(loss, validate, state)
-        if checkpoint and update and not update % loss.updates_per_epoch:
+        if checkpoint and 0 < update < last and not update % loss.updates_per_epoch:
             checkpoint.write(snapshot(loss, optimiser, state))
         is_stale = 0 < schedule.patience * schedule.check_every <= update - state.best_update
         if is_late or (is_checked and is_stale):
@@ -72,14 +72,14 @@ def optimise(
 
 
 @torch.no_grad()
-def _check(loss: Loss, validate: Callable[[], float], state: TrainingState) -> None:
+def _check(loss: Trainable, validate: Callable[[], float], state: TrainingState) -> None:
     loss.eval()
     if (score := validate()) > state.best_score:
         state.best_score, state.best_update = score, state.update
         state.best_weights = {name: tensor.clone() for name, tensor in loss.state_dict().items()}
 
 
-def _update(loss: Loss, optimiser: Adam, rate_factor: float) -> None:
+def _update(loss: Trainable, optimiser: Adam, rate_factor: float) -> None:
     value = loss.train()()
     if not value.isfinite():
         raise DivergedError("the loss")

@@ -5,11 +5,13 @@ with its batching. Saved models store these fields, so a field may be added with
 default may change.
 """
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from seesaw.settings import within
 
+AUTO = -1  # in place of a number that is chosen when the method runs
 _MORE_BLOCKS_THAN_ANY_MODEL = 10_000
 
 
@@ -146,12 +148,58 @@ OBJECTIVES: dict[str, type[Objective]] = {
 
 
 @dataclass(frozen=True)
-class FineTuning:
-    """How a pretrained model is fine-tuned, once the network has learned on its frozen vectors."""
+class Stages:
+    """How a pretrained model is tuned on the edges and on the labels, before a network reads it."""
 
     backbone: str = ""  # an encoder's name; by default the run's own
-    blocks: int = within(1, 1, all=_MORE_BLOCKS_THAN_ANY_MODEL)  # how many top blocks train
+    # How many top blocks train.
+    blocks: int = within(1, 1, all=_MORE_BLOCKS_THAN_ANY_MODEL, auto=AUTO)
+    tune_lr: float = within(3e-5, 0, above=True, auto=AUTO)
+    tune_batch: int = within(32, 1, auto=AUTO)  # the nodes that pass the backbone together
+    edge_epochs: float = within(0.0, 0, auto=AUTO)
+    label_epochs: float = within(0.0, 0, auto=AUTO)
+    work: float = within(AUTO, 0, above=True, auto=AUTO)  # in TFLOP, to which `auto` is fitted
+    tune_seed: int = within(AUTO, 0, auto=AUTO)  # if it is set, all seeds share these two stages
+
+
+@dataclass(frozen=True)
+class FineTuning(Stages):
+    """The stages, and then the joint one, which trains the pretrained model and a network."""
+
     mode: Literal["fast", "exact"] = "fast"
-    tune_epochs: int = within(1, 0)
-    tune_lr: float = within(3e-5, 0, above=True)
-    tune_batch: int = within(32, 1)  # the nodes that go through the backbone together
+    tune_epochs: int = within(1, 0, auto=AUTO)  # 0 also leaves out any stage that is `auto`
+    joint: bool = True
+    augment: bool = False  # without a graph, it learns from random crops and from shorter texts
+    words: bool = False  # where texts are longer than the backbone reads, TF-IDF goes beside it
+
+
+@dataclass(frozen=True)
+class Appetite:
+    """What a stage asks of its schedule."""
+
+    share: float  # of the work
+    least_epochs: float  # rather than have fewer, it reads less or trains fewer blocks
+    most_epochs: float
+    rate: float = 1.0  # times the usual learning rate
+    most_batches: int = 350  # in an epoch; with more items than that serves, batches grow
+    reads_cache: bool = False  # the blocks below those that train are run only once
+
+
+@dataclass(frozen=True)
+class Course:
+    """The schedule of one stage, with nothing left to choose."""
+
+    blocks: int
+    span: int  # the tokens of a text, or the side of an image, that it learns from
+    epochs: float
+    lr: float
+    batch: int
+
+    def schedule(self, updates_per_epoch: int) -> Schedule:
+        return Schedule(
+            epochs=math.ceil(self.epochs),
+            max_updates=math.ceil(self.epochs * updates_per_epoch),
+            lr=self.lr,
+            warmup=0.1,
+            check_every=updates_per_epoch,
+        )

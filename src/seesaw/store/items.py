@@ -18,17 +18,23 @@ _WAIT_FOR_OTHER_RUNS = 600  # seconds
 class ItemCache:
     """One encoder's arrays in a SQLite file, which several runs can use at the same time."""
 
-    def __init__(self, key: str) -> None:
+    def __init__(self, key: str, *, lasts: bool = True) -> None:
+        """Unless it `lasts`, the file is a temporary one that goes with this object."""
         self._path = cache_folder() / "encodings" / f"{key}.sqlite"
+        if not lasts:
+            self._move_to_scratch()
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._open()
         except (OSError, sqlite3.OperationalError):  # the cache can't be written
-            self._scratch = tempfile.TemporaryDirectory()
-            self._path = Path(self._scratch.name) / self._path.name
+            self._move_to_scratch()
             self._open()
         except sqlite3.DatabaseError:
             self._start_again()
+
+    def _move_to_scratch(self) -> None:
+        self._scratch = tempfile.TemporaryDirectory()
+        self._path = Path(self._scratch.name) / self._path.name
 
     def _open(self) -> None:
         # On a GPU, torch runs the backward pass in a thread of its own while the caller waits.

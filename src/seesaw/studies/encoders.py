@@ -1,7 +1,8 @@
 """GraNet's experiments: encoder against model (Tables 2 to 4), and fine-tuning (Table 5)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from seesaw.studies.findings import Finding, Gap, all_of, gap, gap_over_splits, 
 from seesaw.studies.lab import Arm, Lab, Outcome
 
 SAMPLED_SAGE = "sage:batching=saint,sage:batching=neighbours"
+_PAPERS_GRANET = "granet:preset=paper"
 _TEXT_STYLES = ("bow", "bpe", "roberta-encoded", "roberta")
 
 
@@ -87,34 +89,48 @@ def granet(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> l
     """`methods` are the frozen GNNs. An encoder with no backbone gets `granet-mlp`."""
     is_image = _is_image(lab)
     names = names or (("resnet18", "resnet50") if is_image else (DEFAULT_TEXT_BACKBONE, "bow"))
-    plans = {}
-    for name in names:
-        added = ["finetune", "granet"] if is_trainable(name) else ["granet-mlp"]
-        plans[name] = methods | {method: resolve(method) for method in added}
+    # Every row reads the same part of each text, so granet does without its TF-IDF.
+    tuned = {name: resolve(name) for name in ("finetune", _PAPERS_GRANET)}
+    tuned["granet"] = resolve("granet:words=false")
+    scratch, first = {"granet-mlp": resolve("granet-mlp")}, {"mlp": resolve("mlp")}
+    plans = {name: first | methods | (tuned if is_trainable(name) else scratch) for name in names}
     findings = []
     for column in _run(lab, plans, is_image):
-        claim = (
-            f"GraNet's Table 5 on {column.encoder} (connecting a network beats the alternatives)"
-        )
-        ours = column.others[-1] if column.others else column.baseline
-        if not ours.arm.name.startswith("granet"):
-            findings.append(untested(claim, "a GraNet that runs"))
-            continue
-        rest = [column.baseline, *column.others[:-1]]
-        frozen = [
-            o
-            for o in rest
-            if o.arm.method.traits.reads_edges and not o.arm.method.traits.fine_tunes
-        ]
-        rivals = [outcome for outcome in rest if not outcome.arm.method.traits.reads_edges]
-        rivals += [max(frozen, key=lambda outcome: outcome.val)] if frozen else []
-        gaps = {rival.arm.name: _gap(lab, ours, rival) for rival in rivals}
+        rows = {outcome.arm.name: outcome for outcome in (column.baseline, *column.others)}
+        frozen = (rows[name] for name in methods if name in rows)
+        gnns = (o for o in frozen if o.arm.method.traits.reads_edges)
+        gnn = max(gnns, key=lambda outcome: outcome.val, default=None)
+        findings += _beats_rivals(lab, column.encoder, rows, gnn)
+        ladder = [rows.get("mlp"), rows.get("finetune"), gnn, rows.get("granet")]
+        if all(ladder):
+            findings.append(_ordering(lab, column.encoder, list(filter(None, ladder))))
+    return findings
+
+
+def _beats_rivals(
+    lab: Lab, encoder: str, rows: dict[str, Outcome], gnn: Outcome | None
+) -> Iterator[Finding]:
+    claim = f"GraNet's Table 5 on {encoder} (connecting a network beats the alternatives)"
+    connected = [rows[name] for name in ("granet", _PAPERS_GRANET, "granet-mlp") if name in rows]
+    if not connected:
+        yield untested(claim, "a GraNet that runs")
+    rivals = [outcome for outcome in rows.values() if not outcome.arm.method.traits.reads_edges]
+    for ours in connected:
+        others = [rival for rival in (*rivals, gnn) if rival and rival is not ours]
+        gaps = {rival.arm.name: _gap(lab, ours, rival) for rival in others}
         against = ", ".join(f"{lead} against {method}" for method, lead in gaps.items())
         evidence = f"{ours.arm.name} scores {ours.score:.1%}, which is {against}"
-        findings.append(
-            Finding(claim, all_of(*(lead.is_positive for lead in gaps.values())), evidence)
-        )
-    return findings
+        yield Finding(claim, all_of(*(lead.is_positive for lead in gaps.values())), evidence)
+
+
+def _ordering(lab: Lab, encoder: str, ladder: list[Outcome]) -> Finding:
+    claim = f"GraNet's ordering on {encoder} (frozen, fine-tuned, frozen with a GNN, GraNet)"
+    steps = {
+        f"from {lower.arm.name} to {upper.arm.name}": _gap(lab, upper, lower)
+        for lower, upper in pairwise(ladder)
+    }
+    evidence = ", ".join(f"{lead} {step}" for step, lead in steps.items())
+    return Finding(claim, all_of(*(lead.is_positive for lead in steps.values())), evidence)
 
 
 def _is_image(lab: Lab) -> bool:
@@ -134,7 +150,7 @@ def _run(lab: Lab, plans: dict[str, dict[str, Method]], is_image: bool) -> list[
     lab.redraw_splits()
     baseline, columns = "finetune" if is_image else "mlp", []
     for name, listed in plans.items():
-        methods = {baseline: resolve(baseline)} | listed
+        methods = {baseline: resolve(baseline, "paper")} | listed
         arms = [Arm(*item, columns={"encoder": name}) for item in methods.items()]
         chosen = Encoders(image=name) if is_image else Encoders(text=name)
         try:

@@ -86,9 +86,21 @@ class Supervision(ABC):
     def head(self, width: int) -> "nn.Module":
         """Return an untrained head for vectors of this width."""
 
-    @abstractmethod
     def probe(self, vectors: "Tensor") -> float:
         """Return a quick validation score of self-supervised vectors, to choose when to stop."""
+        return self.validation_score(self.probe_scores(vectors))
+
+    @abstractmethod
+    def probe_scores(self, vectors: "Tensor") -> Array:
+        """Return scores of the validation cases that are quick to get from these vectors."""
+
+    @abstractmethod
+    def errors(self, scores: Array) -> Array:
+        """Return how wrong each validation case is, on a scale that shows small changes too."""
+
+    @abstractmethod
+    def sampled(self, most: int) -> tuple[Array, Self]:
+        """Return up to `most` nodes that suffice for a probe, and the cases by their rows."""
 
     @abstractmethod
     def predictor(self, vectors: Array | None, network: Bundle) -> Predictor:

@@ -109,10 +109,22 @@ class LinkSupervision(Supervision):
 
         return LinkHead(width)
 
-    def probe(self, vectors: "Tensor") -> float:
+    def probe_scores(self, vectors: "Tensor") -> Array:
         from seesaw.nn.probes import cosines
 
-        return self.validation_score(cosines(vectors, self.val.pairs))
+        return cosines(vectors, self.val.pairs)
+
+    def errors(self, scores: Array) -> Array:
+        """Return the share of the other kind of pairs that is on the wrong side of each pair."""
+        edges, others = np.sort(scores[self.val.linked]), np.sort(scores[~self.val.linked])
+        above = 1 - np.searchsorted(others, scores) / max(len(others), 1)
+        below = np.searchsorted(edges, scores, side="right") / max(len(edges), 1)
+        return np.where(self.val.linked, above, below)
+
+    def sampled(self, most: int) -> tuple[Array, Self]:
+        some = np.random.default_rng(0).permutation(len(self.val.pairs))[: most // 2]
+        nodes, rows = np.unique(self.val.pairs[some], return_inverse=True)
+        return nodes, replace(self, val=HeldOutPairs(rows.reshape(-1, 2), self.val.linked[some]))
 
     def predictor(self, vectors: Array | None, network: Bundle) -> Predictor:
         import torch

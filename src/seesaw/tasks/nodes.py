@@ -153,12 +153,27 @@ class NodeSupervision(Supervision):
     def head(self, width: int) -> "NodeHead":
         return self.target.head(width, self.outputs)
 
-    def probe(self, vectors: "Tensor") -> float:
+    def probe_scores(self, vectors: "Tensor") -> Array:
         from seesaw.nn.probes import ridge_scores
 
         every = len(self.train) // _MOST_TO_PROBE_WITH + 1
         targets = self.target.encode(self.train_labels[::every])
-        return self.validation_score(ridge_scores(vectors, self.train[::every], targets, self.val))
+        return ridge_scores(vectors, self.train[::every], targets, self.val)
+
+    def errors(self, scores: Array) -> Array:
+        squared: Array = np.square(scores - self.target.encode(self.val_labels)).sum(axis=1)
+        return squared
+
+    def sampled(self, most: int) -> tuple[Array, Self]:
+        rng = np.random.default_rng(0)
+        train, val = (rng.permutation(len(part))[: most // 2] for part in (self.train, self.val))
+        return np.concatenate([self.train[train], self.val[val]]), replace(
+            self,
+            train=np.arange(len(train)),
+            train_labels=self.train_labels[train],
+            val=len(train) + np.arange(len(val)),
+            val_labels=self.val_labels[val],
+        )
 
     def predictor(self, vectors: Array | None, network: Bundle) -> Predictor:
         return network.arrays["scores"].__getitem__

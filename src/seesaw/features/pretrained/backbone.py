@@ -1,10 +1,11 @@
 """The base class of pretrained models. It can run a model's top blocks without the lower ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -32,8 +33,33 @@ class Backbone:
         """Write the model to a folder, which a subclass's constructor can load as its `copy`."""
         raise NotImplementedError
 
+    def export(self, folder: Path) -> None:
+        """Write the model as Hugging Face's libraries read it, to give the same vectors there."""
+        self.save(folder)
+
+    def load(self, weights: Mapping[str, Array]) -> None:
+        """Replace some weights by tuned ones, which are named as in the model."""
+        parameters = dict(self.model.named_parameters())
+        for name, array in weights.items():
+            parameters[name].detach().copy_(torch.as_tensor(array))
+
     def prepare(self, items: list[str]) -> dict[str, Tensor]:
         """Return the model's inputs for these texts or image paths."""
+        raise NotImplementedError
+
+    def prepare_to_learn(
+        self, items: list[str], span: int, rng: np.random.Generator
+    ) -> dict[str, Tensor]:
+        """Return inputs for training, which are cut to one of the `spans` and may be varied."""
+        raise NotImplementedError
+
+    @property
+    def spans(self) -> list[int]:
+        """How much of an item training may read, in tokens or pixels a side, the most first."""
+        raise NotImplementedError
+
+    def sizes(self, items: list[str], span: int) -> Array:
+        """Return each item's tokens or pixels at a span. The work is in proportion to them."""
         raise NotImplementedError
 
     def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:
@@ -82,8 +108,16 @@ class Backbone:
             return self.run(inputs)
 
     def trainable(self, top: int) -> nn.Module:
-        """Return the `top` blocks, or the whole model if it has no more blocks than that."""
-        return self.model if top >= len(self.blocks) else nn.ModuleList(self.blocks[-top:])
+        """Return the `top` blocks, or the whole model if it has fewer blocks than that."""
+        return self.model if top > len(self.blocks) else nn.ModuleList(self.blocks[-top:])
+
+    def named_in(self, part: nn.Module) -> dict[str, nn.Parameter]:
+        """Return the parameters of a part of the model, under the names that `load` takes."""
+        own = set(part.parameters())
+        return {name: weight for name, weight in self.model.named_parameters() if weight in own}
+
+    def weights_of(self, part: nn.Module) -> dict[str, Array]:
+        return {n: p.detach().cpu().numpy().copy() for n, p in self.named_in(part).items()}
 
     @contextmanager
     def _passing_through(self, blocks: list[nn.Module]) -> Iterator[None]:

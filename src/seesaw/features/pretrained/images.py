@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.nn import functional
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError, first_line, require_extra
@@ -20,6 +21,7 @@ _ALIASES = {
     "vgg16": "vgg16.tv_in1k",
 }
 _WEIGHTS = "model.safetensors"
+_LEAST_CROP = 0.55  # of an image's side
 _LOCATIONS = ("file", "url", "source", "hf_hub_id", "hf_hub_filename")
 
 
@@ -52,6 +54,7 @@ class ImageBackbone(Backbone):
         self._transform, self._shape = timm.data.create_transform(**config), config["input_size"]
         # VGG's two dense layers are part of its classifier, which timm keeps; stop before them.
         self._is_vgg = isinstance(model, timm.models.VGG)
+        self._takes_any_size = not (self._is_vgg or model.pretrained_cfg.get("fixed_input_size"))
         self._weights = model.state_dict()
         if self._is_vgg:
             model.pre_logits = nn.Identity()
@@ -60,7 +63,8 @@ class ImageBackbone(Backbone):
 
     def save(self, folder: Path) -> None:
         model: Any = self.model
-        weights = {name: tensor.contiguous() for name, tensor in self._weights.items()}
+        present = self._weights | model.state_dict()
+        weights = {name: tensor.cpu().contiguous() for name, tensor in present.items()}
         save_file(weights, folder / _WEIGHTS)
         loaded = {k: v for k, v in model.pretrained_cfg.items() if k not in _LOCATIONS}
         config = {
@@ -76,6 +80,30 @@ class ImageBackbone(Backbone):
             self._transform(open_rgb(item)) if item else torch.zeros(self._shape) for item in items
         ]
         return {"pixels": torch.stack(rows)}
+
+    def prepare_to_learn(
+        self, items: list[str], span: int, rng: np.random.Generator
+    ) -> dict[str, Tensor]:
+        """Take a random square of each image, and mirror half of them."""
+        views = []
+        for pixels in self.prepare(items)["pixels"]:
+            share = rng.uniform(_LEAST_CROP, 1)
+            height, width = (max(round(share * side), 1) for side in pixels.shape[1:])
+            top, left = rng.integers(np.subtract(pixels.shape[1:], (height, width)) + 1)
+            view = pixels[None, :, top : top + height, left : left + width]
+            size = span, span * self._shape[2] // self._shape[1]
+            view = functional.interpolate(view, size, mode="bilinear", antialias=True)
+            views.append(view.flip(3) if rng.random() < 0.5 else view)
+        return {"pixels": torch.cat(views)}
+
+    @property
+    def spans(self) -> list[int]:
+        side = self._shape[1]
+        # A crop at four sevenths of the side shows things about as large as the whole image does.
+        return [side, side * 4 // 7] if self._takes_any_size and side >= 128 else [side]
+
+    def sizes(self, items: list[str], span: int) -> Array:
+        return np.full(len(items), span**2)
 
     def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:
         # One blank image runs through the stem and whatever has no weights, and is then replaced.

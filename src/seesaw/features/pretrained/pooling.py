@@ -13,6 +13,8 @@ from seesaw.features.pretrained.hub import ModelFiles
 
 MODULES = "modules.json"
 _IN_A_COPY = "pooling.json"
+_PROMPTS_FILE = "config_sentence_transformers.json"
+_PACKAGE = "sentence_transformers.models"
 # The flags of sentence-transformers, in the order in which it joins their vectors.
 _FLAGS = {
     "cls_token": "cls",
@@ -59,6 +61,26 @@ class Pooling:
     def save(self, folder: Path) -> None:
         (folder / _IN_A_COPY).write_text(json.dumps(asdict(self)))
 
+    def export(self, folder: Path, width: int, tokens: int) -> None:
+        """Write the files by which sentence-transformers, and `stated_in`, know the pooling."""
+        modules = (("Transformer", ""), ("Pooling", "1_Pooling"))
+        files = {
+            MODULES: [
+                {"idx": i, "name": str(i), "path": path, "type": f"{_PACKAGE}.{kind}"}
+                for i, (kind, path) in enumerate(modules)
+            ],
+            "1_Pooling/config.json": {
+                "word_embedding_dimension": width,
+                **{f"pooling_mode_{flag}": mode in self.modes for flag, mode in _FLAGS.items()},
+                "include_prompt": self.pools_prefix,
+            },
+            "sentence_bert_config.json": {"max_seq_length": tokens, "do_lower_case": False},
+            _PROMPTS_FILE: {"prompts": {"text": self.prefix}, "default_prompt_name": "text"},
+        }
+        for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(json.dumps(content, indent=2))
+
     def __call__(self, states: Tensor, mask: Tensor, prefix_tokens: int) -> Tensor:
         """Pool texts x tokens x width. `mask` is 0 at the padding, which is on the right."""
         mask = mask[..., None]
@@ -91,7 +113,7 @@ def _modes(stated: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _prefix(files: ModelFiles) -> str:
-    stated = _read(files, "config_sentence_transformers.json") or {}
+    stated = _read(files, _PROMPTS_FILE) or {}
     prompts: dict[str, str] = stated.get("prompts") or {}
     if default := stated.get("default_prompt_name"):
         return prompts[default]

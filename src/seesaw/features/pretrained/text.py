@@ -1,5 +1,6 @@
 """Hugging Face tokenizers and text encoders."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from seesaw.features.pretrained.pooling import MODULES, Pooling
 from seesaw.notes import Note
 
 _DEFAULT_TOKENS = 128
+_FEWEST_TO_LEARN_FROM = 16
 
 
 class Tokens:
@@ -33,8 +35,8 @@ class Tokens:
         self.limit = max(min(asked, self.tokenizer.model_max_length), 3)
         self.padding = self.tokenizer.pad_token_id or 0
 
-    def ids(self, texts: list[str], extra: int = 0) -> list[list[int]]:
-        rows = self.tokenizer(texts, truncation=True, max_length=self.limit + extra)["input_ids"]
+    def ids(self, texts: list[str], limit: int = 0) -> list[list[int]]:
+        rows = self.tokenizer(texts, truncation=True, max_length=limit or self.limit)["input_ids"]
         return [row or [self.padding] for row in rows]
 
     def count_leading(self, prefix: str) -> int:
@@ -43,7 +45,7 @@ class Tokens:
         return len(ids) - (ids[-1] in self.tokenizer.all_special_ids) if prefix else 0
 
     def notes(self, texts: list[str]) -> list[Note]:
-        if cut := sum(len(row) > self.limit for row in self.ids(texts, extra=1)):
+        if cut := sum(len(row) > self.limit for row in self.ids(texts, self.limit + 1)):
             return [
                 Note(
                     "texts-cut",
@@ -81,6 +83,7 @@ class TextBackbone(Backbone):
                 self.pooling = Pooling()
             else:
                 self.pooling = Pooling.stated_in(files, self._whole.config.model_type)
+        self._reads_first = self.tokens.name == "roberta"
         self._is_pooling_guessed = not is_alias and files.is_unknown(MODULES)
         self._prefix_tokens = self.tokens.count_leading(self.pooling.prefix)
         stacks = (module for module in model.modules() if isinstance(module, nn.ModuleList))
@@ -92,10 +95,21 @@ class TextBackbone(Backbone):
             self.blocks[-1].register_forward_hook(self._note_output)
 
     def save(self, folder: Path) -> None:
+        self._save_model(folder)
+        self.pooling.save(folder)
+
+    def export(self, folder: Path) -> None:
+        self.tokens.tokenizer.model_max_length = self.tokens.limit
+        self._save_model(folder)
+        pooling = replace(self.pooling, modes=("cls",)) if self._reads_first else self.pooling
+        with torch.no_grad():
+            width = self.choose(self.run(self.prepare(["a"]))).shape[1] // len(pooling.modes)
+        pooling.export(folder, width, self.tokens.limit)
+
+    def _save_model(self, folder: Path) -> None:
         with loading(self.name):
             self._whole.save_pretrained(folder)
             self.tokens.tokenizer.save_pretrained(folder)
-        self.pooling.save(folder)
 
     def _note_output(self, block: nn.Module, inputs: Any, output: Any) -> None:
         self._gives_tuples = isinstance(output, tuple)
@@ -107,7 +121,27 @@ class TextBackbone(Backbone):
         return [self.pooling.prefix + item for item in items]
 
     def prepare(self, items: list[str]) -> dict[str, Tensor]:
-        rows = [torch.tensor(row) for row in self.tokens.ids(self._prefixed(items))]
+        return self._padded(self.tokens.ids(self._prefixed(items)))
+
+    def prepare_to_learn(
+        self, items: list[str], span: int, rng: np.random.Generator
+    ) -> dict[str, Tensor]:
+        return self._padded(self.tokens.ids(self._prefixed(items), span))
+
+    @property
+    def spans(self) -> list[int]:
+        spans = [self.tokens.limit]
+        while spans[-1] // 2 >= _FEWEST_TO_LEARN_FROM:
+            spans.append(spans[-1] // 2)
+        return spans
+
+    def sizes(self, items: list[str], span: int) -> Array:
+        chunks = (items[start : start + 4096] for start in range(0, len(items), 4096))
+        rows = (row for chunk in chunks for row in self.tokens.ids(self._prefixed(chunk), span))
+        return np.fromiter(map(len, rows), np.int64)
+
+    def _padded(self, ids: list[list[int]]) -> dict[str, Tensor]:
+        rows = [torch.tensor(row) for row in ids]
         return {
             "input_ids": pad_sequence(rows, batch_first=True, padding_value=self.tokens.padding),
             "attention_mask": pad_sequence(
@@ -133,7 +167,7 @@ class TextBackbone(Backbone):
 
     def choose(self, pooled: Any) -> Any:
         width = pooled.shape[1] // (len(self.pooling.modes) + 1)
-        return pooled[:, -width:] if self.tokens.name == "roberta" else pooled[:, :-width]
+        return pooled[:, -width:] if self._reads_first else pooled[:, :-width]
 
     def notes(self, items: list[str]) -> list[Note]:
         notes = self.tokens.notes(self._prefixed(items))

@@ -15,18 +15,15 @@ class ParameterGroup(NamedTuple):
     weight_decay: float
 
 
-class Loss(nn.Module):
-    """A network with an objective. Its parameters are everything that is trained."""
+class Trainable(nn.Module):
+    """Anything with an objective. Its parameters are everything that is trained."""
 
     updates_per_epoch = 1
     extra_decay = 0.0
 
-    def __init__(self, network: Network, batching: FullGraph, rng: np.random.Generator) -> None:
+    def __init__(self, rng: np.random.Generator) -> None:
         super().__init__()
-        self.network = network
-        self.batching = batching
         self.rng = rng
-        self.nodes: int = batching.adjacency.shape[0]
 
     def forward(self) -> Tensor:
         """Draw the next batch and return its loss."""
@@ -37,3 +34,13 @@ class Loss(nn.Module):
 
     def after_update(self, done: float) -> None:
         """React to an update, given the share of the schedule that is done."""
+
+
+class Loss(Trainable):
+    """A network with an objective."""
+
+    def __init__(self, network: Network, batching: FullGraph, rng: np.random.Generator) -> None:
+        super().__init__(rng)
+        self.network = network
+        self.batching = batching
+        self.nodes: int = batching.adjacency.shape[0]

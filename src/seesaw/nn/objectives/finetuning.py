@@ -1,4 +1,4 @@
-"""The supervised objective on a trainable backbone: GraNet's second stage."""
+"""The supervised objective on a trainable backbone: GraNet's joint stage."""
 
 import math
 from collections.abc import Callable
@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from seesaw.arrays import Array
-from seesaw.nn.batching import Batch
+from seesaw.nn.batching import Batch, Draw
 from seesaw.nn.objectives.base import Loss, ParameterGroup
+from seesaw.nn.objectives.encoders import Epochs
 from seesaw.nn.objectives.supervised import NodeLoss
 from seesaw.nn.operations import take_rows
-from seesaw.nn.settings import FineTuning
+from seesaw.nn.settings import Course
 
 _HEAD_SLOWDOWN = 0.1  # the GNN has converged on the frozen vectors, and need only keep up
 
@@ -37,23 +38,27 @@ class FineTuningLoss(Loss):
         encode: Callable[[Array], Tensor],
         trainable: nn.Module,
         table: Tensor,
-        settings: FineTuning,
+        sizes: Array,
+        course: Course,
+        *,
+        is_exact: bool,
     ) -> None:
+        """`sizes` holds the length of each node's item, by which batches are made."""
         super().__init__(start.network, start.batching, start.rng)
-        self.classifier, self.encode, self.settings = start, encode, settings
+        self.classifier, self.encode, self.course, self._sizes = start, encode, course, sizes
         self.extra_decay = start.extra_decay
         self.backbone = trainable.requires_grad_()
         self.register_buffer("table", table.clone())
         hops = start.network.architecture.reach
         self._learning = self.batching.within(start.train_nodes, hops)
         self._validating = self.batching.within(start.val_nodes, hops)
-        self._is_exact = settings.mode == "exact" or not hops
+        self._is_sampled, self._has_graph = is_exact and bool(hops), bool(hops)
+        if not hops:
+            self._learning = start.train_nodes
+        self._epochs = Epochs(sizes[self._learning], course.batch, self.rng)
         self.updates_per_epoch = (
-            start.updates_per_epoch
-            if self._is_exact
-            else math.ceil(len(self._learning) / settings.tune_batch)
+            start.updates_per_epoch if self._is_sampled else self._epochs.batches
         )
-        self._waiting: list[Array] = []
         self._has_moved = False
 
     def train(self, mode: bool = True) -> "FineTuningLoss":
@@ -64,24 +69,22 @@ class FineTuningLoss(Loss):
     def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:
         return [
             ParameterGroup(list(self.classifier.parameters()), lr * _HEAD_SLOWDOWN, decay),
-            ParameterGroup(list(self.backbone.parameters()), self.settings.tune_lr, 0),
+            ParameterGroup(list(self.backbone.parameters()), self.course.lr, 0),
         ]
 
     def forward(self) -> Tensor:
         self._has_moved = True
-        draw = self.batching.draw(self.classifier.train_nodes, self.rng)
-        if self._is_exact:
+        if self._has_graph:
+            draw = self.batching.draw(self.classifier.train_nodes, self.rng)
+        else:
+            chosen = self._epochs.draw()
+            nodes = self._learning[chosen]
+            draw = Draw(replace(self.batching.batch(), nodes=nodes), chosen)
+        if self._is_sampled or not self._has_graph:
             assert draw.batch.nodes is not None
-            return self.classifier.loss_on(
-                replace(
-                    draw, batch=replace(draw.batch, attributes=self._in_chunks(draw.batch.nodes))
-                )
-            )
-        if not self._waiting:
-            self._waiting = np.array_split(
-                self.rng.permutation(self._learning), self.updates_per_epoch
-            )
-        nodes = self._waiting.pop()
+            batch = replace(draw.batch, attributes=self._in_chunks(draw.batch.nodes))
+            return self.classifier.loss_on(replace(draw, batch=batch))
+        nodes = self._learning[self._epochs.draw()]
         inputs = self.table.index_copy(
             0, torch.as_tensor(nodes, device=self.table.device), self._inputs(nodes)
         )
@@ -97,18 +100,18 @@ class FineTuningLoss(Loss):
 
     @torch.no_grad()
     def refresh(self, nodes: Array) -> None:
-        for chunk in self._chunks(nodes):
+        for chunk in self._chunks(nodes[np.argsort(self._sizes[nodes], kind="stable")]):
             self.table[chunk] = self._inputs(chunk)
 
     def finish(self, *, validated: bool) -> None:
         """Recompute the rows of the table that validation has not already brought up to date."""
-        self.refresh(np.setdiff1d(np.arange(self.nodes), self._validating if validated else []))
+        self.eval().refresh(
+            np.setdiff1d(np.arange(self.nodes), self._validating if validated else [])
+        )
 
     def _chunks(self, nodes: Array) -> list[Array]:
         return (
-            np.array_split(nodes, math.ceil(len(nodes) / self.settings.tune_batch))
-            if len(nodes)
-            else []
+            np.array_split(nodes, math.ceil(len(nodes) / self.course.batch)) if len(nodes) else []
         )
 
     def _inputs(self, nodes: Array) -> Tensor:

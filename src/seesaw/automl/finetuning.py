@@ -1,0 +1,103 @@
+"""Fine-tuning within a comparison: its share of the time, and what each of its stages added."""
+
+import math
+from dataclasses import replace
+
+from seesaw.automl.evaluation import FAILURES, Evaluator
+from seesaw.automl.leaderboard import Entry, Leaderboard, Stage, Status
+from seesaw.errors import first_line
+from seesaw.method.smoothing import with_tuned
+from seesaw.method.tuned import tuning_of
+from seesaw.nn.settings import AUTO
+from seesaw.settings import Settings
+
+_SLACK = 0.75  # of the time; the rest is for probes, validation and the network
+_LEAST_EPOCHS = 0.3  # with less work than this, a stage would not repay its encoding
+_HEADS = 4
+
+
+def pace(evaluator: Evaluator, entry: Entry, seconds: float) -> bool:
+    """Fit the entry's fine-tuning to so many seconds. If it can't be, the entry says why."""
+    from seesaw.features.pretrained.schedule import Costs
+
+    tuning, raw, runtime = (
+        tuning_of(entry.method),
+        evaluator.setup.data.raw,
+        evaluator.trainer.runtime,
+    )
+    assert tuning is not None and raw is not None
+    stages, appetites = tuning.encoder.stages, tuning.appetites
+    settings: dict[str, object] = {}
+    if stages.tune_seed == AUTO:
+        settings["tune_seed"] = evaluator.seeds[0]
+    if stages.work == AUTO and appetites:
+        try:
+            costs = Costs(tuning.encoder.encoded(raw, runtime).backbone, raw.content.items)
+            speed = costs.speed(runtime)
+        except FAILURES as error:
+            entry.excuse(Status.FAILED, first_line(error))
+            return False
+        # Every node is encoded at the start, and again after each stage.
+        passes, shares = (1 + len(appetites)) * costs.of_pass(), sum(a.share for a in appetites)
+        least = _LEAST_EPOCHS * costs.of_epoch(1, costs.backbone.spans[-1], reads_cache=False)
+        if (work := (_SLACK * seconds * speed - passes) / shares) < least:
+            needed = (passes + shares * least) / speed / _SLACK
+            entry.excuse(Status.SKIPPED, f"it would take at least {needed:.0f} s")
+            return False
+        # In coarse steps, so that a run which is started again arrives at the same work.
+        settings["work"] = float(f"{2 ** (math.floor(4 * math.log2(work)) / 4):.3g}")
+    change(entry, settings)
+    return True
+
+
+def change(entry: Entry, settings: Settings) -> None:
+    entry.method = entry.method.with_settings(settings)
+    entry.settings = entry.settings | dict(settings)
+
+
+def leaders_with_tuned_encoder(evaluator: Evaluator, board: Leaderboard) -> list[Entry]:
+    """Return new entries: the best methods that read attributes, each with a tuned encoder."""
+    suited = (
+        entry
+        for entry in board.complete()
+        if entry.traits.reads_matrix and not (entry.traits.reads_raw or entry.traits.is_own)
+    )
+    entries = []
+    for leader in list(suited)[:_HEADS]:
+        # The leader's settings were not chosen for these vectors, so they are searched anew.
+        space = leader.method.search_space
+        method = replace(with_tuned(leader.method), search_space=space)
+        entries.append(evaluator.entry(f"{leader.name}:tuned=true", method, dict(leader.settings)))
+    return evaluator.runnable(entries)
+
+
+def best_tuned(board: Leaderboard) -> Entry | None:
+    return next((entry for entry in board.complete() if entry.stages), None)
+
+
+def ablation_seconds(board: Leaderboard) -> float:
+    entry = best_tuned(board)
+    return entry.repeat_seconds * len(entry.trials) * len({*entry.kept_stages}) if entry else 0.0
+
+
+def ablate_stages(evaluator: Evaluator, board: Leaderboard, deadline: float | None = None) -> None:
+    """Set the board's `stages`, by taking them off the best fine-tuned method, the last first.
+
+    The stages that remain are in the cache, so only the network is trained again.
+    """
+    if (entry := best_tuned(board)) is None:
+        return
+    tuning, upper = tuning_of(entry.method), entry
+    assert tuning is not None
+    method = entry.method
+    for title, switch in reversed(tuning.stage_switches.items()):
+        method = method.with_settings(switch)
+        if title not in entry.kept_stages:
+            if title in entry.stages:
+                board.stages.insert(0, Stage(title, entry, None))
+            continue
+        twin = evaluator.entry(entry.name, method)
+        is_whole = all(evaluator.add_seed(twin, deadline) for _ in entry.trials)
+        is_measured = is_whole and twin.status is upper.status is Status.OK
+        board.stages.insert(0, Stage(title, entry, (upper, twin) if is_measured else None))
+        upper = twin

@@ -1,0 +1,176 @@
+"""The stages that tune a pretrained model by itself. Each is a step of the cache.
+
+A stage starts from an encoder and gives another. An encoder is a bundle that holds the `vectors`
+of the nodes, their scaling, and in the group "tuned" the weights that are not the pretrained ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.features.data import Data
+from seesaw.features.structure import mean_operator
+from seesaw.method.base import Method
+from seesaw.nn.settings import Course
+from seesaw.runtime import Progress, Runtime
+from seesaw.store.bundles import Bundle, grouped
+from seesaw.store.cache import CacheEntry
+from seesaw.tasks.nodes import NodeSupervision
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from seesaw.features.pretrained.encoded import Encoded
+
+_TRAINING_SHARE = 0.7  # of a stage's time; the rest goes to encoding again
+
+
+class _Paced(Progress):
+    def __init__(self, runtime: Runtime) -> None:
+        self._progress, self._advance = runtime.progress, runtime.pace()
+
+    def note(self, text: str) -> None:
+        self._progress.note(text)
+
+    def advance(self, fraction: float) -> None:
+        self._advance(_TRAINING_SHARE * fraction)
+
+
+def whole_or_nothing(runtime: Runtime) -> Runtime:
+    """Return a runtime for training that gives up at once if it would be late.
+
+    Stopping halfway would still leave every node to encode.
+    """
+    return replace(runtime, deadline=None, progress=_Paced(runtime))
+
+
+@dataclass(frozen=True)
+class Stage(Method):
+    uses_torch = True
+    uses_device = True
+    title: ClassVar[str]
+
+    course: Course
+
+    def _tuned(
+        self,
+        data: Data,
+        start: Bundle,
+        learners: Array,
+        make_loss: Callable[..., Any],
+        key: Any,
+        seed: int,
+        runtime: Runtime,
+    ) -> tuple["Encoded", dict[str, Array]]:
+        """Train on the `learners`. Return the column under the new weights, and those weights."""
+        import torch
+
+        from seesaw.features.pretrained.encoded import Encoded
+        from seesaw.nn.loop import optimise
+        from seesaw.nn.objectives.encoders import Epochs
+        from seesaw.nn.training import seeded
+
+        assert data.raw is not None
+        content, course, device = data.raw.content, self.course, runtime.torch_device
+        encoded = Encoded(content, data.raw.backbone, runtime, tuned=start.group("tuned"))
+        backbone, rng = encoded.backbone, np.random.default_rng(seed)
+        centre, length = torch.as_tensor(start.arrays["centre"]).to(device), start.arrays["length"]
+
+        def scaled(vectors: "Tensor") -> "Tensor":
+            return (vectors - centre) / float(length[0])
+
+        sizes = backbone.sizes([content.items[node] for node in learners], course.span)
+        trainable = backbone.trainable(course.blocks)
+        key = self, data, start, key, seed, device, runtime.threads == 1
+        checkpoint = CacheEntry("epoch", self.version, key, runtime.progress)
+        with seeded(seed, device):
+            loss = make_loss(
+                lambda chosen: scaled(encoded.varied(learners[chosen], course.span, rng)),
+                trainable,
+                Epochs(sizes, course.batch, rng),
+                rng,
+                start=scaled(torch.as_tensor(start.arrays["vectors"][learners]).to(device)),
+            )
+            schedule = course.schedule(loss.updates_per_epoch)
+            optimise(loss, schedule, None, whole_or_nothing(runtime), checkpoint=checkpoint)
+        checkpoint.remove()
+        return encoded, start.group("tuned") | backbone.weights_of(trainable)
+
+
+@dataclass(frozen=True)
+class EdgeStage(Stage):
+    """It reads no label, so every split and every question about a graph can share it."""
+
+    step_name = "edge-tuning"
+    title = "edges"
+
+    def train(  # type: ignore[override]
+        self,
+        data: Data,
+        supervision: None,
+        seed: int,
+        runtime: Runtime,
+        start: Bundle,
+        wanted: Array,
+    ) -> Bundle:
+        """Return the tuned weights, and the vectors of the `wanted` nodes."""
+        from seesaw.nn.objectives.encoders import EdgeLoss
+
+        make_loss = partial(EdgeLoss, mean=mean_operator(data.adjacency))
+        encoded, weights = self._tuned(
+            data, start, np.arange(data.nodes), make_loss, None, seed, runtime
+        )
+        return Bundle({"vectors": encoded.present(wanted)} | grouped("tuned", weights))
+
+
+@dataclass(frozen=True)
+class LabelStage(Stage):
+    """It is cross-fitted, so that no node's vector has seen that node's label.
+
+    Two copies are tuned, each on half of the training nodes, and each encodes the other's half.
+    The mean of their weights encodes all other nodes. Equal items are in the same half.
+    """
+
+    step_name = "label-tuning"
+    title = "labels"
+
+    def train(  # type: ignore[override]
+        self,
+        data: Data,
+        supervision: NodeSupervision,
+        seed: int,
+        runtime: Runtime,
+        start: Bundle,
+        wanted: Array,
+    ) -> Bundle:
+        """Return the tuned weights, and the vectors of the `wanted` nodes."""
+        from seesaw.nn.objectives.encoders import LabelLoss
+
+        assert data.raw is not None
+        numbers, train = data.raw.content.numbers, supervision.train
+        items = np.random.default_rng(seed).permutation(np.unique(numbers[train]))
+        vectors, halves = start.arrays["vectors"][wanted], []
+
+        def make_loss(labels: Array, *parts: Any, start: "Tensor") -> LabelLoss:
+            head = supervision.head(start.shape[1])
+            return LabelLoss(*parts, start=start, head=head, labels=labels)
+
+        for held in (items[::2], items[1::2]):
+            learns = ~np.isin(numbers[train], held)
+            nodes, labels = train[learns], supervision.train_labels[learns]
+            encoded, weights = self._tuned(
+                data, start, nodes, partial(make_loss, labels), (nodes, labels), seed, runtime
+            )
+            rows = np.isin(numbers[wanted], held)
+            if rows.any():
+                vectors[rows] = encoded.present(wanted[rows])
+            halves.append(weights)
+        weights = {name: (array + halves[1][name]) / 2 for name, array in halves[0].items()}
+        encoded.backbone.load(weights)
+        if (rows := ~np.isin(numbers[wanted], items)).any():
+            vectors[rows] = encoded.present(wanted[rows])
+        return Bundle({"vectors": vectors} | grouped("tuned", weights))

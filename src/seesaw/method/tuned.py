@@ -1,0 +1,269 @@
+"""A pretrained model tuned on the graph, whose vectors any other method can read."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol, Self, cast
+
+import numpy as np
+import scipy.sparse as sp
+
+from seesaw.arrays import Array
+from seesaw.features.content import Content
+from seesaw.features.data import Data, Raw
+from seesaw.features.encoders import Centred
+from seesaw.features.structure import mean_operator
+from seesaw.kernels.products import times
+from seesaw.method.base import Method, Runner, Step
+from seesaw.method.fitted import Inputs
+from seesaw.method.stages import EdgeStage, LabelStage, Stage
+from seesaw.method.traits import Traits
+from seesaw.nn.settings import AUTO, Appetite, Stages
+from seesaw.notes import Note
+from seesaw.runtime import Runtime
+from seesaw.settings import Settings, changed, names_of, refuse_unknown
+from seesaw.store.bundles import Bundle
+from seesaw.store.keys import content_key
+from seesaw.tasks.base import Supervision
+from seesaw.tasks.intervals import Variance
+from seesaw.tasks.nodes import NodeSupervision
+
+if TYPE_CHECKING:
+    from seesaw.features.pretrained.encoded import Encoded
+
+ON_EDGES = Appetite(share=1.0, least_epochs=1, most_epochs=3, rate=2)
+ON_LABELS = Appetite(share=0.5, least_epochs=2, most_epochs=3, rate=0.5)
+
+_ON_EDGES_ALONE = Stages(blocks=AUTO, tune_lr=AUTO, tune_batch=AUTO, edge_epochs=AUTO)
+
+_PROBE_SHARE = 0.1  # of a stage's updates
+_PROBE_NODES = 1200
+_LEAST_WORK_TO_PROBE = 2  # TFLOP; below it, the stage itself is as quick
+_LEAST_LEARNERS = 4
+_MOST_JUDGED_COLUMNS = 512
+
+
+class Tuning(Protocol):
+    """What a step answers for if its traits say that it fine-tunes."""
+
+    @property
+    def encoder(self) -> "TunedEncoder": ...
+
+    @property
+    def stage_switches(self) -> dict[str, Settings]:
+        """Its stages in their order, each with the settings that leave it out."""
+
+    @property
+    def appetites(self) -> list[Appetite]: ...
+
+    def restored(self, weights: Bundle, raw: Raw, runtime: Runtime) -> "Encoded":
+        """Return the raw column under the pretrained model as this step left it."""
+
+
+def tuning_of(method: Method) -> Tuning | None:
+    return next((cast(Tuning, step) for step in method.steps if step.traits.fine_tunes), None)
+
+
+@dataclass(frozen=True)
+class TunedEncoder(Method):
+    """It runs its stages in turn, and keeps each one that validation is clearly in favour of."""
+
+    recomputed = ()  # the vectors are kept, so that serving encodes only what is new
+
+    stages: Stages = _ON_EDGES_ALONE
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            reads_edges=bool(self.stages.edge_epochs),
+            reads_raw=True,
+            fine_tunes=True,
+            is_inductive=True,
+            time_share=0.5,
+        )
+
+    @property
+    def family(self) -> str:
+        return "hybrid" if self.stages.edge_epochs else "graph-free"
+
+    @property
+    def backbones(self) -> list[str]:
+        return [self.stages.backbone]
+
+    @property
+    def setting_names(self) -> list[str]:
+        return names_of(self.stages)
+
+    def with_settings(self, settings: Settings) -> Self:
+        refuse_unknown(settings, self.setting_names)
+        return replace(self, stages=changed(self.stages, settings))
+
+    @property
+    def stage_switches(self) -> dict[str, Settings]:
+        switches = {EdgeStage.title: "edge_epochs", LabelStage.title: "label_epochs"}
+        return {title: {name: 0} for title, name in switches.items() if getattr(self.stages, name)}
+
+    @property
+    def appetites(self) -> list[Appetite]:
+        stages = self.stages
+        return [ON_EDGES] * bool(stages.edge_epochs) + [ON_LABELS] * bool(stages.label_epochs)
+
+    @property
+    def encoder(self) -> Self:
+        return self
+
+    def restored(self, weights: Bundle, raw: Raw, runtime: Runtime) -> "Encoded":
+        return self.encoded(raw, runtime, tuned=weights.group("tuned"))
+
+    def encoded(
+        self, raw: Raw, runtime: Runtime, top: int = 0, tuned: dict[str, Array] | None = None
+    ) -> "Encoded":
+        from seesaw.features.pretrained.encoded import Encoded
+
+        return Encoded(raw.content, self.stages.backbone or raw.backbone, runtime, top, tuned)
+
+    def prepare(self, data: Data, runtime: Runtime) -> list[Note]:
+        assert data.raw is not None
+        encoded = self.encoded(data.raw, runtime)
+        encoded.frozen()
+        return encoded.backbone.notes(data.raw.content.items)
+
+    def fit_step(
+        self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
+    ) -> Bundle:
+        assert data.raw is not None
+        raw = replace(data.raw, backbone=self.stages.backbone or data.raw.backbone, others=None)
+        seed = seed if self.stages.tune_seed == AUTO else self.stages.tune_seed
+        key = content_key(self, data.adjacency, raw, supervision, seed)
+        if key not in raw.tuned:
+            raw.tuned[key] = self._tuned(Data(data.adjacency, None, raw), supervision, seed, runner)
+        return raw.tuned[key]
+
+    def _tuned(
+        self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
+    ) -> Bundle:
+        assert data.raw is not None
+        runtime, everyone = runner.runtime, np.arange(data.nodes)
+        encoded, chosen = self.encoded(data.raw, runtime), supervision and supervision.choices
+        vectors = encoded.frozen()
+        encoder = Bundle({"vectors": vectors, **Centred.fit(vectors).arrays()})
+        outcomes, seconds = {}, list[float]()
+
+        def run(step: Step, wanted: Array, doing: str) -> Bundle:
+            runtime.progress.start(f"{doing} {encoded.backbone.name} on the {title}", 0, 1)
+            result = runner.run(replace(step, more=(Bundle(encoder.arrays), wanted)))
+            seconds.append(result.info["seconds"])
+            return result
+
+        for step, is_probed in self._planned(data, supervision, seed, encoded):
+            stage = cast(Stage, step.method)
+            title, judge = stage.title, None if chosen else supervision
+            if chosen and title not in chosen["stages"]:
+                continue
+            outcome = outcomes[title] = {"outcome": "kept", **vars(stage.course)}
+            if judge and is_probed:
+                nodes, fewer = judge.sampled(_PROBE_NODES)
+                short = replace(stage.course, epochs=_PROBE_SHARE * stage.course.epochs)
+                probe = run(replace(step, method=replace(stage, course=short)), nodes, "probing")
+                before, after = encoder.arrays["vectors"][nodes], probe.arrays["vectors"]
+                if _lead(fewer, before, after, None, runtime) <= 0:
+                    outcome["outcome"] = "unpromising"
+                    continue
+            tuned = run(step, everyone, "tuning")
+            before, after = encoder.arrays["vectors"], tuned.arrays["vectors"]
+            if judge and _lead(judge, before, after, data, runtime) <= 1:
+                outcome["outcome"] = "dropped"
+            else:
+                encoder = tuned
+        info = {
+            "stages": outcomes,
+            "choices": {"stages": [t for t, o in outcomes.items() if o["outcome"] == "kept"]},
+            "parameters": sum(array.size for array in encoder.group("tuned").values()),
+            "seconds": sum(seconds),
+            "shared_seconds": sum(seconds) * (self.stages.tune_seed != AUTO),
+        }
+        return Bundle(encoder.arrays | {"items": data.raw.content.numbers}, info)
+
+    def _planned(
+        self, data: Data, supervision: Supervision | None, seed: int, encoded: "Encoded"
+    ) -> Iterator[tuple[Step, bool]]:
+        """Yield each stage that can run, and whether a few of its steps are tried first."""
+        from seesaw.features.pretrained.schedule import Costs
+
+        assert data.raw is not None
+        settings, content = self.stages, data.raw.content
+
+        def planned(
+            kind: type[Stage], items: list[str], epochs: float, appetite: Appetite
+        ) -> tuple[Stage, bool]:
+            costs = Costs(encoded.backbone, items)
+            course = costs.course(settings, epochs, appetite)
+            work = course.epochs * costs.of_epoch(course.blocks, course.span, reads_cache=False)
+            return kind(course), epochs == AUTO and work >= _LEAST_WORK_TO_PROBE
+
+        if settings.edge_epochs and data.adjacency.nnz:
+            stage, is_probed = planned(EdgeStage, content.items, settings.edge_epochs, ON_EDGES)
+            yield Step(stage, data, None, seed, is_local=True), is_probed
+        if not (settings.label_epochs and isinstance(supervision, NodeSupervision)):
+            return
+        if len(np.unique(content.numbers[supervision.train])) >= _LEAST_LEARNERS:
+            items = [content.items[node] for node in supervision.train]
+            stage, is_probed = planned(LabelStage, items, settings.label_epochs, ON_LABELS)
+            edgeless = replace(data, adjacency=sp.csr_array(data.adjacency.shape, dtype=np.float32))
+            told = replace(supervision, choices=None)
+            yield Step(stage, edgeless, told, seed, is_local=True), is_probed
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        raw = inputs.data.raw
+        assert raw is not None
+
+        def encode(nodes: Array) -> Array:
+            return self.restored(weights, raw, runtime).present(nodes)
+
+        stored = weights.arrays
+        return {"vectors": recalled(raw.content, stored["items"], stored["vectors"], encode)}
+
+
+def recalled(
+    content: Content, items: Array, rows: Array, encode: Callable[[Array], Array]
+) -> Array:
+    """Return the stored row of each text or image that training saw, and encode the others."""
+    vectors = np.zeros((len(content.items), rows.shape[1]), np.float32)
+    is_known, order = np.isin(content.numbers, items), np.argsort(items, kind="stable")
+    vectors[is_known] = rows[order[np.searchsorted(items[order], content.numbers[is_known])]]
+    if not is_known.all():
+        vectors[~is_known] = encode(np.flatnonzero(~is_known))
+    return vectors
+
+
+def _lead(
+    supervision: Supervision, before: Array, after: Array, data: Data | None, runtime: Runtime
+) -> float:
+    """Return by how many standard errors the later vectors are better on validation.
+
+    With `data`, the probe also reads the means over one and two hops, as a GNN would. So a stage
+    gets no credit for what a network would find in the graph anyway.
+    """
+    import torch
+
+    def errors(vectors: Array) -> Array:
+        if vectors.shape[1] > _MOST_JUDGED_COLUMNS:
+            shape = vectors.shape[1], _MOST_JUDGED_COLUMNS
+            vectors = vectors @ np.random.default_rng(0).standard_normal(shape, np.float32)
+        hops = [vectors]
+        if data is not None:
+            mean = mean_operator(data.adjacency)
+            hops += [near := times(mean, vectors), times(mean, near)]
+        return supervision.errors(supervision.probe_scores(torch.as_tensor(np.hstack(hops))))
+
+    with runtime.limit_threads():
+        gains = errors(before) - errors(after)
+    error = Variance.of_mean(gains).value ** 0.5
+    return float(gains.mean() / error) if error else 0.0
+
+
+METHODS = (
+    TunedEncoder(
+        name="tuned-encoder",
+        summary="A pretrained text or image model tuned on the edges, without labels",
+    ),
+)

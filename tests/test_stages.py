@@ -1,0 +1,371 @@
+"""Tuning an encoder on the edges and on the labels, and handing its vectors on."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import scipy.sparse as sp
+import torch
+from backbones import CUES, FILLERS, texts_with
+from PIL import Image
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+import seesaw
+from seesaw.engine.setup import Needs, Setup
+from seesaw.engine.trainer import Trainer
+from seesaw.features.content import Encoders
+from seesaw.features.pretrained.images import ImageBackbone
+from seesaw.features.pretrained.schedule import Costs
+from seesaw.features.pretrained.text import TextBackbone
+from seesaw.features.structure import mean_operator
+from seesaw.method.catalogue import resolve
+from seesaw.method.stages import EdgeStage, LabelStage
+from seesaw.nn.objectives.encoders import EdgeLoss, Epochs
+from seesaw.nn.settings import AUTO, Appetite, Course, Stages
+from seesaw.runtime import Runtime
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
+
+RUNTIME = Runtime(1)
+NODES = 600
+BRISK = "edge_epochs=6:tune_lr=0.005"
+
+
+def worded(*, edges_follow="label", splits=(0.1, 0.45, 0.45), seed=0):
+    """A third of the words belong to each class, and a text is three of its class's words.
+
+    A random encoder does not know which words go together. The edges tell, or else they follow
+    groups that have nothing to do with the label, and whose own word is in the text too.
+    """
+    rng = np.random.default_rng(seed)
+    classes, groups = rng.integers(3, size=(2, NODES))
+    words = np.array(FILLERS).reshape(3, -1)
+    texts = [
+        " ".join([*rng.choice(words[c], 3), CUES[g]]) for c, g in zip(classes, groups, strict=True)
+    ]
+    side = classes if edges_follow == "label" else groups
+    pairs = rng.integers(NODES, size=(6 * NODES, 2))
+    pairs = pairs[(side[pairs[:, 0]] == side[pairs[:, 1]]) & (pairs[:, 0] != pairs[:, 1])]
+    table = {
+        "id": np.arange(NODES),
+        "text": texts,
+        "label": np.array(["a", "b", "c"])[classes],
+        "split": rng.choice(["train", "val", "test"], NODES, p=splits),
+    }
+    edges = pl.DataFrame(pairs, schema=["source", "target"])
+    return seesaw.read(edges, nodes=pl.DataFrame(table), text="text")
+
+
+def without_labels(graph):
+    nodes = graph.nodes.select(pl.Series("id", graph.ids), "text")
+    sources, targets = (np.array(graph.ids)[ends] for ends in graph.adjacency.nonzero())
+    return seesaw.read(
+        pl.DataFrame({"source": sources, "target": targets}), nodes=nodes, text="text"
+    )
+
+
+def prepared(graph, name, question=None):
+    method, task = resolve(name), make_task(graph, question or Question("label"), 0)
+    return method, Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME)).data, task
+
+
+def accuracy(vectors, labels):
+    vectors = (vectors - vectors.mean(axis=0)) / vectors.std()
+    return LogisticRegression().fit(vectors[:100], labels[:100]).score(vectors[100:], labels[100:])
+
+
+def outcomes(result, name):
+    (row,) = (row for row in result.summary["leaderboard"] if row["method"] == name)
+    return {title: stage["outcome"] for title, stage in row["stages"][0].items()}
+
+
+def test_the_edge_loss_is_the_cross_entropy_of_a_nodes_neighbours():
+    rng, vectors = np.random.default_rng(0), torch.randn(20, 5, generator=torch.Generator())
+    mean = mean_operator(sp.random_array((20, 20), density=0.1, dtype=np.float32, rng=0).tocsr())
+    epochs = Epochs(np.ones(20), 20, rng)
+    loss = EdgeLoss(vectors.__getitem__, torch.nn.Identity(), epochs, rng, start=vectors, mean=mean)
+    units = torch.nn.functional.normalize(vectors)
+    expected = torch.nn.functional.cross_entropy(10 * units @ units.T, torch.tensor(mean.toarray()))
+    assert loss().item() == pytest.approx(expected.item(), rel=1e-5)
+
+
+def test_an_epoch_holds_each_item_once_in_batches_of_like_length():
+    sizes = np.random.default_rng(0).integers(3, 64, 1000)
+    epochs = Epochs(sizes, 32, np.random.default_rng(0))
+    first, second = ([epochs.draw() for _ in range(epochs.batches)] for _ in range(2))
+    assert sorted(np.concatenate(first)) == sorted(np.concatenate(second)) == list(range(1000))
+    assert sum(len(batch) * sizes[batch].max() for batch in first) < 1.2 * sizes.sum()
+    assert {*map(frozenset, first)} != {*map(frozenset, second)}
+
+
+def test_without_labels_granet_learns_from_the_edges_what_words_mean(text_model):
+    graph = worded()
+    labels, unlabelled = graph.nodes["label"].to_numpy(), without_labels(graph)
+    frozen, tuned = (
+        seesaw.embed(unlabelled, method, backbone=text_model, threads=1).vectors
+        for method in ("tuned-encoder:edge_epochs=0", f"granet:{BRISK}")
+    )
+    assert accuracy(tuned, labels) > accuracy(frozen, labels) + 0.1
+
+
+def test_without_labels_the_networks_settings_are_refused(text_model):
+    with pytest.raises(seesaw.SeesawError, match="no network for settings such as dim"):
+        seesaw.embed(without_labels(worded()), "granet", backbone=text_model, dim=8)
+
+
+@pytest.mark.parametrize(("edges_follow", "outcome"), [("label", "kept"), ("groups", "dropped")])
+def test_validation_drops_the_edge_stage_where_the_edges_mislead(text_model, edges_follow, outcome):
+    graph, name = worded(edges_follow=edges_follow), f"granet:{BRISK}:joint=false"
+    options = {"text_encoder": text_model, "seeds": 1, "threads": 1}
+    result = seesaw.compare(graph, "label", methods=name, **options)
+    frozen = seesaw.compare(graph, "label", methods="granet:tune_epochs=0", **options)
+    assert outcomes(result, name) == {"edges": outcome}
+    assert result.predictions.equals(frozen.predictions) == (outcome == "dropped")
+    (sentence,) = (line for line in result.verdict if line.startswith("Within"))
+    gain = 100 * (result.summary["delivered"]["test"] - frozen.summary["delivered"]["test"])
+    assert ("dropped by validation" if outcome == "dropped" else f"({gain:+.1f} points") in sentence
+
+
+def test_a_probe_saves_the_stage_that_would_not_pay(text_model, cache, monkeypatch):
+    epochs, train = [], EdgeStage.train
+    monkeypatch.setattr("seesaw.method.tuned._LEAST_WORK_TO_PROBE", 0)
+    monkeypatch.setattr(
+        EdgeStage, "train", lambda s, *a: epochs.append(s.course.epochs) or train(s, *a)
+    )
+    name = f"tuned-encoder:backbone={text_model}:tune_lr=0.05"
+    result = seesaw.compare(
+        worded(edges_follow="groups"), "label", methods=name, seeds=1, threads=1
+    )
+    assert outcomes(result, name) == {"edges": "unpromising"}
+    assert epochs == [pytest.approx(0.3)]
+
+
+def test_a_training_nodes_vector_has_not_seen_its_label(text_model):
+    """The labels are noise, so only memory of them could make them readable from the vectors."""
+    _, data, task = prepared(worded(splits=(0.2, 0.4, 0.4)), f"granet:backbone={text_model}")
+    train, encoder = (
+        task.supervision.train,
+        resolve(f"tuned-encoder:backbone={text_model}:edge_epochs=0"),
+    )
+    start = encoder.fit_step(data, None, 0, Trainer(RUNTIME))
+    data = replace(data, raw=replace(data.raw, backbone=text_model))
+    labels = np.random.default_rng(1).integers(3, size=len(train))
+
+    def vectors(labels):
+        supervision = replace(task.supervision, train_labels=labels)
+        stage = LabelStage(Course(blocks=3, span=32, epochs=3, lr=0.005, batch=16))
+        with RUNTIME.limit_threads():
+            return stage.train(data, supervision, 0, RUNTIME, start, train).arrays["vectors"]
+
+    changed = labels.copy()
+    changed[0] = (labels[0] + 1) % 3
+    is_same = (vectors(labels) == vectors(changed)).all(axis=1)
+    assert is_same[0]
+    assert 0.4 < is_same.mean() < 0.6, "its own half stays, and the other half learns from it"
+
+
+def test_the_label_stage_helps_a_method_that_reads_its_vectors(text_model, tmp_path):
+    graph = worded(edges_follow="groups", splits=(0.6, 0.2, 0.2))
+    name = f"linear:tuned=true:backbone={text_model}:edge_epochs=0:label_epochs=10:tune_lr=0.005"
+    options = {"text_encoder": text_model, "seeds": 1, "threads": 1, "refit": True}
+    result = seesaw.compare(graph, "label", methods=[name, "linear"], **options)
+    scores = dict(result.leaderboard["method", "test_mean"].rows())
+    assert outcomes(result, name) == {"labels": "kept"}
+    assert scores[name] > scores["linear"] + 0.05
+    result.model.save(tmp_path)
+    served = seesaw.load(tmp_path).predict(graph)
+    np.testing.assert_allclose(served[:, 2:5], result.predictions[:, 2:], atol=1e-3)
+
+
+def test_held_out_edges_never_tune_the_encoder(text_model, cache, monkeypatch):
+    graph, seen, train = without_labels(worded()), [], EdgeStage.train
+    monkeypatch.setattr(
+        EdgeStage, "train", lambda s, d, *a: seen.append(d.adjacency) or train(s, d, *a)
+    )
+    name = f"tuned-encoder:backbone={text_model}:{BRISK}"
+    method, data, task = prepared(graph, name, Question(predicts="links"))
+    trained = Trainer(RUNTIME).fit(method, data, task.supervision, 0)
+    (adjacency,) = seen
+    for part in ("val", "test"):
+        linked, rows = task.held_out(part)
+        held = task.cases[rows][linked.astype(bool)]
+        assert graph.adjacency[held[:, 0], held[:, 1]].all()
+        assert not (adjacency + adjacency.T)[held[:, 0], held[:, 1]].any()
+    assert trained.weights["part0"].info["stages"]["edges"]["outcome"] == "kept"
+
+
+def test_a_links_error_is_its_share_of_what_the_auc_misses():
+    supervision = make_task(without_labels(worded()), Question(predicts="links"), 0).supervision
+    linked = supervision.val.linked
+    scores = np.random.default_rng(0).normal(linked)
+    assert supervision.errors(scores).mean() == pytest.approx(1 - roc_auc_score(linked, scores))
+
+
+def test_the_methods_of_a_run_share_one_edge_stage(text_model, cache, monkeypatch):
+    calls, train = [], EdgeStage.train
+    monkeypatch.setattr(EdgeStage, "train", lambda *a: calls.append(1) or train(*a))
+    names = [f"{head}:{BRISK}:tune_seed=0" for head in ("sage:tuned=true", "granet:epochs=5")]
+    seesaw.compare(worded(), "label", methods=names, text_encoder=text_model, seeds=2, threads=1)
+    assert len(calls) == 1
+
+
+def test_serving_encodes_only_the_new_texts(text_model, monkeypatch):
+    graph = without_labels(worded())
+    embedder = seesaw.NodeEmbedder(f"granet:backbone={text_model}:edge_epochs=1").fit(graph)
+    texts = [*graph.nodes["text"][:5], "w1 w2 w3 w4 w5"]
+    new = pl.DataFrame({"id": list("abcdef"), "text": texts})
+    other = seesaw.read(pl.DataFrame({"source": ["a"], "target": ["b"]}), nodes=new, text="text")
+    asked, prepare = [], TextBackbone.prepare
+    monkeypatch.setattr(TextBackbone, "prepare", lambda s, t: asked.extend(t) or prepare(s, t))
+    with pytest.warns(UserWarning, match="mean degree"):
+        vectors = embedder.transform(other)
+    assert asked == texts[5:]
+    assert np.array_equal(vectors[:5], embedder.embedding_.vectors[:5])
+
+
+def test_words_beyond_the_backbones_tokens_still_count(text_model):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(CUES, NODES)
+    texts = [
+        f"{start} {cue}" for start, cue in zip(texts_with(labels, 0, 12, rng), labels, strict=True)
+    ]
+    nodes = pl.DataFrame({"id": range(NODES), "text": texts, "label": labels})
+    edges = pl.DataFrame(rng.integers(NODES, size=(NODES, 2)), schema=["source", "target"])
+    graph = seesaw.read(edges, nodes=nodes, text="text")
+    both = f"granet:backbone={text_model}@8:tune_epochs=0"
+    result = seesaw.compare(graph, "label", methods=[both, f"{both}:words=false"], seeds=1)
+    scores = dict(result.leaderboard["method", "test_mean"].rows())
+    assert scores[both] > 0.9 > 0.5 > scores[f"{both}:words=false"]
+    served = result.model.predict(graph)
+    np.testing.assert_allclose(served[:, 2:5], result.predictions[:, 2:], atol=1e-3)
+
+
+def test_the_schedule_gives_up_epochs_then_tokens_then_blocks(text_model):
+    costs = Costs(TextBackbone(text_model, "cpu"), ["w1 " * 32] * 100)
+    width, tokens = 16, 100 * 32
+    assert costs.of_pass() * 1e12 == pytest.approx(2 * 3 * 12 * width**2 * tokens, rel=0.35)
+    epoch, appetite = 3 * costs.of_pass(), Appetite(share=1, least_epochs=1, most_epochs=3)
+
+    def course(epochs_of_work):
+        settings = Stages(blocks=AUTO, work=1.001 * epochs_of_work * epoch)
+        found = costs.course(settings, AUTO, appetite)
+        return found.blocks, found.span, found.epochs
+
+    assert [course(work) for work in (10, 2, 0.5, 0.4, 1 / 18)] == [
+        (3, 32, 3),
+        (3, 32, 2),
+        (3, 16, 1),
+        (2, 16, 1),
+        (1, 16, 0.2),
+    ]
+
+
+def test_a_budget_sets_the_work_by_the_measured_speed(text_model, cache, monkeypatch):
+    def row(speed):
+        monkeypatch.setattr(Costs, "_timed", lambda costs: speed * costs.of_pass())
+        options = {"text_encoder": text_model, "seeds": 1, "time": 100}
+        result = seesaw.compare(worded(), "label", methods="tuned-encoder,majority", **options)
+        return next(r for r in result.summary["leaderboard"] if r["method"] == "tuned-encoder")
+
+    slow, nearly_the_same, fast, hopeless = map(row, (0.16, 0.17, 1, 0.01))
+    assert [r["stages"][0]["edges"]["epochs"] for r in (slow, fast)] == [1, 3]
+    assert slow["settings"] == nearly_the_same["settings"]
+    assert hopeless["status"] == "skipped"
+    assert "would take at least" in hopeless["notes"][0]
+
+
+@pytest.mark.parametrize("edges_follow", ["label", "groups"])
+def test_compare_hands_a_tuned_encoder_to_its_leaders_if_that_pays(
+    text_model, edges_follow, monkeypatch
+):
+    monkeypatch.setattr("seesaw.features.pretrained.schedule._RATE", 0.0025)
+    monkeypatch.setattr("seesaw.method.tuned.ON_LABELS", Appetite(0.5, 1, 1, rate=1e3))
+    plan = ("majority", "linear", "linear:hops=1"), ("granet",)
+    monkeypatch.setattr("seesaw.automl.portfolio.to_try", lambda *_: plan)
+    graph = worded(edges_follow=edges_follow)
+    result = seesaw.compare(graph, "label", text_encoder=text_model, seeds=1, time=600, threads=1)
+    statuses = dict(result.leaderboard["method", "status"].rows())
+    handed = {name for name in statuses if name.endswith(":tuned=true")}
+    pays = edges_follow == "label"
+    assert (len(handed), statuses["granet"]) == ((2, "ok") if pays else (1, "skipped"))
+
+
+def test_a_method_that_reads_no_attributes_cannot_take_the_vectors():
+    with pytest.raises(seesaw.SeesawError, match="graph-linear or sage"):
+        resolve("deepwalk:tuned=true")
+
+
+def test_the_exported_encoder_gives_the_same_vectors_in_transformers(
+    run, text_model, tmp_path, monkeypatch
+):
+    import transformers
+
+    monkeypatch.chdir(tmp_path)
+    graph = worded()
+    graph.nodes.select(pl.Series("id", graph.ids), "text").write_csv("nodes.csv")
+    pl.DataFrame(np.column_stack(graph.adjacency.nonzero()), ["source", "target"]).write_csv(
+        "e.csv"
+    )
+    command = ["embed", "e.csv", "--nodes", "nodes.csv", "--text", "text", "--method", "granet"]
+    command += ["--text-encoder", f"{text_model}@3", "--export", "tuned", "-o", "v.npz"]
+    assert [run(*command)[0], run(*command)[0]] == [0, 0]
+    vectors, texts = np.load("v.npz")["vectors"], graph.nodes["text"].to_list()
+    inputs = transformers.AutoTokenizer.from_pretrained("tuned")(texts, truncation=True)
+
+    def encoded(folder):
+        model = transformers.AutoModel.from_pretrained(folder)
+        return model(torch.tensor(inputs["input_ids"])).last_hidden_state.mean(dim=1).detach()
+
+    np.testing.assert_allclose(encoded("tuned"), vectors, atol=1e-4)
+    assert not np.allclose(encoded(text_model), vectors, atol=1e-2)
+    assert json.loads(Path("tuned/1_Pooling/config.json").read_text())["pooling_mode_mean_tokens"]
+    again = seesaw.embed(without_labels(graph), "tuned-encoder:edge_epochs=0", text_encoder="tuned")
+    np.testing.assert_allclose(again.vectors, vectors, atol=1e-4)
+
+    Path("tuned/notes.txt").write_text("mine")
+    status, _, err = run(*command)
+    assert (status, "Give --export a new or empty folder" in err) == (2, True)
+
+
+def test_export_needs_a_method_that_tunes(graph, tmp_path):
+    with pytest.raises(seesaw.SeesawError, match="deepwalk does not make one"):
+        seesaw.embed(graph, export=tmp_path / "encoder")
+
+
+@pytest.fixture
+def photos(tmp_path):
+    rng = np.random.default_rng(0)
+    for node in range(40):
+        Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8)).save(
+            tmp_path / f"{node}.png"
+        )
+    return [str(tmp_path / f"{node}.png") for node in range(40)]
+
+
+def test_an_exported_image_encoder_gives_the_same_vectors_in_timm(image_model, photos, tmp_path):
+    import timm
+
+    edges = pl.DataFrame({"source": range(39), "target": range(1, 40)})
+    graph = seesaw.read(edges, nodes=pl.DataFrame({"id": range(40), "photo": photos}))
+    found = seesaw.embed(graph, "granet", image_encoder=image_model, export=tmp_path / "tuned")
+    backbone = ImageBackbone(image_model, "cpu")
+    inputs = backbone.prepare(photos)
+    model = timm.create_model(f"local-dir:{tmp_path / 'tuned'}", pretrained=True).eval()
+    np.testing.assert_allclose(model(inputs["pixels"]).detach(), found.vectors, atol=1e-4)
+    assert not np.allclose(backbone.run(inputs), found.vectors, atol=1e-3)
+
+
+def test_training_sees_mirrored_crops_of_an_image(image_model, tmp_path):
+    ramp = np.tile(np.arange(0, 256, 8, dtype=np.uint8), (32, 1))
+    Image.fromarray(ramp).save(path := tmp_path / "ramp.png")
+    backbone = ImageBackbone(image_model, "cpu")
+    whole = backbone.prepare([str(path)])["pixels"][0, 0, 0]
+    views = backbone.prepare_to_learn([str(path)] * 50, 16, np.random.default_rng(0))["pixels"]
+    rises = (views[:, 0, 0, -1] - views[:, 0, 0, 0]) / (whole[-1] - whole[0])
+    assert views.shape == (50, 3, 16, 16)
+    assert 10 < (rises < 0).sum() < 40
+    assert 0.4 < rises.abs().min() < 0.7 < rises.abs().max() <= 1
