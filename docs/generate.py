@@ -33,6 +33,7 @@ seesaw compare edges.csv --nodes nodes.csv --label topic --methods gcn:layers=3,
 | `appnp:objective=walk` | or `supervised`, `margin`, `grace`, `barlow`, `bgrl` |
 | `sage:batching=saint` | sampled batches: `neighbours` or `saint` |
 | `gcn:smooth=true` | Correct and Smooth on top |
+| `gcn:tuned=true` | a [tuned encoder](text-and-images.md#fine-tuning) among its attributes |
 | `gcn:preset=paper` | the paper's architecture, where ours differs |
 
 ## Settings

@@ -14,7 +14,7 @@ TABLE_GRAPHS = (
     "coauthor-cs",
     "coauthor-physics",
 )
-RAW_GRAPHS = ("wikispeedia", "movie_posters")
+RAW_GRAPHS = ("facebook_pages", "wikispeedia", "movie_posters")
 ALL_GNNS = "walk-gcn,gbt,bgrl,ml-gcn,grace,gcn"
 
 
@@ -31,8 +31,8 @@ class Job:
     @property
     def arguments(self) -> list[str]:
         graph = self.graph
-        if graph in RAW_GRAPHS:  # the split column is ignored so that each seed draws its own
-            graph = f"{graph}/edges.csv --nodes {graph}/nodes.csv --label label --ignore split"
+        if graph in RAW_GRAPHS:
+            graph = f"{graph}/edges.csv --nodes {graph}/nodes.csv --label label"
         return ["study", self.study, *graph.split(), *self.options.split()]
 
 
@@ -54,12 +54,14 @@ JOBS = [
     Job("concat", "dblp", "--seeds 1"),
     Job("augmentation", "cora"),
     Job("augmentation", "citeseer", "--seeds 1"),
-    Job("granet", "movie_posters", "--encoders resnet18"),
-    Job("granet", "wikispeedia"),
+    Job("granet", "facebook_pages", "--methods sage --encoders minilm@64"),
+    Job("granet", "wikispeedia", "--methods sage"),
+    Job("granet", "movie_posters", "--methods sage --encoders resnet18"),
     Job(
         "encoders",
         "wikispeedia",
-        "--encoders bow,tfidf,bpe@32,roberta-encoded@32,roberta@32,minilm@64 --seeds 1",
+        "--ignore split --encoders bow,tfidf,bpe@32,roberta-encoded@32,roberta@32,minilm@64 "
+        "--seeds 1",
     ),
-    Job("encoders", "movie_posters", "--encoders resnet18,resnet50 --seeds 1"),
+    Job("encoders", "movie_posters", "--ignore split --encoders resnet18,resnet50 --seeds 1"),
 ]

@@ -17,12 +17,12 @@ from pathlib import Path
 from reproduction.jobs import JOBS, RAW_GRAPHS, RESULTS, Job
 
 
-def run(job: Job, tables: Path) -> bool:
+def run(job: Job, tables: Path, threads: str) -> bool:
     stored = RESULTS / f"{job.name}.json"
     if stored.exists() and json.loads(stored.read_bytes())["arguments"] == job.arguments:
         return True
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "seesaw", *job.arguments, "--threads", "1", "-q"]
+        command = [sys.executable, "-m", "seesaw", *job.arguments, "--threads", threads, "-q"]
         process = subprocess.Popen([*command, "-o", folder], stdout=subprocess.DEVNULL, cwd=tables)
         _, status, usage = os.wait4(process.pid, 0)
         print(job.name, "failed" if status else "done", flush=True)
@@ -40,16 +40,18 @@ def run(job: Job, tables: Path) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=2, help="how many run at once, a core each")
+    parser.add_argument("--jobs", type=int, default=2, help="how many run at once")
+    parser.add_argument("--threads", default="1", help="of each job")
     parser.add_argument(
-        "--tables", type=Path, default=Path(), help=f"holds {' and '.join(RAW_GRAPHS)}"
+        "--tables", type=Path, default=Path(), help=f"holds {', '.join(RAW_GRAPHS)}"
     )
     parser.add_argument("names", nargs="*", help="only jobs whose names start like one of these")
     options = parser.parse_args()
     jobs = [job for job in JOBS if job.name.startswith(tuple(options.names) or "")]
     RESULTS.mkdir(exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        sys.exit(not all(list(pool.map(lambda job: run(job, options.tables), jobs))))
+        done = list(pool.map(lambda job: run(job, options.tables, options.threads), jobs))
+    sys.exit(not all(done))
 
 
 if __name__ == "__main__":

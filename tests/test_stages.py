@@ -205,10 +205,10 @@ def test_a_links_error_is_its_share_of_what_the_auc_misses():
     assert supervision.errors(scores).mean() == pytest.approx(1 - roc_auc_score(linked, scores))
 
 
-def test_the_methods_of_a_run_share_one_edge_stage(text_model, cache, monkeypatch):
+def test_the_methods_and_seeds_of_a_run_share_one_edge_stage(text_model, cache, monkeypatch):
     calls, train = [], EdgeStage.train
     monkeypatch.setattr(EdgeStage, "train", lambda *a: calls.append(1) or train(*a))
-    names = [f"{head}:{BRISK}:tune_seed=0" for head in ("sage:tuned=true", "granet:epochs=5")]
+    names = [f"{head}:{BRISK}" for head in ("sage:tuned=true", "granet:epochs=5")]
     seesaw.compare(worded(), "label", methods=names, text_encoder=text_model, seeds=2, threads=1)
     assert len(calls) == 1
 

@@ -16,21 +16,22 @@ _LEAST_EPOCHS = 0.3  # with less work than this, a stage would not repay its enc
 _HEADS = 4
 
 
+def share_between_seeds(evaluator: Evaluator, entry: Entry) -> None:
+    """Have the encoder tuned once, as that costs many times what the rest of a seed does."""
+    tuning = tuning_of(entry.method)
+    if tuning and tuning.encoder.appetites and tuning.encoder.stages.tune_seed == AUTO:
+        change(entry, {"tune_seed": evaluator.seeds[0]})
+
+
 def pace(evaluator: Evaluator, entry: Entry, seconds: float) -> bool:
     """Fit the entry's fine-tuning to so many seconds. If it can't be, the entry says why."""
     from seesaw.features.pretrained.schedule import Costs
 
-    tuning, raw, runtime = (
-        tuning_of(entry.method),
-        evaluator.setup.data.raw,
-        evaluator.trainer.runtime,
-    )
+    share_between_seeds(evaluator, entry)
+    tuning, raw = tuning_of(entry.method), evaluator.setup.data.raw
     assert tuning is not None and raw is not None
-    stages, appetites = tuning.encoder.stages, tuning.appetites
-    settings: dict[str, object] = {}
-    if stages.tune_seed == AUTO:
-        settings["tune_seed"] = evaluator.seeds[0]
-    if stages.work == AUTO and appetites:
+    runtime, appetites = evaluator.trainer.runtime, tuning.appetites
+    if tuning.encoder.stages.work == AUTO and appetites:
         try:
             costs = Costs(tuning.encoder.encoded(raw, runtime).backbone, raw.content.items)
             speed = costs.speed(runtime)
@@ -45,8 +46,7 @@ def pace(evaluator: Evaluator, entry: Entry, seconds: float) -> bool:
             entry.excuse(Status.SKIPPED, f"it would take at least {needed:.0f} s")
             return False
         # In coarse steps, so that a run which is started again arrives at the same work.
-        settings["work"] = float(f"{2 ** (math.floor(4 * math.log2(work)) / 4):.3g}")
-    change(entry, settings)
+        change(entry, {"work": float(f"{2 ** (math.floor(4 * math.log2(work)) / 4):.3g}")})
     return True
 
 

@@ -22,6 +22,8 @@ _NO_GAIN = "tuning the encoder gained nothing on validation"
 def run_plan(evaluator: Evaluator, board: Leaderboard) -> None:
     """Run every entry with every seed. The clock is never read."""
     seeds, runnable = evaluator.seeds, evaluator.runnable(board.entries)
+    for entry in runnable:
+        finetuning.share_between_seeds(evaluator, entry)
     evaluator.start_ahead(runnable, seeds)
     for index, entry in enumerate(runnable):
         for done, seed in enumerate(seeds, index * len(seeds)):

@@ -178,7 +178,9 @@ class FineTuned(Network):
             return start
         course = self.course(data, supervision, runner.runtime)
         more = Bundle(start.arrays), course
-        joint = runner.run(Step(self, data, supervision, seed, more, is_local=True))
+        # `start` already holds the words, and for short texts the setting changes nothing.
+        keyed = self.with_settings({"words": False})
+        joint = runner.run(Step(keyed, data, supervision, seed, more, is_local=True))
         *_, title = self.stage_switches
         outcome = {"outcome": "kept" if joint.info["kept_update"] else "dropped", **vars(course)}
         both = start.info | {

@@ -159,7 +159,7 @@ class Stages:
     edge_epochs: float = within(0.0, 0, auto=AUTO)
     label_epochs: float = within(0.0, 0, auto=AUTO)
     work: float = within(AUTO, 0, above=True, auto=AUTO)  # in TFLOP, to which `auto` is fitted
-    tune_seed: int = within(AUTO, 0, auto=AUTO)  # if it is set, all seeds share these two stages
+    tune_seed: int = within(AUTO, 0, auto=AUTO)  # the seed of these two stages, which seeds share
 
 
 @dataclass(frozen=True)

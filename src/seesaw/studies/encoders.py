@@ -91,7 +91,7 @@ def granet(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> l
     names = names or (("resnet18", "resnet50") if is_image else (DEFAULT_TEXT_BACKBONE, "bow"))
     # Every row reads the same part of each text, so granet does without its TF-IDF.
     tuned = {name: resolve(name) for name in ("finetune", _PAPERS_GRANET)}
-    tuned["granet"] = resolve("granet:words=false")
+    tuned["granet"] = resolve(f"granet:words=false:tune_seed={lab.seeds[0]}")
     scratch, first = {"granet-mlp": resolve("granet-mlp")}, {"mlp": resolve("mlp")}
     plans = {name: first | methods | (tuned if is_trainable(name) else scratch) for name in names}
     findings = []
