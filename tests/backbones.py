@@ -8,11 +8,13 @@ import torch
 
 import seesaw
 
+WIDTH = 16
+NODES = 600  # of `worded`
 CUES = ["ant", "bee", "cat"]
 FILLERS = [f"w{number}" for number in range(60)]
 
 
-def write_text_model(folder, width=16):
+def write_text_model(folder, width=WIDTH):
     import transformers
     from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -82,3 +84,36 @@ class Convolution(torch.nn.Module):
     def forward(self, x, edge_index):
         own = self.linear(x)
         return own.index_add(0, edge_index[1], own[edge_index[0]] / 4)
+
+
+def worded(*, edges_follow="label", splits=(0.1, 0.45, 0.45), seed=0):
+    """A third of the words belong to each class, and a text is three of its class's words.
+
+    A random encoder does not know which words go together. The edges tell, or else they follow
+    groups that have nothing to do with the label, and whose own word is in the text too.
+    """
+    rng = np.random.default_rng(seed)
+    classes, groups = rng.integers(3, size=(2, NODES))
+    words = np.array(FILLERS).reshape(3, -1)
+    texts = [
+        " ".join([*rng.choice(words[c], 3), CUES[g]]) for c, g in zip(classes, groups, strict=True)
+    ]
+    side = classes if edges_follow == "label" else groups
+    pairs = rng.integers(NODES, size=(6 * NODES, 2))
+    pairs = pairs[(side[pairs[:, 0]] == side[pairs[:, 1]]) & (pairs[:, 0] != pairs[:, 1])]
+    table = {
+        "id": np.arange(NODES),
+        "text": texts,
+        "label": np.array(["a", "b", "c"])[classes],
+        "split": rng.choice(["train", "val", "test"], NODES, p=splits),
+    }
+    edges = pl.DataFrame(pairs, schema=["source", "target"])
+    return seesaw.read(edges, nodes=pl.DataFrame(table), text="text")
+
+
+def without_labels(graph):
+    nodes = graph.nodes.select(pl.Series("id", graph.ids), "text")
+    sources, targets = (np.array(graph.ids)[ends] for ends in graph.adjacency.nonzero())
+    return seesaw.read(
+        pl.DataFrame({"source": sources, "target": targets}), nodes=nodes, text="text"
+    )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from backbones import WIDTH
 from conftest import nearby_points, planted
 
 import seesaw
@@ -29,6 +30,7 @@ def suited(request):
         if not resolve(method).traits.reads_raw:
             return graph, method
         stages = "tune_epochs=0" if method.endswith("epochs=0") else "tune_epochs=1"
+        stages = "edge_epochs=1" if method == "tuned-encoder" else stages
         backbone = request.getfixturevalue("text_model")
         setting = f"{stages}:backbone" if resolve(method).traits.fine_tunes else "encoder"
         return request.getfixturevalue("text_graph"), f"{method}:{setting}={backbone}"
@@ -44,7 +46,8 @@ def check_contract(graph, method, folder):
     method += ":dim=4" * is_narrowed
     result = seesaw.compare(graph, "label", methods=[method], seeds=1, threads=1)
     vectors, predictions = result.embedding.vectors, result.predictions
-    assert vectors.shape == (graph.num_nodes, 4 if is_narrowed else 3)
+    width = 4 if is_narrowed else WIDTH if method.startswith("tuned-encoder") else 3
+    assert vectors.shape == (graph.num_nodes, width)
     assert vectors.dtype == np.float32
     assert np.isfinite(vectors).all()
     np.testing.assert_allclose(predictions.drop("id", "prediction").sum_horizontal(), 1, rtol=1e-5)

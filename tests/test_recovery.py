@@ -128,11 +128,18 @@ def test_a_saved_model_carries_its_pretrained_encoder(
     options = {f"{kind}_encoder": str(encoder), "seeds": 1}
     result = seesaw.compare(graph, "label", methods="sage:dim=8,granet:dim=8", **options)
     result.model.save(tmp_path / "first")
+    expected = result.predictions
+    if kind == "text":  # only a text that training did not see needs the encoder
+        longer = graph.nodes.with_columns(
+            pl.col("text") + " " + pl.col("text"), id=pl.int_range(300)
+        )
+        graph = seesaw.read(graph.to_scipy(), nodes=longer, text="text")
+        expected = result.model.predict(graph)
     shutil.rmtree(encoder)
     seesaw.load(tmp_path / "first").save(tmp_path / "second")
     monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / "empty"))
     found = seesaw.load(tmp_path / "second").predict(graph)
-    np.testing.assert_allclose(found[:, 2:5], result.predictions[:, 2:], atol=1e-3)
+    np.testing.assert_allclose(found[:, 2:5], expected[:, 2:5], atol=1e-3)
 
     (copy,) = (tmp_path / "second" / "encoders").iterdir()
     shutil.rmtree(copy)

@@ -1,15 +1,13 @@
 """Tuning an encoder on the edges and on the labels, and handing its vectors on."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse as sp
 import torch
-from backbones import CUES, FILLERS, texts_with
+from backbones import CUES, NODES, texts_with, without_labels, worded
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -17,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 import seesaw
 from seesaw.engine.setup import Needs, Setup
 from seesaw.engine.trainer import Trainer
+from seesaw.errors import OutOfTimeError
 from seesaw.features.content import Encoders
 from seesaw.features.pretrained.images import ImageBackbone
 from seesaw.features.pretrained.schedule import Costs
@@ -31,41 +30,7 @@ from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
 RUNTIME = Runtime(1)
-NODES = 600
 BRISK = "edge_epochs=6:tune_lr=0.005"
-
-
-def worded(*, edges_follow="label", splits=(0.1, 0.45, 0.45), seed=0):
-    """A third of the words belong to each class, and a text is three of its class's words.
-
-    A random encoder does not know which words go together. The edges tell, or else they follow
-    groups that have nothing to do with the label, and whose own word is in the text too.
-    """
-    rng = np.random.default_rng(seed)
-    classes, groups = rng.integers(3, size=(2, NODES))
-    words = np.array(FILLERS).reshape(3, -1)
-    texts = [
-        " ".join([*rng.choice(words[c], 3), CUES[g]]) for c, g in zip(classes, groups, strict=True)
-    ]
-    side = classes if edges_follow == "label" else groups
-    pairs = rng.integers(NODES, size=(6 * NODES, 2))
-    pairs = pairs[(side[pairs[:, 0]] == side[pairs[:, 1]]) & (pairs[:, 0] != pairs[:, 1])]
-    table = {
-        "id": np.arange(NODES),
-        "text": texts,
-        "label": np.array(["a", "b", "c"])[classes],
-        "split": rng.choice(["train", "val", "test"], NODES, p=splits),
-    }
-    edges = pl.DataFrame(pairs, schema=["source", "target"])
-    return seesaw.read(edges, nodes=pl.DataFrame(table), text="text")
-
-
-def without_labels(graph):
-    nodes = graph.nodes.select(pl.Series("id", graph.ids), "text")
-    sources, targets = (np.array(graph.ids)[ends] for ends in graph.adjacency.nonzero())
-    return seesaw.read(
-        pl.DataFrame({"source": sources, "target": targets}), nodes=nodes, text="text"
-    )
 
 
 def prepared(graph, name, question=None):
@@ -227,6 +192,17 @@ def test_serving_encodes_only_the_new_texts(text_model, monkeypatch):
     assert np.array_equal(vectors[:5], embedder.embedding_.vectors[:5])
 
 
+def test_seeds_that_share_an_encoder_encode_a_new_text_once(text_model, monkeypatch):
+    graph, name = worded(), f"mlp:epochs=5:tuned=true:{BRISK}:label_epochs=0"
+    result = seesaw.compare(graph, "label", methods=f"{name}:backbone={text_model}", seeds=3)
+    nodes = graph.nodes.with_columns(id=pl.Series(graph.ids))
+    nodes[0, "text"] = "w1 w2 w3 w4 w5"
+    asked, prepare = [], TextBackbone.prepare
+    monkeypatch.setattr(TextBackbone, "prepare", lambda s, t: asked.extend(t) or prepare(s, t))
+    result.model.predict(seesaw.read(graph.to_scipy(), nodes=nodes, text="text"))
+    assert asked == ["w1 w2 w3 w4 w5"]
+
+
 def test_words_beyond_the_backbones_tokens_still_count(text_model):
     rng = np.random.default_rng(0)
     labels = rng.choice(CUES, NODES)
@@ -294,69 +270,52 @@ def test_compare_hands_a_tuned_encoder_to_its_leaders_if_that_pays(
     assert (len(handed), statuses["granet"]) == ((2, "ok") if pays else (1, "skipped"))
 
 
+def test_a_dropped_edge_stage_earns_the_graph_no_credit(text_model):
+    names = ["linear", f"linear:tuned=true:{BRISK}:label_epochs=0"]
+    graph = worded(edges_follow="groups")
+    result = seesaw.compare(graph, "label", methods=names, text_encoder=text_model, seeds=1)
+    assert outcomes(result, names[1]) == {"edges": "dropped"}
+    assert not [line for line in result.summary["verdict"] if line.startswith("The graph")]
+
+
+def test_a_late_label_stage_leaves_the_edge_stage_standing(text_model, cache, monkeypatch):
+    def late(*_):
+        raise OutOfTimeError
+
+    monkeypatch.setattr(LabelStage, "train", late)
+    name = f"linear:tuned=true:{BRISK}"
+    result = seesaw.compare(worded(), "label", methods=name, text_encoder=text_model, seeds=1)
+    assert outcomes(result, name) == {"edges": "kept", "labels": "late"}
+    assert "was dropped for want of time" in " ".join(result.summary["verdict"])
+
+
+def test_the_label_stage_and_the_joint_one_are_told_apart(text_model):
+    name = "finetune:label_epochs=1:epochs=5"
+    result = seesaw.compare(worded(), "label", methods=name, text_encoder=text_model, seeds=1)
+    assert list(outcomes(result, name)) == ["labels", "joint"]
+
+
+def test_an_encoder_over_the_bound_on_parameters_is_not_tuned(text_model, cache, monkeypatch):
+    monkeypatch.setattr(EdgeStage, "train", lambda *_: pytest.fail("it was tuned"))
+    options = {"text_encoder": text_model, "seeds": 1, "time": 100, "max_parameters": 500}
+    result = seesaw.compare(worded(), "label", methods="tuned-encoder,majority", **options)
+    assert result.summary["leaderboard"][-1]["notes"] == ["it has more than 500 parameters"]
+
+
+@pytest.mark.parametrize("method", ["tuned-encoder", "gcn:epochs=5:tuned=true"])
+def test_a_link_model_with_a_tuned_encoder_is_saved_and_served(text_model, method, tmp_path):
+    graph, name = without_labels(worded()), f"{method}:{BRISK}"
+    result = seesaw.compare(graph, links=True, methods=name, text_encoder=text_model, seeds=1)
+    result.model.save(tmp_path / "model")
+    model, pairs = seesaw.load(tmp_path / "model"), result.predictions.drop("score")[:50]
+    for given in (None, graph):
+        scores = model.predict(given, pairs=pairs)["score"]
+        np.testing.assert_allclose(scores, result.predictions["score"][:50], atol=1e-4)
+
+
 def test_a_method_that_reads_no_attributes_cannot_take_the_vectors():
     with pytest.raises(seesaw.SeesawError, match="graph-linear or sage"):
         resolve("deepwalk:tuned=true")
-
-
-def test_the_exported_encoder_gives_the_same_vectors_in_transformers(
-    run, text_model, tmp_path, monkeypatch
-):
-    import transformers
-
-    monkeypatch.chdir(tmp_path)
-    graph = worded()
-    graph.nodes.select(pl.Series("id", graph.ids), "text").write_csv("nodes.csv")
-    pl.DataFrame(np.column_stack(graph.adjacency.nonzero()), ["source", "target"]).write_csv(
-        "e.csv"
-    )
-    command = ["embed", "e.csv", "--nodes", "nodes.csv", "--text", "text", "--method", "granet"]
-    command += ["--text-encoder", f"{text_model}@3", "--export", "tuned", "-o", "v.npz"]
-    assert [run(*command)[0], run(*command)[0]] == [0, 0]
-    vectors, texts = np.load("v.npz")["vectors"], graph.nodes["text"].to_list()
-    inputs = transformers.AutoTokenizer.from_pretrained("tuned")(texts, truncation=True)
-
-    def encoded(folder):
-        model = transformers.AutoModel.from_pretrained(folder)
-        return model(torch.tensor(inputs["input_ids"])).last_hidden_state.mean(dim=1).detach()
-
-    np.testing.assert_allclose(encoded("tuned"), vectors, atol=1e-4)
-    assert not np.allclose(encoded(text_model), vectors, atol=1e-2)
-    assert json.loads(Path("tuned/1_Pooling/config.json").read_text())["pooling_mode_mean_tokens"]
-    again = seesaw.embed(without_labels(graph), "tuned-encoder:edge_epochs=0", text_encoder="tuned")
-    np.testing.assert_allclose(again.vectors, vectors, atol=1e-4)
-
-    Path("tuned/notes.txt").write_text("mine")
-    status, _, err = run(*command)
-    assert (status, "Give --export a new or empty folder" in err) == (2, True)
-
-
-def test_export_needs_a_method_that_tunes(graph, tmp_path):
-    with pytest.raises(seesaw.SeesawError, match="deepwalk does not make one"):
-        seesaw.embed(graph, export=tmp_path / "encoder")
-
-
-@pytest.fixture
-def photos(tmp_path):
-    rng = np.random.default_rng(0)
-    for node in range(40):
-        Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8)).save(
-            tmp_path / f"{node}.png"
-        )
-    return [str(tmp_path / f"{node}.png") for node in range(40)]
-
-
-def test_an_exported_image_encoder_gives_the_same_vectors_in_timm(image_model, photos, tmp_path):
-    import timm
-
-    edges = pl.DataFrame({"source": range(39), "target": range(1, 40)})
-    graph = seesaw.read(edges, nodes=pl.DataFrame({"id": range(40), "photo": photos}))
-    found = seesaw.embed(graph, "granet", image_encoder=image_model, export=tmp_path / "tuned")
-    backbone = ImageBackbone(image_model, "cpu")
-    inputs = backbone.prepare(photos)
-    model = timm.create_model(f"local-dir:{tmp_path / 'tuned'}", pretrained=True).eval()
-    np.testing.assert_allclose(model(inputs["pixels"]).detach(), found.vectors, atol=1e-4)
-    assert not np.allclose(backbone.run(inputs), found.vectors, atol=1e-3)
 
 
 def test_training_sees_mirrored_crops_of_an_image(image_model, tmp_path):

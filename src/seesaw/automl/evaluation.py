@@ -45,14 +45,14 @@ class Evaluator:
         data = self.setup.data
         return (
             self.setup.obstacle(method)
-            or self._excess(method.least_parameters(data))
+            or self.excess(method.least_parameters(data))
             or too_large(method, data, self.supervision, self.trainer.runtime)
         )
 
     def runnable(self, entries: Iterable[Entry]) -> list[Entry]:
         return [entry for entry in entries if not self.obstacle(entry.method)]
 
-    def _excess(self, parameters: int) -> str | None:
+    def excess(self, parameters: int) -> str | None:
         is_over = self.max_parameters is not None and parameters > self.max_parameters
         return f"it has more than {self.max_parameters:,} parameters" if is_over else None
 
@@ -87,7 +87,7 @@ class Evaluator:
             raise RefusedError(obstacle)
         trainer, whole = self.trainer.until(deadline), self.setup.whole
         trained = trainer.fit(method, self.setup.data, self.supervision, seed)
-        if excess := self._excess(int(trained.total("parameters"))):
+        if excess := self.excess(int(trained.total("parameters"))):
             raise RefusedError(excess)
         outputs = trained.apply(whole, trainer.runtime) if whole else trained.outputs
         assert outputs is not None

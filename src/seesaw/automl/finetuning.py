@@ -46,7 +46,13 @@ def pace(evaluator: Evaluator, entry: Entry, seconds: float) -> bool:
             entry.excuse(Status.SKIPPED, f"it would take at least {needed:.0f} s")
             return False
         # In coarse steps, so that a run which is started again arrives at the same work.
-        change(entry, {"work": float(f"{2 ** (math.floor(4 * math.log2(work)) / 4):.3g}")})
+        work = float(f"{2 ** (math.floor(4 * math.log2(work)) / 4):.3g}")
+        course = costs.course(replace(tuning.encoder.stages, work=work), AUTO, appetites[0])
+        weights = costs.backbone.trainable(course.blocks).parameters()
+        if excess := evaluator.excess(sum(weight.numel() for weight in weights)):
+            entry.excuse(Status.SKIPPED, excess)
+            return False
+        change(entry, {"work": work})
     return True
 
 

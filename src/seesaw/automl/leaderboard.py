@@ -72,6 +72,9 @@ class Entry:
 
     @property
     def traits(self) -> Traits:
+        """Those of the method as it ran. An edge stage that was dropped has read no edges."""
+        if "edges" in self.stages and "edges" not in self.kept_stages:
+            return self.method.with_settings({"edge_epochs": 0}).traits
         return self.method.traits
 
     @property

@@ -28,7 +28,12 @@ _EDGES, _ATTRIBUTES = attrgetter("reads_edges"), attrgetter("reads_attributes")
 _STAGES = {
     "edges": "tuning the encoder on the edges",
     "labels": "tuning the encoder on the labels",
-    "joint": "training the encoder and the GNN together",
+    "joint": "training the encoder and the network together",
+}
+_WHY_DROPPED = {
+    "dropped": "by validation",
+    "unpromising": "as a short trial did not help on validation",
+    "late": "for want of time",
 }
 _LEAST_GROUP = 20
 _RANK_SAMPLE = 400
@@ -147,9 +152,7 @@ class Verdict:
         contrasts: dict[str, _Reads] = {"The graph": _EDGES}
         if not self.setup.lacks_attributes:
             contrasts["What the nodes carry"] = _ATTRIBUTES
-        contrasts |= {
-            "A pretrained encoder on top": attrgetter("reads_raw"),
-        }
+        contrasts["A pretrained encoder on top"] = attrgetter("reads_raw")
         if not self.board.stages:  # otherwise each stage is judged, against the very same network
             contrasts["Fine-tuning"] = attrgetter("fine_tunes")
         for subject, uses in contrasts.items():
@@ -180,9 +183,7 @@ class Verdict:
     def _stage(self, stage: Stage) -> str:
         subject, entry = _STAGES[stage.title], stage.entry
         if not (kept := entry.kept_stages.count(stage.title)):
-            is_probe = all(t.stages[stage.title]["outcome"] == "unpromising" for t in entry.trials)
-            why = "as a short trial did not help on validation" if is_probe else "by validation"
-            return f"{subject} was dropped {why}"
+            return f"{subject} was dropped {_WHY_DROPPED[entry.stages[stage.title]['outcome']]}"
         subject += f", kept for {kept} of {len(entry.trials)} seeds," * (kept < len(entry.trials))
         if not (stage.contrast and (gap := self.held_out.gap(*stage.contrast))):
             return f"{subject} gained on validation, and was not measured by itself"

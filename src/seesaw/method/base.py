@@ -158,6 +158,10 @@ class Method:
         """The method without any last step that leaves the vectors as they are."""
         return self
 
+    def with_embedder(self, embedder: "Method") -> "Method":
+        """Return the method with another in the place of its `embedder`."""
+        return embedder
+
     @property
     def parts(self) -> tuple["Method", ...]:
         """What it adds to a concatenation of vectors."""

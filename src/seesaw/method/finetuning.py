@@ -1,5 +1,6 @@
 """GraNet: a pretrained model fine-tuned through a network that first learned on it frozen."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -72,10 +73,8 @@ class FineTuned(Network):
 
     @property
     def stage_switches(self) -> dict[str, Settings]:
-        title = "joint" if self.architecture.reach else "labels"
-        return self.encoder.stage_switches | (
-            {title: {"joint": False}} if self._trains_jointly else {}
-        )
+        joint: dict[str, Settings] = {"joint": {"joint": False}} if self._trains_jointly else {}
+        return self.encoder.stage_switches | joint
 
     @property
     def appetites(self) -> list[Appetite]:
@@ -150,18 +149,18 @@ class FineTuned(Network):
 
         assert data.raw is not None
         encoder = self.encoder.fit_step(data, told("encoder"), seed, runner)
-        vectors, raw = encoder.arrays["vectors"], data.raw
+        vectors, raw, started = encoder.arrays["vectors"], data.raw, time.perf_counter()
         is_cut = self.fine_tuning.words and self.encoder.encoded(raw, runner.runtime).cuts_texts()
         maps = fit_beside(raw, with_words=is_cut)
         maps |= {name: encoder.arrays[name] for name in ("centre", "length")}
         inputs = np.hstack([_scaled(vectors, maps), *columns_beside(raw, maps)])
-        data = replace(data, attributes=inputs)
+        data, seconds = replace(data, attributes=inputs), time.perf_counter() - started
         architecture = replace(self.architecture, prior="attributes")
         network = Network(architecture, self.objective, self.schedule)
         frozen = network.fit_step(data, told("frozen"), seed, runner)
         arrays = frozen.arrays | grouped("input", maps) | grouped("tuned", encoder.group("tuned"))
         info = encoder.info | {
-            "seconds": encoder.info["seconds"] + frozen.info["seconds"],
+            "seconds": encoder.info["seconds"] + seconds + frozen.info["seconds"],
             "parameters": encoder.info["parameters"] + frozen.info["parameters"],
             "choices": {"encoder": encoder.info["choices"], "frozen": frozen.info["choices"]},
             "cut_short": frozen.info["cut_short"],
@@ -181,12 +180,11 @@ class FineTuned(Network):
         # `start` already holds the words, and for short texts the setting changes nothing.
         keyed = self.with_settings({"words": False})
         joint = runner.run(Step(keyed, data, supervision, seed, more, is_local=True))
-        *_, title = self.stage_switches
         outcome = {"outcome": "kept" if joint.info["kept_update"] else "dropped", **vars(course)}
         both = start.info | {
             "seconds": start.info["seconds"] + joint.info["seconds"],
             "choices": start.info["choices"] | joint.info["choices"],
-            "stages": start.info["stages"] | {title: outcome},
+            "stages": start.info["stages"] | {"joint": outcome},
             "kept_update": joint.info["kept_update"],
         }
         arrays = start.arrays | joint.arrays
@@ -290,13 +288,10 @@ class FineTuned(Network):
         attributes, raw = weights.arrays["inputs"], inputs.data.raw
         if inputs.origin is not None:
             assert raw is not None
-            maps, items = weights.group("input"), weights.arrays.get("items", np.empty(0, int))
-            vectors = recalled(
-                raw.content,
-                items,
-                attributes[:, : len(maps["centre"])],
-                lambda nodes: _scaled(self.restored(weights, raw, runtime).present(nodes), maps),
-            )
+            maps = weights.group("input")
+            rows = attributes[:, : len(maps["centre"])]
+            vectors, new, encoded = recalled(self, weights, rows, raw, runtime)
+            vectors[new] = _scaled(encoded, maps)
             attributes = np.hstack([vectors, *columns_beside(raw, maps)])
         data = Data(inputs.data.adjacency, attributes)
         return super().apply(weights, replace(inputs, data=data), runtime)

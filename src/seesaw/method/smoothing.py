@@ -72,6 +72,9 @@ class Smoothed(Method):
     def embedder(self) -> Method:
         return self.model
 
+    def with_embedder(self, embedder: Method) -> Self:
+        return replace(self, model=embedder)
+
     @property
     def setting_names(self) -> list[str]:
         return self.model.setting_names
@@ -90,9 +93,7 @@ class Smoothed(Method):
 
 
 def with_tuned(method: Method) -> Method:
-    if isinstance(method, Smoothed):
-        return replace(method, model=WithTuned.of(method.model))
-    return WithTuned.of(method)
+    return method.with_embedder(WithTuned.of(method.embedder))
 
 
 def with_settings(method: Method, settings: Settings) -> Method:

@@ -1,6 +1,6 @@
 """A pretrained model tuned on the graph, whose vectors any other method can read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol, Self, cast
 
@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array
-from seesaw.features.content import Content
+from seesaw.errors import OutOfTimeError
 from seesaw.features.data import Data, Raw
 from seesaw.features.encoders import Centred
 from seesaw.features.structure import mean_operator
@@ -25,7 +25,6 @@ from seesaw.store.bundles import Bundle
 from seesaw.store.keys import content_key
 from seesaw.tasks.base import Supervision
 from seesaw.tasks.intervals import Variance
-from seesaw.tasks.nodes import NodeSupervision
 
 if TYPE_CHECKING:
     from seesaw.features.pretrained.encoded import Encoded
@@ -142,38 +141,43 @@ class TunedEncoder(Method):
         self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
     ) -> Bundle:
         assert data.raw is not None
-        runtime, everyone = runner.runtime, np.arange(data.nodes)
+        runtime = runner.runtime
         encoded, chosen = self.encoded(data.raw, runtime), supervision and supervision.choices
         vectors = encoded.frozen()
         encoder = Bundle({"vectors": vectors, **Centred.fit(vectors).arrays()})
         outcomes, seconds = {}, list[float]()
 
         def run(step: Step, wanted: Array, doing: str) -> Bundle:
-            runtime.progress.start(f"{doing} {encoded.backbone.name} on the {title}", 0, 1)
+            runtime.progress.start(f"{doing} {encoded.backbone.name} on the {stage.title}", 0, 1)
             result = runner.run(replace(step, more=(Bundle(encoder.arrays), wanted)))
             seconds.append(result.info["seconds"])
             return result
 
-        for step, is_probed in self._planned(data, supervision, seed, encoded):
-            stage = cast(Stage, step.method)
-            title, judge = stage.title, None if chosen else supervision
-            if chosen and title not in chosen["stages"]:
-                continue
-            outcome = outcomes[title] = {"outcome": "kept", **vars(stage.course)}
+        def judged(step: Step, is_probed: bool) -> tuple[str, Bundle]:
+            """Return the stage's outcome, and the encoder to go on from."""
+            judge, before = None if chosen else supervision, encoder.arrays["vectors"]
             if judge and is_probed:
                 nodes, fewer = judge.sampled(_PROBE_NODES)
                 short = replace(stage.course, epochs=_PROBE_SHARE * stage.course.epochs)
                 probe = run(replace(step, method=replace(stage, course=short)), nodes, "probing")
-                before, after = encoder.arrays["vectors"][nodes], probe.arrays["vectors"]
-                if _lead(fewer, before, after, None, runtime) <= 0:
-                    outcome["outcome"] = "unpromising"
-                    continue
-            tuned = run(step, everyone, "tuning")
-            before, after = encoder.arrays["vectors"], tuned.arrays["vectors"]
-            if judge and _lead(judge, before, after, data, runtime) <= 1:
-                outcome["outcome"] = "dropped"
-            else:
-                encoder = tuned
+                if _lead(fewer, before[nodes], probe.arrays["vectors"], None, runtime) <= 0:
+                    return "unpromising", encoder
+            tuned = run(step, np.arange(data.nodes), "tuning")
+            if judge and _lead(judge, before, tuned.arrays["vectors"], data, runtime) <= 1:
+                return "dropped", encoder
+            return "kept", tuned
+
+        for step, is_probed in self._planned(data, supervision, seed, encoded):
+            stage = cast(Stage, step.method)
+            if chosen and stage.title not in chosen["stages"]:
+                continue
+            try:
+                outcome, encoder = judged(step, is_probed)
+            except OutOfTimeError:
+                if chosen or not encoder.group("tuned"):
+                    raise
+                outcome = "late"  # what an earlier stage gained still stands
+            outcomes[stage.title] = {"outcome": outcome, **vars(stage.course)}
         info = {
             "stages": outcomes,
             "choices": {"stages": [t for t, o in outcomes.items() if o["outcome"] == "kept"]},
@@ -203,7 +207,7 @@ class TunedEncoder(Method):
         if settings.edge_epochs and data.adjacency.nnz:
             stage, is_probed = planned(EdgeStage, content.items, settings.edge_epochs, ON_EDGES)
             yield Step(stage, data, None, seed, is_local=True), is_probed
-        if not (settings.label_epochs and isinstance(supervision, NodeSupervision)):
+        if not (settings.label_epochs and supervision and supervision.is_batched_by_node):
             return
         if len(np.unique(content.numbers[supervision.train])) >= _LEAST_LEARNERS:
             items = [content.items[node] for node in supervision.train]
@@ -213,26 +217,32 @@ class TunedEncoder(Method):
             yield Step(stage, edgeless, told, seed, is_local=True), is_probed
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        raw = inputs.data.raw
-        assert raw is not None
-
-        def encode(nodes: Array) -> Array:
-            return self.restored(weights, raw, runtime).present(nodes)
-
-        stored = weights.arrays
-        return {"vectors": recalled(raw.content, stored["items"], stored["vectors"], encode)}
+        vectors = weights.arrays["vectors"]
+        if inputs.origin is not None:
+            assert inputs.data.raw is not None
+            vectors, new, encoded = recalled(self, weights, vectors, inputs.data.raw, runtime)
+            vectors[new] = encoded
+        return {"vectors": vectors}
 
 
 def recalled(
-    content: Content, items: Array, rows: Array, encode: Callable[[Array], Array]
-) -> Array:
-    """Return the stored row of each text or image that training saw, and encode the others."""
-    vectors = np.zeros((len(content.items), rows.shape[1]), np.float32)
-    is_known, order = np.isin(content.numbers, items), np.argsort(items, kind="stable")
-    vectors[is_known] = rows[order[np.searchsorted(items[order], content.numbers[is_known])]]
-    if not is_known.all():
-        vectors[~is_known] = encode(np.flatnonzero(~is_known))
-    return vectors
+    tuning: Tuning, weights: Bundle, rows: Array, raw: Raw, runtime: Runtime
+) -> tuple[Array, Array, Array]:
+    """Return the stored `rows` in the order of these texts or images.
+
+    Some have none, as training did not see them. Their places and their vectors come too.
+    """
+    items, numbers = weights.arrays.get("items", np.empty(0, int)), raw.content.numbers
+    vectors = np.zeros((len(numbers), rows.shape[1]), np.float32)
+    is_known, order = np.isin(numbers, items), np.argsort(items, kind="stable")
+    vectors[is_known] = rows[order[np.searchsorted(items[order], numbers[is_known])]]
+    if not len(new := np.flatnonzero(~is_known)):
+        return vectors, new, vectors[new]
+    # Seeds and members often have the same encoder.
+    model = tuning.encoder.stages.backbone, weights.group("tuned"), weights.group("backbone")
+    if (key := content_key(model, new)) not in raw.tuned:
+        raw.tuned[key] = Bundle({"vectors": tuning.restored(weights, raw, runtime).present(new)})
+    return vectors, new, raw.tuned[key].arrays["vectors"]
 
 
 def _lead(

@@ -88,7 +88,7 @@ def fit_embedder(
         assert trained.outputs is not None and trained.outputs.vectors is not None
         vectors = trained.outputs.vectors
         if export:
-            export_encoder(trained, data, export)
+            export_encoder(trained, data, export, runtime)
         if not method.traits.needs_labels and (rank := measure_rank(vectors)).collapsed:
             runtime.progress.note(
                 Note.warning(

@@ -7,7 +7,7 @@ from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.method.base import Method, Trained
 from seesaw.method.tuned import tuning_of
-from seesaw.notes import Message
+from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.store.files import STAGE, require_writable, staged
 
@@ -35,10 +35,13 @@ def require_exportable(method: Method, name: str, folder: Path) -> None:
     require_writable(folder)
 
 
-def export_encoder(trained: Trained, data: Data, folder: Path) -> None:
+def export_encoder(trained: Trained, data: Data, folder: Path, runtime: Runtime) -> None:
     tuning = tuning_of(trained.method)
     assert tuning is not None and data.raw is not None
     (weights,) = (step for step in trained.weights.values() if "stages" in step.info)
+    if not weights.group("tuned"):
+        said = "no stage of fine-tuning was kept, so the exported encoder is the pretrained one."
+        runtime.progress.note(Note.warning("export-untuned", said))
     earlier = _exported(folder)
     with staged(folder) as scratch:
         tuning.restored(weights, data.raw, Runtime(1)).backbone.export(scratch)

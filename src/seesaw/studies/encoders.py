@@ -94,7 +94,7 @@ def granet(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> l
     tuned["granet"] = resolve(f"granet:words=false:tune_seed={lab.seeds[0]}")
     scratch, first = {"granet-mlp": resolve("granet-mlp")}, {"mlp": resolve("mlp")}
     plans = {name: first | methods | (tuned if is_trainable(name) else scratch) for name in names}
-    findings = []
+    findings: list[Finding] = []
     for column in _run(lab, plans, is_image):
         rows = {outcome.arm.name: outcome for outcome in (column.baseline, *column.others)}
         frozen = (rows[name] for name in methods if name in rows)
