@@ -14,7 +14,7 @@ RUNS = (
     ("facebook_pages", "--methods granet"),
     ("facebook_pages", "--time 900"),
     ("wikispeedia", "--methods granet"),
-    ("wikispeedia", "--time 600"),
+    ("wikispeedia", "--time 300"),
     ("movie_posters", "--methods granet"),
 )
 

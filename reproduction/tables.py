@@ -10,6 +10,13 @@ from reproduction import paper
 from reproduction.jobs import JOBS, RAW_GRAPHS, RESULTS, TABLE_GRAPHS
 
 RATIOS = {"100%": 1.0, "1%": 0.01, "0.01%": 0.0001}
+TABLE_5_ROWS = {
+    "mlp": "frozen",
+    "finetune": "fine-tuned",
+    "sage": "frozen with a GNN",
+    "granet:preset=paper": "GraNet, the paper's stages",
+    "granet": "GraNet, after tuning on the edges",
+}
 EDR = "effective_dimension_ratio"
 
 
@@ -180,11 +187,24 @@ def encoders(job: str) -> str:
     return markdown(["", *names], [[m, *(scored(m, name) for name in names)] for m in methods])
 
 
-def tuning_kept() -> str:
+def table_5() -> str:
+    """Test accuracy on each graph's first encoder, which is the pretrained one."""
     jobs = [f"granet-{graph}" for graph in RAW_GRAPHS]
-    is_tuned = pl.col("method").is_in(["granet", "finetune"])
-    kept = pl.concat(results(job).filter(is_tuned, metric="kept_update")["value"] for job in jobs)
-    return f"in {(kept == 0).sum()} of the {len(kept)} fine-tunings"
+    columns = [(job, _distinct(job, "encoder")[0]) for job in jobs]
+    rows = [
+        [
+            f"{title}: `{method}`",
+            *(cell(job, method=method, encoder=name, metric="accuracy") for job, name in columns),
+        ]
+        for method, title in TABLE_5_ROWS.items()
+    ]
+    return markdown(["", *(f"{job.removeprefix('granet-')}, {e}" for job, e in columns)], rows)
+
+
+def joint_kept(method: str) -> str:
+    found = (results(f"granet-{graph}") for graph in RAW_GRAPHS)
+    kept = pl.concat(rows.filter(method=method, metric="kept_update")["value"] for rows in found)
+    return f"{(kept > 0).sum()} of {len(kept)}"
 
 
 def _findings(claim: str) -> list[tuple[str, dict]]:

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from seesaw.method.stages import whole_or_nothing
 from seesaw.method.supervised import OBJECTIVE, PLAIN, SCHEDULE
 from seesaw.method.traits import LABELS, Role, Traits
 from seesaw.method.tuned import TunedEncoder, recalled
-from seesaw.nn.settings import AUTO, Appetite, Course, FineTuning, Stages
+from seesaw.nn.settings import AUTO, Appetite, Course, FineTuning, Stages, Supervised
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _WITHOUT_GRAPH = Appetite(share=1.0, least_epochs=2, most_epochs=4)
 # Each update runs the whole GNN, so an epoch should not have many.
 _THROUGH_GRAPH = Appetite(share=0.25, least_epochs=1, most_epochs=1, rate=0.25, most_batches=64)
+_SHRINKAGE_WITH_WORDS = 4  # times the usual, as a network overfits TF-IDF's lesser axes
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,9 @@ class FineTuned(Network):
         data, seconds = replace(data, attributes=inputs), time.perf_counter() - started
         architecture = replace(self.architecture, prior="attributes")
         network = Network(architecture, self.objective, self.schedule)
+        if is_cut:
+            shrinkage = _SHRINKAGE_WITH_WORDS * cast(Supervised, self.objective).shrinkage
+            network = network.with_settings({"shrinkage": shrinkage})
         frozen = network.fit_step(data, told("frozen"), seed, runner)
         arrays = frozen.arrays | grouped("input", maps) | grouped("tuned", encoder.group("tuned"))
         info = encoder.info | {
