@@ -203,6 +203,16 @@ def test_seeds_that_share_an_encoder_encode_a_new_text_once(text_model, monkeypa
     assert asked == ["w1 w2 w3 w4 w5"]
 
 
+def test_an_encoder_that_seeds_share_is_counted_once(text_model):
+    name = f"mlp:epochs=5:tuned=true:{BRISK}:label_epochs=0:backbone={text_model}"
+    tuned = sum(w.numel() for w in TextBackbone(text_model, "cpu").trainable(3).parameters())
+    one, three = (
+        seesaw.compare(worded(), "label", methods=name, seeds=seeds).summary["delivered"]
+        for seeds in (1, 3)
+    )
+    assert three["parameters"] - tuned == 3 * (one["parameters"] - tuned)
+
+
 def test_words_beyond_the_backbones_tokens_still_count(text_model):
     rng = np.random.default_rng(0)
     labels = rng.choice(CUES, NODES)

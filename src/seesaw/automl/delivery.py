@@ -78,7 +78,7 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
         "members": {member.name: round(member.weight, 3) for member in blend.predicting},
         "val": task.measure(task.held_out("val")[0], val),
         "test": task.score(scored, "test"),
-        "parameters": sum(map(_size, predicting)),
+        "parameters": sum(map(_size, predicting)) - _counted_again(predicting),
         "refitted": is_refitted,
         "vectors": embedder and embedder.name,
     }
@@ -151,6 +151,13 @@ def _kept(ranked: list[Entry], weights: Array, bound: float, embedder: int | Non
 
 def _size(entry: Entry) -> int:
     return sum(trial.parameters for trial in entry.trials)
+
+
+def _counted_again(entries: list[Entry]) -> int:
+    """Count the repeats among the weights of tuned encoders, which seeds and methods share."""
+    steps = (s for entry in entries for t in entry.trials for s in t.trained.weights.values())
+    arrays = [array for step in steps for array in step.group("tuned").values()]
+    return sum(a.size for a in arrays) - sum({id(a): a.size for a in arrays}.values())
 
 
 def _within(entry: Entry, bound: float, most_seeds: int | None) -> Entry:
