@@ -73,7 +73,7 @@ def main() -> None:
     rows = [
         ["the frozen start", "", "", *frozen],
         ["plain neighbour sampling", f"{theirs:.0f}", "1x", *plain],
-        [f"`{options.method}`", f"{ours:.0f}", f"{theirs / ours:.1f}x", *after],
+        [f"`{options.method}:preset=paper`", f"{ours:.0f}", f"{theirs / ours:.1f}x", *after],
     ]
     print_table(["", "an epoch, s", "speed", "validation", "test"], rows)
 
