@@ -6,8 +6,7 @@ import sys
 
 import torch
 
-from seesaw.nn.adam import Adam
-from seesaw.nn.objectives.base import ParameterGroup
+from seesaw.nn.adam import Adam, ParameterGroup
 
 
 def groups_of(layers):

@@ -18,10 +18,10 @@ from seesaw.engine.trainer import Trainer
 from seesaw.errors import OutOfTimeError
 from seesaw.features.content import Encoders
 from seesaw.features.pretrained.images import ImageBackbone
-from seesaw.features.pretrained.schedule import Costs
 from seesaw.features.pretrained.text import TextBackbone
 from seesaw.features.structure import mean_operator
 from seesaw.method.catalogue import resolve
+from seesaw.method.schedule import Costs
 from seesaw.method.stages import EdgeStage, LabelStage
 from seesaw.nn.objectives.encoders import EdgeLoss, Epochs
 from seesaw.nn.settings import AUTO, Appetite, Course, Stages
@@ -268,7 +268,7 @@ def test_a_budget_sets_the_work_by_the_measured_speed(text_model, cache, monkeyp
 def test_compare_hands_a_tuned_encoder_to_its_leaders_if_that_pays(
     text_model, edges_follow, monkeypatch
 ):
-    monkeypatch.setattr("seesaw.features.pretrained.schedule._RATE", 0.0025)
+    monkeypatch.setattr("seesaw.method.schedule._RATE", 0.0025)
     monkeypatch.setattr("seesaw.method.tuned.ON_LABELS", Appetite(0.5, 1, 1, rate=1e3))
     plan = ("majority", "linear", "linear:hops=1"), ("granet",)
     monkeypatch.setattr("seesaw.automl.portfolio.to_try", lambda *_: plan)

@@ -25,7 +25,7 @@ def share_between_seeds(evaluator: Evaluator, entry: Entry) -> None:
 
 def pace(evaluator: Evaluator, entry: Entry, seconds: float) -> bool:
     """Fit the entry's fine-tuning to so many seconds. If it can't be, the entry says why."""
-    from seesaw.features.pretrained.schedule import Costs
+    from seesaw.method.schedule import Costs
 
     share_between_seeds(evaluator, entry)
     tuning, raw = tuning_of(entry.method), evaluator.setup.data.raw

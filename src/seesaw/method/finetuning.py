@@ -126,7 +126,7 @@ class FineTuned(Network):
 
     def course(self, data: Data, supervision: Supervision | None, runtime: Runtime) -> Course:
         """Return the schedule of the joint stage."""
-        from seesaw.features.pretrained.schedule import Costs
+        from seesaw.method.schedule import Costs
 
         assert data.raw is not None
         settings, appetite, reach = self.fine_tuning, self._appetite, self.architecture.reach

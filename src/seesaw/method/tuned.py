@@ -191,7 +191,7 @@ class TunedEncoder(Method):
         self, data: Data, supervision: Supervision | None, seed: int, encoded: "Encoded"
     ) -> Iterator[tuple[Step, bool]]:
         """Yield each stage that can run, and whether a few of its steps are tried first."""
-        from seesaw.features.pretrained.schedule import Costs
+        from seesaw.method.schedule import Costs
 
         assert data.raw is not None
         settings, content = self.stages, data.raw.content

@@ -3,11 +3,17 @@
 `torch.optim.Adam` is avoided because it imports torch's compiler, which takes 1.6 s and 150 MB.
 """
 
+from typing import NamedTuple
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from seesaw.nn.objectives.base import ParameterGroup
+
+class ParameterGroup(NamedTuple):
+    parameters: list[nn.Parameter]
+    lr: float
+    weight_decay: float
 
 
 class Adam:

@@ -1,18 +1,11 @@
 """The base class of objectives, which is all that the training loop knows of them."""
 
-from typing import NamedTuple
-
 import numpy as np
 from torch import Tensor, nn
 
+from seesaw.nn.adam import ParameterGroup
 from seesaw.nn.batching import FullGraph
 from seesaw.nn.network import Network
-
-
-class ParameterGroup(NamedTuple):
-    parameters: list[nn.Parameter]
-    lr: float
-    weight_decay: float
 
 
 class Trainable(nn.Module):

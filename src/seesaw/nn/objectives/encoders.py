@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seesaw.arrays import Array, Sparse
-from seesaw.nn.adam import Adam
+from seesaw.nn.adam import Adam, ParameterGroup
 from seesaw.nn.heads import NodeHead
-from seesaw.nn.objectives.base import ParameterGroup, Trainable
+from seesaw.nn.objectives.base import Trainable
 from seesaw.nn.operations import SparseMatrix, take_rows
 
 Encode: TypeAlias = Callable[[Array], Tensor]  # from nodes to their centred vectors

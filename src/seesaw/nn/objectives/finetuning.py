@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from seesaw.arrays import Array
+from seesaw.nn.adam import ParameterGroup
 from seesaw.nn.batching import Batch, Draw
-from seesaw.nn.objectives.base import Loss, ParameterGroup
+from seesaw.nn.objectives.base import Loss
 from seesaw.nn.objectives.encoders import Epochs
 from seesaw.nn.objectives.supervised import NodeLoss
 from seesaw.nn.operations import take_rows
