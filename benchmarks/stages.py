@@ -15,6 +15,7 @@ RUNS = (
     ("facebook_pages", "--time 900"),
     ("wikispeedia", "--methods granet"),
     ("wikispeedia", "--time 300"),
+    ("wikispeedia", "--time 480"),
     ("movie_posters", "--methods granet"),
 )
 
