@@ -1,4 +1,4 @@
-"""Every method on a fake accelerator, and the choice of a device."""
+"""Every method on a fake accelerator and on a GPU if there is one, and the choice of a device."""
 
 import json
 import subprocess
@@ -18,13 +18,14 @@ from seesaw.runtime import Progress, Runtime
 FURTHER = ("exact", "images", "own", "network regression", "network multilabel")
 
 
-@pytest.fixture(scope="module")
-def outcomes(tmp_path_factory):
+@pytest.fixture(scope="module", params=["fake", *["cuda"] * torch.cuda.is_available()])
+def outcomes(tmp_path_factory, request):
     folder, script = (
-        tmp_path_factory.mktemp("fake"),
-        Path(__file__).with_name("on_fake_accelerator.py"),
+        tmp_path_factory.mktemp("device"),
+        Path(__file__).with_name("on_accelerator.py"),
     )
-    done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
+    command = [sys.executable, script, request.param]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert not done.returncode, done.stderr[-3000:]
     return json.loads((folder / "found.json").read_text())
 

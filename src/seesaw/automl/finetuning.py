@@ -33,13 +33,15 @@ def pace(evaluator: Evaluator, entry: Entry, seconds: float) -> bool:
     runtime, appetites = evaluator.trainer.runtime, tuning.appetites
     if tuning.encoder.stages.work == AUTO and appetites:
         try:
-            costs = Costs(tuning.encoder.encoded(raw, runtime).backbone, raw.content.items)
+            encoded = tuning.encoder.encoded(raw, runtime)
+            costs = Costs(encoded.backbone, encoded.items)
             speed = costs.speed(runtime)
         except FAILURES as error:
             entry.excuse(Status.FAILED, first_line(error))
             return False
-        # Every node is encoded at the start, and again after each stage.
-        passes, shares = (1 + len(appetites)) * costs.of_pass(), sum(a.share for a in appetites)
+        # Every node is encoded at the start, unless the cache has it, and again after each stage.
+        passes = (encoded.missing_share() + len(appetites)) * costs.of_pass()
+        shares = sum(appetite.share for appetite in appetites)
         least = _LEAST_EPOCHS * costs.of_epoch(1, costs.backbone.spans[-1], reads_cache=False)
         if (work := (_SLACK * seconds * speed - passes) / shares) < least:
             needed = (passes + shares * least) / speed / _SLACK

@@ -12,6 +12,7 @@ from seesaw.arrays import Array
 from seesaw.features.diagnostics.rank import Rank
 from seesaw.method.base import Method, Trained
 from seesaw.method.traits import Traits
+from seesaw.method.tuned import tuning_of
 from seesaw.model.format import to_json
 from seesaw.tasks.base import Task
 
@@ -72,10 +73,12 @@ class Entry:
 
     @property
     def traits(self) -> Traits:
-        """Those of the method as it ran. An edge stage that was dropped has read no edges."""
-        if "edges" in self.stages and "edges" not in self.kept_stages:
-            return self.method.with_settings({"edge_epochs": 0}).traits
-        return self.method.traits
+        """Those of the method as it ran. A stage that was dropped has read no edges."""
+        method, dropped = self.method, self.stages.keys() - self.kept_stages
+        if dropped and (tuning := tuning_of(method)):
+            for title in dropped & tuning.encoder.stage_switches.keys():
+                method = method.with_settings(tuning.stage_switches[title])
+        return method.traits
 
     @property
     def validation_score(self) -> float:

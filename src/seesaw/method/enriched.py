@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, ClassVar, Self, cast
 
 from seesaw.arrays import Array, side_by_side
 from seesaw.errors import SeesawError
@@ -10,6 +10,7 @@ from seesaw.features.data import Data
 from seesaw.features.encoders import Centred
 from seesaw.method.base import Method, Outputs, Runner, Worker, centred
 from seesaw.method.fitted import Inputs
+from seesaw.method.joint import JointEncoder
 from seesaw.method.linear import GRAPH_LINEAR
 from seesaw.method.skipgram import DEEPWALK
 from seesaw.method.supervised import SAGE, SEARCH_SPACE
@@ -61,61 +62,83 @@ class Pretrained(Method):
 
 
 @dataclass(frozen=True)
-class Enriched(Method):
-    """Its settings are the model's, and the name of the encoder if `extra` is one."""
+class _Preceded(Method):
+    """A `model` whose attributes are joined by the vectors of a step that comes before it."""
 
-    extra: Method
+    first_name: ClassVar[str]  # of that step's field, and of its weights
+
     model: Method
 
     @property
+    def _first(self) -> Method:
+        return cast(Method, getattr(self, self.first_name))
+
+    @property
     def steps(self) -> tuple[Method, ...]:
-        return self.extra, self.model
+        return self._first, *self.model.steps
 
     @property
     def traits(self) -> Traits:
-        both = Traits.of_chain([self.extra.traits, self.model.traits])
+        both = Traits.of_chain([self._first.traits, self.model.traits])
         return replace(both, is_worth_smoothing=self.model.traits.is_worth_smoothing)
 
     @property
     def _is_encoding(self) -> bool:
-        """Whether the extra vectors are only another encoding of what the nodes carry."""
-        return self.extra.traits.reads_raw
-
-    @property
-    def family(self) -> str:
-        return self.model.family if self._is_encoding else super().family
+        """Whether the added vectors are only another encoding of what the nodes carry."""
+        return self._first.traits.reads_raw
 
     @property
     def learner(self) -> str | None:
         return self.model.learner if self._is_encoding else None
 
     @property
+    def _first_settings(self) -> list[str]:
+        return self._first.setting_names if self._is_encoding else []
+
+    @property
     def setting_names(self) -> list[str]:
-        return [*(self.extra.setting_names if self._is_encoding else ()), *self.model.setting_names]
+        return [*self._first_settings, *self.model.setting_names]
 
     def with_settings(self, settings: Settings) -> Self:
         refuse_unknown(settings, self.setting_names)
-        of_model = {k: v for k, v in settings.items() if k in self.model.setting_names}
-        of_extra = {k: v for k, v in settings.items() if k not in of_model}
-        extra, model = self.extra.with_settings(of_extra), self.model.with_settings(of_model)
-        return replace(self, extra=extra, model=model)
+        of_first = {k: v for k, v in settings.items() if k in self._first_settings}
+        of_model = {k: v for k, v in settings.items() if k not in of_first}
+        return self._of(self._first.with_settings(of_first), self.model.with_settings(of_model))
 
     def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
         model, settings = self.model.scaled(nodes, supervision)
-        return replace(self, extra=self.extra.scaled(nodes, supervision)[0], model=model), settings
+        return self._of(self._first.scaled(nodes, supervision)[0], model), settings
+
+    def _of(self, first: Method, model: Method) -> Self:
+        parts: dict[str, Any] = {self.first_name: first, "model": model}
+        return replace(self, **parts)
 
     def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
-        extra = work("extra", self.extra, data)
-        attributes = side_by_side([data.attributes, centred([extra])])
+        first = work(self.first_name, self._first, data)
+        attributes = side_by_side([data.attributes, centred([first])])
         outputs = self.model.chain(replace(data, attributes=attributes), decoder, work)
-        return replace(outputs, steps={"extra": extra, **outputs.steps})
+        return replace(outputs, steps={self.first_name: first, **outputs.steps})
 
 
 @dataclass(frozen=True)
-class WithTuned(Method):
+class Enriched(_Preceded):
+    """Its settings are the model's, and the name of the encoder if `extra` is one."""
+
+    first_name = "extra"
+
+    extra: Method
+
+    @property
+    def family(self) -> str:
+        return self.model.family if self._is_encoding else super().family
+
+
+@dataclass(frozen=True)
+class WithTuned(_Preceded):
     """A method whose attributes are joined by the vectors of a tuned encoder."""
 
-    model: Method
+    first_name = "encoder"
+
     encoder: TunedEncoder
 
     @classmethod
@@ -125,68 +148,34 @@ class WithTuned(Method):
                 "tuned=true adds a tuned encoder's vectors to the attributes, which this method "
                 "does not read. Choose one such as graph-linear or sage."
             )
-        return cls(model, TunedEncoder().with_settings({"label_epochs": "auto"}))
-
-    @property
-    def steps(self) -> tuple[Method, ...]:
-        return self.encoder, *self.model.steps
-
-    @property
-    def traits(self) -> Traits:
-        both = Traits.of_chain([self.encoder.traits, self.model.traits])
-        return replace(both, is_worth_smoothing=self.model.traits.is_worth_smoothing)
-
-    @property
-    def learner(self) -> str | None:
-        return self.model.learner
-
-    @property
-    def setting_names(self) -> list[str]:
-        return [*self.model.setting_names, *self.encoder.setting_names]
-
-    def with_settings(self, settings: Settings) -> Self:
-        refuse_unknown(settings, self.setting_names)
-        own = {k: v for k, v in settings.items() if k in self.encoder.setting_names}
-        others = {k: v for k, v in settings.items() if k not in own}
-        encoder, model = self.encoder.with_settings(own), self.model.with_settings(others)
-        return replace(self, encoder=encoder, model=model)
-
-    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
-        model, settings = self.model.scaled(nodes, supervision)
-        return replace(self, model=model), settings
-
-    def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
-        encoder = work("encoder", self.encoder, data)
-        attributes = side_by_side([data.attributes, centred([encoder])])
-        outputs = self.model.chain(replace(data, attributes=attributes), decoder, work)
-        return replace(outputs, steps={"encoder": encoder, **outputs.steps})
+        return cls(model, JointEncoder().with_settings({"label_epochs": "auto"}))
 
 
 _ONE_HOP_LINEAR = replace(GRAPH_LINEAR, hops=1)
 
 METHODS = (
     Enriched(
-        DEEPWALK,
         _ONE_HOP_LINEAR,
+        extra=DEEPWALK,
         name="deepwalk-linear",
         summary="graph-linear with DeepWalk's vectors among the attributes",
     ),
     Enriched(
-        DEEPWALK,
         SAGE,
+        extra=DEEPWALK,
         name="deepwalk-sage",
         summary="sage with DeepWalk's vectors among the attributes, which guards against collapse",
         search_space=SEARCH_SPACE,
     ),
     Enriched(
-        Pretrained(),
         _ONE_HOP_LINEAR,
+        extra=Pretrained(),
         name="encoder-linear",
         summary="graph-linear with a pretrained model's vectors among the attributes",
     ),
     Enriched(
-        Pretrained(),
         SAGE,
+        extra=Pretrained(),
         name="encoder-sage",
         summary="sage with a pretrained model's vectors among the attributes",
         search_space=SEARCH_SPACE,

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
@@ -17,12 +18,13 @@ from seesaw.method.stages import whole_or_nothing
 from seesaw.method.supervised import OBJECTIVE, PLAIN, SCHEDULE
 from seesaw.method.traits import LABELS, Role, Traits
 from seesaw.method.tuned import TunedEncoder, recalled
-from seesaw.nn.settings import AUTO, Appetite, Course, FineTuning, Stages, Supervised
+from seesaw.nn.settings import AUTO, Appetite, Course, FineTuning, Schedule, Stages, Supervised
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry
+from seesaw.store.keys import content_key
 from seesaw.tasks.base import Supervision
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 
 _WITHOUT_GRAPH = Appetite(share=1.0, least_epochs=2, most_epochs=4)
 # Each update runs the whole GNN, so an epoch should not have many.
-_THROUGH_GRAPH = Appetite(share=0.25, least_epochs=1, most_epochs=1, rate=0.25, most_batches=64)
+THROUGH_GRAPH = Appetite(share=0.25, least_epochs=1, most_epochs=1, rate=0.25, most_batches=64)
 _SHRINKAGE_WITH_WORDS = 4  # times the usual, as a network overfits TF-IDF's lesser axes
 
 
@@ -84,7 +86,7 @@ class FineTuned(Network):
     @property
     def _appetite(self) -> Appetite:
         if self.architecture.reach:
-            return replace(_THROUGH_GRAPH, reads_cache=True)
+            return replace(THROUGH_GRAPH, reads_cache=True)
         return replace(_WITHOUT_GRAPH, reads_cache=not self.fine_tuning.augment)
 
     @property
@@ -140,6 +142,20 @@ class FineTuned(Network):
         backbone = self.encoder.encoded(data.raw, runtime).backbone
         return Costs(backbone, items).course(settings, settings.tune_epochs, appetite)
 
+    @property
+    def on_vectors(self) -> Network:
+        """The network alone, with an encoder's vectors as its attributes."""
+        architecture = replace(self.architecture, prior="attributes")
+        return Network(architecture, self.objective, self.schedule)
+
+    def _beside(self, raw: Raw, runtime: Runtime) -> Bundle:
+        """Return the maps of what goes beside the encoder's vectors. A run fits them once."""
+        settings = self.fine_tuning
+        if (key := content_key("beside", settings.backbone, settings.words, raw)) not in raw.tuned:
+            is_cut = settings.words and self.encoder.encoded(raw, runtime).cuts_texts()
+            raw.tuned[key] = Bundle(fit_beside(raw, with_words=is_cut), {"is_cut": is_cut})
+        return raw.tuned[key]
+
     def start(
         self, data: Data, supervision: Supervision, seed: int, runner: Runner
     ) -> tuple[Bundle, Data]:
@@ -151,14 +167,12 @@ class FineTuned(Network):
         assert data.raw is not None
         encoder = self.encoder.fit_step(data, told("encoder"), seed, runner)
         vectors, raw, started = encoder.arrays["vectors"], data.raw, time.perf_counter()
-        is_cut = self.fine_tuning.words and self.encoder.encoded(raw, runner.runtime).cuts_texts()
-        maps = fit_beside(raw, with_words=is_cut)
-        maps |= {name: encoder.arrays[name] for name in ("centre", "length")}
+        beside = self._beside(raw, runner.runtime)
+        maps = beside.arrays | {name: encoder.arrays[name] for name in ("centre", "length")}
         inputs = np.hstack([_scaled(vectors, maps), *columns_beside(raw, maps)])
         data, seconds = replace(data, attributes=inputs), time.perf_counter() - started
-        architecture = replace(self.architecture, prior="attributes")
-        network = Network(architecture, self.objective, self.schedule)
-        if is_cut:
+        network = self.on_vectors
+        if beside.info["is_cut"]:
             shrinkage = _SHRINKAGE_WITH_WORDS * cast(Supervised, self.objective).shrinkage
             network = network.with_settings({"shrinkage": shrinkage})
         frozen = network.fit_step(data, told("frozen"), seed, runner)
@@ -222,13 +236,9 @@ class FineTuned(Network):
         checkpoint = CacheEntry("epoch", self.version, key, runtime.progress)
         with seeded(seed, runtime.torch_device):
             loss, encoded = self.joint_loss(data, supervision, start, course, seed, runtime)
-            schedule, own = course.schedule(loss.updates_per_epoch), self.schedule
-            schedule = replace(schedule, lr=own.lr, weight_decay=own.weight_decay)
-            if 0 < own.max_updates < schedule.max_updates:
-                schedule = replace(schedule, max_updates=own.max_updates)
             info = optimise(
                 loss,
-                schedule,
+                self.joint_schedule(loss),
                 loss.validate,
                 whole_or_nothing(runtime),
                 choices=supervision.choices,
@@ -243,6 +253,12 @@ class FineTuned(Network):
             changes |= grouped("tuned", encoded.backbone.weights_of(loss.backbone))
         checkpoint.remove()
         return Bundle(changes, info)
+
+    def joint_schedule(self, loss: "FineTuningLoss") -> Schedule:
+        schedule, own = loss.course.schedule(loss.updates_per_epoch), self.schedule
+        schedule = replace(schedule, lr=own.lr, weight_decay=own.weight_decay)
+        is_capped = 0 < own.max_updates < schedule.max_updates
+        return replace(schedule, max_updates=own.max_updates) if is_capped else schedule
 
     def joint_loss(
         self,
@@ -294,8 +310,7 @@ class FineTuned(Network):
             assert raw is not None
             maps = weights.group("input")
             rows = attributes[:, : len(maps["centre"])]
-            vectors, new, encoded = recalled(self, weights, rows, raw, runtime)
-            vectors[new] = _scaled(encoded, maps)
+            vectors = recalled(self, weights, rows, raw, runtime, partial(_scaled, maps=maps))
             attributes = np.hstack([vectors, *columns_beside(raw, maps)])
         data = Data(inputs.data.adjacency, attributes)
         return super().apply(weights, replace(inputs, data=data), runtime)

@@ -148,23 +148,15 @@ class LabelStage(Stage):
         wanted: Array,
     ) -> Bundle:
         """Return the tuned weights, and the vectors of the `wanted` nodes."""
-        from seesaw.nn.objectives.encoders import LabelLoss
-
         assert data.raw is not None
         numbers, train = data.raw.content.numbers, supervision.train
         items = np.random.default_rng(seed).permutation(np.unique(numbers[train]))
         vectors, halves = start.arrays["vectors"][wanted], []
-
-        def make_loss(labels: Array, *parts: Any, start: "Tensor") -> LabelLoss:
-            head = supervision.head(start.shape[1])
-            return LabelLoss(*parts, start=start, head=head, labels=labels)
-
         for held in (items[::2], items[1::2]):
             learns = ~np.isin(numbers[train], held)
-            nodes, labels = train[learns], supervision.train_labels[learns]
-            encoded, weights = self._tuned(
-                data, start, nodes, partial(make_loss, labels), (nodes, labels), seed, runtime
-            )
+            labels = supervision.train_labels[learns]
+            half = replace(supervision, train=train[learns], train_labels=labels)
+            encoded, weights = self.tuned_on(data, half, seed, runtime, start)
             rows = np.isin(numbers[wanted], held)
             if rows.any():
                 vectors[rows] = encoded.present(wanted[rows])
@@ -174,3 +166,16 @@ class LabelStage(Stage):
         if (rows := ~np.isin(numbers[wanted], items)).any():
             vectors[rows] = encoded.present(wanted[rows])
         return Bundle({"vectors": vectors} | grouped("tuned", weights))
+
+    def tuned_on(
+        self, data: Data, half: NodeSupervision, seed: int, runtime: Runtime, start: Bundle
+    ) -> tuple["Encoded", dict[str, Array]]:
+        """Tune one copy. Return the column under its weights, and those weights."""
+        from seesaw.nn.objectives.encoders import LabelLoss
+
+        def make_loss(*parts: Any, start: "Tensor") -> LabelLoss:
+            head = half.head(start.shape[1])
+            return LabelLoss(*parts, start=start, head=head, labels=half.train_labels)
+
+        key = half.train, half.train_labels
+        return self._tuned(data, start, half.train, make_loss, key, seed, runtime)

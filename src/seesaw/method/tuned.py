@@ -1,6 +1,6 @@
 """A pretrained model tuned on the graph, whose vectors any other method can read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol, Self, cast
 
@@ -191,58 +191,74 @@ class TunedEncoder(Method):
         self, data: Data, supervision: Supervision | None, seed: int, encoded: "Encoded"
     ) -> Iterator[tuple[Step, bool]]:
         """Yield each stage that can run, and whether a few of its steps are tried first."""
-        from seesaw.method.schedule import Costs
-
-        assert data.raw is not None
-        settings, content = self.stages, data.raw.content
-
-        def planned(
-            kind: type[Stage], items: list[str], epochs: float, appetite: Appetite
-        ) -> tuple[Stage, bool]:
-            costs = Costs(encoded.backbone, items)
-            course = costs.course(settings, epochs, appetite)
-            work = course.epochs * costs.of_epoch(course.blocks, course.span, reads_cache=False)
-            return kind(course), epochs == AUTO and work >= _LEAST_WORK_TO_PROBE
-
+        settings, items = self.stages, encoded.items
         if settings.edge_epochs and data.adjacency.nnz:
-            stage, is_probed = planned(EdgeStage, content.items, settings.edge_epochs, ON_EDGES)
+            stage, is_probed = self._stage(
+                EdgeStage, encoded, items, settings.edge_epochs, ON_EDGES
+            )
             yield Step(stage, data, None, seed, is_local=True), is_probed
-        if not (settings.label_epochs and supervision and supervision.is_batched_by_node):
-            return
-        if len(np.unique(content.numbers[supervision.train])) >= _LEAST_LEARNERS:
-            items = [content.items[node] for node in supervision.train]
-            stage, is_probed = planned(LabelStage, items, settings.label_epochs, ON_LABELS)
+        if settings.label_epochs and supervision and can_cross_fit(data, supervision):
+            items, epochs = [items[node] for node in supervision.train], settings.label_epochs
+            stage, is_probed = self._stage(LabelStage, encoded, items, epochs, ON_LABELS)
             edgeless = replace(data, adjacency=sp.csr_array(data.adjacency.shape, dtype=np.float32))
             told = replace(supervision, choices=None)
             yield Step(stage, edgeless, told, seed, is_local=True), is_probed
+
+    def _stage(
+        self,
+        kind: type[Stage],
+        encoded: "Encoded",
+        items: list[str],
+        epochs: float,
+        appetite: Appetite,
+    ) -> tuple[Stage, bool]:
+        from seesaw.method.schedule import Costs
+
+        costs = Costs(encoded.backbone, items)
+        course = costs.course(self.stages, epochs, appetite)
+        work = course.epochs * costs.of_epoch(course.blocks, course.span, reads_cache=False)
+        return kind(course), epochs == AUTO and work >= _LEAST_WORK_TO_PROBE
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         vectors = weights.arrays["vectors"]
         if inputs.origin is not None:
             assert inputs.data.raw is not None
-            vectors, new, encoded = recalled(self, weights, vectors, inputs.data.raw, runtime)
-            vectors[new] = encoded
+            vectors = recalled(self, weights, vectors, inputs.data.raw, runtime)
         return {"vectors": vectors}
 
 
+def can_cross_fit(data: Data, supervision: Supervision) -> bool:
+    """Return whether enough different texts or images have labels to be parted in two."""
+    assert data.raw is not None
+    if not supervision.is_batched_by_node:
+        return False
+    return len(np.unique(data.raw.content.numbers[supervision.train])) >= _LEAST_LEARNERS
+
+
 def recalled(
-    tuning: Tuning, weights: Bundle, rows: Array, raw: Raw, runtime: Runtime
-) -> tuple[Array, Array, Array]:
+    tuning: Tuning,
+    weights: Bundle,
+    rows: Array,
+    raw: Raw,
+    runtime: Runtime,
+    as_rows: Callable[[Array], Array] = np.asarray,
+) -> Array:
     """Return the stored `rows` in the order of these texts or images.
 
-    Some have none, as training did not see them. Their places and their vectors come too.
+    Those that training did not see are encoded, and `as_rows` turns their vectors into rows.
     """
     items, numbers = weights.arrays.get("items", np.empty(0, int)), raw.content.numbers
     vectors = np.zeros((len(numbers), rows.shape[1]), np.float32)
     is_known, order = np.isin(numbers, items), np.argsort(items, kind="stable")
     vectors[is_known] = rows[order[np.searchsorted(items[order], numbers[is_known])]]
     if not len(new := np.flatnonzero(~is_known)):
-        return vectors, new, vectors[new]
+        return vectors
     # Seeds and members often have the same encoder.
     model = tuning.encoder.stages.backbone, weights.group("tuned"), weights.group("backbone")
     if (key := content_key(model, new)) not in raw.tuned:
         raw.tuned[key] = Bundle({"vectors": tuning.restored(weights, raw, runtime).present(new)})
-    return vectors, new, raw.tuned[key].arrays["vectors"]
+    vectors[new] = as_rows(raw.tuned[key].arrays["vectors"])
+    return vectors
 
 
 def _lead(

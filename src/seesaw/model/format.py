@@ -17,6 +17,7 @@ from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
 from seesaw.method.finetuning import FineTuned
 from seesaw.method.heuristics import Heuristic
+from seesaw.method.joint import JointEncoder
 from seesaw.method.linear import Linear
 from seesaw.method.majority import Majority
 from seesaw.method.network import Decoder, Network
@@ -55,6 +56,7 @@ _CLASSES: dict[str, type] = {
     "Smoothed": Smoothed,
     "Stages": settings.Stages,
     "WithTuned": WithTuned,
+    "JointEncoder": JointEncoder,
     "Given": OwnVectors,
     "OwnModule": Module,
     "OwnMethod": OwnMethod,

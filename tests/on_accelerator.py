@@ -1,4 +1,4 @@
-"""Runs every method on the fake accelerator, and records the outcomes for test_devices.py."""
+"""Runs every method on the device that is named, and records the outcomes for test_devices.py."""
 
 import json
 import sys
@@ -11,13 +11,23 @@ import polars as pl
 import polars.selectors as cs
 import torch
 from backbones import write_image_model
-from fake_accelerator import Backend
 from PIL import Image
 
 import seesaw
 from seesaw import runtime
 
-runtime.DEVICES = (*runtime.DEVICES, "fake")
+DEVICE = sys.argv[1]
+if DEVICE == "fake":
+    from fake_accelerator import Backend
+
+    runtime.DEVICES = (*runtime.DEVICES, "fake")
+
+
+def operations():
+    """Return a count that rises whenever the device works."""
+    if DEVICE == "fake":
+        return Backend.operations
+    return torch.cuda.memory_stats().get("allocation.all.allocated", 0)
 
 
 class Caching(torch.nn.Module):
@@ -43,14 +53,14 @@ def with_photos(graph):
 
 def outcome(arguments, graph):
     """Train on the accelerator, and then serve both there and on the CPU."""
-    counts = [Backend.operations]
-    result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device="fake")
+    counts = [operations()]
+    result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device=DEVICE)
     pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
     asked, served = {"pairs": pairs} if arguments.get("links") else {}, []
-    for device in ("fake", "cpu"):
-        counts.append(Backend.operations)
+    for device in (DEVICE, "cpu"):
+        counts.append(operations())
         served.append(result.model.predict(graph, threads=1, device=device, **asked))
-    trained, there, here = np.diff([*counts, Backend.operations]).tolist()
+    trained, there, here = np.diff([*counts, operations()]).tolist()
     first, second = (table.select(cs.float()).to_numpy() for table in served)
     return {
         "operations": {"training": trained, "serving": there, "serving on the CPU": here},
