@@ -51,8 +51,10 @@ range of each setting and explains the less obvious.
 
 def _row(name: str) -> str:
     facts = describe(METHODS[name])
-    uses = [use for use in ("edges", "direction", "attributes", "labels") if facts[use]]
-    predicts = [kind for kind in ("nodes", "links") if facts[f"for_{kind}"]]
+    uses = [
+        use for use in ("edges", "direction", "attributes", "labels", "types", "time") if facts[use]
+    ]
+    predicts = [kind for kind in ("nodes", "edges", "links") if facts[f"for_{kind}"]]
     cells = facts["family"], facts["summary"], ", ".join(uses), ", ".join(predicts)
     return (
         f"| `{name}` | {' | '.join(cells)} | {'yes' * facts['inductive']} | {facts['citation']} |"

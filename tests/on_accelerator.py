@@ -82,7 +82,7 @@ def main():
     }
     found = {}
     for name, arguments in cases.items():
-        graph = pins.read_graph(arguments.get("label"))
+        graph = pins.read_graph(arguments)
         try:
             found[name] = outcome(
                 arguments, with_photos(graph) if "image_encoder" in arguments else graph

@@ -45,6 +45,8 @@ SETTINGS = {
     "encoder-linear": f":encoder={BACKBONE}",
     "concat": f":dim=32:max_updates=4{WALKS}",
     **dict.fromkeys(("fastrp", "spectral"), ":dim=4"),
+    **dict.fromkeys(("path-mlp", "history-mlp"), SHORT),
+    "metapath2vec": f":dim=16{WALKS}",
 }
 BLEND = f"majority,graph-linear,graph-trees,label-propagation,correct-smooth{SHORT}"
 
@@ -57,6 +59,7 @@ def cases():
         is_network = row["family"] in ("gnn", "hybrid") or name == "mlp"
         settings = SETTINGS.get(name, SHORT * (is_network and "linear" not in name))
         task = {"label": "label"} if row["for_nodes"] else {"links": True}
+        task = {"edge_label": "flag"} if row["time"] else task
         found[name] = {"methods": name + settings, **task}
     labels = {"label": "label", "methods": BLEND}
     return found | {
@@ -72,6 +75,8 @@ def cases():
         "multilabel": labels | {"label": "tags"},
         "inductive": labels | {"inductive": True},
         "refit": labels | {"refit": True},
+        "sage for edges": {"methods": f"sage{SHORT}", "edge_label": "flag"},
+        "fastrp for edges": {"methods": "fastrp:dim=4", "edge_label": "flag"},
     }
 
 
@@ -86,12 +91,22 @@ def write_backbone(folder):
     save_file(weights, path, {"format": "pt"})
 
 
-def read_graph(label):
+def read_graph(arguments):
+    """Return the graph of a case, with types, times and an edge column if that reads any."""
+    label = arguments.get("label")
     nodes = pl.read_csv(GRAPH / "nodes.csv")
     words = pl.format("w{} {} w{}", pl.int_range(60) % 7, "label", pl.int_range(60))
     nodes = nodes.with_columns(is_ant=pl.col("label") == "ant", note=words)
     nodes = nodes.select("id", "split", "size", "colour", "day", "note", *[label] * bool(label))
-    return seesaw.read(GRAPH / "edges.csv", nodes=nodes, text="note")
+    typed = tuple(seesaw.methods().filter("types")["method"])
+    if not ("edge_label" in arguments or arguments["methods"].startswith(typed)):
+        return seesaw.read(GRAPH / "edges.csv", nodes=nodes, text="note")
+    row = pl.int_range(240)
+    edges = pl.read_csv(GRAPH / "edges.csv").with_columns(
+        kind=row % 2, time=row * 7 % 240, amount=row % 11 - 5, flag=row % 11 + row % 3 > 6
+    )
+    columns = {"edge_type": "kind", "edge_time": "time", "edge_attributes": "amount"}
+    return seesaw.read(edges, nodes=nodes, text="note", **columns)
 
 
 def run(arguments, backbone_folder):
@@ -101,7 +116,7 @@ def run(arguments, backbone_folder):
         patch.dict(os.environ, SEESAW_CACHE=cache),
         chdir(backbone_folder),
     ):
-        graph = read_graph(arguments.get("label"))
+        graph = read_graph(arguments)
         result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device="cpu")
         pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
         asked = {"pairs": pairs} if arguments.get("links") else {}

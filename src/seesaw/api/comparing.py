@@ -8,6 +8,7 @@ from typing import Any
 
 from seesaw.api.calls import call_as_text
 from seesaw.api.own import own_methods
+from seesaw.api.questions import asked
 from seesaw.api.reading import read
 from seesaw.api.results import Model, Result
 from seesaw.automl.portfolio import DEFAULT_SECONDS, DEMO
@@ -30,6 +31,7 @@ def compare(
     label: str | None = None,
     *,
     links: bool = False,
+    edge_label: str | None = None,
     time: float | None = None,
     methods: str | Iterable[str] | None = None,
     own: Mapping[str, Any] | None = None,
@@ -55,6 +57,8 @@ def compare(
         graph: From `read`.
         label: The column to predict. Nodes where it is blank get a prediction too.
         links: Predict links instead.
+        edge_label: Predict this column of the edges instead. Those where it is blank get a
+            prediction too.
         time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
         own: Entries of your own, by name: vectors (an `Embedding`, or a matrix in the order of
@@ -64,6 +68,7 @@ def compare(
         metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "r2", "mae", "rmse" or "hits@50".
             By default, the one that suits the task.
         split_time: A column of numbers or dates. The earliest nodes train, and the latest test.
+            Later edges still reach earlier nodes, which `node_time` in `read` prevents.
         split_groups: A column whose equal values stay in one part of the split.
         inductive: Score on nodes that were absent in training.
         max_parameters: A bound on the size of the delivered model.
@@ -81,8 +86,9 @@ def compare(
     runs, runtime = seed_range(seed, seeds), Runtime.checked(threads, device, progress)
     seconds = DEFAULT_SECONDS if time is None and methods is None else time
     splitting = Splitting(split_time, split_groups)
+    graph, question = asked(graph, Question(label, task, metric, splitting), links, edge_label)
     request = Request(
-        Question(label, task, metric, splitting, "links" if links else "labels"),
+        question,
         methods,
         own_methods(own or {}, require_graph(graph)),
         None if seconds is None else Budget(seconds),

@@ -6,12 +6,21 @@ import polars as pl
 
 from seesaw.automl.inspection import inspect_graph
 from seesaw.data.graph import Graph, require_graph
+from seesaw.data.io.retyping import with_edge_label
 from seesaw.method.catalogue import METHODS, describe
 
 
-def inspect(graph: Graph, label: str | None = None) -> dict[str, Any]:
-    """Describe a graph: its sizes, classes, homophily, attributes' rank and the paper's guide."""
-    return inspect_graph(require_graph(graph), label)
+def inspect(
+    graph: Graph, label: str | None = None, *, edge_label: str | None = None
+) -> dict[str, Any]:
+    """Describe a graph: its sizes, classes, homophily, attributes' rank and the paper's guide.
+
+    If it has types, edge columns or times, `schema` holds its kinds, relations and timeline.
+    """
+    graph = require_graph(graph)
+    return inspect_graph(
+        with_edge_label(graph, edge_label) if edge_label else graph, label, edge_label
+    )
 
 
 def methods() -> pl.DataFrame:

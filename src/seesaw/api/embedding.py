@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from seesaw.api.questions import asked
 from seesaw.arrays import Array
-from seesaw.data.graph import Graph, require_graph
+from seesaw.data.graph import Graph
 from seesaw.data.io.writers import write_vectors
 from seesaw.errors import SeesawError, examples
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.model.embedder import fit_embedder
 from seesaw.runtime import Progress, Runtime
+from seesaw.tasks.base import Question
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +52,7 @@ def embed(
     method: str = "deepwalk",
     *,
     label: str | None = None,
+    edge_label: str | None = None,
     text_encoder: str = Encoders.text,
     image_encoder: str = DEFAULT_IMAGE_ENCODER,
     seed: int = 0,
@@ -63,13 +66,14 @@ def embed(
 
     `settings` change the method, as in `embed(graph, "node2vec", dim=64, p=0.5)`. A `label` is
     kept out of the attributes. Supervised methods learn from it, and self-supervised GNNs use it
-    to choose when to stop. `granet` also runs without labels, and then gives the vectors of a
+    to choose when to stop. `temporal-gnn` and the supervised networks can learn from an
+    `edge_label` instead. `granet` also runs without labels, and then gives the vectors of a
     pretrained model that it has tuned on the edges. `export` names a folder for that model, in
     Hugging Face's layout. The other arguments are those of `compare`.
     """
     encoders = Encoders(text_encoder, image_encoder)
     runtime = Runtime.checked(threads, device, progress)
     folder = None if export is None else Path(export).expanduser()
-    graph = require_graph(graph)
-    fitted = fit_embedder(graph, method, settings, label, encoders, seed, runtime, folder)
+    graph, question = asked(graph, Question(label), False, edge_label)
+    fitted = fit_embedder(graph, method, settings, question, encoders, seed, runtime, folder)
     return Embedding(fitted.ids, fitted.vectors)

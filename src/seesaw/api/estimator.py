@@ -12,6 +12,7 @@ from seesaw.data.graph import Graph, require_graph
 from seesaw.features.content import Encoders
 from seesaw.model.embedder import fit_embedder
 from seesaw.runtime import Runtime
+from seesaw.tasks.base import Question
 
 
 class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
@@ -47,7 +48,13 @@ class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
         settings = {} if self.dim is None else {"dim": self.dim}
         encoders = Encoders(self.text_encoder, self.image_encoder)
         self._fitted = fit_embedder(
-            require_graph(graph), self.method, settings, self.label, encoders, self.seed, runtime
+            require_graph(graph),
+            self.method,
+            settings,
+            Question(self.label),
+            encoders,
+            self.seed,
+            runtime,
         )
         self.embedding_ = Embedding(self._fitted.ids, self._fitted.vectors)
         return self

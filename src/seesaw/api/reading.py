@@ -14,8 +14,9 @@ from seesaw.data.graph import Graph
 from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.options import ReadOptions
-from seesaw.data.io.reader import read_graph
 from seesaw.data.io.tables import open_table
+from seesaw.data.io.typed.edge_lists import is_several
+from seesaw.data.io.typed.reader import read_any
 from seesaw.data.reading import Reading
 from seesaw.notes import Note
 from seesaw.runtime import Progress
@@ -41,14 +42,23 @@ def read(
     bipartite: bool = False,
     encoding: str | None = None,
     unlabelled: str | float | Iterable[str | float] = (),
+    node_type: str | None = None,
+    edge_type: str | None = None,
+    node_time: str | None = None,
+    edge_time: str | None = None,
+    edge_attributes: str | Iterable[str] = (),
+    edge_split: str | None = None,
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
 
     Args:
         edges: A file or a data frame with a row for each edge, a graph file, a list of pairs, a
-            NetworkX graph, a SciPy sparse matrix, a PyG Data, or a benchmark's name such as "cora".
-        nodes: A file or a data frame with a row for each node; or a list of them, joined by id.
+            NetworkX graph, a SciPy sparse matrix, a PyG Data or HeteroData, or a benchmark's name
+            such as "cora". Several files or frames may come in a list, or in a dict by their type,
+            which is a name such as "rates" or a triple such as ("user", "rates", "movie").
+        nodes: A file or a data frame with a row for each node; or a list of them, joined by id; or
+            a dict with one for each kind of node.
         features: A matrix, or a .npy or .npz file, in the order of `nodes`. Or by id: an
             `Embedding`, or a dict or JSON file with each node's attribute indices or vector.
         id: The column of `nodes` that holds the ids. By default, the one that matches the edges.
@@ -66,11 +76,20 @@ def read(
         bipartite: Sources and targets are different nodes, with ids such as "user:7" and "item:7".
         encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
         unlabelled: Values such as -1 or "unknown" that stand for no label in a column of labels.
+        node_type: The column of `nodes` with each node's kind. A table that lacks it holds one
+            kind, which is named after its file.
+        edge_type: The column of `edges` with each edge's type. Likewise.
+        node_time: The column of `nodes` with the moment of each node, as a date or a number.
+        edge_time: The column of `edges` with the moment of each edge.
+        edge_attributes: Columns of `edges` that are inputs: numbers, categories or text.
+        edge_split: The column of `edges` that holds train, val, test or a blank.
         progress: Hears the notes as they are made.
     """
     columns = id, source, target, weight, text, image, ignore, split
     switches = directed, lists, format, drop_unlisted or None, bipartite or None, encoding
-    graph = _read(edges, ReadOptions(nodes, features, *columns, *switches), Reading(), progress)
+    structure = node_type, edge_type, node_time, edge_time, edge_attributes, edge_split
+    options = ReadOptions(nodes, features, *columns, *switches, *structure)
+    graph = _read(edges, options, Reading(), progress)
     return _with_marks(graph, unlabelled)
 
 
@@ -95,19 +114,23 @@ def _read(edges: Any, options: ReadOptions, like: Reading, progress: Progress | 
     if names_benchmark(edges):
         graph = read_benchmark(edges, options, progress or Progress())
     else:
-        graph = read_graph(edges, options, like)
+        graph = read_any(edges, options, like)
         edges, features, *nodes = sources = list(
             map(_kept, (edges, options.features, *options.nodes))
         )
         if not any(isinstance(source, Path) and source.is_fifo() for source in sources):
             options = replace(options, nodes=nodes, features=features)
-            graph = replace(graph, reread=partial(read_graph, edges, options))
+            graph = replace(graph, reread=partial(read_any, edges, options))
     _tell(graph.notes, progress)
     return graph
 
 
 def _kept(source: Any) -> Any:
     """Return a source in a form that outlasts a change of the working directory."""
+    if isinstance(source, dict) and is_several(list(source.values())):
+        return {key: _kept(each) for key, each in source.items()}
+    if is_several(source) and not isinstance(source, dict):
+        return list(map(_kept, source))
     return Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else source
 
 

@@ -1,8 +1,19 @@
-"""The best GNN without its aggregation, so that a difference between the two is that alone."""
+"""Twins of the best methods that lack one thing, so that a difference is that thing's alone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from operator import attrgetter
 
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
-from seesaw.method.traits import Role
+from seesaw.engine.setup import Setup
+from seesaw.features.data import Data
+from seesaw.method.traits import Role, Traits
+
+READERS: dict[str, Callable[[Traits], bool]] = {
+    "types": attrgetter("reads_types"),
+    "edge columns": attrgetter("reads_edge_columns"),
+}
 
 
 def gnn_to_ablate(board: Leaderboard) -> Entry | None:
@@ -23,8 +34,47 @@ def ablate(evaluator: Evaluator, board: Leaderboard, deadline: float | None = No
     twin = next((entry for entry in board.complete() if entry.method == method), None)
     if twin is None:
         twin = evaluator.entry(f"{gnn.name}:aggregation=none", method)
-        for _ in gnn.trials:
-            if not evaluator.add_seed(twin, deadline):
-                break
+        _repeat(evaluator, gnn, twin, deadline)
     if twin.status is Status.OK:
         board.ablation = gnn, twin
+
+
+def _repeat(evaluator: Evaluator, entry: Entry, twin: Entry, deadline: float | None) -> None:
+    for _ in entry.trials:
+        if not evaluator.add_seed(twin, deadline):
+            break
+
+
+def inputs_of(setup: Setup) -> list[str]:
+    """Return which of the types and the edge columns the graph has."""
+    view = setup.data.view
+    has = [view.has_types, view.edge_columns is not None] if view else []
+    return [name for name, is_there in zip(READERS, has, strict=False) if is_there]
+
+
+def input_seconds(evaluator: Evaluator, board: Leaderboard) -> float:
+    entries = (board.best(READERS[name]) for name in inputs_of(evaluator.setup))
+    return sum(entry.seconds * len(entry.trials) for entry in entries if entry)
+
+
+def ablate_inputs(evaluator: Evaluator, board: Leaderboard, deadline: float | None = None) -> None:
+    """Set the board's `without`, by training the best method that reads each input without it."""
+    setup = evaluator.setup
+    for name in inputs_of(setup):
+        if (entry := board.best(READERS[name])) is None:
+            continue
+        stripped = replace(setup, data=_without(name, setup.data))
+        if setup.whole:
+            whole = replace(setup.whole, data=_without(name, setup.whole.data))
+            stripped = replace(stripped, whole=whole)
+        blind = replace(evaluator, setup=stripped, trainer=evaluator.trainer.unheard())
+        twin = blind.entry(f"{entry.name} without them", entry.method)
+        _repeat(blind, entry, twin, deadline)
+        if twin.status is Status.OK:
+            board.without[name] = entry, twin
+
+
+def _without(name: str, data: Data) -> Data:
+    assert data.view is not None
+    view = data.view.without_types() if name == "types" else data.view.without_edge_columns()
+    return replace(data, view=view)

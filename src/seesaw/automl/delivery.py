@@ -39,7 +39,7 @@ def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
     """Estimate how long it takes to blend so many entries, to judge them and to write the files."""
     setup, nodes = evaluator.setup, evaluator.setup.scored.data.nodes
     columns = sum(len(block.columns) for block in setup.attributes.blocks)
-    scores = nodes * evaluator.supervision.outputs * (entries + 2)
+    scores = setup.scored.data.cases * evaluator.supervision.outputs * (entries + 2)
     # Measured on two cores, by benchmarks/budgets.py. Most of the fixed part is the report.
     sized = 5e-5 * nodes + 1e-4 * columns + 4e-8 * scores
     return 5 + sized + evaluator.task.delivery_seconds(evaluator.trainer.runtime.threads)
@@ -51,6 +51,9 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
     predicting = [entries[member.name] for member in blend.predicting]
     scores = scored = _blended(blend, [entry.scores for entry in predicting])
     inputs, notes, is_refitted = setup.scored, [], False
+    if setup.with_every_label:
+        inputs = replace(inputs, data=setup.with_every_label)
+        scores = blend.predict(inputs, runtime)(task.cases)
     if refit or task.always_refits:
         whole = _whole(evaluator, graph)
         try:
@@ -68,7 +71,9 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
     if embedder is None:
         vectors = task.stand_in_vectors(scores, inputs.data)
     else:  # one that is kept only for its vectors was not trained again
-        vectors = embedder.embed(inputs if embedder.weight else setup.scored, runtime)
+        vectors = embedder.embed(
+            inputs if embedder.weight or not is_refitted else setup.scored, runtime
+        )
     preprocessing = read_by(setup.preprocessing, (member.method for member in blend.members))
     attributes = inputs.data.attributes if preprocessing.blocks else None
     assert inputs.supervision is not None
@@ -83,7 +88,8 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
         "vectors": embedder and embedder.name,
     }
     reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
-    profile = Profile.of(graph, preprocessing, reads_edges=reads_edges)
+    # In a log, the degrees grow as a matter of course.
+    profile = Profile.of(graph, preprocessing, reads_edges=reads_edges and not setup.is_timed)
     contract = reading_of(graph, preprocessing), profile
     model = SavedModel(
         task.target, blend, preprocessing, graph.ids, graph.directed, arrays, *contract
@@ -184,9 +190,11 @@ def _blended(blend: Blend, means: list[Array]) -> Array:
 def _whole(evaluator: Evaluator, graph: Graph) -> Inputs:
     """Return every edge and every label."""
     setup = evaluator.setup
-    data = replace(setup.scored.data, adjacency=graph.adjacency)
+    data = replace(setup.with_every_label or setup.scored.data, adjacency=graph.adjacency)
     if setup.attributes.is_stand_in:  # these are made from the edges
-        data = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
+        data = replace(
+            setup.preprocessing.transform(graph, evaluator.trainer.runtime), view=data.view
+        )
     return Inputs(data, evaluator.task.with_all_labels())
 
 

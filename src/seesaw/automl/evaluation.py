@@ -36,8 +36,8 @@ class Evaluator:
 
     def entry(self, name: str, method: Method, settings: dict[str, object] | None = None) -> Entry:
         """Return a new entry, which is marked as skipped if it can't run."""
-        entry = Entry(name, method, settings or {})
-        if obstacle := self.obstacle(method):
+        entry = Entry(name, self.setup.suited(method), settings or {})
+        if obstacle := self.obstacle(entry.method):
             entry.excuse(Status.SKIPPED, obstacle)
         return entry
 

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from seesaw.data.graph import Graph
+from seesaw.data.graph import Graph, edges_as_nodes
+from seesaw.data.schema import describe_schema
 from seesaw.features.attributes import build_attributes
 from seesaw.features.diagnostics.guide import GUIDE_CAVEAT, guide
 from seesaw.features.diagnostics.homophily import measure_homophily
 from seesaw.features.diagnostics.rank import measure_rank
 from seesaw.notes import Note
-from seesaw.tasks.catalogue import task_of_column
+from seesaw.tasks.columns import task_of_column
 from seesaw.tasks.leaks import suspected_labels
 
 _RANK_SAMPLE = 2000
 
 
-def inspect_graph(graph: Graph, label: str | None) -> dict[str, Any]:
+def inspect_graph(graph: Graph, label: str | None, edge_label: str | None = None) -> dict[str, Any]:
     label = graph.column(label).name if label else graph.label
     classes: dict[str, int] = {}
     homophily = None
@@ -36,6 +37,10 @@ def inspect_graph(graph: Graph, label: str | None) -> dict[str, Any]:
         notes += spelling_notes
         classes, codes = task.class_sizes(labels)
         homophily = None if codes is None else measure_homophily(graph.adjacency, codes)
+    elif edge_label:
+        edges = edges_as_nodes(graph)
+        task = task_of_column(edges, edges.column(edge_label))
+        classes = task.class_sizes(task.read_labels(edges, edges.column(edge_label))[0])[0]
     columns = 0 if attributes.is_stand_in else attributes.matrix.shape[1]
     rank = measure_rank(attributes.matrix, _RANK_SAMPLE) if columns else None
     degrees = graph.degrees
@@ -53,6 +58,7 @@ def inspect_graph(graph: Graph, label: str | None) -> dict[str, Any]:
             "max": int(degrees.max()),
         },
         "columns": {**graph.roles, **({label: "label"} if label else {})},
+        "schema": describe_schema(graph),
         "attributes": columns,
         "attribute_rank": rank and {k: v for k, v in vars(rank).items() if k != "spectrum"},
         "classes": classes,

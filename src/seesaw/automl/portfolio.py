@@ -2,7 +2,9 @@
 
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
+from seesaw.data.graph import Graph
 from seesaw.method.base import Method
+from seesaw.tasks.base import Task
 
 DEFAULT_SECONDS = 300.0
 # Quick, and with nothing to download.
@@ -62,22 +64,42 @@ LINK_CORE = (
     "walk-gcn",
 )
 LINK_FURTHER = ("gcn", "concat", "grace", "gbt", "sage", "bgrl")
+# With types or columns on the edges, these join the others.
+TYPED_CORE = ("path-linear", "path-mlp", "path-trees", "rgcn")
+TYPED_FURTHER = ("metapath2vec",)
+# For the labels of edges, and of nodes that have moments.
+HISTORY = ("history-trees", "history-linear", "temporal-gnn", "history-mlp")
+HISTORY_CORE = ("majority", "linear", "trees", *HISTORY)
+HISTORY_FURTHER = ("mlp",)
+EDGE_FURTHER = ("fastrp", "sage", "deepwalk", "rgcn")
 
 # For images the attributes already come from the first encoder, so another one is tried.
 SECOND_IMAGE_ENCODER = "resnet50"
 
 
-def to_try(predicts: str, nodes: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return the core methods and the further ones, for what a task predicts."""
+def to_try(task: Task, graph: Graph) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the core methods and the further ones."""
+    is_large, dataset = graph.num_nodes > LARGE_NODES, graph.dataset
+    core: tuple[str, ...]
+    further: tuple[str, ...]
+    core, further = (LARGE_CORE, LARGE_FURTHER) if is_large else (CORE, FURTHER)
+    if dataset and task.until is not None:
+        core, further = HISTORY_CORE, HISTORY_FURTHER
+    elif dataset:
+        history = HISTORY[:1] * (dataset.edge_times is not None)
+        core = (*core[:4], *TYPED_CORE, *history, *core[4:])
+        further = (*TYPED_FURTHER, *further)
     return {
-        "labels": (LARGE_CORE, LARGE_FURTHER) if nodes > LARGE_NODES else (CORE, FURTHER),
+        "labels": (core, further),
         "links": (LINK_CORE, LINK_FURTHER),
-    }[predicts]
+        "edge labels": (HISTORY_CORE, EDGE_FURTHER),
+    }[task.predicts]
 
 
 def adapted(name: str, method: Method, evaluator: Evaluator) -> Entry:
     """Return an entry whose settings suit the graph's size and the bound on parameters."""
     data, bound = evaluator.setup.data, evaluator.max_parameters
+    method = evaluator.setup.suited(method)
     settings: dict[str, object] = {}
     if data.raw and data.raw.content.kind == "image" and "encoder" in method.setting_names:
         method = method.with_settings({"encoder": SECOND_IMAGE_ENCODER})

@@ -15,6 +15,7 @@ from seesaw.automl.search import Search, run_plan
 from seesaw.automl.verdict import Verdict
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
+from seesaw.data.schema import describe_schema
 from seesaw.engine.budget import Budget
 from seesaw.engine.setup import Needs, Setup, provenance
 from seesaw.engine.trainer import Trainer
@@ -99,7 +100,7 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     else:
         core, further = (
             {name: resolve(name) for name in names if name not in request.own}
-            for names in portfolio.to_try(task.predicts, graph.num_nodes)
+            for names in portfolio.to_try(task, graph)
         )
     needs = _needs(request, [*(core | request.own | further).values()], trainer.runtime)
     if request.inductive:
@@ -145,6 +146,7 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
         "format": RESULTS_FORMAT,
         "task": task.target.kind,
         "label": task.target.label,
+        **({"cases": task.target.cases, "schema": describe_schema(graph)} if graph.dataset else {}),
         "classes": task.target.classes,
         "metric": task.metric,
         "winner": board.ranked()[0].name,

@@ -3,7 +3,7 @@
 import time
 
 from seesaw.automl import finetuning
-from seesaw.automl.ablation import ablate, gnn_to_ablate
+from seesaw.automl.ablation import ablate, ablate_inputs, gnn_to_ablate, input_seconds
 from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
@@ -32,6 +32,7 @@ def run_plan(evaluator: Evaluator, board: Leaderboard) -> None:
             if not evaluator.add_seed(entry):
                 break
     ablate(evaluator, board)
+    ablate_inputs(evaluator, board)
     finetuning.ablate_stages(evaluator, board)
 
 
@@ -85,6 +86,7 @@ class Search:
         if (left := self._left() + self._ablation_time()) > 0:
             end = time.monotonic() + left
             finetuning.ablate_stages(evaluator, self.board, end)
+            ablate_inputs(evaluator, self.board, end)
             ablate(evaluator, self.board, end)
         self._is_ablated = True
         if may_add:
@@ -158,6 +160,7 @@ class Search:
             return 0.0
         gnn, total = gnn_to_ablate(self.board), self.budget.seconds
         seconds = min(gnn.seconds * len(gnn.trials), 0.04 * total) if gnn else 0.0
+        seconds += min(1.2 * input_seconds(self.evaluator, self.board), 0.12 * total)
         return seconds + min(1.2 * finetuning.ablation_seconds(self.board), 0.15 * total)
 
     def _deadline(self, left: float, share: float) -> float:

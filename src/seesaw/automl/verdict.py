@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from seesaw.automl.ablation import READERS, inputs_of
 from seesaw.automl.gaps import Gap, HeldOut
 from seesaw.automl.leaderboard import Entry, Leaderboard, Stage, Status
 from seesaw.data.graph import Graph
@@ -24,6 +25,7 @@ from seesaw.tasks.metrics import METRICS
 
 _Reads = Callable[[Traits], bool]
 _EDGES, _ATTRIBUTES = attrgetter("reads_edges"), attrgetter("reads_attributes")
+_HISTORY = attrgetter("reads_history")
 
 _STAGES = {
     "edges": "tuning the encoder on the edges",
@@ -64,6 +66,7 @@ class Verdict:
             *self._simple_rule(),
             *self._criteria(),
             *self._inputs(),
+            *self._structure(),
             *self._stages(),
             *self._collapse(),
             *self._aggregation(),
@@ -149,7 +152,7 @@ class Verdict:
 
     def _inputs(self) -> Iterator[str]:
         """Compare the best method that has each input with the best that lacks it."""
-        contrasts: dict[str, _Reads] = {"The graph": _EDGES}
+        contrasts: dict[str, _Reads] = {} if self.setup.is_timed else {"The graph": _EDGES}
         if not self.setup.lacks_attributes:
             contrasts["What the nodes carry"] = _ATTRIBUTES
         contrasts["A pretrained encoder on top"] = attrgetter("reads_raw")
@@ -160,7 +163,7 @@ class Verdict:
 
     def _contrast(self, subject: str, uses: _Reads) -> Iterator[str]:
         first, second = self.board.best(uses), self.board.best(lambda traits: not uses(traits))
-        if not (first and second and self._has_fair_rival(first, uses)):
+        if not (first and second and (uses is _HISTORY or self._has_fair_rival(first, uses))):
             return
         if not (gap := self.held_out.gap(first, second)):
             return
@@ -174,6 +177,31 @@ class Verdict:
             gap, rival = chance, "the best guess"
         effect = gap.choose("helps", "does not help", "makes no clear difference")
         yield f"{subject} {effect}: {first.name} against {rival} {self.where} is {gap}."
+
+    def _structure(self) -> Iterator[str]:
+        """Say what the history, the types and the edge columns each add."""
+        board, present = self.board, inputs_of(self.setup)
+        if self.setup.data.view and (
+            self.setup.is_timed or self.setup.data.view.edge_times is not None
+        ):
+            yield from self._contrast("The history of events", _HISTORY)
+        for name in present:
+            if (first := board.best(READERS[name])) is None:
+                continue
+            rivals = [
+                e for e in board.complete() if not (READERS[name](e.traits) or e.traits.is_own)
+            ]
+            if name in board.without:
+                first, twin = board.without[name]
+                rivals.append(twin)
+            elif present[1:] or self.setup.is_timed:  # another input could get the credit
+                yield f"The {name} are not judged, as {first.name} was not trained without them."
+                continue
+            second = max(rivals, key=lambda entry: entry.validation_score, default=None)
+            if second and (gap := self.held_out.gap(first, second)):
+                effect = gap.choose("help", "do not help", "make no clear difference")
+                both = f"{first.name} against {second.name}"
+                yield f"The {name} {effect}: {both} {self.where} is {gap}."
 
     def _stages(self) -> Iterator[str]:
         said = [self._stage(stage) for stage in self.board.stages]
@@ -240,6 +268,8 @@ class Verdict:
     def _guide(self) -> Iterator[str]:
         gnn = self.board.best_of_family("gnn")
         shallow = self.board.best_of_family("shallow")
+        if self.task.target.cases == "edges":  # the guide is about nodes and links
+            return
         if not (gnn and shallow and (gap := self.held_out.gap(gnn, shallow))):
             return
         attributes = self.setup.attributes

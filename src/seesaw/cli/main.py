@@ -17,6 +17,7 @@ from seesaw.cli.display import TerminalProgress, console, printable, say, surviv
 from seesaw.cli.memory import collect_less_often, keep_freed_memory
 from seesaw.cli.options import (
     Cluster,
+    EdgeLabel,
     EncoderOptions,
     Folder,
     GraphOptions,
@@ -82,6 +83,7 @@ def compare(
     output: Folder,
     task: TaskOptions,
     label: Label = None,
+    edge_label: EdgeLabel = None,
     links: Links = False,
     seconds: Annotated[
         float | None,
@@ -107,13 +109,14 @@ def compare(
         source = replace(source, lists=[*(source.lists or ()), label])
     require_free(output, COMPARISON_FILES, source.paths)
     with TerminalProgress(run.quiet) as progress:
-        graph = source.read(progress)
+        graph = source.read(progress, edge_label=edge_label)
         if seconds is not None and seconds > 0:  # reading counts too
             seconds = max(seconds - (time.monotonic() - started), 0.01)
         result = seesaw.compare(
             graph,
             label,
             links=links,
+            edge_label=edge_label,
             time=seconds,
             methods=methods,
             **vars(task),
@@ -141,6 +144,7 @@ def embed(
     ],
     method: Annotated[str, typer.Option(metavar="NAME", help="See `seesaw methods`.")] = "deepwalk",
     label: Label = None,
+    edge_label: EdgeLabel = None,
     dim: Annotated[int | None, typer.Option(metavar="N", help="The vectors' width.")] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
@@ -162,11 +166,12 @@ def embed(
     with_settings(resolve(method), settings)
     check_output(output, VECTOR_ENDINGS, source.paths)
     with TerminalProgress(run.quiet) as progress:
-        graph = source.read(progress)
+        graph = source.read(progress, edge_label=edge_label)
         embedding = seesaw.embed(
             graph,
             method,
             label=label,
+            edge_label=edge_label,
             export=export,
             **encoders.arguments(),
             **run.arguments(progress),
@@ -217,12 +222,13 @@ def inspect(
     source: GraphOptions,
     run: RunOptions,
     label: Label = None,
+    edge_label: EdgeLabel = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Describe a graph, and apply the paper's rules of thumb to it."""
     progress = TerminalProgress(run.quiet)
-    graph = source.read(progress)
-    facts = in_flags(seesaw.inspect(graph, label))
+    graph = source.read(progress, edge_label=edge_label)
+    facts = in_flags(seesaw.inspect(graph, label, edge_label=edge_label))
     progress.notes(facts["notes"][len(graph.notes) :])
     if as_json:
         print(json.dumps(facts, indent=2))

@@ -18,6 +18,10 @@ def _reading(text: str, metavar: str = "COL") -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading the graph")
 
 
+def _structure(text: str, *names: str, metavar: str = "COL") -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Types and time")
+
+
 def _switch(name: str, text: str) -> Any:
     return typer.Option(name, help=text, rich_help_panel="Reading the graph")
 
@@ -68,17 +72,39 @@ class GraphOptions:
         list[str] | None,
         _reading("A label such as -1 that means there is none. Repeatable.", "VALUE"),
     ] = None
+    edges: Annotated[
+        list[Path] | None, _structure("One more file of edges. Repeatable.", metavar="FILE")
+    ] = None
+    node_type: Annotated[
+        str | None, _structure("Each node's kind. A table without it is one kind, by its name.")
+    ] = None
+    edge_type: Annotated[
+        str | None, _structure("Each edge's type. A file without it is one type, by its name.")
+    ] = None
+    node_time: Annotated[str | None, _structure("Each node's moment: a date or a number.")] = None
+    edge_time: Annotated[str | None, _structure("Each edge's moment: a date or a number.")] = None
+    edge_attributes: Annotated[
+        list[str] | None,
+        _structure("A column of the edges that is an input. Repeatable.", "--edge-attribute"),
+    ] = None
+    edge_split: Annotated[
+        str | None, _structure("The edges' column of train, val, test or blank.")
+    ] = None
 
     @property
     def paths(self) -> list[Path | str | None]:
-        return [self.graph, *(self.nodes or ()), self.features]
+        return [self.graph, *(self.edges or ()), *(self.nodes or ()), self.features]
 
-    def read(self, progress: seesaw.Progress, like: Reading | None = None) -> "seesaw.Graph":
+    def read(
+        self, progress: seesaw.Progress, like: Reading | None = None, edge_label: str | None = None
+    ) -> "seesaw.Graph":
         """Read the graph. Whatever no flag decides follows `like`, or else is guessed."""
         from seesaw.api.reading import read_like
 
         given = {name: value for name, value in vars(self).items() if value and name != "graph"}
-        return read_like(like or Reading(), self.graph, **given, progress=progress)
+        edges = [self.graph, *given.pop("edges")] if self.edges else self.graph
+        like = like or Reading()
+        return read_like(like, edges, **given, edge_label=edge_label, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -165,6 +191,9 @@ class EncoderOptions:
 
 Label = Annotated[
     str | None, typer.Option(metavar="COL", help="The node table's column of labels.")
+]
+EdgeLabel = Annotated[
+    str | None, typer.Option(metavar="COL", help="The edges' column of labels, to predict those.")
 ]
 Links = Annotated[bool, typer.Option("--links", help="Predict links, not labels.")]
 Methods = Annotated[

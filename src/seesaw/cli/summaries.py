@@ -6,7 +6,8 @@ from typing import Any
 import seesaw
 from seesaw.cli.display import say, show_table
 
-_MOST_CLASSES_SHOWN = 15
+_MOST_CLASSES_SHOWN = _MOST_RELATIONS_SHOWN = 15
+_ROWS_OF_TIME, _LONGEST_BAR = 10, 40
 
 
 def show_comparison(result: "seesaw.Result", folder: Path) -> None:
@@ -28,7 +29,7 @@ def show_study(study: "seesaw.Study", folder: Path) -> None:
 
 
 def show_methods() -> None:
-    uses = ("edges", "direction", "attributes", "labels")
+    uses = ("edges", "direction", "attributes", "labels", "types", "time")
     rows = (
         [row["method"], row["family"], ", ".join(use for use in uses if row[use]), row["summary"]]
         for row in seesaw.methods().iter_rows(named=True)
@@ -61,8 +62,42 @@ def show_inspection(facts: dict[str, Any]) -> None:
         name = measure.replace("_", " ") if "_" in measure else f"{measure} homophily"
         rows.append([name, f"{value:.3f}"])
     show_table(["graph", facts["name"]], rows)
+    if facts["schema"]:
+        _show_schema(facts["schema"])
     say("", "The paper's guide, applied to this graph:")
     favoured = {"gnn": "a GNN", "shallow": "a shallow embedding", None: "no advice"}
     for rule in facts["guide"]:
         say(f"- {rule['question'].capitalize()}: {favoured[rule['favours']]}, {rule['reason']}")
     say(facts["guide_caveat"])
+
+
+def _show_schema(schema: dict[str, Any]) -> None:
+    from seesaw.data.schema import shown
+
+    sizes = {
+        kind["name"]: f"{kind['name'] or 'nodes'} ({kind['nodes']:,})"
+        for kind in schema["node_types"]
+    }
+    relations = schema["edge_types"]
+    rows = [
+        [sizes[each["source"]], f"-[{each['type']}]->", sizes[each["target"]], f"{each['edges']:,}"]
+        for each in relations[:_MOST_RELATIONS_SHOWN]
+    ]
+    say("")
+    show_table(["from", "type", "to", "edges"], rows)
+    if more := relations[_MOST_RELATIONS_SHOWN:]:
+        say(f"There are {len(more):,} more relations.")
+    if line := schema["timeline"]:
+        step = -(-len(line["counts"]) // _ROWS_OF_TIME)
+        starts = range(0, len(line["counts"]), step)
+        counts = [sum(line["counts"][first : first + step]) for first in starts]
+        rows = [
+            [
+                shown(line["borders"][first], line["are_dates"]),
+                f"{count:,}",
+                "#" * round(_LONGEST_BAR * count / max(counts)),
+            ]
+            for first, count in zip(starts, counts, strict=True)
+        ]
+        say("")
+        show_table(["from", line["of"], ""], rows)

@@ -11,6 +11,7 @@ import polars as pl
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees
 from seesaw.data import exports
 from seesaw.data.columns import find_column
+from seesaw.data.dataset import Dataset
 from seesaw.data.reading import Reading
 from seesaw.data.reading import Role as Role
 from seesaw.errors import SeesawError, counted
@@ -38,6 +39,7 @@ class Graph:
     reread: Callable[[Reading], "Graph"] | None = None  # reads the sources again, like a reading
     reading: Reading = field(default_factory=Reading)  # how it was read
     unlabelled: tuple[str, ...] = ()  # values that stand for no label
+    dataset: Dataset | None = None  # types, edge columns and times, if they were asked for
 
     @property
     def num_nodes(self) -> int:
@@ -87,6 +89,7 @@ class Graph:
             sides=None if self.sides is None else self.sides[rows],
             raw=self.raw[rows] if self.raw.width else self.raw,
             reread=None,
+            dataset=self.dataset and self.dataset.of_nodes(rows),
         )
 
     def describe(self) -> str:
@@ -103,3 +106,23 @@ def require_graph(graph: object) -> Graph:
             f"Expected a graph, not a {type(graph).__name__}. Call seesaw.read first."
         )
     return graph
+
+
+def edges_as_nodes(graph: Graph) -> Graph:
+    """Return a graph with no edges whose nodes are the dataset's edges, with their columns."""
+    dataset = graph.dataset
+    assert dataset is not None
+    count, none = dataset.num_edges, np.empty((0, 2), np.int32)
+    source, target = (pl.Series(graph.ids).gather(side) for side in dataset.ends.T)
+    ids = source + " \N{RIGHTWARDS ARROW} " + target
+    times = None if dataset.edge_times is None else dataset.times
+    rows = Dataset(dataset.edge_types, none, pl.Series(dtype=pl.String))
+    return Graph(
+        ids.to_list(),
+        as_csr((count, count)),
+        dataset.columns,
+        roles=dataset.roles,
+        split=graph.reading.edge_split,
+        unlabelled=graph.unlabelled,
+        dataset=replace(rows, node_times=times),
+    )

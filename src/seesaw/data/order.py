@@ -11,7 +11,7 @@ def id_order(ids: list[str]) -> Array:
     """Return the rows sorted by id. Shorter ids come first, so numbers are in their own order."""
     names = pl.col("id")
     order = pl.DataFrame({"id": ids}, {"id": pl.String}).select(
-        pl.arg_sort_by(names.str.len_bytes(), names).cast(pl.Int64)
+        pl.arg_sort_by(names.str.len_bytes(), names, maintain_order=True).cast(pl.Int64)
     )
     return order.to_series().to_numpy()
 

@@ -1,12 +1,18 @@
 """The record of how a graph was read, by which new files are read as the old ones were."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
 Role: TypeAlias = Literal[
-    "number", "category", "text", "date", "image", "list", "id", "split", "ignored"
+    "number", "category", "text", "date", "image", "list", "id", "split", "time", "ignored"
 ]
+# The options that make a graph more than a plain one.
+STRUCTURE = (
+    *("node_type", "edge_type", "node_time", "edge_time"),
+    *("edge_attributes", "edge_split", "edge_label"),
+)
+_TABLES = {"columns", "edge_columns"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,15 @@ class Reading:
     format: str | None = None
     encoding: str | None = None  # only if the user named one
     columns: Mapping[str, ColumnReading] = field(default_factory=dict)
+    node_type: str | None = None
+    edge_type: str | None = None
+    node_time: str | None = None
+    edge_time: str | None = None
+    edge_attributes: tuple[str, ...] = ()
+    edge_split: str | None = None
+    edge_label: str | None = None
+    edge_columns: Mapping[str, ColumnReading] = field(default_factory=dict)
+    is_prefixed: bool = False  # each id has its kind before it
 
     @property
     def bipartite(self) -> bool:
@@ -57,14 +72,17 @@ class Reading:
 
     def to_json(self) -> dict[str, Any]:
         """Return the reading as values that `json.dumps` takes, less what is empty."""
-        columns = {name: _stored(column) for name, column in self.columns.items()}
-        return _stored(self) | {"columns": columns}
+        tables = {key: vars(self)[key] for key in _TABLES if vars(self)[key] or key == "columns"}
+        return _stored(self) | {k: {n: _stored(c) for n, c in t.items()} for k, t in tables.items()}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """Return the reading that `to_json` described."""
-        columns = {k: ColumnReading(**_restored(v)) for k, v in stored.get("columns", {}).items()}
-        return replace(cls(**_restored(stored)), columns=columns)
+        tables: dict[str, Any] = {
+            key: {name: ColumnReading(**_restored(how)) for name, how in stored[key].items()}
+            for key in _TABLES & stored.keys()
+        }
+        return cls(**_restored(stored) | tables)
 
 
 def _stored(record: Reading | ColumnReading) -> dict[str, Any]:

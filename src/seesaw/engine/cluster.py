@@ -148,7 +148,11 @@ class RayExecutor(Executor):
         # By the wall clock, which machines share, so that the wait for a place counts.
         end = deadline and time.time() + deadline - time.monotonic()
         matrices = [self._in_store(step.data.adjacency), self._in_store(step.data.attributes)]
-        sent = replace(step, data=Data(None, None)), Runtime(self.threads, device), end
+        sent = (
+            replace(step, data=Data(None, None, view=step.data.view)),
+            Runtime(self.threads, device),
+            end,
+        )
         task = self._work[device].options(**needs).remote(*sent, *matrices)
         self._running.add(task)
         now = time.monotonic()
@@ -200,6 +204,7 @@ def _allowed(seconds_left: float) -> float:
 def _work(step: Step, runtime: Runtime, end: float | None, *matrices: Any) -> Bundle:
     if runtime.device == "cuda" and (reason := failure_on("cuda")):
         raise UnusableGpuError(f"a worker's PyTorch cannot run on its GPU ({reason})")
-    step = copy.deepcopy(replace(step, data=Data(*matrices)))
+    adjacency, attributes = matrices
+    step = copy.deepcopy(replace(step, data=Data(adjacency, attributes, view=step.data.view)))
     deadline = None if end is None else time.monotonic() + end - time.time()
     return compute(step, replace(runtime, deadline=deadline))

@@ -4,22 +4,31 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from seesaw.data.graph import Graph
 from seesaw.errors import OutOfTimeError
-from seesaw.features.attributes import Attributes, build_attributes
+from seesaw.features.attributes import Attributes, apply_blocks, build_attributes
 from seesaw.features.content import Encoders, raw_columns, read_content
 from seesaw.features.data import Data, Raw
+from seesaw.features.layout import Layout
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
+from seesaw.method.on_edges import for_edges
+from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Supervision, Task
 from seesaw.tasks.leaks import suspected_labels
+
+_EARLY_TEST = Note(
+    "early-test-labels",
+    "Some test cases come before training or validation cases. Their labels are kept out of the "
+    "history until the scores are taken, and the delivered predictions read them.",
+)
 
 
 @dataclass(frozen=True)
@@ -42,22 +51,54 @@ class Setup:
     predicts: str | None
     supervision: Supervision | None = None  # by the rows of `data`
     whole: Inputs | None = None  # the graph that is scored, if training sees only part of it
+    is_in_order: bool = True  # whether all training cases come before the others
+    with_every_label: Data | None = None  # if `data` lacks some earlier labels, those of the test
 
     @classmethod
     def for_task(cls, graph: Graph, task: Task, needs: Needs) -> "Setup":
         notes = [*task.notes, *task.leak_warnings(graph)]
         data = Data(task.adjacency, None)
-        setup = _encoded(graph, data, task.leave_out, notes, needs, task.predicts)
-        return replace(setup, supervision=task.supervision)
+        setup = _encoded(graph, data, task.leave_out, notes, needs, task.predicts, task.until)
+        setup = replace(setup, supervision=task.supervision, is_in_order=task.is_in_order)
+        if not task.reads_view:
+            return setup._told(_flattened(graph), needs)
+        setup = setup._with_view(needs, task.until, task.target.cases)
+        whole = task.target.with_history(setup.data, graph, needs.runtime)
+        if (data := task.without_early_test_labels(whole)) is not whole:
+            setup = replace(setup, with_every_label=whole)._told([_EARLY_TEST], needs)
+        return replace(setup, data=data)
+
+    def _told(self, notes: list[Note], needs: Needs) -> "Setup":
+        for note in notes:
+            needs.runtime.progress.note(note)
+        return replace(self, notes=(*self.notes, *notes))
+
+    def _with_view(
+        self, needs: Needs, until: float | None = None, cases: Literal["nodes", "edges"] = "nodes"
+    ) -> "Setup":
+        if self.graph.dataset is None:
+            return self
+        has_attributes, runtime = not self.attributes.is_stand_in, needs.runtime
+        layout, notes = Layout.fit(
+            self.graph, until, cases, needs.encoders, runtime, has_attributes=has_attributes
+        )
+        data = replace(self.data, view=layout.view(self.graph, runtime))
+        preprocessing = replace(self.preprocessing, layout=layout)
+        return replace(self, data=data, preprocessing=preprocessing)._told(notes, needs)
 
     @classmethod
     def for_new_nodes(cls, graph: Graph, task: Task, seed: int, needs: Needs) -> "Setup":
         """Prepare to train without the held-out nodes, and then to score on the whole graph."""
+        if task.until is not None:
+            said = Note("inductive", "Cases have times, so each is new when its turn comes.")
+            return cls.for_task(graph, task, needs)._told([said], needs)
         split = task.without_held_out(seed)
         notes = [*task.notes, split.note, *task.leak_warnings(graph)]
         smaller = graph.subgraph(np.flatnonzero(split.origin >= 0))
         data = Data(smaller.adjacency, None)
-        setup = _encoded(smaller, data, task.leave_out, notes, needs, task.predicts)
+        setup = _encoded(smaller, data, task.leave_out, notes, needs, task.predicts)._with_view(
+            needs
+        )
         data = setup.preprocessing.transform(graph, replace(needs.runtime, deadline=None))
         whole = Inputs(data, split.in_serving, split.origin)
         return replace(setup, supervision=split.in_training, whole=whole)
@@ -65,13 +106,16 @@ class Setup:
     @classmethod
     def without_task(cls, graph: Graph, needs: Needs) -> "Setup":
         data = Data(graph.adjacency, None)
-        return _encoded(graph, data, *suspected_labels(graph, graph.label), needs, None)
+        return _encoded(graph, data, *suspected_labels(graph, graph.label), needs, None)._with_view(
+            needs
+        )
 
     def encoded_for(self, needs: Needs) -> "Setup":
         """Return the same graph and task, encoded in another way."""
         data = Data(self.data.adjacency, None)
         setup = _encoded(self.graph, data, self.leave_out, [], needs, self.predicts)
-        return replace(setup, supervision=self.supervision)
+        data = replace(setup.data, view=self.data.view)
+        return replace(setup, data=data, supervision=self.supervision)
 
     @property
     def scored(self) -> Inputs:
@@ -82,6 +126,15 @@ class Setup:
     def lacks_attributes(self) -> bool:
         return self.attributes.is_stand_in and not raw_columns(self.graph, self.leave_out)
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether each case has a moment, and may see only what came before it."""
+        return bool(self.data.view and self.data.view.is_timed)
+
+    def suited(self, method: Method) -> Method:
+        """Return the method in the form in which it predicts what is asked."""
+        return for_edges(method) if self.predicts in EDGE_LABELS else method
+
     def obstacle(self, method: Method) -> str | None:
         """Return why the method can't run on this graph, if it can't."""
         traits = method.traits
@@ -89,11 +142,24 @@ class Setup:
             return "it cannot serve new nodes without training"
         if self.predicts and self.predicts not in traits.predicts:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
+        if traits.reads_view and self.data.view is None:
+            return "the graph has no types, edge columns or times"
+        if self.is_timed and (traits.reads_edges or traits.is_own) and not traits.reads_history:
+            if self.predicts not in EDGE_LABELS or traits.is_own:
+                return "it would let later edges reach earlier cases"
+            if not self.is_in_order:
+                return "it needs a split in which training comes first"
+        if traits.reads_view and self.data.view and not len(self.data.view.ends):
+            return "the graph has no edges"
         if traits.reads_raw and self.data.raw is None:
             return "the nodes have no text or images"
+        if traits.reads_history:
+            return None
         if traits.reads_edges:
             return None if self.data.adjacency.nnz else "the graph has no edges"
         is_blind = traits.reads_matrix and self.attributes.is_stand_in
+        if is_blind and traits.reads_edge_columns and (view := self.data.view):
+            is_blind = view.edge_columns is None and not view.has_types
         return "the nodes have no attributes" if is_blind else None
 
     def caveats(self, method: Method) -> list[str]:
@@ -102,6 +168,8 @@ class Setup:
         if traits.is_own:
             return []
         lacks_matrix = traits.reads_matrix and self.attributes.is_stand_in
+        lacks_matrix &= (traits.aggregates and not traits.reads_history) or not traits.reads_view
+        view, is_static = self.data.view, traits.reads_edges and not traits.reads_history
         is_both_ways = traits.reads_edges and not traits.follows_direction
         found = {
             "ignores the edges": not traits.reads_edges,
@@ -109,6 +177,18 @@ class Setup:
             "uses degrees for want of attributes": lacks_matrix,
             "takes edges both ways": graph.directed and is_both_ways,
             "counts paths without their weights": traits.ignores_weights and graph.weighted,
+            "ignores the types of edges": view
+            and view.has_types
+            and traits.reads_edges
+            and not traits.reads_types,
+            "ignores the edges' columns": view
+            and view.edge_columns is not None
+            and not traits.reads_edge_columns,
+            "fitted on the graph before the validation period": self.is_timed and is_static,
+            "ignores the times": view
+            and view.edge_times is not None
+            and not self.is_timed
+            and is_static,
         }
         return [caveat for caveat, holds in found.items() if holds]
 
@@ -116,10 +196,13 @@ class Setup:
 def read_by(preprocessing: Preprocessing, methods: Iterable[Method]) -> Preprocessing:
     """Return only what these methods need, so that no other column is asked for."""
     traits = [step.traits for method in methods for step in method.steps]
+    layout = preprocessing.layout
+    is_viewed = layout and (layout.cases == "edges" or any(each.reads_view for each in traits))
     return Preprocessing(
         preprocessing.blocks if any(each.reads_matrix for each in traits) else [],
         preprocessing.raw if any(each.reads_raw for each in traits) else None,
         preprocessing.other_blocks if any(t.fine_tunes and t.needs_labels for t in traits) else [],
+        layout if is_viewed else None,
     )
 
 
@@ -133,6 +216,17 @@ def provenance(graph: Graph, seeds: range, runtime: Runtime) -> dict[str, Any]:
     }
 
 
+def _flattened(graph: Graph) -> list[Note]:
+    """Return a warning if the graph has more than a task of links reads."""
+    if (dataset := graph.dataset) is None:
+        return []
+    future = " Edges are held out at random, so later ones help to predict earlier ones."
+    template = (
+        "links are predicted on the flattened graph, without its types or edge columns.{more}"
+    )
+    return [Note.warning("flattened", template, more=future * (dataset.times is not None))]
+
+
 def _encoded(
     graph: Graph,
     data: Data,
@@ -140,7 +234,10 @@ def _encoded(
     notes: list[Note],
     needs: Needs,
     predicts: str | None,
+    until: float | None = None,
 ) -> Setup:
+    """With `until`, the encoders are fitted on the nodes that were known before it."""
+
     def tell(more: Iterable[Note]) -> None:
         for note in more:
             if note not in told:
@@ -164,7 +261,14 @@ def _encoded(
                     tell(step.prepare(data, runtime))
     is_read = any(method.traits.reads_matrix for method in needs.methods)
     encoders = needs.encoders if is_read else None
-    attributes = build_attributes(graph, leave_out, data.adjacency, encoders, runtime)
+    if until is None or graph.dataset is None:
+        attributes = build_attributes(graph, leave_out, data.adjacency, encoders, runtime)
+    else:
+        known = np.flatnonzero(graph.dataset.known_nodes(until))
+        among = data.adjacency[known][:, known]
+        attributes = build_attributes(graph.subgraph(known), leave_out, among, encoders, runtime)
+        past = replace(graph, adjacency=data.adjacency)
+        attributes = replace(attributes, matrix=apply_blocks(attributes.blocks, past, runtime))
     tell(attributes.notes if is_read else [])
     return Setup(
         graph,

@@ -30,6 +30,9 @@ class Trainer:
     def until(self, deadline: float | None) -> "Trainer":
         return replace(self, runtime=replace(self.runtime, deadline=deadline))
 
+    def unheard(self) -> "Trainer":
+        return replace(self, runtime=self.runtime.unheard())
+
     def run(self, step: Step) -> Bundle:
         return self.executor.run(step, self.runtime)
 
@@ -46,7 +49,7 @@ class Trainer:
 
     def start_ahead(self, trials: Iterable[tuple[Method, Data, Supervision, int]]) -> None:
         """Say what `fit` will be asked for, so that a cluster can start on it."""
-        unheard = replace(self, runtime=self.runtime.unheard())
+        unheard = self.unheard()
         self.executor.start_ahead(
             partial(unheard.fit, method, data, supervision, seed)
             for method, data, supervision, seed in trials

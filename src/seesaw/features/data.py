@@ -1,9 +1,10 @@
-"""The graph as a method is given it: edges and encoded attributes, with no ids and no labels."""
+"""The graph as a method is given it: edges and encoded attributes, with no ids."""
 
 from dataclasses import dataclass, field
 
 from seesaw.arrays import Matrix, Sparse
 from seesaw.features.content import Content
+from seesaw.features.view import View
 from seesaw.store.bundles import Bundle
 
 
@@ -24,10 +25,16 @@ class Data:
     adjacency: Sparse
     attributes: Matrix | None
     raw: Raw | None = None
+    view: View | None = None  # the types, edge columns and times, if the graph has any
 
     @property
     def nodes(self) -> int:
         return int(self.adjacency.shape[0])
+
+    @property
+    def cases(self) -> int:
+        """How many things get a label: the nodes, or the edges."""
+        return len(self.view.ends) if self.view and self.view.cases == "edges" else self.nodes
 
     @property
     def columns(self) -> int:

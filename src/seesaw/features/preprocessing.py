@@ -6,6 +6,7 @@ from seesaw.data.graph import Graph
 from seesaw.features.attributes import Block, apply_blocks, require_columns
 from seesaw.features.content import Kind, read_content
 from seesaw.features.data import Data, Raw
+from seesaw.features.layout import Layout
 from seesaw.runtime import Runtime
 
 
@@ -21,22 +22,25 @@ class Preprocessing:
     blocks: list[Block]  # none if no method reads the attributes
     raw: RawColumn | None = None
     other_blocks: list[Block] = field(default_factory=list)  # what goes beside the raw column
+    layout: Layout | None = None
 
     def transform(self, graph: Graph, runtime: Runtime) -> Data:
         attributes = apply_blocks(self.blocks, graph, runtime) if self.blocks else None
+        view = self.layout.view(graph, runtime) if self.layout else None
         if self.raw is None:
-            return Data(graph.adjacency, attributes)
+            return Data(graph.adjacency, attributes, view=view)
         require_columns(graph, [self.raw.name])
         content = read_content(graph, self.raw.name, self.raw.kind)
         others = apply_blocks(self.other_blocks, graph, runtime) if self.other_blocks else None
-        return Data(graph.adjacency, attributes, Raw(content, self.raw.backbone, others))
+        return Data(graph.adjacency, attributes, Raw(content, self.raw.backbone, others), view)
 
     def pretrained(self, backbones: list[str]) -> dict[str, Kind]:
         """Return the pretrained models in use, and what each reads.
 
         `backbones` are those that methods apply to the raw column, with "" for the run's own.
         """
-        blocks = (block for block in self.blocks + self.other_blocks if block.model)
+        of_edges = self.layout.blocks if self.layout else []
+        blocks = (block for block in self.blocks + self.other_blocks + of_edges if block.model)
         found: dict[str, Kind] = {
             str(b.model): "image" if b.source == "image" else "text" for b in blocks
         }

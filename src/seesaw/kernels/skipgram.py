@@ -232,13 +232,16 @@ def train_on_walks(
 ) -> None:
     """Draw a walk from each start node and train on it. `reach` is word2vec's window.
 
-    `sharing` walks in a row use the same negatives, which then stay in this core's cache.
+    `sharing` walks in a row use the same negatives, which then stay in this core's cache. The
+    walker may hold several copies of the nodes, one after the other, which share their vectors.
     """
     radii = np.empty(length, np.int64)
     groups = np.empty((length, (negatives // GROUP + 1) * GROUP), np.int64)
     room = make_room(reach)
     for first in range(0, len(starts), TOGETHER):
         paths = numbered_walks(walker, starts[first : first + TOGETHER], length, seed, first)
+        if len(walker.indptr) - 1 > len(tables.retention):
+            paths = np.where(paths < 0, paths, paths % len(tables.retention)).astype(np.int32)
         for row in range(len(paths)):
             if not (first + row) % sharing:
                 _draw_negatives(tables, stream(seed + 2, first + row), groups)

@@ -255,7 +255,9 @@ class Method:
         return runner.run(Step(self, self.narrowed(data), told, seed))
 
     def narrowed(self, data: Data) -> Data:
-        return Data(data.adjacency, data.attributes if self.traits.reads_matrix else None)
+        traits = self.traits
+        view = replace(data.view, labels=None) if data.view and traits.reads_view else None
+        return Data(data.adjacency, data.attributes if traits.reads_matrix else None, view=view)
 
     def chain(self, data: Data, decoder: "Method | None", work: Worker) -> Outputs:
         """Walk through the steps. Training and serving differ only in `work`."""

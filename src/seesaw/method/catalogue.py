@@ -9,7 +9,9 @@ from typing import Literal, get_args
 from seesaw.errors import SeesawError, unknown
 from seesaw.method.base import Method
 from seesaw.method.concat import Concat
+from seesaw.method.on_edges import for_edges
 from seesaw.method.smoothing import with_settings
+from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Message
 
 Preset = Literal["default", "paper"]
@@ -30,6 +32,10 @@ _MODULES = (
     "propagation",
     "smoothing",
     "enriched",
+    "paths",
+    "metapaths",
+    "history",
+    "temporal",
     "heuristics",
     "pair_trees",
 )
@@ -82,6 +88,9 @@ def describe(method: Method) -> dict[str, str | bool]:
         "inductive": traits.is_inductive,
         "for_nodes": "labels" in traits.predicts,
         "for_links": "links" in traits.predicts,
+        "for_edges": EDGE_LABELS[0] in for_edges(method).traits.predicts,
+        "types": traits.reads_types,
+        "time": traits.reads_history,
         "citation": method.citation,
     }
 

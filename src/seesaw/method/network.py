@@ -38,7 +38,7 @@ class Network(Method):
     version: ClassVar[int] = 3
     uses_torch = True
     uses_device = True
-    recomputed = ("scores", "vectors")
+    recomputed: ClassVar[tuple[str, ...]] = ("scores", "vectors")
     keeps_vectors: ClassVar[bool] = True
     may_narrow: ClassVar[bool] = True  # whether a batch may hold only the rows that matter
 
@@ -57,9 +57,11 @@ class Network(Method):
             reads_matrix=shape.prior in ("attributes", "adjacency"),
             needs_labels=is_supervised,
             is_inductive=not shape.has_node_weights,
+            reads_types=shape.is_relational,
+            reads_edge_columns=shape.is_relational,
             aggregates=aggregates,
             # Walks and adjacency rows follow the arrows, and aggregation goes both ways.
-            follows_direction=reads_edges and not aggregates,
+            follows_direction=shape.is_relational or (reads_edges and not aggregates),
             has_network=True,
             is_sampled=is_sampled,
             is_worth_smoothing=True,
@@ -79,6 +81,8 @@ class Network(Method):
         network = self
         if "objective" in settings:
             network = self._with_objective(str(settings["objective"]))
+        if str(settings.get("aggregation")).strip().lower() == "rgcn":
+            settings = {**settings, "aggregation": "sage", "relations": True}
         refuse_unknown(settings, network.setting_names)
         network = replace(
             network,
@@ -115,6 +119,8 @@ class Network(Method):
                 f"batching={self.schedule.batching} serves supervised methods on attributes, such "
                 "as sage. Leave it out for this one."
             )
+        if self.schedule.batching != "full" and shape.is_relational:
+            raise SeesawError("A network with relations reads the whole graph. Leave out batching.")
         fine_tunes = self.traits.fine_tunes
         if (shape.prior == "backbone") != fine_tunes or (fine_tunes and not is_supervised):
             raise SeesawError(
@@ -125,6 +131,8 @@ class Network(Method):
     def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
         if not (self.objective.is_supervised and supervision.is_batched_by_node):
             return self, {}
+        if self.architecture.is_relational:
+            return self.with_settings({"dim": 32, "layers": 2}), {"dim": 32, "layers": 2}
         # Validation reads the whole graph, so it has to be rare.
         settings: dict[str, object] = {"dim": 64, "layers": 2}
         settings |= {"check_every": max(nodes // 10_000, 10), "patience": 3}
@@ -143,6 +151,8 @@ class Network(Method):
             "adjacency": data.columns + data.nodes,
             "table": data.nodes,
         }.get(shape.prior, 0)
+        if shape.is_relational:
+            return (rows + shape.layers * min(width, last) * _relation_sizes(data)[0]) * width
         has_two_maps = shape.skip or shape.aggregation in ("sage", "gatv2")
         inner = max(shape.layers - 1, 0) * width * min(width, last)
         return (rows * width + inner) * (2 if has_two_maps and shape.prior == "attributes" else 1)
@@ -152,6 +162,10 @@ class Network(Method):
         activations = data.nodes * max(shape.hidden, shape.dim) * max(shape.layers, 1)
         copies = _COPIES_OF_A_LAYER if self.schedule.batching == "full" else 2
         floats = _COPIES_OF_A_WEIGHT * self.least_parameters(data) + copies * activations
+        if shape.is_relational and data.view:
+            relations, columns = _relation_sizes(data)
+            rows = min(relations * data.nodes, 4 * len(data.view.ends))
+            floats += (3 + columns) * rows * activations // data.nodes
         if shape.aggregation in ("gat", "gatv2"):
             floats += 4 * shape.heads * shape.layers * data.adjacency.nnz
         return floats + self.objective.floats(data.nodes) + 4 * data.nodes * outputs
@@ -208,16 +222,31 @@ class Network(Method):
 
     def batching(self, data: Data, device: str) -> "FullGraph":
         from seesaw.nn.batching import BATCHINGS
+        from seesaw.nn.relations import Relation
 
         sections = self.architecture, self.schedule
+        relations = []
+        if self.architecture.is_relational and (view := data.view):
+            weights = np.ones(len(view.ends)) if view.weights is None else view.weights
+            columns = view.channels[:, : view.channels.shape[1] - view.amounts]
+            relations = [
+                Relation(arcs.hearers, arcs.heard, weights[arcs.edges], columns[arcs.edges])
+                for arcs in view.arcs()
+            ]
         return BATCHINGS[self.schedule.batching](
-            data.adjacency, data.attributes, *sections, device, may_narrow=self.may_narrow
+            data.adjacency,
+            data.attributes,
+            *sections,
+            device,
+            may_narrow=self.may_narrow,
+            relations=relations,
         )
 
     def module(self, data: Data, device: str) -> "nn_network.Network":
         from seesaw.nn import network
 
-        return network.Network(self.architecture, data.nodes, data.columns).to(device)
+        sizes = _relation_sizes(data) if self.architecture.is_relational else (0, 0)
+        return network.Network(self.architecture, data.nodes, data.columns, sizes).to(device)
 
     def _validation(self, loss: Any, supervision: Supervision | None) -> Any:
         if self.objective.is_supervised:
@@ -237,6 +266,12 @@ class Network(Method):
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         return supervision.predictor(step.arrays["vectors"], step)
+
+
+def _relation_sizes(data: Data) -> tuple[int, int]:
+    """Count the relations, out and in, and the edge columns that scale their messages."""
+    view = data.view
+    return (len(view.arcs()), view.channels.shape[1] - view.amounts) if view else (0, 0)
 
 
 def _following_nodes(weights: dict[str, Array], inputs: Inputs) -> dict[str, Array]:

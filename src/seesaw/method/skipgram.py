@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array, undirected
+from seesaw.arrays import Array, Sparse, undirected
 from seesaw.features.data import Data
 from seesaw.features.structure import carried_over
 from seesaw.kernels.draws import alias_tables
@@ -86,11 +86,16 @@ class SkipGram(Method):
         pilot = 3 * min(max(data.nodes, _PILOT_WALKS), 100_000) * self.length
         return 2 * self.least_parameters(data) + max(pilot, 32 * self.window)
 
+    def walked(self, data: Data) -> tuple[Sparse, Array]:
+        """Return the graph to walk on, perhaps of copies of the nodes, and where walks start."""
+        return data.adjacency, np.arange(data.nodes)
+
     def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
         rng = np.random.default_rng(seed)
-        walker = make_walker(data.adjacency, self.p, self.q)
-        tables = self._tables(walker, rng)
-        nodes, rounds = data.nodes, self.epochs * self.walks
+        graph, origins = self.walked(data)
+        walker = make_walker(graph, self.p, self.q)
+        tables = self._tables(walker, origins, data.nodes, rng)
+        nodes, rounds = len(origins), self.epochs * self.walks
         jobs_per_round = max(
             math.ceil(nodes / _WALKS_PER_JOB), math.ceil(_LEAST_JOBS / max(rounds, 1))
         )
@@ -111,7 +116,7 @@ class SkipGram(Method):
             ).result()  # compiling is not part of the pace
             advance = runtime.pace()
             for first in range(0, jobs, jobs_per_round):
-                shares = np.array_split(rng.permutation(nodes).astype(np.int32), jobs_per_round)
+                shares = np.array_split(rng.permutation(origins).astype(np.int32), jobs_per_round)
                 seeds = rng.integers(2**62, size=jobs_per_round).tolist()
                 for job in pool.map(run, range(first, jobs), shares, seeds):
                     advance((job + 1) / jobs)
@@ -135,8 +140,9 @@ class SkipGram(Method):
         )
         return {"vectors": vectors}
 
-    def _tables(self, walker: Walker, rng: np.random.Generator) -> Tables:
-        nodes = len(walker.indptr) - 1
+    def _tables(
+        self, walker: Walker, origins: Array, nodes: int, rng: np.random.Generator
+    ) -> Tables:
         # The padding columns start at zero in both tables, so they get no gradient and stay zero.
         width = math.ceil(self.dim / WIDE) * WIDE
         contexts = aligned_zeros(nodes, width)
@@ -146,7 +152,7 @@ class SkipGram(Method):
         contexts[:, self.dim :] = 0
         targets = contexts if self.tied else aligned_zeros(nodes, width)
 
-        visits = _pilot_visits(walker, self.length, rng)
+        visits = _pilot_visits(walker, origins, nodes, self.length, rng)
         retention = np.ones(nodes)
         if self.subsample:
             # On a small graph every node is "frequent"; thin only those well above the average.
@@ -157,15 +163,16 @@ class SkipGram(Method):
         return Tables(contexts, targets, retention.astype(np.float32), keep, alias)
 
 
-def _pilot_visits(walker: Walker, length: int, rng: np.random.Generator) -> Array:
+def _pilot_visits(
+    walker: Walker, origins: Array, nodes: int, length: int, rng: np.random.Generator
+) -> Array:
     """Count how often a few walks visit each node. That stands for word2vec's word counts."""
-    nodes = len(walker.indptr) - 1
-    starts = np.arange(max(nodes, _PILOT_WALKS // nodes * nodes)) % nodes
+    starts = np.tile(origins, max(_PILOT_WALKS // len(origins), 1))
     visits = np.zeros(nodes)
     for share in np.array_split(starts, math.ceil(len(starts) / 100_000)):
         paths = draw_walks(walker, share, length, int(rng.integers(2**62)))
-        visits += np.bincount(paths[paths >= 0], minlength=nodes)
-    return visits
+        visits += np.bincount(paths[paths >= 0] % nodes, minlength=nodes)
+    return visits.clip(1)
 
 
 PAPER_DEEPWALK = SkipGram(

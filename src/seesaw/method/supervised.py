@@ -109,4 +109,12 @@ LINKX = _supervised(
     citation="Lim et al. 2021",
 )
 
-METHODS = (MLP, GCN, SAGE, DEEP_GNN, GAT, GATV2, GRANET_MLP, APPNP, LINKX)
+RGCN = _supervised(
+    replace(PLAIN, aggregation="sage", relations=True, dim=64, norm="layer"),
+    name="rgcn",
+    summary="GraphSAGE with weights for each type of edge, whose columns scale its messages",
+    citation="Schlichtkrull et al. 2018",
+    search_space={**SEARCH_SPACE, "layers": (2, 3, 4), "dim": (32, 64)},
+)
+
+METHODS = (MLP, GCN, SAGE, DEEP_GNN, GAT, GATV2, GRANET_MLP, APPNP, LINKX, RGCN)

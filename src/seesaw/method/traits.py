@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-LABELS, LINKS = ("labels",), ("links",)
+LABELS, LINKS, EDGE_LABELS = ("labels",), ("links",), ("edge labels",)
 
 
 class Role(StrEnum):
@@ -40,6 +40,9 @@ class Traits:
 
     reads_raw: bool = False  # the text or images themselves, through a pretrained model
     reads_labels: bool = False  # the training labels are among its inputs, even when serving
+    reads_types: bool = False
+    reads_edge_columns: bool = False
+    reads_history: bool = False  # where cases have moments, only what came before them
     fine_tunes: bool = False
     aggregates: bool = False
     follows_direction: bool = False
@@ -54,6 +57,11 @@ class Traits:
     @property
     def reads_attributes(self) -> bool:
         return self.reads_matrix or self.reads_raw
+
+    @property
+    def reads_view(self) -> bool:
+        """Whether it reads more than the flattened graph."""
+        return self.reads_types or self.reads_edge_columns or self.reads_history
 
     @property
     def serves_other_graphs(self) -> bool:
@@ -79,4 +87,5 @@ class Traits:
 _FROM_ANY_STEP = (
     *("reads_edges", "reads_matrix", "reads_raw", "reads_labels", "needs_labels", "fine_tunes"),
     *("aggregates", "ignores_weights", "has_network", "is_sampled", "is_own"),
+    *("reads_types", "reads_edge_columns", "reads_history"),
 )

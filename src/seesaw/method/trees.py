@@ -1,6 +1,7 @@
 """Boosted trees on attributes, their summaries over neighbourhoods, and columns from the graph."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,9 +19,8 @@ from seesaw.settings import SearchSpace
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.nodes import NodeSupervision
 
-_WIDTH = 48
 _FEW_COLUMNS = 24
-_SEARCH_SPACE: SearchSpace = {
+SEARCH_SPACE: SearchSpace = {
     "leaves": (4, 8, 31, 63),
     "min_leaf": (3, 10, 30),
     "column_share": (0.1, 0.3, 0.6),
@@ -31,6 +31,7 @@ _SEARCH_SPACE: SearchSpace = {
 @dataclass(frozen=True)
 class Trees(Tabular, Boosting):
     step_name = "trees"
+    most_columns: ClassVar[int] = 48  # wider attributes are projected
 
     @property
     def learner(self) -> str:
@@ -41,7 +42,7 @@ class Trees(Tabular, Boosting):
     ) -> Bundle:
         arrays, choices = {"prior": supervision.train_targets.mean(axis=0)}, supervision.choices
         if self.attributes:
-            arrays["projection"] = fit_projection(data.attributes, _WIDTH)
+            arrays["projection"] = fit_projection(data.attributes, self.most_columns)
         table, facts = self._table(data, supervision, arrays, runtime), []
         # Labels with several columns take a model for each.
         train, val = (
@@ -57,7 +58,7 @@ class Trees(Tabular, Boosting):
             facts.append(found)
             advance((index + 1) / len(train))
         projection = arrays.get("projection", np.empty(0))
-        learned = projection.size if len(projection) > _WIDTH else 0
+        learned = projection.size if len(projection) > self.most_columns else 0
         info = {
             "parameters": sum(found["parameters"] for found in facts) + learned,
             "choices": {"rounds": [found["rounds"] for found in facts]},
@@ -95,7 +96,7 @@ METHODS = (
         name="trees",
         summary="Boosted trees on the attributes alone",
         citation="Ke et al. 2017",
-        search_space=_SEARCH_SPACE,
+        search_space=SEARCH_SPACE,
     ),
     Trees(
         hops=2,
@@ -103,7 +104,7 @@ METHODS = (
         labels=True,
         name="graph-trees",
         summary="Boosted trees on neighbourhood means, structure and neighbours' labels",
-        search_space={**_SEARCH_SPACE, "hops": (0, 1, 2)},
+        search_space={**SEARCH_SPACE, "hops": (0, 1, 2)},
     ),
     Trees(
         attributes=False,
@@ -111,6 +112,6 @@ METHODS = (
         labels=True,
         name="structure-trees",
         summary="Boosted trees on structure and neighbours' labels, with no attributes",
-        search_space=_SEARCH_SPACE,
+        search_space=SEARCH_SPACE,
     ),
 )

@@ -16,7 +16,7 @@ _BREACHES = ("unread-cells", "other-weight", "other-directed", "other-bipartite"
 
 def reading_of(graph: Graph, preprocessing: Preprocessing) -> Reading:
     """Return how a graph was read, with only the columns that the model uses."""
-    used = _roles(preprocessing)
+    used = {*_roles(preprocessing), graph.reading.node_time}
     columns = {name: how for name, how in graph.reading.columns.items() if name in used}
     return replace(graph.reading, columns=columns)
 

@@ -1,7 +1,7 @@
 """A summary of the data of training, and warnings where new data is unlike it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text
-from seesaw.data.graph import Graph
+from seesaw.data.graph import Graph, edges_as_nodes
 from seesaw.errors import examples
 from seesaw.features.attributes import Block, block_values, require_columns
 from seesaw.features.preprocessing import Preprocessing
@@ -67,20 +67,25 @@ class Profile:
     columns: dict[str, Summary] = field(default_factory=dict)
     mean_degree: float | None = None  # None if no method reads the edges
     is_recorded: bool = True  # a model that was first saved in format 1 has no profile
+    edge_columns: dict[str, Summary] = field(default_factory=dict)
 
     @classmethod
     def of(cls, graph: Graph, preprocessing: Preprocessing, *, reads_edges: bool) -> "Profile":
         sampled = _columns(graph, preprocessing, np.arange(graph.num_nodes), reads_edges)
         columns = {column.name: column.summary() for column in sampled}
-        return cls(columns, float(graph.degrees.mean()) if reads_edges else None)
+        of_edges = {column.name: column.summary() for column in _of_edges(graph, preprocessing)}
+        return cls(columns, float(graph.degrees.mean()) if reads_edges else None, True, of_edges)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Profile":
-        columns = {name: Summary(**summary) for name, summary in stored["columns"].items()}
-        return cls(columns, stored["mean_degree"], stored["is_recorded"])
+        columns, of_edges = (
+            {name: Summary(**summary) for name, summary in stored.get(key, {}).items()}
+            for key in ("columns", "edge_columns")
+        )
+        return cls(columns, stored["mean_degree"], stored["is_recorded"], of_edges)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"columns": {name: vars(each) for name, each in self.columns.items()}}
+        return asdict(self)
 
     def warnings(self, graph: Graph, preprocessing: Preprocessing, origin: Array) -> list[Note]:
         """Return a warning for each way in which the graph is unlike the graph of training.
@@ -97,6 +102,8 @@ class Profile:
                 then = self.columns.get(column.name)
                 apart = replace(column, name=f"{column.name}, among the new nodes,")
                 changes[column.name] = changes[column.name] or _change(then, apart)
+        for column in _of_edges(graph, preprocessing):
+            changes[column.name] = _change(self.edge_columns.get(column.name), column)
         found = [note for note in changes.values() if note]
         if more := found[_MOST_WARNINGS:]:
             template = "{count:,} more columns are unlike those of training."
@@ -128,7 +135,7 @@ def _change(then: Summary | None, column: _Column) -> Note | None:
     # One share needs far less evidence than the largest gap between two distributions.
     sizes = 16 * now.cells, 16 * then.cells
     if _is_clear(now.blank - then.blank, *sizes):
-        template = "{name} is blank for {now:.0%} of the nodes, against {then:.0%} in training."
+        template = "{name} is blank for {now:.0%} of its cells, against {then:.0%} in training."
         return Note.warning("went-blank", template, name=name, now=now.blank, then=then.blank)
     if _is_clear(now.unseen - then.unseen, *sizes):
         return Note.warning(
@@ -172,6 +179,15 @@ def _columns(
         yield _cells(graph, preprocessing.raw.name, rows)
     if reads_edges and (weights := graph.adjacency.data).size:
         yield _numbers(_WEIGHTS, weights[_sample(len(weights), _MOST_ROWS)])
+
+
+def _of_edges(graph: Graph, preprocessing: Preprocessing) -> Iterator[_Column]:
+    if (layout := preprocessing.layout) and layout.blocks and graph.dataset:
+        some = graph.dataset.with_edges(np.unique(_sample(graph.dataset.num_edges, _MOST_ROWS)))
+        edges = edges_as_nodes(replace(graph, dataset=some))
+        rows = np.arange(edges.num_nodes)
+        for column in _columns(edges, Preprocessing(layout.blocks), rows, reads_edges=False):
+            yield replace(column, name=f"the edges' {column.name}")
 
 
 def _sample(count: int, most: int) -> Array:

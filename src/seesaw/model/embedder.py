@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -20,15 +21,18 @@ from seesaw.features.preprocessing import Preprocessing
 from seesaw.method.base import Trained
 from seesaw.method.catalogue import resolve
 from seesaw.method.fitted import Inputs
+from seesaw.method.on_edges import for_edges
 from seesaw.method.smoothing import with_settings
+from seesaw.method.traits import EDGE_LABELS
 from seesaw.model.contract import conformed, reading_of
 from seesaw.model.drift import Profile
 from seesaw.model.export import export_encoder, require_exportable
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime, seed_range
 from seesaw.settings import Settings
-from seesaw.tasks.base import Question
+from seesaw.tasks.base import Question, Target
 from seesaw.tasks.catalogue import make_task
+from seesaw.tasks.nodes import NodeSupervision
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Embedder:
     vectors: Array
     reading: Reading
     profile: Profile
+    target: Target | None = None  # if it reads earlier labels
 
     def vectors_of(self, graph: Graph, runtime: Runtime) -> Array:
         graph, _ = conformed(graph, self.reading, runtime.progress)
@@ -53,6 +58,8 @@ class Embedder:
         for warning in self.profile.warnings(graph, self.preprocessing, origin):
             runtime.progress.note(warning)
         data = self.preprocessing.transform(graph, runtime)
+        if self.target:
+            data = self.target.with_history(data, graph, runtime)
         return self.trained.embed(Inputs(data, None, origin), runtime)
 
 
@@ -60,7 +67,7 @@ def fit_embedder(
     graph: Graph,
     name: str,
     settings: Settings,
-    label: str | None,
+    question: Question,
     encoders: Encoders,
     seed: int,
     runtime: Runtime,
@@ -70,15 +77,17 @@ def fit_embedder(
     method = with_settings(resolve(name), settings).embedder
     if not method.traits.has_vectors:
         raise SeesawError(f"{name} predicts without vectors. Choose an embedding or a network.")
-    if label:
-        graph.column(label)
+    if question.predicts in EDGE_LABELS:
+        method = for_edges(method)
+    elif question.label:
+        graph.column(question.label)
     elif not graph.label:
         method = method.without_labels() or method
     if export:
         require_exportable(method, name, export)
     with runtime.limit_threads():
         data, preprocessing, supervision = Data(graph.adjacency, None), Preprocessing([]), None
-        if setup := _setup(graph, name, label, seed, Needs([method], encoders, runtime)):
+        if setup := _setup(graph, name, question, seed, Needs([method], encoders, runtime)):
             data, supervision = setup.data, setup.supervision
             preprocessing = read_by(setup.preprocessing, [method])
         if reason := too_large(method, data, None, runtime):
@@ -100,13 +109,14 @@ def fit_embedder(
             )
     profile = Profile.of(graph, preprocessing, reads_edges=method.traits.reads_edges)
     contract = reading_of(graph, preprocessing), profile
-    return Embedder(trained.without_outputs(), preprocessing, graph.ids, vectors, *contract)
+    target = cast(NodeSupervision, supervision).target if method.traits.reads_history else None
+    return Embedder(trained.without_outputs(), preprocessing, graph.ids, vectors, *contract, target)
 
 
-def _setup(graph: Graph, name: str, label: str | None, seed: int, needs: Needs) -> Setup | None:
+def _setup(graph: Graph, name: str, question: Question, seed: int, needs: Needs) -> Setup | None:
     """Encode the columns and split the labels, unless the method reads neither."""
     (method,), tell = needs.methods, needs.runtime.progress.note
-    traits = method.traits
+    traits, label = method.traits, question.label
     if traits.needs_labels and not (label or graph.label):
         raise SeesawError(
             Message(
@@ -115,7 +125,7 @@ def _setup(graph: Graph, name: str, label: str | None, seed: int, needs: Needs) 
                 name=name,
             )
         )
-    if not (traits.needs_labels or traits.reads_attributes):
+    if not (traits.needs_labels or traits.reads_attributes or traits.reads_view):
         if not graph.num_edges:
             raise _cannot_run(name, "the graph has no edges", "Check the edge list.")
         if graph.features is not None or set(graph.nodes.columns) - {label, graph.split}:
@@ -128,7 +138,7 @@ def _setup(graph: Graph, name: str, label: str | None, seed: int, needs: Needs) 
             )
         return None
     if traits.needs_labels or label:
-        setup = Setup.for_task(graph, make_task(graph, Question(label), seed), needs)
+        setup = Setup.for_task(graph, make_task(graph, question, seed), needs)
     else:
         setup = Setup.without_task(graph, needs)
     if obstacle := setup.obstacle(method):

@@ -11,21 +11,27 @@ from typing import Any
 
 from seesaw.features import encoders
 from seesaw.features.attributes import Block
+from seesaw.features.layout import Layout
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
 from seesaw.method.finetuning import FineTuned
 from seesaw.method.heuristics import Heuristic
+from seesaw.method.history import OnHistory
 from seesaw.method.joint import JointEncoder
 from seesaw.method.linear import Linear
 from seesaw.method.majority import Majority
 from seesaw.method.network import Decoder, Network
+from seesaw.method.on_columns import TableTrees
+from seesaw.method.on_edges import EdgeNetwork, OnEnds, OnRows
 from seesaw.method.own import Module, OwnMethod, OwnModule, OwnVectors
 from seesaw.method.pair_trees import PairTrees
+from seesaw.method.paths import OnPaths
 from seesaw.method.propagation import Propagation
 from seesaw.method.skipgram import SkipGram
 from seesaw.method.smoothing import Smoothed, Smoothing
+from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import Traits
 from seesaw.method.trees import Trees
 from seesaw.nn import settings
@@ -57,6 +63,13 @@ _CLASSES: dict[str, type] = {
     "Stages": settings.Stages,
     "WithTuned": WithTuned,
     "JointEncoder": JointEncoder,
+    "OnPaths": OnPaths,
+    "OnHistory": OnHistory,
+    "TemporalGnn": TemporalGnn,
+    "TableTrees": TableTrees,
+    "OnRows": OnRows,
+    "OnEnds": OnEnds,
+    "EdgeNetwork": EdgeNetwork,
     "Given": OwnVectors,
     "OwnModule": Module,
     "OwnMethod": OwnMethod,
@@ -127,7 +140,9 @@ def preprocessing_to_json(preprocessing: Preprocessing) -> dict[str, Any]:
     def stored(blocks: list[Block]) -> list[dict[str, Any]]:
         return [asdict(block) | {"kind": _KINDS[type(block.encoder)]} for block in blocks]
 
+    layout = preprocessing.layout
     return {
+        **({"layout": vars(layout) | {"blocks": stored(layout.blocks)}} if layout else {}),
         "blocks": stored(preprocessing.blocks),
         "raw": preprocessing.raw and vars(preprocessing.raw),
         "other_blocks": stored(preprocessing.other_blocks),
@@ -140,7 +155,9 @@ def preprocessing_from_json(stored: dict[str, Any]) -> Preprocessing:
         return Block(**plain | {"encoder": _CLASSES[entry["kind"]](**entry["encoder"])})
 
     blocks, others = (list(map(block, stored[key])) for key in ("blocks", "other_blocks"))
-    return Preprocessing(blocks, stored["raw"] and RawColumn(**stored["raw"]), others)
+    if layout := stored.get("layout"):
+        layout = Layout(**layout | {"blocks": list(map(block, layout["blocks"]))})
+    return Preprocessing(blocks, stored["raw"] and RawColumn(**stored["raw"]), others, layout)
 
 
 def _inverse(names: dict[str, str]) -> dict[str, str]:

@@ -142,7 +142,9 @@ class SavedModel:
             reading = Reading.from_json(manifest["reading"])
             profile = Profile.from_json(manifest["profile"])
         return cls(
-            kind(**{spec.name: manifest[spec.name] for spec in fields(kind)}),
+            kind(
+                **{spec.name: manifest[spec.name] for spec in fields(kind) if spec.name in manifest}
+            ),
             Blend.load(manifest, _Archive(stored, kind.calibration)),
             preprocessing,
             manifest["ids"],

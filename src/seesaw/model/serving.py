@@ -100,6 +100,8 @@ class Serving:
         ends = self.arrays.get("edges", np.empty((0, 2), np.int64))
         rows = rows_of(pl.Series(self.model.ids), graph.ids)[ends]
         rows = rows[rows.min(axis=1) >= 0]
+        if self._is_timed:  # a log may start anywhere
+            return []
         if len(rows) < _LEAST_EDGES or all(map(_serves_other_graphs, self.model.blend.predicting)):
             return []
         share = float(np.mean(graph.adjacency[rows[:, 0], rows[:, 1]] > 0))
@@ -137,7 +139,13 @@ class Serving:
         return blend.embed(self._inputs_for([member]), self.runtime)
 
     @property
+    def _is_timed(self) -> bool:
+        return bool((layout := self.model.preprocessing.layout) and layout.is_timed)
+
+    @property
     def _is_other_graph(self) -> bool:
+        if self._is_timed:  # how many nodes come later must not change a prediction
+            return False
         return self.origin is not None and bool(np.mean(self.origin >= 0) < _LEAST_OLD_SHARE)
 
     @cached_property
@@ -171,7 +179,9 @@ class Serving:
             needed = read_by(model.preprocessing, (member.method for member in members))
             self._warn(model.profile.warnings(self.graph, needed, self.origin))
             data = needed.transform(self.graph, self.runtime)
-        return Inputs(data, model.target.supervision(self.arrays, model.ids, self.ids), self.origin)
+            if any(member.method.traits.reads_history for member in members):
+                data = model.target.with_history(data, self.graph, self.runtime)
+        return Inputs(data, model.target.supervision(self, model.ids), self.origin)
 
 
 def _serves_other_graphs(member: Member) -> bool:

@@ -1,7 +1,7 @@
 """Batching: which part of the graph a network reads for one update."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -16,6 +16,7 @@ from seesaw.kernels.sampling import induced_subgraph, sample_neighbours
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
 from seesaw.nn.edges import Edges
 from seesaw.nn.operations import SparseMatrix, draw_seed, take_rows
+from seesaw.nn.relations import Relation, TypedEdges
 from seesaw.nn.settings import Architecture, Schedule, TwoViews
 
 Features: TypeAlias = Tensor | SparseMatrix
@@ -73,6 +74,7 @@ class FullGraph:
         device: str,
         *,
         may_narrow: bool = True,
+        relations: Sequence[Relation] = (),
     ) -> None:
         """Without `may_narrow`, a batch always holds the whole graph."""
         self.adjacency = adjacency
@@ -82,7 +84,10 @@ class FullGraph:
         is_local = shape.prior in ("attributes", "backbone") and shape.norm in ("none", "layer")
         self._reads_own_rows = is_local and shape.aggregation == "none"
         self._can_narrow = is_local and shape.aggregation in _LAYERED and may_narrow
-        self._whole = Batch(self._features(attributes), Edges.of(adjacency))
+        edges = Edges.of(adjacency)
+        if shape.is_relational:
+            edges, self._can_narrow = TypedEdges.with_relations(edges, relations), False
+        self._whole = Batch(self._features(attributes), edges)
         self._every: Draw | None = None
 
     def batch(self, nodes: Array | None = None) -> Batch:

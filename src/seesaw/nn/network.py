@@ -3,6 +3,7 @@
 It applies the prior, the layers, any propagation over the graph, and any bound on the rank.
 """
 
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -13,6 +14,7 @@ from seesaw.nn.aggregations import Dense, Gat, Gcn, Sage, granet_layer, personal
 from seesaw.nn.batching import Batch
 from seesaw.nn.operations import dropout, first_rows, prelu, take_rows
 from seesaw.nn.priors import AdjacencyRow, Attributes, Table
+from seesaw.nn.relations import Relational
 from seesaw.nn.settings import Architecture
 
 
@@ -57,7 +59,14 @@ class Activation(nn.Module):
 class Network(nn.Module):
     """Maps a batch to the vectors of its output nodes."""
 
-    def __init__(self, architecture: Architecture, nodes: int, columns: int) -> None:
+    def __init__(
+        self,
+        architecture: Architecture,
+        nodes: int,
+        columns: int,
+        relations: tuple[int, int] = (0, 0),
+    ) -> None:
+        """`relations` counts those of a relational network, and the columns of their edges."""
         super().__init__()
         self.architecture = architecture
         hidden = architecture.hidden or architecture.dim
@@ -70,9 +79,12 @@ class Network(nn.Module):
         elif architecture.prior == "adjacency":
             self.prior = AdjacencyRow(nodes, self.prior, hidden)
         widths = [self.prior.width]
+        # Attributes may be sparse and wide, so the relations share one map of them.
+        self.first = Dense(widths[0], hidden) if architecture.is_relational else None
+        widths = [hidden] if self.first else widths
         if architecture.layers:
             widths += [hidden] * (architecture.layers - 1) + [last]
-        self.layers = nn.ModuleList(self._layer(*shape) for shape in pairwise(widths))
+        self.layers = nn.ModuleList(self._layers(*shape, relations) for shape in pairwise(widths))
         activated = widths[1:-1] if architecture.plain_last else widths[1:]
         self.activations = nn.ModuleList(Activation(width, architecture) for width in activated)
         self.factor = None
@@ -80,6 +92,13 @@ class Network(nn.Module):
             # Orthonormal rows, so that the bound changes the rank and not the scale.
             self.factor = nn.Parameter(nn.init.orthogonal_(torch.empty(last, architecture.dim)))
         self.width = architecture.dim if architecture.rank else widths[-1]
+
+    def _layers(self, inputs: int, outputs: int, relations: tuple[int, int]) -> nn.Module:
+        make = partial(self._layer, inputs, outputs)
+        if not self.architecture.is_relational:
+            return make()
+        is_square = self.architecture.aggregation == "granet"
+        return Relational(make, inputs, outputs, *relations, needs_every_row=is_square)
 
     def _layer(self, inputs: int, outputs: int) -> nn.Module:
         skip = self.architecture.skip
@@ -98,6 +117,8 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         architecture = self.architecture
         vectors: Tensor = self.prior(batch)
+        if self.first:
+            vectors = dropout(self.first(vectors), architecture.dropout * self.training)
         for depth, layer in enumerate(self.layers):
             edges = batch.by_layer[depth] if batch.by_layer else batch.edges
             before, vectors = vectors, layer(vectors, edges)

@@ -35,11 +35,17 @@ class Architecture:
     hops: int = within(10, 1)  # APPNP
     teleport: float = within(0.1, 0, 1)  # APPNP
     heads: int = within(4, 1)  # of attention; fewer where they don't divide a layer's width
+    relations: bool = False  # each type of edge, out and in, has its own copy of every layer
 
     @property
     def has_node_weights(self) -> bool:
         """Whether some weights belong to particular nodes."""
         return self.prior in ("table", "adjacency")
+
+    @property
+    def is_relational(self) -> bool:
+        """Whether its layers tell the relations apart. Without weights, an aggregation can't."""
+        return self.relations and self.aggregation not in ("none", "mean", "appnp")
 
     @property
     def reach(self) -> int:
@@ -171,6 +177,7 @@ class FineTuning(Stages):
     joint: bool = True
     augment: bool = False  # without a graph, it learns from random crops and from shorter texts
     words: bool = False  # where texts are longer than the backbone reads, TF-IDF goes beside it
+    shallow: bool = False  # there, validation may also choose a network of one layer
 
 
 @dataclass(frozen=True)

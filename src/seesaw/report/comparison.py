@@ -7,6 +7,7 @@ from seesaw.report.drawing import drawn_or_excused
 from seesaw.report.methods import further_figures, leaderboard
 from seesaw.report.pages import render_page
 from seesaw.report.predictions import prediction_sections
+from seesaw.report.schema import schema_sections
 from seesaw.report.tables import leaderboard_table
 from seesaw.tasks.metrics import METRICS
 
@@ -16,14 +17,20 @@ def comparison_page(summary: dict[str, Any], evidence: Evidence) -> str:
     (lead, *sections), drawings = drawn_or_excused(
         lambda: [
             leaderboard(evidence, metric),
+            *schema_sections(summary.get("schema")),
             *further_figures(evidence, metric),
             *prediction_sections(evidence, summary["delivered"]["vectors"]),
         ]
     )
+    size = f"{graph['nodes']:,} nodes and {graph['edges']:,} edges"
+    if schema := summary.get("schema"):
+        size = (
+            f"{graph['nodes']:,} nodes and {sum(r['edges'] for r in schema['edge_types']):,} edges"
+        )
+    of_edges = " of the edges," * (summary.get("cases") == "edges")
     return render_page(
         title=f"Seesaw: {graph['name']}",
-        subtitle=f"Predicting {summary['label'] or 'links'} on {graph['nodes']:,} nodes and "
-        f"{graph['edges']:,} edges.",
+        subtitle=f"Predicting {summary['label'] or 'links'}{of_edges} on {size}.",
         sentences=summary["verdict"],
         lead=lead,
         sections=[*sections, leaderboard_table(summary)],

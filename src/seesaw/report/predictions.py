@@ -19,19 +19,20 @@ _OTHERS = "(the others)"
 def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Figure | TextTable]:
     part = "test" if evidence.part == "test" else "validation"
     diagnosis = evidence.diagnosis
+    cases = f"{part} {diagnosis.cases}"
     yield _map(evidence, embedder)
     charts = (
-        (_confusion, diagnosis.confusion),
-        (_numbers, diagnosis.numbers),
-        (_pairs, diagnosis.pairs),
+        (_confusion, diagnosis.confusion, cases),
+        (_numbers, diagnosis.numbers, cases),
+        (_pairs, diagnosis.pairs, part),
     )
-    yield from (chart(table, part) for chart, table in charts if len(table))
+    yield from (chart(table, words) for chart, table, words in charts if len(table))
     if len(classes := diagnosis.classes):
         rows = [
             [name, f"{size:,}", *("-" if x is None else f"{100 * x:.1f}" for x in scores)]
             for name, size, *scores in classes.rows()
         ]
-        caption = f"In percent, on the {part} nodes. The largest classes come first."
+        caption = f"In percent, on the {cases}. The largest classes come first."
         yield TextTable("Scores by class", caption, classes.columns, rows)
     if len(mistakes := diagnosis.mistakes):
         words = diagnosis.mistakes_title, diagnosis.mistakes_caption
@@ -59,7 +60,9 @@ def _map(evidence: Evidence, embedder: str | None) -> Figure:
     x, y = flattened(evidence.vectors, linear=evidence.is_late).round(3).T
     shade, title = pl.col("shade"), evidence.diagnosis.shade_title
     shown = shade.round_sig_figs(4) if points["shade"].dtype.is_float() else shade
-    points = points.with_columns(x=x, y=y, hover=pl.format(f"{{}} ({title} {{}})", "id", shown))
+    points = points.with_columns(
+        x=x, y=y, hover=pl.format("{} ({} {})", "id", pl.lit(title), shown)
+    )
     if points["shade"].dtype == pl.String:
         sizes = points["shade"].value_counts().sort("count", "shade", descending=[True, False])
         names = sorted(sizes["shade"][: len(_COLOURS)])
@@ -113,7 +116,7 @@ def _confusion(cells: pl.DataFrame, part: str) -> Figure:
     counts = base.transform_filter("datum.nodes > 0").mark_text(fontSize=10 if count > 8 else 12)
     chart = heat(base, "share", zero=True) + counts.encode(text="nodes:Q")
     caption = (
-        f"Counts of {part} nodes, shaded by their share of the row. A dark cell off the diagonal "
+        f"Counts of {part}, shaded by their share of the row. A dark cell off the diagonal "
         "is a class that is taken for another."
     )
     return Figure(
@@ -129,7 +132,7 @@ def _numbers(cases: pl.DataFrame, part: str) -> Figure:
     ends = cases["truth"].sort()[[0, -1]]
     line = chart_of(pl.DataFrame({"truth": ends, "score": ends})).mark_line(color="#999999")
     dots = chart_of(cases).mark_circle(size=22, opacity=0.5, color=PALETTE[0])
-    caption = f"A dot for each of {len(cases):,} {part} nodes. Perfect predictions lie on the line."
+    caption = f"A dot for each of {len(cases):,} {part}. Perfect predictions lie on the line."
     chart = (line.encode(**place) + dots.encode(**place)).properties(
         width=NARROW, height=NARROW - 40
     )

@@ -10,6 +10,7 @@ from seesaw.automl.leaderboard import Status
 from seesaw.tasks.catalogue import TASKS
 from seesaw.tasks.metrics import METRICS, Metric
 
+_MOST_RELATIONS = 16
 _ARM_COLUMNS = ("encoder", "method", "aggregation", "augmentation", "ratio", "dim", "rank")
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -98,6 +99,22 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
     ]
     header = ["method", "family", "validation", *(c.part for c in criteria), "test", "seconds"]
     return TextTable("Every method", " ".join(caption), [*header, "rank", "weight", "notes"], rows)
+
+
+def relations_table(schema: dict[str, Any]) -> TextTable:
+    relations = schema["edge_types"]
+    rows = [
+        [
+            each["source"] or "node",
+            each["type"] or "-",
+            each["target"] or "node",
+            f"{each['edges']:,}",
+        ]
+        for each in relations[:_MOST_RELATIONS]
+    ]
+    caption = "The commonest come first."
+    caption += f" There are {len(relations) - len(rows):,} more." * (len(relations) > len(rows))
+    return TextTable("Relations", caption, ["from", "type", "to", "edges"], rows)
 
 
 def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:

@@ -48,7 +48,12 @@ class Question:
     kind: str | None = None
     metric: str | None = None
     splitting: Splitting = field(default_factory=Splitting)
-    predicts: str = "labels"  # or "links"
+    predicts: str = "labels"  # or "links", or "edge labels"
+
+    @property
+    def noun(self) -> str:
+        """What carries a label."""
+        return "edge" if self.predicts == "edge labels" else "node"
 
 
 @dataclass(frozen=True)
@@ -138,6 +143,8 @@ class Target(ABC):
     classes: list[str] = field(default_factory=list)
     centre: float = 0.0  # a predicted number is centre + unit * score
     unit: float = 1.0
+    cases: Literal["nodes", "edges"] = "nodes"  # what carries the labels
+    kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
 
     def checked_metric(self, name: str) -> str:
         if name not in self.metrics:
@@ -149,10 +156,12 @@ class Target(ABC):
         return truth
 
     @abstractmethod
-    def supervision(
-        self, arrays: Mapping[str, Matrix], old_ids: list[str], ids: list[str]
-    ) -> Supervision:
-        """Return what a saved model knows of its training, by the rows of the graph with `ids`."""
+    def supervision(self, server: Server, old_ids: list[str]) -> Supervision:
+        """Return what a saved model knows of its training, by the rows of the server's graph."""
+
+    def with_history(self, data: Data, graph: Graph, runtime: Runtime) -> Data:
+        """Return the data with the graph's labels, if earlier ones are inputs to later cases."""
+        return data
 
     @abstractmethod
     def predictions(self, server: Server, pairs: Any, top: int | None) -> pl.DataFrame:
@@ -184,6 +193,7 @@ class Diagnosis:
     confusion: pl.DataFrame = field(default_factory=pl.DataFrame)
     numbers: pl.DataFrame = field(default_factory=pl.DataFrame)  # truths beside predictions
     pairs: pl.DataFrame = field(default_factory=pl.DataFrame)  # scores of edges and non-edges
+    cases: str = "nodes"
 
 
 @dataclass(frozen=True)
@@ -215,6 +225,8 @@ class Task(ABC):
     adjacency: Sparse  # the only edges that a method may read
     leave_out: list[str]  # columns that must not be attributes
     notes: tuple[Note, ...]
+    # If cases have moments: the one just after the last training case's.
+    until: float | None = field(default=None, kw_only=True)
 
     @classmethod
     @abstractmethod
@@ -276,6 +288,20 @@ class Task(ABC):
     def held_out_nodes(self, part: Part) -> Array | None:
         """Return the nodes of a part, if the cases are nodes."""
         return None
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether all training cases come before the others, if cases have moments."""
+        return True
+
+    @property
+    def reads_view(self) -> bool:
+        """Whether methods may read the dataset, and not only `adjacency`."""
+        return False
+
+    def without_early_test_labels(self, data: Data) -> Data:
+        """Return the data less the test labels that could reach a weight or a choice as history."""
+        return data
 
     def constant_guesses(self) -> list[Array]:
         """Return the scores that are worth giving to every case alike, from the training labels."""

@@ -12,7 +12,8 @@ from seesaw.errors import SeesawError, examples
 from seesaw.limits import MOST_CLASSES
 from seesaw.notes import Message
 from seesaw.tasks.base import Diagnosis
-from seesaw.tasks.nodes import NodeTarget, NodeTask
+from seesaw.tasks.node_task import NodeTask
+from seesaw.tasks.nodes import NodeTarget
 
 _MOST_SHOWN = 40
 

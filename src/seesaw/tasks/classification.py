@@ -7,15 +7,16 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import Calibration, PlattOnTwoClasses, Temperature
 from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
-from seesaw.tasks.labels import label_codes, ordered_classes
+from seesaw.tasks.labels import class_codes, label_codes, ordered_classes
 from seesaw.tasks.leaks import class_copies
-from seesaw.tasks.nodes import label_column
+from seesaw.tasks.node_task import label_column
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
@@ -48,6 +49,10 @@ class Multiclass(ClassTarget):
     def repaired(self, scores: Array) -> Array:
         scores = super().repaired(scores)
         return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+
+    def perfect_scores(self, column: pl.Series, unlabelled: tuple[str, ...]) -> Array:
+        codes = class_codes(as_text(column), self.classes)
+        return np.where(codes[:, None] < 0, np.nan, self.encode(codes))
 
     def chosen(self, scores: Array) -> Array:
         return self.encode(scores.argmax(axis=1)) > 0
@@ -97,8 +102,9 @@ class Classification(ClassTask):
         labels = label_codes(texts, classes + unseen)
         if len(set(labels[val])) == 1:
             raise SeesawError(
-                f"Every validation node is {classes[labels[val[0]]]!r}, so no method can be told "
-                "from guessing. Label more nodes of the other classes, or mark some of them as val."
+                f"Every validation {question.noun} is {classes[labels[val[0]]]!r}, so no method "
+                f"can be told from guessing. Label more {question.noun}s of the other classes, or "
+                "mark some of them as val."
             )
         sizes = np.bincount(labels[train], minlength=len(classes))
         metric = "macro_f1" if sizes.max() > _SKEWED_SHARE * sizes.sum() else "accuracy"
@@ -155,7 +161,7 @@ def _rare_class_notes(classes: list[str], sizes: Array, unseen: list[str]) -> li
         notes.append(
             Note(
                 "small-classes",
-                "Classes with fewer than 3 training nodes are hard to learn: {names}.",
+                "Classes with fewer than 3 training labels are hard to learn: {names}.",
                 names=examples(small),
             )
         )

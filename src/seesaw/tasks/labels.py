@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.columns import NO_NUMBER, as_text
+from seesaw.data.columns import NO_NUMBER, as_text, plain_spelling
 from seesaw.limits import MOST_CLASSES
 
 _FEW_NUMBERS = 20
@@ -62,3 +62,11 @@ def ordered_classes(texts: pl.Series) -> list[str]:
 def label_codes(texts: pl.Series, classes: list[str]) -> Array:
     codes = texts.cast(pl.Enum(classes), strict=False).to_physical().cast(pl.Int64)
     return codes.fill_null(-1).to_numpy(writable=True)
+
+
+def class_codes(texts: pl.Series, classes: list[str]) -> Array:
+    """Return `label_codes` of a new file, which may spell a class in another way."""
+    known = {plain_spelling(name): name for name in classes}
+    others = set(texts.drop_nulls().unique()) - set(classes)
+    respelled = {text: known[plain] for text in others if (plain := plain_spelling(text)) in known}
+    return label_codes(texts.replace(respelled) if respelled else texts, classes)

@@ -1,6 +1,6 @@
 """Link prediction: unordered pairs split 85/5/10, each held-out edge beside a true non-edge."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -141,9 +141,7 @@ class Links(Target):
     metrics = ("roc_auc", "hits@50")
     calibration = Platt
 
-    def supervision(
-        self, arrays: Mapping[str, Matrix], old_ids: list[str], ids: list[str]
-    ) -> LinkSupervision:
+    def supervision(self, server: Server, old_ids: list[str]) -> LinkSupervision:
         return LinkSupervision(_NO_PAIRS, HeldOutPairs(_NO_PAIRS, _NO_PAIRS))
 
     def predictions(self, server: Server, pairs: Any, top: int | None) -> pl.DataFrame:

@@ -14,9 +14,9 @@ from seesaw.notes import Note
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import PlattOnProbabilities
 from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
-from seesaw.tasks.labels import as_lists, label_codes, ordered_classes
+from seesaw.tasks.labels import as_lists, class_codes, label_codes, ordered_classes
 from seesaw.tasks.metrics import METRICS, chosen_labels
-from seesaw.tasks.nodes import label_column
+from seesaw.tasks.node_task import label_column
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
@@ -39,6 +39,10 @@ class Memberships(ClassTarget):
     @property
     def boosting_objective(self) -> dict[str, Any]:
         return {"objective": "binary"}
+
+    def perfect_scores(self, column: pl.Series, unlabelled: tuple[str, ...]) -> Array:
+        matrix = _memberships(as_lists(column), self.classes)
+        return np.where(matrix.any(axis=1, keepdims=True), matrix, np.nan)
 
     def chosen(self, scores: Array) -> Array:
         return chosen_labels(scores)
@@ -109,7 +113,7 @@ class Multilabel(ClassTask):
 
 def _memberships(lists: pl.Series, classes: list[str]) -> Array:
     rows = lists.rename("label").to_frame().with_row_index("node").explode("label")
-    codes = label_codes(rows["label"], classes)
+    codes = class_codes(rows["label"], classes)
     matrix = np.zeros((len(lists), len(classes)), np.float32)
     matrix[rows["node"].to_numpy()[codes >= 0], codes[codes >= 0]] = 1
     return matrix

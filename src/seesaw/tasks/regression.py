@@ -10,12 +10,14 @@ from seesaw.arrays import Array, mean_and_deviation
 from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order
+from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Diagnosis, Question, chart_sample
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.leaks import value_copies
-from seesaw.tasks.nodes import NodeTarget, NodeTask, label_column
+from seesaw.tasks.node_task import NodeTask, label_column
+from seesaw.tasks.nodes import NodeTarget
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
@@ -37,6 +39,13 @@ class Number(NodeTarget):
     @property
     def boosting_objective(self) -> dict[str, Any]:
         return {"objective": "l2"}
+
+    def perfect_scores(self, column: pl.Series, unlabelled: tuple[str, ...]) -> Array:
+        texts = as_text(column)
+        values = _as_values(tidied(texts, unlabelled)[0] if unlabelled else texts)
+        return ((values[:, None] - self.centre) / self.unit).clip(
+            -_MOST_DEVIATIONS, _MOST_DEVIATIONS
+        )
 
     def table(self, ids: list[str], scores: Array) -> pl.DataFrame:
         values = self.centre + self.unit * scores[:, 0].astype(np.float64)
@@ -60,8 +69,9 @@ class Regression(NodeTask):
         if not (np.ptp(values[parts[0]]) and np.ptp(values[parts[1]])):
             raise SeesawError(
                 Message(
-                    "The training or the validation nodes all have the same {label!r}. Label more "
-                    "nodes, or name another `label`.",
+                    "The training or the validation {noun}s all have the same {label!r}. Label "
+                    "more {noun}s, or name another `label`.",
+                    noun=question.noun,
                     label=label,
                 )
             )

@@ -7,6 +7,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.columns import SPLIT_WORDS, as_text
+from seesaw.data.dataset import ALWAYS
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order
 from seesaw.errors import SeesawError, counted, examples
@@ -26,7 +27,7 @@ class Splitting:
 
 
 def split_nodes(
-    graph: Graph, strata: Array, splitting: Splitting, seed: int
+    graph: Graph, strata: Array, splitting: Splitting, seed: int, noun: str = "node"
 ) -> tuple[list[Array], list[Note]]:
     """Return the three parts, and notes. `strata` is -1 for a node with no label."""
     # Drawn in the order of the ids, so that the order of a file's rows changes no split.
@@ -41,14 +42,29 @@ def split_nodes(
                 other_cure=other_cure,
             )
         )
+    own = moments_of(graph, labelled, noun)
+    if own is not None and not splitting.columns and graph.split is None:
+        template = (
+            "Split the labelled {noun}s 70/15/15 by time: the earliest train, and the latest test."
+        )
+        parts = _in_order(labelled, own[labelled], (0.7, 0.85))
+        return parts, [Note("split", template, noun=noun)]
     if splitting.time is not None:
-        moments = _moments(graph.column(splitting.time).gather(labelled))
+        is_own = own is not None and graph.roles.get(graph.column(splitting.time).name) == "time"
+        moments = (
+            own[labelled]
+            if own is not None and is_own
+            else _moments(graph.column(splitting.time).gather(labelled))
+        )
         note = Note(
             "split",
             "Split 60/20/20 by {column!r}: the earliest train, and the latest test.",
             column=splitting.time,
         )
-        return _in_order(labelled, moments), [note]
+        return _in_order(labelled, moments), [
+            note,
+            *[_future_leaks(splitting.time, noun)] * (own is None),
+        ]
     if splitting.groups is not None:
         names = as_text(graph.column(splitting.groups).gather(labelled))
         # A node with no group is a group of its own.
@@ -63,7 +79,11 @@ def split_nodes(
     if graph.split is None:
         parts = stratified(labelled, strata, (0.2, 0.2), rng)
         return parts, [
-            Note("split", "Split the labelled nodes 60/20/20 at random, stratified by label.")
+            Note(
+                "split",
+                "Split the labelled {noun}s 60/20/20 at random, stratified by label.",
+                noun=noun,
+            )
         ]
     words = as_text(graph.column(graph.split)).str.to_lowercase()
     if strange := sorted(set(words.drop_nulls()) - set(SPLIT_WORDS)):
@@ -79,15 +99,43 @@ def split_nodes(
             Note(
                 "split-blanks",
                 "Left out of the split: {nodes} with no label.",
-                nodes=counted(blank, "node"),
+                nodes=counted(blank, noun),
             )
         )
     if not len(val):
-        train, val = stratified(train, strata, (0.2,), rng)
-        notes.append(
-            Note("split", "No node is marked val, so a fifth of the training nodes validate.")
-        )
+        if own is None or not len(train):
+            train, val = stratified(train, strata, (0.2,), rng)
+        else:
+            is_late = own[train] > np.quantile(own[train], 0.8, method="lower")
+            train, val = train[~is_late], train[is_late]
+        template = "No {noun} is marked val, so {which} fifth of the training {noun}s validate."
+        notes.append(Note("split", template, noun=noun, which="a" if own is None else "the latest"))
     return [train, val, test], notes
+
+
+def moments_of(graph: Graph, labelled: Array, noun: str) -> Array | None:
+    """Return the time of every node, or None if the labelled ones have none."""
+    times = graph.dataset.node_times if graph.dataset else None
+    if times is None or not np.any(times[labelled] > ALWAYS):
+        return None
+    if len(timeless := labelled[times[labelled] == ALWAYS]):
+        raise SeesawError(
+            f"{counted(len(timeless), f'labelled {noun}')} lack the time that the others have: "
+            f"{examples((graph.ids[row] for row in timeless), 3)}. Give them one, or blank "
+            "their labels."
+        )
+    return times
+
+
+def _future_leaks(column: str, noun: str) -> Note:
+    of_nodes = Message("`node_time={column}`, with `edge_time` if edges have times", column=column)
+    return Note.warning(
+        "future-leaks",
+        "`split_time` only orders the split. Later edges still reach earlier {noun}s, so the "
+        "scores may be far too high. To keep the future out, use {cure}.",
+        noun=noun,
+        cure=of_nodes if noun == "node" else Message("`edge_time={column}`", column=column),
+    )
 
 
 def stratified(
@@ -104,12 +152,12 @@ def stratified(
     return [nodes[part[nodes] == index] for index in range(len(held_out) + 1)]
 
 
-def _in_order(nodes: Array, keys: Array) -> list[Array]:
-    """Cut near 60% and 80%, never between two nodes with the same key."""
+def _in_order(nodes: Array, keys: Array, cuts: tuple[float, float] = (0.6, 0.8)) -> list[Array]:
+    """Cut near these shares, never between two nodes with the same key."""
     _, position, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     middles = (np.cumsum(sizes) - sizes / 2) / len(nodes)
-    first = max(min(int(np.searchsorted(middles, 0.6)), len(sizes) - 2), 1)
-    second = max(min(int(np.searchsorted(middles, 0.8)), len(sizes) - 1), first + 1)
+    first = max(min(int(np.searchsorted(middles, cuts[0])), len(sizes) - 2), 1)
+    second = max(min(int(np.searchsorted(middles, cuts[1])), len(sizes) - 1), first + 1)
     part = np.searchsorted([first, second], position, "right")
     return [nodes[part == index] for index in range(3)]
 

@@ -10,6 +10,7 @@ from seesaw.arrays import Array
 from seesaw.data.columns import safe_name
 from seesaw.data.io.bulk import LongFile
 from seesaw.data.io.ends import choose_ends, has_header, named_ends, seem_two_kinds
+from seesaw.data.io.hints import note_unused_in_edges
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.data.io.numbers import as_numbers, decimal_mark, known_mark, warn_of_thousands
 from seesaw.data.io.options import ReadOptions
@@ -37,10 +38,12 @@ def read_edges(
     *,
     weighted: bool = True,
     whole: LongFile | None = None,
+    has_kinds: bool = False,
 ) -> EdgeRecords:
     """Return the ends and weights of a table of edges, and note on it what was guessed.
 
     If `whole` is given, `table` is only the head of that file, and all its edges are returned.
+    With `has_kinds`, the caller tells ends of different kinds apart.
     """
     options, table = options or ReadOptions(), table.below_banner(named_ends)
     like, given = options.like, (options.source, options.target, options.weight)
@@ -72,10 +75,14 @@ def read_edges(
         numbered = number_ends(table.ids(source), table.ids(target))
     reading = Reading(source, target, weight)
     _describe(table, reading, numbered, is_guessed=is_guessed)
-    if like.bipartite if options.bipartite is None else options.bipartite:
+    if options.is_bipartite:
         reading = replace(reading, sides=like.sides or (source, target))
         numbered = number_ends(*(f"{s}:" + numbered.side(i) for i, s in enumerate(reading.sides)))
-    elif seem_two_kinds(table, source, target) and np.isin(*numbered.ends.T, kind="table").any():
+    elif (
+        not has_kinds
+        and seem_two_kinds(table, source, target)
+        and np.isin(*numbered.ends.T, kind="table").any()
+    ):
         template = (
             "{source!r} and {target!r} seem to be different kinds of node, and an id in both is "
             "taken as one node. `bipartite=True` keeps them apart."
@@ -122,6 +129,7 @@ def _describe(table: Table, reading: Reading, numbered: Numbered, *, is_guessed:
         hint = Message(" Name one with `weight` to weigh the edges by it.")
         names, cure = examples(c.name for c in others), hint if has_number and not weight else ""
         table.note("ignored-columns", "Ignored in {file}: {names}.{cure}", names=names, cure=cure)
+        note_unused_in_edges([c.name for c in others], table)
         if is_guessed and len(ids) <= min(_FEW_NODES, len(ends) / _FEW_NODES):
             template = (
                 "{source!r} and {target!r} were guessed to be the ends, and hold only {count} ids. "

@@ -97,7 +97,7 @@ def joined_features(
         log.note("ids-by-place", "The features have no ids, so they belong to the nodes 0, 1, ...")
     elif first is None:
         raise needs_nodes("features")
-    elif height != len(named := first.row_ids):
+    elif height != len(named := first.row_ids[: first.table.listed_rows]):
         raise SeesawError(
             f"The features have {height:,} rows and {first.table.name} has {len(named):,}. Give a "
             "row of features for each row of it, in its order."

@@ -13,7 +13,8 @@ ARGUMENTS = {
     for template in (
         *("`nodes`", "`features`", "`id`", "`source`", "`target`", "`weight`", "`text`", "`image`"),
         *("`ignore`", "`split`", "`directed`", "`lists`", "`format`", "`drop_unlisted`"),
-        *("`bipartite`", "`encoding`"),
+        *("`bipartite`", "`encoding`", "`node_type`", "`node_time`"),
+        *("`edge_type`", "`edge_time`", "`edge_attributes`", "`edge_split`", "`edge_label`"),
     )
 }
 
@@ -38,15 +39,37 @@ class ReadOptions:
     drop_unlisted: bool | None = None
     bipartite: bool | None = None
     encoding: str | None = None
+    node_type: str | None = None
+    edge_type: str | None = None
+    node_time: str | None = None
+    edge_time: str | None = None
+    edge_attributes: Any = ()
+    edge_split: str | None = None
+    edge_label: str | None = None
+    node_kinds: tuple[str, ...] = ()  # of each of `nodes`, if those came in a dict
+    has_kinds: bool = False  # whether anything says that the nodes are of several kinds
+    is_several: bool = False  # whether there are several edge lists
     like: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
-        self.text, self.ignore, self.lists = (
+        self.text, self.ignore, self.lists, self.edge_attributes = (
             (names,) if isinstance(names, str) else tuple(names or ())
-            for names in (self.text, self.ignore, self.lists)
+            for names in (self.text, self.ignore, self.lists, self.edge_attributes)
         )
+        if isinstance(self.nodes, dict):
+            self.node_kinds, self.nodes = tuple(map(str, self.nodes)), tuple(self.nodes.values())
         if not isinstance(self.nodes, list | tuple):
             self.nodes = () if self.nodes is None else (self.nodes,)
+
+    @property
+    def is_bipartite(self) -> bool:
+        return self.like.bipartite if self.bipartite is None else self.bipartite
+
+    @property
+    def edge_columns(self) -> list[str]:
+        """The columns of the edges that are neither an end nor the weight."""
+        names = self.edge_type, self.edge_time, *self.edge_attributes, self.edge_split
+        return list(dict.fromkeys(filter(None, (*names, self.edge_label))))
 
     def following(self, like: Reading) -> "ReadOptions":
         """Return the options with what does not depend on a file's columns taken from `like`."""

@@ -47,7 +47,7 @@ def read_graph(given: Any, options: ReadOptions, like: Reading) -> Graph:
     tables = [open_table(t, role, of_nodes=True, encoding=options.encoding) for t in options.nodes]
     source, edges = _opened(given, tables, options)
     log = source.edges
-    numbered = edges.numbered if source.key else _through_floats(edges.numbered, log)
+    numbered = edges.numbered if source.key else through_floats(edges.numbered, log)
     records = _node_records(source, tables, numbered, options)
     log.notes.extend(note for each in records for note in each.table.notes)
     ids = joined_ids(records, len(tables), numbered, log, drop_unlisted=options.drop_unlisted)
@@ -66,7 +66,9 @@ def read_graph(given: Any, options: ReadOptions, like: Reading) -> Graph:
         features = read_features(source.features if is_own else options.features, options.encoding)
         matrix = joined_features(features, records[-is_own] if records else None, ids, log)
         graph = replace(graph, features=matrix, indexed=features.are_indices)
-    return summarised(replace(graph, label=source.label, name=_name(given), notes=tuple(log.notes)))
+    return summarised(
+        replace(graph, label=source.label, name=name_of(given), notes=tuple(log.notes))
+    )
 
 
 def summarised(graph: Graph) -> Graph:
@@ -96,7 +98,8 @@ def _opened(given: Any, tables: list[Table], options: ReadOptions) -> tuple[Sour
     return read(given, None)
 
 
-def _through_floats(numbered: Numbered, log: Table) -> Numbered:
+def through_floats(numbered: Numbered, log: Table) -> Numbered:
+    """Take off the ".0" that a trip through floats left on all the ids of a side."""
     if not numbered.ids[:2].str.contains(r"\.0+$").any():
         return numbered
     whole = [without_point_zero(numbered.side(index)) for index in (0, 1)]
@@ -149,8 +152,9 @@ def _linked(
     return Graph(ids.to_list(), matrix, directed=directed, sides=sides, reading=reading)
 
 
-def _name(source: Any) -> str:
+def name_of(source: Any) -> str:
     """Name the graph after its file, or after the folder if the file is just edges.csv."""
+    source = source[0] if isinstance(source, list | tuple) and source else source
     if not isinstance(source, str | os.PathLike):
         return "graph"
     stem = (path := Path(source).absolute()).name.split(".")[0]

@@ -9,10 +9,14 @@ from seesaw.data.graph import Graph
 from seesaw.data.io.cells import parsed
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.options import ARGUMENTS
-from seesaw.data.reading import Reading
+from seesaw.data.reading import STRUCTURE, Reading
 from seesaw.errors import SeesawError, examples
+from seesaw.notes import Message
 
-_EDGES = "source", "target", "weight", "weight_decimal", "directed", "sides", "id", "drop_unlisted"
+_EDGES = (
+    *("source", "target", "weight", "weight_decimal", "directed", "sides", "id", "drop_unlisted"),
+    *(*STRUCTURE, "edge_columns", "is_prefixed"),
+)
 
 
 def read_as(graph: Graph, reading: Reading) -> Graph:
@@ -26,6 +30,7 @@ def read_as(graph: Graph, reading: Reading) -> Graph:
         with suppress(SeesawError):
             if _is_same(graph.reread(own), graph):
                 again = graph.reread(replace(reading, format=own.format, encoding=own.encoding))
+                again = replace(again, unlabelled=graph.unlabelled)
                 return replace(again, features=graph.features) if again.ids == graph.ids else again
     columns, raw = graph.nodes.to_dict(), graph.raw.to_dict()
     free = columns.keys() - {*own.text, *own.ignore, own.image}  # the user's own choices stand
@@ -62,4 +67,22 @@ def _terms(reading: Reading) -> dict[str, str]:
 
 def _is_same(first: Graph, second: Graph) -> bool:
     is_alike = first.ids == second.ids and first.nodes.equals(second.nodes)
+    if first.dataset and second.dataset:
+        is_alike = is_alike and first.dataset.columns.equals(second.dataset.columns)
     return is_alike and not (first.adjacency != second.adjacency).nnz
+
+
+def with_edge_label(graph: Graph, label: str) -> Graph:
+    """Return the graph with this column of its edges kept as their label, and as no input."""
+    own = graph.reading
+    if own.edge_label == label:
+        return graph
+    if graph.reread is None or not _is_same(graph.reread(own), graph):
+        raise SeesawError(
+            Message(
+                "`edge_label` reads the edge list again, and this graph is not as it was read, or "
+                "its files have changed. Call `seesaw.read` again."
+            )
+        )
+    again = graph.reread(Reading(edge_label=label))
+    return replace(again, unlabelled=graph.unlabelled)

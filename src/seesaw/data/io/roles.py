@@ -11,6 +11,7 @@ from seesaw.data.columns import NO_NUMBER, SPLIT_WORDS
 from seesaw.data.graph import Graph
 from seesaw.data.io.cells import as_lists, parsed
 from seesaw.data.io.dates import date_format
+from seesaw.data.io.hints import note_unused_in_nodes
 from seesaw.data.io.nodes import NodeRecords
 from seesaw.data.io.numbers import CODE, as_numbers, decimal_mark, plain_numbers, warn_of_thousands
 from seesaw.data.io.options import ReadOptions
@@ -31,6 +32,7 @@ _TITLES: dict[Role, str] = {
     "list": "lists",
     "split": "split",
     "image": "images",
+    "time": "time",
     "id": "other ids (not used)",
     "ignored": "ignored",
 }
@@ -42,6 +44,7 @@ def with_columns(
     """Return the graph with the parsed columns of `table`, which was joined from `records`."""
     given: list[tuple[Role, Any]] = [("text", options.text), ("ignored", options.ignore)]
     given += [("image", [options.image]), ("split", [options.split])]
+    given += [("time", [options.node_time])]
     known = {table.column(c).name: ColumnReading(r) for r, names in given for c in names if c}
     known, readings, columns, raw = {**options.like.columns, **known}, {}, [], []
     plain = plain_numbers(table.frame)
@@ -51,7 +54,7 @@ def with_columns(
             readings[name] = ColumnReading("number", plain[name])
             columns.append(column)
             continue
-        how = readings[name] = known.get(name) or _infer(column, table)
+        how = readings[name] = known.get(name) or infer(column, table)
         columns.append(parsed(column, how, table))
         if columns[-1] is not column and not columns[-1].equals(column, check_dtypes=True):
             raw.append(column)
@@ -59,6 +62,7 @@ def with_columns(
     groups = {role: [name for name in roles if roles[name] == role] for role in _TITLES}
     if listed := [f"{_TITLES[role]}: {examples(c, 8)}" for role, c in groups.items() if c]:
         table.note("columns", "Columns: {roles}.", roles="; ".join(listed))
+    note_unused_in_nodes({n: r for n, r in roles.items() if n not in options.like.columns}, table)
     split = _split_column(table, groups["split"], options)
     homes = (r for r in records if {*groups["image"]} & {*r.table.frame.columns})
     reading = replace(graph.reading, id=records[0].row_ids.name, split=split, columns=readings)
@@ -81,7 +85,7 @@ def _split_column(table: Table, found: list[str], options: ReadOptions) -> str |
     return None
 
 
-def _infer(column: pl.Series, table: Table) -> ColumnReading:
+def infer(column: pl.Series, table: Table) -> ColumnReading:
     kind = column.dtype
     if column.name.endswith(":IGNORE") or not column.count():
         return ColumnReading("ignored")

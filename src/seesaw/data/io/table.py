@@ -24,6 +24,7 @@ class Table(Noted):
     preamble: str = ""  # the comments above a text table
     separator: str = ""  # of a text table's cells
     folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
+    listed_rows: int | None = None  # if only its first rows are the user's, how many those are
 
     def __post_init__(self) -> None:
         if (names := list(map(safe_name, self.frame.columns))) != self.frame.columns:

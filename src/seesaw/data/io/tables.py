@@ -27,6 +27,8 @@ def open_table(
     source: Any, role: str, *, of_nodes: bool = False, encoding: str | None = None
 ) -> Table:
     """Read a path, or take a Polars or pandas frame. `role` names a frame in messages."""
+    if isinstance(source, Table):
+        return source
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return Table(role, source.lazy().collect())
     if is_from(source, "pandas") and hasattr(source, "columns"):

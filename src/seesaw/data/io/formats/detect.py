@@ -37,6 +37,8 @@ _TEXT_FORMATS = (
 def open_source(source: Any, format: str | None) -> Source:
     if format not in (None, *_FORMATS):
         raise unknown("format", str(format), _FORMATS)
+    if isinstance(source, Source):
+        return source
     if isinstance(source, File):
         if format == "adjlist":
             return adjacency.read_adjacency_list(source)

@@ -25,18 +25,30 @@ def from_networkx(graph: Any) -> Source:
 def from_pyg(data: Any) -> Source:
     """Convert a PyG Data: `x` to the features, `y` to `label`, and the masks to `split`."""
     file, count = Noted("the PyG graph"), data.num_nodes
-    held = {k: _array(v) if hasattr(v, "detach") else v for k, v in data.to_dict().items()}
+    held = arrays_in(data)
     if "edge_index" not in held:
         raise SeesawError("The PyG graph has no edge_index. Give a Data, as from to_homogeneous().")
     index = held.pop("edge_index")
     if index.size and not 0 <= index.min() <= index.max() < count:
         raise SeesawError(f"edge_index names nodes beyond the {count:,} of the PyG graph. Mend it.")
-    ids = series_of("id", held.pop("id", range(count)))
+    ids = series_of("id", held.get("id", range(count)))
     edges = pl.DataFrame({"source": ids[index[0]], "target": ids[index[1]]})
     for key in ("weight", "edge_weight"):
         if key in held and np.size(held[key]) == len(edges):
             edges = edges.with_columns(weight=np.ravel(held.pop(key)))
-    features, columns = held.pop("x", None), [ids]
+    features, nodes = held.pop("x", None), node_columns(held, count, file)
+    label = "label" if "label" in nodes.columns else None
+    return replace(from_frames(file, edges, nodes), features=features, label=label)
+
+
+def arrays_in(store: Any) -> dict[str, Any]:
+    """Return what a PyG object holds, with arrays in place of its tensors."""
+    return {k: _array(v) if hasattr(v, "detach") else v for k, v in store.to_dict().items()}
+
+
+def node_columns(held: dict[str, Any], count: int, file: Noted) -> pl.DataFrame:
+    """Return the node table: the ids, `y` as `label`, the masks as `split`, and the rest."""
+    columns = [series_of("id", held.pop("id", range(count)))]
     if "y" in held and np.asarray(held["y"]).shape[:1] == (count,):
         columns.append(_labels(np.asarray(held.pop("y")), held.pop("classes", None), file))
     if masks := {key: np.asarray(held.pop(key)) for key in _MASKS if key in held}:
@@ -52,8 +64,7 @@ def from_pyg(data: Any) -> Source:
             columns.append(series_of(key, value))
         elif key != "num_nodes":
             file.note("ignored-columns", "Ignored in {file}: {columns}.", columns=repr(key))
-    label = "label" if any(column.name == "label" for column in columns) else None
-    return replace(from_frames(file, edges, pl.DataFrame(columns)), features=features, label=label)
+    return pl.DataFrame(columns)
 
 
 def _first_mask(mask: Any, count: int) -> Any:

@@ -1,0 +1,26 @@
+"""Settling what is to be predicted: a column of the nodes, one of the edges, or links."""
+
+from dataclasses import replace
+
+from seesaw.data.graph import Graph, require_graph
+from seesaw.data.io.retyping import with_edge_label
+from seesaw.errors import SeesawError
+from seesaw.notes import Message
+from seesaw.tasks.base import Question
+
+
+def asked(
+    graph: Graph, question: Question, links: bool, edge_label: str | None
+) -> tuple[Graph, Question]:
+    """Return the graph as the question needs it to be read, and the question with what it asks."""
+    graph = require_graph(graph)
+    if edge_label is None:
+        if graph.reading.edge_split:
+            raise SeesawError(
+                Message("`edge_split` splits the labels of edges. Name those with `edge_label`.")
+            )
+        return graph, replace(question, predicts="links" if links else "labels")
+    if links or question.label:
+        raise SeesawError(Message("Predict one of `label`, `edge_label` and `links=True`."))
+    question = replace(question, label=edge_label, predicts="edge labels")
+    return with_edge_label(graph, edge_label), question

@@ -1,0 +1,1 @@
+"""Reading a graph with kinds of nodes and edges, columns on edges, or time."""

@@ -1,0 +1,73 @@
+"""A description of a dataset: its kinds of nodes, its relations, and its events over time."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.dataset import ALWAYS, Dataset
+from seesaw.data.graph import Graph
+from seesaw.errors import counted
+from seesaw.notes import Note
+
+_PERIODS = 40
+_UNIX_TIMES = 1e8, 1e11  # from 1973 on; smaller numbers are taken for steps, years or the like
+
+
+def describe_schema(graph: Graph) -> dict[str, Any] | None:
+    """Return the kinds, the relations and the timeline as plain data, or None for a plain graph."""
+    if (dataset := graph.dataset) is None:
+        return None
+    kinds = dataset.node_types.rename("name").value_counts(name="nodes")
+    relations = dataset.relations().group_by(pl.all()).len("edges")
+    return {
+        "node_types": kinds.sort("nodes", "name", descending=[True, False]).to_dicts(),
+        "edge_types": relations.sort(-pl.col("edges").cast(int), *relations.columns).to_dicts(),
+        "edge_columns": dict(dataset.roles),
+        "timeline": _timeline(dataset),
+    }
+
+
+def schema_note(graph: Graph) -> Note:
+    schema, dataset = describe_schema(graph), graph.dataset
+    assert schema is not None and dataset is not None
+    kinds = [f"{kind['name']} ({kind['nodes']:,})" for kind in schema["node_types"] if kind["name"]]
+    facts = {
+        "records": counted(dataset.num_edges, "edge record"),
+        "relations": counted(len(schema["edge_types"]), "relation"),
+        "kinds": f" Kinds of node: {', '.join(kinds[:8])}{', ...' * bool(kinds[8:])}."
+        * bool(kinds),
+        "span": "",
+    }
+    if line := schema["timeline"]:
+        facts["span"] = f", from {line['first']} to {line['last']}"
+    return Note("schema", "Kept all {records}, in {relations}{span}.{kinds}", **facts)
+
+
+def are_dates(times: Array) -> bool:
+    return bool(len(times) and _UNIX_TIMES[0] < abs(np.median(times)) < _UNIX_TIMES[1])
+
+
+def _timeline(dataset: Dataset) -> dict[str, Any] | None:
+    """Count the edges in periods of equal length, or the nodes if only they have times."""
+    times = dataset.node_times if dataset.edge_times is None else dataset.edge_times
+    if times is None or not len(times := times[times > ALWAYS]):
+        return None
+    counts, borders = np.histogram(times, min(_PERIODS, len(np.unique(times[:100_000]))))
+    is_dated = are_dates(times)
+    return {
+        "of": "nodes" if dataset.edge_times is None else "edges",
+        "are_dates": is_dated,
+        "first": shown(times.min(), is_dated),
+        "last": shown(times.max(), is_dated),
+        "borders": borders.tolist(),
+        "counts": counts.tolist(),
+    }
+
+
+def shown(time: float, is_date: bool) -> str:
+    if not is_date or not -6e10 < time < 2e11:
+        return f"{time:.12g}"
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")

@@ -1,0 +1,101 @@
+"""A view as a log of events, and the cases that ask what happened before them.
+
+Each edge is two events, one for each end. Their key is twice the node, plus 1 if the edge comes
+in. Without times, every event is at 0 and every case at 1.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.data.dataset import ALWAYS
+from seesaw.features.ledgers import Events
+from seesaw.features.view import View
+
+_SPAN_OF_LONGEST_WINDOW = 1 / 6
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Some cases, in the order of their moments."""
+
+    rows: Array  # among all nodes, or all edges
+    ends: Array  # cases x 1 for nodes, and cases x 2 for edges
+    moments: Array
+    label_moments: Array  # a case sees the labels before this, which may be earlier than it is
+
+    def __getitem__(self, part: Array | slice) -> Self:
+        return replace(self, **{name: array[part] for name, array in vars(self).items()})
+
+
+class Log:
+    def __init__(self, view: View) -> None:
+        self.view, ends, born = view, view.ends, view.node_times
+        own = view.edge_times
+        if own is None:
+            own = np.full(len(ends), 0.0 if born is None else ALWAYS)
+        # An edge with no time is part of its later end's row. Seen from a node, it leads to
+        # something earlier, or else it has not happened yet.
+        seen = np.column_stack([own, own])
+        if born is not None:
+            inherited = born[ends[:, ::-1]] if view.cases == "nodes" else born[ends].max(1)[:, None]
+            seen = np.where(seen > ALWAYS, seen, inherited)
+        self._edge_times, times = seen[:, 0], seen.ravel()
+        order = np.argsort(times, kind="stable").astype(np.int32)
+        self.times, self.edges = times[order], order >> 1
+        self.keys, self.others = 2 * ends.ravel()[order] + (order & 1), ends.ravel()[order ^ 1]
+        dated = [self.times[-1:], born if born is not None else [], [-1.0]]
+        latest = float(np.concatenate(dated)[: -1 if len(times) else None].max())
+        self.end = np.nextafter(latest, np.inf) if self.has_times and latest > ALWAYS else 1.0
+
+    @property
+    def has_times(self) -> bool:
+        return self.view.edge_times is not None or self.view.node_times is not None
+
+    def cases(self, rows: Array) -> Cases:
+        """Return these cases, each at its moment. One that has none comes after the whole log."""
+        view, moments = self.view, np.full(len(rows), self.end)
+        if view.is_timed and view.cases == "edges":
+            moments = self._edge_times[rows]
+        elif view.is_timed and view.node_times is not None:
+            moments = np.where(view.node_times[rows] > ALWAYS, view.node_times[rows], self.end)
+        ends = view.ends[rows] if view.cases == "edges" else rows[:, None]
+        return Cases(rows, ends, moments, moments)[np.argsort(moments, kind="stable")]
+
+    def windows(self, count: int, until: float) -> tuple[float, Array]:
+        """Return the usual time between a node's events, and windows from that up to months of it.
+
+        Only the events before `until` are looked at.
+        """
+        is_known = (self.times > ALWAYS) & (self.times < until)
+        times, nodes = self.times[is_known][-1_000_000:], self.keys[is_known][-1_000_000:] >> 1
+        order = np.argsort(nodes, kind="stable")
+        gaps = np.diff(times[order])[np.diff(nodes[order]) == 0]
+        if not len(gaps := gaps[gaps > 0]):
+            return 1.0, np.empty(0)
+        usual, span = float(np.median(gaps)), np.ptp(self.times[is_known])
+        longest = max(_SPAN_OF_LONGEST_WINDOW * span, 4 * usual)
+        return usual, np.geomspace(usual, longest, count)
+
+    def events(self, values: Array) -> Events:
+        return Events(self.keys, self.times, values, 2 * self.view.nodes)
+
+    def of_others(self, values: Array, kept: Array | slice = slice(None)) -> Events:
+        """Return events that hold a value of the node at the other end, once that is known."""
+        times, born = self.times[kept], self.view.described
+        if born is not None:
+            times = np.maximum(times, born[self.others[kept]])
+        return Events(self.keys[kept], times, values[self.others[kept]], 2 * self.view.nodes)
+
+    @cached_property
+    def pairs(self) -> Array:
+        """For each edge, the key of its ordered pair of nodes. The reverse has the other parity."""
+        import polars as pl
+
+        low, high = np.sort(self.view.ends, axis=1).T
+        codes = pl.DataFrame({"pair": low.astype(np.int64) << 32 | high}).with_row_index()
+        first = codes.select(pl.col("index").first().over("pair")).to_series().to_numpy()
+        return np.asarray(2 * first.astype(np.int32) + (self.view.ends[:, 0] > low))

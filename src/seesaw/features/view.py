@@ -1,0 +1,95 @@
+"""A dataset as a method sees it: numbered kinds and relations, encoded edge columns, and times."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from seesaw.arrays import Array, Matrix, Sparse, as_csr
+
+ANY = -1  # in place of a kind, for the relation that pools the rarest ones
+
+
+class Arcs(NamedTuple):
+    """One relation in one direction. Node `hearers[i]` hears `heard[i]` over edge `edges[i]`."""
+
+    hearer_kind: int
+    heard_kind: int
+    hearers: Array
+    heard: Array
+    edges: Array
+
+
+@dataclass(frozen=True)
+class View:
+    kinds: tuple[str, ...]
+    node_kinds: Array  # each node's place in `kinds`, or -1 for one that training did not know
+    schema: tuple[tuple[int, int], ...]  # the kinds of each relation's sources and targets
+    relations: Array  # each edge's place in `schema`, or -1
+    ends: Array
+    weights: Array | None
+    directed: bool
+    edge_columns: Matrix | None  # the edges' attributes
+    channels: Array  # a few dense columns of those, which end with `amounts` plain numbers
+    amounts: int
+    node_times: Array | None
+    edge_times: Array | None
+    # From when each node's attributes are known, if that matters. For a node that no table lists
+    # it is never, so that it looks like one whose row is still to come.
+    described: Array | None
+    has_attributes: bool  # whether the nodes have any; if not, degrees stand in
+    cases: Literal["nodes", "edges"] = "nodes"
+    is_timed: bool = False  # whether each case has a moment, and may see only what came before
+    # Then these are the cases' labels as perfect scores, with NaN where there is none. A method
+    # may read those before a case's moment, whatever their split.
+    labels: Array | None = None
+    memo: dict[str, Any] = field(default_factory=dict, compare=False)  # what a run's methods share
+
+    @property
+    def nodes(self) -> int:
+        return len(self.node_kinds)
+
+    @property
+    def has_types(self) -> bool:
+        return len(self.kinds) > 1 or len(self.schema) > 1
+
+    def arcs(self) -> list[Arcs]:
+        """Return each relation out and in. They are one if nothing tells its two ends apart."""
+        found = []
+        for relation, (source, target) in enumerate(self.schema):
+            edges = np.flatnonzero(self.relations == relation)
+            ends = self.ends[edges]
+            if source == target != ANY and not self.directed and self.edge_columns is None:
+                found.append(
+                    Arcs(source, source, ends.ravel(), ends[:, ::-1].ravel(), edges.repeat(2))
+                )
+            else:
+                found.append(Arcs(source, target, ends[:, 0], ends[:, 1], edges))
+                found.append(Arcs(target, source, ends[:, 1], ends[:, 0], edges))
+        return found
+
+    def shares(self, arcs: Arcs) -> Array:
+        """Return each arc's share of the weight of all those that its node hears."""
+        weights = np.ones(len(arcs.edges)) if self.weights is None else self.weights[arcs.edges]
+        totals = np.bincount(arcs.hearers, weights, self.nodes)
+        return np.asarray(weights / np.where(totals > 0, totals, 1)[arcs.hearers])
+
+    def mean_over(self, arcs: Arcs) -> Sparse:
+        """Return the matrix that averages over what each node hears."""
+        entries = self.shares(arcs), (arcs.hearers, arcs.heard)
+        return as_csr(sp.coo_array(entries, shape=(self.nodes, self.nodes)))
+
+    def with_edges(self, rows: Array) -> Self:
+        chosen = ("relations", "ends", "weights", "edge_columns", "channels", "edge_times")
+        parts = {name: vars(self)[name][rows] for name in chosen if vars(self)[name] is not None}
+        return replace(self, **parts, labels=None, memo={})
+
+    def without_types(self) -> Self:
+        one = np.zeros_like(self.node_kinds), ((0, 0),), np.zeros_like(self.relations)
+        return replace(
+            self, kinds=("",), node_kinds=one[0], schema=one[1], relations=one[2], memo={}
+        )
+
+    def without_edge_columns(self) -> Self:
+        return replace(self, edge_columns=None, channels=self.channels[:, :0], amounts=0, memo={})

@@ -1,0 +1,210 @@
+"""Linear models, trees and a small network on what happened before each case.
+
+Where cases have moments, each reads every earlier label. In use the latest labels are often not in
+yet, so each training case is also shown with the labels cut off some time before it. Where cases
+have no moments, the whole log comes before them, and they read the training labels out of fold.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.features.data import Data
+from seesaw.features.history import Aggregates, Known, has_dates, in_batches
+from seesaw.features.log import Cases, Log
+from seesaw.features.reduction import fit_projection
+from seesaw.method.fitted import Inputs
+from seesaw.method.linear import Linear
+from seesaw.method.on_columns import OnColumns, TableTrees
+from seesaw.method.supervised import MLP
+from seesaw.method.traits import EDGE_LABELS, LABELS, Traits
+from seesaw.runtime import Runtime
+from seesaw.settings import within
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.nodes import NodeSupervision
+
+_FOLDS = 5
+_STRETCHES = 5  # of the training period, at whose starts the labels are cut off
+_MOST_LABEL_COLUMNS = 12
+_EDGE_WIDTH = 32
+_MOST_CELLS = 120_000_000  # of the table to learn from, which then holds the latest cases
+
+
+@dataclass(frozen=True)
+class OnHistory(OnColumns):
+    step_name = "history"
+
+    windows: int = within(4, 0, 9)  # how many; their lengths come from the data
+    neighbours: int = within(5, 1, 200)  # the latest ones of each end, which are the second hop
+    width: int = within(16, 1)  # of the nodes' attributes, once they are projected
+    lag: bool = True  # it also learns to do without the latest labels
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            predicts=LABELS + EDGE_LABELS,
+            reads_matrix=True,
+            reads_labels=True,
+            reads_types=True,
+            reads_edge_columns=True,
+            reads_history=True,
+            needs_labels=True,
+            has_vectors=False,
+            is_inductive=True,
+            follows_direction=True,
+            ignores_weights=True,
+            time_share=0.3,
+        )
+
+    def floats(self, data: Data, outputs: int) -> int:
+        edges = len(data.view.ends) if data.view else 0
+        labels = min(outputs, _MOST_LABEL_COLUMNS)
+        table = min(400 * labels * data.cases, _MOST_CELLS)
+        return 2 * table + (60 + 10 * labels) * edges + 50 * (labels + 2) * data.nodes
+
+    def sweep(self, log: Log, known: Known) -> Callable[[Cases], Array]:
+        """Return the function that makes the table of each batch of cases, in their order."""
+        return Aggregates(log, known, self.neighbours).table
+
+    def plan(self, log: Log, data: Data, supervision: NodeSupervision) -> dict[str, Array]:
+        """Choose the windows and the projections, from what was known to the training cases."""
+        view, moments = log.view, log.cases(supervision.train).moments
+        unit, windows = log.windows(self.windows, moments[-1])
+        prior = supervision.train_targets.mean(axis=0)
+        commonest = np.argsort(-prior, kind="stable")
+        is_two_classes = len(prior) == 2 and np.allclose(supervision.train_targets.sum(axis=1), 1)
+        plan = {
+            "windows": windows,
+            "unit": np.array([unit]),
+            "has_dates": np.array([has_dates(log, moments)]),
+            "prior": prior,
+            "label_columns": np.array([1]) if is_two_classes else commonest[:_MOST_LABEL_COLUMNS],
+        }
+        if view.has_attributes and data.attributes is not None:
+            nodes = np.unique(
+                view.ends[supervision.train] if view.cases == "edges" else supervision.train
+            )
+            nodes = np.union1d(nodes, log.others[log.times < moments[-1]])
+            if view.described is not None:
+                nodes = nodes[view.described[nodes] <= moments[-1]]
+            if len(nodes):
+                plan["nodes"] = fit_projection(data.attributes[nodes], self.width)
+        is_wide = (
+            view.edge_columns is not None and view.edge_columns.shape[1] > view.channels.shape[1]
+        )
+        if is_wide and view.cases == "edges" and view.edge_columns is not None:
+            plan["edges"] = fit_projection(view.edge_columns[supervision.train], _EDGE_WIDTH)
+        return plan
+
+    def examples(
+        self, data: Data, supervision: NodeSupervision, runtime: Runtime
+    ) -> tuple[dict[str, Array], Array, NodeSupervision]:
+        assert data.view is not None
+        log, inputs = Log(data.view), Inputs(data, supervision)
+        plan = Bundle(self.plan(log, data, supervision))
+        first = self.sweep(log, known_of(inputs, plan))(log.cases(supervision.train[:1]))
+        lags = [False] + [True] * (self.lag and data.view.is_timed)
+        most = _MOST_CELLS // (first.shape[1] * len(lags))
+        train = log.cases(supervision.train).rows[-(most * 4 // 5) :]
+        val = np.random.default_rng(0).permutation(supervision.val)[: most // 5]
+        rows = np.union1d(train, val)
+        table, advance = (
+            np.empty((len(lags) * len(rows), first.shape[1]), np.float32),
+            runtime.unheard().pace(),
+        )
+        for copy, is_lagged in enumerate(lags):
+            for found, part in self._tables(log, inputs, plan, rows, is_lagged=is_lagged):
+                table[copy * len(rows) + np.searchsorted(rows, found)] = part
+            advance((copy + 1) / (len(lags) + 1))
+
+        def placed(chosen: Array, cases: Array, labels: Array) -> tuple[Array, Array]:
+            is_chosen = np.isin(cases, chosen)
+            places = np.searchsorted(rows, cases[is_chosen])
+            copies = [places + copy * len(rows) for copy in range(len(lags))]
+            return np.concatenate(copies), np.concatenate([labels[is_chosen]] * len(lags))
+
+        train, train_labels = placed(train, supervision.train, supervision.train_labels)
+        val, val_labels = placed(val, supervision.val, supervision.val_labels)
+        told = replace(
+            supervision, train=train, train_labels=train_labels, val=val, val_labels=val_labels
+        )
+        return plan.arrays, table, told
+
+    def tables(self, inputs: Inputs, plan: Bundle) -> Iterator[tuple[Array, Array]]:
+        assert inputs.data.view is not None
+        return self._tables(Log(inputs.data.view), inputs, plan, np.arange(inputs.data.cases))
+
+    def _tables(
+        self, log: Log, inputs: Inputs, plan: Bundle, rows: Array, *, is_lagged: bool = False
+    ) -> Iterator[tuple[Array, Array]]:
+        known, cases, train = known_of(inputs, plan), log.cases(rows), inputs.labels.train
+        if is_lagged:
+            moments = log.cases(train).moments
+            starts = moments[np.arange(_STRETCHES) * len(moments) // _STRETCHES]
+            starts = np.concatenate([[-np.inf], starts, np.nextafter(moments[-1:], np.inf)])
+            cases = replace(
+                cases, label_moments=starts[np.searchsorted(starts, cases.moments, "right") - 1]
+            )
+        folds = np.full(inputs.data.cases, _FOLDS)
+        if not log.view.is_timed:
+            folds[train] = np.random.default_rng(0).permutation(len(train)) % _FOLDS
+        for fold in np.unique(folds[rows]):
+            is_hidden = (folds == fold) & (fold < _FOLDS)
+            others = replace(
+                known, labels=np.where(is_hidden[:, None], np.float32(np.nan), known.labels)
+            )
+            yield from in_batches(cases[folds[cases.rows] == fold], self.sweep(log, others))
+
+
+def known_of(inputs: Inputs, plan: Bundle) -> Known:
+    data, view, arrays = inputs.data, inputs.data.view, plan.arrays
+    assert view is not None
+    if (labels := view.labels) is None:
+        labels = np.full((data.cases, len(arrays["prior"])), np.nan, np.float32)
+        if not view.is_timed and inputs.supervision:
+            labels[inputs.labels.train] = inputs.labels.train_targets
+
+    def projected(matrix: Array | None, name: str, rows: int) -> Array:
+        return np.asarray(
+            matrix @ arrays[name] if name in arrays else np.empty((rows, 0)), np.float32
+        )
+
+    return Known(
+        projected(data.attributes, "nodes", data.nodes),
+        projected(view.edge_columns, "edges", len(view.ends)),
+        np.asarray((labels - arrays["prior"])[:, arrays["label_columns"]], np.float32),
+        float(arrays["unit"][0]),
+        arrays["windows"],
+        bool(arrays["has_dates"][0]),
+    )
+
+
+IN_BATCHES = {"batching": "neighbours", "roots": 512, "epochs": 300, "max_updates": 4000}
+IN_BATCHES |= {"lr": 0.002, "check_every": 50, "patience": 8}
+
+METHODS = (
+    OnHistory(
+        TableTrees(rounds=1500, lr=0.04, leaves=31, min_leaf=50, column_share=0.2),
+        name="history-trees",
+        summary="Boosted trees on counts, sums, recency and labels of the events before each case",
+        search_space={
+            "leaves": (7, 15, 31, 63),
+            "min_leaf": (20, 50, 200),
+            "column_share": (0.1, 0.2, 0.4),
+            "extra_random": ("false", "true"),
+        },
+    ),
+    OnHistory(Linear(), name="history-linear", summary="A linear model on that history"),
+    OnHistory(
+        MLP.with_settings(IN_BATCHES | {"dropout": 0.3, "input_dropout": 0.1}),
+        name="history-mlp",
+        summary="An MLP on that history",
+        search_space={
+            "dim": (64, 128, 256),
+            "dropout": (0.1, 0.3, 0.5),
+            "input_dropout": (0.0, 0.1, 0.3),
+        },
+    ),
+)

@@ -1,0 +1,42 @@
+"""Telling which row of an edge list is which, for a saved model that predicts edges' labels."""
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.graph import Graph
+from seesaw.tasks.base import Server
+
+
+def prefix_lengths(graph: Graph) -> Array:
+    """Return how many characters of each id name its kind, and so are not in the user's files."""
+    assert graph.dataset is not None
+    lengths = graph.dataset.node_types.str.len_chars().to_numpy().astype(np.int32)
+    return np.asarray((lengths + (lengths > 0)) * graph.reading.is_prefixed)
+
+
+def written_ends(server: Server) -> pl.DataFrame:
+    """Return the `source` and `target` of each edge, as the user's files spell them."""
+    ends, lengths = server.arrays["ends"], server.arrays["prefixes"]
+    if server.graph and server.graph.dataset:
+        ends, lengths = server.graph.dataset.ends, prefix_lengths(server.graph)
+    ids = pl.DataFrame({"id": server.ids, "from": lengths}).select(pl.col("id").str.slice("from"))
+    return pl.DataFrame({"source": ids["id"][ends[:, 0]], "target": ids["id"][ends[:, 1]]})
+
+
+def training_rows(server: Server) -> Array:
+    """Return the row that each training edge has in the server's graph, or -1.
+
+    An edge is known by its ends, and by how many edges with the same ends come before it.
+    """
+    train: Array = server.arrays["train"]
+    if server.origin is None or not (server.graph and server.graph.dataset):
+        return train
+    old, new = map(_numbered, (server.arrays["ends"], server.origin[server.graph.dataset.ends]))
+    found = old[train].join(new.with_row_index(), old.columns, "left", maintain_order="left")
+    return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def _numbered(ends: Array) -> pl.DataFrame:
+    frame = pl.DataFrame(ends.astype(np.int64), ["source", "target"], orient="row")
+    return frame.with_columns(turn=pl.int_range(pl.len()).over("source", "target"))

@@ -1,0 +1,269 @@
+"""What the tasks that predict a column of the node table share: their split and their figures."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array, Matrix, row_of_entries
+from seesaw.data.columns import as_text
+from seesaw.data.graph import Graph
+from seesaw.data.spellings import tidied
+from seesaw.errors import SeesawError, examples
+from seesaw.features.data import Data
+from seesaw.notes import Message, Note
+from seesaw.tasks.base import (
+    Cases,
+    Diagnosis,
+    InductiveSplit,
+    Part,
+    Question,
+    Supervision,
+    Task,
+)
+from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget
+from seesaw.tasks.splits import moments_of, split_nodes, stratified
+
+if TYPE_CHECKING:
+    pass
+
+_STOPPING_SHARE = 0.15
+_SAVED_EDGES = 500
+_MOST_MISTAKES = 15
+
+
+@dataclass(frozen=True)
+class NodeTask(Task):
+    predicts = "labels"
+    study_metrics = ("accuracy", "macro_f1")
+
+    target: NodeTarget
+    supervision: NodeSupervision
+    labels: Array  # of every node
+    test: Array
+    moments: Array | None = None  # of every node, if the labelled ones have any
+
+    @classmethod
+    def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
+        """Return each node's label as text, or null if it has none, and notes on the spellings."""
+        return tidied(as_text(column), graph.unlabelled)
+
+    @classmethod
+    def class_sizes(cls, labels: pl.Series) -> tuple[dict[str, int], Array | None]:
+        """Count the nodes of each class. Also return each node's class, if it has just one."""
+        return {}, None
+
+    @classmethod
+    def _split(
+        cls, graph: Graph, label: str, strata: Array, question: Question, seed: int
+    ) -> tuple[list[Array], list[Note]]:
+        """Return the training, validation and test nodes, and notes on how they were chosen."""
+        if not np.any(strata >= 0):
+            raise SeesawError(
+                Message(
+                    "Column {label!r} has no labels. Fill some in, or name another `label`.",
+                    label=label,
+                )
+            )
+        noun = question.noun
+        (train, val, test), notes = split_nodes(graph, strata, question.splitting, seed, noun)
+        if not len(train) or not len(val):
+            raise SeesawError(
+                f"The split leaves {len(train)} training and {len(val)} validation {noun}s with a "
+                f"label in {label!r}. Label more {noun}s, or mark more of them as train and val."
+            )
+        return [train, val, test], notes
+
+    @classmethod
+    def _assembled(
+        cls,
+        graph: Graph,
+        question: Question,
+        target: NodeTarget,
+        labels: Array,
+        parts: list[Array],
+        *,
+        metric: str,
+        what: str,
+        is_in_doubt: bool,
+        notes: list[Note],
+    ) -> Self:
+        """`what` says what is predicted, and `is_in_doubt` that it may be another kind of task."""
+        train, val, test = parts
+        metric = metric if question.metric is None else target.checked_metric(question.metric)
+        if is_in_doubt and question.kind is None:
+            what = Message("{what} (`task` says otherwise)", what=what)
+        summary = Note(
+            "task",
+            "Predicting {label!r}: {what}, with {train:,} training, {val:,} validation and "
+            "{test:,} test {noun}s.",
+            noun=question.noun,
+            label=target.label,
+            what=what,
+            train=len(train),
+            val=len(val),
+            test=len(test),
+        )
+        moments, until = moments_of(graph, np.concatenate(parts), question.noun), None
+        if moments is not None:
+            until = float(np.nextafter(moments[train].max(), np.inf))
+        if graph.dataset and graph.dataset.node_types.n_unique() > 1:
+            kinds = graph.dataset.node_types.gather(np.concatenate(parts)).unique().sort()
+            is_all = len(kinds) == graph.dataset.node_types.n_unique()
+            target = replace(target, kinds=[] if is_all else kinds.to_list())
+        supervision = NodeSupervision(train, labels[train], val, labels[val], target, metric)
+        leave_out = [str(target.label), *(graph.column(c).name for c in question.splitting.columns)]
+        told = summary, *notes
+        return cls(
+            target,
+            supervision,
+            metric,
+            graph.adjacency,
+            leave_out,
+            told,
+            labels,
+            test,
+            moments,
+            until=until,
+        )
+
+    @property
+    def cases(self) -> Cases:
+        return EVERY_CASE
+
+    @property
+    def reads_view(self) -> bool:
+        return True
+
+    @property
+    def is_in_order(self) -> bool:
+        if self.moments is None or self.until is None:
+            return True
+        return bool(
+            self.moments[np.concatenate([self.supervision.val, self.test])].min() >= self.until
+        )
+
+    def without_early_test_labels(self, data: Data) -> Data:
+        if self.moments is None or data.view is None or data.view.labels is None:
+            return data
+        last = self.moments[np.concatenate([self.supervision.train, self.supervision.val])].max()
+        if not len(early := self.test[self.moments[self.test] < last]):
+            return data
+        labels = data.view.labels.copy()
+        labels[early] = np.nan
+        return replace(data, view=replace(data.view, labels=labels))
+
+    def held_out(self, part: str) -> tuple[Array, Array]:
+        nodes = self.supervision.val if part == "val" else self.test
+        return self.labels[nodes], nodes
+
+    def held_out_nodes(self, part: Part) -> Array:
+        return self.held_out(part)[1]
+
+    def with_all_labels(self) -> NodeSupervision:
+        nodes = np.sort(np.concatenate([self.supervision.train, self.supervision.val, self.test]))
+        nodes = self._learnable(nodes)
+        return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
+
+    def constant_guesses(self) -> list[Array]:
+        return [self.supervision.train_targets.mean(axis=0)]
+
+    def _learnable(self, nodes: Array) -> Array:
+        return nodes
+
+    def without_held_out(self, seed: int) -> InductiveSplit:
+        supervision, is_present = self.supervision, np.ones(len(self.labels), bool)
+        is_present[supervision.val] = is_present[self.test] = False
+        origin = np.where(is_present, np.cumsum(is_present) - 1, -1)
+        strata = np.zeros(len(origin), np.int64) if self.node_classes is None else self.node_classes
+        rng = np.random.default_rng(seed)
+        train, stop = stratified(supervision.train, strata, (_STOPPING_SHARE,), rng)
+        if not len(stop):
+            raise SeesawError(
+                Message("`inductive=True` needs two training nodes of a class. Label more nodes.")
+            )
+        in_serving = replace(supervision, train=train, train_labels=self.labels[train])
+        in_training = replace(
+            in_serving, train=origin[train], val=origin[stop], val_labels=self.labels[stop]
+        )
+        note = Note(
+            "inductive",
+            "The validation and test nodes are absent in training, with their edges, so "
+            "{count:,} training nodes decide when to stop.",
+            count=len(stop),
+        )
+        return InductiveSplit(origin, in_training, in_serving, note)
+
+    def leak_warnings(self, graph: Graph) -> list[Note]:
+        return []
+
+    def saved_arrays(
+        self, graph: Graph, scores: Array, supervision: Supervision, attributes: Matrix | None
+    ) -> dict[str, Matrix | None]:
+        assert isinstance(supervision, NodeSupervision)
+        # A few edges are enough to tell later whether a graph with the same ids is the same graph.
+        adjacency, every = graph.adjacency, graph.adjacency.nnz // _SAVED_EDGES + 1
+        edges = np.column_stack([row_of_entries(adjacency)[::every], adjacency.indices[::every]])
+        kinds, dataset = self.target.kinds, graph.dataset
+        return {
+            "asked": dataset.node_types.is_in(kinds).arg_true().to_numpy()
+            if kinds and dataset
+            else None,
+            "scores": scores.astype(np.float32),
+            "train": supervision.train,
+            "train_labels": supervision.train_labels,
+            "edges": edges,
+        }
+
+    def stand_in_vectors(self, scores: Array, data: Data) -> Array:
+        return scores.astype(np.float32)
+
+    def correct(self, scores: Array) -> Array:
+        return np.asarray(scores[self.test].argmax(axis=1) == self.labels[self.test])
+
+    def per_case(self, per_node: Array) -> Array:
+        return per_node[self.test]
+
+    def study_classes(self, graph: Graph) -> Array:
+        return self.labels
+
+    def _diagnosis(
+        self, graph: Graph, scores: Array, shade: Array, title: str, **tables: Any
+    ) -> Diagnosis:
+        """Add the labels that the model most doubts to the tables of one kind of task."""
+        parts = {"train": self.supervision.train, "val": self.supervision.val, "test": self.test}
+        nodes = np.concatenate(list(parts.values()))
+        names = np.repeat(list(parts), list(map(len, parts.values())))
+        doubt = self._doubt(scores, nodes)
+        worst = [row for row in np.argsort(-doubt, kind="stable")[:_MOST_MISTAKES] if doubt[row]]
+        mistakes = pl.DataFrame(
+            {"id": graph.ids[nodes[row]], "part": str(names[row])}
+            | self._disagreement(scores, nodes[row])
+            for row in worst
+        )
+        caption = "If any labels are mistaken, these are the ones to check first."
+        return Diagnosis(shade, "prediction", mistakes, title, caption, **tables)
+
+    def _doubt(self, scores: Array, nodes: Array) -> Array:
+        """Return how far the model is from each node's label, or 0 where it agrees."""
+        errors: Array = np.abs(scores[nodes] - self.target.encode(self.labels[nodes])).max(axis=1)
+        return errors
+
+    @abstractmethod
+    def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
+        """Return one node's label and prediction as text."""
+
+
+def label_column(graph: Graph, question: Question) -> pl.Series:
+    if label := question.label or graph.label:
+        return graph.column(label)
+    choices = [column for column, role in graph.roles.items() if role != "split"]
+    cure = Message(
+        "Give a node table with `nodes` and its column of labels with `label`, or predict "
+        "`links=True`."
+    )
+    if choices:
+        cure = Message("Name their column with `label`: {names}.", names=examples(choices, 10))
+    raise SeesawError(Message("There are no labels to predict. {cure}", cure=cure))

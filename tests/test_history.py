@@ -1,0 +1,268 @@
+"""The sweeps over a log against plain counting, and what the methods on them learn."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from planted_datasets import brief, payments
+from sklearn.metrics import roc_auc_score
+
+import seesaw
+from seesaw.api.questions import asked
+from seesaw.engine.setup import Needs, Setup
+from seesaw.features.content import Encoders
+from seesaw.features.ledgers import Events, Latest, Ledger, Tally
+from seesaw.method.catalogue import resolve
+from seesaw.method.fitted import Inputs
+from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
+
+RUN = {"seeds": 1, "threads": 1}
+
+
+def random_log(seed):
+    rng = np.random.default_rng(seed)
+    keys, times = rng.integers(8, size=150), rng.integers(60, size=150).astype(float)
+    return (
+        rng,
+        keys,
+        times,
+        rng.normal(size=(150, 2)).astype(np.float32),
+        np.sort(rng.integers(70, size=40)).astype(float),
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_ledger_gives_the_totals_of_the_earlier_events(seed):
+    rng, keys, times, values, nows = random_log(seed)
+    windows, untils, asked = (
+        np.array([3.0, 20.0]),
+        nows - 5 * (seed % 2),
+        rng.integers(8, size=(40, 2)),
+    )
+    ledger = Ledger(Events(keys, times, values, 8), windows, prior=2, summed=1)
+    found = np.vstack(
+        [ledger.read(asked[part], untils[part], nows[part]) for part in np.split(np.arange(40), 4)]
+    )
+    for (query, slot), key in np.ndenumerate(asked):
+        seen, now = (keys == key) & (times < untils[query]), nows[query]
+        expected = [-1, -1, 0, 0]
+        if seen.any():
+            last = times[seen].max()
+            expected = [
+                now - times[seen].min(),
+                now - last,
+                *values[seen & (times == last)].mean(axis=0),
+            ]
+        for window in (np.inf, *windows):
+            inside = values[seen & (times >= now - window)]
+            expected += [len(inside), *inside.sum(axis=0) / (len(inside) + 2), inside[:, 1].sum()]
+        np.testing.assert_allclose(found[query, slot], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_latest_events_and_their_nodes_totals(seed):
+    rng, keys, times, values, untils = random_log(seed)
+    others, asked = rng.integers(4, size=150), rng.integers(8, size=(40, 1))
+    latest = Latest(Events(keys, times, others, 8), 3).read(asked, untils)
+    pooled = Tally(Events(keys, times, values, 8)).read(latest, untils)
+    order = np.argsort(times, kind="stable")[::-1]
+    for query, until in enumerate(untils):
+        nodes = [others[e] for e in order if keys[e] == asked[query, 0] and times[e] < until][:3]
+        assert latest[query, 0].tolist() == nodes + [-1] * (3 - len(nodes))
+        for side in (0, 1):
+            own = [values[(keys == 2 * node + side) & (times < until)] for node in nodes]
+            rows = [[len(v), *v.sum(axis=0) / max(len(v), 1)] for v in own] or [[0, 0, 0]]
+            np.testing.assert_allclose(pooled[query, 0, side], np.mean(rows, axis=0), atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def fraud():
+    graph = seesaw.read(payments(2500), edge_time="time", edge_attributes=["amount", "channel"])
+    methods = [
+        "history-trees",
+        "history-linear",
+        "history-mlp:max_updates=100",
+        "temporal-gnn:max_updates=100",
+        "linear",
+    ]
+    return seesaw.compare(graph, edge_label="fraud", methods=methods, **RUN)
+
+
+def test_every_method_of_history_finds_the_accounts_that_draw_fraud(fraud):
+    scores = dict(fraud.leaderboard["method", "test_mean"].rows())
+    assert scores.pop("linear") < 0.65
+    assert min(scores.values()) > 0.82
+    assert any(line.startswith("The history of events helps") for line in fraud.verdict)
+    assert any(
+        line.startswith("The edge columns") and "without them" in line for line in fraud.verdict
+    )
+
+
+def test_predictions_follow_the_rows_of_the_file(fraud):
+    assert fraud.predictions.columns == ["source", "target", "prediction", "p_no", "p_yes"]
+    assert fraud.predictions[:, :2].equals(payments(2500)[:, :2])
+    order = np.random.default_rng(0).permutation(2500)
+    log = payments(2500).with_columns(pl.col("time") + pl.int_range(2500))  # so none are equal
+    first, second = (fraud.model.predict(seesaw.read(each)) for each in (log, log[order]))
+    np.testing.assert_allclose(first["p_yes"].gather(order), second["p_yes"], atol=1e-4)
+
+
+def test_a_log_that_has_grown_is_scored_without_refitting(fraud):
+    later = payments(1500, accounts=100, seed=1).with_columns(pl.col("time") + 3600 * 1250)
+    is_new = (later["target"].str.slice(1).cast(int) >= 60).to_numpy()
+
+    def auc(rows):
+        found = fraud.model.predict(seesaw.read(pl.concat([payments(2500), rows])), strict=True)
+        return roc_auc_score(
+            later["fraud"].filter(is_new) == "yes", found["p_yes"][2500:].filter(is_new)
+        )
+
+    assert auc(later) > auc(later.with_columns(fraud=pl.lit(None, str))) + 0.1
+
+
+def test_a_log_without_its_labels_is_warned_of(fraud):
+    with pytest.warns(UserWarning, match="no earlier labels"):
+        fraud.model.predict(seesaw.read(payments(2500).drop("fraud")))
+
+
+def test_amounts_in_another_unit_are_warned_of(fraud):
+    with pytest.raises(seesaw.SeesawError, match=r"'amount'.*unit"):
+        fraud.model.predict(
+            seesaw.read(payments(2500).with_columns(pl.col("amount") * 100)), strict=True
+        )
+
+
+def test_vectors_tell_the_accounts_apart_as_of_the_end_of_the_log(fraud):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_score
+
+    graph = seesaw.read(payments(2500), edge_time="time", edge_attributes=["amount", "channel"])
+    own = seesaw.embed(graph, "temporal-gnn", edge_label="fraud", max_updates=100, threads=1)
+    for found in (own, fraud.embedding, fraud.model.embed(graph)):
+        draws_fraud = [int(name[1:]) % 4 == 0 for name in found.ids]
+        assert (
+            cross_val_score(LogisticRegression(C=100), found.vectors, draws_fraud, cv=3).mean()
+            > 0.9
+        )
+
+
+def test_a_sum_over_a_window_is_learned():
+    rng, log = np.random.default_rng(0), payments(3000, accounts=12)
+    log = log.with_columns(amount=rng.lognormal(3, 1.2, 3000), day=pl.from_epoch("time"))
+    spent = pl.col("amount").rolling_sum_by("day", "5d", closed="left").over("source")
+    log = log.with_columns(spent=spent.fill_null(0))
+    graph = seesaw.read(log, edge_time="day", edge_attributes="amount")
+    result = seesaw.compare(graph, edge_label="spent", methods="history-trees", **RUN)
+    assert result.summary["delivered"]["test"] > 0.8
+
+
+@pytest.mark.parametrize(
+    "method", ["history-linear", "history-trees", "temporal-gnn", "sage", "deepwalk"]
+)
+def test_without_times_a_model_reads_the_labels_of_training_and_not_the_files(method):
+    log = payments(900).drop("time")
+    result = seesaw.compare(
+        graph := seesaw.read(log), edge_label="fraud", methods=brief(method), **RUN
+    )
+    other = seesaw.read(log.with_columns(pl.col("fraud").shuffle(1)))
+    for given in (graph, other):
+        np.testing.assert_allclose(
+            result.model.predict(given)["p_yes"], result.predictions["p_yes"], atol=1e-4
+        )
+
+
+def test_without_times_the_other_edges_labels_are_learned_from():
+    methods = "history-linear,fastrp:dim=32"
+    result = seesaw.compare(seesaw.read(payments(1500)), edge_label="fraud", methods=methods, **RUN)
+    scores = dict(result.leaderboard["method", "test_mean"].rows())
+    assert min(scores["history-linear"], scores["fastrp:dim=32"]) > 0.75
+
+
+def test_an_edge_listed_both_ways_does_not_give_its_label_to_its_twin():
+    log = payments(700, accounts=300).drop("time").with_columns(pl.col("fraud").shuffle(0))
+    both = pl.concat([log, log.with_columns(source="target", target="source")])
+    result = seesaw.compare(seesaw.read(both), edge_label="fraud", methods="history-linear", **RUN)
+    assert "mirrored-labels" in [note.code for note in result.summary["notes"]]
+    assert result.summary["delivered"]["test"] < 0.7
+
+
+@pytest.mark.parametrize("label", ["channel_and_fraud", "tags", "amount"])
+def test_any_kind_of_label_may_lie_on_edges_and_be_refitted(label, tmp_path):
+    joined = pl.concat_str("channel", "fraud", separator="-")
+    log = payments(400).with_columns(channel_and_fraud=joined, tags=joined.str.replace("-", ";"))
+    graph, methods = (
+        seesaw.read(log, edge_time="time"),
+        brief("history-trees", "temporal-gnn", "fastrp"),
+    )
+    result = seesaw.compare(graph, edge_label=label, methods=methods, refit=True, **RUN)
+    result.save(tmp_path)
+    served = seesaw.load(tmp_path).predict(graph).select(pl.selectors.float())
+    np.testing.assert_allclose(served, result.predictions.select(pl.selectors.float()), atol=1e-3)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Events over time" in page
+    assert "could not be drawn" not in page
+
+
+def test_nodes_without_moments_are_judged_on_the_whole_log():
+    log = payments(3000, accounts=300)
+    last = log.group_by(id="source").agg(pl.col("time").max()).sort("id")
+    nodes = last.select("id", gone=pl.col("time") < pl.col("time").median())
+    graph = seesaw.read(log, nodes=nodes, edge_time="time")
+    result = seesaw.compare(graph, "gone", methods="history-trees:min_leaf=5,graph-trees", **RUN)
+    assert result.winner.startswith("history-trees")
+    assert result.leaderboard["test_mean"][0] > 0.97
+
+
+@pytest.mark.parametrize(
+    ("reading", "asking", "words"),
+    [
+        ({"edge_attributes": "fraud"}, {}, "cannot also be an input"),
+        ({}, {"edge_label": "fruad"}, "Did you mean 'fraud'"),
+        ({}, {"links": True}, "Predict one of"),
+        ({}, {"inductive": True}, "holds out nodes"),
+        ({"edge_split": "channel"}, {}, "Use train, val, test"),
+    ],
+)
+def test_a_mistaken_question_is_refused(reading, asking, words):
+    with pytest.raises(seesaw.SeesawError, match=words):
+        graph = seesaw.read(payments(200), **reading)
+        seesaw.compare(graph, **{"edge_label": "fraud", "methods": "majority"} | asking)
+
+
+def test_a_label_named_weight_does_not_weigh_the_edges():
+    log = payments(300).select("source", "target", weight=pl.col("amount").abs())
+    result = seesaw.compare(seesaw.read(log), edge_label="weight", methods="majority", **RUN)
+    assert result.model._saved.reading.weight is None
+
+
+@pytest.mark.parametrize("name", ["history-trees", "temporal-gnn"])
+@pytest.mark.parametrize("time", [None, "time"])
+def test_an_edges_own_label_is_never_among_its_inputs(name, time):
+    method, log = resolve(name), payments(200, accounts=12)
+    graph, question = asked(seesaw.read(log, edge_time=time), Question(), False, "fraud")
+    setup = Setup.for_task(
+        graph, make_task(graph, question, 0), Needs([method], Encoders(), Runtime(1))
+    )
+    data, told = setup.data, setup.supervision
+    plan = Bundle(method.examples(data, told, Runtime(1))[0])
+
+    def table(data, told):
+        rows, tables = zip(*method.tables(Inputs(data, told), plan), strict=True)
+        return np.vstack(tables)[np.argsort(np.concatenate(rows))]
+
+    for place in (3, 50, 99):
+        row, labels = told.train[place], told.train_labels.copy()
+        labels[place] = 1 - labels[place]
+        known = data.view.labels
+        known = time and np.where(np.arange(200)[:, None] == row, 1 - known, known)
+        other = (
+            replace(data, view=replace(data.view, labels=known)),
+            replace(told, train_labels=labels),
+        )
+        is_same = (table(data, told) == table(*other)).all(axis=1)
+        assert is_same[row]
+        assert not is_same.all()

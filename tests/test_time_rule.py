@@ -1,0 +1,211 @@
+"""Nothing from a case's own moment or later reaches its prediction."""
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pytest
+from planted_datasets import brief, papers, payments
+
+import seesaw
+from seesaw.features import ledgers
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+OF_HISTORY = seesaw.methods().filter("time")["method"].to_list()
+ON_EDGES = [*OF_HISTORY, "majority", "linear", "trees", "mlp"]
+# One of each way in which a method without time is fitted on the earlier graph.
+ON_EDGES += ["fastrp", "deepwalk", "metapath2vec", "walk-gcn", "sage", "rgcn"]
+ON_NODES = [*OF_HISTORY, "linear", "mlp"]
+RUN = {"seeds": 1, "threads": 1}
+
+
+class Payments:
+    """Edges are the cases. The accounts have an attribute, and some a time of their own."""
+
+    def __init__(self, seed):
+        self.cases, rng = payments(500, seed=seed), np.random.default_rng(seed)
+        opened = pl.Series(rng.choice(self.cases["time"], 60)).set(
+            pl.Series(rng.random(60) < 0.7), None
+        )
+        self.others = pl.DataFrame(
+            {"id": [f"a{n}" for n in range(60)], "size": rng.random(60), "time": opened}
+        )
+
+    def read(self, cases, others):
+        columns = {"edge_type": "channel", "edge_attributes": "amount", "node_time": "time"}
+        return seesaw.read(cases, nodes=others, edge_time="time", **columns)
+
+    def fit(self, method):
+        graph = self.read(self.cases, self.others)
+        return seesaw.compare(graph, edge_label="fraud", methods=brief(method), **RUN)
+
+    label, scrambled = "fraud", ("source", "target", "amount", "channel", "size")
+    soon = 20 * 3600
+
+
+class Papers:
+    """Nodes are the cases, and edges have times that may lie before or after their ends'."""
+
+    def __init__(self, seed):
+        edges, nodes = papers(240, seed)
+        self.cases, rng = nodes.rename({"day": "time"}), np.random.default_rng(seed)
+        self.others = edges.with_columns(
+            time=pl.col("source") // 3 + rng.integers(-9, 4, len(edges))
+        )
+
+    def read(self, cases, others):
+        return seesaw.read(others, nodes=cases, node_time="time", edge_time="time")
+
+    def fit(self, method):
+        return seesaw.compare(
+            self.read(self.cases, self.others), "topic", methods=brief(method), **RUN
+        )
+
+    label, scrambled = "topic", ("source", "target", "hint")
+    soon = 1
+
+
+def changes(world, model, seed):
+    """Return how far predictions move when all from their moment on is deleted or scrambled."""
+    rng, cases, found = np.random.default_rng(seed), world.cases, []
+
+    def predicted(cases, others, row):
+        table = model.predict(world.read(cases, others), threads=1)
+        return table.select(cs.starts_with("p_")).to_numpy()[row]
+
+    def scrambled(frame, is_later, names):
+        rows = np.arange(len(frame))
+        columns = []
+        for name in (name for name in names if name in frame.columns):
+            order = rows.copy()
+            order[is_later] = rng.choice(rows, is_later.sum())
+            columns.append(frame[name].gather(order))
+        return frame.with_columns(columns)
+
+    whole = predicted(cases, world.others, slice(None))
+    for row in (rng.integers(40, len(cases) // 2), *rng.integers(len(cases) * 0.7, len(cases), 2)):
+        row = int(row)
+        moment, is_own = cases["time"][row], np.arange(len(cases)) == row
+        is_later = (cases["time"] >= moment).to_numpy()
+        others_later = (world.others["time"] >= moment).fill_null(False).to_numpy()
+        blank = cases.with_columns(cases[world.label].set(pl.Series(is_own), None))
+        kept = ~is_later | is_own
+        cut = predicted(blank.filter(kept), world.others.filter(~others_later), kept[:row].sum())
+        mixed = scrambled(
+            scrambled(cases, is_later & ~is_own, world.scrambled), is_later, [world.label]
+        )
+        mixed = predicted(mixed, scrambled(world.others, others_later, world.scrambled), row)
+        found += [np.abs(whole[row] - each).max() for each in (cut, mixed)]
+    return max(found)
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"), [(Payments, m) for m in ON_EDGES] + [(Papers, m) for m in ON_NODES]
+)
+def test_a_saved_model_does_not_see_the_future(kind, method, tmp_path):
+    seed = len(method)
+    world = kind(seed)
+    result = world.fit(method)
+    result.model.save(tmp_path)
+    model = seesaw.load(tmp_path)
+    served = model.predict(world.read(world.cases, world.others), threads=1)
+    delivered = result.predictions.select(cs.float())
+    np.testing.assert_allclose(served.select(cs.float()), delivered, atol=1e-5)
+    assert method == "majority" or delivered.to_numpy()[:, 0].std() > 1e-4
+    assert changes(world, model, seed) < 1e-5
+
+
+@pytest.mark.parametrize("kind", [Payments, Papers])
+@pytest.mark.parametrize(
+    ("reader", "method"),
+    [("Ledger", "history-linear"), ("Tally", "history-linear"), ("Latest", "temporal-gnn")],
+)
+def test_a_planted_leak_is_caught(kind, reader, method, monkeypatch):
+    """One reader lets in the events that come soon after a case."""
+    world = kind(0)
+    model, honest = world.fit(method).model, getattr(ledgers, reader).read
+
+    def leaking(self, keys, untils, *rest):
+        return honest(self, keys, untils + world.soon, *rest)
+
+    monkeypatch.setattr(getattr(ledgers, reader), "read", leaking)
+    assert changes(world, model, 0) > 1e-4
+
+
+def test_an_edge_without_a_time_is_seen_only_from_its_later_end():
+    edges, nodes = papers()
+
+    def predicted(model, count):
+        kept = edges.filter(pl.col("source") < count), nodes[:count]
+        return model.predict(seesaw.read(kept[0], nodes=kept[1], node_time="day"))["p_a"][:400]
+
+    graph = seesaw.read(edges, nodes=nodes, node_time="day")
+    result = seesaw.compare(graph, "topic", methods="history-linear,linear,sage", **RUN)
+    scores = dict(result.leaderboard["method", "test_mean"].rows())
+    assert scores["history-linear"] > 0.95 > 0.75 > scores["linear"]
+    assert result.summary["leaderboard"][-1]["notes"] == [
+        "it would let later edges reach earlier cases"
+    ]
+    np.testing.assert_allclose(
+        predicted(result.model, 400), predicted(result.model, 500), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("is_ordered", [True, False])
+def test_no_weight_and_no_choice_rests_on_a_test_label(is_ordered):
+    log, rng = payments(600), np.random.default_rng(0)
+    parts = np.repeat(["train", "val", "test"], [400, 100, 100])
+    log = log.with_columns(
+        part=parts if is_ordered else rng.permutation(parts), time=pl.int_range(600)
+    )
+    is_test, methods = pl.col("part") == "test", brief("history-trees", "history-linear", "fastrp")
+    flipped = log.with_columns(
+        fraud=pl.when(is_test).then(pl.col("fraud").reverse()).otherwise("fraud")
+    )
+    graphs = [seesaw.read(each, edge_time="time", edge_split="part") for each in (log, flipped)]
+    first, second = (seesaw.compare(g, edge_label="fraud", methods=methods, **RUN) for g in graphs)
+    assert first.leaderboard["val_mean"].equals(second.leaderboard["val_mean"])
+    assert not first.leaderboard["test_mean"].equals(second.leaderboard["test_mean"])
+    for model in (first.model, second.model):
+        np.testing.assert_allclose(
+            model.predict(graphs[0])["p_yes"], first.predictions["p_yes"], atol=1e-5
+        )
+    assert ("skipped" in first.leaderboard["status"]) != is_ordered
+
+
+def test_what_comes_after_validation_changes_no_weight():
+    log = payments(600).with_columns(
+        part=np.repeat(["train", "val", "test"], [400, 100, 100]), time=pl.int_range(600)
+    )
+    is_test = pl.col("part") == "test"
+    other = log.with_columns(
+        amount=pl.when(is_test).then(1e6).otherwise("amount"),
+        channel=pl.when(is_test).then(pl.lit("cash")).otherwise("channel"),
+        target=pl.when(is_test).then(pl.lit("new")).otherwise("target"),
+    )
+    options = {"edge_time": "time", "edge_split": "part", "edge_attributes": ["amount", "channel"]}
+    first, second = (
+        seesaw.compare(
+            seesaw.read(each, **options),
+            edge_label="fraud",
+            methods=brief("history-trees", "linear"),
+            **RUN,
+        )
+        for each in (log, other)
+    )
+    np.testing.assert_allclose(
+        first.predictions["p_yes"][:500], second.predictions["p_yes"][:500], atol=1e-6
+    )
+
+
+def test_split_time_alone_warns_and_names_the_cure(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for frame, name in zip(papers(), ("edges.csv", "nodes.csv"), strict=True):
+        frame.write_csv(name)
+    command = "compare edges.csv --nodes nodes.csv --label topic --methods linear --seeds 1 -o out"
+    said = " ".join(run(*command.split(), "--split-time", "day")[2].split())
+    assert "Split 60/20/20" in said
+    assert "use --node-time day, with --edge-time" in said
+    said = run(*command.split(), "--node-time", "day")[2]
+    assert "70/15/15 by time" in said
+    assert "Warning" not in said
