@@ -14,8 +14,7 @@ RUNS = (
     ("facebook_pages", "--methods granet"),
     ("facebook_pages", "--time 900"),
     ("wikispeedia", "--methods granet"),
-    ("wikispeedia", "--time 300"),
-    ("wikispeedia", "--time 480"),
+    ("wikispeedia", "--time 900"),
     ("movie_posters", "--methods granet"),
 )
 

@@ -10,7 +10,7 @@ from seesaw.data.schema import are_dates
 from seesaw.features.ledgers import Events, Latest, Ledger, Tally
 from seesaw.features.log import Cases, Log
 
-_CASES_AT_ONCE = 4096
+_CASES_AT_ONCE = 1024  # so that a batch stays in the cache
 _PRIOR = 2  # labels, by which a mean leans to the usual one
 _OLDEST = 1e9  # times the usual gap, for what has no time
 _MOST_RELATION_CHANNELS = 6
@@ -46,7 +46,10 @@ class Sweep:
         self.labels = (
             self._on_edges() if self.is_on_edges else log.of_others(known.labels, self.labelled)
         )
-        self._tallies = Tally(log.events(channels[log.edges, :0])), Tally(self.labels, prior=_PRIOR)
+        self._tallies = (
+            Tally(log.events(self.events.values[:, :0])),
+            Tally(self.labels, prior=_PRIOR),
+        )
 
     def _on_edges(self) -> Events:
         """Return the labels, each beside what it adds to the other end's mean label at the time."""
@@ -66,7 +69,7 @@ class Sweep:
         """Return the mean count of events and the mean labels of each group of nodes."""
         counts = self._tallies[0].read(groups, cases.moments)
         labels = self._tallies[1].read(groups, cases.label_moments)[..., 1:]
-        return np.concatenate([np.log1p(counts), labels], axis=3).reshape(*groups.shape[:2], -1)
+        return np.concatenate([_logged(counts), labels], axis=3).reshape(*groups.shape[:2], -1)
 
     def attributes(self, nodes: Array, moments: Array) -> Array:
         """Return the attributes of nodes other than the case itself, as far as they were known."""
@@ -127,12 +130,13 @@ class Aggregates(Sweep):
         everywhere = Events(np.zeros(len(times), np.int32), times, labels, 1)
         self._all = Ledger(everywhere, windows, prior=_PRIOR) if view.is_timed else None
         if self.is_on_edges:
-            size, out = 2 * len(view.ends), np.flatnonzero(log.keys & 1 == 0)
+            size, is_repeated = int(log.pairs.max(initial=0) | 1) + 1, log.pairs > 1
+            out, kept = (log.keys & 1 == 0) & is_repeated[log.edges], is_repeated[labelled.rows]
             edges = log.edges[out]
             each = Events(log.pairs[edges], log.times[out], self.channels[edges], size)
             self._pairs = Ledger(each, _NO_WINDOWS, summed=view.amounts)
             self._pair_labels = Ledger(
-                Events(log.pairs[labelled.rows], times, labels, size), _NO_WINDOWS
+                Events(log.pairs[labelled.rows[kept]], times[kept], labels[kept], size), _NO_WINDOWS
             )
 
     def table(self, cases: Cases) -> Array:
@@ -195,7 +199,7 @@ class Neighbourhoods(Sweep):
         standing, ends = self.standing(nodes[..., None], cases), shape[1]
         marks = (
             is_there,
-            np.log1p(self.ages((now[:, None, None] - times).astype(np.float32))),
+            _logged(self.ages((now[:, None, None] - times).astype(np.float32))),
             taken(log.keys) & 1,
             others == cases.ends[:, ::-1, None],
             is_labelled,
@@ -220,5 +224,6 @@ class Neighbourhoods(Sweep):
 
 def _logged(values: Array) -> Array:
     """Return the signed logarithm, under which a long tail is short."""
-    sizes = np.abs(values)
-    return np.asarray(np.copysign(np.log1p(sizes, out=sizes), values, out=sizes))
+    sizes = np.abs(values, dtype=np.float32)
+    sizes += 1  # NumPy's log is vectorised on more processors than its log1p
+    return np.asarray(np.copysign(np.log(sizes, out=sizes), values, out=sizes))

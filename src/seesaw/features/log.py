@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
@@ -92,10 +93,15 @@ class Log:
 
     @cached_property
     def pairs(self) -> Array:
-        """For each edge, the key of its ordered pair of nodes. The reverse has the other parity."""
-        import polars as pl
+        """For each edge, the key of its ordered pair of nodes. The reverse has the other parity.
 
-        low, high = np.sort(self.view.ends, axis=1).T
-        codes = pl.DataFrame({"pair": low.astype(np.int64) << 32 | high}).with_row_index()
-        first = codes.select(pl.col("index").first().over("pair")).to_series().to_numpy()
-        return np.asarray(2 * first.astype(np.int32) + (self.view.ends[:, 0] > low))
+        Pairs with a single edge have no history, so they share the keys 0 and 1, which stay empty.
+        """
+        sources, targets = self.view.ends.T
+        codes = np.minimum(sources, targets).astype(np.int64) << 32 | np.maximum(sources, targets)
+        order = pl.Series(codes).arg_sort().to_numpy()
+        is_new = np.diff(codes[order], prepend=-1, append=-1) != 0
+        is_repeated = ~(is_new[:-1] & is_new[1:])
+        numbers = np.empty(len(codes), np.int32)
+        numbers[order] = np.cumsum(is_new[:-1] & is_repeated) * is_repeated
+        return np.asarray(2 * numbers + (sources > targets), np.int32)

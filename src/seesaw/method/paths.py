@@ -118,7 +118,7 @@ def _table(blocks: list[Array], rows: int) -> Array:
     return np.hstack([*blocks, np.zeros((rows, 1), np.float32)])  # so that it is never empty
 
 
-_PATHS = {"paths": (8, 16, 32), "width": (32, 64, 128)}
+_PATHS = {"paths": (8, 16, 32), "width": (16, 32, 64)}
 _SOURCE = "Yang et al. 2023"
 
 METHODS = (
