@@ -15,7 +15,8 @@ TEXT = """# Methods
 
 Self-supervised vectors are frozen and given to an MLP with one hidden layer of 256. `mlp`, `gcn`
 and `sage` share one network, so a difference between them is the graph's doing. Defaults were
-chosen on validation data. Edge weights count everywhere but in the link heuristics' paths.
+chosen on validation data. Edge weights count everywhere but in the link heuristics' paths and in
+the history of events, which reads amounts from `--edge-attribute`.
 
 ## Changing a method
 
@@ -32,6 +33,7 @@ seesaw compare edges.csv --nodes nodes.csv --label topic --methods gcn:layers=3,
 | `deepwalk+grace` | two methods' vectors side by side |
 | `appnp:objective=walk` | or `supervised`, `margin`, `grace`, `barlow`, `bgrl` |
 | `sage:batching=saint` | sampled batches: `neighbours` or `saint` |
+| `gat:relations=true` | weights for [each type of edge](types-and-time.md), as in `rgcn` |
 | `gcn:smooth=true` | Correct and Smooth on top |
 | `gcn:tuned=true` | a [tuned encoder](text-and-images.md#fine-tuning) among its attributes |
 | `gcn:preset=paper` | the paper's architecture, where ours differs |

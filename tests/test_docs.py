@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 import typer
+from planted_datasets import payments
 
 from docs import generate
 from reproduction import page as reproduction
@@ -29,17 +30,19 @@ def parse(arguments):
 
 @each_page
 def test_examples(page, run, files, monkeypatch):
-    """A command that needs more than two small tables with a topic is only parsed."""
+    """A command that needs more than two small tables with a topic, or a log, is only parsed."""
     monkeypatch.setattr(
-        "seesaw.automl.portfolio.to_try", lambda *_: (("graph-linear",), ("gcn:dim=4:epochs=4",))
+        "seesaw.automl.portfolio.to_try",
+        lambda *_: (("graph-linear", "history-linear"), ("gcn:dim=4:epochs=4",)),
     )
     pl.read_csv("nodes.csv").rename({"label": "topic"}).with_columns(
         size=pl.int_range(300) % 9
     ).write_csv("nodes.csv")
+    payments(300).write_csv("payments.csv")
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("seesaw "):
             parse(arguments := shlex.split(line, comments=True)[1:])
-            if ("edges.csv" in arguments or "predict" in arguments) and "genre" not in arguments:
+            if {"edges.csv", "payments.csv", "predict"} & {*arguments} and "genre" not in arguments:
                 assert run(*arguments)[0] == 0, line
     exec("".join(blocks(page, "python")), {})
 

@@ -106,7 +106,7 @@ def test_predictions_follow_the_rows_of_the_file(fraud):
     assert fraud.predictions.columns == ["source", "target", "prediction", "p_no", "p_yes"]
     assert fraud.predictions[:, :2].equals(payments(2500)[:, :2])
     order = np.random.default_rng(0).permutation(2500)
-    log = payments(2500).with_columns(pl.col("time") + pl.int_range(2500))  # so none are equal
+    log = payments(2500).with_columns(pl.col("time") // 86400 * 86400)  # so that many are equal
     first, second = (fraud.model.predict(seesaw.read(each)) for each in (log, log[order]))
     np.testing.assert_allclose(first["p_yes"].gather(order), second["p_yes"], atol=1e-4)
 
@@ -266,3 +266,39 @@ def test_an_edges_own_label_is_never_among_its_inputs(name, time):
         is_same = (table(data, told) == table(*other)).all(axis=1)
         assert is_same[row]
         assert not is_same.all()
+
+
+def test_a_model_remembers_the_marks_for_no_label_and_a_time_that_is_also_an_attribute(tmp_path):
+    log = payments(400).with_columns(
+        size=pl.when(pl.col("amount") > -50).then("amount").otherwise(-999)
+    )
+    graph = seesaw.read(log, edge_time="time", edge_attributes="time", unlabelled=-999)
+    result = seesaw.compare(graph, edge_label="size", methods="history-linear", **RUN)
+    result.model.save(tmp_path)
+    served = seesaw.load(tmp_path).predict(seesaw.read(log.cast(pl.String)))
+    np.testing.assert_allclose(served["prediction"], result.predictions["prediction"], atol=1e-3)
+
+
+def test_a_log_that_cannot_be_read_as_in_training_is_refused(fraud):
+    log = payments(300).with_columns(pl.when(pl.int_range(300) != 7).then("time"))
+    with pytest.raises(seesaw.SeesawError, match=r"row 8.*blank"):
+        fraud.model.predict(seesaw.read(log, edge_attributes="amount"))
+
+
+def test_training_labels_stay_with_their_type_of_edge():
+    rates = payments(400).select("source", "target", "fraud")
+    views, methods = rates.drop("fraud"), "history-linear"
+    graphs = (
+        seesaw.read({"rates": rates, "views": views}),
+        seesaw.read({"views": views, "rates": rates}),
+    )
+    result = seesaw.compare(graphs[0], edge_label="fraud", methods=methods, **RUN)
+    served = result.model.predict(graphs[1])["p_yes"][400:]
+    np.testing.assert_allclose(served, result.predictions["p_yes"][:400], atol=1e-4)
+    with pytest.warns(UserWarning, match="training had no type 'rated'"):
+        result.model.predict(seesaw.read({"rated": rates, "views": views}))
+
+
+def test_a_method_without_vectors_cannot_embed():
+    with pytest.raises(seesaw.SeesawError, match="predicts without vectors"):
+        seesaw.embed(seesaw.read(payments(200)), "mlp", edge_label="fraud")

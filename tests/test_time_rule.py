@@ -173,7 +173,8 @@ def test_no_weight_and_no_choice_rests_on_a_test_label(is_ordered):
     assert ("skipped" in first.leaderboard["status"]) != is_ordered
 
 
-def test_what_comes_after_validation_changes_no_weight():
+@pytest.mark.parametrize("method", ["history-trees", "history-linear", "temporal-gnn", "linear"])
+def test_what_comes_after_validation_changes_no_weight(method):
     log = payments(600).with_columns(
         part=np.repeat(["train", "val", "test"], [400, 100, 100]), time=pl.int_range(600)
     )
@@ -188,7 +189,7 @@ def test_what_comes_after_validation_changes_no_weight():
         seesaw.compare(
             seesaw.read(each, **options),
             edge_label="fraud",
-            methods=brief("history-trees", "linear"),
+            methods=brief(method),
             **RUN,
         )
         for each in (log, other)
@@ -209,3 +210,38 @@ def test_split_time_alone_warns_and_names_the_cure(run, tmp_path, monkeypatch):
     said = run(*command.split(), "--node-time", "day")[2]
     assert "70/15/15 by time" in said
     assert "Warning" not in said
+
+
+def test_later_nodes_edges_do_not_choose_the_windows():
+    edges, nodes = papers()
+    other = edges.with_columns(
+        target=pl.when(pl.col("source") > 440).then(pl.col("source") % 7).otherwise("target")
+    )
+    first, second = (
+        seesaw.compare(
+            seesaw.read(each, nodes=nodes, node_time="day"),
+            "topic",
+            methods="history-linear",
+            **RUN,
+        )
+        for each in (edges, other)
+    )
+    np.testing.assert_allclose(
+        first.predictions["p_a"][:430], second.predictions["p_a"][:430], atol=1e-6
+    )
+
+
+def test_a_chain_with_one_step_that_ignores_time_is_skipped():
+    edges, nodes = papers()
+    methods = "history-trees:smooth=true,temporal-gnn+deepwalk,linear"
+    result = seesaw.compare(
+        seesaw.read(edges, nodes=nodes, node_time="day"), "topic", methods=methods, **RUN
+    )
+    assert result.leaderboard["status"].to_list() == ["ok", "skipped", "skipped"]
+
+
+def test_labelled_edges_without_times_beside_nodes_with_them_are_warned_of():
+    edges, nodes = papers()
+    graph = seesaw.read(edges.with_columns(flag=pl.col("target") % 2), nodes=nodes, node_time="day")
+    result = seesaw.compare(graph, edge_label="flag", methods="majority", **RUN)
+    assert "future-leaks" in [note.code for note in result.summary["notes"] if note.is_warning]

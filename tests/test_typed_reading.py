@@ -216,3 +216,34 @@ def test_the_command_line_remembers_how_a_log_was_read(run):
     log.with_columns(dates, pl.col("fraud").str.to_uppercase()).write_csv("new.csv", separator=";")
     assert run("predict", "out", "new.csv", "--strict", "-o", "p.csv")[0] == 0
     np.testing.assert_allclose(pl.read_csv("p.csv")["p_yes"], delivered["p_yes"], atol=1e-5)
+
+
+def test_an_id_tells_its_kind_whichever_way_round_an_edge_is_written():
+    write(
+        edges="source,target,type/d,t,drug-target/t,e,drug-target",
+        nodes="id,type/d,drug/e,drug/t,target",
+    )
+    graph = seesaw.read("edges.csv", nodes="nodes.csv", node_type="type", edge_type="type")
+    assert (graph.ids, graph.dataset.ends.tolist()) == (["d", "e", "t"], [[0, 2], [2, 1]])
+
+
+def test_a_stated_kind_finds_its_table_and_a_blank_one_goes_by_the_id():
+    write(users=USERS + "/3,50", movies=MOVIES)
+    write(edges="source,source_type,target,target_type/1,User,1,movie/3,,2,movie")
+    graph = seesaw.read("edges.csv", nodes=["users.csv", "movies.csv"], node_type="type")
+    assert records(graph) == [("users:1", "", "movies:1"), ("users:3", "", "movies:2")]
+
+
+def test_one_unlisted_id_does_not_decide_the_kind_of_a_column():
+    nodes = {"user": pl.DataFrame({"id": range(100)}), "movie": pl.DataFrame({"id": range(50)})}
+    edges = pl.DataFrame({"source": range(49, 100), "target": range(51)})
+    with pytest.raises(seesaw.SeesawError, match="target_type"):
+        seesaw.read(edges, nodes=nodes)
+
+
+def test_lists_may_differ_in_their_columns_types_and_weights():
+    first = pl.DataFrame({"source": [1], "target": [2], "at": [datetime(2024, 1, 1)]})
+    second = first.with_columns(pl.col("at").dt.replace_time_zone("Europe/Berlin"), weight=3)
+    graph = seesaw.read([first, second], edge_time="at")
+    assert np.diff(graph.dataset.edge_times) == -3600
+    assert (graph.dataset.weights.tolist(), graph.reading.weight) == ([1, 3], "weight")

@@ -59,6 +59,7 @@ class Reading:
     edge_split: str | None = None
     edge_label: str | None = None
     edge_columns: Mapping[str, ColumnReading] = field(default_factory=dict)
+    unlabelled: tuple[str, ...] = ()  # only in a model that reads earlier labels
     is_prefixed: bool = False  # each id has its kind before it
 
     @property

@@ -144,8 +144,11 @@ class Setup:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
         if traits.reads_view and self.data.view is None:
             return "the graph has no types, edge columns or times"
-        if self.is_timed and (traits.reads_edges or traits.is_own) and not traits.reads_history:
-            if self.predicts not in EDGE_LABELS or traits.is_own:
+        steps = (step.traits for step in method.steps)
+        if self.is_timed and any(
+            (t.reads_edges or t.is_own) and not t.reads_history for t in steps
+        ):
+            if self.predicts not in EDGE_LABELS or traits.is_own or traits.reads_history:
                 return "it would let later edges reach earlier cases"
             if not self.is_in_order:
                 return "it needs a split in which training comes first"

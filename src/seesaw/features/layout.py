@@ -79,10 +79,10 @@ class Layout:
         ), notes
 
     def view(self, graph: Graph, runtime: Runtime) -> View:
-        if (dataset := graph.dataset) is None:
+        if (dataset := graph.dataset) is None or (self.is_timed and dataset.times is None):
             raise SeesawError(
                 Message(
-                    "The model reads types, edge columns or times, and this graph has none. Give "
+                    "The model reads types, edge columns or times that this graph lacks. Give "
                     "a graph from `seesaw.read`, read with the options of training."
                 )
             )

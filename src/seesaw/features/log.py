@@ -32,6 +32,19 @@ class Cases:
         return replace(self, **{name: array[part] for name, array in vars(self).items()})
 
 
+def _in_order(view: View, times: Array) -> Array:
+    """Return the edges by time. Those of one time go by what they are, and not by their rows."""
+    order = np.argsort(times, kind="stable").astype(np.int32)
+    is_same = np.diff(times[order], prepend=np.nan, append=np.nan) == 0
+    tied = order[is_tied := is_same[:-1] | is_same[1:]]
+    columns = times[tied], *view.ends[tied].T, view.relations[tied], *view.channels[tied, :2].T
+    frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    order[is_tied] = tied[
+        frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0].to_numpy()
+    ]
+    return order
+
+
 class Log:
     def __init__(self, view: View) -> None:
         self.view, ends, born = view, view.ends, view.node_times
@@ -44,8 +57,9 @@ class Log:
         if born is not None:
             inherited = born[ends[:, ::-1]] if view.cases == "nodes" else born[ends].max(1)[:, None]
             seen = np.where(seen > ALWAYS, seen, inherited)
-        self._edge_times, times = seen[:, 0], seen.ravel()
-        order = np.argsort(times, kind="stable").astype(np.int32)
+        self._edge_times, times, edges = seen[:, 0], seen.ravel(), _in_order(view, own)
+        order = np.column_stack([2 * edges, 2 * edges + 1]).ravel()
+        order = order[np.argsort(times[order], kind="stable")]
         self.times, self.edges = times[order], order >> 1
         self.keys, self.others = 2 * ends.ravel()[order] + (order & 1), ends.ravel()[order ^ 1]
         dated = [self.times[-1:], born if born is not None else [], [-1.0]]
@@ -72,6 +86,8 @@ class Log:
         Only the events before `until` are looked at.
         """
         is_known = (self.times > ALWAYS) & (self.times < until)
+        if self.view.node_times is not None:
+            is_known &= self.view.node_times[self.keys >> 1] < until
         times, nodes = self.times[is_known][-1_000_000:], self.keys[is_known][-1_000_000:] >> 1
         order = np.argsort(nodes, kind="stable")
         gaps = np.diff(times[order])[np.diff(nodes[order]) == 0]

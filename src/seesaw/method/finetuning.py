@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry
 from seesaw.store.keys import content_key
 from seesaw.tasks.base import Supervision
-from seesaw.tasks.nodes import NodeSupervision
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -38,8 +37,6 @@ _WITHOUT_GRAPH = Appetite(share=1.0, least_epochs=2, most_epochs=4)
 # Each update runs the whole GNN, so an epoch should not have many.
 THROUGH_GRAPH = Appetite(share=0.25, least_epochs=1, most_epochs=1, rate=0.25, most_batches=64)
 _SHRINKAGE_WITH_WORDS = 4  # times the usual, as a network overfits TF-IDF's lesser axes
-# Where a node's own text says much, a second hop mostly adds weights to overfit with.
-_SHALLOW = {"layers": 1, "input_dropout": 0.5, "epochs": 100, "check_every": 100, "warmup": 0.1}
 
 
 @dataclass(frozen=True)
@@ -105,9 +102,7 @@ class FineTuned(Network):
         return [*super().setting_names, *names_of(self.fine_tuning)]
 
     def with_settings(self, settings: Settings) -> Self:
-        is_fixed = settings.keys() & _SHALLOW.keys()  # what the user has set stays
-        fine_tuning = changed(self.fine_tuning, {"shallow": False} if is_fixed else {})
-        fine_tuning = changed(fine_tuning, settings)
+        fine_tuning = changed(self.fine_tuning, settings)
         return replace(super().with_settings(settings), fine_tuning=fine_tuning)
 
     def without_labels(self) -> Method | None:
@@ -176,7 +171,11 @@ class FineTuned(Network):
         maps = beside.arrays | {name: encoder.arrays[name] for name in ("centre", "length")}
         inputs = np.hstack([_scaled(vectors, maps), *columns_beside(raw, maps)])
         data, seconds = replace(data, attributes=inputs), time.perf_counter() - started
-        frozen = self._frozen(data, told("frozen"), seed, runner, has_words=beside.info["is_cut"])
+        network = self.on_vectors
+        if beside.info["is_cut"]:
+            shrinkage = _SHRINKAGE_WITH_WORDS * cast(Supervised, self.objective).shrinkage
+            network = network.with_settings({"shrinkage": shrinkage})
+        frozen = network.fit_step(data, told("frozen"), seed, runner)
         arrays = frozen.arrays | grouped("input", maps) | grouped("tuned", encoder.group("tuned"))
         info = encoder.info | {
             "seconds": encoder.info["seconds"] + seconds + frozen.info["seconds"],
@@ -187,35 +186,6 @@ class FineTuned(Network):
         }
         return Bundle(arrays | {"inputs": inputs, "items": encoder.arrays["items"]}, info), data
 
-    def _frozen(
-        self, data: Data, supervision: Supervision, seed: int, runner: Runner, *, has_words: bool
-    ) -> Bundle:
-        """Train the network on the frozen vectors. The array `shallow` marks one of one layer."""
-        network, choices = self.on_vectors, supervision.choices
-        if has_words:
-            shrinkage = _SHRINKAGE_WITH_WORDS * cast(Supervised, self.objective).shrinkage
-            network = network.with_settings({"shrinkage": shrinkage})
-        if not (has_words and self.fine_tuning.shallow):
-            return network.fit_step(data, supervision, seed, runner)
-        found: dict[bool, Bundle] = {
-            is_shallow: network.with_settings(_SHALLOW if is_shallow else {}).fit_step(
-                data, supervision, seed, runner
-            )
-            for is_shallow in ([choices["shallow"]] if choices else [False, True])
-        }
-        val = cast(NodeSupervision, supervision).val
-        best = min(found, key=lambda k: supervision.errors(found[k].arrays["scores"][val]).sum())
-        info: dict[str, Any] = found[best].info | {
-            "seconds": sum(each.info["seconds"] for each in found.values())
-        }
-        marks = {"shallow": np.ones(1, bool)} if best else {}
-        info["choices"] = info["choices"] | {"shallow": best}
-        return Bundle(found[best].arrays | marks, info)
-
-    def _as_in(self, weights: Bundle) -> Self:
-        """Return the method with the network that validation chose."""
-        return self.with_settings(_SHALLOW) if "shallow" in weights.arrays else self
-
     def fit_step(
         self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
     ) -> Bundle:
@@ -223,10 +193,10 @@ class FineTuned(Network):
         start, data = self.start(data, supervision, seed, runner)
         if not self._trains_jointly:
             return start
-        course = self._as_in(start).course(data, supervision, runner.runtime)
+        course = self.course(data, supervision, runner.runtime)
         more = Bundle(start.arrays), course
         # `start` already holds the words, and for short texts the setting changes nothing.
-        keyed = self._as_in(start).with_settings({"words": False, "shallow": False})
+        keyed = self.with_settings({"words": False})
         joint = runner.run(Step(keyed, data, supervision, seed, more, is_local=True))
         outcome = {"outcome": "kept" if joint.info["kept_update"] else "dropped", **vars(course)}
         both = start.info | {
@@ -343,7 +313,7 @@ class FineTuned(Network):
             vectors = recalled(self, weights, rows, raw, runtime, partial(_scaled, maps=maps))
             attributes = np.hstack([vectors, *columns_beside(raw, maps)])
         data = replace(inputs.data, attributes=attributes)
-        return self._as_in(weights).on_vectors.apply(weights, replace(inputs, data=data), runtime)
+        return super().apply(weights, replace(inputs, data=data), runtime)
 
     def restored(self, weights: Bundle, raw: Raw, runtime: Runtime) -> "Encoded":
         from seesaw.nn.checkpoints import tensors_of
@@ -368,7 +338,7 @@ GRANET = FineTuned(
     replace(_ONE_LAYER, aggregation="sage", layers=2),
     OBJECTIVE,
     SCHEDULE,
-    replace(_PLANNED, edge_epochs=AUTO, words=True, shallow=True),
+    replace(_PLANNED, edge_epochs=AUTO, words=True),
     name="granet",
     summary="A pretrained text or image model tuned on the edges, and then through SAGE",
     citation="GraNet",

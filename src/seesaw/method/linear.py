@@ -45,7 +45,7 @@ class Linear(Tabular):
 
         prior, choices = supervision.train_targets.mean(axis=0), supervision.choices
         model = self._model(data, supervision, prior, runtime)
-        model.standardise()
+        model.standardise(supervision.fitting_rows(model.matrix))
         loss_of = partial(supervision.target.head.losses, labels=supervision.train_labels)
         best: dict[str, Array] = {}
         best_score, kept, is_late = -np.inf, 0, False

@@ -17,6 +17,7 @@ from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.nodes import NodeSupervision
 
 _MOST_DEVIATIONS = 10
+_USUAL_COLUMNS = 100  # at least, in a table
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ class OnColumns(Method):
         refuse_unknown(settings, self.setting_names)
         of_model = {k: v for k, v in settings.items() if k not in self._own_settings}
         return replace(changed(self, settings), model=self.model.with_settings(of_model))
+
+    def least_parameters(self, data: Data) -> int:
+        return self.model.least_parameters(Data(as_csr((1, 1)), as_csr((1, _USUAL_COLUMNS))))
 
     def narrowed(self, data: Data) -> Data:
         return Data(as_csr((data.nodes, data.nodes)), data.attributes, view=data.view)

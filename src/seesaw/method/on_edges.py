@@ -69,7 +69,7 @@ def before_validation(data: Data, supervision: Supervision | None) -> Data:
     log = Log(view)
     last = log.cases(supervision.train).moments[-1]
     view, attributes = view.with_edges(np.unique(log.edges[log.times <= last])), data.attributes
-    if attributes is not None and view.described is not None:
+    if attributes is not None and view.has_attributes and view.described is not None:
         attributes = side_by_side([attributes * (view.described <= last)[:, None]])
     return replace(data, attributes=attributes, view=view)
 
@@ -256,5 +256,6 @@ class OnEnds(_Wrapper):
         )
         if decoder is None:
             return outputs
-        vectors = centred(list(outputs.steps.values()))
-        return outputs.then("decoder", _DECODER, replace(data, attributes=vectors), work)
+        assert data.view is not None
+        vectors, view = centred(list(outputs.steps.values())), replace(data.view, described=None)
+        return outputs.then("decoder", _DECODER, Data(data.adjacency, vectors, view=view), work)

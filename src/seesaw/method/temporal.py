@@ -57,6 +57,10 @@ class TemporalGnn(OnHistory):
     def setting_names(self) -> list[str]:
         return [name for name in super().setting_names if name not in _UNREAD]
 
+    def least_parameters(self, data: Data) -> int:
+        width = cast(Network, self.model).architecture.dim
+        return width * (2 * width + 25)
+
     def sweep(self, log: Log, known: Known) -> Callable[[Cases], Array]:
         return Neighbourhoods(log, known, self.neighbours).table
 

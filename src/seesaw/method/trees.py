@@ -42,7 +42,9 @@ class Trees(Tabular, Boosting):
     ) -> Bundle:
         arrays, choices = {"prior": supervision.train_targets.mean(axis=0)}, supervision.choices
         if self.attributes:
-            arrays["projection"] = fit_projection(data.attributes, self.most_columns)
+            arrays["projection"] = fit_projection(
+                supervision.fitting_rows(data.attributes), self.most_columns
+            )
         table, facts = self._table(data, supervision, arrays, runtime), []
         # Labels with several columns take a model for each.
         train, val = (

@@ -18,7 +18,8 @@ def reading_of(graph: Graph, preprocessing: Preprocessing) -> Reading:
     """Return how a graph was read, with only the columns that the model uses."""
     used = {*_roles(preprocessing), graph.reading.node_time}
     columns = {name: how for name, how in graph.reading.columns.items() if name in used}
-    return replace(graph.reading, columns=columns)
+    is_timed = preprocessing.layout and preprocessing.layout.is_timed
+    return replace(graph.reading, columns=columns, unlabelled=graph.unlabelled if is_timed else ())
 
 
 def inferred_reading(preprocessing: Preprocessing) -> Reading:
@@ -31,6 +32,8 @@ def inferred_reading(preprocessing: Preprocessing) -> Reading:
 def conformed(graph: Graph, reading: Reading, progress: Progress) -> tuple[Graph, list[Note]]:
     """Return the graph as training would have read it, and the warnings of what did not fit."""
     again = read_as(graph, reading)
+    if reading.unlabelled:
+        again = replace(again, unlabelled=(*again.unlabelled, *reading.unlabelled))
     for note in again.notes:
         if note not in graph.notes:
             progress.note(note)

@@ -68,13 +68,15 @@ class Profile:
     mean_degree: float | None = None  # None if no method reads the edges
     is_recorded: bool = True  # a model that was first saved in format 1 has no profile
     edge_columns: dict[str, Summary] = field(default_factory=dict)
+    types: list[str] = field(default_factory=list)  # the kinds of nodes and types of edges
 
     @classmethod
     def of(cls, graph: Graph, preprocessing: Preprocessing, *, reads_edges: bool) -> "Profile":
         sampled = _columns(graph, preprocessing, np.arange(graph.num_nodes), reads_edges)
         columns = {column.name: column.summary() for column in sampled}
         of_edges = {column.name: column.summary() for column in _of_edges(graph, preprocessing)}
-        return cls(columns, float(graph.degrees.mean()) if reads_edges else None, True, of_edges)
+        degree = float(graph.degrees.mean()) if reads_edges else None
+        return cls(columns, degree, True, of_edges, _types(graph))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Profile":
@@ -82,7 +84,9 @@ class Profile:
             {name: Summary(**summary) for name, summary in stored.get(key, {}).items()}
             for key in ("columns", "edge_columns")
         )
-        return cls(columns, stored["mean_degree"], stored["is_recorded"], of_edges)
+        return cls(
+            columns, stored["mean_degree"], stored["is_recorded"], of_edges, stored.get("types", [])
+        )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -108,6 +112,12 @@ class Profile:
         if more := found[_MOST_WARNINGS:]:
             template = "{count:,} more columns are unlike those of training."
             found[_MOST_WARNINGS:] = [Note.warning("more-drift", template, count=len(more))]
+        if self.types and (strange := sorted(set(_types(graph)) - set(self.types))):
+            template = (
+                "training had no type {names}, so those nodes or edges count for little. If a "
+                "file's name gives its type, give it the name that it had in training."
+            )
+            found.append(Note.warning("unseen-types", template, names=examples(strange)))
         degree = float(graph.degrees.mean())
         if self.mean_degree and not 0.5 <= degree / self.mean_degree <= 2:
             found.append(
@@ -179,6 +189,12 @@ def _columns(
         yield _cells(graph, preprocessing.raw.name, rows)
     if reads_edges and (weights := graph.adjacency.data).size:
         yield _numbers(_WEIGHTS, weights[_sample(len(weights), _MOST_ROWS)])
+
+
+def _types(graph: Graph) -> list[str]:
+    if (dataset := graph.dataset) is None:
+        return []
+    return sorted({*dataset.node_types.unique(), *dataset.edge_types.unique()} - {""})
 
 
 def _of_edges(graph: Graph, preprocessing: Preprocessing) -> Iterator[_Column]:

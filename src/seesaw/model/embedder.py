@@ -75,13 +75,13 @@ def fit_embedder(
 ) -> Embedder:
     seed_range(seed, 1)
     method = with_settings(resolve(name), settings).embedder
+    if is_on_edges := question.predicts in EDGE_LABELS:
+        method = for_edges(method)
     if not method.traits.has_vectors:
         raise SeesawError(f"{name} predicts without vectors. Choose an embedding or a network.")
-    if question.predicts in EDGE_LABELS:
-        method = for_edges(method)
-    elif question.label:
+    if question.label and not is_on_edges:
         graph.column(question.label)
-    elif not graph.label:
+    elif not (question.label or graph.label):
         method = method.without_labels() or method
     if export:
         require_exportable(method, name, export)

@@ -90,6 +90,8 @@ _FIELDS: dict[type, dict[str, str]] = {
     OwnVectors: {"name": "own_name"},
     OwnMethod: {"name": "own_name", "traits": "own_traits"},
 }
+# So that a recipe which does not use these reads as it did before they were added.
+_ONLY_IF_SET = ("relations",)
 # "part" is followed by a number.
 _STEPS = {
     "part": "part",
@@ -112,6 +114,7 @@ def to_json(value: Any) -> Any:
         return [to_json(item) for item in value] if isinstance(value, tuple) else value
     kind, renamed = _KINDS[type(value)], _inverse(_FIELDS.get(type(value), {}))
     stored = {renamed.get(name, name): to_json(getattr(value, name)) for name in names_of(value)}
+    stored = {key: item for key, item in stored.items() if item or key not in _ONLY_IF_SET}
     absent = {key: None for key in _NETWORKS if kind == "Neural" and key not in stored}
     return {"kind": kind, **stored, **absent}
 

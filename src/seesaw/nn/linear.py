@@ -41,10 +41,13 @@ class LinearModel(nn.Module):
         self.side_centre = nn.Buffer(torch.zeros(self._side.shape[1]))
         self.side_scale = nn.Buffer(torch.ones(self._side.shape[1]))
 
-    def standardise(self) -> None:
-        """Centre each block and make its rows about 1 long, so that one penalty suits all."""
-        self.centre[:] = torch.as_tensor(self.matrix.mean(axis=0))
-        self.scales[:] = torch.as_tensor(1 / _lengths(self.matrix, self.mean, len(self.scales)))
+    def standardise(self, rows: Matrix) -> None:
+        """Centre each block and make its rows about 1 long, so that one penalty suits all.
+
+        `rows` are those of the matrix to go by, which must be all of them if there are hops.
+        """
+        self.centre[:] = torch.as_tensor(rows.mean(axis=0))
+        self.scales[:] = torch.as_tensor(1 / _lengths(rows, self.mean, len(self.scales)))
         if self.blocks:
             self.side_centre[:] = self._side.mean(dim=0)
             scales = [1 / (b.std(axis=0).clip(0.02) * b.shape[1] ** 0.5) for b in self.blocks]
@@ -91,7 +94,7 @@ def _lengths(matrix: Array, mean: Sparse, count: int) -> Array:
     """Estimate the centred rows' length after 0, 1, ... means, from a random projection."""
     sketch = matrix @ np.random.default_rng(0).standard_normal((matrix.shape[1], 32), np.float32)
     lengths = []
-    for _ in range(count):
+    for hop in range(count):
+        sketch = times(mean, sketch) if hop else sketch
         lengths.append(np.sqrt(sketch.var(axis=0).mean()))
-        sketch = times(mean, sketch)
     return np.maximum(lengths, 0.05 * lengths[0]) if lengths[0] > 1e-6 else np.ones(count)

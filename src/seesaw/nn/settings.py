@@ -177,7 +177,6 @@ class FineTuning(Stages):
     joint: bool = True
     augment: bool = False  # without a graph, it learns from random crops and from shorter texts
     words: bool = False  # where texts are longer than the backbone reads, TF-IDF goes beside it
-    shallow: bool = False  # there, validation may also choose a network of one layer
 
 
 @dataclass(frozen=True)

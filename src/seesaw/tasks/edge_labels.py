@@ -16,10 +16,15 @@ from seesaw.features.data import Data
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Cases, Diagnosis, InductiveSplit, Question, Supervision, Task
 from seesaw.tasks.columns import task_of_column
-from seesaw.tasks.edge_rows import prefix_lengths
+from seesaw.tasks.edge_rows import prefix_lengths, type_codes
 from seesaw.tasks.node_task import NodeTask
 
 _MIRRORED = 0.9
+_UNTIMED = Note.warning(
+    "future-leaks",
+    "the labelled edges have no times, so each is predicted from the whole graph, its future "
+    "included. To keep that out, name their `edge_time`.",
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class EdgeLabels(Task):
         inner = task_of_column(rows, rows.column(question.label), question.kind).build(
             rows, question, seed
         )
+        if graph.dataset.node_times is not None and inner.until is None:
+            notes.append(_UNTIMED)
         target = replace(inner.target, cases="edges", kinds=[])
         supervision = replace(inner.supervision, target=target)
         adjacency = graph.adjacency if inner.until is None else _flattened(graph, inner.until)
@@ -95,6 +102,7 @@ class EdgeLabels(Task):
     ) -> dict[str, Matrix | None]:
         assert graph.dataset is not None
         arrays = self.inner.saved_arrays(graph, scores, supervision, attributes)
+        arrays["edge_types"] = type_codes(graph.dataset)
         return arrays | {"ends": graph.dataset.ends, "prefixes": prefix_lengths(graph)}
 
     def stand_in_vectors(self, scores: Array, data: Data) -> Array:

@@ -1,9 +1,12 @@
 """Telling which row of an edge list is which, for a saved model that predicts edges' labels."""
 
+import zlib
+
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data.dataset import Dataset
 from seesaw.data.graph import Graph
 from seesaw.tasks.base import Server
 
@@ -27,16 +30,25 @@ def written_ends(server: Server) -> pl.DataFrame:
 def training_rows(server: Server) -> Array:
     """Return the row that each training edge has in the server's graph, or -1.
 
-    An edge is known by its ends, and by how many edges with the same ends come before it.
+    An edge is known by its ends and its type, and by how many such edges come before it.
     """
     train: Array = server.arrays["train"]
     if server.origin is None or not (server.graph and server.graph.dataset):
         return train
-    old, new = map(_numbered, (server.arrays["ends"], server.origin[server.graph.dataset.ends]))
+    dataset = server.graph.dataset
+    old = _numbered(server.arrays["ends"], server.arrays["edge_types"])
+    new = _numbered(server.origin[dataset.ends], type_codes(dataset))
     found = old[train].join(new.with_row_index(), old.columns, "left", maintain_order="left")
     return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
-def _numbered(ends: Array) -> pl.DataFrame:
+def type_codes(dataset: Dataset) -> Array:
+    """Return a number for each edge's type, which does not depend on what other types there are."""
+    codes = {name: zlib.crc32(name.encode()) for name in dataset.edge_types.unique()}
+    return dataset.edge_types.replace_strict(codes, return_dtype=pl.UInt32).to_numpy()
+
+
+def _numbered(ends: Array, types: Array) -> pl.DataFrame:
     frame = pl.DataFrame(ends.astype(np.int64), ["source", "target"], orient="row")
-    return frame.with_columns(turn=pl.int_range(pl.len()).over("source", "target"))
+    frame = frame.with_columns(type=types)
+    return frame.with_columns(turn=pl.int_range(pl.len()).over(frame.columns))

@@ -113,7 +113,9 @@ class NodeTask(Task):
             kinds = graph.dataset.node_types.gather(np.concatenate(parts)).unique().sort()
             is_all = len(kinds) == graph.dataset.node_types.n_unique()
             target = replace(target, kinds=[] if is_all else kinds.to_list())
-        supervision = NodeSupervision(train, labels[train], val, labels[val], target, metric)
+        supervision = NodeSupervision(
+            train, labels[train], val, labels[val], target, metric, until is not None
+        )
         leave_out = [str(target.label), *(graph.column(c).name for c in question.splitting.columns)]
         told = summary, *notes
         return cls(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError
@@ -135,6 +135,11 @@ class NodeSupervision(Supervision):
     val_labels: Array
     target: NodeTarget
     metric: str
+    is_timed: bool = False  # then the other cases are the future, of which no statistic is taken
+
+    def fitting_rows(self, matrix: Matrix) -> Matrix:
+        """Return the rows on which a scaling or a projection may be fitted."""
+        return matrix[self.train] if self.is_timed else matrix
 
     @property
     def outputs(self) -> int:

@@ -27,8 +27,12 @@ def read_as(graph: Graph, reading: Reading) -> Graph:
     """
     log, own = Noted(graph.name), graph.reading
     if graph.reread and reading.has_edges and any(vars(own)[k] != vars(reading)[k] for k in _EDGES):
+        is_same, is_plain = False, not any(vars(reading)[name] for name in STRUCTURE)
         with suppress(SeesawError):
-            if _is_same(graph.reread(own), graph):
+            is_same = _is_same(graph.reread(own), graph)
+        # Without its types or times a model could not answer, so that error is the user's to see.
+        with suppress(*[SeesawError] * is_plain):
+            if is_same:
                 again = graph.reread(replace(reading, format=own.format, encoding=own.encoding))
                 again = replace(again, unlabelled=graph.unlabelled)
                 return replace(again, features=graph.features) if again.ids == graph.ids else again

@@ -13,7 +13,9 @@ from seesaw.data.io.options import ReadOptions
 from seesaw.errors import SeesawError
 
 
-def from_hetero(data: Any, options: ReadOptions) -> tuple[dict[Any, Any], ReadOptions, str | None]:
+def from_hetero(
+    data: Any, options: ReadOptions, edge_label: str | None
+) -> tuple[dict[Any, Any], ReadOptions, str | None]:
     """Return the edges, options that hold the nodes and features, and the name of any label.
 
     Each kind's `x` gets columns of its own in the features, and `edge_attr` becomes attributes.
@@ -51,7 +53,7 @@ def from_hetero(data: Any, options: ReadOptions) -> tuple[dict[Any, Any], ReadOp
         if index.size:
             edges[source, name, target] = pl.DataFrame(columns)
     features = sp.block_diag(blocks, "csr") if any(block.shape[1] for block in blocks) else None
-    attributes.pop(str(options.edge_label), None)
+    attributes.pop(str(edge_label), None)
     options = replace(
         options,
         nodes=nodes,

@@ -13,6 +13,9 @@ from seesaw.data.io.table import INDEX, Table, stem_of
 from seesaw.data.io.typed.edge_lists import EdgeList, found
 from seesaw.errors import examples
 
+_ENDS = "source", "target"
+_NEARLY_ALL = 0.9  # of a column's ids, for it to be of one kind
+
 
 @dataclass(frozen=True)
 class NodeList:
@@ -37,7 +40,7 @@ def read_node_list(
         table = table.with_header()
     if not table.frame.height:
         raise table.error("{file} has no nodes. Give it a row for each node.")
-    named = (found(table, name) for name in (options.id, "id"))
+    named = (found(table, name) for name in (options.id, options.like.id, "id"))
     shared = [name for name in table.frame.columns if name in ends]
     key = next((c.name for c in named if c is not None), None)
     key = key or keys.choose_key(table, linked, shared[0] if len(shared) == 1 else None)
@@ -82,31 +85,39 @@ def kinds_of_ends(
     `listed` has the `kind` and `id` of each listed node, and `keys` the kind that each name of a
     column of ids belongs to.
     """
-    if (stated := edges.kinds[side]) is not None:
-        return stated.fill_null("")
+    kinds = listed["kind"].unique(maintain_order=True).to_list()
     ends = pl.DataFrame({"type": edges.types, "id": edges.ids(side)})
-    kinds, chosen = listed["kind"].unique(maintain_order=True).to_list(), []
-    matches = ends.unique().join(listed, on="id")
-    for (name,), group in ends.unique(maintain_order=True).group_by("type", maintain_order=True):
-        own = matches.filter(pl.col("type") == name)
+    stated = pl.repeat(None, len(ends), dtype=pl.String, eager=True)
+    if (written := edges.kinds[side]) is not None:
+        names = written.drop_nulls().unique()
+        stated = written.replace(names, [_named(name, kinds) or name for name in names])
+    open_ends, chosen = ends.filter(stated.is_null()).unique(maintain_order=True), []
+    if open_ends.is_empty():
+        return stated
+    column, are_distinct = edges.end_names[side], listed["id"].is_unique().all()
+    by_name = keys.get(column) or (None if column in _ENDS else _named(column, kinds))
+    for (name,), group in open_ends.group_by("type", maintain_order=True):
+        own = group.join(listed, on="id")
         counts = dict(own["kind"].value_counts().rows())
-        column = edges.end_names[side]
-        named = keys.get(column) or _named(column, kinds) or _in_type(str(name), side, kinds)
-        whole = [kind for kind, count in counts.items() if count == own["id"].n_unique()]
-        if kind := named or (whole[0] if len(whole) == 1 else None):
+        likely = [k for k, count in counts.items() if count >= _NEARLY_ALL * own["id"].n_unique()]
+        kind = (
+            by_name or _in_type(str(name), side, kinds) or (likely[0] if len(likely) == 1 else "")
+        )
+        # Where no kinds share ids, an id tells its kind, whichever way round an edge is written.
+        if (are_distinct and not by_name) or (not kind and own["id"].is_unique().all()):
+            chosen.append(group.join(listed, on="id", how="left").fill_null(kind))
+        elif kind:
             chosen.append(group.with_columns(kind=pl.lit(kind)))
-        elif own["id"].is_unique().all():
-            chosen.append(own)
         else:
             raise edges.table.error(
                 "The ids in column {column!r} of {file} could be of the kinds {kinds}, which share "
                 "ids. Name that column after its kind, or add a column {side}_type that holds it.",
                 column=column,
-                kinds=examples(sorted(whole or counts)),
-                side=("source", "target")[side],
+                kinds=examples(sorted(likely or counts)),
+                side=_ENDS[side],
             )
     joined = ends.join(pl.concat(chosen), on=["type", "id"], how="left", maintain_order="left")
-    return joined["kind"].fill_null("")
+    return stated.fill_null(joined["kind"])
 
 
 def _plain(name: str) -> str:
@@ -152,7 +163,27 @@ def stacked(lists: list[NodeList], ids: list[pl.Series], options: ReadOptions, n
         frames.append(pl.DataFrame([own.alias("id"), each.kinds.alias(name), *columns]))
     home = max((each.table for each in lists), key=lambda table: table.separator not in ("", ","))
     files = " and ".join(dict.fromkeys(each.table.name for each in lists))
-    frame = pl.concat(frames, how="diagonal_relaxed")
+    frame = one_below_another(frames)
     notes = [note for each in lists for note in each.table.notes]
     table = replace(home, name=files, frame=frame, notes=notes)
     return replace(table, place=lambda row: f"row {row + 1}") if lists[1:] else table
+
+
+def one_below_another(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Join tables by the names of their columns. One that differs in its type becomes text."""
+    types: dict[str, set[pl.DataType]] = {}
+    for frame in frames:
+        for name, kind in frame.schema.items():
+            types.setdefault(name, set()).add(kind)
+    mixed = {name for name, found in types.items() if len(found) > 1}
+
+    def plain(column: pl.Series) -> pl.Series:
+        if column.name not in mixed:
+            return column
+        return (
+            column.cast(pl.List(pl.String)).list.join("|")
+            if column.dtype.is_nested()
+            else as_text(column)
+        )
+
+    return pl.concat((pl.DataFrame(list(map(plain, frame))) for frame in frames), how="diagonal")

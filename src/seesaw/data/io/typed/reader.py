@@ -37,7 +37,7 @@ _OF_FLATTENING = (
 def read_any(given: Any, options: ReadOptions, like: Reading) -> Graph:
     """Read a graph, with a dataset if the options or the source ask for more than a plain one."""
     if is_from(given, "torch_geometric") and hasattr(given, "node_types"):
-        given, options, label = from_hetero(given, options)
+        given, options, label = from_hetero(given, options, options.edge_label or like.edge_label)
         return replace(read_any(given, options, like), label=label)
     taken = {name: vars(options)[name] or vars(like)[name] for name in STRUCTURE}
     options = replace(options, **taken, is_several=is_several(given), like=like)
@@ -99,8 +99,13 @@ def _read(given: Any, options: ReadOptions) -> Graph:
     times = _edge_times(lists, options, readings)
     dataset = Dataset(node_types, ends, types, columns, roles, weights, None, times)
     dataset = dataset.with_edges(np.flatnonzero(ends.min(axis=1) >= 0))
+    weighed = next(
+        (each for each in lists if each.records.weights is not None), first
+    ).records.reading
     reading = replace(
         options.recorded(first.records.reading),
+        weight=weighed.weight,
+        weight_decimal=weighed.weight_decimal,
         **{name: vars(options)[name] for name in STRUCTURE},
         sides=kinds.side_names(first, options) if options.is_bipartite else (),
         id=options.id or like.id if column else graph.reading.id,
@@ -177,7 +182,8 @@ def _with_kinds(
 
 def _column_of_kinds(tables: list[Table], lists: list[EdgeList], options: ReadOptions) -> str:
     if not options.node_type:
-        return _KIND
+        taken = {name for table in tables for name in table.names}
+        return next(name for count in range(99) if (name := _KIND + "_" * count) not in taken)
     headed = [replace(table, notes=[]).with_header() for table in tables]
     columns = [c for table in headed if (c := found(table, options.node_type)) is not None]
     is_stated = any(side is not None for each in lists for side in each.kinds)
@@ -205,7 +211,7 @@ def _edge_columns(
         taken = [*each.end_names, *(found(each.table, c.name).name for c in own)]  # type: ignore[union-attr]
         others = each.table.frame.drop(taken, strict=False)
         frames.append(pl.DataFrame([each.ids(0).alias("\0"), *own, *others]))
-    frame = pl.concat(frames, how="diagonal_relaxed").drop("\0")
+    frame = kinds.one_below_another(frames).drop("\0")
     readings, known = dict[str, ColumnReading](), options.like.edge_columns
     for name in dict.fromkeys([*options.edge_attributes, *filter(None, [options.edge_label])]):
         if name not in frame.columns:
@@ -236,12 +242,12 @@ def _edge_times(
 ) -> Array | None:
     if not (name := options.edge_time):
         return None
-    parts = []
+    parts, key = [], f"{name} as a time"  # the column may be an attribute too
     for each in lists:
         times = np.full(len(each.types), np.nan)
         if (column := found(each.table, name)) is not None:
-            times, readings[name] = read_times(
-                column, each.table, options.like.edge_columns.get(name)
+            times, readings[key] = read_times(
+                column, each.table, options.like.edge_columns.get(key)
             )
         # A whole type of edge may have no time, as a catalogue beside a log has none.
         is_timed = each.types.is_in(each.types.filter(~np.isnan(times)).unique().implode())
