@@ -46,6 +46,7 @@ def check_contract(graph, method, folder):
     method += ":dim=4" * is_narrowed
     result = seesaw.compare(graph, "label", methods=[method], seeds=1, threads=1)
     vectors, predictions = result.embedding.vectors, result.predictions
+    is_narrowed &= resolve(method).traits.has_vectors
     width = 4 if is_narrowed else WIDTH if method.startswith("tuned-encoder") else 3
     assert vectors.shape == (graph.num_nodes, width)
     assert vectors.dtype == np.float32

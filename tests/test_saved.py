@@ -42,8 +42,8 @@ def test_a_released_model_gives_the_predictions_it_delivered(folder, tmp_path):
     for found in (
         model.predict(**asked),
         # Given the graph, it computes them again from its weights.
-        model.predict(graph_of(folder), **asked).drop("new"),
-        seesaw.load(tmp_path, own=OWN).predict(graph_of(folder), **asked).drop("new"),
+        model.predict(graph_of(folder), **asked).drop("new", strict=False),
+        seesaw.load(tmp_path, own=OWN).predict(graph_of(folder), **asked).drop("new", strict=False),
     ):
         assert found.select(cs.string()).equals(delivered.select(cs.string()))
         np.testing.assert_allclose(

@@ -272,17 +272,15 @@ def test_a_budget_sets_the_work_by_the_measured_speed(text_model, cache, monkeyp
     assert "would take at least" in hopeless["notes"][0]
 
 
-def test_vectors_in_the_cache_are_not_paid_for_again(text_model, cache, monkeypatch):
-    def seconds_needed():
-        options = {"text_encoder": "tfidf", "seeds": 1, "time": 100}
-        result = seesaw.compare(worded(), "label", methods=[name, "majority"], **options)
+def test_vectors_that_the_run_has_made_are_not_paid_for_again(text_model, cache, monkeypatch):
+    def seconds_needed(first):
+        methods = [first, f"tuned-encoder:backbone={text_model}"]
+        result = seesaw.compare(worded(), "label", methods=methods, seeds=1, time=100)
         return int(result.summary["leaderboard"][-1]["notes"][0].split()[-2])
 
     monkeypatch.setattr(Costs, "_timed", lambda costs: costs.of_pass() / 75)
-    name = f"tuned-encoder:backbone={text_model}"
-    before = seconds_needed()
-    seesaw.compare(worded(), "label", methods=f"encoder-linear:encoder={text_model}", seeds=1)
-    assert before - seconds_needed() == pytest.approx(100, abs=1)
+    saved = seconds_needed("majority") - seconds_needed(f"encoder-linear:encoder={text_model}")
+    assert saved == pytest.approx(100, abs=1)
 
 
 @pytest.mark.parametrize("edges_follow", ["label", "groups"])

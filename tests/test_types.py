@@ -188,11 +188,7 @@ def test_many_relations_are_pooled():
     assert found.summary["delivered"]["test"] > 0.95
 
 
-def test_a_typed_method_says_why_it_skips_a_plain_graph_and_links_say_what_they_ignore(graph):
-    found = seesaw.compare(graph, "label", methods="rgcn,path-linear,history-trees,linear", **RUN)
-    assert {row["notes"][0] for row in found.summary["leaderboard"][1:]} == {
-        "the graph has no types, edge columns or times"
-    }
+def test_links_say_that_they_ignore_the_types():
     found = seesaw.compare(read_shop(), links=True, methods="popularity,rgcn", **RUN)
     assert found.leaderboard["status"].to_list() == ["ok", "skipped"]
     assert "flattened" in [note.code for note in found.summary["notes"] if note.is_warning]

@@ -23,7 +23,7 @@ def share_between_seeds(evaluator: Evaluator, entry: Entry) -> None:
         change(entry, {"tune_seed": evaluator.seeds[0]})
 
 
-def pace(evaluator: Evaluator, entry: Entry, seconds: float) -> bool:
+def pace(evaluator: Evaluator, board: Leaderboard, entry: Entry, seconds: float) -> bool:
     """Fit the entry's fine-tuning to so many seconds. If it can't be, the entry says why."""
     from seesaw.method.schedule import Costs
 
@@ -39,8 +39,11 @@ def pace(evaluator: Evaluator, entry: Entry, seconds: float) -> bool:
         except FAILURES as error:
             entry.excuse(Status.FAILED, first_line(error))
             return False
-        # Every node is encoded at the start, unless the cache has it, and again after each stage.
-        passes = (encoded.missing_share() + len(appetites)) * costs.of_pass()
+        # Every node is encoded after each stage, and at the start unless this run has done that.
+        # The cache is not asked, so that a run which is started again makes the same schedule.
+        done = {name or raw.backbone for each in board.ranked() for name in each.method.backbones}
+        is_encoded = (tuning.encoder.stages.backbone or raw.backbone) in done
+        passes = (len(appetites) + (not is_encoded)) * costs.of_pass()
         shares = sum(appetite.share for appetite in appetites)
         least = _LEAST_EPOCHS * costs.of_epoch(1, costs.backbone.spans[-1], reads_cache=False)
         if (work := (_SLACK * seconds * speed - passes) / shares) < least:

@@ -104,7 +104,7 @@ class Search:
         (first, *others), own = entries, [entry for entry in waiting if entry.traits.fine_tunes]
         self._announce("measuring the encoder's speed")
         seconds = min(_ENCODER_SHARE * left, first.traits.time_share * self.budget.seconds)
-        if finetuning.pace(self.evaluator, first, seconds / (1 + self._refits)):
+        if finetuning.pace(self.evaluator, self.board, first, seconds / (1 + self._refits)):
             self.board.entries.append(first)
             self._announce(first.name)
             self.evaluator.add_seed(first, self._deadline(left, 1))
@@ -133,7 +133,9 @@ class Search:
         self._announce(entry.name)
         deadline = self._deadline(max(left, 1.0), max(entry.traits.time_share, 1 / entries))
         is_unpaced = entry.traits.fine_tunes and not entry.trials
-        if is_unpaced and not finetuning.pace(self.evaluator, entry, deadline - time.monotonic()):
+        if is_unpaced and not finetuning.pace(
+            self.evaluator, self.board, entry, deadline - time.monotonic()
+        ):
             return
         earlier, notes, entry.trials = entry.trials, entry.notes, []
         try:

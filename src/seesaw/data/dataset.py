@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, Sparse
 from seesaw.data.reading import Role
 
 ALWAYS = -1e30  # the time of what has none, so that it is known at every moment
@@ -29,6 +30,15 @@ class Dataset:
     weights: Array | None = None
     node_times: Array | None = None
     edge_times: Array | None = None
+
+    @classmethod
+    def plain(cls, adjacency: Sparse, *, directed: bool) -> Self:
+        """Return a plain graph as the case of one kind of node and one type of edge."""
+        arcs = adjacency.tocoo() if directed else sp.triu(adjacency)
+        nodes, edges = (
+            pl.repeat("", n, dtype=pl.String, eager=True) for n in (arcs.shape[0], arcs.nnz)
+        )
+        return cls(nodes, np.column_stack(arcs.coords).astype(np.int32), edges, weights=arcs.data)
 
     @property
     def num_edges(self) -> int:

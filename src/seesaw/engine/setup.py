@@ -76,7 +76,7 @@ class Setup:
     def _with_view(
         self, needs: Needs, until: float | None = None, cases: Literal["nodes", "edges"] = "nodes"
     ) -> "Setup":
-        if self.graph.dataset is None:
+        if self.graph.dataset is None and not any(m.traits.reads_view for m in needs.methods):
             return self
         has_attributes, runtime = not self.attributes.is_stand_in, needs.runtime
         layout, notes = Layout.fit(
@@ -142,8 +142,6 @@ class Setup:
             return "it cannot serve new nodes without training"
         if self.predicts and self.predicts not in traits.predicts:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
-        if traits.reads_view and self.data.view is None:
-            return "the graph has no types, edge columns or times"
         steps = (step.traits for step in method.steps)
         if self.is_timed and any(
             (t.reads_edges or t.is_own) and not t.reads_history for t in steps

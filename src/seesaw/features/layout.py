@@ -8,6 +8,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
+from seesaw.data.dataset import Dataset
 from seesaw.data.graph import Graph, edges_as_nodes
 from seesaw.errors import SeesawError
 from seesaw.features.attributes import Block, apply_blocks, block_values, build_attributes
@@ -33,6 +34,7 @@ class Layout:
     blocks: list[Block] = field(default_factory=list)  # of the edges' attributes
     projection: list[list[float]] = field(default_factory=list)  # from those to the channels
     amounts: dict[str, float] = field(default_factory=dict)  # numbers to add up, with their units
+    is_plain: bool = False  # the graph of training had no dataset
 
     @classmethod
     def fit(
@@ -46,7 +48,8 @@ class Layout:
         has_attributes: bool,
     ) -> tuple["Layout", list[Note]]:
         """Return the layout of what was known before `until`, if cases have moments, and notes."""
-        assert graph.dataset is not None
+        if graph.dataset is None:
+            return cls([""], [["", "", ""]], False, cases, False, has_attributes, is_plain=True), []
         dataset = graph.dataset if until is None else graph.dataset.view(until)
         known = dataset.node_types
         known = known if until is None else known.filter(dataset.known_nodes(until))
@@ -79,7 +82,10 @@ class Layout:
         ), notes
 
     def view(self, graph: Graph, runtime: Runtime) -> View:
-        if (dataset := graph.dataset) is None or (self.is_timed and dataset.times is None):
+        dataset = graph.dataset
+        if self.is_plain:
+            dataset = Dataset.plain(graph.adjacency, directed=graph.directed)
+        if dataset is None or (self.is_timed and dataset.times is None):
             raise SeesawError(
                 Message(
                     "The model reads types, edge columns or times that this graph lacks. Give "

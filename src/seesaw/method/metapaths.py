@@ -9,7 +9,7 @@ from seesaw.arrays import Array, Sparse, as_csr
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
 from seesaw.method.skipgram import SkipGram
-from seesaw.method.traits import Traits
+from seesaw.method.traits import LABELS, Traits
 from seesaw.settings import names_of
 
 
@@ -23,7 +23,7 @@ class Metapath2vec(SkipGram):
 
     @property
     def traits(self) -> Traits:
-        return replace(super().traits, reads_types=True, follows_direction=False)
+        return replace(super().traits, predicts=LABELS, reads_types=True, follows_direction=False)
 
     @property
     def setting_names(self) -> list[str]:

@@ -52,7 +52,7 @@ class Network(Method):
         aggregates, is_sampled = shape.aggregation != "none", self.schedule.batching != "full"
         reads_edges = shape.has_node_weights or aggregates or not is_supervised
         return Traits(
-            predicts=LABELS if is_sampled else LABELS + LINKS,
+            predicts=LABELS if is_sampled or shape.is_relational else LABELS + LINKS,
             reads_edges=reads_edges,
             reads_matrix=shape.prior in ("attributes", "adjacency"),
             needs_labels=is_supervised,

@@ -16,6 +16,11 @@ from seesaw.settings import Settings, changed, names_of, refuse_unknown
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.nodes import NodeSupervision
 
+# The learner's settings that are about a graph or about vectors, of which it has neither.
+_FIXED = (
+    *("attributes", "structure", "labels", "hops", "teleport", "rank"),
+    *("prior", "aggregation", "relations", "objective"),
+)
 _MOST_DEVIATIONS = 10
 _USUAL_COLUMNS = 100  # at least, in a table
 
@@ -53,16 +58,7 @@ class OnColumns(Method):
 
     @property
     def setting_names(self) -> list[str]:
-        fixed = (
-            "attributes",
-            "structure",
-            "labels",
-            "prior",
-            "aggregation",
-            "relations",
-            "objective",
-        )
-        of_model = (name for name in self.model.setting_names if name not in (*fixed, "hops"))
+        of_model = (name for name in self.model.setting_names if name not in _FIXED)
         return [*self._own_settings, *of_model]
 
     def with_settings(self, settings: Settings) -> Self:

@@ -110,7 +110,7 @@ LINKX = _supervised(
 )
 
 RGCN = _supervised(
-    replace(PLAIN, aggregation="sage", relations=True, dim=64, norm="layer"),
+    replace(PLAIN, aggregation="sage", relations=True, dim=64, norm="layer", dropout=0.3),
     name="rgcn",
     summary="GraphSAGE with weights for each type of edge, whose columns scale its messages",
     citation="Schlichtkrull et al. 2018",

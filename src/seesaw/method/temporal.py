@@ -22,8 +22,8 @@ from seesaw.store.bundles import Bundle
 from seesaw.tasks.nodes import NodeSupervision
 
 _UNREAD = (
-    *("hidden", "rank", "norm", "activation", "plain_last", "skip", "residual"),
-    *("input_dropout", "teleport", "windows"),
+    *("hidden", "norm", "activation", "plain_last", "skip", "residual"),
+    *("input_dropout", "windows"),
 )
 
 

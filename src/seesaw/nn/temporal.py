@@ -11,6 +11,7 @@ from seesaw.nn.operations import dropout
 from seesaw.nn.settings import Architecture
 
 _FREQUENCIES = 8
+_LEAST_INNER_WIDTH = 16  # with fewer units, a seed may lose them all to the ReLU
 
 
 class Shape(NamedTuple):
@@ -28,18 +29,16 @@ class TemporalNetwork(nn.Module):
 
     def __init__(self, architecture: Architecture, shape: Shape) -> None:
         super().__init__()
-        self.architecture, self.shape, self.width = architecture, shape, architecture.dim
-        width = architecture.dim
+        self.architecture, self.shape, dim = architecture, shape, architecture.dim
+        self.width = width = max(dim, _LEAST_INNER_WIDTH)
         self.heads = math.gcd(architecture.heads, width)
         # Ages are logged, so these tell a factor of two from one of a thousand.
         self.frequencies = nn.Parameter(torch.logspace(-1, 0.3, _FREQUENCIES))
         self.message = nn.Linear(shape.of_event - 1 + _FREQUENCIES, width)
         self.context = nn.Linear(shape.own + shape.ends * shape.of_end, shape.ends * width)
         self.attention = nn.Linear(width, self.heads)
-        self.update = nn.ModuleList(
-            nn.Linear(width + shape.of_end, width) for _ in range(shape.ends)
-        )
-        inputs = shape.own + (2 * shape.ends - 1) * width
+        self.update = nn.ModuleList(nn.Linear(width + shape.of_end, dim) for _ in range(shape.ends))
+        inputs = shape.own + (2 * shape.ends - 1) * dim
         self.layers = nn.ModuleList(
             nn.Linear(width if depth else inputs, width) for depth in range(architecture.layers)
         )
@@ -67,9 +66,9 @@ class TemporalNetwork(nn.Module):
         rows = batch.attributes
         assert isinstance(rows, Tensor)
         first, *others = self.end_vectors(rows)
-        parts = [rows[:, : self.shape.own], first.relu()]
+        parts = [rows[:, : self.shape.own], first]
         for second in others:
-            parts += [second.relu(), first * second]
+            parts += [second, first * second]
         vectors, rate = torch.cat(parts, dim=1), self.architecture.dropout * self.training
         for layer in self.layers:
             vectors = dropout(layer(vectors), rate, relu=True)

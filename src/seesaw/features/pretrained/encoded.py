@@ -67,11 +67,6 @@ class Encoded:
     def items(self) -> list[str]:
         return self._content.items
 
-    def missing_share(self) -> float:
-        """Return the share of the different items that `frozen` has yet to encode."""
-        digests = set(self._content.digests)
-        return len(self._vectors.missing(digests)) / len(digests)
-
     def frozen(self) -> Array:
         """Return every node's vector from the first weights. Call it before any training."""
         content, backbone = self._content, self.backbone
