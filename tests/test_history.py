@@ -302,3 +302,19 @@ def test_training_labels_stay_with_their_type_of_edge():
 def test_a_method_without_vectors_cannot_embed():
     with pytest.raises(seesaw.SeesawError, match="predicts without vectors"):
         seesaw.embed(seesaw.read(payments(200)), "mlp", edge_label="fraud")
+
+
+def test_the_delivered_model_learns_from_the_validation_period_too():
+    """Vouchers are all fraud, but there are hardly any before the validation period."""
+    log, row = payments(1000), pl.int_range(1000)
+    is_voucher = (row % 5 == 0) & (row > 690)
+    fraud = pl.when(is_voucher).then(pl.lit("yes")).otherwise("fraud")
+    log = log.with_columns(voucher=is_voucher.cast(int), fraud=fraud, time=row)
+    graph = seesaw.read(log, edge_time="time", edge_attributes="voucher")
+    result = seesaw.compare(graph, edge_label="fraud", methods="history-trees:min_leaf=5", **RUN)
+    delivered, truth = result.summary["delivered"], log["fraud"][850:] == "yes"
+    assert delivered["test"] > result.leaderboard["test_mean"][0] + 0.05
+    assert delivered["test"] == pytest.approx(
+        roc_auc_score(truth, result.predictions["p_yes"][850:])
+    )
+    assert (delivered["learned_validation"], delivered["refitted"]) == (True, False)

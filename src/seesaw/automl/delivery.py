@@ -31,7 +31,7 @@ from seesaw.tasks.metrics import METRICS
 class Delivery:
     model: SavedModel
     facts: dict[str, Any]  # `delivered` in results.json
-    scores: Array  # the blend's, before it learned any held-out label
+    scores: Array  # the blend's, before it learned any test label
     notes: list[Note]
 
 
@@ -54,11 +54,13 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
     if setup.with_every_label:
         inputs = replace(inputs, data=setup.with_every_label)
         scores = blend.predict(inputs, runtime)(task.cases)
-    if refit or task.always_refits:
-        whole = _whole(evaluator, graph)
+    learns_all, latest = refit or task.always_refits, task.with_latest_labels()
+    if learns_all or latest:
+        whole = _whole(evaluator, graph) if learns_all else Inputs(setup.data, latest)
         try:
             blend, scores = _refitted(blend, entries, whole, evaluator)
             inputs, is_refitted = whole, True
+            scored = scored if learns_all else scores  # it has still not learned a test label
         except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
             notes.append(
                 Note.warning(
@@ -84,7 +86,8 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
         "val": task.measure(task.held_out("val")[0], val),
         "test": task.score(scored, "test"),
         "parameters": sum(map(_size, predicting)) - _counted_again(predicting),
-        "refitted": is_refitted,
+        "refitted": is_refitted and learns_all,
+        **({"learned_validation": True} if is_refitted and not learns_all else {}),
         "vectors": embedder and embedder.name,
     }
     reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
@@ -205,7 +208,7 @@ def _refitted(
     assert supervision is not None
     for member in blend.members:
         if member.weight:
-            trainer.runtime.progress.start(f"training {member.name} on all that is known", 0, 1)
+            trainer.runtime.progress.start(f"training {member.name} again", 0, 1)
             seeds, scores = [], []
             for trial in entries[member.name].trials:
                 again = trainer.fit(

@@ -125,7 +125,8 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
         if request.budget is None:
             run_plan(evaluator, board)
         else:
-            search = Search(evaluator, board, request.budget, refits=request.refit)
+            refits = request.refit or task.with_latest_labels() is not None
+            search = Search(evaluator, board, request.budget, refits=refits)
             if warning := search.shortage():
                 tell(warning)
             trainer.runtime.progress.note(_SEARCHING)

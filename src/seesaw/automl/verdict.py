@@ -95,6 +95,8 @@ class Verdict:
             return text
         model = f"a blend of {count} methods" if count > 1 else next(iter(delivered["members"]))
         before = ", before it was trained again on all that is known" * delivered["refitted"]
+        if delivered.get("learned_validation"):
+            before = ", after it was trained again with the validation period"
         test = self._score(delivered["test"])
         return f"{text} The delivered model, {model}, scores {test} on test{before}."
 

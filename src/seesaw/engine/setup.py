@@ -51,7 +51,7 @@ class Setup:
     predicts: str | None
     supervision: Supervision | None = None  # by the rows of `data`
     whole: Inputs | None = None  # the graph that is scored, if training sees only part of it
-    is_in_order: bool = True  # whether all training cases come before the others
+    is_in_order: bool = True  # whether training, validation and test follow one another in time
     with_every_label: Data | None = None  # if `data` lacks some earlier labels, those of the test
 
     @classmethod
@@ -149,7 +149,7 @@ class Setup:
             if self.predicts not in EDGE_LABELS or traits.is_own or traits.reads_history:
                 return "it would let later edges reach earlier cases"
             if not self.is_in_order:
-                return "it needs a split in which training comes first"
+                return "it needs a split that is in the order of time"
         if traits.reads_view and self.data.view and not len(self.data.view.ends):
             return "the graph has no edges"
         if traits.reads_raw and self.data.raw is None:
@@ -177,7 +177,11 @@ class Setup:
             "ignores the attributes": not (self.lacks_attributes or traits.reads_attributes),
             "uses degrees for want of attributes": lacks_matrix,
             "takes edges both ways": graph.directed and is_both_ways,
-            "counts paths without their weights": traits.ignores_weights and graph.weighted,
+            (
+                "ignores the weights"
+                if traits.reads_history
+                else "counts paths without their weights"
+            ): traits.ignores_weights and graph.weighted,
             "ignores the types of edges": view
             and view.has_types
             and traits.reads_edges

@@ -110,7 +110,9 @@ LINKX = _supervised(
 )
 
 RGCN = _supervised(
-    replace(PLAIN, aggregation="sage", relations=True, dim=64, norm="layer", dropout=0.3),
+    replace(
+        PLAIN, aggregation="sage", relations=True, dim=64, layers=3, norm="layer", residual=True
+    ),
     name="rgcn",
     summary="GraphSAGE with weights for each type of edge, whose columns scale its messages",
     citation="Schlichtkrull et al. 2018",

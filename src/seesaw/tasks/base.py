@@ -291,13 +291,20 @@ class Task(ABC):
 
     @property
     def is_in_order(self) -> bool:
-        """Whether all training cases come before the others, if cases have moments."""
+        """Whether training, validation and test follow one another, if cases have moments."""
         return True
 
     @property
     def reads_view(self) -> bool:
         """Whether methods may read the dataset, and not only `adjacency`."""
         return False
+
+    def with_latest_labels(self) -> Supervision | None:
+        """Return the training and validation labels, if the model should end by learning both.
+
+        In a split by time, the validation cases are the most like those that will be asked.
+        """
+        return None
 
     def without_early_test_labels(self, data: Data) -> Data:
         """Return the data less the test labels that could reach a weight or a choice as history."""

@@ -75,6 +75,9 @@ class EdgeLabels(Task):
     def with_all_labels(self) -> Supervision:
         return self.inner.with_all_labels()
 
+    def with_latest_labels(self) -> Supervision | None:
+        return self.inner.with_latest_labels()
+
     def without_early_test_labels(self, data: Data) -> Data:
         return self.inner.without_early_test_labels(data)
 

@@ -143,9 +143,14 @@ class NodeTask(Task):
     def is_in_order(self) -> bool:
         if self.moments is None or self.until is None:
             return True
-        return bool(
-            self.moments[np.concatenate([self.supervision.val, self.test])].min() >= self.until
-        )
+        val, test = self.moments[self.supervision.val], self.moments[self.test]
+        return bool(self.until <= val.min() and val.max() < test.min(initial=np.inf))
+
+    def with_latest_labels(self) -> NodeSupervision | None:
+        if self.until is None or not self.is_in_order:
+            return None
+        nodes = np.concatenate([self.supervision.train, self.supervision.val])
+        return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
 
     def without_early_test_labels(self, data: Data) -> Data:
         if self.moments is None or data.view is None or data.view.labels is None:
