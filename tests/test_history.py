@@ -318,3 +318,11 @@ def test_the_delivered_model_learns_from_the_validation_period_too():
         roc_auc_score(truth, result.predictions["p_yes"][850:])
     )
     assert (delivered["learned_validation"], delivered["refitted"]) == (True, False)
+
+
+def test_useless_attributes_get_no_credit_for_what_the_history_adds():
+    nodes = pl.DataFrame({"id": [f"a{n}" for n in range(400)], "noise": np.arange(400) * 7 % 5})
+    graph = seesaw.read(payments(2500, accounts=400), nodes=nodes, edge_time="time")
+    result = seesaw.compare(graph, edge_label="fraud", methods="history-linear,fastrp:dim=4", **RUN)
+    assert any(line.startswith("The history of events helps") for line in result.verdict)
+    assert not any(line.startswith("What the nodes carry") for line in result.verdict)

@@ -47,9 +47,12 @@ def _repeat(evaluator: Evaluator, entry: Entry, twin: Entry, deadline: float | N
 
 def inputs_of(setup: Setup) -> list[str]:
     """Return which of the types and the edge columns the graph has."""
-    view = setup.data.view
-    has = [view.has_types, view.edge_columns is not None] if view else []
-    return [name for name, is_there in zip(READERS, has, strict=False) if is_there]
+    if (view := setup.data.view) is None:
+        return []
+    # If all edges are of one relation, an edge's ends already tell their kinds.
+    has_types = len(view.schema) > 1 if view.cases == "edges" else view.has_types
+    has = has_types, view.edge_columns is not None
+    return [name for name, is_there in zip(READERS, has, strict=True) if is_there]
 
 
 def input_seconds(evaluator: Evaluator, board: Leaderboard) -> float:

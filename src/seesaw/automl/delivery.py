@@ -73,9 +73,8 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
     if embedder is None:
         vectors = task.stand_in_vectors(scores, inputs.data)
     else:  # one that is kept only for its vectors was not trained again
-        vectors = embedder.embed(
-            inputs if embedder.weight or not is_refitted else setup.scored, runtime
-        )
+        is_as_scored = is_refitted and not embedder.weight
+        vectors = embedder.embed(setup.scored if is_as_scored else inputs, runtime)
     preprocessing = read_by(setup.preprocessing, (member.method for member in blend.members))
     attributes = inputs.data.attributes if preprocessing.blocks else None
     assert inputs.supervision is not None
@@ -195,9 +194,8 @@ def _whole(evaluator: Evaluator, graph: Graph) -> Inputs:
     setup = evaluator.setup
     data = replace(setup.with_every_label or setup.scored.data, adjacency=graph.adjacency)
     if setup.attributes.is_stand_in:  # these are made from the edges
-        data = replace(
-            setup.preprocessing.transform(graph, evaluator.trainer.runtime), view=data.view
-        )
+        encoded = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
+        data = replace(encoded, view=data.view)
     return Inputs(data, evaluator.task.with_all_labels())
 
 

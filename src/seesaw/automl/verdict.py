@@ -222,7 +222,9 @@ class Verdict:
 
     def _has_fair_rival(self, first: Entry, uses: _Reads) -> bool:
         """Return whether a method lacks that input alone. If not, it gets the other's credit."""
-        inputs = [_EDGES] if self.setup.lacks_attributes else [_EDGES, _ATTRIBUTES]
+        inputs: list[_Reads] = [_EDGES] if self.setup.lacks_attributes else [_EDGES, _ATTRIBUTES]
+        if uses is not _EDGES and self.setup.data.view:  # these are all part of the graph
+            inputs += [_HISTORY, *(READERS[name] for name in inputs_of(self.setup))]
         kept = [reads for reads in inputs if reads is not uses and reads(first.traits)]
         return bool(self.board.best(lambda t: not uses(t) and all(reads(t) for reads in kept)))
 

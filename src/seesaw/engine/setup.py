@@ -96,9 +96,8 @@ class Setup:
         notes = [*task.notes, split.note, *task.leak_warnings(graph)]
         smaller = graph.subgraph(np.flatnonzero(split.origin >= 0))
         data = Data(smaller.adjacency, None)
-        setup = _encoded(smaller, data, task.leave_out, notes, needs, task.predicts)._with_view(
-            needs
-        )
+        setup = _encoded(smaller, data, task.leave_out, notes, needs, task.predicts)
+        setup = setup._with_view(needs)
         data = setup.preprocessing.transform(graph, replace(needs.runtime, deadline=None))
         whole = Inputs(data, split.in_serving, split.origin)
         return replace(setup, supervision=split.in_training, whole=whole)
@@ -106,9 +105,8 @@ class Setup:
     @classmethod
     def without_task(cls, graph: Graph, needs: Needs) -> "Setup":
         data = Data(graph.adjacency, None)
-        return _encoded(graph, data, *suspected_labels(graph, graph.label), needs, None)._with_view(
-            needs
-        )
+        setup = _encoded(graph, data, *suspected_labels(graph, graph.label), needs, None)
+        return setup._with_view(needs)
 
     def encoded_for(self, needs: Needs) -> "Setup":
         """Return the same graph and task, encoded in another way."""
@@ -142,14 +140,8 @@ class Setup:
             return "it cannot serve new nodes without training"
         if self.predicts and self.predicts not in traits.predicts:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
-        steps = (step.traits for step in method.steps)
-        if self.is_timed and any(
-            (t.reads_edges or t.is_own) and not t.reads_history for t in steps
-        ):
-            if self.predicts not in EDGE_LABELS or traits.is_own or traits.reads_history:
-                return "it would let later edges reach earlier cases"
-            if not self.is_in_order:
-                return "it needs a split that is in the order of time"
+        if self.is_timed and (reason := self._against_time(method)):
+            return reason
         if traits.reads_view and self.data.view and not len(self.data.view.ends):
             return "the graph has no edges"
         if traits.reads_raw and self.data.raw is None:
@@ -163,6 +155,16 @@ class Setup:
             is_blind = view.edge_columns is None and not view.has_types
         return "the nodes have no attributes" if is_blind else None
 
+    def _against_time(self, method: Method) -> str | None:
+        """Return why the method can't run where cases have moments, if it can't."""
+        traits, steps = method.traits, (step.traits for step in method.steps)
+        if all(step.reads_history or not (step.reads_edges or step.is_own) for step in steps):
+            return None
+        # Only the ends of edges can be embedded once, on the graph before the validation period.
+        if self.predicts not in EDGE_LABELS or traits.is_own or traits.reads_history:
+            return "it would let later edges reach earlier cases"
+        return None if self.is_in_order else "it needs a split that is in the order of time"
+
     def caveats(self, method: Method) -> list[str]:
         """Return what the method ignores of the input, or has to do without."""
         traits, graph = method.traits, self.graph
@@ -170,31 +172,26 @@ class Setup:
             return []
         lacks_matrix = traits.reads_matrix and self.attributes.is_stand_in
         lacks_matrix &= (traits.aggregates and not traits.reads_history) or not traits.reads_view
-        view, is_static = self.data.view, traits.reads_edges and not traits.reads_history
+        lacks_weights = traits.ignores_weights and graph.weighted
         is_both_ways = traits.reads_edges and not traits.follows_direction
         found = {
             "ignores the edges": not traits.reads_edges,
             "ignores the attributes": not (self.lacks_attributes or traits.reads_attributes),
             "uses degrees for want of attributes": lacks_matrix,
             "takes edges both ways": graph.directed and is_both_ways,
-            (
-                "ignores the weights"
-                if traits.reads_history
-                else "counts paths without their weights"
-            ): traits.ignores_weights and graph.weighted,
-            "ignores the types of edges": view
-            and view.has_types
-            and traits.reads_edges
-            and not traits.reads_types,
-            "ignores the edges' columns": view
-            and view.edge_columns is not None
-            and not traits.reads_edge_columns,
-            "fitted on the graph before the validation period": self.is_timed and is_static,
-            "ignores the times": view
-            and view.edge_times is not None
-            and not self.is_timed
-            and is_static,
+            "counts paths without their weights": lacks_weights and not traits.reads_history,
+            "ignores the weights": lacks_weights and traits.reads_history,
         }
+        if view := self.data.view:
+            is_static = traits.reads_edges and not traits.reads_history
+            lacks_types = traits.reads_edges and not traits.reads_types
+            has_columns, has_times = view.edge_columns is not None, view.edge_times is not None
+            found |= {
+                "ignores the types of edges": view.has_types and lacks_types,
+                "ignores the edges' columns": has_columns and not traits.reads_edge_columns,
+                "fitted on the graph before the validation period": is_static and view.is_timed,
+                "ignores the times": is_static and has_times and not view.is_timed,
+            }
         return [caveat for caveat, holds in found.items() if holds]
 
 

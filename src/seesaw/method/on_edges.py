@@ -17,9 +17,9 @@ from seesaw.method.base import Method, Outputs, Runner, Worker, centred, moved
 from seesaw.method.fitted import Inputs
 from seesaw.method.network import Network
 from seesaw.method.traits import EDGE_LABELS, Role, Traits
+from seesaw.method.wrapper import Wrapper
 from seesaw.nn.settings import Architecture, Schedule, Supervised
 from seesaw.runtime import Runtime
-from seesaw.settings import Settings
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.nodes import NodeSupervision
@@ -75,9 +75,7 @@ def before_validation(data: Data, supervision: Supervision | None) -> Data:
 
 
 @dataclass(frozen=True)
-class _Wrapper(Method):
-    model: Method
-
+class _Adapted(Wrapper):
     @property
     def steps(self) -> tuple[Method, ...]:
         return self.model.steps
@@ -86,23 +84,12 @@ class _Wrapper(Method):
     def family(self) -> str:
         return self.model.family
 
-    @property
-    def setting_names(self) -> list[str]:
-        return self.model.setting_names
-
-    def with_settings(self, settings: Settings) -> Self:
-        return replace(self, model=self.model.with_settings(settings))
-
-    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
-        model, settings = self.model.scaled(nodes, supervision)
-        return replace(self, model=model), settings
-
     def with_code(self, own: Any) -> Self:
         return replace(self, model=self.model.with_code(own))
 
 
 @dataclass(frozen=True)
-class OnRows(_Wrapper):
+class OnRows(_Adapted):
     """A graph-free model on each edge's own columns and the attributes of its two ends."""
 
     @property
@@ -243,7 +230,7 @@ _DECODER = EdgeNetwork(
 
 
 @dataclass(frozen=True)
-class OnEnds(_Wrapper):
+class OnEnds(_Adapted):
     """An embedding of the nodes, and a small network on the vectors of each edge's ends."""
 
     @property

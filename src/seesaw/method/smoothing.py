@@ -17,8 +17,8 @@ from seesaw.method.enriched import WithTuned
 from seesaw.method.propagation import SPREADS_LABELS
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import Traits
+from seesaw.method.wrapper import Wrapper
 from seesaw.settings import Settings, is_true, within
-from seesaw.tasks.base import Supervision
 from seesaw.tasks.nodes import NodeSupervision
 
 
@@ -55,8 +55,7 @@ class Smoothing(ClosedForm):
 
 
 @dataclass(frozen=True)
-class Smoothed(Method):
-    model: Method
+class Smoothed(Wrapper):
     smoothing: Smoothing = field(default_factory=Smoothing)
 
     @property
@@ -74,17 +73,6 @@ class Smoothed(Method):
 
     def with_embedder(self, embedder: Method) -> Self:
         return replace(self, model=embedder)
-
-    @property
-    def setting_names(self) -> list[str]:
-        return self.model.setting_names
-
-    def with_settings(self, settings: Settings) -> Self:
-        return replace(self, model=self.model.with_settings(settings))
-
-    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
-        model, settings = self.model.scaled(nodes, supervision)
-        return replace(self, model=model), settings
 
     def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
         outputs = self.model.chain(data, decoder, work)
