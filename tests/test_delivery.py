@@ -43,6 +43,17 @@ def test_a_few_cases_cannot_crown_one_of_many_equals():
     assert weights.max() < 0.35
 
 
+def test_with_doubt_a_method_that_was_lucky_on_validation_is_not_delivered_alone():
+    rng, truth = np.random.default_rng(0), np.zeros((200, 1))
+    scores = rng.normal(size=(1, 200, 1)) + 0.3 * rng.normal(size=(12, 200, 1))
+    lucky, clear = scores.copy(), scores.copy()
+    lucky[0, np.argsort(-np.abs(scores[0, :, 0]))[:5]] = 0  # it happens to get five hard cases
+    clear[0] *= 0.3
+    assert choose_weights(lucky, truth)[0][0] == 1
+    assert choose_weights(lucky, truth, doubt=2)[0][0] < 0.8
+    assert choose_weights(clear, truth, doubt=2)[0][0] == 1
+
+
 def test_calibration_finds_a_planted_temperature():
     rng = np.random.default_rng(0)
     odds = 2 * rng.normal(size=(5000, 4))

@@ -8,6 +8,7 @@ from planted_datasets import brief, shop
 from torch_geometric.nn import RGCNConv
 
 import seesaw
+from seesaw.automl.portfolio import to_try
 from seesaw.engine.setup import Needs, Setup
 from seesaw.features.content import Encoders
 from seesaw.features.paths import ATTRIBUTES, LABELS, Walker, fit_sources
@@ -15,6 +16,8 @@ from seesaw.kernels.walks import draw_walks, make_walker
 from seesaw.method.catalogue import resolve
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
 
 RUN = {"seeds": 1, "threads": 1}
 TYPED = ["path-linear", "path-trees", "path-mlp", "rgcn:epochs=60"]
@@ -192,3 +195,10 @@ def test_links_say_that_they_ignore_the_types():
     found = seesaw.compare(read_shop(), links=True, methods="popularity,rgcn", **RUN)
     assert found.leaderboard["status"].to_list() == ["ok", "skipped"]
     assert "flattened" in [note.code for note in found.summary["notes"] if note.is_warning]
+
+
+def test_unasked_a_graph_with_kinds_gets_the_typed_methods_and_their_rivals():
+    graph = read_shop()
+    core, further = to_try(make_task(graph, Question("taste"), 0), graph)
+    assert {"path-mlp", "rgcn", "metapath2vec", "graph-trees", "mlp"} <= {*core, *further}
+    assert not {"deepwalk-sage", "history-trees"} & {*core, *further}

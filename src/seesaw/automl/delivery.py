@@ -26,6 +26,10 @@ from seesaw.tasks.base import Task
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.metrics import METRICS
 
+# The standard errors by which one method must beat the blend to be delivered alone, as the best of
+# many on a few cases is often only the luckiest. A plain graph asks for no such lead.
+_DOUBT = 2
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -47,7 +51,8 @@ def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
 
 def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: bool) -> Delivery:
     task, setup, runtime = evaluator.task, evaluator.setup, evaluator.trainer.runtime
-    blend, entries, val = _choose(task, ranked, evaluator.max_parameters)
+    doubt = 0 if graph.dataset is None else _DOUBT
+    blend, entries, val = _choose(task, ranked, evaluator.max_parameters, doubt)
     predicting = [entries[member.name] for member in blend.predicting]
     scores = scored = _blended(blend, [entry.scores for entry in predicting])
     inputs, notes, is_refitted = setup.scored, [], False
@@ -100,7 +105,7 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
 
 
 def _choose(
-    task: Task, ranked: list[Entry], max_parameters: int | None
+    task: Task, ranked: list[Entry], max_parameters: int | None, doubt: float
 ) -> tuple[Blend, dict[str, Entry], Array]:
     """Return the blend, the entry of each member by its name, and the blend's validation scores."""
     bound, calibration = max_parameters or np.inf, task.target.calibration
@@ -112,7 +117,9 @@ def _choose(
     weights, val, last = np.eye(len(ranked))[0], calibrated[0], calibration()
     if task.blends:
         admitted, metric = _admitted(ranked, bound), METRICS[task.metric]
-        weights[admitted], val = choose_weights(calibrated[admitted], targets, truth, metric)
+        weights[admitted], val = choose_weights(
+            calibrated[admitted], targets, truth, metric, doubt=doubt
+        )
     if np.count_nonzero(weights) > 1:
         last = _calibrated(task, val)
         val = last.apply(val)

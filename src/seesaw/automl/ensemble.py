@@ -25,14 +25,19 @@ _METRIC_RESAMPLES, _METRIC_PICKS, _METRIC_CELLS = 5, 6, 50_000
 
 
 def choose_weights(
-    scores: Array, targets: Array, truth: Array | None = None, metric: Metric | None = None
+    scores: Array,
+    targets: Array,
+    truth: Array | None = None,
+    metric: Metric | None = None,
+    *,
+    doubt: float = 0,
 ) -> tuple[Array, Array]:
     """Return the weights, and the blend of each case under weights chosen without it.
 
     `scores` is methods x cases x outputs, with the best method by `metric` first. If no blend
-    beats that method, it gets all the weight.
+    beats that method, it gets all the weight, provided that it leads by `doubt` standard errors.
     """
-    weights, blended = _on_squared_error(scores, targets)
+    weights, blended = _on_squared_error(scores, targets, doubt)
     if truth is None or metric is None or len(scores) == 1:
         return weights, blended
 
@@ -49,7 +54,7 @@ def choose_weights(
     return max(options, key=lambda option: goodness(option[1]))
 
 
-def _on_squared_error(scores: Array, targets: Array) -> tuple[Array, Array]:
+def _on_squared_error(scores: Array, targets: Array, doubt: float) -> tuple[Array, Array]:
     methods, cases = scores.shape[:2]
     if cases < _FEW_CASES:  # too few to choose by, so the leaders that are close share equally
         losses = np.square(scores - targets).sum(axis=(1, 2))
@@ -62,13 +67,15 @@ def _on_squared_error(scores: Array, targets: Array) -> tuple[Array, Array]:
     groups = np.array_split(rng.permutation(cases), min(cases, 200))
     products = np.array([np.einsum("cao,cbo->ab", errors[rows], errors[rows]) for rows in groups])
     folds = np.arange(len(groups)) % _FOLDS
-    alone = 0.0
+    alone = np.empty(cases)
     for fold in range(_FOLDS):
         rows = np.concatenate(groups[fold::_FOLDS])
         chosen = products[folds != fold].sum(axis=0).diagonal().argmin()
-        alone += np.square(errors[rows, chosen]).sum()
+        alone[rows] = np.square(errors[rows, chosen]).sum(axis=1)
         blended[rows] = np.tensordot(_bagged(products[folds != fold], rng), scores[:, rows], 1)
-    if np.square(blended - targets).sum() >= _TOLERANCE * alone:
+    together = np.square(blended - targets).sum(axis=1)
+    noise = np.std(together - alone) * cases**0.5
+    if together.sum() >= _TOLERANCE * alone.sum() + doubt * noise:
         return np.eye(methods)[0], scores[0]
     return _bagged(products, rng), blended
 

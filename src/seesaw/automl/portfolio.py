@@ -67,6 +67,12 @@ LINK_FURTHER = ("gcn", "concat", "grace", "gbt", "sage", "bgrl")
 # With types or columns on the edges, these join the others.
 TYPED_CORE = ("path-linear", "path-mlp", "path-trees", "rgcn")
 TYPED_FURTHER = ("metapath2vec",)
+# With kinds of nodes, methods on the flattened graph seldom lead, and each is one more chance of a
+# lucky validation score. These stay, as the verdict's rivals or to read text and images.
+FLATTENED = (
+    *("majority", "label-propagation", "linear", "trees", "mlp", "graph-linear", "graph-trees"),
+    *("sage", "gcn", "deepwalk", "encoder-linear", "encoder-sage", "granet"),
+)
 # For the labels of edges, and of nodes that have moments.
 HISTORY = ("history-trees", "history-linear", "temporal-gnn", "history-mlp")
 HISTORY_CORE = ("majority", "linear", "trees", *HISTORY)
@@ -89,6 +95,9 @@ def to_try(task: Task, graph: Graph) -> tuple[tuple[str, ...], tuple[str, ...]]:
         history = HISTORY[:1] * (dataset.edge_times is not None)
         core = (*core[:4], *TYPED_CORE, *history, *core[4:])
         further = (*TYPED_FURTHER, *further)
+        if dataset.node_types.n_unique() > 1:
+            typed = (*TYPED_CORE, *TYPED_FURTHER, *history, *FLATTENED)
+            core, further = (tuple(n for n in names if n in typed) for names in (core, further))
     return {
         "labels": (core, further),
         "links": (LINK_CORE, LINK_FURTHER),
