@@ -212,7 +212,7 @@ def test_the_command_line_remembers_how_a_log_was_read(run):
         "out/predictions.csv", schema_overrides={"source": pl.String, "target": pl.String}
     )
     assert delivered[:, :2].equals(log[:, :2])
-    dates = pl.from_epoch("time").dt.strftime("%d %B %Y %H:%M")
+    dates = pl.from_epoch("time").dt.strftime("%d %B %Y %H:%M:%S")
     log.with_columns(dates, pl.col("fraud").str.to_uppercase()).write_csv("new.csv", separator=";")
     assert run("predict", "out", "new.csv", "--strict", "-o", "p.csv")[0] == 0
     np.testing.assert_allclose(pl.read_csv("p.csv")["p_yes"], delivered["p_yes"], atol=1e-5)

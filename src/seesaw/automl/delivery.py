@@ -62,8 +62,9 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
     learns_all, latest = refit or task.always_refits, task.with_latest_labels()
     if learns_all or latest:
         whole = _whole(evaluator, graph) if learns_all else Inputs(setup.data, latest)
+        what = "all that is known" if learns_all else "the validation period too"
         try:
-            blend, scores = _refitted(blend, entries, whole, evaluator)
+            blend, scores = _refitted(blend, entries, whole, evaluator, what)
             inputs, is_refitted = whole, True
             scored = scored if learns_all else scores  # it has still not learned a test label
         except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
@@ -207,13 +208,13 @@ def _whole(evaluator: Evaluator, graph: Graph) -> Inputs:
 
 
 def _refitted(
-    blend: Blend, entries: dict[str, Entry], whole: Inputs, evaluator: Evaluator
+    blend: Blend, entries: dict[str, Entry], whole: Inputs, evaluator: Evaluator, what: str
 ) -> tuple[Blend, Array]:
     trainer, supervision, members, means = evaluator.trainer, whole.supervision, [], []
     assert supervision is not None
     for member in blend.members:
         if member.weight:
-            trainer.runtime.progress.start(f"training {member.name} again", 0, 1)
+            trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
             seeds, scores = [], []
             for trial in entries[member.name].trials:
                 again = trainer.fit(
