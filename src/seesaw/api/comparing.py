@@ -31,6 +31,8 @@ def compare(
     label: str | None = None,
     *,
     links: bool = False,
+    relation: str | None = None,
+    negatives: Any = None,
     edge_label: str | None = None,
     time: float | None = None,
     methods: str | Iterable[str] | None = None,
@@ -57,6 +59,9 @@ def compare(
         graph: From `read`.
         label: The column to predict. Nodes where it is blank get a prediction too.
         links: Predict links instead.
+        relation: With `links`, the one type of edge to predict. The others are only inputs.
+        negatives: With `links`, your own unlinked pairs to score held-out edges against: a file
+            or a data frame, perhaps with the edges' columns of split, type and time.
         edge_label: Predict this column of the edges instead. Those where it is blank get a
             prediction too.
         time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
@@ -65,8 +70,9 @@ def compare(
             `graph.ids`), a `Method`, or a function from the number of attributes to a torch module
             that maps `(x, edge_index)` to a vector for each node.
         task: "binary", "multiclass", "multilabel" or "regression". By default it is inferred.
-        metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "r2", "mae", "rmse" or "hits@50".
-            By default, the one that suits the task.
+        metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "r2", "mae" or "rmse". For links,
+            "hits@50", "roc_auc" or "average_precision" judge pairs, and "ndcg@K", "recall@K" or
+            "mrr" judge lists against every candidate. By default, the one that suits the task.
         split_time: A column of numbers or dates. The earliest nodes train, and the latest test.
             Later edges still reach earlier nodes, which `node_time` in `read` prevents.
         split_groups: A column whose equal values stay in one part of the split.
@@ -86,7 +92,8 @@ def compare(
     runs, runtime = seed_range(seed, seeds), Runtime.checked(threads, device, progress)
     seconds = DEFAULT_SECONDS if time is None and methods is None else time
     splitting = Splitting(split_time, split_groups)
-    graph, question = asked(graph, Question(label, task, metric, splitting), links, edge_label)
+    question = Question(label, task, metric, splitting, relation=relation, negatives=negatives)
+    graph, question = asked(graph, question, links, edge_label)
     request = Request(
         question,
         methods,

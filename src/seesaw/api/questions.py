@@ -14,10 +14,12 @@ def asked(
 ) -> tuple[Graph, Question]:
     """Return the graph as the question needs it to be read, and the question with what it asks."""
     graph = require_graph(graph)
+    if not links and (question.relation is not None or question.negatives is not None):
+        raise SeesawError(Message("`relation` and `negatives` are about links. Add `links=True`."))
     if edge_label is None:
-        if graph.reading.edge_split:
+        if graph.reading.edge_split and not links:
             raise SeesawError(
-                Message("`edge_split` splits the labels of edges. Name those with `edge_label`.")
+                Message("`edge_split` splits edges. Predict their `edge_label`, or `links=True`.")
             )
         return graph, replace(question, predicts="links" if links else "labels")
     if links or question.label:

@@ -20,11 +20,23 @@ from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import staged, write_text
 from seesaw.store.outputs import COMPARISON_FILES, MODEL_FILES, STUDY_FILES, checksums, require_free
+from seesaw.tasks.base import Wanted
 
 
 class _Sentences(list[str]):
     def __str__(self) -> str:
         return "\n".join(self)
+
+
+class _Kept(Progress):
+    """Adds the notes to a list, and passes them on."""
+
+    def __init__(self, notes: list[str], progress: Progress) -> None:
+        self._notes, self._progress = notes, progress
+
+    def note(self, text: str) -> None:
+        self._notes.append(text)
+        self._progress.note(text)
 
 
 class Model:
@@ -48,6 +60,8 @@ class Model:
         *,
         pairs: Any = None,
         top: int | None = None,
+        side: str | None = None,
+        relation: str | None = None,
         strict: bool = False,
         threads: int | None = None,
         device: str = "auto",
@@ -60,13 +74,17 @@ class Model:
         frame), or else for each node's `top` likeliest new links, 10 by default. With a `graph`,
         the column `new` marks the nodes that the model has not seen.
 
+        With `side` as "source" or "target", only the nodes of that side get lists. `relation`
+        names the one type of link to suggest, or that of the `pairs` which name none. Pairs may
+        hold the edges' columns of type and time, and are then scored from the events before it.
+
         A `graph` is read again as the graph of training was. Where its columns or degrees are
         unlike those of training, a warning names them; with `strict`, that is an error.
         """
         runtime = Runtime.checked(threads, device, progress or AsWarnings())
         serving = self._serving(graph, strict, runtime)
         with runtime.limit_threads():
-            return self._saved.target.predictions(serving, pairs, top)
+            return self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
 
     def embed(
         self,
@@ -133,7 +151,8 @@ class Result:
     def predictions(self) -> pl.DataFrame:
         """The content of predictions.csv; see `Model.predict`."""
         runtime = self._comparison.runtime
-        return self.model.predict(threads=runtime.threads, device=runtime.device)
+        heard = _Kept(self.summary["notes"], runtime.progress)
+        return self.model.predict(threads=runtime.threads, device=runtime.device, progress=heard)
 
     @property
     def embedding(self) -> Embedding:

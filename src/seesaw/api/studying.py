@@ -42,7 +42,9 @@ def study(
     command = call_as_text(study, locals())
     plan, runs = Plan.checked(name, methods, grid, encoders), seed_range(seed, seeds)
     runtime = Runtime.checked(threads, device, progress)
-    question = Question(label, predicts="links") if links else Question(label, "multiclass")
+    question = (
+        Question(label, predicts="links", flattens=True) if links else Question(label, "multiclass")
+    )
     with runtime.limit_threads(), executor_at(cluster, threads, device) as executor:
         trainer = Trainer(runtime, executor)
         results, summary = run_study(plan, require_graph(graph), question, runs, trainer)

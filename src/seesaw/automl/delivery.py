@@ -11,6 +11,7 @@ from seesaw.automl.ensemble import choose_weights
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Entry, Status
+from seesaw.automl.stacking import MOST_MEMBERS, stacked_weights
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import read_by
 from seesaw.engine.trainer import TRIAL_FAILURES
@@ -22,7 +23,7 @@ from seesaw.model.drift import Profile
 from seesaw.model.ensembles import Blend, Member
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
-from seesaw.tasks.base import Task
+from seesaw.tasks.base import Part, Supervision, Task
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.metrics import METRICS
 
@@ -52,34 +53,42 @@ def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
 def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: bool) -> Delivery:
     task, setup, runtime = evaluator.task, evaluator.setup, evaluator.trainer.runtime
     doubt = 0 if graph.dataset is None else _DOUBT
-    blend, entries, val = _choose(task, ranked, evaluator.max_parameters, doubt)
-    predicting = [entries[member.name] for member in blend.predicting]
-    scores = scored = _blended(blend, [entry.scores for entry in predicting])
-    inputs, notes, is_refitted = setup.scored, [], False
+    latest, learns_all = task.with_latest_labels(), refit or task.always_refits
+    if task.stacks_scores:
+        blend, entries = _stack(evaluator, ranked)
+        scores = _scores_of(blend, setup.scored, evaluator)
+        val = task.score(scores, "val")
+    else:
+        blend, entries, blended = _choose(task, ranked, evaluator.max_parameters, doubt)
+        scores = _blended(blend, [entries[member.name].scores for member in blend.predicting])
+        val, latest = task.measure(task.held_out("val")[0], blended), None if learns_all else latest
+    predicting, scored = [entries[member.name] for member in blend.predicting], scores
+    inputs, notes, learned = setup.scored, [], set()
     if setup.with_every_label:
         inputs = replace(inputs, data=setup.with_every_label)
         scores = blend.predict(inputs, runtime)(task.cases)
-    learns_all, latest = refit or task.always_refits, task.with_latest_labels()
-    if learns_all or latest:
-        whole = _whole(evaluator, graph) if learns_all else Inputs(setup.data, latest)
-        what = "all that is known" if learns_all else "the validation period too"
-        try:
-            blend, scores = _refitted(blend, entries, whole, evaluator, what)
-            inputs, is_refitted = whole, True
-            scored = scored if learns_all else scores  # it has still not learned a test label
-        except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
-            notes.append(
-                Note.warning(
-                    "refit-stopped",
-                    "training again stopped ({reason}), so the model is as it was scored.",
-                    reason=first_line(error),
-                )
+    try:
+        if latest:  # it has still not learned a test label, so this is the model that is scored
+            more = (
+                _with(evaluator, graph, latest)
+                if task.stacks_scores
+                else Inputs(setup.data, latest)
             )
+            blend, found = _refitted(blend, entries, more, evaluator, "the validation cases too")
+            scores = scored = _scores_of(blend, more, evaluator, "test") if found is None else found
+            inputs, learned = more, {"val"}
+        if learns_all:
+            whole = _with(evaluator, graph, task.with_all_labels())
+            blend, found = _refitted(blend, entries, whole, evaluator, "all that is known")
+            scores, inputs, learned = scores if found is None else found, whole, {*learned, "all"}
+    except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
+        template = "training again stopped ({reason}), so the model is as it was scored."
+        notes.append(Note.warning("refit-stopped", template, reason=first_line(error)))
     embedder = None if blend.embedder is None else blend.members[blend.embedder]
     if embedder is None:
         vectors = task.stand_in_vectors(scores, inputs.data)
     else:  # one that is kept only for its vectors was not trained again
-        is_as_scored = is_refitted and not embedder.weight
+        is_as_scored = learned and not embedder.weight
         vectors = embedder.embed(setup.scored if is_as_scored else inputs, runtime)
     preprocessing = read_by(setup.preprocessing, (member.method for member in blend.members))
     attributes = inputs.data.attributes if preprocessing.blocks else None
@@ -88,20 +97,19 @@ def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: b
     arrays = {name: array for name, array in arrays.items() if array is not None}
     facts = {
         "members": {member.name: round(member.weight, 3) for member in blend.predicting},
-        "val": task.measure(task.held_out("val")[0], val),
+        "val": val,
         "test": task.score(scored, "test"),
         "parameters": sum(map(_size, predicting)) - _counted_again(predicting),
-        "refitted": is_refitted and learns_all,
-        **({"learned_validation": True} if is_refitted and not learns_all else {}),
+        "refitted": "all" in learned,
+        **({"learned_validation": True} if "val" in learned else {}),
         "vectors": embedder and embedder.name,
     }
     reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
     # In a log, the degrees grow as a matter of course.
     profile = Profile.of(graph, preprocessing, reads_edges=reads_edges and not setup.is_timed)
     contract = reading_of(graph, preprocessing), profile
-    model = SavedModel(
-        task.target, blend, preprocessing, graph.ids, graph.directed, arrays, *contract
-    )
+    target = task.delivered_target(has_learned_all="all" in learned)
+    model = SavedModel(target, blend, preprocessing, graph.ids, graph.directed, arrays, *contract)
     return Delivery(model, facts, scored, notes)
 
 
@@ -110,20 +118,80 @@ def _choose(
 ) -> tuple[Blend, dict[str, Entry], Array]:
     """Return the blend, the entry of each member by its name, and the blend's validation scores."""
     bound, calibration = max_parameters or np.inf, task.target.calibration
-    ranked = [_within(entry, bound, None if task.blends else 1) for entry in ranked]
+    ranked = [_within(entry, bound, None) for entry in ranked]
     truth, rows = task.held_out("val")
     targets, raw = task.target.encode(truth), [entry.scores[rows] for entry in ranked]
     calibrations = [_calibrated(task, scores) for scores in raw]
     calibrated = np.array([c.apply(scores) for c, scores in zip(calibrations, raw, strict=True)])
-    weights, val, last = np.eye(len(ranked))[0], calibrated[0], calibration()
-    if task.blends:
-        admitted, metric = _admitted(ranked, bound), METRICS[task.metric]
-        weights[admitted], val = choose_weights(
-            calibrated[admitted], targets, truth, metric, doubt=doubt
-        )
+    weights, last = np.zeros(len(ranked)), calibration()
+    admitted, metric = _admitted(ranked, bound), METRICS[task.metric]
+    weights[admitted], val = choose_weights(
+        calibrated[admitted], targets, truth, metric, doubt=doubt
+    )
     if np.count_nonzero(weights) > 1:
         last = _calibrated(task, val)
         val = last.apply(val)
+    return *_assembled(task, ranked, weights, calibrations, last, bound), val
+
+
+def _stack(evaluator: Evaluator, ranked: list[Entry]) -> tuple[Blend, dict[str, Entry]]:
+    """Return the weighted sum of the leaders' first seeds, and the entry of each member."""
+    task, runtime, bound = (
+        evaluator.task,
+        evaluator.trainer.runtime,
+        evaluator.max_parameters or np.inf,
+    )
+    ranked = [_within(entry, bound, 1) for entry in ranked]
+    leaders = [
+        index
+        for index in _admitted(ranked, bound)
+        if any(ranked[index] is e for e in _leaders(ranked))
+    ]
+    trials = [ranked[index].trials[0] for index in leaders]
+    contest = task.contest(
+        [trial.scores for trial in trials],
+        lambda: [trial.trained.predict(evaluator.setup.scored, runtime) for trial in trials],
+        runtime,
+    )
+    spreads = np.where(contest.spreads > 0, contest.spreads, 1.0)
+    weights, calibration = np.zeros(len(ranked)), task.target.calibration
+    weights[leaders] = shares = stacked_weights(replace(contest, spreads=spreads))
+    calibrations, last = [calibration()] * len(ranked), calibration()
+    if np.count_nonzero(shares) == 1:
+        calibrations[leaders[shares.argmax()]] = contest.calibration(
+            contest.scores[shares.argmax()]
+        )
+    else:
+        for index, spread in zip(leaders, spreads, strict=True):
+            calibrations[index] = calibration(1 / float(spread))
+        last = contest.calibration(shares / spreads @ contest.scores)
+    return _assembled(task, ranked, weights, calibrations, last, bound)
+
+
+def _leaders(ranked: list[Entry]) -> list[Entry]:
+    """Return the entries that may be summed: the best, and the next that ran to their end."""
+    return [*ranked[:1], *(e for e in ranked[1:] if e.status is Status.OK)][:MOST_MEMBERS]
+
+
+def stacking_seconds(task: Task, ranked: list[Entry], refits: bool) -> float:
+    """Estimate how long it takes to sum the leaders, train them again and make their lists."""
+    leaders, seconds = _leaders(ranked), 0.0
+    times = max(task.always_refits + (refits and task.reported_part == "test"), refits)
+    share = task.serving_share(scores_lists=all(entry.traits.scores_lists for entry in leaders))
+    for entry in leaders:
+        scoring = min(trial.scoring_seconds for trial in entry.trials)
+        seconds += times * entry.trials[0].trained.total("seconds") + (2 + share) * scoring
+    return seconds
+
+
+def _assembled(
+    task: Task,
+    ranked: list[Entry],
+    weights: Array,
+    calibrations: list[Calibration],
+    last: Calibration,
+    bound: float,
+) -> tuple[Blend, dict[str, Entry]]:
     source = next((i for i, entry in enumerate(ranked) if _has_sound_vectors(entry, task)), None)
     kept, members = _kept(ranked, weights, bound, source), []
     for index in kept:
@@ -131,7 +199,7 @@ def _choose(
         seeds = [trial.trained for trial in entry.trials[: None if weight else 1]]
         members.append(Member(entry.name, seeds, calibrations[index], weight))
     sound = (i for i, index in enumerate(kept) if _has_sound_vectors(ranked[index], task))
-    return Blend(members, last, next(sound, None)), {entry.name: entry for entry in ranked}, val
+    return Blend(members, last, next(sound, None)), {entry.name: entry for entry in ranked}
 
 
 def _calibrated(task: Task, scores: Array) -> Calibration:
@@ -197,20 +265,36 @@ def _blended(blend: Blend, means: list[Array]) -> Array:
     return blend.combine(member.calibration.apply(scores) for member, scores in pairs)
 
 
-def _whole(evaluator: Evaluator, graph: Graph) -> Inputs:
-    """Return every edge and every label."""
+def _with(evaluator: Evaluator, graph: Graph, supervision: Supervision) -> Inputs:
+    """Return the inputs with these labels, and with every edge that goes with them."""
     setup = evaluator.setup
+    graph = replace(graph, adjacency=evaluator.task.adjacency_for(graph, supervision))
     data = replace(setup.with_every_label or setup.scored.data, adjacency=graph.adjacency)
     if setup.attributes.is_stand_in:  # these are made from the edges
         encoded = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
         data = replace(encoded, view=data.view)
-    return Inputs(data, evaluator.task.with_all_labels())
+    return Inputs(data, supervision)
+
+
+def _scores_of(
+    blend: Blend, inputs: Inputs, evaluator: Evaluator, only: Part | None = None
+) -> Array:
+    runtime = evaluator.trainer.runtime
+    assert inputs.supervision is not None
+    return evaluator.task.scored(
+        lambda told: blend.predict(replace(inputs, supervision=told), runtime),
+        inputs.supervision,
+        runtime,
+        only,
+    )
 
 
 def _refitted(
     blend: Blend, entries: dict[str, Entry], whole: Inputs, evaluator: Evaluator, what: str
-) -> tuple[Blend, Array]:
+) -> tuple[Blend, Array | None]:
+    """Return the blend trained again, and its scores if they are the mean of its members'."""
     trainer, supervision, members, means = evaluator.trainer, whole.supervision, [], []
+    is_averaged = not evaluator.task.stacks_scores
     assert supervision is not None
     for member in blend.members:
         if member.weight:
@@ -221,10 +305,13 @@ def _refitted(
                     member.method, whole.data, supervision, trial.seed, trial.trained
                 )
                 assert again.outputs is not None
-                scores.append(again.outputs.predictor(supervision)(evaluator.task.cases))
+                if is_averaged:
+                    scores.append(again.outputs.predictor(supervision)(evaluator.task.cases))
                 seeds.append(again.without_outputs())
             member = replace(member, seeds=seeds)
-            means.append(np.mean(scores, axis=0))
+            means.append(scores)
         members.append(member)
     blend = replace(blend, members=members)
-    return blend, _blended(blend, means)
+    return blend, _blended(
+        blend, [np.mean(each, axis=0) for each in means]
+    ) if is_averaged else None

@@ -1,5 +1,6 @@
 """Training a method on the comparison's split, and scoring it."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -91,7 +92,9 @@ class Evaluator:
             raise RefusedError(excess)
         outputs = trained.apply(whole, trainer.runtime) if whole else trained.outputs
         assert outputs is not None
-        scores = outputs.predictor(self.supervision)(self.task.cases)
+        started = time.perf_counter()
+        scores = self.task.scored(outputs.predictor, self.supervision, trainer.runtime)
+        scoring_seconds = time.perf_counter() - started
         score = self.task.validation_score(scores)
         rank = None if outputs.vectors is None else measure_rank(outputs.vectors)
-        return Trial(seed, trained.without_outputs(), scores, score, rank)
+        return Trial(seed, trained.without_outputs(), scores, score, rank, scoring_seconds)

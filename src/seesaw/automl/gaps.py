@@ -51,7 +51,7 @@ class HeldOut:
         self, task: Task, part: str, metric: str | None = None, cases: Array | None = None
     ) -> None:
         """`cases` chooses among the part's."""
-        self.task, self.metric = task, METRICS[metric or task.metric]
+        self.task, self.part, self.metric = task, part, METRICS[metric or task.metric]
         self.truth, self.rows = task.held_out(part)
         if self.truth.ndim == 2:  # memberships, which as booleans are quick to resample
             self.truth = self.truth.astype(bool)
@@ -79,6 +79,12 @@ class HeldOut:
         ours, scores = self._by_seed(entry), entry.scores[self.rows]
         if np.isnan(ours).any():
             return None
+        if (expected := self.task.by_chance(self.part)) is not None:
+            theirs, by_case = (
+                self._measure(self.truth, expected),
+                self._bootstrap([scores, expected]),
+            )
+            return self._gap(ours, theirs, by_case, claims=claims)
         shuffled, by_shuffle = self._shuffled(entry)
         gaps = [self._gap(ours, shuffled, by_shuffle, claims=claims)]
         for guess in self.task.constant_guesses():

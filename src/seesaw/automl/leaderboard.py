@@ -34,6 +34,7 @@ class Trial:
     scores: Array  # of the task's cases
     validation_score: float
     rank: Rank | None
+    scoring_seconds: float = 0.0  # which for lists of links may be most of the work
 
     @property
     def parameters(self) -> int:
@@ -93,7 +94,7 @@ class Entry:
     @property
     def seconds(self) -> float:
         """The time of one seed."""
-        seconds = [trial.trained.total("seconds") for trial in self.trials]
+        seconds = [trial.trained.total("seconds") + trial.scoring_seconds for trial in self.trials]
         return float(np.mean(seconds)) if seconds else 0.0
 
     @property

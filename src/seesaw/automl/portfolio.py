@@ -3,8 +3,10 @@
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
 from seesaw.data.graph import Graph
+from seesaw.features.links.known import Links
 from seesaw.method.base import Method
 from seesaw.tasks.base import Task
+from seesaw.tasks.links.targets import PAIR_METRICS
 
 DEFAULT_SECONDS = 300.0
 # Quick, and with nothing to download.
@@ -64,6 +66,10 @@ LINK_CORE = (
     "walk-gcn",
 )
 LINK_FURTHER = ("gcn", "concat", "grace", "gbt", "sage", "bgrl")
+RECOMMENDERS = ("popularity", "item-knn", "ease", "als", "reranker")
+KNOWLEDGE_CORE = ("popularity", "item-knn", "complex", "path-trees")
+NEXT_CORE = ("recency", "popularity", "common-neighbours", "history-trees", "temporal-gnn")
+NEXT_FURTHER = ("history-mlp", "history-linear")
 # With types or columns on the edges, these join the others.
 TYPED_CORE = ("path-linear", "path-mlp", "path-trees", "rgcn")
 TYPED_FURTHER = ("metapath2vec",)
@@ -85,6 +91,8 @@ SECOND_IMAGE_ENCODER = "resnet50"
 
 def to_try(task: Task, graph: Graph) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the core methods and the further ones."""
+    if links := task.supervision.known_links:
+        return _for_links(links, ranks=task.metric not in PAIR_METRICS)
     is_large, dataset = graph.num_nodes > LARGE_NODES, graph.dataset
     core: tuple[str, ...]
     further: tuple[str, ...]
@@ -98,11 +106,30 @@ def to_try(task: Task, graph: Graph) -> tuple[tuple[str, ...], tuple[str, ...]]:
         if dataset.node_types.n_unique() > 1:
             typed = (*TYPED_CORE, *TYPED_FURTHER, *history, *FLATTENED)
             core, further = (tuple(n for n in names if n in typed) for names in (core, further))
-    return {
-        "labels": (core, further),
-        "links": (LINK_CORE, LINK_FURTHER),
-        "edge labels": (HISTORY_CORE, EDGE_FURTHER),
-    }[task.predicts]
+    return {"labels": (core, further), "edge labels": (HISTORY_CORE, EDGE_FURTHER)}[task.predicts]
+
+
+def _for_links(links: Links, *, ranks: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    if links.is_timed:
+        return NEXT_CORE, NEXT_FURTHER
+    recency = ("recency",) * (links.records.moments is not None)
+    twin = ("reranker:attributes=false",) * (links.described is not None)
+    if links.relations > 1:
+        one = ("als", "reranker") * (len(links.asked) == 1)
+        return (*recency, *KNOWLEDGE_CORE), (*one, *("pair-trees",) * (not ranks and bool(one)))
+    if links.is_bipartite and ranks:
+        return (*recency, *RECOMMENDERS), ("lightgcn", *twin)
+    if ranks:
+        rules = ("adamic-adar", "resource-allocation")
+        return (*recency, *rules, *RECOMMENDERS, "path-trees"), (
+            *twin,
+            "pair-trees",
+            "lightgcn",
+            "complex",
+        )
+    if links.is_bipartite:
+        return ("popularity", "item-knn", "als", *LINK_CORE[4:]), ("ease", *LINK_FURTHER)
+    return LINK_CORE, (*("complex",) * (not links.is_symmetric), *LINK_FURTHER)
 
 
 def adapted(name: str, method: Method, evaluator: Evaluator) -> Entry:

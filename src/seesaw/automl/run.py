@@ -141,9 +141,10 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     delivery = deliver(evaluator, board.ranked(), graph, refit=request.refit)
     for note in delivery.notes:
         tell(note)
-    classes = task.node_classes
+    evidence = gather_evidence(board, setup, graph, delivery)
+    findings, classes = evidence.diagnosis.findings, task.node_classes
     homophily = None if classes is None else measure_homophily(graph.adjacency, classes)
-    summary = {
+    summary: dict[str, Any] = {
         "format": RESULTS_FORMAT,
         "task": task.target.kind,
         "label": task.target.label,
@@ -159,7 +160,9 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
         "notes": notes,
         **provenance(graph, request.seeds, trainer.runtime),
     }
-    evidence = gather_evidence(board, setup, graph, delivery)
+    if findings:
+        summary["findings"] = findings.facts
+        summary["verdict"][1:1] = findings.sentences
     if request.budget and request.budget.left < _REPORT_SECONDS:
         evidence = replace(evidence, is_late=True)
     return Comparison(summary, delivery.model, evidence, trainer.runtime)

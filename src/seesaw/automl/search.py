@@ -4,7 +4,7 @@ import time
 
 from seesaw.automl import finetuning
 from seesaw.automl.ablation import ablate, ablate_inputs, gnn_to_ablate, input_seconds
-from seesaw.automl.delivery import delivery_seconds
+from seesaw.automl.delivery import delivery_seconds, stacking_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.tuner import Tuner
@@ -149,8 +149,8 @@ class Search:
         """Return the seconds that are left, less what delivering will take."""
         evaluator, task, ranked = self.evaluator, self.board.task, self.board.ranked()
         reserve = delivery_seconds(evaluator, len(ranked)) + 0.01 * self.budget.seconds
-        if not task.blends:
-            reserve += 1.2 * sum(entry.seconds for entry in ranked[:1]) * task.always_refits
+        if task.stacks_scores:
+            reserve += stacking_seconds(task, ranked, self._refits)
         elif self._refits:
             members = ranked[: 2 * _LEADERS]
             reserve += sum(entry.repeat_seconds * len(entry.trials) for entry in members)
@@ -166,8 +166,7 @@ class Search:
         return seconds + min(1.2 * finetuning.ablation_seconds(self.board), 0.15 * total)
 
     def _deadline(self, left: float, share: float) -> float:
-        if self._refits or self.board.task.always_refits:  # should it win, it is trained again
-            left /= 2
+        left /= 1 + max(self._refits, self.board.task.always_refits)  # if it wins, it trains again
         return time.monotonic() + min(left, max(share * self.budget.seconds, 1.0))
 
     def _seeding_time(self) -> float:
@@ -197,7 +196,9 @@ class Search:
         for group in (ranked[:_LEADERS], ranked[_LEADERS : 3 * _LEADERS]):
             for seed in evaluator.seeds[1:]:
                 for entry in group:
-                    cost = entry.repeat_seconds * (2 if self._refits else 1.1)
+                    cost = entry.repeat_seconds * (
+                        2 if self._refits and not self.board.task.stacks_scores else 1.1
+                    )
                     if entry.status is not Status.OK or entry.name in stuck or cost > self._left():
                         continue
                     self._announce(f"{entry.name}, seed {seed}")

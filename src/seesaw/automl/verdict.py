@@ -96,7 +96,8 @@ class Verdict:
         model = f"a blend of {count} methods" if count > 1 else next(iter(delivered["members"]))
         before = ", before it was trained again on all that is known" * delivered["refitted"]
         if delivered.get("learned_validation"):
-            before = ", after it was trained again with the validation period"
+            what = "period" if self.task.until is not None else "links"
+            before = f", after it was trained again with the validation {what}"
         test = self._score(delivered["test"])
         return f"{text} The delivered model, {model}, scores {test} on test{before}."
 
@@ -226,7 +227,14 @@ class Verdict:
         if uses is not _EDGES and self.setup.data.view:  # these are all part of the graph
             inputs += [_HISTORY, *(READERS[name] for name in inputs_of(self.setup))]
         kept = [reads for reads in inputs if reads is not uses and reads(first.traits)]
-        return bool(self.board.best(lambda t: not uses(t) and all(reads(t) for reads in kept)))
+        # A rule learns nothing, so whatever does would beat it with or without the input.
+        return bool(
+            self.board.best(
+                lambda t: (
+                    not uses(t) and t.role is not Role.RULE and all(reads(t) for reads in kept)
+                )
+            )
+        )
 
     def _collapse(self, *, only_if_found: bool = False) -> Iterator[str]:
         # Training on labels lowers the rank by itself, so only self-supervised vectors are judged.
@@ -272,7 +280,8 @@ class Verdict:
     def _guide(self) -> Iterator[str]:
         gnn = self.board.best_of_family("gnn")
         shallow = self.board.best_of_family("shallow")
-        if self.task.target.cases == "edges":  # the guide is about nodes and links
+        # The guide is about nodes and plain links, and about GNNs that read attributes.
+        if self.task.target.cases == "edges" or not (gnn and gnn.traits.reads_attributes):
             return
         if not (gnn and shallow and (gap := self.held_out.gap(gnn, shallow))):
             return

@@ -107,7 +107,7 @@ def compare(
         seconds = DEFAULT_SECONDS
     if task.task in TASKS and TASKS[task.task].has_list_labels and label and source.nodes:
         source = replace(source, lists=[*(source.lists or ()), label])
-    require_free(output, COMPARISON_FILES, source.paths)
+    require_free(output, COMPARISON_FILES, [*source.paths, task.negatives])
     with TerminalProgress(run.quiet) as progress:
         graph = source.read(progress, edge_label=edge_label)
         if seconds is not None and seconds > 0:  # reading counts too
@@ -196,6 +196,13 @@ def predict(
     top: Annotated[
         int | None, typer.Option(metavar="K", help="Suggest so many new links for each node.")
     ] = None,
+    side: Annotated[
+        str | None,
+        typer.Option("--for", metavar="source|target", help="Give lists only to this side."),
+    ] = None,
+    relation: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The type of link to suggest or score.")
+    ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Stop if the data is unlike that of training.")
     ] = False,
@@ -208,9 +215,9 @@ def predict(
     model = seesaw.load(folder)
     with TerminalProgress(run.quiet) as progress:
         graph = source.read_if_given(progress, model._saved.reading)
-        asked: dict[str, Any] = {"pairs": pairs, "top": top, "strict": strict}
+        asked: dict[str, Any] = {"pairs": pairs, "top": top, "side": side, "relation": relation}
         predictions = model.predict(
-            graph, **asked, threads=run.threads, device=run.device, progress=progress
+            graph, **asked, strict=strict, threads=run.threads, device=run.device, progress=progress
         )
         progress.notes(write_table(predictions, output, verbatim=verbatim))
     say(f"Wrote {len(predictions):,} predictions to {output}")

@@ -132,7 +132,17 @@ class TaskOptions:
     ] = None
     metric: Annotated[
         str | None,
-        _asking("accuracy, macro_f1, micro_f1, roc_auc, r2, mae or rmse.", metavar="NAME"),
+        _asking(
+            "accuracy, macro_f1, micro_f1, roc_auc, r2, mae or rmse. For links: ndcg@K, recall@K, "
+            "mrr, average_precision, hits@50 or roc_auc.",
+            metavar="NAME",
+        ),
+    ] = None
+    relation: Annotated[
+        str | None, _asking("Predict only the links of this type.", metavar="NAME")
+    ] = None
+    negatives: Annotated[
+        Path | None, _asking("Your own unlinked pairs, to score links against.", metavar="FILE")
     ] = None
     split_time: Annotated[
         str | None, _asking("Train on the earliest nodes by this column.", metavar="COL")

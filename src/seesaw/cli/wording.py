@@ -9,6 +9,7 @@ from seesaw.notes import Message
 _SPELLINGS = {
     "folder": "-o",
     "path": "-o",
+    "side": "--for",
     "edge_attributes": "--edge-attribute",
     "seesaw.amazon_graph": "`seesaw build amazon`",
     "seesaw.shared_edges": "`seesaw build shared`",

@@ -14,9 +14,11 @@ from seesaw.features.attributes import Attributes, apply_blocks, build_attribute
 from seesaw.features.content import Encoders, raw_columns, read_content
 from seesaw.features.data import Data, Raw
 from seesaw.features.layout import Layout
+from seesaw.features.links.known import Links
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
+from seesaw.method.links.adapting import for_links
 from seesaw.method.on_edges import for_edges
 from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Note
@@ -61,7 +63,7 @@ class Setup:
         setup = _encoded(graph, data, task.leave_out, notes, needs, task.predicts, task.until)
         setup = replace(setup, supervision=task.supervision, is_in_order=task.is_in_order)
         if not task.reads_view:
-            return setup._told(_flattened(graph), needs)
+            return setup
         setup = setup._with_view(needs, task.until, task.target.cases)
         whole = task.target.with_history(setup.data, graph, needs.runtime)
         if (data := task.without_early_test_labels(whole)) is not whole:
@@ -127,10 +129,17 @@ class Setup:
     @property
     def is_timed(self) -> bool:
         """Whether each case has a moment, and may see only what came before it."""
-        return bool(self.data.view and self.data.view.is_timed)
+        timed = self.links or self.data.view
+        return bool(timed and timed.is_timed)
+
+    @property
+    def links(self) -> Links | None:
+        return self.supervision.known_links if self.supervision else None
 
     def suited(self, method: Method) -> Method:
         """Return the method in the form in which it predicts what is asked."""
+        if self.links:
+            return for_links(method, self.links)
         return for_edges(method) if self.predicts in EDGE_LABELS else method
 
     def obstacle(self, method: Method) -> str | None:
@@ -141,6 +150,8 @@ class Setup:
         if self.predicts and self.predicts not in traits.predicts:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
         if self.is_timed and (reason := self._against_time(method)):
+            return reason
+        if self.links and (reason := method.unfit_for(self.links)):
             return reason
         if traits.reads_view and self.data.view and not len(self.data.view.ends):
             return "the graph has no edges"
@@ -158,6 +169,8 @@ class Setup:
     def _against_time(self, method: Method) -> str | None:
         """Return why the method can't run where cases have moments, if it can't."""
         traits, steps = method.traits, (step.traits for step in method.steps)
+        if self.links:
+            return None if traits.reads_history else "it would let later edges reach earlier cases"
         if all(step.reads_history or not (step.reads_edges or step.is_own) for step in steps):
             return None
         # Only the ends of edges can be embedded once, on the graph before the validation period.
@@ -172,6 +185,7 @@ class Setup:
             return []
         lacks_matrix = traits.reads_matrix and self.attributes.is_stand_in
         lacks_matrix &= (traits.aggregates and not traits.reads_history) or not traits.reads_view
+        lacks_matrix &= not traits.scores_lists
         lacks_weights = traits.ignores_weights and graph.weighted
         is_both_ways = traits.reads_edges and not traits.follows_direction
         found = {
@@ -182,6 +196,17 @@ class Setup:
             "counts paths without their weights": lacks_weights and not traits.reads_history,
             "ignores the weights": lacks_weights and traits.reads_history,
         }
+        if (links := self.links) and traits.reads_edges:
+            has_times = links.records.moments is not None
+            found |= {
+                "ignores the attributes": found["ignores the attributes"] and not traits.backs_off,
+                "takes edges both ways": is_both_ways and not links.is_unordered,
+                "ignores the other types of edges": links.relations > 1
+                and traits.follows_direction
+                and not traits.reads_types,
+                "ignores the types of edges": links.relations > 1 and is_both_ways,
+                "ignores the times": has_times and not traits.reads_times,
+            }
         if view := self.data.view:
             is_static = traits.reads_edges and not traits.reads_history
             lacks_types = traits.reads_edges and not traits.reads_types
@@ -216,17 +241,6 @@ def provenance(graph: Graph, seeds: range, runtime: Runtime) -> dict[str, Any]:
         "threads": runtime.threads,
         "versions": {name: version(name) for name in ("seesaw-graph", "torch", "numba", "numpy")},
     }
-
-
-def _flattened(graph: Graph) -> list[Note]:
-    """Return a warning if the graph has more than a task of links reads."""
-    if (dataset := graph.dataset) is None:
-        return []
-    future = " Edges are held out at random, so later ones help to predict earlier ones."
-    template = (
-        "links are predicted on the flattened graph, without its types or edge columns.{more}"
-    )
-    return [Note.warning("flattened", template, more=future * (dataset.times is not None))]
 
 
 def _encoded(

@@ -87,6 +87,14 @@ def build_attributes(
     return Attributes(side_by_side(matrices), blocks, (summary, *notes))
 
 
+def attribute_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
+    """Return the columns of the node table that may become attributes."""
+    unread = "id", "split", "time", "ignored"
+    return [
+        name for name, role in graph.roles.items() if role not in unread and name not in leave_out
+    ]
+
+
 def _fitted(
     graph: Graph,
     leave_out: Collection[str],

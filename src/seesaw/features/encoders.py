@@ -213,3 +213,10 @@ class Centred:
 
 
 Encoder: TypeAlias = Centred | Numbers | SparseNumbers | Categories | Tfidf
+
+
+def quick_log(values: Array) -> Array:
+    """Return the signed logarithm in single precision, under which a long tail is short."""
+    sizes = np.abs(values, dtype=np.float32)
+    sizes += 1  # NumPy's log is vectorised on more processors than its log1p
+    return np.asarray(np.copysign(np.log(sizes, out=sizes), values, out=sizes))

@@ -7,6 +7,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.data.schema import are_dates
+from seesaw.features.encoders import quick_log
 from seesaw.features.ledgers import Events, Latest, Ledger, Tally
 from seesaw.features.log import Cases, Log
 
@@ -69,7 +70,7 @@ class Sweep:
         """Return the mean count of events and the mean labels of each group of nodes."""
         counts = self._tallies[0].read(groups, cases.moments)
         labels = self._tallies[1].read(groups, cases.label_moments)[..., 1:]
-        return np.concatenate([_logged(counts), labels], axis=3).reshape(*groups.shape[:2], -1)
+        return np.concatenate([quick_log(counts), labels], axis=3).reshape(*groups.shape[:2], -1)
 
     def attributes(self, nodes: Array, moments: Array) -> Array:
         """Return the attributes of nodes other than the case itself, as far as they were known."""
@@ -88,7 +89,7 @@ class Sweep:
         """Return what a case brings beside its ends: an edge's columns, and the time of day."""
         columns = [np.empty((len(cases.rows), 0), np.float32)]
         if self.is_on_edges:
-            columns += [self.known.edges[cases.rows], _logged(self.channels[cases.rows])]
+            columns += [self.known.edges[cases.rows], quick_log(self.channels[cases.rows])]
         if self.known.has_dates:
             days = cases.moments[:, None] / _DAY
             columns.append(np.hstack([days % 1, (days + 3) % 7 / 7], dtype=np.float32))
@@ -151,15 +152,15 @@ class Aggregates(Sweep):
                 self._pair_labels.read(pairs, lagged, now),
             ]
         unlabelled = events[..., self._events.count] - labels[..., self._labels.count]
-        columns = [*self.own(cases), self.of_ends(cases), _logged(unlabelled)]
+        columns = [*self.own(cases), self.of_ends(cases), quick_log(unlabelled)]
         for each in totals:
             each[..., :2] = self.ages(each[..., :2])
-            columns.append(_logged(each))
+            columns.append(quick_log(each))
         if self._all:
             found = self._all.read(np.zeros((count, 1), np.int32), lagged, now)[:, 0]
             # Counts and totals of all time only tell the date, which is always new.
             spans = found[:, self._all.count :].reshape(count, len(self.known.windows) + 1, -1)
-            columns += [_logged(self.ages(found[:, 1:2])), spans[:, 1:, 1:]]
+            columns += [quick_log(self.ages(found[:, 1:2])), spans[:, 1:, 1:]]
         if self._attributes:
             columns.append(self._attributes.read(cases.ends[..., None], now)[..., 1:])
         columns.append(self.standing(self._latest.read(keys, now), cases))
@@ -199,7 +200,7 @@ class Neighbourhoods(Sweep):
         standing, ends = self.standing(nodes[..., None], cases), shape[1]
         marks = (
             is_there,
-            _logged(self.ages((now[:, None, None] - times).astype(np.float32))),
+            quick_log(self.ages((now[:, None, None] - times).astype(np.float32))),
             taken(log.keys) & 1,
             others == cases.ends[:, ::-1, None],
             is_labelled,
@@ -207,7 +208,7 @@ class Neighbourhoods(Sweep):
         columns = (
             np.stack(marks, axis=3),
             np.where(is_labelled[..., None], labels, 0),
-            _logged(self.channels[edges])
+            quick_log(self.channels[edges])
             if len(self.channels)
             else np.zeros((*shape, self.channels.shape[1])),
             self.attributes(others, now),
@@ -220,10 +221,3 @@ class Neighbourhoods(Sweep):
 
     def table(self, cases: Cases) -> Array:
         return np.hstack([part.reshape(len(cases.rows), -1) for part in self.parts(cases)])
-
-
-def _logged(values: Array) -> Array:
-    """Return the signed logarithm, under which a long tail is short."""
-    sizes = np.abs(values, dtype=np.float32)
-    sizes += 1  # NumPy's log is vectorised on more processors than its log1p
-    return np.asarray(np.copysign(np.log(sizes, out=sizes), values, out=sizes))

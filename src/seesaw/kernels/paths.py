@@ -81,15 +81,15 @@ def _best(mass: Array, met: Array, most: int) -> Array:
 
 
 @kernel
-def nearby(indptr: Array, indices: Array, sides: Array, first: int, out: Array) -> None:
-    """Find, for nodes from `first` on, the unlinked ones that most two- or three-edge paths reach.
+def nearby(indptr: Array, indices: Array, sides: Array, sources: Array, out: Array) -> None:
+    """Find, for each source, the unlinked nodes that most two- or three-edge paths reach.
 
     `sides` is empty, or rules out the nodes on the same side. Spare places keep their value.
     """
     nodes = len(indptr) - 1
     mass, met = np.zeros(nodes), np.empty(nodes, np.int32)
     for row in range(len(out)):
-        source, count = first + row, 0
+        source, count = sources[row], 0
         neighbours = indices[indptr[source] : indptr[source + 1]]
         for node in neighbours:
             count = _spread(indptr, indices, node, 1.0, mass, met, count)

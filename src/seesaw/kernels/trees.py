@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from seesaw.arrays import Array
 from seesaw.kernels.jit import kernel, parallel_kernel, prange
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE, _ROWS_TO_PART = 256, 2048
 # These are the bits of LightGBM's decision types, and its bound on what counts as zero.
 _MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 2, 4, 8
 _ZERO = 1.0000000180025095e-35
@@ -39,6 +41,54 @@ def add_leaf_values(forest: Forest, rows: Array, out: Array) -> None:
                     value = rows[row, columns[node]]
                     node = children[node, _side(value, thresholds[node], decision_types[node])]
                 out[row, output] += leaf_values[~node]
+
+
+@kernel
+def add_until_hopeless(forest: Forest, columns: Array, floor: float, out: Array) -> None:
+    """Add up the leaves of each row, until its sum is below the floor. No value may be missing.
+
+    The table comes by its columns. Each split parts a list of rows, with no branch to mispredict.
+    """
+    roots, asked, thresholds, _, children, leaf_values = forest
+    alive, spare = np.empty(_ROWS_TO_PART, np.uint32), np.empty(_ROWS_TO_PART, np.uint32)
+    waiting = np.empty((len(leaf_values) + 1, 3), np.int64)
+    for first in range(0, len(out), _ROWS_TO_PART):
+        count = min(_ROWS_TO_PART, len(out) - first)
+        sums = out[first : first + count]
+        for place in range(count):
+            alive[place] = place
+        for tree in range(len(roots)):
+            waiting[0, 0], waiting[0, 1], waiting[0, 2], depth = roots[tree], 0, count, 1
+            while depth:
+                depth -= 1
+                node, start, end = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
+                if node < 0:
+                    for place in range(np.uint64(start), np.uint64(end)):
+                        sums[alive[place]] += leaf_values[~node]
+                    continue
+                values, bar = columns[asked[node], first:], thresholds[node]
+                left, right = np.uint64(start), np.uint64(0)
+                for place in range(np.uint64(start), np.uint64(end)):
+                    row = alive[place]
+                    goes_right = np.uint64(values[row] > bar)
+                    alive[left] = spare[right] = row
+                    left, right = left + np.uint64(1) - goes_right, right + goes_right
+                for place in range(right):
+                    alive[left + place] = spare[place]
+                middle = np.int64(left)
+                for side, low, high in ((0, start, middle), (1, middle, end)):
+                    waiting[depth, 0], waiting[depth, 1], waiting[depth, 2] = (
+                        children[node, side],
+                        low,
+                        high,
+                    )
+                    depth += int(high > low)
+            if tree % 4 == 3:
+                kept = 0
+                for place in range(count):
+                    alive[kept] = alive[place]
+                    kept += int(sums[alive[place]] >= floor)
+                count = kept
 
 
 @kernel

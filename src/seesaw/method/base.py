@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, undirected
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
+from seesaw.features.links.known import Links
 from seesaw.features.structure import carried_over
 from seesaw.method.fitted import Archive, Fitted, Inputs
 from seesaw.method.traits import Traits
@@ -198,6 +199,10 @@ class Method:
     def scaled(self, nodes: int, supervision: Supervision) -> tuple["Method", dict[str, object]]:
         """Return the method as it should run on a large graph, and the settings that changed."""
         return self, {}
+
+    def unfit_for(self, links: Links) -> str | None:
+        """Return why the method can't predict these links, if it can't."""
+        return None
 
     def least_parameters(self, data: Data) -> int:
         """Count the large matrices alone. The exact count comes with the trained model."""

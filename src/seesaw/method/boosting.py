@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.method.base import Method
 from seesaw.method.booster import Job, train_booster
@@ -65,3 +66,24 @@ class Boosting(Method):
         leaves = sum(int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves="))
         facts = {"rounds": kept, "parameters": 2 * leaves, "cut_short": is_cut_short}
         return np.frombuffer(text.encode(), np.uint8), facts
+
+    def boost_by_groups(
+        self,
+        tables: list[Array],
+        labels: list[Array],
+        groups: list[Array],
+        choices: dict[str, Any] | None,
+        seed: int,
+        runtime: Runtime,
+    ) -> tuple[Array, dict[str, Any]]:
+        """Learn two classes from the parts of a table, and stop by every seventh group of rows."""
+        truth = np.concatenate([[], *labels]).astype(np.float32)
+        is_held = np.concatenate([[], *groups]) % 7 == 0
+        if len(np.unique(truth[~is_held])) < 2 or not is_held.any():
+            raise SeesawError("there are too few links to learn from")
+        rows = np.vstack(tables)
+        tables.clear()
+        stop = choices["rounds"] if choices else (rows[is_held], truth[is_held])
+        train = (rows, truth, None) if choices else (rows[~is_held], truth[~is_held], None)
+        model, facts = self.boost({"objective": "binary"}, train, stop, seed, runtime)
+        return model, facts | {"choices": {"rounds": facts["rounds"]}}

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from seesaw.errors import SeesawError, unknown
 from seesaw.method.base import Method
 from seesaw.method.concat import Concat
+from seesaw.method.links.adapting import predicts_links
 from seesaw.method.on_edges import for_edges
 from seesaw.method.smoothing import with_settings
 from seesaw.method.traits import EDGE_LABELS
@@ -36,8 +37,13 @@ _MODULES = (
     "metapaths",
     "history",
     "temporal",
-    "heuristics",
-    "pair_trees",
+    "links.heuristics",
+    "links.pair_trees",
+    "links.item_based",
+    "links.als",
+    "links.embeddings",
+    "links.reranker",
+    "links.history",
 )
 
 METHODS: dict[str, Method] = {
@@ -87,10 +93,10 @@ def describe(method: Method) -> dict[str, str | bool]:
         "labels": traits.needs_labels,
         "inductive": traits.is_inductive,
         "for_nodes": "labels" in traits.predicts,
-        "for_links": "links" in traits.predicts,
+        "for_links": predicts_links(method),
         "for_edges": EDGE_LABELS[0] in for_edges(method).traits.predicts,
         "types": traits.reads_types,
-        "time": traits.reads_history,
+        "time": traits.reads_history or traits.reads_times,
         "citation": method.citation,
     }
 

@@ -6,13 +6,23 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError
-from seesaw.kernels.trees import Forest, add_leaf_values, sigmoid_in_place, softmax_in_place
+from seesaw.kernels.trees import (
+    Forest,
+    add_leaf_values,
+    add_until_hopeless,
+    sigmoid_in_place,
+    softmax_in_place,
+)
 
 _ACTIVATIONS = {"binary": sigmoid_in_place, "multiclass": softmax_in_place}
 
 
-def tree_predictor(model: Array) -> Callable[..., Array]:
-    """Return a function from rows to predictions, or with `raw_score` to the sums of the leaves."""
+def tree_predictor(model: Array, floor: float | None = None) -> Callable[..., Array]:
+    """Return a function from rows to predictions, or with `raw_score` to the sums of the leaves.
+
+    With a `floor` it takes one thread and gives the sums, and a row whose sum has sunk below the
+    floor is spared the later trees.
+    """
     text = model.tobytes().decode().partition("\nend of trees")[0]
     header, *trees = (
         dict(line.split("=", 1) for line in section.splitlines() if "=" in line)
@@ -24,6 +34,10 @@ def tree_predictor(model: Array) -> Callable[..., Array]:
     def predict(rows: Array, *, raw_score: bool = False) -> Array:
         if np.any(forest.columns >= rows.shape[1]):
             raise _damaged()
+        if floor is not None:
+            sums = np.zeros(len(rows))
+            add_until_hopeless(forest, np.asfortranarray(rows, np.float32).T, floor, sums)
+            return sums
         scores = np.zeros((len(rows), outputs))
         add_leaf_values(forest, np.ascontiguousarray(rows), scores)
         if activate and not raw_score:

@@ -93,6 +93,20 @@ class OnColumns(Method):
         self, data: Data, supervision: NodeSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
         arrays, table, told = self.examples(data, supervision, runtime)
+        learned = self.fitted_on(table, arrays, told, seed, runtime)
+        weights = learned.arrays | {"prior": supervision.train_targets.mean(axis=0)}
+        outputs = self.apply(Bundle(weights), Inputs(data, supervision), runtime)
+        return Bundle(weights | outputs, learned.info)
+
+    def fitted_on(
+        self,
+        table: Array,
+        arrays: dict[str, Array],
+        told: NodeSupervision,
+        seed: int,
+        runtime: Runtime,
+    ) -> Bundle:
+        """Train the learner on a table, and return its weights together with the plan."""
         centre, scale = self.scaling(
             table[told.train[:: len(told.train) // 50_000 + 1]], Bundle(arrays)
         )
@@ -101,10 +115,7 @@ class OnColumns(Method):
         )
         learned: Any = self.shaped_model(plan).train(_as_data(table, plan), told, seed, runtime)
         kept = {k: array for k, array in learned.arrays.items() if k not in self.model.recomputed}
-        weights = grouped("plan", plan.arrays) | grouped("model", kept)
-        weights["prior"] = supervision.train_targets.mean(axis=0)
-        outputs = self.apply(Bundle(weights), Inputs(data, supervision), runtime)
-        return Bundle(weights | outputs, learned.info)
+        return Bundle(grouped("plan", plan.arrays) | grouped("model", kept), learned.info)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         plan, learned = Bundle(weights.group("plan")), Bundle(weights.group("model"))

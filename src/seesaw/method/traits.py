@@ -43,6 +43,9 @@ class Traits:
     reads_types: bool = False
     reads_edge_columns: bool = False
     reads_history: bool = False  # where cases have moments, only what came before them
+    reads_times: bool = False  # of the known links, whether or not the cases have moments
+    backs_off: bool = False  # the attributes serve only the nodes that have no links
+    scores_lists: bool = False  # all the candidates of a node at once, far faster than its pairs
     fine_tunes: bool = False
     aggregates: bool = False
     follows_direction: bool = False
@@ -56,7 +59,7 @@ class Traits:
 
     @property
     def reads_attributes(self) -> bool:
-        return self.reads_matrix or self.reads_raw
+        return (self.reads_matrix and not self.backs_off) or self.reads_raw
 
     @property
     def reads_view(self) -> bool:

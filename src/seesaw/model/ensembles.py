@@ -33,6 +33,8 @@ class Member(Fitted):
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> Predictor:
         predictors = [seed.predict(inputs, runtime) for seed in self.seeds]
+        if not predictors[1:]:
+            return lambda cases: self.calibration.apply(predictors[0](cases))
         return lambda cases: self.calibration.apply(np.mean([p(cases) for p in predictors], axis=0))
 
     def embed(self, inputs: Inputs, runtime: Runtime) -> Array:
@@ -73,7 +75,7 @@ class Blend(Fitted):
         if not others:
             return first
         weights = [member.weight for member in self.predicting]
-        return self.calibration.apply(np.average(scores, axis=0, weights=weights))
+        return self.calibration.apply(self.calibration.mean(scores, weights))
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> Predictor:
         predictors = [member.predict(inputs, runtime) for member in self.predicting]

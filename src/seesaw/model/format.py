@@ -17,16 +17,18 @@ from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
 from seesaw.method.finetuning import FineTuned
-from seesaw.method.heuristics import Heuristic
 from seesaw.method.history import OnHistory
 from seesaw.method.joint import JointEncoder
 from seesaw.method.linear import Linear
+from seesaw.method.links.heuristics import Heuristic
+from seesaw.method.links.history import OnPairHistory, PairTemporalGnn
+from seesaw.method.links.pair_trees import PairTrees
+from seesaw.method.links.path_trees import PathTrees
 from seesaw.method.majority import Majority
 from seesaw.method.network import Decoder, Network
 from seesaw.method.on_columns import TableTrees
 from seesaw.method.on_edges import EdgeNetwork, OnEnds, OnRows
 from seesaw.method.own import Module, OwnMethod, OwnModule, OwnVectors
-from seesaw.method.pair_trees import PairTrees
 from seesaw.method.paths import OnPaths
 from seesaw.method.propagation import Propagation
 from seesaw.method.skipgram import SkipGram
@@ -67,6 +69,9 @@ _CLASSES: dict[str, type] = {
     "OnHistory": OnHistory,
     "TemporalGnn": TemporalGnn,
     "TableTrees": TableTrees,
+    "PathTrees": PathTrees,
+    "OnPairHistory": OnPairHistory,
+    "PairTemporalGnn": PairTemporalGnn,
     "OnRows": OnRows,
     "OnEnds": OnEnds,
     "EdgeNetwork": EdgeNetwork,

@@ -21,7 +21,7 @@ from seesaw.model.ensembles import Blend, Member
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Predictor
+from seesaw.tasks.base import Predictor, Supervision
 
 _LEAST_OLD_SHARE = 0.1  # of a graph's nodes, for it to count as the model's own, grown
 _LEAST_EDGES = 20
@@ -71,7 +71,7 @@ class Serving:
         if not any(member.method.traits.is_own for member in model.blend.members):
             order, places = id_order(graph.ids), np.where(origin < 0, len(model.ids), origin)
             order = order[np.argsort(places[order], kind="stable")]
-        self.graph = reordered(graph, order)
+        self.graph = model.target.known_part(reordered(graph, order))
         self.ids, self.origin, self.given_order = self.graph.ids, origin[order], np.argsort(order)
         self._note_new_nodes(int(np.sum(origin < 0)))
         self._warn(self._kinship_warnings(self.graph))
@@ -115,8 +115,17 @@ class Serving:
     def data(self) -> Data:
         return self._inputs.data
 
-    def predictor(self) -> Predictor:
-        return self._blend.predict(self._inputs, self.runtime)
+    @property
+    def supervision(self) -> Supervision | None:
+        return self._inputs.supervision
+
+    @property
+    def scores_lists(self) -> bool:
+        return all(member.method.traits.scores_lists for member in self._blend.predicting)
+
+    def predictor(self, supervision: Supervision | None = None) -> Predictor:
+        inputs = replace(self._inputs, supervision=supervision or self.supervision)
+        return self._blend.predict(inputs, self.runtime)
 
     def predicting_vectors(self) -> Array | None:
         """Return the vectors of the first method that predicts, if it makes any."""
@@ -140,7 +149,8 @@ class Serving:
 
     @property
     def _is_timed(self) -> bool:
-        return bool((layout := self.model.preprocessing.layout) and layout.is_timed)
+        layout = self.model.preprocessing.layout
+        return self.model.target.is_timed or bool(layout and layout.is_timed)
 
     @property
     def _is_other_graph(self) -> bool:

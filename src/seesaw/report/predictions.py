@@ -27,6 +27,11 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
         (_pairs, diagnosis.pairs, part),
     )
     yield from (chart(table, words) for chart, table, words in charts if len(table))
+    if findings := diagnosis.findings:
+        table = findings.table
+        yield TextTable(
+            findings.title, findings.caption, table.columns, list(map(list, table.rows()))
+        )
     if len(classes := diagnosis.classes):
         rows = [
             [name, f"{size:,}", *("-" if x is None else f"{100 * x:.1f}" for x in scores)]

@@ -57,7 +57,7 @@ class Lab:
         """Give each seed a split of its own, unless the user fixed one."""
         graph, task = self.setup.graph, self.task
         if graph.split is None:
-            question = Question(task.target.label)
+            question = Question(task.target.label, flattens=True)
             self._tasks = {seed: task.build(graph, question, seed) for seed in self.seeds}
             self.redrawn = True
             self.note(Note("split", "Each seed has a split of its own."))

@@ -18,6 +18,7 @@ from seesaw.data.graph import Graph
 from seesaw.data.reading import Reading
 from seesaw.errors import unknown
 from seesaw.features.data import Data
+from seesaw.features.links.known import Links
 from seesaw.nn.settings import Architecture
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
@@ -49,11 +50,24 @@ class Question:
     metric: str | None = None
     splitting: Splitting = field(default_factory=Splitting)
     predicts: str = "labels"  # or "links", or "edge labels"
+    relation: str | None = None  # the one type of link to predict
+    negatives: Any = None  # the user's own pairs to tell links from
+    flattens: bool = False  # links are asked as in the papers, without direction, types or time
 
     @property
     def noun(self) -> str:
         """What carries a label."""
         return "edge" if self.predicts == "edge labels" else "node"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a saved model of links is asked for. With nothing, it gives its usual table."""
+
+    pairs: Any = None
+    top: int | None = None
+    side: str | None = None
+    relation: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +85,11 @@ class Supervision(ABC):
     def outputs(self) -> int:
         """How many scores a model holds for each node."""
         return 0
+
+    @property
+    def known_links(self) -> Links | None:
+        """The links that a method may read, if links are what is predicted."""
+        return None
 
     @property
     def validation_nodes(self) -> float:
@@ -126,7 +145,13 @@ class Server(Protocol):
     @property
     def data(self) -> Data: ...
 
-    def predictor(self) -> Predictor: ...
+    @property
+    def supervision(self) -> Supervision | None: ...
+
+    @property
+    def scores_lists(self) -> bool: ...
+
+    def predictor(self, supervision: Supervision | None = None) -> Predictor: ...
 
     def predicting_vectors(self) -> Array | None: ...
 
@@ -146,6 +171,15 @@ class Target(ABC):
     cases: Literal["nodes", "edges"] = "nodes"  # what carries the labels
     kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether the target itself says that each case has a moment."""
+        return False
+
+    def known_part(self, graph: Graph) -> Graph:
+        """Return the graph less the edges that the model must not know."""
+        return graph
+
     def checked_metric(self, name: str) -> str:
         if name not in self.metrics:
             raise unknown("metric", name, self.metrics, f" for a {self.kind} task")
@@ -164,7 +198,7 @@ class Target(ABC):
         return data
 
     @abstractmethod
-    def predictions(self, server: Server, pairs: Any, top: int | None) -> pl.DataFrame:
+    def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
         """Return the table that `Model.predict` gives."""
 
 
@@ -177,6 +211,27 @@ class Criterion:
     cases: str  # what it is measured on
     meaning: str
     sentence: str  # for the verdict, with a place for the score
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Several models' scores of validation cases, on which a weighted sum of them is judged."""
+
+    scores: Array  # models x scores
+    spreads: Array  # the usual size of each model's
+    gains: Callable[[Array], Array]  # from one row of scores to each case's part of the metric
+    calibration: Callable[[Array], Calibration]  # from one row of scores
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a task has to say of the delivered model beyond its metric."""
+
+    facts: dict[str, Any]  # for results.json
+    sentences: list[str]  # for the verdict
+    title: str
+    caption: str
+    table: pl.DataFrame  # of text, for the report
 
 
 @dataclass(frozen=True)
@@ -194,6 +249,7 @@ class Diagnosis:
     numbers: pl.DataFrame = field(default_factory=pl.DataFrame)  # truths beside predictions
     pairs: pl.DataFrame = field(default_factory=pl.DataFrame)  # scores of edges and non-edges
     cases: str = "nodes"
+    findings: Findings | None = None
 
 
 @dataclass(frozen=True)
@@ -214,8 +270,9 @@ class Task(ABC):
     criteria: ClassVar[tuple[Criterion, ...]] = ()
     # Whether models are trained with the nodes in the order of their ids, and not of the file.
     trains_in_id_order: ClassVar[bool] = False
-    blends: ClassVar[bool] = True  # otherwise one seed of one method is delivered
-    always_refits: ClassVar[bool] = False
+    # Whether one seed of each of a few methods is summed, by a `contest`. Otherwise calibrated
+    # predictions are averaged.
+    stacks_scores: ClassVar[bool] = False
     has_list_labels: ClassVar[bool] = False  # then a node's several rows are its several labels
     most_resampled: ClassVar[float] = 4000  # cases in one draw of a bootstrap
 
@@ -279,6 +336,42 @@ class Task(ABC):
     @abstractmethod
     def study_classes(self, graph: Graph) -> Array:
         """Return each node's class or -1, by which a study measures homophily."""
+
+    def scored(
+        self,
+        predictor_of: Callable[[Supervision], Predictor],
+        supervision: Supervision,
+        runtime: Runtime,
+        only: Part | None = None,
+    ) -> Array:
+        """Return a model's scores of `cases`. Those outside `only` that part need not be right."""
+        return predictor_of(supervision)(self.cases)
+
+    def contest(
+        self, scores: list[Array], predictors: Callable[[], list[Predictor]], runtime: Runtime
+    ) -> Contest:
+        """Return what a sum of these models is judged on, given their `scores` of `cases`."""
+        raise NotImplementedError
+
+    def by_chance(self, part: str) -> Array | None:
+        """Return the scores that a guess expects, if shuffling the truth does not give them."""
+        return None
+
+    def serving_share(self, *, scores_lists: bool) -> float:
+        """Estimate how many times the work of scoring `cases` the delivered predictions take."""
+        return 0.0
+
+    @property
+    def always_refits(self) -> bool:
+        """Whether the delivered model learns from the test cases, once they are scored."""
+        return False
+
+    def adjacency_for(self, graph: Graph, supervision: Supervision) -> Sparse:
+        """Return the edges that a model may read when it is trained again on this supervision."""
+        return graph.adjacency
+
+    def delivered_target(self, *, has_learned_all: bool) -> Target:
+        return self.target
 
     @property
     def node_classes(self) -> Array | None:

@@ -28,6 +28,35 @@ class Calibration:
         """Fit to the truth. Without `may_shift`, no predicted class changes."""
         return cls()
 
+    @staticmethod
+    def mean(scores: list[Array], weights: list[float]) -> Array:
+        """Return the weighted mean of several models' calibrated scores."""
+        return np.asarray(np.average(scores, axis=0, weights=weights))
+
+
+class LogOdds(Calibration):
+    """Platt's method, short of its last step: models of links are blended as log-odds."""
+
+    def apply(self, scores: Array) -> Array:
+        # A block of lists is large, and nothing else holds it.
+        moved = scores if scores.ndim == 2 else scores.astype(np.float64)
+        moved *= self.slope
+        moved += self.shift
+        return moved
+
+    @classmethod
+    def fit(cls, scores: Array, targets: Array, *, may_shift: bool = True) -> Self:
+        return cls(**vars(Platt.fit(scores, targets)))
+
+    @staticmethod
+    def mean(scores: list[Array], weights: list[float]) -> Array:
+        total = scores[0]
+        total *= weights[0] / sum(weights)
+        for own, weight in zip(scores[1:], weights[1:], strict=True):
+            own *= weight / sum(weights)
+            total += own
+        return total
+
 
 class Platt(Calibration):
     """Platt's method on log-odds, with one slope and shift for every column."""

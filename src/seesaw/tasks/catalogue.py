@@ -4,10 +4,10 @@ from seesaw.data.graph import Graph
 from seesaw.tasks.base import Question, Target, Task
 from seesaw.tasks.columns import OF_COLUMNS, task_of_column
 from seesaw.tasks.edge_labels import EdgeLabels
-from seesaw.tasks.links import LinkPrediction
+from seesaw.tasks.links.choice import OF_LINKS, task_of_links
 from seesaw.tasks.node_task import label_column
 
-_LISTED: tuple[type[Task], ...] = (*OF_COLUMNS, LinkPrediction)
+_LISTED: tuple[type[Task], ...] = (*OF_COLUMNS, *OF_LINKS)
 
 # By the name that results and saved models store.
 TASKS: dict[str, type[Task]] = {target.kind: task for task in _LISTED for target in task.targets}
@@ -22,6 +22,6 @@ def make_task(graph: Graph, question: Question, seed: int) -> Task:
 def task_type(graph: Graph, question: Question) -> type[Task]:
     if question.predicts == EdgeLabels.predicts:
         return EdgeLabels
-    if question.predicts in TASKS:
-        return TASKS[question.predicts]
+    if question.predicts == "links":
+        return task_of_links(graph, question)
     return task_of_column(graph, label_column(graph, question), question.kind)

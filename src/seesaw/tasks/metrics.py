@@ -4,6 +4,7 @@ A verdict resamples them thousands of times, where scikit-learn's checks of its 
 longer than the sums, so they are written out here and tested against it.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -60,12 +61,43 @@ def roc_auc(truth: Array, scores: Array) -> float:
     """Return the AUC of two classes or of links, or NaN where only one of the two occurs."""
     if not np.isfinite(scores).all():
         raise DivergedError("a score")
+    if not 0 < (negatives := np.count_nonzero(truth != 1)) < len(truth):
+        return float("nan")
+    return float(_twice_beaten(truth, scores).mean() / 2 / negatives)
+
+
+def _twice_beaten(truth: Array, scores: Array) -> Array:
     scores = scores if scores.ndim == 1 else scores[:, 1]
     positives, negatives = scores[truth == 1], np.sort(scores[truth != 1])
-    if not (len(positives) and len(negatives)):
-        return float("nan")
-    below = np.searchsorted(negatives, positives) + np.searchsorted(negatives, positives, "right")
-    return float(below.mean() / 2 / len(negatives))
+    below: Array = np.searchsorted(negatives, positives)
+    return np.asarray(below + np.searchsorted(negatives, positives, "right"))
+
+
+def shares_beaten(truth: Array, scores: Array) -> Array:
+    """Return for each positive the share of the negatives below it, with half of those tied."""
+    return np.asarray(_twice_beaten(truth, scores) / 2 / np.count_nonzero(truth != 1))
+
+
+def precisions(truth: Array, scores: Array) -> Array:
+    """Return for each positive the share of positives among the cases that score as high."""
+    own = -scores[truth == 1]
+    found, asked = (np.searchsorted(np.sort(among), own, "right") for among in (own, -scores))
+    return np.asarray(found / asked)
+
+
+def average_precision(truth: Array, scores: Array) -> float:
+    return float(precisions(truth, scores).mean()) if 0 < truth.mean() < 1 else float("nan")
+
+
+def _mean_of_cases(truth: Array, scores: Array) -> float:
+    """Average a metric of lists, whose value for each case is the first of its scores."""
+    return float(scores[:, 0].mean())
+
+
+def cutoff_of(metric: str) -> int | None:
+    """Return the K of ndcg@K or recall@K, or None for any other name."""
+    found = re.fullmatch(r"(?:ndcg|recall)@([1-9][0-9]{0,5})", metric)
+    return int(found[1]) if found else None
 
 
 def hits(positive: Array, scores: Array) -> Array:
@@ -113,13 +145,24 @@ class Metric:
         return f"{value:{plus}.4g}" if self.is_error else f"{100 * value:{plus}z.1f}"
 
 
-METRICS = {
-    "accuracy": Metric("accuracy", accuracy, reads_decisions=True),
-    "macro_f1": Metric("macro-F1", macro_f1, reads_decisions=True, follows_squared_error=False),
-    "micro_f1": Metric("micro-F1", micro_f1, reads_decisions=True, follows_squared_error=False),
-    "roc_auc": Metric("ROC-AUC", roc_auc),
-    "r2": Metric("R²", r2),
-    "mae": Metric("mean absolute error", mae, is_error=True, follows_squared_error=False),
-    "rmse": Metric("root mean squared error", rmse, is_error=True),
-    "hits@50": Metric("Hits@50", hits_at_50),
-}
+class _Metrics(dict[str, Metric]):
+    def __missing__(self, name: str) -> Metric:
+        if cutoff_of(name) is None:
+            raise KeyError(name)
+        return Metric(name.replace("ndcg", "NDCG"), _mean_of_cases)
+
+
+METRICS = _Metrics(
+    {
+        "accuracy": Metric("accuracy", accuracy, reads_decisions=True),
+        "macro_f1": Metric("macro-F1", macro_f1, reads_decisions=True, follows_squared_error=False),
+        "micro_f1": Metric("micro-F1", micro_f1, reads_decisions=True, follows_squared_error=False),
+        "roc_auc": Metric("ROC-AUC", roc_auc),
+        "r2": Metric("R²", r2),
+        "mae": Metric("mean absolute error", mae, is_error=True, follows_squared_error=False),
+        "rmse": Metric("root mean squared error", rmse, is_error=True),
+        "hits@50": Metric("Hits@50", hits_at_50),
+        "average_precision": Metric("average precision", average_precision),
+        "mrr": Metric("filtered MRR", _mean_of_cases),
+    }
+)

@@ -21,6 +21,7 @@ from seesaw.tasks.base import (
     Server,
     Supervision,
     Target,
+    Wanted,
 )
 from seesaw.tasks.edge_rows import training_rows, written_ends
 from seesaw.tasks.metrics import METRICS
@@ -104,12 +105,13 @@ class NodeTarget(Target):
         labels = self.perfect_scores(table[str(self.label)], graph.unlabelled)
         return replace(data, view=replace(data.view, labels=labels.astype(np.float32)))
 
-    def predictions(self, server: Server, pairs: Any, top: int | None) -> pl.DataFrame:
-        if pairs is not None or top is not None:
+    def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
+        if any(value is not None for value in vars(wanted).values()):
             cure = "Add the edges to the log, with blank labels." * (self.cases == "edges")
             raise SeesawError(
                 Message(
-                    "`pairs` and `top` need a model trained with `links=True`. {cure}",
+                    "`pairs`, `top`, `side` and `relation` need a model trained with "
+                    "`links=True`. {cure}",
                     cure=cure or "Leave them out.",
                 )
             )

@@ -47,7 +47,7 @@ def split_nodes(
         template = (
             "Split the labelled {noun}s 70/15/15 by time: the earliest train, and the latest test."
         )
-        parts = _in_order(labelled, own[labelled], (0.7, 0.85))
+        parts = in_order(labelled, own[labelled], (0.7, 0.85))
         return parts, [Note("split", template, noun=noun)]
     if splitting.time is not None:
         is_own = own is not None and graph.roles.get(graph.column(splitting.time).name) == "time"
@@ -61,7 +61,7 @@ def split_nodes(
             "Split 60/20/20 by {column!r}: the earliest train, and the latest test.",
             column=splitting.time,
         )
-        return _in_order(labelled, moments), [
+        return in_order(labelled, moments), [
             note,
             *[_future_leaks(splitting.time, noun)] * (own is None),
         ]
@@ -75,7 +75,7 @@ def split_nodes(
             "Split about 60/20/20 at random, keeping each {column!r} in one part.",
             column=splitting.groups,
         )
-        return _in_order(labelled, rng.permutation(groups.max() + 1)[groups]), [note]
+        return in_order(labelled, rng.permutation(groups.max() + 1)[groups]), [note]
     if graph.split is None:
         parts = stratified(labelled, strata, (0.2, 0.2), rng)
         return parts, [
@@ -152,7 +152,7 @@ def stratified(
     return [nodes[part[nodes] == index] for index in range(len(held_out) + 1)]
 
 
-def _in_order(nodes: Array, keys: Array, cuts: tuple[float, float] = (0.6, 0.8)) -> list[Array]:
+def in_order(nodes: Array, keys: Array, cuts: tuple[float, float] = (0.6, 0.8)) -> list[Array]:
     """Cut near these shares, never between two nodes with the same key."""
     _, position, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     middles = (np.cumsum(sizes) - sizes / 2) / len(nodes)

@@ -23,6 +23,7 @@ from seesaw.data.io.typed.times import read_times
 from seesaw.data.reading import STRUCTURE, ColumnReading, Reading
 from seesaw.data.schema import schema_note
 
+_SIDE = r"^[^:/\s][^:]*:[^/\s]"  # as in user:7, and not in a title or an address
 # What the reader of plain graphs says of the flattened graph, and is not true of the dataset.
 _OF_FLATTENING = (
     *("read", "isolated-nodes", "weights"),
@@ -37,7 +38,8 @@ def read_any(given: Any, options: ReadOptions, like: Reading) -> Graph:
         return replace(read_any(given, options, like), label=label)
     taken = {name: vars(options)[name] or vars(like)[name] for name in STRUCTURE}
     options = replace(options, **taken, is_several=is_several(given), like=like)
-    if not (any(taken.values()) or options.is_several or options.node_kinds):
+    is_typed = any(taken.values()) or options.is_several or options.node_kinds or like.is_prefixed
+    if not (is_typed or (options.is_bipartite and _lacks_sides(options))):
         return read_graph(given, options, like)
     has_triples = isinstance(given, dict) and any(isinstance(key, tuple) for key in given)
     has_kinds = bool(options.node_type or options.node_kinds or has_triples)
@@ -45,6 +47,20 @@ def read_any(given: Any, options: ReadOptions, like: Reading) -> Graph:
     if options.directed is None:
         options.directed = is_from(given, "networkx") and given.is_directed()
     return _read(given, options)
+
+
+def _lacks_sides(options: ReadOptions) -> bool:
+    """Return whether a node table has the user's raw ids, and none that begins with a side."""
+    if options.like.has_edges:
+        return False  # it is read as in training
+    for given in options.nodes:
+        table = open_table(given, "the node table", of_nodes=True, encoding=options.encoding)
+        texts = (
+            column.drop_nulls() for column in table.frame.head(100) if column.dtype == pl.String
+        )
+        if not any(2 * column.str.contains(_SIDE).sum() > len(column) for column in texts):
+            return True
+    return False
 
 
 def _read(given: Any, options: ReadOptions) -> Graph:

@@ -1,23 +1,13 @@
 """Unordered pairs of nodes: drawing unlinked ones, and the two sides of a bipartite graph."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
-import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr, row_of_entries
-from seesaw.data.columns import rows_of
-from seesaw.data.io.edges import read_edges
-from seesaw.data.io.options import ReadOptions
-from seesaw.data.io.tables import open_table
-from seesaw.data.reading import Reading
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError
+from seesaw.features.links.known import ANY_KIND
 from seesaw.kernels.walks import draw_walks, make_walker
 from seesaw.notes import Message
-
-NO_SIDE = -1
 
 
 def pair_codes(pairs: Array, nodes: int) -> Array:
@@ -51,7 +41,7 @@ def two_sides(both_ways: Sparse, columns: Array | None) -> Array | None:
     is_whole = np.isin(ours[linked], [piece[first], piece[nodes + first]]).all()
     if piece[first] == piece[nodes + first] or not is_whole or both_ways.nnz <= 2 * linked.sum():
         return None
-    return np.where(linked, ours != piece[first], NO_SIDE).astype(np.int8)
+    return np.where(linked, ours != piece[first], ANY_KIND).astype(np.int8)
 
 
 def random_pairs(nodes: int, sides: Array | None, count: int, rng: np.random.Generator) -> Array:
@@ -102,34 +92,3 @@ def unlinked(pairs: Array, taken: Array, nodes: int) -> Array:
     """Return those pairs of two different nodes whose codes are not `taken`."""
     kept: Array = pairs[(pairs[:, 0] != pairs[:, 1]) & ~np.isin(pair_codes(pairs, nodes), taken)]
     return kept
-
-
-def read_pairs(source: Any, ids: list[str], like: Reading) -> Array:
-    """Return the pairs in a file, a data frame or a list, as rows among `ids`.
-
-    Where the graph's ids begin with their side, as in `user:7`, the pairs may leave that out.
-    """
-    if isinstance(source, list | tuple | np.ndarray | Iterator):
-        source = _as_frame(list(source))
-    nodes = open_table(pl.DataFrame({"id": ids}), "the graph")
-    table = open_table(source, "the pairs")
-    named, ends = read_edges(table, nodes, weighted=False).numbered
-    if like.bipartite and np.all(rows_of(named, ids) < 0):
-        bare = pl.Series("id", ids).str.replace(r"^[^:]*:", "").unique().to_frame()
-        nodes, options = open_table(bare, "the graph"), ReadOptions(like=like)
-        named, ends = read_edges(table, nodes, options, weighted=False).numbered
-    rows = rows_of(named, ids)
-    if len(strangers := named.filter(rows < 0)):
-        raise SeesawError(
-            f"The pairs name nodes that the graph lacks: {examples(strangers)}. "
-            "Correct them, or also give a graph that has them."
-        )
-    return np.asarray(rows[ends])
-
-
-def _as_frame(pairs: list[Any]) -> pl.DataFrame:
-    if not pairs or any(np.shape(pair) != (2,) for pair in pairs):
-        raise SeesawError(Message('Give `pairs` with two ids in each, as in [("a", "b")].'))
-    return pl.DataFrame(
-        [list(map(str, pair)) for pair in pairs], ["source", "target"], orient="row"
-    )

@@ -6,19 +6,27 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
-from seesaw.features.pairs import PairColumns
+from seesaw.features.links.likeness import PairColumns
+from seesaw.features.links.scorers import pair_by_pair
 from seesaw.features.reduction import fit_projection
 from seesaw.method.boosting import Boosting
 from seesaw.method.fitted import Inputs
 from seesaw.method.forest import tree_predictor
-from seesaw.method.heuristics import COUNTS_PATHS
+from seesaw.method.links.base import links_of, projected
+from seesaw.method.links.heuristics import COUNTS_PATHS
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.base import Predictor, Supervision
-from seesaw.tasks.links import LinkSupervision
-from seesaw.tasks.pairs import near_non_edges, only_pairs, pair_codes, random_pairs, unlinked
+from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.links.unordered import (
+    near_non_edges,
+    only_pairs,
+    pair_codes,
+    random_pairs,
+    unlinked,
+)
 
 _WIDTH = 128
 _FOLDS = 10
@@ -41,7 +49,7 @@ class PairTrees(Boosting):
         self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
         arrays = {"projection": fit_projection(data.attributes, _WIDTH)} if self.attributes else {}
-        attributes, val = _reduced(data, arrays), supervision.val
+        attributes, val = projected(data, arrays), supervision.val
         train = self._examples(data, attributes, supervision, np.random.default_rng(seed), runtime)
         stop = (
             supervision.choices["rounds"]
@@ -86,13 +94,11 @@ class PairTrees(Boosting):
         return {}
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
-        columns = PairColumns(data.adjacency, _reduced(data, step.arrays))
+        columns = PairColumns(data.adjacency, projected(data, step.arrays))
         predict = tree_predictor(step.arrays["trees"])
-        return lambda pairs: predict(columns.of(pairs), raw_score=True)
-
-
-def _reduced(data: Data, arrays: dict[str, Array]) -> Array | None:
-    return data.attributes @ arrays["projection"] if "projection" in arrays else None
+        return pair_by_pair(
+            links_of(supervision), lambda pairs: predict(columns.of(pairs.ends), raw_score=True)
+        )
 
 
 METHODS = (

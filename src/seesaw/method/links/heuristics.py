@@ -5,11 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from seesaw.arrays import Array, degrees, undirected
+from seesaw.arrays import Array, Sparse, undirected
 from seesaw.features.data import Data
+from seesaw.features.links.factors import Factors, scaled, sizes
+from seesaw.features.links.known import Lists, Pairs
+from seesaw.features.links.scorers import LinkCases, by_relation
 from seesaw.features.structure import path_counts
 from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
+from seesaw.method.links.base import links_of
 from seesaw.method.traits import LINKS, Role, Traits
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
@@ -31,7 +35,7 @@ class Heuristic(Method):
 
     @property
     def traits(self) -> Traits:
-        return replace(COUNTS_PATHS, role=Role.RULE)
+        return replace(COUNTS_PATHS, role=Role.RULE, scores_lists=True, follows_direction=self.popularity)
 
     def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
         return Bundle({}, {"parameters": 0})
@@ -40,12 +44,38 @@ class Heuristic(Method):
         return {}
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        links, both_ways = links_of(supervision), undirected(data.adjacency)
+        if self.popularity and not links.is_unordered:
+            return by_relation(links, lambda relation: _popularity(links.matrix(relation)))
+        degrees, column = sizes(both_ways, 0), ("one", "log", "degree").index(self.weight)
+        logs, pattern = np.log1p(degrees), both_ways.astype(bool).astype(np.float32)
+        shares = (np.ones_like(degrees), 1 / np.log(degrees.clip(2)), 1 / degrees.clip(1))[column]
+
+        def factors(relation: int) -> Factors:
+            sources, targets = (pattern[links.candidates(relation, side)] for side in (0, 1))
+            return (
+                _popularity(links.matrix(relation))
+                if self.popularity
+                else Factors(scaled(sources, columns=shares), targets)
+            )
+
+        lists = by_relation(links, factors, is_symmetric=True)
+
         # A logarithm keeps the order, and suits the calibration that follows.
-        if self.popularity:
-            logs = np.log1p(degrees(data.adjacency), dtype=np.float32)
-            return lambda pairs: logs[pairs].sum(axis=1)
-        both_ways, column = undirected(data.adjacency), ("one", "log", "degree").index(self.weight)
-        return lambda pairs: np.log(path_counts(both_ways, pairs)[:, column] + 1e-4)
+        def score(cases: LinkCases) -> Array:
+            if isinstance(cases, Lists):
+                return lists(cases) if self.popularity else np.log(lists(cases) + np.float32(1e-4))
+            ends = Pairs.of(cases).ends
+            if self.popularity:
+                return np.asarray(logs[ends].sum(axis=1))
+            return np.asarray(np.log(path_counts(both_ways, ends)[:, column] + 1e-4))
+
+        return score
+
+
+def _popularity(known: Sparse) -> Factors:
+    sources, targets = (np.log1p(sizes(known, side)) for side in (0, 1))
+    return Factors(sources[:, None], np.ones((len(targets), 1)), bias=targets)
 
 
 METHODS = (

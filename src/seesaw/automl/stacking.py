@@ -1,0 +1,55 @@
+"""Weights for a sum of models' scores, where only the order of the cases is judged.
+
+Every way of sharing the weight in sixths is tried on the validation cases. The weights are the
+mean of the best ways on resamples of them, and are kept if they also win on cases left out.
+"""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.tasks.base import Contest
+
+MOST_MEMBERS = 4
+_SHARES, _RESAMPLES, _FOLDS, _GROUPS = 6, 200, 5, 200
+_LEAST_WEIGHT = 0.1
+_FEW_CASES = 40
+
+
+def stacked_weights(contest: Contest) -> Array:
+    """Return each model's weight, for its scores divided by their spread. The best comes first."""
+    members = len(contest.scores)
+    standard = (contest.scores / contest.spreads[:, None]).astype(np.float32)
+    alone, rng = np.eye(1, members).ravel(), np.random.default_rng(0)
+
+    def gains(weights: Array) -> Array:
+        return contest.gains(weights.astype(np.float32) @ standard)
+
+    if members == 1 or len(own := gains(alone)) < _FEW_CASES:
+        return alone
+    picks = combinations_with_replacement(range(members), _SHARES)
+    ways = np.array([np.bincount(pick, minlength=members) for pick in picks]) / _SHARES
+    # Cases are summed in groups, so that a resample costs the same however many there are.
+    count = min(len(own), _GROUPS)
+    groups = rng.permutation(len(own)) % count
+    table = np.array([np.bincount(groups, gains(way), count) for way in ways])
+
+    def chosen(columns: Array) -> Array:
+        drawn = rng.poisson(size=(len(columns), _RESAMPLES))
+        weights = ways[(table[:, columns] @ drawn).argmax(axis=0)].mean(axis=0)
+        weights[weights < _LEAST_WEIGHT] = 0
+        return np.asarray(weights / weights.sum())
+
+    blended = single = 0.0
+    for fold in range(_FOLDS):
+        rest, is_left_out = (
+            np.flatnonzero(np.arange(count) % _FOLDS != fold),
+            groups % _FOLDS == fold,
+        )
+        blended += gains(chosen(rest))[is_left_out].sum()
+        # The best single model was also picked on these cases, so it is picked again without them.
+        singles = np.flatnonzero(ways.max(axis=1) == 1)
+        best = singles[table[singles][:, rest].sum(axis=1).argmax()]
+        single += table[best, fold::_FOLDS].sum()
+    return chosen(np.arange(count)) if blended > single else alone

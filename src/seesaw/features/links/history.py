@@ -1,0 +1,254 @@
+"""Columns that describe a pair by the events before its moment, and by no others."""
+
+from functools import cached_property
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.data.dataset import ALWAYS
+from seesaw.features.encoders import quick_log
+from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
+from seesaw.kernels import pair_history
+from seesaw.kernels.pair_history import NEVER, RECENT
+
+COUNT, FIRST_AGE, LAST_AGE = range(3)  # the first columns that describe a run
+_NO_WINDOWS = np.empty(0)
+_DAY = 86400
+
+
+class Runs:
+    """Events under keys, with each key's in the order of time."""
+
+    def __init__(
+        self, keys: Array, times: Array, others: Array, values: Array | None = None
+    ) -> None:
+        # Events of one moment go by their other ends, and not by their rows.
+        order = np.lexsort((others, times, keys))
+        self.keys, starts = np.unique(keys[order], return_index=True)
+        self.starts, self.order = np.append(starts, len(keys)), order
+        self.times, self.others = np.ascontiguousarray(times[order], np.float64), others[order]
+        self.values = None if values is None else np.append(values[order], 0)
+
+    def find(self, keys: Array) -> Array:
+        places = np.searchsorted(self.keys, keys)
+        return np.where(np.append(self.keys, -1)[places] == keys, places, -1)
+
+    def described(self, keys: Array, moments: Array, unit: float, windows: Array) -> Array:
+        """Return the columns of `describe_runs`, and any last value and mean of the latest."""
+        out = np.empty((len(keys), 2 + len(RECENT) + len(windows)), np.float32)
+        pair_history.describe_runs(
+            self.starts, self.times, self.find(keys), moments, unit, windows, out
+        )
+        if self.values is None:
+            return out
+        places = self.latest(keys, moments, 5)
+        means = self.values[places].sum(axis=1) / np.maximum((places >= 0).sum(axis=1), 1)
+        return np.column_stack([out, self.values[places[:, 0]], means]).astype(np.float32)
+
+    def latest(self, keys: Array, moments: Array, count: int) -> Array:
+        """Return the places of each key's latest events, the newest first, and then -1."""
+        found, ends = self.find(keys), np.empty(len(keys), np.int64)
+        pair_history.find_ends(self.starts, self.times, found, moments, ends)
+        places = ends[:, None] - 1 - np.arange(count)
+        return np.where((places >= self.starts[found, None]) & (found[:, None] >= 0), places, -1)
+
+
+def time_scales(events: Pairs, count: int) -> tuple[float, Array]:
+    """Return the usual time between a source's events, and windows from that up to months of it."""
+    assert events.moments is not None
+    order = np.lexsort((events.moments, events.ends[:, SOURCE]))
+    gaps = np.diff(events.moments[order])[np.diff(events.ends[order, SOURCE]) == 0]
+    usual = float(np.median(gaps[gaps > 0])) if np.any(gaps > 0) else 1.0
+    return usual, np.geomspace(usual, max(np.ptp(events.moments) / 6, 4 * usual), count)
+
+
+class PairHistory:
+    """Saved models know a column by its place, so add new ones at the end."""
+
+    def __init__(
+        self,
+        links: Links,
+        unit: float,
+        windows: Array = _NO_WINDOWS,
+        attributes: Array | None = None,
+    ) -> None:
+        assert links.records.moments is not None
+        self.links, self.unit, self.windows, self.attributes = links, unit, windows, attributes
+        self._times, (self._sources, self._targets) = links.records.moments, links.records.ends.T
+        self._now = np.nextafter(self._times.max(initial=ALWAYS), np.inf)
+
+    def moments(self, pairs: Pairs) -> Array:
+        """Return each pair's moment. One that has none comes just after the last event."""
+        given = np.full(len(pairs), np.inf) if pairs.moments is None else pairs.moments
+        return np.where(np.isinf(given), self._now, given)
+
+    def _pair_keys(self, sources: Array, targets: Array) -> Array:
+        return np.asarray(sources.astype(np.int64) * self.links.nodes + targets)
+
+    @cached_property
+    def _of_pairs(self) -> Runs:
+        keys = self._pair_keys(self._sources, self._targets)
+        return Runs(keys, self._times, self._targets, self.links.values)
+
+    def _of_ends(self, rows: Array | slice, values: Array | None = None) -> Runs:
+        """Return these records under twice each end's row, plus 1 where they come in."""
+        sources, targets = self._sources[rows], self._targets[rows]
+        keys, others = np.append(2 * sources, 2 * targets + 1), np.append(targets, sources)
+        return Runs(
+            keys,
+            np.tile(self._times[rows], 2),
+            others,
+            None if values is None else np.tile(values, 2),
+        )
+
+    @cached_property
+    def _of_nodes(self) -> Runs:
+        return self._of_ends(slice(None), self.links.values)
+
+    @cached_property
+    def _of_new_partners(self) -> Runs:
+        return self._of_ends(self._of_pairs.order[self._of_pairs.starts[:-1]])
+
+    @cached_property
+    def _of_contacts(self) -> Runs:
+        """Every event under each of its ends, whichever way it went."""
+        ends, others = (
+            np.append(self._sources, self._targets),
+            np.append(self._targets, self._sources),
+        )
+        return Runs(ends, np.tile(self._times, 2), others)
+
+    @cached_property
+    def _partners(self) -> tuple[Array, Array, Array, Array, Array]:
+        contacts, nodes = self._of_contacts, self.links.nodes
+        ends = np.repeat(contacts.keys, np.diff(contacts.starts))
+        runs = Runs(self._pair_keys(ends, contacts.others), contacts.times, contacts.others)
+        (owners, partners), met = np.divmod(runs.keys, nodes), runs.times[runs.starts[:-1]]
+        indptr = np.searchsorted(owners, np.arange(nodes + 1))
+        return indptr, partners, runs.starts, runs.times, met[np.lexsort((met, owners))]
+
+    @cached_property
+    def _of_relations(self) -> list[Runs]:
+        relations = self.links.records.relations
+        return [
+            Runs(self._typed(keys, relations), self._times, self._targets)
+            for keys in self._keys(self.links.records)
+        ]
+
+    def _keys(self, pairs: Pairs) -> list[Array]:
+        sources, targets = pairs.ends.T
+        return [sources, targets, self._pair_keys(sources, targets)]
+
+    def _typed(self, keys: Array, relations: Array) -> Array:
+        return np.asarray(keys * self.links.relations + relations)
+
+    def of_pair(self, pairs: Pairs, windows: Array = _NO_WINDOWS) -> list[Array]:
+        """Describe the events from each source to its target, and those back."""
+        now, ways = self.moments(pairs), (pairs.ends.T, pairs.ends.T[::-1])
+        return [
+            self._of_pairs.described(self._pair_keys(*way), now, self.unit, windows) for way in ways
+        ]
+
+    def of_node(self, nodes: Array, moments: Array, windows: Array = _NO_WINDOWS) -> list[Array]:
+        """Describe each node's events out, and those in."""
+        return [
+            self._of_nodes.described(2 * nodes + way, moments, self.unit, windows) for way in (0, 1)
+        ]
+
+    def shared(self, pairs: Pairs) -> Array:
+        """Return the columns of `describe_shared`."""
+        out, ends = np.zeros((len(pairs), 4)), np.ascontiguousarray(pairs.ends, np.int64)
+        pair_history.describe_shared(*self._partners, ends, self.moments(pairs), self.unit, out)
+        return out
+
+    def _known(self, nodes: Array, moments: Array) -> Array:
+        """Return the nodes' attributes where they were known by then, and otherwise zeros."""
+        described = self.links.described
+        if self.attributes is None:
+            return np.empty((len(nodes), 0), np.float32)
+        is_known = np.zeros(len(nodes), bool) if described is None else described[nodes] < moments
+        return np.asarray(self.attributes[np.where(is_known, nodes, 0)] * is_known[:, None])
+
+    def table(self, pairs: Pairs, *, has_dates: bool) -> Array:
+        """Describe the pair both ways, each end, the partners that they share, and the clock."""
+        now, windows, unit = self.moments(pairs), self.windows, self.unit
+        of_pair = self.of_pair(pairs, windows)
+        columns, own = [*of_pair, self.shared(pairs)], []
+        for side in (SOURCE, TARGET):
+            nodes = pairs.ends[:, side]
+            of_node = self.of_node(nodes, now, windows)
+            new = [
+                self._of_new_partners.described(2 * nodes + way, now, unit, windows[-2:])
+                for way in (0, 1)
+            ]
+            columns += [*of_node, *new]
+            # How much of what this end did lately was with the other end.
+            for way, together in enumerate(of_pair[:: -1 if side else 1]):
+                counts = [COUNT, *range(2 + len(RECENT), 2 + len(RECENT) + len(windows), 2)]
+                columns.append(together[:, counts] / (1 + of_node[way][:, counts]))
+                columns.append(new[way][:, :1] / (1 + of_node[way][:, :1]))
+            recent = self._of_contacts.latest(nodes, now, 20)
+            is_other = (
+                np.append(self._of_contacts.others, -1)[recent] == pairs.ends[:, 1 - side, None]
+            )
+            columns.append(is_other @ (1 / np.arange(1, 21)[:, None] ** np.array([0, 1, 3])))
+            own.append(self._known(nodes, now))
+        columns += [*own, own[0] * own[1], np.sum(own[0] * own[1], axis=1, keepdims=True)]
+        if self.links.relations > 1:
+            for runs, keys in zip(self._of_relations, self._keys(pairs), strict=True):
+                columns.append(
+                    runs.described(self._typed(keys, pairs.relations), now, unit, windows[-2:])
+                )
+        return quick_log(
+            np.hstack([*columns, *self.context(pairs, has_dates=has_dates)], dtype=np.float32)
+        )
+
+    def context(self, pairs: Pairs, *, has_dates: bool) -> list[Array]:
+        """Return the relation, how busy the log has just been, and the time of day and week."""
+        now = self.moments(pairs)[:, None]
+        busy = np.searchsorted(self._times, now) - np.searchsorted(
+            self._times, now - self.windows[:3]
+        )
+        columns = [busy]
+        if self.links.relations > 1:
+            columns.append(
+                pairs.relations[:, None] % 16 == np.arange(min(self.links.relations, 16))
+            )
+        return columns + [np.hstack([now / _DAY % 1, (now / _DAY + 3) % 7 / 7])] * has_dates
+
+    def neighbourhoods(
+        self, pairs: Pairs, count: int, *, has_dates: bool
+    ) -> tuple[Array, Array, Array]:
+        """Return the pair's own columns, each end's, and those of each end's latest events.
+
+        An event's first column says whether there is one, and its second is the log of its age.
+        """
+        now, contacts, edges = self.moments(pairs), self._of_contacts, len(self._times)
+        ends = [
+            np.hstack([*self.of_node(nodes, now, self.windows[::2]), self._known(nodes, now)])
+            for nodes in pairs.ends.T
+        ]
+        places = np.stack([contacts.latest(nodes, now, count) for nodes in pairs.ends.T], axis=1)
+        is_there = places >= 0
+        others, times, order = (
+            np.append(a, -1)[places] for a in (contacts.others, contacts.times, contacts.order)
+        )
+        marks = [
+            is_there,
+            np.log1p(np.clip((now[:, None, None] - times) / self.unit, 0, NEVER)),
+            order >= edges,
+            others == pairs.ends[:, ::-1, None],
+            (others[..., None] == others[:, ::-1, None]).any(axis=3),
+        ]
+        if self.links.values is not None:
+            marks.append(quick_log(np.append(self.links.values, 0)[order % max(edges, 1)]))
+        if self.links.relations > 1:
+            marks.append(
+                np.append(self.links.records.relations, 0)[order % max(edges, 1)]
+                == pairs.relations[:, None, None]
+            )
+        own = np.hstack(
+            [*self.of_pair(pairs), *self.context(pairs, has_dates=has_dates)], dtype=np.float32
+        )
+        events = np.stack(marks, axis=3).astype(np.float32) * is_there[..., None]
+        return quick_log(own), quick_log(np.stack(ends, axis=1)), events

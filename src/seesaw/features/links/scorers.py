@@ -1,0 +1,118 @@
+"""What a model of links is once it is applied: a function of pairs, or of whole lists."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import Protocol, TypeAlias, TypeVar
+
+import numba
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
+
+Found = TypeVar("Found")
+LinkCases: TypeAlias = Array | Pairs | Lists
+LinkScorer: TypeAlias = Callable[[LinkCases], Array]
+
+_CELLS = 1 << 22  # of one block of lists
+_PAIRS_AT_ONCE = 1 << 17
+# Code that scores pairs starts threads of its own, and not every pool of Numba's can be shared.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+class RelationScores(Protocol):
+    """The scores of one relation. Nodes are given by their places among its candidates."""
+
+    def lists(self, side: int, rows: Array) -> Array: ...
+
+    def pairs(self, sources: Array, targets: Array) -> Array: ...
+
+
+def by_relation(
+    links: Links, make: Callable[[int], RelationScores], *, is_symmetric: bool = False
+) -> LinkScorer:
+    """Return the scorer that asks each relation's own scores, which are made when first needed.
+
+    On a symmetric graph the two ways round are averaged, unless the scores are already symmetric.
+    """
+    made = lru_cache(maxsize=2)(make)
+    ways = (0, 1) if links.is_symmetric and not is_symmetric else (0,)
+
+    def score(cases: LinkCases) -> Array:
+        if isinstance(cases, Lists):
+            rows = links.places(cases.relation, cases.side)[cases.anchors]
+            first, *other = (made(cases.relation).lists(cases.side ^ way, rows) for way in ways)
+            return (first + other[0]) / 2 if other else first
+        pairs = links.oriented(Pairs.of(cases))
+        out, is_possible = np.zeros(len(pairs), np.float32), links.is_possible(pairs)
+        for relation in np.unique(pairs.relations[is_possible]).tolist():
+            rows = np.flatnonzero(is_possible & (pairs.relations == relation))
+            ends = [links.places(relation, side)[pairs.ends[rows, side]] for side in (0, 1)]
+            for way in ways:
+                order = np.argsort(ends[way], kind="stable")
+                found = made(relation).pairs(ends[way][order], ends[1 - way][order])
+                out[rows[order]] += found / len(ways)
+        return out
+
+    return score
+
+
+def pair_by_pair(links: Links, score_pairs: Callable[[Pairs], Array]) -> LinkScorer:
+    """Return the scorer of a model that has no quicker way to a list than to score its pairs."""
+
+    def in_chunks(pairs: Pairs) -> Array:
+        starts = range(0, len(pairs), _PAIRS_AT_ONCE)
+        with _ONE_AT_A_TIME:
+            found = [score_pairs(pairs[first : first + _PAIRS_AT_ONCE]) for first in starts]
+        return np.concatenate(found) if found else np.empty(0, np.float32)
+
+    def score(cases: LinkCases) -> Array:
+        if not isinstance(cases, Lists):
+            return in_chunks(Pairs.of(cases))
+        others = links.candidates(cases.relation, 1 - cases.side)
+        pairs = anchored(cases, np.broadcast_to(others, (len(cases.anchors), len(others))))
+        return in_chunks(pairs).astype(np.float32).reshape(len(cases.anchors), len(others))
+
+    return score
+
+
+def anchored(lists: Lists, others: Array) -> Pairs:
+    """Return each anchor paired with each node in its row of `others`."""
+    ends = np.column_stack([np.repeat(lists.anchors, others.shape[1]), others.ravel()])
+    return Pairs(
+        ends[:, ::-1] if lists.side == TARGET else ends, np.full(len(ends), lists.relation)
+    )
+
+
+def in_blocks(
+    work: Callable[[slice], Found], rows: int, width: int, threads: int
+) -> Iterator[Found]:
+    """Yield the work on each block of so many lists of this width, in order."""
+    step = max(_CELLS // max(width, 1), 1)
+    parts = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+    # The first block makes whatever the others share.
+    yield from map(work, parts[: 1 if threads > 1 else None])
+    if threads > 1 and parts[1:]:
+        limit = numba.set_num_threads, (numba.get_num_threads(),)
+        pool = ThreadPoolExecutor(threads, "seesaw", *limit)
+        try:
+            yield from pool.map(work, parts[1:])
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def new_links_of(links: Links, relation: int, side: int) -> Callable[[Array, Array], None]:
+    """Return a function that strikes from the lists of some anchors all that is no new link."""
+    known = links.matrix(relation)
+    known, own = known if side == SOURCE else known.T.tocsr(), links.places(relation, side)
+    others = links.places(relation, 1 - side)
+
+    def strike_known(block: Array, anchors: Array) -> None:
+        block[known[own[anchors]].nonzero()] = -np.inf
+        if not links.has_loops[relation]:
+            rows = np.flatnonzero(others[anchors] >= 0)
+            block[rows, others[anchors[rows]]] = -np.inf
+
+    return strike_known

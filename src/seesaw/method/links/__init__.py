@@ -1,0 +1,1 @@
+"""The methods that predict only links."""

@@ -1,0 +1,131 @@
+"""What the methods for links share, and the base of those that multiply two matrices."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.features.data import Data
+from seesaw.features.links.factors import Factors
+from seesaw.features.links.interactions import known_attributes, trend, with_cold_start
+from seesaw.features.links.known import SOURCE, TARGET, Links
+from seesaw.features.links.scorers import LinkScorer, by_relation
+from seesaw.features.reduction import fit_projection
+from seesaw.method.base import Method
+from seesaw.method.fitted import Inputs
+from seesaw.method.traits import LINKS, Traits
+from seesaw.runtime import Runtime
+from seesaw.settings import within
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Predictor, Supervision
+from seesaw.tasks.links.supervision import LinkSupervision
+
+SCORES_LISTS = Traits(
+    predicts=LINKS,
+    needs_labels=True,
+    has_vectors=False,
+    is_inductive=True,
+    follows_direction=True,
+    scores_lists=True,
+)
+_ATTRIBUTE_WIDTH = 48
+_TIE_BREAK = 1e-4  # for the most popular target, so that a source with no links gets those
+_HIDDEN = 0.15  # of the links, in one fold
+_LATEST_CUTS = np.arange(0.85, 0.3, -0.05)
+
+
+def links_of(supervision: Supervision | None) -> Links:
+    return cast(LinkSupervision, supervision).links
+
+
+def attribute_projection(
+    data: Data, links: Links, width: int = _ATTRIBUTE_WIDTH
+) -> dict[str, Array]:
+    """Return the map to a few columns as weights, or none if no node has attributes yet."""
+    if data.attributes is None or not len(rows := np.flatnonzero(links.described_so_far)):
+        return {}
+    return {"projection": fit_projection(data.attributes[rows], width)}
+
+
+def projected(data: Data, arrays: dict[str, Array]) -> Array | None:
+    if "projection" not in arrays:
+        return None
+    return np.asarray(data.attributes @ arrays["projection"], np.float32)
+
+
+def folds(
+    supervision: LinkSupervision, rng: np.random.Generator, share: float = _HIDDEN
+) -> Iterator[tuple[Links, Links]]:
+    """Yield the links that stay and the new ones that are hidden, as validation hides its own."""
+    links = supervision.links
+    records, is_asked = links.records, np.isin(links.records.relations, links.asked)
+    if supervision.holds_out == "random" or records.moments is None:
+        distinct, which = np.unique(links.codes(records), return_inverse=True)
+        turns = (rng.permutation(len(distinct))[which] / (share * len(distinct))).astype(int)
+        cuts = [((turns != turn) | ~is_asked, turns == turn) for turn in range(int(1 / share))]
+    else:
+        groups = records.ends[:, SOURCE] * (supervision.holds_out == "latest of each")
+        keys = groups * len(records) + np.searchsorted(records.moments, records.moments)
+        counts = np.bincount(groups)
+        earlier = np.searchsorted(np.sort(keys), keys) - (np.cumsum(counts) - counts)[groups]
+        places = earlier / counts[groups]
+        cuts = [(places < cut, (places >= cut) & (places < cut + _HIDDEN)) for cut in _LATEST_CUTS]
+    for stays, is_hidden in cuts:
+        rest, hidden = links[stays], links[is_hidden & is_asked]
+        if len(rest.records) and len((hidden := hidden[~rest.holds(hidden.records)]).records):
+            yield rest, hidden
+
+
+@dataclass(frozen=True)
+class Recommender(Method):
+    """Scores each relation from its own matrix of sources by targets.
+
+    A node with no links borrows from the linked nodes whose attributes are most like its own.
+    """
+
+    attributes: bool = True
+    confidence: float = within(0.5, 0, 4)  # the power to which a link's weight or count is raised
+
+    @property
+    def traits(self) -> Traits:
+        return replace(SCORES_LISTS, reads_matrix=self.attributes, backs_off=self.attributes)
+
+    def factors(self, links: Links, relation: int, arrays: dict[str, Array]) -> Factors:
+        raise NotImplementedError
+
+    def learned(self, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
+        """Return the weights. A method that has none works from the links whenever it is asked."""
+        return Bundle({})
+
+    def train(
+        self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
+    ) -> Bundle:
+        found = self.learned(supervision, seed, runtime)
+        arrays = attribute_projection(data, supervision.links) | found.arrays
+        count = sum(array.size for name, array in arrays.items() if name not in self.recomputed)
+        return Bundle(arrays, found.info | {"parameters": count})
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        return {}
+
+    def served(
+        self, links: Links, relation: int, arrays: dict[str, Array], attributes: Array | None = None
+    ) -> Factors:
+        """Return the factors, completed for the nodes that have no links."""
+        factors, shares = self.factors(links, relation, arrays), trend(links, relation, TARGET, 0.2)
+        factors = with_cold_start(factors, links, relation, known_attributes(links, attributes))
+        return replace(factors, bias=_TIE_BREAK * shares / max(shares.max(initial=0), 1e-30))
+
+    def scorer(
+        self, links: Links, arrays: dict[str, Array], attributes: Array | None = None
+    ) -> LinkScorer:
+        return by_relation(links, lambda relation: self.served(links, relation, arrays, attributes))
+
+    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        return self.scorer(links_of(supervision), step.arrays, projected(data, step.arrays))
+
+
+def needs_one_relation(links: Links) -> str | None:
+    return "it learns one relation, and several are asked" if len(links.asked) > 1 else None

@@ -1,0 +1,251 @@
+"""Models of the next link: rules, trees and the temporal GNN on the events before its moment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from seesaw.arrays import Array, as_csr
+from seesaw.data.dataset import ALWAYS
+from seesaw.data.schema import are_dates
+from seesaw.features.data import Data
+from seesaw.features.links.factors import Factors
+from seesaw.features.links.history import COUNT, LAST_AGE, PairHistory, time_scales
+from seesaw.features.links.interactions import trend
+from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
+from seesaw.features.links.rivals import past_partners, random_targets
+from seesaw.features.links.scorers import by_relation, pair_by_pair
+from seesaw.kernels.jit import thread_count
+from seesaw.method.base import Method
+from seesaw.method.fitted import Inputs
+from seesaw.method.history import OnHistory
+from seesaw.method.links.base import attribute_projection, links_of, projected
+from seesaw.method.on_columns import scaled
+from seesaw.method.temporal import TemporalGnn
+from seesaw.method.traits import LINKS, Role, Traits
+from seesaw.runtime import Runtime
+from seesaw.settings import within
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Predictor, Supervision
+from seesaw.tasks.classification import Binary
+from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.nodes import NodeSupervision
+
+_READS_HISTORY = Traits(
+    predicts=LINKS,
+    needs_labels=True,
+    has_vectors=False,
+    is_inductive=True,
+    follows_direction=True,
+    reads_history=True,
+    reads_times=True,
+)
+_MOST_EVENTS, _MOST_TO_STOP_BY = 80_000, 8000
+_RANDOM_RIVALS = 3  # for each event
+_PAST_SHARE = 0.5  # of the events, which also get a past partner as a rival
+_ROWS_AT_ONCE = 1 << 15
+_TWO_CLASSES = Binary(classes=["no", "yes"])
+
+
+def _needs_times(links: Links) -> str | None:
+    return "the edges have no times" if links.records.moments is None else None
+
+
+@dataclass(frozen=True)
+class HistoryRule(Method):
+    """A simple rule, as of each pair's moment.
+
+    `recency` adds up how lately the pair met, its target was linked to, and each end did anything.
+    For lists it is each target's share of the latest links, which fade by `half_life` of the log.
+    """
+
+    step_name = "history-rule"
+
+    rule: Literal["recency", "popularity", "shared"] = "recency"
+    half_life: float = within(0.05, 0, above=True)
+
+    @property
+    def traits(self) -> Traits:
+        return replace(_READS_HISTORY, role=Role.RULE, ignores_weights=True)
+
+    def unfit_for(self, links: Links) -> str | None:
+        return _needs_times(links)
+
+    def train(
+        self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
+    ) -> Bundle:
+        records = supervision.links.records
+        assert records.moments is not None
+        events = records[
+            records.moments > ALWAYS if supervision.learned is None else supervision.learned
+        ]
+        return Bundle({"unit": np.array([time_scales(events, 0)[0]])}, {"parameters": 0})
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        return {}
+
+    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        links = links_of(supervision)
+        if not links.is_timed:
+            return by_relation(links, lambda relation: self._trending(links, relation))
+        history = PairHistory(links, float(step.arrays["unit"][0]))
+        return pair_by_pair(links, lambda pairs: self._scores(history, pairs))
+
+    def _trending(self, links: Links, relation: int) -> Factors:
+        shares = trend(links, relation, TARGET, self.half_life)
+        return Factors(
+            np.ones((len(links.candidates(relation, SOURCE)), 1)), np.log(shares[:, None] + 1e-9)
+        )
+
+    def _scores(self, history: PairHistory, pairs: Pairs) -> Array:
+        if self.rule == "shared":
+            return np.asarray(np.log(history.shared(pairs)[:, 0] + 0.1))
+        source, target = (history.of_node(nodes, history.moments(pairs)) for nodes in pairs.ends.T)
+        if self.rule == "popularity":
+            return np.asarray(np.log1p(source[0][:, COUNT]) + np.log1p(target[1][:, COUNT]))
+        ages = (
+            np.minimum(a[:, LAST_AGE], b[:, LAST_AGE])
+            for a, b in (history.of_pair(pairs), source, target)
+        )
+        return np.asarray(-sum(np.log1p(age) for age in (*ages, target[1][:, LAST_AGE])))
+
+
+@dataclass(frozen=True)
+class OnPairHistory(OnHistory):
+    """The learner tells each event from random targets and from its source's past partners."""
+
+    step_name = "pair-history"
+
+    @property
+    def traits(self) -> Traits:
+        own = super().traits
+        return replace(
+            _READS_HISTORY,
+            reads_matrix=True,
+            reads_types=True,
+            has_network=own.has_network,
+            time_share=0.3,
+        )
+
+    @property
+    def setting_names(self) -> list[str]:
+        return [name for name in super().setting_names if name != "lag"]
+
+    def floats(self, data: Data, outputs: int) -> int:
+        edges: int = data.adjacency.nnz
+        return 1500 * min(edges, _MOST_EVENTS) + 100 * edges
+
+    def columns(self, history: PairHistory, pairs: Pairs, plan: Bundle) -> list[Array]:
+        """Return the parts of the pairs' table."""
+        return [history.table(pairs, has_dates=bool(plan.arrays["has_dates"][0]))]
+
+    def _tabler(self, data: Data, links: Links, plan: Bundle) -> Callable[[Pairs], list[Array]]:
+        arrays, values = plan.arrays, None
+        if arrays["has_values"][0]:  # a log without them must still give the same columns
+            values = (
+                np.ones(len(links.records), np.float32) if links.values is None else links.values
+            )
+        history = PairHistory(
+            replace(links, values=values),
+            float(arrays["unit"][0]),
+            arrays["windows"],
+            projected(data, arrays),
+        )
+        return lambda pairs: self.columns(history, pairs, plan)
+
+    def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
+        links, rng, advance = (
+            supervision.links,
+            np.random.default_rng(seed),
+            runtime.unheard().pace(),
+        )
+        events, past = (
+            links.records[supervision.learned],
+            links[np.arange(supervision.learned[-1] + 1)],
+        )
+        unit, windows = time_scales(events, self.windows + 1)
+        arrays = attribute_projection(data, past, self.width) | {
+            "unit": np.array([unit]),
+            "windows": windows,
+            "has_dates": np.array([are_dates(events.moments)]),
+            "has_values": np.array([past.values is not None]),
+        }
+        val = supervision.val.cases[supervision.val.linked]
+        train = _with_rivals(events[-_MOST_EVENTS:], past, rng)
+        val = _with_rivals(val[:: len(val) // _MOST_TO_STOP_BY + 1], links, rng)
+        pairs, columns = Pairs.joined([train[0], val[0]]), self._tabler(data, links, Bundle(arrays))
+        own, *others = columns(pairs[:1])
+        arrays["shape"] = np.array(
+            [own.shape[1], *(size for i, part in enumerate(others, 1) for size in part.shape[i:])]
+        )
+        table = np.empty((len(pairs), _flat([own, *others]).shape[1]), np.float32)
+        for first in range(0, len(pairs), _ROWS_AT_ONCE):
+            table[first : first + _ROWS_AT_ONCE] = _flat(
+                columns(pairs[first : first + _ROWS_AT_ONCE])
+            )
+            advance(first / len(pairs) / 3)
+        rows = np.split(np.arange(len(pairs)), [len(train[1])])
+        told = NodeSupervision(
+            rows[0],
+            train[1],
+            rows[1],
+            val[1],
+            _TWO_CLASSES,
+            "roc_auc",
+            True,
+            choices=supervision.choices,
+        )
+        return self.fitted_on(table, arrays, told, seed, runtime)
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        return {}
+
+    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        links, plan, learned = (
+            links_of(supervision),
+            Bundle(step.group("plan")),
+            Bundle(step.group("model")),
+        )
+        columns, model, none = (
+            self._tabler(data, links, plan),
+            self.shaped_model(plan),
+            np.empty(0, int),
+        )
+        told = NodeSupervision(none, none, none, none, _TWO_CLASSES, "roc_auc", True)
+
+        def score(pairs: Pairs) -> Array:
+            rows = Data(as_csr((len(pairs), len(pairs))), scaled(_flat(columns(pairs)), plan))
+            chances = model.apply(learned, Inputs(rows, told), Runtime(thread_count()))["scores"]
+            return np.asarray(np.log(chances[:, 1].clip(1e-30)) - np.log(chances[:, 0].clip(1e-7)))
+
+        return pair_by_pair(links, score)
+
+
+@dataclass(frozen=True)
+class PairTemporalGnn(OnPairHistory, TemporalGnn):
+    step_name = "pair-temporal-gnn"
+
+    def columns(self, history: PairHistory, pairs: Pairs, plan: Bundle) -> list[Array]:
+        has_dates = bool(plan.arrays["has_dates"][0])
+        return list(history.neighbourhoods(pairs, self.neighbours, has_dates=has_dates))
+
+
+def _flat(parts: list[Array]) -> Array:
+    return np.hstack([part.reshape(len(part), -1) for part in parts], dtype=np.float32)
+
+
+def _with_rivals(events: Pairs, links: Links, rng: np.random.Generator) -> tuple[Pairs, Array]:
+    """Return the events and their rivals, and a label that is 1 for the events."""
+    rivals = [random_targets(events, links, rng)[0] for _ in range(_RANDOM_RIVALS)]
+    rivals.append(past_partners(events[rng.random(len(events)) < _PAST_SHARE], links, rng)[0])
+    pairs = Pairs.joined([events, *rivals])
+    return pairs, (np.arange(len(pairs)) < len(events)).astype(np.int64)
+
+
+METHODS = (
+    HistoryRule(
+        name="recency",
+        summary="How lately a pair met and its ends were active; for lists, what is popular now",
+    ),
+)

@@ -1,0 +1,210 @@
+"""Boosted trees on the counts of typed and directed paths between two nodes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from seesaw.arrays import Array, row_of_entries
+from seesaw.data.io.merging import build_adjacency
+from seesaw.features.data import Data
+from seesaw.features.links.factors import best_of
+from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
+from seesaw.features.links.likeness import PairColumns
+from seesaw.features.links.scorers import by_relation, new_links_of, pair_by_pair
+from seesaw.features.links.typed_paths import TypedPaths
+from seesaw.method.boosting import Boosting
+from seesaw.method.fitted import Inputs
+from seesaw.method.forest import tree_predictor
+from seesaw.method.links.base import SCORES_LISTS, attribute_projection, folds, links_of, projected
+from seesaw.method.traits import Traits
+from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Predictor, Supervision
+from seesaw.tasks.links.supervision import LinkSupervision
+
+_ENOUGH_LINKS = 10_000
+_HARD, _AMONG, _RANDOM = 12, 60, 8  # rivals of each end: some of the best by paths, and any
+_CELLS = 1 << 19  # of a table of lists
+_MOST_CELLS = 1 << 24  # of one relation's lists in a fold
+_MARGIN = 1.0  # below the score of no evidence, after which the later trees are not asked
+
+
+class _Relation:
+    """One relation's table for any pairs, and the trees' scores of it."""
+
+    def __init__(
+        self, paths: TypedPaths, relation: int, predict: Callable[..., Array] | None = None
+    ) -> None:
+        (self.paths, self.own), self._predict = paths.columns(relation), predict
+        sizes = [own[:, 0] for own in self.own]
+        linked = [max(np.count_nonzero(each), 1) for each in sizes]
+        self.constants = np.array(
+            [relation, *linked, *(sizes[0].sum() / n for n in linked)], np.float32
+        )
+
+    def table(self, sources: Array, targets: Array, counts: list[Array] | None = None) -> Array:
+        if counts is None:
+            counts = [path.pairs(sources, targets) for path in self.paths]
+        # Built by columns, which is several times faster than by rows.
+        own = [self.own[side].T[:, rows] for side, rows in enumerate((sources, targets))]
+        constants = np.broadcast_to(self.constants[:, None], (len(self.constants), len(sources)))
+        return np.vstack([*counts, *own, constants]).T
+
+    def pairs(self, sources: Array, targets: Array) -> Array:
+        assert self._predict is not None
+        return self._predict(self.table(sources, targets))
+
+    def lists(self, side: int, rows: Array) -> Array:
+        assert self._predict is not None
+        width = len(self.own[1 - side])
+        block, step = np.empty((len(rows), width), np.float32), _CELLS // width + 1
+        for first in range(0, len(rows), step):
+            own = rows[first : first + step]
+            ends = [np.repeat(own, width), np.tile(np.arange(width), len(own))][
+                :: -1 if side else 1
+            ]
+            counts = [path.lists(side, own).ravel() for path in self.paths]
+            block[first : first + step] = self._predict(
+                self.table(ends[0], ends[1], counts)
+            ).reshape(-1, width)
+        return block
+
+    def rivals(
+        self, side: int, rows: Array, strike: Callable[[Array], None], rng: np.random.Generator
+    ) -> Array:
+        """Return wrong ends for these rows: some that many paths reach, and some at random."""
+        blocks = (path.lists(side, rows) for path in self.paths)
+        block = sum(each / (each.max(axis=1, keepdims=True) + np.float32(1e-9)) for each in blocks)
+        assert isinstance(block, np.ndarray)
+        strike(block)
+        best = best_of(block, _AMONG)[0]
+        hard = rng.permuted(best, axis=1)[:, :_HARD]
+        drawn = rng.integers(block.shape[1], size=(len(rows), _RANDOM))
+        return np.hstack([hard, np.where(np.take_along_axis(block, drawn, 1) > -np.inf, drawn, -1)])
+
+
+@dataclass(frozen=True)
+class PathTrees(Boosting):
+    """With `likeness` it also reads what `pair-trees` does, and so scores pair by pair."""
+
+    step_name = "path-trees"
+
+    likeness: bool = False
+    attributes: bool = False  # among the columns of likeness
+
+    @property
+    def traits(self) -> Traits:
+        return replace(
+            SCORES_LISTS,
+            reads_types=True,
+            reads_matrix=self.likeness and self.attributes,
+            scores_lists=not self.likeness,
+            ignores_weights=True,
+            time_share=0.3,
+        )
+
+    def _likeness(self, links: Links, attributes: Array | None) -> PairColumns:
+        sources, targets = links.records.ends.T
+        return PairColumns(
+            build_adjacency(sources, targets, None, links.nodes, directed=False)[0], attributes
+        )
+
+    def train(
+        self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
+    ) -> Bundle:
+        rng, advance = np.random.default_rng(seed), runtime.pace()
+        arrays = attribute_projection(data, supervision.links, 128)
+        tables, labels, owners, count = [], [], [], 0
+        for rest, hidden in folds(supervision, rng, 0.1):
+            hidden = hidden[np.sort(rng.permutation(len(hidden.records))[:_ENOUGH_LINKS])]
+            paths, likeness = (
+                TypedPaths(rest),
+                self.likeness and self._likeness(rest, projected(data, arrays)),
+            )
+            for relation in np.unique(hidden.records.relations).tolist():
+                own = _Relation(paths, relation)
+                places, is_linked, links = self._examples(
+                    own, supervision.links, hidden, relation, rng
+                )
+                columns = [own.table(*places.T)]
+                if likeness:
+                    ends = [rest.candidates(relation, side)[places[:, side]] for side in (0, 1)]
+                    columns.append(likeness.of(np.column_stack(ends)))
+                tables.append(np.hstack(columns, dtype=np.float32))
+                labels.append(is_linked)
+                owners.append(count + links)
+                count += int(links.max()) + 1
+                advance(count / min(_ENOUGH_LINKS, len(supervision.train)) / 3)
+            if count > 0.8 * _ENOUGH_LINKS:
+                break
+        model, facts = self.boost_by_groups(
+            tables, labels, owners, supervision.choices, seed, runtime
+        )
+        facts["parameters"] += sum(array.size for array in arrays.values())
+        floor = np.log(np.mean(np.concatenate(labels))) - _MARGIN
+        return Bundle(arrays | {"trees": model, "floor": np.array([floor])}, facts)
+
+    def _examples(
+        self, own: _Relation, links: Links, hidden: Links, relation: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        """Return the places of pairs' ends, which pairs are links, and each one's link."""
+        answers = hidden.matrix(relation)
+        true = np.column_stack([row_of_entries(answers), answers.indices]).astype(np.int64)
+        true = true[
+            np.sort(rng.permutation(len(true))[: max(_MOST_CELLS // max(answers.shape), 200)])
+        ]
+        places, owners = [true], [np.arange(len(true))]
+        for side in (SOURCE, TARGET)[: 1 if links.is_symmetric else 2]:
+            strike, nodes = new_links_of(links, relation, side), links.candidates(relation, side)
+            step = 8 * _CELLS // max(answers.shape) + 1
+            for first in range(0, len(true), step):
+                rows = true[first : first + step, side]
+                others = own.rivals(side, rows, lambda block: strike(block, nodes[rows]), rng)  # noqa: B023
+                which = np.nonzero(others >= 0)[0]
+                places.append(
+                    np.column_stack([rows[which], others[others >= 0]][:: -1 if side else 1])
+                )
+                owners.append(first + which)
+        found = np.vstack(places)
+        return found, np.arange(len(found)) < len(true), np.concatenate(owners)
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        return {}
+
+    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        links, trees = links_of(supervision), step.arrays["trees"]
+        paths = TypedPaths(links)
+        if not self.likeness:
+            predict = tree_predictor(trees, floor=float(step.arrays["floor"][0]))
+            return by_relation(links, lambda relation: _Relation(paths, relation, predict))
+        likeness, predict = (
+            self._likeness(links, projected(data, step.arrays)),
+            tree_predictor(trees),
+        )
+        relations = {relation: _Relation(paths, relation) for relation in links.asked.tolist()}
+
+        def score(pairs: Pairs) -> Array:
+            out, is_possible = (
+                np.zeros(len(pairs)),
+                links.is_possible(pairs := links.oriented(pairs)),
+            )
+            for relation, own in relations.items():
+                ends = pairs.ends[rows := is_possible & (pairs.relations == relation)]
+                table = own.table(*(links.places(relation, side)[ends[:, side]] for side in (0, 1)))
+                out[rows] = predict(
+                    np.hstack([table, likeness.of(ends)], dtype=np.float32), raw_score=True
+                )
+            return out
+
+        return pair_by_pair(links, score)
+
+
+PATH_TREES = PathTrees(
+    rounds=300,
+    lr=0.1,
+    leaves=31,
+    min_leaf=50,
+    column_share=0.5,
+    search_space={"leaves": (15, 31, 63), "min_leaf": (20, 50, 200)},
+)

@@ -1,0 +1,213 @@
+"""What every question about links shares: its records, their split, and training again on more."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array, Matrix, Sparse, undirected
+from seesaw.data.columns import as_text
+from seesaw.data.graph import Graph
+from seesaw.data.spellings import tidied
+from seesaw.errors import SeesawError, examples
+from seesaw.features.attributes import attribute_columns
+from seesaw.features.data import Data
+from seesaw.features.links.known import Links, Pairs
+from seesaw.features.reduction import fit_projection
+from seesaw.features.structure import degree_profile, mean_operator
+from seesaw.notes import Message, Note
+from seesaw.tasks.base import Diagnosis, InductiveSplit, Question, Supervision, Task
+from seesaw.tasks.labels import label_codes, ordered_classes
+from seesaw.tasks.leaks import suspected_labels
+from seesaw.tasks.links import records, suggestions
+from seesaw.tasks.links.records import TEST, TRAIN, VAL
+from seesaw.tasks.links.splits import LinkSplit, split_links
+from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.links.targets import SUGGESTIONS, LinkTarget
+from seesaw.tasks.links.unordered import two_sides
+
+MOST_MISTAKES = 15
+
+
+@dataclass(frozen=True)
+class LinkTask(Task):
+    predicts = "links"
+    study_metrics = ("hits@50", "roc_auc")
+    trains_in_id_order = True
+    stacks_scores = True
+
+    target: LinkTarget
+    supervision: LinkSupervision
+    split: LinkSplit
+    label: str | None  # a column of labels, which is only kept out of the attributes
+
+    @property
+    def always_refits(self) -> bool:
+        """Held-out links are the best evidence for new ones, but the user's test stays theirs."""
+        return not self.split.has_marked_test
+
+    def with_all_labels(self) -> LinkSupervision:
+        return self._learning(TEST)
+
+    def with_latest_labels(self) -> LinkSupervision | None:
+        return self._learning(VAL) if self.reported_part == "test" else None
+
+    def _learning(self, part: int) -> LinkSupervision:
+        links = self.split.up_to(part)
+        return replace(self.supervision, train=ends_to_learn(links), links=links)
+
+    def adjacency_for(self, graph: Graph, supervision: Supervision) -> Sparse:
+        links = supervision.known_links
+        if links is None or len(links.records) == len(self.split.parts):
+            return graph.adjacency
+        return records.flattened(links, graph)
+
+    def delivered_target(self, *, has_learned_all: bool) -> LinkTarget:
+        holds_back = self.split.has_marked_test and not (has_learned_all or self.target.is_timed)
+        return replace(self.target, holds_back_test=holds_back)
+
+    def without_held_out(self, seed: int) -> InductiveSplit:
+        raise SeesawError(
+            Message("`inductive=True` holds out labelled nodes. Leave it out with `links=True`.")
+        )
+
+    def leak_warnings(self, graph: Graph) -> list[Note]:
+        return suspected_labels(graph, self.label)[1]
+
+    def saved_arrays(
+        self, graph: Graph, scores: Array, supervision: Supervision, attributes: Matrix | None
+    ) -> dict[str, Matrix | None]:
+        links, arrays = self.split.links, {"attributes": attributes, "adjacency": graph.adjacency}
+        if not self.target.relations:
+            return arrays | {"sides": self.supervision.sides, "link_described": links.described}
+        learned = supervision.known_links
+        has_learned_all = learned is not None and len(learned.records) == len(links.records)
+        if self.delivered_target(has_learned_all=has_learned_all).holds_back_test:
+            links = self.split.up_to(VAL)
+        return arrays | records.as_arrays(links) | {"adjacency": records.flattened(links, graph)}
+
+    def stand_in_vectors(self, scores: Array, data: Data) -> Array:
+        attributes = degree_profile(data.adjacency) if data.attributes is None else data.attributes
+        narrow = attributes @ fit_projection(attributes, 64)
+        return np.asarray((narrow + mean_operator(data.adjacency) @ narrow) / 2, np.float32)
+
+    def suggested_pairs(self, *, is_exact: bool) -> int:
+        """Estimate how many pairs are scored for the delivered suggestions."""
+        links, count = self.split.links, 0
+        for lists in self.target.lists_of(links, None, None):
+            size = len(lists.anchors), len(links.candidates(lists.relation, 1 - lists.side))
+            count += (
+                size[0] * size[1]
+                if is_exact and size[0] * size[1] <= suggestions.MOST_CELLS
+                else suggestions.pairs_to_score(*size, SUGGESTIONS)
+            )
+        return count
+
+    @abstractmethod
+    def _held_out_links(self, scores: Array) -> tuple[Pairs, Array]:
+        """Return the reported part's links, and for each a number that is low if it was missed."""
+
+    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+        pairs, scores = self._held_out_links(scores)
+        worst, ids = np.argsort(scores, kind="stable")[:MOST_MISTAKES], pl.Series(graph.ids)
+        columns = {"source": ids[pairs.ends[worst, 0]], "target": ids[pairs.ends[worst, 1]]}
+        if self.target.relations[1:]:
+            columns["type"] = pl.Series(self.target.relations)[pairs.relations[worst]]
+        return Diagnosis(
+            graph.degrees,
+            "degree",
+            pl.DataFrame(
+                columns | {"score": pl.Series([f"{s:.3g}" for s in scores[worst]], dtype=pl.String)}
+            ),
+            "Edges that the model least expects",
+            "Held-out edges with the lowest scores: surprising, or mistaken.",
+            shade_is_skewed=True,
+        )
+
+    def correct(self, scores: Array) -> Array:
+        raise NotImplementedError("the studies ask only the papers' question")
+
+    def per_case(self, per_node: Array) -> Array:
+        raise NotImplementedError("the studies ask only the papers' question")
+
+    def study_classes(self, graph: Graph) -> Array:
+        if self.label is None:
+            return np.full(graph.num_nodes, -1)
+        texts, _ = tidied(as_text(graph.column(self.label)), graph.unlabelled)
+        return label_codes(texts, ordered_classes(texts))
+
+
+def ends_to_learn(links: Links) -> Array:
+    """Return the ends of each link of the relations that are asked, once."""
+    own = links.records[np.isin(links.records.relations, links.asked)]
+    return np.asarray(own.ends[np.unique(links.codes(own), return_index=True)[1]])
+
+
+def label_of(graph: Graph, question: Question) -> str | None:
+    if question.kind or question.splitting.columns:
+        raise SeesawError(
+            Message("`task`, `split_time` and `split_groups` are about labels. Leave them out.")
+        )
+    return graph.label if question.label is None else graph.column(question.label).name
+
+
+def left_out(graph: Graph, label: str | None) -> list[str]:
+    return [*suspected_labels(graph, label)[0], *records.kind_columns(graph)]
+
+
+def target_for(kind: Callable[..., LinkTarget], graph: Graph, label: str | None) -> LinkTarget:
+    """Return the target that reads this graph's types, kinds and direction."""
+    names = records.relation_names(graph)
+    has_kinds = graph.dataset is not None and graph.dataset.node_types.n_unique() > 1
+    is_open = not (has_kinds or names[1:]) and (
+        graph.sides is not None or not (graph.directed or graph.dataset)
+    )
+    has_sides = is_open and two_sides(undirected(graph.adjacency), graph.sides) is not None
+    attributes = attribute_columns(graph, left_out(graph, label))
+    return kind(relations=names, has_sides=has_sides, attributes=attributes)
+
+
+def split_for(
+    target: LinkTarget, graph: Graph, question: Question, val_share: float, rng: np.random.Generator
+) -> tuple[LinkTarget, LinkSplit]:
+    """Return the target with the relations that are asked, and the split with its notes."""
+    links, marks = target.links_of(graph)
+    split = split_links(links, marks, target.relations, question.relation, val_share, rng)
+    target = replace(target, asked=[target.relations[number] for number in split.links.asked])
+    return target, replace(split, notes=[*split.notes, *_notes(graph, target, split)])
+
+
+def training_supervision(split: LinkSplit) -> LinkSupervision:
+    links = split.up_to(TRAIN)
+    is_sided = links.is_unordered and links.is_bipartite
+    is_target = links.fits(0, 1, np.arange(links.nodes)).astype(np.int8)
+    is_source = links.fits(0, 0, np.arange(links.nodes))
+    sides = np.where(is_source != is_target, is_target, -1).astype(np.int8) if is_sided else None
+    return LinkSupervision(ends_to_learn(links), links, sides=sides, holds_out=split.holds_out)
+
+
+def until_of(split: LinkSplit) -> float | None:
+    """Return the moment just after the last training record, if the split is by time."""
+    times = split.up_to(TRAIN).records.moments
+    is_by_time = times is not None and split.holds_out == "latest"
+    return float(np.nextafter(times.max(), np.inf)) if times is not None and is_by_time else None
+
+
+def _notes(graph: Graph, target: LinkTarget, split: LinkSplit) -> Iterator[Note]:
+    if target.relations[1:] and not target.asked[1:]:
+        template = "Only links of the type {name!r} are predicted. The other types are inputs."
+        yield Note("one-relation", template, name=target.asked[0])
+    if split.has_marked_test:
+        yield Note(
+            "marked-test",
+            "The edges marked test train nothing{more}. `refit=True` learns from them too.",
+            more="" if target.is_timed else ", so the suggestions may name them",
+        )
+    used = records.value_column(graph)
+    if used:
+        yield Note("confidence", "Column {name!r} counts as each edge's strength.", name=used)
+    if graph.dataset and (unused := [name for name in graph.dataset.roles if name != used]):
+        template = "models of links read one number of each edge, so they ignore {names}."
+        yield Note.warning("unused-edge-columns", template, names=examples(unused))

@@ -1,0 +1,194 @@
+"""Parting the records of links into training, validation and test, and finding leaks across."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.dataset import ALWAYS
+from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.features.links.known import Links
+from seesaw.notes import Message, Note
+from seesaw.tasks.links.records import BLANK, TEST, TRAIN, VAL
+from seesaw.tasks.splits import in_order
+
+_GIVEN_AWAY = 0.8  # of a relation's training links, for another to count as its inverse or copy
+_LEAST_TO_SUSPECT = 10
+_MOSTLY = 0.9
+
+
+@dataclass(frozen=True)
+class LinkSplit:
+    links: Links  # every record
+    parts: Array  # of each
+    is_marked: bool  # by the user
+    notes: list[Note]
+
+    @property
+    def has_marked_test(self) -> bool:
+        return self.is_marked and bool(np.any(self.parts == TEST))
+
+    def up_to(self, part: int) -> Links:
+        return self.links[self.parts <= part]
+
+    def new_in(self, part: int) -> Links:
+        """Return the part's links that are asked about and in no earlier part, each once."""
+        own = self.links[
+            (self.parts == part) & np.isin(self.links.records.relations, self.links.asked)
+        ]
+        own = own[np.sort(np.unique(own.codes(own.records), return_index=True)[1])]
+        return own[~self.up_to(part - 1).holds(own.records)]
+
+    @property
+    def holds_out(self) -> Literal["random", "latest", "latest of each"]:
+        train, val = (self.links.records[self.parts == part] for part in (TRAIN, VAL))
+        if train.moments is None or val.moments is None:
+            return "random"
+        if np.mean(val.moments >= train.moments.max()) > _MOSTLY:
+            return "latest"
+        last = np.full(self.links.nodes, ALWAYS)
+        np.maximum.at(last, train.ends[:, 0], train.moments)
+        is_later = np.mean(val.moments >= last[val.ends[:, 0]]) > _MOSTLY
+        return "latest of each" if is_later else "random"
+
+
+def split_links(
+    links: Links,
+    marks: Array,
+    names: list[str],
+    relation: str | None,
+    val_share: float,
+    rng: np.random.Generator,
+) -> LinkSplit:
+    """Follow the user's marks, or else the times, or else draw. Only `relation` is held out."""
+    relations, times = links.records.relations, links.records.moments
+    if relation is not None and relation not in names:
+        raise no_such_relation(relation, names)
+    is_open = relations == names.index(relation) if relation else np.ones(len(marks), bool)
+    is_marked, parts, notes = (
+        bool(np.any(marks != BLANK)),
+        np.where(marks == BLANK, TRAIN, marks),
+        [],
+    )
+    if times is not None and not is_marked:
+        is_open &= times > ALWAYS
+    if blanks := int(np.sum(marks == BLANK)) * is_marked:
+        template = "{edges} with a blank in the split are used in training."
+        notes.append(Note("split-blanks", template, edges=counted(blanks, "edge")))
+    if not np.any((parts == VAL) & is_open):
+        if np.any(is_open & (parts == TEST)):
+            is_open &= np.isin(relations, relations[parts == TEST])
+        rows = np.flatnonzero(is_open & (parts == TRAIN))
+        parts[rows] = _drawn(links[rows], val_share, rng, has_test=not is_marked)
+        notes.append(_drawn_note(times is not None, is_marked, val_share))
+    held = np.unique(relations[is_open & (parts > TRAIN)])
+    links = replace(links, asked=held if len(held) == 1 else links.asked)
+    split = LinkSplit(links, parts, is_marked, notes)
+    if not np.any(is_open & (parts == TRAIN)) or not np.any(is_open & (parts == VAL)):
+        raise SeesawError(
+            Message(
+                "Link prediction needs edges to train on and edges to validate on, and there are "
+                "{train:,} and {val:,}. Give more, at more than one time if they have an "
+                "`edge_time`, and check any `edge_split`.",
+                train=int(np.sum(is_open & (parts == TRAIN))),
+                val=int(np.sum(is_open & (parts == VAL))),
+            )
+        )
+    return split
+
+
+def no_such_relation(relation: str, names: list[str]) -> SeesawError:
+    if not any(names):
+        template = (
+            "`relation` names a type of edge, and these have none. Read them with `edge_type`."
+        )
+        return SeesawError(Message(template))
+    return unknown("relation", relation, names)
+
+
+def _drawn(links: Links, val_share: float, rng: np.random.Generator, *, has_test: bool) -> Array:
+    rows, times = np.arange(len(links.records)), links.records.moments
+    if not len(rows):
+        return rows
+    if times is not None:
+        parts = np.zeros_like(rows)
+        for part, own in enumerate(in_order(rows, times, (0.7, 0.85) if has_test else (0.82, 1))):
+            parts[own] = min(part, TEST if has_test else VAL)
+        return parts
+    # A link's repeats stay together, or the held-out one would be known.
+    distinct, which = np.unique(links.codes(links.records), return_inverse=True)
+    val, test = (max(int(share * len(distinct)), 1) for share in (val_share, 0.1))
+    turns = rng.permutation(len(distinct))[which]
+    return np.select([turns < val, turns < val + test * has_test], [VAL, TEST], TRAIN)
+
+
+def _drawn_note(is_timed: bool, is_marked: bool, val_share: float) -> Note:
+    if is_marked:
+        template = "No edge is marked val, so {which} training edges validate."
+        return Note("split", template, which="the latest" if is_timed else "some")
+    if is_timed:
+        return Note(
+            "split", "Split the edges 70/15/15 by time: the earliest train, the latest test."
+        )
+    val = round(100 * val_share)
+    return Note("split", "Split the links {train}/{val}/10 at random.", train=90 - val, val=val)
+
+
+def repeats_note(split: LinkSplit) -> list[Note]:
+    """Say how many held-out records are not scored, as their link was known before."""
+    is_asked = np.isin(split.links.records.relations, split.links.asked)
+    new = sum(len(split.new_in(part).records) for part in (VAL, TEST))
+    count = int(np.sum(is_asked & (split.parts > TRAIN))) - new
+    template = "Not scored, as only new links are: {edges} that repeat an earlier one."
+    return [Note("repeated-links", template, edges=counted(count, "held-out edge"))] * (count > 0)
+
+
+def giveaway_warnings(split: LinkSplit, names: list[str]) -> list[Note]:
+    """Warn of relations whose held-out links are known under an inverse or a duplicate relation."""
+    if split.links.is_unordered:
+        return []
+    train, part = split.up_to(TRAIN), TEST if np.any(split.parts == TEST) else VAL
+
+    def frame_of(links: Links) -> pl.DataFrame:
+        (sources, targets), relations = links.records.ends.T, links.records.relations
+        return pl.DataFrame({"a": sources, "b": targets, "own": relations}).unique()
+
+    known, held = frame_of(train), frame_of(split.new_in(part))
+    turned = known.select(a="b", b="a", other="own", is_inverse=True)
+    twins = pl.concat([known.select("a", "b", other="own", is_inverse=False), turned])
+    twins, rule = twins.filter(pl.col("a") != pl.col("b")), ["own", "other", "is_inverse"]
+    shared = known.join(twins, on=["a", "b"]).filter(
+        pl.col("is_inverse") | (pl.col("own") != pl.col("other"))
+    )
+    counts = np.bincount(known["own"].to_numpy(), minlength=len(names))
+    rules = shared.group_by(rule).len().sort(["len", *rule], descending=True)
+    # Each relation must nearly imply the other, or the twin is only a hint.
+    larger = np.maximum(counts[rules["own"].to_numpy()], counts[rules["other"].to_numpy()])
+    rules = rules.filter(
+        rules["len"].to_numpy() >= np.maximum(_GIVEN_AWAY * larger, _LEAST_TO_SUSPECT)
+    )
+    given = held.join(twins, on=["a", "b"]).join(rules, on=rule)
+    if given.is_empty():
+        return []
+
+    def said(own: int, other: int, is_inverse: bool) -> str:
+        if own == other:
+            subject = examples([names[own]]) if names[own] else "nearly every edge"
+            return f"{subject} is listed both ways"
+        how = "the inverse" if is_inverse else "a duplicate"
+        return f"{examples([names[own]])} is {how} of {examples([names[other]])}"
+
+    found = rules.join(given, on=rule, how="semi", maintain_order="left").select(rule).rows()
+    return [
+        Note.warning(
+            "inverse-relations",
+            "{share:.1%} of the {part} links are given away by a twin in training: {reasons}. The "
+            "scores are then higher than for links that are really unknown. Keep one of each two "
+            "twins, or hold both out together.",
+            share=given.n_unique(["a", "b", "own"]) / len(held),
+            part="test" if part == TEST else "validation",
+            reasons="; ".join([*(said(*each) for each in found[:3]), *["..."] * bool(found[3:])]),
+        )
+    ]

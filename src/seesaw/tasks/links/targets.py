@@ -1,0 +1,255 @@
+"""What a model of links predicts, and the tables of pairs and of suggestions that it gives."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from seesaw.arrays import Array, undirected
+from seesaw.data.columns import rows_of
+from seesaw.data.graph import Graph
+from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
+from seesaw.features.reduction import fit_projection
+from seesaw.notes import Message, Note
+from seesaw.tasks.base import Server, Target, Wanted
+from seesaw.tasks.calibration import LogOdds
+from seesaw.tasks.links import records, suggestions
+from seesaw.tasks.links.asking import bare_ids, read_pairs
+from seesaw.tasks.links.splits import no_such_relation
+from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.links.unordered import two_sides
+from seesaw.tasks.metrics import cutoff_of
+
+SUGGESTIONS = 10
+PAIR_METRICS = ("roc_auc", "hits@50", "average_precision")
+_SIDES = ("source", "target")
+_POOR_RECALL = 0.9
+
+
+@dataclass(frozen=True)
+class LinkTarget(Target):
+    """The chance that a pair is linked, if as many pairs are as in validation."""
+
+    kind = "links"
+    metrics = (*PAIR_METRICS, "ndcg@K", "recall@K", "mrr")
+    calibration = LogOdds
+    has_moments: ClassVar[bool] = False
+
+    # The types of edge, with "" for none. Empty if the graph was taken as plain and undirected.
+    relations: list[str] = field(default_factory=list)
+    asked: list[str] = field(default_factory=list)  # those that are predicted
+    has_sides: bool = False  # the two sides of a bipartite graph stand in for kinds
+    attributes: list[str] = field(default_factory=list)  # the columns that describe a node
+    holds_back_test: bool = False  # edges that are marked test are not known to the model
+
+    @property
+    def is_timed(self) -> bool:
+        return self.has_moments
+
+    def checked_metric(self, name: str) -> str:
+        name = name.lower()
+        return name if cutoff_of(name) else super().checked_metric(name)
+
+    def links_of(self, graph: Graph) -> tuple[Links, Array]:
+        """Return the graph's records as this model reads them, and the mark of each."""
+        sides = two_sides(undirected(graph.adjacency), graph.sides) if self.has_sides else None
+        if self.relations:
+            is_untyped = len(self.relations) == 1 and not (graph.directed or self.has_moments)
+            links, marks = records.read_links(
+                graph, self.relations, sides, may_be_symmetric=is_untyped
+            )
+        else:
+            links = records.unordered_links(undirected(graph.adjacency), sides)
+            marks = np.full(len(links.records), records.BLANK)
+        return self._completed(links, records.described_from(graph, self.attributes)), marks
+
+    def _completed(self, links: Links, described: Array | None) -> Links:
+        asked = rows_of(pl.Series(self.asked), self.relations) if self.asked else links.asked
+        return replace(links, asked=asked, is_timed=self.has_moments, described=described)
+
+    def known_part(self, graph: Graph) -> Graph:
+        if not self.holds_back_test:
+            return graph
+        links, marks = self.links_of(graph)
+        return replace(graph, adjacency=records.flattened(links[marks != records.TEST], graph))
+
+    def supervision(self, server: Server, old_ids: list[str]) -> LinkSupervision:
+        arrays, graph = server.arrays, server.graph
+        if graph is not None:
+            if self.has_moments and records.dataset_of(graph).times is None:
+                template = "The model reads times, and this graph has none. Name its `edge_time`."
+                raise SeesawError(Message(template))
+            # An earlier model says only by its arrays that its graph was bipartite.
+            links, marks = replace(self, has_sides=self.has_sides or "sides" in arrays).links_of(
+                graph
+            )
+            links = links[marks != records.TEST] if self.holds_back_test else links
+        else:
+            if self.relations:
+                links = records.from_arrays(arrays)
+            else:
+                links = records.unordered_links(
+                    undirected(arrays["adjacency"]), arrays.get("sides")
+                )
+            links = self._completed(links, arrays.get("link_described"))
+        return LinkSupervision(np.empty((0, 2), np.int64), links)
+
+    def shown(self, scores: Array) -> Array:
+        """Return the scores that the user gets, from the model's own."""
+        return np.asarray(expit(scores.astype(np.float64)))
+
+    def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
+        if wanted.top is not None and (wanted.top < 1 or wanted.pairs is not None):
+            raise SeesawError(Message("Give either `pairs`, or `top` with a number of 1 or more."))
+        if wanted.side is not None and wanted.pairs is not None:
+            raise SeesawError(
+                Message("`side` says who gets the `top` links. Leave it out with `pairs`.")
+            )
+        if wanted.side not in (None, *_SIDES):
+            raise unknown("side", str(wanted.side), _SIDES)
+        if wanted.relation is not None and wanted.relation not in self.asked:
+            raise no_such_relation(wanted.relation, self.asked)
+        supervision = server.supervision
+        assert isinstance(supervision, LinkSupervision)
+        answer = self._suggested if wanted.pairs is None else self._scored
+        table, ends = answer(server, supervision, wanted)
+        if server.origin is None:
+            return table
+        is_new = np.append(server.origin < 0, True)[np.minimum(ends, len(server.ids))]
+        return table.with_columns(new=is_new[:, 0] | is_new[:, 1])
+
+    def _scored(
+        self, server: Server, supervision: LinkSupervision, wanted: Wanted
+    ) -> tuple[pl.DataFrame, Array]:
+        links, names = supervision.links, self.relations or [""]
+        asked = read_pairs(wanted.pairs, server.ids, server.reading, links, names, wanted.relation)
+        pairs, times = asked.pairs, links.records.moments
+        if len(others := np.setdiff1d(pairs.relations, links.asked)):
+            raise no_such_relation(names[others[0]], self.asked)
+        if not self.has_moments:
+            asked.refuse_strangers()
+            if (
+                times is not None
+                and pairs.moments is not None
+                and pairs.moments.min() <= times.max()
+            ):
+                raise SeesawError(
+                    Message(
+                        "This model ranks as of the end of its log, so it cannot score a pair at "
+                        "an earlier time. Leave the times out, or train it with "
+                        "`metric=average_precision`."
+                    )
+                )
+        elif len(asked.strangers):
+            template = "The graph lacks {nodes}, which are scored as having no history: {ids}."
+            nodes, ids = counted(len(asked.strangers), "node"), examples(asked.strangers, 3)
+            server.runtime.progress.note(Note("strangers", template, nodes=nodes, ids=ids))
+            links = records.with_strangers(links, len(asked.strangers))
+        predictor = server.predictor(replace(supervision, links=links))
+        scores = self.shown(predictor(pairs if self.relations else pairs.ends))
+        if self.relations and not self.has_moments:
+            scores *= links.is_possible(links.oriented(pairs))
+        return asked.written.with_columns(score=scores), pairs.ends
+
+    def lists_of(self, links: Links, side: str | None, relation: str | None) -> list[Lists]:
+        """Return whose lists are made, and under which relations."""
+        sides = [TARGET if side == "target" else SOURCE]
+        if side is None and not self.relations and links.is_bipartite:
+            sides.append(TARGET)
+        numbers = links.asked.tolist() if relation is None else [self.relations.index(relation)]
+        found: list[Lists] = []
+        for number, own in ((number, own) for number in numbers for own in sides):
+            anchors = links.candidates(number, own)
+            if numbers[1:]:
+                anchors = np.unique(links.of_relation(number).records.ends[:, own])
+            elif found:
+                anchors = np.setdiff1d(anchors, found[0].anchors)
+            found.append(Lists(number, own, anchors))
+        return [lists for lists in found if len(lists.anchors)]
+
+    def _suggested(
+        self, server: Server, supervision: LinkSupervision, wanted: Wanted
+    ) -> tuple[pl.DataFrame, Array]:
+        links, top, threads = supervision.links, wanted.top or SUGGESTIONS, server.runtime.threads
+        predictor, vectors, found = server.predictor(), cache(lambda: _vectors(server)), []
+        for lists in self.lists_of(links, wanted.side, wanted.relation):
+            cells = len(lists.anchors) * len(links.candidates(lists.relation, 1 - lists.side))
+            if server.scores_lists and cells <= suggestions.MOST_CELLS:
+                found.append(suggestions.exact(predictor, links, lists, top, threads))
+            else:
+                found.append(suggestions.searched(predictor, links, lists, top, threads, vectors))
+        parts, scores, anchors = [Pairs.of(np.empty((0, 2), np.int64))], [np.empty(0)], []
+        for each in found:
+            pairs, own = each.flat()
+            anchors.append(pairs.ends[:, each.lists.side])
+            if wanted.side is None and each.lists.side == TARGET:  # each node is named first
+                pairs = replace(pairs, ends=pairs.ends[:, ::-1])
+            parts, scores = [*parts, pairs], [*scores, own]
+        for note in _notes(found, top):
+            server.runtime.progress.note(note)
+        places = np.argsort(server.given_order)[np.concatenate([*anchors, np.empty(0, int)])]
+        pairs = Pairs.joined(parts)[order := np.argsort(places, kind="stable")]
+        table = self._written(server, links, pairs, is_bare=bool(self.relations or wanted.side))
+        return table.with_columns(score=self.shown(np.concatenate(scores)[order])), pairs.ends
+
+    def _written(
+        self, server: Server, links: Links, pairs: Pairs, *, is_bare: bool
+    ) -> pl.DataFrame:
+        """Name the pairs' ends, without their kinds if the relation and the side tell those."""
+        ids = pl.Series(server.ids)
+        if is_bare and links.allowed[links.asked].sum(axis=2).max() == 1:
+            ids = bare_ids(server.ids, server.reading)
+        columns = {name: ids.gather(side) for name, side in zip(_SIDES, pairs.ends.T, strict=True)}
+        if self.relations[1:]:
+            name = server.reading.edge_type
+            name = "type" if name in (None, "score", "new", *_SIDES) else name
+            columns[str(name)] = pl.Series(self.relations).gather(pairs.relations)
+        return pl.DataFrame(columns)
+
+
+@dataclass(frozen=True)
+class RankingTarget(LinkTarget):
+    """An order of the candidates. A score says only which of two links is the likelier."""
+
+    kind = "ranking"
+
+    def shown(self, scores: Array) -> Array:
+        # The logistic function would round the best scores to 1, and so lose their order.
+        return np.asarray(0.5 + np.arctan(scores.astype(np.float64)) / np.pi)
+
+
+@dataclass(frozen=True)
+class NextLinkTarget(LinkTarget):
+    """The chance that a source's event at a moment goes to this target, and not to another."""
+
+    kind = "next links"
+    has_moments = True
+
+
+def _vectors(server: Server) -> Array | None:
+    vectors, attributes = server.predicting_vectors(), server.data.attributes
+    if vectors is None and attributes is not None:
+        return np.asarray(attributes @ fit_projection(attributes, 64))
+    return vectors
+
+
+def _notes(found: list[suggestions.Suggestions], top: int) -> list[Note]:
+    if not any(np.any(each.others >= 0) for each in found):
+        return [Note.warning("no-suggestions", "this graph has no unlinked pair to suggest.")]
+    if not (measured := [each for each in found if each.recall is not None]):
+        return []
+    sizes = [len(each.others) for each in measured]
+    recall = float(np.average([each.recall or 0 for each in measured], weights=sizes))
+    template = (
+        "{opening} pairs are too many for this model to score, so its lists come from candidates. "
+        "Of {lists} that were also scored in full, they hold {recall:.1%} of the top {top}."
+    )
+    make, opening = (Note.warning, "the") if recall < _POOR_RECALL else (Note, "The")
+    lists = counted(sum(each.sampled for each in measured), "list")
+    return [
+        make("candidate-recall", template, opening=opening, lists=lists, recall=recall, top=top)
+    ]
