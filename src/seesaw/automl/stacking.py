@@ -1,7 +1,8 @@
 """Weights for a sum of models' scores, where only the order of the cases is judged.
 
 Every way of sharing the weight in sixths is tried on the validation cases. The weights are the
-mean of the best ways on resamples of them, and are kept if they also win on cases left out.
+mean of the best ways on resamples of them, and are kept unless one model alone wins on cases
+left out, by more than a standard error.
 """
 
 from itertools import combinations_with_replacement
@@ -41,15 +42,12 @@ def stacked_weights(contest: Contest) -> Array:
         weights[weights < _LEAST_WEIGHT] = 0
         return np.asarray(weights / weights.sum())
 
-    blended = single = 0.0
+    leads, singles = np.zeros(count), np.flatnonzero(ways.max(axis=1) == 1)
     for fold in range(_FOLDS):
-        rest, is_left_out = (
-            np.flatnonzero(np.arange(count) % _FOLDS != fold),
-            groups % _FOLDS == fold,
-        )
-        blended += gains(chosen(rest))[is_left_out].sum()
+        rest = np.flatnonzero(np.arange(count) % _FOLDS != fold)
         # The best single model was also picked on these cases, so it is picked again without them.
-        singles = np.flatnonzero(ways.max(axis=1) == 1)
         best = singles[table[singles][:, rest].sum(axis=1).argmax()]
-        single += table[best, fold::_FOLDS].sum()
-    return chosen(np.arange(count)) if blended > single else alone
+        leads[fold::_FOLDS] = (table[best] - np.bincount(groups, gains(chosen(rest)), count))[
+            fold::_FOLDS
+        ]
+    return alone if leads.sum() > leads.std() * count**0.5 else chosen(np.arange(count))

@@ -12,15 +12,17 @@ from seesaw.features.links.known import SOURCE, TARGET, Links
 from seesaw.kernels.least_squares import solve_rows
 from seesaw.kernels.products import even_cuts
 from seesaw.method.fitted import Inputs
-from seesaw.method.links.base import Recommender, links_of, needs_one_relation
+from seesaw.method.links.base import AUTO, Recommender, climbed, links_of, needs_one_relation
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Supervision
 from seesaw.tasks.links.supervision import LinkSupervision
 
 _STEPS, _STEPS_FROM_ZERO = 3, 12
 _PADDING = 16
+_USUAL_ALPHA, _PENALTY_PER_ALPHA = 10.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,10 @@ class Als(Recommender):
     step_name = "als"
     recomputed = ("vectors", "sources", "targets")
 
-    dim: int = within(64, 1)
+    dim: int = within(128, 1)
     epochs: int = within(12, 1)
-    penalty: float = within(30.0, 0, above=True)
-    alpha: float = within(8.0, 0)  # how much more a usual link weighs than a pair with none
+    penalty: float = within(AUTO, 0, auto=AUTO)
+    alpha: float = within(AUTO, 0, auto=AUTO)  # how much more a link weighs than a pair with none
 
     @property
     def traits(self) -> Traits:
@@ -46,11 +48,36 @@ class Als(Recommender):
     def unfit_for(self, links: Links) -> str | None:
         return needs_one_relation(links)
 
+    def scaled(self, nodes: int, supervision: Supervision) -> tuple["Als", dict[str, object]]:
+        return replace(self, dim=64), {"dim": 64}
+
     def floats(self, data: Data, outputs: int) -> int:
         return 8 * data.nodes * self.dim
 
     def learned(self, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
-        links, advance = supervision.links, runtime.pace()
+        links, found = supervision.links, dict[tuple[float, ...], Bundle]()
+
+        def fitted(settings: dict[str, float]) -> Bundle:
+            if (key := (settings["penalty"], settings["alpha"])) not in found:
+                found[key] = replace(self, penalty=key[0], alpha=key[1])._fitted(
+                    links, seed, runtime
+                )
+            return found[key]
+
+        def score(settings: dict[str, float]) -> float:
+            return supervision.judge(self.scorer(links, fitted(settings).arrays), runtime)
+
+        # The best penalty grows with alpha, so those two move together.
+        alpha = self.alpha or _USUAL_ALPHA
+        start = {"alpha": alpha, "penalty": self.penalty or _PENALTY_PER_ALPHA * alpha}
+        moves = [{"alpha": 2.5, "penalty": 1 if self.penalty else 2.5}] * (not self.alpha)
+        moves = [{"penalty": 1.7}] * (not self.penalty) + moves
+        chosen = supervision.choices or climbed(start, moves, score, runtime)
+        settings = np.array([chosen["penalty"], chosen["alpha"]])
+        return Bundle(fitted(chosen).arrays | {"settings": settings}, {"choices": chosen})
+
+    def _fitted(self, links: Links, seed: int, runtime: Runtime) -> Bundle:
+        advance = runtime.pace()
         matrix = self._matrix(links)
         rng, turned = np.random.default_rng(seed), as_csr(matrix.T)
         sources = np.zeros((matrix.shape[0], self.dim), np.float32)
@@ -98,7 +125,13 @@ class Als(Recommender):
         return {"sources": sources, "targets": targets, "vectors": vectors}
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        links, arrays = links_of(inputs.supervision), weights.arrays
+        penalty, alpha = weights.arrays["settings"].tolist()
+        return replace(self, penalty=penalty, alpha=alpha)._applied(weights.arrays, inputs, runtime)
+
+    def _applied(
+        self, arrays: dict[str, Array], inputs: Inputs, runtime: Runtime
+    ) -> dict[str, Array]:
+        links = links_of(inputs.supervision)
         matrix, rows = self._matrix(links), links.candidates(int(links.asked[0]), TARGET)
         rows = rows if inputs.origin is None else inputs.origin[rows]
         places = np.searchsorted(arrays["rows"], rows).clip(max=len(arrays["rows"]) - 1)
@@ -118,11 +151,6 @@ ALS = Als(
     name="als",
     summary="Matrix factorisation with confidence, by alternating least squares",
     citation="Hu et al. 2008",
-    search_space={
-        "dim": (32, 64, 128),
-        "penalty": (3.0, 10.0, 30.0, 100.0),
-        "alpha": (1.0, 3.0, 8.0, 20.0),
-        "confidence": (0.0, 0.5, 1.0),
-    },
+    search_space={"dim": (32, 128, 256), "confidence": (0.0, 0.5, 1.0)},
 )
 METHODS = (ALS,)

@@ -1,6 +1,6 @@
 """What the methods for links share, and the base of those that multiply two matrices."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -30,7 +30,9 @@ SCORES_LISTS = Traits(
     follows_direction=True,
     scores_lists=True,
 )
+AUTO = 0  # for a setting that validation chooses
 _ATTRIBUTE_WIDTH = 48
+_MOST_STEPS = 4
 _TIE_BREAK = 1e-4  # for the most popular target, so that a source with no links gets those
 _HIDDEN = 0.15  # of the links, in one fold
 _LATEST_CUTS = np.arange(0.85, 0.3, -0.05)
@@ -76,6 +78,25 @@ def folds(
         rest, hidden = links[stays], links[is_hidden & is_asked]
         if len(rest.records) and len((hidden := hidden[~rest.holds(hidden.records)]).records):
             yield rest, hidden
+
+
+def climbed(
+    start: dict[str, float],
+    moves: list[dict[str, float]],
+    score: Callable[[dict[str, float]], float],
+    runtime: Runtime,
+) -> dict[str, float]:
+    """Multiply the settings by each move, or else divide, for as long as their score rises."""
+    best, found = start, score(start) if moves else 0.0
+    for move in moves:
+        before = best
+        for power in (-1, 1):
+            for _ in range(_MOST_STEPS * (best is before)):
+                other = {name: value * move.get(name, 1) ** power for name, value in best.items()}
+                if runtime.is_late or (own := score(other)) <= found:
+                    break
+                best, found = other, own
+    return best
 
 
 @dataclass(frozen=True)

@@ -160,8 +160,8 @@ class LightGcn(Recommender):
     layers: int = within(3, 0)
     epochs: int = within(30, 0)
     max_updates: int = within(1000, 0)  # 0 means no cap
-    lr: float = within(0.02, 0, above=True)
-    penalty: float = within(0.003, 0)
+    lr: float = within(0.05, 0, above=True)
+    penalty: float = within(0.02, 0)
 
     @property
     def traits(self) -> Traits:
@@ -242,7 +242,7 @@ METHODS = (
         name="lightgcn",
         summary="A vector for each user and item, smoothed over the graph and trained to rank",
         citation="He et al. 2020",
-        search_space={"penalty": (0.001, 0.003, 0.01), "layers": (2, 3, 4), "dim": (64, 128)},
+        search_space={"penalty": (0.003, 0.01, 0.02, 0.05), "layers": (2, 3, 4), "dim": (64, 128)},
     ),
     Complex(
         name="complex",

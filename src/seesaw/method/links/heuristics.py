@@ -35,7 +35,9 @@ class Heuristic(Method):
 
     @property
     def traits(self) -> Traits:
-        return replace(COUNTS_PATHS, role=Role.RULE, scores_lists=True, follows_direction=self.popularity)
+        return replace(
+            COUNTS_PATHS, role=Role.RULE, scores_lists=True, follows_direction=self.popularity
+        )
 
     def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
         return Bundle({}, {"parameters": 0})

@@ -9,15 +9,14 @@ from seesaw.features.data import Data
 from seesaw.features.links.factors import Factors, dense_product, scaled, sizes
 from seesaw.features.links.interactions import co_occurrences, faded, interactions
 from seesaw.features.links.known import Links
-from seesaw.method.links.base import Recommender
+from seesaw.method.links.base import AUTO, Recommender, climbed
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.links.supervision import LinkSupervision
 
-AUTO = 0
-_USUAL_PENALTY, _PENALTY_STEP, _MOST_STEPS = 300.0, 2.5, 5
+_USUAL_PENALTY = 300.0
 _MOST_CELLS = 100_000_000  # of a dense matrix
 _MOST_ENTRIES = 10_000_000  # of a sparse one
 _ROWS_AT_ONCE = 4096
@@ -54,28 +53,19 @@ class Ease(_ItemBased):
         return 3 * min(exact * data.nodes, _MOST_CELLS) + 8 * self.rank * data.nodes
 
     def learned(self, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
-        penalty = self.penalty or (supervision.choices or {}).get("penalty")
-        penalty = penalty or self._best_penalty(supervision, runtime)
-        return Bundle({"penalty": np.array([penalty])}, {"choices": {"penalty": penalty}})
-
-    def _best_penalty(self, supervision: LinkSupervision, runtime: Runtime) -> float:
-        """Walk from the usual penalty, for as long as validation improves."""
         links = supervision.links
-        if not self._is_exact(links.matrix(int(links.asked[0]))):
-            return _USUAL_PENALTY  # the rank is what limits it
 
-        def score(penalty: float) -> float:
-            return supervision.judge(self.scorer(links, {"penalty": np.array([penalty])}), runtime)
+        def score(settings: dict[str, float]) -> float:
+            arrays = {"penalty": np.array([settings["penalty"]])}
+            return supervision.judge(self.scorer(links, arrays), runtime)
 
-        best, found = _USUAL_PENALTY, score(_USUAL_PENALTY)
-        for step in (1 / _PENALTY_STEP, _PENALTY_STEP):
-            for _ in range(_MOST_STEPS * (best == _USUAL_PENALTY)):
-                if runtime.is_late or (other := score(best * step)) <= found:
-                    break
-                best, found = best * step, other
-        return best
+        # In the truncated form the rank is what limits it.
+        is_open = not self.penalty and self.is_exact(links.matrix(int(links.asked[0])))
+        start, moves = {"penalty": self.penalty or _USUAL_PENALTY}, [{"penalty": 2.5}] * is_open
+        chosen = supervision.choices or climbed(start, moves, score, runtime)
+        return Bundle({"penalty": np.array([chosen["penalty"]])}, {"choices": chosen})
 
-    def _is_exact(self, matrix: Sparse) -> bool:
+    def is_exact(self, matrix: Sparse) -> bool:
         fewer = min(np.count_nonzero(sizes(matrix, side)) for side in (0, 1))
         return bool(fewer <= self.exact_up_to and fewer * min(matrix.shape) <= _MOST_CELLS)
 
@@ -92,7 +82,7 @@ class Ease(_ItemBased):
         taught = scaled(matrix, degrees[0] ** -self.activity, damping)
         taught.data /= taught.data.mean()
         taught, linked = as_csr(taught[sizes(taught, 0) > 0]), np.flatnonzero(sizes(taught, 1))
-        if not self._is_exact(matrix):
+        if not self.is_exact(matrix):
             return self._truncated(taught, asked, damping, penalty)
         if len(linked) <= taught.shape[0] or taught.shape[0] * matrix.shape[0] > _MOST_CELLS:
             narrow = as_csr(taught[:, linked])

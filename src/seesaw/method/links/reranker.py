@@ -19,6 +19,7 @@ from seesaw.method.forest import tree_predictor
 from seesaw.method.links.als import ALS
 from seesaw.method.links.base import (
     SCORES_LISTS,
+    Recommender,
     attribute_projection,
     folds,
     links_of,
@@ -45,13 +46,12 @@ class _Shortlists:
     def __init__(self, links: Links, weights: Bundle, attributes: Array | None, count: int) -> None:
         relation = int(links.asked[0])
         self.links, self.count, self.has_times = links, count, links.records.moments is not None
-        self.ease = EASE.served(links, relation, weights.group("ease"), attributes)
+        self.first = ALS.served(links, relation, weights.group("als"), attributes)
         self.knn = ITEM_KNN.served(links, relation, {}, attributes)
-        self.models = [
-            self.ease,
-            self.knn,
-            ALS.served(links, relation, weights.group("als"), attributes),
-        ]
+        self.models = [self.first, self.knn]
+        if weights.group("ease"):
+            self.models.append(EASE.served(links, relation, weights.group("ease"), attributes))
+        self.finders = list(self.models)
         self.sources, self._strike = (
             links.candidates(relation, SOURCE),
             new_links_of(links, relation, SOURCE),
@@ -95,11 +95,11 @@ class _Shortlists:
         self.own = [np.column_stack(each).astype(np.float32) for each in (of_sources, of_targets)]
 
     def of(self, rows: Array) -> tuple[Array, Array]:
-        """Return EASE's score of every target for these sources, and their candidates' places."""
-        first = self.ease.lists(SOURCE, rows)
+        """Return ALS's score of every target for these sources, and their candidates' places."""
+        first, *others = (model.lists(SOURCE, rows) for model in self.finders)
         blocks = [
-            (first.copy(), self.count * 7 // 10),
-            (self.knn.lists(SOURCE, rows), self.count * 3 // 10),
+            (first.copy(), self.count // 2),
+            *((each, self.count // 2 // len(others)) for each in others),
         ]
         if self.has_times:
             blocks.append((np.tile(self.trending, (len(rows), 1)), self.count * 4 // 10))
@@ -116,17 +116,23 @@ class _Shortlists:
         sources, targets = np.repeat(rows, places.shape[1]), places.ravel().clip(0)
         columns = [self.own[SOURCE][sources], self.own[TARGET][targets]]
         columns.append(self.popularity[targets, None] - columns[0][:, 1:2])
+        standards = []
         for model in self.models:
             scores = np.where(places < 0, 0, model.pairs(sources, targets).reshape(places.shape))
             spread = scores.std(axis=1, keepdims=True) + np.float32(1e-9)
             best = np.abs(scores.max(axis=1, keepdims=True)) + np.float32(1e-9)
             relative = scores / best, (scores - scores.mean(axis=1, keepdims=True)) / spread
             columns += [each.reshape(-1, 1) for each in (scores, *relative)]
+            standards.append(relative[1].reshape(-1, 1))
+        # With few examples, this is what the trees have time to find.
+        columns += [
+            np.mean(standards[:count], axis=0) for count in (len(self.finders), len(standards))
+        ]
         return np.hstack(columns, dtype=np.float32)
 
 
 class _Reranked:
-    """The trees' scores for each source's candidates, and below those EASE's for all the rest."""
+    """The trees' scores for each source's candidates, and below those ALS's for all the rest."""
 
     def __init__(self, shortlists: _Shortlists, predict: Callable[..., Array]) -> None:
         self.shortlists, self._predict = shortlists, predict
@@ -154,7 +160,7 @@ class _Reranked:
             is_listed = places >= 0
             cells: tuple[Array, Array] = np.nonzero(is_listed)[0], places[is_listed]
         else:
-            block, (places, scores) = self.shortlists.ease.lists(TARGET, rows), self._of_all
+            block, (places, scores) = self.shortlists.first.lists(TARGET, rows), self._of_all
             turns = np.full(len(self.shortlists.popularity) + 1, -1, np.int32)
             turns[rows] = np.arange(len(rows))
             is_listed = (own := turns[places]) >= 0
@@ -170,12 +176,12 @@ class _Reranked:
         found = order[
             np.searchsorted(codes, which * width + targets, sorter=order).clip(max=len(order) - 1)
         ]
-        rest = _below(self.shortlists.ease.pairs(sources, targets))
+        rest = _below(self.shortlists.first.pairs(sources, targets))
         return np.where(codes[found] == which * width + targets, scores.ravel()[found], rest)
 
 
 def _below(scores: Array) -> Array:
-    """Move EASE's scores, in their place, under the floor."""
+    """Move ALS's scores, in their place, under the floor."""
     np.minimum(scores, 1, out=scores)
     scores += _FLOOR - 1.5
     return scores
@@ -189,6 +195,7 @@ class Reranker(Boosting):
     recomputed = ("als/vectors", "als/sources", "als/targets")
 
     attributes: bool = True
+    dim: int = within(128, 1)  # of ALS's vectors
     candidates: int = within(80, 10)  # for each source; with times, two fifths more are trending
 
     @property
@@ -208,23 +215,34 @@ class Reranker(Boosting):
         return EASE.floats(data, outputs) + ALS.floats(data, outputs) + 100 * _MOST_ROWS
 
     def scaled(self, nodes: int, supervision: Supervision) -> tuple["Reranker", dict[str, object]]:
-        return replace(self, candidates=40), {"candidates": 40}
+        return replace(self, candidates=40, dim=64), {"candidates": 40, "dim": 64}
 
     def train(
         self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
-        rng, quiet = np.random.default_rng(seed), runtime.unheard()
-        arrays, ease = (
-            attribute_projection(data, supervision.links),
-            EASE.learned(supervision, seed, quiet),
+        rng, links, choices = (
+            np.random.default_rng(seed),
+            supervision.links,
+            supervision.choices or {},
         )
+        arrays, quiet = attribute_projection(data, links), runtime.unheard()
+        bases: dict[str, Recommender] = {"als": replace(ALS, dim=self.dim)}
+        if EASE.is_exact(links.matrix(int(links.asked[0]))):  # otherwise it would slow the lists
+            bases["ease"] = EASE
+        whole = {
+            name: base.learned(replace(supervision, choices=choices.get(name)), seed, quiet)
+            for name, base in bases.items()
+        }
         attributes, advance = projected(data, arrays), runtime.pace()
 
-        def weights_on(links: Links) -> dict[str, Array]:
-            als = ALS.learned(
-                replace(supervision, links=links), seed, replace(quiet, deadline=None)
-            )
-            return grouped("ease", ease.arrays) | grouped("als", als.arrays)
+        def weights_on(rest: Links) -> dict[str, Array]:
+            found: dict[str, Array] = {}
+            for name, base in bases.items():
+                told = replace(supervision, links=rest, choices=whole[name].info["choices"])
+                found |= grouped(
+                    name, (whole[name] if rest is links else base.learned(told, seed, quiet)).arrays
+                )
+            return found
 
         tables, labels, owners = list[Array](), [], []
         for rest, hidden in folds(supervision, rng):
@@ -263,11 +281,13 @@ class Reranker(Boosting):
         facts["parameters"] += sum(
             a.size for name, a in arrays.items() if name not in self.recomputed
         )
-        facts["choices"] |= ease.info["choices"]
+        facts["choices"] |= {name: found.info["choices"] for name, found in whole.items()}
         return Bundle(arrays | {"trees": model}, facts)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        return grouped("als", ALS.apply(Bundle(weights.group("als")), inputs, runtime))
+        return grouped(
+            "als", replace(ALS, dim=self.dim).apply(Bundle(weights.group("als")), inputs, runtime)
+        )
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         links, attributes = links_of(supervision), projected(data, step.arrays)
