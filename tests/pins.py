@@ -46,6 +46,10 @@ SETTINGS = {
     "concat": f":dim=32:max_updates=4{WALKS}",
     **dict.fromkeys(("fastrp", "spectral"), ":dim=4"),
     **dict.fromkeys(("path-mlp", "history-mlp"), SHORT),
+    "als": ":dim=4:epochs=2:alpha=5:penalty=3",
+    "ease": ":penalty=10",
+    "reranker": ":dim=4:rounds=5",
+    "complex": SHORT,
     "metapath2vec": f":dim=16{WALKS}",
 }
 BLEND = f"majority,graph-linear,graph-trees,label-propagation,correct-smooth{SHORT}"
@@ -59,7 +63,7 @@ def cases():
         is_network = row["family"] in ("gnn", "hybrid") or name == "mlp"
         settings = SETTINGS.get(name, SHORT * (is_network and "linear" not in name))
         task = {"label": "label"} if row["for_nodes"] else {"links": True}
-        task = {"edge_label": "flag"} if row["time"] else task
+        task = {"edge_label": "flag"} if row["time"] and row["for_edges"] else task
         found[name] = {"methods": name + settings, **task}
     labels = {"label": "label", "methods": BLEND}
     return found | {
@@ -75,6 +79,8 @@ def cases():
         "multilabel": labels | {"label": "tags"},
         "inductive": labels | {"inductive": True},
         "refit": labels | {"refit": True},
+        "path-trees for links": {"methods": "path-trees:rounds=5", "links": True, "metric": "mrr"},
+        "history-trees for links": {"methods": "history-trees:rounds=5", "links": True},
         "sage for edges": {"methods": f"sage{SHORT}", "edge_label": "flag"},
         "fastrp for edges": {"methods": "fastrp:dim=4", "edge_label": "flag"},
     }
@@ -99,13 +105,15 @@ def read_graph(arguments):
     nodes = nodes.with_columns(is_ant=pl.col("label") == "ant", note=words)
     nodes = nodes.select("id", "split", "size", "colour", "day", "note", *[label] * bool(label))
     typed = tuple(seesaw.methods().filter("types")["method"])
-    if not ("edge_label" in arguments or arguments["methods"].startswith(typed)):
+    if not ("edge_label" in arguments or arguments["methods"].startswith((*typed, "recency"))):
         return seesaw.read(GRAPH / "edges.csv", nodes=nodes, text="note")
     row = pl.int_range(240)
     edges = pl.read_csv(GRAPH / "edges.csv").with_columns(
         kind=row % 2, time=row * 7 % 240, amount=row % 11 - 5, flag=row % 11 + row % 3 > 6
     )
     columns = {"edge_type": "kind", "edge_time": "time", "edge_attributes": "amount"}
+    if arguments.get("links") and arguments["methods"].startswith(("complex", "path")):
+        del columns["edge_time"]
     return seesaw.read(edges, nodes=nodes, text="note", **columns)
 
 
@@ -119,6 +127,7 @@ def run(arguments, backbone_folder):
         graph = read_graph(arguments)
         result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device="cpu")
         pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
+        pairs = pairs.with_columns(kind=0) if graph.dataset else pairs
         asked = {"pairs": pairs} if arguments.get("links") else {}
         served = result.model.predict(graph, threads=1, **asked)
         outputs = {

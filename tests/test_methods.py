@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from backbones import WIDTH
 from conftest import nearby_points, planted
+from planted_links import conversations
 
 import seesaw
 from seesaw.features.diagnostics.rank import measure_rank
@@ -64,8 +65,11 @@ def check_contract(graph, method, folder):
 
 
 def check_link_contract(method, folder):
+    graph = nearby_points()
+    if resolve(method).traits.reads_history:
+        graph = seesaw.read(conversations(), edge_time="time")
     result = seesaw.compare(
-        nearby_points(), links=True, methods=[method], metric="roc_auc", seeds=1, threads=1
+        graph, links=True, methods=[method], metric="roc_auc", seeds=1, threads=1
     )
     result.model.save(folder)
     assert seesaw.load(folder).predict(threads=1).equals(result.predictions)

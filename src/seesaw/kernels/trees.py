@@ -10,7 +10,7 @@ from seesaw.kernels.jit import kernel, parallel_kernel, prange
 
 _ROWS_AT_ONCE, _ROWS_TO_PART = 256, 2048
 # These are the bits of LightGBM's decision types, and its bound on what counts as zero.
-_MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 2, 4, 8
+_MISSING_GOES_LEFT, ZERO_IS_MISSING, _NAN_IS_MISSING = 2, 4, 8
 _ZERO = 1.0000000180025095e-35
 
 
@@ -44,10 +44,13 @@ def add_leaf_values(forest: Forest, rows: Array, out: Array) -> None:
 
 
 @kernel
-def add_until_hopeless(forest: Forest, columns: Array, floor: float, out: Array) -> None:
+def add_until_hopeless(
+    forest: Forest, columns: Array, offset: int, floor: float, out: Array
+) -> None:
     """Add up the leaves of each row, until its sum is below the floor. No value may be missing.
 
-    The table comes by its columns. Each split parts a list of rows, with no branch to mispredict.
+    The table comes by its columns, and `out` is for its rows from `offset` on. Each split parts a
+    list of rows, with no branch to mispredict.
     """
     roots, asked, thresholds, _, children, leaf_values = forest
     alive, spare = np.empty(_ROWS_TO_PART, np.uint32), np.empty(_ROWS_TO_PART, np.uint32)
@@ -66,7 +69,7 @@ def add_until_hopeless(forest: Forest, columns: Array, floor: float, out: Array)
                     for place in range(np.uint64(start), np.uint64(end)):
                         sums[alive[place]] += leaf_values[~node]
                     continue
-                values, bar = columns[asked[node], first:], thresholds[node]
+                values, bar = columns[asked[node], offset + first :], thresholds[node]
                 left, right = np.uint64(start), np.uint64(0)
                 for place in range(np.uint64(start), np.uint64(end)):
                     row = alive[place]
@@ -91,12 +94,20 @@ def add_until_hopeless(forest: Forest, columns: Array, floor: float, out: Array)
                 count = kept
 
 
+@parallel_kernel
+def add_by_parting(forest: Forest, columns: Array, out: Array, parts: int) -> None:
+    """Add up the leaves of every row in that way, which for many rows is several times faster."""
+    for part in prange(parts):
+        first, last = len(out) * np.int64(part) // parts, len(out) * (np.int64(part) + 1) // parts
+        add_until_hopeless(forest, columns, int(first), -np.inf, out[first:last])
+
+
 @kernel
 def _side(value: float, threshold: float, decision_type: int) -> int:
     """Return 0 if the value goes to the left child, and 1 if it goes to the right."""
     if abs(value) > _ZERO:
         return int(value > threshold)
-    if decision_type & _ZERO_IS_MISSING or (decision_type & _NAN_IS_MISSING and math.isnan(value)):
+    if decision_type & ZERO_IS_MISSING or (decision_type & _NAN_IS_MISSING and math.isnan(value)):
         return int(not decision_type & _MISSING_GOES_LEFT)
     return int(threshold < 0)
 

@@ -23,7 +23,7 @@ _PATIENCE = 30
 class Job(NamedTuple):
     settings: dict[str, Any]
     train: tuple[Array, Array, Array | None]  # rows, labels and weights
-    val: tuple[Array, Array] | None  # rows and labels; without them, every round is kept
+    val: tuple[Array, ...] | None  # likewise, perhaps unweighted; without it, every round is kept
     rounds: int
 
 
@@ -48,7 +48,8 @@ def _train(job: Job, must_stop: Callable[[int], bool]) -> Boosted:
     rows = lightgbm.Dataset(*job.train[:2], weight=job.train[2], params=job.settings)
     booster = lightgbm.Booster(job.settings, rows)
     if job.val:
-        booster.add_valid(rows.create_valid(*job.val, params=job.settings), "val")
+        weight = job.val[2] if job.val[2:] else None
+        booster.add_valid(rows.create_valid(*job.val[:2], weight, params=job.settings), "val")
     best, kept, is_cut_short = float("inf"), 0, False
     for done in range(1, job.rounds + 1):
         booster.update()

@@ -32,13 +32,13 @@ class Boosting(Method):
         self,
         objective: dict[str, Any],
         train: tuple[Array, Array, Array | None],
-        val: tuple[Array, Array] | int,
+        val: tuple[Array, ...] | int,
         seed: int,
         runtime: Runtime,
     ) -> tuple[Array, dict[str, Any]]:
         """Return the model's text as bytes, and facts about it.
 
-        `train` holds rows, labels and weights. `val` holds rows and labels, or counts rounds.
+        `train` holds rows, labels and weights. `val` holds the same, or counts rounds.
         """
         settings = objective | {
             "learning_rate": self.lr,
@@ -75,6 +75,7 @@ class Boosting(Method):
         choices: dict[str, Any] | None,
         seed: int,
         runtime: Runtime,
+        weights: Array | None = None,
     ) -> tuple[Array, dict[str, Any]]:
         """Learn two classes from the parts of a table, and stop by every seventh group of rows."""
         truth = np.concatenate([[], *labels]).astype(np.float32)
@@ -83,7 +84,13 @@ class Boosting(Method):
             raise SeesawError("there are too few links to learn from")
         rows = np.vstack(tables)
         tables.clear()
-        stop = choices["rounds"] if choices else (rows[is_held], truth[is_held])
-        train = (rows, truth, None) if choices else (rows[~is_held], truth[~is_held], None)
-        model, facts = self.boost({"objective": "binary"}, train, stop, seed, runtime)
+        weights = np.ones(len(truth)) if weights is None else weights
+        train, held = (
+            (rows[own], truth[own], weights[own]) for own in (~is_held | bool(choices), is_held)
+        )
+        # Where links are rare, the first steps would otherwise leap.
+        objective = {"objective": "binary", "max_delta_step": 4}
+        model, facts = self.boost(
+            objective, train, choices["rounds"] if choices else held, seed, runtime
+        )
         return model, facts | {"choices": {"rounds": facts["rounds"]}}

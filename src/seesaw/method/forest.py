@@ -6,14 +6,18 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError
+from seesaw.kernels.jit import thread_count
 from seesaw.kernels.trees import (
+    ZERO_IS_MISSING,
     Forest,
+    add_by_parting,
     add_leaf_values,
     add_until_hopeless,
     sigmoid_in_place,
     softmax_in_place,
 )
 
+_MANY_ROWS = 2000
 _ACTIVATIONS = {"binary": sigmoid_in_place, "multiclass": softmax_in_place}
 
 
@@ -31,15 +35,20 @@ def tree_predictor(model: Array, floor: float | None = None) -> Callable[..., Ar
     forest, outputs = _forest(trees), int(header["num_tree_per_iteration"])
     activate = _ACTIVATIONS.get(header["objective"].split()[0])
 
+    is_plain = not np.any(forest.decision_types & ZERO_IS_MISSING)
+
     def predict(rows: Array, *, raw_score: bool = False) -> Array:
         if np.any(forest.columns >= rows.shape[1]):
             raise _damaged()
         if floor is not None:
             sums = np.zeros(len(rows))
-            add_until_hopeless(forest, np.asfortranarray(rows, np.float32).T, floor, sums)
+            add_until_hopeless(forest, np.asfortranarray(rows, np.float32).T, 0, floor, sums)
             return sums
         scores = np.zeros((len(rows), outputs))
-        add_leaf_values(forest, np.ascontiguousarray(rows), scores)
+        if outputs == 1 and is_plain and len(rows) > _MANY_ROWS and not np.isnan(rows.sum()):
+            add_by_parting(forest, np.ascontiguousarray(rows.T), scores[:, 0], thread_count())
+        else:
+            add_leaf_values(forest, np.ascontiguousarray(rows), scores)
         if activate and not raw_score:
             activate(scores)
         return scores if outputs > 1 else scores[:, 0]

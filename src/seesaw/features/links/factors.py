@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Matrix, Sparse, as_csr
 from seesaw.kernels import ranking
 
-_MOST_BY_INSERTION = 256
+_MOST_BY_INSERTION = 512
 
 
 @dataclass(frozen=True)

@@ -52,13 +52,17 @@ class PairColumns:
         return out
 
 
+def unit_rows(vectors: Array) -> Array:
+    centred = vectors - vectors.mean(axis=0)
+    return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12))
+
+
 def _smoothed(vectors: Array, mean: Sparse, steps: tuple[int, ...]) -> list[Array]:
     """Return centred unit vectors after so many steps of a lazy walk."""
     views = []
     for step in range(steps[-1] + 1):
         if step in steps:
-            centred = vectors - vectors.mean(axis=0)
-            views.append(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12))
+            views.append(unit_rows(vectors))
         vectors = (vectors + times(mean, vectors)) / 2
     return [np.ascontiguousarray(view, np.float32) for view in views]
 

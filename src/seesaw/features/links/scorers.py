@@ -103,7 +103,7 @@ def in_blocks(
             pool.shutdown(cancel_futures=True)
 
 
-def new_links_of(links: Links, relation: int, side: int) -> Callable[[Array, Array], None]:
+def new_links_of(links: Links, relation: int, side: int) -> Callable[..., None]:
     """Return a function that strikes from the lists of some anchors all that is no new link."""
     known = links.matrix(relation)
     known, own = known if side == SOURCE else known.T.tocsr(), links.places(relation, side)

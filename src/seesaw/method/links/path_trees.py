@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from seesaw.arrays import Array, row_of_entries
 from seesaw.data.io.merging import build_adjacency
 from seesaw.features.data import Data
-from seesaw.features.links.factors import best_of
+from seesaw.features.links.factors import take_best
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.features.links.likeness import PairColumns
 from seesaw.features.links.scorers import by_relation, new_links_of, pair_by_pair
@@ -24,7 +25,8 @@ from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.links.supervision import LinkSupervision
 
 _ENOUGH_LINKS = 10_000
-_HARD, _AMONG, _RANDOM = 12, 60, 8  # rivals of each end: some of the best by paths, and any
+_STRATA, _DRAWN = (10, 90), 6  # rivals are drawn from the best by paths, the next, and the rest
+_RIVAL_WEIGHT = 0.05
 _CELLS = 1 << 19  # of a table of lists
 _MOST_CELLS = 1 << 24  # of one relation's lists in a fold
 _MARGIN = 1.0  # below the score of no evidence, after which the later trees are not asked
@@ -72,16 +74,26 @@ class _Relation:
 
     def rivals(
         self, side: int, rows: Array, strike: Callable[[Array], None], rng: np.random.Generator
-    ) -> Array:
-        """Return wrong ends for these rows: some that many paths reach, and some at random."""
-        blocks = (path.lists(side, rows) for path in self.paths)
-        block = sum(each / (each.max(axis=1, keepdims=True) + np.float32(1e-9)) for each in blocks)
-        assert isinstance(block, np.ndarray)
+    ) -> tuple[Array, Array]:
+        """Return wrong ends for these rows, and how many each stands for.
+
+        The more paths reach a node, the likelier it is to be drawn.
+        """
+        block = np.zeros((len(rows), len(self.own[1 - side])), np.float32)
+        for path in self.paths:
+            counts = path.lists(side, rows)
+            block += counts / (counts.max(axis=1, keepdims=True) + np.float32(1e-9))
         strike(block)
-        best = best_of(block, _AMONG)[0]
-        hard = rng.permuted(best, axis=1)[:, :_HARD]
-        drawn = rng.integers(block.shape[1], size=(len(rows), _RANDOM))
-        return np.hstack([hard, np.where(np.take_along_axis(block, drawn, 1) > -np.inf, drawn, -1)])
+        found, weights = [], []
+        for size in _STRATA:
+            best = take_best(block, size)
+            found.append(rng.permuted(best, axis=1)[:, :_DRAWN])
+            weights.append(np.full(found[-1].shape, best.shape[1] / found[-1].shape[1]))
+        drawn = rng.integers(block.shape[1], size=(len(rows), _DRAWN))
+        found.append(np.where(np.take_along_axis(block, drawn, 1) > -np.inf, drawn, -1))
+        return np.hstack(found), np.hstack(
+            [*weights, np.full(drawn.shape, block.shape[1] / _DRAWN)]
+        )
 
 
 @dataclass(frozen=True)
@@ -115,7 +127,7 @@ class PathTrees(Boosting):
     ) -> Bundle:
         rng, advance = np.random.default_rng(seed), runtime.pace()
         arrays = attribute_projection(data, supervision.links, 128)
-        tables, labels, owners, count = [], [], [], 0
+        tables, labels, owners, weights, count = [], [], [], [], 0
         for rest, hidden in folds(supervision, rng, 0.1):
             hidden = hidden[np.sort(rng.permutation(len(hidden.records))[:_ENOUGH_LINKS])]
             paths, likeness = (
@@ -124,7 +136,7 @@ class PathTrees(Boosting):
             )
             for relation in np.unique(hidden.records.relations).tolist():
                 own = _Relation(paths, relation)
-                places, is_linked, links = self._examples(
+                places, is_linked, links, stands_for = self._examples(
                     own, supervision.links, hidden, relation, rng
                 )
                 columns = [own.table(*places.T)]
@@ -133,41 +145,58 @@ class PathTrees(Boosting):
                     columns.append(likeness.of(np.column_stack(ends)))
                 tables.append(np.hstack(columns, dtype=np.float32))
                 labels.append(is_linked)
+                weights.append(stands_for)
                 owners.append(count + links)
                 count += int(links.max()) + 1
                 advance(count / min(_ENOUGH_LINKS, len(supervision.train)) / 3)
             if count > 0.8 * _ENOUGH_LINKS:
                 break
         model, facts = self.boost_by_groups(
-            tables, labels, owners, supervision.choices, seed, runtime
+            tables,
+            labels,
+            owners,
+            supervision.choices,
+            seed,
+            runtime,
+            np.concatenate([[], *weights]),
         )
         facts["parameters"] += sum(array.size for array in arrays.values())
-        floor = np.log(np.mean(np.concatenate(labels))) - _MARGIN
+        floor = (
+            np.log(np.average(np.concatenate(labels), weights=np.concatenate(weights))) - _MARGIN
+        )
         return Bundle(arrays | {"trees": model, "floor": np.array([floor])}, facts)
 
     def _examples(
         self, own: _Relation, links: Links, hidden: Links, relation: int, rng: np.random.Generator
-    ) -> tuple[Array, Array, Array]:
-        """Return the places of pairs' ends, which pairs are links, and each one's link."""
+    ) -> tuple[Array, Array, Array, Array]:
+        """Return the places of pairs' ends, which are links, each one's link, and its weight."""
         answers = hidden.matrix(relation)
         true = np.column_stack([row_of_entries(answers), answers.indices]).astype(np.int64)
         true = true[
             np.sort(rng.permutation(len(true))[: max(_MOST_CELLS // max(answers.shape), 200)])
         ]
-        places, owners = [true], [np.arange(len(true))]
+        places, owners, weights = [true], [np.arange(len(true))], [np.ones(len(true))]
         for side in (SOURCE, TARGET)[: 1 if links.is_symmetric else 2]:
             strike, nodes = new_links_of(links, relation, side), links.candidates(relation, side)
             step = 8 * _CELLS // max(answers.shape) + 1
             for first in range(0, len(true), step):
                 rows = true[first : first + step, side]
-                others = own.rivals(side, rows, lambda block: strike(block, nodes[rows]), rng)  # noqa: B023
+                others, stands_for = own.rivals(
+                    side, rows, partial(strike, anchors=nodes[rows]), rng
+                )
                 which = np.nonzero(others >= 0)[0]
                 places.append(
                     np.column_stack([rows[which], others[others >= 0]][:: -1 if side else 1])
                 )
                 owners.append(first + which)
+                weights.append(_RIVAL_WEIGHT * stands_for[others >= 0])
         found = np.vstack(places)
-        return found, np.arange(len(found)) < len(true), np.concatenate(owners)
+        return (
+            found,
+            np.arange(len(found)) < len(true),
+            np.concatenate(owners),
+            np.concatenate(weights),
+        )
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         return {}

@@ -1,29 +1,36 @@
 """Each node's best new links by a model's own score, without storing every pair.
 
 A model that scores whole lists is asked for all of them, block by block. One that scores pair by
-pair is asked about candidates: first the nodes nearby, alike and often suggested, and then, round
-by round, those near the best so far. A sample of lists is scored in full, to measure the recall.
+pair is asked about candidates: those that a quick imitation of it puts first, and those nearby or
+near the best so far. A sample of lists is scored in full, and the search widens until it finds
+nearly all of their best.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr, undirected
-from seesaw.features.links.factors import Factors, best_of
-from seesaw.features.links.known import SOURCE, Links, Lists, Pairs
-from seesaw.features.links.scorers import LinkScorer, anchored, by_relation, in_blocks, new_links_of
+from seesaw.features.links.factors import best_of
+from seesaw.features.links.imitation import imitation, usual_scores
+from seesaw.features.links.known import Links, Lists, Pairs
+from seesaw.features.links.scorers import LinkScorer, anchored, in_blocks, new_links_of
 from seesaw.kernels.paths import nearby
 
 MOST_CELLS = 2e10  # for a model that scores whole lists; beyond that, it too gets candidates
 _EVERY_PAIR = 1_500_000  # up to so many pairs, scoring them all is about as quick as a search
-_MOST_PAIRS = 16_000_000  # of a search, unless its first round alone has more
+_MOST_PAIRS = 20_000_000  # of a search, unless its first round alone has more
 _MOST_TO_MATCH = 1e9  # pairs of vectors
 _SAMPLED_PAIRS, _SAMPLED_LISTS = 1_500_000, (4, 200)
-_ENOUGH_RECALL = 0.985
-_ROUNDS = 12
+_ENOUGH_RECALL, _LEAST_RECALL = 0.98, 0.965
+_WIDTHS, _MOST_GUESSED = (
+    (2, 4, 8, 16, 32, 50),
+    1000,
+)  # each round's candidates, for each place in a list
+_WIDEST_AROUND = 8  # beyond that, the imitation finds more
 _ANCHORS_AT_ONCE = 1 << 13
 
 
@@ -73,53 +80,43 @@ def searched(
     lists: Lists,
     top: int,
     threads: int,
-    vectors: Callable[[], Array | None],
+    views: Callable[[], list[Array]],
 ) -> Suggestions:
     """Return the best that a search finds for each anchor, or of all if those are few."""
     anchors, width = lists.anchors, len(links.candidates(lists.relation, 1 - lists.side))
     if len(anchors) * width <= _EVERY_PAIR or width <= 30 * top:
         return exact(scorer, links, lists, top, threads)
     drawn = np.random.default_rng(0).permutation(len(anchors))[: _sample_size(len(anchors), width)]
-    truth = exact(scorer, links, lists._replace(anchors=anchors[drawn]), top, threads)
-    search = _Search(scorer, links, lists, top)
-    search.offer(_best_linked(links, lists, top, threads))
-    if len(anchors) * width <= _MOST_TO_MATCH and (given := vectors()) is not None:
-        search.offer(_most_alike(given, links, lists, 2 * top, threads))
-    wanted, recall = truth.others >= 0, 0.0
-    for turn in range(1, _ROUNDS + 1):
-        search.look_around(3 * top * turn)
-        # A candidate that ties with one of the true best is as good as that one.
-        bars = np.where(wanted, truth.scores, np.inf).min(axis=1, keepdims=True)
-        is_right = search.scores[drawn, :top] >= bars - 1e-5 * (1 + np.abs(bars))
-        recall = float(is_right.sum() / wanted.sum()) if wanted.any() else 1.0
-        if recall >= _ENOUGH_RECALL or search.spent + 3 * top * len(anchors) > _MOST_PAIRS:
+    sample = lists._replace(anchors=anchors[drawn])
+    block = np.asarray(scorer(sample), np.float32)
+    new_links_of(links, lists.relation, lists.side)(block, sample.anchors)
+    best = best_of(block, top)[1]
+    # A candidate that ties with one of the true best is as good as that one.
+    bars = np.where(best > -np.inf, best, np.inf).min(axis=1, keepdims=True)
+    bars, wanted = bars - 1e-5 * (1 + np.abs(bars.clip(max=1e30))), np.sum(best > -np.inf)
+    if is_imitated := len(anchors) * width <= _MOST_TO_MATCH:
+        guess = imitation(links, sample, block, views(), top)
+        ranked = exact(guess, links, lists, min(top * _WIDTHS[-1], _MOST_GUESSED), threads).others
+    else:
+        ranked = _favourites(links, lists, block, top * _WIDTHS[-1])
+    search, recall = _Search(scorer, links, lists, top), 0.0
+    for narrower, wider in pairwise((0, *_WIDTHS)):
+        search.offer(ranked[:, narrower * top : wider * top])
+        if wider <= _WIDEST_AROUND or not is_imitated:
+            search.look_around(wider * top)
+        recall = float(np.sum(search.scores[drawn] >= bars) / wanted) if wanted else 1.0
+        if recall >= _ENOUGH_RECALL or 2 * search.spent > _MOST_PAIRS:
             break
-        search.offer_favourites(top * turn)
+    if recall < _LEAST_RECALL and len(anchors) * width <= _MOST_PAIRS // 2:
+        return exact(scorer, links, lists, top, threads)
     return Suggestions(lists, search.others[:, :top], search.scores[:, :top], recall, len(drawn))
 
 
-def _best_linked(links: Links, lists: Lists, count: int, threads: int) -> Array:
-    """Return for each anchor the best linked candidates that it is not linked to."""
-    known = links.matrix(lists.relation)
-    known = known if lists.side == SOURCE else as_csr(known.T)
-    best = np.argsort(-np.bincount(known.indices, minlength=known.shape[1]), kind="stable")
-    best, rows = best[: 10 * count], links.places(lists.relation, lists.side)[lists.anchors]
-    others, taken = links.candidates(lists.relation, 1 - lists.side)[best], known[:, best]
-
-    def first_free(part: slice) -> Array:
-        return np.asarray(others[best_of(-taken[rows[part]].toarray(), count)[0]])
-
-    return np.vstack(list(in_blocks(first_free, len(rows), len(best), threads)))
-
-
-def _most_alike(vectors: Array, links: Links, lists: Lists, count: int, threads: int) -> Array:
-    vectors = vectors - vectors.mean(axis=0)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
-    sources, targets = (vectors[links.candidates(lists.relation, side)] for side in (0, 1))
-    cosines = Factors(sources, targets)
-    return exact(
-        by_relation(links, lambda _: cosines, is_symmetric=True), links, lists, count, threads
-    ).others
+def _favourites(links: Links, lists: Lists, block: Array, count: int) -> Array:
+    """Return for every anchor alike the candidates that did best in the sample."""
+    best = np.argsort(-usual_scores(block), kind="stable")[:count]
+    others = links.candidates(lists.relation, 1 - lists.side)[best]
+    return np.broadcast_to(others, (len(lists.anchors), len(others)))
 
 
 class _Search:
@@ -143,6 +140,8 @@ class _Search:
 
     def _offer_part(self, others: Array, first: int) -> None:
         links, part = self.links, slice(first, first + len(others))
+        if not others.size:
+            return
         others = np.sort(others, axis=1)
         pairs = anchored(self.lists._replace(anchors=self.lists.anchors[part]), others)
         codes = (np.arange(len(others))[:, None] * links.nodes + others).ravel()
@@ -174,12 +173,6 @@ class _Search:
             near = np.full((len(own), count), -1)
             nearby(graph.indptr, graph.indices, marks, own, near)
             self.offer(near, first)
-
-    def offer_favourites(self, count: int) -> None:
-        """Offer everyone the nodes that are in the most lists."""
-        listed = np.bincount(self.others[self.others >= 0], minlength=self.links.nodes)
-        best = np.argsort(-listed, kind="stable")[:count]
-        self.offer(np.broadcast_to(best, (len(self.others), len(best))))
 
 
 def _first_of_rows(matrix: Sparse, count: int) -> Array:

@@ -13,6 +13,7 @@ from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, counted, examples, unknown
 from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
+from seesaw.features.links.likeness import PairColumns, unit_rows
 from seesaw.features.reduction import fit_projection
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Server, Target, Wanted
@@ -175,13 +176,13 @@ class LinkTarget(Target):
         self, server: Server, supervision: LinkSupervision, wanted: Wanted
     ) -> tuple[pl.DataFrame, Array]:
         links, top, threads = supervision.links, wanted.top or SUGGESTIONS, server.runtime.threads
-        predictor, vectors, found = server.predictor(), cache(lambda: _vectors(server)), []
+        predictor, views, found = server.predictor(), cache(lambda: _views(server)), []
         for lists in self.lists_of(links, wanted.side, wanted.relation):
             cells = len(lists.anchors) * len(links.candidates(lists.relation, 1 - lists.side))
             if server.scores_lists and cells <= suggestions.MOST_CELLS:
                 found.append(suggestions.exact(predictor, links, lists, top, threads))
             else:
-                found.append(suggestions.searched(predictor, links, lists, top, threads, vectors))
+                found.append(suggestions.searched(predictor, links, lists, top, threads, views))
         parts, scores, anchors = [Pairs.of(np.empty((0, 2), np.int64))], [np.empty(0)], []
         for each in found:
             pairs, own = each.flat()
@@ -230,11 +231,14 @@ class NextLinkTarget(LinkTarget):
     has_moments = True
 
 
-def _vectors(server: Server) -> Array | None:
-    vectors, attributes = server.predicting_vectors(), server.data.attributes
-    if vectors is None and attributes is not None:
-        return np.asarray(attributes @ fit_projection(attributes, 64))
-    return vectors
+def _views(server: Server) -> list[Array]:
+    """Return vectors of the nodes in which those that a model would link may be alike."""
+    data, vectors = server.data, server.predicting_vectors()
+    attributes = (
+        None if data.attributes is None else data.attributes @ fit_projection(data.attributes, 128)
+    )
+    views = PairColumns(data.adjacency, attributes).views
+    return views if vectors is None else [*views, unit_rows(vectors)]
 
 
 def _notes(found: list[suggestions.Suggestions], top: int) -> list[Note]:
