@@ -22,12 +22,10 @@ REFERENCE = {
     "wikispeedia": 87.0,
     "movie_posters": 66.7,
 }
-# The best Hits@50 in the SEESAW authors' log. None stands for resource allocation in the same run.
-LINKS = {"cora": 82.0, "citeseer": 83.5, "pubmed": 69.9, "amazon-photo": None}
 RECORDS = {"cora": 85.5, "amazon-photo": 96.8}
 
 
-def jobs(tasks: Path) -> dict[str, tuple[list[str], int, float | None]]:
+def jobs(tasks: Path) -> dict[str, tuple[list[str], int, float]]:
     """Each run's arguments, budget and score to beat."""
     found = {}
     for name, reference in REFERENCE.items():
@@ -35,16 +33,14 @@ def jobs(tasks: Path) -> dict[str, tuple[list[str], int, float | None]]:
         files += [x for path in (tasks / name).glob("features.npz") for x in ("--features", path)]
         seconds = 600 if name == "movie_posters" else 120
         found[f"tasks/{name}"] = [*map(str, files), "--label", "label"], seconds, reference
-    found |= {f"links/{name}": ([name, "--links"], 120, best) for name, best in LINKS.items()}
     return found | {f"records/{name}": ([name], 1800, best) for name, best in RECORDS.items()}
 
 
-def run(arguments: list[str], seconds: int, target: float | None) -> dict:
+def run(arguments: list[str], seconds: int, target: float) -> dict:
     process, summary = run_compare(*arguments, "--time", seconds)
-    tests = {row["method"]: row["test"]["mean"] for row in summary["leaderboard"]}
     return {
         "test": round(100 * summary["delivered"]["test"], 2),
-        "target": target or round(100 * tests["resource-allocation"], 2),
+        "target": target,
         "winner": summary["winner"],
         "budget": seconds,
         "seconds": round(process.seconds),

@@ -21,8 +21,10 @@ REFITS = 300  # of the biases, over the held-out ratings
 PENALTIES = 1, 3, 10, 30
 
 
-def compare(out: Path, *arguments) -> tuple[dict, pl.DataFrame]:
-    process = run_process(*SEESAW, "compare", *arguments, "--time", 300, "-q", "-o", out / "out")
+def compare(out: Path, *arguments, seconds: int = 300) -> tuple[dict, pl.DataFrame]:
+    process = run_process(
+        *SEESAW, "compare", *arguments, "--time", seconds, "-q", "-o", out / "out"
+    )
     summary = json.loads((out / "out" / "results.json").read_bytes())
     facts = {
         "test": round(summary["delivered"]["test"], 4),

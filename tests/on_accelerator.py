@@ -56,6 +56,7 @@ def outcome(arguments, graph):
     counts = [operations()]
     result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device=DEVICE)
     pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
+    pairs = pairs.with_columns(kind=0) if graph.dataset else pairs
     asked, served = {"pairs": pairs} if arguments.get("links") else {}, []
     for device in (DEVICE, "cpu"):
         counts.append(operations())

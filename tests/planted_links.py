@@ -43,6 +43,6 @@ def conversations(talks=400, people=150, seed=0):
     for talk in range(talks):
         pair = rng.permutation(people // 2 + people * talk // talks // 2)[:2]
         rows += [
-            (*pair[:: (-1) ** turn], 50 * talk + 7 * turn) for turn in range(rng.integers(5, 9))
+            (*pair[:: (-1) ** turn], 70 * talk + 7 * turn) for turn in range(rng.integers(7, 12))
         ]
     return pl.DataFrame(np.array(rows), ["source", "target", "time"], orient="row").sort("time")

@@ -185,4 +185,6 @@ def test_pairs_may_leave_out_the_sides_that_the_model_remembers(tmp_path):
     named = model.predict(pairs=[(f"user:{u}", f"item:{i}") for u, i in edges.rows()])
     edges.select("item", "user").write_csv(swapped := tmp_path / "pairs.csv")
     for bare in (edges, edges.rows(), swapped):
-        assert model.predict(pairs=bare).equals(named)
+        found = model.predict(pairs=bare)
+        assert found["score"].equals(named["score"])
+        assert found[:, :2].cast(int).rows() == edges.rows()

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import typer
 from planted_datasets import payments
+from planted_links import tastes, workplaces
 
 from docs import generate
 from reproduction import page as reproduction
@@ -33,16 +34,20 @@ def test_examples(page, run, files, monkeypatch):
     """A command that needs more than two small tables with a topic, or a log, is only parsed."""
     monkeypatch.setattr(
         "seesaw.automl.portfolio.to_try",
-        lambda *_: (("graph-linear", "history-linear"), ("gcn:dim=4:epochs=4",)),
+        lambda *_: (("graph-linear", "history-linear", "popularity"), ("gcn:dim=4:epochs=4",)),
     )
     pl.read_csv("nodes.csv").rename({"label": "topic"}).with_columns(
         size=pl.int_range(300) % 9
     ).write_csv("nodes.csv")
     payments(300).write_csv("payments.csv")
+    tastes().with_columns(stars=3).write_csv("ratings.csv")
+    pl.DataFrame({"item": range(120), "year": range(1900, 2020)}).write_csv("films.csv")
+    workplaces().write_csv("facts.csv")
+    runnable = {"edges.csv", "payments.csv", "ratings.csv", "facts.csv", "predict"}
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("seesaw "):
             parse(arguments := shlex.split(line, comments=True)[1:])
-            if {"edges.csv", "payments.csv", "predict"} & {*arguments} and "genre" not in arguments:
+            if runnable & {*arguments} and "genre" not in arguments:
                 assert run(*arguments)[0] == 0, line
     exec("".join(blocks(page, "python")), {})
 

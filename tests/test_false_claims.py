@@ -28,7 +28,14 @@ def noise(kind, metric, seed, nodes=300):
     rng = np.random.default_rng(seed)
     table = pl.DataFrame({"id": range(nodes)})
     asked = {"links": True, "methods": "popularity,adamic-adar,pair-trees:rounds=10"}
-    if kind != "links":
+    if kind == "ranking":
+        asked["methods"] = "popularity,adamic-adar,ease:penalty=10"
+    if kind == "next links":
+        edges = pl.DataFrame(rng.integers(nodes, size=(4 * nodes, 2)), ["source", "target"])
+        graph = seesaw.read(edges.with_row_index("time"), edge_time="time")
+        asked["methods"] = "popularity,recency,history-trees:rounds=5"
+        return seesaw.compare(graph, **asked, metric=metric, seeds=1, seed=seed, threads=1)
+    if kind in LABELS:
         parts = ["train", "train", "val", "test" if seed % 4 else "val"]
         table = table.with_columns(
             label=pl.Series(LABELS[kind](rng, nodes)), split=rng.choice(parts, nodes)

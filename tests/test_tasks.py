@@ -118,7 +118,7 @@ def test_degrees_that_stand_in_for_attributes_miss_the_held_out_edges():
 def test_a_held_out_pair_is_absent_both_ways(directed):
     ring = [(node, (node + step) % 200) for node in range(200) for step in (1, -1)]
     graph = from_pairs(ring, directed=directed)
-    task = link_task(graph, seed=0)
+    task = make_task(graph, Question(predicts="links", flattens=True), 0)
     val, test = (as_set(held.pairs[held.linked]) for held in (task.supervision.val, task.test))
     visible = as_set(np.column_stack(task.adjacency.nonzero()))
     assert (len(visible), len(val), len(test)) == (170, 10, 20)
@@ -227,7 +227,7 @@ def test_on_a_bipartite_graph_negatives_cross_the_sides(both_ways):
 def test_hard_negatives_share_a_neighbour_and_are_no_edges():
     graph = from_pairs([(n, (n + step) % 300) for n in range(300) for step in (1, 2, 5)])
     task, dense = link_task(graph, 0), graph.adjacency.toarray()
-    hard = tuple(task.hard.pairs[~task.hard.linked].T)
+    hard = tuple(task.parts["hard"].pairs[~task.parts["hard"].linked].T)
     assert len(hard[0]) == 45
     assert (task.adjacency @ task.adjacency).toarray()[hard].all()
     assert not dense[hard].any()

@@ -11,7 +11,7 @@ from seesaw.features import ledgers
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-OF_HISTORY = seesaw.methods().filter("time")["method"].to_list()
+OF_HISTORY = seesaw.methods().filter("time", "for_edges")["method"].to_list()
 ON_EDGES = [*OF_HISTORY, "majority", "linear", "trees", "mlp"]
 # One of each way in which a method without time is fitted on the earlier graph.
 ON_EDGES += ["fastrp", "deepwalk", "metapath2vec", "walk-gcn", "sage", "rgcn"]

@@ -191,10 +191,10 @@ def test_many_relations_are_pooled():
     assert found.summary["delivered"]["test"] > 0.95
 
 
-def test_links_say_that_they_ignore_the_types():
-    found = seesaw.compare(read_shop(), links=True, methods="popularity,rgcn", **RUN)
+def test_a_method_for_links_says_what_it_ignores_of_the_types():
+    found = seesaw.compare(read_shop(), links=True, methods="adamic-adar,rgcn", **RUN)
     assert found.leaderboard["status"].to_list() == ["ok", "skipped"]
-    assert "flattened" in [note.code for note in found.summary["notes"] if note.is_warning]
+    assert "ignores the types of edges" in found.summary["leaderboard"][0]["notes"]
 
 
 def test_unasked_a_graph_with_kinds_gets_the_typed_methods_and_their_rivals():

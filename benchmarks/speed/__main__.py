@@ -1,6 +1,7 @@
 """Seesaw against other tools, on a quiet machine: python -m benchmarks.speed DATA [PART]...
 
-DATA holds the folders blogcatalog and epinions. Each line is also kept in results/speed.json.
+DATA holds the folders blogcatalog and epinions, and stands beside events and typed. Each line is
+also kept in results/speed.json.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import seesaw
 from benchmarks.common import print_table, run_process, store
-from benchmarks.speed import ceilings, epochs, reading, walks
+from benchmarks.speed import ceilings, epochs, links, reading, walks
 from benchmarks.speed.rows import Measured, Row
 
 AGAINST_PEERS = {
@@ -20,8 +21,10 @@ AGAINST_PEERS = {
     "node2vec": walks.node2vec_rows,
     "epochs": epochs.rows,
     "reading": reading.rows,
+    "als": links.als_rows,
+    "complex": links.complex_rows,
 }
-PARTS = (*AGAINST_PEERS, "ceilings", "start")
+PARTS = (*AGAINST_PEERS, "lists", "ceilings", "start")
 
 
 def _time(measured: Measured) -> str:
@@ -54,6 +57,8 @@ def main() -> None:
         if makers := [AGAINST_PEERS[part] for part in parts if part in AGAINST_PEERS]:
             rows = (row for maker in makers for row in maker(options.data, Path(scratch)))
             print_table(["Work", "Against", "Time", "Ratio", "GB", "Quality"], map(_cells, rows))
+        if "lists" in parts:
+            print(links.lists(Path(scratch)))
     if "ceilings" in parts:
         print()
         print_table(["Kernel", "Reached", "The machine", "Share"], ceilings.rows(options.data))

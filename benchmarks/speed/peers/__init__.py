@@ -9,6 +9,8 @@ _HOME = Path(__file__).parents[3] / ".peers"
 _REQUIREMENTS = {
     "gensim": ["gensim==4.4.0"],
     "pecanpy": ["pecanpy==2.0.9", "numpy<2"],
+    "implicit": ["implicit==0.7.3"],
+    "pykeen": ["pykeen==1.11.1"],
     "grape": ["ensmallen==0.8.100"],
 }
 

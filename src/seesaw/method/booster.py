@@ -49,7 +49,9 @@ def _train(job: Job, must_stop: Callable[[int], bool]) -> Boosted:
     booster = lightgbm.Booster(job.settings, rows)
     if job.val:
         weight = job.val[2] if job.val[2:] else None
-        booster.add_valid(rows.create_valid(*job.val[:2], weight, params=job.settings), "val")
+        booster.add_valid(
+            rows.create_valid(job.val[0], job.val[1], weight, params=job.settings), "val"
+        )
     best, kept, is_cut_short = float("inf"), 0, False
     for done in range(1, job.rounds + 1):
         booster.update()

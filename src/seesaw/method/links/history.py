@@ -108,7 +108,7 @@ class HistoryRule(Method):
             np.minimum(a[:, LAST_AGE], b[:, LAST_AGE])
             for a, b in (history.of_pair(pairs), source, target)
         )
-        return np.asarray(-sum(np.log1p(age) for age in (*ages, target[1][:, LAST_AGE])))
+        return np.asarray(-np.log1p([*ages, target[1][:, LAST_AGE]]).sum(axis=0))
 
 
 @dataclass(frozen=True)

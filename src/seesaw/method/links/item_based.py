@@ -37,7 +37,7 @@ class Ease(_ItemBased):
     """Ridge regression of each target on all the others, solved in closed form.
 
     It inverts a matrix as wide as the sources or the targets, whichever are fewer. If both are
-    more than `exact_up_to`, it keeps the `rank` strongest directions and takes the rest as equally
+    more than `exact_up_to`, it keeps the strongest `directions` and takes the rest as equally
     weak, which leaves a sparse matrix of co-occurrences.
     """
 
@@ -46,11 +46,11 @@ class Ease(_ItemBased):
     penalty: float = within(AUTO, 0, auto=AUTO)
     popularity: float = within(0.1, 0, 1)  # a target's penalty grows with its degree to twice this
     exact_up_to: int = within(5000, 0)
-    rank: int = within(128, 1)
+    directions: int = within(128, 1)
 
     def floats(self, data: Data, outputs: int) -> int:
         exact = min(data.nodes, self.exact_up_to)
-        return 3 * min(exact * data.nodes, _MOST_CELLS) + 8 * self.rank * data.nodes
+        return 3 * min(exact * data.nodes, _MOST_CELLS) + 8 * self.directions * data.nodes
 
     def learned(self, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
         links = supervision.links
@@ -59,7 +59,7 @@ class Ease(_ItemBased):
             arrays = {"penalty": np.array([settings["penalty"]])}
             return supervision.judge(self.scorer(links, arrays), runtime)
 
-        # In the truncated form the rank is what limits it.
+        # In the truncated form the count of directions is what limits it.
         is_open = not self.penalty and self.is_exact(links.matrix(int(links.asked[0])))
         start, moves = {"penalty": self.penalty or _USUAL_PENALTY}, [{"penalty": 2.5}] * is_open
         chosen = supervision.choices or climbed(start, moves, score, runtime)
@@ -107,7 +107,7 @@ class Ease(_ItemBased):
         from sklearn.utils.extmath import randomized_svd
 
         _, values, axes = randomized_svd(
-            taught, min(self.rank, *taught.shape), n_iter=3, random_state=0
+            taught, min(self.directions, *taught.shape), n_iter=3, random_state=0
         )
         squares, axes = values**2, np.ascontiguousarray(axes.T)
         # The weight of the weak directions, as if each had half the last kept one's strength.

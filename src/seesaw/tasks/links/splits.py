@@ -14,7 +14,7 @@ from seesaw.notes import Message, Note
 from seesaw.tasks.links.records import BLANK, TEST, TRAIN, VAL
 from seesaw.tasks.splits import in_order
 
-_GIVEN_AWAY = 0.8  # of a relation's training links, for another to count as its inverse or copy
+_GIVEN_AWAY = 0.8  # of a relation's links, for another to count as its inverse or copy
 _LEAST_TO_SUSPECT = 10
 _MOSTLY = 0.9
 
@@ -155,10 +155,13 @@ def giveaway_warnings(split: LinkSplit, names: list[str]) -> list[Note]:
         (sources, targets), relations = links.records.ends.T, links.records.relations
         return pl.DataFrame({"a": sources, "b": targets, "own": relations}).unique()
 
-    known, held = frame_of(train), frame_of(split.new_in(part))
-    turned = known.select(a="b", b="a", other="own", is_inverse=True)
-    twins = pl.concat([known.select("a", "b", other="own", is_inverse=False), turned])
-    twins, rule = twins.filter(pl.col("a") != pl.col("b")), ["own", "other", "is_inverse"]
+    def twins_in(frame: pl.DataFrame) -> pl.DataFrame:
+        turned = frame.select(a="b", b="a", other="own", is_inverse=True)
+        same = frame.select("a", "b", other="own", is_inverse=False)
+        return pl.concat([same, turned]).filter(pl.col("a") != pl.col("b"))
+
+    known, held = frame_of(split.links), frame_of(split.new_in(part))
+    twins, rule = twins_in(known), ["own", "other", "is_inverse"]
     shared = known.join(twins, on=["a", "b"]).filter(
         pl.col("is_inverse") | (pl.col("own") != pl.col("other"))
     )
@@ -169,7 +172,7 @@ def giveaway_warnings(split: LinkSplit, names: list[str]) -> list[Note]:
     rules = rules.filter(
         rules["len"].to_numpy() >= np.maximum(_GIVEN_AWAY * larger, _LEAST_TO_SUSPECT)
     )
-    given = held.join(twins, on=["a", "b"]).join(rules, on=rule)
+    given = held.join(twins_in(frame_of(train)), on=["a", "b"]).join(rules, on=rule)
     if given.is_empty():
         return []
 

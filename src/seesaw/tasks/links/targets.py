@@ -36,7 +36,7 @@ class LinkTarget(Target):
     """The chance that a pair is linked, if as many pairs are as in validation."""
 
     kind = "links"
-    metrics = (*PAIR_METRICS, "ndcg@K", "recall@K", "mrr")
+    metrics: ClassVar[tuple[str, ...]] = PAIR_METRICS
     calibration = LogOdds
     has_moments: ClassVar[bool] = False
 
@@ -52,8 +52,11 @@ class LinkTarget(Target):
         return self.has_moments
 
     def checked_metric(self, name: str) -> str:
-        name = name.lower()
-        return name if cutoff_of(name) else super().checked_metric(name)
+        """Return the name of any metric of links, which may be that of another question."""
+        if not (cutoff_of(name := name.lower()) or name in (*PAIR_METRICS, "mrr")):
+            known = *PAIR_METRICS, *RankingTarget.metrics
+            raise unknown("metric", name, known, " for links, where any number may follow the @")
+        return name
 
     def links_of(self, graph: Graph) -> tuple[Links, Array]:
         """Return the graph's records as this model reads them, and the mark of each."""
@@ -217,6 +220,7 @@ class RankingTarget(LinkTarget):
     """An order of the candidates. A score says only which of two links is the likelier."""
 
     kind = "ranking"
+    metrics = ("ndcg@10", "recall@10", "mrr")
 
     def shown(self, scores: Array) -> Array:
         # The logistic function would round the best scores to 1, and so lose their order.
@@ -228,6 +232,7 @@ class NextLinkTarget(LinkTarget):
     """The chance that a source's event at a moment goes to this target, and not to another."""
 
     kind = "next links"
+    metrics = ("average_precision", "roc_auc", "hits@50")
     has_moments = True
 
 
