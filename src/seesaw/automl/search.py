@@ -4,9 +4,10 @@ import time
 
 from seesaw.automl import finetuning
 from seesaw.automl.ablation import ablate, ablate_inputs, gnn_to_ablate, input_seconds
-from seesaw.automl.delivery import delivery_seconds, stacking_seconds
+from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
+from seesaw.automl.members import stacking_seconds
 from seesaw.automl.tuner import Tuner
 from seesaw.engine.budget import Budget
 from seesaw.method.smoothing import Smoothed

@@ -12,7 +12,6 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.tasks.base import Contest
 
-MOST_MEMBERS = 4
 _SHARES, _RESAMPLES, _FOLDS, _GROUPS = 6, 200, 5, 200
 _LEAST_WEIGHT = 0.1
 _FEW_CASES = 40

@@ -357,9 +357,14 @@ class Task(ABC):
         """Return the scores that a guess expects, if shuffling the truth does not give them."""
         return None
 
-    def serving_share(self, *, scores_lists: bool) -> float:
-        """Estimate how many times the work of scoring `cases` the delivered predictions take."""
+    def serving_seconds(self, scoring: float, *, scores_lists: bool) -> float:
+        """Estimate the time of a model's delivered predictions, from that of scoring `cases`."""
         return 0.0
+
+    @property
+    def most_members(self) -> int:
+        """How many methods may be summed, if the task `stacks_scores`."""
+        return 1
 
     @property
     def always_refits(self) -> bool:

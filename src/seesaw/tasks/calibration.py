@@ -41,7 +41,8 @@ class LogOdds(Calibration):
         # A block of lists is large, and nothing else holds it.
         moved = scores if scores.ndim == 2 else scores.astype(np.float64)
         moved *= self.slope
-        moved += self.shift
+        if self.shift:
+            moved += self.shift
         return moved
 
     @classmethod

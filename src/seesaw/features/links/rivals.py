@@ -10,10 +10,18 @@ _DRAWS = 5
 
 
 def random_targets(events: Pairs, links: Links, rng: np.random.Generator) -> tuple[Pairs, Array]:
-    """Return the events with another of their relation's targets, and which events got one."""
-    codes = np.unique(links.records.relations * links.nodes + links.records.ends[:, TARGET])
-    first, last = (np.searchsorted(codes, (events.relations + k) * links.nodes) for k in (0, 1))
-    return _drawn(events, links, codes % links.nodes, first, last, rng)
+    """Return the events with another node of their target's kind, and which events got one.
+
+    It is any node with a record. Among targets alone, one that is not yet a target would be sure
+    to become one, and a model would learn that.
+    """
+    pool = np.unique(links.records.ends)
+    pool, kinds = (
+        pool[np.argsort(links.kinds[pool], kind="stable")],
+        links.kinds[events.ends[:, TARGET]],
+    )
+    first, last = (np.searchsorted(links.kinds[pool], kinds, end) for end in ("left", "right"))
+    return _drawn(events, links, pool, first, last, rng)
 
 
 def past_partners(events: Pairs, links: Links, rng: np.random.Generator) -> tuple[Pairs, Array]:

@@ -29,6 +29,7 @@ from seesaw.tasks.links.targets import SUGGESTIONS, LinkTarget
 from seesaw.tasks.links.unordered import two_sides
 
 MOST_MISTAKES = 15
+SECONDS_PER_CELL = 3e-9  # of a list
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,12 @@ class LinkTask(Task):
     def always_refits(self) -> bool:
         """Held-out links are the best evidence for new ones, but the user's test stays theirs."""
         return not self.split.has_marked_test
+
+    @property
+    def most_members(self) -> int:
+        """Each member adds its time to every list, so a large graph gets fewer."""
+        cells = self.suggested_pairs(is_exact=True)
+        return 4 if cells < 5e8 and self.split.links.nodes < 100_000 else 2 if cells < 2e9 else 1
 
     def with_all_labels(self) -> LinkSupervision:
         return self._learning(TEST)

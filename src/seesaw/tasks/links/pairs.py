@@ -15,13 +15,14 @@ from seesaw.runtime import Runtime
 from seesaw.tasks.base import Cases, Contest, Diagnosis, Predictor, Question, chart_sample
 from seesaw.tasks.calibration import LogOdds
 from seesaw.tasks.links.asking import read_pairs
-from seesaw.tasks.links.base import LinkTask
+from seesaw.tasks.links.base import SECONDS_PER_CELL, LinkTask
 from seesaw.tasks.links.records import TEST, VAL, marks_of
 from seesaw.tasks.links.splits import LinkSplit
 from seesaw.tasks.links.supervision import HeldOutPairs
 from seesaw.tasks.links.targets import LinkTarget
 from seesaw.tasks.metrics import hits, precisions, shares_beaten
 
+_SECONDS_PER_PAIR = 1.5e-6
 MOST_HELD_OUT = {VAL: 25_000, TEST: 50_000}
 
 
@@ -45,11 +46,13 @@ class PairTask(LinkTask):
         linked = self.parts[part].linked
         return linked, sum(len(held.linked) for held in earlier) + np.arange(len(linked))
 
-    def serving_share(self, *, scores_lists: bool) -> float:
+    def serving_seconds(self, scoring: float, *, scores_lists: bool) -> float:
         cases = sum(len(part.linked) for part in self.parts.values())
-        # A few held-out pairs take far longer each than the many of a list.
-        pairs = self.suggested_pairs(is_exact=scores_lists) / (200 if scores_lists else 1)
-        return pairs / max(cases, 100_000)
+        pairs = self.suggested_pairs(is_exact=scores_lists)
+        if scores_lists:
+            return scoring + SECONDS_PER_CELL * pairs
+        # For a few held-out pairs, most of the time goes into getting ready.
+        return scoring + pairs * min(scoring / cases, _SECONDS_PER_PAIR)
 
     def contest(
         self, scores: list[Array], predictors: Callable[[], list[Predictor]], runtime: Runtime

@@ -18,6 +18,7 @@ from seesaw.tasks.base import Contest, Diagnosis, Findings, Part, Predictor, Que
 from seesaw.tasks.calibration import LogOdds
 from seesaw.tasks.links import records
 from seesaw.tasks.links.base import (
+    SECONDS_PER_CELL,
     LinkTask,
     label_of,
     left_out,
@@ -137,9 +138,12 @@ class Ranking(LinkTask):
     def by_chance(self, part: str) -> Array:
         return self.queries[part].by_chance(self.split.links)[:, None]
 
-    def serving_share(self, *, scores_lists: bool) -> float:
+    def serving_seconds(self, scoring: float, *, scores_lists: bool) -> float:
         judged = sum(int(each.widths(self.split.links).sum()) for each in self.queries.values())
-        return self.suggested_pairs(is_exact=scores_lists) / max(judged, 1)
+        pairs = self.suggested_pairs(is_exact=scores_lists)
+        if scores_lists and pairs > 5 * judged:  # then much of that time went into getting ready
+            return min(scoring * pairs / judged, scoring + 3 * SECONDS_PER_CELL * pairs)
+        return scoring * pairs / max(judged, 1)
 
     def contest(
         self, scores: list[Array], predictors: Callable[[], list[Predictor]], runtime: Runtime
