@@ -12,18 +12,21 @@ from seesaw.runtime import Progress
 
 if TYPE_CHECKING:
     from seesaw.api.comparing import compare, demo, load
+    from seesaw.api.databases import read_database
     from seesaw.api.describing import inspect, methods
     from seesaw.api.embedding import Embedding, embed
     from seesaw.api.estimator import NodeEmbedder
     from seesaw.api.reading import amazon_graph, read, shared_edges
     from seesaw.api.results import Model, Result, Study
     from seesaw.api.studying import study
+    from seesaw.data.database import Database
     from seesaw.data.graph import Graph
     from seesaw.method.base import Method
     from seesaw.method.traits import Traits
     from seesaw.nn.granet import GraNetLayer, connect
 
 __all__ = [
+    "Database",
     "Embedding",
     "GraNetLayer",
     "Graph",
@@ -45,6 +48,7 @@ __all__ = [
     "load",
     "methods",
     "read",
+    "read_database",
     "shared_edges",
     "study",
 ]
@@ -52,6 +56,8 @@ __all__ = [
 # Loaded on first use, so that `import seesaw` is instant and each name costs only what it needs.
 _HOMES = {
     "api.comparing": ("compare", "demo", "load"),
+    "api.databases": ("read_database",),
+    "data.database": ("Database",),
     "api.describing": ("inspect", "methods"),
     "api.embedding": ("Embedding", "embed"),
     "api.estimator": ("NodeEmbedder",),

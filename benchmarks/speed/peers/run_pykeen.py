@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from pykeen.models import ComplEx
-from pykeen.regularizers import NoRegularizer
 from pykeen.training.callbacks import TrainingCallback
 from pykeen.training.lcwa import SymmetricLCWATrainingLoop
 from pykeen.triples import CoreTriplesFactory
@@ -25,8 +24,7 @@ model = ComplEx(
     triples_factory=triples,
     embedding_dim=dim // 2,
     loss="crossentropy",
-    regularizer=NoRegularizer,
-    regularizer_kwargs={},
+    regularizer=None,
     random_seed=0,
 )
 for table in model.parameters():

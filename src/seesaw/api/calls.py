@@ -20,4 +20,6 @@ def _is_default(value: object, default: object) -> bool:
 
 
 def _is_data(name: str, value: object) -> bool:
-    return name in ("graph", "own") or (name == "negatives" and not isinstance(value, str))
+    return name in ("graph", "own") or (
+        name in ("negatives", "examples") and not isinstance(value, str)
+    )

@@ -3,16 +3,20 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from seesaw.api.calls import call_as_text
+from seesaw.api.databases import read_database
 from seesaw.api.own import own_methods
-from seesaw.api.questions import asked
+from seesaw.api.questions import asked, with_examples
 from seesaw.api.reading import read
 from seesaw.api.results import Model, Result
-from seesaw.automl.portfolio import DEFAULT_SECONDS, DEMO
+from seesaw.automl.portfolio import DEFAULT_SECONDS, DEMO, SHOP_DEMO
 from seesaw.automl.run import Request, run_comparison
+from seesaw.data.database import Database
+from seesaw.data.datasets.shop import QUESTION, write_shop
 from seesaw.data.datasets.stdlib import write_demo_graph
 from seesaw.data.graph import Graph, require_graph
 from seesaw.engine.budget import Budget
@@ -27,13 +31,18 @@ from seesaw.tasks.splits import Splitting
 
 
 def compare(
-    graph: Graph,
+    graph: Graph | Database,
     label: str | None = None,
     *,
     links: bool = False,
     relation: str | None = None,
     negatives: Any = None,
     edge_label: str | None = None,
+    examples: Any = None,
+    split: str | None = None,
+    forecast: str | None = None,
+    entity: str | None = None,
+    horizon: str | float | timedelta | None = None,
     time: float | None = None,
     methods: str | Iterable[str] | None = None,
     own: Mapping[str, Any] | None = None,
@@ -56,7 +65,7 @@ def compare(
     """Train methods to predict a column or new links, and deliver what validates best.
 
     Args:
-        graph: From `read`.
+        graph: From `read`, or a database from `read_database`.
         label: The column to predict. Nodes where it is blank get a prediction too.
         links: Predict links instead.
         relation: With `links`, the one type of edge to predict. The others are only inputs.
@@ -64,6 +73,13 @@ def compare(
             or a data frame, perhaps with the edges' columns of split, type and time.
         edge_label: Predict this column of the edges instead. Those where it is blank get a
             prediction too.
+        examples: For a database, a file or a data frame with a row for each example: a key of
+            one table, a time, the `label` and perhaps a split.
+        split: The column of `examples` that holds train, val, test or a blank.
+        forecast: For a database, what to predict in place of a `label`: "count(TABLE)", or sum,
+            mean, min or max of "(TABLE.COLUMN)", perhaps compared with a number.
+        entity: The table or the key whom the `forecast` is for.
+        horizon: How far a label looks ahead of its moment, such as "28d".
         time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
         own: Entries of your own, by name: vectors (an `Embedding`, or a matrix in the order of
@@ -93,12 +109,17 @@ def compare(
     seconds = DEFAULT_SECONDS if time is None and methods is None else time
     splitting = Splitting(split_time, split_groups)
     question = Question(label, task, metric, splitting, relation=relation, negatives=negatives)
+    budget = None if seconds is None else Budget(seconds)
+    of_database = {"split": split, "forecast": forecast, "entity": entity, "horizon": horizon}
+    graph, question = with_examples(
+        graph, question, examples, of_database, links or bool(edge_label), progress
+    )
     graph, question = asked(graph, question, links, edge_label)
     request = Request(
         question,
         methods,
         own_methods(own or {}, require_graph(graph)),
-        None if seconds is None else Budget(seconds),
+        budget,
         inductive,
         max_parameters,
         refit,
@@ -121,14 +142,25 @@ def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None
     return Model(replace(saved, blend=replace(saved.blend, members=members)))
 
 
-def demo(folder: str | os.PathLike[str] = "seesaw-demo", **options: Any) -> Result:
+def demo(
+    folder: str | os.PathLike[str] = "seesaw-demo", *, shop: bool = False, **options: Any
+) -> Result:
     """Write a graph of Python's standard library in `folder`, `compare` on it, and save there.
 
-    `options` go to `compare`.
+    It also writes the tables of a small made-up shop in `folder`/shop. With `shop`, it forecasts
+    which of that shop's customers will stop buying instead. `options` go to `compare`.
     """
     require_free(Path(folder), COMPARISON_FILES)
-    edges, nodes = write_demo_graph(Path(folder))
-    graph = read(edges, nodes=nodes, progress=options.get("progress"))
-    result = compare(graph, "package", **{"methods": DEMO, **options})
+    tables, progress = write_shop(Path(folder) / "shop"), options.get("progress")
+    if shop:
+        result = compare(
+            read_database(tables, progress=progress),
+            **{"methods": SHOP_DEMO, **QUESTION, **options},
+        )
+    else:
+        edges, nodes = write_demo_graph(Path(folder))
+        result = compare(
+            read(edges, nodes=nodes, progress=progress), "package", **{"methods": DEMO, **options}
+        )
     result.save(folder)
     return result

@@ -5,18 +5,22 @@ from typing import Any
 import polars as pl
 
 from seesaw.automl.inspection import inspect_graph
+from seesaw.data.database import Database, describe_database
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.retyping import with_edge_label
 from seesaw.method.catalogue import METHODS, describe
 
 
 def inspect(
-    graph: Graph, label: str | None = None, *, edge_label: str | None = None
+    graph: Graph | Database, label: str | None = None, *, edge_label: str | None = None
 ) -> dict[str, Any]:
     """Describe a graph: its sizes, classes, homophily, attributes' rank and the paper's guide.
 
-    If it has types, edge columns or times, `schema` holds its kinds, relations and timeline.
+    If it has types, edge columns or times, `schema` holds its kinds, relations and timeline. Of a
+    database, it gives the `tables` with their keys, times and references, and the `notes`.
     """
+    if isinstance(graph, Database):
+        return describe_database(graph) | {"notes": list(graph.notes)}
     graph = require_graph(graph)
     return inspect_graph(
         with_edge_label(graph, edge_label) if edge_label else graph, label, edge_label

@@ -2,24 +2,37 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from seesaw.api.databases import served_examples
 from seesaw.api.embedding import Embedding
 from seesaw.api.warning import AsWarnings
 from seesaw.automl.run import Comparison
 from seesaw.data.graph import Graph, require_graph
+from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
+from seesaw.errors import SeesawError
 from seesaw.model.saved import SavedModel
 from seesaw.model.serving import Serving
+from seesaw.notes import Message
 from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import staged, write_text
-from seesaw.store.outputs import COMPARISON_FILES, MODEL_FILES, STUDY_FILES, checksums, require_free
+from seesaw.store.outputs import (
+    COMPARISON_FILES,
+    FORECAST_FILES,
+    MODEL_FILES,
+    SCHEMA_FILE,
+    STUDY_FILES,
+    checksums,
+    remove_stale,
+    require_free,
+)
 from seesaw.tasks.base import Wanted
 
 
@@ -56,8 +69,9 @@ class Model:
 
     def predict(
         self,
-        graph: Graph | None = None,
+        graph: Any = None,
         *,
+        examples: Any = None,
         pairs: Any = None,
         top: int | None = None,
         side: str | None = None,
@@ -78,10 +92,16 @@ class Model:
         names the one type of link to suggest, or that of the `pairs` which name none. Pairs may
         hold the edges' columns of type and time, and are then scored from the events before it.
 
+        A model of a database takes that, or its path, in place of the graph. Each of the
+        `examples` gets its key, its time and the prediction. Without examples, a model of a
+        forecast predicts for every entity from the end of the data on.
+
         A `graph` is read again as the graph of training was. Where its columns or degrees are
         unlike those of training, a warning names them; with `strict`, that is an error.
         """
         runtime = Runtime.checked(threads, device, progress or AsWarnings())
+        if examples is not None or (graph is not None and self._saved.reading.database):
+            graph = self._examples(graph, examples, runtime, strict=strict)
         serving = self._serving(graph, strict, runtime)
         with runtime.limit_threads():
             return self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
@@ -97,6 +117,50 @@ class Model:
         """Return the vectors of the best method that makes any, from its first seed."""
         runtime = Runtime.checked(threads, device, AsWarnings())
         return Embedding(*self._serving(graph, strict, runtime).embedding())
+
+    def features(
+        self,
+        database: Any,
+        examples: Any = None,
+        *,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> pl.DataFrame:
+        """Return each example's key and time, and the features of a database, named in words.
+
+        The arguments are as in `predict`. Lengths of time are in seconds.
+        """
+        runtime = Runtime.checked(threads, "auto", progress or AsWarnings())
+        asked, plan = (
+            self._examples(database, examples, runtime).examples,
+            self._saved.preprocessing.tables,
+        )
+        if asked is None or plan is None:
+            raise SeesawError(
+                Message(
+                    "This model has no features of tables. Train one with `methods=table-trees`."
+                )
+            )
+        with runtime.limit_threads():
+            matrix = (
+                replace(plan, sequences=[])
+                .tables(asked, replace(runtime, encoders=self._saved.encoders))
+                .matrix
+            )
+        columns = (
+            pl.Series(name, own, nan_to_null=True)
+            for name, own in zip(plan.names, matrix.T, strict=True)
+        )
+        return asked.written.hstack(list(columns))
+
+    def _examples(
+        self, database: Any, examples: Any, runtime: Runtime, *, strict: bool = False
+    ) -> Graph:
+        if not (record := self._saved.reading.database):
+            raise SeesawError(
+                Message("This model reads a graph, and has no use for `examples` or a database.")
+            )
+        return served_examples(record, database, examples, runtime.progress, strict=strict)
 
     def _serving(self, graph: Graph | None, strict: bool, runtime: Runtime) -> Serving:
         given = None if graph is None else require_graph(graph)
@@ -154,6 +218,30 @@ class Result:
         heard = _Kept(self.summary["notes"], runtime.progress)
         return self.model.predict(threads=runtime.threads, device=runtime.device, progress=heard)
 
+    @cached_property
+    def forecast(self) -> pl.DataFrame | None:
+        """The content of forecast.csv: every entity's prediction from the end of the data on."""
+        graph, runtime = self._comparison.examples, self._comparison.runtime
+        if not (graph and graph.examples and self.summary["database"]["forecast"]):
+            return None
+        return self.model.predict(
+            graph.examples.database, threads=runtime.threads, device=runtime.device
+        )
+
+    def _database_files(self, folder: Path) -> dict[str, str | pl.DataFrame]:
+        """Return the further files of a database, by name."""
+        if not ((graph := self._comparison.examples) and graph.examples):
+            return {}
+        files: dict[str, str | pl.DataFrame] = {
+            SCHEMA_FILE: schema_text(graph.examples.database.schema)
+        }
+        if graph.examples.database.stated_in == (folder / SCHEMA_FILE).resolve():
+            files.clear()  # it is the user's own now
+        if self.forecast is not None:
+            examples = graph.examples.written.hstack(graph.nodes.select("label", "split"))
+            files |= dict(zip(FORECAST_FILES, (examples, self.forecast), strict=True))
+        return files
+
     @property
     def embedding(self) -> Embedding:
         return self.model.embed()
@@ -165,20 +253,28 @@ class Result:
     def save(self, folder: str | os.PathLike[str], *, verbatim: bool = False) -> list[str]:
         """Write report.html, results.json, predictions.csv, embeddings.npz and model/.
 
+        For a database it adds schema.toml, and for a forecast examples.csv and forecast.csv.
         In CSV, text that a spreadsheet would run gets a leading apostrophe unless `verbatim`.
         Returns notes on the files.
         """
         from seesaw.report.comparison import comparison_page
 
-        require_free(Path(folder), COMPARISON_FILES)
+        more = self._database_files(Path(folder))
+        require_free(Path(folder), [*COMPARISON_FILES, *more])
         with staged(Path(folder)) as stage:
             self._comparison.model.write(stage / "model")
             notes = write_table(self.predictions, stage / "predictions.csv", verbatim=verbatim)
+            for name, content in more.items():
+                if isinstance(content, str):
+                    write_text(stage / name, content)
+                else:
+                    notes += write_table(content, stage / name, verbatim=verbatim)
             self.embedding.save(stage / "embeddings.npz")
             _write_summary(self.summary | {"checksums": checksums(stage)}, stage)
             write_text(
                 stage / "report.html", comparison_page(self.summary, self._comparison.evidence)
             )
+            remove_stale(Path(folder), set(FORECAST_FILES[1:]) - more.keys())
         return notes
 
     def _repr_html_(self) -> str:

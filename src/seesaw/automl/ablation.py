@@ -34,12 +34,12 @@ def ablate(evaluator: Evaluator, board: Leaderboard, deadline: float | None = No
     twin = next((entry for entry in board.complete() if entry.method == method), None)
     if twin is None:
         twin = evaluator.entry(f"{gnn.name}:aggregation=none", method)
-        _repeat(evaluator, gnn, twin, deadline)
+        repeat_seeds(evaluator, gnn, twin, deadline)
     if twin.status is Status.OK:
         board.ablation = gnn, twin
 
 
-def _repeat(evaluator: Evaluator, entry: Entry, twin: Entry, deadline: float | None) -> None:
+def repeat_seeds(evaluator: Evaluator, entry: Entry, twin: Entry, deadline: float | None) -> None:
     for _ in entry.trials:
         if not evaluator.add_seed(twin, deadline):
             break
@@ -72,7 +72,7 @@ def ablate_inputs(evaluator: Evaluator, board: Leaderboard, deadline: float | No
             stripped = replace(stripped, whole=whole)
         blind = replace(evaluator, setup=stripped, trainer=evaluator.trainer.unheard())
         twin = blind.entry(f"{entry.name} without them", entry.method)
-        _repeat(blind, entry, twin, deadline)
+        repeat_seeds(blind, entry, twin, deadline)
         if twin.status is Status.OK:
             board.without[name] = entry, twin
 

@@ -59,7 +59,7 @@ class HeldOut:
             self.truth, self.rows = self.truth[cases], self.rows[cases]
         self._unit = task.target.unit if self.metric.is_error else 1.0
 
-    def gap(self, first: Entry, second: Entry) -> Gap | None:
+    def gap(self, first: Entry, second: Entry, claims: int = 1) -> Gap | None:
         """Return the first's lead, or None if the cases are too few to be scored.
 
         The interval covers the seeds and, by a paired bootstrap, the draw of cases.
@@ -68,7 +68,7 @@ class HeldOut:
         if np.isnan([*ours, *theirs]).any():
             return None
         by_case = self._bootstrap([first.scores[self.rows], second.scores[self.rows]])
-        return self._gap(ours, theirs.mean(), by_case, Variance.of_mean(theirs))
+        return self._gap(ours, theirs.mean(), by_case, Variance.of_mean(theirs), claims=claims)
 
     def gap_over_chance(self, entry: Entry, claims: int = 1) -> Gap | None:
         """Return the entry's lead over the guess that comes closest to it.

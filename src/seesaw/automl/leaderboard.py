@@ -161,6 +161,8 @@ class Leaderboard:
     ablation: tuple[Entry, Entry] | None = None  # a GNN, and the same network with no aggregation
     # For "types" and "edge columns": the best method that reads them, and the same without them.
     without: dict[str, tuple[Entry, Entry]] = field(default_factory=dict)
+    # For each table of a database: the best trees, and the same without it.
+    without_table: dict[str, tuple[Entry, Entry]] = field(default_factory=dict)
     stages: list[Stage] = field(default_factory=list)  # of the best method that fine-tunes
 
     def ranked(self) -> list[Entry]:

@@ -11,6 +11,7 @@ from seesaw.tasks.links.targets import PAIR_METRICS
 DEFAULT_SECONDS = 300.0
 # Quick, and with nothing to download.
 DEMO = ("mlp", "label-propagation", "deepwalk", "walk-gcn", "gcn", "graph-linear")
+SHOP_DEMO = ("majority", "trees", "table-trees", "table-linear")
 
 # Cheap ones first, and early on one of each kind that the verdict compares.
 CORE = (
@@ -70,6 +71,8 @@ RECOMMENDERS = ("popularity", "item-knn", "ease", "als", "reranker")
 KNOWLEDGE_CORE = ("popularity", "item-knn", "complex", "path-trees")
 NEXT_CORE = ("recency", "popularity", "common-neighbours", "history-trees", "temporal-gnn")
 NEXT_FURTHER = ("history-mlp", "history-linear")
+TABLES_CORE = ("majority", "linear", "trees", "table-trees", "table-linear", "table-mlp")
+TABLES_FURTHER = ("table-trees:extra_random=true", "temporal-gnn")
 # With types or columns on the edges, these join the others.
 TYPED_CORE = ("path-linear", "path-mlp", "path-trees", "rgcn")
 TYPED_FURTHER = ("metapath2vec",)
@@ -91,6 +94,8 @@ SECOND_IMAGE_ENCODER = "resnet50"
 
 def to_try(task: Task, graph: Graph) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the core methods and the further ones."""
+    if graph.examples:
+        return TABLES_CORE, TABLES_FURTHER
     if links := task.supervision.known_links:
         return _for_links(links, ranks=task.metric not in PAIR_METRICS)
     is_large, dataset = graph.num_nodes > LARGE_NODES, graph.dataset

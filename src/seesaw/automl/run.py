@@ -12,7 +12,9 @@ from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
 from seesaw.automl.leaderboard import Leaderboard
 from seesaw.automl.search import Search, run_plan
+from seesaw.automl.tables import importance, table_shares
 from seesaw.automl.verdict import Verdict
+from seesaw.data.database import describe_database
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
 from seesaw.data.schema import describe_schema
@@ -72,6 +74,7 @@ class Comparison:
     model: SavedModel
     evidence: Evidence
     runtime: Runtime
+    examples: Graph | None = None  # if those of a database were compared on
 
 
 def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
@@ -148,7 +151,7 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
         "format": RESULTS_FORMAT,
         "task": task.target.kind,
         "label": task.target.label,
-        **({"cases": task.target.cases, "schema": describe_schema(graph)} if graph.dataset else {}),
+        **_structure(graph, board, setup),
         "classes": task.target.classes,
         "metric": task.metric,
         "winner": board.ranked()[0].name,
@@ -165,7 +168,26 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
         summary["verdict"][1:1] = findings.sentences
     if request.budget and request.budget.left < _REPORT_SECONDS:
         evidence = replace(evidence, is_late=True)
-    return Comparison(summary, delivery.model, evidence, trainer.runtime)
+    return Comparison(
+        summary, delivery.model, evidence, trainer.runtime, graph if graph.examples else None
+    )
+
+
+def _structure(graph: Graph, board: Leaderboard, setup: Setup) -> dict[str, Any]:
+    """Return what results.json says of a graph that is more than a plain one."""
+    cases = board.task.target.cases
+    if not graph.examples:
+        return {"cases": cases, "schema": describe_schema(graph)} if graph.dataset else {}
+    more = {
+        "entity": graph.examples.entity,
+        "forecast": graph.reading.database["asking"]["forecast"],
+        "shares": table_shares(board, setup),
+    }
+    return {
+        "cases": cases,
+        "database": describe_database(graph.examples.database) | more,
+        "importance": importance(board, setup),
+    }
 
 
 def _needs(request: Request, methods: list[Method], runtime: Runtime) -> Needs:

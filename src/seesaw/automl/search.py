@@ -2,7 +2,7 @@
 
 import time
 
-from seesaw.automl import finetuning
+from seesaw.automl import finetuning, tables
 from seesaw.automl.ablation import ablate, ablate_inputs, gnn_to_ablate, input_seconds
 from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
@@ -34,6 +34,7 @@ def run_plan(evaluator: Evaluator, board: Leaderboard) -> None:
                 break
     ablate(evaluator, board)
     ablate_inputs(evaluator, board)
+    tables.ablate_tables(evaluator, board)
     finetuning.ablate_stages(evaluator, board)
 
 
@@ -88,6 +89,7 @@ class Search:
             end = time.monotonic() + left
             finetuning.ablate_stages(evaluator, self.board, end)
             ablate_inputs(evaluator, self.board, end)
+            tables.ablate_tables(evaluator, self.board, end)
             ablate(evaluator, self.board, end)
         self._is_ablated = True
         if may_add:
@@ -164,6 +166,7 @@ class Search:
         gnn, total = gnn_to_ablate(self.board), self.budget.seconds
         seconds = min(gnn.seconds * len(gnn.trials), 0.04 * total) if gnn else 0.0
         seconds += min(1.2 * input_seconds(self.evaluator, self.board), 0.12 * total)
+        seconds += min(tables.ablation_seconds(self.board), 0.15 * total)
         return seconds + min(1.2 * finetuning.ablation_seconds(self.board), 0.15 * total)
 
     def _deadline(self, left: float, share: float) -> float:

@@ -15,6 +15,7 @@ import numpy as np
 from seesaw.automl.ablation import READERS, inputs_of
 from seesaw.automl.gaps import Gap, HeldOut
 from seesaw.automl.leaderboard import Entry, Leaderboard, Stage, Status
+from seesaw.automl.tables import table_sentences
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
 from seesaw.features.diagnostics.guide import guide
@@ -155,6 +156,10 @@ class Verdict:
 
     def _inputs(self) -> Iterator[str]:
         """Compare the best method that has each input with the best that lacks it."""
+        if self.graph.examples:
+            yield from self._contrast("Reading beyond the entity's own row", _EDGES)
+            yield from table_sentences(self.board, self.setup, self.held_out, self.where)
+            return
         contrasts: dict[str, _Reads] = {} if self.setup.is_timed else {"The graph": _EDGES}
         if not self.setup.lacks_attributes:
             contrasts["What the nodes carry"] = _ATTRIBUTES
@@ -166,7 +171,11 @@ class Verdict:
 
     def _contrast(self, subject: str, uses: _Reads) -> Iterator[str]:
         first, second = self.board.best(uses), self.board.best(lambda traits: not uses(traits))
-        if not (first and second and (uses is _HISTORY or self._has_fair_rival(first, uses))):
+        if not (
+            first
+            and second
+            and (uses is _HISTORY or self.graph.examples or self._has_fair_rival(first, uses))
+        ):
             return
         if not (gap := self.held_out.gap(first, second)):
             return

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
-from seesaw.cli import build, summaries
+from seesaw.cli import build, databases, summaries
 from seesaw.cli.display import TerminalProgress, console, printable, say, survive_narrow_consoles
 from seesaw.cli.memory import collect_less_often, keep_freed_memory
 from seesaw.cli.options import (
@@ -64,14 +64,27 @@ def _root(
 
 @app.command(epilog="Example: seesaw demo -o tour")
 @with_option_groups
-def demo(run: RunOptions, output: Folder = Path("seesaw-demo")) -> None:
-    """Build a graph from Python's own source, and compare methods on it."""
+def demo(
+    run: RunOptions,
+    output: Folder = Path("seesaw-demo"),
+    shop: Annotated[
+        bool, typer.Option("--shop", help="Forecast from a made-up shop's tables instead.")
+    ] = False,
+) -> None:
+    """Build a graph from Python's own source and a small shop, and compare methods on one."""
     with TerminalProgress(run.quiet) as progress:
-        progress.note(
-            f"Writing edges.csv and nodes.csv in {output}, from Python's standard library."
-        )
-        result = seesaw.demo(output, **run.arguments(progress))
+        if not shop:
+            progress.note(
+                f"Writing edges.csv and nodes.csv in {output}, from Python's standard library."
+            )
+        result = seesaw.demo(output, shop=shop, **run.arguments(progress))
     summaries.show_comparison(result, output)
+    tables, question = (
+        shlex.quote(str(output / "shop")),
+        '--forecast "count(orders) = 0" --for customers --horizon 28d',
+    )
+    say(f"{tables} holds the tables of a made-up shop. To ask who will stop buying:")
+    say(f"seesaw compare {tables} {question} -o churn")
 
 
 @app.command(epilog="Example: seesaw compare edges.csv --nodes nodes.csv --label topic -o out")
@@ -82,6 +95,7 @@ def compare(
     run: RunOptions,
     output: Folder,
     task: TaskOptions,
+    asked: databases.DatabaseOptions,
     label: Label = None,
     edge_label: EdgeLabel = None,
     links: Links = False,
@@ -94,11 +108,11 @@ def compare(
     cluster: Cluster = None,
     verbatim: Verbatim = False,
 ) -> None:
-    """Train methods to predict a column or new links, and deliver the best."""
+    """Train methods to predict a column, new links or a database's future, and deliver the best."""
     started = time.monotonic()
     from seesaw.automl.portfolio import DEFAULT_SECONDS
     from seesaw.method.catalogue import resolve_all
-    from seesaw.store.outputs import COMPARISON_FILES, require_free
+    from seesaw.store.outputs import COMPARISON_FILES, FORECAST_FILES, SCHEMA_FILE, require_free
     from seesaw.tasks.catalogue import TASKS
 
     if methods is not None:
@@ -107,9 +121,21 @@ def compare(
         seconds = DEFAULT_SECONDS
     if task.task in TASKS and TASKS[task.task].has_list_labels and label and source.nodes:
         source = replace(source, lists=[*(source.lists or ()), label])
-    require_free(output, COMPARISON_FILES, [*source.paths, task.negatives])
+    question, files = dict(vars(asked)), list(COMPARISON_FILES)
+    if is_database := databases.is_meant(source, *question.values()):
+        is_own = asked.schema and asked.schema.resolve() == (output / SCHEMA_FILE).resolve()
+        files += [*[SCHEMA_FILE] * (not is_own), *FORECAST_FILES * bool(asked.forecast)]
+        question["split"] = source.split
+    require_free(output, files, [*source.paths, task.negatives, asked.examples])
     with TerminalProgress(run.quiet) as progress:
-        graph = source.read(progress, edge_label=edge_label)
+        graph: seesaw.Graph | seesaw.Database
+        schema = question.pop("schema")
+        if is_database:
+            graph = databases.read(source, schema, progress, "split")
+            if not run.quiet:
+                databases.show_schema(seesaw.inspect(graph))
+        else:
+            graph = source.read(progress, edge_label=edge_label)
         if seconds is not None and seconds > 0:  # reading counts too
             seconds = max(seconds - (time.monotonic() - started), 0.01)
         result = seesaw.compare(
@@ -120,6 +146,7 @@ def compare(
             time=seconds,
             methods=methods,
             **vars(task),
+            **question,
             seeds=seeds,
             cluster=cluster,
             **encoders.arguments(),
@@ -190,6 +217,7 @@ def predict(
     source: OptionalGraph,
     run: RunOptions,
     output: TableFile,
+    examples: databases.Examples = None,
     pairs: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Score these pairs of nodes.")
     ] = None,
@@ -211,16 +239,54 @@ def predict(
     """Apply a saved model to its own graph, or to a grown or different one."""
     from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
 
-    check_output(output, TABLE_ENDINGS, [*source.paths, pairs])
+    check_output(output, TABLE_ENDINGS, [*source.paths, pairs, examples])
     model = seesaw.load(folder)
     with TerminalProgress(run.quiet) as progress:
-        graph = source.read_if_given(progress, model._saved.reading)
+        if model._saved.reading.database:
+            graph = databases.read_for(model, source, progress)
+        else:
+            graph = source.read_if_given(progress, model._saved.reading)
         asked: dict[str, Any] = {"pairs": pairs, "top": top, "side": side, "relation": relation}
         predictions = model.predict(
-            graph, **asked, strict=strict, threads=run.threads, device=run.device, progress=progress
+            graph,
+            examples=examples,
+            **asked,
+            strict=strict,
+            threads=run.threads,
+            device=run.device,
+            progress=progress,
         )
         progress.notes(write_table(predictions, output, verbatim=verbatim))
     say(f"Wrote {len(predictions):,} predictions to {output}")
+
+
+@app.command(epilog="Example: seesaw features out shop --examples examples.csv -o features.parquet")
+@with_option_groups
+def features(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")],
+    database: Annotated[
+        str, typer.Argument(help="A folder of tables, or a SQLite or DuckDB file.")
+    ],
+    run: RunOptions,
+    output: TableFile,
+    examples: databases.Examples = None,
+    verbatim: Verbatim = False,
+) -> None:
+    """Write the features that a model of a database reads, for each example."""
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
+
+    check_output(
+        output,
+        TABLE_ENDINGS,
+        [database, examples],
+        r".*,\"?(?:mean|share|count|time) (?:of|since) ",
+    )
+    with TerminalProgress(run.quiet) as progress:
+        table = seesaw.load(folder).features(
+            database, examples, threads=run.threads, progress=progress
+        )
+        progress.notes(write_table(table, output, verbatim=verbatim))
+    say(f"Wrote {table.width - 2:,} features of {len(table):,} examples to {output}")
 
 
 @app.command(epilog="Example: seesaw inspect edges.csv --nodes nodes.csv --label topic")
@@ -231,9 +297,19 @@ def inspect(
     label: Label = None,
     edge_label: EdgeLabel = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    schema: databases.SchemaFile = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write a database's schema to this new file."
+        ),
+    ] = None,
 ) -> None:
-    """Describe a graph, and apply the paper's rules of thumb to it."""
+    """Describe a graph and apply the paper's rules of thumb to it, or show a database's schema."""
     progress = TerminalProgress(run.quiet)
+    if databases.is_meant(source, schema, output):
+        databases.inspect(databases.read(source, schema, progress), output, as_json=as_json)
+        return
     graph = source.read(progress, edge_label=edge_label)
     facts = in_flags(seesaw.inspect(graph, label, edge_label=edge_label))
     progress.notes(facts["notes"][len(graph.notes) :])

@@ -34,7 +34,9 @@ def _running(text: str, *names: str, **settings: Any) -> Any:
 class GraphOptions:
     graph: Annotated[
         str,
-        typer.Argument(help="A file of edges, a graph file, or a benchmark's name such as cora."),
+        typer.Argument(
+            help="A file of edges, a graph file, a benchmark such as cora, or a database."
+        ),
     ]
     nodes: Annotated[
         list[Path] | None,
@@ -110,7 +112,7 @@ class GraphOptions:
 @dataclass(frozen=True)
 class OptionalGraph(GraphOptions):
     graph: Annotated[
-        str, typer.Argument(help="A grown or different graph.", show_default=False)
+        str, typer.Argument(help="A grown or different graph, or database.", show_default=False)
     ] = ""
 
     def read_if_given(

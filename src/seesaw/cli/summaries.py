@@ -16,7 +16,14 @@ def show_comparison(result: "seesaw.Result", folder: Path) -> None:
     table = leaderboard_table(result.summary)
     show_table(table.header, table.rows)
     say("", table.caption, "", f"Winner: {result.winner}", *result.verdict, "")
-    say(f"Wrote report.html, results.json, predictions.csv, embeddings.npz and model/ in {folder}")
+    if rows := result.summary.get("importance"):
+        show_table(["share", "feature"], [[f"{row['value']:.1%}", row["name"]] for row in rows[:8]])
+        say("")
+    more = "schema.toml, " * ("database" in result.summary)
+    more += "examples.csv, forecast.csv, " * (result.forecast is not None)
+    say(
+        f"Wrote report.html, results.json, predictions.csv, {more}embeddings.npz and model/ in {folder}"
+    )
 
 
 def show_study(study: "seesaw.Study", folder: Path) -> None:
@@ -72,7 +79,7 @@ def show_inspection(facts: dict[str, Any]) -> None:
 
 
 def _show_schema(schema: dict[str, Any]) -> None:
-    from seesaw.data.schema import shown
+    from seesaw.data.times import shown
 
     sizes = {
         kind["name"]: f"{kind['name'] or 'nodes'} ({kind['nodes']:,})"

@@ -10,6 +10,8 @@ _SPELLINGS = {
     "folder": "-o",
     "path": "-o",
     "side": "--for",
+    "entity": "--for",
+    "seesaw.read_database": "a folder of tables, or a SQLite or DuckDB file",
     "edge_attributes": "--edge-attribute",
     "seesaw.amazon_graph": "`seesaw build amazon`",
     "seesaw.shared_edges": "`seesaw build shared`",

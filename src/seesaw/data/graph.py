@@ -11,6 +11,7 @@ import polars as pl
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees
 from seesaw.data import exports
 from seesaw.data.columns import find_column
+from seesaw.data.database import Examples
 from seesaw.data.dataset import Dataset
 from seesaw.data.reading import Reading
 from seesaw.data.reading import Role as Role
@@ -40,6 +41,7 @@ class Graph:
     reading: Reading = field(default_factory=Reading)  # how it was read
     unlabelled: tuple[str, ...] = ()  # values that stand for no label
     dataset: Dataset | None = None  # types, edge columns and times, if they were asked for
+    examples: Examples | None = None  # what the nodes are, if they are examples of a database
 
     @property
     def num_nodes(self) -> int:
@@ -89,6 +91,7 @@ class Graph:
             sides=None if self.sides is None else self.sides[rows],
             raw=self.raw[rows] if self.raw.width else self.raw,
             reread=None,
+            examples=self.examples and self.examples[rows],
             dataset=self.dataset and self.dataset.of_nodes(rows),
         )
 

@@ -61,6 +61,8 @@ class Reading:
     edge_columns: Mapping[str, ColumnReading] = field(default_factory=dict)
     unlabelled: tuple[str, ...] = ()  # only in a model that reads earlier labels
     is_prefixed: bool = False  # each id has its kind before it
+    # For a database: its `schema` and the `asking`, as plain data.
+    database: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def bipartite(self) -> bool:

@@ -1,19 +1,17 @@
 """A description of a dataset: its kinds of nodes, its relations, and its events over time."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS, Dataset
 from seesaw.data.graph import Graph
+from seesaw.data.times import are_dates, shown
 from seesaw.errors import counted
 from seesaw.notes import Note
 
 _PERIODS = 40
-_UNIX_TIMES = 1e8, 1e11  # from 1973 on; smaller numbers are taken for steps, years or the like
 
 
 def describe_schema(graph: Graph) -> dict[str, Any] | None:
@@ -46,10 +44,6 @@ def schema_note(graph: Graph) -> Note:
     return Note("schema", "Kept all {records}, in {relations}{span}.{kinds}", **facts)
 
 
-def are_dates(times: Array) -> bool:
-    return bool(len(times) and _UNIX_TIMES[0] < abs(np.median(times)) < _UNIX_TIMES[1])
-
-
 def _timeline(dataset: Dataset) -> dict[str, Any] | None:
     """Count the edges in periods of equal length, or the nodes if only they have times."""
     times = dataset.node_times if dataset.edge_times is None else dataset.edge_times
@@ -65,9 +59,3 @@ def _timeline(dataset: Dataset) -> dict[str, Any] | None:
         "borders": borders.tolist(),
         "counts": counts.tolist(),
     }
-
-
-def shown(time: float, is_date: bool) -> str:
-    if not is_date or not -6e10 < time < 2e11:
-        return f"{time:.12g}"
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")

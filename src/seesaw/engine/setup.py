@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from seesaw.data.database import Examples
 from seesaw.data.graph import Graph
+from seesaw.engine.tables import chosen_tables
 from seesaw.errors import OutOfTimeError
 from seesaw.features.attributes import Attributes, apply_blocks, build_attributes
 from seesaw.features.content import Encoders, raw_columns, read_content
@@ -20,12 +22,14 @@ from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
 from seesaw.method.links.adapting import for_links
 from seesaw.method.on_edges import for_edges
+from seesaw.method.tables import for_tables
 from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Supervision, Task
 from seesaw.tasks.leaks import suspected_labels
 
+_OF_NODES = ("no-attributes", "gaps-filled")  # notes that say nothing of use about examples
 _EARLY_TEST = Note(
     "early-test-labels",
     "Some test cases come before training or validation cases. Their labels are kept out of the "
@@ -62,9 +66,13 @@ class Setup:
         data = Data(task.adjacency, None)
         setup = _encoded(graph, data, task.leave_out, notes, needs, task.predicts, task.until)
         setup = replace(setup, supervision=task.supervision, is_in_order=task.is_in_order)
+        if graph.examples:
+            return setup._with_tables(graph.examples, needs)
         if not task.reads_view:
             return setup
-        setup = setup._with_view(needs, task.until, task.target.cases)
+        setup = setup._with_view(
+            needs, task.until, "edges" if task.target.cases == "edges" else "nodes"
+        )
         whole = task.target.with_history(setup.data, graph, needs.runtime)
         if (data := task.without_early_test_labels(whole)) is not whole:
             setup = replace(setup, with_every_label=whole)._told([_EARLY_TEST], needs)
@@ -74,6 +82,23 @@ class Setup:
         for note in notes:
             needs.runtime.progress.note(note)
         return replace(self, notes=(*self.notes, *notes))
+
+    def _with_tables(self, asked: Examples, needs: Needs) -> "Setup":
+        readers = [
+            traits for method in needs.methods if (traits := for_tables(method).traits).reads_tables
+        ]
+        if not readers or self.supervision is None:
+            return self
+        has_sequences = any(traits.aggregates for traits in readers)
+        needs.runtime.progress.start("totalling the tables", 0, 1)
+        plan, tables, notes = chosen_tables(
+            asked, self.supervision, needs.encoders, needs.runtime, has_sequences=has_sequences
+        )
+        data, preprocessing = (
+            replace(self.data, tables=tables),
+            replace(self.preprocessing, tables=plan),
+        )
+        return replace(self, data=data, preprocessing=preprocessing)._told(notes, needs)
 
     def _with_view(
         self, needs: Needs, until: float | None = None, cases: Literal["nodes", "edges"] = "nodes"
@@ -138,6 +163,8 @@ class Setup:
 
     def suited(self, method: Method) -> Method:
         """Return the method in the form in which it predicts what is asked."""
+        if self.graph.examples:
+            return for_tables(method)
         if self.links:
             return for_links(method, self.links)
         return for_edges(method) if self.predicts in EDGE_LABELS else method
@@ -149,6 +176,16 @@ class Setup:
             return "it cannot serve new nodes without training"
         if self.predicts and self.predicts not in traits.predicts:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
+        if traits.reads_tables:
+            if self.data.tables is None:
+                return "it reads a database"
+            return (
+                None
+                if self.data.tables.sources
+                else "no table has anything to tell of the examples"
+            )
+        if self.graph.examples and (traits.reads_edges or traits.reads_raw):
+            return "it reads a graph, and this is a database"
         if self.is_timed and (reason := self._against_time(method)):
             return reason
         if self.links and (reason := method.unfit_for(self.links)):
@@ -164,7 +201,12 @@ class Setup:
         is_blind = traits.reads_matrix and self.attributes.is_stand_in
         if is_blind and traits.reads_edge_columns and (view := self.data.view):
             is_blind = view.edge_columns is None and not view.has_types
-        return "the nodes have no attributes" if is_blind else None
+        lack = (
+            "the entity has no row of its own"
+            if self.graph.examples
+            else "the nodes have no attributes"
+        )
+        return lack if is_blind else None
 
     def _against_time(self, method: Method) -> str | None:
         """Return why the method can't run where cases have moments, if it can't."""
@@ -183,6 +225,8 @@ class Setup:
         traits, graph = method.traits, self.graph
         if traits.is_own:
             return []
+        if graph.examples:
+            return ["reads only the entity's own row"] * traits.reads_attributes
         lacks_matrix = traits.reads_matrix and self.attributes.is_stand_in
         lacks_matrix &= (traits.aggregates and not traits.reads_history) or not traits.reads_view
         lacks_matrix &= not traits.scores_lists
@@ -223,13 +267,20 @@ class Setup:
 def read_by(preprocessing: Preprocessing, methods: Iterable[Method]) -> Preprocessing:
     """Return only what these methods need, so that no other column is asked for."""
     traits = [step.traits for method in methods for step in method.steps]
-    layout = preprocessing.layout
+    layout, plan = preprocessing.layout, preprocessing.tables
     is_viewed = layout and (layout.cases == "edges" or any(each.reads_view for each in traits))
     return Preprocessing(
         preprocessing.blocks if any(each.reads_matrix for each in traits) else [],
         preprocessing.raw if any(each.reads_raw for each in traits) else None,
         preprocessing.other_blocks if any(t.fine_tunes and t.needs_labels for t in traits) else [],
         layout if is_viewed else None,
+        # The features stay in any case, so that they can be exported.
+        plan
+        and (
+            plan
+            if any(t.reads_tables and t.aggregates for t in traits)
+            else replace(plan, sequences=[])
+        ),
     )
 
 
@@ -285,7 +336,7 @@ def _encoded(
         attributes = build_attributes(graph.subgraph(known), leave_out, among, encoders, runtime)
         past = replace(graph, adjacency=data.adjacency)
         attributes = replace(attributes, matrix=apply_blocks(attributes.blocks, past, runtime))
-    tell(attributes.notes if is_read else [])
+    tell(n for n in attributes.notes if is_read and not (graph.examples and n.code in _OF_NODES))
     return Setup(
         graph,
         leave_out,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from seesaw.arrays import Matrix, Sparse
 from seesaw.features.content import Content
+from seesaw.features.tables.plan import Tables
 from seesaw.features.view import View
 from seesaw.store.bundles import Bundle
 
@@ -26,6 +27,7 @@ class Data:
     attributes: Matrix | None
     raw: Raw | None = None
     view: View | None = None  # the types, edge columns and times, if the graph has any
+    tables: Tables | None = None  # if the nodes are examples of a database
 
     @property
     def nodes(self) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.schema import are_dates
+from seesaw.data.times import are_dates
 from seesaw.features.encoders import quick_log
 from seesaw.features.ledgers import Events, Latest, Ledger, Tally
 from seesaw.features.log import Cases, Log

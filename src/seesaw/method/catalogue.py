@@ -12,6 +12,7 @@ from seesaw.method.concat import Concat
 from seesaw.method.links.adapting import predicts_links
 from seesaw.method.on_edges import for_edges
 from seesaw.method.smoothing import with_settings
+from seesaw.method.tables import for_tables
 from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Message
 
@@ -37,6 +38,7 @@ _MODULES = (
     "metapaths",
     "history",
     "temporal",
+    "tables",
     "links.heuristics",
     "links.pair_trees",
     "links.item_based",
@@ -92,9 +94,10 @@ def describe(method: Method) -> dict[str, str | bool]:
         "attributes": traits.reads_attributes,
         "labels": traits.needs_labels,
         "inductive": traits.is_inductive,
-        "for_nodes": "labels" in traits.predicts,
+        "for_nodes": "labels" in traits.predicts and not traits.reads_tables,
         "for_links": predicts_links(method),
         "for_edges": EDGE_LABELS[0] in for_edges(method).traits.predicts,
+        "for_tables": for_tables(method).traits.reads_tables,
         "types": traits.reads_types,
         "time": traits.reads_history or traits.reads_times,
         "citation": method.citation,

@@ -1,5 +1,6 @@
 """Prediction from LightGBM's model text, which gives LightGBM's numbers without loading it."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -54,6 +55,16 @@ def tree_predictor(model: Array, floor: float | None = None) -> Callable[..., Ar
         return scores if outputs > 1 else scores[:, 0]
 
     return predict
+
+
+def column_gains(model: Array, columns: int) -> Array:
+    """Return how much the splits on each column lowered the loss."""
+    text = model.tobytes().decode()
+    split, gains = (
+        " ".join(re.findall(rf"(?m)^split_{name}=(.*)", text)).split()
+        for name in ("feature", "gain")
+    )
+    return np.bincount(np.array(split, int), np.array(gains, float), columns).astype(float)
 
 
 def _forest(trees: list[dict[str, str]]) -> Forest:

@@ -14,7 +14,7 @@ from seesaw.features.log import Cases, Log
 from seesaw.method.fitted import Inputs
 from seesaw.method.history import IN_BATCHES, OnHistory, known_of
 from seesaw.method.network import Network
-from seesaw.method.on_columns import scaled
+from seesaw.method.on_columns import OnColumns, scaled
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
@@ -40,14 +40,8 @@ class _Shaped(Network):
 
 
 @dataclass(frozen=True)
-class TemporalGnn(OnHistory):
-    """An event brings its age, direction, columns and label, and its other end's standing."""
-
-    step_name = "temporal-gnn"
-
-    @property
-    def traits(self) -> Traits:
-        return replace(super().traits, has_vectors=True, has_network=True, aggregates=True)
+class Attending(OnColumns):
+    """Its table ends in lists of events, as its plan's `shape` says, to which a network attends."""
 
     @property
     def family(self) -> str:
@@ -60,17 +54,6 @@ class TemporalGnn(OnHistory):
     def least_parameters(self, data: Data) -> int:
         width = cast(Network, self.model).architecture.dim
         return width * (2 * width + 25)
-
-    def sweep(self, log: Log, known: Known) -> Callable[[Cases], Array]:
-        return Neighbourhoods(log, known, self.neighbours).table
-
-    def plan(self, log: Log, data: Data, supervision: NodeSupervision) -> dict[str, Array]:
-        plan = super().plan(log, data, supervision)
-        sweep = Neighbourhoods(
-            log, known_of(Inputs(data, supervision), Bundle(plan)), self.neighbours
-        )
-        own, ends, events = sweep.parts(log.cases(supervision.train[:1]))
-        return plan | {"shape": np.array([own.shape[1], *ends.shape[1:], *events.shape[2:]])}
 
     def scaling(self, table: Array, plan: Bundle) -> tuple[Array, Array]:
         own, ends, of_end, _, of_event = plan.arrays["shape"]
@@ -86,6 +69,28 @@ class TemporalGnn(OnHistory):
         network = cast(Network, self.model)
         sections = network.architecture, network.objective, network.schedule
         return _Shaped(*sections, tuple(plan.arrays["shape"].tolist()))
+
+
+@dataclass(frozen=True)
+class TemporalGnn(Attending, OnHistory):
+    """An event brings its age, direction, columns and label, and its other end's standing."""
+
+    step_name = "temporal-gnn"
+
+    @property
+    def traits(self) -> Traits:
+        return replace(super().traits, has_vectors=True, has_network=True, aggregates=True)
+
+    def sweep(self, log: Log, known: Known) -> Callable[[Cases], Array]:
+        return Neighbourhoods(log, known, self.neighbours).table
+
+    def plan(self, log: Log, data: Data, supervision: NodeSupervision) -> dict[str, Array]:
+        plan = super().plan(log, data, supervision)
+        sweep = Neighbourhoods(
+            log, known_of(Inputs(data, supervision), Bundle(plan)), self.neighbours
+        )
+        own, ends, events = sweep.parts(log.cases(supervision.train[:1]))
+        return plan | {"shape": np.array([own.shape[1], *ends.shape[1:], *events.shape[2:]])}
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         scores = super().apply(weights, inputs, runtime) if inputs.supervision else {}

@@ -43,6 +43,7 @@ class Traits:
     reads_types: bool = False
     reads_edge_columns: bool = False
     reads_history: bool = False  # where cases have moments, only what came before them
+    reads_tables: bool = False  # the rows of a database that an example's keys lead to
     reads_times: bool = False  # of the known links, whether or not the cases have moments
     backs_off: bool = False  # the attributes serve only the nodes that have no links
     scores_lists: bool = False  # all the candidates of a node at once, far faster than its pairs
@@ -90,5 +91,5 @@ class Traits:
 _FROM_ANY_STEP = (
     *("reads_edges", "reads_matrix", "reads_raw", "reads_labels", "needs_labels", "fine_tunes"),
     *("aggregates", "ignores_weights", "has_network", "is_sampled", "is_own"),
-    *("reads_types", "reads_edge_columns", "reads_history"),
+    *("reads_types", "reads_edge_columns", "reads_history", "reads_tables"),
 )

@@ -13,6 +13,8 @@ from seesaw.features import encoders
 from seesaw.features.attributes import Block
 from seesaw.features.layout import Layout
 from seesaw.features.preprocessing import Preprocessing, RawColumn
+from seesaw.features.tables.channels import Text
+from seesaw.features.tables.plan import Plan
 from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
@@ -33,6 +35,7 @@ from seesaw.method.paths import OnPaths
 from seesaw.method.propagation import Propagation
 from seesaw.method.skipgram import SkipGram
 from seesaw.method.smoothing import Smoothed, Smoothing
+from seesaw.method.tables import OnTables, TablesGnn
 from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import Traits
 from seesaw.method.trees import Trees
@@ -72,6 +75,8 @@ _CLASSES: dict[str, type] = {
     "PathTrees": PathTrees,
     "OnPairHistory": OnPairHistory,
     "PairTemporalGnn": PairTemporalGnn,
+    "OnTables": OnTables,
+    "TablesGnn": TablesGnn,
     "OnRows": OnRows,
     "OnEnds": OnEnds,
     "EdgeNetwork": EdgeNetwork,
@@ -148,8 +153,13 @@ def preprocessing_to_json(preprocessing: Preprocessing) -> dict[str, Any]:
     def stored(blocks: list[Block]) -> list[dict[str, Any]]:
         return [asdict(block) | {"kind": _KINDS[type(block.encoder)]} for block in blocks]
 
-    layout = preprocessing.layout
+    layout, plan = preprocessing.layout, preprocessing.tables
+    texts = {
+        name: [*stored([text.block]), text.projection]
+        for name, text in (plan.texts if plan else {}).items()
+    }
     return {
+        **({"tables": plan.to_json() | {"texts": texts}} if plan else {}),
         **({"layout": vars(layout) | {"blocks": stored(layout.blocks)}} if layout else {}),
         "blocks": stored(preprocessing.blocks),
         "raw": preprocessing.raw and vars(preprocessing.raw),
@@ -165,7 +175,11 @@ def preprocessing_from_json(stored: dict[str, Any]) -> Preprocessing:
     blocks, others = (list(map(block, stored[key])) for key in ("blocks", "other_blocks"))
     if layout := stored.get("layout"):
         layout = Layout(**layout | {"blocks": list(map(block, layout["blocks"]))})
-    return Preprocessing(blocks, stored["raw"] and RawColumn(**stored["raw"]), others, layout)
+    if plan := stored.get("tables"):
+        plan = Plan.from_json(
+            plan, {name: Text(block(own), rest) for name, (own, rest) in plan["texts"].items()}
+        )
+    return Preprocessing(blocks, stored["raw"] and RawColumn(**stored["raw"]), others, layout, plan)
 
 
 def _inverse(names: dict[str, str]) -> dict[str, str]:

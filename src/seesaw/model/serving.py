@@ -73,7 +73,8 @@ class Serving:
             order = order[np.argsort(places[order], kind="stable")]
         self.graph = model.target.known_part(reordered(graph, order))
         self.ids, self.origin, self.given_order = self.graph.ids, origin[order], np.argsort(order)
-        self._note_new_nodes(int(np.sum(origin < 0)))
+        if not graph.examples:
+            self._note_new_nodes(int(np.sum(origin < 0)))
         self._warn(self._kinship_warnings(self.graph))
 
     def _warn(self, warnings: list[Note]) -> None:
@@ -187,7 +188,8 @@ class Serving:
             data = Data(self.arrays["adjacency"], self.arrays.get("attributes"))
         else:
             needed = read_by(model.preprocessing, (member.method for member in members))
-            self._warn(model.profile.warnings(self.graph, needed, self.origin))
+            if not self.graph.examples:  # ages and totals grow as a matter of course
+                self._warn(model.profile.warnings(self.graph, needed, self.origin))
             data = needed.transform(self.graph, self.runtime)
             if any(member.method.traits.reads_history for member in members):
                 data = model.target.with_history(data, self.graph, self.runtime)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from seesaw.automl.evidence import Evidence
+from seesaw.report.database import database_sections
 from seesaw.report.drawing import drawn_or_excused
 from seesaw.report.methods import further_figures, leaderboard
 from seesaw.report.pages import render_page
@@ -17,6 +18,7 @@ def comparison_page(summary: dict[str, Any], evidence: Evidence) -> str:
     (lead, *sections), drawings = drawn_or_excused(
         lambda: [
             leaderboard(evidence, metric),
+            *database_sections(summary),
             *schema_sections(summary.get("schema")),
             *further_figures(evidence, metric),
             *prediction_sections(evidence, summary["delivered"]["vectors"]),
@@ -27,10 +29,16 @@ def comparison_page(summary: dict[str, Any], evidence: Evidence) -> str:
         size = (
             f"{graph['nodes']:,} nodes and {sum(r['edges'] for r in schema['edge_types']):,} edges"
         )
+    label = summary["label"] or "links"
+    if database := summary.get("database"):
+        label, size = (
+            database["forecast"] or label,
+            f"{graph['nodes']:,} examples of {database['entity']}",
+        )
     of_edges = " of the edges," * (summary.get("cases") == "edges")
     return render_page(
         title=f"Seesaw: {graph['name']}",
-        subtitle=f"Predicting {summary['label'] or 'links'}{of_edges} on {size}.",
+        subtitle=f"Predicting {label}{of_edges} on {size}.",
         sentences=summary["verdict"],
         lead=lead,
         sections=[*sections, leaderboard_table(summary)],

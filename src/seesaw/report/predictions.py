@@ -20,7 +20,8 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
     part = "test" if evidence.part == "test" else "validation"
     diagnosis = evidence.diagnosis
     cases = f"{part} {diagnosis.cases}"
-    yield _map(evidence, embedder)
+    if diagnosis.cases != "examples":  # which have no vectors but their predictions
+        yield _map(evidence, embedder)
     charts = (
         (_confusion, diagnosis.confusion, cases),
         (_numbers, diagnosis.numbers, cases),

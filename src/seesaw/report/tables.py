@@ -24,6 +24,7 @@ class TextTable:
     caption: str
     header: list[str]
     rows: list[list[str]]
+    is_wide: bool = False  # it takes the page's whole width, however few its columns
 
     def markdown(self) -> str:
         lines = [self.header, ["---"] * len(self.header), *self.rows]
@@ -115,6 +116,25 @@ def relations_table(schema: dict[str, Any]) -> TextTable:
     caption = "The commonest come first."
     caption += f" There are {len(relations) - len(rows):,} more." * (len(relations) > len(rows))
     return TextTable("Relations", caption, ["from", "type", "to", "edges"], rows)
+
+
+def database_table(database: dict[str, Any]) -> TextTable:
+    rows = [
+        [
+            table["name"],
+            "none" if table["rows"] is None else f"{table['rows']:,}",
+            table["key"] or "-",
+            table["time"] or ", ".join(f"that of {to}" for to in table["time_from"]) or "-",
+            " to ".join(table["span"] or "-"),
+            ", ".join(
+                column if column == to else f"{column} -> {to}"
+                for column, to in table["references"].items()
+            ),
+        ]
+        for table in database["tables"]
+    ]
+    caption = "A table with no rows is a key that only other tables hold. schema.toml has all this, to correct and give back."
+    return TextTable("Tables", caption, ["table", "rows", "key", "time", "span", "refers to"], rows)
 
 
 def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:

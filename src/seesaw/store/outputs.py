@@ -16,9 +16,11 @@ COMPARISON_FILES = (
     *("results.json", "report.html", "predictions.csv", "embeddings.npz"),
     *(f"model/{name}" for name in MODEL_FILES),
 )
+SCHEMA_FILE, FORECAST_FILES = "schema.toml", ("examples.csv", "forecast.csv")
 STUDY_FILES = ("results.json", "results.csv", "report.html", "table.md", "table.tex")
 
-_CHECKSUMMED = ("predictions.csv", "embeddings.npz")
+DATABASE_FILES = SCHEMA_FILE, *FORECAST_FILES
+_CHECKSUMMED = ("predictions.csv", "embeddings.npz", *DATABASE_FILES)
 # How the others begin, and those two where an earlier release recorded no checksum.
 _BEGINNINGS = {
     "predictions.csv": rb"^(id,prediction|source,target,score)\b",
@@ -42,6 +44,12 @@ def require_free(
         require_no_input(path, inputs)
         if (path.exists() or path.is_symlink()) and path not in written:
             raise not_ours(path)
+
+
+def remove_stale(folder: Path, names: Iterable[str]) -> None:
+    """Remove those of these files that an earlier run wrote, and that this one has no use for."""
+    for path in _written_in(folder) & {folder / name for name in names}:
+        path.unlink()
 
 
 def not_ours(path: Path) -> SeesawError:
@@ -75,7 +83,11 @@ def _checksum(path: Path) -> str:
 def _written_in(folder: Path) -> set[Path]:
     names: list[str] = []
     if "seesaw-graph" in str((summary := _json_in(folder / "results.json")).get("versions")):
-        listed = STUDY_FILES if "study" in summary else COMPARISON_FILES
+        listed: tuple[str, ...] = STUDY_FILES if "study" in summary else COMPARISON_FILES
+        checked = summary.get("checksums")
+        listed += tuple(
+            name for name in DATABASE_FILES if isinstance(checked, dict) and name in checked
+        )
         names += [name for name in listed if _is_as_written(folder / name, summary)]
         names += [path.name for path in folder.iterdir() if _is_figure(path, summary)]
     if _holds_model(folder / "model"):

@@ -50,6 +50,7 @@ class Question:
     metric: str | None = None
     splitting: Splitting = field(default_factory=Splitting)
     predicts: str = "labels"  # or "links", or "edge labels"
+    of_examples: bool = False  # the nodes stand for the examples of a database
     relation: str | None = None  # the one type of link to predict
     negatives: Any = None  # the user's own pairs to tell links from
     flattens: bool = False  # links are asked as in the papers, without direction, types or time
@@ -57,7 +58,9 @@ class Question:
     @property
     def noun(self) -> str:
         """What carries a label."""
-        return "edge" if self.predicts == "edge labels" else "node"
+        return (
+            "example" if self.of_examples else "edge" if self.predicts == "edge labels" else "node"
+        )
 
 
 @dataclass(frozen=True)
@@ -168,13 +171,13 @@ class Target(ABC):
     classes: list[str] = field(default_factory=list)
     centre: float = 0.0  # a predicted number is centre + unit * score
     unit: float = 1.0
-    cases: Literal["nodes", "edges"] = "nodes"  # what carries the labels
+    cases: Literal["nodes", "edges", "examples"] = "nodes"  # what carries the labels
     kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
 
     @property
     def is_timed(self) -> bool:
         """Whether the target itself says that each case has a moment."""
-        return False
+        return self.cases == "examples"
 
     def known_part(self, graph: Graph) -> Graph:
         """Return the graph less the edges that the model must not know."""

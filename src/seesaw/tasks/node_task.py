@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ import polars as pl
 from seesaw.arrays import Array, Matrix, row_of_entries
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
+from seesaw.data.io.database.examples import written_lengths
 from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.features.data import Data
@@ -25,9 +26,6 @@ from seesaw.tasks.base import (
 )
 from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget
 from seesaw.tasks.splits import moments_of, split_nodes, stratified
-
-if TYPE_CHECKING:
-    pass
 
 _STOPPING_SHARE = 0.15
 _SAVED_EDGES = 500
@@ -113,6 +111,8 @@ class NodeTask(Task):
             kinds = graph.dataset.node_types.gather(np.concatenate(parts)).unique().sort()
             is_all = len(kinds) == graph.dataset.node_types.n_unique()
             target = replace(target, kinds=[] if is_all else kinds.to_list())
+        if graph.examples:
+            target = replace(target, cases="examples")
         supervision = NodeSupervision(
             train, labels[train], val, labels[val], target, metric, until is not None
         )
@@ -222,6 +222,7 @@ class NodeTask(Task):
             "train": supervision.train,
             "train_labels": supervision.train_labels,
             "edges": edges,
+            "written": written_lengths(graph.examples) if graph.examples else None,
         }
 
     def stand_in_vectors(self, scores: Array, data: Data) -> Array:
@@ -251,7 +252,11 @@ class NodeTask(Task):
             for row in worst
         )
         caption = "If any labels are mistaken, these are the ones to check first."
-        return Diagnosis(shade, "prediction", mistakes, title, caption, **tables)
+        if "classes" in tables:
+            tables["classes"] = tables["classes"].rename({"nodes": self.target.cases})
+        return Diagnosis(
+            shade, "prediction", mistakes, title, caption, **tables, cases=self.target.cases
+        )
 
     def _doubt(self, scores: Array, nodes: Array) -> Array:
         """Return how far the model is from each node's label, or 0 where it agrees."""

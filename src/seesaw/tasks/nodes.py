@@ -10,6 +10,7 @@ import polars as pl
 from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
+from seesaw.data.io.database.examples import Asking, written_again
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.nn.settings import Architecture
@@ -120,6 +121,16 @@ class NodeTarget(Target):
         if self.cases == "edges":
             return written_ends(server).hstack(self.table([""] * len(scores), scores).drop("id"))
         table, rows = self.table(server.ids, scores), server.given_order
+        if self.cases == "examples":
+            if server.graph and server.graph.examples:
+                written = server.graph.examples.written.cast(pl.String)
+            else:
+                written = written_again(
+                    server.ids,
+                    server.arrays["written"],
+                    Asking(**server.reading.database["asking"]),
+                )
+            return written.hstack(table.drop("id"))[rows]
         if server.origin is None:
             return table[server.arrays["asked"]] if self.kinds else table
         if self.kinds and server.graph and server.graph.dataset:

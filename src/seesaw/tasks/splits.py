@@ -10,6 +10,7 @@ from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order
+from seesaw.data.times import in_order
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.notes import Message, Note
 
@@ -150,16 +151,6 @@ def stratified(
             size = min(max(round(share * count), 1), len(members) - 1)
             part[members[:size]], members = index, members[size:]
     return [nodes[part[nodes] == index] for index in range(len(held_out) + 1)]
-
-
-def in_order(nodes: Array, keys: Array, cuts: tuple[float, float] = (0.6, 0.8)) -> list[Array]:
-    """Cut near these shares, never between two nodes with the same key."""
-    _, position, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    middles = (np.cumsum(sizes) - sizes / 2) / len(nodes)
-    first = max(min(int(np.searchsorted(middles, cuts[0])), len(sizes) - 2), 1)
-    second = max(min(int(np.searchsorted(middles, cuts[1])), len(sizes) - 1), first + 1)
-    part = np.searchsorted([first, second], position, "right")
-    return [nodes[part == index] for index in range(3)]
 
 
 def _moments(column: pl.Series) -> Array:

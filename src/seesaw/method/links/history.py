@@ -8,7 +8,7 @@ import numpy as np
 
 from seesaw.arrays import Array, as_csr
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.schema import are_dates
+from seesaw.data.times import are_dates
 from seesaw.features.data import Data
 from seesaw.features.links.factors import Factors
 from seesaw.features.links.history import COUNT, LAST_AGE, PairHistory, time_scales

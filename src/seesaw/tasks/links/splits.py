@@ -8,11 +8,11 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.times import in_order
 from seesaw.errors import SeesawError, counted, examples, unknown
 from seesaw.features.links.known import Links
 from seesaw.notes import Message, Note
 from seesaw.tasks.links.records import BLANK, TEST, TRAIN, VAL
-from seesaw.tasks.splits import in_order
 
 _GIVEN_AWAY = 0.8  # of a relation's links, for another to count as its inverse or copy
 _LEAST_TO_SUSPECT = 10

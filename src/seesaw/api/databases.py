@@ -1,0 +1,63 @@
+"""Reading a database, and the examples that are asked of it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from seesaw.data.database import Database, schema_from_json
+from seesaw.data.graph import Graph
+from seesaw.data.io.database import reader
+from seesaw.data.io.database.examples import Asking, new_examples
+from seesaw.errors import SeesawError
+from seesaw.model.contract import refuse
+from seesaw.notes import Message, Note
+from seesaw.runtime import Progress
+
+_BREACHES = ("changed-schema", "unread-cells")
+
+
+def read_database(
+    source: Any,
+    *,
+    schema: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    encoding: str | None = None,
+    progress: Progress | None = None,
+) -> Database:
+    """Read tables with keys. The result's `notes` say what was found, guessed and counted.
+
+    Args:
+        source: A folder of CSV or Parquet tables, a SQLite or DuckDB file, or a dict of data
+            frames by their names. A database is only ever read.
+        schema: A file such as the schema.toml that `compare` writes, or the same as a dict. By
+            default the declared keys are used, and the other keys and the times are inferred.
+        encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
+        progress: Hears the notes.
+    """
+    database = reader.read_database(source, schema, encoding)
+    tell(database.notes, progress)
+    return database
+
+
+def tell(notes: Iterable[Note], progress: Progress | None) -> None:
+    for note in notes:
+        (progress or Progress()).note(note)
+
+
+def served_examples(
+    record: Mapping[str, Any], source: Any, examples: Any, progress: Progress, *, strict: bool
+) -> Graph:
+    """Return examples of a database, which is read as the `record` of training says."""
+    schema = schema_from_json(record["schema"])
+    if source is None or isinstance(source, Graph):
+        raise SeesawError(Message("This model reads a database. Give that, and any `examples`."))
+    if not isinstance(source, Database):
+        database = reader.read_database_like(source, schema)
+    else:
+        database = (
+            source if source.schema == schema or source.reread is None else source.reread(schema)
+        )
+    graph = new_examples(database, examples, Asking(**record["asking"]))
+    if strict and (breaches := [note for note in graph.notes if note.code in _BREACHES]):
+        raise refuse(breaches)
+    tell(graph.notes[len(source.notes) if database is source else 0 :], progress)
+    return graph

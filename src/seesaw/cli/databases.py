@@ -1,0 +1,107 @@
+"""The options that ask a question of a database, and reading one for a command."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import seesaw
+from seesaw.cli.display import say, show_table
+from seesaw.cli.options import GraphOptions
+from seesaw.cli.wording import as_flag, in_flags
+
+
+def _option(text: str, metavar: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Asking a database")
+
+
+Examples = Annotated[
+    Path | None, _option("A row for each example: a key, a time, any label and any split.", "FILE")
+]
+SchemaFile = Annotated[Path | None, _option("A corrected schema.toml.", "FILE")]
+
+
+@dataclass(frozen=True)
+class DatabaseOptions:
+    examples: Examples = None
+    forecast: Annotated[
+        str | None, _option('What to predict, such as "count(orders) = 0".', "QUESTION")
+    ] = None
+    entity: Annotated[
+        str | None, _option("Whom to predict it for: a table, or a key.", "TABLE", "--for")
+    ] = None
+    horizon: Annotated[
+        str | None, _option("How far a label looks ahead, such as 28d.", "LENGTH")
+    ] = None
+    schema: SchemaFile = None
+
+
+def is_meant(source: GraphOptions, *asked: object) -> bool:
+    """Return whether the command is about a database: it is one, or is asked as one."""
+    from seesaw.data.io.database.sources import is_database
+
+    return any(each is not None for each in asked) or is_database(source.graph)
+
+
+def require_no_graph_options(source: GraphOptions, *allowed: str) -> None:
+    names = (
+        spec.name for spec in fields(source) if spec.name not in ("graph", "encoding", *allowed)
+    )
+    if given := [as_flag(name, None) for name in names if getattr(source, name)]:
+        raise seesaw.SeesawError(
+            f"{given[0]} describes a graph, and this is a database. Leave it out; --schema says how tables are read."
+        )
+
+
+def read(
+    source: GraphOptions, schema: Path | None, progress: seesaw.Progress, *allowed: str
+) -> "seesaw.Database":
+    require_no_graph_options(source, *allowed)
+    return seesaw.read_database(
+        source.graph, schema=schema, encoding=source.encoding, progress=progress
+    )
+
+
+def read_for(model: "seesaw.Model", source: GraphOptions, progress: seesaw.Progress) -> Any:
+    """Return the database as a model reads it, or None if none is named."""
+    from seesaw.data.database import schema_from_json
+    from seesaw.data.io.database.reader import read_database_like
+
+    require_no_graph_options(source)
+    if not source.graph:
+        return None
+    database = read_database_like(
+        source.graph, schema_from_json(model._saved.reading.database["schema"]), source.encoding
+    )
+    for note in database.notes:
+        progress.note(note)
+    return database
+
+
+def inspect(database: "seesaw.Database", output: Path | None, *, as_json: bool) -> None:
+    from seesaw.data.io.database.schema_file import schema_text
+    from seesaw.store.files import require_writable, write_text
+    from seesaw.store.outputs import not_ours
+
+    if output:
+        text = schema_text(database.schema)
+        require_writable(output.parent)
+        if output.exists() and not (
+            output.is_file() and output.read_bytes().splitlines() == text.encode().splitlines()
+        ):
+            raise not_ours(output)
+        write_text(output, text)
+    if as_json:
+        print(json.dumps(in_flags(seesaw.inspect(database)), indent=2))
+    else:
+        show_schema(seesaw.inspect(database))
+
+
+def show_schema(description: dict[str, Any]) -> None:
+    from seesaw.report.tables import database_table
+
+    table = database_table(description)
+    show_table(table.header, table.rows)
+    say("")

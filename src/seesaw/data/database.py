@@ -1,0 +1,249 @@
+"""Tables with keys and times, and the examples that are asked of them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.dataset import ALWAYS
+from seesaw.data.times import are_dates, shown
+from seesaw.errors import counted
+from seesaw.notes import Note
+
+DAY = 86400
+
+
+@dataclass(frozen=True)
+class Column:
+    """What a column is, and how its text is written."""
+
+    role: str  # "key", "time", "number", "category", "text", "date" or "ignored"
+    decimal: str | None = None
+    date_format: str | None = None
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    key: str | None = None
+    references: dict[str, str] = field(default_factory=dict)  # the table that each column names
+    time: str | None = None
+    time_from: list[str] = field(default_factory=list)  # references whose latest time a row takes
+    columns: dict[str, Column] = field(default_factory=dict)
+    is_daily: bool = False  # its times are days, so a row is known only once its day has ended
+    is_bare: bool = False  # it is a key that other tables use, and has no table of its own
+
+    def named(self, *roles: str) -> list[str]:
+        return [name for name, column in self.columns.items() if column.role in roles]
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.time or self.time_from)
+
+
+Schema: TypeAlias = dict[str, TableSchema]
+
+
+def schema_to_json(schema: Schema) -> dict[str, Any]:
+    return {name: asdict(table) for name, table in schema.items()}
+
+
+def schema_from_json(stored: dict[str, Any]) -> Schema:
+    return {
+        name: TableSchema(
+            **own | {"columns": {c: Column(**how) for c, how in own["columns"].items()}}
+        )
+        for name, own in stored.items()
+    }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Database:
+    """Tables as `seesaw.read_database` returns them. Its `notes` say what was found and guessed.
+
+    In `tables`, keys are text, and times and dates are seconds since 1970.
+    """
+
+    tables: dict[str, pl.DataFrame]
+    schema: Schema
+    name: str = "database"
+    notes: tuple[Note, ...] = ()
+    reread: Callable[[Schema], "Database"] | None = None  # reads the same tables by another schema
+    stated_in: Path | None = None  # the file of the schema, if the user gave one
+    _memo: dict[tuple[str, ...], Any] = field(default_factory=dict, init=False)
+
+    def _kept(self, key: tuple[str, ...], make: Callable[[], Any]) -> Any:
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
+
+    def children(self, table: str) -> Iterator[tuple[str, str]]:
+        """Yield each table that refers to this one, with the column by which it does."""
+        for name, own in self.schema.items():
+            yield from ((name, column) for column, to in own.references.items() if to == table)
+
+    def keys(self, table: str) -> pl.Series:
+        """Return, in order, the keys that the table has or that others name it by."""
+
+        def make() -> pl.Series:
+            columns = [
+                *self.children(table),
+                *[(table, self.schema[table].key)] * (table in self.tables),
+            ]
+            found = [self.tables[t][c].unique().rename("key") for t, c in columns if c is not None]
+            return pl.concat([pl.Series("key", [], pl.String), *found]).drop_nulls().unique().sort()
+
+        keys: pl.Series = self._kept(("keys", table), make)
+        return keys
+
+    def codes_among(self, table: str, keys: pl.Series) -> Array:
+        """Return each key's place among the table's `keys`, or -1."""
+        known = self.keys(table).to_frame().with_row_index()
+        found = keys.rename("key").to_frame().join(known, "key", "left", maintain_order="left")
+        return found["index"].cast(pl.Int32).fill_null(-1).to_numpy()
+
+    def codes(self, table: str, column: str) -> Array:
+        """Return the code of the key that each row names in this column."""
+        parent, keys = self.schema[table].references[column], self.tables[table][column]
+        return np.asarray(
+            self._kept(("codes", table, column), lambda: self.codes_among(parent, keys))
+        )
+
+    def rows_by_code(self, table: str, column: str | None = None) -> Array:
+        """Return the row that has each code as its key, or in this column, and last -1 for -1."""
+
+        def make() -> Array:
+            own = self.schema[table]
+            rows = np.full(
+                len(self.keys(own.references[column] if column else table)) + 1, -1, np.int32
+            )
+            if column or (table in self.tables and own.key):
+                codes = (
+                    self.codes(table, column)
+                    if column
+                    else self.codes_among(table, self.tables[table][str(own.key)])
+                )
+                rows[codes[::-1]] = np.arange(len(codes))[::-1]
+                rows[-1] = -1
+            return rows
+
+        return np.asarray(self._kept(("rows", table, column or ""), make))
+
+    def parents(self, table: str, column: str) -> Array:
+        """Return the row that each row names in this column, or -1."""
+        return np.asarray(
+            self.rows_by_code(self.schema[table].references[column])[self.codes(table, column)]
+        )
+
+    def times(self, table: str) -> Array:
+        """Return when each row became known: always if there is no time, and never if it is blank."""
+
+        def make() -> Array:
+            own, frame = self.schema[table], self.tables.get(table, pl.DataFrame())
+            if own.time:
+                return np.asarray(
+                    frame[own.time].fill_null(np.inf).to_numpy() + (DAY - 0.5) * own.is_daily
+                )
+            inherited = [
+                np.append(self.times(own.references[c]), np.inf)[self.parents(table, c)]
+                for c in own.time_from
+            ]
+            if not inherited:
+                return np.full(len(frame), ALWAYS)
+            # A blank reference says nothing of the time, but one to a row that is not there does.
+            named = [frame[column].is_not_null().to_numpy() for column in own.time_from]
+            return np.where(
+                np.any(named, axis=0), np.where(named, inherited, ALWAYS).max(axis=0), np.inf
+            )
+
+        return np.asarray(self._kept(("times", table), make))
+
+    def chains(self, table: str, to: str, most: int = 2) -> list[list[str]]:
+        """Return the ways from a table to another, as the columns to follow, the shortest first."""
+        references = self.schema[table].references.items()
+        found = [[column] for column, parent in references if parent == to]
+        for column, parent in references if most > 1 else ():
+            if parent not in (to, table):
+                found += [[column, *rest] for rest in self.chains(parent, to, most - 1)]
+        return sorted(found, key=len)
+
+    def followed(self, table: str, chain: list[str]) -> tuple[Array, Array]:
+        """Return the code that each row reaches by these columns, and from when that is known."""
+        codes, times = self.codes(table, chain[0]), self.times(table)
+        if chain[1:]:
+            rows, further = (
+                self.parents(table, chain[0]),
+                self.followed(self.schema[table].references[chain[0]], chain[1:]),
+            )
+            codes, times = (
+                np.append(further[0], -1)[rows],
+                np.maximum(times, np.append(further[1], np.inf)[rows]),
+            )
+        return codes, times
+
+    def describe(self) -> str:
+        rows = sum(map(len, self.tables.values()))
+        return f"{counted(len(self.tables), 'table')} with {counted(rows, 'row')}"
+
+    def __repr__(self) -> str:
+        return f"<Database {self.name!r}: {self.describe()}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Entities of a database, each at a moment."""
+
+    database: Database
+    entity: str  # a table, perhaps a bare one
+    codes: Array
+    moments: Array
+    written: pl.DataFrame  # the key and the time, under their own names and as they were given
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array) -> Self:
+        return replace(
+            self, codes=self.codes[rows], moments=self.moments[rows], written=self.written[rows]
+        )
+
+    def own_tables(self) -> list[tuple[str, str | None]]:
+        """Return the entity's table, and those that extend it with the column by which they do."""
+        schema = self.database.schema
+        more = [(t, c) for t, c in self.database.children(self.entity) if c == schema[t].key]
+        return [*[(self.entity, None)] * (not schema[self.entity].is_bare), *more]
+
+    def own_rows(self, table: str, column: str | None) -> Array:
+        """Return each example's row in one of those tables, or -1 if it had none by then."""
+        rows = self.database.rows_by_code(table, column)[self.codes]
+        return np.where(
+            np.append(self.database.times(table), np.inf)[rows] < self.moments, rows, -1
+        )
+
+
+def describe_database(database: Database) -> dict[str, Any]:
+    """Return the tables with their keys, times and references as plain data."""
+
+    def described(name: str, own: TableSchema) -> dict[str, Any]:
+        times = database.times(name)
+        times = times[(times > ALWAYS) & np.isfinite(times)]
+        is_dated = are_dates(times) or own.is_daily
+        span = (
+            [shown(t // DAY * DAY if is_dated else t, is_dated) for t in (times.min(), times.max())]
+            if len(times)
+            else None
+        )
+        return {
+            "name": name,
+            "rows": None if own.is_bare else len(database.tables[name]),
+            "key": own.key,
+            "time": own.time,
+            "time_from": [own.references[column] for column in own.time_from],
+            "span": span,
+            "references": own.references,
+        }
+
+    return {"name": database.name, "tables": [described(*item) for item in database.schema.items()]}

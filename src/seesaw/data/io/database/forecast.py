@@ -1,0 +1,230 @@
+"""A question about what comes next, such as `count(orders) = 0`, and the labels that answer it."""
+
+import operator
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.database import DAY, Database, Examples
+from seesaw.data.dataset import ALWAYS
+from seesaw.data.io.database.keys import stem
+from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.notes import Message
+
+_QUESTION = re.compile(
+    r"(?i)\s*(count|sum|mean|avg|min|max)\s*\((.+)\)\s*(?:(<=|>=|==?|!=|<>|<|>)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?))?\s*"
+)
+_COMPARISONS = {
+    **dict.fromkeys(("=", "=="), operator.eq),
+    **dict.fromkeys(("!=", "<>"), operator.ne),
+    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
+}
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("min", "minute"), 60),
+    **dict.fromkeys(("h", "hour"), 3600),
+    **dict.fromkeys(("d", "day"), DAY),
+    **dict.fromkeys(("w", "week"), 7 * DAY),
+}
+_MOST_MOMENTS, _MOST_EXAMPLES, _LEAST_MOMENTS = 200, 200_000, 3
+
+
+def named(name: str, known: list[str], kind: str, where: str = "") -> str:
+    """Return the one of `known` that has this name, in whatever letter case."""
+    name = name.strip().strip("\"'`")
+    alike = [each for each in known if each == name] or [
+        each for each in known if each.casefold() == name.casefold()
+    ]
+    if len(alike) != 1:
+        raise unknown(kind, name, known, where)
+    return alike[0]
+
+
+def entity_named(name: str, database: Database) -> str:
+    """Return the table that has this name or this key. One that only extends another gives that."""
+    schema = database.schema
+    keyed = [table for table, own in schema.items() if own.key]
+    alike = [t for t in keyed if t.casefold() == name.casefold()]
+    alike = alike or [
+        t for t in keyed if stem(name) and stem(name) in (stem(t), stem(str(schema[t].key)))
+    ]
+    homes = list(dict.fromkeys(schema[t].references.get(str(schema[t].key), t) for t in alike))
+    if len(homes) != 1:
+        raise unknown("table or key", name, keyed, " to make examples for")
+    return homes[0]
+
+
+def horizon_in(horizon: str | float | timedelta, *, are_dates: bool) -> float:
+    """Return a horizon in seconds, or in the times' own unit if those are plain numbers."""
+    text = f"{horizon.total_seconds()}s" if isinstance(horizon, timedelta) else str(horizon)
+    found = re.fullmatch(
+        r"\s*(\d+\.?\d*)\s*([a-z]*?)(?<![a-z]{9})((?<=[a-z]{3})s)?\s*", text.lower()
+    )
+    unit = found and (_UNITS.get(found[2]) if are_dates else int(not found[2]))
+    if not (found and unit and float(found[1])):
+        cure = (
+            "a length such as 28d, 4w or 12h"
+            if are_dates
+            else "a plain number above 0, as the times are"
+        )
+        raise SeesawError(
+            Message("`horizon` is {horizon!r}. Give {cure}.", horizon=text, cure=cure)
+        )
+    return float(found[1]) * unit
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """An aggregate of the rows that refer to an entity, from a moment up to a horizon after it."""
+
+    database: Database
+    entity: str
+    aggregate: str
+    table: str
+    column: str | None
+    comparison: tuple[str, float] | None
+    chain: list[str]  # from the table to the entity
+
+    @classmethod
+    def parse(cls, question: str, database: Database, entity: str) -> Self:
+        if not (found := _QUESTION.fullmatch(question)):
+            template = (
+                "Cannot read the `forecast` {question!r}. Write count(TABLE), or sum, mean, min or "
+                "max of (TABLE.COLUMN), perhaps compared with a number, as in count(orders) = 0."
+            )
+            raise SeesawError(Message(template, question=question))
+        aggregate, table, column = found[1].lower().replace("avg", "mean"), found[2], None
+        if aggregate != "count":
+            if "." not in table:
+                raise SeesawError(
+                    f"{aggregate} needs a column, as in {aggregate}({table.strip()}.amount)."
+                )
+            starts = [
+                t
+                for t in database.tables
+                if table.strip().casefold().startswith(t.casefold() + ".")
+            ]
+            cut = len(max(starts, key=len)) if starts else table.strip().index(".")
+            table, column = table.strip()[:cut], table.strip()[cut + 1 :]
+        own = database.schema[table := named(table, list(database.tables), "table")]
+        column = column and named(
+            column, own.named("number"), "column of numbers", f" in {table!r}"
+        )
+        chains = database.chains(table, entity, 3)
+        if not (chains and own.is_timed):
+            template = "The rows of {table!r} {lack}, so nothing can be forecast from them. If they do, say so in the `schema`."
+            raise SeesawError(
+                Message(
+                    template,
+                    table=table,
+                    lack="have no time" if chains else f"do not refer to {entity!r}",
+                )
+            )
+        if (
+            len(shortest := [".".join(chain) for chain in chains if len(chain) == len(chains[0])])
+            > 1
+        ):
+            template = "{table!r} refers to {entity!r} by each of {ways}. Keep one of those in the `schema`."
+            raise SeesawError(
+                Message(template, table=table, entity=entity, ways=examples(shortest))
+            )
+        return cls(
+            database,
+            entity,
+            aggregate,
+            table,
+            column,
+            (found[3], float(found[4])) if found[3] else None,
+            chains[0],
+        )
+
+    def _events(self) -> tuple[Array, Array, Array]:
+        """Return the rows that have an entity and a time, with both of those."""
+        codes, times = self.database.followed(self.table, self.chain)
+        rows = np.flatnonzero((codes >= 0) & np.isfinite(times))
+        return rows, codes[rows], times[rows]
+
+    @property
+    def end(self) -> float:
+        """The first whole second, or step, after the table's last row."""
+        if not len(times := self._events()[2]):
+            raise SeesawError(
+                f"No row of {self.table!r} has both a time and an entity, so there is nothing to forecast."
+            )
+        return float(np.floor(times.max()) + 1)
+
+    def labels(self, asked: Examples, horizon: float) -> pl.Series:
+        """Return each example's answer, or null if its window is not over or has nothing to average."""
+        rows, codes, times = self._events()
+        turns = np.unique(times)
+        order = np.argsort(
+            keys := codes.astype(np.int64) * (len(turns) + 1) + np.searchsorted(turns, times),
+            kind="stable",
+        )
+        starts = asked.codes.astype(np.int64) * (len(turns) + 1)
+        first, last = (
+            np.searchsorted(keys[order], starts + np.searchsorted(turns, asked.moments + span))
+            for span in (0, horizon)
+        )
+        values = (last - first).astype(np.float64)
+        if self.column:
+            cells = self.database.tables[self.table][self.column].to_numpy()[rows][order]
+            values = _reduced(self.aggregate, cells, first, last)
+        is_known = (asked.moments + horizon <= self.end) & ~np.isnan(values)
+        if self.comparison:
+            values = _COMPARISONS[self.comparison[0]](values, self.comparison[1])
+        labels = pl.Series("label", values).set(pl.Series(~is_known), None)
+        return labels.cast(pl.Int64) if self.comparison or not self.column else labels
+
+    def since(self) -> Array:
+        """Return from when each entity is known to exist: by its own time, or by its first row."""
+        _, codes, times = self._events()
+        own = np.append(self.database.times(self.entity), np.inf)[
+            self.database.rows_by_code(self.entity)[:-1]
+        ]
+        since = np.where(own > ALWAYS, own, np.inf)
+        np.minimum.at(since, codes, times)
+        return since
+
+    def moments(self, horizon: float) -> Array:
+        """Return the moments of the examples: a horizon apart, and with the last one's window whole."""
+        since, end = np.sort(self.since()), self.end
+        end = end // DAY * DAY if horizon % DAY == 0 else end
+        moments = end - horizon * np.arange(1, _MOST_MOMENTS + 1)
+        counts = np.searchsorted(since, moments)
+        moments = moments[(counts > 0) & (moments > self._events()[2].min())]
+        if len(moments) < _LEAST_MOMENTS:
+            template = "The rows of {table!r} leave room for {windows} after the first, and training, validation and test need one each. Give a shorter `horizon`."
+            raise SeesawError(
+                Message(template, table=self.table, windows=counted(len(moments), "whole window"))
+            )
+        return np.asarray(
+            moments[: max(int(np.sum(np.cumsum(counts) <= _MOST_EXAMPLES)), 2 * _LEAST_MOMENTS)][
+                ::-1
+            ]
+        )
+
+
+def _reduced(aggregate: str, cells: Array, first: Array, last: Array) -> Array:
+    """Aggregate each stretch of the cells, less the missing ones."""
+    # A stretch is reduced by itself, so that a sum compares exactly with a number.
+    order = np.argsort(first, kind="stable")
+    bounds, is_there = np.column_stack([first, last])[order].ravel(), ~np.isnan(cells)
+    counts = np.diff(np.append(0, np.cumsum(is_there))[np.column_stack([first, last])])[:, 0]
+    reducer = {"min": np.fmin, "max": np.fmax}.get(aggregate, np.add)
+    values = np.empty(len(first))
+    values[order] = reducer.reduceat(
+        np.append(np.nan_to_num(cells) if reducer is np.add else cells, 0), bounds
+    )[::2]
+    if aggregate == "sum":
+        return np.where(counts > 0, values.round(9), 0)
+    return np.where(
+        counts > 0,
+        (values / np.maximum(counts, 1)).round(9) if aggregate == "mean" else values,
+        np.nan,
+    )

@@ -1,0 +1,218 @@
+"""A table's rows as numbers: their own columns, and those of the rows that they refer to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array, as_csr
+from seesaw.data.database import DAY, Database
+from seesaw.data.graph import Graph
+from seesaw.features.attributes import Block, apply_blocks, build_attributes
+from seesaw.features.content import Encoders
+from seesaw.features.reduction import fit_projection
+from seesaw.runtime import Runtime
+
+_SAMPLE, _TEXT_SAMPLE = 50_000, 5000
+_LEAST_SHARE = 0.01  # of the rows, for a value or a gap to get a channel
+_LIKE_A_CLOCK = 0.95
+_TEXT_WIDTH = 6
+_LARGEST = 1e18
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One number for each row of a table, or NaN."""
+
+    via: list[str]  # the references that lead to the column's table
+    table: str
+    column: str
+    kind: str  # "value", "missing", "is", "text", or for an entity's own row "age"
+    value: str = ""  # the category, or the number of the text's component
+
+    def __str__(self) -> str:
+        name = f"{self.table}.{self.column}"
+        return {
+            "missing": f"{name} missing",
+            "is": f"{name} = {self.value}",
+            "text": f"the text of {name} (component {self.value})",
+            "age": f"time since {name}",
+        }.get(self.kind, name)
+
+
+@dataclass(frozen=True)
+class Text:
+    """How a column of text becomes a few numbers."""
+
+    block: Block
+    projection: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Channels:
+    """Chooses and reads channels. Every choice rests on rows that were known before `until`."""
+
+    database: Database
+    texts: dict[str, Text]  # by table and column, as in "products.name"
+    runtime: Runtime
+    _encoded: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+
+    def reached(self, table: str, via: list[str], rows: Array) -> Array:
+        """Follow references from these rows. A row that came later than its referrer is none."""
+        database = self.database
+        for column in via:
+            parent, own = (
+                database.schema[table].references[column],
+                np.append(database.times(table), -np.inf)[rows],
+            )
+            rows = np.append(database.parents(table, column), -1)[rows]
+            table, rows = (
+                parent,
+                np.where(np.append(database.times(parent), np.inf)[rows] <= own, rows, -1),
+            )
+        return rows
+
+    def values(
+        self, table: str, channels: list[Channel], rows: Array, moments: Array | None = None
+    ) -> Array:
+        """Return rows x channels. `moments` are those at which each row is read."""
+        out, reached = np.empty((len(channels), len(rows)), np.float32), {}
+        for place, channel in enumerate(channels):
+            if (via := tuple(channel.via)) not in reached:
+                reached[via] = self.reached(table, channel.via, rows)
+            cells = np.append(self._cells(channel), np.float32(np.nan))[reached[via]]
+            if (
+                channel.kind == "age" and moments is not None
+            ):  # a date says nothing until it has passed
+                is_date = self.database.schema[channel.table].columns[channel.column].role == "date"
+                cells = np.where(moments - cells >= DAY * is_date, moments - cells, np.nan)
+            out[place] = cells
+        return np.ascontiguousarray(out.T)
+
+    def _cells(self, channel: Channel) -> Array:
+        cells = self.database.tables[channel.table][channel.column]
+        if channel.kind == "text":
+            vectors, rows = self._vectors(channel, cells)
+            return np.asarray(vectors[rows, int(channel.value) - 1])
+        if channel.kind == "age":
+            return cells.to_numpy()
+        if channel.kind == "value":
+            return cells.clip(-_LARGEST, _LARGEST).cast(pl.Float32).to_numpy()
+        flags = cells.is_null() if channel.kind == "missing" else cells.eq_missing(channel.value)
+        return flags.cast(pl.Float32).to_numpy()
+
+    def _vectors(self, channel: Channel, cells: pl.Series) -> tuple[Array, Array]:
+        """Return the components of each distinct text, after NaN for none, and each row's."""
+        if (name := f"{channel.table}.{channel.column}") not in self._encoded:
+            text, distinct = self.texts[name], cells.drop_nulls().unique().sort()
+            vectors = np.full((len(distinct) + 1, len(text.projection[0])), np.nan, np.float32)
+            if len(distinct):
+                matrix = apply_blocks([text.block], _as_graph(distinct), self.runtime)
+                vectors[1:] = matrix @ np.array(text.projection, np.float32)
+            self._encoded[name] = vectors, cells.rank("dense").fill_null(0).to_numpy()
+        return self._encoded[name]
+
+    def chosen(
+        self,
+        table: str,
+        rows: Array,
+        skipped: set[str],
+        depth: int,
+        encoders: Encoders | None,
+        *,
+        is_own: bool = False,
+    ) -> list[Channel]:
+        """Return the channels that vary among these rows, up to `depth` references away.
+
+        The tables in `skipped` are not entered. Without `encoders`, text is left out.
+        """
+        rows, found = rows[:: len(rows) // _SAMPLE + 1], list[Channel]()
+        for via, other in self._routes(table, skipped | {table}, depth):
+            reached = self.reached(table, via, rows)
+            if not len(reached := reached[reached >= 0]):
+                continue
+            for column, how in self.database.schema[other].columns.items():
+                start = Channel(via, other, column, "value")
+                if how.role in ("date", "time") and is_own:
+                    found.append(replace(start, kind="age"))
+                elif how.role == "text" and encoders and len(via) < 2:
+                    found += self._of_text(start, reached, encoders)
+                elif how.role in ("number", "category"):
+                    cells, most = (
+                        self.database.tables[other][column].gather(reached),
+                        12 if is_own else 5 - len(via),
+                    )
+                    times = None if is_own else self.database.times(other)[reached]
+                    found += _of_cells(start, cells, most, times)
+        return found
+
+    def _routes(self, table: str, skipped: set[str], depth: int) -> list[tuple[list[str], str]]:
+        routes: list[tuple[list[str], str]] = [([], table)]
+        for via, last in routes:
+            for column, to in (
+                self.database.schema[last].references.items() if len(via) < depth else ()
+            ):
+                if (
+                    to not in skipped
+                    and to in self.database.tables
+                    and (not via or to not in (t for _, t in routes))
+                ):
+                    routes.append(([*via, column], to))
+        return routes
+
+    def _of_text(self, start: Channel, rows: Array, encoders: Encoders) -> list[Channel]:
+        if (name := f"{start.table}.{start.column}") not in self.texts:
+            cells = (
+                self.database.tables[start.table][start.column]
+                .gather(rows)
+                .drop_nulls()
+                .unique()
+                .sort()
+            )
+            if not len(cells := cells.gather_every(len(cells) // _TEXT_SAMPLE + 1)):
+                return []
+            encoded = build_attributes(_as_graph(cells), (), None, encoders, self.runtime)
+            if encoded.is_stand_in:
+                return []
+            projection = fit_projection(encoded.matrix, _TEXT_WIDTH)[:, -_TEXT_WIDTH:]
+            self.texts[name] = Text(encoded.blocks[0], projection.astype(float).round(5).tolist())
+        return [
+            replace(start, kind="text", value=str(k + 1))
+            for k in range(len(self.texts[name].projection[0]))
+        ]
+
+
+def _of_cells(
+    start: Channel, cells: pl.Series, most: int, times: Array | None
+) -> Iterator[Channel]:
+    if _LEAST_SHARE < cells.null_count() / len(cells) < 1 - _LEAST_SHARE:
+        yield replace(start, kind="missing")
+    if not cells.dtype.is_numeric():
+        counts = (
+            cells.drop_nulls()
+            .rename("value")
+            .value_counts()
+            .sort("count", "value", descending=[True, False])
+        )
+        counts = counts.filter(
+            (pl.col("count") / len(cells)).is_between(_LEAST_SHARE, 1 - _LEAST_SHARE)
+        )
+        is_pair = len(counts) == 2 and counts["count"].sum() == len(cells)
+        yield from (
+            replace(start, kind="is", value=value)
+            for value in counts["value"][: 1 if is_pair else most]
+        )
+    elif cells.drop_nulls().n_unique() > 1:
+        # A number that only tells the date is always new, so nothing learned of it would hold.
+        both = pl.DataFrame({"own": cells, "time": 0.0 if times is None else times}).drop_nulls()
+        if (
+            not abs(both.select(pl.corr("own", "time", method="spearman")).item() or 0)
+            > _LIKE_A_CLOCK
+        ):
+            yield start
+
+
+def _as_graph(texts: pl.Series) -> Graph:
+    count = len(texts)
+    return Graph([""] * count, as_csr((count, count)), texts.to_frame(), roles={texts.name: "text"})

@@ -1,0 +1,178 @@
+"""Computing a path's features for examples. This file alone decides which rows an example sees."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.database import Examples
+from seesaw.features.tables.channels import Channels
+from seesaw.features.tables.paths import Feature, Path
+from seesaw.kernels import windows
+from seesaw.kernels.jit import thread_count
+
+_MOST_ROWS, _MOST_FAR_ROWS = 20_000, 1000  # of one key, whose values are read for one example
+_QUERIES_AT_ONCE = 2048
+
+
+def _before(
+    codes: Array, times: Array, keys: Array, moments: Array, ties: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the rows by code and time, and the bounds among them of each key's before its moment."""
+    rows = np.flatnonzero(
+        np.append(np.isin(np.arange(codes.max(initial=0) + 1), keys), False)[codes]
+        & (times < moments.max())
+    )
+    turns = np.unique(moments)
+    # A row's turn is the count of the moments that it is not before.
+    coarse = codes[rows].astype(np.int64) * (len(turns) + 1) + np.searchsorted(
+        turns, times[rows], "right"
+    )
+    frame = pl.DataFrame(
+        {"coarse": coarse, "time": times[rows]} | ({} if ties is None else {"tie": ties[rows]})
+    )
+    order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0].to_numpy()
+    starts, coarse = keys.astype(np.int64) * (len(turns) + 1), coarse[order]
+    ends = np.searchsorted(coarse, starts + np.searchsorted(turns, moments), "right")
+    return rows[order], np.column_stack([np.searchsorted(coarse, starts), ends])
+
+
+def _anchors(asked: Examples, start: list[str]) -> Array:
+    """Return the code that each example's path sets out from, or -1."""
+    database = asked.database
+    if not start:
+        return asked.codes
+    if not start[1:]:
+        return np.asarray(
+            np.append(database.codes(asked.entity, start[0]), -1)[
+                asked.own_rows(asked.entity, None)
+            ]
+        )
+    table, by, column = start
+    others = database.codes(table, column)
+    rows, bounds = _before(
+        database.codes(table, by), database.times(table), asked.codes, asked.moments, others
+    )
+    return np.where(bounds[:, 1] > bounds[:, 0], np.append(others[rows], -1)[bounds[:, 1] - 1], -1)
+
+
+def totalled(
+    asked: Examples, path: Path, channels: Channels
+) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """Yield batches: their examples, each one's query, and the two outputs of `total_windows`."""
+    codes, times = asked.database.followed(path.table, path.by)
+    rows, bounds = _before(codes, times, _anchors(asked, path.start), asked.moments)
+    times, values = times[rows], channels.values(path.table, path.channels, rows)
+    # Many examples may share a shop and a moment.
+    queries, which = np.unique(
+        np.column_stack([bounds, asked.moments]), axis=0, return_inverse=True
+    )
+    order, count = np.argsort(which, kind="stable"), len(path.spans) + len(path.turns)
+    limits = (
+        np.array(path.spans, float),
+        np.array(path.turns, np.int64),
+        _MOST_FAR_ROWS if path.start else _MOST_ROWS,
+    )
+    for first in range(0, len(queries), _QUERIES_AT_ONCE):
+        own = queries[first : first + _QUERIES_AT_ONCE]
+        of_rows, of_channels = (
+            np.empty((len(own), count, 4)),
+            np.empty((len(own), count, 5, values.shape[1])),
+        )
+        windows.total_windows(
+            times,
+            values,
+            own[:, :2].astype(np.int64),
+            own[:, 2].copy(),
+            limits,
+            of_rows,
+            of_channels,
+            thread_count(),
+        )
+        examples = order[slice(*np.searchsorted(which, [first, first + len(own)], sorter=order))]
+        yield examples, which[examples] - first, of_rows, of_channels
+
+
+def path_table(asked: Examples, path: Path, features: list[Feature], channels: Channels) -> Array:
+    """Return examples x features, with NaN where there is nothing to tell."""
+    used = sorted({feature.channel for feature in features} - {-1})
+    places, path = (
+        {c: place for place, c in enumerate(used)},
+        replace(path, channels=[path.channels[c] for c in used]),
+    )
+    if path.is_own:
+        rows = asked.own_rows(path.table, path.by[0] if path.by else None)
+        return channels.values(path.table, path.channels, rows, asked.moments)[
+            :, [places[f.channel] for f in features]
+        ]
+    out = np.empty((len(asked), len(features)), np.float32)
+    groups: dict[str, list[int]] = {}
+    for place, feature in enumerate(features):
+        groups.setdefault(feature.statistic, []).append(place)
+    for examples, queries, of_rows, of_channels in totalled(asked, path, channels):
+        batch = np.empty((len(of_rows), len(features)), np.float32)
+        for statistic, own in groups.items():
+            at = [features[place].window for place in own]
+            with np.errstate(all="ignore"):
+                if features[own[0]].channel < 0:
+                    batch[:, own] = _of_rows(statistic, of_rows, at, len(path.spans))
+                else:
+                    batch[:, own] = _of_values(
+                        statistic, of_channels, at, [places[features[p].channel] for p in own]
+                    )
+        out[examples] = np.where(np.isfinite(batch), batch, np.float32(np.nan))[queries]
+    return out
+
+
+def _of_rows(statistic: str, told: Array, at: list[int], spans: int) -> Array:
+    own = told[:, at]
+    plain = {"count": windows.ROWS, "times": windows.TIMES, "age": windows.OLDEST}
+    if statistic in plain:
+        return own[..., plain[statistic]]
+    if statistic == "pace":
+        return np.asarray(own[..., windows.TIMES] / told[:, spans - 1, windows.TIMES, None])
+    last = told[:, spans, windows.OLDEST, None]
+    gap = (own[..., windows.OLDEST] - last) / (own[..., windows.TIMES] - 1)
+    return np.where(
+        gap > 0,
+        {"gap": gap, "lateness": last / gap, "longest gap": own[..., windows.LONGEST_GAP]}[
+            statistic
+        ],
+        np.nan,
+    )
+
+
+def _of_values(statistic: str, totals: Array, at: list[int], channels: list[int]) -> Array:
+    def total(which: int) -> Array:
+        return totals[:, at, which, channels]
+
+    if statistic in (plain := {"sum": windows.SUM, "min": windows.LEAST, "max": windows.MOST}):
+        return total(plain[statistic])
+    means = total(windows.SUM) / total(windows.COUNT)
+    if statistic == "mean":
+        return np.asarray(means)
+    variances = total(windows.SQUARES) / total(windows.COUNT) - means**2
+    return np.asarray(np.sqrt(variances * (variances > 1e-12 * means**2)))
+
+
+def latest_events(asked: Examples, path: Path, channels: Channels, count: int) -> Array:
+    """Return examples x `count` x columns, for the rows of each of the latest distinct times.
+
+    The columns are how many rows there are, their age, and the mean of each channel.
+    """
+    out = np.empty((len(asked), count, 2 + len(path.channels)), np.float32)
+    path = replace(path, spans=[], turns=list(range(1, count + 1)))
+    for examples, queries, of_rows, of_channels in totalled(asked, path, channels):
+        rows, counts, sums = (
+            np.diff(each, axis=1, prepend=0)
+            for each in (
+                of_rows[..., windows.ROWS, None],
+                of_channels[:, :, windows.COUNT],
+                of_channels[:, :, windows.SUM],
+            )
+        )
+        ages = np.where(rows > 0, of_rows[..., windows.OLDEST, None], 0)
+        out[examples] = np.concatenate([rows, ages, sums / np.maximum(counts, 1)], axis=2)[queries]
+    return out
