@@ -56,7 +56,7 @@ def _row(name: str) -> str:
     uses = [
         use for use in ("edges", "direction", "attributes", "labels", "types", "time") if facts[use]
     ]
-    predicts = [kind for kind in ("nodes", "edges", "links") if facts[f"for_{kind}"]]
+    predicts = [kind for kind in ("nodes", "edges", "links", "tables") if facts[f"for_{kind}"]]
     cells = facts["family"], facts["summary"], ", ".join(uses), ", ".join(predicts)
     return (
         f"| `{name}` | {' | '.join(cells)} | {'yes' * facts['inductive']} | {facts['citation']} |"

@@ -22,6 +22,7 @@ from backbones import write_text_model
 from safetensors.numpy import load_file, save_file
 
 import seesaw
+from seesaw.data.datasets.shop import QUESTION, shop_tables
 
 FOLDER = Path(__file__).with_name("pinned")
 GRAPH = Path(__file__).with_name("saved") / "format-1"
@@ -45,11 +46,12 @@ SETTINGS = {
     "encoder-linear": f":encoder={BACKBONE}",
     "concat": f":dim=32:max_updates=4{WALKS}",
     **dict.fromkeys(("fastrp", "spectral"), ":dim=4"),
-    **dict.fromkeys(("path-mlp", "history-mlp"), SHORT),
+    **dict.fromkeys(("path-mlp", "history-mlp", "table-mlp"), SHORT),
     "als": ":dim=4:epochs=2:alpha=5:penalty=3",
     "ease": ":penalty=10",
     "reranker": ":dim=4:rounds=5",
     "complex": SHORT,
+    "table-trees": ":rounds=5",
     "metapath2vec": f":dim=16{WALKS}",
 }
 BLEND = f"majority,graph-linear,graph-trees,label-propagation,correct-smooth{SHORT}"
@@ -64,6 +66,7 @@ def cases():
         settings = SETTINGS.get(name, SHORT * (is_network and "linear" not in name))
         task = {"label": "label"} if row["for_nodes"] else {"links": True}
         task = {"edge_label": "flag"} if row["time"] and row["for_edges"] else task
+        task = QUESTION if row["for_tables"] and not row["for_edges"] else task
         found[name] = {"methods": name + settings, **task}
     labels = {"label": "label", "methods": BLEND}
     return found | {
@@ -81,6 +84,7 @@ def cases():
         "refit": labels | {"refit": True},
         "path-trees for links": {"methods": "path-trees:rounds=5", "links": True, "metric": "mrr"},
         "history-trees for links": {"methods": "history-trees:rounds=5", "links": True},
+        "temporal-gnn for tables": {"methods": f"temporal-gnn{SHORT}", **QUESTION},
         "sage for edges": {"methods": f"sage{SHORT}", "edge_label": "flag"},
         "fastrp for edges": {"methods": "fastrp:dim=4", "edge_label": "flag"},
     }
@@ -99,6 +103,8 @@ def write_backbone(folder):
 
 def read_graph(arguments):
     """Return the graph of a case, with types, times and an edge column if that reads any."""
+    if "forecast" in arguments:
+        return seesaw.read_database(shop_tables(25))
     label = arguments.get("label")
     nodes = pl.read_csv(GRAPH / "nodes.csv")
     words = pl.format("w{} {} w{}", pl.int_range(60) % 7, "label", pl.int_range(60))
@@ -126,9 +132,10 @@ def run(arguments, backbone_folder):
     ):
         graph = read_graph(arguments)
         result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device="cpu")
-        pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
-        pairs = pairs.with_columns(kind=0) if graph.dataset else pairs
-        asked = {"pairs": pairs} if arguments.get("links") else {}
+        asked = {}
+        if arguments.get("links"):
+            pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
+            asked = {"pairs": pairs.with_columns(kind=0) if graph.dataset else pairs}
         served = result.model.predict(graph, threads=1, **asked)
         outputs = {
             "delivered": result.model.predict(threads=1, **asked).select(cs.float()).to_numpy(),

@@ -14,6 +14,7 @@ from seesaw.model.format import from_json, to_json
 ON_GRID = [
     name for name in METHODS if all("rank" in step.setting_names for step in METHODS[name].steps)
 ]
+OF_GRAPHS = [name for name, method in METHODS.items() if not method.traits.reads_tables]
 PAPER_VARIANTS = [f"{name}:preset=paper" for name, method in METHODS.items() if method.paper]
 
 
@@ -78,7 +79,7 @@ def check_link_contract(method, folder):
 
 @pytest.mark.parametrize(
     "method",
-    [*(name for name in METHODS if name not in ("majority", "popularity")), *PAPER_VARIANTS],
+    [*(name for name in OF_GRAPHS if name not in ("majority", "popularity")), *PAPER_VARIANTS],
 )
 def test_contract(hard_graph, method, suited, tmp_path):
     check_contract(*suited(hard_graph, method), tmp_path)

@@ -12,8 +12,9 @@ from seesaw.automl.stacking import stacked_weights
 from seesaw.features.links.factors import best_of
 from seesaw.method.catalogue import resolve
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Contest, Question
+from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
+from seesaw.tasks.findings import Contest
 from seesaw.tasks.metrics import average_precision
 
 QUICK = {"links": True, "seeds": 1, "threads": 1}

@@ -1,7 +1,7 @@
 """Seesaw against other tools, on a quiet machine: python -m benchmarks.speed DATA [PART]...
 
-DATA holds the folders blogcatalog and epinions, and stands beside events and typed. Each line is
-also kept in results/speed.json.
+DATA holds the folders blogcatalog and epinions, and stands beside events, typed and databases.
+Each line is also kept in results/speed.json.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import seesaw
 from benchmarks.common import print_table, run_process, store
-from benchmarks.speed import ceilings, epochs, links, reading, walks
+from benchmarks.speed import ceilings, epochs, links, reading, tables, walks
 from benchmarks.speed.rows import Measured, Row
 
 AGAINST_PEERS = {
@@ -23,6 +23,7 @@ AGAINST_PEERS = {
     "reading": reading.rows,
     "als": links.als_rows,
     "complex": links.complex_rows,
+    "tables": tables.rows,
 }
 PARTS = (*AGAINST_PEERS, "lists", "ceilings", "start")
 

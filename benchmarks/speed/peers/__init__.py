@@ -11,6 +11,7 @@ _REQUIREMENTS = {
     "pecanpy": ["pecanpy==2.0.9", "numpy<2"],
     "implicit": ["implicit==0.7.3"],
     "pykeen": ["pykeen==1.11.1"],
+    "featuretools": ["featuretools==1.31.0", "pandas<3", "setuptools<80"],
     "grape": ["ensmallen==0.8.100"],
 }
 

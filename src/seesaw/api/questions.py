@@ -44,11 +44,17 @@ def with_examples(
     """Return a database's examples as a graph, and the question of them. A graph stays as it is."""
     if not isinstance(given, Database):
         if examples is not None or any(value is not None for value in more.values()):
-            template = "`examples`, `split`, `forecast`, `entity` and `horizon` ask a database. Give one from `seesaw.read_database`."
+            template = (
+                "`examples`, `split`, `forecast`, `entity` and `horizon` ask a database. Give one "
+                "from `seesaw.read_database`."
+            )
             raise SeesawError(Message(template))
         return given, question
     if is_of_edges or question.splitting.columns:
-        template = "`links`, `edge_label`, `split_time` and `split_groups` are for a graph. Leave them out."
+        template = (
+            "`links`, `edge_label`, `split_time` and `split_groups` are for a graph. Leave them "
+            "out."
+        )
         raise SeesawError(Message(template))
     graph = training_examples(given, examples, question.label, **more)
     tell(graph.notes[len(given.notes) :], progress)

@@ -117,7 +117,8 @@ def _with(evaluator: Evaluator, graph: Graph, supervision: Supervision) -> Input
     setup = evaluator.setup
     graph = replace(graph, adjacency=evaluator.task.adjacency_for(graph, supervision))
     data = replace(setup.with_every_label or setup.scored.data, adjacency=graph.adjacency)
-    if setup.attributes.is_stand_in and not graph.examples:  # these are made from the edges
+    # Stand-ins are made from the edges.
+    if setup.attributes.is_stand_in and data.attributes is not None and not graph.examples:
         encoded = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
         data = replace(encoded, view=data.view)
     return Inputs(data, supervision)

@@ -12,7 +12,7 @@ from seesaw.automl.leaderboard import Leaderboard
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
 from seesaw.features.diagnostics.homophily import node_homophily
-from seesaw.tasks.base import Diagnosis, chart_sample
+from seesaw.tasks.findings import Diagnosis, chart_sample
 
 _MOST_SPECTRA = 6
 _LEAST_IN_GROUP = 10

@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.tasks.base import Contest
+from seesaw.tasks.findings import Contest
 
 _SHARES, _RESAMPLES, _FOLDS, _GROUPS = 6, 200, 5, 200
 _LEAST_WEIGHT = 0.1

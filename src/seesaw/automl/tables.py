@@ -45,7 +45,7 @@ def importance(board: Leaderboard, setup: Setup) -> list[dict[str, Any]]:
 
 
 def table_shares(board: Leaderboard, setup: Setup) -> dict[str, float]:
-    """Return each table's share of that gain, the largest first. A joined column is its own table's."""
+    """Return each table's share of that gain, the largest first."""
     found: dict[str, float] = {}
     for share, sources in zip(
         _shares(board, setup), setup.data.tables.sources if setup.data.tables else [], strict=False
@@ -83,7 +83,10 @@ def table_sentences(
     if not (shares := table_shares(board, setup)):
         return
     said = ", ".join(f"{table} ({share:.0%})" for table, share in list(shares.items())[:5])
-    yield f"The trees draw most on {said}. Their strongest feature is the {importance(board, setup)[0]['name']}."
+    yield (
+        f"The trees draw most on {said}. Their strongest feature is the "
+        f"{importance(board, setup)[0]['name']}."
+    )
     claims = len(board.without_table)
     gaps = {
         t: gap
@@ -93,7 +96,13 @@ def table_sentences(
     for table, gap in gaps.items():
         if gap.is_clear:
             effect = gap.choose("helps", "hurts", "")
-            yield f"The table {table} {effect}: against the same trees without it, {where} it is {gap}."
+            yield (
+                f"The table {table} {effect}: against the same trees without it, {where} it is "
+                f"{gap}."
+            )
     if others := [table for table, gap in gaps.items() if not gap.is_clear]:
         subject = "any one of " * bool(others[1:]) + examples(others, _MOST_TABLES)
-        yield f"Leaving out {subject} makes no clear difference, perhaps as other tables tell the same."
+        yield (
+            f"Leaving out {subject} makes no clear difference, perhaps as other tables tell the "
+            "same."
+        )

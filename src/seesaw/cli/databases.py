@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
-from seesaw.cli.display import say, show_table
-from seesaw.cli.options import GraphOptions
+from seesaw.cli.display import TerminalProgress, say, show_table
+from seesaw.cli.options import GraphOptions, RunOptions, TableFile, Verbatim, with_option_groups
 from seesaw.cli.wording import as_flag, in_flags
 
 
@@ -51,7 +51,8 @@ def require_no_graph_options(source: GraphOptions, *allowed: str) -> None:
     )
     if given := [as_flag(name, None) for name in names if getattr(source, name)]:
         raise seesaw.SeesawError(
-            f"{given[0]} describes a graph, and this is a database. Leave it out; --schema says how tables are read."
+            f"{given[0]} describes a graph, and this is a database. Leave it out; --schema says "
+            "how tables are read."
         )
 
 
@@ -105,3 +106,31 @@ def show_schema(description: dict[str, Any]) -> None:
     table = database_table(description)
     show_table(table.header, table.rows)
     say("")
+
+
+@with_option_groups
+def features(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")],
+    database: Annotated[
+        str, typer.Argument(help="A folder of tables, or a SQLite or DuckDB file.")
+    ],
+    run: RunOptions,
+    output: TableFile,
+    examples: Examples = None,
+    verbatim: Verbatim = False,
+) -> None:
+    """Write the features that a model of a database reads, for each example."""
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
+
+    check_output(
+        output,
+        TABLE_ENDINGS,
+        [database, examples],
+        r".*,\"?(?:mean|share|count|time) (?:of|since) ",
+    )
+    with TerminalProgress(run.quiet) as progress:
+        table = seesaw.load(folder).features(
+            database, examples, threads=run.threads, progress=progress
+        )
+        progress.notes(write_table(table, output, verbatim=verbatim))
+    say(f"Wrote {table.width - 2:,} features of {len(table):,} examples to {output}")

@@ -260,33 +260,9 @@ def predict(
     say(f"Wrote {len(predictions):,} predictions to {output}")
 
 
-@app.command(epilog="Example: seesaw features out shop --examples examples.csv -o features.parquet")
-@with_option_groups
-def features(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")],
-    database: Annotated[
-        str, typer.Argument(help="A folder of tables, or a SQLite or DuckDB file.")
-    ],
-    run: RunOptions,
-    output: TableFile,
-    examples: databases.Examples = None,
-    verbatim: Verbatim = False,
-) -> None:
-    """Write the features that a model of a database reads, for each example."""
-    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
-
-    check_output(
-        output,
-        TABLE_ENDINGS,
-        [database, examples],
-        r".*,\"?(?:mean|share|count|time) (?:of|since) ",
-    )
-    with TerminalProgress(run.quiet) as progress:
-        table = seesaw.load(folder).features(
-            database, examples, threads=run.threads, progress=progress
-        )
-        progress.notes(write_table(table, output, verbatim=verbatim))
-    say(f"Wrote {table.width - 2:,} features of {len(table):,} examples to {output}")
+app.command(epilog="Example: seesaw features out shop --examples examples.csv -o features.parquet")(
+    databases.features
+)
 
 
 @app.command(epilog="Example: seesaw inspect edges.csv --nodes nodes.csv --label topic")

@@ -22,7 +22,8 @@ def show_comparison(result: "seesaw.Result", folder: Path) -> None:
     more = "schema.toml, " * ("database" in result.summary)
     more += "examples.csv, forecast.csv, " * (result.forecast is not None)
     say(
-        f"Wrote report.html, results.json, predictions.csv, {more}embeddings.npz and model/ in {folder}"
+        f"Wrote report.html, results.json, predictions.csv, {more}embeddings.npz and model/ in "
+        f"{folder}"
     )
 
 

@@ -139,7 +139,7 @@ class Database:
         )
 
     def times(self, table: str) -> Array:
-        """Return when each row became known: always if there is no time, and never if it is blank."""
+        """Return when each row became known: always with no time, and never with a blank one."""
 
         def make() -> Array:
             own, frame = self.schema[table], self.tables.get(table, pl.DataFrame())

@@ -69,7 +69,9 @@ class Setup:
         if graph.examples:
             return setup._with_tables(graph.examples, needs)
         if not task.reads_view:
-            return setup
+            # Stand-ins for attributes are degrees, which count events after an example's moment.
+            is_early = task.target.is_timed and setup.attributes.is_stand_in
+            return replace(setup, data=data) if is_early else setup
         setup = setup._with_view(
             needs, task.until, "edges" if task.target.cases == "edges" else "nodes"
         )

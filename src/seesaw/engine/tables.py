@@ -1,4 +1,4 @@
-"""Choosing the features of a database: all that its paths offer, pruned on the training examples."""
+"""Choosing the features of a database: what its paths offer, pruned on the training examples."""
 
 import time
 from dataclasses import replace

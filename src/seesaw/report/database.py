@@ -20,7 +20,10 @@ def database_sections(summary: dict[str, Any]) -> Iterator[Figure | TextTable]:
         yield _shares(shares)
     yield _diagram(database["tables"][:_MOST_TABLES], database["entity"])
     if rows := summary.get("importance"):
-        caption = "Each feature's share of what the best trees gained. Features that tell the same share the credit."
+        caption = (
+            "Each feature's share of what the best trees gained. Features that tell the same "
+            "share the credit."
+        )
         lines = [[f"{row['value']:.1%}", row["name"]] for row in rows[:_MOST_FEATURES]]
         yield TextTable(
             "The features that matter", caption, ["share", "feature"], lines, is_wide=True
@@ -106,7 +109,10 @@ def _diagram(tables: list[dict[str, Any]], entity: str) -> Figure:
         middle.mark_text(dy=8, fontSize=10).encode(text="size:N"),
     ]
     width, height = (max(box[edge] for box in boxes) for edge in ("x2", "y2"))
-    caption = "A line leads from a table on the left to one that it refers to. The examples' entity is orange, and the other tables with a time are blue."
+    caption = (
+        "A line leads from a table on the left to one that it refers to. The examples' entity is "
+        "orange, and the other tables with a time are blue."
+    )
     return Figure(
         "schema",
         "The schema",

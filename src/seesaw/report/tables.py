@@ -133,7 +133,10 @@ def database_table(database: dict[str, Any]) -> TextTable:
         ]
         for table in database["tables"]
     ]
-    caption = "A table with no rows is a key that only other tables hold. schema.toml has all this, to correct and give back."
+    caption = (
+        "A table with no rows is a key that only other tables hold. schema.toml has all this, to "
+        "correct and give back."
+    )
     return TextTable("Tables", caption, ["table", "rows", "key", "time", "span", "refers to"], rows)
 
 

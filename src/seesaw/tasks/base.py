@@ -24,6 +24,7 @@ from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.findings import Contest, Criterion, Diagnosis
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.splits import Splitting
 
@@ -37,8 +38,6 @@ if TYPE_CHECKING:
 Part: TypeAlias = Literal["val", "test"]
 Cases: TypeAlias = Any  # rows of nodes, or pairs of them
 Predictor: TypeAlias = Callable[[Cases], Array]
-
-_MOST_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -203,56 +202,6 @@ class Target(ABC):
     @abstractmethod
     def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
         """Return the table that `Model.predict` gives."""
-
-
-@dataclass(frozen=True)
-class Criterion:
-    """A further validation score, which is added to the metric to choose the winner."""
-
-    part: str
-    metric: str
-    cases: str  # what it is measured on
-    meaning: str
-    sentence: str  # for the verdict, with a place for the score
-
-
-@dataclass(frozen=True)
-class Contest:
-    """Several models' scores of validation cases, on which a weighted sum of them is judged."""
-
-    scores: Array  # models x scores
-    spreads: Array  # the usual size of each model's
-    gains: Callable[[Array], Array]  # from one row of scores to each case's part of the metric
-    calibration: Callable[[Array], Calibration]  # from one row of scores
-
-
-@dataclass(frozen=True)
-class Findings:
-    """What a task has to say of the delivered model beyond its metric."""
-
-    facts: dict[str, Any]  # for results.json
-    sentences: list[str]  # for the verdict
-    title: str
-    caption: str
-    table: pl.DataFrame  # of text, for the report
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """Where the delivered model goes wrong. A table is empty where the task has none."""
-
-    shade: Array  # what colours each node on the map of vectors
-    shade_title: str
-    mistakes: pl.DataFrame
-    mistakes_title: str
-    mistakes_caption: str
-    shade_is_skewed: bool = False
-    classes: pl.DataFrame = field(default_factory=pl.DataFrame)
-    confusion: pl.DataFrame = field(default_factory=pl.DataFrame)
-    numbers: pl.DataFrame = field(default_factory=pl.DataFrame)  # truths beside predictions
-    pairs: pl.DataFrame = field(default_factory=pl.DataFrame)  # scores of edges and non-edges
-    cases: str = "nodes"
-    findings: Findings | None = None
 
 
 @dataclass(frozen=True)
@@ -440,8 +389,3 @@ class Task(ABC):
         chosen = METRICS[metric or self.metric]
         value = chosen.measure(truth, scores) * (self.target.unit if chosen.is_error else 1)
         return None if np.isnan(value) else value
-
-
-def chart_sample(count: int) -> Array:
-    """Return which of so many nodes or cases a chart shows."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:_MOST_POINTS])

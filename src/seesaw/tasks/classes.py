@@ -11,7 +11,7 @@ from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, examples
 from seesaw.limits import MOST_CLASSES
 from seesaw.notes import Message
-from seesaw.tasks.base import Diagnosis
+from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.node_task import NodeTask
 from seesaw.tasks.nodes import NodeTarget
 

@@ -14,9 +14,10 @@ from seesaw.data.io.merging import build_adjacency
 from seesaw.errors import SeesawError, counted
 from seesaw.features.data import Data
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Cases, Diagnosis, InductiveSplit, Question, Supervision, Task
+from seesaw.tasks.base import Cases, InductiveSplit, Question, Supervision, Task
 from seesaw.tasks.columns import task_of_column
 from seesaw.tasks.edge_rows import prefix_lengths, type_codes
+from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.node_task import NodeTask
 
 _MIRRORED = 0.9

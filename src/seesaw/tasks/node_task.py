@@ -15,15 +15,8 @@ from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.features.data import Data
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import (
-    Cases,
-    Diagnosis,
-    InductiveSplit,
-    Part,
-    Question,
-    Supervision,
-    Task,
-)
+from seesaw.tasks.base import Cases, InductiveSplit, Part, Question, Supervision, Task
+from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget
 from seesaw.tasks.splits import moments_of, split_nodes, stratified
 

@@ -13,8 +13,9 @@ from seesaw.data.order import id_order
 from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Diagnosis, Question, chart_sample
+from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.findings import Diagnosis, chart_sample
 from seesaw.tasks.leaks import value_copies
 from seesaw.tasks.node_task import NodeTask, label_column
 from seesaw.tasks.nodes import NodeTarget

@@ -21,7 +21,10 @@ from seesaw.store.outputs import not_ours, require_no_input
 TABLE_ENDINGS = (".csv", ".parquet")
 VECTOR_ENDINGS = (".npz", *TABLE_ENDINGS, ".txt", ".vec", ".emb", ".w2v")
 _MOST_PADDED = 200e6  # bytes
-_OURS = r"(?:id|[^,]*,[^,]*),prediction\b|source,target,score\b|id,v0\b|ids\.npy,vectors\.npy$|word2vec$"
+_OURS = (
+    r"(?:id|[^,]*,[^,]*),prediction\b|source,target,score\b|id,v0\b"
+    r"|ids\.npy,vectors\.npy$|word2vec$"
+)
 
 
 def check_destination(path: Path, endings: tuple[str, ...]) -> None:

@@ -35,9 +35,8 @@ class TypedPaths:
         # How many paths of each type there are in all, less those that end where they began.
         self._all_paths = (by_way.T @ by_way).toarray() - np.diag(by_way.sum(axis=0))
         self._way_sizes = by_way.sum(axis=0)
-        at_node = as_csr(
-            sp.coo_array((np.ones(len(slots)), (np.arange(len(slots)), self.slot_nodes)))
-        )
+        entries = np.ones(len(slots)), (np.arange(len(slots)), self.slot_nodes)
+        at_node = as_csr(sp.coo_array(entries, shape=(len(slots), links.nodes)))
         self._meetings = as_csr(at_node @ at_node.T)  # the slots that share a node
 
     def columns(self, relation: int) -> tuple[list[Factors], list[Array]]:

@@ -20,7 +20,7 @@ EVER = 1e40  # the length of the window that holds every row
 
 @dataclass(frozen=True)
 class Path:
-    """The rows of `table` whose references `by` lead to the entity, or to something of the entity's.
+    """The rows of `table` whose references `by` lead to the entity, or to something of its.
 
     That is named by `start`: a reference in the entity's own row, or a table, its reference to the
     entity and another of its references, which is read in the entity's latest row there.

@@ -20,7 +20,7 @@ _QUERIES_AT_ONCE = 2048
 def _before(
     codes: Array, times: Array, keys: Array, moments: Array, ties: Array | None = None
 ) -> tuple[Array, Array]:
-    """Return the rows by code and time, and the bounds among them of each key's before its moment."""
+    """Return the rows by code and time, and the bounds of each key's rows before its moment."""
     rows = np.flatnonzero(
         np.append(np.isin(np.arange(codes.max(initial=0) + 1), keys), False)[codes]
         & (times < moments.max())

@@ -126,7 +126,8 @@ class Recommender(Method):
         found = self.learned(supervision, seed, runtime)
         arrays = attribute_projection(data, supervision.links) | found.arrays
         count = sum(array.size for name, array in arrays.items() if name not in self.recomputed)
-        return Bundle(arrays, found.info | {"parameters": count})
+        is_cut_short = runtime.is_late and "choices" in found.info  # so its search was
+        return Bundle(arrays, {"cut_short": is_cut_short} | found.info | {"parameters": count})
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         return {}

@@ -281,6 +281,7 @@ class Reranker(Boosting):
         facts["parameters"] += sum(
             a.size for name, a in arrays.items() if name not in self.recomputed
         )
+        facts["cut_short"] |= runtime.is_late
         facts["choices"] |= {name: found.info["choices"] for name, found in whole.items()}
         return Bundle(arrays | {"trees": model}, facts)
 

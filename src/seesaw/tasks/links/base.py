@@ -18,7 +18,8 @@ from seesaw.features.links.known import Links, Pairs
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import degree_profile, mean_operator
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Diagnosis, InductiveSplit, Question, Supervision, Task
+from seesaw.tasks.base import InductiveSplit, Question, Supervision, Task
+from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import label_codes, ordered_classes
 from seesaw.tasks.leaks import suspected_labels
 from seesaw.tasks.links import records, suggestions

@@ -15,7 +15,8 @@ from seesaw.features.links.known import Links
 from seesaw.features.links.rivals import is_repeat, past_partners, random_targets
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Criterion, Diagnosis, Findings, Part, Predictor, Question, Supervision
+from seesaw.tasks.base import Part, Predictor, Question, Supervision
+from seesaw.tasks.findings import Criterion, Diagnosis, Findings
 from seesaw.tasks.links import records
 from seesaw.tasks.links.base import label_of, left_out, split_for, target_for, training_supervision
 from seesaw.tasks.links.pairs import MOST_HELD_OUT, PairTask, at_most, own_negatives

@@ -12,8 +12,9 @@ from seesaw.errors import SeesawError, counted
 from seesaw.features.links.known import Pairs
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Cases, Contest, Diagnosis, Predictor, Question, chart_sample
+from seesaw.tasks.base import Cases, Predictor, Question
 from seesaw.tasks.calibration import LogOdds
+from seesaw.tasks.findings import Contest, Diagnosis, chart_sample
 from seesaw.tasks.links.asking import read_pairs
 from seesaw.tasks.links.base import SECONDS_PER_CELL, LinkTask
 from seesaw.tasks.links.records import TEST, VAL, marks_of
@@ -127,6 +128,10 @@ def own_negatives(
                 Note.warning("linked-negatives", template, edges=counted(is_edge.sum(), "edge"))
             )
             parts = np.where(is_edge, -1, parts)
+    if (is_idle := ~(links.is_possible(pairs) & np.isin(pairs.relations, links.asked))).any():
+        template = "the `negatives` hold {pairs} that are never asked about, which are left out."
+        notes.append(Note.warning("idle-negatives", template, pairs=counted(is_idle.sum(), "pair")))
+        parts = np.where(is_idle, -1, parts)
     found = {part: pairs[parts == part] for part in (VAL, TEST) if np.any(parts == part)}
     template = (
         "Of your {count:,} negatives, {val:,} validate and {test:,} test. The rest are drawn."

@@ -14,8 +14,9 @@ from seesaw.features.links.factors import strike, take_best
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Contest, Diagnosis, Findings, Part, Predictor, Question, Supervision
+from seesaw.tasks.base import Part, Predictor, Question, Supervision
 from seesaw.tasks.calibration import LogOdds
+from seesaw.tasks.findings import Contest, Diagnosis, Findings
 from seesaw.tasks.links import records
 from seesaw.tasks.links.base import (
     SECONDS_PER_CELL,

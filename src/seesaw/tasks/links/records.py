@@ -71,6 +71,13 @@ def read_links(
         values = column.fill_null(0).clip(-1e30, 1e30).to_numpy()
     if len(relations) == 1:  # as in a plain graph
         is_kept &= ends[:, 0] != ends[:, 1]
+    name = graph.reading.edge_split
+    is_marked = name in dataset.columns.columns
+    marks = marks_of(dataset.columns[name]) if is_marked else np.full(len(ends), BLANK)
+    if may_be_symmetric and dataset.weights is not None and dataset.times is None:
+        values = _counted_once(ends, dataset.weights, marks)
+    if may_be_symmetric and sides is None:
+        ends = _by_kind(ends, kinds)
     if sides is not None:
         kinds, ends = sides, np.where(sides[ends[:, :1]] == 1, ends[:, ::-1], ends)
     kinds, times = kinds.astype(np.int64), dataset.times
@@ -92,9 +99,27 @@ def read_links(
     frame = pl.DataFrame({name: key for name, key in keys.items() if key is not None})
     order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0].to_numpy()
     order = order[is_kept[order]]
-    name = graph.reading.edge_split
-    marks = marks_of(dataset.columns[name]) if name in dataset.columns.columns else None
-    return links[order], np.full(len(order), BLANK) if marks is None else marks[order]
+    return links[order], marks[order]
+
+
+def _counted_once(ends: Array, weights: Array, marks: Array) -> Array:
+    """Shrink the weights of a pair that is listed both ways, to add up to its heavier way's."""
+    low, high = np.sort(ends, axis=1).T
+    frame = pl.DataFrame(
+        {"low": low, "high": high, "mark": marks, "first": ends[:, 0], "w": weights}
+    )
+    pair, weight = ["low", "high", "mark"], pl.col("w").cast(pl.Float64)
+    frame = frame.with_columns(way=weight.sum().over(*pair, "first"))
+    shares = frame.select(pl.max("way").over(pair) / weight.sum().over(pair))[:, 0].fill_nan(1)
+    return np.asarray(weights * shares.to_numpy())
+
+
+def _by_kind(ends: Array, kinds: Array) -> Array:
+    """If every edge joins the same two kinds, put first the kind that most often is."""
+    own = kinds[ends]
+    if len(np.unique(own)) != 2 or np.any(own[:, 0] == own[:, 1]):
+        return ends
+    return np.where(own[:, :1] == np.bincount(own[:, 0]).argmax(), ends, ends[:, ::-1])
 
 
 def unordered_links(adjacency: Sparse, sides: Array | None) -> Links:

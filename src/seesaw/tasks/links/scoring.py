@@ -19,7 +19,8 @@ from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.features.structure import path_counts
 from seesaw.kernels.paths import spreading_steps
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Criterion, Question
+from seesaw.tasks.base import Question
+from seesaw.tasks.findings import Criterion
 from seesaw.tasks.links import records
 from seesaw.tasks.links.base import label_of, left_out, split_for, target_for, training_supervision
 from seesaw.tasks.links.pairs import MOST_HELD_OUT, PairTask, at_most, own_negatives

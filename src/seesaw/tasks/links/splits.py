@@ -43,7 +43,8 @@ class LinkSplit:
 
     @property
     def holds_out(self) -> Literal["random", "latest", "latest of each"]:
-        train, val = (self.links.records[self.parts == part] for part in (TRAIN, VAL))
+        is_asked = np.isin(self.links.records.relations, self.links.asked)
+        train, val = (self.links.records[is_asked & (self.parts == part)] for part in (TRAIN, VAL))
         if train.moments is None or val.moments is None:
             return "random"
         if np.mean(val.moments >= train.moments.max()) > _MOSTLY:
@@ -96,6 +97,11 @@ def split_links(
                 val=int(np.sum(is_open & (parts == VAL))),
             )
         )
+    if times is not None and len(held) == 1 and split.holds_out == "latest":
+        # What other relations tell of a later period is as much the future as its own links.
+        starts = [times[is_open & (parts >= part)].min(initial=np.inf) for part in (VAL, TEST)]
+        is_input = (relations != held[0]) & (parts == TRAIN)
+        parts[is_input] = np.searchsorted(starts, times[is_input], "right")
     return split
 
 

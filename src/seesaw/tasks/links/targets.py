@@ -51,6 +51,10 @@ class LinkTarget(Target):
     def is_timed(self) -> bool:
         return self.has_moments
 
+    @property
+    def _lists_every_node(self) -> bool:
+        return not self.relations or (self.kind == LinkTarget.kind and self.has_sides)
+
     def checked_metric(self, name: str) -> str:
         """Return the name of any metric of links, which may be that of another question."""
         if not (cutoff_of(name := name.lower()) or name in (*PAIR_METRICS, "mrr")):
@@ -92,6 +96,12 @@ class LinkTarget(Target):
                 graph
             )
             links = links[marks != records.TEST] if self.holds_back_test else links
+            if self.has_sides and not links.is_bipartite:
+                template = (
+                    "the model learned on a graph with two sides, and this one has links within a "
+                    "side, so any two nodes count as a possible link."
+                )
+                server.runtime.progress.note(Note.warning("no-sides", template))
         else:
             if self.relations:
                 links = records.from_arrays(arrays)
@@ -162,7 +172,7 @@ class LinkTarget(Target):
     def lists_of(self, links: Links, side: str | None, relation: str | None) -> list[Lists]:
         """Return whose lists are made, and under which relations."""
         sides = [TARGET if side == "target" else SOURCE]
-        if side is None and not self.relations and links.is_bipartite:
+        if side is None and self._lists_every_node and links.is_bipartite:
             sides.append(TARGET)
         numbers = links.asked.tolist() if relation is None else [self.relations.index(relation)]
         found: list[Lists] = []
@@ -197,7 +207,8 @@ class LinkTarget(Target):
             server.runtime.progress.note(note)
         places = np.argsort(server.given_order)[np.concatenate([*anchors, np.empty(0, int)])]
         pairs = Pairs.joined(parts)[order := np.argsort(places, kind="stable")]
-        table = self._written(server, links, pairs, is_bare=bool(self.relations or wanted.side))
+        is_bare = bool(wanted.side) or not self._lists_every_node
+        table = self._written(server, links, pairs, is_bare=is_bare)
         return table.with_columns(score=self.shown(np.concatenate(scores)[order])), pairs.ends
 
     def _written(

@@ -55,7 +55,7 @@ def guessed(column: pl.Series, table: Table) -> Column:
 
 
 def read_column(column: pl.Series, how: Column, table: Table) -> pl.Series:
-    """Return a `plain` column as its role has it. A cell that does not fit is missing, with a warning."""
+    """Return a `plain` column as its role has it. Warn of cells that do not fit."""
     if how.role == "key":
         return as_keys(column)
     if how.role in ("category", "text"):
@@ -74,7 +74,8 @@ def read_column(column: pl.Series, how: Column, table: Table) -> pl.Series:
     if len(unread := unread.filter(~unread.str.to_lowercase().is_in(NO_NUMBER))):
         table.warn(
             "unread-cells",
-            "{cells} of column {column!r} in {file} cannot be read as a {role}, and count as missing: {some}.",
+            "{cells} of column {column!r} in {file} cannot be read as a {role}, and count as "
+            "missing: {some}.",
             cells=counted(len(unread), "cell"),
             column=column.name,
             role=how.role,

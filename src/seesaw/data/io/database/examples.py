@@ -105,7 +105,7 @@ def training_examples(
 
 
 def new_examples(database: Database, source: Any, asking: Asking) -> Graph:
-    """Return the examples for a saved model: those given, or every entity at the end of the data."""
+    """Return the examples for a saved model: those given, or every entity at the data's end."""
     if source is not None:
         table = _opened(source)
         own = asking
@@ -123,7 +123,8 @@ def _require_question(source: Any, label: Any, forecast: Any, entity: Any, horiz
     if forecast is None and (source is None or label is None):
         raise SeesawError(
             Message(
-                "Ask the database a question: give `examples` and their `label`, or a `forecast` with `entity` and `horizon`."
+                "Ask the database a question: give `examples` and their `label`, or a `forecast` "
+                "with `entity` and `horizon`."
             )
         )
     if forecast is not None and label is not None:
@@ -172,7 +173,10 @@ def _found_columns(table: Table, used: list[str], database: Database, entity: st
         name for name, how in looks.items() if how.role == "number" and is_time_name(name)
     ]
     if len(times) != 1:
-        template = "{file} needs one column with each example's moment, such as 2024-01-31, and has {found}. {cure}"
+        template = (
+            "{file} needs one column with each example's moment, such as 2024-01-31, and has "
+            "{found}. {cure}"
+        )
         cure = "Keep one." if times else "Add one named date."
         raise table.error(template, found=examples(times) or "none", cure=cure)
     schema, free = database.schema, [column for column in free if column.name != times[0]]
@@ -194,7 +198,10 @@ def _found_columns(table: Table, used: list[str], database: Database, entity: st
         (c, t) for c, t in likely if np.mean(database.codes_among(t, as_keys(c)) >= 0) > 0.9
     ]
     if len(fitting) != 1:
-        template = "It is not clear which column of {file} is a key of which table{ways}. Name the column as in its table, or name the table with `entity`."
+        template = (
+            "It is not clear which column of {file} is a key of which table{ways}. Name the "
+            "column as in its table, or name the table with `entity`."
+        )
         ways = ", ".join(f"{column.name!r} of {home!r}" for column, home in fitting[:5])
         raise table.error(template, ways=f": it could be {ways}" * bool(ways))
     return Asking(fitting[0][1], fitting[0][0].name, times[0], looks[times[0]].date_format)
@@ -214,7 +221,8 @@ def _read(table: Table, database: Database, asking: Asking) -> Examples:
             )
     if _has_dates(database) and not (are_dates(moments.to_numpy()) or (moments % DAY == 0).all()):
         raise table.error(
-            "The tables have dates, and column {column!r} of {file} has none. Write it as 2024-01-31.",
+            "The tables have dates, and column {column!r} of {file} has none. Write it as "
+            "2024-01-31.",
             column=cells.name,
         )
     return Examples(
@@ -232,7 +240,8 @@ def _strangers(asked: Examples, *, is_training: bool) -> list[Note]:
     keys = examples(asked.written[:, 0].gather(rows).unique(maintain_order=True), 3)
     if is_training and len(rows) == len(asked):
         raise SeesawError(
-            f"No example's key is one of {asked.entity!r}: they are {keys}. Write them as that table does."
+            f"No example's key is one of {asked.entity!r}: they are {keys}. Write them as that "
+            "table does."
         )
     template = "{count} have a key that no table has, and so no history: {keys}."
     make = Note.warning if 2 * len(rows) > len(asked) else Note
@@ -281,7 +290,8 @@ def _split_apart(
         notes.append(
             Note(
                 "split",
-                "Split the examples about 70/15/15 by time: the earliest train, and the latest test.",
+                "Split the examples about 70/15/15 by time: the earliest train, and the latest "
+                "test.",
             )
         )
     else:

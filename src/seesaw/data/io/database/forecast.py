@@ -117,7 +117,10 @@ class Forecast:
         )
         chains = database.chains(table, entity, 3)
         if not (chains and own.is_timed):
-            template = "The rows of {table!r} {lack}, so nothing can be forecast from them. If they do, say so in the `schema`."
+            template = (
+                "The rows of {table!r} {lack}, so nothing can be forecast from them. If they do, "
+                "say so in the `schema`."
+            )
             raise SeesawError(
                 Message(
                     template,
@@ -129,7 +132,10 @@ class Forecast:
             len(shortest := [".".join(chain) for chain in chains if len(chain) == len(chains[0])])
             > 1
         ):
-            template = "{table!r} refers to {entity!r} by each of {ways}. Keep one of those in the `schema`."
+            template = (
+                "{table!r} refers to {entity!r} by each of {ways}. Keep one of those in the "
+                "`schema`."
+            )
             raise SeesawError(
                 Message(template, table=table, entity=entity, ways=examples(shortest))
             )
@@ -154,12 +160,13 @@ class Forecast:
         """The first whole second, or step, after the table's last row."""
         if not len(times := self._events()[2]):
             raise SeesawError(
-                f"No row of {self.table!r} has both a time and an entity, so there is nothing to forecast."
+                f"No row of {self.table!r} has both a time and an entity, so there is nothing to "
+                "forecast."
             )
         return float(np.floor(times.max()) + 1)
 
     def labels(self, asked: Examples, horizon: float) -> pl.Series:
-        """Return each example's answer, or null if its window is not over or has nothing to average."""
+        """Return each example's answer, or null if its window is not over or has no value."""
         rows, codes, times = self._events()
         turns = np.unique(times)
         order = np.argsort(
@@ -192,14 +199,17 @@ class Forecast:
         return since
 
     def moments(self, horizon: float) -> Array:
-        """Return the moments of the examples: a horizon apart, and with the last one's window whole."""
+        """Return the moments of the examples: a horizon apart, with the last window whole."""
         since, end = np.sort(self.since()), self.end
         end = end // DAY * DAY if horizon % DAY == 0 else end
         moments = end - horizon * np.arange(1, _MOST_MOMENTS + 1)
         counts = np.searchsorted(since, moments)
         moments = moments[(counts > 0) & (moments > self._events()[2].min())]
         if len(moments) < _LEAST_MOMENTS:
-            template = "The rows of {table!r} leave room for {windows} after the first, and training, validation and test need one each. Give a shorter `horizon`."
+            template = (
+                "The rows of {table!r} leave room for {windows} after the first, and training, "
+                "validation and test need one each. Give a shorter `horizon`."
+            )
             raise SeesawError(
                 Message(template, table=self.table, windows=counted(len(moments), "whole window"))
             )

@@ -137,7 +137,10 @@ class _Finder:
                 and len(cells) != len(self.frames[parent])
             ):
                 del self.references[table][key]
-                template = "{table}.{key} could also refer to {parent!r}, and is taken as the table's own numbering."
+                template = (
+                    "{table}.{key} could also refer to {parent!r}, and is taken as the table's "
+                    "own numbering."
+                )
                 self.log.note("ambiguous-key", template, table=table, key=key, parent=parent)
 
     def _by_name(self, table: str, column: str) -> str | None:
@@ -187,7 +190,10 @@ class _Finder:
         ]
         facts = {"table": table, "column": column, "homes": examples(homes)}
         if len(homes) > 1:
-            template = "{table}.{column} could refer to {homes}, so it refers to none. Say which in the `schema`."
+            template = (
+                "{table}.{column} could refer to {homes}, so it refers to none. Say which in the "
+                "`schema`."
+            )
             self.log.warn("ambiguous-reference", template, **facts)
         elif homes:
             template = "{table}.{column} is taken to refer to {homes}, by its values alone."

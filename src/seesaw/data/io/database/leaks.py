@@ -25,7 +25,8 @@ def _untimed(asked: Examples) -> Iterator[Note]:
         yield Note.warning(
             "untimed-tables",
             "{names} {have} no time at all, so every example reads them as they are today. If "
-            "their rows are added or changed later, give them a time in the `schema`, or leave them out.",
+            "their rows are added or changed later, give them a time in the `schema`, or leave "
+            "them out.",
             names=examples(names, 12),
             have="have" if names[1:] else "has",
         )
@@ -34,15 +35,15 @@ def _untimed(asked: Examples) -> Iterator[Note]:
         if own.time_from == [column] and own.key != column:
             yield Note.warning(
                 "untimed-events",
-                "{table!r} has no time of its own, and takes that of its {entity!r}. If its rows come "
-                "later than that, they give the future away: leave it out of the `schema`.",
+                "{table!r} has no time of its own, and takes that of its {entity!r}. If its rows "
+                "come later than that, they give the future away: leave it out of the `schema`.",
                 table=name,
                 entity=asked.entity,
             )
 
 
 def _later_dates(asked: Examples) -> Iterator[Note]:
-    """Find dates that mostly lie after their row's time, or after the moments that would read them."""
+    """Find dates that mostly lie after their row's time, or after the moments that read them."""
     database, found, own_tables = asked.database, [], dict(asked.own_tables())
     for name, frame in database.tables.items():
         for column in database.schema[name].named("date"):
@@ -59,9 +60,9 @@ def _later_dates(asked: Examples) -> Iterator[Note]:
     if found:
         yield Note.warning(
             "filled-in-later",
-            "{names} may have been filled in afterwards, as those dates mostly lie ahead. An example "
-            "reads such a date only once it has passed, but other columns of those rows may have "
-            "changed with it. If so, ignore them in the `schema`.",
+            "{names} may have been filled in afterwards, as those dates mostly lie ahead. An "
+            "example reads such a date only once it has passed, but other columns of those rows "
+            "may have changed with it. If so, ignore them in the `schema`.",
             names=examples(found, 8),
         )
 
@@ -89,8 +90,9 @@ def _hindsight(asked: Examples) -> Iterator[Note]:
                 ):
                     yield Note.warning(
                         "filled-in-later",
-                        "{table}.{column} seems to have been filled in afterwards: it follows {what} of "
-                        "{events!r} at the end of the data. If so, ignore it in the `schema`.",
+                        "{table}.{column} seems to have been filled in afterwards: it follows "
+                        "{what} of {events!r} at the end of the data. If so, ignore it in the "
+                        "`schema`.",
                         table=name,
                         column=column,
                         what=what,

@@ -1,4 +1,4 @@
-"""Reading a database: by a schema that is found, that the user states, or that a model was trained on."""
+"""Reading a database by a schema: one that is found, the user's, or that of a model."""
 
 import os
 from collections.abc import Iterator
@@ -92,7 +92,8 @@ def _typed(opened: Opened, tables: dict[str, Table], schema: Schema, log: Noted)
             frames[name] = pl.DataFrame(
                 [read_column(table.frame[c], how, table) for c, how in used.items()]
             )
-            log.notes.extend(table.notes)
+            # The schema shows how each column is read, and a database has many such columns.
+            log.notes.extend(note for note in table.notes if note.code != "not-numbers")
     return Database(frames, schema, opened.name, tuple(log.notes), partial(_like, opened))
 
 
@@ -122,7 +123,10 @@ def _like(opened: Opened, schema: Schema) -> Database:
         changes += [f"{name}.{c} is new" for c in table.frame.columns if c not in known]
         tables[name] = replace(table, frame=pl.DataFrame(columns), notes=[])
     if changes:
-        template = "the schema has changed: {changes}. What is missing counts as blank, and what is new is not read."
+        template = (
+            "the schema has changed: {changes}. What is missing counts as blank, and what is new "
+            "is not read."
+        )
         log.warn(
             "changed-schema",
             template,

@@ -26,7 +26,8 @@ _ENTRIES = ("key", "time", "time_from", "references", *_LISTS)
 HEADING = "# The schema, as Seesaw read it."
 _PREFACE = f"""{HEADING} Correct it, and give it back as the schema.
 # `time` is when a row became known, and `time_from` lists references whose time it takes.
-# A reference to a name that is no table is a key without a table. A table that is not here is not read.
+# A reference to a name that is no table is a key without a table.
+# A table that is not here is not read.
 """
 
 
@@ -75,7 +76,8 @@ def stated_schema(stated: Mapping[str, Any], columns: dict[str, dict[str, Column
         for to in own.references.values():
             if to in columns and not (to in schema and schema[to].key):
                 raise SeesawError(
-                    f"The schema refers to {to!r}, and gives that table no key. Add one, or remove the reference."
+                    f"The schema refers to {to!r}, and gives that table no key. Add one, or remove "
+                    "the reference."
                 )
             schema.setdefault(to, TableSchema(to, is_bare=True))
     takes = {
@@ -90,7 +92,8 @@ def stated_schema(stated: Mapping[str, Any], columns: dict[str, dict[str, Column
     for name, parents in takes.items():
         if untimed := [parent for parent in parents if not schema[parent].is_timed]:
             raise SeesawError(
-                f"In the schema, {name!r} takes its time from {untimed[0]!r}, which has none. Give that one."
+                f"In the schema, {name!r} takes its time from {untimed[0]!r}, which has none. Give "
+                "that one."
             )
     return dict(sorted(schema.items(), key=lambda item: (item[1].is_bare, item[0])))
 

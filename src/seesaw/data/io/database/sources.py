@@ -89,7 +89,8 @@ def _from_folder(folder: Path, encoding: str | None) -> Opened:
     for path in _table_files(folder):
         if (name := stem_of(path.name)) in tables:
             raise SeesawError(
-                f"{tables[name].name} and {path.name} are both the table {name!r}. Remove or rename one."
+                f"{tables[name].name} and {path.name} are both the table {name!r}. Remove or "
+                "rename one."
             )
         tables[name] = _table(path, name, encoding)
     return Opened(folder.parent.name if folder.name == "tables" else folder.name, tables)
@@ -106,7 +107,10 @@ def _require_room(name: str, rows: int, columns: int) -> None:
 
 def _from_sqlite(path: Path) -> Opened:
     opened = Opened(path.stem, {})
-    listing = "select name from sqlite_master where type = 'table' and name not like 'sqlite\\_%' escape '\\'"
+    listing = (
+        "select name from sqlite_master where type = 'table' and name not like 'sqlite\\_%' "
+        "escape '\\'"
+    )
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
             for (name,) in connection.execute(listing).fetchall():
@@ -119,12 +123,16 @@ def _from_sqlite(path: Path) -> Opened:
                 opened.tables[name] = Table(f"the table {name!r}", frame)
                 if len(keys := [column for column, is_key in columns if is_key]) == 1:
                     opened.keys[name] = keys[0]
-                declared = 'select "from", "table", "to" from pragma_foreign_key_list(?) group by id having count(*) = 1'
+                declared = (
+                    'select "from", "table", "to" from pragma_foreign_key_list(?) '
+                    "group by id having count(*) = 1"
+                )
                 for column, *parent in connection.execute(declared, [name]):
                     opened.references[name, column] = tuple(parent)
     except sqlite3.Error as error:
         raise SeesawError(
-            f"Cannot read {path}: {first_line(error)}. Copy it again, or close what is writing to it."
+            f"Cannot read {path}: {first_line(error)}. Copy it again, or close what is writing to "
+            "it."
         ) from None
     return opened
 

@@ -27,7 +27,7 @@ def is_time_name(name: str) -> bool:
 
 
 def dated_columns(table: Table, own: TableSchema) -> list[str]:
-    """Return the columns of dates, and those of numbers that are named and sized like Unix times."""
+    """Return the columns of dates, and of numbers that are named and sized like Unix times."""
 
     def is_unix(name: str) -> bool:
         values = table.frame[name].head(1000).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
@@ -58,7 +58,10 @@ def with_own_time(table: Table, own: TableSchema, *, counts_steps: bool) -> Tabl
     if not (names := sorted(names, key=rank)):
         return own
     if len(rivals := [name for name in names if rank(name)[0] == rank(names[0])[0]]) > 1:
-        template = "In {file}, any of {names} could be the time of a row, and {chosen!r} is taken. The `schema` can name another."
+        template = (
+            "In {file}, any of {names} could be the time of a row, and {chosen!r} is taken. The "
+            "`schema` can name another."
+        )
         table.warn("ambiguous-time", template, names=examples(rivals), chosen=names[0])
     return timed_by(own, names[0])
 

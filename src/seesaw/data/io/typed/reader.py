@@ -24,6 +24,7 @@ from seesaw.data.reading import STRUCTURE, ColumnReading, Reading
 from seesaw.data.schema import schema_note
 
 _SIDE = r"^[^:/\s][^:]*:[^/\s]"  # as in user:7, and not in a title or an address
+_CLOCK = r"(^|[\sT])\d\d?:\d\d"
 # What the reader of plain graphs says of the flattened graph, and is not true of the dataset.
 _OF_FLATTENING = (
     *("read", "isolated-nodes", "weights"),
@@ -58,7 +59,8 @@ def _lacks_sides(options: ReadOptions) -> bool:
         texts = (
             column.drop_nulls() for column in table.frame.head(100) if column.dtype == pl.String
         )
-        if not any(2 * column.str.contains(_SIDE).sum() > len(column) for column in texts):
+        sided = (column.str.contains(_SIDE) & ~column.str.contains(_CLOCK) for column in texts)
+        if not any(2 * each.sum() > len(each) for each in sided):
             return True
     return False
 
