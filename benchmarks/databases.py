@@ -46,16 +46,13 @@ def f1_before(folder: Path, day: str) -> dict[str, pl.DataFrame]:
 
 
 def as_engines(folder: Path, out: Path) -> list[Path]:
-    """Copy CSV tables to SQLite and DuckDB, with the types that DuckDB finds."""
+    """Copy CSV tables to SQLite and DuckDB, with numbers as numbers."""
     paths = [out / "tables.sqlite", out / "tables.duckdb"]
     with closing(sqlite3.connect(paths[0])) as lite, duckdb.connect(paths[1]) as duck:
         for path in folder.glob("*.csv"):
-            read = r"from read_csv(?, nullstr=['\N', ''], sample_size=-1)"
-            duck.execute(f"create table {path.stem} as {read}", [str(path)])
-            table = pl.DataFrame(duck.table(path.stem))
-            table.cast({pl.Date: pl.String, pl.Time: pl.String}).to_pandas().to_sql(
-                path.stem, lite, index=False
-            )
+            table = pl.read_csv(path, null_values=r"\N", infer_schema_length=None).to_pandas()
+            table.to_sql(path.stem, lite, index=False)
+            duck.from_df(table).create(path.stem)
     return paths
 
 

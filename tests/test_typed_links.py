@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from conftest import link_task
-from planted_links import kinds_of, with_split, workplaces
+from planted_links import kinds_of, tastes, with_split, workplaces
 from sklearn.metrics import average_precision_score
 
 import seesaw
@@ -177,3 +177,48 @@ def test_the_order_of_the_rows_changes_nothing():
         for edges in (workplaces(), workplaces().sample(fraction=1, shuffle=True, seed=1))
     )
     assert first.equals(second)
+
+
+def test_other_relations_of_a_later_period_are_not_trained_on():
+    edges = workplaces().sample(fraction=1, shuffle=True, seed=0).with_row_index("time")
+    question = Question(predicts="links", metric="mrr", relation="lives_in")
+    task = make_task(knowledge(edges, edge_time="time"), question, 0)
+    known, held = task.supervision.links.records, task.split.new_in(1).records
+    assert len(np.unique(known.relations)) == edges["type"].n_unique()
+    assert known.moments.max() < held.moments.min()
+
+
+def test_an_undirected_pair_that_is_listed_both_ways_keeps_its_weight():
+    edges = with_split(tastes().select(source=pl.nth(0), target=pl.nth(1) + 1000, weight=2.5))
+    both = pl.concat([edges, edges.with_columns(source="target", target="source")])
+    once, twice = (
+        link_task(seesaw.read(own, weight="weight", edge_split="split"), 0).adjacency
+        for own in (edges, both)
+    )
+    assert set(once.data) == set(twice.data) == {2.5}
+
+
+def test_rows_the_other_way_round_do_not_mix_two_kinds():
+    edges = tastes().select(source=pl.format("u{}", pl.nth(0)), target=pl.format("i{}", pl.nth(1)))
+    edges = pl.concat([edges[:2000], edges[2000:].select(source="target", target="source")])
+    graph = seesaw.read(edges, nodes=kinds_of(edges), node_type="kind")
+    found = seesaw.compare(graph, methods="item-knn", metric="ndcg@10", **QUICK).predictions
+    assert found.select(pl.col("source", "target").str.head(1)).unique().rows() == [("u", "i")]
+
+
+def test_a_directed_graph_with_sides_gives_every_node_a_list():
+    plain, directed = (
+        seesaw.compare(
+            seesaw.read(tastes(), bipartite=True, directed=directed), methods="popularity", **QUICK
+        ).predictions
+        for directed in (False, True)
+    )
+    assert set(directed["source"]) == set(plain["source"])
+
+
+def test_negatives_of_the_wrong_kinds_are_left_out():
+    edges = workplaces()
+    people = edges.filter(type="lives_in")["source"]
+    wrong = pl.DataFrame({"source": people[1:], "target": people[:-1], "type": "lives_in"})
+    question = Question(predicts="links", negatives=wrong)
+    assert "idle-negatives" in [n.code for n in make_task(with_kinds(edges), question, 0).notes]
