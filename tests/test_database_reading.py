@@ -125,7 +125,8 @@ def test_positions_written_as_text_refer_to_nothing():
     assert "ambiguous-reference" not in codes(database)
 
 
-def test_the_schema_file_can_be_corrected_and_given_back(run, tmp_path):
+def test_the_schema_file_can_be_corrected_and_given_back(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     folder = write_folder(SHOP, tmp_path / "shop")
     status, out, _ = run("inspect", str(folder), "-o", "schema.toml")
     assert status == 0
@@ -182,3 +183,61 @@ def test_times_may_be_plain_numbers():
     asked = {"forecast": "count(log)", "entity": "user_id", "horizon": 10}
     result = seesaw.compare(seesaw.read_database({"log": log}), **asked, **QUICK)
     assert result.forecast["time"].unique().to_list() == [str(log["day"].max() + 1)]
+
+
+@pytest.mark.parametrize("rows", [[0, 1, 2, 3], [0, 1, 1, 2]], ids=["one each", "several"])
+def test_rows_that_nothing_dates_but_their_customer_are_warned_of(rows):
+    products = SHOP["products"].with_columns(created_at=pl.date(2023, 1, 1))
+    returns = pl.DataFrame({"customer_id": np.add(rows, 5), "product_id": [3, 3, 5, 6]})
+    said = warnings_of(SHOP | {"products": products, "returns": returns})
+    assert "'returns' has no time of its own" in said
+    assert "'order_items' has no time" not in said
+
+
+def test_a_time_with_many_blanks_is_still_the_time():
+    orders = SHOP["orders"].with_columns(pl.when(pl.col("order_id") % 5 > 0).then("ordered_at"))
+    assert seesaw.read_database(SHOP | {"orders": orders}).schema["orders"].time == "ordered_at"
+
+
+@pytest.mark.parametrize(
+    "name", ["update_time", "churn_date", "enddate", "ModifiedDate", "dateofbirth"]
+)
+def test_a_date_that_is_not_when_a_row_came_is_not_its_time(name):
+    customers = SHOP["customers"].rename({"joined": name})
+    assert seesaw.read_database(SHOP | {"customers": customers}).schema["customers"].time is None
+
+
+@pytest.mark.parametrize("form", ["zone", "offset", "one clock"])
+def test_a_row_with_only_a_date_is_known_when_that_day_ends(form):
+    days = SHOP["orders"]["ordered_at"].dt.truncate("1d")
+    local = days.dt.replace_time_zone("Europe/Berlin")
+    written = {
+        "zone": local,
+        "offset": local.dt.strftime("%F %T%:z"),
+        "one clock": pl.concat([SHOP["orders"]["ordered_at"][:1], days[1:]]),
+    }
+    database = seesaw.read_database(SHOP | {"orders": SHOP["orders"].with_columns(written[form])})
+    assert np.array_equal(np.ceil(database.times("orders")[1:]), days[1:].dt.epoch("s") + 86400)
+
+
+@pytest.mark.parametrize("thing", ["movie", "warehouse", "niche"])
+def test_a_plural_names_its_table(thing):
+    reviews = {f"{thing}_id": [1, 1, 2], "review": [f"I liked it {n} times" for n in range(3)]}
+    tables = {f"{thing}s": pl.DataFrame({"id": [1, 2]}), "reviews": pl.DataFrame(reviews)}
+    assert outline(seesaw.read_database(tables))["reviews"] == (
+        None,
+        {f"{thing}_id": f"{thing}s"},
+        None,
+    )
+
+
+def test_a_reference_to_another_column_is_not_joined_to_the_key(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "file")) as connection:
+        connection.executescript(
+            "create table customers (id int primary key, no int unique);"
+            "create table orders (customer_id int references customers (no));"
+            "insert into customers values (1, 2), (2, 1); insert into orders values (1), (1), (2)"
+        )
+    database = seesaw.read_database(tmp_path / "file")
+    assert not database.schema["orders"].references
+    assert "unfollowed-reference" in codes(database)

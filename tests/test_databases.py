@@ -23,9 +23,9 @@ def dated(frame):
     return frame.with_columns(pl.col("date").str.to_datetime(time_unit="ms"))
 
 
-def examples_of(tmp_path, **asked):
+def examples_of(tmp_path, tables=SHOP, **asked):
     result = seesaw.compare(
-        seesaw.read_database(SHOP), **QUESTION | asked, methods="majority", **ONCE
+        seesaw.read_database(tables), **QUESTION | asked, methods="majority", **ONCE
     )
     result.save(tmp_path)
     return dated(pl.read_csv(tmp_path / "examples.csv"))
@@ -68,6 +68,28 @@ def test_no_window_reaches_into_a_later_part_or_past_the_end(tmp_path):
         starts = val.min(), test.min(), SHOP["orders"]["ordered_at"].max()
         for part, start in zip((train, val, test), starts, strict=True):
             assert part.max() + timedelta(28) <= start
+
+
+def test_an_item_counts_whether_or_not_its_product_is_known(tmp_path):
+    products = SHOP["products"].with_columns(created_at=pl.date(2023, 1, 1))[20:]
+    whole, cut = (
+        examples_of(tmp_path / str(n), tables, forecast="count(order_items)")
+        for n, tables in enumerate([SHOP, SHOP | {"products": products}])
+    )
+    assert whole.equals(cut)
+
+
+def test_an_unknown_key_gets_no_label(tmp_path):
+    given = examples_of(tmp_path / "made")[:, :2]
+    given[0, "customer_id"] = 9999
+    assert examples_of(tmp_path, examples=given)["label"].is_null().arg_true().to_list() == [0]
+
+
+def test_a_stray_date_is_named_and_does_not_move_the_end(tmp_path):
+    orders = SHOP["orders"].clone()
+    orders[5, "ordered_at"] = datetime(2099, 1, 1)
+    with pytest.raises(seesaw.SeesawError, match="1 row long after all others, from 2099"):
+        examples_of(tmp_path, SHOP | {"orders": orders})
 
 
 def test_it_learns_and_is_served_again(result, tmp_path):
@@ -148,6 +170,7 @@ def test_a_changed_schema_is_warned_of(trees):
         ({"forecast": "how many orders"}, r"count\(TABLE\)"),
         ({"forecast": "count(order)"}, "orders"),
         ({"forecast": "sum(orders)"}, "needs a column"),
+        ({"forecast": "sum(order_items.)"}, "column of numbers"),
         ({"forecast": "count(products)"}, "do not refer to 'customers'"),
         ({"horizon": "soon"}, "such as 28d"),
         ({"horizon": "300d"}, "shorter"),
@@ -161,7 +184,8 @@ def test_a_wrong_question_names_its_fault(change, message):
         seesaw.compare(seesaw.read_database(SHOP), **QUESTION | change)
 
 
-def test_the_command_line_from_question_to_features(run):
+def test_the_command_line_from_question_to_features(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     Path("shop").mkdir()
     for name, frame in SHOP.items():
         frame.write_parquet(f"shop/{name}.parquet")

@@ -38,7 +38,7 @@ def test_each_family_has_a_released_model():
 def test_a_released_model_gives_the_predictions_it_delivered(folder, tmp_path):
     model, delivered = seesaw.load(folder, own=OWN), pl.read_csv(folder / "predictions.csv")
     model.save(tmp_path)
-    asked = {"pairs": delivered[:, :2]} if folder.name.startswith("links") else {}
+    asked = {"pairs": delivered.drop("score")} if folder.name.startswith("links") else {}
     for found in (
         model.predict(**asked),
         # Given the graph, it computes them again from its weights.
@@ -49,6 +49,14 @@ def test_a_released_model_gives_the_predictions_it_delivered(folder, tmp_path):
         np.testing.assert_allclose(
             found.select(cs.float()), delivered.select(cs.float()), atol=1e-3
         )
+
+
+@pytest.mark.parametrize("name", ["table-trees", "temporal-gnn"])
+def test_a_released_model_of_a_database_gives_the_forecast_it_delivered(name):
+    folder = Path(__file__).parent / "saved" / "format-2-database"
+    found = seesaw.load(folder / name).predict(folder / "shop")
+    delivered = pl.read_csv(folder / name / "forecast.csv")
+    np.testing.assert_allclose(found["p_1"], delivered["p_1"], atol=1e-3)
 
 
 @pytest.mark.parametrize("folder", WITH_RESULTS, ids=name_of)

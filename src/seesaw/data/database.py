@@ -144,9 +144,9 @@ class Database:
         def make() -> Array:
             own, frame = self.schema[table], self.tables.get(table, pl.DataFrame())
             if own.time:
-                return np.asarray(
-                    frame[own.time].fill_null(np.inf).to_numpy() + (DAY - 0.5) * own.is_daily
-                )
+                times = frame[own.time].cast(pl.Float64).fill_null(np.nan).to_numpy()
+                times = times + (DAY - 0.5) * (own.is_daily & (times % DAY == 0))
+                return np.where(np.isnan(times), np.inf, times)
             inherited = [
                 np.append(self.times(own.references[c]), np.inf)[self.parents(table, c)]
                 for c in own.time_from

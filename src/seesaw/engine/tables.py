@@ -52,7 +52,7 @@ def chosen_tables(
         own = list(features_of(len(paths), path))
         paths.append(path)
         offered += len(own)
-        table = path_table(sample, path, own, channels).T.copy() if own else np.empty(0)
+        table: Array = path_table(sample, path, own, channels).T.copy() if own else np.empty(0)
         for feature, column in zip(own, table, strict=True):
             filled = np.nan_to_num(column, nan=-1e30)
             if np.ptp(filled) and (key := hash(filled.tobytes())) not in seen:

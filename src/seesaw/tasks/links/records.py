@@ -71,9 +71,9 @@ def read_links(
         values = column.fill_null(0).clip(-1e30, 1e30).to_numpy()
     if len(relations) == 1:  # as in a plain graph
         is_kept &= ends[:, 0] != ends[:, 1]
-    name = graph.reading.edge_split
-    is_marked = name in dataset.columns.columns
-    marks = marks_of(dataset.columns[name]) if is_marked else np.full(len(ends), BLANK)
+    marks = np.full(len(ends), BLANK)
+    if (name := graph.reading.edge_split) in dataset.columns.columns:
+        marks = marks_of(dataset.columns[name])
     if may_be_symmetric and dataset.weights is not None and dataset.times is None:
         values = _counted_once(ends, dataset.weights, marks)
     if may_be_symmetric and sides is None:

@@ -15,7 +15,7 @@ from seesaw.data.io.database.cells import as_keys, guessed, plain, read_column
 from seesaw.data.io.database.forecast import Forecast, entity_named, horizon_in
 from seesaw.data.io.database.keys import is_key_name, stem
 from seesaw.data.io.database.leaks import leak_warnings
-from seesaw.data.io.database.times import is_time_name
+from seesaw.data.io.database.times import is_step_name, is_time_name
 from seesaw.data.io.table import Table
 from seesaw.data.io.tables import open_table
 from seesaw.data.io.typed.edge_lists import found
@@ -75,13 +75,13 @@ def training_examples(
         assert span is not None
         labels = Forecast.parse(forecast, database, asking.entity).labels(asked, span)
         if blanks := labels.null_count():
-            template = "{count} have no label, as the window reaches past the data or has no value."
+            template = "{count} have no label: the key is unknown, or the window is open or empty."
             notes.append(Note("open-windows", template, count=counted(blanks, "example")))
     else:
         labels = table.column(str(label))
     if span is not None:
         marks, told = _split_apart(asked.moments, labels.is_not_null().to_numpy(), marks, span)
-        notes += told
+        marks, notes = marks.alias("split" + "_" * (labels.name == "split")), notes + told
     template = (
         "Each of {count} is a key of {entity!r} at a moment, and reads only the rows before that."
     )
@@ -170,7 +170,9 @@ def _found_columns(table: Table, used: list[str], database: Database, entity: st
     looks = {column.name: guessed(column, replace(table, notes=[])) for column in free}
     times = [name for name, how in looks.items() if how.role == "date"]
     times = times or [
-        name for name, how in looks.items() if how.role == "number" and is_time_name(name)
+        name
+        for name, how in looks.items()
+        if how.role == "number" and (is_time_name(name) or is_step_name(name))
     ]
     if len(times) != 1:
         template = (

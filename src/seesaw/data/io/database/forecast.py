@@ -13,6 +13,7 @@ from seesaw.arrays import Array
 from seesaw.data.database import DAY, Database, Examples
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.io.database.keys import stem
+from seesaw.data.times import are_dates, shown
 from seesaw.errors import SeesawError, counted, examples, unknown
 from seesaw.notes import Message
 
@@ -112,9 +113,8 @@ class Forecast:
             cut = len(max(starts, key=len)) if starts else table.strip().index(".")
             table, column = table.strip()[:cut], table.strip()[cut + 1 :]
         own = database.schema[table := named(table, list(database.tables), "table")]
-        column = column and named(
-            column, own.named("number"), "column of numbers", f" in {table!r}"
-        )
+        if column is not None:
+            column = named(column, own.named("number"), "column of numbers", f" in {table!r}")
         chains = database.chains(table, entity, 3)
         if not (chains and own.is_timed):
             template = (
@@ -152,6 +152,12 @@ class Forecast:
     def _events(self) -> tuple[Array, Array, Array]:
         """Return the rows that have an entity and a time, with both of those."""
         codes, times = self.database.followed(self.table, self.chain)
+        own = self.database.schema[self.table]
+        if self.chain[1:] and self.chain[0] in own.time_from:
+            # An order's item still counts if its product, and so its own time, is unknown.
+            further = self.database.followed(own.references[self.chain[0]], self.chain[1:])[1]
+            parents = self.database.parents(self.table, self.chain[0])
+            times = np.where(np.isinf(times), np.append(further, np.inf)[parents], times)
         rows = np.flatnonzero((codes >= 0) & np.isfinite(times))
         return rows, codes[rows], times[rows]
 
@@ -183,6 +189,7 @@ class Forecast:
             cells = self.database.tables[self.table][self.column].to_numpy()[rows][order]
             values = _reduced(self.aggregate, cells, first, last)
         is_known = (asked.moments + horizon <= self.end) & ~np.isnan(values)
+        is_known &= (asked.codes >= 0) | self.database.schema[self.entity].is_bare
         if self.comparison:
             values = _COMPARISONS[self.comparison[0]](values, self.comparison[1])
         labels = pl.Series("label", values).set(pl.Series(~is_known), None)
@@ -198,9 +205,23 @@ class Forecast:
         np.minimum.at(since, codes, times)
         return since
 
+    def _refuse_strays(self, horizon: float) -> None:
+        """A mistyped year would move the end of the data, and every example with it."""
+        times = np.sort(self._events()[2])
+        usual, last = np.split(np.diff(times), [len(times) - 2 - len(times) // 200])
+        if len(usual) and last.max() > 3 * max(horizon, usual.max()):
+            template = (
+                "{table!r} has {rows} long after all others, from {first} on, so it is not clear "
+                "where the data ends. Correct or remove them."
+            )
+            late = times[len(usual) + last.argmax() + 1 :]
+            facts = {"rows": counted(len(late), "row"), "first": shown(late[0], are_dates(times))}
+            raise SeesawError(Message(template, table=self.table, **facts))
+
     def moments(self, horizon: float) -> Array:
         """Return the moments of the examples: a horizon apart, with the last window whole."""
         since, end = np.sort(self.since()), self.end
+        self._refuse_strays(horizon)
         end = end // DAY * DAY if horizon % DAY == 0 else end
         moments = end - horizon * np.arange(1, _MOST_MOMENTS + 1)
         counts = np.searchsorted(since, moments)

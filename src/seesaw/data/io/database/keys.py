@@ -21,10 +21,9 @@ _LEAST_VALUES = 10
 def words_of(name: str) -> list[str]:
     """Return the words of a name such as `driverId` or `order_items`, in the singular."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower())
-    return [
-        re.sub(r"(?<=..[^su])s$|(?<=ss|ch|sh|us)es$|(?<=x)es$", "", re.sub("ies$", "y", word))
-        for word in words
-    ]
+    # Both numbers are cut alike, so that "movie" and "movies" meet, if only in "movy".
+    ending = r"(?<=..[^su])s$|(?<=ss|ch|sh|us)es?$|(?<=x)es$"
+    return [re.sub(ending, "", re.sub("ies?$", "y", word)) for word in words]
 
 
 def is_key_name(name: str) -> bool:
@@ -44,12 +43,17 @@ def _names_table(column: str, table: str) -> bool:
     return any("".join(words[first:]) in (own, own + "id") for first in range(len(words)))
 
 
+def _is_prose(cells: pl.Series) -> bool:
+    return cells.dtype == pl.String and 2 * (cells.str.count_matches(" ") > 2).sum() > len(cells)
+
+
 class _Finder:
     def __init__(self, opened: Opened, log: Noted) -> None:
         self.opened, self.log = opened, log
         self.frames = {name: table.frame for name, table in opened.tables.items()}
         self.values = cache(self._values)
         self.keys: dict[str, str] = {}
+        self.unfollowed: set[tuple[str, str]] = set()
         self.references: dict[str, dict[str, str]] = defaultdict(dict)
 
     def _values(self, table: str, column: str) -> pl.Series:
@@ -87,7 +91,9 @@ class _Finder:
                 for c in frame.columns[:1]
                 if is_key_name(c) or self.namesakes(table, c) or self._is_named(table)
             ]
-            found = (c for c in (*named, *first) if self.is_unique(table, c))
+            found = (
+                c for c in (*named, *first) if self.is_unique(table, c) and not _is_prose(frame[c])
+            )
             if key := self.opened.keys.get(table) or next(found, None):
                 self.keys[table] = key
             elif repeated := [
@@ -117,10 +123,22 @@ class _Finder:
                 and (other or self.keys[found]).casefold() == self.keys[found].casefold()
             ):
                 self.references[table][column] = found
+            else:
+                self.unfollowed.add((table, column))
+                template = (
+                    "{table}.{column} is declared to refer to a column of {parent!r} that is not "
+                    "its key, so it is not followed. The `schema` can make that column the key."
+                )
+                self.log.warn(
+                    "unfollowed-reference", template, table=table, column=column, parent=found
+                )
+
+    def _is_open(self, table: str, column: str) -> bool:
+        return column not in self.references[table] and (table, column) not in self.unfollowed
 
     def find_references(self) -> None:
         for table, frame in self.frames.items():
-            for column in (c for c in frame.columns if c not in self.references[table]):
+            for column in (c for c in frame.columns if self._is_open(table, c)):
                 if parent := self._by_name(table, column) or self._by_values(table, column):
                     self.references[table][column] = parent
         # A key that only numbers its own table's rows may share its name and values by accident.
@@ -210,7 +228,7 @@ class _Finder:
                     (self.keys.get(t) != c and c not in self.references[t]) or bare.get(stem(c))
                     for t, c in self.namesakes(table, column)
                 )
-                if is_key and not is_own and column not in self.references[table]:
+                if is_key and not is_own and self._is_open(table, column):
                     name = bare.setdefault(stem(column), column + "_" * (column in self.frames))
                     self.references[table][column] = name
         return {name: TableSchema(name, is_bare=True) for name in sorted(bare.values())}

@@ -32,7 +32,14 @@ def _untimed(asked: Examples) -> Iterator[Note]:
         )
     for name, column in database.children(asked.entity):
         own = database.schema[name]
-        if own.time_from == [column] and own.key != column:
+        # An order dates its items, but a customer and a product do not date a return.
+        is_dated = any(
+            database.chains(own.references[c], asked.entity) for c in own.time_from if c != column
+        )
+        is_whole = own.key == column and len(database.tables[name]) == len(
+            database.keys(asked.entity)
+        )
+        if column in own.time_from and not (is_dated or is_whole):
             yield Note.warning(
                 "untimed-events",
                 "{table!r} has no time of its own, and takes that of its {entity!r}. If its rows "

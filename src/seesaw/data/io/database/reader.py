@@ -15,7 +15,12 @@ from seesaw.data.io.database.cells import guessed, plain, read_column
 from seesaw.data.io.database.keys import find_keys
 from seesaw.data.io.database.schema_file import stated_in, stated_schema
 from seesaw.data.io.database.sources import Opened, open_database
-from seesaw.data.io.database.times import dated_columns, with_inherited_times, with_own_time
+from seesaw.data.io.database.times import (
+    dated_columns,
+    local_days,
+    with_inherited_times,
+    with_own_time,
+)
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import Table
 from seesaw.data.io.typed.edge_lists import found
@@ -53,7 +58,7 @@ def read_database_like(source: Any, schema: Schema, encoding: str | None = None)
 def _opened(source: Any, encoding: str | None) -> Opened:
     opened = open_database(source, encoding)
     tables = {
-        n: replace(t, frame=pl.DataFrame(list(map(plain, t.frame))))
+        n: replace(t, frame=pl.DataFrame([local_days(plain(c)) for c in t.frame]))
         for n, t in opened.tables.items()
     }
     return replace(opened, tables=tables)
@@ -78,7 +83,7 @@ def _with_times(schema: Schema, tables: dict[str, Table]) -> Schema:
 def _is_daily(database: Database, name: str) -> bool:
     own = database.schema[name]
     times = database.tables[name][own.time].drop_nulls().to_numpy() if own.time else np.empty(0)
-    return bool(times.any() and np.all(times % DAY == 0))
+    return bool(times.any() and np.mean(times % DAY == 0) > 0.5)
 
 
 def _typed(opened: Opened, tables: dict[str, Table], schema: Schema, log: Noted) -> Database:

@@ -1,5 +1,6 @@
 """Finding when each table's rows came to be: by a column of its own, or by the rows they name."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -13,17 +14,29 @@ from seesaw.errors import examples
 _OF_TIME = {"date", "time", "timestamp", "datetime", "ts", "at", "on", "day", "dt", "when", "utc"}
 _BEGINNINGS = {"created", "creation", "create", "start", "signup", "joined", "registered", "opened"}
 # These say something about a row, and not when it came.
-_OTHERS = {
-    *("birth", "dob", "born", "birthday", "birthdate", "end", "ended", "expiry", "expire", "due"),
-    *("expiration", "updated", "modified", "last", "next", "closed", "cancelled", "canceled"),
-    *("deleted", "churned", "until", "estimated"),
-}
+_OTHERS = re.compile(
+    r".*birth.*|(dob|born|end|ended|due|until|last|next|estimated|"
+    r"(last)?(expir|updat|modif|clos|cancel|delet|churn)\w*)(date|time)?"
+)
 _STEPS = {"time", "timestamp", "t", "day", "step", "period", "week"}
 _MOSTLY_FILLED = 0.9
+_MIDNIGHT = r"^\d{4}-\d\d-\d\d[T ]00:00[:.0]* ?[+-][\d:]+$"
 
 
 def is_time_name(name: str) -> bool:
     return bool(_OF_TIME & set(words_of(name)))
+
+
+def is_step_name(name: str) -> bool:
+    return set(words_of(name)) <= _STEPS
+
+
+def local_days(column: pl.Series) -> pl.Series:
+    """Return times that are all midnight in their own zone as the dates that they stand for."""
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        return column.dt.date() if (column == column.dt.truncate("1d")).all() else column
+    is_text = column.dtype == pl.String and column.head(100).str.contains(_MIDNIGHT).all()
+    return column.str.head(10) if is_text and column.str.contains(_MIDNIGHT).all() else column
 
 
 def dated_columns(table: Table, own: TableSchema) -> list[str]:
@@ -47,9 +60,14 @@ def with_own_time(table: Table, own: TableSchema, *, counts_steps: bool) -> Tabl
     """Choose the table's time. With `counts_steps`, no table has dates, and a number may do."""
     names = dated_columns(table, own)
     if counts_steps:
-        names = [name for name in own.named("number") if set(words_of(name)) <= _STEPS]
-    names = [name for name in names if not _OTHERS & set(words_of(name))]
-    names = [n for n in names if table.frame[n].count() >= _MOSTLY_FILLED * len(table.frame)]
+        names = [name for name in own.named("number") if is_step_name(name)]
+    filled = {
+        name: table.frame[name].count() / max(len(table.frame), 1)
+        for name in names
+        if not any(_OTHERS.fullmatch(word) for word in words_of(name))
+    }
+    least = _MOSTLY_FILLED if max(filled.values(), default=0) >= _MOSTLY_FILLED else 0.5
+    names = [name for name, share in filled.items() if share >= least]
 
     def rank(name: str) -> tuple[bool, int]:
         words = set(words_of(name))
