@@ -1,5 +1,6 @@
 """Reading databases: keys, times, engines and the schema file."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -241,3 +242,9 @@ def test_a_reference_to_another_column_is_not_joined_to_the_key(tmp_path):
     database = seesaw.read_database(tmp_path / "file")
     assert not database.schema["orders"].references
     assert "unfollowed-reference" in codes(database)
+
+
+def test_a_column_of_numbers_that_one_cell_spoils_is_not_lost_in_silence():
+    prices = pl.Series("price", ["about 3", *map(str, np.arange(59) * 1.5)])
+    database = seesaw.read_database(SHOP | {"products": SHOP["products"].with_columns(prices)})
+    assert re.search("'products' loses a column.*'price'.*about 3", " ".join(database.notes))

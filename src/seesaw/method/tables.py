@@ -174,10 +174,7 @@ def for_tables(method: Method) -> Method:
         return method
     space = {key: values for key, values in method.search_space.items() if key != "neighbours"}
     return TablesGnn(
-        cast(OnColumns, method).model,
-        features=48,
-        name=method.name,
-        search_space=space | {"features": (1, 16, 48, 120)},
+        cast(OnColumns, method).model, features=48, name=method.name, search_space=space
     )
 
 

@@ -57,6 +57,11 @@ def projected(data: Data, arrays: dict[str, Array]) -> Array | None:
     return np.asarray(data.attributes @ arrays["projection"], np.float32)
 
 
+def fold_count(supervision: LinkSupervision) -> int:
+    is_drawn = supervision.holds_out == "random" or supervision.links.records.moments is None
+    return int(1 / _HIDDEN) if is_drawn else len(_LATEST_CUTS)
+
+
 def folds(
     supervision: LinkSupervision, rng: np.random.Generator, share: float = _HIDDEN
 ) -> Iterator[tuple[Links, Links]]:

@@ -21,6 +21,7 @@ from seesaw.method.links.base import (
     SCORES_LISTS,
     Recommender,
     attribute_projection,
+    fold_count,
     folds,
     links_of,
     needs_one_relation,
@@ -245,7 +246,7 @@ class Reranker(Boosting):
             return found
 
         tables, labels, owners = list[Array](), [], []
-        for rest, hidden in folds(supervision, rng):
+        for turn, (rest, hidden) in enumerate(folds(supervision, rng), 1):
             shortlists = _Shortlists(rest, Bundle(weights_on(rest)), attributes, self.candidates)
             answers, known = (each.matrix(int(rest.asked[0])) for each in (hidden, rest))
             is_asked = sizes(answers, 0) > 0
@@ -271,7 +272,8 @@ class Reranker(Boosting):
                 tables.append(table)
                 labels.append(answers[sources, targets] if len(sources) else np.empty(0))
                 owners.append(sources)
-            advance((done := sum(map(len, tables)) / _MOST_ROWS) / 2)
+            done = sum(map(len, tables)) / _MOST_ROWS
+            advance(max(done, turn / fold_count(supervision)) / 2)
             if done > 0.8:
                 break
         model, facts = self.boost_by_groups(

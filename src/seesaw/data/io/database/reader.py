@@ -97,8 +97,12 @@ def _typed(opened: Opened, tables: dict[str, Table], schema: Schema, log: Noted)
             frames[name] = pl.DataFrame(
                 [read_column(table.frame[c], how, table) for c, how in used.items()]
             )
-            # The schema shows how each column is read, and a database has many such columns.
-            log.notes.extend(note for note in table.notes if note.code != "not-numbers")
+            for note in table.notes:
+                # Such columns are common, so only one that is lost by it is worth a warning.
+                if note.code != "not-numbers":
+                    log.notes.append(note)
+                elif note.facts["column"] not in used:
+                    log.warn(note.code, "{table!r} loses a column. {note}", table=name, note=note)
     return Database(frames, schema, opened.name, tuple(log.notes), partial(_like, opened))
 
 
