@@ -319,3 +319,14 @@ def test_the_command_line_joins_a_catalogue_and_speaks_in_raw_ids(run, tmp_path,
 def test_a_question_that_cannot_be_asked_is_explained(options, message):
     with pytest.raises(seesaw.SeesawError, match=message):
         seesaw.compare(ratings(), methods="ease", **options, **QUICK)
+
+
+def test_the_reranker_is_half_done_after_its_last_fold_of_a_small_log(cache):
+    class Heard(seesaw.Progress):
+        def advance(self, fraction):
+            fractions.append(fraction)
+
+    fractions, edges = [], tastes().sample(fraction=1, shuffle=True, seed=0)
+    graph = seesaw.read(edges.with_row_index("time")[:, [1, 2, 0]], bipartite=True, edge_time="time")
+    seesaw.compare(graph, methods=RERANKER, progress=Heard(), **QUICK)
+    assert fractions[:11] == pytest.approx(np.arange(1, 12) / 22)

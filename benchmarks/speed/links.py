@@ -15,7 +15,7 @@ from benchmarks.speed.rows import Measured, Row
 
 OURS = sys.executable, "-m", "benchmarks.speed.our_links"
 ALS = {"dim": 64, "epochs": 12, "alpha": 10, "penalty": 60}
-COMPLEX_DIM, OUR_EPOCHS, THEIR_EPOCHS = 256, 15, 25
+COMPLEX_DIM, OUR_EPOCHS, THEIR_EPOCHS = 256, 15, 20
 USERS, ITEMS, EDGES, TASTES = 100_000, 50_000, 2_000_000, 500
 
 

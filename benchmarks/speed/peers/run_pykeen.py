@@ -7,6 +7,7 @@ every epoch, with the seconds of training so far.
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +21,26 @@ path, folder, *numbers = sys.argv[1:]
 threads, dim, epochs = map(int, numbers)
 torch.set_num_threads(threads)
 triples = CoreTriplesFactory.create(torch.as_tensor(np.load(path)))
+small = partial(torch.nn.init.normal_, std=1e-3)
 model = ComplEx(
     triples_factory=triples,
     embedding_dim=dim // 2,
     loss="crossentropy",
     regularizer=None,
+    entity_initializer=small,
+    relation_initializer=small,
     random_seed=0,
 )
-for table in model.parameters():
-    torch.nn.init.normal_(table, std=1e-3)
 (nodes,), (relations,) = model.entity_representations, model.relation_representations
+
+
+def score_heads(rt_batch, **named):
+    """The same scores as PyKEEN's own, whose order of products takes a hundred times as long."""
+    kinds, tails = rt_batch.T[..., None]
+    return model.interaction(nodes(tails), relations(kinds).conj(), nodes()[None])
+
+
+model.score_h = score_heads
 
 
 class WithN3(SymmetricLCWATrainingLoop):

@@ -17,6 +17,8 @@ from seesaw.tasks.base import Task
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.metrics import METRICS
 
+_NEAR = 0.7  # of the best validation score
+
 
 def averaged(
     task: Task, ranked: list[Entry], max_parameters: int | None, doubt: float
@@ -147,8 +149,12 @@ def stacked(evaluator: Evaluator, ranked: list[Entry]) -> tuple[Blend, dict[str,
 
 
 def _leaders(task: Task, ranked: list[Entry]) -> list[Entry]:
-    """Return the entries that may be summed: the best, and the next that ran to their end."""
-    return [*ranked[:1], *(e for e in ranked[1:] if e.status is Status.OK)][: task.most_members]
+    """Return the entries that may be summed: the best, and the next that ran to their end.
+
+    One that is far behind would get no weight, and the time kept for it is better spent on tuning.
+    """
+    near = (e for e in ranked[1:] if e.validation_score >= _NEAR * ranked[0].validation_score)
+    return [*ranked[:1], *(e for e in near if e.status is Status.OK)][: task.most_members]
 
 
 def stacking_seconds(task: Task, ranked: list[Entry], refits: bool) -> float:
