@@ -327,6 +327,8 @@ def test_the_reranker_is_half_done_after_its_last_fold_of_a_small_log(cache):
             fractions.append(fraction)
 
     fractions, edges = [], tastes().sample(fraction=1, shuffle=True, seed=0)
-    graph = seesaw.read(edges.with_row_index("time")[:, [1, 2, 0]], bipartite=True, edge_time="time")
+    graph = seesaw.read(
+        edges.with_row_index("time")[:, [1, 2, 0]], bipartite=True, edge_time="time"
+    )
     seesaw.compare(graph, methods=RERANKER, progress=Heard(), **QUICK)
     assert fractions[:11] == pytest.approx(np.arange(1, 12) / 22)
