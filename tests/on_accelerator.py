@@ -55,9 +55,7 @@ def outcome(arguments, graph):
     """Train on the accelerator, and then serve both there and on the CPU."""
     counts = [operations()]
     result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device=DEVICE)
-    pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
-    pairs = pairs.with_columns(kind=0) if graph.dataset else pairs
-    asked, served = {"pairs": pairs} if arguments.get("links") else {}, []
+    asked, served = pins.to_serve(graph, arguments), []
     for device in (DEVICE, "cpu"):
         counts.append(operations())
         served.append(result.model.predict(graph, threads=1, device=device, **asked))

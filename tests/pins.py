@@ -123,6 +123,14 @@ def read_graph(arguments):
     return seesaw.read(edges, nodes=nodes, text="note", **columns)
 
 
+def to_serve(graph, arguments):
+    """Return the further arguments of `predict` for a case."""
+    if not arguments.get("links"):
+        return {}
+    pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
+    return {"pairs": pairs.with_columns(kind=0) if graph.dataset else pairs}
+
+
 def run(arguments, backbone_folder):
     """Return one case's outputs by name, and the sketch of each cache entry that it wrote."""
     with (
@@ -132,10 +140,7 @@ def run(arguments, backbone_folder):
     ):
         graph = read_graph(arguments)
         result = seesaw.compare(graph, **arguments, seeds=1, threads=1, device="cpu")
-        asked = {}
-        if arguments.get("links"):
-            pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
-            asked = {"pairs": pairs.with_columns(kind=0) if graph.dataset else pairs}
+        asked = to_serve(graph, arguments)
         served = result.model.predict(graph, threads=1, **asked)
         outputs = {
             "delivered": result.model.predict(threads=1, **asked).select(cs.float()).to_numpy(),

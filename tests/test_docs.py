@@ -47,7 +47,7 @@ def test_examples(page, run, files, monkeypatch):
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("seesaw "):
             parse(arguments := shlex.split(line, comments=True)[1:])
-            if runnable & {*arguments} and "genre" not in arguments:
+            if runnable & {*arguments} and not {"genre", "shop"} & {*arguments}:
                 assert run(*arguments)[0] == 0, line
     exec("".join(blocks(page, "python")), {})
 

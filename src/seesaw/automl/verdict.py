@@ -75,9 +75,14 @@ class Verdict:
         ]
 
     def _over_chance(self, entry: Entry) -> Gap | None:
+        if self.task.criteria:  # it may have won by those alone, and be no good on the metric
+            gap = HeldOut(self.task, "val").gap_over_chance(entry)
+            if gap is not None and gap.mean <= 0:
+                return gap
         # With no test cases, it is judged on those by which it was picked from all that was tried.
         tried = sum(max(other.tried, 1) for other in self.board.ranked())
-        return self.held_out.gap_over_chance(entry, 1 if self.part == "test" else 10 * tried)
+        claims = 1 + len(self.task.criteria)  # passing this lets the verdict speak of each of them
+        return self.held_out.gap_over_chance(entry, claims if self.part == "test" else 10 * tried)
 
     def _score(self, value: float | None) -> str:
         metric = METRICS[self.task.metric]

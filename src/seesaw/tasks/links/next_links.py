@@ -45,7 +45,8 @@ class NextLinks(PairTask):
 
     @classmethod
     def build(cls, graph: Graph, question: Question, seed: int) -> Self:
-        label, rng = label_of(graph, question), np.random.default_rng(seed)
+        # A stream of its own: a log that was made from the same seed would get its own events back.
+        label, rng = label_of(graph, question), np.random.default_rng([seed, 1])
         target, split = split_for(target_for(NextLinkTarget, graph, label), graph, question, 0, rng)
         given, told = own_negatives(question, graph, target, split, rng)
         parts = {}
