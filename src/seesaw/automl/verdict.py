@@ -75,9 +75,10 @@ class Verdict:
         ]
 
     def _over_chance(self, entry: Entry) -> Gap | None:
-        if self.task.criteria:  # it may have won by those alone, and be no good on the metric
-            gap = HeldOut(self.task, "val").gap_over_chance(entry)
-            if gap is not None and gap.mean <= 0:
+        # It may have won by the criteria alone, so validation must show a standard error's lead.
+        if self.task.criteria:
+            gap = HeldOut(self.task, "val", "roc_auc").gap_over_chance(entry)
+            if gap is not None and 2 * gap.mean <= gap.margin:
                 return gap
         # With no test cases, it is judged on those by which it was picked from all that was tried.
         tried = sum(max(other.tried, 1) for other in self.board.ranked())
