@@ -5,8 +5,6 @@ run is the command line with its defaults and an empty cache. What it delivers i
 code that shares nothing with Seesaw's. Finished runs are kept in benchmarks/results.
 """
 
-import argparse
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +12,8 @@ import polars as pl
 from sklearn.metrics import average_precision_score
 
 import seesaw
-from benchmarks.common import print_table, store, stored
-from benchmarks.structure import compare
+from benchmarks.common import print_table, stored
+from benchmarks.structure import compare, run_missing
 
 PENALTIES = 30, 100, 300, 1000, 3000, 10000
 SAMPLED_LISTS = 200
@@ -148,16 +146,7 @@ RUNS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("names", nargs="*", help="only runs whose names start like one of these")
-    parser.add_argument("--keep", type=Path, help="a folder in which each run's files stay")
-    given = parser.parse_args()
-    for name, (run, folder, options) in RUNS.items():
-        if name.startswith(tuple(given.names) or "") and name not in stored("links"):
-            with tempfile.TemporaryDirectory() as scratch:
-                (out := (given.keep or Path(scratch)) / name).mkdir(parents=True, exist_ok=True)
-                store("links", {name: run(given.data / folder if folder else name, out, **options)})
+    run_missing("links", RUNS, __doc__)
     columns = ["test", "rival", "agreement", "winner", "seconds", "gigabytes"]
     rows = ([name, *(row.get(key, "") for key in columns)] for name, row in stored("links").items())
     print_table(["run", *columns], rows)

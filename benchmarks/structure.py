@@ -122,17 +122,22 @@ RUNS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_missing(topic: str, runs: dict, description: str) -> None:
+    """Do and store the runs that the command line names, unless they are stored already."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", help="only runs whose names start like one of these")
     parser.add_argument("--keep", type=Path, help="a folder in which each run's files stay")
     given = parser.parse_args()
-    for name, (run, folder, options) in RUNS.items():
-        if name.startswith(tuple(given.names) or "") and name not in stored("structure"):
+    for name, (run, folder, options) in runs.items():
+        if name.startswith(tuple(given.names) or "") and name not in stored(topic):
             with tempfile.TemporaryDirectory() as scratch:
                 (out := (given.keep or Path(scratch)) / name).mkdir(parents=True, exist_ok=True)
-                store("structure", {name: run(given.data / folder, out, **options)})
+                store(topic, {name: run(given.data / folder if folder else name, out, **options)})
+
+
+def main() -> None:
+    run_missing("structure", RUNS, __doc__)
     columns = ["test", "winner", "seconds", "gigabytes"]
     rows = ([name, *(row[key] for key in columns)] for name, row in stored("structure").items())
     print_table(["run", *columns], rows)
