@@ -22,7 +22,7 @@ REFERENCE = {
     "wikispeedia": 87.0,
     "movie_posters": 66.7,
 }
-RECORDS = {"cora": 85.5, "amazon-photo": 96.8}
+RECORDS = {"cora": 85.5, "citeseer": 75.4, "pubmed": 82.7, "amazon-photo": 96.8}
 
 
 def jobs(tasks: Path) -> dict[str, tuple[list[str], int, float]]:
@@ -32,14 +32,23 @@ def jobs(tasks: Path) -> dict[str, tuple[list[str], int, float]]:
         files = [tasks / name / "edges.csv", "--nodes", tasks / name / "nodes.csv"]
         files += [x for path in (tasks / name).glob("features.npz") for x in ("--features", path)]
         seconds = 600 if name == "movie_posters" else 120
-        found[f"tasks/{name}"] = [*map(str, files), "--label", "label"], seconds, reference
-    return found | {f"records/{name}": ([name], 1800, best) for name, best in RECORDS.items()}
+        arguments = [*map(str, files), "--label", "label"]
+        found[f"tasks/{name}"] = arguments, seconds, reference
+        found[f"quick/{name}"] = arguments, 30, reference
+    # The records were set with the training labels alone.
+    records = (([name, "--train-only"], 1800, best) for name, best in RECORDS.items())
+    return found | {f"records/{job[0][0]}": job for job in records}
 
 
 def run(arguments: list[str], seconds: int, target: float) -> dict:
     process, summary = run_compare(*arguments, "--time", seconds)
+    delivered = summary["delivered"]
     return {
-        "test": round(100 * summary["delivered"]["test"], 2),
+        "test": round(100 * delivered["test"], 2),
+        "train_only": round(100 * delivered.get("test_train_only", delivered["test"]), 2),
+        "members": delivered["members"],
+        "folds": delivered.get("folds"),
+        "stacked": delivered.get("stacked", False),
         "target": target,
         "winner": summary["winner"],
         "budget": seconds,
@@ -60,11 +69,21 @@ def main() -> None:
     done = stored("accuracy")
     gaps = {name: row["test"] - row["target"] for name, row in done.items()}
     print_table(
-        ["", "test", "to beat", "difference", "best single method", "seconds", "GB"],
+        [
+            "",
+            "test",
+            "training labels only",
+            "to beat",
+            "difference",
+            "best single method",
+            "seconds",
+            "GB",
+        ],
         (
             [
                 name,
                 f"{r['test']:.1f}",
+                f"{r['train_only']:.1f}",
                 f"{r['target']:.1f}",
                 f"{gaps[name]:+.1f}",
                 f"`{r['winner']}`",
@@ -74,8 +93,9 @@ def main() -> None:
             for name, r in sorted(done.items(), reverse=True)
         ),
     )
-    if tasks := [gap for name, gap in gaps.items() if name.startswith("tasks/")]:
-        print(f"\nMean difference over {len(tasks)} tasks: {sum(tasks) / len(tasks):+.2f}")
+    for group in ("tasks/", "quick/"):
+        if own := [gap for name, gap in gaps.items() if name.startswith(group)]:
+            print(f"\nMean difference over {len(own)} of {group}: {sum(own) / len(own):+.2f}")
 
 
 if __name__ == "__main__":

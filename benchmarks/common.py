@@ -19,12 +19,26 @@ RESULTS = Path(__file__).parent / "results"
 THREADS = Runtime.checked(None, "cpu", None).threads
 SEESAW = (sys.executable, "-m", "seesaw")
 
-# A child's peak memory starts at its parent's, so a bare interpreter stands between the two.
+# A child's peak memory starts at its parent's, so a bare interpreter stands between the two. On
+# Linux it also adds up, each second, the memory of the child and of the processes that it starts.
 _WATCH = """
-import os, sys, time
-started = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+import glob, os, sys, threading, time
+def held(folder):
+    try:
+        parent = int(open(folder + "stat").read().rpartition(")")[2].split()[1])
+        if parent not in (os.getpid(), child):
+            return 0
+        return 1024 * int(open(folder + "smaps_rollup").read().split("Pss:")[1].split()[0])
+    except (OSError, IndexError):
+        return 0
+def watch():
+    while not time.sleep(1):
+        together.append(sum(map(held, glob.glob("/proc/[0-9]*/"))))
+started, together = time.perf_counter(), [0]
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
+threading.Thread(target=watch, daemon=True).start()
+_, status, usage = os.wait4(child, 0)
+peak = max(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), *together)
 print(f"\\n{time.perf_counter() - started} {peak / 1e9}")
 sys.exit(status != 0)
 """

@@ -14,7 +14,9 @@ from benchmarks.common import empty_cache, print_table, read_task, timed
 
 def measure(graph: seesaw.Graph, new: np.ndarray, method: str) -> list[str]:
     def trained(on):
-        return seesaw.compare(on, "label", methods=method, seeds=1, threads=1).model
+        return seesaw.compare(
+            on, "label", methods=method, seeds=1, threads=1, train_only=True
+        ).model
 
     def accuracy(predictions):
         return f"{100 * (predictions['prediction'] == graph.nodes['label'])[new].mean():.1f}"

@@ -21,7 +21,7 @@ RUNS = (
 
 def run(folder: Path, options: str) -> dict:
     files = folder / "edges.csv", "--nodes", folder / "nodes.csv"
-    process, summary = run_compare(*files, "--label", "label", *options.split())
+    process, summary = run_compare(*files, "--label", "label", "--train-only", *options.split())
     best = summary["leaderboard"][0]
     return {
         "winner": best["method"],

@@ -44,7 +44,8 @@ def typed(folder: Path, out: Path) -> dict:
         "--features",
         folder / "features.npz",
     )
-    return compare(out, *files, "--node-type", "type", "--edge-type", "type", "--label", "label")[0]
+    types = "--node-type", "type", "--edge-type", "type"
+    return compare(out, *files, *types, "--label", "label", "--train-only")[0]
 
 
 def bitcoin(folder: Path, out: Path, *, is_blank: bool = False) -> dict:

@@ -19,6 +19,7 @@ class Clock(seesaw.Progress):
         for module in (
             "runtime",
             "automl.search",
+            "automl.bagging",
             "automl.tuner",
             "engine.budget",
             "engine.executors",

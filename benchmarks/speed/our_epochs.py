@@ -1,4 +1,4 @@
-"""The model of peers/run_pyg.py in Seesaw's own training loop: GRAPH.npz LAYER EPOCHS"""
+"""The model of peers/run_pyg.py in Seesaw's own training loop: GRAPH.npz LAYER EPOCHS [DEVICE]"""
 
 import json
 import sys
@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import as_csr
-from seesaw.cli.memory import keep_freed_memory
 from seesaw.features.data import Data
+from seesaw.limits import keep_freed_memory
 from seesaw.method.catalogue import resolve
 from seesaw.nn.loop import optimise
 from seesaw.nn.training import seeded
@@ -26,7 +26,7 @@ class Stopwatch(Progress):
         self.moments.append(time.perf_counter())
 
 
-def main(path, layer, epochs):
+def main(path, layer, epochs, device="cpu"):
     keep_freed_memory()
     arrays = dict(np.load(path))
     labels, train, val, edges = (arrays[name] for name in ("labels", "train", "val", "edges"))
@@ -41,9 +41,9 @@ def main(path, layer, epochs):
         f"{layer}:hidden=256:dim={classes}:plain_last=true:input_dropout=0.5:shrinkage=0"
         f":epochs={epochs}:patience=0"
     )
-    runtime = Runtime.checked(None, "cpu", stopwatch := Stopwatch())
-    with runtime.limit_threads(), seeded(0, "cpu"):
-        loss = method.loss(data, supervision, 0, "cpu")
+    runtime = Runtime.checked(None, device, stopwatch := Stopwatch())
+    with runtime.limit_threads(), seeded(0, device):
+        loss = method.loss(data, supervision, 0, device)
         optimise(loss, method.schedule, None, runtime)
         quality = loss.requires_grad_(False).validate()
     print(json.dumps({"seconds": np.median(np.diff(stopwatch.moments)), "quality": quality}))

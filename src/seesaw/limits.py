@@ -1,7 +1,9 @@
 """How large an input may be, and how much memory is left for it."""
 
+import ctypes
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +19,8 @@ MOST_NESTING = 100
 MOST_PIXELS = 80_000_000
 _ALWAYS_UNPACKED = 1 << 28
 _MOST_PACKING = 200
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_KEPT_BYTES = 1 << 28
 
 _PROCESS, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
 
@@ -71,6 +75,18 @@ def memory_left() -> float:
             if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
                 left.append(limit - held.get(measure, 0))
     return max(min(left), 0)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. By default each update faults its tensors in afresh.
+
+    This is only for a process that Seesaw owns.
+    """
+    if sys.platform == "linux":
+        with suppress(AttributeError, OSError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)
+            mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
 def usable_cores() -> int:

@@ -53,6 +53,7 @@ def compare(
     inductive: bool = False,
     max_parameters: int | None = None,
     refit: bool = False,
+    train_only: bool = False,
     text_encoder: str = Encoders.text,
     image_encoder: str = DEFAULT_IMAGE_ENCODER,
     seeds: int = 3,
@@ -94,7 +95,11 @@ def compare(
         split_groups: A column whose equal values stay in one part of the split.
         inductive: Score on nodes that were absent in training.
         max_parameters: A bound on the size of the delivered model.
-        refit: Once it is scored, train the delivered model again on all labels.
+        refit: Once it is scored, train the delivered model again on all labels, including those
+            that you marked as test.
+        train_only: Learn from the training labels alone, as papers do. By default the delivered
+            model also learns the validation labels and, once it is scored, any test labels that
+            Seesaw set aside itself.
         text_encoder: "tfidf", "bow", "minilm", or any Hugging Face encoder or folder.
         image_encoder: "resnet18", "resnet50", "vgg16", or any timm model.
         seeds: How many times a method is trained; within a time, only the leading ones.
@@ -123,6 +128,7 @@ def compare(
         inductive,
         max_parameters,
         refit,
+        train_only,
         Encoders(text_encoder, image_encoder),
         runs,
     )

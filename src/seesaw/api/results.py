@@ -19,7 +19,7 @@ from seesaw.data.io.writers import write_table
 from seesaw.errors import SeesawError
 from seesaw.model.saved import SavedModel
 from seesaw.model.serving import Serving
-from seesaw.notes import Message
+from seesaw.notes import Message, Note
 from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.files import staged, write_text
@@ -28,8 +28,10 @@ from seesaw.store.outputs import (
     FORECAST_FILES,
     MODEL_FILES,
     SCHEMA_FILE,
+    SPLITS_FILE,
     STUDY_FILES,
     checksums,
+    is_free,
     remove_stale,
     require_free,
 )
@@ -218,6 +220,11 @@ class Result:
         heard = _Kept(self.summary["notes"], runtime.progress)
         return self.model.predict(threads=runtime.threads, device=runtime.device, progress=heard)
 
+    @property
+    def splits(self) -> pl.DataFrame | None:
+        """The content of splits.csv: each node's `id`, `label` and `split`, or else None."""
+        return self._comparison.splits
+
     @cached_property
     def forecast(self) -> pl.DataFrame | None:
         """The content of forecast.csv: every entity's prediction from the end of the data on."""
@@ -253,17 +260,24 @@ class Result:
     def save(self, folder: str | os.PathLike[str], *, verbatim: bool = False) -> list[str]:
         """Write report.html, results.json, predictions.csv, embeddings.npz and model/.
 
-        For a database it adds schema.toml, and for a forecast examples.csv and forecast.csv.
+        For the labels of nodes it adds splits.csv, for a database schema.toml, and for a forecast
+        examples.csv and forecast.csv.
         In CSV, text that a spreadsheet would run gets a leading apostrophe unless `verbatim`.
         Returns notes on the files.
         """
         from seesaw.report.comparison import comparison_page
 
-        more = self._database_files(Path(folder))
+        more, notes = self._database_files(Path(folder)), list[str]()
+        if self.splits is not None and is_free(Path(folder), SPLITS_FILE):
+            more[SPLITS_FILE] = self.splits
+        elif self.splits is not None:
+            notes.append(
+                Note("splits-kept", "{name} is your own, so it is left as it is.", name=SPLITS_FILE)
+            )
         require_free(Path(folder), [*COMPARISON_FILES, *more])
         with staged(Path(folder)) as stage:
             self._comparison.model.write(stage / "model")
-            notes = write_table(self.predictions, stage / "predictions.csv", verbatim=verbatim)
+            notes += write_table(self.predictions, stage / "predictions.csv", verbatim=verbatim)
             for name, content in more.items():
                 if isinstance(content, str):
                     write_text(stage / name, content)
@@ -274,7 +288,7 @@ class Result:
             write_text(
                 stage / "report.html", comparison_page(self.summary, self._comparison.evidence)
             )
-            remove_stale(Path(folder), set(FORECAST_FILES[1:]) - more.keys())
+            remove_stale(Path(folder), {SPLITS_FILE, *FORECAST_FILES[1:]} - more.keys())
         return notes
 
     def _repr_html_(self) -> str:

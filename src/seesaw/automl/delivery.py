@@ -1,18 +1,25 @@
 """From a finished leaderboard to the model that is handed over."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.automl import second_level
+from seesaw.automl.bagging import PREDICTING
 from seesaw.automl.evaluation import Evaluator
-from seesaw.automl.leaderboard import Entry
-from seesaw.automl.members import averaged, counted_again, size_of, stacked
+from seesaw.automl.gaps import HeldOut
+from seesaw.automl.leaderboard import Entry, Leaderboard
+from seesaw.automl.learning import Learning, refitted, seeds_within, with_labels
+from seesaw.automl.members import Choice, averaged, recalibrated, spreads_labels, stacked
+from seesaw.automl.portfolio import LARGE_NODES
 from seesaw.data.graph import Graph
+from seesaw.engine.budget import Budget
 from seesaw.engine.setup import read_by
 from seesaw.engine.trainer import TRIAL_FAILURES
-from seesaw.errors import first_line
+from seesaw.errors import examples, first_line
 from seesaw.method.fitted import Inputs
 from seesaw.model.contract import reading_of
 from seesaw.model.drift import Profile
@@ -22,15 +29,17 @@ from seesaw.notes import Note
 from seesaw.tasks.base import Part, Supervision
 
 # The standard errors by which one method must beat the blend to be delivered alone, as the best of
-# many on a few cases is often only the luckiest. A plain graph asks for no such lead.
+# many on a few cases is often only the luckiest.
 _DOUBT = 2
+_SPARE = 0.8  # of the time that is left, for training again; the rest is for predicting
+_NO_TIME = "It would have taken too long to train {methods} again on {what}."
 
 
 @dataclass(frozen=True)
 class Delivery:
     model: SavedModel
     facts: dict[str, Any]  # `delivered` in results.json
-    scores: Array  # the blend's, before it learned any test label
+    scores: Array  # the blend's, each from before it learned that case's label if there was a time
     notes: list[Note]
 
 
@@ -44,122 +53,217 @@ def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
     return 5 + sized + evaluator.task.delivery_seconds(evaluator.trainer.runtime.threads)
 
 
-def deliver(evaluator: Evaluator, ranked: list[Entry], graph: Graph, *, refit: bool) -> Delivery:
-    task, setup, runtime = evaluator.task, evaluator.setup, evaluator.trainer.runtime
-    doubt = 0 if graph.dataset is None else _DOUBT
-    latest, learns_all = task.with_latest_labels(), refit or task.always_refits
-    if task.stacks_scores:
-        blend, entries = stacked(evaluator, ranked)
-        scores = _scores_of(blend, setup.scored, evaluator)
-        val = task.score(scores, "val")
-    else:
-        blend, entries, blended = averaged(task, ranked, evaluator.max_parameters, doubt)
-        scores = _blended(blend, [entries[member.name].scores for member in blend.predicting])
-        val, latest = task.measure(task.held_out("val")[0], blended), None if learns_all else latest
-    predicting, scored = [entries[member.name] for member in blend.predicting], scores
-    inputs, notes, learned = setup.scored, [], set()
-    if setup.with_every_label:
-        inputs = replace(inputs, data=setup.with_every_label)
-        scores = blend.predict(inputs, runtime)(task.cases)
-    try:
-        if latest:  # it has still not learned a test label, so this is the model that is scored
-            more = (
-                _with(evaluator, graph, latest)
-                if task.stacks_scores
-                else Inputs(setup.data, latest)
-            )
-            blend, found = _refitted(blend, entries, more, evaluator, "the validation cases too")
-            scores = scored = _scores_of(blend, more, evaluator, "test") if found is None else found
-            inputs, learned = more, {"val"}
-        if learns_all:
-            whole = _with(evaluator, graph, task.with_all_labels())
-            blend, found = _refitted(blend, entries, whole, evaluator, "all that is known")
-            scores, inputs, learned = scores if found is None else found, whole, {*learned, "all"}
-    except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
-        template = "training again stopped ({reason}), so the model is as it was scored."
-        notes.append(Note.warning("refit-stopped", template, reason=first_line(error)))
-    embedder = None if blend.embedder is None else blend.members[blend.embedder]
-    if embedder is None:
-        vectors = task.stand_in_vectors(scores, inputs.data)
-    else:  # one that is kept only for its vectors was not trained again
-        is_as_scored = learned and not embedder.weight
-        vectors = embedder.embed(setup.scored if is_as_scored else inputs, runtime)
-    preprocessing = read_by(setup.preprocessing, (member.method for member in blend.members))
-    attributes = inputs.data.attributes if preprocessing.blocks else None
-    assert inputs.supervision is not None
-    arrays = {"vectors": vectors} | task.saved_arrays(graph, scores, inputs.supervision, attributes)
-    arrays = {name: array for name, array in arrays.items() if array is not None}
-    facts = {
-        "members": {member.name: round(member.weight, 3) for member in blend.predicting},
-        "val": val,
-        "test": task.score(scored, "test"),
-        "parameters": sum(map(size_of, predicting)) - counted_again(predicting),
-        "refitted": "all" in learned,
-        **({"learned_validation": True} if "val" in learned else {}),
-        "vectors": embedder and embedder.name,
-    }
-    reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
-    # In a log, the degrees grow as a matter of course.
-    profile = Profile.of(graph, preprocessing, reads_edges=reads_edges and not setup.is_timed)
-    contract = reading_of(graph, preprocessing), profile
-    target = task.delivered_target(has_learned_all="all" in learned)
-    model = SavedModel(target, blend, preprocessing, graph.ids, graph.directed, arrays, *contract)
-    return Delivery(model, facts, scored, notes)
+class Finisher:
+    """Chooses the blend, lets it learn the labels that it may, and scores it on the way."""
 
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        board: Leaderboard,
+        graph: Graph,
+        learning: Learning,
+        budget: Budget | None,
+    ) -> None:
+        self._evaluator, self._board, self._graph = evaluator, board, graph
+        self._learning, self._budget, self._task = learning, budget, board.task
+        self._inputs = evaluator.setup.scored
+        self._facts: dict[str, Any] = {}
+        self._learned: set[str] = set()
+        self._notes: list[Note] = []
+        self._choice: Choice | None = None
+        self._blend: Blend
+        self._entries: dict[str, Entry]
+        self._scores: Array
 
-def _blended(blend: Blend, means: list[Array]) -> Array:
-    pairs = zip(blend.predicting, means, strict=True)
-    return blend.combine(member.calibration.apply(scores) for member, scores in pairs)
+    def deliver(self) -> Delivery:
+        task, setup, notes = self._task, self._evaluator.setup, self._notes
+        if task.stacks_scores:
+            self._sum()
+        else:
+            self._average()
+        scored = self._scores
+        if setup.with_every_label:
+            self._serve(self._blend, replace(self._inputs, data=setup.with_every_label))
+        try:
+            if self._learn_validation():
+                scored = self._scores
+            if self._learning.test and self._learn(task.with_all_labels(), "all that is known"):
+                self._learned.add("all")
+        except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
+            self._evaluator.trainer.executor.interrupt()
+            template = "training again stopped ({reason}), so the model is as it was scored."
+            notes.append(Note.warning("refit-stopped", template, reason=first_line(error)))
+        if "predict_seconds" not in self._facts and self._has_time_to_predict():
+            self._timed(self._blend, self._inputs)
+        model, facts = self._model(), self._described(scored)
+        if self._choice:
+            scored = scored.copy()
+            scored[self._choice.rows] = self._choice.held_out
+        return Delivery(model, facts, scored, notes)
 
+    @property
+    def _is_bagged(self) -> bool:
+        return bool(self._board.folds) and self._learning.validation is not None
 
-def _with(evaluator: Evaluator, graph: Graph, supervision: Supervision) -> Inputs:
-    """Return the inputs with these labels, and with every edge that goes with them."""
-    setup = evaluator.setup
-    graph = replace(graph, adjacency=evaluator.task.adjacency_for(graph, supervision))
-    data = replace(setup.with_every_label or setup.scored.data, adjacency=graph.adjacency)
-    # Stand-ins are made from the edges.
-    if setup.attributes.is_stand_in and data.attributes is not None and not graph.examples:
-        encoded = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
-        data = replace(encoded, view=data.view)
-    return Inputs(data, supervision)
+    def _left(self) -> float:
+        entries = len(self._board.ranked())
+        return (
+            self._budget.left - delivery_seconds(self._evaluator, entries)
+            if self._budget
+            else np.inf
+        )
 
+    def _sum(self) -> None:
+        seconds, refits = (
+            self._left() if self._budget else 0.0,
+            self._learning.goes_beyond(self._task),
+        )
+        self._blend, self._entries = stacked(
+            self._evaluator, self._board.ranked(), seconds, refits=refits
+        )
+        self._serve(self._blend, self._inputs)
+        self._facts["val"] = self._task.score(self._scores, "val")
 
-def _scores_of(
-    blend: Blend, inputs: Inputs, evaluator: Evaluator, only: Part | None = None
-) -> Array:
-    runtime = evaluator.trainer.runtime
-    assert inputs.supervision is not None
-    return evaluator.task.scored(
-        lambda told: blend.predict(replace(inputs, supervision=told), runtime),
-        inputs.supervision,
-        runtime,
-        only,
-    )
+    def _average(self) -> None:
+        task, board, bound = self._task, self._board, self._evaluator.max_parameters
+        choice = averaged(task, board.ranked(), bound, _DOUBT)
+        self._facts["test_train_only"] = task.score(choice.scores(), "test")
+        if self._is_bagged:
+            choice = averaged(task, board.ranked(), bound, _DOUBT, board.folds)
+            self._facts["folds"] = len(board.folds)
+        if self._may_stack():
+            folds = [(fold, choice.scores(index)) for index, fold in enumerate(choice.folds)]
+            if found := second_level.fit_stack(folds, self._inputs.data.adjacency):
+                blend = replace(choice.blend, stack=found[0])
+                choice = replace(choice, blend=blend, held_out=found[1])
+        self._choice, self._blend, self._entries = choice, choice.blend, choice.entries
+        self._scores = choice.blend.stacked(choice.scores(), self._inputs)
+        self._facts["val"] = task.measure(choice.truth, choice.held_out)
 
+    def _may_stack(self) -> bool:
+        task, data, outputs = self._task, self._inputs.data, self._task.supervision.outputs
+        is_small = (
+            outputs <= second_level.MOST_OUTPUTS
+            and data.nodes * outputs <= second_level.MOST_SCORES
+        )
+        # Named methods with no time run as they are, and graph-free ones stay graph-free.
+        is_wanted = self._budget is not None and self._learning.validation is not None
+        is_wanted &= self._left() > -1 and any(e.traits.reads_edges for e in self._board.ranked())
+        return is_wanted and task.is_of_plain_nodes and is_small and bool(data.adjacency.nnz)
 
-def _refitted(
-    blend: Blend, entries: dict[str, Entry], whole: Inputs, evaluator: Evaluator, what: str
-) -> tuple[Blend, Array | None]:
-    """Return the blend trained again, and its scores if they are the mean of its members'."""
-    trainer, supervision, members, means = evaluator.trainer, whole.supervision, [], []
-    is_averaged = not evaluator.task.stacks_scores
-    assert supervision is not None
-    for member in blend.members:
-        if member.weight:
-            trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
-            seeds, scores = [], []
-            for trial in entries[member.name].trials:
-                again = trainer.fit(
-                    member.method, whole.data, supervision, trial.seed, trial.trained
+    def _learn_validation(self) -> bool:
+        """Let the model learn the validation labels before it is scored. Return whether it did."""
+        learning, task = self._learning, self._task
+        if (labels := learning.validation) is None:
+            return False
+        if self._is_bagged:  # between them, the folds have learned those already
+            self._serve(self._blend, replace(self._inputs, supervision=labels))
+        elif learning.test and not learning.scores_latest:
+            return False  # it is trained again once, on all labels
+        elif not self._learn(
+            labels, "the validation cases too", "test" if task.stacks_scores else None
+        ):
+            return False
+        self._learned.add("val")
+        return True
+
+    def _learn(self, labels: Supervision, what: str, only: Part | None = None) -> bool:
+        """Train the members again on these labels, and return whether there was time for any."""
+        evaluator, counts, blend = self._evaluator, None, self._blend
+        inputs = with_labels(evaluator, self._graph, labels)
+        if not self._learning.is_thorough:
+            spare, lanes = _SPARE * self._left(), evaluator.trainer.executor.lanes
+            counts = seeds_within(self._blend, self._entries, spare, len(evaluator.seeds), lanes)
+            if kept := [name for name, count in counts.items() if not count]:
+                self._notes.append(
+                    Note("not-refitted", _NO_TIME, methods=examples(kept), what=what)
                 )
-                assert again.outputs is not None
-                if is_averaged:
-                    scores.append(again.outputs.predictor(supervision)(evaluator.task.cases))
-                seeds.append(again.without_outputs())
-            member = replace(member, seeds=seeds)
-            means.append(scores)
-        members.append(member)
-    blend = replace(blend, members=members)
-    return blend, _blended(
-        blend, [np.mean(each, axis=0) for each in means]
-    ) if is_averaged else None
+            if not any(counts.values()):
+                return False
+        if self._choice and self._needs_recalibration():
+            blend = recalibrated(self._choice, evaluator)
+        blend = refitted(blend, self._entries, inputs, evaluator, what, counts)
+        if self._task.stacks_scores and only is None:  # nothing is left to be scored
+            self._blend, self._inputs = blend, inputs
+        else:
+            self._serve(blend, inputs, only)
+        return True
+
+    def _needs_recalibration(self) -> bool:
+        members, nodes = self._blend.predicting, self._inputs.data.nodes
+        is_first = not (self._learned or self._blend.stack or self._evaluator.setup.whole)
+        is_quick = nodes <= LARGE_NODES and self._left() > 0
+        return (
+            self._task.is_of_plain_nodes
+            and is_first
+            and is_quick
+            and any(map(spreads_labels, members))
+        )
+
+    def _serve(self, blend: Blend, inputs: Inputs, only: Part | None = None) -> None:
+        self._scores = self._timed(blend, inputs, only)
+        self._blend, self._inputs = blend, inputs
+
+    def _has_time_to_predict(self) -> bool:
+        entries = (self._entries[member.name] for member in self._blend.predicting)
+        seconds = sum(entry.seconds * len(entry.trials) for entry in entries)
+        return self._budget is not None and PREDICTING * seconds < self._left()
+
+    def _timed(self, blend: Blend, inputs: Inputs, only: Part | None = None) -> Array:
+        started = time.perf_counter()
+        scores = self._scores_of(blend, inputs, only)
+        self._facts["predict_seconds"] = round(time.perf_counter() - started, 3)
+        return scores
+
+    def _scores_of(self, blend: Blend, inputs: Inputs, only: Part | None = None) -> Array:
+        runtime = self._evaluator.trainer.runtime
+        assert inputs.supervision is not None
+        return self._task.scored(
+            lambda told: blend.predict(replace(inputs, supervision=told), runtime),
+            inputs.supervision,
+            runtime,
+            only,
+        )
+
+    def _described(self, scored: Array) -> dict[str, Any]:
+        blend, task, test = self._blend, self._task, self._task.score(scored, "test")
+        facts = dict(self._facts)
+        if "val" not in self._learned:
+            facts.pop("test_train_only", None)
+        return {
+            "members": {member.name: round(member.weight, 3) for member in blend.predicting},
+            "val": facts.pop("val"),
+            "test": test,
+            "test_margin": None if test is None else HeldOut(task, "test").margin_of(scored),
+            "parameters": blend.parameters,
+            "bytes": blend.size,
+            "refitted": "all" in self._learned,
+            **({"learned_validation": True} if "val" in self._learned else {}),
+            **({"stacked": True} if blend.stack else {}),
+            "vectors": None if blend.embedder is None else blend.members[blend.embedder].name,
+            **facts,
+        }
+
+    def _model(self) -> SavedModel:
+        task, setup, graph = self._task, self._evaluator.setup, self._graph
+        blend, inputs, runtime = self._blend, self._inputs, self._evaluator.trainer.runtime
+        if blend.embedder is None:
+            vectors = task.stand_in_vectors(self._scores, inputs.data)
+        else:  # one that is kept only for its vectors was not trained again
+            embedder = blend.members[blend.embedder]
+            is_as_scored = self._learned and not embedder.weight
+            vectors = embedder.embed(setup.scored if is_as_scored else inputs, runtime)
+        preprocessing = read_by(setup.preprocessing, (member.method for member in blend.members))
+        attributes = inputs.data.attributes if preprocessing.blocks else None
+        assert inputs.supervision is not None
+        arrays = task.saved_arrays(graph, self._scores, inputs.supervision, attributes)
+        arrays = {name: a for name, a in ({"vectors": vectors} | arrays).items() if a is not None}
+        reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
+        # In a log, the degrees grow as a matter of course.
+        reads_edges = (reads_edges or bool(blend.stack)) and not setup.is_timed
+        profile = Profile.of(graph, preprocessing, reads_edges=reads_edges)
+        contract = reading_of(graph, preprocessing), profile
+        target = task.delivered_target(has_learned_all="all" in self._learned)
+        return SavedModel(
+            target, blend, preprocessing, graph.ids, graph.directed, arrays, *contract
+        )

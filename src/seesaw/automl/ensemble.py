@@ -18,6 +18,8 @@ _PICKS = 12
 _MOST_MEMBERS = 8
 _FOLDS = 5
 _TOLERANCE = 1.01  # validation flatters a single method, which was stopped and tuned on it
+_WORTH_KEEPING = 1.001  # times the squared error, which pruning may reach in all
+_LARGE_WEIGHT = 0.1
 _FEW_CASES = 40
 _CLOSE = 1.3  # times the winner's squared error
 # Selecting on a metric scores every candidate afresh, so it gets fewer of everything.
@@ -52,6 +54,22 @@ def choose_weights(
     if len(truth) >= _FEW_CASES:
         options.append(_on_metric(scores, goodness))
     return max(options, key=lambda option: goodness(option[1]))
+
+
+def pruned(weights: Array, scores: Array, targets: Array, sizes: Array) -> Array:
+    """Return the weights less the members that add nothing. The largest are the first to go."""
+    members = np.flatnonzero(weights)
+    if len(targets) < _FEW_CASES:
+        return weights
+    errors = (scores[members] - targets).reshape(len(members), -1)
+    gram, kept = errors @ errors.T, weights[members]
+    most = _WORTH_KEEPING * (kept @ gram @ kept)
+    for index in np.argsort(-sizes[members], kind="stable"):
+        fewer = np.where(np.arange(len(kept)) == index, 0, kept)
+        # A large weight is no accident, even where the others could stand in for it.
+        if kept[index] < _LARGE_WEIGHT and (fewer := fewer / fewer.sum()) @ gram @ fewer <= most:
+            kept = fewer
+    return np.bincount(members, kept, len(weights))
 
 
 def _on_squared_error(scores: Array, targets: Array, doubt: float) -> tuple[Array, Array]:

@@ -1,8 +1,8 @@
 """Training a method on the comparison's split, and scoring it."""
 
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from seesaw.automl.leaderboard import Entry, Status, Trial
 from seesaw.engine.setup import Setup
@@ -82,6 +82,21 @@ class Evaluator:
         entry.trials.append(trial)
         entry.notes, entry.tried = self.setup.caveats(entry.method), max(entry.tried, 1)
         return True
+
+    def submit(self, entry: Entry, trial: Callable[[], object]) -> None:
+        """Run a trial of the entry, beside others if its work can be done in another process."""
+        is_heavy = entry.traits.reads_raw and not (entry.trials and entry.method.steps[1:])
+        self.trainer.executor.submit(trial, alone=is_heavy or entry.traits.is_own)
+
+    def in_fold(self, entry: Entry, fold: Supervision, seed: int, deadline: float | None) -> Trial:
+        """Train the entry on a fold's labels. The steps that need none keep their weights."""
+        first, trainer = entry.trials[0], self.trainer.until(deadline)
+        # One that the clock stopped is trained for as long again, and not until the next deadline.
+        earlier = first.trained if first.is_cut_short else None
+        trained = trainer.fit(entry.method, self.setup.data, fold, seed, earlier, first.trained)
+        assert trained.outputs is not None
+        scores = self.task.scored(trained.outputs.predictor, fold, trainer.runtime)
+        return replace(first, seed=seed, trained=trained.without_outputs(), scores=scores)
 
     def evaluate(self, method: Method, seed: int, deadline: float | None) -> Trial:
         if obstacle := self.obstacle(method):

@@ -15,6 +15,7 @@ from seesaw.features.diagnostics.homophily import node_homophily
 from seesaw.tasks.findings import Diagnosis, chart_sample
 
 _MOST_SPECTRA = 6
+_RESAMPLES = 50
 _LEAST_IN_GROUP = 10
 _HOMOPHILY_STEPS = np.array([0, 0.25, 0.5, 0.75, 1])
 
@@ -61,7 +62,7 @@ def _scores(board: Leaderboard) -> pl.DataFrame:
                 "method": entry.name,
                 "family": entry.method.family,
                 "val": entry.spread(board.task, "val")["mean"],
-                "margin": HeldOut(board.task, "val").margin_of(entry),
+                "margin": HeldOut(board.task, "val").margin_of(entry.scores, _RESAMPLES),
                 "test": entry.spread(board.task, "test")["mean"],
                 "seconds": max(entry.seconds, 0.01),
             }

@@ -96,9 +96,10 @@ class HeldOut:
             gaps.append(self._gap(ours, theirs, by_case, claims=claims))
         return min(gaps, key=lambda gap: gap.mean - gap.margin)
 
-    def margin_of(self, entry: Entry) -> float:
-        """Return half of the 95% interval of one entry's score, over the draw of cases."""
-        return self._unit * margin(self._bootstrap([entry.scores[self.rows]], _RESAMPLES // 4))
+    def margin_of(self, scores: Array, resamples: int = _RESAMPLES) -> float:
+        """Return half of the 95% interval of one model's score, over the draw of cases."""
+        few = Variance.of_few_cases(len(self.rows))
+        return self._unit * margin(self._bootstrap([scores[self.rows]], resamples), few)
 
     def _gap(self, ours: Array, theirs: float, *sources: Variance, claims: int = 1) -> Gap:
         own = Variance.of_mean(ours), Variance.of_few_cases(len(self.rows))

@@ -14,7 +14,7 @@ from seesaw.method.base import Method, Trained
 from seesaw.method.traits import Traits
 from seesaw.method.tuned import tuning_of
 from seesaw.model.format import to_json
-from seesaw.tasks.base import Task
+from seesaw.tasks.base import Supervision, Task
 
 
 class Status(StrEnum):
@@ -50,7 +50,7 @@ class Trial:
         return {k: stage for step in steps for k, stage in step.info.get("stages", {}).items()}
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """A row of the leaderboard."""
 
@@ -60,6 +60,7 @@ class Entry:
     trials: list[Trial] = field(default_factory=list)  # one for each seed
     tried: int = 0  # how many settings
     notes: list[str] = field(default_factory=lambda: ["its turn never came"])
+    bag: list[Trial] = field(default_factory=list)  # one for each of the board's folds, or none
     _absence: Status = Status.WAITING
 
     @property
@@ -104,6 +105,11 @@ class Entry:
         return self.seconds - shared
 
     @property
+    def relearning_seconds(self) -> float:
+        """The time to learn other labels, which keeps the steps that need none."""
+        return float(np.mean([trial.trained.relearning_seconds for trial in self.trials]))
+
+    @property
     def stages(self) -> dict[str, dict[str, Any]]:
         """The first seed's stages of fine-tuning, each with its schedule and its `outcome`."""
         return self.trials[0].stages if self.trials else {}
@@ -132,6 +138,7 @@ class Entry:
             "val": self.spread(task, "val"),
             **{f"val_{c.part}": self.spread(task, c.part, c.metric) for c in task.criteria},
             "test": self.spread(task, "test"),
+            **({"folds": len(self.bag)} if self.bag else {}),
             "seeds": len(self.trials),
             "effective_rank": rank and rank.rank,
             "rankme": rank and round(rank.rankme, 2),
@@ -164,6 +171,7 @@ class Leaderboard:
     # For each table of a database: the best trees, and the same without it.
     without_table: dict[str, tuple[Entry, Entry]] = field(default_factory=dict)
     stages: list[Stage] = field(default_factory=list)  # of the best method that fine-tunes
+    folds: list[Supervision] = field(default_factory=list)  # over which some entries are bagged
 
     def ranked(self) -> list[Entry]:
         """Return the entries that have a result, the best on validation first."""

@@ -1,44 +1,133 @@
 """Choosing the members of the delivered model, and their weights."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.automl.ensemble import choose_weights
+from seesaw.automl.ensemble import choose_weights, pruned
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Entry, Status
 from seesaw.automl.stacking import stacked_weights
+from seesaw.method.fitted import Inputs
 from seesaw.method.traits import Role
 from seesaw.model.ensembles import Blend, Member
-from seesaw.tasks.base import Task
+from seesaw.tasks.base import Supervision, Task
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.metrics import METRICS
+from seesaw.tasks.nodes import NodeSupervision
 
 _NEAR = 0.7  # of the best validation score
+_CALIBRATION_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A blend of calibrated predictions, and what it was chosen on."""
+
+    blend: Blend
+    entries: dict[str, Entry]  # by the name of each member, with only the trials that it holds
+    folds: list[NodeSupervision]  # with one, its validation cases are those of the task
+    held_out: Array  # its scores of those folds' cases, under weights that were chosen without them
+
+    @property
+    def truth(self) -> Array:
+        return np.concatenate([fold.val_labels for fold in self.folds])
+
+    @property
+    def rows(self) -> Array:
+        return np.concatenate([fold.val for fold in self.folds])
+
+    def scores(self, fold: int | None = None) -> Array:
+        """Return its scores of every case: those of one fold's models, or the mean of all."""
+        entries = [self.entries[member.name] for member in self.blend.predicting]
+        is_all = fold is None or len(self.folds) == 1
+        return self.blend.of_means(
+            [e.scores if is_all else e.bag[fold or 0].scores for e in entries]
+        )
 
 
 def averaged(
-    task: Task, ranked: list[Entry], max_parameters: int | None, doubt: float
-) -> tuple[Blend, dict[str, Entry], Array]:
-    """Return the blend, the entry of each member by its name, and the blend's validation scores."""
-    bound, calibration = max_parameters or np.inf, task.target.calibration
-    ranked = [_within(entry, bound, None) for entry in ranked]
-    truth, rows = task.held_out("val")
-    targets, raw = task.target.encode(truth), [entry.scores[rows] for entry in ranked]
-    calibrations = [_calibrated(task, scores) for scores in raw]
-    calibrated = np.array([c.apply(scores) for c, scores in zip(calibrations, raw, strict=True)])
-    weights, last = np.zeros(len(ranked)), calibration()
-    admitted, metric = _admitted(ranked, bound), METRICS[task.metric]
-    weights[admitted], val = choose_weights(
-        calibrated[admitted], targets, truth, metric, doubt=doubt
+    task: Task,
+    ranked: list[Entry],
+    max_parameters: int | None,
+    doubt: float,
+    folds: Sequence[Supervision] = (),
+) -> Choice:
+    """Choose a blend on validation or, given `folds`, on the bagged entries' out-of-fold scores."""
+    bound, metric = max_parameters or np.inf, METRICS[task.metric]
+    parts = cast(list[NodeSupervision], list(folds) or [task.supervision])
+    truth = np.concatenate([part.val_labels for part in parts])
+    ranked = [
+        replace(e, trials=e.bag) if folds and e.bag else _within(e, bound, None) for e in ranked
+    ]
+    if folds:
+        raw = {i: _out_of_fold(entry, parts) for i, entry in enumerate(ranked) if entry.bag}
+        admitted = sorted(raw, key=lambda i: -metric.sign * metric.measure(truth, raw[i]))
+    else:
+        admitted = _admitted(ranked, bound)
+        raw = {index: ranked[index].scores[parts[0].val] for index in admitted}
+    val_truth, val_rows = task.held_out("val")
+    calibrations = [
+        _calibrated(task, *((raw[i], truth) if i in raw else (entry.scores[val_rows], val_truth)))
+        for i, entry in enumerate(ranked)
+    ]
+    calibrated = np.array([calibrations[index].apply(raw[index]) for index in admitted])
+    weights, last, targets = (
+        np.zeros(len(ranked)),
+        task.target.calibration(),
+        task.target.encode(truth),
+    )
+    shares, held_out = choose_weights(calibrated, targets, truth, metric, doubt=doubt)
+    sizes = np.array([size_of(ranked[index]) for index in admitted])
+    weights[admitted] = (
+        pruned(shares, calibrated, targets, sizes) if metric.follows_squared_error else shares
     )
     if np.count_nonzero(weights) > 1:
-        last = _calibrated(task, val)
-        val = last.apply(val)
-    return *_assembled(task, ranked, weights, calibrations, last, bound), val
+        last = _calibrated(task, held_out, truth)
+        held_out = last.apply(held_out)
+    return Choice(*_assembled(task, ranked, weights, calibrations, last, bound), parts, held_out)
+
+
+def spreads_labels(member: Member) -> bool:
+    last = member.method.steps[-1]
+    return bool(member.weight) and last.traits.reads_labels and not last.learns_weights
+
+
+def recalibrated(choice: Choice, evaluator: Evaluator) -> Blend:
+    """Return a blend that was chosen on validation, calibrated for the labels that it will read.
+
+    A member that spreads labels by a formula is right more often when it has more of them, and gets
+    no surer. So each part of the validation nodes is scored again, with the other parts as inputs.
+    """
+    blend, task, (own,) = choice.blend, evaluator.task, choice.folds
+    turns, members, scores = np.arange(len(own.val)) % _CALIBRATION_FOLDS, [], []
+    for member in blend.members:
+        held_out = choice.entries[member.name].scores[own.val]
+        if spreads_labels(member):
+            for turn in np.unique(turns):
+                train = np.concatenate([own.train, own.val[turns != turn]])
+                labels = np.concatenate([own.train_labels, own.val_labels[turns != turn]])
+                inputs = Inputs(
+                    evaluator.setup.data, replace(own, train=train, train_labels=labels)
+                )
+                predictor = member.seeds[0].predict(inputs, evaluator.trainer.runtime)
+                held_out[turns == turn] = predictor(own.val[turns == turn])
+            member = replace(member, calibration=_calibrated(task, held_out, own.val_labels))
+        members.append(member)
+        scores += [held_out] * bool(member.weight)
+    raw = replace(blend, members=members, calibration=task.target.calibration())
+    if not scores[1:]:
+        return raw
+    return replace(raw, calibration=_calibrated(task, raw.of_means(scores), own.val_labels))
+
+
+def _out_of_fold(entry: Entry, folds: list[NodeSupervision]) -> Array:
+    return np.concatenate([t.scores[fold.val] for t, fold in zip(entry.bag, folds, strict=True)])
 
 
 def _assembled(
@@ -59,9 +148,9 @@ def _assembled(
     return Blend(members, last, next(sound, None)), {entry.name: entry for entry in ranked}
 
 
-def _calibrated(task: Task, scores: Array) -> Calibration:
-    """Fit a calibration on validation scores, without changing decisions for the worse."""
-    truth, metric = task.held_out("val")[0], METRICS[task.metric]
+def _calibrated(task: Task, scores: Array, truth: Array) -> Calibration:
+    """Fit a calibration on held-out scores, without changing decisions for the worse."""
+    metric = METRICS[task.metric]
     fit = partial(task.target.calibration.fit, scores, task.target.encode(truth))
     calibration = fit()
     if metric.follows_squared_error or not metric.reads_decisions:
@@ -94,13 +183,6 @@ def size_of(entry: Entry) -> int:
     return sum(trial.parameters for trial in entry.trials)
 
 
-def counted_again(entries: list[Entry]) -> int:
-    """Count the repeats among the weights of tuned encoders, which seeds and methods share."""
-    steps = (s for entry in entries for t in entry.trials for s in t.trained.weights.values())
-    arrays = [array for step in steps for array in step.group("tuned").values()]
-    return sum(a.size for a in arrays) - sum({id(a): a.size for a in arrays}.values())
-
-
 def _within(entry: Entry, bound: float, most_seeds: int | None) -> Entry:
     """Return the entry with only as many seeds as the bound on parameters allows."""
     sizes = np.cumsum([trial.parameters for trial in entry.trials[:most_seeds]])
@@ -117,19 +199,27 @@ def _admitted(ranked: list[Entry], bound: float) -> list[int]:
     return admitted
 
 
-def stacked(evaluator: Evaluator, ranked: list[Entry]) -> tuple[Blend, dict[str, Entry]]:
-    """Return the weighted sum of the leaders' first seeds, and the entry of each member."""
+def stacked(
+    evaluator: Evaluator, ranked: list[Entry], seconds: float, *, refits: bool
+) -> tuple[Blend, dict[str, Entry]]:
+    """Return the weighted sum of the leaders, and the entry of each member.
+
+    Each leader gives its first seed, and the best one as many more as `seconds` allow.
+    """
     task, runtime, bound = (
         evaluator.task,
         evaluator.trainer.runtime,
         evaluator.max_parameters or np.inf,
     )
-    ranked = [_within(entry, bound, 1) for entry in ranked]
+    spare = seconds - stacking_seconds(task, ranked, refits)
+    more = spare // max(seed_seconds(task, ranked, refits), 1e-3) if task.averages_seeds else 0
+    most = 1 + int(np.clip(more, 0, len(ranked[0].trials)))
+    ranked = [_within(entry, bound, 1 if place else most) for place, entry in enumerate(ranked)]
     names = [entry.name for entry in _leaders(task, ranked)]
     leaders = [index for index in _admitted(ranked, bound) if ranked[index].name in names]
     trials = [ranked[index].trials[0] for index in leaders]
     contest = task.contest(
-        [trial.scores for trial in trials],
+        [ranked[index].scores for index in leaders],
         lambda: [trial.trained.predict(evaluator.setup.scored, runtime) for trial in trials],
         runtime,
     )
@@ -159,11 +249,20 @@ def _leaders(task: Task, ranked: list[Entry]) -> list[Entry]:
 
 def stacking_seconds(task: Task, ranked: list[Entry], refits: bool) -> float:
     """Estimate how long it takes to sum the leaders, train them again and make their lists."""
-    leaders, seconds = _leaders(task, ranked), 0.0
+    return sum(_seconds_of_leaders(task, ranked, refits))
+
+
+def seed_seconds(task: Task, ranked: list[Entry], refits: bool) -> float:
+    """Estimate how much longer it takes to deliver one more seed of the best entry."""
+    return sum(_seconds_of_leaders(task, ranked, refits)[:1])
+
+
+def _seconds_of_leaders(task: Task, ranked: list[Entry], refits: bool) -> list[float]:
+    leaders, seconds = _leaders(task, ranked), []
     times = max(task.always_refits + (refits and task.reported_part == "test"), refits)
     scores_lists = all(entry.traits.scores_lists for entry in leaders)
     for entry in leaders:
         scoring = min(trial.scoring_seconds for trial in entry.trials)
-        seconds += times * entry.trials[0].trained.total("seconds") + 2 * scoring
-        seconds += task.serving_seconds(scoring, scores_lists=scores_lists)
+        serving = task.serving_seconds(scoring, scores_lists=scores_lists)
+        seconds.append(times * entry.trials[0].trained.total("seconds") + 2 * scoring + serving)
     return seconds

@@ -2,6 +2,7 @@
 
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
+from seesaw.automl.order import learned_order
 from seesaw.data.graph import Graph
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
@@ -13,7 +14,12 @@ DEFAULT_SECONDS = 300.0
 DEMO = ("mlp", "label-propagation", "deepwalk", "walk-gcn", "gcn", "graph-linear")
 SHOP_DEMO = ("majority", "trees", "table-trees", "table-linear")
 
-# Cheap ones first, and early on one of each kind that the verdict compares.
+# On a plain graph, so many methods of the learned order run before anything is tuned.
+_LEARNED_CORE = 14
+# The turn of `granet` is also that of the leaders with a tuned encoder.
+PRETRAINED = ("encoder-linear", "encoder-sage", "granet")
+# For a graph with types or edge columns: cheap ones first, and early on one of each kind that the
+# verdict compares.
 CORE = (
     "majority",
     "label-propagation",
@@ -34,9 +40,7 @@ CORE = (
 # These take turns with tuning.
 FURTHER = (
     "appnp",
-    "encoder-linear",
-    "encoder-sage",
-    "granet",  # its turn is also that of the leaders with a tuned encoder
+    *PRETRAINED,
     "walk-gcn",
     "concat",
     "gatv2",
@@ -102,6 +106,13 @@ def to_try(task: Task, graph: Graph) -> tuple[tuple[str, ...], tuple[str, ...]]:
     core: tuple[str, ...]
     further: tuple[str, ...]
     core, further = (LARGE_CORE, LARGE_FURTHER) if is_large else (CORE, FURTHER)
+    if not (is_large or dataset):
+        order = learned_order(graph, task)
+        core, further = (
+            tuple(order[:_LEARNED_CORE]),
+            (*PRETRAINED, *order[_LEARNED_CORE:], *FURTHER),
+        )
+        further = tuple(name for name in dict.fromkeys(further) if name not in core)
     if dataset and task.until is not None:
         core, further = HISTORY_CORE, HISTORY_FURTHER
     elif dataset:

@@ -5,12 +5,14 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from seesaw.automl import portfolio
-from seesaw.automl.delivery import deliver
+from seesaw.automl.delivery import Finisher
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
 from seesaw.automl.leaderboard import Leaderboard
+from seesaw.automl.learning import Learning
 from seesaw.automl.search import Search, run_plan
 from seesaw.automl.tables import importance, table_shares
 from seesaw.automl.verdict import Verdict
@@ -19,6 +21,8 @@ from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
 from seesaw.data.schema import describe_schema
 from seesaw.engine.budget import Budget
+from seesaw.engine.executors import Executor
+from seesaw.engine.lanes import Lanes, lane_count
 from seesaw.engine.setup import Needs, Setup, provenance
 from seesaw.engine.trainer import Trainer
 from seesaw.errors import SeesawError
@@ -29,12 +33,13 @@ from seesaw.method.catalogue import resolve, resolve_all, split_names
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note, joined
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Question
+from seesaw.tasks.base import Question, Task
 from seesaw.tasks.catalogue import make_task, task_type
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
 _REPORT_SECONDS = 2  # with less than this left, the report's map would overrun the budget
+_LEAST_LANE_SECONDS, _MOST_LANE_EDGES = 25, 2_000_000
 
 _LARGE = Note(
     "large-graph",
@@ -58,6 +63,7 @@ class Request:
     inductive: bool
     max_parameters: int | None
     refit: bool
+    train_only: bool
     encoders: Encoders
     seeds: range
 
@@ -75,6 +81,7 @@ class Comparison:
     evidence: Evidence
     runtime: Runtime
     examples: Graph | None = None  # if those of a database were compared on
+    splits: pl.DataFrame | None = None  # splits.csv
 
 
 def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
@@ -88,14 +95,30 @@ def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparis
 
 
 def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
+    task = make_task(graph, request.question, request.seeds[0])
+    wants_lanes = type(trainer.executor) is Executor and _gains_from_lanes(graph, task, request)
+    if not wants_lanes or (lanes := lane_count(trainer.runtime)) == 1:
+        return _searched(graph, task, request, trainer)
+    executor = Lanes(lanes, trainer.runtime.threads)
+    try:
+        return _searched(graph, task, request, replace(trainer, executor=executor))
+    finally:
+        executor.interrupt()
+
+
+def _gains_from_lanes(graph: Graph, task: Task, request: Request) -> bool:
+    """Return whether the trials are small, and the time repays starting more processes."""
+    is_small = graph.num_nodes <= portfolio.LARGE_NODES and graph.adjacency.nnz <= _MOST_LANE_EDGES
+    is_long = request.budget is not None and request.budget.seconds >= _LEAST_LANE_SECONDS
+    return is_small and is_long and task.is_of_plain_nodes
+
+
+def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> Comparison:
     def tell(note: Note) -> None:
         notes.append(note)
         trainer.runtime.progress.note(note)
 
-    task, is_named = (
-        make_task(graph, request.question, request.seeds[0]),
-        request.methods is not None,
-    )
+    is_named = request.methods is not None
     further: dict[str, Method] = {}
     if request.methods is not None:
         names = [name for name in split_names(request.methods) if name not in request.own]
@@ -124,24 +147,26 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     board = Leaderboard(task, first + later)
     if not is_named and any(entry.traits.is_sampled for entry in board.entries):
         tell(_LARGE)
+    learning = Learning.of(task, setup, refit=request.refit, train_only=request.train_only)
     try:
         if request.budget is None:
             run_plan(evaluator, board)
         else:
-            refits = request.refit or task.with_latest_labels() is not None
-            search = Search(evaluator, board, request.budget, refits=refits)
+            search = Search(evaluator, board, request.budget, learning)
             if warning := search.shortage():
                 tell(warning)
             trainer.runtime.progress.note(_SEARCHING)
             search.run(first, later, may_add=not is_named)
     except KeyboardInterrupt:
+        trainer.executor.interrupt()
         if not board.ranked():
             raise
         tell(_INTERRUPTED)
+        learning = learning.in_haste()
     if not board.ranked():
         raise _nothing_ran(board)
 
-    delivery = deliver(evaluator, board.ranked(), graph, refit=request.refit)
+    delivery = Finisher(evaluator, board, graph, learning, request.budget).deliver()
     for note in delivery.notes:
         tell(note)
     evidence = gather_evidence(board, setup, graph, delivery)
@@ -169,7 +194,12 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     if request.budget and request.budget.left < _REPORT_SECONDS:
         evidence = replace(evidence, is_late=True)
     return Comparison(
-        summary, delivery.model, evidence, trainer.runtime, graph if graph.examples else None
+        summary,
+        delivery.model,
+        evidence,
+        trainer.runtime,
+        graph if graph.examples else None,
+        task.split_table(graph),
     )
 
 

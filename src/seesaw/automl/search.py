@@ -1,13 +1,17 @@
 """Choosing what to run next: a fixed plan, or a search within a time budget."""
 
+import math
 import time
+from functools import partial
 
 from seesaw.automl import finetuning, tables
 from seesaw.automl.ablation import ablate, ablate_inputs, gnn_to_ablate, input_seconds
+from seesaw.automl.bagging import PREDICTING, Bagging
 from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
-from seesaw.automl.members import stacking_seconds
+from seesaw.automl.learning import Learning, relearning_seconds
+from seesaw.automl.members import seed_seconds, stacking_seconds
 from seesaw.automl.tuner import Tuner
 from seesaw.engine.budget import Budget
 from seesaw.method.smoothing import Smoothed
@@ -15,7 +19,10 @@ from seesaw.notes import Note
 
 _TUNING_SHARE = 0.2  # of the budget, at most, for one trial
 _ENCODER_SHARE = 0.65  # of the time that is left when the encoder's turn comes
+_RELEARNING_SHARE = 0.3  # of the budget, at most, for training again where that may be left out
+_FIRST_TRIALS_PER_TUNING = 2  # in seconds, while methods wait: a new one tends to add more
 _LEADERS = 4
+_SECONDS_FOR_ONE_MORE_LEADER = 400  # of budget: a long search tunes more methods
 _NO_TIME = "no time was left"
 _NO_GAIN = "tuning the encoder gained nothing on validation"
 
@@ -39,14 +46,19 @@ def run_plan(evaluator: Evaluator, board: Leaderboard) -> None:
 
 
 class Search:
-    """One seed of each core method; then tuning, in turns with further methods; then more seeds."""
+    """One seed of each core method; tuning, in turns with further methods; more seeds; bagging."""
 
     def __init__(
-        self, evaluator: Evaluator, board: Leaderboard, budget: Budget, *, refits: bool
+        self, evaluator: Evaluator, board: Leaderboard, budget: Budget, learning: Learning
     ) -> None:
-        self.evaluator, self.board, self.budget, self._refits = evaluator, board, budget, refits
+        self.evaluator, self.board, self.budget, self._learning = evaluator, board, budget, learning
+        self._executor = evaluator.trainer.executor
+        # Whether all seeds of the members will be trained again, whatever the time.
+        self._refits = learning.is_thorough and learning.goes_beyond(board.task)
+        self._bagging = Bagging.of(evaluator, board) if learning.validation else None
         self._tuners: dict[str, Tuner] = {}
         self._is_ablated = self._has_tuned = False
+        self._lead = 0.0  # of first trials over tuning, in seconds
 
     def shortage(self) -> Note | None:
         """Return a warning if even the least that is delivered will overrun the budget."""
@@ -66,25 +78,51 @@ class Search:
         halfway = self.budget.started + self.budget.seconds / 2
         evaluator.start_ahead(evaluator.runnable(core + further), evaluator.seeds[:1], halfway)
         for entry in evaluator.runnable(core):
-            self._first_trial(entry, self._left())
+            evaluator.submit(entry, partial(self._first_trial, entry))
+        self._executor.wait()
         # A first trial may have lost its time to compiling and loading, so it gets another.
         again = [entry for entry in core if entry.status not in (Status.OK, Status.FAILED)]
-        waiting, lead = evaluator.runnable(again[:3] + further), 0.0
-        while (left := self._left() - self._seeding_time()) > 0:
-            tuner, started = self._next_tuner(left), time.monotonic()
-            is_turn = waiting and (lead <= 0 or tuner is None)
-            if is_turn and may_add and not self._has_tuned and waiting[0].traits.fine_tunes:
-                waiting = self._tune_encoder(waiting, left)
-            elif is_turn:
-                self._first_trial(waiting.pop(0), left)
-                lead += time.monotonic() - started
-            elif tuner:
-                self._announce(f"tuning {tuner.entry.name}")
-                tuner.try_once(self._deadline(left, _TUNING_SHARE))
-                lead -= time.monotonic() - started
-            else:
-                break
+        waiting = self._explore(evaluator.runnable(again[:3] + further), may_add=may_add)
         self._add_seeds()
+        self._ablate()
+        if may_add:
+            self._smooth_leader()
+        if self._bagging:
+            then = self._relearning_time() if self._learning.test else 0.0
+            self._bagging.run(self._left() + self._learning_time() - then, self._announce)
+        for entry in waiting:
+            if entry.status is Status.WAITING:
+                entry.excuse(Status.SKIPPED, _NO_TIME)
+
+    def _explore(self, waiting: list[Entry], *, may_add: bool) -> list[Entry]:
+        """Let further methods take turns with tuning. Return the entries that still wait."""
+        while (left := self._left() - self._seeding_time()) > 0:
+            tuner = self._next_tuner(left)
+            is_turn = waiting and (self._lead <= 0 or tuner is None)
+            if is_turn and may_add and not self._has_tuned and waiting[0].traits.fine_tunes:
+                self._executor.wait()
+                waiting = self._tune_encoder(waiting, self._left() - self._seeding_time())
+            elif is_turn:
+                entry = waiting.pop(0)
+                self.evaluator.submit(entry, partial(self._further_trial, entry))
+            elif tuner:
+                tuner.is_busy = True
+                self._lead -= _FIRST_TRIALS_PER_TUNING * (tuner.entry.repeat_seconds + 0.1)
+                self._announce(f"tuning {tuner.entry.name}")
+                deadline = self._deadline(left, _TUNING_SHARE)
+                self.evaluator.submit(tuner.entry, partial(tuner.try_once, deadline))
+            elif not self._executor.wait():
+                break
+        self._executor.wait()
+        return waiting
+
+    def _further_trial(self, entry: Entry) -> None:
+        started = time.monotonic()
+        self._first_trial(entry, self._seeding_time())
+        self._lead += time.monotonic() - started
+
+    def _ablate(self) -> None:
+        evaluator = self.evaluator
         if (left := self._left() + self._ablation_time()) > 0:
             end = time.monotonic() + left
             finetuning.ablate_stages(evaluator, self.board, end)
@@ -92,11 +130,6 @@ class Search:
             tables.ablate_tables(evaluator, self.board, end)
             ablate(evaluator, self.board, end)
         self._is_ablated = True
-        if may_add:
-            self._smooth_leader()
-        for entry in waiting:
-            if entry.status is Status.WAITING:
-                entry.excuse(Status.SKIPPED, _NO_TIME)
 
     def _tune_encoder(self, waiting: list[Entry], left: float) -> list[Entry]:
         """Tune the encoder once, and hand it to the leaders. Return the entries that still wait."""
@@ -123,12 +156,12 @@ class Search:
             finetuning.change(entry, shared)
         self.board.entries += others
         for entry in others:
-            self._first_trial(entry, self._left())
+            self._first_trial(entry)
         return waiting
 
-    def _first_trial(self, entry: Entry, left: float) -> None:
+    def _first_trial(self, entry: Entry, kept_back: float = 0.0) -> None:
         # However short the time, something better than a guess is delivered.
-        entries = len(self.board.entries)
+        entries, left = len(self.board.entries), self._left() - kept_back
         is_needed = len(self.board.ranked()) < max(min(2, entries - 1), 1)
         if left <= 0 and not is_needed:
             entry.excuse(Status.SKIPPED, _NO_TIME)
@@ -150,15 +183,30 @@ class Search:
 
     def _left(self) -> float:
         """Return the seconds that are left, less what delivering will take."""
-        evaluator, task, ranked = self.evaluator, self.board.task, self.board.ranked()
-        reserve = delivery_seconds(evaluator, len(ranked)) + 0.01 * self.budget.seconds
+        reserve = (
+            delivery_seconds(self.evaluator, len(self.board.ranked())) + 0.01 * self.budget.seconds
+        )
+        return self.budget.left - reserve - self._learning_time() - self._ablation_time()
+
+    def _learning_time(self) -> float:
+        """Return the seconds to keep for the labels beyond those of training."""
+        task, ranked, total = self.board.task, self.board.ranked(), self.budget.seconds
         if task.stacks_scores:
-            reserve += stacking_seconds(task, ranked, self._refits)
-        elif self._refits:
-            members = ranked[: 2 * _LEADERS]
-            reserve += sum(entry.repeat_seconds * len(entry.trials) for entry in members)
-            reserve += max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
-        return self.budget.left - reserve - self._ablation_time()
+            more = (len(self.evaluator.seeds) - 1) * seed_seconds(task, ranked, self._refits)
+            more = min(1.1 * more, 0.35 * total) * task.averages_seeds
+            return stacking_seconds(task, ranked, self._refits) + more
+        if self._bagging and (seconds := self._bagging.seconds_wanted(total)):
+            return seconds + self._learning.test * self._relearning_time()
+        return self._learning.turns * self._relearning_time()
+
+    def _relearning_time(self) -> float:
+        members, lanes = self.board.ranked()[: 2 * _LEADERS], self._executor.lanes
+        if self._learning.is_thorough:
+            shared = max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
+            return shared + sum(e.repeat_seconds * len(e.trials) for e in members) / lanes
+        each = [seconds for e in members[:6] if (seconds := relearning_seconds(e)) < math.inf]
+        wanted = max(sum(each) / lanes, max(each, default=0)) + PREDICTING * sum(each)
+        return min(1.2 * wanted, _RELEARNING_SHARE * self.budget.seconds)
 
     def _ablation_time(self) -> float:
         if self._is_ablated:
@@ -176,7 +224,10 @@ class Search:
     def _seeding_time(self) -> float:
         seeds, leaders = len(self.evaluator.seeds), self.board.ranked()[:_LEADERS]
         wanted = sum(entry.repeat_seconds * (seeds - len(entry.trials)) for entry in leaders)
-        return min(wanted, 0.15 * self.budget.seconds)
+        # Folds average as seeds do, so with them more seeds only show the spread.
+        return min(
+            wanted / self._executor.lanes, (0.04 if self._bagging else 0.15) * self.budget.seconds
+        )
 
     def _next_tuner(self, left: float) -> Tuner | None:
         """Of the leaders and their graph-free rival, return the one that has had the least time."""
@@ -187,18 +238,23 @@ class Search:
                 self._tuners[entry.name] = Tuner(self.evaluator, entry, patience)
         tunable = [tuner for entry in ranked if (tuner := self._tuners[entry.name]).space]
         rival = [tuner for tuner in tunable if not tuner.entry.traits.reads_edges][:1]
-        ready = [
-            t for t in tunable[:_LEADERS] + rival if t.is_hopeful and t.entry.repeat_seconds < left
-        ]
+        leaders = tunable[: _LEADERS + int(self.budget.seconds // _SECONDS_FOR_ONE_MORE_LEADER)]
+        ready = [t for t in leaders + rival if t.is_ready and t.entry.repeat_seconds < left]
         return min(ready, key=lambda tuner: tuner.spent, default=None)
 
     def _add_seeds(self) -> None:
         """Give the leaders all their seeds, and then the rest as far as the time goes."""
         evaluator, ranked, stuck = self.evaluator, self.board.ranked(), set()
+
+        def add(entry: Entry, deadline: float) -> None:
+            if not evaluator.add_seed(entry, deadline):
+                stuck.add(entry.name)
+
         end = time.monotonic() + self._left()
         evaluator.start_ahead(ranked[: 3 * _LEADERS], evaluator.seeds[1:], end)
         for group in (ranked[:_LEADERS], ranked[_LEADERS : 3 * _LEADERS]):
             for seed in evaluator.seeds[1:]:
+                self._executor.wait()  # an entry's seeds come in order
                 for entry in group:
                     cost = entry.repeat_seconds * (
                         2 if self._refits and not self.board.task.stacks_scores else 1.1
@@ -206,8 +262,8 @@ class Search:
                     if entry.status is not Status.OK or entry.name in stuck or cost > self._left():
                         continue
                     self._announce(f"{entry.name}, seed {seed}")
-                    if not evaluator.add_seed(entry, time.monotonic() + self._left()):
-                        stuck.add(entry.name)
+                    evaluator.submit(entry, partial(add, entry, time.monotonic() + self._left()))
+        self._executor.wait()
 
     def _smooth_leader(self) -> None:
         """Add Correct and Smooth on the best network, whose steps are in the cache."""

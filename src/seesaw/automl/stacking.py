@@ -14,7 +14,7 @@ from seesaw.tasks.findings import Contest
 
 _SHARES, _RESAMPLES, _FOLDS, _GROUPS = 6, 200, 5, 200
 _LEAST_WEIGHT = 0.1
-_FEW_CASES = 40
+_FEW_CASES, _FEW_MEMBERS = 40, 3
 
 
 def stacked_weights(contest: Contest) -> Array:
@@ -26,8 +26,10 @@ def stacked_weights(contest: Contest) -> Array:
     def gains(weights: Array) -> Array:
         return contest.gains(weights.astype(np.float32) @ standard)
 
-    if members == 1 or len(own := gains(alone)) < _FEW_CASES:
+    if members == 1:
         return alone
+    if len(own := gains(alone)) < _FEW_CASES:  # too few to choose by, so the best share equally
+        return np.asarray((np.arange(members) < _FEW_MEMBERS) / min(members, _FEW_MEMBERS))
     picks = combinations_with_replacement(range(members), _SHARES)
     ways = np.array([np.bincount(pick, minlength=members) for pick in picks]) / _SHARES
     # Cases are summed in groups, so that a resample costs the same however many there are.

@@ -18,10 +18,11 @@ class Tuner:
         space = entry.method.search_space
         self.space = {key: values for key, values in space.items() if key not in entry.settings}
         self._study: Any = None
+        self.is_busy = False  # from when a trial is submitted until it ends
 
     @property
-    def is_hopeful(self) -> bool:
-        return self._misses < self._patience
+    def is_ready(self) -> bool:
+        return self._misses < self._patience and not self.is_busy
 
     def try_once(self, deadline: float) -> None:
         entry, seed, started = self.entry, self._evaluator.seeds[0], time.monotonic()
@@ -43,6 +44,7 @@ class Tuner:
                 entry.settings = entry.settings | settings
                 self._misses = 0
         self.spent += time.monotonic() - started
+        self.is_busy = False
 
 
 def _study(seed: int) -> Any:

@@ -101,12 +101,22 @@ class Verdict:
         if delivered["test"] is None:
             return text
         model = f"a blend of {count} methods" if count > 1 else next(iter(delivered["members"]))
-        before = ", before it was trained again on all that is known" * delivered["refitted"]
-        if delivered.get("learned_validation"):
-            what = "period" if self.task.until is not None else "links"
-            before = f", after it was trained again with the validation {what}"
-        test = self._score(delivered["test"])
-        return f"{text} The delivered model, {model}, scores {test} on test{before}."
+        model += " under a second level that reads the neighbours" * delivered.get("stacked", False)
+        test, margin = (
+            self._score(delivered["test"]),
+            METRICS[self.task.metric].text(delivered["test_margin"]),
+        )
+        learned = ""
+        if "folds" in delivered:
+            learned = f", from {delivered['folds']} folds of the training and validation labels"
+        elif delivered.get("learned_validation"):
+            what = "links" if self.task.stacks_scores else "labels"
+            what = "period" if self.task.until is not None else what
+            learned = f", after it was trained again with the validation {what}"
+        then = " It was then trained again on all that is known." * delivered["refitted"]
+        return (
+            f"{text} The delivered model, {model}, scores {test} ± {margin} on test{learned}.{then}"
+        )
 
     @cached_property
     def _runners_up(self) -> list[tuple[Entry, list[Gap]]]:

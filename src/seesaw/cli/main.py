@@ -14,7 +14,7 @@ import typer
 import seesaw
 from seesaw.cli import build, databases, summaries
 from seesaw.cli.display import TerminalProgress, console, printable, say, survive_narrow_consoles
-from seesaw.cli.memory import collect_less_often, keep_freed_memory
+from seesaw.cli.memory import collect_less_often
 from seesaw.cli.options import (
     Cluster,
     EdgeLabel,
@@ -34,6 +34,7 @@ from seesaw.cli.options import (
 )
 from seesaw.cli.wording import in_flags
 from seesaw.errors import SeesawError, message_of
+from seesaw.limits import keep_freed_memory
 
 app = typer.Typer(
     help="Find the node representation that works best on your graph, and learn why.",

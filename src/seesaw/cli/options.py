@@ -159,7 +159,10 @@ class TaskOptions:
         int | None, _asking("Bound the delivered model's size.", metavar="N")
     ] = None
     refit: Annotated[
-        bool, _asking("At the end, train the model again on all labels.", "--refit")
+        bool, _asking("Once it is scored, let the model learn your test labels too.", "--refit")
+    ] = False
+    train_only: Annotated[
+        bool, _asking("Learn from the training labels alone, as papers do.", "--train-only")
     ] = False
 
 

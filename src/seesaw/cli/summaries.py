@@ -20,6 +20,7 @@ def show_comparison(result: "seesaw.Result", folder: Path) -> None:
         show_table(["share", "feature"], [[f"{row['value']:.1%}", row["name"]] for row in rows[:8]])
         say("")
     more = "schema.toml, " * ("database" in result.summary)
+    more += "splits.csv, " * (result.splits is not None)
     more += "examples.csv, forecast.csv, " * (result.forecast is not None)
     say(
         f"Wrote report.html, results.json, predictions.csv, {more}embeddings.npz and model/ in "

@@ -18,6 +18,23 @@ from seesaw.store.cache import cached
 class Executor:
     """Decides where a step runs. This one runs it in this process."""
 
+    lanes = 1  # how many trials run side by side
+
+    def submit(self, trial: Callable[[], object], *, alone: bool = False) -> None:
+        """Start a trial, and return once another could start. With `alone`, none runs beside it.
+
+        No two trials run their own code at once, and nor does the caller. They take turns while
+        their steps run elsewhere.
+        """
+        trial()
+
+    def wait(self) -> bool:
+        """Wait until every submitted trial has ended, and return whether any was running."""
+        return False
+
+    def interrupt(self) -> None:
+        """Give up the submitted trials that are still running. Later ones run one at a time."""
+
     def run(self, step: Step, runtime: Runtime) -> Bundle:
         """Return the step's result, from the cache if it is there."""
         if not step.is_cached:

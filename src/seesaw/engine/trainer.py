@@ -43,9 +43,10 @@ class Trainer:
         supervision: Supervision,
         seed: int,
         earlier: Trained | None = None,
+        reused: Trained | None = None,
     ) -> Trained:
-        """Train a method until it predicts. With `earlier`, keep what validation chose for that."""
-        return method.fit(data, supervision, seed, self, Decoder.of(supervision), earlier)
+        """Train a method until it predicts. `Method.fit` tells of the last two arguments."""
+        return method.fit(data, supervision, seed, self, Decoder.of(supervision), earlier, reused)
 
     def start_ahead(self, trials: Iterable[tuple[Method, Data, Supervision, int]]) -> None:
         """Say what `fit` will be asked for, so that a cluster can start on it."""

@@ -7,8 +7,10 @@ import numpy as np
 from seesaw.arrays import Array, Sparse
 from seesaw.features.structure import mean_operator
 from seesaw.kernels.products import times
+from seesaw.store.recent import Recent
 
 _FOLDS = 10
+_RECENT = Recent()
 
 
 def diffuse(mean: Sparse, start: Array, spread: float, hops: int) -> Array:
@@ -43,6 +45,13 @@ def neighbour_labels(
 
     A training node sees only those outside its own fold, so its label never comes back to it.
     """
+    given = adjacency, train, targets, prior
+    return _RECENT.get(given, lambda: _neighbour_labels(*given, advance))
+
+
+def _neighbour_labels(
+    adjacency: Sparse, train: Array, targets: Array, prior: Array, advance: Callable[[float], None]
+) -> Array:
     mean = mean_operator(adjacency)
     isolated = mean.diagonal() > 0
     degree = (np.diff(mean.indptr) * ~isolated).astype(np.float32)[:, None]

@@ -6,6 +6,9 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, row_of_entries, undirected
 from seesaw.kernels.jit import thread_count
 from seesaw.kernels.paths import count_paths
+from seesaw.store.recent import Recent
+
+_RECENT = Recent()
 
 
 def degree_profile(adjacency: Sparse) -> Array:
@@ -62,6 +65,10 @@ def path_counts(both_ways: Sparse, pairs: Array, *, longer: bool = False) -> Arr
 
 def structure(adjacency: Sparse) -> Array:
     """Return degrees, triangles and PageRank of each node, and the same of its neighbours."""
+    return _RECENT.get(adjacency, lambda: _structure(adjacency))
+
+
+def _structure(adjacency: Sparse) -> Array:
     both_ways, mean, nodes = undirected(adjacency), mean_operator(adjacency), adjacency.shape[0]
     degree = np.diff(both_ways.indptr).astype(np.float64)
     edges = np.column_stack(sp.triu(both_ways).nonzero())

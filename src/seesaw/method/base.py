@@ -88,6 +88,9 @@ class Method:
     version: ClassVar[int] = 1  # raise it whenever the same inputs would give another result
     uses_torch: ClassVar[bool] = False  # then torch is loaded first, to limit its threads
     uses_device: ClassVar[bool] = False
+    learns_weights: ClassVar[bool] = (
+        True  # otherwise its scores follow from the labels by a formula
+    )
     recomputed: ClassVar[tuple[str, ...]] = ("scores",)  # outputs that are not kept as weights
 
     name: str = field(default="", compare=False, kw_only=True, repr=False)
@@ -234,20 +237,29 @@ class Method:
         runner: Runner,
         decoder: "Method | None" = None,
         earlier: "Trained | None" = None,
+        reused: "Trained | None" = None,
     ) -> "Trained":
         """Train every step. Without a `decoder`, a method that only makes vectors ends at them.
 
-        With `earlier`, each step keeps what validation chose for it then.
+        With `earlier`, each step keeps what validation chose for it then. With `reused`, which was
+        trained on the same graph, the steps that need no labels keep their weights.
         """
         weights = {}
 
         def work(name: str, method: Method, given: Data) -> Bundle:
+            if reused and not method.traits.needs_labels:
+                own = reused.weights[name]
+                found = method.apply(own, Inputs(given, supervision), runner.runtime)
+                weights[name] = Bundle(own.arrays, own.info | {"cut_short": False})
+                return Bundle({**own.arrays, **found}, own.info)
             told = supervision
             if earlier and supervision:
                 told = replace(supervision, choices=earlier.weights[name].info.get("choices"))
             step = method.fit_step(given, told, seed, runner)
             kept = {key: a for key, a in step.arrays.items() if key not in method.recomputed}
-            weights[name] = Bundle(kept, step.info)
+            weights[name] = Bundle(
+                kept, step.info | {"is_reusable": not method.traits.needs_labels}
+            )
             return step
 
         return Trained(self, decoder, weights, self.chain(data, decoder, work))
@@ -295,6 +307,12 @@ class Trained(Fitted):
     def total(self, measure: str) -> float:
         """Add up the steps' `seconds` or `parameters`. A cached step counts what it first took."""
         return float(sum(step.info.get(measure, 0) for step in self.weights.values()))
+
+    @property
+    def relearning_seconds(self) -> float:
+        """The time of the steps that need labels, which are all that other labels would change."""
+        steps = (step.info for step in self.weights.values())
+        return float(sum(info.get("seconds", 0) for info in steps if not info.get("is_reusable")))
 
     def without_outputs(self) -> Self:
         return replace(self, outputs=None)

@@ -28,6 +28,7 @@ _MODULES = (
     "spectral",
     "self_supervised",
     "supervised",
+    "semi_supervised",
     "finetuning",
     "tuned",
     "concat",

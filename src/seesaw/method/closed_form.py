@@ -19,6 +19,7 @@ from seesaw.tasks.nodes import NodeSupervision
 class ClosedForm(Method):
     """Training only chooses among `options`, on validation."""
 
+    learns_weights = False
     options: ClassVar[tuple[tuple[float, ...], ...]] = ((),)
 
     def scorer(

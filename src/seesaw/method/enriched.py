@@ -1,4 +1,4 @@
-"""A model whose attributes are joined by the vectors of DeepWalk or of a pretrained model."""
+"""A model whose attributes are joined by the vectors of a step before it, such as DeepWalk."""
 
 import time
 from dataclasses import dataclass, replace
@@ -9,11 +9,12 @@ from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.features.encoders import Centred
 from seesaw.method.base import Method, Outputs, Runner, Worker, centred
+from seesaw.method.binned import Binned
 from seesaw.method.fitted import Inputs
 from seesaw.method.joint import JointEncoder
 from seesaw.method.linear import GRAPH_LINEAR
 from seesaw.method.skipgram import DEEPWALK
-from seesaw.method.supervised import SAGE, SEARCH_SPACE
+from seesaw.method.supervised import DEEP_GNN, SAGE, SEARCH_SPACE
 from seesaw.method.traits import LABELS, Traits
 from seesaw.method.tuned import TunedEncoder
 from seesaw.runtime import Runtime
@@ -166,6 +167,14 @@ METHODS = (
         name="deepwalk-sage",
         summary="sage with DeepWalk's vectors among the attributes, which guards against collapse",
         search_space=SEARCH_SPACE,
+    ),
+    Enriched(
+        DEEP_GNN.with_settings({"layers": 3, "input_dropout": 0}),
+        extra=Binned(),
+        name="numeric-gnn",
+        summary="deep-gnn with embeddings of the numeric columns and of each node's structure",
+        citation="Gorishniy et al. 2022",
+        search_space=DEEP_GNN.search_space,
     ),
     Enriched(
         _ONE_HOP_LINEAR,

@@ -46,7 +46,12 @@ class Linear(Tabular):
         prior, choices = supervision.train_targets.mean(axis=0), supervision.choices
         model = self._model(data, supervision, prior, runtime)
         model.standardise(supervision.fitting_rows(model.matrix))
-        loss_of = partial(supervision.target.head.losses, labels=supervision.train_labels)
+        shares = supervision.case_weights(self.balance)
+        loss_of = partial(
+            supervision.target.head.total_loss,
+            labels=supervision.train_labels,
+            weights=None if shares is None else shares / len(shares),
+        )
         best: dict[str, Array] = {}
         best_score, kept, is_late = -np.inf, 0, False
         for stage, penalty in enumerate(_PENALTIES[: choices and choices["stages"]], 1):

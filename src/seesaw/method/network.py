@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from seesaw.nn import network as nn_network
     from seesaw.nn.batching import FullGraph
     from seesaw.nn.objectives.base import Loss
+    from seesaw.nn.objectives.supervised import SupervisedLoss
 
 WALK_SCHEDULE = Schedule(epochs=50, max_updates=100, check_every=5, patience=6)
 
@@ -51,6 +52,7 @@ class Network(Method):
         shape, is_supervised = self.architecture, self.objective.is_supervised
         aggregates, is_sampled = shape.aggregation != "none", self.schedule.batching != "full"
         reads_edges = shape.has_node_weights or aggregates or not is_supervised
+        is_directed = shape.is_relational or shape.aggregation == "dir-sage"
         return Traits(
             predicts=LABELS if is_sampled or shape.is_relational else LABELS + LINKS,
             reads_edges=reads_edges,
@@ -61,12 +63,16 @@ class Network(Method):
             reads_edge_columns=shape.is_relational,
             aggregates=aggregates,
             # Walks and adjacency rows follow the arrows, and aggregation goes both ways.
-            follows_direction=shape.is_relational or (reads_edges and not aggregates),
+            follows_direction=is_directed or (reads_edges and not aggregates),
             has_network=True,
             is_sampled=is_sampled,
             is_worth_smoothing=True,
             role=Role.NETWORK if is_supervised else Role.OTHER,
         )
+
+    @property
+    def needs_whole_graph(self) -> bool:
+        return self.architecture.needs_whole_graph
 
     @property
     def learner(self) -> str:
@@ -119,8 +125,8 @@ class Network(Method):
                 f"batching={self.schedule.batching} serves supervised methods on attributes, such "
                 "as sage. Leave it out for this one."
             )
-        if self.schedule.batching != "full" and shape.is_relational:
-            raise SeesawError("A network with relations reads the whole graph. Leave out batching.")
+        if self.schedule.batching != "full" and self.needs_whole_graph:
+            raise SeesawError("This network reads the whole graph. Leave out batching.")
         fine_tunes = self.traits.fine_tunes
         if (shape.prior == "backbone") != fine_tunes or (fine_tunes and not is_supervised):
             raise SeesawError(
@@ -131,7 +137,7 @@ class Network(Method):
     def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
         if not (self.objective.is_supervised and supervision.is_batched_by_node):
             return self, {}
-        if self.architecture.is_relational:
+        if self.needs_whole_graph:
             return self.with_settings({"dim": 32, "layers": 2}), {"dim": 32, "layers": 2}
         # Validation reads the whole graph, so it has to be rare.
         settings: dict[str, object] = {"dim": 64, "layers": 2}
@@ -153,7 +159,7 @@ class Network(Method):
         }.get(shape.prior, 0)
         if shape.is_relational:
             return (rows + shape.layers * min(width, last) * _relation_sizes(data)[0]) * width
-        has_two_maps = shape.skip or shape.aggregation in ("sage", "gatv2")
+        has_two_maps = shape.skip or shape.aggregation in ("sage", "gatv2", "dir-sage")
         inner = max(shape.layers - 1, 0) * width * min(width, last)
         return (rows * width + inner) * (2 if has_two_maps and shape.prior == "attributes" else 1)
 
@@ -191,7 +197,7 @@ class Network(Method):
         self, data: Data, supervision: Supervision | None, seed: int, runtime: Runtime
     ) -> Bundle:
         from seesaw.nn.loop import optimise
-        from seesaw.nn.training import kept_modules, node_outputs, seeded, weights_of
+        from seesaw.nn.training import kept_modules, seeded, weights_of
 
         schedule, choices = self.schedule, supervision.choices if supervision else None
         if supervision and supervision.validation_nodes < schedule.least_validation:
@@ -202,10 +208,14 @@ class Network(Method):
             info = optimise(loss, schedule, validate, runtime, choices=choices)
         modules = kept_modules(loss)
         info["parameters"] = sum(p.numel() for m in modules.values() for p in m.parameters())
-        outputs = node_outputs(
-            loss.network, modules.get("head"), loss.batching, with_vectors=self.keeps_vectors
-        )
-        return Bundle(weights_of(loss) | outputs, info)
+        return Bundle(weights_of(loss) | self.outputs_of(loss), info)
+
+    def outputs_of(self, loss: "Loss") -> dict[str, Array]:
+        """Return the trained network's `vectors` and `scores` of every node."""
+        from seesaw.nn.training import kept_modules, node_outputs
+
+        head = kept_modules(loss).get("head")
+        return node_outputs(loss.network, head, loss.batching, with_vectors=self.keeps_vectors)
 
     def loss(self, data: Data, supervision: Supervision | None, seed: int, device: str) -> "Loss":
         """Return an untrained network under the objective, on the device."""
@@ -216,9 +226,14 @@ class Network(Method):
         if not isinstance(self.objective, Supervised):
             return SELF_SUPERVISED[type(self.objective)](*parts, self.objective).to(device)
         assert supervision is not None
-        loss = supervision.loss(*parts)
+        return self.regularised(supervision.loss(*parts), supervision).to(device)
+
+    def regularised(self, loss: "SupervisedLoss", supervision: Supervision) -> "SupervisedLoss":
+        """Give the loss the objective's weight decay and its weights for rare classes."""
+        assert isinstance(self.objective, Supervised)
         loss.extra_decay = self.objective.shrinkage / len(supervision.train)
-        return loss.to(device)
+        loss.case_weights = supervision.case_weights(self.objective.balance)
+        return loss
 
     def batching(self, data: Data, device: str) -> "FullGraph":
         from seesaw.nn.batching import BATCHINGS

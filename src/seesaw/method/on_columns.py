@@ -18,7 +18,7 @@ from seesaw.tasks.nodes import NodeSupervision
 
 # The learner's settings that are about a graph or about vectors, of which it has neither.
 _FIXED = (
-    *("attributes", "structure", "labels", "hops", "teleport", "rank"),
+    *("attributes", "structure", "labels", "hops", "teleport", "rank", "directed"),
     *("prior", "aggregation", "relations", "objective"),
 )
 _MOST_DEVIATIONS = 10

@@ -155,6 +155,8 @@ class EdgeNetwork(Network):
             val=(ends[told.val], columns[told.val]),
             validation_score=told.validation_score,
         )
+        assert isinstance(self.objective, Supervised)
+        loss.case_weights = told.case_weights(self.objective.balance)
         if data.view.is_timed:
             # A node with no edge yet must look like one that is in no table.
             import torch

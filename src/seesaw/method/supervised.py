@@ -70,6 +70,22 @@ DEEP_GNN = Network(
         "lr": (0.003, 0.01),
     },
 )
+NARROW_GNN = Network(
+    replace(DEEP_GNN.architecture, layers=10, dim=32, norm="batch", dropout=0.2, input_dropout=0),
+    Supervised(shrinkage=0.05),
+    replace(SCHEDULE, epochs=500),
+    name="narrow-gnn",
+    summary="A residual GNN of ten narrow layers, for labels that depend on a wide surrounding",
+    citation="Luo et al. 2024",
+    search_space={**DEEP_GNN.search_space, "layers": (8, 10, 12, 15), "dim": (16, 32, 48)},
+)
+DIR_SAGE = _supervised(
+    replace(PLAIN, aggregation="dir-sage", dim=64),
+    name="dir-sage",
+    summary="GraphSAGE that hears outgoing and incoming neighbours apart",
+    citation="Rossi et al. 2023",
+    search_space=SEARCH_SPACE,
+)
 GAT = _supervised(
     replace(PLAIN, aggregation="gat"),
     name="gat",
@@ -119,4 +135,17 @@ RGCN = _supervised(
     search_space={**SEARCH_SPACE, "layers": (2, 3, 4), "dim": (32, 64)},
 )
 
-METHODS = (MLP, GCN, SAGE, DEEP_GNN, GAT, GATV2, GRANET_MLP, APPNP, LINKX, RGCN)
+METHODS = (
+    MLP,
+    GCN,
+    SAGE,
+    DEEP_GNN,
+    NARROW_GNN,
+    DIR_SAGE,
+    GAT,
+    GATV2,
+    GRANET_MLP,
+    APPNP,
+    LINKX,
+    RGCN,
+)

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.features import structure as structural
 from seesaw.features.data import Data
-from seesaw.features.diffusion import neighbour_labels
+from seesaw.features.diffusion import neighbour_labels, placed, weighted_means
 from seesaw.method.base import Method
 from seesaw.method.traits import LABELS, Traits
 from seesaw.runtime import Runtime
@@ -20,6 +22,9 @@ class Tabular(Method):
     hops: int = within(0, 0, 9)  # the attributes' means over neighbourhoods up to this far
     structure: bool = False  # degrees, clustering and PageRank
     labels: bool = False  # the neighbours' training labels, out of fold
+    directed: bool = False  # the outgoing and the incoming neighbours are also summed up apart
+    # A case weighs the size of its class to the power of minus this, so 1 makes all classes equal.
+    balance: float = within(0.0, 0, 2)
 
     def __post_init__(self) -> None:
         if not (self.attributes or self.structure or self.labels):
@@ -35,6 +40,7 @@ class Tabular(Method):
             needs_labels=True,
             has_vectors=False,
             is_inductive=True,
+            follows_direction=self.directed,
         )
 
     def graph_columns(
@@ -45,4 +51,9 @@ class Tabular(Method):
             train, targets = supervision.train, supervision.train_targets
             advance = runtime.unheard().pace()
             blocks.append(neighbour_labels(data.adjacency, train, targets, prior, advance))
+        if self.labels and self.directed:
+            known = placed(supervision.train_targets, supervision.train, data.nodes)
+            ways = data.adjacency.astype(bool), data.adjacency.astype(bool).T
+            means = [weighted_means(way @ known, prior, 0.5) for way in ways]
+            blocks.append(np.hstack(means, dtype=np.float32))
         return blocks

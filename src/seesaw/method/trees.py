@@ -1,7 +1,7 @@
 """Boosted trees on attributes, their summaries over neighbourhoods, and columns from the graph."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -52,9 +52,11 @@ class Trees(Tabular, Boosting):
             for labels in (supervision.train_labels, supervision.val_labels)
         )
         objective, advance = supervision.target.boosting_objective, runtime.pace()
+        weights = [supervision.case_weights(self.balance, part) for part in ("train", "val")]
         for index, labels in enumerate(train):
-            stop = choices["rounds"][index] if choices else (table[supervision.val], val[index])
-            examples = table[supervision.train], labels, None
+            held_out: Any = table[supervision.val], val[index], weights[1]
+            stop = choices["rounds"][index] if choices else held_out
+            examples = table[supervision.train], labels, weights[0]
             model, found = self.boost(objective, examples, stop, seed, runtime)
             arrays |= grouped("trees", {str(index): model})
             facts.append(found)
@@ -84,6 +86,9 @@ class Trees(Tabular, Boosting):
                 columns.append(times(mean, columns[-1]))
             if self.hops and own.shape[1] <= _FEW_COLUMNS:
                 columns += [own - times(mean, own), *neighbour_extremes(mean, own)]
+            if self.hops and self.directed:
+                for way in (data.adjacency, data.adjacency.T):
+                    columns.append(way @ own / way.sum(axis=1).clip(1e-30)[:, None])
         return np.column_stack(columns).astype(np.float32)
 
 

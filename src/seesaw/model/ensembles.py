@@ -9,14 +9,16 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.method.base import Method, Trained
 from seesaw.method.fitted import Archive, Fitted, Inputs
+from seesaw.model.graph_stack import GraphStack
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Predictor
 from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.nodes import EVERY_CASE
 
 
 @dataclass(frozen=True)
 class Member(Fitted):
-    """One method, averaged over its seeds and calibrated. Its vectors are the first seed's."""
+    """One method, averaged over its seeds or folds and calibrated. The first gives the vectors."""
 
     name: str
     seeds: list[Trained]
@@ -64,10 +66,30 @@ class Blend(Fitted):
     members: list[Member]
     calibration: Calibration
     embedder: int | None  # the member that gives the vectors
+    stack: GraphStack | None = None  # a second level, which reads the blend of every node
 
     @property
     def predicting(self) -> list[Member]:
         return [member for member in self.members if member.weight] or self.members[:1]
+
+    @property
+    def parameters(self) -> int:
+        """Count the weights that predict. What several seeds or members share counts once."""
+        seeds = (seed for member in self.predicting for seed in member.seeds)
+        steps = {id(s.arrays): s for seed in seeds for s in seed.weights.values()}.values()
+        tuned = [array for step in steps for array in step.group("tuned").values()]
+        again = sum(a.size for a in tuned) - sum({id(a): a.size for a in tuned}.values())
+        own = sum(int(step.info.get("parameters", 0)) for step in steps)
+        return own - again + (self.stack.parameters if self.stack else 0)
+
+    @property
+    def size(self) -> int:
+        """The bytes of all its members' weights."""
+        seeds = (seed for member in self.members for seed in member.seeds)
+        arrays = (
+            a for seed in seeds for step in seed.weights.values() for a in step.arrays.values()
+        )
+        return sum({id(array): array.nbytes for array in arrays}.values())
 
     def combine(self, calibrated: Iterable[Array]) -> Array:
         """Blend the calibrated scores of the `predicting` members."""
@@ -77,9 +99,23 @@ class Blend(Fitted):
         weights = [member.weight for member in self.predicting]
         return self.calibration.apply(self.calibration.mean(scores, weights))
 
+    def of_means(self, means: list[Array]) -> Array:
+        """Blend the `predicting` members, given each one's mean scores before its calibration."""
+        pairs = zip(self.predicting, means, strict=True)
+        return self.combine(member.calibration.apply(scores) for member, scores in pairs)
+
     def predict(self, inputs: Inputs, runtime: Runtime) -> Predictor:
         predictors = [member.predict(inputs, runtime) for member in self.predicting]
-        return lambda cases: self.combine(predictor(cases) for predictor in predictors)
+        if self.stack is None:
+            return lambda cases: self.combine(predictor(cases) for predictor in predictors)
+        scores = self.combine(predictor(EVERY_CASE) for predictor in predictors)
+        return self.stacked(scores, inputs).__getitem__
+
+    def stacked(self, scores: Array, inputs: Inputs) -> Array:
+        """Return the blended scores of every node, after the second level if there is one."""
+        if self.stack is None:
+            return scores
+        return self.stack.apply(scores, inputs.data.adjacency, inputs.labels)
 
     def embed(self, inputs: Inputs, runtime: Runtime) -> Array:
         assert self.embedder is not None
@@ -90,9 +126,11 @@ class Blend(Fitted):
             "members": [member.save(archive) for member in self.members],
             "calibration": vars(self.calibration),
             "embedder": self.embedder,
+            **({"stack": self.stack.to_json()} if self.stack else {}),
         }
 
     @classmethod
     def load(cls, stored: dict[str, Any], archive: Archive) -> Self:
         members = [Member.load(member, archive) for member in stored["members"]]
-        return cls(members, archive.calibration(**stored["calibration"]), stored["embedder"])
+        stack = GraphStack.from_json(stored["stack"]) if "stack" in stored else None
+        return cls(members, archive.calibration(**stored["calibration"]), stored["embedder"], stack)

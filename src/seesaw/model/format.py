@@ -15,6 +15,7 @@ from seesaw.features.layout import Layout
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.features.tables.channels import Text
 from seesaw.features.tables.plan import Plan
+from seesaw.method.binned import Binned
 from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
@@ -61,6 +62,7 @@ _CLASSES: dict[str, type] = {
     "Heuristic": Heuristic,
     "PairTrees": PairTrees,
     "Pretrained": Pretrained,
+    "Binned": Binned,
     "Smoothing": Smoothing,
     "Concat": Concat,
     "Enriched": Enriched,
@@ -101,7 +103,7 @@ _FIELDS: dict[type, dict[str, str]] = {
     OwnMethod: {"name": "own_name", "traits": "own_traits"},
 }
 # So that a recipe which does not use these reads as it did before they were added.
-_ONLY_IF_SET = ("relations",)
+_ONLY_IF_SET = ("relations", "directed", "balance")
 # "part" is followed by a number.
 _STEPS = {
     "part": "part",

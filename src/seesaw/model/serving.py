@@ -103,7 +103,9 @@ class Serving:
         rows = rows[rows.min(axis=1) >= 0]
         if self._is_timed:  # a log may start anywhere
             return []
-        if len(rows) < _LEAST_EDGES or all(map(_serves_other_graphs, self.model.blend.predicting)):
+        blend = self.model.blend
+        needs_no_old = not blend.stack and all(map(_serves_other_graphs, blend.predicting))
+        if len(rows) < _LEAST_EDGES or needs_no_old:
             return []
         share = float(np.mean(graph.adjacency[rows[:, 0], rows[:, 1]] > 0))
         template = (
@@ -163,8 +165,10 @@ class Serving:
     def _blend(self) -> Blend:
         """The whole model, or on another graph only the members that need no old node."""
         blend = self.model.blend
-        if not self._is_other_graph or all(map(_serves_other_graphs, blend.predicting)):
+        if not self._is_other_graph:
             return blend
+        if all(map(_serves_other_graphs, blend.predicting)):
+            return replace(blend, stack=None)  # which reads the labels of old nodes
         learners = (m for m in blend.members if m.method.traits.role is not Role.GUESS)
         if not (able := list(filter(_serves_other_graphs, learners))):
             raise _needs_old_nodes(blend.predicting[0])

@@ -9,7 +9,7 @@ from seesaw.nn.attention import attend, dynamic_scores, static_scores
 from seesaw.nn.batching import Features
 from seesaw.nn.edges import Edges
 from seesaw.nn.granet import GraNetLayer
-from seesaw.nn.operations import SparseMatrix, first_rows
+from seesaw.nn.operations import SparseMatrix, dropout, first_rows
 
 _SPARSE_COST = 8  # a multiplication costs this many times more in a sparse product
 
@@ -73,6 +73,41 @@ class Sage(Gcn):
 
     def operator(self, edges: Edges) -> SparseMatrix:
         return edges.neighbour_mean
+
+
+class DirectedSage(Dense):
+    """GraphSAGE's layer, with one map for the outgoing neighbours and another for the incoming."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self.out_weight, self.in_weight = _weight(inputs, outputs), _weight(inputs, outputs)
+
+    def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
+        assert edges is not None
+        outgoing, incoming = edges.means_by_direction
+        heard = _aggregate(outgoing, features, self.out_weight)
+        return heard + _aggregate(incoming, features, self.in_weight) + super().forward(features)
+
+
+class Grand(Dense):
+    """GRAND's first layer, which drops whole nodes and averages the rest over 0 to `hops` hops.
+
+    The paper averages the wide attributes. Mapping them first gives the same for far less work.
+    """
+
+    def __init__(self, inputs: int, outputs: int, hops: int, node_dropout: float) -> None:
+        super().__init__(inputs, outputs)
+        self.hops, self.node_dropout = hops, node_dropout
+
+    def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
+        assert edges is not None
+        own = features @ self.weight
+        if self.training and self.node_dropout:
+            own = own * dropout(own.new_ones(len(own), 1), self.node_dropout)
+        total = own
+        for _ in range(self.hops):
+            total = (edges.gcn @ total).add_(own)
+        return torch.add(self.bias, total, alpha=1 / (self.hops + 1))
 
 
 class Gat(nn.Module):

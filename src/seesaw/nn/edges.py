@@ -70,6 +70,12 @@ class Edges:
         return SparseMatrix.of(_normalised(self.messages, self.strength, 1, 0))
 
     @cached_property
+    def means_by_direction(self) -> tuple[SparseMatrix, ...]:
+        """The mean over the nodes that each one points at, and over those that point at it."""
+        both = self._arrows, sp.csr_array(self._arrows.T)
+        return tuple(SparseMatrix.of(_normalised(way, way.sum(axis=1), 1, 0)) for way in both)
+
+    @cached_property
     def closed_mean(self) -> SparseMatrix:
         """The matrix that averages over a node and its neighbours."""
         return SparseMatrix.of(_normalised(self._with_loops, self.strength + 1, 1, 0))

@@ -20,9 +20,21 @@ class NodeHead(nn.Linear):
         """Return the mean loss, or with the reduction "none" the loss of each node."""
         raise NotImplementedError
 
+    @classmethod
+    def total_loss(cls, outputs: Tensor, labels: Array, weights: Array | None = None) -> Tensor:
+        """Return the mean loss, or the weighted sum of the nodes' losses."""
+        if weights is None:
+            return cls.losses(outputs, labels)
+        return cls.losses(outputs, labels, "none") @ torch.as_tensor(weights, device=outputs.device)
+
     @staticmethod
     def activate(outputs: Tensor) -> Tensor:
         return outputs
+
+    @staticmethod
+    def sharpened(scores: Tensor, power: float) -> Tensor:
+        """Return the scores moved towards their likeliest class, if they are of one class each."""
+        return scores
 
     def start_from(self, labels: Array) -> None:
         """Set the first weights from the training labels, where that saves updates."""
@@ -40,6 +52,10 @@ class SoftmaxHead(NodeHead):
     @staticmethod
     def activate(outputs: Tensor) -> Tensor:
         return outputs.softmax(dim=1)
+
+    @staticmethod
+    def sharpened(scores: Tensor, power: float) -> Tensor:
+        return functional.normalize(scores**power, p=1, dim=1)
 
 
 class SigmoidHead(NodeHead):

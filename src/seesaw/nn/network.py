@@ -10,12 +10,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seesaw.nn.aggregations import Dense, Gat, Gcn, Sage, granet_layer, personalised_pagerank
+from seesaw.nn.aggregations import (
+    Dense,
+    DirectedSage,
+    Gat,
+    Gcn,
+    Grand,
+    Sage,
+    granet_layer,
+    personalised_pagerank,
+)
 from seesaw.nn.batching import Batch
 from seesaw.nn.operations import dropout, first_rows, prelu, take_rows
 from seesaw.nn.priors import AdjacencyRow, Attributes, Table
 from seesaw.nn.relations import Relational
 from seesaw.nn.settings import Architecture
+
+_NODE_DROPOUT = 0.5
 
 
 class GraphNorm(nn.Module):
@@ -85,6 +96,8 @@ class Network(nn.Module):
         if architecture.layers:
             widths += [hidden] * (architecture.layers - 1) + [last]
         self.layers = nn.ModuleList(self._layers(*shape, relations) for shape in pairwise(widths))
+        if architecture.aggregation == "grand":
+            self.layers[0] = Grand(widths[0], widths[1], architecture.hops, _NODE_DROPOUT)
         activated = widths[1:-1] if architecture.plain_last else widths[1:]
         self.activations = nn.ModuleList(Activation(width, architecture) for width in activated)
         self.factor = None
@@ -107,6 +120,8 @@ class Network(nn.Module):
                 return Gcn(inputs, outputs, skip=skip)
             case "sage":
                 return Sage(inputs, outputs)
+            case "dir-sage":
+                return DirectedSage(inputs, outputs)
             case "gat" | "gatv2":
                 heads, dynamic = self.architecture.heads, aggregation == "gatv2"
                 return Gat(inputs, outputs, heads, dynamic=dynamic, skip=skip)

@@ -19,8 +19,11 @@ _MORE_BLOCKS_THAN_ANY_MODEL = 10_000
 class Architecture:
     # "adjacency" is LINKX's prior: a node's adjacency row, joined with its attributes.
     prior: Literal["attributes", "table", "adjacency", "backbone"] = "attributes"
-    # "mean" and "appnp" have no weights and act at the end; the others act in every layer.
-    aggregation: Literal["none", "mean", "appnp", "gcn", "sage", "gat", "gatv2", "granet"] = "none"
+    # "mean" and "appnp" have no weights and act at the end, "grand" acts in the first layer, and
+    # the others act in every layer.
+    aggregation: Literal[
+        "none", "mean", "appnp", "gcn", "sage", "gat", "gatv2", "granet", "dir-sage", "grand"
+    ] = "none"
     layers: int = within(2, 0)
     dim: int = within(128, 1)
     hidden: int = within(0, 0)  # the width of inner layers; 0 means `dim`
@@ -32,7 +35,7 @@ class Architecture:
     residual: bool = False  # a layer's input is added to its output, where the widths agree
     dropout: float = within(0.0, 0, 1)
     input_dropout: float = within(0.0, 0, 1)
-    hops: int = within(10, 1)  # APPNP
+    hops: int = within(10, 1)  # APPNP and GRAND
     teleport: float = within(0.1, 0, 1)  # APPNP
     heads: int = within(4, 1)  # of attention; fewer where they don't divide a layer's width
     relations: bool = False  # each type of edge, out and in, has its own copy of every layer
@@ -44,13 +47,19 @@ class Architecture:
 
     @property
     def is_relational(self) -> bool:
-        """Whether its layers tell the relations apart. Without weights, an aggregation can't."""
-        return self.relations and self.aggregation not in ("none", "mean", "appnp")
+        """Whether its layers tell the relations apart, which not every aggregation can."""
+        return self.relations and self.aggregation in ("gcn", "sage", "gat", "gatv2", "granet")
+
+    @property
+    def needs_whole_graph(self) -> bool:
+        """Whether its aggregation has no form for a sampled batch."""
+        return self.is_relational or self.aggregation in ("dir-sage", "grand")
 
     @property
     def reach(self) -> int:
         """How many hops away a node can still affect a vector."""
-        return {"none": 0, "mean": 1, "appnp": self.hops}.get(self.aggregation, self.layers)
+        hops = {"none": 0, "mean": 1, "appnp": self.hops, "grand": self.hops}
+        return hops.get(self.aggregation, self.layers)
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,8 @@ class Supervised(Objective):
 
     # Extra weight decay for small training sets: this is divided by their size, and added.
     shrinkage: float = within(0.0, 0)
+    # A case weighs the size of its class to the power of minus this, so 1 makes all classes equal.
+    balance: float = within(0.0, 0, 2)
 
 
 @dataclass(frozen=True)

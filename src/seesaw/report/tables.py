@@ -95,11 +95,18 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
         f"deviation over seeds, ordered by {order}. Seconds are for one seed, and count a cached "
         "step at what it first took. The rank is the dimensions in use, and the weight is in the "
         "delivered model.",
+        delivered_size(summary["delivered"]),
         *["What was cut short ran out of time."] * is_cut,
         *(f"{why}: {', '.join(methods)}." for why, methods in absent.items()),
     ]
     header = ["method", "family", "validation", *(c.part for c in criteria), "test", "seconds"]
     return TextTable("Every method", " ".join(caption), [*header, "rank", "weight", "notes"], rows)
+
+
+def delivered_size(delivered: dict[str, Any]) -> str:
+    text = f"That has {delivered['parameters']:,} parameters in {delivered['bytes'] / 1e6:.1f} MB"
+    seconds = delivered.get("predict_seconds")
+    return text + ("." if seconds is None else f", and took {seconds:.2g} s to predict.")
 
 
 def relations_table(schema: dict[str, Any]) -> TextTable:

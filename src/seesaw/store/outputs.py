@@ -19,8 +19,9 @@ COMPARISON_FILES = (
 SCHEMA_FILE, FORECAST_FILES = "schema.toml", ("examples.csv", "forecast.csv")
 STUDY_FILES = ("results.json", "results.csv", "report.html", "table.md", "table.tex")
 
-DATABASE_FILES = SCHEMA_FILE, *FORECAST_FILES
-_CHECKSUMMED = ("predictions.csv", "embeddings.npz", *DATABASE_FILES)
+SPLITS_FILE = "splits.csv"
+_OCCASIONAL = SPLITS_FILE, SCHEMA_FILE, *FORECAST_FILES
+_CHECKSUMMED = ("predictions.csv", "embeddings.npz", *_OCCASIONAL)
 # How the others begin, and those two where an earlier release recorded no checksum.
 _BEGINNINGS = {
     "predictions.csv": rb"^(id,prediction|source,target,score)\b",
@@ -44,6 +45,11 @@ def require_free(
         require_no_input(path, inputs)
         if (path.exists() or path.is_symlink()) and path not in written:
             raise not_ours(path)
+
+
+def is_free(folder: Path, name: str) -> bool:
+    path = folder / name
+    return not (path.exists() or path.is_symlink()) or path in _written_in(folder)
 
 
 def remove_stale(folder: Path, names: Iterable[str]) -> None:
@@ -86,7 +92,7 @@ def _written_in(folder: Path) -> set[Path]:
         listed: tuple[str, ...] = STUDY_FILES if "study" in summary else COMPARISON_FILES
         checked = summary.get("checksums")
         listed += tuple(
-            name for name in DATABASE_FILES if isinstance(checked, dict) and name in checked
+            name for name in _OCCASIONAL if isinstance(checked, dict) and name in checked
         )
         names += [name for name in listed if _is_as_written(folder / name, summary)]
         names += [path.name for path in folder.iterdir() if _is_figure(path, summary)]

@@ -98,6 +98,10 @@ class Supervision(ABC):
         """How many nodes validate, or infinity where the cases are not nodes."""
         return np.inf
 
+    def case_weights(self, balance: float, part: str = "train") -> Array | None:
+        """Return weights that favour the cases of rare classes, or None if all weigh the same."""
+        return None
+
     @abstractmethod
     def validation_score(self, scores: Array) -> float:
         """Return how good these scores of the validation cases are. More is better."""
@@ -225,6 +229,8 @@ class Task(ABC):
     # Whether one seed of each of a few methods is summed, by a `contest`. Otherwise calibrated
     # predictions are averaged.
     stacks_scores: ClassVar[bool] = False
+    # Whether the mean of several seeds' scores of `cases` is what the mean of those models scores.
+    averages_seeds: ClassVar[bool] = True
     has_list_labels: ClassVar[bool] = False  # then a node's several rows are its several labels
     most_resampled: ClassVar[float] = 4000  # cases in one draw of a bootstrap
 
@@ -339,6 +345,15 @@ class Task(ABC):
         """Return the nodes of a part, if the cases are nodes."""
         return None
 
+    def split_table(self, graph: Graph) -> pl.DataFrame | None:
+        """Return each node's `id`, `label` and `split`, if the cases are nodes."""
+        return None
+
+    @property
+    def is_of_plain_nodes(self) -> bool:
+        """Whether the cases are nodes with no moments, so that each may read all the others."""
+        return self.held_out_nodes("val") is not None and self.until is None
+
     @property
     def is_in_order(self) -> bool:
         """Whether training, validation and test follow one another, if cases have moments."""
@@ -349,12 +364,21 @@ class Task(ABC):
         """Whether methods may read the dataset, and not only `adjacency`."""
         return False
 
-    def with_latest_labels(self) -> Supervision | None:
-        """Return the training and validation labels, if the model should end by learning both.
-
-        In a split by time, the validation cases are the most like those that will be asked.
-        """
+    def with_validation_labels(self) -> Supervision | None:
+        """Return the training and validation labels, if a model may end by learning both."""
         return None
+
+    def foldings(self) -> list[list[Supervision]]:
+        """Return ways to part the training and validation cases into folds, the cheapest first.
+
+        Each fold validates on its own cases, and trains on all the others.
+        """
+        return []
+
+    @property
+    def is_test_drawn(self) -> bool:
+        """Whether there are test labels that Seesaw set aside, and not the user."""
+        return False
 
     def without_early_test_labels(self, data: Data) -> Data:
         """Return the data less the test labels that could reach a weight or a choice as history."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
+from scipy.special import log_softmax, softmax
 
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text
@@ -45,6 +46,16 @@ class Multiclass(ClassTarget):
 
     def nearness(self, scores: Array, labels: Array) -> float:
         return float(scores[np.arange(len(scores)), labels].mean())
+
+    def to_margins(self, scores: Array) -> Array:
+        logs = np.log(scores.clip(1e-6))
+        return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+
+    def from_margins(self, margins: Array) -> Array:
+        return np.asarray(softmax(margins, axis=1))
+
+    def deviance(self, margins: Array, targets: Array) -> float:
+        return float(-(targets * log_softmax(margins, axis=1)).sum())
 
     def repaired(self, scores: Array) -> Array:
         scores = super().repaired(scores)

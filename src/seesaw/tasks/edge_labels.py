@@ -76,8 +76,15 @@ class EdgeLabels(Task):
     def with_all_labels(self) -> Supervision:
         return self.inner.with_all_labels()
 
-    def with_latest_labels(self) -> Supervision | None:
-        return self.inner.with_latest_labels()
+    def with_validation_labels(self) -> Supervision | None:
+        return self.inner.with_validation_labels()
+
+    def foldings(self) -> list[list[Supervision]]:
+        return self.inner.foldings()
+
+    @property
+    def is_test_drawn(self) -> bool:
+        return self.inner.is_test_drawn
 
     def without_early_test_labels(self, data: Data) -> Data:
         return self.inner.without_early_test_labels(data)

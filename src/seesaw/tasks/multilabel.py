@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
+from scipy.special import expit, logit
 
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph
@@ -39,6 +40,15 @@ class Memberships(ClassTarget):
     @property
     def boosting_objective(self) -> dict[str, Any]:
         return {"objective": "binary"}
+
+    def to_margins(self, scores: Array) -> Array:
+        return np.asarray(logit(scores.clip(1e-6, 1 - 1e-6)))
+
+    def from_margins(self, margins: Array) -> Array:
+        return np.asarray(expit(margins))
+
+    def deviance(self, margins: Array, targets: Array) -> float:
+        return float((np.logaddexp(0, margins) - targets * margins).sum())
 
     def perfect_scores(self, column: pl.Series, unlabelled: tuple[str, ...]) -> Array:
         matrix = _memberships(as_lists(column), self.classes)

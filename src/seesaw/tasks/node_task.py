@@ -17,8 +17,9 @@ from seesaw.features.data import Data
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Cases, InductiveSplit, Part, Question, Supervision, Task
 from seesaw.tasks.findings import Diagnosis
+from seesaw.tasks.folds import foldings
 from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget
-from seesaw.tasks.splits import moments_of, split_nodes, stratified
+from seesaw.tasks.splits import groups_of, moments_of, split_nodes, stratified
 
 _STOPPING_SHARE = 0.15
 _SAVED_EDGES = 500
@@ -35,6 +36,8 @@ class NodeTask(Task):
     labels: Array  # of every node
     test: Array
     moments: Array | None = None  # of every node, if the labelled ones have any
+    groups: Array | None = None  # of every node, which folds keep whole; None in a split by time
+    is_drawn: bool = False  # Seesaw made the split
 
     @classmethod
     def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
@@ -121,6 +124,8 @@ class NodeTask(Task):
             labels,
             test,
             moments,
+            None if until is not None else groups_of(graph, question.splitting),
+            graph.split is None,
             until=until,
         )
 
@@ -139,11 +144,35 @@ class NodeTask(Task):
         val, test = self.moments[self.supervision.val], self.moments[self.test]
         return bool(self.until <= val.min() and val.max() < test.min(initial=np.inf))
 
-    def with_latest_labels(self) -> NodeSupervision | None:
-        if self.until is None or not self.is_in_order:
+    def with_validation_labels(self) -> NodeSupervision | None:
+        if not self.is_in_order:
             return None
         nodes = np.concatenate([self.supervision.train, self.supervision.val])
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
+
+    def foldings(self) -> list[list[Supervision]]:
+        if self.groups is None:
+            return []
+        own, classes = self.supervision, self.node_classes
+        return [
+            [
+                own
+                if val is own.val
+                else replace(
+                    own,
+                    train=train,
+                    train_labels=self.labels[train],
+                    val=val,
+                    val_labels=self.labels[val],
+                )
+                for train, val in folding
+            ]
+            for folding in foldings(own.train, own.val, self.groups, classes)
+        ]
+
+    @property
+    def is_test_drawn(self) -> bool:
+        return self.is_drawn and bool(len(self.test))
 
     def without_early_test_labels(self, data: Data) -> Data:
         if self.moments is None or data.view is None or data.view.labels is None:
@@ -161,6 +190,26 @@ class NodeTask(Task):
 
     def held_out_nodes(self, part: Part) -> Array:
         return self.held_out(part)[1]
+
+    def split_table(self, graph: Graph) -> pl.DataFrame | None:
+        if graph.examples:
+            return None
+        parts, labels = (
+            pl.Series([None] * graph.num_nodes, dtype=pl.String),
+            graph.column(str(self.target.label)),
+        )
+        for name, nodes in self._parts.items():
+            parts.scatter(nodes, name)
+        labels = (
+            labels.cast(pl.List(pl.String)).list.join("|")
+            if labels.dtype == pl.List
+            else as_text(labels)
+        )
+        return pl.DataFrame({"id": graph.ids, "label": labels, "split": parts})
+
+    @property
+    def _parts(self) -> dict[str, Array]:
+        return {"train": self.supervision.train, "val": self.supervision.val, "test": self.test}
 
     def with_all_labels(self) -> NodeSupervision:
         nodes = np.sort(np.concatenate([self.supervision.train, self.supervision.val, self.test]))
@@ -234,7 +283,7 @@ class NodeTask(Task):
         self, graph: Graph, scores: Array, shade: Array, title: str, **tables: Any
     ) -> Diagnosis:
         """Add the labels that the model most doubts to the tables of one kind of task."""
-        parts = {"train": self.supervision.train, "val": self.supervision.val, "test": self.test}
+        parts = self._parts
         nodes = np.concatenate(list(parts.values()))
         names = np.repeat(list(parts), list(map(len, parts.values())))
         doubt = self._doubt(scores, nodes)

@@ -73,6 +73,17 @@ class NodeTarget(Target):
         """Return scores from LightGBM's predictions, of which there is one for each model."""
         return np.column_stack(predictions)
 
+    def to_margins(self, scores: Array) -> Array:
+        """Return the scores on the scale on which evidence adds up, such as log-odds."""
+        return scores
+
+    def from_margins(self, margins: Array) -> Array:
+        return margins
+
+    def deviance(self, margins: Array, targets: Array) -> float:
+        """Return the summed loss, whose gradient is `from_margins(margins) - targets`."""
+        return float(np.square(margins - targets).sum() / 2)
+
     def repaired(self, scores: Array) -> Array:
         """Return the nearest valid scores, after arithmetic that may have left their range."""
         return scores
@@ -167,19 +178,31 @@ class NodeSupervision(Supervision):
         """The scores that a perfect model would give the training nodes."""
         return self.target.encode(self.train_labels)
 
+    def case_weights(self, balance: float, part: str = "train") -> Array | None:
+        if not (balance and self.target.classes):
+            return None
+        sizes = self.train_targets.sum(axis=0).clip(1)
+        targets = self.target.encode(self.train_labels if part == "train" else self.val_labels)
+        weights = (targets * sizes**-balance).max(axis=1).clip(sizes.max() ** -balance)
+        return np.asarray(weights / weights.mean(), np.float32)
+
     def validation_score(self, scores: Array) -> float:
         metric = METRICS[self.metric]
         value = np.nan_to_num(metric.measure(self.val_labels, scores))
         return metric.sign * float(value) + 1e-4 * self.target.nearness(scores, self.val_labels)
 
     def loss(
-        self, network: "Network", batching: "FullGraph", rng: np.random.Generator
+        self,
+        network: "Network",
+        batching: "FullGraph",
+        rng: np.random.Generator,
+        kind: "type[NodeLoss] | None" = None,
     ) -> "NodeLoss":
         from seesaw.nn.objectives.supervised import NodeLoss
 
         some = np.sort(np.random.default_rng(0).permutation(len(self.val))[:_MOST_TO_STOP_BY])
         fewer = replace(self, val=self.val[some], val_labels=self.val_labels[some])
-        return NodeLoss(
+        return (kind or NodeLoss)(
             network,
             batching,
             rng,

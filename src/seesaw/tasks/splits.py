@@ -67,10 +67,7 @@ def split_nodes(
             *[_future_leaks(splitting.time, noun)] * (own is None),
         ]
     if splitting.groups is not None:
-        names = as_text(graph.column(splitting.groups).gather(labelled))
-        # A node with no group is a group of its own.
-        groups = names.rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
-        groups = np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
+        groups = _numbered(graph.column(splitting.groups).gather(labelled))
         note = Note(
             "split",
             "Split about 60/20/20 at random, keeping each {column!r} in one part.",
@@ -112,6 +109,21 @@ def split_nodes(
         template = "No {noun} is marked val, so {which} fifth of the training {noun}s validate."
         notes.append(Note("split", template, noun=noun, which="a" if own is None else "the latest"))
     return [train, val, test], notes
+
+
+def _numbered(column: pl.Series) -> Array:
+    """Return the number of each node's group. A node with no group is a group of its own."""
+    groups = as_text(column).rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
+    return np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
+
+
+def groups_of(graph: Graph, splitting: Splitting) -> Array | None:
+    """Return a number for each node that it shares with its group, or None if time splits them."""
+    if splitting.time is not None:
+        return None
+    if splitting.groups is None:
+        return np.arange(graph.num_nodes)
+    return _numbered(graph.column(splitting.groups))
 
 
 def moments_of(graph: Graph, labelled: Array, noun: str) -> Array | None:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, Sparse
 from seesaw.features.data import Data
-from seesaw.features.links.likeness import PairColumns
+from seesaw.features.links.likeness import PairColumns, weighted_words, word_weights
 from seesaw.features.links.scorers import pair_by_pair
 from seesaw.features.reduction import fit_projection
 from seesaw.method.boosting import Boosting
@@ -36,6 +36,7 @@ _ENOUGH_EDGES = 30_000
 @dataclass(frozen=True)
 class PairTrees(Boosting):
     step_name = "pair-trees"
+    version = 2
 
     attributes: bool = True
     # Of non-edges whose ends are close: it orders near pairs better, and all pairs worse.
@@ -49,12 +50,14 @@ class PairTrees(Boosting):
         self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
         arrays = {"projection": fit_projection(data.attributes, _WIDTH)} if self.attributes else {}
-        attributes, val = projected(data, arrays), supervision.val
+        weights = word_weights(data.attributes, data.adjacency) if self.attributes else None
+        arrays |= {} if weights is None else {"word_weights": weights}
+        attributes, val = _described(data, arrays), supervision.val
         train = self._examples(data, attributes, supervision, np.random.default_rng(seed), runtime)
         stop = (
             supervision.choices["rounds"]
             if supervision.choices
-            else (PairColumns(data.adjacency, attributes).of(val.pairs), val.linked)
+            else (PairColumns(data.adjacency, *attributes).of(val.pairs), val.linked)
         )
         model, facts = self.boost({"objective": "binary"}, train, stop, seed, runtime)
         facts["parameters"] += sum(array.size for array in arrays.values())
@@ -63,7 +66,7 @@ class PairTrees(Boosting):
     def _examples(
         self,
         data: Data,
-        attributes: Array | None,
+        attributes: tuple[Array | None, Sparse | None],
         supervision: LinkSupervision,
         rng: np.random.Generator,
         runtime: Runtime,
@@ -75,7 +78,7 @@ class PairTrees(Boosting):
         rows, labels, weights = [], [], []
         for index, hidden in enumerate(fold[:_ENOUGH_EDGES] for fold in folds[:used]):
             rest = np.vstack(folds[:index] + folds[index + 1 :])
-            columns = PairColumns(only_pairs(data.adjacency, rest), attributes)
+            columns = PairColumns(only_pairs(data.adjacency, rest), *attributes)
             drawn = random_pairs(data.nodes, sides, 3 * len(hidden), rng)
             near = near_non_edges(columns.both_ways, hidden, edges, sides is not None, rng)
             kinds = (
@@ -94,11 +97,15 @@ class PairTrees(Boosting):
         return {}
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
-        columns = PairColumns(data.adjacency, projected(data, step.arrays))
+        columns = PairColumns(data.adjacency, *_described(data, step.arrays))
         predict = tree_predictor(step.arrays["trees"])
         return pair_by_pair(
             links_of(supervision), lambda pairs: predict(columns.of(pairs.ends), raw_score=True)
         )
+
+
+def _described(data: Data, arrays: dict[str, Array]) -> tuple[Array | None, Sparse | None]:
+    return projected(data, arrays), weighted_words(data.attributes, arrays.get("word_weights"))
 
 
 METHODS = (

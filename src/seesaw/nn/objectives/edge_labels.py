@@ -69,7 +69,8 @@ class EdgeLabelLoss(SupervisedLoss):
         outputs = self.head(
             self.network(self.batching.batch()), *(part[rows] for part in self._train)
         )
-        return self.head.last.losses(outputs, self._labels[rows])
+        weights = None if self.case_weights is None else self.case_weights[rows] / len(rows)
+        return self.head.last.total_loss(outputs, self._labels[rows], weights)
 
     def validate(self) -> float:
         return self._validation_score(

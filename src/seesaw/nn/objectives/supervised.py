@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,6 +14,8 @@ from seesaw.nn.objectives.base import Loss
 
 
 class SupervisedLoss(Loss):
+    case_weights: Array | None = None  # of the training cases, with a mean of 1
+
     def validate(self) -> float:
         """Return the validation score of the present weights. More is better."""
         raise NotImplementedError
@@ -49,11 +50,13 @@ class NodeLoss(SupervisedLoss):
         return self.loss_on(self.batching.draw(self.train_nodes, self.rng))
 
     def loss_on(self, draw: Draw) -> Tensor:
-        outputs, labels = self.head(self.network(draw.batch)), self.train_labels[draw.chosen]
-        if draw.weights is None:
-            return self.head.losses(outputs, labels)
-        losses = self.head.losses(outputs, labels, "none")
-        return losses @ torch.as_tensor(draw.weights, device=outputs.device)
+        return self.loss_of(self.head(self.network(draw.batch)), draw.chosen, draw.weights)
+
+    def loss_of(self, outputs: Tensor, chosen: Array, weights: Array | None = None) -> Tensor:
+        """Return the loss of the outputs of some training nodes: their mean, or a weighted sum."""
+        if self.case_weights is not None:
+            weights = self.case_weights[chosen] * (1 / len(chosen) if weights is None else weights)
+        return self.head.total_loss(outputs, self.train_labels[chosen], weights)
 
     def validate(self) -> float:
         return self.validation_score(self.head.scores(self.network(self.val_batch)))

@@ -59,7 +59,7 @@ class LinkTask(Task):
     def with_all_labels(self) -> LinkSupervision:
         return self._learning(TEST)
 
-    def with_latest_labels(self) -> LinkSupervision | None:
+    def with_validation_labels(self) -> LinkSupervision | None:
         return self._learning(VAL) if self.reported_part == "test" else None
 
     def _learning(self, part: int) -> LinkSupervision:

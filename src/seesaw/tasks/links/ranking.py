@@ -47,6 +47,7 @@ _MOST_RELATIONS_SHOWN = 15
 @dataclass(frozen=True)
 class Ranking(LinkTask):
     targets = (RankingTarget,)
+    averages_seeds = False  # its scores are ranks
 
     queries: dict[str, Queries]  # of "val" and "test"
 

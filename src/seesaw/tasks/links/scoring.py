@@ -153,9 +153,9 @@ class LinkPrediction(PairTask):
         train = np.vstack([self.supervision.train, *held])
         return replace(self.supervision, train=train, links=self.split.links)
 
-    def with_latest_labels(self) -> LinkSupervision | None:
+    def with_validation_labels(self) -> LinkSupervision | None:
         # A split of Seesaw's own is scored as in the papers, without the validation edges.
-        return super().with_latest_labels() if self.split.is_marked else None
+        return super().with_validation_labels() if self.split.is_marked else None
 
     def delivery_seconds(self, threads: int) -> float:
         return _SECONDS_PER_STEP * spreading_steps(self.adjacency.indptr)

@@ -1,0 +1,1 @@
+"""The order in which `compare` tries methods, learned from stored predictions."""

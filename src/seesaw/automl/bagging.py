@@ -1,0 +1,107 @@
+"""Training the best methods once in each fold of the training and validation labels.
+
+Every label then has an out-of-fold prediction to choose the blend by, and the mean over the folds
+has learned them all.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
+from seesaw.automl.leaderboard import Entry, Leaderboard, Trial
+from seesaw.automl.members import averaged
+from seesaw.tasks.base import Supervision
+
+_MOST_SHARE = 0.5  # of the budget
+_FEWEST, _USUAL, _MOST = 3, 10, 16  # entries
+_ENOUGH_WEIGHT = 0.7  # of the blend that validation chose; with less in the bag, that one stays
+_OVERHEAD = 0.1  # seconds for each trial
+PREDICTING = 0.1  # times the training: the delivered model predicts once, in one process
+
+
+class Bagging:
+    def __init__(
+        self, evaluator: Evaluator, board: Leaderboard, foldings: list[list[Supervision]]
+    ) -> None:
+        self._evaluator, self._board, self._foldings = evaluator, board, foldings
+
+    @classmethod
+    def of(cls, evaluator: Evaluator, board: Leaderboard) -> "Bagging | None":
+        # Without one of its folds a bag is of no use, so it cannot be cut down to a bound.
+        foldings = board.task.foldings() if evaluator.max_parameters is None else []
+        return cls(evaluator, board, foldings) if foldings else None
+
+    def seconds_wanted(self, budget: float) -> float:
+        """Return the time to keep for bagging, or 0 if not even the leaders could be bagged."""
+        leaders, most = self._board.ranked()[:_USUAL], _MOST_SHARE * budget
+        if self._seconds(leaders[:_FEWEST], self._foldings[0]) > most:
+            return 0.0
+        return min(self._seconds(list(filter(_can_bag, leaders)), self._foldings[-1]), most)
+
+    def _seconds(self, entries: list[Entry], folds: list[Supervision]) -> float:
+        if not all(map(_can_bag, entries)):
+            return float("inf")
+        fits = sum(fold is not self._evaluator.supervision for fold in folds)
+        each = sum(entry.relearning_seconds + _OVERHEAD for entry in entries)
+        return each * (fits / self._evaluator.trainer.executor.lanes + PREDICTING * len(folds))
+
+    def run(self, seconds: float, announce: Callable[[str], None]) -> None:
+        """Bag as many of the likeliest members as the time allows, and set the board's `folds`."""
+        end, ranked = time.monotonic() + seconds, self._board.ranked()
+        blend = averaged(self._board.task, ranked, None, 0).blend
+        weights = {member.name: member.weight for member in blend.predicting}
+        wanted = [e for e in ranked if _can_bag(e) and (e.name in weights or e in ranked[:_MOST])]
+        wanted.sort(key=lambda entry: -weights.get(entry.name, 0))
+
+        def weight_of(entries: list[Entry]) -> float:
+            return sum(weights.get(entry.name, 0) for entry in entries)
+
+        options = [(folds, self._within(wanted, folds, end)) for folds in self._foldings]
+        # More methods gain more than more folds do.
+        enough = min(len(options[0][1]), _USUAL)
+        folds, entries = [option for option in options if len(option[1]) >= enough][-1]
+        if weight_of(entries) < _ENOUGH_WEIGHT:
+            return
+        for place, entry in enumerate(entries):
+            ahead = self._predicting_seconds(entries[: place + 1], folds)
+            if place >= _FEWEST and self._seconds([entry], folds) > end - ahead - time.monotonic():
+                continue
+            announce(f"{entry.name} in {len(folds)} folds")
+            self._bag(entry, folds, end - ahead / 2)
+        self._evaluator.trainer.executor.wait()
+        if weight_of([entry for entry in entries if entry.bag]) >= _ENOUGH_WEIGHT:
+            self._board.folds = folds
+
+    def _predicting_seconds(self, entries: list[Entry], folds: list[Supervision]) -> float:
+        return PREDICTING * len(folds) * sum(e.relearning_seconds for e in entries[:_USUAL])
+
+    def _within(self, wanted: list[Entry], folds: list[Supervision], end: float) -> list[Entry]:
+        taken: list[Entry] = []
+        for entry in wanted:
+            if self._seconds([*taken, entry], folds) <= end - time.monotonic():
+                taken.append(entry)
+        return taken
+
+    def _bag(self, entry: Entry, folds: list[Supervision], deadline: float) -> None:
+        evaluator, found = self._evaluator, dict[int, Trial]()
+
+        def train(index: int) -> None:
+            with suppress(*SKIPS, *FAILURES):
+                fold, seed = folds[index], evaluator.seeds[0] + index
+                if fold is evaluator.supervision:
+                    found[index] = entry.trials[0]
+                elif not (trial := evaluator.in_fold(entry, fold, seed, deadline)).is_cut_short:
+                    found[index] = trial
+            if len(found) == len(folds):
+                entry.bag = [found[index] for index in range(len(folds))]
+
+        for index in range(len(folds)):
+            evaluator.submit(entry, partial(train, index))
+
+
+def _can_bag(entry: Entry) -> bool:
+    """Return whether it is free of an encoder that has learned the folds' labels."""
+    has_own_encoder = entry.traits.fine_tunes and not entry.method.steps[1:]
+    return not has_own_encoder and {*entry.kept_stages} <= {"edges"}

@@ -1,0 +1,125 @@
+"""Which labels the delivered model learns, and training its members again on more of them."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from seesaw.automl.evaluation import Evaluator
+from seesaw.automl.leaderboard import Entry
+from seesaw.data.graph import Graph
+from seesaw.engine.setup import Setup
+from seesaw.method.base import Trained
+from seesaw.method.fitted import Inputs
+from seesaw.model.ensembles import Blend, Member
+from seesaw.tasks.base import Supervision, Task
+
+
+@dataclass(frozen=True)
+class Learning:
+    """What the delivered model learns beyond the training labels."""
+
+    validation: Supervision | None  # the training and validation labels, if it learns those
+    test: bool  # once it is scored
+    # Whether every seed and step is trained again, whatever the time. Otherwise the steps that
+    # need no labels are kept, and seeds are trained as far as the time goes.
+    is_thorough: bool
+    scores_latest: bool  # whether it must learn the validation labels before it is scored
+
+    @classmethod
+    def of(cls, task: Task, setup: Setup, *, refit: bool, train_only: bool) -> "Learning":
+        # An inductive model must not have seen the held-out nodes, so it cannot learn their labels.
+        learns = not train_only and setup.whole is None
+        return cls(
+            task.with_validation_labels() if learns else None,
+            refit or task.always_refits or (learns and task.is_test_drawn),
+            refit or task.stacks_scores or task.until is not None,
+            # Scoring must not depend on `refit`. Only where Seesaw drew the test is a turn saved.
+            task.stacks_scores or task.until is not None or not task.is_test_drawn,
+        )
+
+    def goes_beyond(self, task: Task) -> bool:
+        """Return whether it learns more than a model of this task always does."""
+        return self.validation is not None or self.test > task.always_refits
+
+    def in_haste(self) -> "Learning":
+        """Return it less the training that may be left out, for a user who will not wait."""
+        return self if self.is_thorough else replace(self, validation=None, test=False)
+
+    @property
+    def turns(self) -> int:
+        """How often the model is trained again, if it is not bagged."""
+        return self.test + (self.validation is not None and (self.scores_latest or not self.test))
+
+
+def with_labels(evaluator: Evaluator, graph: Graph, supervision: Supervision) -> Inputs:
+    """Return the inputs with these labels, and with every edge that goes with them."""
+    setup = evaluator.setup
+    graph = replace(graph, adjacency=evaluator.task.adjacency_for(graph, supervision))
+    data = replace(setup.with_every_label or setup.scored.data, adjacency=graph.adjacency)
+    # Stand-ins are made from the edges.
+    if setup.attributes.is_stand_in and data.attributes is not None and not graph.examples:
+        encoded = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
+        data = replace(encoded, view=data.view)
+    return Inputs(data, supervision)
+
+
+def relearning_seconds(entry: Entry) -> float:
+    """Estimate one seed's time on other labels. A network that holds its encoder is left alone."""
+    return (
+        np.inf
+        if entry.traits.fine_tunes and not entry.method.steps[1:]
+        else entry.relearning_seconds
+    )
+
+
+def seeds_within(
+    blend: Blend, entries: dict[str, Entry], seconds: float, most: int, lanes: int
+) -> dict[str, int]:
+    """Share the time out: a seed for each member, the heaviest first, then a second, and so on."""
+    members = sorted(blend.predicting, key=lambda member: -member.weight)
+    counts, left = {member.name: 0 for member in members}, seconds * lanes
+    for turn in range(most):
+        for member in members:
+            cost = relearning_seconds(entries[member.name])
+            is_wanted = counts[member.name] == turn < len(member.seeds)
+            if is_wanted and np.isfinite(cost) and cost <= min(left, seconds):
+                counts[member.name], left = turn + 1, left - cost
+    return counts
+
+
+def refitted(
+    blend: Blend,
+    entries: dict[str, Entry],
+    inputs: Inputs,
+    evaluator: Evaluator,
+    what: str,
+    counts: dict[str, int] | None = None,
+) -> Blend:
+    """Return the blend trained again. Each seed stops where validation stopped it before.
+
+    With `counts`, each member gets so many seeds, and keeps the steps that need no labels.
+    """
+    trainer, supervision = evaluator.trainer, inputs.supervision
+    found: dict[str, dict[int, Trained]] = {member.name: {} for member in blend.members}
+    assert supervision is not None
+
+    def train(member: Member, place: int) -> None:
+        trial = entries[member.name].trials[place]
+        earlier = trial.trained, None if counts is None else trial.trained
+        again = trainer.fit(member.method, inputs.data, supervision, trial.seed, *earlier)
+        found[member.name][place] = again.without_outputs()
+
+    for member in blend.predicting:
+        trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
+        most = min(len(member.seeds), len(evaluator.seeds))
+        for place in range(most if counts is None else counts[member.name]):
+            evaluator.submit(entries[member.name], partial(train, member, place))
+    trainer.executor.wait()
+    members = [
+        replace(member, seeds=[own[place] for place in sorted(own)])
+        if (own := found[member.name])
+        else member
+        for member in blend.members
+    ]
+    return replace(blend, members=members)

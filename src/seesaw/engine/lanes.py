@@ -1,0 +1,132 @@
+"""Trials side by side on one machine, each with its steps in a process of its own.
+
+On a small graph one trial cannot keep several cores busy. Threads would not do, as they share
+torch's random state and spend much of an update waiting for the interpreter.
+"""
+
+import gc
+import signal
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib import import_module
+
+from seesaw.engine.executors import Executor, compute, step_key, through_cache
+from seesaw.limits import keep_freed_memory, memory_left
+from seesaw.method.base import Step
+from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle
+from seesaw.store.keys import content_key
+
+_MOST_LANES = 8
+_BYTES_OF_A_LANE = 1.2e9  # torch and the kernels, and a trial on the largest graph that gets lanes
+_IDLE_SECONDS = 60  # then a process ends, so that none outlives a run that was killed
+
+
+class _Stopped(BaseException):
+    """Ends a trial without a trace on the leaderboard."""
+
+
+def lane_count(runtime: Runtime) -> int:
+    """Return how many trials the cores and the memory allow at once. A GPU takes one."""
+    count = int(min(runtime.threads, _MOST_LANES, memory_left() / _BYTES_OF_A_LANE - 1))
+    return count if count > 1 and runtime.torch_device == "cpu" else 1
+
+
+class Lanes(Executor):
+    def __init__(self, lanes: int, threads: int) -> None:
+        # Unlike `multiprocessing`, loky does not run the user's main module again.
+        from loky import ProcessPoolExecutor
+
+        self.lanes, self._threads = lanes, threads // lanes
+        # Memory that is kept for the next trial would look like a leak, and restart the process.
+        settings = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(_BYTES_OF_A_LANE)}
+        self._processes = ProcessPoolExecutor(
+            lanes, timeout=_IDLE_SECONDS, initializer=_prepare, env=settings
+        )
+        self._processes.submit(int)  # they start now, while the graph is being encoded
+        self._trials = futures.ThreadPoolExecutor(lanes)
+        self._running: set[futures.Future[None]] = set()
+        self._steps: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._turn, self._caller = threading.Lock(), threading.current_thread()
+        self._is_stopped = False
+        self._turn.acquire()
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        self._turn.release()
+        try:
+            yield
+        finally:
+            self._turn.acquire()
+
+    def submit(self, trial: Callable[[], object], *, alone: bool = False) -> None:
+        def in_turn() -> None:
+            with self._turn, suppress(_Stopped):
+                self._leave_if_stopped()
+                trial()
+
+        if alone or self._is_stopped:
+            self.wait()
+            trial()
+        else:
+            self._running.add(self._trials.submit(in_turn))
+            self._wait_for(self.lanes - 1)
+
+    def wait(self) -> bool:
+        was_running = bool(self._running)
+        self._wait_for(0)
+        return was_running
+
+    def _wait_for(self, most_running: int) -> None:
+        while len(self._running) > most_running:
+            with self._waiting():
+                done, self._running = futures.wait(self._running, None, futures.FIRST_COMPLETED)
+            for trial in done:
+                trial.result()
+
+    def interrupt(self) -> None:
+        self._is_stopped, self.lanes, self._running = True, 1, set()
+        with self._waiting():
+            self._processes.shutdown(kill_workers=True)
+            self._trials.shutdown()
+
+    def _leave_if_stopped(self) -> None:
+        if self._is_stopped and threading.current_thread() is not self._caller:
+            raise _Stopped
+
+    def run(self, step: Step, runtime: Runtime) -> Bundle:
+        if step.is_local or not step.is_cached:
+            return super().run(step, runtime)
+        key = step_key(step, "cpu", self._threads)
+        lock = self._steps[content_key(key)]  # trials that share a step wait for it
+        with self._waiting():
+            lock.acquire()
+        try:
+            return through_cache(step, key, partial(self._computed, step, runtime), runtime)
+        finally:
+            lock.release()
+
+    def _computed(self, step: Step, runtime: Runtime) -> Bundle:
+        given = Runtime(self._threads, "cpu", deadline=runtime.deadline)
+        self._leave_if_stopped()
+        if not self._is_stopped:
+            try:
+                with self._waiting():
+                    result: Bundle = self._processes.submit(compute, step, given).result()
+                return result
+            except RuntimeError as error:
+                self._leave_if_stopped()
+                if not isinstance(error, futures.BrokenExecutor):
+                    raise
+        return compute(step, given)  # with no processes left, it runs here
+
+
+def _prepare() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller, who then ends them
+    keep_freed_memory()
+    import_module("seesaw.nn.training")
+    gc.freeze()  # or every collection would walk over all that the imports made

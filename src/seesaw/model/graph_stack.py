@@ -1,0 +1,78 @@
+"""A second level, which corrects a node's scores by its neighbours' labels and scores."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from seesaw.arrays import Array, Sparse, undirected
+from seesaw.features.diffusion import diffuse, placed, weighted_means
+from seesaw.features.structure import mean_operator
+from seesaw.kernels.products import times
+from seesaw.tasks.nodes import NodeSupervision
+
+_SHRINKAGE = 0.05  # of a mean towards the prior, so that its logarithm stays bounded
+_USUAL_LOG_DEGREE = 2.0
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the second level reads of some nodes."""
+
+    own: Array  # nodes x outputs: the first level's margins
+    terms: Array  # nodes x outputs x terms: evidence for each output, weighed alike for all
+    around: Array  # nodes x (outputs + 1): the neighbours' mean, and a constant
+
+    def __getitem__(self, rows: Array) -> "Surroundings":
+        return Surroundings(self.own[rows], self.terms[rows], self.around[rows])
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> "Surroundings":
+        columns = zip(*((part.own, part.terms, part.around) for part in parts), strict=True)
+        return Surroundings(*map(np.concatenate, columns))
+
+    @classmethod
+    def of(
+        cls, scores: Array, adjacency: Sparse, labels: NodeSupervision, prior: Array
+    ) -> "Surroundings":
+        """Describe every node. A node with a training label stands for that, and not its scores."""
+        target, mean = labels.target, mean_operator(adjacency)
+        linked = undirected(adjacency).astype(bool)
+        known = scores.astype(np.float32)
+        known[labels.train] = labels.train_targets
+        near = times(mean, known)
+        far = times(mean, near)
+        counts = linked @ placed(labels.train_targets, labels.train, len(known))
+        means = near, far, diffuse(mean, far, 0.8, 4), weighted_means(counts, prior, 2.0)
+        usual, own = target.to_margins(prior[None]), target.to_margins(scores)
+        shrunk = (target.to_margins(each + _SHRINKAGE * (prior - each)) - usual for each in means)
+        terms = np.stack([own - usual, *shrunk], axis=2, dtype=np.float32)
+        degree = np.log1p(np.diff(linked.indptr), dtype=np.float32) / _USUAL_LOG_DEGREE - 1
+        terms = np.concatenate([terms, terms * degree[:, None, None]], axis=2)
+        return cls(own, terms, np.column_stack([near - prior, np.ones(len(near))]))
+
+    def margins(self, weights: Array, mixing: Array) -> Array:
+        return np.asarray(self.own + self.terms @ weights + self.around @ mixing)
+
+
+@dataclass(frozen=True)
+class GraphStack:
+    prior: Array  # the mean label
+    weights: Array  # of the terms
+    mixing: Array  # (outputs + 1) x outputs: what each output among the neighbours says of each
+
+    def apply(self, scores: Array, adjacency: Sparse, labels: NodeSupervision) -> Array:
+        """Return the corrected scores, given the first level's of every node."""
+        read = Surroundings.of(scores, adjacency, labels, self.prior)
+        return labels.target.from_margins(read.margins(self.weights, self.mixing))
+
+    @property
+    def parameters(self) -> int:
+        return self.weights.size + self.mixing.size
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: array.tolist() for name, array in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(*(np.array(stored[name]) for name in ("prior", "weights", "mixing")))

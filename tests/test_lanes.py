@@ -1,0 +1,62 @@
+"""Trials side by side in processes of their own."""
+
+import os
+import signal
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+
+from seesaw.engine.executors import Executor
+from seesaw.engine.lanes import Lanes
+from seesaw.engine.trainer import Trainer
+from seesaw.features.data import Data
+from seesaw.method.catalogue import resolve
+from seesaw.runtime import Runtime
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
+
+
+def test_lanes_give_what_one_thread_gives_and_outlive_their_processes(graph, tmp_path, monkeypatch):
+    given = (
+        Data(graph.adjacency, graph.features),
+        make_task(graph, Question("label"), 0).supervision,
+    )
+
+    def scores(executor, seeds, folder):
+        monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / folder))
+        trainer, found = Trainer(Runtime(1), executor), {}
+
+        def train(seed):
+            trained = trainer.fit(resolve("gcn:dim=8:epochs=5"), *given, seed)
+            found[seed] = trained.outputs.steps["part0"].arrays["scores"]
+
+        for seed in seeds:
+            executor.submit(partial(train, seed))
+        executor.wait()
+        return [found[seed] for seed in seeds]
+
+    expected, lanes = scores(Executor(), range(4), "here"), Lanes(2, 2)
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr("seesaw.method.network.Network.train", None)  # so it cannot run here
+            np.testing.assert_array_equal(scores(lanes, range(4), "there"), expected)
+        with pytest.raises(ZeroDivisionError):
+            lanes.submit(lambda: 1 / 0)
+            lanes.wait()
+        ended = []
+        endless = resolve("gcn:epochs=100000000:patience=0")
+        lanes.submit(lambda: ended.append(Trainer(Runtime(1), lanes).fit(endless, *given, 0)))
+        with lanes._waiting():
+            time.sleep(0.3)  # for the trial to reach its process
+    finally:
+        lanes.interrupt()
+    assert not ended
+    np.testing.assert_array_equal(scores(lanes, [0], "interrupted"), expected[:1])
+    lanes = Lanes(2, 2)
+    try:
+        os.kill(lanes._processes.submit(os.getpid).result(), signal.SIGKILL)
+        np.testing.assert_array_equal(scores(lanes, range(4), "killed"), expected)
+    finally:
+        lanes.interrupt()
