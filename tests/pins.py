@@ -68,7 +68,8 @@ def cases():
         task = {"label": "label"} if row["for_nodes"] else {"links": True}
         task = {"edge_label": "flag"} if row["time"] and row["for_edges"] else task
         task = QUESTION if row["for_tables"] and not row["for_edges"] else task
-        found[name] = {"methods": name + settings, **task}
+        # Training again on more labels is the same for all, and the cases below cover it.
+        found[name] = {"methods": name + settings, "train_only": True, **task}
     labels = {"label": "label", "methods": BLEND}
     return found | {
         "gcn for links": {"methods": f"gcn{SHORT}", "links": True},
@@ -78,7 +79,6 @@ def cases():
         "tuned": labels | {"methods": f"sage{SHORT}:tuned=true:backbone={BACKBONE}"},
         "rank bound": labels | {"methods": f"deepwalk{SHORT}:rank=2"},
         "blend": labels,
-        "training labels only": labels | {"train_only": True},
         "binary": labels | {"label": "is_ant"},
         "regression": labels | {"label": "age"},
         "multilabel": labels | {"label": "tags"},

@@ -23,7 +23,14 @@ def test_compare_writes_what_it_promises(run, files):
     assert "Read 300 nodes" in err
     assert "[4/4]" in err
     written = {path.name for path in Path("out").iterdir()}
-    assert written == {"report.html", "results.json", "predictions.csv", "embeddings.npz", "model"}
+    assert written == {
+        "report.html",
+        "results.json",
+        "predictions.csv",
+        "splits.csv",
+        "embeddings.npz",
+        "model",
+    }
     results = json.loads(Path("out/results.json").read_text())
     assert f"Winner: {results['winner']}" in out
     assert {"format", "task", "metric", "winner", "verdict", "leaderboard"} <= set(results)

@@ -84,7 +84,7 @@ def test_consistency_training_gains_from_unlabelled_nodes():
     edges, nodes, features = planted_tables(nodes=900, inside=0.7, signal=0.35)
     marks = ["train"] * 12 + ["val"] * 90 + ["test"] * 798
     graph = seesaw.read(edges, nodes=nodes.with_columns(split=pl.Series(marks)), features=features)
-    method = "grand:hops=2:epochs=250:input_dropout=0.2"
+    method = "grand:hops=2:epochs=450:input_dropout=0.2"
     consistent, plain = scores_of(graph, method, f"{method}:consistency=0")
     assert consistent > plain + 0.02
 

@@ -310,7 +310,8 @@ def test_the_delivered_model_learns_from_the_validation_period_too():
     is_voucher = (row % 5 == 0) & (row > 690)
     fraud = pl.when(is_voucher).then(pl.lit("yes")).otherwise("fraud")
     log = log.with_columns(voucher=is_voucher.cast(int), fraud=fraud, time=row)
-    graph = seesaw.read(log, edge_time="time", edge_attributes="voucher")
+    log = log.with_columns(part=np.repeat(["train", "val", "test"], [700, 150, 150]))
+    graph = seesaw.read(log, edge_time="time", edge_attributes="voucher", edge_split="part")
     result = seesaw.compare(graph, edge_label="fraud", methods="history-trees:min_leaf=5", **RUN)
     delivered, truth = result.summary["delivered"], log["fraud"][850:] == "yes"
     assert delivered["test"] > result.leaderboard["test_mean"][0] + 0.05

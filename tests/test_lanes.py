@@ -4,12 +4,13 @@ import os
 import signal
 import time
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from seesaw.engine.executors import Executor
-from seesaw.engine.lanes import Lanes
+from seesaw.engine.lanes import Lanes, lane_count
 from seesaw.engine.trainer import Trainer
 from seesaw.features.data import Data
 from seesaw.method.catalogue import resolve
@@ -57,6 +58,15 @@ def test_lanes_give_what_one_thread_gives_and_outlive_their_processes(graph, tmp
     lanes = Lanes(2, 2)
     try:
         os.kill(lanes._processes.submit(os.getpid).result(), signal.SIGKILL)
+        with pytest.raises(RuntimeError, match="killed"):
+            Trainer(Runtime(1), lanes).fit(endless, *given, 0)
         np.testing.assert_array_equal(scores(lanes, range(4), "killed"), expected)
     finally:
         lanes.interrupt()
+
+
+def test_a_process_that_may_start_no_other_gets_one_lane(monkeypatch):
+    monkeypatch.setattr("seesaw.engine.lanes.memory_left", lambda: 5e9)
+    assert [lane_count(Runtime(threads)) for threads in (1, 2, 16)] == [1, 2, 3]
+    monkeypatch.setattr("multiprocessing.current_process", lambda: SimpleNamespace(daemon=True))
+    assert lane_count(Runtime(2)) == 1

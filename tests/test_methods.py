@@ -12,7 +12,9 @@ from seesaw.method.catalogue import METHODS, resolve
 from seesaw.model.format import from_json, to_json
 
 ON_GRID = [
-    name for name in METHODS if all("rank" in step.setting_names for step in METHODS[name].steps)
+    name
+    for name, method in METHODS.items()
+    if method.traits.has_vectors and all("rank" in step.setting_names for step in method.steps)
 ]
 OF_GRAPHS = [name for name, method in METHODS.items() if not method.traits.reads_tables]
 PAPER_VARIANTS = [f"{name}:preset=paper" for name, method in METHODS.items() if method.paper]
@@ -45,7 +47,7 @@ def check_contract(graph, method, folder):
     if "labels" not in resolve(method).traits.predicts:
         return check_link_contract(method, folder)
     is_narrowed = "dim" in resolve(method).setting_names
-    method += ":dim=4" * is_narrowed
+    method += ":dim=4" * is_narrowed + ":epochs=150" * method.startswith(("grand", "narrow"))
     result = seesaw.compare(graph, "label", methods=[method], seeds=1, threads=1)
     vectors, predictions = result.embedding.vectors, result.predictions
     is_narrowed &= resolve(method).traits.has_vectors

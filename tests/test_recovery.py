@@ -33,7 +33,7 @@ def snapshot(folder):
 
 
 def test_after_a_kill_the_same_command_resumes(run, files, cache, monkeypatch):
-    command = ["compare", *files, *QUICK, TWO, "-o", "out"]
+    command = ["compare", *files, *QUICK, TWO, "--train-only", "-o", "out"]
     assert subprocess.run([sys.executable, "-c", DOOMED, *command]).returncode == -signal.SIGKILL
     monkeypatch.setattr("seesaw.method.closed_form.ClosedForm.train", None)  # so it must be reused
     assert run(*command)[0] == 0

@@ -51,7 +51,7 @@ def test_old_vectors_stay_fixed_and_new_ones_are_trained(grown):
 
 
 def test_the_output_follows_changed_edges(grown):
-    model, fewer = trained("gcn:dim=8").model, EDGES.filter(pl.col("source") != "n0")
+    model, fewer = trained("gcn:dim=8:epochs=6").model, EDGES.filter(pl.col("source") != "n0")
     changed = seesaw.read(fewer, nodes=NODES.select("id").reverse(), features=FEATURES[::-1])
     assert model.predict(changed)["p_ant"][-1] != model.predict(grown)["p_ant"][-1]
 

@@ -74,10 +74,10 @@ def test_concat_trains_nothing_but_its_decoder(graph, cache):
     def entries():
         return {step.name: len(list(step.iterdir())) for step in cache.iterdir()}
 
-    seesaw.compare(graph, "label", methods="deepwalk,walk-gcn", seeds=1)
+    seesaw.compare(graph, "label", methods="deepwalk,walk-gcn", seeds=1, train_only=True)
     assert entries() == {"skipgram": 1, "neural": 1, "decoder": 2}
-    seesaw.compare(graph, "label", methods="concat", seeds=1)
-    assert entries() == {"skipgram": 1, "neural": 1, "decoder": 3}
+    seesaw.compare(graph, "label", methods="concat", seeds=1)  # one more for the validation labels
+    assert entries() == {"skipgram": 1, "neural": 1, "decoder": 4}
 
 
 def test_the_safetensors_library_reads_a_bundle(tmp_path):

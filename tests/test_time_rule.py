@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
+from conftest import steps_run
 from planted_datasets import brief, papers, payments
 
 import seesaw
@@ -214,6 +215,7 @@ def test_split_time_alone_warns_and_names_the_cure(run, tmp_path, monkeypatch):
 
 def test_later_nodes_edges_do_not_choose_the_windows():
     edges, nodes = papers()
+    nodes = nodes.with_columns(split=np.repeat(["train", "val", "test"], [350, 75, 75]))
     other = edges.with_columns(
         target=pl.when(pl.col("source") > 440).then(pl.col("source") % 7).otherwise("target")
     )
@@ -245,3 +247,14 @@ def test_labelled_edges_without_times_beside_nodes_with_them_are_warned_of():
     graph = seesaw.read(edges.with_columns(flag=pl.col("target") % 2), nodes=nodes, node_time="day")
     result = seesaw.compare(graph, edge_label="flag", methods="majority", **RUN)
     assert "future-leaks" in [note.code for note in result.summary["notes"] if note.is_warning]
+
+
+@pytest.mark.parametrize("method", ["sage", "fastrp"])
+def test_no_step_reads_a_test_edge_when_the_validation_period_is_learned(method, monkeypatch):
+    parts, row = np.repeat(["train", "val", "test"], [400, 100, 100]), pl.int_range(600)
+    late = pl.when(row >= 500).then(pl.lit("late")).otherwise("target")
+    log = payments(600).with_columns(part=parts, time=row, target=late)
+    graph, steps = seesaw.read(log, edge_time="time", edge_split="part"), steps_run(monkeypatch)
+    result = seesaw.compare(graph, edge_label="fraud", methods=brief(method), **RUN)
+    assert result.summary["delivered"]["learned_validation"]
+    assert not any(step.data.adjacency[[graph.ids.index("late")]].nnz for step in steps)

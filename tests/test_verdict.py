@@ -67,7 +67,9 @@ def test_the_interval_is_that_of_a_paired_difference():
     graph = planted(nodes=1500, inside=0.6, signal=0.5)
     right = []
     for method in ("linear", "label-propagation"):
-        found = seesaw.compare(graph, "label", methods=method, seeds=1).predictions["prediction"]
+        found = seesaw.compare(
+            graph, "label", methods=method, seeds=1, train_only=True
+        ).predictions["prediction"]
         right.append((found == graph.nodes["label"]).filter(graph.nodes["split"] == "test"))
     difference = 100 * (right[1].cast(pl.Float64) - right[0]).to_numpy()
     sentence = verdict(graph, "linear,label-propagation").split("The graph")[1].split(". ")[0]

@@ -26,6 +26,7 @@ class Bagging:
         self, evaluator: Evaluator, board: Leaderboard, foldings: list[list[Supervision]]
     ) -> None:
         self._evaluator, self._board, self._foldings = evaluator, board, foldings
+        self._lost: set[Entry] = set()  # those that will lack a fold
 
     @classmethod
     def of(cls, evaluator: Evaluator, board: Leaderboard) -> "Bagging | None":
@@ -65,14 +66,20 @@ class Bagging:
         if weight_of(entries) < _ENOUGH_WEIGHT:
             return
         for place, entry in enumerate(entries):
+            if weight_of([e for e in entries if e not in self._lost]) < _ENOUGH_WEIGHT:
+                break  # the time that is left is better spent on training the blend again
             ahead = self._predicting_seconds(entries[: place + 1], folds)
             if place >= _FEWEST and self._seconds([entry], folds) > end - ahead - time.monotonic():
+                self._lost.add(entry)
                 continue
             announce(f"{entry.name} in {len(folds)} folds")
             self._bag(entry, folds, end - ahead / 2)
         self._evaluator.trainer.executor.wait()
         if weight_of([entry for entry in entries if entry.bag]) >= _ENOUGH_WEIGHT:
             self._board.folds = folds
+        else:
+            for entry in entries:
+                entry.bag = []
 
     def _predicting_seconds(self, entries: list[Entry], folds: list[Supervision]) -> float:
         return PREDICTING * len(folds) * sum(e.relearning_seconds for e in entries[:_USUAL])
@@ -88,13 +95,17 @@ class Bagging:
         evaluator, found = self._evaluator, dict[int, Trial]()
 
         def train(index: int) -> None:
+            if entry in self._lost:
+                return
             with suppress(*SKIPS, *FAILURES):
                 fold, seed = folds[index], evaluator.seeds[0] + index
                 if fold is evaluator.supervision:
                     found[index] = entry.trials[0]
                 elif not (trial := evaluator.in_fold(entry, fold, seed, deadline)).is_cut_short:
                     found[index] = trial
-            if len(found) == len(folds):
+            if index not in found:
+                self._lost.add(entry)
+            elif len(found) == len(folds):
                 entry.bag = [found[index] for index in range(len(folds))]
 
         for index in range(len(folds)):

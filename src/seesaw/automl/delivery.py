@@ -32,7 +32,7 @@ from seesaw.tasks.base import Part, Supervision
 # many on a few cases is often only the luckiest.
 _DOUBT = 2
 _SPARE = 0.8  # of the time that is left, for training again; the rest is for predicting
-_NO_TIME = "It would have taken too long to train {methods} again on {what}."
+_NO_TIME = "To save time, {methods} did not train again on {what}. `refit=True` always does."
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,9 @@ class Finisher:
         try:
             if self._learn_validation():
                 scored = self._scores
-            if self._learning.test and self._learn(task.with_all_labels(), "all that is known"):
+            if self._learning.test and self._learn(
+                self._with(task.with_all_labels()), "all that is known"
+            ):
                 self._learned.add("all")
         except (KeyboardInterrupt, *TRIAL_FAILURES) as error:
             self._evaluator.trainer.executor.interrupt()
@@ -149,6 +151,7 @@ class Finisher:
         # Named methods with no time run as they are, and graph-free ones stay graph-free.
         is_wanted = self._budget is not None and self._learning.validation is not None
         is_wanted &= self._left() > -1 and any(e.traits.reads_edges for e in self._board.ranked())
+        is_wanted &= self._evaluator.max_parameters is None
         return is_wanted and task.is_of_plain_nodes and is_small and bool(data.adjacency.nnz)
 
     def _learn_validation(self) -> bool:
@@ -160,25 +163,36 @@ class Finisher:
             self._serve(self._blend, replace(self._inputs, supervision=labels))
         elif learning.test and not learning.scores_latest:
             return False  # it is trained again once, on all labels
-        elif not self._learn(
-            labels, "the validation cases too", "test" if task.stacks_scores else None
-        ):
-            return False
+        else:
+            # Only for links do more labels mean more edges. Otherwise the later ones must stay out.
+            inputs = (
+                self._with(labels)
+                if task.stacks_scores
+                else Inputs(self._evaluator.setup.data, labels)
+            )
+            if not self._learn(
+                inputs, "the validation cases too", "test" if task.stacks_scores else None
+            ):
+                return False
         self._learned.add("val")
         return True
 
-    def _learn(self, labels: Supervision, what: str, only: Part | None = None) -> bool:
-        """Train the members again on these labels, and return whether there was time for any."""
+    def _with(self, labels: Supervision) -> Inputs:
+        return with_labels(self._evaluator, self._graph, labels)
+
+    def _learn(self, inputs: Inputs, what: str, only: Part | None = None) -> bool:
+        """Train the members again, and return whether there was time for most of their weight."""
         evaluator, counts, blend = self._evaluator, None, self._blend
-        inputs = with_labels(evaluator, self._graph, labels)
         if not self._learning.is_thorough:
             spare, lanes = _SPARE * self._left(), evaluator.trainer.executor.lanes
             counts = seeds_within(self._blend, self._entries, spare, len(evaluator.seeds), lanes)
-            if kept := [name for name, count in counts.items() if not count]:
+            left_out = [member for member in blend.predicting if not counts[member.name]]
+            is_given_up = 2 * sum(member.weight for member in left_out) > 1
+            if kept := [member.name for member in (blend.predicting if is_given_up else left_out)]:
                 self._notes.append(
                     Note("not-refitted", _NO_TIME, methods=examples(kept), what=what)
                 )
-            if not any(counts.values()):
+            if is_given_up:
                 return False
         if self._choice and self._needs_recalibration():
             blend = recalibrated(self._choice, evaluator)

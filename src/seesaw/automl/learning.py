@@ -116,10 +116,12 @@ def refitted(
         for place in range(most if counts is None else counts[member.name]):
             evaluator.submit(entries[member.name], partial(train, member, place))
     trainer.executor.wait()
-    members = [
-        replace(member, seeds=[own[place] for place in sorted(own)])
-        if (own := found[member.name])
-        else member
-        for member in blend.members
-    ]
-    return replace(blend, members=members)
+    for index, member in enumerate(blend.members):
+        if own := found[member.name]:
+            again = replace(member, seeds=[own[place] for place in sorted(own)])
+            grown = replace(
+                blend, members=[*blend.members[:index], again, *blend.members[index + 1 :]]
+            )
+            # Trees grow more leaves on more labels.
+            blend = grown if grown.parameters <= (evaluator.max_parameters or np.inf) else blend
+    return blend

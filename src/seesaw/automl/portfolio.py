@@ -15,7 +15,7 @@ DEMO = ("mlp", "label-propagation", "deepwalk", "walk-gcn", "gcn", "graph-linear
 SHOP_DEMO = ("majority", "trees", "table-trees", "table-linear")
 
 # On a plain graph, so many methods of the learned order run before anything is tuned.
-_LEARNED_CORE = 14
+_LEARNED_CORE = 16
 # The turn of `granet` is also that of the leaders with a tuned encoder.
 PRETRAINED = ("encoder-linear", "encoder-sage", "granet")
 # For a graph with types or edge columns: cheap ones first, and early on one of each kind that the

@@ -99,7 +99,10 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     wants_lanes = type(trainer.executor) is Executor and _gains_from_lanes(graph, task, request)
     if not wants_lanes or (lanes := lane_count(trainer.runtime)) == 1:
         return _searched(graph, task, request, trainer)
-    executor = Lanes(lanes, trainer.runtime.threads)
+    try:
+        executor = Lanes(lanes, trainer.runtime.threads)
+    except (OSError, NotImplementedError):  # a system with no semaphores, or no room for a process
+        return _searched(graph, task, request, trainer)
     try:
         return _searched(graph, task, request, replace(trainer, executor=executor))
     finally:

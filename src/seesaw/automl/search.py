@@ -57,6 +57,7 @@ class Search:
         self._refits = learning.is_thorough and learning.goes_beyond(board.task)
         self._bagging = Bagging.of(evaluator, board) if learning.validation else None
         self._tuners: dict[str, Tuner] = {}
+        self._pending: set[Entry] = set()  # whose first trial is yet to end, and so are not tuned
         self._is_ablated = self._has_tuned = False
         self._lead = 0.0  # of first trials over tuning, in seconds
 
@@ -96,6 +97,7 @@ class Search:
 
     def _explore(self, waiting: list[Entry], *, may_add: bool) -> list[Entry]:
         """Let further methods take turns with tuning. Return the entries that still wait."""
+        self._pending = set(waiting)
         while (left := self._left() - self._seeding_time()) > 0:
             tuner = self._next_tuner(left)
             is_turn = waiting and (self._lead <= 0 or tuner is None)
@@ -119,6 +121,7 @@ class Search:
     def _further_trial(self, entry: Entry) -> None:
         started = time.monotonic()
         self._first_trial(entry, self._seeding_time())
+        self._pending.discard(entry)
         self._lead += time.monotonic() - started
 
     def _ablate(self) -> None:
@@ -203,7 +206,10 @@ class Search:
         members, lanes = self.board.ranked()[: 2 * _LEADERS], self._executor.lanes
         if self._learning.is_thorough:
             shared = max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
-            return shared + sum(e.repeat_seconds * len(e.trials) for e in members) / lanes
+            seeds = len(self.evaluator.seeds) if self._bagging else 0  # folds stand in for seeds
+            return (
+                shared + sum(e.repeat_seconds * (seeds or len(e.trials)) for e in members) / lanes
+            )
         each = [seconds for e in members[:6] if (seconds := relearning_seconds(e)) < math.inf]
         wanted = max(sum(each) / lanes, max(each, default=0)) + PREDICTING * sum(each)
         return min(1.2 * wanted, _RELEARNING_SHARE * self.budget.seconds)
@@ -218,7 +224,7 @@ class Search:
         return seconds + min(1.2 * finetuning.ablation_seconds(self.board), 0.15 * total)
 
     def _deadline(self, left: float, share: float) -> float:
-        left /= 1 + max(self._refits, self.board.task.always_refits)  # if it wins, it trains again
+        left /= 1 + self._learning.is_thorough * self._learning.turns  # if it wins, it trains again
         return time.monotonic() + min(left, max(share * self.budget.seconds, 1.0))
 
     def _seeding_time(self) -> float:
@@ -239,7 +245,8 @@ class Search:
         tunable = [tuner for entry in ranked if (tuner := self._tuners[entry.name]).space]
         rival = [tuner for tuner in tunable if not tuner.entry.traits.reads_edges][:1]
         leaders = tunable[: _LEADERS + int(self.budget.seconds // _SECONDS_FOR_ONE_MORE_LEADER)]
-        ready = [t for t in leaders + rival if t.is_ready and t.entry.repeat_seconds < left]
+        idle = (t for t in leaders + rival if t.is_ready and t.entry not in self._pending)
+        ready = [tuner for tuner in idle if tuner.entry.repeat_seconds < left]
         return min(ready, key=lambda tuner: tuner.spent, default=None)
 
     def _add_seeds(self) -> None:

@@ -5,6 +5,7 @@ torch's random state and spend much of an update waiting for the interpreter.
 """
 
 import gc
+import multiprocessing
 import signal
 import threading
 from collections import defaultdict
@@ -17,6 +18,7 @@ from importlib import import_module
 from seesaw.engine.executors import Executor, compute, step_key, through_cache
 from seesaw.limits import keep_freed_memory, memory_left
 from seesaw.method.base import Step
+from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.store.keys import content_key
@@ -24,6 +26,10 @@ from seesaw.store.keys import content_key
 _MOST_LANES = 8
 _BYTES_OF_A_LANE = 1.2e9  # torch and the kernels, and a trial on the largest graph that gets lanes
 _IDLE_SECONDS = 60  # then a process ends, so that none outlives a run that was killed
+_LOST = Note.warning(
+    "process-lost",
+    "a process of the search was killed, perhaps for want of memory. Trials now run one at a time.",
+)
 
 
 class _Stopped(BaseException):
@@ -32,6 +38,8 @@ class _Stopped(BaseException):
 
 def lane_count(runtime: Runtime) -> int:
     """Return how many trials the cores and the memory allow at once. A GPU takes one."""
+    if multiprocessing.current_process().daemon:  # as in a pool; such a process may start no other
+        return 1
     count = int(min(runtime.threads, _MOST_LANES, memory_left() / _BYTES_OF_A_LANE - 1))
     return count if count > 1 and runtime.torch_device == "cpu" else 1
 
@@ -61,7 +69,11 @@ class Lanes(Executor):
         try:
             yield
         finally:
-            self._turn.acquire()
+            try:
+                self._turn.acquire()
+            except KeyboardInterrupt:  # whoever catches it takes the turn to be theirs
+                self._turn.acquire()
+                raise
 
     def submit(self, trial: Callable[[], object], *, alone: bool = False) -> None:
         def in_turn() -> None:
@@ -69,7 +81,7 @@ class Lanes(Executor):
                 self._leave_if_stopped()
                 trial()
 
-        if alone or self._is_stopped:
+        if alone or self.lanes == 1:
             self.wait()
             trial()
         else:
@@ -99,7 +111,8 @@ class Lanes(Executor):
             raise _Stopped
 
     def run(self, step: Step, runtime: Runtime) -> Bundle:
-        if step.is_local or not step.is_cached:
+        self._leave_if_stopped()
+        if step.is_local or not step.is_cached or self.lanes == 1:
             return super().run(step, runtime)
         key = step_key(step, "cpu", self._threads)
         lock = self._steps[content_key(key)]  # trials that share a step wait for it
@@ -111,18 +124,20 @@ class Lanes(Executor):
             lock.release()
 
     def _computed(self, step: Step, runtime: Runtime) -> Bundle:
-        given = Runtime(self._threads, "cpu", deadline=runtime.deadline)
         self._leave_if_stopped()
-        if not self._is_stopped:
-            try:
-                with self._waiting():
-                    result: Bundle = self._processes.submit(compute, step, given).result()
-                return result
-            except RuntimeError as error:
-                self._leave_if_stopped()
-                if not isinstance(error, futures.BrokenExecutor):
-                    raise
-        return compute(step, given)  # with no processes left, it runs here
+        given = Runtime(self._threads, "cpu", deadline=runtime.deadline)
+        try:
+            with self._waiting():
+                result: Bundle = self._processes.submit(compute, step, given).result()
+        except RuntimeError as error:
+            self._leave_if_stopped()
+            if not isinstance(error, futures.BrokenExecutor):
+                raise
+            # It is not tried here, as whatever killed that process could kill this one.
+            self.lanes = 1
+            runtime.note_once(_LOST)
+            raise RuntimeError("its process was killed") from None
+        return result
 
 
 def _prepare() -> None:

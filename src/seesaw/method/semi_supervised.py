@@ -30,7 +30,7 @@ _OWN_SETTINGS = ("label_rate", "consistency", "sharpening")
 @dataclass(frozen=True)
 class SemiSupervised(Network):
     step_name = "semi-supervised"
-    version = 1
+    version = 2
 
     # The share of the training labels that an update reads as inputs. It predicts the others.
     label_rate: float = within(0.0, 0, 1)
@@ -121,7 +121,7 @@ class SemiSupervised(Network):
 METHODS = (
     SemiSupervised(
         Architecture(aggregation="grand", layers=1, dim=32, hops=8, dropout=0.5, input_dropout=0.5),
-        Supervised(shrinkage=0.07),
+        Supervised(shrinkage=0.12),
         Schedule(epochs=1000, check_every=5, patience=40),
         consistency=1.0,
         name="grand",
@@ -131,7 +131,7 @@ METHODS = (
             "hops": (2, 4, 8, 12),
             "input_dropout": (0.0, 0.3, 0.5, 0.7),
             "dropout": (0.2, 0.5, 0.7),
-            "shrinkage": (0.02, 0.04, 0.07, 0.15),
+            "shrinkage": (0.03, 0.06, 0.12, 0.25),
             "consistency": (0.3, 0.6, 1.0),
             "sharpening": (2.0, 3.0, 5.0),
         },

@@ -55,7 +55,9 @@ class SoftmaxHead(NodeHead):
 
     @staticmethod
     def sharpened(scores: Tensor, power: float) -> Tensor:
-        return functional.normalize(scores**power, p=1, dim=1)
+        sharp = functional.normalize(scores**power, p=1, dim=1)
+        # Each class keeps its share, or the largest would grow until it had every node.
+        return functional.normalize(sharp * scores.mean(0) / (sharp.mean(0) + 1e-12), p=1, dim=1)
 
 
 class SigmoidHead(NodeHead):

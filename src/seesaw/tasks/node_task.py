@@ -125,7 +125,8 @@ class NodeTask(Task):
             test,
             moments,
             None if until is not None else groups_of(graph, question.splitting),
-            graph.split is None,
+            graph.split is None
+            or bool(graph.examples and graph.reading.database["asking"]["is_split_drawn"]),
             until=until,
         )
 

@@ -15,6 +15,7 @@ from seesaw.nn.operations import take_rows
 from seesaw.nn.priors import Attributes
 
 _MEMORY = 0.7  # the share of the running mean of the predictions that an update keeps
+_RAMP = 100  # updates until the pull is whole, as the first predictions are not worth following
 _MASKED_PASSES = 4
 
 
@@ -79,6 +80,7 @@ class SemiSupervisedLoss(NodeLoss):
     label_rate = consistency = 0.0
     sharpening = 1.0
     _running: Tensor | None = None
+    _updates = 0
 
     def forward(self) -> Tensor:
         draw = self.batching.draw(self.train_nodes, self.rng)
@@ -99,7 +101,8 @@ class SemiSupervisedLoss(NodeLoss):
             earlier = scores if self._running is None else self._running
             self._running = torch.lerp(scores, earlier, _MEMORY)
             target = self.head.sharpened(self._running, self.sharpening)
-        return (scores - target).square().sum(dim=1).mean()
+        self._updates += 1
+        return (scores - target).square().sum(dim=1).mean() * min(self._updates / _RAMP, 1)
 
     def validate(self) -> float:
         if isinstance(prior := self.network.prior, LabelledAttributes):

@@ -38,6 +38,7 @@ class Asking:
     date_format: str | None = None
     forecast: str | None = None
     horizon: float | None = None
+    is_split_drawn: bool = False  # the split column is Seesaw's own
 
 
 def training_examples(
@@ -80,6 +81,7 @@ def training_examples(
     else:
         labels = table.column(str(label))
     if span is not None:
+        asking = replace(asking, is_split_drawn=marks is None)
         marks, told = _split_apart(asked.moments, labels.is_not_null().to_numpy(), marks, span)
         marks, notes = marks.alias("split" + "_" * (labels.name == "split")), notes + told
     template = (
