@@ -18,7 +18,7 @@ from seesaw.features.attributes import build_attributes
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
-LAYERS = {
+_LAYERS = {
     "cora": ("gcn", "sage"),
     "coauthor-cs": ("gcn", "sage"),
     "amazon-computers": ("gcn", "sage", "gat", "gatv2"),
@@ -77,6 +77,6 @@ def _row(name: str, layer: str, path: Path) -> Row:
 
 
 def rows(_: Path, scratch: Path) -> Iterator[Row]:
-    for name, layers in LAYERS.items():
+    for name, layers in _LAYERS.items():
         write_arrays(name, path := scratch / f"{name}.npz")
         yield from (_row(name, layer, path) for layer in layers)

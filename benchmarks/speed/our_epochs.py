@@ -1,4 +1,4 @@
-"""The model of peers/run_pyg.py in Seesaw's own training loop: GRAPH.npz LAYER EPOCHS [DEVICE]"""
+"""The model of peers/run_pyg.py in Seesaw's own training loop: GRAPH.npz LAYER EPOCHS"""
 
 import json
 import sys
@@ -26,7 +26,7 @@ class Stopwatch(Progress):
         self.moments.append(time.perf_counter())
 
 
-def main(path, layer, epochs, device="cpu"):
+def main(path, layer, epochs):
     keep_freed_memory()
     arrays = dict(np.load(path))
     labels, train, val, edges = (arrays[name] for name in ("labels", "train", "val", "edges"))
@@ -41,9 +41,9 @@ def main(path, layer, epochs, device="cpu"):
         f"{layer}:hidden=256:dim={classes}:plain_last=true:input_dropout=0.5:shrinkage=0"
         f":epochs={epochs}:patience=0"
     )
-    runtime = Runtime.checked(None, device, stopwatch := Stopwatch())
-    with runtime.limit_threads(), seeded(0, device):
-        loss = method.loss(data, supervision, 0, device)
+    runtime = Runtime.checked(None, "cpu", stopwatch := Stopwatch())
+    with runtime.limit_threads(), seeded(0, "cpu"):
+        loss = method.loss(data, supervision, 0, "cpu")
         optimise(loss, method.schedule, None, runtime)
         quality = loss.requires_grad_(False).validate()
     print(json.dumps({"seconds": np.median(np.diff(stopwatch.moments)), "quality": quality}))

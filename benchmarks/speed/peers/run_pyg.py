@@ -1,4 +1,4 @@
-"""Epochs of a two-layer GNN in PyG: GRAPH.npz LAYER EDGES ATTRIBUTES SECONDS EPOCHS [DEVICE]
+"""Epochs of a two-layer GNN in PyG: GRAPH.npz LAYER EDGES ATTRIBUTES SECONDS EPOCHS
 
 EDGES is edge_index or csr, and ATTRIBUTES is dense or sparse. It stops after SECONDS or EPOCHS.
 """
@@ -16,8 +16,8 @@ from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
 
 WIDTH, HEADS, DROPOUT = 256, 4, 0.5
 
-path, layer, edge_layout, attribute_layout, seconds, epochs, device = [*sys.argv, "cpu"][1:8]
-data = {name: torch.as_tensor(array, device=device) for name, array in np.load(path).items()}
+path, layer, edge_layout, attribute_layout, seconds, epochs = sys.argv[1:]
+data = {name: torch.as_tensor(array) for name, array in np.load(path).items()}
 labels, train, val, edges = (data[name] for name in ("labels", "train", "val", "edges"))
 x = torch.sparse_csr_tensor(data["indptr"], data["indices"], data["values"])
 x = x.to_dense() if attribute_layout == "dense" else x
@@ -58,7 +58,7 @@ torch.manual_seed(0)
 classes = int(labels.max()) + 1
 first, second = make(x.shape[1], WIDTH, HEADS), make(WIDTH, classes, 1)
 head = torch.nn.Linear(classes, classes)  # Seesaw's networks end in one
-model = torch.nn.ModuleList([first, second, head]).to(device)
+model = torch.nn.ModuleList([first, second, head])
 optimiser = torch.optim.Adam(model.parameters(), lr=0.01, fused=True)
 
 
@@ -78,7 +78,6 @@ while len(times) < 2 or (sum(times) < float(seconds) and len(times) < int(epochs
     functional.cross_entropy(forward(True)[train], labels[train]).backward()
     optimiser.step()
     optimiser.zero_grad()
-    head.bias[0].item()  # waits for a GPU
     times.append(time.perf_counter() - started)
 with torch.no_grad():
     accuracy = (forward(False)[val].argmax(dim=1) == labels[val]).float().mean().item()

@@ -14,7 +14,7 @@ from seesaw.automl.leaderboard import Entry, Leaderboard, Trial
 from seesaw.automl.members import averaged
 from seesaw.tasks.base import Supervision
 
-_MOST_SHARE = 0.5  # of the budget
+_MOST_SHARE = 0.4  # of the budget
 _FEWEST, _USUAL, _MOST = 3, 10, 16  # entries
 _ENOUGH_WEIGHT = 0.7  # of the blend that validation chose; with less in the bag, that one stays
 _OVERHEAD = 0.1  # seconds for each trial

@@ -1,7 +1,5 @@
 """Sparse products and dropout, with gradients. They run in Numba on the CPU, else in torch."""
 
-import os
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -39,20 +37,14 @@ def draw_seed() -> int:
     return int(torch.randint(2**31 - 1, ()))
 
 
-class _OnDevice(NamedTuple):
-    offsets: Tensor
-    indices: Tensor
-    values: Tensor
-
-
 class SparseMatrix:
     """A constant CSR matrix. Its transpose is built for the first backward pass, and kept."""
 
     def __init__(self, csr: _Csr, columns: int, transpose: Callable[[], _Csr]) -> None:
-        self._csr, self._transpose = csr, transpose
+        self.csr = csr
         self.shape = (len(csr.indptr) - 1, columns)
-        self._on_device: _OnDevice | None = None
-        self._order: Tensor | None = None
+        self._transpose = transpose
+        self._on_device: tuple[Tensor, ...] | None = None
 
     @classmethod
     def of(cls, matrix: Sparse, *, symmetric: bool = False) -> "SparseMatrix":
@@ -64,10 +56,6 @@ class SparseMatrix:
         return cls(
             csr, matrix.shape[1], lambda: csr if symmetric else arrays(sp.csr_array(matrix.T))
         )
-
-    @property
-    def csr(self) -> _Csr:
-        return self._csr
 
     @cached_property
     def transposed(self) -> "SparseMatrix":
@@ -81,18 +69,14 @@ class SparseMatrix:
 
     def dropped(self, rate: float, *, whole_columns: bool = False) -> "SparseMatrix":
         """Drop entries at random and scale the rest up, or drop whole columns and scale nothing."""
-        return _Dropped(self, _Mask(self, rate, whole_columns))
+        seed = draw_seed()
+        scale, stride = (1.0, 0) if whole_columns else (1 / (1 - rate), self.shape[1])
 
-    def on(self, device: torch.device) -> _OnDevice:
-        if self._on_device is None:
-            self._on_device = _OnDevice(*(torch.as_tensor(a, device=device) for a in self.csr))
-        return self._on_device
+        def drop(csr: _Csr, strides: tuple[int, int]) -> _Csr:
+            return _Csr(*dropout_kernels.drop_entries(*csr, rate, scale, seed, strides))
 
-    def order_on(self, device: torch.device) -> Tensor:
-        """Return the entry of this matrix that each entry of its transpose is."""
-        if self._order is None:
-            self._order = self.on(device).indices.argsort(stable=True)
-        return self._order
+        kept = drop(self.csr, (stride, 1))
+        return SparseMatrix(kept, self.shape[1], lambda: drop(self.transposed.csr, (1, stride)))
 
     def multiply(self, dense: Tensor) -> Tensor:
         """Return this matrix times `dense`, without recording gradients."""
@@ -101,62 +85,12 @@ class SparseMatrix:
             out = dense.new_empty(self.shape[0], dense.shape[1])
             products.sparse_times_dense(*self.csr, dense.numpy(), out.numpy())
             return out
-        offsets, indices, values = self.on(dense.device)
-        if dense.is_cuda and dense.dtype == torch.float32 and not os.environ.get("BAG"):
-            # cuSPARSE shares a hub's row among its threads, and `embedding_bag` does not.
-            with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
-                matrix = torch.sparse_csr_tensor(
-                    offsets, indices, values, self.shape, check_invariants=False
-                )
-            return matrix @ dense
+        if self._on_device is None:
+            self._on_device = tuple(torch.as_tensor(a, device=dense.device) for a in self.csr)
+        indptr, indices, values = self._on_device
         return functional.embedding_bag(
-            indices, dense, offsets[:-1], mode="sum", per_sample_weights=values.to(dense.dtype)
+            indices, dense, indptr[:-1], mode="sum", per_sample_weights=values.to(dense.dtype)
         )
-
-
-class _Mask:
-    """One draw of the entries that a matrix loses. It is made where the product is taken."""
-
-    def __init__(self, matrix: SparseMatrix, rate: float, whole_columns: bool) -> None:
-        self.matrix, self._rate, self._whole_columns = matrix, rate, whole_columns
-        self._seed, self._scale = draw_seed(), 1.0 if whole_columns else 1 / (1 - rate)
-        self._values: Tensor | None = None
-
-    def applied(self, csr: _Csr, is_transposed: bool) -> _Csr:
-        strides = 0 if self._whole_columns else self.matrix.shape[1], 1
-        strides = (strides[1], strides[0]) if is_transposed else strides
-        return _Csr(
-            *dropout_kernels.drop_entries(*csr, self._rate, self._scale, self._seed, strides)
-        )
-
-    def values_on(self, device: torch.device, is_transposed: bool) -> Tensor:
-        if self._values is None:
-            _, indices, values = self.matrix.on(device)
-            if self._whole_columns:
-                is_kept = torch.rand(self.matrix.shape[1], device=device) >= self._rate
-                self._values = values * is_kept.index_select(0, indices)
-            else:
-                self._values = functional.dropout(values, self._rate)
-        return self._values[self.matrix.order_on(device)] if is_transposed else self._values
-
-
-class _Dropped(SparseMatrix):
-    def __init__(self, whole: SparseMatrix, mask: _Mask) -> None:
-        self._whole, self._mask, self.shape, self._order = whole, mask, whole.shape, None
-        self._is_transposed = whole is not mask.matrix
-
-    @cached_property
-    def csr(self) -> _Csr:
-        return self._mask.applied(self._whole.csr, self._is_transposed)
-
-    @cached_property
-    def transposed(self) -> SparseMatrix:
-        whole = self._mask.matrix if self._is_transposed else self._whole.transposed
-        return _Dropped(whole, self._mask)
-
-    def on(self, device: torch.device) -> _OnDevice:
-        values = self._mask.values_on(device, self._is_transposed)
-        return self._whole.on(device)._replace(values=values)
 
 
 class _SparseProduct(torch.autograd.Function):
