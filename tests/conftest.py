@@ -23,6 +23,8 @@ def private_folders(tmp_path_factory):
         patch.setenv("SEESAW_DATA", str(tmp_path_factory.mktemp("data")))
         home = tmp_path_factory.mktemp("home")
         patch.setattr("seesaw.data.datasets.benchmarks.user_data_path", lambda name: home)
+        # Starting further processes would take longer than most searches here.
+        patch.setattr("seesaw.automl.run._LEAST_LANE_SECONDS", float("inf"))
         yield
 
 

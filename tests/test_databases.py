@@ -197,7 +197,10 @@ def test_the_command_line_from_question_to_features(run, tmp_path, monkeypatch):
     assert "order_items" in Path("out/report.html").read_text()
     assert json.loads(Path("out/results.json").read_text())["task"] == "regression"
     again = "--examples", "out/examples.csv", "--label", "label", "--schema", "out/schema.toml"
-    assert run("compare", "shop", *again, "--task", "regression", *quick, "-o", "again")[0] == 0
+    assert (
+        run("compare", "shop", *again, "--task", "regression", "--refit", *quick, "-o", "again")[0]
+        == 0
+    )
     assert Path("again/predictions.csv").read_text() == Path("out/predictions.csv").read_text()
     assert run("predict", "out", "shop", "-o", "now.csv")[0] == 0
     assert Path("now.csv").read_text() == Path("out/forecast.csv").read_text()

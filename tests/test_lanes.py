@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import seesaw
 from seesaw.engine.executors import Executor
 from seesaw.engine.lanes import Lanes, lane_count
 from seesaw.engine.trainer import Trainer
@@ -70,3 +71,18 @@ def test_a_process_that_may_start_no_other_gets_one_lane(monkeypatch):
     assert [lane_count(Runtime(threads)) for threads in (1, 2, 16)] == [1, 2, 3]
     monkeypatch.setattr("multiprocessing.current_process", lambda: SimpleNamespace(daemon=True))
     assert lane_count(Runtime(2)) == 1
+
+
+def test_a_search_in_lanes_delivers_what_one_thread_does(graph, cache, monkeypatch):
+    options = {"methods": "linear,label-propagation,majority", "time": 1e4, "seeds": 2}
+    monkeypatch.setattr("seesaw.automl.run._LEAST_LANE_SECONDS", 0)
+    monkeypatch.setattr("seesaw.automl.run.lane_count", lambda runtime: 2)
+    monkeypatch.setattr("seesaw.runtime.usable_cores", lambda: 2)
+    with monkeypatch.context() as patch:
+        patch.setattr("seesaw.method.linear.Linear.train", None)  # so it cannot run here
+        found = seesaw.compare(graph, "label", threads=2, **options)
+    monkeypatch.setattr("seesaw.automl.run.lane_count", lambda runtime: 1)
+    monkeypatch.setenv("SEESAW_CACHE", str(cache / "other"))
+    expected = seesaw.compare(graph, "label", threads=1, **options)
+    assert found.summary["delivered"]["folds"] == 8
+    np.testing.assert_allclose(found.predictions[:, 2:], expected.predictions[:, 2:], atol=1e-5)

@@ -47,7 +47,7 @@ def check_contract(graph, method, folder):
     if "labels" not in resolve(method).traits.predicts:
         return check_link_contract(method, folder)
     is_narrowed = "dim" in resolve(method).setting_names
-    method += ":dim=4" * is_narrowed + ":epochs=150" * method.startswith(("grand", "narrow"))
+    method += ":epochs=150" * (method in ("grand", "narrow-gnn")) + ":dim=4" * is_narrowed
     result = seesaw.compare(graph, "label", methods=[method], seeds=1, threads=1)
     vectors, predictions = result.embedding.vectors, result.predictions
     is_narrowed &= resolve(method).traits.has_vectors

@@ -7,6 +7,7 @@ has learned them all.
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
@@ -19,6 +20,16 @@ _FEWEST, _USUAL, _MOST = 3, 10, 16  # entries
 _ENOUGH_WEIGHT = 0.7  # of the blend that validation chose; with less in the bag, that one stays
 _OVERHEAD = 0.1  # seconds for each trial
 PREDICTING = 0.1  # times the training: the delivered model predicts once, in one process
+
+
+@dataclass(frozen=True)
+class Plan:
+    folds: list[Supervision]
+    entries: list[Entry]  # the heaviest first
+    weights: dict[str, float]  # in the blend that validation chose
+
+    def is_enough(self, bagged: list[Entry]) -> bool:
+        return sum(self.weights.get(entry.name, 0) for entry in bagged) >= _ENOUGH_WEIGHT
 
 
 class Bagging:
@@ -48,25 +59,27 @@ class Bagging:
         each = sum(entry.relearning_seconds + _OVERHEAD for entry in entries)
         return each * (fits / self._evaluator.trainer.executor.lanes + PREDICTING * len(folds))
 
-    def run(self, seconds: float, announce: Callable[[str], None]) -> None:
-        """Bag as many of the likeliest members as the time allows, and set the board's `folds`."""
-        end, ranked = time.monotonic() + seconds, self._board.ranked()
+    def plan(self, seconds: float) -> Plan | None:
+        """Choose the folds and the likeliest members that fit in the time, if enough of them do."""
+        ranked = self._board.ranked()
         blend = averaged(self._board.task, ranked, None, 0).blend
         weights = {member.name: member.weight for member in blend.predicting}
         wanted = [e for e in ranked if _can_bag(e) and (e.name in weights or e in ranked[:_MOST])]
         wanted.sort(key=lambda entry: -weights.get(entry.name, 0))
-
-        def weight_of(entries: list[Entry]) -> float:
-            return sum(weights.get(entry.name, 0) for entry in entries)
-
-        options = [(folds, self._within(wanted, folds, end)) for folds in self._foldings]
+        plans = [Plan(f, self._within(wanted, f, seconds), weights) for f in self._foldings]
         # More methods gain more than more folds do.
-        enough = min(len(options[0][1]), _USUAL)
-        folds, entries = [option for option in options if len(option[1]) >= enough][-1]
-        if weight_of(entries) < _ENOUGH_WEIGHT:
+        enough = min(len(plans[0].entries), _USUAL)
+        plan = [each for each in plans if len(each.entries) >= enough][-1]
+        return plan if plan.is_enough(plan.entries) else None
+
+    def run(self, seconds: float, announce: Callable[[str], None]) -> None:
+        """Bag as many of the likeliest members as the time allows, and set the board's `folds`."""
+        end = time.monotonic() + seconds
+        if (plan := self.plan(seconds)) is None:
             return
+        folds, entries = plan.folds, plan.entries
         for place, entry in enumerate(entries):
-            if weight_of([e for e in entries if e not in self._lost]) < _ENOUGH_WEIGHT:
+            if not plan.is_enough([e for e in entries if e not in self._lost]):
                 break  # the time that is left is better spent on training the blend again
             ahead = self._predicting_seconds(entries[: place + 1], folds)
             if place >= _FEWEST and self._seconds([entry], folds) > end - ahead - time.monotonic():
@@ -75,7 +88,7 @@ class Bagging:
             announce(f"{entry.name} in {len(folds)} folds")
             self._bag(entry, folds, end - ahead / 2)
         self._evaluator.trainer.executor.wait()
-        if weight_of([entry for entry in entries if entry.bag]) >= _ENOUGH_WEIGHT:
+        if plan.is_enough([entry for entry in entries if entry.bag]):
             self._board.folds = folds
         else:
             for entry in entries:
@@ -84,10 +97,10 @@ class Bagging:
     def _predicting_seconds(self, entries: list[Entry], folds: list[Supervision]) -> float:
         return PREDICTING * len(folds) * sum(e.relearning_seconds for e in entries[:_USUAL])
 
-    def _within(self, wanted: list[Entry], folds: list[Supervision], end: float) -> list[Entry]:
+    def _within(self, wanted: list[Entry], folds: list[Supervision], seconds: float) -> list[Entry]:
         taken: list[Entry] = []
         for entry in wanted:
-            if self._seconds([*taken, entry], folds) <= end - time.monotonic():
+            if self._seconds([*taken, entry], folds) <= seconds:
                 taken.append(entry)
         return taken
 

@@ -31,7 +31,6 @@ from seesaw.tasks.base import Part, Supervision
 # The standard errors by which one method must beat the blend to be delivered alone, as the best of
 # many on a few cases is often only the luckiest.
 _DOUBT = 2
-_SPARE = 0.8  # of the time that is left, for training again; the rest is for predicting
 _NO_TIME = "To save time, {methods} did not train again on {what}. `refit=True` always does."
 
 
@@ -184,7 +183,7 @@ class Finisher:
         """Train the members again, and return whether there was time for most of their weight."""
         evaluator, counts, blend = self._evaluator, None, self._blend
         if not self._learning.is_thorough:
-            spare, lanes = _SPARE * self._left(), evaluator.trainer.executor.lanes
+            spare, lanes = self._left() / (1 + PREDICTING), evaluator.trainer.executor.lanes
             counts = seeds_within(self._blend, self._entries, spare, len(evaluator.seeds), lanes)
             left_out = [member for member in blend.predicting if not counts[member.name]]
             is_given_up = 2 * sum(member.weight for member in left_out) > 1

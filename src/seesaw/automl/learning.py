@@ -111,9 +111,9 @@ def refitted(
         found[member.name][place] = again.without_outputs()
 
     for member in blend.predicting:
-        trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
         most = min(len(member.seeds), len(evaluator.seeds))
         for place in range(most if counts is None else counts[member.name]):
+            trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
             evaluator.submit(entries[member.name], partial(train, member, place))
     trainer.executor.wait()
     for index, member in enumerate(blend.members):

@@ -11,7 +11,7 @@ from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.learning import Learning, relearning_seconds
-from seesaw.automl.members import seed_seconds, stacking_seconds
+from seesaw.automl.members import averaged, seed_seconds, stacking_seconds
 from seesaw.automl.tuner import Tuner
 from seesaw.engine.budget import Budget
 from seesaw.method.smoothing import Smoothed
@@ -58,6 +58,7 @@ class Search:
         self._bagging = Bagging.of(evaluator, board) if learning.validation else None
         self._tuners: dict[str, Tuner] = {}
         self._pending: set[Entry] = set()  # whose first trial is yet to end, and so are not tuned
+        self._members: set[str] = set()  # of the blend, once they have been foreseen
         self._is_ablated = self._has_tuned = False
         self._lead = 0.0  # of first trials over tuning, in seconds
 
@@ -83,14 +84,16 @@ class Search:
         self._executor.wait()
         # A first trial may have lost its time to compiling and loading, so it gets another.
         again = [entry for entry in core if entry.status not in (Status.OK, Status.FAILED)]
-        waiting = self._explore(evaluator.runnable(again[:3] + further), may_add=may_add)
+        again[3:] = [entry for entry in again[3:] if entry.notes == [_NO_TIME]]
+        waiting = self._explore(evaluator.runnable(again + further), may_add=may_add)
+        if waiting and self._keeps_less_time():
+            waiting = self._explore(waiting, may_add=may_add)
         self._add_seeds()
         self._ablate()
         if may_add:
             self._smooth_leader()
         if self._bagging:
-            then = self._relearning_time() if self._learning.test else 0.0
-            self._bagging.run(self._left() + self._learning_time() - then, self._announce)
+            self._bagging.run(self._bagging_time(), self._announce)
         for entry in waiting:
             if entry.status is Status.WAITING:
                 entry.excuse(Status.SKIPPED, _NO_TIME)
@@ -117,6 +120,17 @@ class Search:
                 break
         self._executor.wait()
         return waiting
+
+    def _keeps_less_time(self) -> bool:
+        """If nothing will be bagged, keep only the time to train the likely members again."""
+        ranked, learning = self.board.ranked(), self._learning
+        if learning.is_thorough or not (ranked and learning.turns):
+            return False
+        if self._bagging and self._bagging.plan(self._bagging_time()):
+            return False
+        choice = averaged(self.board.task, ranked, self.evaluator.max_parameters, 0)
+        self._bagging, self._members = None, {member.name for member in choice.blend.predicting}
+        return True
 
     def _further_trial(self, entry: Entry) -> None:
         started = time.monotonic()
@@ -202,6 +216,10 @@ class Search:
             return seconds + self._learning.test * self._relearning_time()
         return self._learning.turns * self._relearning_time()
 
+    def _bagging_time(self) -> float:
+        """Return the seconds that are left, less those for learning the test labels after it."""
+        return self._left() + self._learning_time() - self._learning.test * self._relearning_time()
+
     def _relearning_time(self) -> float:
         members, lanes = self.board.ranked()[: 2 * _LEADERS], self._executor.lanes
         if self._learning.is_thorough:
@@ -210,7 +228,10 @@ class Search:
             return (
                 shared + sum(e.repeat_seconds * (seeds or len(e.trials)) for e in members) / lanes
             )
-        each = [seconds for e in members[:6] if (seconds := relearning_seconds(e)) < math.inf]
+        likely = members[:6]
+        if self._members:
+            likely = [e for e in self.board.ranked() if e.name in self._members or e is members[0]]
+        each = [seconds for e in likely if (seconds := relearning_seconds(e)) < math.inf]
         wanted = max(sum(each) / lanes, max(each, default=0)) + PREDICTING * sum(each)
         return min(1.2 * wanted, _RELEARNING_SHARE * self.budget.seconds)
 
@@ -228,12 +249,16 @@ class Search:
         return time.monotonic() + min(left, max(share * self.budget.seconds, 1.0))
 
     def _seeding_time(self) -> float:
-        seeds, leaders = len(self.evaluator.seeds), self.board.ranked()[:_LEADERS]
-        wanted = sum(entry.repeat_seconds * (seeds - len(entry.trials)) for entry in leaders)
         # Folds average as seeds do, so with them more seeds only show the spread.
-        return min(
-            wanted / self._executor.lanes, (0.04 if self._bagging else 0.15) * self.budget.seconds
+        seeds, most = (
+            len(self.evaluator.seeds),
+            (0.04 if self._bagging else 0.15) * self.budget.seconds,
         )
+        leaders = (e for e in self.board.ranked()[:_LEADERS] if e.status is Status.OK)
+        wanted = sum(
+            e.repeat_seconds * (seeds - len(e.trials)) for e in leaders if e.repeat_seconds <= most
+        )
+        return min(wanted / self._executor.lanes, most)
 
     def _next_tuner(self, left: float) -> Tuner | None:
         """Of the leaders and their graph-free rival, return the one that has had the least time."""
