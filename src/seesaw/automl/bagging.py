@@ -127,5 +127,4 @@ class Bagging:
 
 def _can_bag(entry: Entry) -> bool:
     """Return whether it is free of an encoder that has learned the folds' labels."""
-    has_own_encoder = entry.traits.fine_tunes and not entry.method.steps[1:]
-    return not has_own_encoder and {*entry.kept_stages} <= {"edges"}
+    return not entry.holds_encoder and {*entry.kept_stages} <= {"edges"}

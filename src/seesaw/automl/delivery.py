@@ -223,20 +223,16 @@ class Finisher:
         return self._budget is not None and PREDICTING * seconds < self._left()
 
     def _timed(self, blend: Blend, inputs: Inputs, only: Part | None = None) -> Array:
-        started = time.perf_counter()
-        scores = self._scores_of(blend, inputs, only)
-        self._facts["predict_seconds"] = round(time.perf_counter() - started, 3)
-        return scores
-
-    def _scores_of(self, blend: Blend, inputs: Inputs, only: Part | None = None) -> Array:
-        runtime = self._evaluator.trainer.runtime
+        runtime, started = self._evaluator.trainer.runtime, time.perf_counter()
         assert inputs.supervision is not None
-        return self._task.scored(
+        scores = self._task.scored(
             lambda told: blend.predict(replace(inputs, supervision=told), runtime),
             inputs.supervision,
             runtime,
             only,
         )
+        self._facts["predict_seconds"] = round(time.perf_counter() - started, 3)
+        return scores
 
     def _described(self, scored: Array) -> dict[str, Any]:
         blend, task, test = self._blend, self._task, self._task.score(scored, "test")

@@ -105,6 +105,11 @@ class Entry:
         return self.seconds - shared
 
     @property
+    def holds_encoder(self) -> bool:
+        """Whether it is one network with its encoder, so that other labels would tune both."""
+        return self.traits.fine_tunes and not self.method.steps[1:]
+
+    @property
     def relearning_seconds(self) -> float:
         """The time to learn other labels, which keeps the steps that need none."""
         return float(np.mean([trial.trained.relearning_seconds for trial in self.trials]))

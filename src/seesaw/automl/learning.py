@@ -66,11 +66,7 @@ def with_labels(evaluator: Evaluator, graph: Graph, supervision: Supervision) ->
 
 def relearning_seconds(entry: Entry) -> float:
     """Estimate one seed's time on other labels. A network that holds its encoder is left alone."""
-    return (
-        np.inf
-        if entry.traits.fine_tunes and not entry.method.steps[1:]
-        else entry.relearning_seconds
-    )
+    return np.inf if entry.holds_encoder else entry.relearning_seconds
 
 
 def seeds_within(
