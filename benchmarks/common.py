@@ -20,7 +20,8 @@ THREADS = Runtime.checked(None, "cpu", None).threads
 SEESAW = (sys.executable, "-m", "seesaw")
 
 # A child's peak memory starts at its parent's, so a bare interpreter stands between the two. On
-# Linux it also adds up, each second, the memory of the child and of the processes that it starts.
+# Linux it also adds up, each second, the memory of the child and of the processes that it starts,
+# and looks a hundred times as often at what the child holds outside mapped files.
 _WATCH = """
 import glob, os, sys, threading, time
 def held(folder):
@@ -34,12 +35,17 @@ def held(folder):
 def watch():
     while not time.sleep(1):
         together.append(sum(map(held, glob.glob("/proc/[0-9]*/"))))
-started, together = time.perf_counter(), [0]
+def watch_unmapped():
+    while os.path.exists(path := f"/proc/{child}/statm") and not time.sleep(0.01):
+        _, resident, mapped, *_ = map(int, open(path).read().split())
+        unmapped[0] = max(unmapped[0], (resident - mapped) * os.sysconf("SC_PAGE_SIZE"))
+started, together, unmapped = time.perf_counter(), [0], [0]
 child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
-threading.Thread(target=watch, daemon=True).start()
+for watcher in (watch, watch_unmapped):
+    threading.Thread(target=watcher, daemon=True).start()
 _, status, usage = os.wait4(child, 0)
 peak = max(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), *together)
-print(f"\\n{time.perf_counter() - started} {peak / 1e9}")
+print(f"\\n{time.perf_counter() - started} {peak / 1e9} {unmapped[0] / 1e9}")
 sys.exit(status != 0)
 """
 
@@ -48,6 +54,7 @@ sys.exit(status != 0)
 class Process:
     seconds: float
     gigabytes: float
+    unmapped_gigabytes: float
     output: str
 
     @property

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 CLASSES, EDGES_PER_NODE, COLUMNS = 5, 10, 100
+_EDGES_AT_ONCE = 10_000_000
 
 
 def _ids(nodes: int) -> pl.Series:
@@ -19,13 +20,17 @@ def write_edges(nodes: int, path: Path) -> None:
     targets = (nodes * rng.random(edges) ** 2.5).astype(int)
     inside = (targets - targets % CLASSES + sources % CLASSES) % nodes
     targets = np.where(rng.random(edges) < 0.5, inside, targets)
-    pl.DataFrame({"source": ids[sources], "target": ids[targets]}).write_csv(path)
+    with path.open("wb") as file:
+        for first in range(0, edges, _EDGES_AT_ONCE):
+            some = slice(first, first + _EDGES_AT_ONCE)
+            ends = pl.DataFrame({"source": ids[sources[some]], "target": ids[targets[some]]})
+            ends.write_csv(file, include_header=not first)
 
 
-def write_nodes(nodes: int, table: Path, features: Path) -> None:
+def write_nodes(nodes: int, table: Path, features: Path, columns: int = COLUMNS) -> None:
     rng, labels = np.random.default_rng(2), np.arange(nodes) % CLASSES
-    values = rng.standard_normal((nodes, COLUMNS), np.float32)
-    values += np.float32(0.25) * (np.arange(COLUMNS) % CLASSES == labels[:, None])
+    values = rng.standard_normal((nodes, columns), np.float32)
+    values += np.float32(0.25) * (np.arange(columns) % CLASSES == labels[:, None])
     order = rng.permutation(nodes)
     pl.DataFrame({"id": _ids(nodes), "label": labels})[order].write_csv(table)
     np.save(features, values[order])

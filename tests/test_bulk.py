@@ -117,7 +117,7 @@ def test_a_long_frame_is_numbered_in_order_of_first_appearance(odd, monkeypatch)
     assert np.array(ids.to_list(), object)[ends].tolist() == lines
 
 
-@pytest.mark.parametrize("many", [0, 10**6], ids=["radix", "numpy"])
+@pytest.mark.parametrize("many", [0, 10**6], ids=["kernel", "scipy"])
 @pytest.mark.parametrize("directed", [False, True])
 def test_merging_against_sets(directed, many, monkeypatch):
     monkeypatch.setattr("seesaw.data.io.merging.MANY_EDGES", many)

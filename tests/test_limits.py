@@ -106,4 +106,4 @@ def test_work_that_cannot_fit_is_refused_before_it_starts(container, graph, cach
     assert not cache.exists()
     pl.DataFrame({"a": np.zeros(10**7, np.int8), "b": 1}).write_parquet(tmp_path / "e.parquet")
     with pytest.raises(seesaw.SeesawError, match="allow more memory"):
-        seesaw.read(tmp_path / "e.parquet")
+        seesaw.read([("a", "b")], nodes=tmp_path / "e.parquet")

@@ -1,5 +1,6 @@
 """Names for the array types that pass between the layers."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = sp.csr_array
 Matrix: TypeAlias = Any  # an Array or a Sparse, float32, one row for each node
+
+_CELLS_AT_ONCE = 1 << 18
 
 
 def as_csr(matrix: Any) -> Sparse:
@@ -36,6 +39,19 @@ def side_by_side(blocks: list[Matrix]) -> Matrix:
     return compact(np.hstack(blocks) if blocks[1:] else blocks[0])
 
 
+def bytes_of(matrix: Matrix | None) -> int:
+    if matrix is None:
+        return 0
+    parts = (matrix.data, matrix.indices, matrix.indptr) if sp.issparse(matrix) else (matrix,)
+    return int(sum(part.nbytes for part in parts))
+
+
+def row_blocks(rows: int, width: int = 1) -> Iterator[slice]:
+    """Yield runs of rows, so short that their temporaries stay in the processor's cache."""
+    step = _CELLS_AT_ONCE // max(width, 1) + 1
+    return (slice(first, min(first + step, rows)) for first in range(0, rows, step))
+
+
 def row_of_entries(matrix: Sparse) -> Array:
     """Return the row of each stored entry, to go with `matrix.indices`."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
@@ -47,8 +63,20 @@ def degrees(adjacency: Sparse) -> Array:
     return counts
 
 
+def symmetric(adjacency: Sparse) -> Sparse:
+    """Mark a matrix as symmetric, so that `undirected` need not read it. It must not change."""
+    adjacency.is_symmetric = True
+    return adjacency
+
+
+def is_marked_symmetric(adjacency: Sparse) -> bool:
+    return "is_symmetric" in vars(adjacency)
+
+
 def undirected(adjacency: Sparse) -> Sparse:
     """Return each edge both ways. A symmetric matrix is not copied, so do not change the result."""
+    if is_marked_symmetric(adjacency):
+        return adjacency
     # One product tells whether it is symmetric, in a tenth of the time that a transpose takes.
     probe = 1 + np.random.default_rng(0).random(adjacency.shape[0])
     if (

@@ -3,9 +3,11 @@
 import ctypes
 import math
 import os
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from seesaw.errors import SeesawError
@@ -22,7 +24,45 @@ _MOST_PACKING = 200
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _KEPT_BYTES = 1 << 28
 
+_LEAST_MEMORY = 5e8  # the libraries alone take half of this
+
 _PROCESS, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
+
+
+@dataclass(frozen=True)
+class Bound:
+    """What the work in hand may hold. It is the whole process's, and so the same in each thread."""
+
+    most: float = math.inf  # bytes
+    spills: bool = False  # whether large arrays go to mapped files, which do not count
+
+
+_BOUNDS = [Bound()]
+
+
+@contextmanager
+def bound_by(bound: Bound) -> Iterator[None]:
+    _BOUNDS.append(bound)
+    try:
+        yield
+    finally:
+        _BOUNDS.remove(bound)
+
+
+def present_bound() -> Bound:
+    return _BOUNDS[-1]
+
+
+def as_bytes(size: str | float) -> int:
+    """Return the bytes of a size such as "4GB", "512 MiB" or "1.5g", or of a plain number."""
+    found = re.fullmatch(
+        r"(\d+(?:\.\d*)?(?:e\+?\d\d?)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower()
+    )
+    unit = (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ") if found else 0
+    if not found or (count := float(found[1]) * unit) < _LEAST_MEMORY:
+        template = "`memory` is {size!r}. Give 500MB or more, written like 4GB or 512MiB."
+        raise SeesawError(Message(template, size=size))
+    return int(count)
 
 
 def most_unpacked(packed: int) -> int:
@@ -61,13 +101,18 @@ def require_memory(needed: float, work: str, cure: str) -> None:
         )
 
 
-def memory_left() -> float:
-    """Return how many more bytes the machine, the container and `ulimit` allow this process."""
-    held = _held()
-    totals = [float("inf"), *_memory_limits()]
+def memory_allowed() -> float:
+    """Return the bytes that the machine, the container and the user allow this process in all."""
+    totals = [present_bound().most, *_memory_limits()]
     if hasattr(os, "sysconf"):
         totals.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    left = [min(totals) - held.get("RssAnon", 0)]
+    return min(totals)
+
+
+def memory_left() -> float:
+    """Return how many more bytes this process may take, under those limits and `ulimit`."""
+    held = _held()
+    left = [memory_allowed() - held.get("RssAnon", 0)]
     with suppress(ImportError):
         import resource
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Protocol
 
 from seesaw.devices import failure_on, is_present
 from seesaw.errors import OutOfTimeError, SeesawError, unknown
@@ -30,6 +31,18 @@ class Progress:
         """Receive the fraction of the current piece that is done, from 0 to 1."""
 
 
+class Shards(Protocol):
+    """Machines that each hold some rows of a graph."""
+
+    def times(self, both_ways: Any, values: Any) -> Any:
+        """Return the product of the graph's symmetric CSR matrix and a dense one."""
+
+    def train(
+        self, network: Any, data: Any, supervision: Any, seed: int, runtime: "Runtime"
+    ) -> Any:
+        """Return the bundle of a network's weights, trained on sampled neighbours."""
+
+
 @dataclass(frozen=True)
 class Runtime:
     threads: int
@@ -37,6 +50,7 @@ class Runtime:
     progress: Progress = field(default_factory=Progress)
     deadline: float | None = None  # by time.monotonic; without one, the clock decides nothing
     encoders: Path | None = None  # a saved model's pretrained models; if set, no others are read
+    shards: Shards | None = None  # if the graph is too large for any one machine of a cluster
     # Copies of a runtime share this set, so that a run hears each of these notes once.
     _told: set[str] = field(default_factory=set, compare=False, repr=False)
 

@@ -19,6 +19,7 @@ from seesaw.data.database import Database
 from seesaw.data.datasets.shop import QUESTION, write_shop
 from seesaw.data.datasets.stdlib import write_demo_graph
 from seesaw.data.graph import Graph, require_graph
+from seesaw.data.memory import reading_from, working_on
 from seesaw.engine.budget import Budget
 from seesaw.engine.cluster import executor_at
 from seesaw.engine.trainer import Trainer
@@ -132,7 +133,11 @@ def compare(
         Encoders(text_encoder, image_encoder),
         runs,
     )
-    with runtime.limit_threads(), executor_at(cluster, threads, device) as executor:
+    with (
+        working_on(graph),
+        runtime.limit_threads(),
+        executor_at(cluster, threads, device) as executor,
+    ):
         result = Result(run_comparison(graph, request, Trainer(runtime, executor)))
     result.summary["command"] = command
     return result
@@ -143,7 +148,8 @@ def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None
 
     No code is saved, so to use a module or a `Method` of your own, give it in `own` again.
     """
-    saved = SavedModel.read(Path(folder))
+    with reading_from(None, [*Path(folder).glob("*.safetensors"), *Path(folder).glob("model/*")]):
+        saved = SavedModel.read(Path(folder))
     members = [member.with_code(own or {}) for member in saved.blend.members]
     return Model(replace(saved, blend=replace(saved.blend, members=members)))
 

@@ -8,6 +8,7 @@ from seesaw.automl.inspection import inspect_graph
 from seesaw.data.database import Database, describe_database
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.retyping import with_edge_label
+from seesaw.data.memory import working_on
 from seesaw.method.catalogue import METHODS, describe
 
 
@@ -22,9 +23,10 @@ def inspect(
     if isinstance(graph, Database):
         return describe_database(graph) | {"notes": list(graph.notes)}
     graph = require_graph(graph)
-    return inspect_graph(
-        with_edge_label(graph, edge_label) if edge_label else graph, label, edge_label
-    )
+    with working_on(graph):
+        return inspect_graph(
+            with_edge_label(graph, edge_label) if edge_label else graph, label, edge_label
+        )
 
 
 def methods() -> pl.DataFrame:

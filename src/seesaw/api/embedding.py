@@ -11,6 +11,7 @@ from seesaw.api.questions import asked
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph
 from seesaw.data.io.writers import write_vectors
+from seesaw.data.memory import working_on
 from seesaw.errors import SeesawError, examples
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.model.embedder import fit_embedder
@@ -75,5 +76,6 @@ def embed(
     runtime = Runtime.checked(threads, device, progress)
     folder = None if export is None else Path(export).expanduser()
     graph, question = asked(graph, Question(label), False, edge_label)
-    fitted = fit_embedder(graph, method, settings, question, encoders, seed, runtime, folder)
+    with working_on(graph):
+        fitted = fit_embedder(graph, method, settings, question, encoders, seed, runtime, folder)
     return Embedding(fitted.ids, fitted.vectors)

@@ -17,7 +17,9 @@ from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.tables import open_table
 from seesaw.data.io.typed.edge_lists import is_several
 from seesaw.data.io.typed.reader import read_any
+from seesaw.data.memory import reading_from
 from seesaw.data.reading import Reading
+from seesaw.limits import as_bytes
 from seesaw.notes import Note
 from seesaw.runtime import Progress
 
@@ -48,6 +50,7 @@ def read(
     edge_time: str | None = None,
     edge_attributes: str | Iterable[str] = (),
     edge_split: str | None = None,
+    memory: str | float | None = None,
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
@@ -83,13 +86,16 @@ def read(
         edge_time: The column of `edges` with the moment of each edge.
         edge_attributes: Columns of `edges` that are inputs: numbers, categories or text.
         edge_split: The column of `edges` that holds train, val, test or a blank.
+        memory: The most that reading this graph, and any later work on it, may hold, such as
+            "4GB". By default, what the machine or container has. Past it, arrays go to mapped
+            files, and methods that cannot work from those are skipped.
         progress: Hears the notes as they are made.
     """
     columns = id, source, target, weight, text, image, ignore, split
     switches = directed, lists, format, drop_unlisted or None, bipartite or None, encoding
     structure = node_type, edge_type, node_time, edge_time, edge_attributes, edge_split
     options = ReadOptions(nodes, features, *columns, *switches, *structure)
-    graph = _read(edges, options, Reading(), progress)
+    graph = _read(edges, options, Reading(), memory, progress)
     return _with_marks(graph, unlabelled)
 
 
@@ -101,8 +107,9 @@ def read_like(
     `arguments` are those of `read`, and win over the reading. A node column takes the earlier
     column's type, and a cell that does not fit it is missing, with a warning.
     """
-    unlabelled = arguments.pop("unlabelled", ())
-    return _with_marks(_read(edges, ReadOptions(**arguments), reading, progress), unlabelled)
+    unlabelled, memory = arguments.pop("unlabelled", ()), arguments.pop("memory", None)
+    graph = _read(edges, ReadOptions(**arguments), reading, memory, progress)
+    return _with_marks(graph, unlabelled)
 
 
 def _with_marks(graph: Graph, unlabelled: Any) -> Graph:
@@ -110,19 +117,31 @@ def _with_marks(graph: Graph, unlabelled: Any) -> Graph:
     return replace(graph, unlabelled=(marks,) if isinstance(marks, str) else tuple(map(str, marks)))
 
 
-def _read(edges: Any, options: ReadOptions, like: Reading, progress: Progress | None) -> Graph:
+def _read(
+    edges: Any,
+    options: ReadOptions,
+    like: Reading,
+    memory: str | float | None,
+    progress: Progress | None,
+) -> Graph:
+    most = None if memory is None else as_bytes(memory)
     if names_benchmark(edges):
         graph = read_benchmark(edges, options, progress or Progress())
     else:
-        graph = read_any(edges, options, like)
+        graph = _read_within(most, edges, options, like)
         edges, features, *nodes = sources = list(
             map(_kept, (edges, options.features, *options.nodes))
         )
         if not any(isinstance(source, Path) and source.is_fifo() for source in sources):
             options = replace(options, nodes=nodes, features=features)
-            graph = replace(graph, reread=partial(read_any, edges, options))
+            graph = replace(graph, reread=partial(_read_within, most, edges, options))
     _tell(graph.notes, progress)
-    return graph
+    return replace(graph, memory=most)
+
+
+def _read_within(most: int | None, edges: Any, options: ReadOptions, like: Reading) -> Graph:
+    with reading_from(most, [edges, options.features, *options.nodes]):
+        return replace(read_any(edges, options, like), memory=most)
 
 
 def _kept(source: Any) -> Any:

@@ -16,6 +16,7 @@ from seesaw.automl.run import Comparison
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
+from seesaw.data.memory import within_memory, working_on
 from seesaw.errors import SeesawError
 from seesaw.model.saved import SavedModel
 from seesaw.model.serving import Serving
@@ -104,8 +105,8 @@ class Model:
         runtime = Runtime.checked(threads, device, progress or AsWarnings())
         if examples is not None or (graph is not None and self._saved.reading.database):
             graph = self._examples(graph, examples, runtime, strict=strict)
-        serving = self._serving(graph, strict, runtime)
-        with runtime.limit_threads():
+        with working_on(graph), runtime.limit_threads():
+            serving = self._serving(graph, strict, runtime)
             return self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
 
     def embed(
@@ -118,7 +119,8 @@ class Model:
     ) -> Embedding:
         """Return the vectors of the best method that makes any, from its first seed."""
         runtime = Runtime.checked(threads, device, AsWarnings())
-        return Embedding(*self._serving(graph, strict, runtime).embedding())
+        with working_on(graph):
+            return Embedding(*self._serving(graph, strict, runtime).embedding())
 
     def features(
         self,
@@ -218,7 +220,10 @@ class Result:
         """The content of predictions.csv; see `Model.predict`."""
         runtime = self._comparison.runtime
         heard = _Kept(self.summary["notes"], runtime.progress)
-        return self.model.predict(threads=runtime.threads, device=runtime.device, progress=heard)
+        with within_memory(*self._comparison.demands):
+            return self.model.predict(
+                threads=runtime.threads, device=runtime.device, progress=heard
+            )
 
     @property
     def splits(self) -> pl.DataFrame | None:
@@ -275,7 +280,7 @@ class Result:
                 Note("splits-kept", "{name} is your own, so it is left as it is.", name=SPLITS_FILE)
             )
         require_free(Path(folder), [*COMPARISON_FILES, *more])
-        with staged(Path(folder)) as stage:
+        with within_memory(*self._comparison.demands), staged(Path(folder)) as stage:
             self._comparison.model.write(stage / "model")
             notes += write_table(self.predictions, stage / "predictions.csv", verbatim=verbatim)
             for name, content in more.items():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from seesaw.api.calls import call_as_text
 from seesaw.api.results import Study
 from seesaw.data.graph import Graph, require_graph
+from seesaw.data.memory import working_on
 from seesaw.engine.cluster import executor_at
 from seesaw.engine.trainer import Trainer
 from seesaw.runtime import Progress, Runtime, seed_range
@@ -45,7 +46,11 @@ def study(
     question = (
         Question(label, predicts="links", flattens=True) if links else Question(label, "multiclass")
     )
-    with runtime.limit_threads(), executor_at(cluster, threads, device) as executor:
+    with (
+        working_on(graph),
+        runtime.limit_threads(),
+        executor_at(cluster, threads, device) as executor,
+    ):
         trainer = Trainer(runtime, executor)
         results, summary = run_study(plan, require_graph(graph), question, runs, trainer)
     return Study(results, summary | {"command": command})

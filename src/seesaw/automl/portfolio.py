@@ -57,8 +57,19 @@ FURTHER = (
 )
 # On a large graph few methods get a turn, so one of each family goes first.
 LARGE_NODES = 50_000
-LARGE_CORE = ("majority", "label-propagation", "mlp", "sage", "deepwalk", "linear", "graph-linear")
-LARGE_FURTHER = ("deepwalk-sage", "gcn", "trees", "correct-smooth", "graph-trees")
+LARGE_CORE = ("majority", "sign-linear", "mlp", "sign", "label-propagation", "sage", "sign-trees")
+LARGE_FURTHER = (
+    *(
+        "deepwalk",
+        "fastrp",
+        "graph-linear",
+        "gcn",
+        "deepwalk-sage",
+        "correct-smooth",
+        "graph-trees",
+    ),
+    *("linear", "trees"),
+)
 LINK_CORE = (
     "common-neighbours",
     "adamic-adar",

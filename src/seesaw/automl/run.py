@@ -18,6 +18,7 @@ from seesaw.automl.tables import importance, table_shares
 from seesaw.automl.verdict import Verdict
 from seesaw.data.database import describe_database
 from seesaw.data.graph import Graph
+from seesaw.data.memory import demands_of
 from seesaw.data.order import id_order, reordered
 from seesaw.data.schema import describe_schema
 from seesaw.engine.budget import Budget
@@ -82,9 +83,11 @@ class Comparison:
     runtime: Runtime
     examples: Graph | None = None  # if those of a database were compared on
     splits: pl.DataFrame | None = None  # splits.csv
+    demands: tuple[int | None, float] = (None, 0)  # of the graph, on memory
 
 
 def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
+    trainer = trainer.for_graph(graph)
     # A user's own entries may hold values by the rows of the graph that they gave.
     if request.own or not task_type(graph, request.question).trains_in_id_order:
         return _compared(graph, request, trainer)
@@ -203,6 +206,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         trainer.runtime,
         graph if graph.examples else None,
         task.split_table(graph),
+        demands_of(graph),
     )
 
 

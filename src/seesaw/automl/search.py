@@ -12,7 +12,7 @@ from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.learning import Learning, relearning_seconds
 from seesaw.automl.members import averaged, seed_seconds, stacking_seconds
-from seesaw.automl.tuner import Tuner
+from seesaw.automl.tuner import Tuner, promote
 from seesaw.engine.budget import Budget
 from seesaw.method.smoothing import Smoothed
 from seesaw.notes import Note
@@ -22,6 +22,7 @@ _ENCODER_SHARE = 0.65  # of the time that is left when the encoder's turn comes
 _RELEARNING_SHARE = 0.3  # of the budget, at most, for training again where that may be left out
 _FIRST_TRIALS_PER_TUNING = 2  # in seconds, while methods wait: a new one tends to add more
 _LEADERS = 4
+_PROMOTION_COST = 6  # times a trial's seconds
 _SECONDS_FOR_ONE_MORE_LEADER = 400  # of budget: a long search tunes more methods
 _NO_TIME = "no time was left"
 _NO_GAIN = "tuning the encoder gained nothing on validation"
@@ -82,6 +83,7 @@ class Search:
         for entry in evaluator.runnable(core):
             evaluator.submit(entry, partial(self._first_trial, entry))
         self._executor.wait()
+        self._race()
         # A first trial may have lost its time to compiling and loading, so it gets another.
         again = [entry for entry in core if entry.status not in (Status.OK, Status.FAILED)]
         again[3:] = [entry for entry in again[3:] if entry.notes == [_NO_TIME]]
@@ -97,6 +99,21 @@ class Search:
         for entry in waiting:
             if entry.status is Status.WAITING:
                 entry.excuse(Status.SKIPPED, _NO_TIME)
+
+    def _race(self) -> None:
+        """Give a larger sample of the labels to the better half of those that learn from one."""
+        told = self.evaluator.supervision
+        racing = [entry for entry in self.board.ranked() if entry.method.promoted(told)]
+        while racing:
+            going_on = []
+            for entry in racing[: math.ceil(len(racing) / 2)]:
+                # It may have to be trained once more, on the labels that validate.
+                if _PROMOTION_COST * entry.repeat_seconds < (left := self._left()):
+                    self._announce(f"{entry.name} on more labels")
+                    going_on += [entry] * promote(
+                        self.evaluator, entry, self._deadline(left, _TUNING_SHARE)
+                    )
+            racing = [e for e in self.board.ranked() if e in going_on and e.method.promoted(told)]
 
     def _explore(self, waiting: list[Entry], *, may_add: bool) -> list[Entry]:
         """Let further methods take turns with tuning. Return the entries that still wait."""

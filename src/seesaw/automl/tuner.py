@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
-from seesaw.automl.leaderboard import Entry, Status
+from seesaw.automl.leaderboard import Entry, Status, Trial
+from seesaw.method.base import Method
 
 
 class Tuner:
@@ -38,13 +39,29 @@ class Tuner:
             method = entry.method.with_settings(settings)
             trial = self._evaluator.evaluate(method, seed, deadline)
             self._study.tell(asked, trial.validation_score)
-            may_replace = not trial.is_cut_short or entry.status is Status.CUT_SHORT
-            if may_replace and trial.validation_score > entry.validation_score:
-                entry.method, entry.trials = method, [trial]
-                entry.settings = entry.settings | settings
+            if _replaces(entry, method, settings, trial):
                 self._misses = 0
         self.spent += time.monotonic() - started
         self.is_busy = False
+
+
+def promote(evaluator: Evaluator, entry: Entry, deadline: float) -> bool:
+    """Train an entry on a larger sample of the labels. Return whether that gained, and is kept."""
+    settings = entry.method.promoted(evaluator.supervision)
+    with suppress(*SKIPS, *FAILURES):
+        method = entry.method.with_settings(settings)
+        trial = evaluator.evaluate(method, evaluator.seeds[0], deadline)
+        entry.tried += 1
+        return _replaces(entry, method, settings, trial)
+    return False
+
+
+def _replaces(entry: Entry, method: Method, settings: dict[str, Any], trial: Trial) -> bool:
+    """Give the entry these settings if their trial is better, and return whether it is."""
+    may_replace = not trial.is_cut_short or entry.status is Status.CUT_SHORT
+    if is_better := may_replace and trial.validation_score > entry.validation_score:
+        entry.method, entry.trials, entry.settings = method, [trial], entry.settings | settings
+    return is_better
 
 
 def _study(seed: int) -> Any:

@@ -47,7 +47,9 @@ def is_meant(source: GraphOptions, *asked: object) -> bool:
 
 def require_no_graph_options(source: GraphOptions, *allowed: str) -> None:
     names = (
-        spec.name for spec in fields(source) if spec.name not in ("graph", "encoding", *allowed)
+        spec.name
+        for spec in fields(source)
+        if spec.name not in ("graph", "encoding", "memory", *allowed)
     )
     if given := [as_flag(name, None) for name in names if getattr(source, name)]:
         raise seesaw.SeesawError(

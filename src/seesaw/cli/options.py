@@ -11,6 +11,7 @@ import typer
 
 import seesaw
 from seesaw.data.reading import Reading
+from seesaw.limits import Bound, as_bytes, bound_by
 from seesaw.runtime import Runtime
 
 
@@ -74,6 +75,10 @@ class GraphOptions:
         list[str] | None,
         _reading("A label such as -1 that means there is none. Repeatable.", "VALUE"),
     ] = None
+    memory: Annotated[
+        str | None,
+        _reading("The most to hold, such as 4GB. The rest goes to mapped files.", "SIZE"),
+    ] = None
     edges: Annotated[
         list[Path] | None, _structure("One more file of edges. Repeatable.", metavar="FILE")
     ] = None
@@ -118,7 +123,7 @@ class OptionalGraph(GraphOptions):
     def read_if_given(
         self, progress: seesaw.Progress, like: Reading | None = None
     ) -> "seesaw.Graph | None":
-        if not self.graph and self != OptionalGraph():
+        if not self.graph and self != OptionalGraph(memory=self.memory):
             raise seesaw.SeesawError("Those options describe a graph. Name its edges after DIR.")
         return self.read(progress, like) if self.graph else None
 
@@ -242,7 +247,11 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
             name: group(**{spec.name: arguments.pop(spec.name) for spec in fields(group)})
             for name, group in groups.items()
         }
-        command(**arguments, **made)
+        # For the whole command, so that it also holds for a saved model and for a database.
+        sizes = (each.memory for each in made.values() if isinstance(each, GraphOptions))
+        size = next(sizes, None)
+        with bound_by(Bound(as_bytes(size)) if size else Bound()):
+            command(**arguments, **made)
 
     by_name = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     run.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees
+from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, is_marked_symmetric, symmetric
 from seesaw.data import exports
 from seesaw.data.columns import find_column
 from seesaw.data.database import Examples
@@ -17,6 +18,8 @@ from seesaw.data.reading import Reading
 from seesaw.data.reading import Role as Role
 from seesaw.errors import SeesawError, counted
 from seesaw.notes import Message, Note
+
+_MANY_ENTRIES = 2_000_000  # from here on a kernel wins back the time that it takes to load
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +45,7 @@ class Graph:
     unlabelled: tuple[str, ...] = ()  # values that stand for no label
     dataset: Dataset | None = None  # types, edge columns and times, if they were asked for
     examples: Examples | None = None  # what the nodes are, if they are examples of a database
+    memory: int | None = None  # the most bytes that work on it may hold, if the user said
 
     @property
     def num_nodes(self) -> int:
@@ -54,7 +58,8 @@ class Graph:
 
     @property
     def weighted(self) -> bool:
-        return bool(np.any(self.adjacency.data != 1))
+        weights = self.adjacency.data
+        return not weights.min(initial=1) == 1 == weights.max(initial=1)
 
     @property
     def degrees(self) -> Array:
@@ -84,8 +89,8 @@ class Graph:
     def subgraph(self, rows: Array) -> "Graph":
         return replace(
             self,
-            ids=[self.ids[row] for row in rows],
-            adjacency=as_csr(self.adjacency[rows][:, rows]),
+            ids=np.fromiter(self.ids, object, self.num_nodes)[rows].tolist(),
+            adjacency=_among(self.adjacency, rows),
             nodes=self.nodes[rows] if self.nodes.width else self.nodes,
             features=None if self.features is None else self.features[rows],
             sides=None if self.sides is None else self.sides[rows],
@@ -101,6 +106,23 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<Graph {self.name!r}: {self.describe()}>"
+
+
+def _among(adjacency: Sparse, rows: Array) -> Sparse:
+    """Return the matrix of the edges among these nodes, in their order."""
+    place = np.full(adjacency.shape[0], -1, np.int32)
+    place[rows] = np.arange(len(rows), dtype=np.int32)
+    if adjacency.nnz < _MANY_ENTRIES or len(rows) != len(place) or place.min() < 0:
+        found = as_csr(adjacency[rows][:, rows])
+    else:  # they are only reordered, for which SciPy would make three copies
+        from seesaw.kernels.adjacency import permute_rows
+
+        old = adjacency.indptr, adjacency.indices, adjacency.data
+        indptr, indices, data = (np.zeros(len(part), part.dtype) for part in old)
+        np.cumsum(np.diff(adjacency.indptr)[rows], out=indptr[1:])
+        permute_rows(old, np.asarray(rows, np.int64), place, (indptr, indices, data))
+        found = sp.csr_array((data, indices, indptr), adjacency.shape)
+    return symmetric(found) if is_marked_symmetric(adjacency) else found
 
 
 def require_graph(graph: object) -> Graph:

@@ -24,7 +24,7 @@ from seesaw.errors import OutOfTimeError, SeesawError, first_line, require_extra
 from seesaw.features.data import Data
 from seesaw.method.base import Step
 from seesaw.notes import Message, Note
-from seesaw.runtime import Runtime
+from seesaw.runtime import Runtime, Shards
 from seesaw.store.bundles import Bundle
 from seesaw.store.keys import content_key
 
@@ -87,7 +87,7 @@ class RayExecutor(Executor):
         self._stored: dict[int, Any] = {}
         self._locks: dict[str, Lock] = defaultdict(Lock)
         self._running: set[Any] = set()
-        self._is_stopped = False
+        self._is_stopped, self._leaving = False, ExitStack()
 
     def _machines(self, threads: int, device: str) -> list[dict[str, float]]:
         """Return the resources of the live machines that could run such a step."""
@@ -95,13 +95,23 @@ class RayExecutor(Executor):
         alive = (node["Resources"] for node in self._ray.nodes() if node["Alive"])
         return [has for has in alive if all(has.get(name, 0) >= needs[name] for name in needs)]
 
+    def shards_for(self, needed: float) -> Shards | None:
+        machines = self._machines(self.threads, "cpu")
+        if not machines[1:] or needed <= max(machine.get("memory", 0) for machine in machines):
+            return None
+        from seesaw.engine.shards.cluster import RayShards
+
+        shards = RayShards(self.threads)
+        self._leaving.callback(shards.close)
+        return shards
+
     def start_ahead(self, trials: Iterable[Callable[[], object]]) -> None:
         # Whatever fails here fails again in the loop that follows, and is reported there.
         for trial in trials:
             self._pool.submit(trial)
 
     def run(self, step: Step, runtime: Runtime) -> Bundle:
-        if step.is_local:
+        if step.is_local or runtime.shards:  # the method then hands its work to the shards
             return super().run(step, runtime)
         device = self._device(runtime) if step.method.uses_device else "cpu"
         key = step_key(step, device, self.threads)
@@ -183,6 +193,7 @@ class RayExecutor(Executor):
 
     def stop(self) -> None:
         self._is_stopped = True
+        self._leaving.close()
         for task in list(self._running):
             self._ray.cancel(task, force=True)
         self._pool.shutdown(cancel_futures=True)

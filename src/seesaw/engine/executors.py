@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from seesaw.arrays import Array
 from seesaw.errors import DivergedError
 from seesaw.features.encoders import Centred
 from seesaw.method.base import Step
-from seesaw.runtime import Runtime
+from seesaw.runtime import Runtime, Shards
 from seesaw.store.bundles import Bundle
 from seesaw.store.cache import cached
 
@@ -35,12 +36,16 @@ class Executor:
     def interrupt(self) -> None:
         """Give up the submitted trials that are still running. Later ones run one at a time."""
 
+    def shards_for(self, needed: float) -> Shards | None:
+        """Return machines to spread a graph over, if work on it needs more than any one has."""
+        return None
+
     def run(self, step: Step, runtime: Runtime) -> Bundle:
         """Return the step's result, from the cache if it is there."""
         if not step.is_cached:
             return compute(step, runtime)
         device = runtime.torch_device if step.method.uses_device else "cpu"
-        key = step_key(step, device, runtime.threads)
+        key = step_key(step, "shards" if runtime.shards else device, runtime.threads)
         return through_cache(step, key, lambda: compute(step, runtime), runtime)
 
     def start_ahead(self, trials: Iterable[Callable[[], object]]) -> None:
@@ -56,6 +61,10 @@ def through_cache(step: Step, key: Any, run: Callable[[], Bundle], runtime: Runt
     return cached(step.method.step_name, step.method.version, key, run, runtime.progress)
 
 
+def _is_finite(array: Array) -> bool:
+    return bool(np.isfinite([array.min(initial=0), array.max(initial=0)]).all())
+
+
 def compute(step: Step, runtime: Runtime) -> Bundle:
     """Train the step, and add its time and the scale of its vectors to the result."""
     if step.method.uses_torch:
@@ -64,7 +73,7 @@ def compute(step: Step, runtime: Runtime) -> Bundle:
     with runtime.limit_threads():
         result = step.method.train(step.data, step.supervision, step.seed, runtime, *step.more)
     assert isinstance(result, Bundle)
-    if not all(np.isfinite(array).all() for array in result.arrays.values()):
+    if not all(map(_is_finite, result.arrays.values())):
         raise DivergedError("the result")
     if "vectors" in result.arrays:
         result.arrays.update(Centred.fit(result.arrays["vectors"]).arrays())

@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from seesaw.data.graph import Graph
+from seesaw.data.memory import demands_of
 from seesaw.devices import memory_left_on
 from seesaw.engine.executors import Executor
 from seesaw.features.data import Data
-from seesaw.limits import shortfall
+from seesaw.limits import present_bound, shortfall
 from seesaw.method.base import Method, Step, Trained
 from seesaw.method.network import Decoder
 from seesaw.nn.settings import Architecture
+from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.base import Supervision
@@ -20,12 +23,25 @@ TRIAL_FAILURES = (ArithmeticError, MemoryError, RuntimeError)
 
 _FLOAT = 4
 _COPIES_OF_AN_EDGE = 8
+_STREAMING_BYTES = 1e8  # of a batch
+_SHARDED = Note(
+    "sharded",
+    "The graph is too large for any one machine of the cluster, so each holds a share of it. "
+    "Methods that need it whole run on this machine, if they fit.",
+)
 
 
 @dataclass(frozen=True)
 class Trainer:
     runtime: Runtime
     executor: Executor = field(default_factory=Executor)
+
+    def for_graph(self, graph: Graph) -> "Trainer":
+        """Return one that spreads the graph over its cluster, if no one machine can hold it."""
+        if (shards := self.executor.shards_for(demands_of(graph)[1])) is None:
+            return self
+        self.runtime.progress.note(_SHARDED)
+        return replace(self, runtime=replace(self.runtime, shards=shards))
 
     def until(self, deadline: float | None) -> "Trainer":
         return replace(self, runtime=replace(self.runtime, deadline=deadline))
@@ -50,6 +66,8 @@ class Trainer:
 
     def start_ahead(self, trials: Iterable[tuple[Method, Data, Supervision, int]]) -> None:
         """Say what `fit` will be asked for, so that a cluster can start on it."""
+        if self.runtime.shards:  # each trial has all the machines
+            return
         unheard = self.unheard()
         self.executor.start_ahead(
             partial(unheard.fit, method, data, supervision, seed)
@@ -68,6 +86,12 @@ def too_large(
         decoder = replace(Decoder.of(supervision), architecture=Architecture(layers=1, dim=256))
         floats = decoder.floats(replace(data, attributes=None), outputs)
         needed, on_device = needed + _FLOAT * floats, max(on_device, floats)
+    if (
+        present_bound().spills
+        and method.streams(data)
+        and (not supervision or supervision.is_batched_by_node)
+    ):
+        needed = _STREAMING_BYTES
     if (reason := shortfall(needed)) or not on_device:
         return reason
     return shortfall(_FLOAT * on_device, memory_left_on(runtime.torch_device), "GPU memory")

@@ -20,6 +20,7 @@ _HEAVY_TAIL_SKEW = 3
 _WIDE_RANGE = 100
 _MOST_DEVIATIONS = 1e6  # beyond any value of training, and a new one must not overflow a network
 _ROWS_AT_ONCE = 4096
+_MOST_ROWS = 200_000  # to take means and deviations from
 
 
 def _signed_log(values: Array) -> Array:
@@ -49,6 +50,10 @@ class Numbers:
     @classmethod
     def fit(cls, matrix: Array) -> "Numbers":
         encoder = cls([], [], [], [])
+        if len(matrix) > _MOST_ROWS:
+            matrix = matrix[
+                np.sort(np.random.default_rng(0).choice(len(matrix), _MOST_ROWS, False))
+            ]
         # Columns with the same gaps share a flag.
         gap_patterns = {np.ones(len(matrix), bool).tobytes()}
         for column in _columns(matrix):

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, row_of_entries, undirected
+from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, undirected
 from seesaw.kernels.jit import thread_count
 from seesaw.kernels.paths import count_paths
 from seesaw.store.recent import Recent
@@ -36,9 +36,11 @@ def degree_one_hot(adjacency: Sparse) -> Matrix:
 def mean_operator(adjacency: Sparse) -> Sparse:
     """Return the weighted mean over each node's neighbours; an isolated node keeps its own."""
     both_ways = undirected(adjacency)
-    both_ways = as_csr(both_ways + sp.diags_array((np.diff(both_ways.indptr) == 0) * 1.0))
-    both_ways.data /= both_ways.sum(axis=1)[row_of_entries(both_ways)]
-    return both_ways
+    if (is_alone := np.diff(both_ways.indptr) == 0).any():
+        both_ways = both_ways + as_csr(sp.diags_array(is_alone.astype(np.float32)))
+    shares = np.repeat(both_ways.sum(axis=1), np.diff(both_ways.indptr))
+    np.divide(both_ways.data, shares, out=shares)
+    return sp.csr_array((shares, both_ways.indices, both_ways.indptr), both_ways.shape)
 
 
 def neighbour_extremes(mean: Sparse, values: Array) -> list[Array]:

@@ -130,6 +130,34 @@ def times(matrix: Sparse, dense: Array) -> Array:
     return out
 
 
+@inner_kernel
+def add_columns(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    block: Array,
+    first: int,
+    reached: Array,
+    out: Array,
+) -> None:
+    """Add to `out` the product of a block of the dense matrix, whose rows start at `first`.
+
+    Given every block in order, the sums are those of `times` to the bit. `reached` starts as each
+    row's first entry, and the width must be a multiple of LANES.
+    """
+    width = block.shape[1]
+    for row in range(len(out)):
+        for entry in range(reached[row], indptr[row + 1]):
+            if indices[entry] >= first + len(block):
+                break
+            weight, at = splat(values[entry]), (indices[entry] - first) * width
+            for k in range(0, width, LANES):
+                store(
+                    out, row * width + k, load(out, row * width + k) + weight * load(block, at + k)
+                )
+            reached[row] += 1
+
+
 @parallel_kernel
 def pair_dots(first: Array, second: Array, left: Array, right: Array, out: Array) -> None:
     """Set out[i] to the dot product of first[left[i]] and second[right[i]], copying no rows."""

@@ -72,7 +72,9 @@ class Outputs:
 
 def centred(steps: list[Bundle]) -> Array:
     """Return the steps' vectors side by side, each set centred and scaled as in training."""
-    blocks = [(s.arrays["vectors"] - s.arrays["centre"]) / s.arrays["length"] for s in steps]
+    blocks = [step.arrays["vectors"] - step.arrays["centre"] for step in steps]
+    for block, step in zip(blocks, steps, strict=True):
+        block /= step.arrays["length"]
     return np.hstack(blocks) if blocks[1:] else np.asarray(blocks[0])
 
 
@@ -202,6 +204,14 @@ class Method:
     def scaled(self, nodes: int, supervision: Supervision) -> tuple["Method", dict[str, object]]:
         """Return the method as it should run on a large graph, and the settings that changed."""
         return self, {}
+
+    def promoted(self, supervision: Supervision) -> dict[str, object]:
+        """Return the settings under which it learns from more labels, if it takes a sample."""
+        return {}
+
+    def streams(self, data: Data) -> bool:
+        """Return whether all its large arrays are NumPy's, so that mapped files can hold them."""
+        return bool(self.steps[1:]) and all(step.streams(data) for step in self.steps)
 
     def unfit_for(self, links: Links) -> str | None:
         """Return why the method can't predict these links, if it can't."""

@@ -23,6 +23,7 @@ _MODULES = (
     "majority",
     "linear",
     "trees",
+    "aggregates",
     "skipgram",
     "fastrp",
     "spectral",

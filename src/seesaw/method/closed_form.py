@@ -22,6 +22,9 @@ class ClosedForm(Method):
     learns_weights = False
     options: ClassVar[tuple[tuple[float, ...], ...]] = ((),)
 
+    def streams(self, data: Data) -> bool:
+        return True
+
     def scorer(
         self, data: Data, supervision: NodeSupervision, prior: Array
     ) -> Callable[..., Array]:

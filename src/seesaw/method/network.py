@@ -9,10 +9,18 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
+from seesaw.features.neighbours import Neighbours
 from seesaw.method.base import Method, Runner, Step, moved
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import LABELS, LINKS, Role, Traits
-from seesaw.nn.settings import OBJECTIVES, Architecture, Objective, Schedule, Supervised
+from seesaw.nn.settings import (
+    MOST_COPIED_EDGES,
+    OBJECTIVES,
+    Architecture,
+    Objective,
+    Schedule,
+    Supervised,
+)
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of, refuse_unknown
 from seesaw.store.bundles import Bundle
@@ -139,14 +147,31 @@ class Network(Method):
             return self, {}
         if self.needs_whole_graph:
             return self.with_settings({"dim": 32, "layers": 2}), {"dim": 32, "layers": 2}
-        # Validation reads the whole graph, so it has to be rare.
+        # Validation costs as much as dozens of updates, so it has to be rare.
         settings: dict[str, object] = {"dim": 64, "layers": 2}
-        settings |= {"check_every": max(nodes // 10_000, 10), "patience": 3}
+        settings |= {"check_every": min(max(nodes // 10_000, 10), 100), "patience": 3}
         if self.traits.aggregates:
             settings |= {"batching": "neighbours", "roots": 1024}
         else:
             settings |= {"epochs": 3000}
         return self.with_settings(settings), settings
+
+    def streams(self, data: Data) -> bool:
+        shape = self.architecture
+        is_by_rows = shape.aggregation == "none" and shape.norm in ("none", "layer")
+        is_plain = self.objective.is_supervised and shape.prior == "attributes" and self.may_narrow
+        return is_plain and not shape.is_relational and (is_by_rows or self._goes_by_layers)
+
+    @property
+    def _goes_by_layers(self) -> bool:
+        """Whether it trains on sampled neighbours, and can predict a block of rows at a time."""
+        shape = self.architecture
+        is_linear = shape.aggregation in ("gcn", "sage") and not shape.is_relational
+        return is_linear and shape.norm != "graph" and self.schedule.batching == "neighbours"
+
+    def _predicts_by_layers(self, data: Data, runtime: Runtime) -> bool:
+        is_large = data.adjacency.nnz > MOST_COPIED_EDGES or runtime.shards is not None
+        return is_large and self._goes_by_layers and self.streams(data)
 
     def least_parameters(self, data: Data) -> int:
         shape = self.architecture
@@ -202,13 +227,23 @@ class Network(Method):
         schedule, choices = self.schedule, supervision.choices if supervision else None
         if supervision and supervision.validation_nodes < schedule.least_validation:
             schedule = replace(schedule, patience=0)
+        inputs, is_by_layers = Inputs(data, supervision), self._predicts_by_layers(data, runtime)
+        if is_by_layers and runtime.shards:
+            weights = runtime.shards.train(
+                replace(self, schedule=schedule), data, supervision, seed, runtime
+            )
+            return Bundle(weights.arrays | self.apply(weights, inputs, runtime), weights.info)
         with seeded(seed, runtime.torch_device):
             loss = self.loss(data, supervision, seed, runtime.torch_device)
             validate = self._validation(loss, supervision)
             info = optimise(loss, schedule, validate, runtime, choices=choices)
         modules = kept_modules(loss)
         info["parameters"] = sum(p.numel() for m in modules.values() for p in m.parameters())
-        return Bundle(weights_of(loss) | self.outputs_of(loss), info)
+        arrays = weights_of(loss)
+        outputs = (
+            self.apply(Bundle(arrays), inputs, runtime) if is_by_layers else self.outputs_of(loss)
+        )
+        return Bundle(arrays | outputs, info)
 
     def outputs_of(self, loss: "Loss") -> dict[str, Array]:
         """Return the trained network's `vectors` and `scores` of every node."""
@@ -269,7 +304,8 @@ class Network(Method):
         return supervision and (lambda: supervision.probe(loss.network(loss.batching.batch())))
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        from seesaw.nn.training import node_outputs, restored
+        from seesaw.nn.layerwise import vectors_by_layer
+        from seesaw.nn.training import gathered, node_outputs, restored
 
         data, device, head = inputs.data, runtime.torch_device, None
         with runtime.limit_threads():
@@ -277,6 +313,11 @@ class Network(Method):
             network = restored(partial(self.module, data, device), stored)
             if inputs.supervision and (stored := weights.group("head")):
                 head = restored(partial(inputs.supervision.head, network.width), stored).to(device)
+            if self._predicts_by_layers(data, runtime):
+                neighbours = Neighbours(data.adjacency, runtime)
+                return gathered(
+                    vectors_by_layer(network, data.attributes, neighbours, device), head, data.nodes
+                )
             return node_outputs(network, head, self.batching(data, device))
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:

@@ -118,16 +118,26 @@ class OnColumns(Method):
         return Bundle(grouped("plan", plan.arrays) | grouped("model", kept), learned.info)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        tables = self.tables(inputs, Bundle(weights.group("plan")))
+        return {"scores": self.scores(weights, inputs, tables, runtime)}
+
+    def scores(
+        self,
+        weights: Bundle,
+        inputs: Inputs,
+        tables: Iterable[tuple[Array, Array]],
+        runtime: Runtime,
+    ) -> Array:
         plan, learned = Bundle(weights.group("plan")), Bundle(weights.group("model"))
         model, scores = (
             self.shaped_model(plan),
             np.tile(weights.arrays["prior"], (inputs.data.cases, 1)),
         )
         with runtime.limit_threads():
-            for rows, table in _joined(self.tables(inputs, plan)):
+            for rows, table in _joined(tables):
                 asked = Inputs(_as_data(table, plan), inputs.supervision)
                 scores[rows] = model.apply(learned, asked, runtime)["scores"]
-        return {"scores": scores}
+        return scores
 
 
 def scaled(table: Array, plan: Bundle) -> Array:

@@ -7,9 +7,11 @@ from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.features.diffusion import diffuse, placed, weighted_means
 from seesaw.features.structure import mean_operator
+from seesaw.method.base import Method
 from seesaw.method.closed_form import ClosedForm
 from seesaw.method.traits import LABELS, Traits
 from seesaw.settings import within
+from seesaw.tasks.base import Supervision
 from seesaw.tasks.nodes import NodeSupervision
 
 SPREADS_LABELS = Traits(
@@ -27,6 +29,11 @@ class Propagation(ClosedForm):
     @property
     def traits(self) -> Traits:
         return SPREADS_LABELS
+
+    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
+        # The more nodes have a label, the fewer hops it takes to reach one.
+        settings: dict[str, object] = {"hops": min(4 + nodes // len(supervision.train), self.hops)}
+        return self.with_settings(settings), settings
 
     def scorer(
         self, data: Data, supervision: NodeSupervision, prior: Array

@@ -15,6 +15,7 @@ from seesaw.features.layout import Layout
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.features.tables.channels import Text
 from seesaw.features.tables.plan import Plan
+from seesaw.method.aggregates import Aggregated
 from seesaw.method.binned import Binned
 from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
@@ -70,6 +71,7 @@ _CLASSES: dict[str, type] = {
     "Stages": settings.Stages,
     "WithTuned": WithTuned,
     "JointEncoder": JointEncoder,
+    "Aggregated": Aggregated,
     "OnPaths": OnPaths,
     "OnHistory": OnHistory,
     "TemporalGnn": TemporalGnn,

@@ -1,7 +1,7 @@
 """Batching: which part of the graph a network reads for one update."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -17,13 +17,12 @@ from seesaw.kernels.walks import Walker, draw_walks, make_walker
 from seesaw.nn.edges import Edges
 from seesaw.nn.operations import SparseMatrix, draw_seed, take_rows
 from seesaw.nn.relations import Relation, TypedEdges
-from seesaw.nn.settings import Architecture, Schedule, TwoViews
+from seesaw.nn.settings import MOST_COPIED_EDGES, Architecture, Schedule, TwoViews
 
 Features: TypeAlias = Tensor | SparseMatrix
 
 EXAMPLES_PER_UPDATE = 4096  # enough to estimate a mean over nodes or edges
 _LAYERED = ("gcn", "sage", "gat", "gatv2")
-_MOST_COPIED_EDGES = 4_000_000
 _ROWS_AT_ONCE = 1 << 15
 _SAINT_WALK_NODES = 3
 _SAINT_COVERAGE = 50  # how often the pilot visits an average node
@@ -108,9 +107,14 @@ class FullGraph:
 
         It is slower to make and faster to run, so it suits a batch that is used many times.
         """
-        if self._can_narrow and self.adjacency.nnz <= _MOST_COPIED_EDGES:
+        if self._can_narrow and self.adjacency.nnz <= MOST_COPIED_EDGES:
             return self._neighbourhood(nodes, fanout=self.adjacency.shape[0], seed=0)
         return self.batch(nodes)
+
+    def validation_batches(self, nodes: Array) -> Callable[[], Iterable[Batch]]:
+        """Return a function that yields the batches of `nodes`, to choose when to stop."""
+        batch = self.lasting_batch(nodes)
+        return lambda: [batch]
 
     def within(self, nodes: Array, hops: int) -> Array:
         """Return these nodes and all nodes that are at most `hops` edges away from them."""
@@ -171,6 +175,15 @@ class Neighbours(FullGraph):
     """GraphSAGE's sampler, which takes some training nodes and a few neighbours at each hop."""
 
     _waiting: list[Array] | None = None
+
+    def validation_batches(self, nodes: Array) -> Callable[[], Iterable[Batch]]:
+        if self.adjacency.nnz <= MOST_COPIED_EDGES:
+            return super().validation_batches(nodes)
+        return self._sampled_batches(nodes)  # a few nodes of a large graph reach nearly all of it
+
+    def _sampled_batches(self, nodes: Array) -> Callable[[], Iterable[Batch]]:
+        parts = np.array_split(nodes, math.ceil(len(nodes) / self._schedule.roots))
+        return lambda: (self._neighbourhood(part, self._schedule.fanout, 0) for part in parts)
 
     def updates_per_epoch(self, train: Array) -> int:
         return math.ceil(len(train) / self._schedule.roots)

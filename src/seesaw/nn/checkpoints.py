@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -10,6 +11,14 @@ from seesaw.arrays import Array
 from seesaw.nn.adam import Adam
 from seesaw.nn.objectives.base import Trainable
 from seesaw.store.bundles import Bundle, grouped
+
+
+class Checkpoint(Protocol):
+    """A place that holds the last `snapshot` of a training."""
+
+    def read(self) -> Bundle | None: ...
+
+    def write(self, bundle: Bundle) -> None: ...
 
 
 @dataclass

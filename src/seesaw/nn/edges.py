@@ -99,7 +99,8 @@ class Edges:
 
 def _mean_one(matrix: Sparse) -> Sparse:
     """Scale the weights to a mean of 1, so that a self-loop counts the same in any unit."""
-    values = matrix.data / np.float32(matrix.data.mean(dtype=np.float64) if matrix.nnz else 1)
+    mean = np.float32(matrix.data.mean(dtype=np.float64) if matrix.nnz else 1)
+    values = matrix.data if mean == 1 else matrix.data / mean
     return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
 

@@ -8,12 +8,11 @@ import torch
 
 from seesaw.errors import DivergedError
 from seesaw.nn.adam import Adam
-from seesaw.nn.checkpoints import TrainingState, restore, snapshot
+from seesaw.nn.checkpoints import Checkpoint, TrainingState, restore, snapshot
 from seesaw.nn.objectives.base import Trainable
 from seesaw.nn.settings import Schedule
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
-from seesaw.store.cache import CacheEntry
 
 
 def optimise(
@@ -24,7 +23,7 @@ def optimise(
     *,
     choices: dict[str, Any] | None = None,
     start_counts: bool = False,
-    checkpoint: CacheEntry | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> dict[str, Any]:
     """Train `loss`, and leave it with the weights that validated best, or else with the last ones.
 

@@ -15,6 +15,9 @@ AUTO = -1  # in place of a number that is chosen when the method runs
 _MORE_BLOCKS_THAN_ANY_MODEL = 10_000
 
 
+MOST_COPIED_EDGES = 4_000_000  # with more, a sampled network never reads the whole graph at once
+
+
 @dataclass(frozen=True)
 class Architecture:
     # "adjacency" is LINKX's prior: a node's adjacency row, joined with its attributes.

@@ -1,13 +1,12 @@
 """What goes before and after the training loop: seeds, weights and outputs."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from seesaw.arrays import Array
 from seesaw.nn import settings
@@ -56,19 +55,32 @@ def restored(make: Callable[[], Module], weights: dict[str, Array]) -> Module:
     return module.eval()
 
 
-@torch.no_grad()
 def node_outputs(
     network: Network, head: nn.Module | None, batching: FullGraph, *, with_vectors: bool = True
 ) -> dict[str, Array]:
     """Return every node's `vectors`, and its `scores` if the head scores nodes."""
-    parts = defaultdict(list)
-    for batch in batching.every_node():
-        vectors = network(batch).detach()
-        if with_vectors:
-            parts["vectors"].append(vectors.cpu().numpy())
+    blocks = map(network, batching.every_node())
+    return gathered(blocks, head, batching.adjacency.shape[0], with_vectors=with_vectors)
+
+
+@torch.no_grad()
+def gathered(
+    blocks: Iterable[Tensor], head: nn.Module | None, nodes: int, *, with_vectors: bool = True
+) -> dict[str, Array]:
+    """Return the `node_outputs` of vectors that come in blocks of rows."""
+    outputs, first = dict[str, Array](), 0
+    for vectors in map(Tensor.detach, blocks):
+        own = {"vectors": vectors.cpu().numpy()} if with_vectors else {}
         if isinstance(head, NodeHead):
-            parts["scores"].append(head.scores(vectors))
-    return {name: np.vstack(rows) if rows[1:] else rows[0] for name, rows in parts.items()}
+            own["scores"] = head.scores(vectors)
+        if len(vectors) >= nodes:
+            return own
+        for name, rows in own.items():
+            if not first:
+                outputs[name] = np.empty((nodes, rows.shape[1]), rows.dtype)
+            outputs[name][first : first + len(rows)] = rows
+        first += len(vectors)
+    return outputs
 
 
 @contextmanager

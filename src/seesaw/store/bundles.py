@@ -52,13 +52,27 @@ class Bundle:
         try:
             with safe_open(path, framework="numpy") as file:
                 checksum, info = (file.metadata() or {})["seesaw"].split(" ", 1)
-                names = file.keys()
-                arrays = {name: file.get_tensor(name) for name in names}
-        except (OSError, SafetensorError, KeyError, ValueError) as error:
+            arrays = _arrays_in(path)
+        except (OSError, SafetensorError, KeyError, ValueError, TypeError) as error:
             raise DamagedFileError(f"{path} is missing or unreadable") from error
         if content_key(arrays, info) != checksum:
             raise DamagedFileError(f"{path} does not match its checksum")
         return cls(arrays, json.loads(info))
+
+
+def _arrays_in(path: Path) -> dict[str, Array]:
+    """Read a checked file into NumPy's own arrays, which unlike the library's can be mapped."""
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        header.pop("__metadata__")
+        start, arrays = file.tell(), {}
+        for name, entry in sorted(header.items()):
+            kind = entry["dtype"]
+            kind = "?" if kind == "BOOL" else f"<{kind[0].lower()}{int(kind[1:]) // 8}"
+            arrays[name] = np.empty(entry["shape"], kind)
+            file.seek(start + entry["data_offsets"][0])
+            file.readinto(arrays[name].reshape(-1).view(np.uint8))
+    return arrays
 
 
 def _serialised(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[Any]:

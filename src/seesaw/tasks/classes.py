@@ -26,15 +26,16 @@ class ClassTarget(NodeTarget):
         """Return whether each node is predicted to be in each class."""
 
     @abstractmethod
-    def named(self, scores: Array) -> list[str]:
+    def named(self, scores: Array) -> pl.Series:
         """Return each node's prediction as text."""
 
     def repaired(self, scores: Array) -> Array:
         return scores.clip(1e-6, 1)
 
     def table(self, ids: list[str], scores: Array) -> pl.DataFrame:
-        scores = scores.astype(np.float32)
-        columns = {f"p_{name}": scores[:, index] for index, name in enumerate(self.classes)}
+        scores = np.asarray(scores, np.float32)
+        # Polars takes these as they are, so they may stay in a mapped file.
+        columns = dict(zip((f"p_{name}" for name in self.classes), scores.T.copy(), strict=True))
         return pl.DataFrame({"id": ids, "prediction": self.named(scores), **columns})
 
 

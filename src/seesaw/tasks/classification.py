@@ -68,8 +68,8 @@ class Multiclass(ClassTarget):
     def chosen(self, scores: Array) -> Array:
         return self.encode(scores.argmax(axis=1)) > 0
 
-    def named(self, scores: Array) -> list[str]:
-        return list(np.array(self.classes)[scores.argmax(axis=1)].tolist())
+    def named(self, scores: Array) -> pl.Series:
+        return pl.Series(self.classes).gather(scores.argmax(axis=1))
 
 
 class Binary(Multiclass):

@@ -57,9 +57,11 @@ class Memberships(ClassTarget):
     def chosen(self, scores: Array) -> Array:
         return chosen_labels(scores)
 
-    def named(self, scores: Array) -> list[str]:
+    def named(self, scores: Array) -> pl.Series:
         classes = np.array(self.classes)
-        return ["|".join(classes[chosen]) for chosen in self.chosen(scores)]
+        return pl.Series(
+            ["|".join(classes[chosen]) for chosen in self.chosen(scores)], dtype=pl.String
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, Matrix, row_of_entries
+from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
 from seesaw.data.io.database.examples import written_lengths
@@ -255,7 +255,9 @@ class NodeTask(Task):
         assert isinstance(supervision, NodeSupervision)
         # A few edges are enough to tell later whether a graph with the same ids is the same graph.
         adjacency, every = graph.adjacency, graph.adjacency.nnz // _SAVED_EDGES + 1
-        edges = np.column_stack([row_of_entries(adjacency)[::every], adjacency.indices[::every]])
+        entries = np.arange(0, adjacency.nnz, every, dtype=adjacency.indptr.dtype)
+        sources = adjacency.indptr.searchsorted(entries, "right").astype(np.int32) - 1
+        edges = np.column_stack([sources, adjacency.indices[entries]])
         kinds, dataset = self.target.kinds, graph.dataset
         return {
             "asked": dataset.node_types.is_in(kinds).arg_true().to_numpy()

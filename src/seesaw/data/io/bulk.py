@@ -1,94 +1,184 @@
-"""The fast path that reads a long edge list straight from its bytes.
+"""Reading a long edge list in pieces, so that the file is never in memory.
 
-The first lines are read like any file, which settles the header and the columns. The rest must be
-plain: no quotes, comments, padding or gaps. Otherwise the whole file is read the slow way.
+The first rows are read like any file, which settles the header and the columns. If the rest is
+plain, with no quotes, comments, padding or gaps, its ids are numbered straight from its bytes.
+Otherwise the whole file is read the slow way or, if it is too large for that, each piece is.
 """
 
 import codecs
+import gzip
+import io
+import math
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.io.files import File
-from seesaw.data.io.numbering import NotPlainError, Numbered, number_lines, whole_lines
+from seesaw.data.io.delimited import parse_rows
+from seesaw.data.io.files import MEMORY_PER_BYTE, File
+from seesaw.data.io.formats.source import Source
+from seesaw.data.io.numbering import NotPlainError, Numbered, as_lines, number_lines, whole_lines
+from seesaw.data.io.numbers import as_numbers
+from seesaw.data.io.parquet import MEMORY_PER_CELL
 from seesaw.data.io.table import Table
+from seesaw.limits import memory_left, most_unpacked
 
 _LONG_BYTES = 1 << 22
-_HEAD_BYTES = 1 << 18
+_HEAD_BYTES, _HEAD_ROWS = 1 << 18, 10_000
+_ROWS_AT_ONCE = 1 << 18
 _NEEDS_CARE = r"^(?:$|[#%'\s])|[\s\x1a]$"
+_UNREADABLE = OSError, EOFError, zlib.error, pl.exceptions.PolarsError
 
 
 @dataclass(frozen=True)
 class LongFile:
-    file: File
-    head: File
+    """A file whose `head` stands for it until its columns are known.
 
-    @classmethod
-    def of(cls, file: File) -> "LongFile | None":
-        """Split off the file's head. Return None unless the file is a long table in UTF-8."""
-        head = file.content[: file.content.find(b"\n", _HEAD_BYTES) + 1]
-        if len(file.content) < _LONG_BYTES or b"\0" in head or re.match(rb"\W*[<{\[]|$", head[:99]):
-            return None
-        if file.encoding and file.text.encode() != file.content:
-            return None
-        return cls(file, replace(file, content=head, notes=[]))
+    Each method raises `NotPlainError` if the file has to be read in another way.
+    """
+
+    head: File | Source
+
+    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
+        """Yield all the rows, a piece at a time. `table` is the parsed head."""
+        raise NotImplementedError
 
     def ends(self, table: Table, source: str, target: str) -> Numbered:
-        """Number the ends of every edge in the file. `table` is the parsed head."""
-        names, separator = table.frame.columns, table.separator
-        if not separator:
-            raise NotPlainError
-        columns = names.index(source), names.index(target)
-        whole = number_lines(self._pieces(table), separator, len(names), columns)
+        """Number the ends of every edge in the file."""
+        whole = self._numbered(table, source, target)
         head = Numbered(whole.ids, whole.ends[: table.frame.height])
         if (
-            whole.ids.str.contains(_NEEDS_CARE).any()
-            or whole.ids.is_in([source, target]).any()  # a repeated header, or none after all
+            whole.ids.is_in([source, target]).any()  # a repeated header, or none after all
             or not head.side(0).equals(table.ids(source))
             or not head.side(1).equals(table.ids(target))
         ):
             raise NotPlainError
         return whole
 
+    def _numbered(self, table: Table, source: str, target: str) -> Numbered:
+        pieces = (replace(table, frame=frame) for frame in self.frames(table))
+        return number_lines(as_lines(piece.ids(source), piece.ids(target)) for piece in pieces)
+
     def numbers(self, table: Table, column: str) -> Array:
-        """Return a numeric column of the whole file. Call `ends` first, which checks the lines."""
+        """Return a numeric column of the whole file. Call `ends` first, which checks the rows."""
+        return np.concatenate([as_numbers(frame[column], None) for frame in self.frames(table)])
+
+
+@dataclass(frozen=True)
+class _LongParquet(LongFile):
+    scan: pl.LazyFrame
+
+    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
         try:
-            frame = pl.read_csv(
-                self.file.content[self._start(table) :].rstrip(),
-                has_header=False,
-                separator=table.separator,
-                schema=dict.fromkeys(table.frame.columns, pl.String) | {column: pl.Float64},
-                columns=[table.frame.columns.index(column)],
-            )
-        except pl.exceptions.PolarsError:
+            for first in range(0, self.scan.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
+                yield self.scan.slice(first, _ROWS_AT_ONCE).collect()
+        except _UNREADABLE:
             raise NotPlainError from None
-        return frame.to_series().to_numpy()
+
+
+@dataclass(frozen=True)
+class _LongText(LongFile):
+    head: File
+    opened: Callable[[], Any]  # the unpacked bytes, as a stream
+    most_bytes: float
+
+    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
+        for piece in self._pieces(table):
+            frame = parse_rows(replace(self.head, content=piece).text, table.separator)
+            if frame is None or frame.width != table.frame.width:
+                raise NotPlainError
+            frame.columns = table.frame.columns
+            yield frame
 
     def _start(self, table: Table) -> int:
         """Return the byte offset of the first edge, given that edges fill the rest of the head."""
         head = self.head.content
-        feeds = np.flatnonzero(np.frombuffer(head, "B") == ord("\n"))
-        if len(feeds) > table.frame.height:
-            return int(feeds[-table.frame.height - 1]) + 1
-        return len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
+        # Empty rows and comments among the edges are no rows of the table.
+        rows = [row.start() for row in re.finditer(rb"(?m)^(?![#%] )[\s,;|]*?[^\s,;|]", head)]
+        if not table.separator or len(rows) < table.frame.height:
+            raise NotPlainError
+        return rows[-table.frame.height] or len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
 
     def _pieces(self, table: Table) -> Iterator[bytes]:
+        try:
+            with self.opened() as stream:
+                stream.seek(self._start(table))
+                for piece in whole_lines(stream):
+                    if stream.tell() > self.most_bytes:
+                        raise NotPlainError
+                    yield piece.replace(b"\r\n", b"\n") if b"\r" in piece else piece
+        except _UNREADABLE:
+            raise NotPlainError from None
+
+
+@dataclass(frozen=True)
+class _PlainText(_LongText):
+    def _numbered(self, table: Table, source: str, target: str) -> Numbered:
+        names = table.frame.columns
+        columns = names.index(source), names.index(target)
+        whole = number_lines(self._plain_pieces(table), table.separator, len(names), columns)
+        if whole.ids.str.contains(_NEEDS_CARE).any():
+            raise NotPlainError
+        return whole
+
+    def _plain_pieces(self, table: Table) -> Iterator[bytes]:
         banned = [b'"', b"\r", *[b"\t"] * (table.separator == " ")]
-        for piece in whole_lines(self.file.content, self._start(table)):
-            piece = piece.replace(b"\r\n", b"\n") if b"\r" in piece else piece
-            if any(mark in piece for mark in banned) or _has_comment(piece) or not _is_utf8(piece):
+        for piece in self._pieces(table):
+            if (
+                any(mark in piece for mark in banned)
+                or _has_comment(piece)
+                or not self._is_utf8(piece)
+            ):
                 raise NotPlainError
             if not piece.endswith(b"\n") or piece.endswith(b"\n\n"):
                 piece = piece.rstrip(b"\n") + b"\n"
             yield piece
 
+    def _is_utf8(self, text: bytes) -> bool:
+        return (
+            text.isascii() or text.decode(self.head.encoding or "utf-8", "replace").encode() == text
+        )
 
-def _is_utf8(text: bytes) -> bool:
-    return text.isascii() or text.decode(errors="replace").encode() == text
+
+def long_forms(given: Path | File, encoding: str | None) -> list[LongFile]:
+    """Return the ways in which a file may be read in pieces, the fastest first."""
+    with suppress(*_UNREADABLE):
+        if isinstance(given, File):
+            return _text_forms(given, partial(io.BytesIO, given.content), math.inf, fits=True)
+        with given.open("rb") as file:
+            start, size = file.read(4), given.stat().st_size
+        if start == b"PAR1":
+            scan = pl.scan_parquet(given, glob=False)
+            cells = len(scan.collect_schema()) * scan.select(pl.len()).collect().item()
+            head = Source(Table(given.name, scan.head(_HEAD_ROWS).collect()))
+            return [_LongParquet(head, scan)] * (MEMORY_PER_CELL * cells > memory_left())
+        file_of = File(given.name, given, b"", encoding)
+        if start.startswith(b"\x1f\x8b"):  # of which the unpacked size is not known
+            fits = 10 * MEMORY_PER_BYTE * size < memory_left()
+            return _text_forms(file_of, partial(gzip.open, given), most_unpacked(size), fits=fits)
+        fits = MEMORY_PER_BYTE * size < memory_left()
+        return _text_forms(file_of, partial(given.open, "rb"), math.inf, fits=fits)
+    return []
+
+
+def _text_forms(
+    file: File, opened: Callable[[], Any], most: float, *, fits: bool
+) -> list[LongFile]:
+    with opened() as stream:
+        start = stream.read(max(_LONG_BYTES, 2 * _HEAD_BYTES))
+    head = start[: start.find(b"\n", _HEAD_BYTES) + 1]
+    if len(start) < _LONG_BYTES or b"\0" in head or re.match(rb"\W*[<{\[]|$", head[:99]):
+        return []
+    kinds = [_PlainText] if fits else [_PlainText, _LongText]
+    return [kind(replace(file, content=head, notes=[]), opened, most) for kind in kinds]
 
 
 def _has_comment(text: bytes) -> bool:

@@ -79,6 +79,15 @@ def parse_table(
     return Table(name, frame, True, place, preamble, separator, notes=file.notes)
 
 
+def parse_rows(text: str, separator: str) -> pl.DataFrame | None:
+    """Parse some rows from the middle of a table. Return None unless they are regular."""
+    if text.count('"') % 2:
+        return None
+    text = re.sub(r"(?m)^(?:[#%] .*)?\n", "", text)
+    frame = _parse(_single_spaced(text) if separator == " " else text, separator, None)
+    return None if frame is None else _tidied(frame, text, separator)
+
+
 def _tidied(frame: pl.DataFrame, text: str, separator: str) -> pl.DataFrame:
     """Strip the cells and drop empty rows. A wide table of bare numbers skips the slow steps."""
     cells = pl.all().str.strip_chars()
@@ -152,9 +161,13 @@ def _separated(text: str, name: str, choices: str, free_text: bool) -> tuple[str
             text, separator, width = _ID_AND_WORDS.sub(_quoted_pair, text), "\t", 2
     first = text.partition("\n")[0]
     require_columns_within(max(width, 0 if '"' in first else first.count(separator)), name)
-    if separator == " " and any(odd in text for odd in ("  ", "\t", " \n", "\n ")):
-        text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-    return text.lstrip(" "), separator, width
+    return (_single_spaced(text) if separator == " " else text).lstrip(" "), separator, width
+
+
+def _single_spaced(text: str) -> str:
+    if text.startswith(" ") or any(odd in text for odd in ("  ", "\t", " \n", "\n ")):
+        return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+    return text
 
 
 def _quoted_pair(line: re.Match[str]) -> str:

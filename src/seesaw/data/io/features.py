@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
@@ -70,6 +71,8 @@ def _features(source: Any, encoding: str | None = None) -> Features:
         return Features(source.vectors, series_of("id", source.ids))
     if not isinstance(source, str | os.PathLike):
         return Features(source)
+    if (path := Path(source).expanduser()).suffix.lower() == ".npy" and path.is_file():
+        return Features(np.array(np.load(path, mmap_mode="r")))  # mapping checks its length first
     file = File.open(source, encoding)
     if file.ends_in(".mtx"):
         return Features(read_matrix_market(file))

@@ -17,7 +17,7 @@ from seesaw.data.io.messages import Noted
 from seesaw.errors import SeesawError, examples, first_line
 from seesaw.limits import most_unpacked, require_memory
 
-_MEMORY_PER_BYTE = 14  # of a file, at the peak of turning it into a graph
+MEMORY_PER_BYTE = 14  # of a file, at the peak of turning it into a graph
 _CHUNK = 1 << 24
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -140,5 +140,5 @@ def _require_room(path: Path, size: int, packed: int | None = None) -> None:
             f"{path} unpacks to more than {most_unpacked(packed) / 1e6:,.0f} MB, the limit for a "
             "file of its size. If that is right, give it uncompressed."
         )
-    factor = 3 if path.suffix.lower() in (".npy", ".npz") else _MEMORY_PER_BYTE
+    factor = 3 if path.suffix.lower() in (".npy", ".npz") else MEMORY_PER_BYTE
     require_memory(factor * size, f"read {path}", "Give a part of it")

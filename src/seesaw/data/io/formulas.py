@@ -21,4 +21,4 @@ def unguard_formulas(cells: pl.Expr) -> pl.Expr:
 
 def _guard(texts: pl.Series) -> pl.Series:
     risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
-    return ("'" + texts).zip_with(risky.fill_null(False), texts)
+    return ("'" + texts).zip_with(risky.fill_null(False), texts) if risky.any() else texts

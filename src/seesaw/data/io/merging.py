@@ -1,16 +1,19 @@
 """Merging edge records into an adjacency matrix."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import LiteralString
 
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Sparse, as_csr, undirected
+from seesaw.arrays import Array, Sparse, as_csr, symmetric, undirected
 from seesaw.data.io.numbering import MANY_EDGES
 from seesaw.errors import SeesawError, counted
+from seesaw.limits import usable_cores
 from seesaw.notes import Note
 
 _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
+_BUCKET_BITS, _MOST_THREADS = 10, 8
 
 
 def build_adjacency(
@@ -38,10 +41,12 @@ def build_adjacency(
         zeros = int(np.sum(kept & (weights == 0)))
         tell("zero-weights", "Dropped {what} of weight 0.", zeros, "edge")
         kept &= weights != 0
-    if weights is None:
-        adjacency, arcs = _unweighted(sources, targets, kept, nodes, directed)
+    if weights is None and len(sources) >= MANY_EDGES:
+        adjacency, arcs = _unweighted(sources, targets, nodes, directed)
     else:
-        entries = weights[kept].astype(np.float64), (sources[kept], targets[kept])
+        # Repeats of True add up to True.
+        values = kept[kept] if weights is None else weights[kept].astype(np.float64)
+        entries = values, (sources[kept], targets[kept])
         adjacency = as_csr(sp.coo_array(entries, shape=(nodes, nodes)).tocsr())
         adjacency, arcs = adjacency if directed else undirected(adjacency), adjacency.nnz
     repeats, how = int(np.count_nonzero(kept)) - arcs, ", adding their weights"
@@ -49,39 +54,46 @@ def build_adjacency(
     mutual = 0 if directed else arcs - adjacency.nnz // 2
     template = "Merged {what} given in both directions{how}. `directed=True` keeps them apart."
     tell("both-directions", template, mutual, "pair", ", keeping the larger weight")
-    return adjacency, notes
+    return adjacency if directed else symmetric(adjacency), notes
 
 
-def _unweighted(
-    sources: Array, targets: Array, kept: Array, nodes: int, directed: bool
-) -> tuple[Sparse, int]:
-    """Return the unweighted adjacency matrix and the number of distinct arcs.
+def _unweighted(sources: Array, targets: Array, nodes: int, directed: bool) -> tuple[Sparse, int]:
+    """Return the adjacency matrix of many unweighted records, and the number of distinct arcs."""
+    from seesaw.kernels.adjacency import count_in_buckets, deal, merge_bucket
 
-    One sort of 64-bit entries is faster than SciPy's conversion. An entry has the row in its high
-    half. Its low half has the column, and then one bit for whether it mirrors a record.
-    """
-    halves = np.empty((1 if directed else 2, len(sources), 2), "<u4")
-    for mirrored, (rows, columns) in enumerate([(sources, targets), (targets, sources)]):
-        if mirrored < len(halves):
-            halves[mirrored, :, 1], halves[mirrored, :, 0] = rows, 2 * columns + mirrored
-    entries = halves.view("<u8")[:, :, 0]
-    entries[:, np.flatnonzero(~kept)] = nodes << 32  # so they sort last
-    entries = _sorted(entries.ravel(), nodes)[: len(halves) * np.count_nonzero(kept)]
-    arcs = (len(entries) - np.count_nonzero(entries[1:] == entries[:-1])) // len(halves)
-    entries |= 1
-    repeated = np.flatnonzero(entries[1:] == entries[:-1])
-    indptr = np.searchsorted(entries, np.arange(nodes + 1, dtype="<u8") << 32)
-    indptr -= np.searchsorted(repeated, indptr)
-    indices = np.delete(entries.view("<u4")[::2], repeated)
-    indices >>= 1
-    arrays = np.ones(len(indices), np.float32), indices.view(np.int32), indptr.astype(np.int32)
-    return sp.csr_array(arrays, shape=(nodes, nodes)), int(arcs)
+    bits, threads = max(nodes.bit_length() - _BUCKET_BITS, 0), min(usable_cores(), _MOST_THREADS)
+    shares = [
+        (*ends, not directed, bits)
+        for ends in zip(
+            *(np.array_split(side, threads) for side in (sources, targets)), strict=True
+        )
+    ]
+    sizes, indptr = (
+        np.zeros((threads, (nodes >> bits) + 1), np.int64),
+        np.zeros(nodes + 1, np.int32),
+    )
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda share, own: count_in_buckets(*share, own), shares, sizes))
+        ends = sizes.T.cumsum().reshape(-1, threads).T
+        entries = np.empty(ends[-1, -1], np.int64)
+        list(
+            pool.map(
+                lambda share, free: deal(*share, free, entries), shares, (ends - sizes).copy("C")
+            )
+        )
+        buckets = np.split(entries, ends[-1, :-1])
+        spares = np.empty((threads, max(map(len, buckets))), np.int64)
 
+        def merge(turn: int) -> list[tuple[int, int]]:
+            return [
+                merge_bucket(own, spares[turn], bits, indptr[1:]) for own in buckets[turn::threads]
+            ]
 
-def _sorted(entries: Array, nodes: int) -> Array:
-    if len(entries) < 2 * MANY_EDGES:
-        return np.sort(entries)
-    from seesaw.kernels.sorting import DIGIT_BITS, radix_sorted
-
-    shifts = np.arange(0, nodes.bit_length() + 1, DIGIT_BITS, dtype=np.uint64)
-    return radix_sorted(entries, np.concatenate([shifts, 32 + shifts]))
+        counts = np.empty((len(buckets), 2), np.int64)
+        for turn, found in enumerate(pool.map(merge, range(threads))):
+            counts[turn::threads] = np.reshape(found, (-1, 2))
+    indices = np.concatenate(
+        [own.view(np.int32)[:kept] for own, kept in zip(buckets, counts[:, 0], strict=True)]
+    )
+    arrays = np.ones(len(indices), np.float32), indices, indptr.cumsum(out=indptr)
+    return sp.csr_array(arrays, shape=(nodes, nodes)), int(counts[:, 1].sum()) // (2 - directed)

@@ -2,17 +2,20 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, row_blocks
 from seesaw.data.columns import rows_of
+from seesaw.limits import MOST_LINE_CHARACTERS
 
 MANY_EDGES = 500_000  # from here on the kernel wins back the time that it takes to load
 _CHUNK = 1 << 20
+_SEPARATOR = "\x1f"
 
 
 class NotPlainError(Exception):
@@ -43,28 +46,38 @@ class Numbered(NamedTuple):
 
 def number_ends(sources: pl.Series, targets: pl.Series) -> Numbered:
     if len(sources) >= MANY_EDGES:
-        frame, text = pl.DataFrame({"source": sources, "target": targets}), io.BytesIO()
-        frame.write_csv(text, include_header=False, separator="\x1f", quote_style="never")
         with suppress(NotPlainError):
-            numbered = number_lines(whole_lines(text.getvalue()), "\x1f", 2, (0, 1))
-            if len(numbered.ends) == len(sources):  # or else ids hold line breaks
-                return numbered
+            return number_lines(
+                as_lines(sources[rows], targets[rows]) for rows in row_blocks(len(sources), 4)
+            )
     interleaved = np.arange(2 * len(sources)).reshape(2, -1).T.ravel()
     ends = pl.concat([sources.alias("id"), targets.alias("id")]).gather(interleaved)
     ids = ends.unique(maintain_order=True)
     return Numbered(ids, rows_of(ends, ids).reshape(-1, 2))
 
 
-def whole_lines(text: bytes, start: int = 0) -> Iterator[bytes]:
+def as_lines(sources: pl.Series, targets: pl.Series) -> bytes:
+    """Return edges as the text that `number_lines` reads by default."""
+    frame, text = pl.DataFrame({"source": sources, "target": targets}), io.BytesIO()
+    frame.write_csv(text, include_header=False, separator=_SEPARATOR, quote_style="never")
+    if text.getvalue().count(b"\n") != len(sources):  # an id holds a line break
+        raise NotPlainError
+    return text.getvalue()
+
+
+def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
     """Yield the text in pieces of whole lines that fit in the processor's cache."""
-    while start < len(text):
-        end = text.find(b"\n", start + _CHUNK) + 1 or len(text)
-        yield text[start:end]
-        start = end
+    while piece := stream.read(_CHUNK):
+        if len(rest := stream.readline(MOST_LINE_CHARACTERS)) == MOST_LINE_CHARACTERS:
+            raise NotPlainError
+        yield piece + rest
 
 
 def number_lines(
-    pieces: Iterable[bytes], separator: str, width: int, columns: tuple[int, int]
+    pieces: Iterable[bytes],
+    separator: str = _SEPARATOR,
+    width: int = 2,
+    columns: tuple[int, int] = (0, 1),
 ) -> Numbered:
     """Number the ids in two `columns` of delimited text.
 
@@ -72,23 +85,41 @@ def number_lines(
     """
     from seesaw.kernels.numbering import Vocabulary, move_slots, number_cells
 
-    sides, ends = np.full(width, -1), []
+    sides, ends, filled = np.full(width, -1), np.empty(0, np.int32), 0
     sides[list(columns)] = 0, 1
     slots, words, used = (np.zeros(2, np.uint64) for _ in range(3))
-    for piece in pieces:
-        if b"\0" in piece or not piece.endswith(b"\n"):
-            raise NotPlainError
-        ends.append(np.empty(2 * np.count_nonzero(np.frombuffer(piece, "B") == 10), np.int32))
-        cells, stored = int(used[0]) + len(ends[-1]), int(used[1]) + len(ends[-1]) + len(piece) // 8
-        if 3 * cells > len(slots):
-            slots, old = np.zeros(2 << (3 * cells // 2).bit_length(), np.uint64), slots
-            move_slots(old, slots)
-        if stored > len(words):
-            words = np.concatenate([words, np.zeros(stored, np.uint64)])
-        words_at = np.ndarray(len(piece), "<u8", piece + bytes(8), strides=(1,))
-        known = Vocabulary(slots, words, used)
-        if not number_cells(words_at, len(piece), ord(separator), sides, known, ends[-1]):
-            raise NotPlainError
+    # The next piece is read and checked while the kernel numbers this one.
+    prepared = map(_prepared, pieces)
+    with ThreadPoolExecutor(1) as reader:
+        ahead = reader.submit(next, prepared, None)
+        while piece := ahead.result():
+            ahead, (words_at, count) = reader.submit(next, prepared, None), piece
+            if 3 * (cells := int(used[0]) + count) > len(slots):
+                slots, old = np.zeros(2 << (3 * cells // 2).bit_length(), np.uint64), slots
+                move_slots(old, slots)
+            words = _with_room(words, int(used[1]), count + len(words_at) // 8)
+            ends, known = _with_room(ends, filled, count), Vocabulary(slots, words, used)
+            if not number_cells(
+                words_at, len(words_at), ord(separator), sides, known, ends[filled:]
+            ):
+                raise NotPlainError
+            filled += count
     lines = words[: used[1]].tobytes().translate(None, b"\0").decode()
     ids = pl.Series("id", [lines]).str.split("\n")[0][:-1].alias("id")
-    return Numbered(ids, np.concatenate(ends).reshape(-1, 2))
+    return Numbered(ids, ends[:filled].reshape(-1, 2))
+
+
+def _prepared(piece: bytes) -> tuple[Array, int]:
+    """Return the word that starts at each byte, and how many ends the lines have."""
+    if b"\0" in piece or not piece.endswith(b"\n"):
+        raise NotPlainError
+    words_at = np.ndarray(len(piece), "<u8", piece + bytes(8), strides=(1,))
+    return words_at, 2 * int(np.count_nonzero(np.frombuffer(piece, "B") == ord("\n")))
+
+
+def _with_room(array: Array, filled: int, more: int) -> Array:
+    if filled + more <= len(array):
+        return array
+    larger = np.empty(2 * (filled + more), array.dtype)
+    larger[:filled] = array[:filled]
+    return larger

@@ -12,6 +12,7 @@ from seesaw.data.io.files import File
 from seesaw.data.io.table import INDEX
 from seesaw.limits import require_columns_within, require_memory
 
+MEMORY_PER_CELL = 32
 _PERIODS = {"Y": "y", "A": "y", "Q": "q", "M": "mo", "W": "w", "D": "d", "h": "h", "min": "m"}
 
 
@@ -32,7 +33,7 @@ def _read_part(content: bytes, file: File, with_index: bool) -> pl.DataFrame:
     scan = pl.scan_parquet(io.BytesIO(content))
     require_columns_within(columns := len(scan.collect_schema()), file.name)
     cells = columns * scan.select(pl.len()).collect().item() * max(len(file.parts), 1)
-    require_memory(32 * cells, f"read {file.path}", "Give a part of it")
+    require_memory(MEMORY_PER_CELL * cells, f"read {file.path}", "Give a part of it")
     pandas = json.loads(metadata.get("pandas", "{}"))
     kinds = {c.get("field_name"): c.get("numpy_type") or "" for c in pandas.get("columns", [])}
     frame = pl.DataFrame([_plain(column, kinds.get(column.name, "")) for column in scan.collect()])

@@ -12,7 +12,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
-from seesaw.data.io.bulk import LongFile
+from seesaw.data.io.bulk import LongFile, long_forms
 from seesaw.data.io.edges import EdgeRecords, read_edges
 from seesaw.data.io.features import read_features
 from seesaw.data.io.files import File, files_in
@@ -91,11 +91,14 @@ def _opened(given: Any, tables: list[Table], options: ReadOptions) -> tuple[Sour
         nodes = next(iter(tables), source.nodes)
         return source, read_edges(source.edges, nodes, asked, whole=whole)
 
-    given = File.open(given, options.encoding) if isinstance(given, str | os.PathLike) else given
-    if isinstance(given, File) and (long := LongFile.of(given)):
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        is_whole = os.path.isfile(path) and path.suffix.lower() != ".zip"  # noqa: PTH113  # which raises no error
+        given = path if is_whole else File.open(given, options.encoding)
+    for long in long_forms(given, options.encoding) if isinstance(given, Path | File) else ():
         with suppress(NotPlainError, SeesawError):
             return read(long.head, long)
-    return read(given, None)
+    return read(File.open(given, options.encoding) if isinstance(given, Path) else given, None)
 
 
 def through_floats(numbered: Numbered, log: Table) -> Numbered:

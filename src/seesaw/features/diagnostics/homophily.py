@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seesaw.arrays import Array, Sparse, row_of_entries, undirected
+from seesaw.arrays import Array, Sparse, undirected
+from seesaw.kernels.homophily import count_label_pairs
 
 
 @dataclass(frozen=True)
@@ -15,34 +16,31 @@ class Homophily:
     label_informativeness: float  # how much of a label's entropy a neighbour's label explains
 
 
-def _labelled_arcs(adjacency: Sparse, labels: Array) -> tuple[Array, Array]:
-    both_ways = undirected(adjacency)
-    sources, targets = row_of_entries(both_ways), both_ways.indices
-    known = (labels[sources] >= 0) & (labels[targets] >= 0)
-    return sources[known], targets[known]
+def _counted(adjacency: Sparse, labels: Array) -> tuple[Array, Array]:
+    """Return how many arcs join each pair of classes, and the `node_homophily`."""
+    both_ways, classes = undirected(adjacency), int(labels.max(initial=0)) + 1
+    pairs, shares = np.zeros((classes, classes), np.int64), np.full(len(labels), np.nan)
+    indptr, indices = (np.asarray(a, np.int32) for a in (both_ways.indptr, both_ways.indices))
+    count_label_pairs(indptr, indices, labels.astype(np.int32), pairs, shares)
+    return pairs, shares
 
 
 def node_homophily(adjacency: Sparse, labels: Array) -> Array:
     """Return the share of each node's labelled neighbours that have its label, or NaN if none."""
-    sources, targets = _labelled_arcs(adjacency, labels)
-    alike = np.bincount(sources, labels[sources] == labels[targets], len(labels))
-    total = np.bincount(sources, minlength=len(labels))
-    return np.where(total > 0, alike / np.maximum(total, 1), np.nan)
+    return _counted(adjacency, labels)[1]
 
 
 def measure_homophily(adjacency: Sparse, labels: Array) -> Homophily | None:
     """None where the labelled edges touch fewer than two classes, so that chance is undefined."""
-    sources, targets = _labelled_arcs(adjacency, labels)
-    shares = np.unique(labels[sources], return_counts=True)[1] / max(len(sources), 1)
+    pairs, by_node = _counted(adjacency, labels)
+    sizes, arcs = pairs.sum(axis=1), max(pairs.sum(), 1)
+    shares, joint = sizes[sizes > 0] / arcs, pairs[pairs > 0] / arcs
     if len(shares) < 2:
         return None
-    pairs = labels[sources] * (labels.max() + 1) + labels[targets]
-    joint = np.unique(pairs, return_counts=True)[1] / len(sources)
-    edge = float(np.mean(labels[sources] == labels[targets]))
-    chance = float(np.sum(shares**2))
+    edge, chance = float(pairs.trace() / arcs), float(np.sum(shares**2))
     return Homophily(
         edge=edge,
-        node=float(np.nanmean(node_homophily(adjacency, labels))),
+        node=float(np.nanmean(by_node)),
         adjusted=(edge - chance) / (1 - chance),
         label_informativeness=float(
             2 - np.sum(joint * np.log(joint)) / np.sum(shares * np.log(shares))

@@ -96,7 +96,8 @@ class FineTuningLoss(Loss):
         if self._has_moved:
             self.refresh(self._validating)
         classifier = self.classifier
-        vectors = self.network(self._reading(classifier.val_batch, self.table))
+        batches = (self._reading(batch, self.table) for batch in classifier.val_batches())
+        vectors = torch.cat([self.network(batch) for batch in batches])
         return classifier.validation_score(classifier.head.scores(vectors))
 
     @torch.no_grad()

@@ -43,7 +43,7 @@ class NodeLoss(SupervisedLoss):
         self.head, self.train_nodes, self.train_labels = head, train_nodes, train_labels
         self.val_nodes, self.validation_score = val_nodes, validation_score
         head.start_from(train_labels)
-        self.val_batch = batching.lasting_batch(val_nodes)
+        self.val_batches = batching.validation_batches(val_nodes)
         self.updates_per_epoch = batching.updates_per_epoch(train_nodes)
 
     def forward(self) -> Tensor:
@@ -59,7 +59,8 @@ class NodeLoss(SupervisedLoss):
         return self.head.total_loss(outputs, self.train_labels[chosen], weights)
 
     def validate(self) -> float:
-        return self.validation_score(self.head.scores(self.network(self.val_batch)))
+        scores = [self.head.scores(self.network(batch)) for batch in self.val_batches()]
+        return self.validation_score(np.vstack(scores))
 
 
 class LinkLoss(SupervisedLoss):

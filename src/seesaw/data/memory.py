@@ -1,0 +1,58 @@
+"""Keeping work on a graph within the memory that it may use."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from seesaw.arrays import bytes_of
+from seesaw.data.graph import Graph
+from seesaw.limits import Bound, bound_by, memory_allowed, memory_left, present_bound
+from seesaw.store.cache import scratch_folder
+
+# Arrays may fill this share of the memory. The rest is for ids, tables and torch, which cannot
+# be moved to a file.
+_ARRAY_SHARE = 0.4
+_COPIES_OF_A_FILE = 30  # which may be packed
+_COPIES_OF_A_GRAPH, _BYTES_OF_A_NODE = 8, 1000  # at the peak of a comparison
+
+
+@contextmanager
+def within_memory(most: int | None, needed: float) -> Iterator[None]:
+    """Hold at most so many bytes, or what the machine has, during work that needs `needed`.
+
+    If it may not fit, large arrays go to mapped files. That needs Linux.
+    """
+    with ExitStack() as stack:
+        outer = present_bound()
+        bound = replace(outer, most=min(most or outer.most, outer.most))
+        stack.enter_context(bound_by(bound))
+        if sys.platform == "linux" and needed > memory_left():
+            from seesaw.kernels.allocator import spilling
+
+            ceiling = int(_ARRAY_SHARE * memory_allowed())
+            stack.enter_context(spilling(ceiling, scratch_folder()))
+            stack.enter_context(bound_by(Bound(bound.most, spills=True)))
+        yield
+
+
+def reading_from(most: int | None, sources: Iterable[object]) -> AbstractContextManager[None]:
+    """Return the context in which to read a graph from these files."""
+    size = 0
+    for source in sources:
+        with suppress(OSError, TypeError, ValueError):  # the reader will say what is wrong
+            size += Path(source).expanduser().stat().st_size  # type: ignore[arg-type]
+    return within_memory(most, _COPIES_OF_A_FILE * size)
+
+
+def demands_of(graph: object) -> tuple[int | None, float]:
+    """Return the arguments of `within_memory` for training on a graph, or serving it."""
+    if not isinstance(graph, Graph):
+        return None, 0
+    arrays = bytes_of(graph.adjacency) + bytes_of(graph.features)
+    return graph.memory, _COPIES_OF_A_GRAPH * arrays + _BYTES_OF_A_NODE * graph.num_nodes
+
+
+def working_on(graph: object) -> AbstractContextManager[None]:
+    return within_memory(*demands_of(graph))

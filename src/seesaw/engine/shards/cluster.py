@@ -1,0 +1,133 @@
+"""The work that methods hand to a cluster which holds their graph in shards."""
+
+import tempfile
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from seesaw.arrays import Array, Sparse, undirected
+from seesaw.engine.shards.rows import Sharded
+from seesaw.errors import first_line
+from seesaw.features.data import Data
+from seesaw.method.network import Network
+from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.nodes import NodeSupervision
+
+_MOST_ATTEMPTS = 5
+
+
+class Keeper:
+    """Holds a training's checkpoint and result beside the driver, so no shared disk is needed."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, Any] = {}
+
+    def put(self, name: str, value: Any) -> None:
+        self._kept[name] = value
+
+    def get(self, name: str) -> Any:
+        return self._kept.get(name)
+
+
+class RayShards:
+    """Each worker that trains has so many `threads`."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._edges: dict[int, Sharded] = {}
+
+    def _machines(self) -> list[str]:
+        alive = (node for node in ray.nodes() if node["Alive"])
+        found = [
+            node["NodeID"] for node in alive if node["Resources"].get("CPU", 0) >= self._threads
+        ]
+        if not found:
+            raise RuntimeError("the cluster no longer has a machine that can run it")
+        return found
+
+    def _sharded(self, both_ways: Sparse) -> Sharded:
+        """Send a graph once. Its shards end when this process lets go of it."""
+        if id(both_ways) not in self._edges:
+            self._edges[id(both_ways)] = Sharded.of(both_ways, self._machines())
+            weakref.finalize(both_ways, self._edges.pop, id(both_ways), None)
+        return self._edges[id(both_ways)]
+
+    def close(self) -> None:
+        self._edges.clear()
+
+    def times(self, both_ways: Sparse, values: Array) -> Array:
+        with _as_failure():
+            return self._sharded(both_ways).times(values)
+
+    def train(
+        self,
+        network: Network,
+        data: Data,
+        supervision: NodeSupervision,
+        seed: int,
+        runtime: Runtime,
+    ) -> Bundle:
+        from seesaw.engine.shards.training import Job
+
+        both_ways = undirected(data.adjacency)
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        with _as_failure():
+            job = Job(
+                network,
+                self._sharded(both_ways),
+                Sharded.of(data.attributes, self._machines()),
+                data.columns,
+                float(both_ways.data.mean(dtype=float)),
+                supervision,
+                seed,
+                self._threads,
+                # By the wall clock, which machines share.
+                runtime.deadline and time.time() + runtime.deadline - time.monotonic(),
+                ray.remote(num_cpus=0, scheduling_strategy=here)(Keeper).remote(),
+            )
+            return self._finished(job)
+
+    def _finished(self, job: Any) -> Bundle:
+        """Run the job, and after a loss run it on from its checkpoint, on the machines left."""
+        from ray.train import RunConfig, ScalingConfig, TrainingFailedError
+        from ray.train.torch import TorchTrainer
+
+        from seesaw.engine.shards.training import train_on_worker
+
+        for _ in range(_MOST_ATTEMPTS):
+            workers = min(len(self._machines()), len(job.supervision.val))
+            scaling = ScalingConfig(
+                num_workers=workers,
+                resources_per_worker={"CPU": self._threads},
+                placement_strategy="SPREAD",
+            )
+            with tempfile.TemporaryDirectory() as unused:
+                try:
+                    TorchTrainer(
+                        train_on_worker,
+                        train_loop_config={"job": ray.put(job)},
+                        scaling_config=scaling,
+                        run_config=RunConfig(storage_path=unused),
+                    ).fit()
+                except TrainingFailedError as error:
+                    reason = str(error).strip().splitlines()[-1]
+            if isinstance(result := ray.get(job.keeper.get.remote("result")), Exception):
+                raise result
+            if result:
+                return Bundle({name: a.copy() for name, a in result.arrays.items()}, result.info)
+        raise RuntimeError(f"the cluster lost it {_MOST_ATTEMPTS} times: {reason}")
+
+
+@contextmanager
+def _as_failure() -> Iterator[None]:
+    """Turn an error of Ray's into the failure of one trial."""
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        raise RuntimeError(f"the cluster lost it: {first_line(error)}") from None

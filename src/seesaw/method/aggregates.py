@@ -1,0 +1,190 @@
+"""Graph-free learners on means over neighbourhoods that are computed once, as in SIGN.
+
+A few passes over the edges are all that they need of the graph, and they can learn from a sample
+of the labels. So they are the first to be tried on a large graph.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from seesaw.arrays import Array, row_blocks
+from seesaw.features.data import Data
+from seesaw.features.diffusion import placed, weighted_means
+from seesaw.features.neighbours import Neighbours
+from seesaw.features.reduction import fit_projection
+from seesaw.method.base import Method
+from seesaw.method.fitted import Inputs
+from seesaw.method.linear import Linear
+from seesaw.method.on_columns import OnColumns, TableTrees
+from seesaw.method.supervised import MLP
+from seesaw.method.traits import LABELS, Traits
+from seesaw.runtime import Runtime
+from seesaw.settings import within
+from seesaw.store.bundles import Bundle
+from seesaw.tasks.base import Supervision
+from seesaw.tasks.nodes import NodeSupervision
+
+_MOST_COLUMNS = 128  # wider attributes are projected
+_FIRST_CASES, _PROMOTION = 30_000, 4
+_MOST_TO_STOP_BY = _MOST_TO_PROJECT_BY = 20_000
+_MOST_CELLS = 1 << 26  # of the table that is learned from, which torch and LightGBM may copy
+
+
+@dataclass(frozen=True)
+class Aggregated(OnColumns):
+    step_name = "aggregates"
+
+    hops: int = within(2, 1, 9)
+    labels: bool = True  # the mean training label one and two hops away, without a node's own
+    cases: int = within(0, 0)  # it learns from a sample of so many training nodes; 0 means all
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            predicts=LABELS,
+            reads_matrix=True,
+            reads_labels=self.labels,
+            needs_labels=True,
+            has_vectors=False,
+            is_inductive=True,
+        )
+
+    def narrowed(self, data: Data) -> Data:
+        return Data(data.adjacency, data.attributes)
+
+    def _width(self, data: Data, outputs: int) -> int:
+        return (self.hops + 1) * min(data.columns, _MOST_COLUMNS) + 2 * outputs + 1
+
+    def floats(self, data: Data, outputs: int) -> int:
+        cases = min(self.cases or data.nodes, data.nodes)
+        return (data.nodes + 2 * cases) * self._width(data, outputs) + 6 * data.nodes * outputs
+
+    def streams(self, data: Data) -> bool:
+        return min(self.cases or data.nodes, data.nodes) * self._width(data, 0) <= _MOST_CELLS
+
+    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
+        settings: dict[str, object] = {"cases": _FIRST_CASES}
+        return (
+            (self.with_settings(settings), settings)
+            if len(supervision.train) > _FIRST_CASES
+            else (self, {})
+        )
+
+    def promoted(self, supervision: Supervision) -> dict[str, object]:
+        if not self.cases:
+            return {}
+        more = _PROMOTION * self.cases
+        return {"cases": more if more < len(supervision.train) else 0}
+
+    def train(
+        self, data: Data, supervision: NodeSupervision, seed: int, runtime: Runtime
+    ) -> Bundle:
+        rng, prior = np.random.default_rng(seed), supervision.train_targets.mean(axis=0)
+        plan, attributes = {"prior": prior}, data.attributes
+        assert attributes is not None
+        if sp.issparse(attributes) or data.columns > _MOST_COLUMNS:
+            some = attributes[_sample(data.nodes, _MOST_TO_PROJECT_BY, rng)]
+            plan["projection"] = fit_projection(some, _MOST_COLUMNS)
+        blocks = self._blocks(Inputs(data, supervision), plan, runtime)
+        train = _sample(len(supervision.train), self.cases, rng)
+        val = _sample(len(supervision.val), _MOST_TO_STOP_BY, rng)
+        told = replace(
+            supervision,
+            train=np.arange(len(train)),
+            train_labels=supervision.train_labels[train],
+            val=len(train) + np.arange(len(val)),
+            val_labels=supervision.val_labels[val],
+        )
+        rows = np.concatenate([supervision.train[train], supervision.val[val]])
+        learned = self.fitted_on(_table(blocks, rows), plan, told, seed, runtime)
+        weights = Bundle(learned.arrays | {"prior": prior})
+        scores = self.scores(weights, Inputs(data, supervision), _tables(blocks), runtime)
+        return Bundle(weights.arrays | {"scores": scores}, learned.info)
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        with runtime.limit_threads():
+            blocks = self._blocks(inputs, weights.group("plan"), runtime)
+        return {"scores": self.scores(weights, inputs, _tables(blocks), runtime)}
+
+    def _blocks(self, inputs: Inputs, plan: dict[str, Array], runtime: Runtime) -> list[Array]:
+        """Return the columns of every node, in blocks that are never joined whole."""
+        neighbours, own = Neighbours(inputs.data.adjacency, runtime), inputs.data.attributes
+        assert own is not None
+        advance = runtime.unheard().pace()
+        # New data may have more zeros than that of training, or fewer.
+        blocks = [
+            own @ plan["projection"]
+            if "projection" in plan
+            else own.toarray()
+            if sp.issparse(own)
+            else own
+        ]
+        for hop in range(1, self.hops + 1):
+            blocks.append(neighbours.means(blocks[-1]))
+            advance(hop / (self.hops + 1))
+        blocks.append(np.log1p(neighbours.degrees[:, None], dtype=np.float32))
+        return blocks + (
+            _labels_around(neighbours, inputs.labels, plan["prior"]) if self.labels else []
+        )
+
+
+def _labels_around(neighbours: Neighbours, told: NodeSupervision, prior: Array) -> list[Array]:
+    known = placed(told.train_targets, told.train, len(neighbours.degrees))
+    near = neighbours.means(known)
+    far, echoes = neighbours.means(near), neighbours.echoes()
+    for rows in row_blocks(*known.shape):
+        near[rows, :-1] = weighted_means(near[rows] * neighbours.degrees[rows, None], prior, 0.5)
+        # Rounded, or trees could read a node's label in what the subtraction leaves of it.
+        others = (far[rows] - echoes[rows, None] * known[rows]).round(4)
+        far[rows, :-1] = weighted_means(others, prior, 0.02)
+    return [near[:, :-1], far[:, :-1]]
+
+
+def _sample(count: int, most: int, rng: np.random.Generator) -> Array:
+    return np.sort(rng.choice(count, most, replace=False)) if 0 < most < count else np.arange(count)
+
+
+def _table(blocks: list[Array], rows: Array) -> Array:
+    table = np.empty((len(rows), sum(block.shape[1] for block in blocks)), np.float32)
+    for some in row_blocks(*table.shape):
+        np.concatenate([block[rows[some]] for block in blocks], axis=1, out=table[some])
+    return table
+
+
+def _tables(blocks: list[Array]) -> Iterator[tuple[Array, Array]]:
+    for rows in row_blocks(len(blocks[0]), sum(block.shape[1] for block in blocks)):
+        yield (
+            np.arange(rows.start, rows.stop),
+            np.hstack([block[rows] for block in blocks], dtype=np.float32),
+        )
+
+
+_SPACE = {"hops": (1, 2, 3), "labels": ("true", "false")}
+
+METHODS = (
+    Aggregated(
+        MLP.with_settings(
+            {"input_dropout": 0, "dropout": 0.3, "epochs": 1000, "check_every": 10, "patience": 8}
+        ),
+        name="sign",
+        summary="An MLP on means of attributes and labels over neighbourhoods, computed once",
+        citation="Frasca et al. 2020",
+        search_space={**_SPACE, "dim": (64, 128, 256), "dropout": (0.1, 0.3, 0.5)},
+    ),
+    Aggregated(
+        Linear(),
+        name="sign-linear",
+        summary="A linear model on those means",
+        citation="Wu et al. 2019",
+        search_space=_SPACE,
+    ),
+    Aggregated(
+        TableTrees(lr=0.1, leaves=31, rounds=300),
+        name="sign-trees",
+        summary="Boosted trees on those means",
+        search_space={**_SPACE, "leaves": (15, 31, 63)},
+    ),
+)

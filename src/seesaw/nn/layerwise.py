@@ -1,0 +1,61 @@
+"""A GCN's or GraphSAGE's vectors of a large graph, a layer and a block of rows at a time.
+
+All that is as long as the graph is NumPy's, so mapped files or a cluster can stand behind it.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from seesaw.arrays import Array, Matrix, row_blocks
+from seesaw.features.neighbours import Neighbours
+from seesaw.kernels.simd import aligned_zeros
+from seesaw.nn.network import Network
+from seesaw.nn.operations import SparseMatrix
+
+
+@torch.no_grad()
+def vectors_by_layer(
+    network: Network, attributes: Matrix, neighbours: Neighbours, device: str
+) -> Iterator[Tensor]:
+    """Yield the vectors that the network gives on the whole graph, in blocks of rows."""
+    shape, weights = network.architecture, neighbours.both_ways.data
+    if is_gcn := shape.aggregation == "gcn":
+        loop = np.float32(weights.mean(dtype=np.float64))  # a self-loop weighs as an edge does
+        outer = (neighbours.strengths[:, None] + loop) ** np.float32(-0.5)
+    else:
+        outer = 1 / np.where(neighbours.degrees > 0, neighbours.strengths, np.float32(1))[:, None]
+
+    def rows_of(values: Matrix, rows: slice) -> Any:
+        own = values[rows]
+        return SparseMatrix.of(own) if sp.issparse(own) else torch.as_tensor(own, device=device)
+
+    def through(depth: int, layer: Any, values: Matrix) -> Array:
+        mapped = aligned_zeros(values.shape[0], layer.weight.shape[1])
+        for rows in row_blocks(*mapped.shape):
+            mapped[rows] = (rows_of(values, rows) @ layer.weight).cpu().numpy()
+        if is_gcn:
+            mapped *= outer
+        heard = neighbours.sums(mapped)
+        for rows in row_blocks(*heard.shape):
+            total = heard[rows] + loop * mapped[rows] if is_gcn else heard[rows]
+            own, out = rows_of(values, rows), rows_of(total * outer[rows], slice(None)) + layer.bias
+            if layer.own_weight is not None:
+                out += own @ layer.own_weight
+            if depth < len(network.activations):
+                out = network.activations[depth](out)
+            if shape.residual and depth and own.shape[1] == out.shape[1]:
+                out += own
+            heard[rows] = out.cpu().numpy()
+        return heard
+
+    values = attributes
+    for depth, layer in enumerate(network.layers):
+        values = through(depth, layer, values)
+    for rows in row_blocks(*values.shape):
+        own = rows_of(values, rows)
+        yield own if network.factor is None else own @ network.factor
