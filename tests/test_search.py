@@ -4,7 +4,6 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from sklearn.manifold import TSNE
 
 import seesaw
 from seesaw.method.catalogue import METHODS, resolve
@@ -71,15 +70,6 @@ def test_a_moment_still_delivers_more_than_a_guess_and_says_what_it_needs(
     summary = search(graph, Clock(monkeypatch, 1), time=0.01).summary
     assert summary["delivered"]["test"] > 0.8
     assert "need about 6 s" in str(summary["notes"])
-
-
-@pytest.mark.parametrize(("time", "is_late"), [(0.01, True), (300, False)])
-def test_a_late_run_draws_a_quicker_map(graph, cache, monkeypatch, tmp_path, time, is_late):
-    fitted = []
-    monkeypatch.setattr(TSNE, "fit_transform", lambda _, rows: fitted.append(rows) or rows[:, :2])
-    search(graph, Clock(monkeypatch, 0), time=time, methods="fastrp").save(tmp_path / "out")
-    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert ("principal components" in page) == is_late != bool(fitted)
 
 
 def test_a_linear_model_stops_inside_its_descent(graph, cache, monkeypatch):

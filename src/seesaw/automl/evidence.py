@@ -33,7 +33,6 @@ class Evidence:
     diagnosis: Diagnosis
     points: pl.DataFrame  # a sample of the nodes
     vectors: Array  # theirs
-    is_late: bool = False  # the budget is spent, so the report must be quick
 
 
 def gather_evidence(board: Leaderboard, setup: Setup, graph: Graph, delivery: Delivery) -> Evidence:

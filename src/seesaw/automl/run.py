@@ -39,7 +39,6 @@ from seesaw.tasks.catalogue import make_task, task_type
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
-_REPORT_SECONDS = 2  # with less than this left, the report's map would overrun the budget
 _LEAST_LANE_SECONDS, _MOST_LANE_EDGES = 25, 2_000_000
 
 _LARGE = Note(
@@ -197,8 +196,6 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
     if findings:
         summary["findings"] = findings.facts
         summary["verdict"][1:1] = findings.sentences
-    if request.budget and request.budget.left < _REPORT_SECONDS:
-        evidence = replace(evidence, is_late=True)
     return Comparison(
         summary,
         delivery.model,

@@ -19,6 +19,7 @@ NO_NUMBER = [
     *("na", "n/a", "nan", "null", "none", "-", "?", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!"),
 ]
+_MANY_IDS = 500_000
 _NUMBER = re.compile(r"([-+]?)(?=\.?\d)0*(\d*)(?:\.(\d*?)0*)?")
 
 
@@ -61,6 +62,19 @@ def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
 
 def rows_of(names: pl.Series, ids: pl.Series | list[str]) -> Array:
     """Return the position of each name among the distinct `ids`, or -1 if it is absent."""
+    if isinstance(ids, pl.Series) and names.equals(ids):  # as when one table lists every node
+        return np.arange(len(ids), dtype=np.int32)
+    if len(ids) >= _MANY_IDS and (rows := _rows_by_hash(names, pl.Series(ids))) is not None:
+        return rows
     return names.replace_strict(
         ids, pl.Series(np.arange(len(ids), dtype=np.int32)), default=-1
     ).to_numpy()
+
+
+def _rows_by_hash(names: pl.Series, ids: pl.Series) -> Array | None:
+    """Return `rows_of` in a fraction of the memory, or None if two texts share a hash."""
+    known, asked = (texts.cast(ids.dtype).hash().to_numpy() for texts in (ids, names))
+    order, turns, rows = known.argsort(), asked.argsort(), np.empty(len(asked), np.int32)
+    rows[turns] = order[known[order].searchsorted(asked[turns]).clip(max=len(order) - 1)]
+    is_found = (ids.gather(rows) == names).fill_null(False).to_numpy()
+    return np.where(is_found, rows, -1) if np.array_equal(is_found, known[rows] == asked) else None

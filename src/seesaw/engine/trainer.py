@@ -23,7 +23,7 @@ TRIAL_FAILURES = (ArithmeticError, MemoryError, RuntimeError)
 
 _FLOAT = 4
 _COPIES_OF_AN_EDGE = 8
-_STREAMING_BYTES = 1e8  # of a batch
+_STREAMING_BYTES = 10**8  # of a batch
 _SHARDED = Note(
     "sharded",
     "The graph is too large for any one machine of the cluster, so each holds a share of it. "

@@ -19,7 +19,7 @@ class Neighbours:
 
     @cached_property
     def degrees(self) -> Array:
-        return np.diff(self.both_ways.indptr)
+        return np.asarray(np.diff(self.both_ways.indptr))
 
     @cached_property
     def strengths(self) -> Array:

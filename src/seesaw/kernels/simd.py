@@ -46,7 +46,14 @@ register_model(_Vector)(_VectorModel)
 
 def aligned_zeros(rows: int, columns: int) -> Array:
     """Return a float32 matrix of zeros that starts on a cache line, where loads are fastest."""
-    buffer = np.zeros(rows * columns + 16, np.float32)
+    return _aligned(np.zeros(rows * columns + 16, np.float32), rows, columns)
+
+
+def aligned_empty(rows: int, columns: int) -> Array:
+    return _aligned(np.empty(rows * columns + 16, np.float32), rows, columns)
+
+
+def _aligned(buffer: Array, rows: int, columns: int) -> Array:
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + rows * columns].reshape(rows, columns)
 

@@ -304,7 +304,7 @@ class Network(Method):
         return supervision and (lambda: supervision.probe(loss.network(loss.batching.batch())))
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        from seesaw.nn.layerwise import vectors_by_layer
+        from seesaw.method.layerwise import vectors_by_layer
         from seesaw.nn.training import gathered, node_outputs, restored
 
         data, device, head = inputs.data, runtime.torch_device, None

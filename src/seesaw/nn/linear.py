@@ -7,6 +7,7 @@ sparse text stays sparse. That, and one code path for every task, is why scikit-
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +21,12 @@ from seesaw.nn.operations import SparseMatrix, take_rows
 from seesaw.runtime import Runtime
 
 _STEPS = 15
+
+
+class _Lbfgs(torch.optim.LBFGS):
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        # Torch's own imports its compiler, which takes longer than most fits.
+        self.param_groups.append(self.defaults | param_group)
 
 
 class LinearModel(nn.Module):
@@ -70,7 +77,7 @@ class LinearModel(nn.Module):
 
         At the runtime's deadline it stops at the point that it was about to try.
         """
-        optimiser = torch.optim.LBFGS(
+        optimiser: Any = _Lbfgs(
             self.parameters(), max_iter=_STEPS, history_size=6, line_search_fn="strong_wolfe"
         )
         calls = count()
@@ -78,7 +85,7 @@ class LinearModel(nn.Module):
         def evaluate() -> Tensor:
             if next(calls) and runtime.is_late:
                 raise OutOfTimeError
-            optimiser.zero_grad()
+            self.zero_grad()
             loss = loss_of(take_rows(self(), nodes))
             loss = loss + penalty / 2 * (
                 self.weight.square().sum() + self.side_weight.square().sum()

@@ -19,6 +19,7 @@ Part = TypeVar("Part")
 
 _RENDERER = """
 import json, sys, vl_convert
+vl_convert.vegalite_to_svg({"mark": "text"}, allowed_base_urls=[])  # starts up while it waits
 specifications, with_png = json.load(sys.stdin)
 for specification in specifications:
     svg = vl_convert.vegalite_to_svg(specification, allowed_base_urls=[])
@@ -37,14 +38,12 @@ class Drawings:
     failure: str
 
 
-def draw(figures: list[Figure], *, with_png: bool = False) -> Drawings:
+def draw(figures: list[Figure], renderer: "subprocess.Popen[bytes]", *, with_png: bool) -> Drawings:
     request = json.dumps([[figure.specification() for figure in figures], with_png]).encode()
-    done = subprocess.run(
-        [sys.executable, "-P", "-c", _RENDERER], input=request, capture_output=True
-    )
-    lines = done.stdout.split(b"\n")[:-1]
+    output, errors = renderer.communicate(request)
+    lines = output.split(b"\n")[:-1]
     drawn = {figure.name: json.loads(line) for figure, line in zip(figures, lines, strict=False)}
-    said = (line.strip("# ") for line in done.stderr.decode(errors="replace").splitlines())
+    said = (line.strip("# ") for line in errors.decode(errors="replace").splitlines())
     return Drawings(
         # A title is shown on hover, with no script.
         {
@@ -52,7 +51,7 @@ def draw(figures: list[Figure], *, with_png: bool = False) -> Drawings:
             for name, (svg, _) in drawn.items()
         },
         {name: bytes.fromhex(png) for name, (_, png) in drawn.items()},
-        next(filter(None, said), f"exit status {done.returncode}"),
+        next(filter(None, said), f"exit status {renderer.returncode}"),
     )
 
 
@@ -61,7 +60,10 @@ def drawn_or_excused(
 ) -> tuple[list[Part | Figure], Drawings]:
     """Make a page's sections and draw its figures. If that fails, one section says why."""
     try:
-        parts = make()
-        return list(parts), draw([p for p in parts if isinstance(p, Figure)], with_png=with_png)
+        command, pipe = [sys.executable, "-P", "-c", _RENDERER], subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as renderer:
+            parts = make()
+            figures: list[Figure] = [part for part in parts if isinstance(part, Figure)]
+            return list(parts), draw(figures, renderer, with_png=with_png)
     except Exception as error:  # a finished run must not be lost for want of its charts
         return [Figure("charts", "Charts", "", None)], Drawings({}, {}, first_line(error))

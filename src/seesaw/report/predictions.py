@@ -8,11 +8,12 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.automl.evidence import Evidence
+from seesaw.kernels.layout import spread_out
 from seesaw.report.charts import HEIGHT, NARROW, NOT_XML, PALETTE, Figure, chart_of, heat
 from seesaw.report.tables import TextTable
 
 _COLOURS = [*PALETTE[:7], PALETTE[8]]  # less the grey, which is for the other classes
-_LEAST_FOR_TSNE = 30
+_LEAST_TO_SPREAD, _NEIGHBOURS, _EPOCHS = 30, 12, 300
 _OTHERS = "(the others)"
 
 
@@ -45,25 +46,26 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
         yield TextTable(*words, mistakes.columns, [list(row) for row in mistakes.rows()])
 
 
-def flattened(vectors: Array, *, linear: bool) -> Array:
-    """Reduce the vectors to two columns: by t-SNE, or if `linear`, by principal components."""
+def flattened(vectors: Array) -> Array:
+    """Reduce the vectors to two columns, in which each stays near those that are most like it."""
     from threadpoolctl import threadpool_limits
 
     centred = vectors.astype(np.float64) - vectors.mean(axis=0)
     with threadpool_limits(1):  # so that the same vectors give the same map
         axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
         main = np.pad((axes * sizes)[:, :30], ((0, 0), (0, 1)))
-        if linear or len(np.unique(main.round(5), axis=0)) < _LEAST_FOR_TSNE or main.shape[1] < 4:
+        if len(np.unique(main.round(5), axis=0)) < _LEAST_TO_SPREAD or main.shape[1] < 4:
             return main[:, :2]
-        from sklearn.manifold import TSNE
-
-        tsne = TSNE(perplexity=12, max_iter=350, angle=0.9, random_state=0)
-        return np.asarray(tsne.fit_transform(main))
+        distances = np.square(main).sum(axis=1) - 2 * main @ main.T  # less a constant in each row
+    np.fill_diagonal(distances, np.inf)
+    places = 4 * main[:, :2] / main[:, 0].std()
+    spread_out(places, distances.argsort(axis=1)[:, :_NEIGHBOURS].copy(), _EPOCHS)
+    return np.asarray(places)
 
 
 def _map(evidence: Evidence, embedder: str | None) -> Figure:
     points = evidence.points.with_columns(pl.col(pl.String).str.replace_all(NOT_XML, " "))
-    x, y = flattened(evidence.vectors, linear=evidence.is_late).round(3).T
+    x, y = flattened(evidence.vectors).round(3).T
     shade, title = pl.col("shade"), evidence.diagnosis.shade_title
     shown = shade.round_sig_figs(4) if points["shade"].dtype.is_float() else shade
     points = points.with_columns(
@@ -98,8 +100,6 @@ def _map(evidence: Evidence, embedder: str | None) -> Figure:
         f"{len(points):,} nodes, near each other where {whose} vectors are alike, and coloured by "
         f"{title}. Long distances mean little. Point at a node for its id."
     )
-    if evidence.is_late:
-        caption += " The time had run out, so these are principal components and not t-SNE."
     return Figure(
         "map",
         "A map of the vectors",

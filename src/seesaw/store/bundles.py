@@ -71,7 +71,7 @@ def _arrays_in(path: Path) -> dict[str, Array]:
             kind = "?" if kind == "BOOL" else f"<{kind[0].lower()}{int(kind[1:]) // 8}"
             arrays[name] = np.empty(entry["shape"], kind)
             file.seek(start + entry["data_offsets"][0])
-            file.readinto(arrays[name].reshape(-1).view(np.uint8))
+            file.readinto(arrays[name].reshape(-1).view(np.uint8).data)
     return arrays
 
 

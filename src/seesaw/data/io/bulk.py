@@ -56,7 +56,8 @@ class LongFile:
         whole = self._numbered(table, source, target)
         head = Numbered(whole.ids, whole.ends[: table.frame.height])
         if (
-            whole.ids.is_in([source, target]).any()  # a repeated header, or none after all
+            # A repeated header, or none after all.
+            (table.separator and whole.ids.is_in([source, target]).any())
             or not head.side(0).equals(table.ids(source))
             or not head.side(1).equals(table.ids(target))
         ):

@@ -62,12 +62,8 @@ def _unweighted(sources: Array, targets: Array, nodes: int, directed: bool) -> t
     from seesaw.kernels.adjacency import count_in_buckets, deal, merge_bucket
 
     bits, threads = max(nodes.bit_length() - _BUCKET_BITS, 0), min(usable_cores(), _MOST_THREADS)
-    shares = [
-        (*ends, not directed, bits)
-        for ends in zip(
-            *(np.array_split(side, threads) for side in (sources, targets)), strict=True
-        )
-    ]
+    parts = zip(np.array_split(sources, threads), np.array_split(targets, threads), strict=True)
+    shares = [(starts, ends, not directed, bits) for starts, ends in parts]
     sizes, indptr = (
         np.zeros((threads, (nodes >> bits) + 1), np.int64),
         np.zeros(nodes + 1, np.int32),

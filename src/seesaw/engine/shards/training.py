@@ -102,7 +102,7 @@ class _Together(Trainable):
             loss.extra_decay,
             seed,
         )
-        self.done = torch.nn.Buffer(torch.tensor(0))
+        self.done: Tensor = torch.nn.Buffer(torch.tensor(0))
 
     def forward(self) -> Tensor:
         self.shared.module.batching.update = update = int(self.done)

@@ -1,0 +1,134 @@
+"""The routes that only a large graph takes, against the plain ones and exact arithmetic."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from conftest import planted
+
+import seesaw
+from seesaw import arrays
+from seesaw.arrays import as_csr
+from seesaw.engine.shards.rows import Shard
+from seesaw.engine.trainer import Trainer
+from seesaw.features.data import Data
+from seesaw.features.neighbours import Neighbours
+from seesaw.kernels import products
+from seesaw.method import aggregates
+from seesaw.method.catalogue import resolve
+from seesaw.method.fitted import Inputs
+from seesaw.runtime import Runtime
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import make_task
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture
+def weighted(graph, monkeypatch):
+    """The planted graph with weights, and with its first node cut off."""
+    monkeypatch.setattr(arrays, "_CELLS_AT_ONCE", 500)
+    dense = graph.adjacency.toarray() * np.random.default_rng(0).uniform(
+        1, 5, graph.adjacency.shape
+    )
+    dense[0] = dense[:, 0] = 0
+    return replace(graph, adjacency=as_csr(dense + dense.T))
+
+
+@pytest.mark.parametrize("width", [3, 8, 20, 33, 64, 100, 192])
+@pytest.mark.parametrize(("rows", "fill"), [(50, 0.01), (90, 0.3), (300, 0.2), (1500, 0.01)])
+def test_every_route_of_the_product_is_exact(width, rows, fill):
+    matrix = as_csr(RNG.integers(1, 5, (700, rows)) * (RNG.random((700, rows)) < fill))
+    dense = RNG.integers(-9, 9, (rows, width))
+    assert np.array_equal(products.times(matrix, dense), matrix.astype(int) @ dense)
+
+
+def test_a_shard_gives_the_product_to_the_bit(weighted, monkeypatch):
+    monkeypatch.setattr("ray.get", lambda value: value)
+    matrix, dense = weighted.adjacency, RNG.standard_normal((300, 72), np.float32)
+    pieces = Shard([matrix[100:150], matrix[150:]]).times(np.array_split(dense, 7), 72)
+    assert np.array_equal(np.vstack(list(pieces)), products.times(matrix, dense)[100:])
+
+
+def test_a_shards_sample_is_unbiased(weighted, monkeypatch):
+    monkeypatch.setattr("ray.get", lambda value: value)
+    shard, rows = Shard([weighted.adjacency]), np.array([7, 0, 3])
+    samples = [shard.sample(rows, 3, seed) for seed in range(2000)]
+    assert all(np.diff(as_csr(each).indptr).tolist() == [3, 0, 3] for each in samples[:50])
+    np.testing.assert_allclose(
+        sum(samples).toarray() / 2000, weighted.adjacency[rows].toarray(), rtol=0.12
+    )
+
+
+def test_means_and_their_echoes(weighted):
+    mean = weighted.adjacency.toarray().astype(float)
+    mean[0, 0] = 1
+    mean /= mean.sum(axis=1, keepdims=True)
+    neighbours = Neighbours(weighted.adjacency, Runtime(1))
+    np.testing.assert_allclose(
+        neighbours.means(weighted.features), mean @ weighted.features, atol=1e-5
+    )
+    np.testing.assert_allclose(neighbours.echoes(), (mean @ mean).diagonal(), rtol=1e-5)
+
+
+def test_a_nodes_own_label_is_not_among_those_around_it(weighted):
+    told, neighbours = (
+        make_task(weighted, Question("label"), 0).supervision,
+        Neighbours(weighted.adjacency, Runtime(1)),
+    )
+    before = np.hstack(aggregates._labels_around(neighbours, told, np.full(3, 1 / 3)))
+    for place, node in enumerate(told.train[:10]):
+        labels = told.train_labels.copy()
+        labels[place] = (labels[place] + 1) % 3
+        after = np.hstack(
+            aggregates._labels_around(
+                neighbours, replace(told, train_labels=labels), np.full(3, 1 / 3)
+            )
+        )
+        assert np.array_equal(before[node], after[node])
+        assert not node or not np.array_equal(before, after)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, as_csr])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sage",
+        "gcn",
+        "gcn:skip=true:rank=4",
+        "sage:layers=3:norm=batch:residual=true:plain_last=true",
+    ],
+)
+def test_layer_by_layer_gives_the_networks_own_vectors(name, layout, weighted, cache, monkeypatch):
+    data, told = (
+        Data(weighted.adjacency, layout(weighted.features)),
+        make_task(weighted, Question("label"), 0).supervision,
+    )
+    trained = Trainer(Runtime(1)).fit(
+        resolve(f"{name}:batching=neighbours:dim=16:max_updates=3"), data, told, 0
+    )
+    monkeypatch.setattr("seesaw.method.network.MOST_COPIED_EDGES", 0)
+    monkeypatch.setattr("seesaw.nn.training.node_outputs", None)
+    found = trained.apply(Inputs(data, told), Runtime(1)).steps["part0"].arrays
+    for output in ("vectors", "scores"):
+        np.testing.assert_allclose(
+            found[output], trained.outputs.steps["part0"].arrays[output], atol=2e-5
+        )
+
+
+def test_the_better_half_of_a_race_gets_more_labels(cache):
+    graph = planted(nodes=3000, signal=0.15, inside=0.5, columns=60)
+    methods = "sign-linear:cases=20,sign-linear:cases=5"
+    found = seesaw.compare(graph, "label", methods=methods, time=9, seeds=1, train_only=True)
+    settings = {row["method"]: row["settings"] for row in found.summary["leaderboard"]}
+    assert settings["sign-linear:cases=20"]["cases"] in (0, 320)
+    assert "cases" not in settings["sign-linear:cases=5"]
+
+
+def test_sparse_attributes_are_projected_before_their_means_are_taken(graph, cache):
+    wide = sp.hstack([as_csr(graph.features > 1), as_csr((300, 500))], "csr")
+    found = seesaw.compare(
+        replace(graph, features=as_csr(wide)), "label", methods="sign-linear:labels=false", seeds=1
+    )
+    assert found.summary["delivered"]["test"] > 0.9

@@ -1,0 +1,171 @@
+"""Past a bound on memory, arrays go to mapped files, and the results stay the same."""
+
+import gzip
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from conftest import planted_tables
+from test_bulk import LINES, outcome, text
+
+import seesaw
+from seesaw import limits
+from seesaw.arrays import as_csr
+from seesaw.data import columns, memory
+from seesaw.data.io import bulk, numbering
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="arrays are mapped only there")
+
+
+def file_behind(array):
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        start, end = (int(each, 16) for each in line.split()[0].split("-"))
+        if start <= array.ctypes.data < end:
+            return "".join(line.split(maxsplit=5)[5:])
+    raise AssertionError("it is nowhere")
+
+
+@pytest.mark.parametrize(
+    ("size", "count"),
+    [("4GB", 4e9), ("1.5 g", 1.5e9), ("512MiB", 2**29), ("600mb", 6e8), (2e9, 2e9), (1e16, 1e16)],
+)
+def test_a_size_as_people_write_it(size, count):
+    assert limits.as_bytes(size) == count
+
+
+@pytest.mark.parametrize("size", ["4", "lots", "-4GB", "4,5GB", "100MB", float("nan")])
+def test_another_size_is_refused(size):
+    with pytest.raises(seesaw.SeesawError, match="written like 4GB"):
+        seesaw.read([("a", "b")], memory=size)
+
+
+@on_linux
+def test_large_arrays_go_to_files_that_leave_no_trace(cache):
+    with memory.within_memory(limits._held()["RssAnon"] + 10**8, 1e15):
+        before = limits._held()["RssAnon"]
+        small, large = np.arange(1000), [np.full(10**6, n) for n in range(30)]
+        grown = np.arange(10)
+        grown.resize(10**6, refcheck=False)
+        assert not np.zeros(10**6).any() and not np.zeros(100).any()
+        assert limits._held()["RssAnon"] - before < 5e7
+    assert str(cache) not in file_behind(small) + file_behind(np.ones(10**6))
+    assert all(file_behind(array).startswith(str(cache)) for array in [*large, grown])
+    assert [array.mean() for array in large] == list(range(30))
+    assert grown.sum() == 45
+    assert not list(cache.iterdir())
+    del large, grown
+    assert str(cache) not in Path("/proc/self/maps").read_text()
+
+
+@on_linux
+def test_arrays_stay_in_memory_while_there_is_room(cache):
+    with memory.within_memory(None, 1e15):
+        assert not file_behind(np.ones(10**6))
+
+
+@on_linux
+def test_a_disk_with_no_room_is_an_error_and_no_crash(cache, monkeypatch, tmp_path):
+    with memory.within_memory(10**9, 1e15), pytest.raises(MemoryError):
+        np.empty(2**57, np.int8)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("SEESAW_CACHE", os.fspath(tmp_path / "file"))
+    with (
+        pytest.raises(seesaw.SeesawError, match="Set SEESAW_CACHE"),
+        memory.within_memory(None, 1e15),
+    ):
+        pass
+
+
+@on_linux
+def test_what_streams_gives_the_same_and_the_rest_says_what_it_needs(cache, monkeypatch, tmp_path):
+    edges, nodes, features = planted_tables(nodes=12_000, columns=90)
+    streamed = "sign-linear:cases=500,mlp:epochs=9,label-propagation,fastrp:dim=96:hops=2"
+    options = {"seeds": 1, "threads": 1, "train_only": True}
+    graph = seesaw.read(edges, nodes=nodes, features=features)
+    expected = seesaw.compare(graph, "label", methods=streamed, **options)
+    monkeypatch.setenv("SEESAW_CACHE", os.fspath(tmp_path / "bounded"))
+    monkeypatch.setattr(memory, "_BYTES_OF_A_NODE", 10**9)
+    monkeypatch.setattr(memory, "_ARRAY_SHARE", 0)
+    graph = seesaw.read(
+        edges, nodes=nodes, features=features, memory=limits._held()["RssAnon"] + 6e8
+    )
+    found = seesaw.compare(graph, "label", methods=f"{streamed},deepwalk:dim=8000", **options)
+    assert found.predictions.equals(expected.predictions)
+    assert file_behind(seesaw.embed(graph, "fastrp:dim=96:hops=1").vectors).startswith(
+        str(tmp_path)
+    )
+    *_, skipped = found.summary["leaderboard"]
+    assert skipped["status"] == "skipped"
+    assert skipped["notes"][0].startswith("it needs about 1.")
+    assert limits.present_bound() == limits.Bound()
+
+
+def test_the_command_line_bounds_a_whole_command(run, files, cache):
+    quick = "--label", "label", "--methods", "majority", "--memory", "1TB"
+    assert run("compare", *files, *quick, "-o", "out")[0] == 0
+    assert run("predict", "out", "--memory", "1TB", "-o", "p.csv")[0] == 0
+    status, _, errors = run("inspect", *files, "--memory", "4")
+    assert status == 2
+    assert "--memory is '4'" in errors
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text('"source","target"\n', '"{0}","{1}"\n'),
+        text("source;target;weight\r\n", "{0} ; {1};{2}\r\n", late="\r\n;;\r\n# half way\r\n"),
+        text("", "{0}  {1} \n"),
+        text(late='"a,b",\'=c\n').replace("\n", "\n\n"),
+        text().replace("é", "e").encode() + "é,b\n".encode("cp1252"),
+    ],
+    ids=["quoted", "padded", "spaces", "empty rows", "windows"],
+)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_an_untidy_file_that_does_not_fit_is_read_in_pieces(content, pack, tmp_path, monkeypatch):
+    path = tmp_path / "edges.txt"
+    path.write_bytes(pack(content if isinstance(content, bytes) else content.encode()))
+    ids, _, matrix = outcome(path)
+    for module, name, value in (
+        (numbering, "_CHUNK", 5000),
+        (bulk, "_HEAD_BYTES", 2000),
+        (bulk, "_LONG_BYTES", 0),
+    ):
+        monkeypatch.setattr(module, name, value)
+    for module in (bulk, limits):
+        monkeypatch.setattr(module, "memory_left", lambda: 1000)
+    assert outcome(path)[::2] == (ids, matrix)
+
+
+def test_so_is_parquet(tmp_path, monkeypatch):
+    frame = pl.DataFrame(LINES, ["a", "b"], orient="row").with_row_index("weight")
+    frame.write_parquet(path := tmp_path / "edges.parquet")
+    expected = outcome(path)
+    for name in ("_HEAD_ROWS", "_ROWS_AT_ONCE"):
+        monkeypatch.setattr(bulk, name, 700)
+    for module in (bulk, limits):
+        monkeypatch.setattr(module, "memory_left", lambda: 1000)
+    assert outcome(path) == expected
+
+
+@pytest.mark.parametrize("collides", [False, True])
+def test_many_ids_are_found_by_their_hashes(collides, monkeypatch):
+    monkeypatch.setattr(columns, "_MANY_IDS", 0)
+    if collides:
+        monkeypatch.setattr(pl.Series, "hash", lambda texts: texts.str.len_bytes().fill_null(0))
+    found = columns.rows_of(pl.Series(["c", "a", "z", None, "a", "bb"]), ["a", "bb", "c"])
+    assert found.tolist() == [2, 0, -1, -1, 0, 1]
+
+
+def test_a_large_graph_is_reordered_as_scipy_would(monkeypatch):
+    monkeypatch.setattr("seesaw.data.graph._MANY_ENTRIES", 0)
+    rng = np.random.default_rng(0)
+    dense = rng.random((200, 200)) * (rng.random((200, 200)) < np.linspace(0, 0.6, 200)[:, None])
+    order = rng.permutation(200)
+    found = seesaw.Graph(list(map(str, range(200))), as_csr(dense)).subgraph(order)
+    assert found.ids == list(map(str, order))
+    assert np.array_equal(found.adjacency.toarray(), dense.astype(np.float32)[order][:, order])
+    assert sp.csr_array(found.adjacency.copy()).has_canonical_format
