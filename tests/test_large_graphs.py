@@ -10,7 +10,7 @@ from conftest import planted
 import seesaw
 from seesaw import arrays
 from seesaw.arrays import as_csr
-from seesaw.engine.shards.rows import Shard
+from seesaw.engine.shards.rows import Rows
 from seesaw.engine.trainer import Trainer
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
@@ -47,13 +47,12 @@ def test_every_route_of_the_product_is_exact(width, rows, fill):
 def test_a_shard_gives_the_product_to_the_bit(weighted, monkeypatch):
     monkeypatch.setattr("ray.get", lambda value: value)
     matrix, dense = weighted.adjacency, RNG.standard_normal((300, 72), np.float32)
-    pieces = Shard([matrix[100:150], matrix[150:]]).times(np.array_split(dense, 7), 72)
+    pieces = Rows(matrix[100:]).times(np.array_split(dense, 7), 72)
     assert np.array_equal(np.vstack(list(pieces)), products.times(matrix, dense)[100:])
 
 
-def test_a_shards_sample_is_unbiased(weighted, monkeypatch):
-    monkeypatch.setattr("ray.get", lambda value: value)
-    shard, rows = Shard([weighted.adjacency]), np.array([7, 0, 3])
+def test_a_shards_sample_is_unbiased(weighted):
+    shard, rows = Rows(weighted.adjacency), np.array([7, 0, 3])
     samples = [shard.sample(rows, 3, seed) for seed in range(2000)]
     assert all(np.diff(as_csr(each).indptr).tolist() == [3, 0, 3] for each in samples[:50])
     np.testing.assert_allclose(

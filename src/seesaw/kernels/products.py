@@ -25,10 +25,9 @@ from seesaw.kernels.simd import (
 _AHEAD = 8  # how many entries ahead to prefetch; the processor can't guess the scattered rows
 _MOST_PACKED_ROWS = 1 << 16  # a strip of so many stays in the shared cache
 _LEAST_REUSE = 6  # packing pays only if an average row of the dense matrix is read this often
-# The rows of a strip that stay in a core's first and second cache, and how many entries of an
-# average sparse row must fall among them for tiles of that height to pay.
-_TILES = ((96, 12), (1024, 8))
-_ROWS_OF_A_TILE = 512  # of the result, so that they stay in the second cache
+_TILE = 1024  # rows of a strip, which stay in a core's own cache
+_LEAST_IN_TILE = 8  # tiling pays only if an average row has this many entries in each tile
+_ROWS_AT_ONCE = 512  # of the result, which stay in that cache from one tile to the next
 
 _Csr: TypeAlias = tuple[Array, Array, Array]  # indptr, indices, values
 
@@ -88,8 +87,12 @@ def _add_tile(matrix: _Csr, strip: Array, out: Array, k: int, reached: Array, li
     indptr, indices, values = matrix
     for row in range(len(reached)):
         entry, end, at = reached[row], np.uint64(indptr[row + 1]), row * out.shape[1] + k
+        ahead = np.int64(reached[min(row + 4, len(reached) - 1)])
         for line in range(0, BLOCK, 16):
             prefetch(out, at + 2 * out.shape[1] + line)
+        for line in range(0, 32, 16):
+            prefetch(indices, ahead + line)
+            prefetch(values, ahead + line)
         total = block_load(out, at) if entry > np.uint64(indptr[row]) else block_splat(0)
         while entry < end and indices[entry] < limit:
             total += block_splat(values[entry]) * block_load(strip, indices[entry] * BLOCK)
@@ -127,8 +130,8 @@ def _multiply_strips(
             store(strip, row * BLOCK, block_load(dense, row * dense.shape[1] + k))
         if not tile:
             _fill_strip(matrix, strip, out, k)
-        for top in range(0, len(out) if tile else 0, _ROWS_OF_A_TILE):
-            rows = indptr[top : top + _ROWS_OF_A_TILE + 1], indices, values
+        for top in range(0, len(out) if tile else 0, _ROWS_AT_ONCE):
+            rows = indptr[top : top + _ROWS_AT_ONCE + 1], indices, values
             reached = rows[0][:-1].astype(np.uint64)
             for limit in range(tile, len(dense) + tile, tile):
                 _add_tile(rows, strip, out[top:], k, reached, limit)
@@ -183,8 +186,7 @@ def sparse_times_dense(
     matrix, rows, threads = (indptr, indices, values), len(dense), thread_count()
     is_packed = width >= BLOCK and 0 < rows <= min(_MOST_PACKED_ROWS, len(indices) // _LEAST_REUSE)
     if is_packed:
-        fill = len(indices) / len(out) / rows
-        tile = next((tall for tall, least in _TILES if tall < rows and fill * tall >= least), 0)
+        tile = _TILE * (_TILE < rows <= _TILE * len(indices) / len(out) / _LEAST_IN_TILE)
         strips = aligned_empty(threads * rows, BLOCK).reshape(threads, rows, BLOCK)
         cuts = even_cuts(indptr, threads // math.gcd(threads, width // BLOCK))
         _multiply_packed(matrix, dense, strips, out, cuts, tile)

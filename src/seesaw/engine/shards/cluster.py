@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from seesaw.arrays import Array, Sparse, undirected
 from seesaw.engine.shards.rows import Sharded
@@ -20,19 +19,6 @@ from seesaw.store.bundles import Bundle
 from seesaw.tasks.nodes import NodeSupervision
 
 _MOST_ATTEMPTS = 5
-
-
-class Keeper:
-    """Holds a training's checkpoint and result beside the driver, so no shared disk is needed."""
-
-    def __init__(self) -> None:
-        self._kept: dict[str, Any] = {}
-
-    def put(self, name: str, value: Any) -> None:
-        self._kept[name] = value
-
-    def get(self, name: str) -> Any:
-        return self._kept.get(name)
 
 
 class RayShards:
@@ -76,7 +62,6 @@ class RayShards:
         from seesaw.engine.shards.training import Job
 
         both_ways = undirected(data.adjacency)
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         with _as_failure():
             job = Job(
                 network,
@@ -89,7 +74,6 @@ class RayShards:
                 self._threads,
                 # By the wall clock, which machines share.
                 runtime.deadline and time.time() + runtime.deadline - time.monotonic(),
-                ray.remote(num_cpus=0, scheduling_strategy=here)(Keeper).remote(),
             )
             return self._finished(job)
 

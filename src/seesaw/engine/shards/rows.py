@@ -4,6 +4,7 @@ The rows go to the object store in pieces, which Ray spills to disk. An actor th
 again from those, on another machine if its own is gone, and Ray repeats the calls that it lost.
 """
 
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -33,12 +34,24 @@ def _stacked(parts: list[Matrix]) -> Matrix:
     return sp.vstack(parts, "csr") if sp.issparse(parts[0]) else np.concatenate(parts)
 
 
-class Shard:
-    """One machine's rows. Its methods take their numbers within the shard."""
+class Keeper:
+    """An actor beside the driver, which holds what must outlast any other machine."""
 
-    def __init__(self, pieces: list[Any]) -> None:
-        # Copied one by one, as the store may have room for only a few at a time.
-        self._matrix = _stacked([ray.get(piece).copy() for piece in pieces])
+    def __init__(self) -> None:
+        self._kept: dict[object, Any] = {}
+
+    def put(self, name: object, value: Any) -> None:
+        self._kept[name] = value
+
+    def get(self, name: object) -> Any:
+        return self._kept.get(name)
+
+
+class Rows:
+    """Some rows of a matrix. Its methods take their numbers within these."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
 
     def rows(self, rows: Array) -> Matrix:
         return self._matrix[rows]
@@ -76,12 +89,22 @@ class Shard:
         yield from (out[rows] for rows in _pieces(slice(0, len(out)), out))
 
 
+class Shard(Rows):
+    """The actor. Ray would not keep the pieces for a restart, so it asks a keeper for them."""
+
+    def __init__(self, keeper: str, place: int) -> None:
+        pieces = ray.get(ray.get_actor(keeper).get.remote(place))
+        # Copied one by one, as the store may have room for only a few at a time.
+        super().__init__(_stacked([ray.get(piece).copy() for piece in pieces]))
+
+
 @dataclass(frozen=True)
 class Sharded:
     """The handle on the shards, which can be sent to any worker. They end with its last copy."""
 
     shards: list[Any]
     bounds: Array  # the first row of each shard, and then the number of rows
+    keeper: Any
 
     @classmethod
     def of(cls, matrix: Matrix, machines: list[str]) -> "Sharded":
@@ -92,12 +115,17 @@ class Sharded:
         actor = ray.remote(
             num_cpus=0, max_restarts=_MOST_RESTARTS, max_task_retries=_MOST_RESTARTS
         )(Shard)
-        shards = []
-        for machine, (first, last) in zip(machines, pairwise(bounds), strict=False):
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        shards, name = [], uuid.uuid4().hex
+        keeper = (
+            ray.remote(Keeper).options(name=name, num_cpus=0, scheduling_strategy=here).remote()
+        )
+        for place, (first, last) in enumerate(pairwise(bounds)):
             pieces = [ray.put(matrix[own]) for own in _pieces(slice(first, last), matrix)]
-            place = NodeAffinitySchedulingStrategy(machine, soft=True)
-            shards.append(actor.options(scheduling_strategy=place).remote(pieces))
-        return cls(shards, bounds)
+            ray.get(keeper.put.remote(place, pieces))
+            there = NodeAffinitySchedulingStrategy(machines[place], soft=True)
+            shards.append(actor.options(scheduling_strategy=there).remote(name, place))
+        return cls(shards, bounds, keeper)
 
     def ask(self, name: str, rows: Array, *arguments: Any) -> Matrix:
         """Call a method of `Shard` on the holder of each row, and return the answers in order."""

@@ -44,7 +44,11 @@ class Job:
     seed: int
     threads: int
     end: float | None  # by the wall clock
-    keeper: Any
+
+    @property
+    def keeper(self) -> Any:
+        """Holds the checkpoint and the result, so that no shared disk is needed."""
+        return self.attributes.keeper
 
 
 class _FromShards(Neighbours):
@@ -98,7 +102,7 @@ class _Together(Trainable):
     def __init__(self, loss: Any, seed: int) -> None:
         super().__init__(loss.rng)
         self.shared, self.extra_decay, self._seed = (
-            DistributedDataParallel(loss),
+            DistributedDataParallel(loss, find_unused_parameters=True),
             loss.extra_decay,
             seed,
         )
