@@ -1,19 +1,19 @@
 """Seesaw against other tools, on a quiet machine: python -m benchmarks.speed DATA [PART]...
 
-DATA holds the folders blogcatalog and epinions, and stands beside events, typed and databases.
+DATA holds the folders blogcatalog and epinions, and stands beside tasks, events, typed and
+databases.
 Each line is also kept in results/speed.json.
 """
 
 import argparse
 import compileall
-import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
 import seesaw
-from benchmarks.common import print_table, run_process, store
-from benchmarks.speed import ceilings, epochs, links, reading, tables, walks
+from benchmarks.common import print_table, store
+from benchmarks.speed import ceilings, epochs, links, reading, start, tables, walks
 from benchmarks.speed.rows import Measured, Row
 
 AGAINST_PEERS = {
@@ -64,9 +64,8 @@ def main() -> None:
         print()
         print_table(["Kernel", "Reached", "The machine", "Share"], ceilings.rows(options.data))
     if "start" in parts:
-        program = Path(sys.executable).with_name("seesaw")
-        seconds = sorted(run_process(program, "--help").seconds for _ in range(9))[4]
-        print(f"\n`seesaw --help` takes {seconds:.2f} s, the median of nine runs.")
+        print()
+        print_table(["Command", "Seconds"], start.rows(options.data))
 
 
 main()

@@ -66,7 +66,8 @@ def _product(matrix: sp.csr_array, width: int) -> tuple[float, float]:
     dense, out = (aligned_zeros(matrix.shape[0], width) for _ in range(2))
     dense += 1
     arrays = matrix.indptr, matrix.indices, matrix.data, dense, out
-    seconds = _least_seconds(lambda: sparse_times_dense(*arrays))
+    # Often enough to outlast BLAS's threads, which spin for a while after their work.
+    seconds = _least_seconds(lambda: sparse_times_dense(*arrays), max(10**8 // matrix.nnz, 5))
     return matrix.nnz * width * 4 / seconds, _streamed_bytes(dense)
 
 

@@ -16,6 +16,8 @@ from seesaw.method.tuned import tuning_of
 from seesaw.model.format import to_json
 from seesaw.tasks.base import Supervision, Task
 
+_LEAST_UPDATES = 5
+
 
 class Status(StrEnum):
     WAITING = "waiting"
@@ -43,6 +45,12 @@ class Trial:
     @property
     def is_cut_short(self) -> bool:
         return bool(self.trained.total("cut_short"))
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether the clock stopped a network so soon that its score says nothing of it."""
+        steps = (step.info for step in self.trained.weights.values())
+        return any(i.get("cut_short") and i.get("updates", np.inf) < _LEAST_UPDATES for i in steps)
 
     @property
     def stages(self) -> dict[str, dict[str, Any]]:

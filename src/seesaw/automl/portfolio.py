@@ -57,7 +57,7 @@ FURTHER = (
 )
 # On a large graph few methods get a turn, so one of each family goes first.
 LARGE_NODES = 50_000
-LARGE_CORE = ("majority", "sign-linear", "mlp", "sign", "label-propagation", "sage", "sign-trees")
+LARGE_CORE = ("majority", "sign-linear", "label-propagation", "mlp", "sign-trees", "sign", "sage")
 LARGE_FURTHER = (
     *(
         "deepwalk",

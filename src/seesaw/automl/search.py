@@ -22,7 +22,7 @@ _ENCODER_SHARE = 0.65  # of the time that is left when the encoder's turn comes
 _RELEARNING_SHARE = 0.3  # of the budget, at most, for training again where that may be left out
 _FIRST_TRIALS_PER_TUNING = 2  # in seconds, while methods wait: a new one tends to add more
 _LEADERS = 4
-_PROMOTION_COST = 6  # times a trial's seconds
+_PROMOTION_COST = 3  # times a trial's seconds
 _SECONDS_FOR_ONE_MORE_LEADER = 400  # of budget: a long search tunes more methods
 _NO_TIME = "no time was left"
 _NO_GAIN = "tuning the encoder gained nothing on validation"
@@ -209,7 +209,13 @@ class Search:
             return
         earlier, notes, entry.trials = entry.trials, entry.notes, []
         try:
-            self.evaluator.add_seed(entry, deadline)
+            if (
+                self.evaluator.add_seed(entry, deadline)
+                and entry.trials[0].is_untrained
+                and not is_needed
+            ):
+                entry.trials = []
+                entry.excuse(Status.SKIPPED, _NO_TIME)
         finally:
             is_no_better = earlier and earlier[0].validation_score >= entry.validation_score
             if is_no_better and entry.status is not Status.OK:

@@ -1,7 +1,6 @@
 """The products that graph layers need: sparse times dense, and dot products of pairs of rows."""
 
-import math
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from seesaw.kernels.jit import inner_kernel, kernel, parallel_kernel, prange, th
 from seesaw.kernels.simd import (
     BLOCK,
     LANES,
-    aligned_empty,
     aligned_zeros,
     block_load,
     block_splat,
@@ -22,23 +20,26 @@ from seesaw.kernels.simd import (
     totals,
 )
 
-_AHEAD = 8  # how many entries ahead to prefetch; the processor can't guess the scattered rows
-_MOST_PACKED_ROWS = 1 << 16  # a strip of so many stays in the shared cache
-_LEAST_REUSE = 6  # packing pays only if an average row of the dense matrix is read this often
-_TILE = 1024  # rows of a strip, which stay in a core's own cache
+_AHEAD = 6  # how many entries ahead to prefetch; the processor can't guess the scattered rows
+_TILE_FLOATS = 1 << 16  # as much of the dense matrix as stays in a core's own cache
 _LEAST_IN_TILE = 8  # tiling pays only if an average row has this many entries in each tile
-_ROWS_AT_ONCE = 512  # of the result, which stay in that cache from one tile to the next
-
-_Csr: TypeAlias = tuple[Array, Array, Array]  # indptr, indices, values
 
 
 @inner_kernel
-def _fill_blocks(matrix: _Csr, dense: Array, out: Array, row: int) -> None:
-    indptr, indices, values = matrix
+def _add_blocks(
+    indices: Array,
+    values: Array,
+    start: Any,
+    end: Any,
+    dense: Array,
+    out: Array,
+    row: int,
+    is_first: bool,
+) -> None:
     width, last_entry = dense.shape[1], np.uint64(len(indices) - 1)
     for k in range(0, width - BLOCK + 1, BLOCK):
-        total = block_splat(0)
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+        total = block_splat(0) if is_first else block_load(out, row * width + k)
+        for entry in range(start, end):
             ahead = indices[min(entry + np.uint64(_AHEAD), last_entry)] * width + k
             for line in range(0, BLOCK, 16):
                 prefetch(dense, ahead + line)
@@ -47,17 +48,18 @@ def _fill_blocks(matrix: _Csr, dense: Array, out: Array, row: int) -> None:
 
 
 @inner_kernel
-def _fill_rest(matrix: _Csr, dense: Array, out: Array, row: int) -> None:
+def _fill_rest(
+    indices: Array, values: Array, start: Any, end: Any, dense: Array, out: Array, row: int
+) -> None:
     """Compute the row's last columns, which are too few to fill a block."""
-    indptr, indices, values = matrix
     width, last_entry = dense.shape[1], np.uint64(len(indices) - 1)
     for k in range(width - width % BLOCK, width, 4 * LANES):
         # A vector that would overhang moves left and redoes a few columns.
         k0, k1 = min(k, width - LANES), min(k + LANES, width - LANES)
         k2, k3 = min(k + 2 * LANES, width - LANES), min(k + 3 * LANES, width - LANES)
         a = b = c = d = splat(0)
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            ahead = indices[min(entry + np.uint64(3 * _AHEAD), last_entry)] * width
+        for entry in range(start, end):
+            ahead = indices[min(entry + np.uint64(4 * _AHEAD), last_entry)] * width
             weight, at = splat(values[entry]), indices[entry] * width
             prefetch(dense, ahead + k0)
             a, b = a + weight * load(dense, at + k0), b + weight * load(dense, at + k1)
@@ -71,102 +73,40 @@ def _fill_rest(matrix: _Csr, dense: Array, out: Array, row: int) -> None:
         store(out, row * width + k1, b)
 
 
-@parallel_kernel
-def _multiply(matrix: _Csr, dense: Array, out: Array, cuts: Array, with_blocks: bool) -> None:
-    indptr, indices, values = matrix
-    for part in prange(len(cuts) - 1):
-        for row in range(cuts[part], cuts[part + 1]):
-            if with_blocks:
-                _fill_blocks((indptr, indices, values), dense, out, row)
-            _fill_rest((indptr, indices, values), dense, out, row)
-
-
-@inner_kernel
-def _add_tile(matrix: _Csr, strip: Array, out: Array, k: int, reached: Array, limit: int) -> None:
-    """Add each row's next entries, up to column `limit`, to columns k to k + BLOCK of `out`."""
-    indptr, indices, values = matrix
-    for row in range(len(reached)):
-        entry, end, at = reached[row], np.uint64(indptr[row + 1]), row * out.shape[1] + k
-        ahead = np.int64(reached[min(row + 4, len(reached) - 1)])
-        for line in range(0, BLOCK, 16):
-            prefetch(out, at + 2 * out.shape[1] + line)
-        for line in range(0, 32, 16):
-            prefetch(indices, ahead + line)
-            prefetch(values, ahead + line)
-        total = block_load(out, at) if entry > np.uint64(indptr[row]) else block_splat(0)
-        while entry < end and indices[entry] < limit:
-            total += block_splat(values[entry]) * block_load(strip, indices[entry] * BLOCK)
-            entry += np.uint64(1)
-        store(out, at, total)
-        reached[row] = entry
-
-
-@inner_kernel
-def _fill_strip(matrix: _Csr, strip: Array, out: Array, k: int) -> None:
-    indptr, indices, values = matrix
-    last_entry = np.uint64(len(indices) - 1)
-    for row in range(len(out)):
-        total = block_splat(0)
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            ahead = indices[min(entry + np.uint64(_AHEAD), last_entry)] * BLOCK
-            for line in range(0, BLOCK, 16):
-                prefetch(strip, ahead + line)
-            total += block_splat(values[entry]) * block_load(strip, indices[entry] * BLOCK)
-        store(out, row * out.shape[1] + k, total)
-
-
 @kernel
-def _multiply_strips(
-    matrix: _Csr, dense: Array, strip: Array, out: Array, tile: int, first: int, last: int
+def _multiply_rows(
+    indptr: Array, indices: Array, values: Array, dense: Array, out: Array, tiles: int
 ) -> None:
-    """Multiply by some blocks of columns, each packed into a strip whose rows lie side by side.
-
-    In the dense matrix itself those rows are a multiple of its width apart, and so compete for a
-    few sets of the cache.
-    """
-    indptr, indices, values = matrix
-    for k in range(first * BLOCK, last * BLOCK, BLOCK):
-        for row in range(len(dense)):
-            store(strip, row * BLOCK, block_load(dense, row * dense.shape[1] + k))
-        if not tile:
-            _fill_strip(matrix, strip, out, k)
-        for top in range(0, len(out) if tile else 0, _ROWS_AT_ONCE):
-            rows = indptr[top : top + _ROWS_AT_ONCE + 1], indices, values
-            reached = rows[0][:-1].astype(np.uint64)
-            for limit in range(tile, len(dense) + tile, tile):
-                _add_tile(rows, strip, out[top:], k, reached, limit)
+    """Multiply by one tile of the dense matrix's rows at a time, so that it stays in the cache."""
+    reached = indptr[:-1].astype(np.uint64)
+    for tile in range(tiles):
+        limit = len(dense) * (tile + 1) // tiles
+        for row in range(len(reached)):
+            start, end = reached[row], np.uint64(indptr[row + 1])
+            if tile == 0:
+                _fill_rest(indices, values, start, end, dense, out, row)
+            if tile < tiles - 1:
+                while reached[row] < end and indices[reached[row]] < limit:
+                    reached[row] += np.uint64(1)
+                end = reached[row]
+            _add_blocks(indices, values, start, end, dense, out, row, tile == 0)
 
 
 @parallel_kernel
-def _multiply_packed(
-    matrix: _Csr, dense: Array, strips: Array, out: Array, cuts: Array, tile: int
+def _multiply(
+    indptr: Array, indices: Array, values: Array, dense: Array, out: Array, cuts: Array, tiles: int
 ) -> None:
-    """Each thread has a strip of its own, for a share of the blocks and a share of the rows."""
-    indptr, indices, values = matrix
-    blocks, groups = dense.shape[1] // BLOCK, len(strips) // (len(cuts) - 1)
-    for thread in prange(len(strips)):
-        part, group = np.int64(thread) // groups, np.int64(thread) % groups
-        rows, own = (
-            (indptr[cuts[part] : cuts[part + 1] + 1], indices, values),
-            out[cuts[part] : cuts[part + 1]],
-        )
-        _multiply_strips(
-            rows,
-            dense,
-            strips[thread],
-            own,
-            tile,
-            blocks * group // groups,
-            blocks * (group + 1) // groups,
-        )
+    for part in prange(len(cuts) - 1):
+        first, last = cuts[part], cuts[part + 1]
+        _multiply_rows(indptr[first : last + 1], indices, values, dense, out[first:last], tiles)
 
 
-def even_cuts(indptr: Array, parts: int | None = None) -> Array:
+def even_cuts(indptr: Array) -> Array:
     """Return the row at which each thread's share begins.
 
     The shares have equal numbers of entries, not of rows, because a hub's row is far longer.
     """
-    parts = parts or thread_count()
+    parts = thread_count()
     shares = np.arange(parts + 1) * int(indptr[-1]) // parts
     cuts: Array = indptr.searchsorted(shares.astype(indptr.dtype))
     cuts[-1] = len(indptr) - 1
@@ -183,15 +123,9 @@ def sparse_times_dense(
         sparse_times_dense(indptr, indices, values, padded, wider)
         out[:] = wider[:, :width]
         return
-    matrix, rows, threads = (indptr, indices, values), len(dense), thread_count()
-    is_packed = width >= BLOCK and 0 < rows <= min(_MOST_PACKED_ROWS, len(indices) // _LEAST_REUSE)
-    if is_packed:
-        tile = _TILE * (_TILE < rows <= _TILE * len(indices) / len(out) / _LEAST_IN_TILE)
-        strips = aligned_empty(threads * rows, BLOCK).reshape(threads, rows, BLOCK)
-        cuts = even_cuts(indptr, threads // math.gcd(threads, width // BLOCK))
-        _multiply_packed(matrix, dense, strips, out, cuts, tile)
-    if width % BLOCK or not is_packed:
-        _multiply(matrix, dense, out, even_cuts(indptr), not is_packed)
+    tiles = dense.size // _TILE_FLOATS + 1
+    tiles = tiles if len(indices) >= _LEAST_IN_TILE * tiles * len(out) else 1
+    _multiply(indptr, indices, values, dense, out, even_cuts(indptr), tiles)
 
 
 def times(matrix: Sparse, dense: Array) -> Array:

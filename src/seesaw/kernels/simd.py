@@ -46,14 +46,7 @@ register_model(_Vector)(_VectorModel)
 
 def aligned_zeros(rows: int, columns: int) -> Array:
     """Return a float32 matrix of zeros that starts on a cache line, where loads are fastest."""
-    return _aligned(np.zeros(rows * columns + 16, np.float32), rows, columns)
-
-
-def aligned_empty(rows: int, columns: int) -> Array:
-    return _aligned(np.empty(rows * columns + 16, np.float32), rows, columns)
-
-
-def _aligned(buffer: Array, rows: int, columns: int) -> Array:
+    buffer = np.zeros(rows * columns + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + rows * columns].reshape(rows, columns)
 

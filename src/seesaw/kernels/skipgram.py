@@ -16,7 +16,6 @@ from seesaw.kernels.simd import (
     LANES,
     WIDE,
     clamp,
-    first_lane,
     load,
     prefetch_to_write,
     splat,
@@ -248,32 +247,3 @@ def train_on_walks(
                 _draw_negatives(tables, stream(seed + 2, first + row), groups)
             kept = _plan(tables, paths[row], stream(seed + 1, first + row), reach, radii, groups)
             _train_on_path(tables, paths[row, :kept], radii, groups, negatives, rate, room)
-
-
-@inner_kernel
-def merge_copies(agreed: Array, copies: Array, first: int, last: int, lam: float) -> None:
-    """Give some rows of the `agreed` table and of all its `copies` the changes that those made.
-
-    Changes in different directions add up, and changes in one direction are averaged, as each copy
-    has gone the whole way by itself (Adasum, Maleki et al. 2021).
-    """
-    width, size = agreed.shape[1], agreed.size
-    for row in range(first * width, last * width, width):
-        for other in range(size + row, copies.size, size):
-            aa = ab = bb = wide_splat(0)
-            for k in range(0, width, WIDE):
-                start = wide_load(agreed, row + k)
-                a, b = wide_load(copies, row + k) - start, wide_load(copies, other + k) - start
-                aa, ab, bb = aa + a * a, ab + a * b, bb + b * b
-            shared = lam * max(first_lane(totals((ab,))), 0) / 2
-            of_a = wide_splat(1 - shared / (first_lane(totals((aa,))) + 1e-30))
-            of_b = wide_splat(1 - shared / (first_lane(totals((bb,))) + 1e-30))
-            for k in range(0, width, WIDE):
-                start = wide_load(agreed, row + k)
-                a, b = wide_load(copies, row + k) - start, wide_load(copies, other + k) - start
-                store(copies, row + k, start + of_a * a + of_b * b)
-        for k in range(row, row + width, WIDE):
-            merged = wide_load(copies, k)
-            store(agreed, k, merged)
-            for other in range(size + k, copies.size, size):
-                store(copies, other, merged)

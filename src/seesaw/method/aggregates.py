@@ -182,7 +182,7 @@ METHODS = (
         search_space=_SPACE,
     ),
     Aggregated(
-        TableTrees(lr=0.1, leaves=31, rounds=300),
+        TableTrees(lr=0.15, leaves=31, rounds=100),
         name="sign-trees",
         summary="Boosted trees on those means",
         search_space={**_SPACE, "leaves": (15, 31, 63)},
