@@ -46,7 +46,7 @@ SETTINGS = {
     "encoder-linear": f":encoder={BACKBONE}",
     "concat": f":dim=32:max_updates=4{WALKS}",
     **dict.fromkeys(("fastrp", "spectral"), ":dim=4"),
-    **dict.fromkeys(("path-mlp", "history-mlp", "table-mlp"), SHORT),
+    **dict.fromkeys(("path-mlp", "history-mlp", "table-mlp", "sign"), SHORT),
     "als": ":dim=4:epochs=2:alpha=5:penalty=3",
     "narrow-gnn": f"{SHORT}:norm=layer:layers=3",
     "ease": ":penalty=10",

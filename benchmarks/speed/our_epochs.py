@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from seesaw.arrays import as_csr
 from seesaw.features.data import Data
-from seesaw.limits import keep_freed_memory
+from seesaw.limits import own_process
 from seesaw.method.catalogue import resolve
 from seesaw.nn.loop import optimise
 from seesaw.nn.training import seeded
@@ -27,7 +27,7 @@ class Stopwatch(Progress):
 
 
 def main(path, layer, epochs):
-    keep_freed_memory()
+    own_process()
     arrays = dict(np.load(path))
     labels, train, val, edges = (arrays[name] for name in ("labels", "train", "val", "edges"))
     classes = int(labels.max()) + 1

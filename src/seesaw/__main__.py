@@ -1,3 +1,3 @@
-from seesaw.cli.main import main
+from seesaw.cli.main import script
 
-main()
+script()

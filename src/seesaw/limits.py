@@ -5,6 +5,7 @@ import math
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Bound:
 
 
 _BOUNDS = [Bound()]
+IS_OWN_PROCESS = threading.Event()
 
 
 @contextmanager
@@ -122,11 +124,12 @@ def memory_left() -> float:
     return max(min(left), 0)
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. By default each update faults its tensors in afresh.
+def own_process() -> None:
+    """Declare that no code of the user's runs in this process, and have glibc reuse large blocks.
 
-    This is only for a process that Seesaw owns.
+    By default each update faults its tensors in afresh.
     """
+    IS_OWN_PROCESS.set()
     if sys.platform == "linux":
         with suppress(AttributeError, OSError):
             mallopt = ctypes.CDLL(None).mallopt

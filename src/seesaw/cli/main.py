@@ -14,7 +14,6 @@ import typer
 import seesaw
 from seesaw.cli import build, databases, summaries
 from seesaw.cli.display import TerminalProgress, console, printable, say, survive_narrow_consoles
-from seesaw.cli.memory import collect_less_often
 from seesaw.cli.options import (
     Cluster,
     EdgeLabel,
@@ -32,9 +31,9 @@ from seesaw.cli.options import (
     Verbatim,
     with_option_groups,
 )
+from seesaw.cli.process import run_and_leave
 from seesaw.cli.wording import in_flags
 from seesaw.errors import SeesawError, message_of
-from seesaw.limits import keep_freed_memory
 
 app = typer.Typer(
     help="Find the node representation that works best on your graph, and learn why.",
@@ -369,11 +368,14 @@ def _explained(error: Exception) -> str:
 
 
 def main() -> None:
-    keep_freed_memory()
-    collect_less_often()
     survive_narrow_consoles()
     try:
         app(prog_name="seesaw")
     except (SeesawError, OSError, ArithmeticError, MemoryError) as error:
         console(stderr=True).print(f"Error: {printable(_explained(error))}", style="red")
         sys.exit(2 if isinstance(error, SeesawError) else 1)
+
+
+def script() -> None:
+    """Run `main` as the whole of a process."""
+    run_and_leave(main)

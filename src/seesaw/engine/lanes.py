@@ -16,7 +16,7 @@ from functools import partial
 from importlib import import_module
 
 from seesaw.engine.executors import Executor, compute, step_key, through_cache
-from seesaw.limits import keep_freed_memory, memory_left
+from seesaw.limits import memory_left, own_process
 from seesaw.method.base import Step
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
@@ -142,6 +142,6 @@ class Lanes(Executor):
 
 def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller, who then ends them
-    keep_freed_memory()
+    own_process()
     import_module("seesaw.nn.training")
     gc.freeze()  # or every collection would walk over all that the imports made

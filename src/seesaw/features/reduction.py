@@ -10,11 +10,11 @@ _STANDARDISED_VARIANCE = 0.5
 
 def fit_projection(matrix: Matrix, width: int) -> Array:
     """Fit a map to about `width` columns. A few standardised numbers pass through unmixed."""
-    from sklearn.utils.extmath import randomized_svd
-
     rows, columns = matrix.shape
     if columns <= width:
         return np.eye(columns, dtype=np.float32)
+    from sklearn.utils.extmath import randomized_svd
+
     is_number = (matrix**2).sum(axis=0) / rows > _STANDARDISED_VARIANCE
     kept = np.flatnonzero(is_number) if is_number.sum() <= width else np.empty(0, int)
     scale = np.ones(columns, np.float32)

@@ -12,9 +12,11 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import IO, Any, NamedTuple
 
 from seesaw.arrays import Array
+from seesaw.limits import IS_OWN_PROCESS
 
 NEEDS_OWN_PROCESS = sys.platform == "darwin"
 _PATIENCE = 30
@@ -38,13 +40,23 @@ def train_booster(job: Job, must_stop: Callable[[int], bool]) -> Boosted:
     return (_train_in_worker if NEEDS_OWN_PROCESS else _train)(job, must_stop)
 
 
-def _train(job: Job, must_stop: Callable[[int], bool]) -> Boosted:
+def _lightgbm() -> Any:
+    # It does without these, which take over a second to load. A user's program may want them.
+    unused = {"sklearn", "pandas"} - sys.modules.keys() if IS_OWN_PROCESS.is_set() else set()
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     try:
-        import lightgbm
+        return import_module("lightgbm")
     except OSError as error:
         raise RuntimeError(
             f"LightGBM did not load ({error}). Install OpenMP: libgomp1, or libomp on macOS"
         ) from None
+    finally:
+        for name in unused:
+            del sys.modules[name]
+
+
+def _train(job: Job, must_stop: Callable[[int], bool]) -> Boosted:
+    lightgbm = _lightgbm()
     rows = lightgbm.Dataset(*job.train[:2], weight=job.train[2], params=job.settings)
     booster = lightgbm.Booster(job.settings, rows)
     if job.val:
