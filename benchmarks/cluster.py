@@ -41,7 +41,7 @@ ISOLATED = [
     "--mount-proc",
     "--kill-child",
 ]
-GNN = "sage:batching=neighbours:roots=1024:dim=64:max_updates=300:check_every=100"
+GNN = "sage:batching=neighbours:roots=1024:dim=64:max_updates=200:check_every=200"
 _SIOCSIFFLAGS, _UP = 0x8914, 1
 
 

@@ -19,16 +19,22 @@ _METHODS = {
 }
 
 
-def _generated(nodes: int, scratch: Path) -> list:
-    edges, table, features = (scratch / f"{nodes}-{name}" for name in ("e.csv", "n.csv", "x.npy"))
+def _generated(nodes: int, scratch: Path, columns: int = generated.COLUMNS) -> list:
+    names = "e.csv", f"n{columns}.csv", f"x{columns}.npy"
+    edges, table, features = (scratch / f"{nodes}-{name}" for name in names)
     if not edges.exists():
         generated.write_edges(nodes, edges)
-        generated.write_nodes(nodes, table, features)
+    if not features.exists():
+        generated.write_nodes(nodes, table, features, columns)
     return [edges, "--nodes", table, "--features", features, "--label", "label"]
 
 
 def _usage(process) -> dict:
-    return {"seconds": round(process.seconds, 1), "gigabytes": round(process.gigabytes, 2)}
+    return {
+        "seconds": round(process.seconds, 1),
+        "gigabytes": round(process.gigabytes, 2),
+        "unmapped_gigabytes": round(process.unmapped_gigabytes, 2),
+    }
 
 
 def _embed(graph: list, method: str, scratch: Path) -> dict:
@@ -49,6 +55,10 @@ def _compare(*arguments) -> dict:
     return _usage(process) | {"test": {name: round(100 * x, 1) for name, x in tests.items()}}
 
 
+def _bounded(nodes: int, scratch: Path, *arguments) -> dict:
+    return _compare(*_generated(nodes, scratch, columns=32), "--memory", "4GB", *arguments)
+
+
 def runs(data: Path, scratch: Path) -> dict:
     web = data / "web_notredame" / "web-NotreDame.txt.gz"
     return {
@@ -57,7 +67,14 @@ def runs(data: Path, scratch: Path) -> dict:
             for name in _METHODS
             for nodes in SIZES
         },
-        f"compare/{SIZES[-1]}": lambda: _compare(*_generated(SIZES[-1], scratch), "--time", 600),
+        f"compare/{SIZES[-1]}": lambda: _compare(*_generated(SIZES[-1], scratch), "--time", 300),
+        **{
+            f"bounded/{nodes}": partial(
+                _bounded, nodes, scratch, "--methods", "sign-linear", "--seeds", 1
+            )
+            for nodes in (10**6, 10**7)
+        },
+        f"bounded search/{10**7}": partial(_bounded, 10**7, scratch),
         "web_notredame/node2vec": partial(_embed, [web], _METHODS["node2vec"], scratch),
         "web_notredame/links": partial(_compare, web, "--links", "--time", 240),
     }
@@ -67,15 +84,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", help="only runs whose names start like one of these")
+    parser.add_argument("--graphs", type=Path, help="a folder that keeps the generated graphs")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for name, run in runs(options.data, Path(scratch)).items():
+        for name, run in runs(options.data, options.graphs or Path(scratch)).items():
             if name not in stored("scale") and name.startswith(tuple(options.names) or ""):
                 store("scale", {name: run()})
     print_table(
-        ["Run", "Seconds", "GB", "Test scores"],
+        ["Run", "Seconds", "GB", "GB outside mapped files", "Test scores"],
         (
-            [name, row["seconds"], row["gigabytes"], row.get("test", "")]
+            [
+                name,
+                row["seconds"],
+                row["gigabytes"],
+                *(row.get(k, "") for k in ("unmapped_gigabytes", "test")),
+            ]
             for name, row in stored("scale").items()
         ),
     )

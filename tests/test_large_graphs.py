@@ -3,16 +3,21 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from conftest import planted
+from sklearn.model_selection import cross_val_score
+from sklearn.tree import DecisionTreeClassifier
 
 import seesaw
 from seesaw import arrays
 from seesaw.arrays import as_csr
 from seesaw.engine.shards.rows import Rows
 from seesaw.engine.trainer import Trainer
+from seesaw.features import encoders
 from seesaw.features.data import Data
+from seesaw.features.diagnostics.homophily import measure_homophily
 from seesaw.features.neighbours import Neighbours
 from seesaw.kernels import products
 from seesaw.method import aggregates
@@ -60,7 +65,7 @@ def test_a_shards_sample_is_unbiased(weighted):
     )
 
 
-def test_means_and_their_echoes(weighted):
+def test_means_over_neighbours(weighted):
     mean = weighted.adjacency.toarray().astype(float)
     mean[0, 0] = 1
     mean /= mean.sum(axis=1, keepdims=True)
@@ -68,25 +73,26 @@ def test_means_and_their_echoes(weighted):
     np.testing.assert_allclose(
         neighbours.means(weighted.features), mean @ weighted.features, atol=1e-5
     )
-    np.testing.assert_allclose(neighbours.echoes(), (mean @ mean).diagonal(), rtol=1e-5)
 
 
-def test_a_nodes_own_label_is_not_among_those_around_it(weighted):
-    told, neighbours = (
-        make_task(weighted, Question("label"), 0).supervision,
-        Neighbours(weighted.adjacency, Runtime(1)),
+def test_the_leaves_of_a_hub_cannot_read_their_own_labels(cache, monkeypatch):
+    rng, leaves, tables = np.random.default_rng(0), np.arange(10, 3000), []
+    nodes = pl.DataFrame({"id": range(3000), "label": rng.integers(2, size=3000), "x": 1.5})
+    graph = seesaw.read(pl.DataFrame({"source": leaves, "target": leaves % 10}), nodes=nodes)
+    told, fit = make_task(graph, Question("label"), 0).supervision, aggregates.Aggregated.fitted_on
+    monkeypatch.setattr(
+        aggregates.Aggregated,
+        "fitted_on",
+        lambda *given: tables.append(given[1].copy()) or fit(*given),
     )
-    before = np.hstack(aggregates._labels_around(neighbours, told, np.full(3, 1 / 3)))
-    for place, node in enumerate(told.train[:10]):
-        labels = told.train_labels.copy()
-        labels[place] = (labels[place] + 1) % 3
-        after = np.hstack(
-            aggregates._labels_around(
-                neighbours, replace(told, train_labels=labels), np.full(3, 1 / 3)
-            )
-        )
-        assert np.array_equal(before[node], after[node])
-        assert not node or not np.array_equal(before, after)
+    Trainer(Runtime(1)).fit(
+        resolve("sign-trees:rounds=1"),
+        Data(graph.adjacency, np.ones((3000, 1), np.float32)),
+        told,
+        0,
+    )
+    rows = tables[0][: len(told.train)]
+    assert cross_val_score(DecisionTreeClassifier(), rows, told.train_labels).mean() < 0.55
 
 
 @pytest.mark.parametrize("layout", [np.asarray, as_csr])
@@ -116,13 +122,40 @@ def test_layer_by_layer_gives_the_networks_own_vectors(name, layout, weighted, c
         )
 
 
-def test_the_better_half_of_a_race_gets_more_labels(cache):
+def test_the_better_half_of_a_race_gets_more_labels(cache, monkeypatch):
     graph = planted(nodes=3000, signal=0.15, inside=0.5, columns=60)
-    methods = "sign-linear:cases=20,sign-linear:cases=5"
-    found = seesaw.compare(graph, "label", methods=methods, time=9, seeds=1, train_only=True)
-    settings = {row["method"]: row["settings"] for row in found.summary["leaderboard"]}
-    assert settings["sign-linear:cases=20"]["cases"] in (0, 320)
-    assert "cases" not in settings["sign-linear:cases=5"]
+    methods = "sign-linear", "sign-trees:rounds=1"
+    monkeypatch.setattr(aggregates, "_FIRST_CASES", 30)
+    monkeypatch.setattr("seesaw.automl.portfolio.LARGE_NODES", 0)
+    monkeypatch.setattr("seesaw.automl.portfolio.to_try", lambda *_: (methods, ()))
+    monkeypatch.setattr("seesaw.automl.tuner.Tuner.is_ready", False)
+    found = seesaw.compare(graph, "label", time=300, seeds=1, train_only=True)
+    assert [row["settings"]["cases"] for row in found.summary["leaderboard"]] == [0, 30]
+    named = seesaw.compare(graph, "label", methods="sign-linear:cases=30", time=300, seeds=1)
+    assert named.summary["leaderboard"][0]["settings"] == {}
+
+
+def test_a_network_that_the_clock_stops_at_once_gets_no_score(graph, cache, monkeypatch):
+    monkeypatch.setattr(Runtime, "is_late", True)
+    found = seesaw.compare(
+        graph, "label", methods="majority,label-propagation,sage", time=300, seeds=1
+    )
+    last = found.summary["leaderboard"][-1]
+    assert (last["method"], last["status"], last["val"]["mean"]) == ("sage", "skipped", None)
+
+
+def test_rare_values_are_scaled_though_a_sample_misses_them(monkeypatch):
+    monkeypatch.setattr(encoders, "_MOST_ROWS", 50)
+    matrix = np.column_stack([np.zeros(9000), np.full(9000, np.nan)])
+    matrix[[5, 700]] = [[1e9], [3e9]]
+    assert np.abs(encoders.Numbers.fit(matrix).transform(matrix)[700, :2]).min() > 0.9
+    assert np.abs(encoders.Numbers.fit(matrix).transform(matrix)).max() < 10
+
+
+def test_homophily_of_very_many_classes():
+    ends = np.arange(40_000)
+    found = measure_homophily(as_csr(sp.coo_array((np.ones(40_000), (ends, ends ^ 1)))), ends // 2)
+    assert (found.edge, found.label_informativeness) == pytest.approx((1, 1))
 
 
 def test_sparse_attributes_are_projected_before_their_means_are_taken(graph, cache):

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
@@ -73,11 +74,29 @@ def test_a_disk_with_no_room_is_an_error_and_no_crash(cache, monkeypatch, tmp_pa
         np.empty(2**57, np.int8)
     (tmp_path / "file").touch()
     monkeypatch.setenv("SEESAW_CACHE", os.fspath(tmp_path / "file"))
+    with memory.within_memory(None, 1e15):  # which the user did not ask for
+        assert not limits.present_bound().spills
     with (
         pytest.raises(seesaw.SeesawError, match="Set SEESAW_CACHE"),
-        memory.within_memory(None, 1e15),
+        memory.within_memory(10**12, 1e15),
     ):
         pass
+
+
+@on_linux
+def test_a_folder_counts_by_its_files(cache, tmp_path):
+    with (tmp_path / "edge.csv").open("wb") as file:
+        file.truncate(10**9)
+    with memory.reading_from(10**10, [tmp_path]):
+        assert limits.present_bound().spills
+
+
+def test_edges_with_a_time_zone_that_polars_lacks(tmp_path):
+    when = pd.to_datetime(["2024-01-01T00:00+05:30"] * 2)
+    pd.DataFrame({"source": [*"ab"], "target": [*"bc"], "at": when}).to_parquet(
+        tmp_path / "e.parquet"
+    )
+    assert seesaw.read(tmp_path / "e.parquet").ids == [*"abc"]
 
 
 @on_linux

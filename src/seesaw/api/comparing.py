@@ -148,7 +148,7 @@ def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None
 
     No code is saved, so to use a module or a `Method` of your own, give it in `own` again.
     """
-    with reading_from(None, [*Path(folder).glob("*.safetensors"), *Path(folder).glob("model/*")]):
+    with reading_from(None, [folder, Path(folder, "model")]):
         saved = SavedModel.read(Path(folder))
     members = [member.with_code(own or {}) for member in saved.blend.members]
     return Model(replace(saved, blend=replace(saved.blend, members=members)))

@@ -103,7 +103,8 @@ class Search:
     def _race(self) -> None:
         """Give a larger sample of the labels to the better half of those that learn from one."""
         told = self.evaluator.supervision
-        racing = [entry for entry in self.board.ranked() if entry.method.promoted(told)]
+        # What the user has set stays. The entry's own settings are those that the search chose.
+        racing = [e for e in self.board.ranked() if e.method.promoted(told).keys() & e.settings]
         while racing:
             going_on = []
             for entry in racing[: math.ceil(len(racing) / 2)]:

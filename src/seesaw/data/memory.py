@@ -1,6 +1,8 @@
 """Keeping work on a graph within the memory that it may use."""
 
+import math
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -8,8 +10,10 @@ from pathlib import Path
 
 from seesaw.arrays import bytes_of
 from seesaw.data.graph import Graph
+from seesaw.errors import SeesawError
 from seesaw.limits import Bound, bound_by, memory_allowed, memory_left, present_bound
-from seesaw.store.cache import scratch_folder
+from seesaw.notes import Message
+from seesaw.store.cache import cache_folder
 
 # Arrays may fill this share of the memory. The rest is for ids, tables and torch, which cannot
 # be moved to a file.
@@ -28,21 +32,39 @@ def within_memory(most: int | None, needed: float) -> Iterator[None]:
         outer = present_bound()
         bound = replace(outer, most=min(most or outer.most, outer.most))
         stack.enter_context(bound_by(bound))
-        if sys.platform == "linux" and needed > memory_left():
+        if sys.platform == "linux" and needed > memory_left() and (folder := _folder(bound)):
             from seesaw.kernels.allocator import spilling
 
             ceiling = int(_ARRAY_SHARE * memory_allowed())
-            stack.enter_context(spilling(ceiling, scratch_folder()))
+            stack.enter_context(spilling(ceiling, folder))
             stack.enter_context(bound_by(Bound(bound.most, spills=True)))
         yield
 
 
+def _folder(bound: Bound) -> Path | None:
+    """Return where mapped files go. With no such place and no bound, the work takes its chance."""
+    folder = cache_folder().absolute()  # /tmp may itself be in memory
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        if bound.most == math.inf:
+            return None
+        template = (
+            "This graph may not fit in `memory`, and {folder} cannot hold the rest ({reason}). Set "
+            "SEESAW_CACHE to a folder on a disk with room."
+        )
+        raise SeesawError(Message(template, folder=folder, reason=error.strerror)) from None
+    return folder
+
+
 def reading_from(most: int | None, sources: Iterable[object]) -> AbstractContextManager[None]:
-    """Return the context in which to read a graph from these files."""
+    """Return the context in which to read a graph from these files or folders."""
     size = 0
     for source in sources:
         with suppress(OSError, TypeError, ValueError):  # the reader will say what is wrong
-            size += Path(source).expanduser().stat().st_size  # type: ignore[arg-type]
+            path = Path(source).expanduser()  # type: ignore[arg-type]
+            size += sum(file.stat().st_size for file in (path, *path.glob("*")))
     return within_memory(most, _COPIES_OF_A_FILE * size)
 
 

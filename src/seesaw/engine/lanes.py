@@ -16,7 +16,7 @@ from functools import partial
 from importlib import import_module
 
 from seesaw.engine.executors import Executor, compute, step_key, through_cache
-from seesaw.limits import memory_left, own_process
+from seesaw.limits import memory_left, own_process, present_bound
 from seesaw.method.base import Step
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
@@ -39,6 +39,8 @@ class _Stopped(BaseException):
 def lane_count(runtime: Runtime) -> int:
     """Return how many trials the cores and the memory allow at once. A GPU takes one."""
     if multiprocessing.current_process().daemon:  # as in a pool; such a process may start no other
+        return 1
+    if present_bound().spills:  # each process would hold a copy of the graph
         return 1
     count = int(min(runtime.threads, _MOST_LANES, memory_left() / _BYTES_OF_A_LANE - 1))
     return count if count > 1 and runtime.torch_device == "cpu" else 1

@@ -66,7 +66,8 @@ class Trainer:
 
     def start_ahead(self, trials: Iterable[tuple[Method, Data, Supervision, int]]) -> None:
         """Say what `fit` will be asked for, so that a cluster can start on it."""
-        if self.runtime.shards:  # each trial has all the machines
+        # With shards a trial has all the machines, and only this thread's arrays can be mapped.
+        if self.runtime.shards or present_bound().spills:
             return
         unheard = self.unheard()
         self.executor.start_ahead(

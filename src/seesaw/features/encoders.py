@@ -34,6 +34,17 @@ def _columns(matrix: Array) -> Iterator[Array]:
         yield from np.ascontiguousarray(matrix[:, first : first + 16]).T.copy()
 
 
+def _telling_rows(matrix: Array) -> Array:
+    """Return a sample of the rows, and more for each column whose rare values it missed."""
+    rows = [np.random.default_rng(0).choice(len(matrix), _MOST_ROWS, replace=False)]
+    sample = matrix[rows[0]]
+    is_flat = ~(np.fmax.reduce(sample) > np.fmin.reduce(sample))
+    for column in (matrix[:, index] for index in np.flatnonzero(is_flat)):
+        is_filled = np.isfinite(column)
+        rows += [np.flatnonzero(is_filled & (column != column[rows[0][0]]))[:_ROWS_AT_ONCE]]
+    return np.unique(np.concatenate(rows))
+
+
 @dataclass(frozen=True)
 class Numbers:
     """Standardised columns. Heavy tails are logged, and a gap becomes the mean plus a flag."""
@@ -51,9 +62,7 @@ class Numbers:
     def fit(cls, matrix: Array) -> "Numbers":
         encoder = cls([], [], [], [])
         if len(matrix) > _MOST_ROWS:
-            matrix = matrix[
-                np.sort(np.random.default_rng(0).choice(len(matrix), _MOST_ROWS, False))
-            ]
+            matrix = matrix[_telling_rows(matrix)]
         # Columns with the same gaps share a flag.
         gap_patterns = {np.ones(len(matrix), bool).tobytes()}
         for column in _columns(matrix):

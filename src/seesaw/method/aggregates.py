@@ -4,6 +4,7 @@ A few passes over the edges are all that they need of the graph, and they can le
 of the labels. So they are the first to be tried on a large graph.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -28,6 +29,7 @@ from seesaw.tasks.base import Supervision
 from seesaw.tasks.nodes import NodeSupervision
 
 _MOST_COLUMNS = 128  # wider attributes are projected
+_MOST_FOLDS = 5
 _FIRST_CASES, _PROMOTION = 30_000, 4
 _MOST_TO_STOP_BY = _MOST_TO_PROJECT_BY = 20_000
 _MOST_CELLS = 1 << 26  # of the table that is learned from, which torch and LightGBM may copy
@@ -36,10 +38,12 @@ _MOST_CELLS = 1 << 26  # of the table that is learned from, which torch and Ligh
 @dataclass(frozen=True)
 class Aggregated(OnColumns):
     step_name = "aggregates"
+    version = 2
 
     hops: int = within(2, 1, 9)
-    labels: bool = True  # the mean training label one and two hops away, without a node's own
-    cases: int = within(0, 0)  # it learns from a sample of so many training nodes; 0 means all
+    labels: bool = True  # the mean training label one and two hops away
+    # It learns from a sample of so many training nodes. 0 means as many as make a table of 256 MB.
+    cases: int = within(0, 0)
 
     @property
     def traits(self) -> Traits:
@@ -59,11 +63,11 @@ class Aggregated(OnColumns):
         return (self.hops + 1) * min(data.columns, _MOST_COLUMNS) + 2 * outputs + 1
 
     def floats(self, data: Data, outputs: int) -> int:
-        cases = min(self.cases or data.nodes, data.nodes)
-        return (data.nodes + 2 * cases) * self._width(data, outputs) + 6 * data.nodes * outputs
+        cells = data.nodes * self._width(data, outputs)
+        return cells + 2 * min(cells, _MOST_CELLS) + 6 * data.nodes * outputs
 
     def streams(self, data: Data) -> bool:
-        return min(self.cases or data.nodes, data.nodes) * self._width(data, 0) <= _MOST_CELLS
+        return True
 
     def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
         settings: dict[str, object] = {"cases": _FIRST_CASES}
@@ -88,8 +92,10 @@ class Aggregated(OnColumns):
         if sp.issparse(attributes) or data.columns > _MOST_COLUMNS:
             some = attributes[_sample(data.nodes, _MOST_TO_PROJECT_BY, rng)]
             plan["projection"] = fit_projection(some, _MOST_COLUMNS)
-        blocks = self._blocks(Inputs(data, supervision), plan, runtime)
-        train = _sample(len(supervision.train), self.cases, rng)
+        neighbours = Neighbours(data.adjacency, runtime)
+        blocks = self._blocks(Inputs(data, supervision), neighbours, plan, runtime)
+        most = _MOST_CELLS // self._width(data, supervision.outputs)
+        train = _sample(len(supervision.train), min(self.cases or most, most), rng)
         val = _sample(len(supervision.val), _MOST_TO_STOP_BY, rng)
         told = replace(
             supervision,
@@ -99,52 +105,69 @@ class Aggregated(OnColumns):
             val_labels=supervision.val_labels[val],
         )
         rows = np.concatenate([supervision.train[train], supervision.val[val]])
-        learned = self.fitted_on(_table(blocks, rows), plan, told, seed, runtime)
+        table = _table(blocks, rows)
+        if self.labels:  # two hops lead back to the node itself
+            table[: len(train), -told.outputs :] = _out_of_fold(
+                neighbours, supervision, train, prior
+            )
+        learned = self.fitted_on(table, plan, told, seed, runtime)
         weights = Bundle(learned.arrays | {"prior": prior})
         scores = self.scores(weights, Inputs(data, supervision), _tables(blocks), runtime)
         return Bundle(weights.arrays | {"scores": scores}, learned.info)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         with runtime.limit_threads():
-            blocks = self._blocks(inputs, weights.group("plan"), runtime)
+            neighbours = Neighbours(inputs.data.adjacency, runtime)
+            blocks = self._blocks(inputs, neighbours, weights.group("plan"), runtime)
         return {"scores": self.scores(weights, inputs, _tables(blocks), runtime)}
 
-    def _blocks(self, inputs: Inputs, plan: dict[str, Array], runtime: Runtime) -> list[Array]:
+    def _blocks(
+        self, inputs: Inputs, neighbours: Neighbours, plan: dict[str, Array], runtime: Runtime
+    ) -> list[Array]:
         """Return the columns of every node, in blocks that are never joined whole."""
-        neighbours, own = Neighbours(inputs.data.adjacency, runtime), inputs.data.attributes
+        own, told, advance = inputs.data.attributes, inputs.labels, runtime.unheard().pace()
         assert own is not None
-        advance = runtime.unheard().pace()
-        # New data may have more zeros than that of training, or fewer.
-        blocks = [
-            own @ plan["projection"]
-            if "projection" in plan
-            else own.toarray()
-            if sp.issparse(own)
-            else own
-        ]
+        own = own @ plan["projection"] if "projection" in plan else own
+        blocks = [own.toarray() if sp.issparse(own) else own]  # new data may have more zeros
         for hop in range(1, self.hops + 1):
             blocks.append(neighbours.means(blocks[-1]))
             advance(hop / (self.hops + 1))
         blocks.append(np.log1p(neighbours.degrees[:, None], dtype=np.float32))
-        return blocks + (
-            _labels_around(neighbours, inputs.labels, plan["prior"]) if self.labels else []
-        )
+        if self.labels:
+            blocks += _labels_around(neighbours, told.train, told.train_targets, plan["prior"])
+        return blocks
 
 
-def _labels_around(neighbours: Neighbours, told: NodeSupervision, prior: Array) -> list[Array]:
-    known = placed(told.train_targets, told.train, len(neighbours.degrees))
-    near = neighbours.means(known)
-    far, echoes = neighbours.means(near), neighbours.echoes()
-    for rows in row_blocks(*known.shape):
+def _labels_around(
+    neighbours: Neighbours, train: Array, targets: Array, prior: Array
+) -> list[Array]:
+    """Return the mean of these nodes' labels one hop from each node, and two hops from it."""
+    near = neighbours.means(placed(targets, train, len(neighbours.degrees)))
+    far = neighbours.means(near)
+    for rows in row_blocks(*near.shape):
         near[rows, :-1] = weighted_means(near[rows] * neighbours.degrees[rows, None], prior, 0.5)
-        # Rounded, or trees could read a node's label in what the subtraction leaves of it.
-        others = (far[rows] - echoes[rows, None] * known[rows]).round(4)
-        far[rows, :-1] = weighted_means(others, prior, 0.02)
+        far[rows, :-1] = weighted_means(far[rows], prior, 0.02)
     return [near[:, :-1], far[:, :-1]]
 
 
+def _out_of_fold(
+    neighbours: Neighbours, told: NodeSupervision, sample: Array, prior: Array
+) -> Array:
+    """Return the labels two hops from some training nodes, each without those of its own fold.
+
+    Leaving out only its own would not do: among the leaves of one hub, that would give it away.
+    """
+    count, targets = math.ceil(_MOST_FOLDS * len(sample) / len(told.train)), told.train_targets
+    found = np.empty((len(sample), told.outputs), np.float32)
+    for fold in np.array_split(np.random.default_rng(0).permutation(len(sample)), count):
+        others = np.delete(np.arange(len(targets)), sample[fold])
+        far = _labels_around(neighbours, told.train[others], targets[others], prior)[1]
+        found[fold] = far[told.train[sample[fold]]]
+    return found
+
+
 def _sample(count: int, most: int, rng: np.random.Generator) -> Array:
-    return np.sort(rng.choice(count, most, replace=False)) if 0 < most < count else np.arange(count)
+    return np.sort(rng.choice(count, most, replace=False)) if most < count else np.arange(count)
 
 
 def _table(blocks: list[Array], rows: Array) -> Array:

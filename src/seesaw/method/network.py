@@ -10,6 +10,7 @@ from seesaw.arrays import Array
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
+from seesaw.limits import present_bound
 from seesaw.method.base import Method, Runner, Step, moved
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import LABELS, LINKS, Role, Traits
@@ -171,6 +172,7 @@ class Network(Method):
 
     def _predicts_by_layers(self, data: Data, runtime: Runtime) -> bool:
         is_large = data.adjacency.nnz > MOST_COPIED_EDGES or runtime.shards is not None
+        is_large |= present_bound().spills
         return is_large and self._goes_by_layers and self.streams(data)
 
     def least_parameters(self, data: Data) -> int:

@@ -1,7 +1,6 @@
 """The cache of steps. A step is a function from plain data to a bundle of arrays."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from seesaw.errors import SeesawError
 from seesaw.notes import Note
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle, DamagedFileError
@@ -18,20 +16,6 @@ from seesaw.store.keys import content_key
 
 def cache_folder() -> Path:
     return Path(os.environ.get("SEESAW_CACHE") or user_cache_path("seesaw")).expanduser()
-
-
-def scratch_folder() -> Path:
-    """Return where arrays that do not fit in memory are kept. /tmp may itself be in memory."""
-    folder = cache_folder()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise SeesawError(
-            f"This graph may not fit in memory, and {folder} cannot hold the rest "
-            f"({error.strerror}). Set SEESAW_CACHE to a folder on a disk with room."
-        ) from None
-    return folder.absolute()
 
 
 class CacheEntry:

@@ -35,7 +35,7 @@ _LONG_BYTES = 1 << 22
 _HEAD_BYTES, _HEAD_ROWS = 1 << 18, 10_000
 _ROWS_AT_ONCE = 1 << 18
 _NEEDS_CARE = r"^(?:$|[#%'\s])|[\s\x1a]$"
-_UNREADABLE = OSError, EOFError, zlib.error, pl.exceptions.PolarsError
+_UNREADABLE = OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException
 
 
 @dataclass(frozen=True)
@@ -156,6 +156,8 @@ def long_forms(given: Path | File, encoding: str | None) -> list[LongFile]:
             return _text_forms(given, partial(io.BytesIO, given.content), math.inf, fits=True)
         with given.open("rb") as file:
             start, size = file.read(4), given.stat().st_size
+        if start == b"PAR1" and most_unpacked(size) < memory_left():
+            return []
         if start == b"PAR1":
             scan = pl.scan_parquet(given, glob=False)
             cells = len(scan.collect_schema()) * scan.select(pl.len()).collect().item()

@@ -11,7 +11,7 @@ import ray
 
 from seesaw.arrays import Array, Sparse, undirected
 from seesaw.engine.shards.rows import Sharded
-from seesaw.errors import first_line
+from seesaw.errors import OutOfTimeError, first_line
 from seesaw.features.data import Data
 from seesaw.method.network import Network
 from seesaw.runtime import Runtime
@@ -79,11 +79,12 @@ class RayShards:
 
     def _finished(self, job: Any) -> Bundle:
         """Run the job, and after a loss run it on from its checkpoint, on the machines left."""
-        from ray.train import RunConfig, ScalingConfig, TrainingFailedError
+        from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
         from ray.train.torch import TorchTrainer
 
         from seesaw.engine.shards.training import train_on_worker
 
+        giving_up = FailureConfig(controller_failure_limit=0)  # or it waits for ever for a place
         for _ in range(_MOST_ATTEMPTS):
             workers = min(len(self._machines()), len(job.supervision.val))
             scaling = ScalingConfig(
@@ -97,7 +98,7 @@ class RayShards:
                         train_on_worker,
                         train_loop_config={"job": ray.put(job)},
                         scaling_config=scaling,
-                        run_config=RunConfig(storage_path=unused),
+                        run_config=RunConfig(storage_path=unused, failure_config=giving_up),
                     ).fit()
                 except TrainingFailedError as error:
                     reason = str(error).strip().splitlines()[-1]
@@ -105,6 +106,8 @@ class RayShards:
                 raise result
             if result:
                 return Bundle({name: a.copy() for name, a in result.arrays.items()}, result.info)
+            if job.end and time.time() > job.end:
+                raise OutOfTimeError("the cluster did not finish it in time")
         raise RuntimeError(f"the cluster lost it {_MOST_ATTEMPTS} times: {reason}")
 
 

@@ -101,11 +101,9 @@ class _Together(Trainable):
 
     def __init__(self, loss: Any, seed: int) -> None:
         super().__init__(loss.rng)
-        self.shared, self.extra_decay, self._seed = (
-            DistributedDataParallel(loss, find_unused_parameters=True),
-            loss.extra_decay,
-            seed,
-        )
+        # Otherwise DDP regroups the gradients after one update, which changes how sums round.
+        self.shared = DistributedDataParallel(loss, find_unused_parameters=True)
+        self.extra_decay, self._seed = loss.extra_decay, seed
         self.done: Tensor = torch.nn.Buffer(torch.tensor(0))
 
     def forward(self) -> Tensor:
