@@ -107,7 +107,7 @@ def test_a_renderer_that_aborts_costs_only_the_charts(graph, tmp_path, monkeypat
 
 
 def test_a_chart_that_cannot_be_made_costs_only_the_charts(graph, tmp_path, monkeypatch):
-    def exhausted(vectors, linear):
+    def exhausted(vectors):
         raise MemoryError
 
     monkeypatch.setattr("seesaw.report.predictions.flattened", exhausted)

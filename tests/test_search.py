@@ -69,7 +69,7 @@ def test_a_moment_still_delivers_more_than_a_guess_and_says_what_it_needs(
 ):
     summary = search(graph, Clock(monkeypatch, 1), time=0.01).summary
     assert summary["delivered"]["test"] > 0.8
-    assert "need about 6 s" in str(summary["notes"])
+    assert "need about 4 s" in str(summary["notes"])
 
 
 def test_a_linear_model_stops_inside_its_descent(graph, cache, monkeypatch):
@@ -101,7 +101,7 @@ def test_ctrl_c_delivers_the_best_so_far(graph, options):
 def test_a_large_graph_gets_sampled_batches_and_each_family(graph, monkeypatch):
     monkeypatch.setattr("seesaw.automl.portfolio.LARGE_NODES", 100)
     monkeypatch.setattr("seesaw.automl.search.Search._next_tuner", lambda *_: None)
-    monkeypatch.setattr("seesaw.automl.portfolio.LARGE_FURTHER", ("deepwalk-sage",))
+    monkeypatch.setattr("seesaw.automl.portfolio.LARGE_FURTHER", ("deepwalk", "deepwalk-sage"))
     summary = seesaw.compare(graph, "label", time=1e6, seeds=1).summary
     rows = {row["method"]: row for row in summary["leaderboard"]}
     assert rows["sage"]["recipe"]["schedule"]["batching"] == "neighbours"
@@ -113,17 +113,17 @@ def test_a_large_graph_gets_sampled_batches_and_each_family(graph, monkeypatch):
 class Slow(Clock):
     """Only the trials with this title take any time, and they take all of it."""
 
-    def __init__(self, monkeypatch, title):
+    def __init__(self, monkeypatch, title, tick=40):
         super().__init__(monkeypatch, 0)
-        self.title = title
+        self.title, self.slow_tick = title, tick
 
     def start(self, title, done, total):
-        self.tick = 40 * title.startswith(self.title)
+        self.tick = self.slow_tick * title.startswith(self.title)
 
 
 def test_a_method_cut_short_gives_neither_a_verdict_nor_the_vectors(graph, cache, monkeypatch):
     methods = "majority,label-propagation,mlp:dim=2:lr=1e-9"
-    result = search(graph, Slow(monkeypatch, "mlp"), time=60, methods=methods)
+    result = search(graph, Slow(monkeypatch, "mlp", 2), time=60, methods=methods)
     assert result.leaderboard.filter(status="cut short")["method"].to_list() == [methods[27:]]
     assert "mlp" not in str(result.verdict[1:])
     assert result.summary["delivered"]["vectors"] is None

@@ -9,6 +9,7 @@ from seesaw.api.embedding import Embedding
 from seesaw.api.warning import AsWarnings
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph, require_graph
+from seesaw.data.memory import working_on
 from seesaw.features.content import Encoders
 from seesaw.model.embedder import fit_embedder
 from seesaw.runtime import Runtime
@@ -47,15 +48,9 @@ class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
         runtime = Runtime.checked(self.threads, self.device, None)
         settings = {} if self.dim is None else {"dim": self.dim}
         encoders = Encoders(self.text_encoder, self.image_encoder)
-        self._fitted = fit_embedder(
-            require_graph(graph),
-            self.method,
-            settings,
-            Question(self.label),
-            encoders,
-            self.seed,
-            runtime,
-        )
+        asked = self.method, settings, Question(self.label), encoders
+        with working_on(graph):
+            self._fitted = fit_embedder(require_graph(graph), *asked, self.seed, runtime)
         self.embedding_ = Embedding(self._fitted.ids, self._fitted.vectors)
         return self
 
@@ -63,7 +58,7 @@ class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
         """Return a row for each of `graph.ids`. A shallow method keeps old nodes' vectors."""
         check_is_fitted(self)
         runtime = Runtime.checked(self.threads, self.device, AsWarnings())
-        with runtime.limit_threads():
+        with working_on(graph), runtime.limit_threads():
             return self._fitted.vectors_of(require_graph(graph), runtime)
 
     def fit_transform(self, graph: Graph, y: Any = None) -> Array:
