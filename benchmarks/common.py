@@ -21,7 +21,7 @@ SEESAW = (sys.executable, "-m", "seesaw")
 
 # A child's peak memory starts at its parent's, so a bare interpreter stands between the two. On
 # Linux it also adds up, each second, the memory of the child and of the processes that it starts,
-# and looks a hundred times as often at what the child holds outside mapped files.
+# and looks twenty times as often at what the child holds outside mapped files.
 _WATCH = """
 import glob, os, sys, threading, time
 def held(folder):
@@ -36,7 +36,7 @@ def watch():
     while not time.sleep(1):
         together.append(sum(map(held, glob.glob("/proc/[0-9]*/"))))
 def watch_unmapped():
-    while os.path.exists(path := f"/proc/{child}/statm") and not time.sleep(0.01):
+    while os.path.exists(path := f"/proc/{child}/statm") and not time.sleep(0.05):
         _, resident, mapped, *_ = map(int, open(path).read().split())
         unmapped[0] = max(unmapped[0], (resident - mapped) * os.sysconf("SC_PAGE_SIZE"))
 started, together, unmapped = time.perf_counter(), [0], [0]

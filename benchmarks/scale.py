@@ -17,6 +17,8 @@ _METHODS = {
     "node2vec": "node2vec:p=0.25:q=4:walks=1",
     "sage": "sage:batching=neighbours:roots=1024:dim=64:epochs=1:check_every=1000000",
 }
+# It learns from as many labels on any graph, which takes little of the time.
+_SAMPLED = "sign-linear:cases=30000"
 
 
 def _generated(nodes: int, scratch: Path, columns: int = generated.COLUMNS) -> list:
@@ -70,7 +72,7 @@ def runs(data: Path, scratch: Path) -> dict:
         f"compare/{SIZES[-1]}": lambda: _compare(*_generated(SIZES[-1], scratch), "--time", 300),
         **{
             f"bounded/{nodes}": partial(
-                _bounded, nodes, scratch, "--methods", "sign-linear", "--seeds", 1
+                _bounded, nodes, scratch, "--methods", _SAMPLED, "--seeds", 1
             )
             for nodes in (10**6, 10**7)
         },

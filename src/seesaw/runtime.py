@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -132,7 +133,6 @@ class Runtime:
     def limit_threads(self) -> Iterator[None]:
         """Limit the threads of Numba, BLAS and (if loaded) torch, and restore them afterwards."""
         import numba
-        from threadpoolctl import ThreadpoolController
 
         with ExitStack() as restore:
             # Numba's first use resets the OpenMP pool it shares with torch, so ask torch first.
@@ -143,7 +143,7 @@ class Runtime:
             if torch:
                 torch.set_num_threads(self.threads)
             # Idle BLAS threads spin, and would take the cores from torch between its calls.
-            pools = ThreadpoolController()
+            pools = _thread_pools(len(sys.modules))
             restore.enter_context(pools.limit(limits=1, user_api="blas"))
             # Once torch is given a number, MKL starts threads inside torch's own, and attention
             # runs 30 times slower.
@@ -152,6 +152,14 @@ class Runtime:
                     restore.callback(set_levels, pool.dynlib.omp_get_max_active_levels())
                     set_levels(1)
             yield
+
+
+@lru_cache(1)
+def _thread_pools(modules: int) -> Any:
+    """Find the libraries that keep threads. That is slow, and only an import can add to them."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def seed_range(seed: int, seeds: int) -> range:

@@ -48,7 +48,7 @@ def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
     columns = sum(len(block.columns) for block in setup.attributes.blocks)
     scores = setup.scored.data.cases * evaluator.supervision.outputs * (entries + 2)
     # Measured on two cores, by benchmarks/budgets.py. Most of the fixed part is the report.
-    sized = 1.5e-5 * nodes + 1e-4 * columns + 4e-8 * scores
+    sized = 3e-5 * nodes + 1e-4 * columns + 4e-8 * scores
     return 3 + sized + evaluator.task.delivery_seconds(evaluator.trainer.runtime.threads)
 
 

@@ -10,10 +10,13 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.errors import DivergedError
 from seesaw.features.encoders import Centred
+from seesaw.limits import return_freed_memory
 from seesaw.method.base import Step
 from seesaw.runtime import Runtime, Shards
 from seesaw.store.bundles import Bundle
 from seesaw.store.cache import cached
+
+_MANY_NODES = 200_000
 
 
 class Executor:
@@ -77,5 +80,7 @@ def compute(step: Step, runtime: Runtime) -> Bundle:
         raise DivergedError("the result")
     if "vectors" in result.arrays:
         result.arrays.update(Centred.fit(result.arrays["vectors"]).arrays())
+    if step.data.nodes > _MANY_NODES:
+        return_freed_memory()
     result.info["seconds"] = time.perf_counter() - started
     return result

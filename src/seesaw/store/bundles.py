@@ -40,11 +40,11 @@ class Bundle:
             return matrix
         return self.arrays.get(name)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, *, is_durable: bool = True) -> None:
         arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
         info = json.dumps(self.info)
         metadata = {"seesaw": f"{content_key(arrays, info)} {info}"}
-        with atomic(path) as partial, partial.open("wb") as file:
+        with atomic(path, is_durable=is_durable) as partial, partial.open("wb") as file:
             file.writelines(_serialised(arrays, metadata))
 
     @classmethod

@@ -33,7 +33,7 @@ class CacheEntry:
 
     def write(self, bundle: Bundle) -> None:
         try:
-            bundle.write(self._path)
+            bundle.write(self._path, is_durable=False)  # its checksum shows any damage
         except OSError as error:
             self._progress.note(
                 Note(

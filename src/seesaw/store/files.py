@@ -17,14 +17,18 @@ _STALE_SECONDS = 3600
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary path to write, which replaces `path` if the block ends without an error."""
+def atomic(path: Path, *, is_durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary path to write, which replaces `path` if the block ends without an error.
+
+    Unless it `is_durable`, a power cut may leave it damaged.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
     try:
         yield partial
-        with partial.open("r+b") as written:
-            os.fsync(written.fileno())
+        if is_durable:
+            with partial.open("r+b") as written:
+                os.fsync(written.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
