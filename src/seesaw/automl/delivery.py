@@ -23,7 +23,7 @@ from seesaw.errors import examples, first_line
 from seesaw.method.fitted import Inputs
 from seesaw.model.contract import reading_of
 from seesaw.model.drift import Profile
-from seesaw.model.ensembles import Blend
+from seesaw.model.ensembles import Blend, Member
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
 from seesaw.tasks.base import Part, Supervision
@@ -181,26 +181,35 @@ class Finisher:
 
     def _learn(self, inputs: Inputs, what: str, only: Part | None = None) -> bool:
         """Train the members again, and return whether there was time for most of their weight."""
-        evaluator, counts, blend = self._evaluator, None, self._blend
-        if not self._learning.is_thorough:
-            spare, lanes = self._left() / (1 + PREDICTING), evaluator.trainer.executor.lanes
-            counts = seeds_within(self._blend, self._entries, spare, len(evaluator.seeds), lanes)
-            left_out = [member for member in blend.predicting if not counts[member.name]]
-            is_given_up = 2 * sum(member.weight for member in left_out) > 1
-            if kept := [member.name for member in (blend.predicting if is_given_up else left_out)]:
-                self._notes.append(
-                    Note("not-refitted", _NO_TIME, methods=examples(kept), what=what)
-                )
-            if is_given_up:
-                return False
+        evaluator, blend = self._evaluator, self._blend
+        counts = None if self._learning.is_thorough else self._affordable(blend.predicting)
+        left_out = [member for member in blend.predicting if counts and not counts[member.name]]
+        if 2 * sum(member.weight for member in left_out) > 1:
+            self._note_left_out(blend.predicting, what)
+            return False
         if self._choice and self._needs_recalibration():
             blend = recalibrated(self._choice, evaluator)
         blend = refitted(blend, self._entries, inputs, evaluator, what, counts)
+        if left_out:  # the others stop where validation chose, and so often leave time over
+            counts = self._affordable(left_out)
+            blend = refitted(blend, self._entries, inputs, evaluator, what, counts)
+            self._note_left_out([member for member in left_out if not counts[member.name]], what)
         if self._task.stacks_scores and only is None:  # nothing is left to be scored
             self._blend, self._inputs = blend, inputs
         else:
             self._serve(blend, inputs, only)
         return True
+
+    def _affordable(self, members: list[Member]) -> dict[str, int]:
+        """Return how many seeds of each member there is time to train again."""
+        evaluator, spare = self._evaluator, self._left() / (1 + PREDICTING)
+        return seeds_within(
+            members, self._entries, spare, len(evaluator.seeds), evaluator.trainer.executor.lanes
+        )
+
+    def _note_left_out(self, members: list[Member], what: str) -> None:
+        if names := examples(member.name for member in members):
+            self._notes.append(Note("not-refitted", _NO_TIME, methods=names, what=what))
 
     def _needs_recalibration(self) -> bool:
         members, nodes = self._blend.predicting, self._inputs.data.nodes

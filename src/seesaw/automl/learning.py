@@ -70,10 +70,10 @@ def relearning_seconds(entry: Entry) -> float:
 
 
 def seeds_within(
-    blend: Blend, entries: dict[str, Entry], seconds: float, most: int, lanes: int
+    members: list[Member], entries: dict[str, Entry], seconds: float, most: int, lanes: int
 ) -> dict[str, int]:
     """Share the time out: a seed for each member, the heaviest first, then a second, and so on."""
-    members = sorted(blend.predicting, key=lambda member: -member.weight)
+    members = sorted(members, key=lambda member: -member.weight)
     counts, left = {member.name: 0 for member in members}, seconds * lanes
     for turn in range(most):
         for member in members:
@@ -108,7 +108,7 @@ def refitted(
 
     for member in blend.predicting:
         most = min(len(member.seeds), len(evaluator.seeds))
-        for place in range(most if counts is None else counts[member.name]):
+        for place in range(most if counts is None else counts.get(member.name, 0)):
             trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
             evaluator.submit(entries[member.name], partial(train, member, place))
     trainer.executor.wait()
