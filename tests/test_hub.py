@@ -47,25 +47,31 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def hub(text_model, tmp_path, monkeypatch):
-    """A hub on which every repository holds the files of `hub.folder`."""
+@pytest.fixture(scope="module")
+def server():
+    """One for all the tests, as transformers keeps the first address that it is given."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.folder = Path(shutil.copytree(text_model, tmp_path / "served"))
-        server.asked, server.is_down = [], False
-        address = f"http://127.0.0.1:{server.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "downloads"))
-        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)
-        monkeypatch.setattr("transformers.modeling_utils.auto_conversion", pytest.fail)
-        monkeypatch.setattr(hub_module, "_failures", {})
-        monkeypatch.setattr(hub_module, "_MEMORY_OF_A_WAIT", 10**9)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def hub(server, text_model, tmp_path, monkeypatch):
+    """A hub on which every repository holds the files of `hub.folder`."""
+    server.folder = Path(shutil.copytree(text_model, tmp_path / "served"))
+    server.asked, server.is_down = [], False
+    address = f"http://127.0.0.1:{server.server_port}"
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "downloads"))
+    monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)
+    monkeypatch.setattr("transformers.modeling_utils.auto_conversion", pytest.fail)
+    monkeypatch.setattr(hub_module, "_failures", {})
+    monkeypatch.setattr(hub_module, "_MEMORY_OF_A_WAIT", 10**9)
+    return server
 
 
 def encode():
