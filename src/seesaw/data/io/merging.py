@@ -62,21 +62,17 @@ def _unweighted(sources: Array, targets: Array, nodes: int, directed: bool) -> t
     from seesaw.kernels.adjacency import count_in_buckets, deal, merge_bucket
 
     bits, threads = max(nodes.bit_length() - _BUCKET_BITS, 0), min(usable_cores(), _MOST_THREADS)
-    parts = zip(np.array_split(sources, threads), np.array_split(targets, threads), strict=True)
-    shares = [(starts, ends, not directed, bits) for starts, ends in parts]
+    shares = np.array_split(sources, threads), np.array_split(targets, threads)
+    how = [not directed] * threads, [bits] * threads
     sizes, indptr = (
         np.zeros((threads, (nodes >> bits) + 1), np.int64),
         np.zeros(nodes + 1, np.int32),
     )
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda share, own: count_in_buckets(*share, own), shares, sizes))
+        list(pool.map(count_in_buckets, *shares, *how, sizes))
         ends = sizes.T.cumsum().reshape(-1, threads).T
         entries = np.empty(ends[-1, -1], np.int64)
-        list(
-            pool.map(
-                lambda share, free: deal(*share, free, entries), shares, (ends - sizes).copy("C")
-            )
-        )
+        list(pool.map(deal, *shares, *how, (ends - sizes).copy("C"), [entries] * threads))
         buckets = np.split(entries, ends[-1, :-1])
         spares = np.empty((threads, max(map(len, buckets))), np.int64)
 
