@@ -10,11 +10,8 @@ import polars as pl
 import pytest
 from conftest import planted_tables
 from PIL import Image
-from sklearn.datasets import load_digits
-from sklearn.manifold import trustworthiness
 
 import seesaw
-from seesaw.report.predictions import flattened
 
 EVIL = "<img src=x onerror=alert(1)>\x07\"'"
 QUICK = {"methods": "majority,mlp:dim=8:epochs=20,sage:dim=8:epochs=20,graph-linear", "seeds": 1}
@@ -116,8 +113,3 @@ def test_a_chart_that_cannot_be_made_costs_only_the_charts(graph, tmp_path, monk
     assert "could not be drawn: MemoryError" in page
     assert "<h2>Every method</h2>" in page
     assert len(seesaw.load(tmp_path).predict()) == 300
-
-
-def test_the_map_keeps_neighbours_together():
-    digits = load_digits().data[:600]
-    assert trustworthiness(digits, flattened(digits)) > 0.98

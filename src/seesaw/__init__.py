@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from seesaw.api.describing import inspect, methods
     from seesaw.api.embedding import Embedding, embed
     from seesaw.api.estimator import NodeEmbedder
+    from seesaw.api.exploring import Communities, anomalies, communities, draw, similar
     from seesaw.api.reading import amazon_graph, read, shared_edges
     from seesaw.api.results import Model, Result, Study
     from seesaw.api.studying import study
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from seesaw.nn.granet import GraNetLayer, connect
 
 __all__ = [
+    "Communities",
     "Database",
     "Embedding",
     "GraNetLayer",
@@ -40,9 +42,12 @@ __all__ = [
     "Study",
     "Traits",
     "amazon_graph",
+    "anomalies",
+    "communities",
     "compare",
     "connect",
     "demo",
+    "draw",
     "embed",
     "inspect",
     "load",
@@ -50,6 +55,7 @@ __all__ = [
     "read",
     "read_database",
     "shared_edges",
+    "similar",
     "study",
 ]
 
@@ -61,6 +67,7 @@ _HOMES = {
     "api.describing": ("inspect", "methods"),
     "api.embedding": ("Embedding", "embed"),
     "api.estimator": ("NodeEmbedder",),
+    "api.exploring": ("Communities", "anomalies", "communities", "draw", "similar"),
     "api.reading": ("amazon_graph", "read", "shared_edges"),
     "api.results": ("Model", "Result", "Study"),
     "api.studying": ("study",),

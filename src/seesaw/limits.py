@@ -55,16 +55,22 @@ def present_bound() -> Bound:
     return _BOUNDS[-1]
 
 
-def as_bytes(size: str | float) -> int:
-    """Return the bytes of a size such as "4GB", "512 MiB" or "1.5g", or of a plain number."""
+def bytes_in(size: str | float) -> int | None:
+    """Return the bytes of a size such as "4GB", "512 MiB" or "1.5g", or None if it is not one."""
     found = re.fullmatch(
         r"(\d+(?:\.\d*)?(?:e\+?\d\d?)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower()
     )
-    unit = (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ") if found else 0
-    if not found or (count := float(found[1]) * unit) < _LEAST_MEMORY:
+    if not found:
+        return None
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+
+
+def as_bytes(size: str | float) -> int:
+    """Return the bytes of the argument `memory`."""
+    if (count := bytes_in(size) or 0) < _LEAST_MEMORY:
         template = "`memory` is {size!r}. Give 500MB or more, written like 4GB or 512MiB."
         raise SeesawError(Message(template, size=size))
-    return int(count)
+    return count
 
 
 def most_unpacked(packed: int) -> int:

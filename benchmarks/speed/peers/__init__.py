@@ -12,6 +12,7 @@ _REQUIREMENTS = {
     "implicit": ["implicit==0.7.3"],
     "pykeen": ["pykeen==1.11.1"],
     "featuretools": ["featuretools==1.31.0", "pandas<3", "setuptools<80"],
+    "igraph": ["igraph==1.0.0", "numpy"],
     "grape": ["ensmallen==0.8.100"],
 }
 

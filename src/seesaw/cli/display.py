@@ -36,7 +36,8 @@ def printable(text: str) -> str:
 def say(*lines: str) -> None:
     out = console()
     for line in map(printable, lines):
-        out.print(textwrap.fill(line, min(out.width, 100)) if out.is_terminal else line)
+        is_prose = out.is_terminal and not line.startswith("seesaw ")  # a command is to be copied
+        out.print(textwrap.fill(line, min(out.width, 100)) if is_prose else line)
 
 
 def show_table(header: list[str], rows: Iterable[list[str]]) -> None:

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
-from seesaw.cli import build, databases, summaries
+from seesaw.cli import build, cache, databases, exploring, summaries
 from seesaw.cli.display import TerminalProgress, console, printable, say, survive_narrow_consoles
 from seesaw.cli.options import (
     Cluster,
@@ -293,6 +293,13 @@ def inspect(
         print(json.dumps(facts, indent=2))
     else:
         summaries.show_inspection(facts)
+        exploring.suggest(source, graph, label, edge_label)
+
+
+app.command(epilog="Example: seesaw similar edges.csv --node 42 -o similar.csv")(exploring.similar)
+app.command(epilog="Example: seesaw communities edges.csv -o groups.csv")(exploring.communities)
+app.command(epilog="Example: seesaw anomalies edges.csv -o strange.csv")(exploring.anomalies)
+app.command(epilog="Example: seesaw draw edges.csv -o map.html")(exploring.draw)
 
 
 @app.command(epilog="Example: seesaw study attributes cora -o out")
@@ -353,6 +360,9 @@ def study(
 def methods(run: RunOptions) -> None:
     """List the methods."""
     summaries.show_methods()
+
+
+app.command(epilog="Example: seesaw cache --clear")(cache.cache)
 
 
 def _as_typed() -> str:

@@ -15,10 +15,14 @@ _TEMPLATES = Environment(
 )
 
 
+def render(template: str, **content: Any) -> str:
+    return _TEMPLATES.get_template(template).render(content)
+
+
 def render_page(**content: Any) -> str:
-    return _TEMPLATES.get_template("page.html").render(content)
+    return render("page.html", **content)
 
 
 def render_cell(sentences: list[str], table: TextTable) -> str:
     """Return the HTML that a notebook shows."""
-    return _TEMPLATES.get_template("cell.html").render(sentences=sentences, table=table)
+    return render("cell.html", sentences=sentences, table=table)

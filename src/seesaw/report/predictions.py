@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 
 import altair as alt
-import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
 from seesaw.automl.evidence import Evidence
-from seesaw.kernels.layout import spread_out
+from seesaw.features.flattening import flattened
 from seesaw.report.charts import HEIGHT, NARROW, NOT_XML, PALETTE, Figure, chart_of, heat
 from seesaw.report.tables import TextTable
 
 _COLOURS = [*PALETTE[:7], PALETTE[8]]  # less the grey, which is for the other classes
-_LEAST_TO_SPREAD, _NEIGHBOURS, _EPOCHS = 30, 12, 300
 _OTHERS = "(the others)"
 
 
@@ -44,23 +41,6 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
     if len(mistakes := diagnosis.mistakes):
         words = diagnosis.mistakes_title, diagnosis.mistakes_caption
         yield TextTable(*words, mistakes.columns, [list(row) for row in mistakes.rows()])
-
-
-def flattened(vectors: Array) -> Array:
-    """Reduce the vectors to two columns, in which each stays near those that are most like it."""
-    from threadpoolctl import threadpool_limits
-
-    centred = vectors.astype(np.float64) - vectors.mean(axis=0)
-    with threadpool_limits(1):  # so that the same vectors give the same map
-        axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
-        main = np.pad((axes * sizes)[:, :30], ((0, 0), (0, 1)))
-        if len(np.unique(main.round(5), axis=0)) < _LEAST_TO_SPREAD or main.shape[1] < 4:
-            return main[:, :2]
-        distances = np.square(main).sum(axis=1) - 2 * main @ main.T  # less a constant in each row
-    np.fill_diagonal(distances, np.inf)
-    places = 4 * main[:, :2] / main[:, 0].std()
-    spread_out(places, distances.argsort(axis=1)[:, :_NEIGHBOURS].copy(), _EPOCHS)
-    return np.asarray(places)
 
 
 def _map(evidence: Evidence, embedder: str | None) -> Figure:

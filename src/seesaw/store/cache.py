@@ -12,6 +12,7 @@ from seesaw.notes import Note
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle, DamagedFileError
 from seesaw.store.keys import content_key
+from seesaw.store.pruning import make_room
 
 
 def cache_folder() -> Path:
@@ -27,6 +28,8 @@ class CacheEntry:
 
     def read(self) -> Bundle | None:
         """None if it is absent or damaged."""
+        with suppress(OSError):
+            os.utime(self._path)  # so that it is among the last to be pruned
         with suppress(DamagedFileError):
             return Bundle.read(self._path)
         return None
@@ -34,6 +37,7 @@ class CacheEntry:
     def write(self, bundle: Bundle) -> None:
         try:
             bundle.write(self._path, is_durable=False)  # its checksum shows any damage
+            make_room(cache_folder(), sum(array.nbytes for array in bundle.arrays.values()))
         except OSError as error:
             self._progress.note(
                 Note(

@@ -1,10 +1,12 @@
 """A cache with an array for each text or image, keyed by content, so none is encoded twice."""
 
 import io
+import os
 import sqlite3
 import tempfile
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +28,8 @@ class ItemCache:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._open()
+            with suppress(OSError):
+                os.utime(self._path)  # so that it is not pruned while in use
         except (OSError, sqlite3.OperationalError):  # the cache can't be written
             self._move_to_scratch()
             self._open()
