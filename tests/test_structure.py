@@ -11,8 +11,10 @@ import pytest
 import seesaw
 from seesaw.cli.wording import in_flags
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Supervision, Target, Task
+from seesaw.tasks.base import Task
 from seesaw.tasks.catalogue import TARGETS
+from seesaw.tasks.supervision import Supervision
+from seesaw.tasks.target import Target
 
 SOURCE = Path(seesaw.__file__).parent
 TREES = {

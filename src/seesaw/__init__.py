@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from seesaw.api.describing import inspect, methods
     from seesaw.api.embedding import Embedding, embed
     from seesaw.api.estimator import NodeEmbedder
+    from seesaw.api.explaining import Explanation
     from seesaw.api.exploring import Communities, anomalies, communities, draw, similar
+    from seesaw.api.model import Model
     from seesaw.api.reading import amazon_graph, read, shared_edges
-    from seesaw.api.results import Model, Result, Study
+    from seesaw.api.results import Result, Study
     from seesaw.api.studying import study
     from seesaw.data.database import Database
     from seesaw.data.graph import Graph
@@ -30,6 +32,7 @@ __all__ = [
     "Communities",
     "Database",
     "Embedding",
+    "Explanation",
     "GraNetLayer",
     "Graph",
     "Method",
@@ -69,7 +72,9 @@ _HOMES = {
     "api.estimator": ("NodeEmbedder",),
     "api.exploring": ("Communities", "anomalies", "communities", "draw", "similar"),
     "api.reading": ("amazon_graph", "read", "shared_edges"),
-    "api.results": ("Model", "Result", "Study"),
+    "api.explaining": ("Explanation",),
+    "api.model": ("Model",),
+    "api.results": ("Result", "Study"),
     "api.studying": ("study",),
     "data.graph": ("Graph",),
     "method.base": ("Method",),

@@ -1,25 +1,78 @@
-"""The call that made a result, kept so that it can be repeated."""
+"""The calls that made a result, kept so that they can be repeated."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
+from datetime import timedelta
 from inspect import signature
+from pathlib import Path
 from typing import Any
 
+from seesaw.data.database import Database
+from seesaw.data.graph import Graph
 
-def call_as_text(function: Callable[..., object], arguments: dict[str, Any]) -> str:
-    """Return the call as Python text, with the arguments that are not at their defaults."""
-    given = (
-        f"{name}={'...' if _is_data(name, arguments[name]) else repr(arguments[name])}"
-        for name, parameter in signature(function).parameters.items()
-        if name != "progress" and not _is_default(arguments[name], parameter.default)
-    )
-    return f"seesaw.{function.__name__}({', '.join(given)})"
+# The arguments whose text is a path.
+_PATHS = ("edges", "nodes", "features", "schema", "examples", "negatives", "warm_start")
+_SOURCES = ("edges", "nodes", "features")
+
+
+def given_to(function: Callable[..., object], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that are not at their defaults, with `...` for data in memory."""
+    defaults = {name: own.default for name, own in signature(function).parameters.items()}
+    return {
+        name: plain(arguments[name], is_path=name in _PATHS)
+        for name, default in defaults.items()
+        if name in arguments and name != "progress" and not _is_default(arguments[name], default)
+    }
+
+
+def plain(value: Any, *, is_path: bool) -> Any:
+    """Return a value whose `repr` is Python, with paths made absolute, or else `...`."""
+    if isinstance(value, str | os.PathLike):
+        path = Path(value).expanduser()
+        # Not pathlib's test, which raises on text that is too long for a path.
+        return str(path.absolute()) if is_path and os.path.exists(path) else os.fspath(value)  # noqa: PTH110
+    if isinstance(value, dict):
+        values = plain(list(value.values()), is_path=is_path)
+        return ... if values is ... else dict(zip(value, values, strict=True))
+    if isinstance(value, list | tuple | range) and len(value) <= 1000:
+        is_data = is_path and not all(isinstance(item, str | os.PathLike) for item in value)
+        items = [plain(item, is_path=is_path) for item in value]
+        return ... if is_data or any(item is ... for item in items) else items
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.0f}s"
+    return value if type(value) in (int, float, bool) else ...
 
 
 def _is_default(value: object, default: object) -> bool:
-    return value is None if default is None else value == default
+    return type(value) is type(default) and value == default
 
 
-def _is_data(name: str, value: object) -> bool:
-    return name in ("graph", "own") or (
-        name in ("negatives", "examples") and not isinstance(value, str)
+def program(function: Callable[..., object], arguments: dict[str, Any]) -> str:
+    """Return Python that reads the graph as it was read, and makes this call."""
+    graph = arguments["graph"]
+    reader = "read_database" if isinstance(graph, Database) else "read"
+    read, given = getattr(graph, "arguments", {}), given_to(function, arguments)
+    lines = [f"graph = {_call(reader, read)}"] * bool(read) + [_call(function.__name__, given)]
+    held = [
+        n for n, value in {**read, **given}.items() if value is ... and (n != "graph" or not read)
+    ]
+    return "\n".join(
+        ["import seesaw", *(f"# First define {name} as before." for name in held), *lines]
     )
+
+
+def _call(name: str, arguments: Mapping[str, Any]) -> str:
+    words = (f"{key}={key if value is ... else repr(value)}" for key, value in arguments.items())
+    return f"seesaw.{name}({', '.join(words)})"
+
+
+def sources_of(data: Graph | Database, examples: Any) -> dict[str, Any] | None:
+    """Return the files to read the data from again, or None if it was not all in files."""
+    if isinstance(data, Database):
+        found = {"database": data.arguments.get("source", ...)}
+        found |= {} if examples is None else {"examples": plain(examples, is_path=True)}
+    else:
+        found = {"edges": ...} | {k: v for k, v in data.arguments.items() if k in _SOURCES}
+    keys = (key for value in found.values() if isinstance(value, dict) for key in value)
+    is_json = all(v is not ... for v in found.values()) and all(isinstance(k, str) for k in keys)
+    return found if is_json else None

@@ -7,12 +7,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from seesaw.api.calls import call_as_text
+from seesaw.api.calls import program, sources_of
 from seesaw.api.databases import read_database
+from seesaw.api.explaining import Source
+from seesaw.api.model import Model
 from seesaw.api.own import own_methods
 from seesaw.api.questions import asked, with_examples
 from seesaw.api.reading import read
-from seesaw.api.results import Model, Result
+from seesaw.api.results import Result
 from seesaw.automl.portfolio import DEFAULT_SECONDS, DEMO, SHOP_DEMO
 from seesaw.automl.run import Request, run_comparison
 from seesaw.data.database import Database
@@ -23,11 +25,14 @@ from seesaw.data.memory import reading_from, working_on
 from seesaw.engine.budget import Budget
 from seesaw.engine.cluster import executor_at
 from seesaw.engine.trainer import Trainer
+from seesaw.errors import SeesawError
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.model.saved import SavedModel
+from seesaw.notes import Message
 from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.store.outputs import COMPARISON_FILES, require_free
 from seesaw.tasks.base import Question
+from seesaw.tasks.decisions import Wishes
 from seesaw.tasks.splits import Splitting
 
 
@@ -55,6 +60,12 @@ def compare(
     max_parameters: int | None = None,
     refit: bool = False,
     train_only: bool = False,
+    positive: str | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    costs: tuple[float, float] | None = None,
+    coverage: float | None = None,
+    warm_start: Result | Model | str | os.PathLike[str] | None = None,
     text_encoder: str = Encoders.text,
     image_encoder: str = DEFAULT_IMAGE_ENCODER,
     seeds: int = 3,
@@ -88,9 +99,10 @@ def compare(
             `graph.ids`), a `Method`, or a function from the number of attributes to a torch module
             that maps `(x, edge_index)` to a vector for each node.
         task: "binary", "multiclass", "multilabel" or "regression". By default it is inferred.
-        metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "r2", "mae" or "rmse". For links,
-            "hits@50", "roc_auc" or "average_precision" judge pairs, and "ndcg@K", "recall@K" or
-            "mrr" judge lists against every candidate. By default, the one that suits the task.
+        metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "average_precision", "r2", "mae" or
+            "rmse". For links, "hits@50", "roc_auc" or "average_precision" judge pairs, and
+            "ndcg@K", "recall@K" or "mrr" judge lists against every candidate. By default, the one
+            that suits the task.
         split_time: A column of numbers or dates. The earliest nodes train, and the latest test.
             Later edges still reach earlier nodes, which `node_time` in `read` prevents.
         split_groups: A column whose equal values stay in one part of the split.
@@ -101,6 +113,15 @@ def compare(
         train_only: Learn from the training labels alone, as papers do. By default the delivered
             model also learns the validation labels and, once it is scored, any test labels that
             Seesaw set aside itself.
+        positive: Of two classes, the one to find. By default, a rare one or else the later.
+        precision: Predict that class from the lowest chance at which this share of the flagged
+            validation cases have it. The threshold is saved with the model.
+        recall: Or from the highest chance that finds this share of it.
+        costs: Or from the chance that costs least, given what a false alarm and a miss cost.
+        coverage: Add to each prediction a set of classes, or an interval, that holds the label
+            in this share of the cases, such as 0.9.
+        warm_start: An earlier result, model or folder. The new vectors lie in the space of its
+            vectors. Without `time` or `methods`, only its methods are trained, with one seed each.
         text_encoder: "tfidf", "bow", "minilm", or any Hugging Face encoder or folder.
         image_encoder: "resnet18", "resnet50", "vgg16", or any timm model.
         seeds: How many times a method is trained; within a time, only the leading ones.
@@ -110,11 +131,16 @@ def compare(
         cluster: The address of a Ray cluster to train on. `threads` is then each step's, or 1.
         progress: Hears how the run goes. By default nothing is printed.
     """
-    command = call_as_text(compare, locals())
+    command, given = program(compare, locals()), graph
     runs, runtime = seed_range(seed, seeds), Runtime.checked(threads, device, progress)
-    seconds = DEFAULT_SECONDS if time is None and methods is None else time
+    seconds, earlier = time, None if warm_start is None else _earlier(warm_start)
+    if time is None and methods is None:
+        seconds, runs = (None, runs[:1]) if earlier else (DEFAULT_SECONDS, runs)
+    wishes = Wishes(None if positive is None else str(positive), precision, recall, costs, coverage)
     splitting = Splitting(split_time, split_groups)
-    question = Question(label, task, metric, splitting, relation=relation, negatives=negatives)
+    question = Question(
+        label, task, metric, splitting, relation=relation, negatives=negatives, wishes=wishes
+    )
     budget = None if seconds is None else Budget(seconds)
     of_database = {"split": split, "forecast": forecast, "entity": entity, "horizon": horizon}
     graph, question = with_examples(
@@ -132,15 +158,24 @@ def compare(
         train_only,
         Encoders(text_encoder, image_encoder),
         runs,
+        earlier,
     )
     with (
         working_on(graph),
         runtime.limit_threads(),
         executor_at(cluster, threads, device) as executor,
     ):
-        result = Result(run_comparison(graph, request, Trainer(runtime, executor)))
-    result.summary["command"] = command
-    return result
+        comparison = run_comparison(graph, request, Trainer(runtime, executor))
+    comparison.summary.update(command=command, sources=sources_of(given, examples))
+    return Result(comparison, Source(given if isinstance(given, Database) else graph, examples))
+
+
+def _earlier(start: Result | Model | str | os.PathLike[str]) -> SavedModel:
+    if isinstance(start, str | os.PathLike):
+        return load(start)._saved
+    if not isinstance(start, Result | Model):
+        raise SeesawError(Message("Give `warm_start` an earlier result, its model or its folder."))
+    return (start.model if isinstance(start, Result) else start)._saved
 
 
 def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None) -> Model:
@@ -151,7 +186,8 @@ def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None
     with reading_from(None, [folder, Path(folder, "model")]):
         saved = SavedModel.read(Path(folder))
     members = [member.with_code(own or {}) for member in saved.blend.members]
-    return Model(replace(saved, blend=replace(saved.blend, members=members)))
+    saved = replace(saved, blend=replace(saved.blend, members=members))
+    return Model(saved, Source(folder=Path(folder).absolute()))
 
 
 def demo(

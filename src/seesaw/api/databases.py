@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+from seesaw.api.calls import given_to, plain
 from seesaw.data.database import Database, schema_from_json
 from seesaw.data.graph import Graph
 from seesaw.data.io.database import reader
@@ -33,9 +35,10 @@ def read_database(
         encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
         progress: Hears the notes.
     """
+    given = given_to(read_database, locals()) | {"source": plain(source, is_path=True)}
     database = reader.read_database(source, schema, encoding)
     tell(database.notes, progress)
-    return database
+    return replace(database, arguments=given)
 
 
 def tell(notes: Iterable[Note], progress: Progress | None) -> None:

@@ -10,11 +10,14 @@ import polars as pl
 from seesaw.api.questions import asked
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph
+from seesaw.data.io.vectors import read_vectors
 from seesaw.data.io.writers import write_vectors
 from seesaw.data.memory import working_on
 from seesaw.errors import SeesawError, examples
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
+from seesaw.model.alignment import LEAST_SHARED, EarlierVectors
 from seesaw.model.embedder import fit_embedder
+from seesaw.notes import Message
 from seesaw.runtime import Progress, Runtime
 from seesaw.tasks.base import Question
 
@@ -61,6 +64,7 @@ def embed(
     device: str = "auto",
     progress: Progress | None = None,
     export: str | os.PathLike[str] | None = None,
+    warm_start: "Embedding | str | os.PathLike[str] | None" = None,
     **settings: object,
 ) -> Embedding:
     """Return a vector for each node, from one method.
@@ -70,12 +74,25 @@ def embed(
     to choose when to stop. `temporal-gnn` and the supervised networks can learn from an
     `edge_label` instead. `granet` also runs without labels, and then gives the vectors of a
     pretrained model that it has tuned on the edges. `export` names a folder for that model, in
-    Hugging Face's layout. The other arguments are those of `compare`.
+    Hugging Face's layout.
+
+    `warm_start` is an earlier `Embedding` by the same method, its file, or a comparison's folder.
+    Training is then shorter, and the new vectors lie in the space of the earlier ones. The other
+    arguments are those of `compare`.
     """
     encoders = Encoders(text_encoder, image_encoder)
     runtime = Runtime.checked(threads, device, progress)
     folder = None if export is None else Path(export).expanduser()
     graph, question = asked(graph, Question(label), False, edge_label)
+    earlier = None if warm_start is None else EarlierVectors(*read_vectors(warm_start))
+    if earlier and (shared := int(np.sum(earlier.rows_for(graph.ids) >= 0))) < LEAST_SHARED:
+        template = (
+            "Only {shared} of these nodes have an earlier vector, too few to align to. The earlier "
+            "ids look like {ids}. Read the graph as before, or leave out `warm_start`."
+        )
+        raise SeesawError(Message(template, shared=shared, ids=examples(earlier.ids, 3)))
     with working_on(graph):
-        fitted = fit_embedder(graph, method, settings, question, encoders, seed, runtime, folder)
+        fitted = fit_embedder(
+            graph, method, settings, question, encoders, seed, runtime, folder, earlier
+        )
     return Embedding(fitted.ids, fitted.vectors)

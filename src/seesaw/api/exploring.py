@@ -133,9 +133,10 @@ def draw(
             colours are the communities.
         embedding: The vectors to draw. By default, those that `similar` compares.
     """
-    from seesaw.report.map import check_map_path, write_map
+    from seesaw.report.map import write_map
+    from seesaw.report.pictures import check_picture_path
 
-    check_map_path(Path(path))
+    check_picture_path(Path(path))
     with _portrait(graph, label, seed, threads, progress) as portrait:
         ids, groups = portrait.graph.ids, _colouring(portrait)
         vectors = portrait.vectors if embedding is None else _rows_for(ids, embedding)

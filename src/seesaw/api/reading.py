@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from seesaw.api.calls import given_to
 from seesaw.data.datasets.benchmarks import names_benchmark, read_benchmark
 from seesaw.data.graph import Graph
 from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
@@ -91,12 +92,13 @@ def read(
             files, and methods that cannot work from those are skipped.
         progress: Hears the notes as they are made.
     """
+    given = given_to(read, locals())
     columns = id, source, target, weight, text, image, ignore, split
     switches = directed, lists, format, drop_unlisted or None, bipartite or None, encoding
     structure = node_type, edge_type, node_time, edge_time, edge_attributes, edge_split
     options = ReadOptions(nodes, features, *columns, *switches, *structure)
     graph = _read(edges, options, Reading(), memory, progress)
-    return _with_marks(graph, unlabelled)
+    return replace(_with_marks(graph, unlabelled), arguments=given)
 
 
 def read_like(
@@ -107,9 +109,10 @@ def read_like(
     `arguments` are those of `read`, and win over the reading. A node column takes the earlier
     column's type, and a cell that does not fit it is missing, with a warning.
     """
+    given = given_to(read, arguments | {"edges": edges})
     unlabelled, memory = arguments.pop("unlabelled", ()), arguments.pop("memory", None)
     graph = _read(edges, ReadOptions(**arguments), reading, memory, progress)
-    return _with_marks(graph, unlabelled)
+    return replace(_with_marks(graph, unlabelled), arguments=given)
 
 
 def _with_marks(graph: Graph, unlabelled: Any) -> Graph:

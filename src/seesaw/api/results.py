@@ -2,32 +2,27 @@
 
 import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from seesaw.api.databases import served_examples
 from seesaw.api.embedding import Embedding
-from seesaw.api.warning import AsWarnings
+from seesaw.api.explaining import Source
+from seesaw.api.model import Model
 from seesaw.automl.run import Comparison
-from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
-from seesaw.data.memory import within_memory, working_on
-from seesaw.errors import SeesawError
-from seesaw.model.saved import SavedModel
-from seesaw.model.serving import Serving
-from seesaw.notes import Message, Note
+from seesaw.data.memory import within_memory
+from seesaw.notes import Note
 from seesaw.report.tables import leaderboard_table, study_table
-from seesaw.runtime import Progress, Runtime
+from seesaw.runtime import Progress
 from seesaw.store.files import staged, write_text
 from seesaw.store.outputs import (
     COMPARISON_FILES,
     FORECAST_FILES,
-    MODEL_FILES,
     SCHEMA_FILE,
     SPLITS_FILE,
     STUDY_FILES,
@@ -36,7 +31,6 @@ from seesaw.store.outputs import (
     remove_stale,
     require_free,
 )
-from seesaw.tasks.base import Wanted
 
 
 class _Sentences(list[str]):
@@ -55,135 +49,11 @@ class _Kept(Progress):
         self._progress.note(text)
 
 
-class Model:
-    """What a comparison delivered: one method or a blend, ready for new data."""
-
-    def __init__(self, saved: SavedModel) -> None:
-        self._saved = saved
-
-    @property
-    def methods(self) -> dict[str, float]:
-        """The weight of each method in the predictions."""
-        return {member.name: member.weight for member in self._saved.blend.predicting}
-
-    @property
-    def classes(self) -> list[str]:
-        return list(self._saved.target.classes)
-
-    def predict(
-        self,
-        graph: Any = None,
-        *,
-        examples: Any = None,
-        pairs: Any = None,
-        top: int | None = None,
-        side: str | None = None,
-        relation: str | None = None,
-        strict: bool = False,
-        threads: int | None = None,
-        device: str = "auto",
-        progress: Progress | None = None,
-    ) -> pl.DataFrame:
-        """Return predictions for the graph of training, or for a grown or different one.
-
-        For labels, every node gets `id`, `prediction`, and `p_<class>` for each class. For links,
-        `source`, `target` and `score` are given for each of `pairs` (a list, a file or a data
-        frame), or else for each node's `top` likeliest new links, 10 by default. With a `graph`,
-        the column `new` marks the nodes that the model has not seen.
-
-        With `side` as "source" or "target", only the nodes of that side get lists. `relation`
-        names the one type of link to suggest, or that of the `pairs` which name none. Pairs may
-        hold the edges' columns of type and time, and are then scored from the events before it.
-
-        A model of a database takes that, or its path, in place of the graph. Each of the
-        `examples` gets its key, its time and the prediction. Without examples, a model of a
-        forecast predicts for every entity from the end of the data on.
-
-        A `graph` is read again as the graph of training was. Where its columns or degrees are
-        unlike those of training, a warning names them; with `strict`, that is an error.
-        """
-        runtime = Runtime.checked(threads, device, progress or AsWarnings())
-        if examples is not None or (graph is not None and self._saved.reading.database):
-            graph = self._examples(graph, examples, runtime, strict=strict)
-        with working_on(graph), runtime.limit_threads():
-            serving = self._serving(graph, strict, runtime)
-            return self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
-
-    def embed(
-        self,
-        graph: Graph | None = None,
-        *,
-        strict: bool = False,
-        threads: int | None = None,
-        device: str = "auto",
-    ) -> Embedding:
-        """Return the vectors of the best method that makes any, from its first seed."""
-        runtime = Runtime.checked(threads, device, AsWarnings())
-        with working_on(graph):
-            return Embedding(*self._serving(graph, strict, runtime).embedding())
-
-    def features(
-        self,
-        database: Any,
-        examples: Any = None,
-        *,
-        threads: int | None = None,
-        progress: Progress | None = None,
-    ) -> pl.DataFrame:
-        """Return each example's key and time, and the features of a database, named in words.
-
-        The arguments are as in `predict`. Lengths of time are in seconds.
-        """
-        runtime = Runtime.checked(threads, "auto", progress or AsWarnings())
-        asked, plan = (
-            self._examples(database, examples, runtime).examples,
-            self._saved.preprocessing.tables,
-        )
-        if asked is None or plan is None:
-            raise SeesawError(
-                Message(
-                    "This model has no features of tables. Train one with `methods=table-trees`."
-                )
-            )
-        with runtime.limit_threads():
-            matrix = (
-                replace(plan, sequences=[])
-                .tables(asked, replace(runtime, encoders=self._saved.encoders))
-                .matrix
-            )
-        columns = (
-            pl.Series(name, own, nan_to_null=True)
-            for name, own in zip(plan.names, matrix.T, strict=True)
-        )
-        return asked.written.hstack(list(columns))
-
-    def _examples(
-        self, database: Any, examples: Any, runtime: Runtime, *, strict: bool = False
-    ) -> Graph:
-        if not (record := self._saved.reading.database):
-            raise SeesawError(
-                Message("This model reads a graph, and has no use for `examples` or a database.")
-            )
-        return served_examples(record, database, examples, runtime.progress, strict=strict)
-
-    def _serving(self, graph: Graph | None, strict: bool, runtime: Runtime) -> Serving:
-        given = None if graph is None else require_graph(graph)
-        return Serving(self._saved, given, runtime, strict=strict)
-
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        require_free(Path(folder), MODEL_FILES)
-        with staged(Path(folder)) as stage:
-            self._saved.write(stage)
-
-    def __repr__(self) -> str:
-        return f"<Model: {', '.join(self.methods)} for {self._saved.target.label or 'links'!r}>"
-
-
 class Result:
     """What `compare` found."""
 
-    def __init__(self, comparison: Comparison) -> None:
-        self._comparison = comparison
+    def __init__(self, comparison: Comparison, source: Source | None = None) -> None:
+        self._comparison, self._source = comparison, source
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -214,6 +84,12 @@ class Result:
             for entry in self.summary["leaderboard"]
         )
         return pl.DataFrame(rows, infer_schema_length=None)
+
+    @property
+    def importance(self) -> pl.DataFrame:
+        """How far the predictions move without each column, type of edge or table."""
+        schema = {"name": pl.String, "value": pl.Float64, "kind": pl.String}
+        return pl.DataFrame(self.summary["importance"], schema)
 
     @cached_property
     def predictions(self) -> pl.DataFrame:
@@ -260,7 +136,7 @@ class Result:
 
     @property
     def model(self) -> Model:
-        return Model(self._comparison.model)
+        return Model(self._comparison.model, self._source)
 
     def save(self, folder: str | os.PathLike[str], *, verbatim: bool = False) -> list[str]:
         """Write report.html, results.json, predictions.csv, embeddings.npz and model/.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from seesaw.api.calls import call_as_text
+from seesaw.api.calls import program
 from seesaw.api.results import Study
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.memory import working_on
@@ -40,7 +40,7 @@ def study(
 
     The other arguments are those of `compare`.
     """
-    command = call_as_text(study, locals())
+    command = program(study, locals())
     plan, runs = Plan.checked(name, methods, grid, encoders), seed_range(seed, seeds)
     runtime = Runtime.checked(threads, device, progress)
     question = (

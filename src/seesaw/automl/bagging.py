@@ -13,7 +13,7 @@ from functools import partial
 from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Trial
 from seesaw.automl.members import averaged
-from seesaw.tasks.base import Supervision
+from seesaw.tasks.supervision import Supervision
 
 _MOST_SHARE = 0.4  # of the budget
 _FEWEST, _USUAL, _MOST = 3, 10, 16  # entries

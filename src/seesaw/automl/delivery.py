@@ -1,7 +1,7 @@
 """From a finished leaderboard to the model that is handed over."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,9 @@ from seesaw.model.drift import Profile
 from seesaw.model.ensembles import Blend, Member
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
-from seesaw.tasks.base import Part, Supervision
+from seesaw.tasks.base import Part, Task
+from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.supervision import Supervision
 
 # The standard errors by which one method must beat the blend to be delivered alone, as the best of
 # many on a few cases is often only the luckiest.
@@ -40,6 +42,9 @@ class Delivery:
     facts: dict[str, Any]  # `delivered` in results.json
     scores: Array  # the blend's, each from before it learned that case's label if there was a time
     notes: list[Note]
+    task: Task  # whose target has the threshold
+    decision: dict[str, Any]  # `decision` in results.json, if any was wished
+    inputs: Inputs  # that the delivered predictions come from
 
 
 def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
@@ -74,7 +79,7 @@ class Finisher:
         self._entries: dict[str, Entry]
         self._scores: Array
 
-    def deliver(self) -> Delivery:
+    def deliver(self, wishes: Wishes) -> Delivery:
         task, setup, notes = self._task, self._evaluator.setup, self._notes
         if task.stacks_scores:
             self._sum()
@@ -96,11 +101,31 @@ class Finisher:
             notes.append(Note.warning("refit-stopped", template, reason=first_line(error)))
         if "predict_seconds" not in self._facts and self._has_time_to_predict():
             self._timed(self._blend, self._inputs)
-        model, facts = self._model(), self._described(scored)
+        decision, facts = self._decide(wishes, scored), self._described(scored)
         if self._choice:
             scored = scored.copy()
             scored[self._choice.rows] = self._choice.held_out
-        return Delivery(model, facts, scored, notes)
+        return Delivery(self._model(), facts, scored, notes, self._task, decision, self._inputs)
+
+    def _decide(self, wishes: Wishes, scored: Array) -> dict[str, Any]:
+        """Choose a threshold and bounds on held-out scores. Only then are they tried on test."""
+        if not (self._choice and (wishes.wants_threshold or wishes.coverage)):
+            return {}
+        held_out, (truth, rows) = (
+            (self._choice.truth, self._choice.held_out),
+            self._task.held_out("test"),
+        )
+        target, notes = self._task.target.decided(wishes, *held_out)
+        self._task = self._task.with_target(target)
+        self._notes += notes
+        return {
+            **asdict(wishes),
+            "costs": wishes.costs and list(wishes.costs),
+            "positive": target.positive,
+            "threshold": target.threshold,
+            "val": target.outcomes(*held_out),
+            "test": target.outcomes(truth, scored[rows]),
+        }
 
     @property
     def _is_bagged(self) -> bool:

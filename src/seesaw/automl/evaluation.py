@@ -11,7 +11,8 @@ from seesaw.errors import OutOfTimeError, SeesawError, first_line
 from seesaw.features.diagnostics.rank import measure_rank
 from seesaw.method.base import Method
 from seesaw.notes import Note
-from seesaw.tasks.base import Supervision, Task
+from seesaw.tasks.base import Task
+from seesaw.tasks.supervision import Supervision
 
 
 class RefusedError(Exception):

@@ -37,7 +37,7 @@ class Evidence:
 
 def gather_evidence(board: Leaderboard, setup: Setup, graph: Graph, delivery: Delivery) -> Evidence:
     # Where only some kinds of node are predicted, the map shows those.
-    task, shown = board.task, delivery.model.arrays.get("asked", np.arange(graph.num_nodes))
+    task, shown = delivery.task, delivery.model.arrays.get("asked", np.arange(graph.num_nodes))
     sample = shown[chart_sample(len(shown))]
     diagnosis = task.diagnose(graph, delivery.scores)
     groups_metric = task.metric if task.node_classes is None else "accuracy"

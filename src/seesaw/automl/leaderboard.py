@@ -14,7 +14,8 @@ from seesaw.method.base import Method, Trained
 from seesaw.method.traits import Traits
 from seesaw.method.tuned import tuning_of
 from seesaw.model.format import to_json
-from seesaw.tasks.base import Supervision, Task
+from seesaw.tasks.base import Task
+from seesaw.tasks.supervision import Supervision
 
 _LEAST_UPDATES = 5
 

@@ -12,7 +12,8 @@ from seesaw.engine.setup import Setup
 from seesaw.method.base import Trained
 from seesaw.method.fitted import Inputs
 from seesaw.model.ensembles import Blend, Member
-from seesaw.tasks.base import Supervision, Task
+from seesaw.tasks.base import Task
+from seesaw.tasks.supervision import Supervision
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,11 @@ from seesaw.automl.stacking import stacked_weights
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import Role
 from seesaw.model.ensembles import Blend, Member
-from seesaw.tasks.base import Supervision, Task
+from seesaw.tasks.base import Task
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Supervision
 
 _NEAR = 0.7  # of the best validation score
 _CALIBRATION_FOLDS = 10

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.automl import portfolio
-from seesaw.automl.delivery import Finisher
+from seesaw.automl import portfolio, warm
+from seesaw.automl.delivery import Delivery, Finisher
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
+from seesaw.automl.headline import decision_sentences, headline
 from seesaw.automl.leaderboard import Leaderboard
 from seesaw.automl.learning import Learning
 from seesaw.automl.search import Search, run_plan
-from seesaw.automl.tables import importance, table_shares
+from seesaw.automl.tables import feature_shares, table_shares
 from seesaw.automl.verdict import Verdict
 from seesaw.data.database import describe_database
 from seesaw.data.graph import Graph
@@ -24,13 +25,17 @@ from seesaw.data.schema import describe_schema
 from seesaw.engine.budget import Budget
 from seesaw.engine.executors import Executor
 from seesaw.engine.lanes import Lanes, lane_count
-from seesaw.engine.setup import Needs, Setup, provenance
-from seesaw.engine.trainer import Trainer
+from seesaw.engine.setup import Needs, Setup, provenance, read_by
+from seesaw.engine.trainer import TRIAL_FAILURES, Trainer
 from seesaw.errors import SeesawError
+from seesaw.explain.importance import importance
+from seesaw.explain.pieces import work_of
+from seesaw.explain.scoring import Scorer
 from seesaw.features.content import Encoders
 from seesaw.features.diagnostics.homophily import measure_homophily
 from seesaw.method.base import Method
 from seesaw.method.catalogue import resolve, resolve_all, split_names
+from seesaw.method.traits import Role
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note, joined
 from seesaw.runtime import Runtime
@@ -39,6 +44,7 @@ from seesaw.tasks.catalogue import make_task, task_type
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
+_IMPORTANCE_WORK, _IMPORTANCE_SHARE = 40_000, 0.02  # in nodes, and of the budget
 _LEAST_LANE_SECONDS, _MOST_LANE_EDGES = 25, 2_000_000
 
 _LARGE = Note(
@@ -66,6 +72,7 @@ class Request:
     train_only: bool
     encoders: Encoders
     seeds: range
+    earlier: SavedModel | None = None  # to start from
 
     def __post_init__(self) -> None:
         if self.max_parameters is not None and self.max_parameters < 1:
@@ -98,6 +105,7 @@ def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparis
 
 def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     task = make_task(graph, request.question, request.seeds[0])
+    task.target.check(request.question.wishes)
     wants_lanes = type(trainer.executor) is Executor and _gains_from_lanes(graph, task, request)
     if not wants_lanes or (lanes := lane_count(trainer.runtime)) == 1:
         return _searched(graph, task, request, trainer)
@@ -124,16 +132,11 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         trainer.runtime.progress.note(note)
 
     is_named = request.methods is not None
-    further: dict[str, Method] = {}
-    if request.methods is not None:
-        names = [name for name in split_names(request.methods) if name not in request.own]
-        core = resolve_all(names) if names or not request.own else {}
-    else:
-        core, further = (
-            {name: resolve(name) for name in names if name not in request.own}
-            for names in portfolio.to_try(task, graph)
-        )
-    needs = _needs(request, [*(core | request.own | further).values()], trainer.runtime)
+    kept, core, further = _methods(graph, task, request)
+    if request.earlier and task.is_of_plain_nodes and not request.inductive:
+        # For any other task, the earlier walks have seen the cases that are now held out.
+        trainer = replace(trainer, starts=warm.starts(request.earlier, graph.ids))
+    needs = _needs(request, [*(core | kept | further).values()], trainer.runtime)
     if request.inductive:
         setup = Setup.for_new_nodes(graph, task, request.seeds[0], needs)
     else:
@@ -141,7 +144,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
     notes = list(setup.notes)
 
     evaluator = Evaluator(setup, task, request.seeds, trainer, request.max_parameters)
-    first = [evaluator.entry(*item) for item in request.own.items()]
+    first = [evaluator.entry(*item) for item in kept.items()]
     for name, method in core.items():
         first.append(
             evaluator.entry(name, method)
@@ -171,12 +174,18 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
     if not board.ranked():
         raise _nothing_ran(board)
 
-    delivery = Finisher(evaluator, board, graph, learning, request.budget).deliver()
-    for note in delivery.notes:
+    finisher = Finisher(evaluator, board, graph, learning, request.budget)
+    delivery = finisher.deliver(request.question.wishes)
+    model, told = delivery.model, delivery.notes
+    if request.earlier:
+        model, more = warm.aligned(model, request.earlier)
+        told = told + more
+    for note in told:
         tell(note)
     evidence = gather_evidence(board, setup, graph, delivery)
     findings, classes = evidence.diagnosis.findings, task.node_classes
     homophily = None if classes is None else measure_homophily(graph.adjacency, classes)
+    verdict = Verdict(board, setup, graph, homophily)
     summary: dict[str, Any] = {
         "format": RESULTS_FORMAT,
         "task": task.target.kind,
@@ -186,7 +195,11 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         "metric": task.metric,
         "winner": board.ranked()[0].name,
         "delivered": delivery.facts,
-        "verdict": Verdict(board, setup, graph, homophily).sentences(delivery.facts),
+        "headline": headline(verdict, delivery.facts, notes),
+        "verdict": verdict.sentences(delivery.facts),
+        "importance": []
+        if _INTERRUPTED in notes
+        else _importance(delivery, graph, request, trainer),
         "leaderboard": board.as_json(),
         "homophily": homophily and asdict(homophily),
         "inductive": request.inductive,
@@ -196,15 +209,53 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
     if findings:
         summary["findings"] = findings.facts
         summary["verdict"][1:1] = findings.sentences
+    if delivery.decision:
+        summary["decision"] = delivery.decision
+        summary["verdict"][1:1] = decision_sentences(delivery.decision)
     return Comparison(
         summary,
-        delivery.model,
+        model,
         evidence,
         trainer.runtime,
         graph if graph.examples else None,
         task.split_table(graph),
         demands_of(graph),
     )
+
+
+def _methods(graph: Graph, task: Task, request: Request) -> list[dict[str, Method]]:
+    """Return the methods that run as they are, those that come first, and the further ones."""
+    kept = dict(request.own)
+    earlier = warm.earlier_methods(request.earlier, task.target) if request.earlier else {}
+    if request.methods is not None:
+        names = [name for name in split_names(request.methods) if name not in kept]
+        return [kept, resolve_all(names) if names or not kept else {}, {}]
+    kept = earlier | kept
+    core, further = (
+        {name: resolve(name) for name in names if name not in kept}
+        for names in portfolio.to_try(task, graph)
+    )
+    if request.budget is None:  # a warm start, which needs only something to be measured against
+        return [kept, {n: m for n, m in core.items() if m.traits.role is Role.GUESS}, {}]
+    return [kept, core, further]
+
+
+def _importance(
+    delivery: Delivery, graph: Graph, request: Request, trainer: Trainer
+) -> list[dict[str, Any]]:
+    """Measure what the model rests on, in a small share of the budget if there is one."""
+    model, inputs = delivery.model, delivery.inputs
+    runtime = replace(trainer.runtime, shards=None, deadline=None)
+    methods = (member.method for member in model.blend.predicting)
+    scorer = Scorer(model.blend, model.target, read_by(model.preprocessing, methods), runtime)
+    work = _IMPORTANCE_WORK / scorer.cost
+    if request.budget and (seconds := delivery.facts.get("predict_seconds")):
+        allowed = _IMPORTANCE_SHARE * request.budget.seconds / seconds
+        work = max(min(4 * work, allowed * work_of(inputs.data)), work / 10)
+    try:
+        return importance(scorer, inputs, graph, delivery.task.typical_cases(), work)
+    except TRIAL_FAILURES:  # the model is worth more than its description
+        return []
 
 
 def _structure(graph: Graph, board: Leaderboard, setup: Setup) -> dict[str, Any]:
@@ -216,12 +267,9 @@ def _structure(graph: Graph, board: Leaderboard, setup: Setup) -> dict[str, Any]
         "entity": graph.examples.entity,
         "forecast": graph.reading.database["asking"]["forecast"],
         "shares": table_shares(board, setup),
+        "features": feature_shares(board, setup),
     }
-    return {
-        "cases": cases,
-        "database": describe_database(graph.examples.database) | more,
-        "importance": importance(board, setup),
-    }
+    return {"cases": cases, "database": describe_database(graph.examples.database) | more}
 
 
 def _needs(request: Request, methods: list[Method], runtime: Runtime) -> Needs:

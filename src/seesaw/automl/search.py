@@ -336,6 +336,6 @@ class Search:
                 self.evaluator.add_seed(smoothed, self.budget.end)
 
     def _announce(self, title: str) -> None:
-        total = round(self.budget.seconds)
-        done = min(int(time.monotonic() - self.budget.started), total)
+        total = max(round(self.budget.seconds), 1)
+        done = min(int(time.monotonic() - self.budget.started), total - 1)
         self.evaluator.trainer.runtime.progress.start(title, done, total)

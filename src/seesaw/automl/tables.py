@@ -36,7 +36,7 @@ def _shares(board: Leaderboard, setup: Setup) -> list[float]:
     return list(gains / gains.sum()) if gains.any() else []
 
 
-def importance(board: Leaderboard, setup: Setup) -> list[dict[str, Any]]:
+def feature_shares(board: Leaderboard, setup: Setup) -> list[dict[str, Any]]:
     """Return the features that the best trees gained most by, in words."""
     if not (shares := _shares(board, setup)) or (plan := setup.preprocessing.tables) is None:
         return []
@@ -85,7 +85,7 @@ def table_sentences(
     said = ", ".join(f"{table} ({share:.0%})" for table, share in list(shares.items())[:5])
     yield (
         f"The trees draw most on {said}. Their strongest feature is the "
-        f"{importance(board, setup)[0]['name']}."
+        f"{feature_shares(board, setup)[0]['name']}."
     )
     claims = len(board.without_table)
     gaps = {

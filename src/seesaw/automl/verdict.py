@@ -54,7 +54,7 @@ class Verdict:
         self.held_out = HeldOut(self.task, self.part)
 
     def sentences(self, delivered: dict[str, Any]) -> list[str]:
-        opening, gap = self._opening(delivered), self._over_chance(self.winner)
+        opening, gap = self._opening(delivered), self.over_chance(self.winner)
         if gap is None:
             return [opening, *self._tie(), *self._collapse()]
         if not gap.is_ahead:
@@ -63,7 +63,7 @@ class Verdict:
         return [
             opening,
             *(self._tie() or self._lead()),
-            *self._perfection(),
+            *self.perfection(),
             *self._simple_rule(),
             *self._criteria(),
             *self._inputs(),
@@ -74,7 +74,7 @@ class Verdict:
             *self._guide(),
         ]
 
-    def _over_chance(self, entry: Entry) -> Gap | None:
+    def over_chance(self, entry: Entry) -> Gap | None:
         # It may have won by the criteria alone, so validation must show a standard error's lead.
         if self.task.criteria:
             gap = HeldOut(self.task, "val", "roc_auc").gap_over_chance(entry)
@@ -85,7 +85,7 @@ class Verdict:
         claims = 1 + len(self.task.criteria)  # passing this lets the verdict speak of each of them
         return self.held_out.gap_over_chance(entry, claims if self.part == "test" else 10 * tried)
 
-    def _score(self, value: float | None) -> str:
+    def score(self, value: float | None) -> str:
         metric = METRICS[self.task.metric]
         return (
             "no score" if value is None else metric.text(value) + ("" if metric.is_error else "%")
@@ -96,14 +96,14 @@ class Verdict:
         title = METRICS[self.task.metric].title
         outcome = "is the best single method" if self.board.ranked()[1:] else "ran alone"
         outcome += ", though it was cut short" * (winner.status is Status.CUT_SHORT)
-        val = self._score(winner.spread(self.task, "val")["mean"])
+        val = self.score(winner.spread(self.task, "val")["mean"])
         text = f"{winner.name} {outcome}, with {title} {val} on validation."
         if delivered["test"] is None:
             return text
         model = f"a blend of {count} methods" if count > 1 else next(iter(delivered["members"]))
         model += " under a second level that reads the neighbours" * delivered.get("stacked", False)
         test, margin = (
-            self._score(delivered["test"]),
+            self.score(delivered["test"]),
             METRICS[self.task.metric].text(delivered["test_margin"]),
         )
         learned = ""
@@ -152,7 +152,7 @@ class Verdict:
             else:
                 yield f"It is ahead of {rival.name} ({gap})."
 
-    def _perfection(self) -> Iterator[str]:
+    def perfection(self) -> Iterator[str]:
         score = self.winner.spread(self.task, "val")["mean"] or 0
         cases = len(self.task.held_out("val")[0])
         if not METRICS[self.task.metric].is_error and score > _PERFECT and cases >= _MANY_CASES:
@@ -200,7 +200,7 @@ class Verdict:
         if gap.is_clear and losing[0].status is Status.CUT_SHORT:
             yield f"{subject} is not judged, as the strongest rival was cut short."
             return
-        rival, chance = second.name, self._over_chance(first) if gap.is_ahead else None
+        rival, chance = second.name, self.over_chance(first) if gap.is_ahead else None
         if chance and (not chance.is_ahead or second.traits.role is Role.GUESS):
             gap, rival = chance, "the best guess"
         effect = gap.choose("helps", "does not help", "makes no clear difference")

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 import seesaw
+from seesaw.cli.app import App
 from seesaw.cli.display import TerminalProgress, say
 from seesaw.cli.options import Folder, RunOptions, TableFile, with_option_groups
 
-app = typer.Typer(help="Make a graph from data that has no edge list.", no_args_is_help=True)
+app = App(help="Make a graph from data that has no edge list.", no_args_is_help=True)
 
 
 @app.command(epilog="Example: seesaw build amazon meta_Electronics.json.gz -o electronics")

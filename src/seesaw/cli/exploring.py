@@ -126,9 +126,9 @@ def draw(
     ] = None,
 ) -> None:
     """Draw a map on which nodes that are alike lie near each other."""
-    from seesaw.report.map import check_map_path
+    from seesaw.report.pictures import check_picture_path
 
-    check_map_path(output)
+    check_picture_path(output)
     graph, shared = _read(source, run)
     with shared["progress"]:
         embedding = (

@@ -12,10 +12,13 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
-from seesaw.cli import build, cache, databases, exploring, summaries
+from seesaw.cli import build, cache, databases, exploring, serving, summaries
+from seesaw.cli.app import App
 from seesaw.cli.display import TerminalProgress, console, printable, say, survive_narrow_consoles
 from seesaw.cli.options import (
+    AsJson,
     Cluster,
+    DecisionOptions,
     EdgeLabel,
     EncoderOptions,
     Folder,
@@ -23,19 +26,18 @@ from seesaw.cli.options import (
     Label,
     Links,
     Methods,
-    OptionalGraph,
     RunOptions,
     Seeds,
-    TableFile,
     TaskOptions,
     Verbatim,
+    searching,
     with_option_groups,
 )
 from seesaw.cli.process import run_and_leave
 from seesaw.cli.wording import in_flags
 from seesaw.errors import SeesawError, message_of
 
-app = typer.Typer(
+app = App(
     help="Find the node representation that works best on your graph, and learn why.",
     epilog="Start with: seesaw demo",
     no_args_is_help=True,
@@ -90,23 +92,29 @@ def demo(
 @app.command(epilog="Example: seesaw compare edges.csv --nodes nodes.csv --label topic -o out")
 @with_option_groups
 def compare(
-    source: GraphOptions,
-    encoders: EncoderOptions,
-    run: RunOptions,
+    *,
     output: Folder,
-    task: TaskOptions,
-    asked: databases.DatabaseOptions,
+    verbatim: Verbatim = False,
     label: Label = None,
     edge_label: EdgeLabel = None,
     links: Links = False,
+    task: TaskOptions,
     seconds: Annotated[
         float | None,
-        typer.Option("--time", metavar="SECONDS", help="The budget: 300 unless methods are named."),
+        searching("The budget: 300 unless methods are named.", "--time", metavar="SECONDS"),
     ] = None,
     methods: Methods = None,
     seeds: Seeds = 3,
+    warm_start: Annotated[
+        Path | None,
+        searching("Train an earlier result's methods, and keep its vectors' space.", metavar="DIR"),
+    ] = None,
+    decisions: DecisionOptions,
+    source: GraphOptions,
+    asked: databases.DatabaseOptions,
+    encoders: EncoderOptions,
+    run: RunOptions,
     cluster: Cluster = None,
-    verbatim: Verbatim = False,
 ) -> None:
     """Train methods to predict a column, new links or a database's future, and deliver the best."""
     started = time.monotonic()
@@ -117,10 +125,11 @@ def compare(
 
     if methods is not None:
         resolve_all(methods)
-    elif seconds is None:
+    elif seconds is None and warm_start is None:
         seconds = DEFAULT_SECONDS
     if task.task in TASKS and TASKS[task.task].has_list_labels and label and source.nodes:
         source = replace(source, lists=[*(source.lists or ()), label])
+    wishes = decisions.arguments()
     question, files = dict(vars(asked)), list(COMPARISON_FILES)
     if is_database := databases.is_meant(source, *question.values()):
         is_own = asked.schema and asked.schema.resolve() == (output / SCHEMA_FILE).resolve()
@@ -147,6 +156,8 @@ def compare(
             methods=methods,
             **vars(task),
             **question,
+            **wishes,
+            warm_start=warm_start,
             seeds=seeds,
             cluster=cluster,
             **encoders.arguments(),
@@ -180,6 +191,12 @@ def embed(
         Path | None,
         typer.Option(metavar="DIR", help="Write the fine-tuned encoder here, for Hugging Face."),
     ] = None,
+    warm_start: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Go on from these earlier vectors, and keep their space."
+        ),
+    ] = None,
     verbatim: Verbatim = False,
 ) -> None:
     """Write a vector for each node."""
@@ -200,6 +217,7 @@ def embed(
             label=label,
             edge_label=edge_label,
             export=export,
+            warm_start=warm_start,
             **encoders.arguments(),
             **run.arguments(progress),
             **settings,
@@ -210,56 +228,10 @@ def embed(
         say(f"Wrote the encoder to {export}")
 
 
-@app.command(epilog="Example: seesaw predict out grown.csv --nodes nodes.csv -o predictions.csv")
-@with_option_groups
-def predict(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")],
-    source: OptionalGraph,
-    run: RunOptions,
-    output: TableFile,
-    examples: databases.Examples = None,
-    pairs: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Score these pairs of nodes.")
-    ] = None,
-    top: Annotated[
-        int | None, typer.Option(metavar="K", help="Suggest so many new links for each node.")
-    ] = None,
-    side: Annotated[
-        str | None,
-        typer.Option("--for", metavar="source|target", help="Give lists only to this side."),
-    ] = None,
-    relation: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The type of link to suggest or score.")
-    ] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Stop if the data is unlike that of training.")
-    ] = False,
-    verbatim: Verbatim = False,
-) -> None:
-    """Apply a saved model to its own graph, or to a grown or different one."""
-    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
-
-    check_output(output, TABLE_ENDINGS, [*source.paths, pairs, examples])
-    model = seesaw.load(folder)
-    with TerminalProgress(run.quiet) as progress:
-        if model._saved.reading.database:
-            graph = databases.read_for(model, source, progress)
-        else:
-            graph = source.read_if_given(progress, model._saved.reading)
-        asked: dict[str, Any] = {"pairs": pairs, "top": top, "side": side, "relation": relation}
-        predictions = model.predict(
-            graph,
-            examples=examples,
-            **asked,
-            strict=strict,
-            threads=run.threads,
-            device=run.device,
-            progress=progress,
-        )
-        progress.notes(write_table(predictions, output, verbatim=verbatim))
-    say(f"Wrote {len(predictions):,} predictions to {output}")
-
-
+app.command(epilog="Example: seesaw predict out grown.csv --nodes nodes.csv -o predictions.csv")(
+    serving.predict
+)
+app.command(epilog="Example: seesaw explain out --node 42 -o why.html")(serving.explain)
 app.command(epilog="Example: seesaw features out shop --examples examples.csv -o features.parquet")(
     databases.features
 )
@@ -272,7 +244,7 @@ def inspect(
     run: RunOptions,
     label: Label = None,
     edge_label: EdgeLabel = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     schema: databases.SchemaFile = None,
     output: Annotated[
         Path | None,

@@ -36,7 +36,8 @@ class GraphOptions:
     graph: Annotated[
         str,
         typer.Argument(
-            help="A file of edges, a graph file, a benchmark such as cora, or a database."
+            metavar="GRAPH",
+            help="A file of edges, a graph file, a benchmark such as cora, or a database.",
         ),
     ]
     nodes: Annotated[
@@ -117,7 +118,10 @@ class GraphOptions:
 @dataclass(frozen=True)
 class OptionalGraph(GraphOptions):
     graph: Annotated[
-        str, typer.Argument(help="A grown or different graph, or database.", show_default=False)
+        str,
+        typer.Argument(
+            metavar="GRAPH", help="A grown or different graph, or database.", show_default=False
+        ),
     ] = ""
 
     def read_if_given(
@@ -129,7 +133,43 @@ class OptionalGraph(GraphOptions):
 
 
 def _asking(text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="The task", **settings)
+    return typer.Option(*names, help=text, rich_help_panel="What to predict", **settings)
+
+
+def searching(text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="The search", **settings)
+
+
+def _deciding(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="From scores to decisions")
+
+
+def _encoding(text: str) -> Any:
+    return typer.Option(help=text, metavar="NAME", rich_help_panel="Text and images")
+
+
+@dataclass(frozen=True)
+class DecisionOptions:
+    positive: Annotated[
+        str | None, _deciding("Of two classes, the one to find. By default a rare one.", "CLASS")
+    ] = None
+    precision: Annotated[
+        float | None, _deciding("Choose the threshold for this precision, such as 0.9.", "SHARE")
+    ] = None
+    recall: Annotated[float | None, _deciding("Or for this recall.", "SHARE")] = None
+    costs: Annotated[
+        str | None, _deciding("Or by the costs of a false alarm and a miss, as in 1,20.", "A,B")
+    ] = None
+    coverage: Annotated[
+        float | None, _deciding("Add sets or intervals that hold the label this often.", "SHARE")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        try:
+            costs = None if self.costs is None else tuple(map(float, self.costs.split(",")))
+        except ValueError:
+            costs = ()  # which the library refuses with the right advice
+        return vars(self) | {"costs": costs}
 
 
 @dataclass(frozen=True)
@@ -140,8 +180,8 @@ class TaskOptions:
     metric: Annotated[
         str | None,
         _asking(
-            "accuracy, macro_f1, micro_f1, roc_auc, r2, mae or rmse. For links: ndcg@K, recall@K, "
-            "mrr, average_precision, hits@50 or roc_auc.",
+            "accuracy, macro_f1, micro_f1, roc_auc, average_precision, r2, mae or rmse. For links: "
+            "ndcg@K, recall@K, mrr, average_precision, hits@50 or roc_auc.",
             metavar="NAME",
         ),
     ] = None
@@ -161,13 +201,13 @@ class TaskOptions:
         bool, _asking("Score on nodes that were absent in training.", "--inductive")
     ] = False
     max_parameters: Annotated[
-        int | None, _asking("Bound the delivered model's size.", metavar="N")
+        int | None, searching("Bound the delivered model's size.", metavar="N")
     ] = None
     refit: Annotated[
-        bool, _asking("Once it is scored, let the model learn your test labels too.", "--refit")
+        bool, searching("Once it is scored, let the model learn your test labels too.", "--refit")
     ] = False
     train_only: Annotated[
-        bool, _asking("Learn from the training labels alone, as papers do.", "--train-only")
+        bool, searching("Learn from the training labels alone, as papers do.", "--train-only")
     ] = False
 
 
@@ -198,33 +238,32 @@ class RunOptions:
 class EncoderOptions:
     text_encoder: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="tfidf (default), bow, minilm, or a Hugging Face model."),
+        _encoding("tfidf (default), bow, minilm, or a Hugging Face model."),
     ] = None
     image_encoder: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="resnet18 (default), resnet50, or any timm model."),
+        _encoding("resnet18 (default), resnet50, or any timm model."),
     ] = None
 
     def arguments(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-Label = Annotated[
-    str | None, typer.Option(metavar="COL", help="The node table's column of labels.")
-]
+Label = Annotated[str | None, _asking("The node table's column of labels.", metavar="COL")]
 EdgeLabel = Annotated[
-    str | None, typer.Option(metavar="COL", help="The edges' column of labels, to predict those.")
+    str | None, _asking("The edges' column of labels, to predict those.", metavar="COL")
 ]
-Links = Annotated[bool, typer.Option("--links", help="Predict links, not labels.")]
+Links = Annotated[bool, _asking("Predict links, not labels.", "--links")]
 Methods = Annotated[
-    str | None, typer.Option(metavar="A,B", help="Methods to run, each perhaps as NAME:KEY=VALUE.")
+    str | None, searching("Methods to run, each perhaps as NAME:KEY=VALUE.", metavar="A,B")
 ]
 Cluster = Annotated[str | None, _running("Train on this Ray cluster.", metavar="ADDRESS")]
-Seeds = Annotated[int, typer.Option(metavar="N", help="How many times each method is trained.")]
+Seeds = Annotated[int, searching("How many times each method is trained.", metavar="N")]
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 TableFile = Annotated[
     Path, typer.Option("--output", "-o", metavar="FILE", help=".csv or .parquet.")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Verbatim = Annotated[
     bool, typer.Option("--verbatim", help="In CSV, don't guard text that looks like a formula.")
 ]

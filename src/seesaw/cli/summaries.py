@@ -16,9 +16,15 @@ def show_comparison(result: "seesaw.Result", folder: Path) -> None:
     table = leaderboard_table(result.summary)
     show_table(table.header, table.rows)
     say("", table.caption, "", f"Winner: {result.winner}", *result.verdict, "")
-    if rows := result.summary.get("importance"):
+    if rows := result.summary.get("database", {}).get("features"):
         show_table(["share", "feature"], [[f"{row['value']:.1%}", row["name"]] for row in rows[:8]])
         say("")
+    elif names := [row["name"] for row in result.summary["importance"][:5] if row["value"]][1:]:
+        first = result.summary["importance"][0]["name"]
+        say(f"The predictions rest most on {first}, and then on {', '.join(names)}.", "")
+    headline = result.summary["headline"]
+    say(f"What to use: {headline['use']}", f"How good it is: {headline['quality']}")
+    say(f"Beware: {headline['caution']}", "")
     more = "schema.toml, " * ("database" in result.summary)
     more += "splits.csv, " * (result.splits is not None)
     more += "examples.csv, forecast.csv, " * (result.forecast is not None)

@@ -1,6 +1,6 @@
 """Tables with keys and times, and the examples that are asked of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -73,6 +73,7 @@ class Database:
     notes: tuple[Note, ...] = ()
     reread: Callable[[Schema], "Database"] | None = None  # reads the same tables by another schema
     stated_in: Path | None = None  # the file of the schema, if the user gave one
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
     _memo: dict[tuple[str, ...], Any] = field(default_factory=dict, init=False)
 
     def _kept(self, key: tuple[str, ...], make: Callable[[], Any]) -> Any:
@@ -160,6 +161,14 @@ class Database:
             )
 
         return np.asarray(self._kept(("times", table), make))
+
+    def without_row(self, table: str, row: int) -> Self:
+        """Return the database in which this row, and any that takes its time, is never known."""
+        other, times = replace(self), self.times(table).copy()
+        times[row] = np.inf
+        other._memo.update({key: kept for key, kept in self._memo.items() if key[0] != "times"})
+        other._memo["times", table] = times
+        return other
 
     def chains(self, table: str, to: str, most: int = 2) -> list[list[str]]:
         """Return the ways from a table to another, as the columns to follow, the shortest first."""

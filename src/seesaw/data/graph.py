@@ -46,6 +46,7 @@ class Graph:
     dataset: Dataset | None = None  # types, edge columns and times, if they were asked for
     examples: Examples | None = None  # what the nodes are, if they are examples of a database
     memory: int | None = None  # the most bytes that work on it may hold, if the user said
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
 
     @property
     def num_nodes(self) -> int:
@@ -96,6 +97,7 @@ class Graph:
             sides=None if self.sides is None else self.sides[rows],
             raw=self.raw[rows] if self.raw.width else self.raw,
             reread=None,
+            arguments={},
             examples=self.examples and self.examples[rows],
             dataset=self.dataset and self.dataset.of_nodes(rows),
         )

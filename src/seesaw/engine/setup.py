@@ -26,8 +26,9 @@ from seesaw.method.tables import for_tables
 from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Supervision, Task
+from seesaw.tasks.base import Task
 from seesaw.tasks.leaks import suspected_labels
+from seesaw.tasks.supervision import Supervision
 
 _OF_NODES = ("no-attributes", "gaps-filled")  # notes that say nothing of use about examples
 _EARLY_TEST = Note(

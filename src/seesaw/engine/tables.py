@@ -19,8 +19,8 @@ from seesaw.method.boosting import Boosting
 from seesaw.method.forest import column_gains
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Supervision
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Supervision
 
 _MOST_TO_CHOOSE_BY = 12_000  # training examples
 _MOST_CANDIDATES, _MOST_FEATURES, _LEAST_FEATURES = 6000, 400, 60

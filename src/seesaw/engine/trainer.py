@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from seesaw.arrays import Array
 from seesaw.data.graph import Graph
 from seesaw.data.memory import demands_of
 from seesaw.devices import memory_left_on
@@ -16,7 +17,7 @@ from seesaw.nn.settings import Architecture
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Supervision
+from seesaw.tasks.supervision import Supervision
 
 # Divergence, and memory running out, which torch reports as a RuntimeError. The run goes on.
 TRIAL_FAILURES = (ArithmeticError, MemoryError, RuntimeError)
@@ -35,6 +36,7 @@ _SHARDED = Note(
 class Trainer:
     runtime: Runtime
     executor: Executor = field(default_factory=Executor)
+    starts: tuple[tuple[Method, Array], ...] = ()  # of a warm start
 
     def for_graph(self, graph: Graph) -> "Trainer":
         """Return one that spreads the graph over its cluster, if no one machine can hold it."""
@@ -51,6 +53,9 @@ class Trainer:
 
     def run(self, step: Step) -> Bundle:
         return self.executor.run(step, self.runtime)
+
+    def start_of(self, method: Method) -> Array | None:
+        return next((vectors for own, vectors in self.starts if own == method), None)
 
     def fit(
         self,

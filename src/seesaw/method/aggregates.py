@@ -25,8 +25,8 @@ from seesaw.method.traits import LABELS, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Supervision
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Supervision
 
 _MOST_COLUMNS = 128  # wider attributes are projected
 _MOST_FOLDS = 5

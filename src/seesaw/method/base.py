@@ -19,7 +19,7 @@ from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.settings import SearchSpace, Settings, changed, names_of, refuse_unknown
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 # Given a step's name, method and data, it trains the step or applies its weights.
 Worker: TypeAlias = Callable[[str, "Method", Data], Bundle]
@@ -45,6 +45,9 @@ class Runner(Protocol):
     def runtime(self) -> Runtime: ...
 
     def run(self, step: Step) -> Bundle: ...
+
+    def start_of(self, method: "Method") -> Array | None:
+        """Return vectors that this method gave the nodes earlier, with NaN for a new node."""
 
 
 @dataclass(frozen=True)
@@ -204,6 +207,10 @@ class Method:
     def scaled(self, nodes: int, supervision: Supervision) -> tuple["Method", dict[str, object]]:
         """Return the method as it should run on a large graph, and the settings that changed."""
         return self, {}
+
+    def briefly(self) -> "Method":
+        """Return the method as it trains when its vectors will be fitted to earlier ones."""
+        return self
 
     def promoted(self, supervision: Supervision) -> dict[str, object]:
         """Return the settings under which it learns from more labels, if it takes a sample."""

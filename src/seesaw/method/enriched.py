@@ -20,7 +20,7 @@ from seesaw.method.tuned import TunedEncoder
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, refuse_unknown
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Supervision
+from seesaw.tasks.supervision import Supervision
 
 
 @dataclass(frozen=True)

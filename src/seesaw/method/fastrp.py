@@ -13,7 +13,7 @@ from seesaw.method.base import Method
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Supervision
+from seesaw.tasks.supervision import Supervision
 
 _VALUES, _CHANCES = (-1, 0, 1), (1 / 6, 2 / 3, 1 / 6)  # Achlioptas's projection
 

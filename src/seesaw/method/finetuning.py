@@ -25,7 +25,7 @@ from seesaw.settings import Settings, changed, names_of
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry
 from seesaw.store.keys import content_key
-from seesaw.tasks.base import Supervision
+from seesaw.tasks.supervision import Supervision
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -8,9 +8,9 @@ from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Inputs:
     data: Data
     supervision: Supervision | None  # the training labels, by this graph's rows
     origin: Array | None = None  # each node's row in training, or -1; None for that very graph
+    explained: Array | None = None  # the only cases whose scores are read, if changes are tried
 
     @property
     def labels(self) -> NodeSupervision:

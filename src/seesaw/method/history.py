@@ -134,7 +134,8 @@ class OnHistory(OnColumns):
 
     def tables(self, inputs: Inputs, plan: Bundle) -> Iterator[tuple[Array, Array]]:
         assert inputs.data.view is not None
-        return self._tables(Log(inputs.data.view), inputs, plan, np.arange(inputs.data.cases))
+        rows = np.arange(inputs.data.cases) if inputs.explained is None else inputs.explained
+        return self._tables(Log(inputs.data.view), inputs, plan, rows)
 
     def _tables(
         self, log: Log, inputs: Inputs, plan: Bundle, rows: Array, *, is_lagged: bool = False

@@ -15,8 +15,8 @@ from seesaw.nn.settings import AUTO, Appetite
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, refuse_unknown, within
 from seesaw.store.bundles import Bundle, grouped
-from seesaw.tasks.base import Supervision
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Supervision
 
 if TYPE_CHECKING:
     from seesaw.features.pretrained.encoded import Encoded

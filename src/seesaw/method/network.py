@@ -25,7 +25,7 @@ from seesaw.nn.settings import (
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of, refuse_unknown
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 if TYPE_CHECKING:
     from seesaw.nn import network as nn_network
@@ -156,6 +156,13 @@ class Network(Method):
         else:
             settings |= {"epochs": 3000}
         return self.with_settings(settings), settings
+
+    def briefly(self) -> Method:
+        long = self.schedule
+        lengths = {
+            name: -(-vars(long)[name] // 4) for name in ("epochs", "max_updates", "patience")
+        }
+        return replace(self, schedule=replace(long, **lengths))
 
     def streams(self, data: Data) -> bool:
         shape = self.architecture

@@ -21,8 +21,8 @@ from seesaw.method.wrapper import Wrapper
 from seesaw.nn.settings import Architecture, Schedule, Supervised
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 if TYPE_CHECKING:
     from seesaw.nn.objectives.base import Loss

@@ -18,7 +18,7 @@ from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 if TYPE_CHECKING:
     from seesaw.nn.own import OwnNetwork

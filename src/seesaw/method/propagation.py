@@ -11,8 +11,8 @@ from seesaw.method.base import Method
 from seesaw.method.closed_form import ClosedForm
 from seesaw.method.traits import LABELS, Traits
 from seesaw.settings import within
-from seesaw.tasks.base import Supervision
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Supervision
 
 SPREADS_LABELS = Traits(
     predicts=LABELS, needs_labels=True, reads_labels=True, has_vectors=False, is_inductive=True

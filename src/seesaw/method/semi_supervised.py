@@ -17,8 +17,8 @@ from seesaw.nn.settings import Architecture, Schedule, Supervised
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 if TYPE_CHECKING:
     from seesaw.nn import network as nn_network

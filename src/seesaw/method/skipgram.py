@@ -15,7 +15,7 @@ from seesaw.kernels.newcomers import train_new_rows
 from seesaw.kernels.simd import WIDE, aligned_zeros
 from seesaw.kernels.skipgram import Tables, train_on_walks
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
-from seesaw.method.base import Method
+from seesaw.method.base import Method, Runner, Step
 from seesaw.method.fitted import Inputs
 from seesaw.method.network import Network
 from seesaw.method.traits import Traits
@@ -23,7 +23,7 @@ from seesaw.nn.settings import Architecture, Schedule, Walk
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Supervision
+from seesaw.tasks.supervision import Supervision
 
 _WALKS_PER_JOB = 1024  # short enough for progress, Ctrl-C and a smoothly falling rate
 _LEAST_JOBS = 100
@@ -90,12 +90,28 @@ class SkipGram(Method):
         """Return the graph to walk on, perhaps of copies of the nodes, and where walks start."""
         return data.adjacency, np.arange(data.nodes)
 
-    def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
+    def fit_step(
+        self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
+    ) -> Bundle:
+        start = runner.start_of(self)
+        if start is None or start.shape != (data.nodes, self.dim) or self.epochs * self.walks < 3:
+            return super().fit_step(data, supervision, seed, runner)
+        brief = replace(self, epochs=1, walks=2)
+        return runner.run(Step(brief, self.narrowed(data), None, seed, (start,)))
+
+    def train(
+        self, data: Data, supervision: Any, seed: int, runtime: Runtime, start: Array | None = None
+    ) -> Bundle:
+        """With a `start`, the first round learns the targets that go with those vectors."""
         rng = np.random.default_rng(seed)
         graph, origins = self.walked(data)
         walker = make_walker(graph, self.p, self.q)
         tables = self._tables(walker, origins, data.nodes, rng)
         nodes, rounds = len(origins), self.epochs * self.walks
+        if start is not None:
+            origin = np.where(np.isnan(start[:, 0]), -1, np.arange(data.nodes))
+            start = carried_over(np.nan_to_num(start), origin, undirected(data.adjacency))
+            tables.contexts[:, : self.dim] = start
         jobs_per_round = max(
             math.ceil(nodes / _WALKS_PER_JOB), math.ceil(_LEAST_JOBS / max(rounds, 1))
         )
@@ -120,6 +136,8 @@ class SkipGram(Method):
                 seeds = rng.integers(2**62, size=jobs_per_round).tolist()
                 for job in pool.map(run, range(first, jobs), shares, seeds):
                     advance((job + 1) / jobs)
+                if start is not None and not first:
+                    tables.contexts[origin >= 0, : self.dim] = start[origin >= 0]
         arrays = {"vectors": np.ascontiguousarray(tables.contexts[:, : self.dim])}
         arrays["targets"] = np.ascontiguousarray(tables.targets[:, : self.dim])
         return Bundle(arrays, {"parameters": self.least_parameters(data)})
@@ -130,6 +148,8 @@ class SkipGram(Method):
             return {}
         is_old, both_ways = origin >= 0, undirected(inputs.data.adjacency)
         vectors = carried_over(weights.arrays["vectors"], origin, both_ways)
+        if inputs.explained is not None:  # the luck of training would pass for an effect
+            return {"vectors": vectors}
         targets = weights.arrays["targets"][origin]
         noise = is_old * (np.diff(both_ways.indptr) + 1.0) ** self.noise_power
         keep, alias = alias_tables(np.array([0, len(origin)], np.int32), noise.astype(np.float32))

@@ -23,8 +23,8 @@ from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of, refuse_unknown
 from seesaw.store.bundles import Bundle
 from seesaw.store.keys import content_key
-from seesaw.tasks.base import Supervision
 from seesaw.tasks.intervals import Variance
+from seesaw.tasks.supervision import Supervision
 
 if TYPE_CHECKING:
     from seesaw.features.pretrained.encoded import Encoded

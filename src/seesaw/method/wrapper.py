@@ -5,7 +5,7 @@ from typing import Self
 
 from seesaw.method.base import Method
 from seesaw.settings import Settings
-from seesaw.tasks.base import Supervision
+from seesaw.tasks.supervision import Supervision
 
 
 @dataclass(frozen=True)

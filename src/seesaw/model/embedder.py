@@ -1,6 +1,6 @@
 """Vectors for their own sake: one method with no decoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -24,15 +24,17 @@ from seesaw.method.fitted import Inputs
 from seesaw.method.on_edges import for_edges
 from seesaw.method.smoothing import with_settings
 from seesaw.method.traits import EDGE_LABELS
+from seesaw.model.alignment import EarlierVectors
 from seesaw.model.contract import conformed, reading_of
 from seesaw.model.drift import Profile
 from seesaw.model.export import export_encoder, require_exportable
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime, seed_range
 from seesaw.settings import Settings
-from seesaw.tasks.base import Question, Target
+from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.target import Target
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ def fit_embedder(
     seed: int,
     runtime: Runtime,
     export: Path | None = None,
+    earlier: EarlierVectors | None = None,
 ) -> Embedder:
     seed_range(seed, 1)
     method = with_settings(resolve(name), settings).embedder
@@ -93,7 +96,11 @@ def fit_embedder(
         if reason := too_large(method, data, None, runtime):
             raise _cannot_run(name, reason, Message("Lower `dim`, or allow more memory."))
         runtime.progress.start(name, 0, 1)
-        trained = method.fit(data, supervision, seed, Trainer(runtime))
+        trainer = Trainer(runtime)
+        if earlier:
+            method = method if export else method.briefly()
+            trainer = replace(trainer, starts=((method, earlier.start_for(graph.ids)),))
+        trained = method.fit(data, supervision, seed, trainer)
         assert trained.outputs is not None and trained.outputs.vectors is not None
         vectors = trained.outputs.vectors
         if export:
@@ -107,6 +114,11 @@ def fit_embedder(
                     width=rank.width,
                 )
             )
+        if earlier:
+            alignment, notes = earlier.alignment(graph.ids, vectors)
+            vectors = alignment.apply(vectors)
+            for note in notes:
+                runtime.progress.note(note)
     profile = Profile.of(graph, preprocessing, reads_edges=method.traits.reads_edges)
     contract = reading_of(graph, preprocessing), profile
     target = cast(NodeSupervision, supervision).target if method.traits.reads_history else None

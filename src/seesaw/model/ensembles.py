@@ -11,9 +11,9 @@ from seesaw.method.base import Method, Trained
 from seesaw.method.fitted import Archive, Fitted, Inputs
 from seesaw.model.graph_stack import GraphStack
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Predictor
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.nodes import EVERY_CASE
+from seesaw.tasks.supervision import Predictor
 
 
 @dataclass(frozen=True)

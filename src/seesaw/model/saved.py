@@ -21,9 +21,9 @@ from seesaw.store.bundles import Bundle, DamagedFileError, grouped, matrix_array
 from seesaw.store.files import write_text
 from seesaw.store.keys import content_key
 from seesaw.store.outputs import MODEL_FILES
-from seesaw.tasks.base import Target
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.catalogue import TARGETS
+from seesaw.tasks.target import Target
 
 FORMAT = 2
 (_MANIFEST, _ARRAYS), _ENCODERS = MODEL_FILES, "encoders"

@@ -14,14 +14,16 @@ from seesaw.data.order import id_order, reordered
 from seesaw.engine.setup import read_by
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.features.data import Data
+from seesaw.features.preprocessing import Preprocessing
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import Role
+from seesaw.model.alignment import Alignment
 from seesaw.model.contract import conformed, refuse
 from seesaw.model.ensembles import Blend, Member
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Predictor, Supervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 _LEAST_OLD_SHARE = 0.1  # of a graph's nodes, for it to count as the model's own, grown
 _LEAST_EDGES = 20
@@ -101,7 +103,7 @@ class Serving:
         ends = self.arrays.get("edges", np.empty((0, 2), np.int64))
         rows = rows_of(pl.Series(self.model.ids), graph.ids)[ends]
         rows = rows[rows.min(axis=1) >= 0]
-        if self._is_timed:  # a log may start anywhere
+        if self.is_timed:  # a log may start anywhere
             return []
         blend = self.model.blend
         needs_no_old = not blend.stack and all(map(_serves_other_graphs, blend.predicting))
@@ -116,24 +118,24 @@ class Serving:
 
     @property
     def data(self) -> Data:
-        return self._inputs.data
+        return self.inputs.data
 
     @property
     def supervision(self) -> Supervision | None:
-        return self._inputs.supervision
+        return self.inputs.supervision
 
     @property
     def scores_lists(self) -> bool:
-        return all(member.method.traits.scores_lists for member in self._blend.predicting)
+        return all(member.method.traits.scores_lists for member in self.blend.predicting)
 
     def predictor(self, supervision: Supervision | None = None) -> Predictor:
-        inputs = replace(self._inputs, supervision=supervision or self.supervision)
-        return self._blend.predict(inputs, self.runtime)
+        inputs = replace(self.inputs, supervision=supervision or self.supervision)
+        return self.blend.predict(inputs, self.runtime)
 
     def predicting_vectors(self) -> Array | None:
         """Return the vectors of the first method that predicts, if it makes any."""
-        first = self._blend.predicting[0]
-        return first.embed(self._inputs, self.runtime) if first.method.traits.has_vectors else None
+        first = self.blend.predicting[0]
+        return first.embed(self.inputs, self.runtime) if first.method.traits.has_vectors else None
 
     def embedding(self) -> tuple[list[str], Array]:
         """Return the ids and their vectors, in the user's order."""
@@ -148,21 +150,25 @@ class Serving:
         member = blend.members[blend.embedder]
         if self._is_other_graph and not _serves_other_graphs(member):
             raise _needs_old_nodes(member)
-        return blend.embed(self._inputs_for([member]), self.runtime)
+        vectors = blend.embed(self._inputs_for([member]), self.runtime)
+        if "alignment" not in self.arrays:
+            return vectors
+        alignment = Alignment(self.arrays["alignment"], self.arrays.get("offsets"))
+        return alignment.apply(vectors, self.origin)
 
     @property
-    def _is_timed(self) -> bool:
+    def is_timed(self) -> bool:
         layout = self.model.preprocessing.layout
         return self.model.target.is_timed or bool(layout and layout.is_timed)
 
     @property
     def _is_other_graph(self) -> bool:
-        if self._is_timed:  # how many nodes come later must not change a prediction
+        if self.is_timed:  # how many nodes come later must not change a prediction
             return False
         return self.origin is not None and bool(np.mean(self.origin >= 0) < _LEAST_OLD_SHARE)
 
     @cached_property
-    def _blend(self) -> Blend:
+    def blend(self) -> Blend:
         """The whole model, or on another graph only the members that need no old node."""
         blend = self.model.blend
         if not self._is_other_graph:
@@ -183,8 +189,15 @@ class Serving:
         return blend
 
     @cached_property
-    def _inputs(self) -> Inputs:
-        return self._inputs_for(self._blend.predicting)
+    def inputs(self) -> Inputs:
+        return self._inputs_for(self.blend.predicting)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        """What the members that predict read of a graph."""
+        return read_by(
+            self.model.preprocessing, (member.method for member in self.blend.predicting)
+        )
 
     def _inputs_for(self, members: list[Member]) -> Inputs:
         model = self.model

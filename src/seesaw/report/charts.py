@@ -6,6 +6,8 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from seesaw.report.pictures import NOT_XML
+
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 PALETTE = [
     "#0072B2",
@@ -19,7 +21,6 @@ PALETTE = [
     "#882255",
 ]
 WIDTH, NARROW, HEIGHT = 420, 340, 240
-NOT_XML = "[\x00-\x1f\ufffe\uffff]"
 HOVER = "hover: "
 
 

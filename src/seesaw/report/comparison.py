@@ -7,7 +7,7 @@ from seesaw.report.database import database_sections
 from seesaw.report.drawing import drawn_or_excused
 from seesaw.report.methods import further_figures, leaderboard
 from seesaw.report.pages import render_page
-from seesaw.report.predictions import prediction_sections
+from seesaw.report.predictions import importance_section, prediction_sections
 from seesaw.report.schema import schema_sections
 from seesaw.report.tables import leaderboard_table
 from seesaw.tasks.metrics import METRICS
@@ -18,6 +18,7 @@ def comparison_page(summary: dict[str, Any], evidence: Evidence) -> str:
     (lead, *sections), drawings = drawn_or_excused(
         lambda: [
             leaderboard(evidence, metric),
+            *importance_section(summary),
             *database_sections(summary),
             *schema_sections(summary.get("schema")),
             *further_figures(evidence, metric),

@@ -19,7 +19,7 @@ def database_sections(summary: dict[str, Any]) -> Iterator[Figure | TextTable]:
     if shares := database["shares"]:
         yield _shares(shares)
     yield _diagram(database["tables"][:_MOST_TABLES], database["entity"])
-    if rows := summary.get("importance"):
+    if rows := database["features"]:
         caption = (
             "Each feature's share of what the best trees gained. Features that tell the same "
             "share the credit."

@@ -1,6 +1,5 @@
 """A map of every node: a page to zoom, search and hover over, or a picture."""
 
-import zlib
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,27 +7,15 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.io.writers import check_destination
-from seesaw.report.charts import NOT_XML, PALETTE
+from seesaw.report.charts import PALETTE
 from seesaw.report.pages import render
-from seesaw.store.files import atomic, write_text
-from seesaw.store.outputs import not_ours
+from seesaw.report.pictures import MARK, write_picture
+from seesaw.store.files import write_text
 
-_ENDINGS = (".html", ".png", ".svg")
 # After the report's own colours come Paul Tol's, which also stay distinct under colour blindness.
 _COLOURS = [*PALETTE[:7], PALETTE[8], "#332288", "#44AA99", "#999933", "#AA4499"]
 _SHADES = ["#440154", "#3b528b", "#21918c", "#5ec962", "#e3d51a"]  # viridis
-_MARK = "Seesaw: "  # with which the title starts
 _GREY, _SIDE = "#c4c8ce", 1000
-
-
-def check_map_path(path: Path) -> None:
-    """Check that a map can be written there, and would replace no file but an earlier map."""
-    check_destination(path, _ENDINGS)
-    if path.exists():
-        with path.open("rb") as file:
-            if (start := file.read(500)) and _MARK.encode() not in start:
-                raise not_ours(path)
 
 
 def write_map(
@@ -40,8 +27,8 @@ def write_map(
         0.01, 0.99
     )
     legend, codes = _legend(groups)
-    words = {"title": _MARK + name, "caption": caption, "legend": legend}
-    if (ending := path.suffix.lower()) == ".html":
+    words = {"title": MARK + name, "caption": caption, "legend": legend}
+    if path.suffix.lower() == ".html":
         x, y = (1e5 * places).round().astype(int).T.tolist()
         values = groups.cast(pl.String).fill_null("").to_list()
         nodes = {"ids": ids, "x": x, "y": y, "codes": codes.tolist(), "values": values}
@@ -52,23 +39,7 @@ def write_map(
         for code in range(len(legend))
     ]
     width = float(np.clip(330 / len(ids) ** 0.5, 1.5, 14))
-    picture = pl.Series([render("map.svg", **words, dots=dots, width=width)]).str.replace_all(
-        NOT_XML, " "
-    )[0]
-    if ending == ".svg":
-        write_text(path, picture)
-        return
-    import vl_convert
-
-    with atomic(path) as partial:
-        partial.write_bytes(_titled(vl_convert.svg_to_png(picture, scale=1.5), _MARK + name))
-
-
-def _titled(png: bytes, title: str) -> bytes:
-    """Add a text chunk after the header, which ends at byte 33."""
-    chunk = b"tEXtTitle\0" + title.encode("latin-1", "replace")
-    framed = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
-    return png[:33] + framed + png[33:]
+    write_picture(path, render("map.svg", **words, dots=dots, width=width), name)
 
 
 def _legend(groups: pl.Series) -> tuple[list[tuple[str, str]], Array]:

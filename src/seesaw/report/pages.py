@@ -1,5 +1,7 @@
 """HTML pages: one file each, with nothing to fetch. All text is escaped."""
 
+import base64
+import hashlib
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,7 +22,10 @@ def render(template: str, **content: Any) -> str:
 
 
 def render_page(**content: Any) -> str:
-    return render("page.html", **content)
+    # By its hash, the page may run this script and no other.
+    script = render("tables.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return render("page.html", **content, script=script, script_hash=digest)
 
 
 def render_cell(sentences: list[str], table: TextTable) -> str:

@@ -1,17 +1,20 @@
 """Charts and tables of the delivered model's vectors and predictions."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import altair as alt
 import polars as pl
 
 from seesaw.automl.evidence import Evidence
 from seesaw.features.flattening import flattened
-from seesaw.report.charts import HEIGHT, NARROW, NOT_XML, PALETTE, Figure, chart_of, heat
+from seesaw.report.charts import HEIGHT, NARROW, PALETTE, Figure, chart_of, heat, percent
+from seesaw.report.pictures import NOT_XML
 from seesaw.report.tables import TextTable
 
 _COLOURS = [*PALETTE[:7], PALETTE[8]]  # less the grey, which is for the other classes
 _OTHERS = "(the others)"
+_MOST_INPUTS = 15
 
 
 def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Figure | TextTable]:
@@ -24,6 +27,7 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
         (_confusion, diagnosis.confusion, cases),
         (_numbers, diagnosis.numbers, cases),
         (_pairs, diagnosis.pairs, part),
+        (_curve, diagnosis.curve, cases),
     )
     yield from (chart(table, words) for chart, table, words in charts if len(table))
     if findings := diagnosis.findings:
@@ -40,7 +44,36 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
         yield TextTable("Scores by class", caption, classes.columns, rows)
     if len(mistakes := diagnosis.mistakes):
         words = diagnosis.mistakes_title, diagnosis.mistakes_caption
-        yield TextTable(*words, mistakes.columns, [list(row) for row in mistakes.rows()])
+        yield TextTable(*words, mistakes.columns, list(map(list, mistakes.rows())), is_wide=True)
+
+
+def importance_section(summary: dict[str, Any]) -> Iterator[Figure]:
+    if not (rows := [row for row in summary["importance"][:_MOST_INPUTS] if row["value"]]):
+        return
+    frame, is_chance = pl.DataFrame(rows), bool(summary["classes"])
+    # A column may have the name of a table or of a type of edge.
+    name = pl.col("name")
+    frame = frame.with_columns(
+        name=pl.when(name.is_unique()).then(name).otherwise(pl.format("{} ({})", name, "kind"))
+    )
+    legend = alt.Legend() if frame["kind"].n_unique() > 1 else None
+    chart = (
+        chart_of(frame)
+        .mark_bar()
+        .encode(
+            y=alt.Y("name:N", sort=None, title=None),
+            x=percent(
+                alt.X, "value", "mean change of a prediction", zero=True, is_fraction=is_chance
+            ),
+            color=alt.Color("kind:N", title=None, legend=legend),
+        )
+    )
+    caption = (
+        "How far the delivered predictions move when a column or a table is shuffled, or the edges "
+        "of a type are dropped. Inputs that tell the same can each look small."
+    )
+    chart = chart.properties(width=NARROW - 40, height=alt.Step(22))
+    yield Figure("importance", "What the model rests on", caption, chart)
 
 
 def _map(evidence: Evidence, embedder: str | None) -> Figure:
@@ -123,6 +156,25 @@ def _numbers(cases: pl.DataFrame, part: str) -> Figure:
         width=NARROW, height=NARROW - 40
     )
     return Figure("fit", "Predictions against labels", caption, chart)
+
+
+def _curve(points: pl.DataFrame, part: str) -> Figure:
+    hover = pl.format("from a chance of {}", pl.col("threshold").round_sig_figs(3))
+    whole = {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", tickCount=5)}
+    place = {"x": alt.X("recall:Q", **whole), "y": alt.Y("precision:Q", **whole)}  # type: ignore[arg-type]
+    guess = chart_of(points[:1].select(precision="guess")).mark_rule(
+        color="#999999", strokeDash=[4, 4]
+    )
+    line = chart_of(points).mark_line(color=PALETTE[0], interpolate="step-before")
+    dots = chart_of(points.with_columns(hover=hover)).mark_circle(size=14, color=PALETTE[0])
+    chart = guess.encode(y=place["y"]) + line.encode(**place) + dots.encode(**place)
+    caption = (
+        f"Each dot is a threshold, tried on the {part}. A lower one finds more of the class, with "
+        "more false alarms. The dashed line is a guess. Point at a dot for its threshold."
+    )
+    return Figure(
+        "curve", "Precision against recall", caption, chart.properties(width=NARROW, height=HEIGHT)
+    )
 
 
 def _pairs(cases: pl.DataFrame, part: str) -> Figure:

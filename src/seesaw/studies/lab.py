@@ -16,7 +16,8 @@ from seesaw.features.data import Data
 from seesaw.features.diagnostics.rank import measure_rank
 from seesaw.method.base import Method, Trained
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Question, Supervision, Task
+from seesaw.tasks.base import Question, Task
+from seesaw.tasks.supervision import Supervision
 
 RATIOS = (1.0, 0.01, 0.0001)
 

@@ -6,38 +6,29 @@ and is saved with a model.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.graph import Graph
-from seesaw.data.reading import Reading
-from seesaw.errors import unknown
 from seesaw.features.data import Data
-from seesaw.features.links.known import Links
-from seesaw.nn.settings import Architecture
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
-from seesaw.store.bundles import Bundle
-from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.decisions import Wishes
 from seesaw.tasks.findings import Contest, Criterion, Diagnosis
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.splits import Splitting
+from seesaw.tasks.supervision import Cases, Predictor, Supervision
+from seesaw.tasks.target import Target
 
 if TYPE_CHECKING:
-    from torch import Tensor, nn
-
-    from seesaw.nn.batching import FullGraph
-    from seesaw.nn.network import Network
-    from seesaw.nn.objectives.supervised import SupervisedLoss
+    pass
 
 Part: TypeAlias = Literal["val", "test"]
-Cases: TypeAlias = Any  # rows of nodes, or pairs of them
-Predictor: TypeAlias = Callable[[Cases], Array]
 
 
 @dataclass(frozen=True)
@@ -53,6 +44,7 @@ class Question:
     relation: str | None = None  # the one type of link to predict
     negatives: Any = None  # the user's own pairs to tell links from
     flattens: bool = False  # links are asked as in the papers, without direction, types or time
+    wishes: Wishes = field(default_factory=Wishes)
 
     @property
     def noun(self) -> str:
@@ -60,152 +52,6 @@ class Question:
         return (
             "example" if self.of_examples else "edge" if self.predicts == "edge labels" else "node"
         )
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What a saved model of links is asked for. With nothing, it gives its usual table."""
-
-    pairs: Any = None
-    top: int | None = None
-    side: str | None = None
-    relation: str | None = None
-
-
-@dataclass(frozen=True)
-class Supervision(ABC):
-    """All that training learns of a task. There is nothing of the test cases in it."""
-
-    decoder: ClassVar[Architecture]  # what lies between frozen vectors and the head
-    is_batched_by_node: ClassVar[bool]  # whether its loss can be trained on sampled batches
-
-    train: Array
-    # What validation chose in an earlier training, so that it is not asked again.
-    choices: dict[str, Any] | None = field(default=None, kw_only=True)
-
-    @property
-    def outputs(self) -> int:
-        """How many scores a model holds for each node."""
-        return 0
-
-    @property
-    def known_links(self) -> Links | None:
-        """The links that a method may read, if links are what is predicted."""
-        return None
-
-    @property
-    def validation_nodes(self) -> float:
-        """How many nodes validate, or infinity where the cases are not nodes."""
-        return np.inf
-
-    def case_weights(self, balance: float, part: str = "train") -> Array | None:
-        """Return weights that favour the cases of rare classes, or None if all weigh the same."""
-        return None
-
-    @abstractmethod
-    def validation_score(self, scores: Array) -> float:
-        """Return how good these scores of the validation cases are. More is better."""
-
-    @abstractmethod
-    def loss(
-        self, network: "Network", batching: "FullGraph", rng: np.random.Generator
-    ) -> "SupervisedLoss":
-        """Return the network with a new head, under this task's loss."""
-
-    @abstractmethod
-    def head(self, width: int) -> "nn.Module":
-        """Return an untrained head for vectors of this width."""
-
-    def probe(self, vectors: "Tensor") -> float:
-        """Return a quick validation score of self-supervised vectors, to choose when to stop."""
-        return self.validation_score(self.probe_scores(vectors))
-
-    @abstractmethod
-    def probe_scores(self, vectors: "Tensor") -> Array:
-        """Return scores of the validation cases that are quick to get from these vectors."""
-
-    @abstractmethod
-    def errors(self, scores: Array) -> Array:
-        """Return how wrong each validation case is, on a scale that shows small changes too."""
-
-    @abstractmethod
-    def sampled(self, most: int) -> tuple[Array, Self]:
-        """Return up to `most` nodes that suffice for a probe, and the cases by their rows."""
-
-    @abstractmethod
-    def predictor(self, vectors: Array | None, network: Bundle) -> Predictor:
-        """Return the function that scores cases from a trained network's vectors and outputs."""
-
-
-class Server(Protocol):
-    """A saved model together with the graph that it is asked about."""
-
-    ids: list[str]
-    graph: Graph | None  # None for the graph of training
-    origin: Array | None  # each node's row in training, or -1
-    given_order: Array  # the rows of `ids`, in the order in which the user gave them
-    arrays: Mapping[str, Matrix]  # from `Task.saved_arrays`
-    reading: Reading  # how the graph of training was read
-    runtime: Runtime
-
-    @property
-    def data(self) -> Data: ...
-
-    @property
-    def supervision(self) -> Supervision | None: ...
-
-    @property
-    def scores_lists(self) -> bool: ...
-
-    def predictor(self, supervision: Supervision | None = None) -> Predictor: ...
-
-    def predicting_vectors(self) -> Array | None: ...
-
-
-@dataclass(frozen=True)
-class Target(ABC):
-    """What a model predicts, and how its scores become the table that the user gets."""
-
-    kind: ClassVar[str]
-    metrics: ClassVar[tuple[str, ...]]
-    calibration: ClassVar[type[Calibration]]
-
-    label: str | None = None
-    classes: list[str] = field(default_factory=list)
-    centre: float = 0.0  # a predicted number is centre + unit * score
-    unit: float = 1.0
-    cases: Literal["nodes", "edges", "examples"] = "nodes"  # what carries the labels
-    kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
-
-    @property
-    def is_timed(self) -> bool:
-        """Whether the target itself says that each case has a moment."""
-        return self.cases == "examples"
-
-    def known_part(self, graph: Graph) -> Graph:
-        """Return the graph less the edges that the model must not know."""
-        return graph
-
-    def checked_metric(self, name: str) -> str:
-        if name not in self.metrics:
-            raise unknown("metric", name, self.metrics, f" for a {self.kind} task")
-        return name
-
-    def encode(self, truth: Array) -> Array:
-        """Return the scores that a perfect model would give."""
-        return truth
-
-    @abstractmethod
-    def supervision(self, server: Server, old_ids: list[str]) -> Supervision:
-        """Return what a saved model knows of its training, by the rows of the server's graph."""
-
-    def with_history(self, data: Data, graph: Graph, runtime: Runtime) -> Data:
-        """Return the data with the graph's labels, if earlier ones are inputs to later cases."""
-        return data
-
-    @abstractmethod
-    def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
-        """Return the table that `Model.predict` gives."""
 
 
 @dataclass(frozen=True)
@@ -295,6 +141,10 @@ class Task(ABC):
     def study_classes(self, graph: Graph) -> Array:
         """Return each node's class or -1, by which a study measures homophily."""
 
+    def typical_cases(self) -> Cases:
+        """Return cases like those that the model will meet, as its predictor takes them."""
+        return self.held_out(self.reported_part)[1]
+
     def scored(
         self,
         predictor_of: Callable[[Supervision], Predictor],
@@ -332,6 +182,9 @@ class Task(ABC):
     def adjacency_for(self, graph: Graph, supervision: Supervision) -> Sparse:
         """Return the edges that a model may read when it is trained again on this supervision."""
         return graph.adjacency
+
+    def with_target(self, target: Target) -> Self:
+        return replace(self, target=target)
 
     def delivered_target(self, *, has_learned_all: bool) -> Target:
         return self.target

@@ -1,11 +1,12 @@
 """The list of tasks, and the choice of one from a question."""
 
 from seesaw.data.graph import Graph
-from seesaw.tasks.base import Question, Target, Task
+from seesaw.tasks.base import Question, Task
 from seesaw.tasks.columns import OF_COLUMNS, task_of_column
 from seesaw.tasks.edge_labels import EdgeLabels
 from seesaw.tasks.links.choice import OF_LINKS, task_of_links
 from seesaw.tasks.node_task import label_column
+from seesaw.tasks.target import Target
 
 _LISTED: tuple[type[Task], ...] = (*OF_COLUMNS, *OF_LINKS)
 

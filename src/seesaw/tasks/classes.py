@@ -1,7 +1,8 @@
 """What the tasks with named classes share: one class for each node, or several."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,8 @@ from seesaw.arrays import Array
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, examples
 from seesaw.limits import MOST_CLASSES
-from seesaw.notes import Message
+from seesaw.notes import Message, Note
+from seesaw.tasks.decisions import Wishes, conformal_bound, too_few_for
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.node_task import NodeTask
 from seesaw.tasks.nodes import NodeTarget
@@ -36,7 +38,33 @@ class ClassTarget(NodeTarget):
         scores = np.asarray(scores, np.float32)
         # Polars takes these as they are, so they may stay in a mapped file.
         columns = dict(zip((f"p_{name}" for name in self.classes), scores.T.copy(), strict=True))
-        return pl.DataFrame({"id": ids, "prediction": self.named(scores), **columns})
+        table = pl.DataFrame({"id": ids, "prediction": self.named(scores), **columns})
+        return table.with_columns(set=self.listed(self._sets(scores))) if self.coverage else table
+
+    def listed(self, memberships: Array) -> pl.Series:
+        classes = np.array(self.classes)
+        return pl.Series(["|".join(classes[row]) for row in memberships], dtype=pl.String)
+
+    def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
+        if not wishes.coverage:
+            return self, []
+        errors = (self.encode(truth) * (1 - scores.astype(np.float32))).max(axis=1)
+        bounds = [conformal_bound(errors[rows], wishes.coverage) for rows in self._strata(truth)]
+        notes = [too_few_for(wishes.coverage, "the sets say little")] * (None in bounds)
+        known = [1.0 if bound is None else bound for bound in bounds]
+        return replace(self, coverage=wishes.coverage, bounds=known), notes
+
+    def _strata(self, truth: Array) -> list[Array]:
+        """Return the groups of cases that each get a bound: all together, or each class."""
+        return [np.ones(len(truth), bool)]
+
+    def _sets(self, scores: Array) -> Array:
+        return np.asarray((1 - scores.astype(np.float32) <= self.bounds) | self.chosen(scores))
+
+    def _covered(self, truth: Array, scores: Array) -> tuple[Array, float]:
+        sets, members = self._sets(scores), self.encode(truth) > 0
+        is_covered = np.asarray((sets >= members).all(axis=1) & members.any(axis=1))
+        return is_covered, float(sets.sum(axis=1).mean())
 
 
 @dataclass(frozen=True)
@@ -78,15 +106,17 @@ class ClassTask(NodeTask):
         is_wrong = np.any(truth != guess, axis=1) & truth.any(axis=1)
         return np.asarray(self._sureness(scores, nodes) * is_wrong)
 
+    def _kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
+        return np.asarray(self.target.encode(self.labels[nodes]).argmax(axis=1))
+
     def _sureness(self, scores: Array, nodes: Array) -> Array:
         return super()._doubt(scores, nodes)
 
     def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
-        label, guess = (
-            " | ".join(np.array(self.target.classes)[row[0]])
-            for row in self._memberships(scores, np.array([node]))
-        )
-        return {"label": label, "prediction": guess, "probability": f"{scores[node].max():.1%}"}
+        truth, chosen = (row[0] for row in self._memberships(scores, np.array([node])))
+        label, guess = (" | ".join(np.array(self.target.classes)[row]) for row in (truth, chosen))
+        chance = f"{scores[node, chosen].max():.1%}"
+        return {"label": label, "prediction": guess, "probability": chance}
 
 
 def check_classes(label: str, classes: list[str], labelled: int) -> None:

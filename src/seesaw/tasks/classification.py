@@ -1,6 +1,6 @@
 """Classification: each node is in exactly one class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -8,13 +8,16 @@ import polars as pl
 from scipy.special import log_softmax, softmax
 
 from seesaw.arrays import Array
-from seesaw.data.columns import as_text
+from seesaw.data.columns import as_text, plain_spelling
 from seesaw.data.graph import Graph
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.errors import SeesawError, counted, examples, unknown
 from seesaw.notes import Message, Note
+from seesaw.tasks import rare
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import Calibration, PlattOnTwoClasses, Temperature
 from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
+from seesaw.tasks.decisions import Curve, Wishes
+from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import class_codes, label_codes, ordered_classes
 from seesaw.tasks.leaks import class_copies
 from seesaw.tasks.node_task import label_column
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
 
 _SKEWED_SHARE = 0.8
+_MINORITY = 0.4  # below this share, the first of two classes is the one to find
 _MOST_CONFUSED = 15
 
 
@@ -66,15 +70,21 @@ class Multiclass(ClassTarget):
         return np.where(codes[:, None] < 0, np.nan, self.encode(codes))
 
     def chosen(self, scores: Array) -> Array:
-        return self.encode(scores.argmax(axis=1)) > 0
+        return self.encode(self._predicted(scores)) > 0
 
     def named(self, scores: Array) -> pl.Series:
-        return pl.Series(self.classes).gather(scores.argmax(axis=1))
+        return pl.Series(self.classes).gather(self._predicted(scores))
+
+    def explained(self, scores: Array) -> int:
+        return int(self._predicted(scores[None])[0])
+
+    def _predicted(self, scores: Array) -> Array:
+        return np.asarray(scores.argmax(axis=1))
 
 
 class Binary(Multiclass):
     kind = "binary"
-    metrics = ("accuracy", "macro_f1", "roc_auc")
+    metrics = ("accuracy", "macro_f1", "roc_auc", "average_precision")
     calibration = PlattOnTwoClasses
 
     @property
@@ -83,6 +93,40 @@ class Binary(Multiclass):
 
     def from_boosting(self, predictions: list[Array]) -> Array:
         return np.column_stack([1 - predictions[0], predictions[0]])
+
+    def check(self, wishes: Wishes) -> None:
+        """Every wish can be met."""
+
+    def of_positive(self, truth: Array, scores: Array) -> tuple[Array, Array]:
+        """Return whether each case is of the positive class, and its chance as it is written."""
+        return truth == self._column, scores[:, self._column].astype(np.float32).astype(float)
+
+    @property
+    def _column(self) -> int:
+        return self.classes.index(self.positive) if self.positive else 1
+
+    def _predicted(self, scores: Array) -> Array:
+        if self.threshold is None:
+            return super()._predicted(scores)
+        is_flagged = self.of_positive(np.empty(0), scores)[1] >= self.threshold
+        return np.where(is_flagged, self._column, 1 - self._column)
+
+    def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
+        target, notes = super().decided(wishes, truth, scores)
+        if not wishes.wants_threshold:
+            return target, notes
+        threshold, more = Curve.of(*self.of_positive(truth, scores)).threshold(wishes)
+        return replace(target, threshold=threshold), notes + more
+
+    def _strata(self, truth: Array) -> list[Array]:
+        # A bound for all cases together could leave out a rare class every time.
+        return [truth == 0, truth == 1]
+
+    def outcomes(self, truth: Array, scores: Array) -> dict[str, Any]:
+        found = super().outcomes(truth, scores)
+        if self.threshold is None or not len(truth):
+            return found
+        return found | rare.outcome(truth == self._column, self._predicted(scores) == self._column)
 
 
 @dataclass(frozen=True)
@@ -109,6 +153,11 @@ class Classification(ClassTask):
                     count=len(classes),
                 )
             )
+        positive = None
+        if len(classes) == 2:
+            positive = _positive(texts.gather(train), classes, question.wishes.positive)
+            if question.metric == "average_precision":  # which is that of the second class
+                classes = sorted(classes, key=lambda name: name == positive)
         unseen = sorted(set(everywhere) - set(classes))
         labels = label_codes(texts, classes + unseen)
         if len(set(labels[val])) == 1:
@@ -123,7 +172,7 @@ class Classification(ClassTask):
         return cls._assembled(
             graph,
             question,
-            (Binary if is_binary else Multiclass)(label, classes),
+            (Binary if is_binary else Multiclass)(label, classes, positive=positive),
             labels,
             parts,
             metric="roc_auc" if is_binary else metric,
@@ -142,6 +191,18 @@ class Classification(ClassTask):
     def node_classes(self) -> Array:
         return self.labels
 
+    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+        found, target, part = super().diagnose(graph, scores), self.target, self.reported_part
+        if not isinstance(target, Binary):
+            return found
+        truth, nodes = self.held_out(part)
+        is_positive, chances = target.of_positive(truth, scores[nodes])
+        if not 0 < is_positive.mean() < 1:
+            return found
+        cases = f"{'test' if part == 'test' else 'validation'} {target.cases}"
+        findings = rare.ranking_findings(is_positive, chances, str(target.positive), cases)
+        return replace(found, findings=findings, curve=rare.curve_points(is_positive, chances))
+
     def leak_warnings(self, graph: Graph) -> list[Note]:
         train, val = self.supervision.train, self.supervision.val
         return class_copies(graph, str(self.target.label), self.labels, train, val)
@@ -150,7 +211,7 @@ class Classification(ClassTask):
         return np.asarray(nodes[self.labels[nodes] < len(self.target.classes)])
 
     def _sureness(self, scores: Array, nodes: Array) -> Array:
-        return np.asarray(scores[nodes].max(axis=1))
+        return np.asarray((scores[nodes] * self.target.chosen(scores[nodes])).max(axis=1))
 
     def _confusion(self, truth: Array, guess: Array) -> pl.DataFrame:
         shown = np.sort(np.argsort(-truth.sum(axis=0), kind="stable")[:_MOST_CONFUSED])
@@ -164,6 +225,16 @@ class Classification(ClassTask):
             for row in shown
             for column, count in zip(shown, guess[truth[:, row]].sum(axis=0)[shown], strict=True)
         )
+
+
+def _positive(trained: pl.Series, classes: list[str], named: str | None) -> str:
+    """Return which of two classes is to be found: the one named, or else a clearly rarer one."""
+    if named is None:
+        return classes[int((trained == classes[0]).sum() >= _MINORITY * len(trained))]
+    alike = [name for name in classes if plain_spelling(name) == plain_spelling(named)]
+    if not alike:
+        raise unknown("class", named, classes)
+    return named if named in alike else alike[0]
 
 
 def _rare_class_notes(classes: list[str], sizes: Array, unseen: list[str]) -> list[Note]:

@@ -14,11 +14,13 @@ from seesaw.data.io.merging import build_adjacency
 from seesaw.errors import SeesawError, counted
 from seesaw.features.data import Data
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Cases, InductiveSplit, Question, Supervision, Task
+from seesaw.tasks.base import InductiveSplit, Question, Task
 from seesaw.tasks.columns import task_of_column
 from seesaw.tasks.edge_rows import prefix_lengths, type_codes
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.node_task import NodeTask
+from seesaw.tasks.supervision import Cases, Supervision
+from seesaw.tasks.target import Target
 
 _MIRRORED = 0.9
 _UNTIMED = Note.warning(
@@ -88,6 +90,9 @@ class EdgeLabels(Task):
 
     def without_early_test_labels(self, data: Data) -> Data:
         return self.inner.without_early_test_labels(data)
+
+    def with_target(self, target: Target) -> Self:
+        return replace(self, target=target, inner=self.inner.with_target(target))
 
     def without_held_out(self, seed: int) -> InductiveSplit:
         raise SeesawError(

@@ -8,7 +8,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.dataset import Dataset
 from seesaw.data.graph import Graph
-from seesaw.tasks.base import Server
+from seesaw.tasks.target import Server
 
 
 def prefix_lengths(graph: Graph) -> Array:

@@ -59,6 +59,7 @@ class Diagnosis:
     confusion: pl.DataFrame = field(default_factory=pl.DataFrame)
     numbers: pl.DataFrame = field(default_factory=pl.DataFrame)  # truths beside predictions
     pairs: pl.DataFrame = field(default_factory=pl.DataFrame)  # scores of edges and non-edges
+    curve: pl.DataFrame = field(default_factory=pl.DataFrame)  # of precision against recall
     cases: str = "nodes"
     findings: Findings | None = None
 

@@ -86,6 +86,7 @@ def precisions(truth: Array, scores: Array) -> Array:
 
 
 def average_precision(truth: Array, scores: Array) -> float:
+    scores = scores if scores.ndim == 1 else scores[:, 1]
     return float(precisions(truth, scores).mean()) if 0 < truth.mean() < 1 else float("nan")
 
 

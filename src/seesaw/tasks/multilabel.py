@@ -58,10 +58,7 @@ class Memberships(ClassTarget):
         return chosen_labels(scores)
 
     def named(self, scores: Array) -> pl.Series:
-        classes = np.array(self.classes)
-        return pl.Series(
-            ["|".join(classes[chosen]) for chosen in self.chosen(scores)], dtype=pl.String
-        )
+        return self.listed(self.chosen(scores))
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,12 @@ from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.features.data import Data
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Cases, InductiveSplit, Part, Question, Supervision, Task
+from seesaw.tasks.base import InductiveSplit, Part, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.folds import foldings
 from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget
 from seesaw.tasks.splits import groups_of, moments_of, split_nodes, stratified
+from seesaw.tasks.supervision import Cases, Supervision
 
 _STOPPING_SHARE = 0.15
 _SAVED_EDGES = 500
@@ -290,7 +291,12 @@ class NodeTask(Task):
         nodes = np.concatenate(list(parts.values()))
         names = np.repeat(list(parts), list(map(len, parts.values())))
         doubt = self._doubt(scores, nodes)
-        worst = [row for row in np.argsort(-doubt, kind="stable")[:_MOST_MISTAKES] if doubt[row]]
+        # The kinds take turns, or the mistakes of a common class would hide those of a rare one.
+        wrong = pl.DataFrame({"doubt": doubt, "kind": self._kinds_of_mistake(scores, nodes)})
+        wrong = wrong.with_row_index().filter(pl.col("doubt") > 0)
+        turn = pl.col("doubt").rank("ordinal", descending=True).over("kind")
+        wrong = wrong.sort(turn, -pl.col("doubt"), "index").head(_MOST_MISTAKES)
+        worst = wrong.sort(-pl.col("doubt"), "index")["index"]
         mistakes = pl.DataFrame(
             {"id": graph.ids[nodes[row]], "part": str(names[row])}
             | self._disagreement(scores, nodes[row])
@@ -307,6 +313,10 @@ class NodeTask(Task):
         """Return how far the model is from each node's label, or 0 where it agrees."""
         errors: Array = np.abs(scores[nodes] - self.target.encode(self.labels[nodes])).max(axis=1)
         return errors
+
+    @abstractmethod
+    def _kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
+        """Return a number for each node, which is the same where they would err in the same way."""
 
     @abstractmethod
     def _disagreement(self, scores: Array, node: int) -> dict[str, str]:

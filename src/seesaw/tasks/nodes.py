@@ -17,15 +17,11 @@ from seesaw.nn.settings import Architecture
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import (
-    Predictor,
-    Server,
-    Supervision,
-    Target,
-    Wanted,
-)
+from seesaw.tasks.decisions import Wishes
 from seesaw.tasks.edge_rows import training_rows, written_ends
 from seesaw.tasks.metrics import METRICS
+from seesaw.tasks.supervision import Predictor, Supervision
+from seesaw.tasks.target import Server, Target, Wanted
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -64,6 +60,19 @@ class NodeTarget(Target):
 
     def encode(self, truth: Array) -> Array:
         return truth.reshape(len(truth), self.outputs)
+
+    def check(self, wishes: Wishes) -> None:
+        wishes.refuse_threshold(self.kind)
+
+    def outcomes(self, truth: Array, scores: Array) -> dict[str, Any]:
+        if not (self.coverage and len(truth)):
+            return {}
+        covered, size = self._covered(truth, scores)
+        return {"coverage": float(covered.mean()), "size": size}
+
+    @abstractmethod
+    def _covered(self, truth: Array, scores: Array) -> tuple[Array, float]:
+        """Return whether each case's set or interval holds its label, and their mean size."""
 
     def nearness(self, scores: Array, labels: Array) -> float:
         """Return how near the scores are to the truth, which breaks ties in the metric."""

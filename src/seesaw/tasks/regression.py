@@ -1,6 +1,6 @@
 """Regression: each node has a number."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from seesaw.errors import SeesawError, examples
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.decisions import Wishes, conformal_bound, too_few_for
 from seesaw.tasks.findings import Diagnosis, chart_sample
 from seesaw.tasks.leaks import value_copies
 from seesaw.tasks.node_task import NodeTask, label_column
@@ -49,8 +50,24 @@ class Number(NodeTarget):
         )
 
     def table(self, ids: list[str], scores: Array) -> pl.DataFrame:
-        values = self.centre + self.unit * scores[:, 0].astype(np.float64)
-        return pl.DataFrame({"id": ids, "prediction": values})
+        values = self.shown(scores[:, 0])
+        table = pl.DataFrame({"id": ids, "prediction": values})
+        if not self.coverage:
+            return table
+        reach = self.unit * self.bounds[0]
+        return table.with_columns(lower=values - reach, upper=values + reach)
+
+    def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
+        if not wishes.coverage:
+            return self, []
+        errors = np.abs(scores[:, 0] - truth)
+        bound = conformal_bound(errors, wishes.coverage)
+        notes = [too_few_for(wishes.coverage, "the intervals may cover less")] * (bound is None)
+        bounds = [float(errors.max()) if bound is None else bound]
+        return replace(self, coverage=wishes.coverage, bounds=bounds), notes
+
+    def _covered(self, truth: Array, scores: Array) -> tuple[Array, float]:
+        return np.abs(scores[:, 0] - truth) <= self.bounds[0], 2 * self.unit * self.bounds[0]
 
 
 @dataclass(frozen=True)
@@ -112,6 +129,9 @@ class Regression(NodeTask):
             "Labels that lie furthest from the prediction",
             numbers=pl.DataFrame(both[chart_sample(len(nodes))], ["truth", "score"], orient="row"),
         )
+
+    def _kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
+        return np.asarray(scores[nodes, 0] > self.labels[nodes])
 
     def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
         label, guess = (

@@ -17,8 +17,8 @@ from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Supervision
 from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.supervision import Supervision
 
 _STEPS, _STEPS_FROM_ZERO = 3, 12
 _PADDING = 16

@@ -19,8 +19,8 @@ from seesaw.method.traits import LINKS, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 SCORES_LISTS = Traits(
     predicts=LINKS,

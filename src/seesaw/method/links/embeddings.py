@@ -22,8 +22,8 @@ from seesaw.nn.settings import Schedule
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 if TYPE_CHECKING:
     from seesaw.nn.objectives.base import Trainable

@@ -17,7 +17,7 @@ from seesaw.method.links.base import links_of
 from seesaw.method.traits import LINKS, Role, Traits
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 COUNTS_PATHS = Traits(
     predicts=LINKS, needs_labels=True, has_vectors=False, is_inductive=True, ignores_weights=True

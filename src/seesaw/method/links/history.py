@@ -27,10 +27,10 @@ from seesaw.method.traits import LINKS, Role, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.classification import Binary
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 _READS_HISTORY = Traits(
     predicts=LINKS,

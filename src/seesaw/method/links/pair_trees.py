@@ -18,7 +18,6 @@ from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.unordered import (
     near_non_edges,
@@ -27,6 +26,7 @@ from seesaw.tasks.links.unordered import (
     random_pairs,
     unlinked,
 )
+from seesaw.tasks.supervision import Predictor, Supervision
 
 _WIDTH = 128
 _FOLDS = 10

@@ -21,8 +21,8 @@ from seesaw.method.links.base import SCORES_LISTS, attribute_projection, folds, 
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 _ENOUGH_LINKS = 10_000
 _STRATA, _DRAWN = (10, 90), 6  # rivals are drawn from the best by paths, the next, and the rest

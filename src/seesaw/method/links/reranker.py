@@ -32,8 +32,8 @@ from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle, grouped
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 _FLOOR = -8.0  # no candidate scores less, and all else does
 _MOST_ROWS = 600_000

@@ -14,11 +14,11 @@ from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.features.attributes import attribute_columns
 from seesaw.features.data import Data
-from seesaw.features.links.known import Links, Pairs
+from seesaw.features.links.known import TARGET, Links, Pairs
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import degree_profile, mean_operator
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import InductiveSplit, Question, Supervision, Task
+from seesaw.tasks.base import InductiveSplit, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import label_codes, ordered_classes
 from seesaw.tasks.leaks import suspected_labels
@@ -28,8 +28,10 @@ from seesaw.tasks.links.splits import LinkSplit, split_links
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.targets import SUGGESTIONS, LinkTarget
 from seesaw.tasks.links.unordered import two_sides
+from seesaw.tasks.supervision import Cases, Supervision
 
 MOST_MISTAKES = 15
+_TYPICAL = 200
 SECONDS_PER_CELL = 3e-9  # of a list
 
 
@@ -55,6 +57,14 @@ class LinkTask(Task):
         """Each member adds its time to every list, so a large graph gets fewer."""
         cells = self.suggested_pairs(is_exact=True)
         return 4 if cells < 5e8 and self.split.links.nodes < 100_000 else 2 if cells < 2e9 else 1
+
+    def typical_cases(self) -> Cases:
+        """Return some known links, and as many pairs with a random target."""
+        links, rng = self.split.links, np.random.default_rng(0)
+        rows = np.flatnonzero(np.isin(links.records.relations, links.asked))
+        known = links.records[rng.permutation(rows)[:_TYPICAL]]
+        pairs = Pairs.joined([known, links.corrupted(known, TARGET, rng)])
+        return pairs if self.target.relations else pairs.ends
 
     def with_all_labels(self) -> LinkSupervision:
         return self._learning(TEST)

@@ -15,7 +15,7 @@ from seesaw.features.links.known import Links
 from seesaw.features.links.rivals import is_repeat, past_partners, random_targets
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Part, Predictor, Question, Supervision
+from seesaw.tasks.base import Part, Question
 from seesaw.tasks.findings import Criterion, Diagnosis, Findings
 from seesaw.tasks.links import records
 from seesaw.tasks.links.base import label_of, left_out, split_for, target_for, training_supervision
@@ -25,6 +25,7 @@ from seesaw.tasks.links.splits import LinkSplit
 from seesaw.tasks.links.supervision import HeldOutPairs, LinkSupervision
 from seesaw.tasks.links.targets import NextLinkTarget
 from seesaw.tasks.metrics import METRICS
+from seesaw.tasks.supervision import Predictor, Supervision
 
 _LEAST_CASES = 20
 

@@ -12,7 +12,7 @@ from seesaw.errors import SeesawError, counted
 from seesaw.features.links.known import Pairs
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Cases, Predictor, Question
+from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import LogOdds
 from seesaw.tasks.findings import Contest, Diagnosis, chart_sample
 from seesaw.tasks.links.asking import read_pairs
@@ -22,6 +22,7 @@ from seesaw.tasks.links.splits import LinkSplit
 from seesaw.tasks.links.supervision import HeldOutPairs
 from seesaw.tasks.links.targets import LinkTarget
 from seesaw.tasks.metrics import hits, precisions, shares_beaten
+from seesaw.tasks.supervision import Cases, Predictor
 
 _SECONDS_PER_PAIR = 1.5e-6
 MOST_HELD_OUT = {VAL: 25_000, TEST: 50_000}

@@ -14,7 +14,7 @@ from seesaw.features.links.factors import strike, take_best
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Part, Predictor, Question, Supervision
+from seesaw.tasks.base import Part, Question
 from seesaw.tasks.calibration import LogOdds
 from seesaw.tasks.findings import Contest, Diagnosis, Findings
 from seesaw.tasks.links import records
@@ -36,6 +36,7 @@ from seesaw.tasks.links.splits import LinkSplit, giveaway_warnings, repeats_note
 from seesaw.tasks.links.supervision import HeldOutPairs
 from seesaw.tasks.links.targets import RankingTarget
 from seesaw.tasks.metrics import METRICS
+from seesaw.tasks.supervision import Predictor, Supervision
 
 # How many candidates are scored in all: for a part, while a method trains, and for a blend.
 _CELLS, _CELLS_IN_TRAINING, _CELLS_TO_BLEND = 2e8, 2e7, 5e7

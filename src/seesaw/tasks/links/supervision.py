@@ -11,10 +11,10 @@ from seesaw.features.links.scorers import LinkScorer, pair_by_pair
 from seesaw.nn.settings import Architecture
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.base import Predictor, Supervision
 from seesaw.tasks.links.queries import Queries
 from seesaw.tasks.links.unordered import random_pairs
 from seesaw.tasks.metrics import METRICS, roc_auc
+from seesaw.tasks.supervision import Predictor, Supervision
 
 if TYPE_CHECKING:
     from torch import Tensor

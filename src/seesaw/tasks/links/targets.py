@@ -16,7 +16,6 @@ from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
 from seesaw.features.links.likeness import PairColumns, unit_rows
 from seesaw.features.reduction import fit_projection
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Server, Target, Wanted
 from seesaw.tasks.calibration import LogOdds
 from seesaw.tasks.links import records, suggestions
 from seesaw.tasks.links.asking import bare_ids, read_pairs
@@ -24,6 +23,8 @@ from seesaw.tasks.links.splits import no_such_relation
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.unordered import two_sides
 from seesaw.tasks.metrics import cutoff_of
+from seesaw.tasks.supervision import Cases
+from seesaw.tasks.target import Server, Target, Wanted
 
 SUGGESTIONS = 10
 PAIR_METRICS = ("roc_auc", "hits@50", "average_precision")
@@ -113,7 +114,6 @@ class LinkTarget(Target):
         return LinkSupervision(np.empty((0, 2), np.int64), links)
 
     def shown(self, scores: Array) -> Array:
-        """Return the scores that the user gets, from the model's own."""
         return np.asarray(expit(scores.astype(np.float64)))
 
     def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
@@ -168,6 +168,32 @@ class LinkTarget(Target):
         if self.relations and not self.has_moments:
             scores *= links.is_possible(links.oriented(pairs))
         return asked.written.with_columns(score=scores), pairs.ends
+
+    def case_of(self, server: Server, node: int, to: int | None, relation: str | None) -> Cases:
+        """Return one link as a predictor takes it. Without `to`, it is the best suggestion."""
+        assert server.supervision is not None and server.supervision.known_links is not None
+        links, threads = server.supervision.known_links, server.runtime.threads
+        if relation is None and self.asked[1:]:
+            template = (
+                "The model predicts several types of link. Name one with `relation`: {names}."
+            )
+            raise SeesawError(Message(template, names=examples(self.asked)))
+        if relation is not None and relation not in self.asked:
+            raise no_such_relation(relation, self.asked)
+        number = int(links.asked[0]) if relation is None else self.relations.index(relation)
+        if to is None:
+            anchors = np.array([node])
+            lists = Lists(
+                number, SOURCE if links.fits(number, SOURCE, anchors) else TARGET, anchors
+            )
+            pairs = suggestions.exact(server.predictor(), links, lists, 1, threads).flat()[0]
+        else:
+            pairs = links.oriented(Pairs(np.array([[node, to]]), np.array([number])))
+        if not (len(pairs) and links.is_possible(pairs).all()):
+            raise SeesawError(
+                Message("No such link is possible. Name other nodes with `node` and `to`.")
+            )
+        return pairs if self.relations else pairs.ends
 
     def lists_of(self, links: Links, side: str | None, relation: str | None) -> list[Lists]:
         """Return whose lists are made, and under which relations."""

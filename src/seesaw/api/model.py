@@ -1,0 +1,196 @@
+"""The model that a comparison delivered."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seesaw.api.databases import served_examples
+from seesaw.api.embedding import Embedding
+from seesaw.api.explaining import Explanation, Source
+from seesaw.api.warning import AsWarnings
+from seesaw.data.graph import Graph, require_graph
+from seesaw.data.memory import working_on
+from seesaw.errors import SeesawError
+from seesaw.explain.cases import Asked, example_of
+from seesaw.explain.reasons import explain
+from seesaw.model.saved import SavedModel
+from seesaw.model.serving import Serving
+from seesaw.notes import Message
+from seesaw.runtime import Progress, Runtime
+from seesaw.store.files import staged
+from seesaw.store.outputs import (
+    MODEL_FILES,
+    require_free,
+)
+from seesaw.tasks.target import Wanted
+
+
+class Model:
+    """What a comparison delivered: one method or a blend, ready for new data."""
+
+    def __init__(self, saved: SavedModel, source: Source | None = None) -> None:
+        self._saved, self._source = saved, source or Source()
+
+    @property
+    def methods(self) -> dict[str, float]:
+        """The weight of each method in the predictions."""
+        return {member.name: member.weight for member in self._saved.blend.predicting}
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._saved.target.classes)
+
+    def predict(
+        self,
+        graph: Any = None,
+        *,
+        examples: Any = None,
+        pairs: Any = None,
+        top: int | None = None,
+        side: str | None = None,
+        relation: str | None = None,
+        strict: bool = False,
+        threads: int | None = None,
+        device: str = "auto",
+        progress: Progress | None = None,
+    ) -> pl.DataFrame:
+        """Return predictions for the graph of training, or for a grown or different one.
+
+        For labels, every node gets `id`, `prediction`, and `p_<class>` for each class. For links,
+        `source`, `target` and `score` are given for each of `pairs` (a list, a file or a data
+        frame), or else for each node's `top` likeliest new links, 10 by default. With a `graph`,
+        the column `new` marks the nodes that the model has not seen. A model that was given a
+        `coverage` adds a `set` of classes, or the `lower` and `upper` end of an interval.
+
+        With `side` as "source" or "target", only the nodes of that side get lists. `relation`
+        names the one type of link to suggest, or that of the `pairs` which name none. Pairs may
+        hold the edges' columns of type and time, and are then scored from the events before it.
+
+        A model of a database takes that, or its path, in place of the graph. Each of the
+        `examples` gets its key, its time and the prediction. Without examples, a model of a
+        forecast predicts for every entity from the end of the data on.
+
+        A `graph` is read again as the graph of training was. Where its columns or degrees are
+        unlike those of training, a warning names them; with `strict`, that is an error.
+        """
+        runtime = Runtime.checked(threads, device, progress or AsWarnings())
+        if examples is not None or (graph is not None and self._saved.reading.database):
+            graph = self._examples(graph, examples, runtime, strict=strict)
+        with working_on(graph), runtime.limit_threads():
+            serving = self._serving(graph, strict, runtime)
+            return self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
+
+    def explain(
+        self,
+        node: str | int | None = None,
+        graph: Any = None,
+        *,
+        to: str | int | None = None,
+        row: int | None = None,
+        relation: str | None = None,
+        examples: Any = None,
+        top: int = 10,
+        threads: int | None = None,
+        device: str = "auto",
+        progress: Progress | None = None,
+    ) -> Explanation:
+        """Return the attributes and the neighbours that moved one prediction most.
+
+        Each is taken away in turn, and this very model is asked again.
+
+        Args:
+            node: The id of a node, or the key of a database's entity.
+            graph: A graph or a database, as in `predict`. By default it is that of training, which
+                a loaded model reads again from its files.
+            to: For a model of edges or links, the other end. By default it is that of the node's
+                latest edge, or of its best suggestion.
+            row: In place of `node`, the row of an edge or of an example, counted from 1.
+            relation: The type of that edge or link.
+            examples: For a database, as in `predict`. Of an entity's several, the latest is taken.
+            top: The most reasons to give.
+        """
+        runtime = Runtime.checked(threads, device, progress or AsWarnings())
+        if top < 1:
+            raise SeesawError(Message("`top` is {top}. Give 1 or more.", top=top))
+        node, to = (None if id is None else str(id) for id in (node, to))
+        asked = Asked(node, to, row, relation)
+        if graph is None:
+            graph, examples = self._source.data(self._saved.reading, examples, runtime.progress)
+        if examples is not None or self._saved.reading.database:
+            graph = self._examples(graph, examples, runtime)
+            graph = graph.subgraph(np.array([example_of(graph, asked)]))
+        with working_on(graph), runtime.limit_threads():
+            return Explanation(explain(self._serving(graph, False, runtime), asked, top))
+
+    def embed(
+        self,
+        graph: Graph | None = None,
+        *,
+        strict: bool = False,
+        threads: int | None = None,
+        device: str = "auto",
+    ) -> Embedding:
+        """Return the vectors of the best method that makes any, from its first seed."""
+        runtime = Runtime.checked(threads, device, AsWarnings())
+        with working_on(graph):
+            return Embedding(*self._serving(graph, strict, runtime).embedding())
+
+    def features(
+        self,
+        database: Any,
+        examples: Any = None,
+        *,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> pl.DataFrame:
+        """Return each example's key and time, and the features of a database, named in words.
+
+        The arguments are as in `predict`. Lengths of time are in seconds.
+        """
+        runtime = Runtime.checked(threads, "auto", progress or AsWarnings())
+        asked, plan = (
+            self._examples(database, examples, runtime).examples,
+            self._saved.preprocessing.tables,
+        )
+        if asked is None or plan is None:
+            raise SeesawError(
+                Message(
+                    "This model has no features of tables. Train one with `methods=table-trees`."
+                )
+            )
+        with runtime.limit_threads():
+            matrix = (
+                replace(plan, sequences=[])
+                .tables(asked, replace(runtime, encoders=self._saved.encoders))
+                .matrix
+            )
+        columns = (
+            pl.Series(name, own, nan_to_null=True)
+            for name, own in zip(plan.names, matrix.T, strict=True)
+        )
+        return asked.written.hstack(list(columns))
+
+    def _examples(
+        self, database: Any, examples: Any, runtime: Runtime, *, strict: bool = False
+    ) -> Graph:
+        if not (record := self._saved.reading.database):
+            raise SeesawError(
+                Message("This model reads a graph, and has no use for `examples` or a database.")
+            )
+        return served_examples(record, database, examples, runtime.progress, strict=strict)
+
+    def _serving(self, graph: Graph | None, strict: bool, runtime: Runtime) -> Serving:
+        given = None if graph is None else require_graph(graph)
+        return Serving(self._saved, given, runtime, strict=strict)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        require_free(Path(folder), MODEL_FILES)
+        with staged(Path(folder)) as stage:
+            self._saved.write(stage)
+
+    def __repr__(self) -> str:
+        return f"<Model: {', '.join(self.methods)} for {self._saved.target.label or 'links'!r}>"

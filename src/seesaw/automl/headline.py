@@ -1,0 +1,81 @@
+"""The three lines that open a report, and what the verdict says of a threshold and a coverage."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from seesaw.automl.leaderboard import Status
+from seesaw.automl.verdict import Verdict
+from seesaw.method.traits import Role
+from seesaw.notes import Message, Note
+from seesaw.tasks.metrics import METRICS
+
+_FEW_CASES = 200
+
+
+def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> dict[str, str]:
+    """Return what to `use`, its `quality`, and the `caution` that matters most."""
+    members, metric = delivered["members"], METRICS[verdict.task.metric]
+    leader = max(members, key=members.get)
+    use = f"a blend of {len(members)} methods, led by {leader}" if len(members) > 1 else leader
+    if delivered["test"] is None:
+        score = f"{verdict.score(delivered['val'])} on validation"
+    else:
+        score = (
+            f"{verdict.score(delivered['test'])} ± {metric.text(delivered['test_margin'])} on test"
+        )
+    guess = verdict.board.best(lambda traits: traits.role is Role.GUESS)
+    rival = guess or verdict.board.best(lambda traits: traits.role is Role.RULE)
+    if rival and rival.name not in members:
+        value = rival.spread(verdict.task, verdict.part)["mean"]
+        score += f", where {'guessing' if guess else rival.name} gets {verdict.score(value)}"
+    return {
+        "use": f"The saved model, which is {use}.",
+        "quality": f"Its {metric.title} is {score}.",
+        "caution": next(_cautions(verdict, notes)),
+    }
+
+
+def _cautions(verdict: Verdict, notes: list[Note]) -> Iterator[str]:
+    """Yield the gravest first."""
+    task = verdict.task
+    if (gap := verdict.over_chance(verdict.winner)) and not gap.is_ahead:
+        yield "No method is clearly better than guessing."
+    for warning in (note.message for note in notes if note.is_warning):
+        yield Message("Seesaw warns that {warning}", warning=warning)
+    yield from verdict.perfection()
+    if verdict.winner.status is Status.CUT_SHORT:
+        yield Message("The best method ran out of time. Allow more `time`.")
+    if verdict.part != "test":
+        yield "There are no test cases, and the cases that chose the model flatter its score."
+    if (cases := len(task.held_out("test")[0])) < _FEW_CASES:
+        yield f"The score rests on only {cases} test cases, so it may be far off."
+    if task.until is None:
+        yield "The test cases are not later than the others, so the future may score lower."
+    yield "The score holds only while new data behaves like that of the test period."
+
+
+def decision_sentences(decision: dict[str, Any]) -> Iterator[str]:
+    """Say how the threshold and the sets or intervals do, from their part of results.json."""
+    parts = [(name, decision[key]) for key, name in (("val", "validation"), ("test", "test"))]
+    parts = [(name, own) for name, own in parts if own]
+
+    def share(value: float | None) -> str:
+        return "none" if value is None else f"{value:.1%}"
+
+    if decision["threshold"] is not None:
+        said = (
+            f"on {name} it flags {own['flagged']:,}, with precision {share(own['precision'])} and "
+            f"recall {share(own['recall'])}"
+            for name, own in parts
+        )
+        yield (
+            f"The prediction is {decision['positive']} where its chance is at least "
+            f"{decision['threshold']:.3g}: {'; '.join(said)}."
+        )
+    if decision["coverage"]:
+        name, own = parts[-1]
+        yield (
+            "The prediction sets or intervals are meant to hold the label "
+            f"{share(decision['coverage'])} of the time. On {name} they do "
+            f"{share(own['coverage'])}, with a mean size of {own['size']:.3g}."
+        )

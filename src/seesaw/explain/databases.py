@@ -1,0 +1,104 @@
+"""What may have moved the prediction for one example of a database: its columns and its rows."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.data.database import DAY, Database, Examples
+from seesaw.data.dataset import ALWAYS
+from seesaw.data.times import are_dates, shown
+from seesaw.explain.causes import Cause, spread
+from seesaw.explain.fields import Field, table_fields
+from seesaw.explain.pieces import Piece
+from seesaw.features.data import Data
+from seesaw.features.tables.plan import Plan
+from seesaw.runtime import Runtime
+
+_POOL, _DONORS = 300, 8
+_MOST_ROWS, _CELLS_SHOWN = 16, 3
+_OF_TIME = ("age", "gap", "longest gap")
+
+
+def column_causes(asked: Examples, plan: Plan, data: Data, runtime: Runtime) -> list[Cause]:
+    """Return each column, for which those of other entities at the same moment stand in."""
+    assert data.tables is not None
+    database = asked.database
+    known = [np.empty(0, np.int32)]
+    for path in _own_paths(plan):
+        codes, times = database.followed(path[0], path[1])
+        known.append(np.unique(codes[(times < asked.moments[0]) & (codes >= 0)]))
+    others: Array = np.unique(np.concatenate(known))
+    others = others if len(others) else np.arange(len(database.keys(asked.entity)))
+    others = np.sort(np.random.default_rng(0).permutation(others)[:_POOL]).astype(np.int32)
+    tables = plan.tables(replace(asked[np.zeros(len(others), int)], codes=others), runtime)
+    pool, names, found = replace(data, tables=tables), plan.names, []
+    for field in table_fields(plan, by_column=True):
+        keys, detail = np.arange(len(others)), "its latest rows"
+        if field.columns:  # the first is the most useful
+            first = field.columns[0]
+            keys = tables.matrix[:, first]
+            detail = f"{names[first]} = {_value(plan, first, data.tables.matrix[0, first])}"
+        donors = spread(np.arange(len(others)), keys, _DONORS)
+        removals = [partial(_swapped, field, pool, donor) for donor in donors]
+        found.append(Cause("attribute", field.name, detail, [*removals]))
+    return found
+
+
+def _value(plan: Plan, place: int, value: float) -> str:
+    feature = plan.features[place]
+    is_age = (
+        feature.channel >= 0 and plan.paths[feature.path].channels[feature.channel].kind == "age"
+    )
+    if np.isnan(value):
+        return "none"
+    is_days = plan.has_dates and (is_age or feature.statistic in _OF_TIME)
+    return f"{value / DAY:.4g} days" if is_days else f"{value:.4g}"
+
+
+def _swapped(field: Field, pool: Data, donor: int, piece: Piece) -> Piece:
+    data = field.swapped(piece.inputs.data, np.array([0]), pool, np.array([donor]))
+    return piece.with_data(tables=data.tables)
+
+
+def row_causes(asked: Examples, plan: Plan, runtime: Runtime) -> list[Cause]:
+    """Return the entity's latest rows in each table that the model reads."""
+    database, latest = asked.database, {}
+    for table, by in _own_paths(plan):
+        codes, times = database.followed(table, by)
+        rows = np.flatnonzero((codes == asked.codes[0]) & (times < asked.moments[0]))
+        for turn, row in enumerate(rows[np.argsort(-times[rows], kind="stable")][:_MOST_ROWS]):
+            latest[table, int(row)] = turn
+
+    def without(table: str, row: int, piece: Piece) -> Piece:
+        fewer = replace(asked, database=database.without_row(table, row))
+        return piece.with_data(tables=plan.tables(fewer, runtime))
+
+    return [
+        Cause("neighbour", *_in_words(database, table, row), [partial(without, table, row)], 0)
+        for table, row in sorted(latest, key=latest.__getitem__)[:_MOST_ROWS]
+    ]
+
+
+def _own_paths(plan: Plan) -> list[tuple[str, list[str]]]:
+    paths = [*(plan.paths[place] for place in {f.path: 0 for f in plan.features}), *plan.sequences]
+    own = {(p.table, *p.by): 0 for p in paths if not (p.is_own or p.start)}
+    return [(table, by) for table, *by in own]
+
+
+def _in_words(database: Database, table: str, row: int) -> tuple[str, str]:
+    schema, frame = database.schema[table], database.tables[table]
+    name = f"{table} {frame[schema.key][row]}" if schema.key else f"{table}, row {row + 1}"
+    times: Array = database.times(table)
+    words = []
+    if times[row] > ALWAYS:
+        is_dated = schema.is_daily or are_dates(times[np.isfinite(times) & (times > ALWAYS)])
+        words.append(shown(times[row] // DAY * DAY if is_dated else times[row], is_dated))
+    cells = ((column, frame[column][row]) for column in schema.named("number", "category"))
+    words += [
+        f"{column} = {cell:g}" if isinstance(cell, float) else f"{column} = {cell}"
+        for column, cell in cells
+        if cell is not None
+    ][:_CELLS_SHOWN]
+    return name, ", ".join(words)

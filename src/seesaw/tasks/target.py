@@ -1,0 +1,128 @@
+"""What a model predicts, and what it asks of the graph that it serves."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol, Self
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array, Matrix
+from seesaw.data.graph import Graph
+from seesaw.data.reading import Reading
+from seesaw.errors import SeesawError, unknown
+from seesaw.features.data import Data
+from seesaw.notes import Message, Note
+from seesaw.runtime import Runtime
+from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.supervision import Predictor, Supervision
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a saved model of links is asked for. With nothing, it gives its usual table."""
+
+    pairs: Any = None
+    top: int | None = None
+    side: str | None = None
+    relation: str | None = None
+
+
+class Server(Protocol):
+    """A saved model together with the graph that it is asked about."""
+
+    ids: list[str]
+    graph: Graph | None  # None for the graph of training
+    origin: Array | None  # each node's row in training, or -1
+    given_order: Array  # the rows of `ids`, in the order in which the user gave them
+    arrays: Mapping[str, Matrix]  # from `Task.saved_arrays`
+    reading: Reading  # how the graph of training was read
+    runtime: Runtime
+
+    @property
+    def data(self) -> Data: ...
+
+    @property
+    def supervision(self) -> Supervision | None: ...
+
+    @property
+    def scores_lists(self) -> bool: ...
+
+    def predictor(self, supervision: Supervision | None = None) -> Predictor: ...
+
+    def predicting_vectors(self) -> Array | None: ...
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """What a model predicts, and how its scores become the table that the user gets."""
+
+    kind: ClassVar[str]
+    metrics: ClassVar[tuple[str, ...]]
+    calibration: ClassVar[type[Calibration]]
+
+    label: str | None = None
+    classes: list[str] = field(default_factory=list)
+    centre: float = 0.0  # a predicted number is centre + unit * score
+    unit: float = 1.0
+    cases: Literal["nodes", "edges", "examples"] = "nodes"  # what carries the labels
+    kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
+    # How scores become decisions. No training reads these, so they are in no step's key.
+    positive: str | None = field(default=None, compare=False)  # the class to find, of two
+    threshold: float | None = field(default=None, compare=False)  # of its chance
+    coverage: float | None = field(default=None, compare=False)
+    bounds: list[float] = field(default_factory=list, compare=False)  # on the error of each score
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether the target itself says that each case has a moment."""
+        return self.cases == "examples"
+
+    def known_part(self, graph: Graph) -> Graph:
+        """Return the graph less the edges that the model must not know."""
+        return graph
+
+    def checked_metric(self, name: str) -> str:
+        if name not in self.metrics:
+            raise unknown("metric", name, self.metrics, f" for a {self.kind} task")
+        return name
+
+    def encode(self, truth: Array) -> Array:
+        """Return the scores that a perfect model would give."""
+        return truth
+
+    def shown(self, scores: Array) -> Array:
+        """Return the chances or the numbers that the user gets, from the model's own scores."""
+        return self.centre + self.unit * scores.astype(np.float64)
+
+    def explained(self, scores: Array) -> int:
+        """Return which of one case's scores stands for its prediction."""
+        return int(scores.argmax())
+
+    def check(self, wishes: Wishes) -> None:
+        """Refuse what cannot be wished of this target."""
+        wishes.refuse_threshold(self.kind)
+        if wishes.coverage:
+            raise SeesawError(Message("`coverage` is for labels. Leave it out with `links=True`."))
+
+    def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
+        """Return the target with a threshold and bounds from these held-out scores, if wished."""
+        return self, []
+
+    def outcomes(self, truth: Array, scores: Array) -> dict[str, Any]:
+        """Return how that threshold and those bounds do on these cases."""
+        return {}
+
+    @abstractmethod
+    def supervision(self, server: Server, old_ids: list[str]) -> Supervision:
+        """Return what a saved model knows of its training, by the rows of the server's graph."""
+
+    def with_history(self, data: Data, graph: Graph, runtime: Runtime) -> Data:
+        """Return the data with the graph's labels, if earlier ones are inputs to later cases."""
+        return data
+
+    @abstractmethod
+    def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
+        """Return the table that `Model.predict` gives."""
