@@ -18,6 +18,7 @@ TABLE_5_ROWS = {
     "granet": "GraNet, after tuning on the edges",
 }
 EDR = "effective_dimension_ratio"
+DIFFERENCE = r"([+-][\d.]+ ± [\d.]+) points"  # as a finding words it
 
 
 @cache
@@ -74,11 +75,12 @@ def paradigms(table: dict, metric: str) -> str:
         for graph in TABLE_GRAPHS
     ]
     (graph, method), worst = min(gaps.items(), key=lambda item: item[1])
+    far_below = sum(gap < -2 for gap in gaps.values())
     tally = (
         f"{sum(gap >= 0 for gap in gaps.values())} of {len(gaps)} cells are at or above the "
         f"paper's, and the mean difference is {sum(gaps.values()) / len(gaps):+.1f} points. "
-        f"{sum(gap < -2 for gap in gaps.values())} are more than 2 points under; the lowest is "
-        f"`{method}` on {graph}, at {worst:+.1f}."
+        f"{far_below or 'None'} {'are' if far_below > 1 else 'is'} more than 2 points below. "
+        f"The furthest below is `{method}` on {graph}, by {-worst:.1f} points."
     )
     return f"{markdown(['', *paper.METHODS], rows)}\n\n{tally}"
 
@@ -222,9 +224,53 @@ def _encoder(finding: dict) -> str:
 
 def findings(claim: str) -> str:
     return "\n".join(
-        f"- {graph}{_encoder(finding)}: **{finding['answer']}**; {finding['evidence']}."
+        f"- On {graph}{_encoder(finding)} the claim **{finding['answer']}**: {finding['evidence']}."
         for graph, finding in _findings(claim)
     )
+
+
+def answers(claim: str) -> str:
+    """Return the predicate of a sentence about a claim, such as "holds on cora and dblp"."""
+    graphs: dict[str, list[str]] = {}
+    for graph, finding in _findings(claim):
+        graphs.setdefault(finding["answer"], []).append(graph)
+    return _listed([f"{answer} on {_listed(names)}" for answer, names in graphs.items()])
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _claim_table(header: list[str], rows: list[tuple[str, dict, list[str]]]) -> str:
+    """Return a table with a row for each finding: its graph, the given cells and its answer."""
+    if any(len(cells) != len(header) for *_, cells in rows):
+        raise ValueError(f"The findings are no longer worded to fill the columns {header}.")
+    lines = [[graph + _encoder(found), *cells, found["answer"]] for graph, found, cells in rows]
+    return markdown(["", *header, "the claim"], lines)
+
+
+def differences(claim: str, *titles: str) -> str:
+    """Return the paired differences in each finding, which `titles` name in order."""
+    rows = [(graph, f, re.findall(DIFFERENCE, f["evidence"])) for graph, f in _findings(claim)]
+    return _claim_table(list(titles), rows)
+
+
+def aggregation_gains() -> str:
+    rows = []
+    for graph, finding in _findings("Observation 4"):
+        method = re.findall(r"^for (\S+),", finding["evidence"])
+        rows.append((graph, finding, method + re.findall(DIFFERENCE, finding["evidence"])))
+    return _claim_table(["method", "gain, heterophilic tenth", "gain, homophilic tenth"], rows)
+
+
+def leads(*rivals: str) -> str:
+    """Return the lead of each form of GraNet over each rival."""
+    rows = []
+    for graph, finding in _findings("GraNet's Table 5"):
+        text = finding["evidence"]
+        over = {name: lead for lead, name in re.findall(DIFFERENCE + r" against ([^,]+)", text)}
+        rows.append((graph, finding, [f"`{text.split()[0]}`", *(over.get(r, "-") for r in rivals)]))
+    return _claim_table(["method", *(f"over `{rival}`" for rival in rivals)], rows)
 
 
 def standing(*claims: str) -> str:
@@ -236,7 +282,7 @@ def standing(*claims: str) -> str:
         mark = "reproduced" if counts[0] == len(found) else "partly reproduced"
         title = re.sub(r" on \S+ \(", " (", found[0]["claim"])  # less the encoder's name
         rows.append([title, f"**{mark if counts[0] else 'not reproduced'}**", *counts])
-    return markdown(["Claim", "", "holds", "not settled", "does not hold"], rows)
+    return markdown(["Claim", "outcome", "holds", "not settled", "does not hold"], rows)
 
 
 def commands() -> str:
