@@ -1,6 +1,7 @@
 """The command line's contract: files, streams and exit status."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -72,7 +73,7 @@ def test_users_text_stays_text(run, files):
     ).write_csv("edges.csv")
     _, _, err = run("compare", *files, *QUICK, "--label", "<b>y", "-o", "out")
     page, cells = Path("out/report.html").read_text(), pl.read_csv("out/predictions.csv")
-    assert "<script" not in page
+    assert re.findall("<script.{4}", page) == ["<script>// "]  # the one that sorts the tables
     assert "&lt;script&gt;rare" in page
     assert "<b>" not in page
     assert "&lt;b&gt;y" in page
@@ -186,3 +187,15 @@ def test_heavy_libraries_load_only_when_needed(files, arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
     assert "typer" in imported
     assert unwanted not in imported
+
+
+@pytest.mark.parametrize("command", [[], ["compare"], ["build"], ["build", "shared"], ["explain"]])
+def test_the_help_names_no_type_beside_a_switch(run, command):
+    status, out, _ = run(*command, "--help")
+    assert status == 0 and "--help" in out and "bool" not in out.lower()
+
+
+def test_the_counter_of_a_short_search_stays_within_its_total(run, files):
+    err = run("compare", *files, "--label", "label", "--time", "0.3", "-o", "out")[2]
+    counts = re.findall(r"^\[(\d+)/(\d+)\]", err, re.MULTILINE)
+    assert counts and all(int(done) <= int(total) for done, total in counts)

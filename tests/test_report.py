@@ -1,5 +1,7 @@
 """The report, for every kind of task, in a real browser."""
 
+import base64
+import hashlib
 import html
 import re
 import shutil
@@ -12,6 +14,8 @@ from conftest import planted_tables
 from PIL import Image
 
 import seesaw
+from seesaw.report.pages import render_page
+from seesaw.report.tables import TextTable
 
 EVIL = "<img src=x onerror=alert(1)>\x07\"'"
 QUICK = {"methods": "majority,mlp:dim=8:epochs=20,sage:dim=8:epochs=20,graph-linear", "seeds": 1}
@@ -71,7 +75,51 @@ def test_each_task_gets_its_charts_and_users_text_stays_text(kind, tmp_path):
     assert "<img" not in page
     hovers = [html.unescape(title) for title in re.findall("<title>(.*?)</title>", page)]
     assert sum(title.startswith("<img src=x") for title in hovers) == 300
-    assert "seesaw.compare(graph=..., " in page
+    assert "# First define edges as before." in page
+    assert re.findall("<strong>(.*?)</strong>", page) == [
+        "What to use.",
+        "How good it is.",
+        "Beware.",
+    ]
+
+
+def test_the_program_to_repeat_it_runs(files, tmp_path, monkeypatch):
+    graph = seesaw.read("edges.csv", nodes="nodes.csv", features="features.npy", directed=True)
+    result = seesaw.compare(graph, "label", methods=["graph-linear"], seed=4, seeds=1, threads=1)
+    result.save("out")
+    program = html.unescape(
+        re.search("<pre>(.*?)</pre>", (tmp_path / "out/report.html").read_text(), re.DOTALL)[1]
+    )
+    monkeypatch.chdir("out")
+    *reading, last = program.splitlines()
+    exec("\n".join([*reading, f"again = {last}"]), names := {})
+    assert names["again"].predictions.equals(result.predictions)
+
+
+def test_in_chromium_a_table_sorts_and_filters(tmp_path):
+    rows = [
+        [name, size]
+        for name, size in zip("abcdef", ["9", "1,200", "-", "-3.5", "10 ± 2", "0.5"], strict=True)
+    ]
+    run = {"notes": [], "command": "", "seeds": [], "threads": 1, "versions": {}}
+    table = TextTable("Sizes", "", ["name", "size"], rows)
+    page = render_page(title="", subtitle="", sentences=[], lead=None, sections=[table], run=run)
+    acts = """
+        document.querySelectorAll("th button")[1].click();
+        const cells = () => document.querySelectorAll("tr:not([hidden]) td:first-child");
+        const shown = () => [...cells()].map((cell) => cell.textContent).join("");
+        const sorted = shown(), box = document.querySelector("input");
+        box.value = "B 200";
+        box.dispatchEvent(new Event("input"));
+        document.title = `${sorted} ${shown()}`;
+    """
+    digest = base64.b64encode(hashlib.sha256(acts.encode()).digest()).decode()
+    page = page.replace("script-src ", f"script-src 'sha256-{digest}' ")
+    (tmp_path / "acts.html").write_text(
+        page.replace("</body>", f"<script>{acts}</script>"), "utf-8"
+    )
+    document, console, _ = in_chromium(tmp_path / "acts.html")
+    assert not console and "<title>dfaebc b</title>" in document
 
 
 def test_a_planted_wrong_label_is_listed(tmp_path):
@@ -89,7 +137,7 @@ def test_text_gets_a_chart_of_encoder_by_model(text_graph, text_model, tmp_path)
 def test_chromium_draws_it_with_no_error_and_no_request(tmp_path):
     page = report("multiclass", tmp_path)
     document, console, picture = in_chromium(tmp_path / "report.html")
-    assert (console, "<img" in document, document.count("<svg")) == ([], False, 7)
+    assert (console, "<img" in document, document.count("<svg")) == ([], False, 8)
     assert np.all(picture == (0x00, 0x9E, 0x73), axis=2).any()  # the graph-free family's green
     # The page's policy turns any request into a console error, so none was made.
     (tmp_path / "asks.html").write_text(page.replace("<main>", '<main><img src="a.png">'), "utf-8")
