@@ -52,6 +52,11 @@ def test_the_curve_is_scikit_learns_and_the_threshold_is_the_best(seed):
     assert cost(curve.threshold(Wishes(costs=(1, 3)))[0]) == min(map(cost, [*scores, 1]))
 
 
+def test_where_every_alarm_costs_too_much_nothing_is_flagged():
+    curve = Curve.of(np.array([False, True]), np.array([1.0, 0.5]))
+    assert curve.threshold(Wishes(costs=(9, 1)))[0] > 1
+
+
 def test_a_conformal_bound_is_the_right_order_statistic():
     assert conformal_bound(np.arange(1, 20), 0.9) == 18
     assert conformal_bound(np.arange(8), 0.9) is None

@@ -1,6 +1,7 @@
 """Reasons and importance, against planted truths and against the model's own predictions."""
 
 import json
+import pickle
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -144,12 +145,14 @@ def test_a_number_is_explained_in_its_own_unit():
     assert result.importance["value"][0] == pytest.approx(200 / np.pi**0.5, rel=0.2)
 
 
-def test_the_planted_column_is_found_among_hundreds():
+def test_the_planted_columns_are_found_among_hundreds():
     edges, nodes = tables("own")
-    noise = np.random.default_rng(1).normal(size=(len(nodes), 150))
+    noise = np.random.default_rng(1).normal(size=(len(nodes), 600))
+    pull = nodes["pull"].to_numpy() + noise[:, 250] + noise[:, 500]
+    nodes = nodes.with_columns(label=pull > 0)
     graph = seesaw.read(edges, nodes=nodes.hstack(pl.DataFrame(noise)))
-    result = seesaw.compare(graph, "label", methods="trees:rounds=20", **ONCE)
-    assert result.importance["name"][0] == "pull"
+    result = seesaw.compare(graph, "label", methods="linear", **ONCE)
+    assert set(result.importance["name"][:3]) == {"pull", "column_250", "column_500"}
 
 
 @pytest.mark.parametrize("method", ["path-linear", "sage:dim=32:epochs=60"])
@@ -265,3 +268,27 @@ def test_a_model_of_data_in_memory_asks_for_it(around, tmp_path):
     around[2].save(tmp_path)
     with pytest.raises(seesaw.SeesawError, match="Give the graph"):
         seesaw.load(tmp_path).explain("n1")
+
+
+def test_a_pickled_model_holds_no_data(around):
+    assert "n1" in around[2].model.explain("n1").summary["case"]
+    with pytest.raises(seesaw.SeesawError, match="Give the graph"):
+        pickle.loads(pickle.dumps(around[2].model)).explain("n1")
+
+
+@pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt])
+def test_a_failure_to_measure_importance_costs_only_that(error, monkeypatch):
+    def fail(*arguments):
+        raise error
+
+    monkeypatch.setattr("seesaw.automl.importance.importance", fail)
+    result = trained("own", "linear")[2]
+    assert result.importance.is_empty() and len(result.predictions) == 400
+    assert "no-importance" in [note.code for note in result.summary["notes"]]
+
+
+def test_a_fitted_nodes_own_label_is_named(graph):
+    result = seesaw.compare(graph, "label", methods="label-propagation", **ONCE)
+    for part in ("train", "test"):
+        notes = result.model.explain(result.splits.filter(split=part)["id"][0]).summary["notes"]
+        assert ("own-label" in [note.code for note in notes]) == (part == "train")

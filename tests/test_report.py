@@ -84,8 +84,9 @@ def test_each_task_gets_its_charts_and_users_text_stays_text(kind, tmp_path):
 
 
 def test_the_program_to_repeat_it_runs(files, tmp_path, monkeypatch):
+    pl.read_csv("nodes.csv").rename({"label": "~y"}).write_csv("nodes.csv")
     graph = seesaw.read("edges.csv", nodes="nodes.csv", features="features.npy", directed=True)
-    result = seesaw.compare(graph, "label", methods=["graph-linear"], seed=4, seeds=1, threads=1)
+    result = seesaw.compare(graph, "~y", methods=["graph-linear"], seed=4, seeds=1, threads=1)
     result.save("out")
     program = html.unescape(
         re.search("<pre>(.*?)</pre>", (tmp_path / "out/report.html").read_text(), re.DOTALL)[1]

@@ -97,3 +97,13 @@ def test_a_log_is_trained_again_with_its_methods():
     old = seesaw.compare(graphs[0], edge_label="fraud", methods=methods, **ONCE)
     new = seesaw.compare(graphs[1], edge_label="fraud", warm_start=old.model, threads=1)
     assert set(old.model.methods) <= set(new.leaderboard.filter(status="ok")["method"])
+
+
+def test_what_a_warm_start_cannot_keep_is_said():
+    graph = week(450)
+    old = seesaw.compare(graph, "label", methods="linear", coverage=0.9, **ONCE)
+    new = seesaw.compare(graph, "label", warm_start=old, methods="gcn:epochs=5", **ONCE)
+    assert {"wish-dropped", "narrowed"} <= {note.code for note in new.summary["notes"]}
+    old = seesaw.compare(graph, "label", methods=[], own={"mine": graph.features}, **ONCE)
+    with pytest.raises(seesaw.SeesawError, match="None of the earlier model's methods"):
+        seesaw.compare(graph, "label", warm_start=old)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from inspect import signature
 from pathlib import Path
@@ -28,9 +29,10 @@ def given_to(function: Callable[..., object], arguments: Mapping[str, Any]) -> d
 def plain(value: Any, *, is_path: bool) -> Any:
     """Return a value whose `repr` is Python, with paths made absolute, or else `...`."""
     if isinstance(value, str | os.PathLike):
-        path = Path(value).expanduser()
-        # Not pathlib's test, which raises on text that is too long for a path.
-        return str(path.absolute()) if is_path and os.path.exists(path) else os.fspath(value)  # noqa: PTH110
+        with suppress(OSError, RuntimeError, ValueError):  # the reader will say what is wrong
+            if is_path and (path := Path(value).expanduser()).exists():
+                return str(path.absolute())
+        return os.fspath(value)
     if isinstance(value, dict):
         values = plain(list(value.values()), is_path=is_path)
         return ... if values is ... else dict(zip(value, values, strict=True))

@@ -66,6 +66,10 @@ class Source:
     examples: Any = None
     folder: Path | None = None  # of a saved comparison, or of its model
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the data out of a pickled model."""
+        return Source, (None, None, self.folder)
+
     def data(self, reading: Reading, examples: Any, progress: Progress) -> tuple[Any, Any]:
         """Return the graph or the database, and the `examples` or else those of training."""
         held, own = self.held, self.examples

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from seesaw.automl import portfolio, warm
-from seesaw.automl.delivery import Delivery, Finisher
+from seesaw.automl.delivery import Finisher
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
 from seesaw.automl.headline import decision_sentences, headline
+from seesaw.automl.importance import measured_importance
 from seesaw.automl.leaderboard import Leaderboard
 from seesaw.automl.learning import Learning
 from seesaw.automl.search import Search, run_plan
@@ -25,12 +26,9 @@ from seesaw.data.schema import describe_schema
 from seesaw.engine.budget import Budget
 from seesaw.engine.executors import Executor
 from seesaw.engine.lanes import Lanes, lane_count
-from seesaw.engine.setup import Needs, Setup, provenance, read_by
-from seesaw.engine.trainer import TRIAL_FAILURES, Trainer
+from seesaw.engine.setup import Needs, Setup, provenance
+from seesaw.engine.trainer import Trainer
 from seesaw.errors import SeesawError
-from seesaw.explain.importance import importance
-from seesaw.explain.pieces import work_of
-from seesaw.explain.scoring import Scorer
 from seesaw.features.content import Encoders
 from seesaw.features.diagnostics.homophily import measure_homophily
 from seesaw.method.base import Method
@@ -44,7 +42,6 @@ from seesaw.tasks.catalogue import make_task, task_type
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
-_IMPORTANCE_WORK, _IMPORTANCE_SHARE = 40_000, 0.02  # in nodes, and of the budget
 _LEAST_LANE_SECONDS, _MOST_LANE_EDGES = 25, 2_000_000
 
 _LARGE = Note(
@@ -153,6 +150,11 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         )
     later = [portfolio.adapted(name, method, evaluator) for name, method in further.items()]
     board = Leaderboard(task, first + later)
+    if request.earlier:
+        for note in warm.lost_wishes(request.earlier.target, request.question.wishes):
+            tell(note)
+        if not (is_named or request.budget or evaluator.runnable(first[: len(kept)])):
+            raise warm.nothing_to_train()
     if not is_named and any(entry.traits.is_sampled for entry in board.entries):
         tell(_LARGE)
     learning = Learning.of(task, setup, refit=request.refit, train_only=request.train_only)
@@ -180,6 +182,10 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
     if request.earlier:
         model, more = warm.aligned(model, request.earlier)
         told = told + more
+    importance: list[dict[str, Any]] = []
+    if _INTERRUPTED not in notes:
+        importance, more = measured_importance(delivery, graph, request.budget, trainer.runtime)
+        told = told + more
     for note in told:
         tell(note)
     evidence = gather_evidence(board, setup, graph, delivery)
@@ -197,9 +203,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         "delivered": delivery.facts,
         "headline": headline(verdict, delivery.facts, notes),
         "verdict": verdict.sentences(delivery.facts),
-        "importance": []
-        if _INTERRUPTED in notes
-        else _importance(delivery, graph, request, trainer),
+        "importance": importance,
         "leaderboard": board.as_json(),
         "homophily": homophily and asdict(homophily),
         "inductive": request.inductive,
@@ -238,24 +242,6 @@ def _methods(graph: Graph, task: Task, request: Request) -> list[dict[str, Metho
     if request.budget is None:  # a warm start, which needs only something to be measured against
         return [kept, {n: m for n, m in core.items() if m.traits.role is Role.GUESS}, {}]
     return [kept, core, further]
-
-
-def _importance(
-    delivery: Delivery, graph: Graph, request: Request, trainer: Trainer
-) -> list[dict[str, Any]]:
-    """Measure what the model rests on, in a small share of the budget if there is one."""
-    model, inputs = delivery.model, delivery.inputs
-    runtime = replace(trainer.runtime, shards=None, deadline=None)
-    methods = (member.method for member in model.blend.predicting)
-    scorer = Scorer(model.blend, model.target, read_by(model.preprocessing, methods), runtime)
-    work = _IMPORTANCE_WORK / scorer.cost
-    if request.budget and (seconds := delivery.facts.get("predict_seconds")):
-        allowed = _IMPORTANCE_SHARE * request.budget.seconds / seconds
-        work = max(min(4 * work, allowed * work_of(inputs.data)), work / 10)
-    try:
-        return importance(scorer, inputs, graph, delivery.task.typical_cases(), work)
-    except TRIAL_FAILURES:  # the model is worth more than its description
-        return []
 
 
 def _structure(graph: Graph, board: Leaderboard, setup: Setup) -> dict[str, Any]:

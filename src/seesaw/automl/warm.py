@@ -10,6 +10,7 @@ from seesaw.method.base import Method
 from seesaw.model.alignment import LEAST_SHARED, EarlierVectors
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
+from seesaw.tasks.decisions import Wishes
 from seesaw.tasks.target import Target
 
 _STRANGERS = Note.warning(
@@ -34,6 +35,25 @@ def earlier_methods(earlier: SavedModel, target: Target) -> dict[str, Method]:
         *([] if blend.embedder is None else [blend.members[blend.embedder]]),
     ]
     return {member.name: member.method for member in members if not member.method.traits.is_own}
+
+
+def nothing_to_train() -> SeesawError:
+    return SeesawError(
+        Message(
+            "None of the earlier model's methods can run on this graph. Give any of your own in "
+            "`own` again, or give a `time` to search for others."
+        )
+    )
+
+
+def lost_wishes(earlier: Target, wishes: Wishes) -> list[Note]:
+    """Warn if the earlier model had a threshold or a coverage, and the new one will not."""
+    lost = [Message("`precision`, `recall` or `costs`")] * (
+        earlier.threshold is not None and not wishes.wants_threshold
+    )
+    lost += [Message("`coverage`")] * bool(earlier.coverage and not wishes.coverage)
+    template = "the earlier model was given {what}. Give that again, or the new one does without."
+    return [Note.warning("wish-dropped", template, what=what) for what in lost]
 
 
 def starts(earlier: SavedModel, ids: list[str]) -> tuple[tuple[Method, Array], ...]:

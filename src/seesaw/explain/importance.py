@@ -1,95 +1,111 @@
 """Which columns, types of edge and tables a model's predictions rest on."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, bytes_of
 from seesaw.data.graph import Graph
 from seesaw.explain.fields import Field, edge_fields, node_fields, table_fields
 from seesaw.explain.pieces import Piece, work_of
 from seesaw.explain.scoring import Scorer
-from seesaw.features.content import Encoders
 from seesaw.features.data import Data
-from seesaw.features.layout import Layout
 from seesaw.method.fitted import Inputs
+from seesaw.notes import Note
 from seesaw.tasks.supervision import Cases
 
 _AT_ONCE = 32  # inputs that are measured in one round; more are first measured in groups
+_KEPT_GROUPS = 8
 _MOST_CASES, _LEAST_CASES = 400, 20
 _WORK_PER_CASE = 10  # so that a case keeps most of its neighbours
-_WORK_PER_CALL = 3000  # of loading the model's members, in nodes
+_BYTES_PER_NODE = 2000  # of attributes, which cost as much to copy as the node does to score
+
+_PARTLY = (
+    "This model reads its whole graph for each prediction, so there was time to measure the "
+    "importance of only {some} of its {inputs} columns and types of edge."
+)
 
 
 class _Input(NamedTuple):
     name: str
     kind: str
     removed: Callable[[Piece], Piece]
+    field: Field | None = None
 
 
 def importance(
     scorer: Scorer, inputs: Inputs, graph: Graph, cases: Cases, work: float
-) -> list[dict[str, Any]]:
+) -> tuple[list[dict[str, Any]], list[Note]]:
     """Return how far the predictions move without each input, on average, the furthest first.
 
     Columns and tables are shuffled, and the edges of a type are dropped. A sample of the `cases` is
-    scored, with about as much `work` in all as predicting on so many nodes. That may be too little
-    for a model that needs its whole graph each time, and then nothing is returned.
+    scored, with about as much `work` in all as predicting on so many nodes.
     """
-    if not len(cases):
-        return []
-    inputs = replace(inputs, data=_with_types(inputs.data, graph, scorer))
-    found = [*_of_columns(scorer, inputs.data), *_of_types(scorer, inputs, graph)]
-    share = work / (1 + min(len(found), 2 * _AT_ONCE))
-    if not found:
-        return []
+    data, notes = inputs.data, []
+    if not (len(cases) and (found := _of_types(scorer, inputs, graph) + _of_columns(scorer, data))):
+        return [], []
     sample = np.random.default_rng(0).permutation(len(cases))[:_MOST_CASES]
     piece = Piece.whole(inputs, cases[np.sort(sample)])
-    if not scorer.takes_pieces(piece):
-        if work_of(inputs.data) + _WORK_PER_CALL > share:
-            return []
-    elif work_of(inputs.data) > share:
-        count = max(int(share / (1 if inputs.data.tables else _WORK_PER_CASE)), _LEAST_CASES)
+    work /= 1 + bytes_of(data.attributes) / data.nodes / _BYTES_PER_NODE
+    if not scorer.takes_pieces(piece.inputs):
+        if (calls := max(int(work / scorer.work_of_call(inputs)) - 1, 0)) < len(found):
+            notes = [Note("importance-partial", _PARTLY, some=calls, inputs=len(found))]
+            found = found[:calls]
+    elif work_of(data) > (share := work / (1 + min(len(found), 3 * _AT_ONCE))):
+        count = max(int(share / (1 if data.tables else _WORK_PER_CASE)), _LEAST_CASES)
         piece = Piece.whole(inputs, cases[np.sort(sample[:count])]).around(share)
 
     def movements(groups: list[list[_Input]]) -> Array:
-        scores = scorer.scores(piece, map(partial(_without, piece), groups))
-        return np.asarray(np.abs(scores[1:] - scores[0]).max(axis=2).mean(axis=1))
+        scores = scorer.scores(piece, (_without(piece, group, data) for group in groups))
+        return np.asarray(np.nan_to_num(np.abs(scores[1:] - scores[0]).max(axis=2).mean(axis=1)))
 
     columns = [each for each in found if each.kind == "column"]
-    if len(columns) > _AT_ONCE:
+    while len(columns) > _AT_ONCE and scorer.takes_pieces(piece.inputs):
         size = -(-len(columns) // _AT_ONCE)
         groups = [columns[first : first + size] for first in range(0, len(columns), size)]
-        best = np.argsort(-movements(groups), kind="stable")[: max(_AT_ONCE // size, 2)]
-        found = [each for each in found if each.kind != "column"]
-        found += [each for place in best for each in groups[place]]
-    values = movements([[each] for each in found])
-    rows = sorted(zip(found, values, strict=True), key=lambda row: -row[1])
-    return [{"name": i.name, "value": float(f"{value:.3g}"), "kind": i.kind} for i, value in rows]
+        best = np.argsort(-movements(groups), kind="stable")[: max(_AT_ONCE // size, _KEPT_GROUPS)]
+        columns = [each for place in best for each in groups[place]]
+    found = columns + [each for each in found if each.kind != "column"]
+    rows = list(zip(found, movements([[each] for each in found]) if found else [], strict=True))
+    # A model that remembers each node's vector learned from the edges, but no longer reads them.
+    if not any(value > 1e-6 for each, value in rows if each.kind == "edge type"):
+        rows = [row for row in rows if row[0].kind != "edge type"]
+    rows.sort(key=lambda row: -row[1])
+    return [{"name": i.name, "value": float(f"{v:.3g}"), "kind": i.kind} for i, v in rows], notes
 
 
-def _without(piece: Piece, group: list[_Input]) -> Piece:
+def _without(piece: Piece, group: list[_Input], whole: Data) -> Piece:
+    """Remove the inputs. The nodes' columns go at once, as each swap copies the whole matrix."""
+    plain = [each.field for each in group if each.field and type(each.field) is Field]
     for each in group:
-        piece = each.removed(piece)
-    return piece
+        if type(each.field) is not Field:
+            piece = each.removed(piece)
+    return _shuffled(_merged("", plain), whole, piece) if plain else piece
+
+
+def _merged(name: str, fields: list[Field]) -> Field:
+    return Field(
+        name,
+        [column for each in fields for column in each.columns],
+        others=[column for each in fields for column in each.others],
+        is_raw=any(each.is_raw for each in fields),
+    )
 
 
 def _of_columns(scorer: Scorer, data: Data) -> list[_Input]:
     known = scorer.preprocessing
     fields, tables = [*node_fields(known, data), *edge_fields(known, data)], []
     if len(numbered := [each for each in fields if each.is_feature]) > 2 * _AT_ONCE:
-        columns, others = ([c for f in numbered for c in vars(f)[k]] for k in ("columns", "others"))
         fields = [each for each in fields if not each.is_feature]
-        fields.append(Field("the feature matrix", columns, others=others))
+        fields.append(_merged("the feature matrix", numbered))
     if known.tables and data.tables:
         tables = table_fields(known.tables, by_column=False)
         names = {each.name for each in tables}
         fields += [f for f in table_fields(known.tables, by_column=True) if f.name not in names]
     return [
-        _Input(each.name, kind, partial(_shuffled, each, data))
+        _Input(each.name, kind, partial(_shuffled, each, data), each)
         for kind, own in (("column", fields), ("table", tables))
         for each in own
     ]
@@ -107,15 +123,6 @@ def _shuffled(field: Field, whole: Data, piece: Piece) -> Piece:
         donors[own == kind] = rng.choice(fitting, np.sum(own == kind))
     data = field.swapped(piece.inputs.data, np.arange(len(own)), whole, donors)
     return piece.with_data(**vars(data))
-
-
-def _with_types(data: Data, graph: Graph, scorer: Scorer) -> Data:
-    """Add the types of the edges, for a model that read the graph as a plain one."""
-    if data.view or not graph.dataset or graph.dataset.edge_types.n_unique() < 2:
-        return data
-    bare = replace(graph, dataset=replace(graph.dataset, roles={}))
-    layout, _ = Layout.fit(bare, None, "nodes", Encoders(), scorer.runtime, has_attributes=True)
-    return replace(data, view=layout.view(bare, scorer.runtime))
 
 
 def _of_types(scorer: Scorer, inputs: Inputs, graph: Graph) -> list[_Input]:

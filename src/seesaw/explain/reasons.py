@@ -17,6 +17,7 @@ from seesaw.features.log import Log
 from seesaw.model.serving import Serving
 from seesaw.notes import Note
 from seesaw.tasks.nodes import NodeTarget
+from seesaw.tasks.supervision import Cases
 
 _MOST_ATTRIBUTES, _MOST_NEIGHBOURS = 200, 100
 _FEW_ATTRIBUTES, _FEW_NEIGHBOURS = 8, 16  # for a model that reads its whole graph each time
@@ -29,6 +30,11 @@ _ALONE = Note(
     "No single neighbour changes this prediction, because the others say the same or the model "
     "remembers the node. So each neighbour's effect is what it would add as the only neighbour "
     "of a new node.",
+)
+_OWN_LABEL = Note(
+    "own-label",
+    "The model learned this case's own label, which may be what decides its prediction. The "
+    "effects are measured with that label hidden.",
 )
 _NO_REASONS = Note("no-reasons", "No single attribute or neighbour changes this prediction.")
 
@@ -48,7 +54,7 @@ def explain(serving: Serving, asked: Asked, top: int) -> Reasons:
     inputs = replace(serving.inputs, explained=case) if serving.is_timed else serving.inputs
     scores = serving.blend.predict(inputs, serving.runtime)(case)
     output, causes = model.target.explained(scores[0]), _causes(scorer, whole, graph)
-    least, notes = _NOTHING * model.target.unit, []
+    least, notes = _NOTHING * model.target.unit, _own_label(serving, case)
 
     def effects(piece: Piece, causes: list[Cause], most: int | None = None) -> Array:
         removals = [cause.removals[:most] for cause in causes]
@@ -59,15 +65,21 @@ def explain(serving: Serving, asked: Asked, top: int) -> Reasons:
 
     def around(work: float) -> Piece:
         nodes = [cause.neighbour for cause in causes if cause.neighbour >= 0]
-        return whole.around(work / scorer.cost, nodes) if scorer.takes_pieces(whole) else whole
+        return (
+            whole.around(work / scorer.cost, nodes) if scorer.takes_pieces(whole.inputs) else whole
+        )
 
     everyone, piece = causes, around(_LARGE)
     work = sum(len(cause.removals) for cause in causes) * work_of(piece.inputs.data) * scorer.cost
-    if work > _ROUND and scorer.takes_pieces(whole) and len(causes) > 2 * top:
+    if work > _ROUND and scorer.takes_pieces(whole.inputs) and len(causes) > 2 * top:
         rough = effects(around(_SMALL), causes, None if len(causes) < 50 else 1)
         causes = [causes[k] for k in np.argsort(-np.abs(rough), kind="stable")[: 2 * top]]
     found = list(
-        zip(causes, effects(piece, causes, None if scorer.takes_pieces(whole) else 2), strict=True)
+        zip(
+            causes,
+            effects(piece, causes, None if scorer.takes_pieces(whole.inputs) else 2),
+            strict=True,
+        )
     )
     if not any(cause.edges and abs(effect) > least for cause, effect in found):
         alone = _alone(scorer, around(_SMALL), [cause for cause in everyone if cause.edges], output)
@@ -86,6 +98,13 @@ def explain(serving: Serving, asked: Asked, top: int) -> Reasons:
     return Reasons(summary, names, [ends.index(c.end) if c.end >= 0 else -1 for c, _ in found])
 
 
+def _own_label(serving: Serving, case: Cases) -> list[Note]:
+    blend, told = serving.blend, serving.supervision
+    reads_labels = any(member.method.traits.reads_labels for member in blend.predicting)
+    is_fitted = told and not (told.known_links or serving.is_timed) and case[0] in told.train
+    return [_OWN_LABEL] * bool(reads_labels and is_fitted)
+
+
 def _until_its_moment(whole: Piece) -> Piece:
     """Drop the events that the case cannot see, so that they fill no neighbourhood."""
     view, told = whole.inputs.data.view, whole.inputs.supervision
@@ -99,7 +118,7 @@ def _until_its_moment(whole: Piece) -> Piece:
 
 def _causes(scorer: Scorer, whole: Piece, graph: Graph) -> list[Cause]:
     known, data, members = scorer.preprocessing, whole.inputs.data, scorer.blend.predicting
-    is_cheap = scorer.takes_pieces(whole) and scorer.cost == 1
+    is_cheap = scorer.takes_pieces(whole.inputs) and scorer.cost == 1
     most = (_MOST_ATTRIBUTES, _MOST_NEIGHBOURS) if is_cheap else (_FEW_ATTRIBUTES, _FEW_NEIGHBOURS)
     if graph.examples and known.tables and any(m.method.traits.reads_tables for m in members):
         columns = column_causes(graph.examples, known.tables, data, scorer.runtime.unheard())

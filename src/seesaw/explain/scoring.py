@@ -13,11 +13,13 @@ from seesaw.features.data import Data
 from seesaw.features.encoders import Numbers
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.features.structure import degree_profile
+from seesaw.method.fitted import Inputs
 from seesaw.model.ensembles import Blend
 from seesaw.runtime import Runtime
 from seesaw.tasks.target import Target
 
 _WORK_AT_ONCE, _BYTES_AT_ONCE = 60_000, 10**8
+_WORK_PER_CALL = 3000  # of loading the members, in nodes, where each copy takes a call
 _ENCODER_COST = 40  # of a node that passes through a fine-tuned encoder, in plain nodes
 
 
@@ -28,11 +30,15 @@ class Scorer:
     preprocessing: Preprocessing
     runtime: Runtime
 
-    def takes_pieces(self, piece: Piece) -> bool:
+    def takes_pieces(self, inputs: Inputs) -> bool:
         """Return whether the model can score a part of a graph, or needs all its rows in place."""
         is_own = any(member.method.traits.is_own for member in self.blend.predicting)
-        told = piece.inputs.supervision
+        told = inputs.supervision
         return not (is_own or (told and told.known_links))
+
+    def work_of_call(self, inputs: Inputs) -> float:
+        """Return the cost of one prediction on these inputs, in nodes."""
+        return work_of(inputs.data) + _WORK_PER_CALL * (not self.takes_pieces(inputs))
 
     @property
     def cost(self) -> int:
@@ -45,7 +51,7 @@ class Scorer:
         found = []
         for batch in self._batches(base, copies):
             inputs, cases = batch[0].inputs, batch[0].cases
-            if self.takes_pieces(base):
+            if self.takes_pieces(base.inputs):
                 inputs = stacked(batch)
                 cases = inputs.explained
             if self.blend.stack:  # it reads the scores of the neighbours too
@@ -56,7 +62,7 @@ class Scorer:
 
     def _batches(self, base: Piece, copies: Iterable[Piece]) -> Iterator[list[Piece]]:
         data, size = base.inputs.data, 1
-        if self.takes_pieces(base):
+        if self.takes_pieces(base.inputs):
             fitting = _BYTES_AT_ONCE / max(bytes_of(data.attributes), 1)
             size = max(int(min(_WORK_AT_ONCE / work_of(data), fitting)), 1)
         batch, before = [base], self._degrees(data)

@@ -18,6 +18,10 @@ _ALIGNED = (
     "The vectors of the {shared:,} earlier nodes have a mean cosine of {cosine:.3f} with their "
     "earlier ones."
 )
+_NARROWED = (
+    "the vectors have the width of the earlier ones, {width}, and not their method's, {own}. To "
+    "keep that, leave out `warm_start`."
+)
 _FAR = (
     "the new vectors fit the earlier ones poorly, with a mean cosine of {cosine:.2f}, so most "
     "nodes were held near their earlier place. If the graph or the method has changed that much, "
@@ -76,6 +80,8 @@ class EarlierVectors:
             Note("aligned", _ALIGNED, shared=len(shared), cosine=_mean_cosine(old, old + moves))
         ]
         notes += [Note.warning("poorly-aligned", _FAR, cosine=first)] * (first < _POOR)
+        if (own := vectors.shape[1]) > (width := old.shape[1]):
+            notes.append(Note.warning("narrowed", _NARROWED, width=width, own=own))
         return Alignment(matrix, offsets), notes
 
 

@@ -48,7 +48,9 @@ class ClassTarget(NodeTarget):
     def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
         if not wishes.coverage:
             return self, []
-        errors = (self.encode(truth) * (1 - scores.astype(np.float32))).max(axis=1)
+        members = self.encode(truth)
+        errors = (members * (1 - scores.astype(np.float32))).max(axis=1)
+        errors[~members.any(axis=1)] = 1  # no set holds a class that the model does not know
         bounds = [conformal_bound(errors[rows], wishes.coverage) for rows in self._strata(truth)]
         notes = [too_few_for(wishes.coverage, "the sets say little")] * (None in bounds)
         known = [1.0 if bound is None else bound for bound in bounds]

@@ -96,9 +96,10 @@ class Curve:
             )
             if best < (wishes.precision or 1):
                 notes = [Note.warning("unmet", template, wanted=wishes.precision, best=best)]
+        if point < 0:  # flagging nothing costs least
+            return max((1 + float(self.scores[0])) / 2, math.nextafter(self.scores[0], 2)), notes
         # Halfway to the next score, as nothing is known of the gap.
-        bounds = np.concatenate([[1.0], self.scores, [0.0]])
-        return float(bounds[point + 1 : point + 3].mean()), notes
+        return float(np.append(self.scores, 0)[point : point + 2].mean()), notes
 
 
 def conformal_bound(errors: Array, coverage: float) -> float | None:
