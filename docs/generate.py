@@ -7,49 +7,56 @@ from seesaw.method.catalogue import METHODS, describe
 PAGE = Path(__file__).with_name("methods.md")
 TEXT = """# Methods
 
-`seesaw methods` lists these. **New** marks those that serve new nodes with no further training.
+`compare` chooses among these methods by itself, and `--methods` names the ones that you want.
+`seesaw methods` lists them in the terminal. In the table, **Uses** is what a method reads, and **New**
+marks the methods that can serve new nodes without any further training.
 
 | Method | Family | What it is | Uses | Predicts | New | Source |
 | --- | --- | --- | --- | --- | --- | --- |
 {catalogue}
 
-Self-supervised vectors are frozen and given to an MLP with one hidden layer of 256. `mlp`, `gcn`
-and `sage` share one network, so a difference between them is the graph's doing. Defaults were
-chosen on validation data. Edge weights count everywhere but in the link heuristics' paths and in
-the history of events, which reads amounts from `--edge-attribute`.
+A method that learns without labels only makes vectors. To predict from them, Seesaw freezes them
+and trains an MLP with one hidden layer of 256 units. `mlp`, `gcn` and `sage` are the same network
+apart from its aggregation, so any difference between them is due to the graph.
+
+The default settings were chosen on validation data. Edge weights count everywhere, with two
+exceptions. The link heuristics count paths without them, and the history of events takes its
+amounts from `--edge-attribute`.
 
 ## Changing a method
 
+Write a setting after the method's name, as `NAME:KEY=VALUE`. `embed` also takes `--set KEY=VALUE`.
+
 ```sh
 seesaw embed edges.csv --method node2vec --dim 32 --set q=2 -o vectors.npz
-seesaw compare edges.csv --nodes nodes.csv --label topic --methods gcn:layers=3,deepwalk+gbt -o out
+seesaw compare edges.csv --nodes nodes.csv --label topic --methods gcn:layers=3,fastrp -o out
 ```
 
-| Write | For |
+| Write | To get |
 | --- | --- |
 | `gcn:aggregation=none` | any GNN without aggregation |
 | `deepwalk:aggregation=mean` | DeepWalk with a mean aggregator, in training and inference |
-| `deepwalk:rank=8` | the rank bound Z = CF, on `deepwalk`, `node2vec` or any network |
+| `deepwalk:rank=8` | vectors of rank 8 at most, also for `node2vec` or any network |
 | `deepwalk+grace` | two methods' vectors side by side |
-| `appnp:objective=walk` | or `supervised`, `margin`, `grace`, `barlow`, `bgrl` |
+| `appnp:objective=walk` | another loss: `walk`, `supervised`, `margin`, `grace`, `barlow` or `bgrl` |
 | `sage:batching=saint` | sampled batches: `neighbours` or `saint` |
 | `gat:relations=true` | weights for [each type of edge](types-and-time.md), as in `rgcn` |
 | `sage:balance=0.5` | more weight for rare classes; 1 makes all classes equal |
 | `graph-trees:directed=true` | with `--directed`, outgoing and incoming neighbours apart |
 | `gcn:smooth=true` | Correct and Smooth on top |
-| `gcn:tuned=true` | a [tuned encoder](text-and-images.md#fine-tuning) among its attributes |
+| `gcn:tuned=true` | a [tuned encoder](fine-tuning.md) among its attributes |
 | `gcn:preset=paper` | the paper's architecture, where ours differs |
 
 ## Settings
 
-Every network has {shared}.
+Every network has these settings: {shared}.
 
 | Method | Its other settings |
 | --- | --- |
 {settings}
 
-Each method's file in `src/seesaw/method`, and `src/seesaw/nn/settings.py` for networks, has the
-range of each setting and explains the less obvious.
+The range of each setting is in the method's file under `src/seesaw/method`, with an explanation
+where one is needed. The settings that networks share are in `src/seesaw/nn/settings.py`.
 """
 
 

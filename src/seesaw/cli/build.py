@@ -1,4 +1,4 @@
-"""`seesaw build`: graph files from data that has no edge list."""
+"""`seesaw build`: sample files, and graph files from data that has no edge list."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,19 @@ import seesaw
 from seesaw.cli.display import TerminalProgress, say
 from seesaw.cli.options import Folder, RunOptions, TableFile, with_option_groups
 
-app = typer.Typer(help="Make a graph from data that has no edge list.", no_args_is_help=True)
+app = typer.Typer(
+    help="Write sample files, or make a graph from data that has no edge list.",
+    no_args_is_help=True,
+)
+
+
+@app.command(epilog="Example: seesaw build samples -o samples")
+def samples(output: Folder = Path("samples")) -> None:
+    """Write the small files on which every example of the manual runs."""
+    from seesaw.data.datasets.samples import write_samples
+
+    names = {"".join(name.partition("/")[:2]) for name in write_samples(output)}
+    say(f"Wrote {', '.join(sorted(names))} in {output}")
 
 
 @app.command(epilog="Example: seesaw build amazon meta_Electronics.json.gz -o electronics")
