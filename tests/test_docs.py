@@ -1,68 +1,126 @@
-"""The manual: its examples run, its links lead somewhere, and its generated pages are current."""
+"""The manual: its examples run, its links lead somewhere, and its generated pages are current.
+
+Each page runs from top to bottom in a folder of the sample files: the `seesaw` and `head` lines of
+its `sh` blocks, and its `python` blocks. A comment on the line above a block changes that:
+
+    <!-- not run: REASON -->    its commands are only parsed
+    <!-- fails -->              they must end with status 2
+
+A `text` block is the output of the commands before it. Scores vary, so what is held to the real
+output is the header of each file that `head` shows, and the lines that start with Wrote or Error.
+"""
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
-import polars as pl
 import pytest
 import typer
-from planted_datasets import payments
-from planted_links import tastes, workplaces
 
-from docs import generate
+from docs import api, generate
 from reproduction import page as reproduction
 from seesaw.cli.main import app
+from seesaw.data.datasets.benchmarks import BENCHMARKS
+from seesaw.data.datasets.samples import write_samples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+BLOCK = re.compile(r"(?ms)^(?:<!-- ([^\n]*) -->\n)?```(\w+)\n(.*?)^```")
 
 
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    write_samples(folder := tmp_path_factory.mktemp("samples"))
+    return folder
 
 
 def parse(arguments):
     """Raises if the command line would not take them."""
-    name, *rest = arguments
-    typer.main.get_command(app).commands[name].make_context(name, rest)
+    command = typer.main.get_command(app)
+    while hasattr(command, "commands"):
+        name, *arguments = arguments
+        command = command.commands[name]
+    command.make_context(name, arguments)
+
+
+def without_numbers(text):
+    return re.sub(r"\d[\d,.]*", "0", " ".join(text.split()))
+
+
+class Reader:
+    """Follows a page, with tiny models in place of those that would be downloaded."""
+
+    def __init__(self, run, request):
+        self.run, self.request = run, request
+        self.printed, self.headers = "", []
+
+    def sh(self, text, mark):
+        for line in text.replace("\\\n", "").splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "head":
+                self.headers += Path(arguments[-1]).read_text(encoding="utf-8").splitlines()[:1]
+            elif program == "seesaw":
+                parse(arguments)
+                if not mark.startswith("not run") and not {*BENCHMARKS} & {*arguments}:
+                    status, out, err = self.run(*map(self.stand_in, arguments))
+                    assert status == (2 if mark == "fails" else 0), f"{line}\n{err}"
+                    self.printed += out + err
+
+    def stand_in(self, argument):
+        fixture = {"minilm": "text_model", "resnet18": "image_model"}.get(argument)
+        return self.request.getfixturevalue(fixture) if fixture else argument
+
+    def text(self, text):
+        assert {*self.headers} <= {*text.splitlines()}
+        for line in re.findall(r"(?m)^(?:Wrote|Error).*", text):
+            assert without_numbers(line) in without_numbers(self.printed)
+        self.printed, self.headers = "", []
 
 
 @each_page
-def test_examples(page, run, files, monkeypatch):
-    """A command that needs more than two small tables with a topic, or a log, is only parsed."""
+def test_examples(page, run, samples, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(shutil.copytree(samples, tmp_path / "samples"))
     monkeypatch.setattr(
         "seesaw.automl.portfolio.to_try",
-        lambda *_: (("graph-linear", "history-linear", "popularity"), ("gcn:dim=4:epochs=4",)),
+        lambda *_: (("graph-linear", "history-linear", "popularity", "table-linear"), ()),
     )
-    pl.read_csv("nodes.csv").rename({"label": "topic"}).with_columns(
-        size=pl.int_range(300) % 9
-    ).write_csv("nodes.csv")
-    payments(300).write_csv("payments.csv")
-    tastes().with_columns(stars=3).write_csv("ratings.csv")
-    pl.DataFrame({"item": range(120), "year": range(1900, 2020)}).write_csv("films.csv")
-    workplaces().write_csv("facts.csv")
-    runnable = {"edges.csv", "payments.csv", "ratings.csv", "facts.csv", "predict"}
-    for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("seesaw "):
-            parse(arguments := shlex.split(line, comments=True)[1:])
-            if runnable & {*arguments} and not {"genre", "shop"} & {*arguments}:
-                assert run(*arguments)[0] == 0, line
-    exec("".join(blocks(page, "python")), {})
+    reader, names = Reader(run, request), {}
+    for mark, language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "sh":
+            reader.sh(text, mark)
+        elif language == "text":
+            reader.text(text)
+        elif language == "python":
+            exec(text, names)
 
 
 @each_page
 def test_links(page):
-    for target, anchor in re.findall(
-        r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text(encoding="utf-8")
-    ):
-        assert (page.parent / target).exists()
+    links = re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8"))
+    for target, anchor in links:
+        path = page.parent / target if target else page
+        assert path.exists()
         if anchor:
-            titles = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text(encoding="utf-8"))
-            assert anchor in [title.lower().replace(" ", "-") for title in titles]
+            titles = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
-@pytest.mark.parametrize("maker", [generate, reproduction], ids=["methods", "reproduction"])
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("maker", [api, generate, reproduction], ids=lambda m: m.PAGE.stem)
 def test_a_generated_page_is_current(maker):
     assert maker.PAGE.read_text(encoding="utf-8") == maker.render()
+
+
+def test_the_samples_replace_only_themselves(run, samples, tmp_path):
+    (tmp_path / "ratings.csv").write_text("mine")
+    status, _, err = run("build", "samples", "-o", tmp_path)
+    assert status == 2
+    assert "ratings.csv" in err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert run("build", "samples", "-o", samples)[0] == 0
