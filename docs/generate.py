@@ -8,8 +8,8 @@ PAGE = Path(__file__).with_name("methods.md")
 TEXT = """# Methods
 
 `compare` chooses among these methods by itself, and `--methods` names the ones that you want.
-`seesaw methods` lists them in the terminal. In the table, **Uses** is what a method reads, and **New**
-marks the methods that can serve new nodes without any further training.
+`seesaw methods` lists them in the terminal. In the table, **Uses** is what a method reads, and
+**New** marks the methods that can serve new nodes without any further training.
 
 | Method | Family | What it is | Uses | Predicts | New | Source |
 | --- | --- | --- | --- | --- | --- | --- |
@@ -38,7 +38,7 @@ seesaw compare edges.csv --nodes nodes.csv --label topic --methods gcn:layers=3,
 | `deepwalk:aggregation=mean` | DeepWalk with a mean aggregator, in training and inference |
 | `deepwalk:rank=8` | vectors of rank 8 at most, also for `node2vec` or any network |
 | `deepwalk+grace` | two methods' vectors side by side |
-| `appnp:objective=walk` | another loss: `walk`, `supervised`, `margin`, `grace`, `barlow` or `bgrl` |
+| `appnp:objective=walk` | another loss; also `supervised`, `margin`, `grace`, `barlow`, `bgrl` |
 | `sage:batching=saint` | sampled batches: `neighbours` or `saint` |
 | `gat:relations=true` | weights for [each type of edge](types-and-time.md), as in `rgcn` |
 | `sage:balance=0.5` | more weight for rare classes; 1 makes all classes equal |
