@@ -1,9 +1,12 @@
 """Typer, with help that names no Python type beside a switch."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import typer
 from typer.core import TyperCommand, TyperGroup
+
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 
 class _Switches:
@@ -27,5 +30,5 @@ class App(typer.Typer):
     def __init__(self, **settings: Any) -> None:
         super().__init__(cls=_Group, **settings)
 
-    def command(self, *names: Any, **settings: Any) -> Any:
+    def command(self, *names: Any, **settings: Any) -> Callable[[_F], _F]:
         return super().command(*names, cls=_Command, **settings)
