@@ -34,7 +34,7 @@ table = table.to_pandas()  # pandas
 # A public name that is in none of these is listed under the last.
 JOBS = {
     "Read data": "read read_database inspect Graph Database shared_edges amazon_graph",
-    "Train and predict": "compare Result load Model methods demo",
+    "Train and predict": "compare Result load Model Explanation methods demo",
     "Make vectors": "embed Embedding NodeEmbedder",
     "Explore without labels": "similar communities Communities anomalies draw",
     "Run the papers' experiments": "study Study",
@@ -62,7 +62,9 @@ def _signature(function, name: str) -> str:
             arguments.append("*")
         default = live[argument.arg].default
         given = "" if default is inspect.Parameter.empty else f" = {default!r}".replace("'", '"')
-        arguments += [ast.unparse(argument) + given] * (argument.arg != "self")
+        arguments += [re.sub(r": '(.*)'$", r": \1", ast.unparse(argument)) + given] * (
+            argument.arg != "self"
+        )
     arguments += [f"**{ast.unparse(node.args.kwarg)}"] if node.args.kwarg else []
     returns = "" if node.name == "__init__" else f" -> {ast.unparse(node.returns)}"
     text = f"{name}({', '.join(arguments)}){returns}"

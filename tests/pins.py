@@ -40,7 +40,9 @@ WALKS = ":walks=2:length=10"
 SETTINGS = {
     **dict.fromkeys(("deepwalk", "node2vec"), f":dim=16{WALKS}"),
     **dict.fromkeys(SENSITIVE, f"{SHORT}:lr=0.00005"),
-    **dict.fromkeys(("finetune", "granet"), f"{SHORT}:backbone={BACKBONE}"),
+    "finetune": f"{SHORT}:backbone={BACKBONE}",
+    # With four units, this network magnifies the rounding of another processor 10,000 times.
+    "granet": f":dim=8:max_updates=4:backbone={BACKBONE}",
     "tuned-encoder": f":backbone={BACKBONE}:edge_epochs=1",
     "encoder-sage": f"{SHORT}:encoder={BACKBONE}",
     "encoder-linear": f":encoder={BACKBONE}",

@@ -126,7 +126,7 @@ def test_the_direction_is_remembered(run, files):
 def test_predict_hands_its_device_on(folder, run, monkeypatch, tmp_path):
     seen = []
     monkeypatch.setattr(
-        "seesaw.api.results.Serving.predictor",
+        "seesaw.model.serving.Serving.predictor",
         lambda serving: seen.append(serving.runtime.device) or (lambda _: serving.arrays["scores"]),
     )
     for device in ("auto", "cpu"):

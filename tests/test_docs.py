@@ -54,16 +54,17 @@ class Reader:
 
     def __init__(self, run, request):
         self.run, self.request = run, request
-        self.printed, self.headers = "", []
+        self.printed, self.headers, self.is_skipped = "", [], False
 
     def sh(self, text, mark):
+        self.is_skipped = mark.startswith("not run")
         for line in text.replace("\\\n", "").splitlines():
             program, *arguments = shlex.split(line, comments=True)
             if program == "head":
                 self.headers += Path(arguments[-1]).read_text(encoding="utf-8").splitlines()[:1]
             elif program == "seesaw":
                 parse(arguments)
-                if not mark.startswith("not run") and not {*BENCHMARKS} & {*arguments}:
+                if not self.is_skipped and not {*BENCHMARKS} & {*arguments}:
                     status, out, err = self.run(*map(self.stand_in, arguments))
                     assert status == (2 if mark == "fails" else 0), f"{line}\n{err}"
                     self.printed += out + err
@@ -74,7 +75,7 @@ class Reader:
 
     def text(self, text):
         assert {*self.headers} <= {*text.splitlines()}
-        for line in re.findall(r"(?m)^(?:Wrote|Error).*", text):
+        for line in [] if self.is_skipped else re.findall(r"(?m)^(?:Wrote|Error).*", text):
             assert without_numbers(line) in without_numbers(self.printed)
         self.printed, self.headers = "", []
 

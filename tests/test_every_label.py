@@ -8,6 +8,7 @@ import polars.selectors as cs
 import pytest
 import scipy.sparse as sp
 from conftest import planted, planted_tables, steps_run
+from planted_datasets import payments
 
 import seesaw
 from seesaw.arrays import as_csr
@@ -197,3 +198,12 @@ def test_the_split_is_written_and_a_users_own_file_of_that_name_stays(tmp_path):
     (tmp_path / "splits.csv").write_text("mine")
     assert "left as it is" in result.save(tmp_path)[0]
     assert (tmp_path / "splits.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("bipartite", [False, True])
+def test_the_splits_of_a_log_have_its_rows(bipartite):
+    log = payments()
+    graph = seesaw.read(log, edge_time="time", edge_attributes="amount", bipartite=bipartite)
+    splits = seesaw.compare(graph, edge_label="fraud", methods="linear", **RUN).splits
+    assert splits.drop("split").equals(log.select("source", "target", label="fraud"))
+    assert splits["split"].unique(maintain_order=True).to_list() == ["train", "val", "test"]

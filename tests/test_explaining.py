@@ -128,9 +128,7 @@ def test_a_fine_tuned_model_rests_on_its_text(text_graph, text_model):
 
 def test_a_users_own_method_is_explained():
     edges, nodes = tables("own")
-    graph = seesaw.read(
-        edges, nodes=nodes.with_columns(label=pl.col("pull").cut([-0.5, 0.5]).cast(str))
-    )
+    graph = seesaw.read(edges, nodes=nodes.with_columns(label=pl.col("pull").round().clip(-1, 1)))
     result = seesaw.compare(graph, "label", methods=[], own={"mine": Logistic()}, **ONCE)
     assert result.importance["name"][0] == result.model.explain("n1").reasons["name"][0] == "pull"
 

@@ -115,3 +115,8 @@ def test_threads_never_nest_while_seesaw_works():
     with Runtime(2).limit_threads():
         assert set(levels()) == {1}
     assert levels() == before
+
+
+def test_a_list_in_place_of_a_column_is_explained(graph):
+    with pytest.raises(seesaw.SeesawError, match="Name one column"):
+        seesaw.compare(graph, ["label", "split"])

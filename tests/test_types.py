@@ -202,3 +202,14 @@ def test_unasked_a_graph_with_kinds_gets_the_typed_methods_and_their_rivals():
     core, further = to_try(make_task(graph, Question("taste"), 0), graph)
     assert {"path-mlp", "rgcn", "metapath2vec", "graph-trees", "mlp"} <= {*core, *further}
     assert not {"deepwalk-sage", "history-trees"} & {*core, *further}
+
+
+def test_a_column_of_another_kind_is_no_gap():
+    edges = {("user", "likes", "item"): pl.DataFrame({"user": range(60), "item": [0, 1, 2] * 20})}
+    users = {"id": range(60), "age": [None, *range(59)], "label": ["a", "b"] * 30}
+    items = {"id": range(3), "price": [1.5, 2.5, 4.0]}
+    graph = seesaw.read(edges, nodes={"user": pl.DataFrame(users), "item": pl.DataFrame(items)})
+    notes = seesaw.compare(graph, "label", methods="linear", seeds=1).summary["notes"]
+    assert [n.facts["count"] for n in notes if n.code == "gaps-filled"] == [
+        "1 empty or infinite value"
+    ]

@@ -6,6 +6,7 @@ import pytest
 from conftest import planted, planted_tables
 
 import seesaw
+from seesaw.automl.leaderboard import Entry
 
 FIELD = "majority,linear,label-propagation,graph-linear,mlp:dim=16,sage:dim=16,deepwalk:dim=16"
 
@@ -35,8 +36,6 @@ def test_pure_noise_is_called_guessing(seed):
 
 
 def test_a_tie_is_called_a_tie_and_the_cheaper_is_named(graph, monkeypatch):
-    from seesaw.automl.leaderboard import Entry
-
     monkeypatch.setattr(
         Entry, "seconds", property(lambda entry: 30.0 - entry.method.architecture.dim)
     )
@@ -101,3 +100,12 @@ def test_without_attributes_the_graph_is_set_against_the_best_guess(metric):
     text = str(seesaw.compare(seesaw.read(edges, nodes=nodes), "label", **options).verdict)
     lead = float(text.split("against the best guess on test is ")[1].split()[0])
     assert lead == pytest.approx(100 - 100 / 3, abs=5)
+
+
+def test_an_input_gets_no_credit_for_what_the_method_does_without_it(monkeypatch):
+    """The rival that validation happened to prefer is the weaker one on test."""
+    graph = planted(nodes=900, signal=0)
+    order = {"graph-linear": 3, "deepwalk:dim=2:walks=1": 2, "graph-linear:attributes=false": 1}
+    monkeypatch.setattr(Entry, "validation_score", property(lambda entry: order[entry.name]))
+    text = verdict(graph, ",".join(order))
+    assert "makes no clear difference: graph-linear against graph-linear:attributes=false" in text

@@ -25,7 +25,7 @@ class OutOfTimeError(Exception):
 def examples(values: Iterable[object], most: int = 5) -> str:
     """Return the first few values, quoted, for a message."""
     first = [repr(str(value)[:60]) for value in islice(values, most + 1)]
-    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+    return ", ".join(first[:most]) + (" and more" if len(first) > most else "")
 
 
 def message_of(error: BaseException) -> str:

@@ -62,4 +62,5 @@ class NodeEmbedder(BaseEstimator):  # type: ignore[misc]
             return self._fitted.vectors_of(require_graph(graph), runtime)
 
     def fit_transform(self, graph: Graph, y: Any = None) -> Array:
+        """Train on the graph, and return a vector for each of its nodes."""
         return self.fit(graph).embedding_.vectors

@@ -21,7 +21,7 @@ from seesaw.explore.portrait import Portrait
 from seesaw.features.flattening import flattened
 from seesaw.notes import Message
 from seesaw.runtime import Progress, Runtime, seed_range
-from seesaw.tasks.labels import inferred_kind
+from seesaw.tasks.labels import holds_amounts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,7 +159,7 @@ def _colouring(portrait: Portrait) -> pl.Series:
         else as_text(column)
     )
     texts = texts.set(texts.is_in(blanks).fill_null(False), None)
-    if inferred_kind(column, blanks) != "regression":
+    if not holds_amounts(column, blanks):
         return texts
     numbers = texts.cast(pl.Float64, strict=False)
     return numbers.set(~numbers.is_finite().fill_null(True), None)

@@ -42,6 +42,7 @@ class Model:
 
     @property
     def classes(self) -> list[str]:
+        """The classes, in the order of their probabilities. It is empty if there are none."""
         return list(self._saved.target.classes)
 
     def predict(
@@ -188,6 +189,7 @@ class Model:
         return Serving(self._saved, given, runtime, strict=strict)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model to a folder, which `seesaw.load` opens."""
         require_free(Path(folder), MODEL_FILES)
         with staged(Path(folder)) as stage:
             self._saved.write(stage)

@@ -103,7 +103,7 @@ class Result:
 
     @property
     def splits(self) -> pl.DataFrame | None:
-        """The content of splits.csv: each node's `id`, `label` and `split`, or else None."""
+        """The content of splits.csv: the `label` and `split` of each node or edge, or else None."""
         return self._comparison.splits
 
     @cached_property
@@ -132,17 +132,19 @@ class Result:
 
     @property
     def embedding(self) -> Embedding:
+        """A vector for each node, from the best method that makes vectors."""
         return self.model.embed()
 
     @property
     def model(self) -> Model:
+        """The delivered model, which predicts for new data."""
         return Model(self._comparison.model, self._source)
 
     def save(self, folder: str | os.PathLike[str], *, verbatim: bool = False) -> list[str]:
         """Write report.html, results.json, predictions.csv, embeddings.npz and model/.
 
-        For the labels of nodes it adds splits.csv, for a database schema.toml, and for a forecast
-        examples.csv and forecast.csv.
+        For the labels of nodes or edges it adds splits.csv, for a database schema.toml, and for a
+        forecast examples.csv and forecast.csv.
         In CSV, text that a spreadsheet would run gets a leading apostrophe unless `verbatim`.
         Returns notes on the files.
         """

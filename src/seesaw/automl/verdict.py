@@ -200,6 +200,12 @@ class Verdict:
         if gap.is_clear and losing[0].status is Status.CUT_SHORT:
             yield f"{subject} is not judged, as the strongest rival was cut short."
             return
+        # The lead may be the method's own, if it does as well without the input.
+        base = first.name.partition(":")[0]
+        twins = (e for e in self.board.complete() if e.name.partition(":")[0] == base)
+        twin = next((e for e in twins if not uses(e.traits)), None)
+        if gap.is_ahead and twin and (own := self.held_out.gap(first, twin)) and not own.is_ahead:
+            second, gap = twin, own
         rival, chance = second.name, self.over_chance(first) if gap.is_ahead else None
         if chance and (not chance.is_ahead or second.traits.role is Role.GUESS):
             gap, rival = chance, "the best guess"

@@ -59,7 +59,7 @@ class TerminalProgress(Progress):
         self._quiet = quiet
         self._console = console(stderr=True)
         self._bar: Any = None
-        self._done = 0
+        self._done, self._line = 0, ""
 
     def __enter__(self) -> Self:
         return self
@@ -79,7 +79,9 @@ class TerminalProgress(Progress):
 
     def start(self, title: str, done: int, total: int) -> None:
         if self._quiet or not sys.stderr.isatty():
-            self.note(f"[{done + 1}/{total}] {title}")
+            if (line := f"[{done + 1}/{total}] {title}") != self._line:
+                self.note(line)
+            self._line = line
             return
         if self._bar is None:
             from rich import progress

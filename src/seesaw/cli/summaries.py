@@ -19,9 +19,11 @@ def show_comparison(result: "seesaw.Result", folder: Path) -> None:
     if rows := result.summary.get("database", {}).get("features"):
         show_table(["share", "feature"], [[f"{row['value']:.1%}", row["name"]] for row in rows[:8]])
         say("")
-    elif names := [row["name"] for row in result.summary["importance"][:5] if row["value"]][1:]:
-        first = result.summary["importance"][0]["name"]
-        say(f"The predictions rest most on {first}, and then on {', '.join(names)}.", "")
+    elif len(rows := [row for row in result.summary["importance"][:5] if row["value"]]) > 1:
+        # The edges as a whole are not among them, and may matter far more.
+        kinds = " and ".join(sorted({f"{row['kind']}s" for row in rows}))
+        first, *names = (row["name"] for row in rows)
+        say(f"Of the {kinds}, {first} matters most, and then {', '.join(names)}.", "")
     headline = result.summary["headline"]
     say(f"What to use: {headline['use']}", f"How good it is: {headline['quality']}")
     say(f"Beware: {headline['caution']}", "")

@@ -8,6 +8,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError, unknown
+from seesaw.notes import Message
 
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -51,6 +52,8 @@ def safe_name(name: str) -> str:
 
 def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
     """Return a column by name. Failing that, `country` finds `country:string` or `Country`."""
+    if not isinstance(name, str):
+        raise SeesawError(Message("Name one column, as text, in place of {name!r}.", name=name))
     with suppress(pl.exceptions.ColumnNotFoundError):
         return frame.get_column(safe_name(name))
     typed = [other for other in frame.columns if other.rpartition(":")[0] == name]

@@ -50,6 +50,7 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes, of all kinds."""
         return len(self.ids)
 
     @property

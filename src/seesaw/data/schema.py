@@ -41,7 +41,9 @@ def schema_note(graph: Graph) -> Note:
     }
     if line := schema["timeline"]:
         facts["span"] = f", from {line['first']} to {line['last']}"
-    return Note("schema", "Kept all {records}, in {relations}{span}.{kinds}", **facts)
+    return Note(
+        "schema", "Kept all {records} with their direction, in {relations}{span}.{kinds}", **facts
+    )
 
 
 def _timeline(dataset: Dataset) -> dict[str, Any] | None:

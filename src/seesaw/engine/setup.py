@@ -322,7 +322,9 @@ def _encoded(
     if raw_steps and (columns := raw_columns(graph, leave_out)):
         raw, preprocessing = _raw(graph, columns[0], leave_out, raw_steps, needs)
         data = replace(data, raw=raw)
-        said = Note("raw-column", "Any pretrained model reads column {name!r}.", name=columns[0])
+        said = Note(
+            "raw-column", "If a pretrained model runs, it reads column {name!r}.", name=columns[0]
+        )
         tell([said, *raw.content.notes])
         # Under a deadline, text can wait: the cheap methods read it through TF-IDF.
         if runtime.deadline is None or raw.content.kind == "image":

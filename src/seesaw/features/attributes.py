@@ -69,7 +69,7 @@ def build_attributes(
                 )
             )
             continue
-        if gaps := _gaps(values):
+        if gaps := _gaps(values, graph):
             count = counted(gaps, "empty or infinite value")
             notes.append(Note("gaps-filled", "Filled {count} in {name}.", count=count, name=name))
         blocks.append(block)
@@ -246,10 +246,20 @@ def _as_numbers(column: pl.Series, is_date: bool) -> pl.Series:
     return column.cast(pl.Float64, strict=False)
 
 
-def _gaps(values: Any) -> int:
-    if isinstance(values, pl.Series):
-        return values.null_count()
-    return int(np.sum(~np.isfinite(values.data if sp.issparse(values) else values)))
+def _gaps(values: Any, graph: Graph) -> int:
+    """Count the blank cells, but not those of a kind of node that does not have the column."""
+    if sp.issparse(values):
+        return int(np.sum(~np.isfinite(values.data)))
+    is_blank = (
+        values.is_null().to_numpy()[:, None]
+        if isinstance(values, pl.Series)
+        else ~np.isfinite(values)
+    )
+    if graph.dataset is None or not is_blank.any():
+        return int(is_blank.sum())
+    kinds = graph.dataset.node_types
+    blanks = (is_blank[(kinds == kind).to_numpy()] for kind in kinds.unique())
+    return sum(int(own[:, ~own.all(axis=0)].sum()) for own in blanks)
 
 
 def _describe(block: Block, width: int) -> str:

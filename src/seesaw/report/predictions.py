@@ -70,7 +70,8 @@ def importance_section(summary: dict[str, Any]) -> Iterator[Figure]:
     )
     caption = (
         "How far the delivered predictions move when a column or a table is shuffled, or the edges "
-        "of a type are dropped. Inputs that tell the same can each look small."
+        "of a type are dropped. Inputs that tell the same can each look small. The verdict says "
+        "what the edges add as a whole."
     )
     chart = chart.properties(width=NARROW - 40, height=alt.Step(22))
     yield Figure("importance", "What the model rests on", caption, chart)

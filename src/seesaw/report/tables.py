@@ -10,7 +10,7 @@ from seesaw.automl.leaderboard import Status
 from seesaw.tasks.catalogue import TASKS
 from seesaw.tasks.metrics import METRICS, Metric
 
-_MOST_RELATIONS = 16
+_MOST_RELATIONS, _MOST_ABSENT = 16, 8
 _ARM_COLUMNS = ("encoder", "method", "aggregation", "augmentation", "ratio", "dim", "rank")
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -97,10 +97,15 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
         "delivered model.",
         delivered_size(summary["delivered"]),
         *["What was cut short ran out of time."] * is_cut,
-        *(f"{why}: {', '.join(methods)}." for why, methods in absent.items()),
+        *(f"{why}: {_first_few(methods)}." for why, methods in absent.items()),
     ]
     header = ["method", "family", "validation", *(c.part for c in criteria), "test", "seconds"]
     return TextTable("Every method", " ".join(caption), [*header, "rank", "weight", "notes"], rows)
+
+
+def _first_few(methods: list[str]) -> str:
+    more = len(methods) - _MOST_ABSENT
+    return ", ".join(methods[:_MOST_ABSENT]) + f" and {more} more in results.json" * (more > 0)
 
 
 def delivered_size(delivered: dict[str, Any]) -> str:

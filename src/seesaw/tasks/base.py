@@ -199,7 +199,7 @@ class Task(ABC):
         return None
 
     def split_table(self, graph: Graph) -> pl.DataFrame | None:
-        """Return each node's `id`, `label` and `split`, if the cases are nodes."""
+        """Return each case with its `label` and `split`, if the cases are nodes or edges."""
         return None
 
     @property

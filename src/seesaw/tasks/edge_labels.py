@@ -16,7 +16,7 @@ from seesaw.features.data import Data
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import InductiveSplit, Question, Task
 from seesaw.tasks.columns import task_of_column
-from seesaw.tasks.edge_rows import prefix_lengths, type_codes
+from seesaw.tasks.edge_rows import prefix_lengths, type_codes, without_prefixes
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.node_task import NodeTask
 from seesaw.tasks.supervision import Cases, Supervision
@@ -120,6 +120,13 @@ class EdgeLabels(Task):
         arrays = self.inner.saved_arrays(graph, scores, supervision, attributes)
         arrays["edge_types"] = type_codes(graph.dataset)
         return arrays | {"ends": graph.dataset.ends, "prefixes": prefix_lengths(graph)}
+
+    def split_table(self, graph: Graph) -> pl.DataFrame | None:
+        table = self.inner.split_table(self.rows)
+        assert table is not None
+        return without_prefixes(graph.ids, prefix_lengths(graph), self.ends).hstack(
+            table.drop("id")
+        )
 
     def stand_in_vectors(self, scores: Array, data: Data) -> Array:
         """Return the mean scores of each node's edges, out and then in."""

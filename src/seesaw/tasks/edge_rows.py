@@ -1,6 +1,7 @@
 """Telling which row of an edge list is which, for a saved model that predicts edges' labels."""
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -23,8 +24,12 @@ def written_ends(server: Server) -> pl.DataFrame:
     ends, lengths = server.arrays["ends"], server.arrays["prefixes"]
     if server.graph and server.graph.dataset:
         ends, lengths = server.graph.dataset.ends, prefix_lengths(server.graph)
-    ids = pl.DataFrame({"id": server.ids, "from": lengths}).select(pl.col("id").str.slice("from"))
-    return pl.DataFrame({"source": ids["id"][ends[:, 0]], "target": ids["id"][ends[:, 1]]})
+    return without_prefixes(server.ids, lengths, ends)
+
+
+def without_prefixes(ids: Sequence[str] | pl.Series, lengths: Array, ends: Array) -> pl.DataFrame:
+    plain = pl.DataFrame({"id": ids, "from": lengths}).select(pl.col("id").str.slice("from"))["id"]
+    return pl.DataFrame({"source": plain[ends[:, 0]], "target": plain[ends[:, 1]]})
 
 
 def training_rows(server: Server) -> Array:

@@ -41,6 +41,11 @@ def inferred_kind(column: pl.Series, unlabelled: tuple[str, ...] = ()) -> str:
     return "multilabel" if is_list and (lists.list.len() > 1).any() else "multiclass"
 
 
+def holds_amounts(column: pl.Series, unlabelled: tuple[str, ...] = ()) -> bool:
+    """Return whether the labels are amounts, as opposed to classes that may be numbered."""
+    return inferred_kind(column, unlabelled) == "regression"
+
+
 def as_lists(column: pl.Series) -> pl.Series:
     """Return each cell's labels. Text is parted by the first of `|`, `;` and `,` that occurs."""
     if column.dtype != pl.List:

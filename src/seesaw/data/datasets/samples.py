@@ -43,6 +43,7 @@ def _graph(rng: np.random.Generator) -> _Tables:
     """Return some of Python's packages, with a tenth of the nodes arriving only next week."""
     edges, nodes = stdlib_tables()
     nodes = nodes.rename({"package": "topic"}).filter(pl.col("topic").is_in(_TOPICS))
+    nodes = nodes.filter(pl.col("id").str.to_lowercase().is_first_distinct())  # or it warns
     draw = pl.Series(rng.random(len(nodes)))
     is_new = draw < 0.1
     nodes = nodes.with_columns(pl.when(draw > 0.2).then("topic"))
@@ -109,7 +110,10 @@ def _facts(rng: np.random.Generator, people: int = 300, firms: int = 40) -> _Tab
             "citizen_of": f"country{town % 5}",
         }
         facts += [(f"person{person}", *fact) for fact in own.items() if rng.random() < 0.9]
-    return {"facts": pl.DataFrame(facts, ["source", "relation", "target"], orient="row")}
+    table = pl.DataFrame(facts, ["source", "relation", "target"], orient="row")
+    ids = pl.concat([table["source"], table["target"]]).unique(maintain_order=True)
+    things = pl.DataFrame({"id": ids, "kind": ids.str.strip_chars_end("0123456789")})
+    return {"facts": table, "things": things}
 
 
 def _photos(rng: np.random.Generator, count: int = 150) -> tuple[_Tables, dict[str, bytes]]:
