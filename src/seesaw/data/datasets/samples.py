@@ -43,7 +43,6 @@ def _graph(rng: np.random.Generator) -> _Tables:
     """Return some of Python's packages, with a tenth of the nodes arriving only next week."""
     edges, nodes = stdlib_tables()
     nodes = nodes.rename({"package": "topic"}).filter(pl.col("topic").is_in(_TOPICS))
-    nodes = nodes.filter(pl.col("id").str.to_lowercase().is_first_distinct())  # or it warns
     draw = pl.Series(rng.random(len(nodes)))
     is_new = draw < 0.1
     nodes = nodes.with_columns(pl.when(draw > 0.2).then("topic"))

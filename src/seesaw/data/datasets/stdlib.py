@@ -71,7 +71,9 @@ def stdlib_tables(root: Path | None = None) -> tuple[pl.DataFrame, pl.DataFrame]
             "Use a Python that ships its .py files."
         )
     largest = {package for package, _ in sizes.most_common(_PACKAGES)}
-    nodes = {name: d for name, d in found.items() if d.package in largest}
+    # Of `Timeout` and `timeout` one is kept, as ids that differ only in case draw a warning.
+    kept = {name.lower(): name for name in reversed(found)}
+    nodes = {n: d for n, d in found.items() if d.package in largest and kept[n.lower()] == n}
     # `thing.name()` can be resolved only where a single method has that name.
     last_names = Counter(name.rpartition(".")[2] for name in found)
     targets = {
