@@ -24,9 +24,9 @@ def _untimed(asked: Examples) -> Iterator[Note]:
     if names := [name for name in database.tables if not database.schema[name].is_timed]:
         yield Note.warning(
             "untimed-tables",
-            "{names} {have} no time at all, so every example reads them as they are today. If "
-            "their rows are added or changed later, give them a time in the `schema`, or leave "
-            "them out.",
+            "{names} {have} no time at all, so every example reads those rows as they are today. "
+            "If they are added or changed later, give them a time in the `schema`, or leave them "
+            "out.",
             names=examples(names, 12),
             have="have" if names[1:] else "has",
         )
