@@ -53,7 +53,7 @@ def measured(folder: Path) -> dict:
     graph, rng = read_task(folder), np.random.default_rng(0)
     with empty_cache():
         model = seesaw.compare(graph, "label", time=40).model
-    is_fit = (graph.nodes["split"] == "test").to_numpy() & (graph.degrees >= 2 * REASONS)
+    is_fit = graph.nodes["split"].eq_missing("test").to_numpy() & (graph.degrees >= 2 * REASONS)
     falls, seconds = [], []
     for node in rng.choice(np.flatnonzero(is_fit), NODES, replace=False).tolist():
         started = time.perf_counter()

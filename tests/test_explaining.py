@@ -197,6 +197,16 @@ def test_a_timed_node_is_explained_by_earlier_neighbours():
     assert len(neighbours) and neighbours.max() < 300
 
 
+def test_a_fact_is_explained_by_other_facts():
+    facts = planted_links.workplaces()
+    graph = seesaw.read(facts, edge_type="type")
+    model = seesaw.compare(graph, links=True, methods="path-trees", **ONCE).model
+    source, relation = facts.row(-1)[:2]
+    details = model.explain(source, relation=relation).reasons["detail"].to_list()
+    written = {" ".join(row) for row in facts.rows()}
+    assert details and {*", ".join(details).split(", ")} <= written
+
+
 @pytest.mark.parametrize("method", ["ease", "als"])
 def test_a_suggestion_is_explained_by_what_the_user_picked(method):
     picks = planted_links.tastes()

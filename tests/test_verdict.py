@@ -40,7 +40,7 @@ def test_a_tie_is_called_a_tie_and_the_cheaper_is_named(graph, monkeypatch):
         Entry, "seconds", property(lambda entry: 30.0 - entry.method.architecture.dim)
     )
     text = verdict(graph, "gcn:dim=16,gcn:dim=17")
-    assert "It is a tie" in text
+    assert "is in a tie" in text
     assert "cheapest: gcn:dim=17" in text
 
 

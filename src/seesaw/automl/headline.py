@@ -54,7 +54,7 @@ def _cautions(verdict: Verdict, notes: list[Note]) -> Iterator[str]:
     yield "The score holds only while new data behaves like that of the test period."
 
 
-def decision_sentences(decision: dict[str, Any]) -> Iterator[str]:
+def decision_sentences(decision: dict[str, Any], are_sets: bool) -> Iterator[str]:
     """Say how the threshold and the sets or intervals do, from their part of results.json."""
     parts = [(name, decision[key]) for key, name in (("val", "validation"), ("test", "test"))]
     parts = [(name, own) for name, own in parts if own]
@@ -74,8 +74,9 @@ def decision_sentences(decision: dict[str, Any]) -> Iterator[str]:
         )
     if decision["coverage"]:
         name, own = parts[-1]
+        what, size = ("sets", "size") if are_sets else ("intervals", "width")
         yield (
-            "The prediction sets or intervals are meant to hold the label "
+            f"The prediction {what} are meant to hold the label "
             f"{share(decision['coverage'])} of the time. On {name} they do "
-            f"{share(own['coverage'])}, with a mean size of {own['size']:.3g}."
+            f"{share(own['coverage'])}, with a mean {size} of {own['size']:.3g}."
         )

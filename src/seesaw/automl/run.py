@@ -215,7 +215,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         summary["verdict"][1:1] = findings.sentences
     if delivery.decision:
         summary["decision"] = delivery.decision
-        summary["verdict"][1:1] = decision_sentences(delivery.decision)
+        summary["verdict"][1:1] = decision_sentences(delivery.decision, bool(summary["classes"]))
     return Comparison(
         summary,
         model,

@@ -137,8 +137,8 @@ class Verdict:
         names[2:] = [f"{len(names) - 2} more"] if names[3:] else names[2:]
         more = f", and with {', '.join(names)}" if names else ""
         return [
-            f"It is a tie with {rival.name} ({gap}){more}. If you want one method, take the "
-            f"cheapest: {cheapest.name}."
+            f"{self.winner.name} is in a tie with {rival.name} ({gap}){more}. If you want one "
+            f"method, take the cheapest: {cheapest.name}."
         ]
 
     def _lead(self) -> Iterator[str]:
@@ -146,11 +146,11 @@ class Verdict:
             pairs = zip(further, self.task.criteria, strict=False)
             if rest := "".join(f", and {other} on {criterion.cases}" for other, criterion in pairs):
                 yield (
-                    f"Against {rival.name} it is {gap} on {gap.metric.title}{rest}. Both count in "
-                    "the choice."
+                    f"Against {rival.name}, {self.winner.name} is {gap} on {gap.metric.title}"
+                    f"{rest}. Both count in the choice."
                 )
             else:
-                yield f"It is ahead of {rival.name} ({gap})."
+                yield f"{self.winner.name} is ahead of {rival.name} ({gap})."
 
     def perfection(self) -> Iterator[str]:
         score = self.winner.spread(self.task, "val")["mean"] or 0

@@ -129,7 +129,7 @@ def neighbour_causes(whole: Piece, graph: Graph, label: str | None, most: int) -
     known = set(told.train.tolist()) if told and not told.known_links else set()
     view = whole.inputs.data.view
     for (end, other), row in zip(pairs[order].tolist(), rows[firsts[order]], strict=True):
-        words = [f"linked to {graph.ids[end]}"] * (len(own) > 1)
+        words = [_link(graph, end, other)] if len(own) > 1 else []
         if len(own) == 1 and view and view.has_types and graph.dataset:
             words.append(graph.dataset.edge_types[int(whole.edges[row])])
         if label in graph.nodes.columns and (other in known or (view and view.labels is not None)):
@@ -137,6 +137,18 @@ def neighbour_causes(whole: Piece, graph: Graph, label: str | None, most: int) -
         detail = ", ".join(filter(None, words))
         found.append(_cause(graph, (end, other), detail, partial(_is_between, end, other)))
     return found
+
+
+def _link(graph: Graph, end: int, other: int) -> str:
+    """Say how two nodes are linked: by their first typed edges, if they have any."""
+    facts = []
+    if dataset := graph.dataset:
+        rows = np.flatnonzero(dataset.ends == end) // 2
+        for row in rows[(dataset.ends[rows] == other).any(axis=1)].tolist():
+            if name := dataset.edge_types[row]:
+                source, target = dataset.ends[row]
+                facts.append(f"{graph.ids[source]} {name} {graph.ids[target]}")
+    return ", ".join([*dict.fromkeys(facts)][:3]) or f"linked to {graph.ids[end]}"
 
 
 def _promise(whole: Piece, pairs: Array) -> Array:

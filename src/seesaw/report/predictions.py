@@ -21,7 +21,8 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
     part = "test" if evidence.part == "test" else "validation"
     diagnosis = evidence.diagnosis
     cases = f"{part} {diagnosis.cases}"
-    if diagnosis.cases != "examples":  # which have no vectors but their predictions
+    # Examples have no vectors but their predictions, and a single number makes no map.
+    if diagnosis.cases != "examples" and evidence.vectors.shape[1] > 1:
         yield _map(evidence, embedder)
     charts = (
         (_confusion, diagnosis.confusion, cases),
