@@ -87,6 +87,8 @@ def test_examples(page, run, samples, tmp_path, monkeypatch, request):
         "seesaw.automl.portfolio.to_try",
         lambda *_: (("graph-linear", "history-linear", "popularity", "table-linear"), ()),
     )
+    # Tuning would fill each example's `--time`.
+    monkeypatch.setattr("seesaw.automl.search.Search._next_tuner", lambda *_: None)
     reader, names = Reader(run, request), {}
     for mark, language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "sh":
