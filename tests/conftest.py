@@ -35,6 +35,14 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture(scope="module")
+def one_core():
+    """For long runs on tiny graphs, whose second thread would only wait for the other worker."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("seesaw.runtime.usable_cores", lambda: 1)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
