@@ -13,7 +13,7 @@ from pathlib import Path
 
 import seesaw
 from benchmarks.common import print_table, store
-from benchmarks.speed import ceilings, epochs, links, reading, start, tables, walks
+from benchmarks.speed import ceilings, epochs, gpu, links, reading, start, tables, walks
 from benchmarks.speed.rows import Measured, Row
 
 AGAINST_PEERS = {
@@ -24,6 +24,7 @@ AGAINST_PEERS = {
     "als": links.als_rows,
     "complex": links.complex_rows,
     "tables": tables.rows,
+    "gpu": gpu.rows,
 }
 PARTS = (*AGAINST_PEERS, "lists", "ceilings", "start")
 
@@ -49,13 +50,13 @@ def _cells(row: Row) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but gpu by default")
     options = parser.parse_args()
-    if odd := set(parts := options.parts or PARTS) - set(PARTS):
+    if odd := set(parts := options.parts or set(PARTS) - {"gpu"}) - set(PARTS):
         parser.error(f"there is no part {odd.pop()!r}")
     compileall.compile_dir(Path(seesaw.__file__).parent, quiet=1)  # as pip did for the peers
     with tempfile.TemporaryDirectory() as scratch:
-        if makers := [AGAINST_PEERS[part] for part in parts if part in AGAINST_PEERS]:
+        if makers := [AGAINST_PEERS[part] for part in AGAINST_PEERS if part in parts]:
             rows = (row for maker in makers for row in maker(options.data, Path(scratch)))
             print_table(["Work", "Against", "Time", "Ratio", "GB", "Quality"], map(_cells, rows))
         if "lists" in parts:

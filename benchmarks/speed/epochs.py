@@ -18,11 +18,12 @@ from seesaw.features.attributes import build_attributes
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
-_LAYERS = {
+LAYERS = {
     "cora": ("gcn", "sage"),
     "coauthor-cs": ("gcn", "sage"),
     "amazon-computers": ("gcn", "sage", "gat", "gatv2"),
 }
+LAYOUTS = tuple(product(("edge_index", "csr"), ("dense", "sparse")))
 _EPOCHS = 20
 _TRIAL_SECONDS = 1
 
@@ -58,10 +59,7 @@ def _row(name: str, layer: str, path: Path) -> Row:
     ours = partial(_measured, sys.executable, "-m", "benchmarks.speed.our_epochs", path, layer)
     pyg = partial(_measured, *command_of("pyg"), path, layer)
     first = ours(_EPOCHS)
-    trials = {
-        layout: pyg(*layout, _TRIAL_SECONDS, _EPOCHS)
-        for layout in product(("edge_index", "csr"), ("dense", "sparse"))
-    }
+    trials = {layout: pyg(*layout, _TRIAL_SECONDS, _EPOCHS) for layout in LAYOUTS}
     fastest = min(trials, key=lambda layout: trials[layout].seconds)
     return Row(
         f"`{layer}` epoch, {name}",
@@ -77,6 +75,6 @@ def _row(name: str, layer: str, path: Path) -> Row:
 
 
 def rows(_: Path, scratch: Path) -> Iterator[Row]:
-    for name, layers in _LAYERS.items():
+    for name, layers in LAYERS.items():
         write_arrays(name, path := scratch / f"{name}.npz")
         yield from (_row(name, layer, path) for layer in layers)

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from seesaw.arrays import as_csr
 from seesaw.features.data import Data
@@ -19,15 +20,15 @@ from seesaw.tasks.nodes import NodeSupervision
 
 
 class Stopwatch(Progress):
-    def __init__(self):
-        self.moments = []
+    def __init__(self, device):
+        self.moments, self.backend = [], getattr(torch, device)
 
     def advance(self, fraction):
+        self.backend.synchronize()
         self.moments.append(time.perf_counter())
 
 
-def main(path, layer, epochs):
-    own_process()
+def measure(path, layer, epochs, device="cpu"):
     arrays = dict(np.load(path))
     labels, train, val, edges = (arrays[name] for name in ("labels", "train", "val", "edges"))
     classes = int(labels.max()) + 1
@@ -41,13 +42,14 @@ def main(path, layer, epochs):
         f"{layer}:hidden=256:dim={classes}:plain_last=true:input_dropout=0.5:shrinkage=0"
         f":epochs={epochs}:patience=0"
     )
-    runtime = Runtime.checked(None, "cpu", stopwatch := Stopwatch())
-    with runtime.limit_threads(), seeded(0, "cpu"):
-        loss = method.loss(data, supervision, 0, "cpu")
+    runtime = Runtime.checked(None, device, stopwatch := Stopwatch(device))
+    with runtime.limit_threads(), seeded(0, device):
+        loss = method.loss(data, supervision, 0, device)
         optimise(loss, method.schedule, None, runtime)
         quality = loss.requires_grad_(False).validate()
-    print(json.dumps({"seconds": np.median(np.diff(stopwatch.moments)), "quality": quality}))
+    return {"seconds": np.median(np.diff(stopwatch.moments)), "quality": quality}
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    own_process()
+    print(json.dumps(measure(*sys.argv[1:])))

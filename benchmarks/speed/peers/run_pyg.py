@@ -16,12 +16,6 @@ from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
 
 WIDTH, HEADS, DROPOUT = 256, 4, 0.5
 
-path, layer, edge_layout, attribute_layout, seconds, epochs = sys.argv[1:]
-data = {name: torch.as_tensor(array) for name, array in np.load(path).items()}
-labels, train, val, edges = (data[name] for name in ("labels", "train", "val", "edges"))
-x = torch.sparse_csr_tensor(data["indptr"], data["indices"], data["values"])
-x = x.to_dense() if attribute_layout == "dense" else x
-
 
 class Sage(torch.nn.Module):
     """SAGEConv averages the wide inputs and maps them after. The other order is much faster."""
@@ -36,7 +30,7 @@ class Sage(torch.nn.Module):
         return self.mean(self.others(x), edges) + self.own(x)
 
 
-def make(inputs, outputs, heads):
+def make(layer, inputs, outputs, heads):
     if layer == "gcn":
         return nn.GCNConv(inputs, outputs, normalize=False)
     if layer == "sage":
@@ -45,40 +39,52 @@ def make(inputs, outputs, heads):
     return kind(inputs, outputs // heads, heads, add_self_loops=False)
 
 
-weights = None
-if layer == "gcn":
-    edges, weights = nn.conv.gcn_conv.gcn_norm(edges, num_nodes=len(labels))
-elif layer != "sage":
-    edges, _ = add_self_loops(edges, num_nodes=len(labels))
-graph = [edges] if weights is None else [edges, weights]
-if edge_layout == "csr":
-    graph = [to_torch_csr_tensor(edges, weights, len(labels))]
-
-torch.manual_seed(0)
-classes = int(labels.max()) + 1
-first, second = make(x.shape[1], WIDTH, HEADS), make(WIDTH, classes, 1)
-head = torch.nn.Linear(classes, classes)  # Seesaw's networks end in one
-model = torch.nn.ModuleList([first, second, head])
-optimiser = torch.optim.Adam(model.parameters(), lr=0.01, fused=True)
+def graph_for(layer, edges, nodes, layout):
+    weights = None
+    if layer == "gcn":
+        edges, weights = nn.conv.gcn_conv.gcn_norm(edges, num_nodes=nodes)
+    elif layer != "sage":
+        edges, _ = add_self_loops(edges, num_nodes=nodes)
+    if layout == "csr":
+        return [to_torch_csr_tensor(edges, weights, nodes)]
+    return [edges] if weights is None else [edges, weights]
 
 
-def forward(training):
-    if x.is_sparse_csr:
-        values = functional.dropout(x.values(), DROPOUT, training)
-        inputs = torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), values, x.shape)
-    else:
-        inputs = functional.dropout(x, DROPOUT, training)
-    hidden = functional.dropout(first(inputs, *graph).relu(), DROPOUT, training)
-    return head(second(hidden, *graph))
+def measure(path, layer, edge_layout, attribute_layout, seconds, epochs, device="cpu"):
+    data = {name: torch.as_tensor(array, device=device) for name, array in np.load(path).items()}
+    labels, train, val, edges = (data[name] for name in ("labels", "train", "val", "edges"))
+    x = torch.sparse_csr_tensor(data["indptr"], data["indices"], data["values"])
+    x = x.to_dense() if attribute_layout == "dense" else x
+    graph = graph_for(layer, edges, len(labels), edge_layout)
+
+    torch.manual_seed(0)
+    classes = int(labels.max()) + 1
+    first, second = make(layer, x.shape[1], WIDTH, HEADS), make(layer, WIDTH, classes, 1)
+    head = torch.nn.Linear(classes, classes)  # Seesaw's networks end in one
+    model = torch.nn.ModuleList([first, second, head]).to(device)
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01, fused=True)
+
+    def forward(training):
+        if x.is_sparse_csr:
+            values = functional.dropout(x.values(), DROPOUT, training)
+            inputs = torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), values, x.shape)
+        else:
+            inputs = functional.dropout(x, DROPOUT, training)
+        hidden = functional.dropout(first(inputs, *graph).relu(), DROPOUT, training)
+        return head(second(hidden, *graph))
+
+    times = []
+    while len(times) < 2 or (sum(times[1:]) < float(seconds) and len(times) < int(epochs)):
+        started = time.perf_counter()
+        functional.cross_entropy(forward(True)[train], labels[train]).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+        getattr(torch, device).synchronize()
+        times.append(time.perf_counter() - started)
+    with torch.no_grad():
+        accuracy = (forward(False)[val].argmax(dim=1) == labels[val]).float().mean().item()
+    return {"seconds": statistics.median(times[1:]), "quality": accuracy}
 
 
-times = []
-while len(times) < 2 or (sum(times) < float(seconds) and len(times) < int(epochs)):
-    started = time.perf_counter()
-    functional.cross_entropy(forward(True)[train], labels[train]).backward()
-    optimiser.step()
-    optimiser.zero_grad()
-    times.append(time.perf_counter() - started)
-with torch.no_grad():
-    accuracy = (forward(False)[val].argmax(dim=1) == labels[val]).float().mean().item()
-print(json.dumps({"seconds": statistics.median(times[1:]), "quality": accuracy}))
+if __name__ == "__main__":
+    print(json.dumps(measure(*sys.argv[1:])))
