@@ -14,9 +14,13 @@ import seesaw
 from seesaw.arrays import as_csr
 from seesaw.automl.ensemble import pruned
 from seesaw.automl.second_level import fit_stack
+from seesaw.features.data import Data
+from seesaw.features.residuals import earlier_residuals
+from seesaw.features.view import View
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 from seesaw.tasks.classification import Multiclass
+from seesaw.tasks.folds import folding_in_time
 from seesaw.tasks.nodes import NodeSupervision
 from seesaw.tasks.splits import Splitting
 
@@ -56,7 +60,61 @@ def test_folds_keep_groups_whole_and_never_cross_time():
     grouped = make_task(graph, Question("label", splitting=Splitting(groups="team")), 0).foldings()
     assert grouped
     assert not any({*fold.val // 10} & {*fold.train // 10} for folds in grouped for fold in folds)
-    assert not make_task(graph, Question("label", splitting=Splitting(time="day")), 0).foldings()
+    timed = make_task(graph, Question("label", splitting=Splitting(time="day")), 0)
+    ((latest, *earlier),) = timed.foldings()
+    assert latest is timed.supervision
+    assert len(earlier) == 2
+    for later, fold in zip([latest, *earlier], earlier, strict=False):
+        assert fold.train.max() < fold.val.min()
+        assert sorted([*fold.train, *fold.val]) == sorted(later.train)
+
+
+def test_a_period_is_as_far_from_its_training_cases_as_validation_is():
+    days = np.arange(1000) // 10
+    train, val = np.flatnonzero(days < 80), np.flatnonzero(days >= 87)
+    (folds,) = folding_in_time(train, val, days, None)
+    spans = [(days[known].max(), days[held].min(), days[held].max()) for known, held in folds]
+    assert spans == [(79, 87, 99), (59, 67, 79), (39, 47, 59)]
+    assert not folding_in_time(val, train, days, None)
+
+
+def test_folds_in_time_choose_the_blend_which_then_learns_the_latest_labels(monkeypatch):
+    graph = seesaw.read(payments(), edge_time="time", edge_attributes="amount")
+    steps, methods = steps_run(monkeypatch), "linear,history-linear"
+    result = seesaw.compare(graph, edge_label="fraud", methods=methods, **SEARCH)
+    assert result.summary["delivered"]["periods"] == 3
+    assert "chosen on the last 3 periods" in result.verdict[0]
+    learned = sorted({len(step.supervision.train) for step in steps})
+    assert learned == pytest.approx([480, 660, 840, 1020, 1200], abs=10)
+    assert len(steps[-1].supervision.train) == 1200
+
+
+@pytest.mark.parametrize(("cases", "is_timed"), [("edges", 1), ("edges", 0), ("nodes", 1)])
+def test_residuals_are_the_means_of_earlier_cases_at_each_end(cases, is_timed):
+    rng, nodes = np.random.default_rng(0), 12
+    ends, times = rng.integers(nodes, size=(300, 2)), rng.permutation(300).astype(float)
+    born = rng.permutation(300)[:nodes] + 0.5 if cases == "nodes" else None
+    plain = np.zeros(nodes, int), ((0, 0),), np.zeros(300, int), ends, None, True, None
+    stamps = born, times if is_timed else None, None
+    view = View(("",), *plain, np.zeros((300, 0)), 0, *stamps, False, cases, is_timed)
+    residuals = rng.normal(size=(300 if cases == "edges" else nodes, 1))
+    residuals[rng.random(len(residuals)) < 0.2] = np.nan
+    found = earlier_residuals(view, residuals)[:, 0]
+    for case, terms in enumerate(found):
+        expected = []
+        for node in ends[case] if cases == "edges" else [case]:
+            for way in (0, 1):
+                edges = np.flatnonzero(ends[:, way] == node)
+                others = edges if cases == "edges" else ends[edges, 1 - way]
+                since = times[edges] if born is None else np.maximum(times[edges], born[others])
+                now = times[case] if born is None else born[case]
+                is_seen = (since < now) if is_timed else (others != case)
+                order = np.lexsort((times[edges][is_seen], since[is_seen]))
+                seen = residuals[others[is_seen][order], 0]
+                seen = seen[~np.isnan(seen)]
+                parts = (seen[-2:], seen[-10:], seen) if is_timed else (seen,)
+                expected += [part.sum() / (len(part) + 2) for part in parts]
+        assert terms == pytest.approx(expected, abs=1e-6)
 
 
 def cued(cued_part):
@@ -140,6 +198,22 @@ def test_the_second_level_adds_the_graph_and_is_saved_and_served(tmp_path):
     np.testing.assert_allclose(floats(served), floats(result.predictions), atol=1e-6)
 
 
+def test_the_second_level_of_a_log_follows_a_drift_that_training_never_saw(tmp_path):
+    """From the validation period on, each account keeps a new level for a while."""
+    log, rng = payments(3000, accounts=20).drop("fraud"), np.random.default_rng(0)
+    rows, account = np.arange(3000), log["target"].str.slice(1).cast(int).to_numpy()
+    level = rng.normal(size=(20, 10))[account, rows // 300] * (rows >= 2100)
+    log = log.with_columns(value=level + 0.3 * rng.normal(size=3000))
+    graph = seesaw.read(log, edge_time="time")
+    run = {"edge_label": "value", "methods": "history-linear", **SEARCH}
+    result = seesaw.compare(graph, **run)
+    assert result.summary["delivered"]["stacked"]
+    assert result.summary["delivered"]["test"] > result.leaderboard["test_mean"].max() + 0.3
+    result.save(tmp_path)
+    served = seesaw.load(tmp_path).predict(graph)
+    np.testing.assert_allclose(floats(served), floats(result.predictions), atol=1e-5)
+
+
 def test_graph_free_methods_get_no_second_level():
     graph = planted(nodes=900, signal=0.2)
     assert (
@@ -169,7 +243,7 @@ def test_a_label_does_not_return_through_a_neighbours_model(seed):
         folds.append((replace(whole, **told), votes / votes.sum(axis=1, keepdims=True)))
     out_of_fold = sum(scores * (turns == turn)[:, None] for turn, (_, scores) in enumerate(folds))
     assert np.mean((adjacency @ out_of_fold).argmax(axis=1) == labels) > 0.55, "the leak is there"
-    found = fit_stack(folds, adjacency)
+    found = fit_stack(folds, Data(adjacency, None))
     truth = np.concatenate([fold.val_labels for fold, _ in folds])
     assert found is None or np.mean(found[1].argmax(axis=1) == truth) < 0.38
 

@@ -1,5 +1,7 @@
 """Nothing from a case's own moment or later reaches its prediction."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import polars.selectors as cs
@@ -9,6 +11,7 @@ from planted_datasets import brief, papers, payments
 
 import seesaw
 from seesaw.features import ledgers
+from seesaw.model.graph_stack import GraphStack
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -114,6 +117,18 @@ def test_a_saved_model_does_not_see_the_future(kind, method, tmp_path):
     np.testing.assert_allclose(served.select(cs.float()), delivered, atol=1e-5)
     assert method == "majority" or delivered.to_numpy()[:, 0].std() > 1e-4
     assert changes(world, model, seed) < 1e-5
+
+
+@pytest.mark.parametrize(("kind", "terms"), [(Payments, 12), (Papers, 6)])
+def test_a_second_level_does_not_see_the_future(kind, terms, tmp_path):
+    world = kind(0)
+    model, graph = world.fit("history-linear").model, world.read(world.cases, world.others)
+    stack = GraphStack(np.full(2, 0.5), np.ones(terms), np.empty((0, 2)))
+    replace(model._saved, blend=replace(model._saved.blend, stack=stack)).write(tmp_path)
+    stacked = seesaw.load(tmp_path)
+    first, second = (each.predict(graph).select(cs.float())[:, 0] for each in (model, stacked))
+    assert (first - second).abs().mean() > 0.01
+    assert changes(world, stacked, 0) < 1e-5
 
 
 @pytest.mark.parametrize("kind", [Payments, Papers])

@@ -1,7 +1,7 @@
 """Training the best methods once in each fold of the training and validation labels.
 
 Every label then has an out-of-fold prediction to choose the blend by, and the mean over the folds
-has learned them all.
+has learned them all. Folds that follow time only choose the blend, which is then trained again.
 """
 
 import time
@@ -48,12 +48,14 @@ class Bagging:
     def seconds_wanted(self, budget: float) -> float:
         """Return the time to keep for bagging, or 0 if not even the leaders could be bagged."""
         leaders, most = self._board.ranked()[:_USUAL], _MOST_SHARE * budget
+        if self._board.task.folds_follow_time:  # the members will be trained again as well
+            most /= 2
         if self._seconds(leaders[:_FEWEST], self._foldings[0]) > most:
             return 0.0
-        return min(self._seconds(list(filter(_can_bag, leaders)), self._foldings[-1]), most)
+        return min(self._seconds(list(filter(self._can_bag, leaders)), self._foldings[-1]), most)
 
     def _seconds(self, entries: list[Entry], folds: list[Supervision]) -> float:
-        if not all(map(_can_bag, entries)):
+        if not all(map(self._can_bag, entries)):
             return float("inf")
         fits = sum(fold is not self._evaluator.supervision for fold in folds)
         each = sum(entry.relearning_seconds + _OVERHEAD for entry in entries)
@@ -64,7 +66,9 @@ class Bagging:
         ranked = self._board.ranked()
         blend = averaged(self._board.task, ranked, None, 0).blend
         weights = {member.name: member.weight for member in blend.predicting}
-        wanted = [e for e in ranked if _can_bag(e) and (e.name in weights or e in ranked[:_MOST])]
+        wanted = [
+            e for e in ranked if self._can_bag(e) and (e.name in weights or e in ranked[:_MOST])
+        ]
         wanted.sort(key=lambda entry: -weights.get(entry.name, 0))
         plans = [Plan(f, self._within(wanted, f, seconds), weights) for f in self._foldings]
         # More methods gain more than more folds do.
@@ -124,7 +128,9 @@ class Bagging:
         for index in range(len(folds)):
             evaluator.submit(entry, partial(train, index))
 
-
-def _can_bag(entry: Entry) -> bool:
-    """Return whether it is free of an encoder that has learned the folds' labels."""
-    return not entry.holds_encoder and {*entry.kept_stages} <= {"edges"}
+    def _can_bag(self, entry: Entry) -> bool:
+        """Return whether no part that the folds share has learned their labels, or their future."""
+        traits = entry.traits
+        if self._evaluator.setup.is_timed and traits.reads_edges and not traits.reads_history:
+            return False
+        return not entry.holds_encoder and {*entry.kept_stages} <= {"edges"}

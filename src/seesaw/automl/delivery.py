@@ -24,6 +24,7 @@ from seesaw.method.fitted import Inputs
 from seesaw.model.contract import reading_of
 from seesaw.model.drift import Profile
 from seesaw.model.ensembles import Blend, Member
+from seesaw.model.graph_stack import is_log
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
 from seesaw.tasks.base import Part, Task
@@ -128,7 +129,7 @@ class Finisher:
         }
 
     @property
-    def _is_bagged(self) -> bool:
+    def _has_folds(self) -> bool:
         return bool(self._board.folds) and self._learning.validation is not None
 
     def _left(self) -> float:
@@ -154,28 +155,31 @@ class Finisher:
         task, board, bound = self._task, self._board, self._evaluator.max_parameters
         choice = averaged(task, board.ranked(), bound, _DOUBT)
         self._facts["test_train_only"] = task.score(choice.scores(), "test")
-        if self._is_bagged:
+        if self._has_folds:
             choice = averaged(task, board.ranked(), bound, _DOUBT, board.folds)
-            self._facts["folds"] = len(board.folds)
-        if self._may_stack():
+            self._facts["periods" if task.folds_follow_time else "folds"] = len(board.folds)
+        if self._may_stack(choice.blend):
             folds = [(fold, choice.scores(index)) for index, fold in enumerate(choice.folds)]
-            if found := second_level.fit_stack(folds, self._inputs.data.adjacency):
+            if found := second_level.fit_stack(folds, self._inputs.data):
                 blend = replace(choice.blend, stack=found[0])
                 choice = replace(choice, blend=blend, held_out=found[1])
         self._choice, self._blend, self._entries = choice, choice.blend, choice.entries
         self._scores = choice.blend.stacked(choice.scores(), self._inputs)
         self._facts["val"] = task.measure(choice.truth, choice.held_out)
 
-    def _may_stack(self) -> bool:
+    def _may_stack(self, blend: Blend) -> bool:
         task, data, outputs = self._task, self._inputs.data, self._task.supervision.outputs
         is_small = (
             outputs <= second_level.MOST_OUTPUTS
-            and data.nodes * outputs <= second_level.MOST_SCORES
+            and data.cases * outputs <= second_level.MOST_SCORES
         )
         # Named methods with no time run as they are, and graph-free ones stay graph-free.
         is_wanted = self._budget is not None and self._learning.validation is not None
         is_wanted &= self._left() > -1 and any(e.traits.reads_edges for e in self._board.ranked())
         is_wanted &= self._evaluator.max_parameters is None
+        if is_log(data):  # a model keeps what it needs to read a log only if a member reads it
+            is_wanted &= any(member.method.traits.reads_history for member in blend.predicting)
+            return is_wanted and is_small and task.is_in_order
         return is_wanted and task.is_of_plain_nodes and is_small and bool(data.adjacency.nnz)
 
     def _learn_validation(self) -> bool:
@@ -183,7 +187,7 @@ class Finisher:
         learning, task = self._learning, self._task
         if (labels := learning.validation) is None:
             return False
-        if self._is_bagged:  # between them, the folds have learned those already
+        if "folds" in self._facts:  # between them, they have learned those already
             self._serve(self._blend, replace(self._inputs, supervision=labels))
         elif learning.test and not learning.scores_latest:
             return False  # it is trained again once, on all labels
@@ -238,7 +242,8 @@ class Finisher:
 
     def _needs_recalibration(self) -> bool:
         members, nodes = self._blend.predicting, self._inputs.data.nodes
-        is_first = not (self._learned or self._blend.stack or self._evaluator.setup.whole)
+        is_first = not (self._learned or self._has_folds or self._blend.stack)
+        is_first &= self._evaluator.setup.whole is None
         is_quick = nodes <= LARGE_NODES and self._left() > 0
         return (
             self._task.is_of_plain_nodes

@@ -63,8 +63,9 @@ def averaged(
     bound, metric = max_parameters or np.inf, METRICS[task.metric]
     parts = cast(list[NodeSupervision], list(folds) or [task.supervision])
     truth = np.concatenate([part.val_labels for part in parts])
+    is_bag = bool(folds) and not task.folds_follow_time
     ranked = [
-        replace(e, trials=e.bag) if folds and e.bag else _within(e, bound, None) for e in ranked
+        replace(e, trials=e.bag) if is_bag and e.bag else _within(e, bound, None) for e in ranked
     ]
     if folds:
         raw = {i: _out_of_fold(entry, parts) for i, entry in enumerate(ranked) if entry.bag}

@@ -5,13 +5,11 @@ import time
 from functools import partial
 
 from seesaw.automl import finetuning, tables
-from seesaw.automl.ablation import ablate, ablate_inputs, gnn_to_ablate, input_seconds
-from seesaw.automl.bagging import PREDICTING, Bagging
-from seesaw.automl.delivery import delivery_seconds
+from seesaw.automl.ablation import ablate, ablate_inputs
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
-from seesaw.automl.learning import Learning, relearning_seconds
-from seesaw.automl.members import averaged, seed_seconds, stacking_seconds
+from seesaw.automl.learning import Learning
+from seesaw.automl.reserves import LEADERS, Reserves
 from seesaw.automl.tuner import Tuner, promote
 from seesaw.engine.budget import Budget
 from seesaw.method.smoothing import Smoothed
@@ -19,9 +17,7 @@ from seesaw.notes import Note
 
 _TUNING_SHARE = 0.2  # of the budget, at most, for one trial
 _ENCODER_SHARE = 0.65  # of the time that is left when the encoder's turn comes
-_RELEARNING_SHARE = 0.3  # of the budget, at most, for training again where that may be left out
 _FIRST_TRIALS_PER_TUNING = 2  # in seconds, while methods wait: a new one tends to add more
-_LEADERS = 4
 _PROMOTION_COST = 3  # times a trial's seconds
 _SECONDS_FOR_ONE_MORE_LEADER = 400  # of budget: a long search tunes more methods
 _NO_TIME = "no time was left"
@@ -54,18 +50,15 @@ class Search:
     ) -> None:
         self.evaluator, self.board, self.budget, self._learning = evaluator, board, budget, learning
         self._executor = evaluator.trainer.executor
-        # Whether all seeds of the members will be trained again, whatever the time.
-        self._refits = learning.is_thorough and learning.goes_beyond(board.task)
-        self._bagging = Bagging.of(evaluator, board) if learning.validation else None
+        self._reserves = Reserves(evaluator, board, budget, learning)
         self._tuners: dict[str, Tuner] = {}
         self._pending: set[Entry] = set()  # whose first trial is yet to end, and so are not tuned
-        self._members: set[str] = set()  # of the blend, once they have been foreseen
-        self._is_ablated = self._has_tuned = False
+        self._has_tuned = False
         self._lead = 0.0  # of first trials over tuning, in seconds
 
     def shortage(self) -> Note | None:
         """Return a warning if even the least that is delivered will overrun the budget."""
-        if (lacking := -self._left()) <= 2 + 0.1 * self.budget.seconds:
+        if (lacking := -self._reserves.left()) <= 2 + 0.1 * self.budget.seconds:
             return None
         return Note.warning(
             "time-too-short",
@@ -88,14 +81,14 @@ class Search:
         again = [entry for entry in core if entry.status not in (Status.OK, Status.FAILED)]
         again[3:] = [entry for entry in again[3:] if entry.notes == [_NO_TIME]]
         waiting = self._explore(evaluator.runnable(again + further), may_add=may_add)
-        if waiting and self._keeps_less_time():
+        if waiting and self._reserves.shrink():
             waiting = self._explore(waiting, may_add=may_add)
         self._add_seeds()
         self._ablate()
         if may_add:
             self._smooth_leader()
-        if self._bagging:
-            self._bagging.run(self._bagging_time(), self._announce)
+        if bagging := self._reserves.bagging:
+            bagging.run(self._reserves.for_bagging(), self._announce)
         for entry in waiting:
             if entry.status is Status.WAITING:
                 entry.excuse(Status.SKIPPED, _NO_TIME)
@@ -109,7 +102,7 @@ class Search:
             going_on = []
             for entry in racing[: math.ceil(len(racing) / 2)]:
                 # It may have to be trained once more, on the labels that validate.
-                if _PROMOTION_COST * entry.repeat_seconds < (left := self._left()):
+                if _PROMOTION_COST * entry.repeat_seconds < (left := self._reserves.left()):
                     self._announce(f"{entry.name} on more labels")
                     going_on += [entry] * promote(
                         self.evaluator, entry, self._deadline(left, _TUNING_SHARE)
@@ -119,12 +112,14 @@ class Search:
     def _explore(self, waiting: list[Entry], *, may_add: bool) -> list[Entry]:
         """Let further methods take turns with tuning. Return the entries that still wait."""
         self._pending = set(waiting)
-        while (left := self._left() - self._seeding_time()) > 0:
+        while (left := self._reserves.left() - self._reserves.for_seeds()) > 0:
             tuner = self._next_tuner(left)
             is_turn = waiting and (self._lead <= 0 or tuner is None)
             if is_turn and may_add and not self._has_tuned and waiting[0].traits.fine_tunes:
                 self._executor.wait()
-                waiting = self._tune_encoder(waiting, self._left() - self._seeding_time())
+                waiting = self._tune_encoder(
+                    waiting, self._reserves.left() - self._reserves.for_seeds()
+                )
             elif is_turn:
                 entry = waiting.pop(0)
                 self.evaluator.submit(entry, partial(self._further_trial, entry))
@@ -139,32 +134,21 @@ class Search:
         self._executor.wait()
         return waiting
 
-    def _keeps_less_time(self) -> bool:
-        """If nothing will be bagged, keep only the time to train the likely members again."""
-        ranked, learning = self.board.ranked(), self._learning
-        if learning.is_thorough or not (ranked and learning.turns):
-            return False
-        if self._bagging and self._bagging.plan(self._bagging_time()):
-            return False
-        choice = averaged(self.board.task, ranked, self.evaluator.max_parameters, 0)
-        self._bagging, self._members = None, {member.name for member in choice.blend.predicting}
-        return True
-
     def _further_trial(self, entry: Entry) -> None:
         started = time.monotonic()
-        self._first_trial(entry, self._seeding_time())
+        self._first_trial(entry, self._reserves.for_seeds())
         self._pending.discard(entry)
         self._lead += time.monotonic() - started
 
     def _ablate(self) -> None:
         evaluator = self.evaluator
-        if (left := self._left() + self._ablation_time()) > 0:
+        if (left := self._reserves.left() + self._reserves.for_ablation()) > 0:
             end = time.monotonic() + left
             finetuning.ablate_stages(evaluator, self.board, end)
             ablate_inputs(evaluator, self.board, end)
             tables.ablate_tables(evaluator, self.board, end)
             ablate(evaluator, self.board, end)
-        self._is_ablated = True
+        self._reserves.is_ablated = True
 
     def _tune_encoder(self, waiting: list[Entry], left: float) -> list[Entry]:
         """Tune the encoder once, and hand it to the leaders. Return the entries that still wait."""
@@ -175,7 +159,9 @@ class Search:
         (first, *others), own = entries, [entry for entry in waiting if entry.traits.fine_tunes]
         self._announce("measuring the encoder's speed")
         seconds = min(_ENCODER_SHARE * left, first.traits.time_share * self.budget.seconds)
-        if finetuning.pace(self.evaluator, self.board, first, seconds / (1 + self._refits)):
+        if finetuning.pace(
+            self.evaluator, self.board, first, seconds / (1 + self._reserves.refits)
+        ):
             self.board.entries.append(first)
             self._announce(first.name)
             self.evaluator.add_seed(first, self._deadline(left, 1))
@@ -196,7 +182,7 @@ class Search:
 
     def _first_trial(self, entry: Entry, kept_back: float = 0.0) -> None:
         # However short the time, something better than a guess is delivered.
-        entries, left = len(self.board.entries), self._left() - kept_back
+        entries, left = len(self.board.entries), self._reserves.left() - kept_back
         is_needed = len(self.board.ranked()) < max(min(2, entries - 1), 1)
         if left <= 0 and not is_needed:
             entry.excuse(Status.SKIPPED, _NO_TIME)
@@ -222,67 +208,9 @@ class Search:
             if is_no_better and entry.status is not Status.OK:
                 entry.trials, entry.notes = earlier, notes
 
-    def _left(self) -> float:
-        """Return the seconds that are left, less what delivering will take."""
-        reserve = (
-            delivery_seconds(self.evaluator, len(self.board.ranked())) + 0.01 * self.budget.seconds
-        )
-        return self.budget.left - reserve - self._learning_time() - self._ablation_time()
-
-    def _learning_time(self) -> float:
-        """Return the seconds to keep for the labels beyond those of training."""
-        task, ranked, total = self.board.task, self.board.ranked(), self.budget.seconds
-        if task.stacks_scores:
-            more = (len(self.evaluator.seeds) - 1) * seed_seconds(task, ranked, self._refits)
-            more = min(1.1 * more, 0.35 * total) * task.averages_seeds
-            return stacking_seconds(task, ranked, self._refits) + more
-        if self._bagging and (seconds := self._bagging.seconds_wanted(total)):
-            return seconds + self._learning.test * self._relearning_time()
-        return self._learning.turns * self._relearning_time()
-
-    def _bagging_time(self) -> float:
-        """Return the seconds that are left, less those for learning the test labels after it."""
-        return self._left() + self._learning_time() - self._learning.test * self._relearning_time()
-
-    def _relearning_time(self) -> float:
-        members, lanes = self.board.ranked()[: 2 * _LEADERS], self._executor.lanes
-        if self._learning.is_thorough:
-            shared = max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
-            seeds = len(self.evaluator.seeds) if self._bagging else 0  # folds stand in for seeds
-            return (
-                shared + sum(e.repeat_seconds * (seeds or len(e.trials)) for e in members) / lanes
-            )
-        likely = members[:6]
-        if self._members:
-            likely = [e for e in self.board.ranked() if e.name in self._members or e is members[0]]
-        each = [seconds for e in likely if (seconds := relearning_seconds(e)) < math.inf]
-        wanted = max(sum(each) / lanes, max(each, default=0)) + PREDICTING * sum(each)
-        return min(1.2 * wanted, _RELEARNING_SHARE * self.budget.seconds)
-
-    def _ablation_time(self) -> float:
-        if self._is_ablated:
-            return 0.0
-        gnn, total = gnn_to_ablate(self.board), self.budget.seconds
-        seconds = min(gnn.seconds * len(gnn.trials), 0.04 * total) if gnn else 0.0
-        seconds += min(1.2 * input_seconds(self.evaluator, self.board), 0.12 * total)
-        seconds += min(tables.ablation_seconds(self.board), 0.15 * total)
-        return seconds + min(1.2 * finetuning.ablation_seconds(self.board), 0.15 * total)
-
     def _deadline(self, left: float, share: float) -> float:
         left /= 1 + self._learning.is_thorough * self._learning.turns  # if it wins, it trains again
         return time.monotonic() + min(left, max(share * self.budget.seconds, 1.0))
-
-    def _seeding_time(self) -> float:
-        # Folds average as seeds do, so with them more seeds only show the spread.
-        seeds, most = (
-            len(self.evaluator.seeds),
-            (0.04 if self._bagging else 0.15) * self.budget.seconds,
-        )
-        leaders = (e for e in self.board.ranked()[:_LEADERS] if e.status is Status.OK)
-        wanted = sum(
-            e.repeat_seconds * (seeds - len(e.trials)) for e in leaders if e.repeat_seconds <= most
-        )
-        return min(wanted / self._executor.lanes, most)
 
     def _next_tuner(self, left: float) -> Tuner | None:
         """Of the leaders and their graph-free rival, return the one that has had the least time."""
@@ -293,7 +221,7 @@ class Search:
                 self._tuners[entry.name] = Tuner(self.evaluator, entry, patience)
         tunable = [tuner for entry in ranked if (tuner := self._tuners[entry.name]).space]
         rival = [tuner for tuner in tunable if not tuner.entry.traits.reads_edges][:1]
-        leaders = tunable[: _LEADERS + int(self.budget.seconds // _SECONDS_FOR_ONE_MORE_LEADER)]
+        leaders = tunable[: LEADERS + int(self.budget.seconds // _SECONDS_FOR_ONE_MORE_LEADER)]
         idle = (t for t in leaders + rival if t.is_ready and t.entry not in self._pending)
         ready = [tuner for tuner in idle if tuner.entry.repeat_seconds < left]
         return min(ready, key=lambda tuner: tuner.spent, default=None)
@@ -306,19 +234,25 @@ class Search:
             if not evaluator.add_seed(entry, deadline):
                 stuck.add(entry.name)
 
-        end = time.monotonic() + self._left()
-        evaluator.start_ahead(ranked[: 3 * _LEADERS], evaluator.seeds[1:], end)
-        for group in (ranked[:_LEADERS], ranked[_LEADERS : 3 * _LEADERS]):
+        end = time.monotonic() + self._reserves.left()
+        evaluator.start_ahead(ranked[: 3 * LEADERS], evaluator.seeds[1:], end)
+        for group in (ranked[:LEADERS], ranked[LEADERS : 3 * LEADERS]):
             for seed in evaluator.seeds[1:]:
                 self._executor.wait()  # an entry's seeds come in order
                 for entry in group:
                     cost = entry.repeat_seconds * (
-                        2 if self._refits and not self.board.task.stacks_scores else 1.1
+                        2 if self._reserves.refits and not self.board.task.stacks_scores else 1.1
                     )
-                    if entry.status is not Status.OK or entry.name in stuck or cost > self._left():
+                    if (
+                        entry.status is not Status.OK
+                        or entry.name in stuck
+                        or cost > self._reserves.left()
+                    ):
                         continue
                     self._announce(f"{entry.name}, seed {seed}")
-                    evaluator.submit(entry, partial(add, entry, time.monotonic() + self._left()))
+                    evaluator.submit(
+                        entry, partial(add, entry, time.monotonic() + self._reserves.left())
+                    )
         self._executor.wait()
 
     def _smooth_leader(self) -> None:
@@ -329,7 +263,7 @@ class Search:
             return
         method = Smoothed(entry.method)
         is_new = all(other.method != method for other in ranked)
-        if is_new and not self.evaluator.obstacle(method) and self._left() > -0.5:
+        if is_new and not self.evaluator.obstacle(method) and self._reserves.left() > -0.5:
             smoothed = self.evaluator.entry(f"{entry.name}:smooth=true", method, entry.settings)
             self.board.entries.append(smoothed)
             for _ in entry.trials:

@@ -3,12 +3,13 @@
 The usual way to stack would read each neighbour's own out-of-fold scores. Those come from a model
 that learned this node's label, so the label would return through them, and the level would learn
 to trust its neighbours too much. Here all that a node's row holds, of its neighbours too, comes
-from the one fold that held the node out.
+from the one fold that held the node out. The same goes for the edges of a log.
 """
 
 import numpy as np
 
-from seesaw.arrays import Array, Sparse
+from seesaw.arrays import Array
+from seesaw.features.data import Data
 from seesaw.model.graph_stack import GraphStack, Surroundings
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.nodes import NodeSupervision, NodeTarget
@@ -21,7 +22,7 @@ _DOUBT = 1.5  # the standard errors by which the level must lower the squared er
 
 
 def fit_stack(
-    folds: list[tuple[NodeSupervision, Array]], adjacency: Sparse
+    folds: list[tuple[NodeSupervision, Array]], data: Data
 ) -> tuple[GraphStack, Array] | None:
     """Return the level, and its scores of the folds' held-out nodes, each fitted without that node.
 
@@ -33,7 +34,7 @@ def fit_stack(
     if len(truth) < _LEAST_CASES:
         return None
     read = Surroundings.joined(
-        [Surroundings.of(scores, adjacency, fold, prior)[fold.val] for fold, scores in folds]
+        [Surroundings.of(scores, data, fold, prior)[fold.val] for fold, scores in folds]
     )
     targets, before = target.encode(truth), target.from_margins(read.own)
     order, after = np.random.default_rng(0).permutation(len(truth)), np.empty(before.shape)

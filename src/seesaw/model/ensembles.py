@@ -115,7 +115,7 @@ class Blend(Fitted):
         """Return the blended scores of every node, after the second level if there is one."""
         if self.stack is None:
             return scores
-        return self.stack.apply(scores, inputs.data.adjacency, inputs.labels)
+        return self.stack.apply(scores, inputs.data, inputs.labels)
 
     def embed(self, inputs: Inputs, runtime: Runtime) -> Array:
         assert self.embedder is not None

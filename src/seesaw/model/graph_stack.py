@@ -1,4 +1,8 @@
-"""A second level, which corrects a node's scores by its neighbours' labels and scores."""
+"""A second level, which corrects a case's scores by its neighbours' labels and scores.
+
+In a log, a case's neighbours are the earlier cases at its ends, and the level reads how far the
+first level was wrong about them.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,7 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from seesaw.arrays import Array, Sparse, undirected
+from seesaw.features.data import Data
 from seesaw.features.diffusion import diffuse, placed, weighted_means
+from seesaw.features.residuals import earlier_residuals
 from seesaw.features.structure import mean_operator
 from seesaw.kernels.products import times
 from seesaw.tasks.nodes import NodeSupervision
@@ -15,13 +21,18 @@ _SHRINKAGE = 0.05  # of a mean towards the prior, so that its logarithm stays bo
 _USUAL_LOG_DEGREE = 2.0
 
 
+def is_log(data: Data) -> bool:
+    """Return whether the cases are edges, or nodes that may see only what came before them."""
+    return data.view is not None and (data.view.is_timed or data.view.cases == "edges")
+
+
 @dataclass(frozen=True)
 class Surroundings:
     """What the second level reads of some nodes."""
 
     own: Array  # nodes x outputs: the first level's margins
     terms: Array  # nodes x outputs x terms: evidence for each output, weighed alike for all
-    around: Array  # nodes x (outputs + 1): the neighbours' mean, and a constant
+    around: Array  # the neighbours' mean and a constant, or in a log no columns
 
     def __getitem__(self, rows: Array) -> "Surroundings":
         return Surroundings(self.own[rows], self.terms[rows], self.around[rows])
@@ -32,7 +43,18 @@ class Surroundings:
         return Surroundings(*map(np.concatenate, columns))
 
     @classmethod
-    def of(
+    def of(cls, scores: Array, data: Data, labels: NodeSupervision, prior: Array) -> "Surroundings":
+        if data.view is None or not is_log(data):
+            return cls._of_nodes(scores, data.adjacency, labels, prior)
+        if (known := data.view.labels) is None:
+            known = np.full(scores.shape, np.nan, np.float32)
+            if not data.view.is_timed:
+                known[labels.train] = labels.train_targets
+        terms = earlier_residuals(data.view, known - scores)
+        return cls(labels.target.to_margins(scores), terms, np.zeros((len(scores), 0)))
+
+    @classmethod
+    def _of_nodes(
         cls, scores: Array, adjacency: Sparse, labels: NodeSupervision, prior: Array
     ) -> "Surroundings":
         """Describe every node. A node with a training label stands for that, and not its scores."""
@@ -61,9 +83,9 @@ class GraphStack:
     weights: Array  # of the terms
     mixing: Array  # (outputs + 1) x outputs: what each output among the neighbours says of each
 
-    def apply(self, scores: Array, adjacency: Sparse, labels: NodeSupervision) -> Array:
-        """Return the corrected scores, given the first level's of every node."""
-        read = Surroundings.of(scores, adjacency, labels, self.prior)
+    def apply(self, scores: Array, data: Data, labels: NodeSupervision) -> Array:
+        """Return the corrected scores, given the first level's of every case."""
+        read = Surroundings.of(scores, data, labels, self.prior)
         return labels.target.from_margins(read.margins(self.weights, self.mixing))
 
     @property
@@ -75,4 +97,5 @@ class GraphStack:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(*(np.array(stored[name]) for name in ("prior", "weights", "mixing")))
+        prior, weights, mixing = (np.array(stored[name]) for name in ("prior", "weights", "mixing"))
+        return cls(prior, weights, mixing.reshape(-1, len(prior)))

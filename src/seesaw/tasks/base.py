@@ -8,7 +8,7 @@ and is saved with a model.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -24,9 +24,6 @@ from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.splits import Splitting
 from seesaw.tasks.supervision import Cases, Predictor, Supervision
 from seesaw.tasks.target import Target
-
-if TYPE_CHECKING:
-    pass
 
 Part: TypeAlias = Literal["val", "test"]
 
@@ -224,9 +221,17 @@ class Task(ABC):
     def foldings(self) -> list[list[Supervision]]:
         """Return ways to part the training and validation cases into folds, the cheapest first.
 
-        Each fold validates on its own cases, and trains on all the others.
+        Each fold validates on its own cases, and trains on all the others or on the earlier ones.
         """
         return []
+
+    @property
+    def folds_follow_time(self) -> bool:
+        """Whether each fold trains on the earlier cases alone.
+
+        Such folds only choose the blend, as between them they have not learned the latest labels.
+        """
+        return False
 
     @property
     def is_test_drawn(self) -> bool:

@@ -85,6 +85,10 @@ class EdgeLabels(Task):
         return self.inner.foldings()
 
     @property
+    def folds_follow_time(self) -> bool:
+        return self.inner.folds_follow_time
+
+    @property
     def is_test_drawn(self) -> bool:
         return self.inner.is_test_drawn
 

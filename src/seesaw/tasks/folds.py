@@ -1,4 +1,7 @@
-"""The training and validation cases parted into folds, so that each is held out once."""
+"""The training and validation cases parted into folds, so that each is held out once.
+
+Where time orders the cases, a fold learns only from those before it, so the earliest are in none.
+"""
 
 import numpy as np
 
@@ -10,6 +13,7 @@ _COUNTS = (5, 8)
 _LEAST_IN_FOLD = 10
 # With such a share of the cases, the validation set can be the first fold, which is done already.
 _LEAST_SHARE, _MOST_SHARE = 0.15, 0.42
+_EARLIER_PERIODS, _MOST_OF_A_PERIOD = 2, 0.25  # the second is a share of the training cases
 
 
 def foldings(train: Array, val: Array, groups: Array, classes: Array | None) -> list[Folding]:
@@ -29,6 +33,25 @@ def foldings(train: Array, val: Array, groups: Array, classes: Array | None) -> 
         for parts in found
         if all(_can_validate(held, pool, classes) for held in parts)
     ]
+
+
+def folding_in_time(train: Array, val: Array, times: Array, classes: Array | None) -> list[Folding]:
+    """Return the validation period and the periods before it as folds, if there are any such.
+
+    Each period keeps the distance from its training cases that validation has, as a label may look
+    that far ahead.
+    """
+    pool, rest, found = np.concatenate([train, val]), train, [(train, val)]
+    gap, size = times[val].min() - times[train].max(), min(len(val), _MOST_OF_A_PERIOD * len(train))
+    for _ in range(_EARLIER_PERIODS if gap >= 0 else 0):
+        start = np.sort(times[rest])[-max(int(size), 1)]
+        held = rest[times[rest] >= start]
+        rest = rest[(times[rest] < start) & (times[rest] <= start - gap)]
+        lacks_a_class = classes is not None and not np.isin(classes[held], classes[rest]).all()
+        if len(rest) < len(held) or lacks_a_class or not _can_validate(held, pool, classes):
+            break
+        found.append((rest, held))
+    return [found] if found[1:] else []
 
 
 def _dealt(cases: Array, count: int, groups: Array, classes: Array | None) -> list[Array]:

@@ -17,9 +17,9 @@ from seesaw.features.data import Data
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import InductiveSplit, Part, Question, Task
 from seesaw.tasks.findings import Diagnosis
-from seesaw.tasks.folds import foldings
+from seesaw.tasks.folds import folding_in_time, foldings
 from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget
-from seesaw.tasks.splits import groups_of, moments_of, split_nodes, stratified
+from seesaw.tasks.splits import groups_of, moments_of, split_nodes, stratified, times_of
 from seesaw.tasks.supervision import Cases, Supervision
 
 _STOPPING_SHARE = 0.15
@@ -39,6 +39,7 @@ class NodeTask(Task):
     moments: Array | None = None  # of every node, if the labelled ones have any
     groups: Array | None = None  # of every node, which folds keep whole; None in a split by time
     is_drawn: bool = False  # Seesaw made the split
+    times: Array | None = None  # that folds follow: the moments, or those that ordered the split
 
     @classmethod
     def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
@@ -114,7 +115,9 @@ class NodeTask(Task):
             train, labels[train], val, labels[val], target, metric, until is not None
         )
         leave_out = [str(target.label), *(graph.column(c).name for c in question.splitting.columns)]
-        told = summary, *notes
+        told, times = (summary, *notes), moments
+        if moments is None:
+            times = times_of(graph, question.splitting, np.concatenate(parts))
         return cls(
             target,
             supervision,
@@ -125,9 +128,10 @@ class NodeTask(Task):
             labels,
             test,
             moments,
-            None if until is not None else groups_of(graph, question.splitting),
+            None if times is not None else groups_of(graph, question.splitting),
             graph.split is None
             or bool(graph.examples and graph.reading.database["asking"]["is_split_drawn"]),
+            times,
             until=until,
         )
 
@@ -153,9 +157,13 @@ class NodeTask(Task):
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
 
     def foldings(self) -> list[list[Supervision]]:
-        if self.groups is None:
-            return []
         own, classes = self.supervision, self.node_classes
+        if self.times is not None:
+            found = folding_in_time(own.train, own.val, self.times, classes)
+        else:
+            found = (
+                [] if self.groups is None else foldings(own.train, own.val, self.groups, classes)
+            )
         return [
             [
                 own
@@ -169,8 +177,12 @@ class NodeTask(Task):
                 )
                 for train, val in folding
             ]
-            for folding in foldings(own.train, own.val, self.groups, classes)
+            for folding in found
         ]
+
+    @property
+    def folds_follow_time(self) -> bool:
+        return self.times is not None
 
     @property
     def is_test_drawn(self) -> bool:

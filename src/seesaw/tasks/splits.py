@@ -117,13 +117,20 @@ def _numbered(column: pl.Series) -> Array:
     return np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
 
 
-def groups_of(graph: Graph, splitting: Splitting) -> Array | None:
-    """Return a number for each node that it shares with its group, or None if time splits them."""
-    if splitting.time is not None:
-        return None
+def groups_of(graph: Graph, splitting: Splitting) -> Array:
+    """Return a number for each node that it shares with its group."""
     if splitting.groups is None:
         return np.arange(graph.num_nodes)
     return _numbered(graph.column(splitting.groups))
+
+
+def times_of(graph: Graph, splitting: Splitting, labelled: Array) -> Array | None:
+    """Return each labelled node's value in the column that orders the split, if there is one."""
+    if splitting.time is None:
+        return None
+    times = np.zeros(graph.num_nodes)
+    times[labelled] = _moments(graph.column(splitting.time)[labelled])
+    return times
 
 
 def moments_of(graph: Graph, labelled: Array, noun: str) -> Array | None:

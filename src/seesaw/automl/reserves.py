@@ -1,0 +1,106 @@
+"""The seconds that a search keeps back for the work that follows it."""
+
+import math
+
+from seesaw.automl import finetuning, tables
+from seesaw.automl.ablation import gnn_to_ablate, input_seconds
+from seesaw.automl.bagging import PREDICTING, Bagging
+from seesaw.automl.delivery import delivery_seconds
+from seesaw.automl.evaluation import Evaluator
+from seesaw.automl.leaderboard import Leaderboard, Status
+from seesaw.automl.learning import Learning, relearning_seconds
+from seesaw.automl.members import averaged, seed_seconds, stacking_seconds
+from seesaw.engine.budget import Budget
+
+LEADERS = 4
+_RELEARNING_SHARE = 0.3  # of the budget, at most, for training again where that may be left out
+
+
+class Reserves:
+    def __init__(
+        self, evaluator: Evaluator, board: Leaderboard, budget: Budget, learning: Learning
+    ) -> None:
+        self._evaluator, self._board, self._budget = evaluator, board, budget
+        self._learning, self._executor = learning, evaluator.trainer.executor
+        # Whether all seeds of the members will be trained again, whatever the time.
+        self.refits = learning.is_thorough and learning.goes_beyond(board.task)
+        self.bagging = Bagging.of(evaluator, board) if learning.validation else None
+        self.is_ablated = False
+        self._members: set[str] = set()  # of the blend, once they have been foreseen
+
+    def left(self) -> float:
+        """Return the seconds that are left, less what delivering will take."""
+        budget, entries = self._budget, len(self._board.ranked())
+        delivery = delivery_seconds(self._evaluator, entries) + 0.01 * budget.seconds
+        return budget.left - delivery - self._for_learning() - self.for_ablation()
+
+    def shrink(self) -> bool:
+        """If nothing will be bagged, keep only the time to train the likely members again."""
+        ranked, learning = self._board.ranked(), self._learning
+        if learning.is_thorough or not (ranked and learning.turns):
+            return False
+        if self.bagging and self.bagging.plan(self.for_bagging()):
+            return False
+        choice = averaged(self._board.task, ranked, self._evaluator.max_parameters, 0)
+        self.bagging, self._members = None, {member.name for member in choice.blend.predicting}
+        return True
+
+    def for_bagging(self) -> float:
+        """Return the seconds that are left, less those for training again after it."""
+        return self.left() + self._for_learning() - self._turns_after_folds * self._for_a_turn()
+
+    def for_ablation(self) -> float:
+        if self.is_ablated:
+            return 0.0
+        board, total = self._board, self._budget.seconds
+        gnn = gnn_to_ablate(board)
+        seconds = min(gnn.seconds * len(gnn.trials), 0.04 * total) if gnn else 0.0
+        seconds += min(1.2 * input_seconds(self._evaluator, board), 0.12 * total)
+        seconds += min(tables.ablation_seconds(board), 0.15 * total)
+        return seconds + min(1.2 * finetuning.ablation_seconds(board), 0.15 * total)
+
+    def for_seeds(self) -> float:
+        # A bag averages as seeds do, so with one more seeds only show the spread.
+        most = (0.04 if self._delivers_a_bag else 0.15) * self._budget.seconds
+        leaders = (e for e in self._board.ranked()[:LEADERS] if e.status is Status.OK)
+        wanted = sum(
+            e.repeat_seconds * (len(self._evaluator.seeds) - len(e.trials))
+            for e in leaders
+            if e.repeat_seconds <= most
+        )
+        return min(wanted / self._executor.lanes, most)
+
+    @property
+    def _delivers_a_bag(self) -> bool:
+        return self.bagging is not None and not self._board.task.folds_follow_time
+
+    @property
+    def _turns_after_folds(self) -> int:
+        return self._learning.test if self._delivers_a_bag else self._learning.turns
+
+    def _for_learning(self) -> float:
+        """Return the seconds to keep for the labels beyond those of training."""
+        task, ranked, total = self._board.task, self._board.ranked(), self._budget.seconds
+        if task.stacks_scores:
+            more = (len(self._evaluator.seeds) - 1) * seed_seconds(task, ranked, self.refits)
+            more = min(1.1 * more, 0.35 * total) * task.averages_seeds
+            return stacking_seconds(task, ranked, self.refits) + more
+        if self.bagging and (seconds := self.bagging.seconds_wanted(total)):
+            return seconds + self._turns_after_folds * self._for_a_turn()
+        return self._learning.turns * self._for_a_turn()
+
+    def _for_a_turn(self) -> float:
+        """Return the seconds that it takes to train the members again once."""
+        ranked, lanes = self._board.ranked(), self._executor.lanes
+        if self._learning.is_thorough:
+            members = ranked[: 2 * LEADERS]
+            shared = max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
+            seeds = len(self._evaluator.seeds) * self._delivers_a_bag  # folds stand in for seeds
+            each = [entry.repeat_seconds * (seeds or len(entry.trials)) for entry in members]
+            return shared + sum(each) / lanes
+        likely = ranked[:6]
+        if self._members:
+            likely = [e for e in ranked if e.name in self._members or e is ranked[0]]
+        each = [seconds for e in likely if (seconds := relearning_seconds(e)) < math.inf]
+        wanted = max(sum(each) / lanes, max(each, default=0)) + PREDICTING * sum(each)
+        return min(1.2 * wanted, _RELEARNING_SHARE * self._budget.seconds)

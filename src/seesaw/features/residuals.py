@@ -1,0 +1,44 @@
+"""How far a model was wrong about the earlier cases at each end of a case."""
+
+import numpy as np
+
+from seesaw.arrays import Array
+from seesaw.features.log import Log
+from seesaw.features.view import View
+
+_LATEST = (2, 10, None)  # how many cases each mean takes; None is all of them
+_PRIOR_CASES = 2.0  # with no error, towards which a mean of few is drawn
+
+
+def earlier_residuals(view: View, residuals: Array) -> Array:
+    """Return cases x outputs x terms, given each case's residuals, or NaN where it has no label.
+
+    A term is a mean over the latest cases that go out of one end, or that come into it. Without
+    times, it is a mean over all such cases but this one.
+    """
+    log, count = Log(view), len(residuals)
+    cases, is_of_edges = log.cases(np.arange(count)), view.cases == "edges"
+    moments = cases.moments[np.argsort(cases.rows)]
+    carried = log.edges if is_of_edges else log.others
+    events = np.flatnonzero(~np.isnan(residuals[carried, 0]))
+    known_from = np.maximum(log.times[events], moments[carried[events]]) if view.is_timed else 0
+    # One number orders the events by key and then by time, and places a case among them.
+    ticks, span = np.unique(known_from), len(events) + 2
+    codes = log.keys[events].astype(np.int64) * span + ticks.searchsorted(known_from)
+    order = np.argsort(codes, kind="stable")
+    codes, values = codes[order], residuals[carried[events[order]]]
+    sums = np.vstack([np.zeros(residuals.shape[1]), values.cumsum(axis=0, dtype=float)])
+    before = ticks.searchsorted(moments) if view.is_timed else 1
+    terms = []
+    for ends in view.ends.T if is_of_edges else [np.arange(count)]:
+        for way in (0, 1):
+            key = (2 * ends.astype(np.int64) + way) * span
+            first, last = codes.searchsorted(key), codes.searchsorted(key + before)
+            for latest in _LATEST if view.is_timed else (None,):
+                start = first if latest is None else np.maximum(first, last - latest)
+                total, taken = sums[last] - sums[start], last - start
+                if not view.is_timed:
+                    is_own = (ends == view.ends[:, way]) & ~np.isnan(residuals[:, 0])
+                    total, taken = total - np.where(is_own[:, None], residuals, 0), taken - is_own
+                terms.append((total / (taken[:, None] + _PRIOR_CASES)).astype(np.float32))
+    return np.stack(terms, axis=2)
