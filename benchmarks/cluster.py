@@ -5,6 +5,7 @@ outside addresses. So the bytes that loopback carries are those that would cross
 """
 
 import fcntl
+import json
 import os
 import signal
 import socket
@@ -22,12 +23,14 @@ import numpy as np
 
 import seesaw
 from benchmarks import generated
-from benchmarks.common import empty_cache, store
+from benchmarks.common import SEESAW, empty_cache, run_process, store
 from seesaw.engine.cluster import executor_at
 from seesaw.engine.trainer import Trainer
+from seesaw.features.attributes import build_attributes
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
 from seesaw.method.catalogue import resolve
+from seesaw.remote import RemoteEdges
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
@@ -105,21 +108,31 @@ def _moved() -> int:
 
 
 def _watch(held: dict) -> None:
-    """Note the most that a shard and a training worker hold outside mapped files."""
+    """Note the most that a shard, a training worker and a parser hold outside mapped files."""
     while not time.sleep(1):
-        for title in ("Shard", "RayTrainWorker"):
+        for title in ("Shard", "RayTrainWorker", "MapWorker"):
             for process in processes(title):
                 words = subprocess.getoutput(f"grep -s RssAnon /proc/{process}/status").split()
                 held[title] = max(held.get(title, 0), round(int(words[1]) / 1e6, 2) if words else 0)
 
 
-def _measured(graph, trainer: Trainer, killed: list | None = None) -> tuple[dict, dict]:
+def _measured(files: dict, trainer: Trainer, killed: list | None = None) -> tuple[dict, dict]:
     """Return the results of each piece of work, and its seconds and bytes for each edge."""
-    task, data = make_task(graph, Question("label"), 0), Data(graph.adjacency, graph.features)
-    neighbours = Neighbours(graph.adjacency, trainer.runtime)
+    results, costs, began = {}, {}, (time.perf_counter(), _moved())
+    graph = seesaw.read(**files)
+    data = Data(graph.adjacency, build_attributes(graph, ["label"]).matrix)
+
+    def note(name: str, started: float, before: int) -> None:
+        costs[name] = {
+            "seconds": round(time.perf_counter() - started, 1),
+            "bytes_per_edge": round((_moved() - before) / graph.num_edges, 1),
+        }
+
+    note("reading", *began)
+    trainer, task = trainer.for_graph(graph), make_task(graph, Question("label"), 0)
+    assert isinstance(graph.adjacency, RemoteEdges) == ("cluster" in files)
     works = {
-        "shards": lambda: neighbours.sums(np.ones((graph.num_nodes, 1), np.float32)),
-        "means": lambda: neighbours.means(graph.features),
+        "means": lambda: Neighbours(graph.adjacency, trainer.runtime).means(data.attributes),
         "fastrp": lambda: (
             resolve("fastrp:dim=64:hops=4").fit(data, None, 0, trainer).outputs.vectors
         ),
@@ -129,48 +142,54 @@ def _measured(graph, trainer: Trainer, killed: list | None = None) -> tuple[dict
             .arrays["scores"]
         ),
     }
-    results, costs = {}, {}
     with empty_cache(), trainer.runtime.limit_threads():
         for name, work in works.items():
-            if killed is not None and name in ("means", "gnn"):
-                kill_one(
-                    *(
-                        ("Shard.times", killed)
-                        if name == "means"
-                        else ("RayTrainWorker", killed, after_a_checkpoint())
-                    )
-                )
-            started, before = time.perf_counter(), _moved()
-            results[name] = work()
-            costs[name] = {
-                "seconds": round(time.perf_counter() - started, 1),
-                "bytes_per_edge": round((_moved() - before) / graph.num_edges, 1),
-            }
+            if killed is not None and name == "means":
+                kill_one("Shard.times", killed)
+            if killed is not None and name == "gnn":
+                kill_one("RayTrainWorker", killed, after_a_checkpoint())
+            began, result = (time.perf_counter(), _moved()), work()
+            note(name, *began)
+            results[name] = result[:]
     costs["test"] = round(100 * task.score(results["gnn"], "test"), 2)
     return results, costs
 
 
+def _whole_command(files: dict, folder: Path) -> dict:
+    """Go from the files to predictions in parts, as a user would."""
+    flags = [word for name in files if name != "edges" for word in (f"--{name}", files[name])]
+    flags += ["--label", "label", "--methods", "sign-linear:cases=30000", "--seeds", 1]
+    process = run_process(*SEESAW, "compare", files["edges"], *flags, "-q", "-o", folder)
+    test = json.loads((folder / "results.json").read_bytes())["delivered"]["test"]
+    return {
+        "seconds": round(process.seconds),
+        "gigabytes outside mapped files": round(process.unmapped_gigabytes, 2),
+        "test": round(100 * test, 2),
+        "parts": len(list(folder.glob("predictions/*"))),
+    }
+
+
 def main(nodes: int) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        edges, table, features = (Path(scratch, name) for name in ("e.csv", "n.csv", "x.npy"))
-        generated.write_edges(nodes, edges)
-        generated.write_nodes(nodes, table, features, columns=32)
-        graph = seesaw.read(edges, nodes=table, features=features)
     held, killed = {}, []
-    with local_cluster(2 * 10**8) as cluster:
-        local, report = _measured(graph, Trainer(Runtime(1)))
+    with tempfile.TemporaryDirectory() as scratch, local_cluster(2 * 10**8) as cluster:
+        names = {"edges": "e.csv", "nodes": "n.csv", "features": "x.npy"}
+        files = {role: Path(scratch, name) for role, name in names.items()}
+        generated.write_edges(nodes, files["edges"])
+        generated.write_nodes(nodes, files["nodes"], files["features"], columns=32)
+        local, report = _measured(files, Trainer(Runtime(1)))
+        report["compare"] = _whole_command(files, Path(scratch, "local"))
         for _ in range(3):
             cluster.add_node(num_cpus=1, memory=1000 * nodes)
+        files |= {"cluster": cluster.address, "memory": f"{1.5 * nodes / 1e6}GB"}
         threading.Thread(target=_watch, args=[held], daemon=True).start()
+        command = _whole_command(files, Path(scratch, "spread"))
         with executor_at(cluster.address, 1, "cpu") as executor:
-            trainer = Trainer(Runtime(1), executor).for_graph(graph)
-            assert trainer.runtime.shards, "the graph must not fit on one node"
             (spread, costs), (harmed, again) = (
-                _measured(graph, trainer, k) for k in (None, killed)
+                _measured(files, Trainer(Runtime(1), executor), k) for k in (None, killed)
             )
     found = {
         "one machine": report,
-        "three nodes": costs,
+        "three nodes": costs | {"compare": command},
         "with workers killed": again | {"killed": killed},
         "equal to one machine": [
             name for name in local if np.array_equal(local[name], spread[name])

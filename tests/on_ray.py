@@ -5,15 +5,19 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import ray
-from conftest import planted
+from conftest import planted, planted_tables
 
 import seesaw
 from benchmarks.cluster import after_a_checkpoint, kill_one, local_cluster
+from seesaw.data.io import bulk
 from seesaw.engine.shards import rows
 
 folder, graph, killed, sent = Path(sys.argv[1]), planted(), [], []
 GNN = "sage:batching=neighbours:roots=30:dim=16:max_updates=100:check_every=20"
+MLP = "mlp:dim=16:epochs=30"
 
 
 def compared(cache, methods, **options):
@@ -34,10 +38,45 @@ def whole(cache, **options):
 
 
 def spread(cache, **options):
-    """What methods give that can work on shards."""
-    found = compared(cache, f"sign-linear,fastrp:dim=12:hops=3,{GNN}", seeds=1, **options)
-    scores = {row["method"]: row["val"]["mean"] for row in found.summary["leaderboard"]}
-    return {"gnn": scores.pop(GNN), "others": scores}
+    """What methods give that hand a graph in memory to shards."""
+    found = compared(cache, "sign-linear:labels=false", seeds=1, **options)
+    return found.predictions.rows()
+
+
+def write_files():
+    """Edges with weights, loops, repeats, both directions, unlisted ends and an isolated node."""
+    edges, nodes, features = planted_tables(nodes=600)
+    rng, edges = np.random.default_rng(0), edges.cast(pl.String)
+    source, target = edges.columns
+    odd = [edges[:50], edges[20:90].select(**{source: target, target: source})]
+    odd += [edges[:5].with_columns(**{target: source})]
+    odd += [edges[-4:].with_columns(**{target: pl.format("new{}", pl.int_range(4))})]
+    edges = pl.concat([edges, *odd]).filter(pl.all_horizontal(pl.all() != str(nodes["id"][7])))
+    edges.with_columns(weight=rng.integers(4, size=len(edges))).write_csv(folder / "edges.csv")
+    nodes.with_columns(colour=rng.choice(["red", "blue"], 600)).write_csv(folder / "nodes.csv")
+    np.save(folder / "features.npy", features)
+
+
+def from_files(cache, **options):
+    """What comes of files that are read straight into shards, if they are too large."""
+    os.environ["SEESAW_CACHE"] = str(folder / cache)
+    more = {"nodes": folder / "nodes.csv", "features": folder / "features.npy"}
+    read = seesaw.read(folder / "edges.csv", **more, **options)
+    methods = f"sign-linear,fastrp:dim=12:hops=3,label-propagation:hops=2,{GNN},{MLP},gcn:epochs=2"
+    result = seesaw.compare(read, "label", methods=methods, seeds=1, threads=1, train_only=True)
+    result.save(folder / f"out-{cache}")
+    try:
+        refusal = read.to_scipy().shape
+    except seesaw.SeesawError as error:
+        refusal = str(error)
+    return {
+        "ids": read.ids,
+        "degrees": read.degrees.tolist(),
+        "notes": [note for note in read.notes if note.code != "spread"],
+        "homophily": result.summary["homophily"],
+        "board": {row.pop("method"): row for row in result.summary["leaderboard"]},
+        "refusal": refusal,
+    }
 
 
 os.environ["SEESAW_CACHE"] = str(folder / "workers")
@@ -53,13 +92,20 @@ with local_cluster() as cluster:
     put, ray.put = ray.put, lambda value: sent.append(value is graph.adjacency) or put(value)
     found = {"whole": [whole("driver", cluster=cluster.address)], "graph sent": sum(sent)}
 
-    seesaw.data.memory._BYTES_OF_A_NODE, rows._PIECE_BYTES = 10**6, 4000
+    seesaw.data.memory._BYTES_OF_A_NODE, rows.PIECE_BYTES = 10**6, 4000
     sent.clear()
-    kill_one("RayTrainWorker", killed, after_a_checkpoint())
     found["spread"] = [spread("driver", cluster=cluster.address)]
     found |= {"pieces sent": sent.count(False), "sent again": sum(sent)}
+
+    seesaw.data.memory._BYTES_OF_A_NODE = 10**10
+    bulk._LONG_BYTES, bulk._HEAD_BYTES, bulk._PIECE_BYTES = 1000, 2000, 5000
+    write_files()
+    kill_one("RayTrainWorker", killed, after_a_checkpoint())
+    kill_one("Shard", killed, lambda: "RayTrainWorker" in killed)
+    found["files"] = [from_files("driver", cluster=cluster.address)]
     ray.shutdown()
 seesaw.data.memory._BYTES_OF_A_NODE = 0
 found["whole"].append(whole("local"))
 found["spread"].append(spread("local"))
+found["files"].append(from_files("local"))
 (folder / "found.json").write_text(json.dumps(found | {"killed": killed, "head alone": refusal}))

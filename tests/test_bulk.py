@@ -17,7 +17,7 @@ LINES = [[f"{NAMES[node % 6]}{node // 6 or ''}" for node in pair] for pair in PA
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(numbering, "_CHUNK", 5000)
+    monkeypatch.setattr(bulk, "_PIECE_BYTES", 5000)
     monkeypatch.setattr(bulk, "_HEAD_BYTES", 2000)
 
 

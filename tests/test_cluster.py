@@ -7,8 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+import polars.selectors as cs
 import pytest
 
+import seesaw
 from benchmarks.cluster import ISOLATED
 
 
@@ -21,7 +25,7 @@ def found(tmp_path_factory):
     paths = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     subprocess.run([*ISOLATED, *script], env=paths, check=True, timeout=500)
     assert not (folder / "workers").exists()
-    return json.loads((folder / "found.json").read_text())
+    return json.loads((folder / "found.json").read_text()) | {"folder": folder}
 
 
 def test_a_head_alone_is_refused(found):
@@ -37,10 +41,37 @@ def test_two_nodes_give_the_local_results_though_a_worker_is_killed(found):
     assert found["graph sent"] == 2  # once for the comparison, and once for the study
 
 
-def test_a_graph_that_fits_no_node_is_sent_in_pieces_and_gives_the_same(found):
+def test_a_graph_in_memory_that_fits_no_node_is_sent_in_pieces_and_gives_the_same(found):
     on_cluster, local = found["spread"]
-    assert "RayTrainWorker" in found["killed"]
-    assert found["pieces sent"] > 20
+    assert found["pieces sent"] > 10
     assert not found["sent again"]
-    assert on_cluster["others"] == local["others"]
-    assert on_cluster["gnn"] > local["gnn"] - 0.03 > 0.9
+    assert on_cluster == local
+
+
+@pytest.mark.parametrize("fact", ["ids", "degrees", "notes", "homophily"])
+def test_files_that_are_read_into_shards_give_the_same_graph(found, fact):
+    on_cluster, local = found["files"]
+    assert "spread over a cluster" in on_cluster["refusal"]
+    assert local["refusal"] == [len(local["ids"])] * 2
+    assert on_cluster[fact] == pytest.approx(local[fact], rel=1e-12)
+
+
+def test_methods_on_those_shards_score_the_same_though_workers_are_killed(found):
+    on_cluster, local = (each["board"] for each in found["files"])
+    assert {"RayTrainWorker", "Shard"} <= set(found["killed"])
+    assert on_cluster.pop("gcn:epochs=2")["notes"] == ["it needs the whole graph on one machine"]
+    for method, row in on_cluster.items():
+        assert row["status"] == "ok", row["notes"]
+        ours, theirs = row["val"]["mean"], local[method]["val"]["mean"]
+        assert ours == pytest.approx(theirs, abs=0.04 * method.startswith(("sage", "mlp")))
+        assert ours > 0.5
+
+
+def test_their_predictions_are_written_in_parts_and_the_model_serves_on_one_machine(found):
+    folder = Path(found["folder"])
+    assert not (folder / "out-driver" / "predictions.csv").exists()
+    written = pl.read_csv(folder / "out-driver" / "predictions" / "part-*.csv")
+    more = {"nodes": folder / "nodes.csv", "features": folder / "features.npy"}
+    served = seesaw.load(folder / "out-driver").predict(seesaw.read(folder / "edges.csv", **more))
+    assert written["id"].cast(pl.String).equals(served["id"])
+    np.testing.assert_allclose(written.select(cs.float()), served.select(cs.float()), atol=1e-4)

@@ -1,5 +1,7 @@
 """The blend, its calibration, the kinds of task, and the constraints."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -181,3 +183,23 @@ def test_calibration_does_not_cost_the_metric(seed):
     graph = seesaw.read(edges, nodes=nodes.with_columns(label=is_rare), features=features)
     result = compare(graph, "majority,label-propagation,mlp:dim=8:epochs=4", metric="macro_f1")
     assert result.summary["delivered"]["val"] >= result.leaderboard["val_mean"][0]
+
+
+def test_predictions_in_parts_replace_only_what_an_earlier_run_wrote(graph, tmp_path, monkeypatch):
+    whole = seesaw.compare(graph, "label", methods="label-propagation", seeds=1)
+    spread = seesaw.Result(replace(whole._comparison, is_spread=True))
+
+    def saved(result, rows):
+        monkeypatch.setattr("seesaw.api.results._ROWS_OF_A_PART", rows)
+        result.save(tmp_path)
+        files = sorted([*tmp_path.glob("predictions.csv"), *tmp_path.glob("predictions/*")])
+        assert pl.concat(map(pl.read_csv, files))["id"].to_list() == graph.ids
+        return [path.name for path in files]
+
+    assert saved(whole, 100) == ["predictions.csv"]
+    assert saved(spread, 100) == [f"part-0000{number}.csv" for number in range(3)]
+    assert saved(spread, 200) == ["part-00000.csv", "part-00001.csv"]
+    assert saved(whole, 100) == ["predictions.csv"]
+    (tmp_path / "predictions" / "part-00000.csv").write_text("mine")
+    with pytest.raises(seesaw.SeesawError, match="is there already"):
+        spread.save(tmp_path)

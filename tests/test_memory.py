@@ -17,7 +17,7 @@ import seesaw
 from seesaw import limits
 from seesaw.arrays import as_csr
 from seesaw.data import columns, memory
-from seesaw.data.io import bulk, numbering
+from seesaw.data.io import bulk
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="arrays are mapped only there")
 
@@ -149,7 +149,7 @@ def test_an_untidy_file_that_does_not_fit_is_read_in_pieces(content, pack, tmp_p
     path.write_bytes(pack(content if isinstance(content, bytes) else content.encode()))
     ids, _, matrix = outcome(path)
     for module, name, value in (
-        (numbering, "_CHUNK", 5000),
+        (bulk, "_PIECE_BYTES", 5000),
         (bulk, "_HEAD_BYTES", 2000),
         (bulk, "_LONG_BYTES", 0),
     ):

@@ -123,7 +123,7 @@ def test_a_saved_model_does_not_see_the_future(kind, method, tmp_path):
 def test_a_second_level_does_not_see_the_future(kind, terms, tmp_path):
     world = kind(0)
     model, graph = world.fit("history-linear").model, world.read(world.cases, world.others)
-    stack = GraphStack(np.full(2, 0.5), np.ones(terms), np.empty((0, 2)))
+    stack = GraphStack(np.full(2, 0.5), np.full(terms, 3.0), np.empty((0, 2)))
     replace(model._saved, blend=replace(model._saved.blend, stack=stack)).write(tmp_path)
     stacked = seesaw.load(tmp_path)
     first, second = (each.predict(graph).select(cs.float())[:, 0] for each in (model, stacked))

@@ -1,5 +1,8 @@
 """Links with types or a direction, and the user's own split and negatives."""
 
+import time
+from itertools import count
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +11,13 @@ from planted_links import kinds_of, tastes, with_split, workplaces
 from sklearn.metrics import average_precision_score
 
 import seesaw
+from seesaw.automl.evaluation import Evaluator
+from seesaw.engine.setup import Needs, Setup
+from seesaw.engine.trainer import Trainer
+from seesaw.features.content import Encoders
 from seesaw.features.links.typed_paths import TypedPaths
+from seesaw.method.catalogue import resolve
+from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
@@ -222,3 +231,16 @@ def test_negatives_of_the_wrong_kinds_are_left_out():
     wrong = pl.DataFrame({"source": people[1:], "target": people[:-1], "type": "lives_in"})
     question = Question(predicts="links", negatives=wrong)
     assert "idle-negatives" in [n.code for n in make_task(with_kinds(edges), question, 0).notes]
+
+
+def test_a_network_that_the_deadline_stops_is_still_scored(monkeypatch):
+    """The clock moves a hundredth of a second at each reading, so no run of it can finish."""
+    graph, ticks = knowledge(workplaces()), count()
+    task, runtime = make_task(graph, Question(predicts="links"), 0), Runtime(1)
+    setup = Setup.for_task(
+        graph, task, Needs([method := resolve("complex:dim=8")], Encoders(), runtime)
+    )
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 100)
+    trial = Evaluator(setup, task, range(1), Trainer(runtime)).evaluate(method, 0, deadline=1)
+    assert trial.is_cut_short
+    assert trial.validation_score > 0

@@ -1,7 +1,7 @@
-"""Learn the order in which `compare` tries methods: python -m benchmarks.portfolio DATA FOLDER
+"""Learn the orders in which `compare` tries methods: python -m benchmarks.portfolio DATA FOLDER
 
-FOLDER keeps the predictions, and what it already holds is not trained again. The order goes to
-src/seesaw/automl/order.json, and how it fares on graphs left out to results/portfolio.json.
+FOLDER keeps the predictions, and what it already holds is not trained again. The orders go to
+src/seesaw/automl/order.json, and how they fare on graphs left out to results/portfolio.json.
 """
 
 import argparse
@@ -11,40 +11,54 @@ from pathlib import Path
 import numpy as np
 
 import seesaw
-from benchmarks.common import empty_cache, print_table, store
+from benchmarks.common import empty_cache, print_table, store, stored
 from benchmarks.portfolio.learn import SECONDS, Stored, greedy_order
-from benchmarks.portfolio.table import BY_HAND, fill
-from benchmarks.portfolio.tasks import TASKS
+from benchmarks.portfolio.table import fill
+from benchmarks.portfolio.tasks import KINDS, TASKS
+
+_ORDERS = Path(seesaw.__file__).parent / "automl" / "order.json"
+
+
+def learn(kind: str, data: Path, folder: Path) -> None:
+    for name in KINDS[kind]:
+        with empty_cache():
+            fill(name, data, folder)
+    tasks, rows = {name: Stored.read(folder, name) for name in KINDS[kind]}, {}
+    for name, task in tasks.items():
+        others = [each for other, each in tasks.items() if TASKS[other].graph != TASKS[name].graph]
+        learned = greedy_order(others, task.regime)
+        # As in a search, a method that the order does not know comes after it.
+        learned += [each for each in task.by_hand if each not in learned]
+        rows[name] = {
+            f"{how}, {budget} s": round(task.searched(order, budget), 2)
+            for budget in SECONDS
+            for how, order in {"by hand": task.by_hand, "learned": learned}.items()
+        }
+    store("portfolio", rows)
+    regimes = sorted({task.regime for task in tasks.values()})
+    orders = {regime: greedy_order(list(tasks.values()), regime) for regime in regimes}
+    _ORDERS.write_text(json.dumps(json.loads(_ORDERS.read_bytes()) | orders, indent=1) + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("kinds", nargs="*", help=f"any of {', '.join(KINDS)}; all by default")
     given = parser.parse_args()
-    for name in TASKS:
-        with empty_cache():
-            fill(name, given.data, given.folder)
-    stored = {name: Stored.read(given.folder, name) for name in TASKS}
-    rows = {}
-    for name, task in stored.items():
-        others = [each for other, each in stored.items() if TASKS[other].graph != TASKS[name].graph]
-        orders = {"by hand": BY_HAND, "learned": greedy_order(others, task.regime)}
-        rows[name] = {
-            f"{kind}, {budget} s": round(task.searched(order, budget), 2)
-            for budget in SECONDS
-            for kind, order in orders.items()
-        }
-    store("portfolio", rows)
-    regimes = sorted({task.regime for task in stored.values()})
-    learned = {regime: greedy_order(list(stored.values()), regime) for regime in regimes}
-    path = Path(seesaw.__file__).parent / "automl" / "order.json"
-    path.write_text(json.dumps(learned, indent=1) + "\n")
-    table = [[name, *row.values()] for name, row in rows.items()]
-    for title, is_real in (("real graphs", True), ("generated graphs", False)):
-        own = [row[1:] for row in table[: len(rows)] if row[0].startswith("planted") != is_real]
-        table.append([f"mean of {len(own)} tasks on {title}", *np.mean(own, axis=0).round(2)])
-    print_table(["Task", *rows[name]], table)
+    for kind in given.kinds or KINDS:
+        learn(kind, given.data, given.folder)
+    rows, plain = stored("portfolio"), KINDS["plain"]
+    groups = KINDS | {
+        "plain, on real graphs": [name for name in plain if not name.startswith("planted")],
+        "plain, on generated graphs": [name for name in plain if name.startswith("planted")],
+    }
+    table = [
+        [kind, len(own), *np.mean(own, axis=0).round(2)]
+        for kind, names in groups.items()
+        if (own := [list(rows[name].values()) for name in names if name in rows])
+    ]
+    print_table(["Kind", "Tasks", *next(iter(rows.values()))], table)
 
 
 main()

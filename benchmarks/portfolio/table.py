@@ -7,44 +7,21 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.portfolio.tasks import TASKS, redrawn
+from benchmarks.portfolio.settings import BY_HAND, OF_PLAIN_GRAPHS, VARIANTS
+from benchmarks.portfolio.tasks import TASKS
 from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
-from seesaw.automl.order import statistics, suits
+from seesaw.automl.leaderboard import Trial
+from seesaw.automl.order import PLAIN, regime, statistics, suits
+from seesaw.automl.portfolio import PRETRAINED, suited
+from seesaw.data.order import id_order, reordered
 from seesaw.engine.setup import Needs, Setup
 from seesaw.engine.trainer import Trainer
 from seesaw.features.content import Encoders
 from seesaw.method.catalogue import resolve
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Question
-from seesaw.tasks.catalogue import make_task
+from seesaw.tasks.catalogue import make_task, task_type
 
 MOST_SECONDS = 20  # of one core. A trial is cut short there, as it would be in a search
-
-# The order that was written by hand, as far as a search gets in two minutes.
-BY_HAND = (
-    *("majority", "label-propagation", "linear", "graph-linear", "graph-trees", "sage", "mlp"),
-    *("gcn", "correct-smooth", "deepwalk-linear", "deepwalk", "structure-trees", "trees"),
-    *("deep-gnn", "deepwalk-sage", "appnp", "walk-gcn", "concat", "gatv2", "grace", "linkx"),
-)
-SETTINGS = (
-    *BY_HAND,
-    *("narrow-gnn", "masked-gnn", "numeric-gnn", "grand", "dir-sage"),
-    "narrow-gnn:aggregation=gcn",
-    "masked-gnn:aggregation=gcn:norm=batch",
-    "grand:hops=2:input_dropout=0.2:sharpening=3",
-    "deep-gnn:aggregation=gcn:norm=batch:dropout=0.5",
-    "deep-gnn:layers=6:dropout=0.2:lr=0.003",
-    "gcn:dim=64:input_dropout=0.7",
-    "sage:layers=1:dim=32:input_dropout=0.5",
-    "mlp:layers=1:dim=64:input_dropout=0.5:shrinkage=0.6",
-    "graph-trees:extra_random=true:leaves=8",
-    "graph-trees:hops=1:leaves=4:min_leaf=30",
-    "graph-linear:hops=1",
-    "graph-linear:directed=true",
-    "graph-trees:directed=true",
-    "graph-linear:balance=0.5",
-    "sage:dim=64:balance=0.5",
-)
 
 
 def place(folder: Path, task: str, setting: str) -> Path:
@@ -52,36 +29,84 @@ def place(folder: Path, task: str, setting: str) -> Path:
 
 
 def evaluator_of(name: str, data: Path, device: str = "cpu", seed: int = 0) -> Evaluator:
-    graph, runtime = redrawn(TASKS[name], data, seed), Runtime(1, device)
-    task = make_task(graph, Question(TASKS[name].label), seed)
-    setup = Setup.for_task(graph, task, Needs([resolve("gcn")], Encoders(), runtime))
+    graph, question = TASKS[name].asked(data, seed)
+    if task_type(graph, question).trains_in_id_order:
+        graph = reordered(graph, id_order(graph.ids))
+    task, runtime = make_task(graph, question, seed), Runtime(1, device)
+    methods = [resolve(setting) for setting in _settings(task, graph)[1]]
+    setup = Setup.for_task(graph, task, Needs(methods, Encoders(), runtime))
     return Evaluator(setup, task, range(1), Trainer(runtime))
+
+
+def _settings(task, graph) -> tuple[list[str], list[str]]:
+    """Return the order that was written by hand, and all the settings that suit the task."""
+    if (kind := regime(facts := statistics(graph, task))) in PLAIN:
+        return list(BY_HAND), [each for each in OF_PLAIN_GRAPHS if suits(each, facts)]
+    by_hand = [name for names in suited(task, graph) for name in names if name not in PRETRAINED]
+    more = [each for each in VARIANTS[kind] if each.partition(":")[0] in by_hand]
+    return by_hand, by_hand + [each for each in more if suits(each, facts)]
+
+
+def _trial(evaluator: Evaluator, setting: str) -> Trial | None:
+    method = evaluator.setup.suited(resolve(setting))
+    seconds = MOST_SECONDS * (1 + evaluator.task.stacks_scores)  # links' best methods are slow
+    try:
+        return evaluator.evaluate(method, 0, time.monotonic() + seconds)
+    except (*SKIPS, *FAILURES) as error:
+        print(f"{setting}: {error}", flush=True)
+        return None
 
 
 # On one thread, other programs barely move the processor's seconds.
 @mock.patch.multiple(time, monotonic=time.process_time, perf_counter=time.process_time)
 def fill(name: str, data: Path, folder: Path) -> None:
     """Train the settings that the folder lacks for a task. One that cannot run is stored empty."""
-    if not (missing := [each for each in SETTINGS if not place(folder, name, each).exists()]):
+    if (path := place(folder, name, "task")).exists():
         return
+    print(name, flush=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     evaluator = evaluator_of(name, data)
-    task, facts = evaluator.task, statistics(evaluator.setup.graph, evaluator.task)
+    task, graph = evaluator.task, evaluator.setup.graph
+    by_hand, settings = _settings(task, graph)
+    with evaluator.trainer.runtime.limit_threads():
+        if task.stacks_scores:
+            about = _of_links(evaluator, settings)
+        else:
+            about = _of_labels(evaluator, {each: place(folder, name, each) for each in settings})
+    np.savez(path, regime=regime(statistics(graph, task)), by_hand=by_hand, **about)
+
+
+def _of_labels(evaluator: Evaluator, places: dict[str, Path]) -> dict:
+    task = evaluator.task
     parts = {part: task.held_out(part) for part in ("val", "test")}
-    place(folder, name, "").parent.mkdir(parents=True, exist_ok=True)
-    np.savez(
-        place(folder, name, "task"),
-        metric=task.metric,
-        facts=sorted(facts),
-        targets=task.target.encode(parts["val"][0]),
-        **{part: truth for part, (truth, _) in parts.items()},
-    )
-    for setting in missing:
+    for setting, path in places.items():
+        if path.exists():
+            continue
         found = {}
-        try:
-            if suits(setting, facts):
-                trial = evaluator.evaluate(resolve(setting), 0, time.monotonic() + MOST_SECONDS)
-                found = {part: trial.scores[rows] for part, (_, rows) in parts.items()}
-                found["seconds"] = trial.trained.total("seconds")
-        except (*SKIPS, *FAILURES) as error:
-            print(f"{name}, {setting}: {error}", flush=True)
-        np.savez(place(folder, name, setting), **found)
+        if trial := _trial(evaluator, setting):
+            found = {part: trial.scores[rows] for part, (_, rows) in parts.items()}
+            found["seconds"] = trial.trained.total("seconds")
+        np.savez(path, **found)
+    return {
+        "settings": list(places),
+        "metric": task.metric if task.target.classes else "r2",
+        "targets": task.target.encode(parts["val"][0]),
+        **{part: truth for part, (truth, _) in parts.items()},
+    }
+
+
+def _of_links(evaluator: Evaluator, settings: list[str]) -> dict:
+    """A list's scores are too many to keep, so this keeps what each two settings' sum gains."""
+    trials = {each: trial for each in settings if (trial := _trial(evaluator, each))}
+    runtime, given = evaluator.trainer.runtime, evaluator.setup.scored
+    contest = evaluator.task.contest(
+        [trial.scores for trial in trials.values()],
+        lambda: [trial.trained.predict(given, runtime) for trial in trials.values()],
+        runtime,
+    )
+    standard = contest.scores / np.where(contest.spreads > 0, contest.spreads, 1)[:, None]
+    return {
+        "settings": list(trials),
+        "seconds": [t.trained.total("seconds") + t.scoring_seconds for t in trials.values()],
+        "gains": [[contest.gains((2 * a + b) / 3) for b in standard] for a in standard],
+    }

@@ -50,7 +50,9 @@ def _cells(row: Row) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but gpu by default")
+    parser.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but gpu by default"
+    )
     options = parser.parse_args()
     if odd := set(parts := options.parts or set(PARTS) - {"gpu"}) - set(PARTS):
         parser.error(f"there is no part {odd.pop()!r}")

@@ -29,6 +29,7 @@ from seesaw.errors import SeesawError
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message
+from seesaw.remote import RemoteEdges
 from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.store.outputs import COMPARISON_FILES, require_free
 from seesaw.tasks.base import Question
@@ -147,10 +148,13 @@ def compare(
         graph, question, examples, of_database, links or bool(edge_label), progress
     )
     graph, question = asked(graph, question, links, edge_label)
+    if isinstance(graph.adjacency, RemoteEdges):
+        require_graph(graph, may_be_remote=not (own or inductive or earlier))
+        cluster = graph.adjacency.address
     request = Request(
         question,
         methods,
-        own_methods(own or {}, require_graph(graph)),
+        own_methods(own or {}, graph),
         budget,
         inductive,
         max_parameters,

@@ -18,7 +18,7 @@ def asked(
     graph: Graph, question: Question, links: bool, edge_label: str | None
 ) -> tuple[Graph, Question]:
     """Return the graph as the question needs it to be read, and the question with what it asks."""
-    graph = require_graph(graph)
+    graph = require_graph(graph, may_be_remote=not links and edge_label is None)
     if not links and (question.relation is not None or question.negatives is not None):
         raise SeesawError(Message("`relation` and `negatives` are about links. Add `links=True`."))
     if edge_label is None:

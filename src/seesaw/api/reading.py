@@ -52,6 +52,7 @@ def read(
     edge_attributes: str | Iterable[str] = (),
     edge_split: str | None = None,
     memory: str | float | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Graph:
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
@@ -90,6 +91,8 @@ def read(
         memory: The most that reading this graph, and any later work on it, may hold, such as
             "4GB". By default, what the machine or container has. Past it, arrays go to mapped
             files, and methods that cannot work from those are skipped.
+        cluster: The address of a Ray cluster. If no one machine can hold the graph, its edges
+            are read straight into shards there. Such a graph serves only `compare` with a label.
         progress: Hears the notes as they are made.
     """
     given = given_to(read, locals())
@@ -97,7 +100,7 @@ def read(
     switches = directed, lists, format, drop_unlisted or None, bipartite or None, encoding
     structure = node_type, edge_type, node_time, edge_time, edge_attributes, edge_split
     options = ReadOptions(nodes, features, *columns, *switches, *structure)
-    graph = _read(edges, options, Reading(), memory, progress)
+    graph = _read(edges, options, Reading(), memory, progress, cluster)
     return replace(_with_marks(graph, unlabelled), arguments=given)
 
 
@@ -111,7 +114,8 @@ def read_like(
     """
     given = given_to(read, arguments | {"edges": edges})
     unlabelled, memory = arguments.pop("unlabelled", ()), arguments.pop("memory", None)
-    graph = _read(edges, ReadOptions(**arguments), reading, memory, progress)
+    cluster = arguments.pop("cluster", None)
+    graph = _read(edges, ReadOptions(**arguments), reading, memory, progress, cluster)
     return replace(_with_marks(graph, unlabelled), arguments=given)
 
 
@@ -126,10 +130,13 @@ def _read(
     like: Reading,
     memory: str | float | None,
     progress: Progress | None,
+    cluster: str | None,
 ) -> Graph:
     most = None if memory is None else as_bytes(memory)
     if names_benchmark(edges):
         graph = read_benchmark(edges, options, progress or Progress())
+    elif cluster is not None and (spread := _read_spread(most, edges, options, cluster)):
+        graph = spread
     else:
         graph = _read_within(most, edges, options, like)
         edges, features, *nodes = sources = list(
@@ -145,6 +152,23 @@ def _read(
 def _read_within(most: int | None, edges: Any, options: ReadOptions, like: Reading) -> Graph:
     with reading_from(most, [edges, options.features, *options.nodes]):
         return replace(read_any(edges, options, like), memory=most)
+
+
+def _read_spread(most: int | None, edges: Any, options: ReadOptions, address: str) -> Graph | None:
+    from seesaw.data.io.spreading import read_spread
+    from seesaw.engine.cluster import join
+
+    ray, is_ours = join(address)
+    from seesaw.engine.shards.reading import RaySpreader
+
+    graph, options = None, replace(options, features=_kept(options.features))
+    try:
+        with reading_from(most, [edges, options.features, *options.nodes]):
+            graph = read_spread(_kept(edges), options, RaySpreader(address))
+    finally:
+        if is_ours and graph is None:  # otherwise the shards live as long as this process stays
+            ray.shutdown()
+    return graph
 
 
 def _kept(source: Any) -> Any:

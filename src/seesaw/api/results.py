@@ -28,9 +28,13 @@ from seesaw.store.outputs import (
     STUDY_FILES,
     checksums,
     is_free,
+    part_name,
+    parts_in,
     remove_stale,
     require_free,
 )
+
+_ROWS_OF_A_PART = 1_000_000
 
 
 class _Sentences(list[str]):
@@ -144,7 +148,8 @@ class Result:
         """Write report.html, results.json, predictions.csv, embeddings.npz and model/.
 
         For the labels of nodes or edges it adds splits.csv, for a database schema.toml, and for a
-        forecast examples.csv and forecast.csv.
+        forecast examples.csv and forecast.csv. If the graph was spread over a cluster, the
+        predictions go to a folder of that name instead, a million rows to a file.
         In CSV, text that a spreadsheet would run gets a leading apostrophe unless `verbatim`.
         Returns notes on the files.
         """
@@ -157,10 +162,16 @@ class Result:
             notes.append(
                 Note("splits-kept", "{name} is your own, so it is left as it is.", name=SPLITS_FILE)
             )
-        require_free(Path(folder), [*COMPARISON_FILES, *more])
+        firsts = range(0, len(self._comparison.model.ids), _ROWS_OF_A_PART)
+        parts = [part_name(place) for place in range(len(firsts) * self._comparison.is_spread)]
+        require_free(Path(folder), [*COMPARISON_FILES, *more, *parts])
         with within_memory(*self._comparison.demands), staged(Path(folder)) as stage:
             self._comparison.model.write(stage / "model")
-            notes += write_table(self.predictions, stage / "predictions.csv", verbatim=verbatim)
+            tables = self.predictions.iter_slices(_ROWS_OF_A_PART) if parts else [self.predictions]
+            names = parts or ["predictions.csv"]
+            for name, table in zip(names, tables, strict=True):
+                (stage / name).parent.mkdir(exist_ok=True)
+                notes += write_table(table, stage / name, verbatim=verbatim)
             for name, content in more.items():
                 if isinstance(content, str):
                     write_text(stage / name, content)
@@ -171,7 +182,8 @@ class Result:
             write_text(
                 stage / "report.html", comparison_page(self.summary, self._comparison.evidence)
             )
-            remove_stale(Path(folder), {SPLITS_FILE, *FORECAST_FILES[1:]} - more.keys())
+            earlier = {SPLITS_FILE, *FORECAST_FILES[1:], "predictions.csv", *parts_in(Path(folder))}
+            remove_stale(Path(folder), earlier - {*more, *names})
         return notes
 
     def _repr_html_(self) -> str:

@@ -27,6 +27,7 @@ from seesaw.model.ensembles import Blend, Member
 from seesaw.model.graph_stack import is_log
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
+from seesaw.remote import RemoteEdges
 from seesaw.tasks.base import Part, Task
 from seesaw.tasks.decisions import Wishes
 from seesaw.tasks.supervision import Supervision
@@ -180,7 +181,8 @@ class Finisher:
         if is_log(data):  # a model keeps what it needs to read a log only if a member reads it
             is_wanted &= any(member.method.traits.reads_history for member in blend.predicting)
             return is_wanted and is_small and task.is_in_order
-        return is_wanted and task.is_of_plain_nodes and is_small and bool(data.adjacency.nnz)
+        has_edges = bool(data.adjacency.nnz) and not isinstance(data.adjacency, RemoteEdges)
+        return is_wanted and task.is_of_plain_nodes and is_small and has_edges
 
     def _learn_validation(self) -> bool:
         """Let the model learn the validation labels before it is scored. Return whether it did."""

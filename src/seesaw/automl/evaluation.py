@@ -19,6 +19,8 @@ class RefusedError(Exception):
     """Why a method is not, or may not be, in the comparison."""
 
 
+_SCORING_SHARE = 0.5  # of the time of its training
+
 SKIPS = (RefusedError, OutOfTimeError)
 FAILURES = (SeesawError, *TRIAL_FAILURES)
 
@@ -102,10 +104,13 @@ class Evaluator:
     def evaluate(self, method: Method, seed: int, deadline: float | None) -> Trial:
         if obstacle := self.obstacle(method):
             raise RefusedError(obstacle)
-        trainer, whole = self.trainer.until(deadline), self.setup.whole
+        trainer, whole, begun = self.trainer.until(deadline), self.setup.whole, time.monotonic()
         trained = trainer.fit(method, self.setup.data, self.supervision, seed)
         if excess := self.excess(int(trained.total("parameters"))):
             raise RefusedError(excess)
+        if deadline is not None:  # a model that trained until then is still worth scoring
+            now = time.monotonic()
+            trainer = trainer.until(max(deadline, now + _SCORING_SHARE * (now - begun)))
         outputs = trained.apply(whole, trainer.runtime) if whole else trained.outputs
         assert outputs is not None
         started = time.perf_counter()

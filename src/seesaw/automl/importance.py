@@ -11,15 +11,19 @@ from seesaw.errors import first_line
 from seesaw.explain.importance import importance
 from seesaw.explain.scoring import Scorer
 from seesaw.notes import Note
+from seesaw.remote import RemoteEdges
 from seesaw.runtime import Runtime
 
 _WORK, _SHARE = 40_000, 0.02  # in nodes, and of the budget
+_UNMEASURED = "The importance of the inputs was not measured ({reason})."
 
 
 def measured_importance(
     delivery: Delivery, graph: Graph, budget: Budget | None, runtime: Runtime
 ) -> tuple[list[dict[str, Any]], list[Note]]:
     model, inputs = delivery.model, delivery.inputs
+    if isinstance(graph.adjacency, RemoteEdges):
+        return [], [Note("no-importance", _UNMEASURED, reason="the graph is spread over a cluster")]
     known = read_by(model.preprocessing, (member.method for member in model.blend.predicting))
     scorer = Scorer(model.blend, model.target, known, replace(runtime, shards=None, deadline=None))
     work = _WORK / scorer.cost
@@ -30,5 +34,4 @@ def measured_importance(
         return importance(scorer, inputs, graph, delivery.task.typical_cases(), work)
     # Whatever it is, even in a user's own method, it must not cost them the finished model.
     except (Exception, KeyboardInterrupt) as error:
-        template = "The importance of the inputs was not measured ({reason})."
-        return [], [Note("no-importance", template, reason=first_line(error))]
+        return [], [Note("no-importance", _UNMEASURED, reason=first_line(error))]

@@ -1,11 +1,20 @@
-"""The order in which `compare` tries methods when it is given time and no names."""
+"""The methods that `compare` tries when it is given time and no names.
 
+The lists here say which methods suit a question, and which of them must run before any is tuned.
+The learned order, in `order.py`, arranges them and adds further settings of them.
+"""
+
+from collections.abc import Iterable
+
+from seesaw.arrays import Sparse
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
-from seesaw.automl.order import learned_order
+from seesaw.automl.order import PLAIN, learned_order, regime, statistics
 from seesaw.data.graph import Graph
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
+from seesaw.method.catalogue import resolve
+from seesaw.remote import RemoteEdges
 from seesaw.tasks.base import Task
 from seesaw.tasks.links.targets import PAIR_METRICS
 
@@ -18,25 +27,6 @@ SHOP_DEMO = ("majority", "trees", "table-trees", "table-linear")
 _LEARNED_CORE = 16
 # The turn of `granet` is also that of the leaders with a tuned encoder.
 PRETRAINED = ("encoder-linear", "encoder-sage", "granet")
-# For a graph with types or edge columns: cheap ones first, and early on one of each kind that the
-# verdict compares.
-CORE = (
-    "majority",
-    "label-propagation",
-    "linear",
-    "graph-linear",
-    "graph-trees",
-    "sage",
-    "mlp",
-    "gcn",
-    "correct-smooth",
-    "deepwalk-linear",
-    "deepwalk",
-    "structure-trees",
-    "trees",
-    "deep-gnn",
-    "deepwalk-sage",
-)
 # These take turns with tuning.
 FURTHER = (
     "appnp",
@@ -88,15 +78,13 @@ NEXT_CORE = ("recency", "popularity", "common-neighbours", "history-trees", "tem
 NEXT_FURTHER = ("history-mlp", "history-linear")
 TABLES_CORE = ("majority", "linear", "trees", "table-trees", "table-linear", "table-mlp")
 TABLES_FURTHER = ("table-trees:extra_random=true", "temporal-gnn")
-# With types or columns on the edges, these join the others.
-TYPED_CORE = ("path-linear", "path-mlp", "path-trees", "rgcn")
-TYPED_FURTHER = ("metapath2vec",)
 # With kinds of nodes, methods on the flattened graph seldom lead, and each is one more chance of a
-# lucky validation score. These stay, as the verdict's rivals or to read text and images.
-FLATTENED = (
-    *("majority", "label-propagation", "linear", "trees", "mlp", "graph-linear", "graph-trees"),
-    *("sage", "gcn", "deepwalk", "encoder-linear", "encoder-sage", "granet"),
+# lucky validation score. Those here are the verdict's rivals, or read text and images.
+TYPED_CORE = (
+    *("majority", "label-propagation", "linear", "graph-linear", "path-linear", "path-mlp"),
+    *("path-trees", "rgcn", "graph-trees", "sage", "mlp", "gcn", "deepwalk", "trees"),
 )
+TYPED_FURTHER = ("metapath2vec", *PRETRAINED)
 # For the labels of edges, and of nodes that have moments.
 HISTORY = ("history-trees", "history-linear", "temporal-gnn", "history-mlp")
 HISTORY_CORE = ("majority", "linear", "trees", *HISTORY)
@@ -107,36 +95,65 @@ EDGE_FURTHER = ("fastrp", "sage", "deepwalk", "rgcn")
 SECOND_IMAGE_ENCODER = "resnet50"
 
 
-def to_try(task: Task, graph: Graph) -> tuple[tuple[str, ...], tuple[str, ...]]:
+Names = tuple[str, ...]
+
+
+def to_try(task: Task, graph: Graph) -> tuple[Names, Names]:
     """Return the core methods and the further ones."""
+    facts, dataset = statistics(graph, task), graph.dataset
+    kind, is_large = regime(facts), _is_large(graph.adjacency)
+    if kind in PLAIN:
+        return (LARGE_CORE, LARGE_FURTHER) if is_large else _plain(facts)
+    core, further = _arranged(*suited(task, graph), learned_order(facts))
+    if kind != "types":
+        return core, further
+    assert dataset is not None
+    if is_large:  # what was learned on small graphs does not hold where few methods get a turn
+        own = tuple(name for name in suited(task, graph)[0] if resolve(name).traits.reads_view)
+        core, further = (*LARGE_CORE[:4], *own, *LARGE_CORE[4:]), (*further, *LARGE_FURTHER)
+    elif dataset.node_types.n_unique() == 1:
+        first, rest = _plain(facts - {"types"})
+        further = (*first, *further, *rest)
+    return core, _others(further, core)
+
+
+def _is_large(adjacency: Sparse) -> bool:
+    return adjacency.shape[0] > LARGE_NODES or isinstance(adjacency, RemoteEdges)
+
+
+def _plain(facts: set[str]) -> tuple[Names, Names]:
+    order = learned_order(facts)
+    core = tuple(order[:_LEARNED_CORE])
+    return core, _others((*PRETRAINED, *order, *FURTHER), core)
+
+
+def _others(names: Iterable[str], taken: Names) -> Names:
+    return tuple(name for name in dict.fromkeys(names) if name not in taken)
+
+
+def _arranged(core: Names, further: Names, order: list[str]) -> tuple[Names, Names]:
+    """Put the methods in the learned order. Whatever it puts before a core method is core too."""
+    methods = {name.partition(":")[0] for name in (*core, *further)}
+    names = _others([*(n for n in order if n.partition(":")[0] in methods), *core], ())
+    first = names[: max(map(names.index, core)) + 1]
+    return first, _others((*names, *further), first)
+
+
+def suited(task: Task, graph: Graph) -> tuple[Names, Names]:
+    """Return the core and the further methods of any task but the labels of a plain graph."""
     if graph.examples:
         return TABLES_CORE, TABLES_FURTHER
     if links := task.supervision.known_links:
         return _for_links(links, ranks=task.metric not in PAIR_METRICS)
-    is_large, dataset = graph.num_nodes > LARGE_NODES, graph.dataset
-    core: tuple[str, ...]
-    further: tuple[str, ...]
-    core, further = (LARGE_CORE, LARGE_FURTHER) if is_large else (CORE, FURTHER)
-    if not (is_large or dataset):
-        order = learned_order(graph, task)
-        core, further = (
-            tuple(order[:_LEARNED_CORE]),
-            (*PRETRAINED, *order[_LEARNED_CORE:], *FURTHER),
-        )
-        further = tuple(name for name in dict.fromkeys(further) if name not in core)
-    if dataset and task.until is not None:
-        core, further = HISTORY_CORE, HISTORY_FURTHER
-    elif dataset:
-        history = HISTORY[:1] * (dataset.edge_times is not None)
-        core = (*core[:4], *TYPED_CORE, *history, *core[4:])
-        further = (*TYPED_FURTHER, *further)
-        if dataset.node_types.n_unique() > 1:
-            typed = (*TYPED_CORE, *TYPED_FURTHER, *history, *FLATTENED)
-            core, further = (tuple(n for n in names if n in typed) for names in (core, further))
-    return {"labels": (core, further), "edge labels": (HISTORY_CORE, EDGE_FURTHER)}[task.predicts]
+    if task.predicts == "edge labels":
+        return HISTORY_CORE, EDGE_FURTHER
+    if task.until is not None:
+        return HISTORY_CORE, HISTORY_FURTHER
+    has_times = graph.dataset is not None and graph.dataset.edge_times is not None
+    return (*TYPED_CORE, *HISTORY[:has_times]), TYPED_FURTHER
 
 
-def _for_links(links: Links, *, ranks: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _for_links(links: Links, *, ranks: bool) -> tuple[Names, Names]:
     if links.is_timed:
         return NEXT_CORE, NEXT_FURTHER
     recency = ("recency",) * (links.records.moments is not None)
@@ -166,7 +183,7 @@ def adapted(name: str, method: Method, evaluator: Evaluator) -> Entry:
     settings: dict[str, object] = {}
     if data.raw and data.raw.content.kind == "image" and "encoder" in method.setting_names:
         method = method.with_settings({"encoder": SECOND_IMAGE_ENCODER})
-    if data.nodes > LARGE_NODES:
+    if _is_large(data.adjacency):
         method, settings = method.scaled(data.nodes, evaluator.supervision)
     if bound and "dim" in method.setting_names:
         for dim in (64, 32, 16, 8, 4):

@@ -36,6 +36,7 @@ from seesaw.method.catalogue import resolve, resolve_all, split_names
 from seesaw.method.traits import Role
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note, joined
+from seesaw.remote import RemoteEdges
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question, Task
 from seesaw.tasks.catalogue import make_task, task_type
@@ -87,12 +88,17 @@ class Comparison:
     examples: Graph | None = None  # if those of a database were compared on
     splits: pl.DataFrame | None = None  # splits.csv
     demands: tuple[int | None, float] = (None, 0)  # of the graph, on memory
+    is_spread: bool = False  # over a cluster, so that its predictions are written in parts
 
 
 def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     trainer = trainer.for_graph(graph)
     # A user's own entries may hold values by the rows of the graph that they gave.
-    if request.own or not task_type(graph, request.question).trains_in_id_order:
+    if (
+        request.own
+        or isinstance(graph.adjacency, RemoteEdges)
+        or not task_type(graph, request.question).trains_in_id_order
+    ):
         return _compared(graph, request, trainer)
     order = id_order(graph.ids)
     found = _compared(reordered(graph, order), request, trainer)
@@ -224,6 +230,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         graph if graph.examples else None,
         task.split_table(graph),
         demands_of(graph),
+        isinstance(graph.adjacency, RemoteEdges),
     )
 
 

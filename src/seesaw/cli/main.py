@@ -144,7 +144,8 @@ def compare(
             if not run.quiet:
                 databases.show_schema(seesaw.inspect(graph))
         else:
-            graph = source.read(progress, edge_label=edge_label)
+            may_spread = not (links or task.inductive or warm_start)
+            graph = source.read(progress, None, edge_label, cluster if may_spread else None)
         if seconds is not None and seconds > 0:  # reading counts too
             seconds = max(seconds - (time.monotonic() - started), 0.01)
         result = seesaw.compare(

@@ -104,7 +104,11 @@ class GraphOptions:
         return [self.graph, *(self.edges or ()), *(self.nodes or ()), self.features]
 
     def read(
-        self, progress: seesaw.Progress, like: Reading | None = None, edge_label: str | None = None
+        self,
+        progress: seesaw.Progress,
+        like: Reading | None = None,
+        edge_label: str | None = None,
+        cluster: str | None = None,
     ) -> "seesaw.Graph":
         """Read the graph. Whatever no flag decides follows `like`, or else is guessed."""
         from seesaw.api.reading import read_like
@@ -112,7 +116,9 @@ class GraphOptions:
         given = {name: value for name, value in vars(self).items() if value and name != "graph"}
         edges = [self.graph, *given.pop("edges")] if self.edges else self.graph
         like = like or Reading()
-        return read_like(like, edges, **given, edge_label=edge_label, progress=progress)
+        return read_like(
+            like, edges, **given, edge_label=edge_label, cluster=cluster, progress=progress
+        )
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,9 @@ def show_comparison(result: "seesaw.Result", folder: Path) -> None:
     more = "schema.toml, " * ("database" in result.summary)
     more += "splits.csv, " * (result.splits is not None)
     more += "examples.csv, forecast.csv, " * (result.forecast is not None)
+    predictions = "predictions/" if result._comparison.is_spread else "predictions.csv"
     say(
-        f"Wrote report.html, results.json, predictions.csv, {more}embeddings.npz and model/ in "
+        f"Wrote report.html, results.json, {predictions}, {more}embeddings.npz and model/ in "
         f"{folder}"
     )
 

@@ -18,6 +18,7 @@ from seesaw.data.reading import Reading
 from seesaw.data.reading import Role as Role
 from seesaw.errors import SeesawError, counted
 from seesaw.notes import Message, Note
+from seesaw.remote import RemoteEdges
 
 _MANY_ENTRIES = 2_000_000  # from here on a kernel wins back the time that it takes to load
 
@@ -60,11 +61,15 @@ class Graph:
 
     @property
     def weighted(self) -> bool:
+        if isinstance(self.adjacency, RemoteEdges):
+            return self.adjacency.is_weighted
         weights = self.adjacency.data
         return not weights.min(initial=1) == 1 == weights.max(initial=1)
 
     @property
     def degrees(self) -> Array:
+        if isinstance(self.adjacency, RemoteEdges):
+            return self.adjacency.degrees
         return degrees(self.adjacency) if self.directed else np.diff(self.adjacency.indptr)
 
     def column(self, name: str) -> pl.Series:
@@ -73,11 +78,11 @@ class Graph:
 
     def to_scipy(self) -> Sparse:
         """Return a copy of the adjacency matrix, with rows and columns in the order of `ids`."""
-        return self.adjacency.copy()
+        return require_graph(self).adjacency.copy()
 
     def to_networkx(self) -> Any:
         """Return a Graph or DiGraph with the ids as nodes, their columns, and any weights."""
-        return exports.to_networkx(self)
+        return exports.to_networkx(require_graph(self))
 
     def to_pyg(self, label: str | None = None) -> Any:
         """Return a PyG Data with `edge_index`, `id`, the features as `x` and the split as masks.
@@ -86,13 +91,13 @@ class Graph:
         blank. Other columns keep their names.
         """
         label = label or self.label
-        return exports.to_pyg(self, label and self.column(label).name)
+        return exports.to_pyg(require_graph(self), label and self.column(label).name)
 
     def subgraph(self, rows: Array) -> "Graph":
         return replace(
             self,
             ids=np.fromiter(self.ids, object, self.num_nodes)[rows].tolist(),
-            adjacency=_among(self.adjacency, rows),
+            adjacency=_among(require_graph(self).adjacency, rows),
             nodes=self.nodes[rows] if self.nodes.width else self.nodes,
             features=None if self.features is None else self.features[rows],
             sides=None if self.sides is None else self.sides[rows],
@@ -128,11 +133,17 @@ def _among(adjacency: Sparse, rows: Array) -> Sparse:
     return symmetric(found) if is_marked_symmetric(adjacency) else found
 
 
-def require_graph(graph: object) -> Graph:
+def require_graph(graph: object, *, may_be_remote: bool = False) -> Graph:
     if not isinstance(graph, Graph):
         raise SeesawError(
             f"Expected a graph, not a {type(graph).__name__}. Call seesaw.read first."
         )
+    if isinstance(graph.adjacency, RemoteEdges) and not may_be_remote:
+        template = (
+            "This graph is spread over a cluster, where Seesaw can only compare its own methods "
+            "for a `label` of the nodes. For anything else, read it without `cluster`."
+        )
+        raise SeesawError(Message(template))
     return graph
 
 

@@ -13,6 +13,7 @@ from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError
 from seesaw.limits import Bound, bound_by, memory_allowed, memory_left, present_bound
 from seesaw.notes import Message
+from seesaw.remote import at_hand
 from seesaw.store.cache import cache_folder
 
 # Arrays may fill this share of the memory. The rest is for ids, tables and torch, which cannot
@@ -72,8 +73,13 @@ def demands_of(graph: object) -> tuple[int | None, float]:
     """Return the arguments of `within_memory` for training on a graph, or serving it."""
     if not isinstance(graph, Graph):
         return None, 0
-    arrays = bytes_of(graph.adjacency) + bytes_of(graph.features)
-    return graph.memory, _COPIES_OF_A_GRAPH * arrays + _BYTES_OF_A_NODE * graph.num_nodes
+    arrays = bytes_of(at_hand(graph.adjacency)) + bytes_of(graph.features)
+    return graph.memory, bytes_to_compare(graph.num_nodes, arrays)
+
+
+def bytes_to_compare(nodes: int, arrays: float) -> float:
+    """Estimate the peak of a comparison, given the bytes of the graph's edges and features."""
+    return _COPIES_OF_A_GRAPH * arrays + _BYTES_OF_A_NODE * nodes
 
 
 def working_on(graph: object) -> AbstractContextManager[None]:

@@ -41,6 +41,17 @@ def executor_at(address: str | None, threads: int | None, device: str) -> Iterat
     if address is None:
         yield Executor()
         return
+    ray, is_ours = join(address)
+    with ExitStack() as leaving:
+        if is_ours:
+            leaving.callback(ray.shutdown)
+        executor = RayExecutor(ray, threads or 1, device)
+        leaving.callback(executor.stop)
+        yield executor
+
+
+def join(address: str) -> tuple[Any, bool]:
+    """Join a cluster. Return Ray, and whether this call joined it and so should leave it."""
     ray = require_extra("ray", "cluster", Message("`cluster`"))
     is_ours = not ray.is_initialized()
     try:
@@ -53,12 +64,12 @@ def executor_at(address: str | None, threads: int | None, device: str) -> Iterat
             f"Cannot join the Ray cluster at {address}: {first_line(error).rstrip('.')}. Give the "
             "address that `ray start --head` printed, on one of the cluster's machines."
         ) from None
-    with ExitStack() as leaving:
-        if is_ours:
-            leaving.callback(ray.shutdown)
-        executor = RayExecutor(ray, threads or 1, device)
-        leaving.callback(executor.stop)
-        yield executor
+    return ray, is_ours
+
+
+def is_too_large(needed: float, machines: list[dict[str, float]]) -> bool:
+    """Return whether there are several machines, none of which has so many bytes."""
+    return bool(machines[1:]) and needed > max(machine.get("memory", 0) for machine in machines)
 
 
 class UnusableGpuError(RuntimeError):
@@ -95,9 +106,8 @@ class RayExecutor(Executor):
         alive = (node["Resources"] for node in self._ray.nodes() if node["Alive"])
         return [has for has in alive if all(has.get(name, 0) >= needs[name] for name in needs)]
 
-    def shards_for(self, needed: float) -> Shards | None:
-        machines = self._machines(self.threads, "cpu")
-        if not machines[1:] or needed <= max(machine.get("memory", 0) for machine in machines):
+    def shards_for(self, needed: float | None) -> Shards | None:
+        if needed is not None and not is_too_large(needed, self._machines(self.threads, "cpu")):
             return None
         from seesaw.engine.shards.cluster import RayShards
 

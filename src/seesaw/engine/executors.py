@@ -39,8 +39,11 @@ class Executor:
     def interrupt(self) -> None:
         """Give up the submitted trials that are still running. Later ones run one at a time."""
 
-    def shards_for(self, needed: float) -> Shards | None:
-        """Return machines to spread a graph over, if work on it needs more than any one has."""
+    def shards_for(self, needed: float | None) -> Shards | None:
+        """Return machines to spread a graph over, if work on it needs more than any one has.
+
+        `needed` is None for a graph that was spread as it was read.
+        """
         return None
 
     def run(self, step: Step, runtime: Runtime) -> Bundle:

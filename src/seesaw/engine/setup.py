@@ -25,6 +25,7 @@ from seesaw.method.on_edges import for_edges
 from seesaw.method.tables import for_tables
 from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Note
+from seesaw.remote import RemoteEdges
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Task
 from seesaw.tasks.leaks import suspected_labels
@@ -106,7 +107,10 @@ class Setup:
     def _with_view(
         self, needs: Needs, until: float | None = None, cases: Literal["nodes", "edges"] = "nodes"
     ) -> "Setup":
-        if self.graph.dataset is None and not any(m.traits.reads_view for m in needs.methods):
+        is_read = any(method.traits.reads_view for method in needs.methods)
+        if self.graph.dataset is None and (
+            isinstance(self.data.adjacency, RemoteEdges) or not is_read
+        ):
             return self
         has_attributes, runtime = not self.attributes.is_stand_in, needs.runtime
         layout, notes = Layout.fit(
@@ -179,6 +183,8 @@ class Setup:
             return "it cannot serve new nodes without training"
         if self.predicts and self.predicts not in traits.predicts:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
+        if isinstance(self.data.adjacency, RemoteEdges) and not method.streams(self.data):
+            return "it needs the whole graph on one machine"
         if traits.reads_tables:
             if self.data.tables is None:
                 return "it reads a database"

@@ -15,6 +15,7 @@ from seesaw.method.base import Method, Step, Trained
 from seesaw.method.network import Decoder
 from seesaw.nn.settings import Architecture
 from seesaw.notes import Note
+from seesaw.remote import RemoteEdges
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.supervision import Supervision
@@ -40,9 +41,13 @@ class Trainer:
 
     def for_graph(self, graph: Graph) -> "Trainer":
         """Return one that spreads the graph over its cluster, if no one machine can hold it."""
-        if (shards := self.executor.shards_for(demands_of(graph)[1])) is None:
+        is_remote = isinstance(graph.adjacency, RemoteEdges)
+        if (
+            shards := self.executor.shards_for(None if is_remote else demands_of(graph)[1])
+        ) is None:
             return self
-        self.runtime.progress.note(_SHARDED)
+        if not is_remote:
+            self.runtime.progress.note(_SHARDED)
         return replace(self, runtime=replace(self.runtime, shards=shards))
 
     def until(self, deadline: float | None) -> "Trainer":
@@ -87,6 +92,8 @@ def too_large(
 ) -> str | None:
     """Return why the method would not fit in the machine's or the GPU's memory, if it wouldn't."""
     outputs = supervision.outputs if supervision else 0
+    if isinstance(data.adjacency, RemoteEdges):  # this machine then holds only a batch
+        return shortfall(_STREAMING_BYTES)
     needed, on_device = bytes_needed(method, data, outputs), method.device_floats(data, outputs)
     if supervision and not method.steps[-1].traits.needs_labels:
         decoder = replace(Decoder.of(supervision), architecture=Architecture(layers=1, dim=256))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, side_by_side
+from seesaw.arrays import Array, Matrix, Sparse, as_csr, bytes_of, row_blocks, side_by_side
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
 from seesaw.errors import OutOfTimeError, SeesawError, counted, examples
@@ -16,9 +16,11 @@ from seesaw.features.content import Encoders, read_content
 from seesaw.features.encoders import Categories, Centred, Encoder, Numbers, SparseNumbers, Tfidf
 from seesaw.features.structure import degree_profile
 from seesaw.notes import Message, Note
+from seesaw.remote import RemoteEdges
 from seesaw.runtime import Runtime
 
 _LEAST_BAG = 50
+_FIRST_ROWS, _BYTES_PER_CELL = 4096, 4
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,11 @@ def build_attributes(
 
     Without `encoders`, no pretrained model is loaded: text is TF-IDF, and images are left out.
     """
-    blocks, matrices = [], []
+    blocks, matrices, given = [], [], []
+    is_remote = isinstance(graph.adjacency, RemoteEdges)
     notes: list[Note] = []
     for block, values in _fitted(graph, leave_out, encoders, runtime or Runtime(1), notes):
-        matrix = block.encoder.transform(values)
+        matrix = block.encoder.transform(values[:_FIRST_ROWS] if is_remote else values)
         name = examples(block.columns) or "the features"
         if not matrix.shape[1]:
             notes.append(
@@ -74,6 +77,7 @@ def build_attributes(
             notes.append(Note("gaps-filled", "Filled {count} in {name}.", count=count, name=name))
         blocks.append(block)
         matrices.append(matrix)
+        given.append(values)
     if not blocks:
         profile = degree_profile(graph.adjacency if adjacency is None else adjacency)
         scaler = Numbers.fit(profile)
@@ -84,7 +88,20 @@ def build_attributes(
         return Attributes(matrix, [Block("degrees", [], scaler)], (*notes, note))
     parts = ", ".join(_describe(b, m.shape[1]) for b, m in zip(blocks, matrices, strict=True))
     summary = Note("attributes", "Attributes: {parts}.", parts=parts)
-    return Attributes(side_by_side(matrices), blocks, (summary, *notes))
+    matrix = side_by_side(matrices)
+    if is_remote:
+        matrix = graph.adjacency.rows_of(_in_pieces(blocks, given, graph.num_nodes, matrix))
+    return Attributes(matrix, blocks, (summary, *notes))
+
+
+def _in_pieces(blocks: list[Block], given: list[Any], nodes: int, like: Matrix) -> Iterator[Matrix]:
+    """Yield the attributes some rows at a time, all in the layout of the first rows."""
+    for rows in row_blocks(nodes, bytes_of(like) // like.shape[0] // _BYTES_PER_CELL):
+        pairs = zip(blocks, given, strict=True)
+        piece = side_by_side([block.encoder.transform(values[rows]) for block, values in pairs])
+        yield (
+            as_csr(piece) if sp.issparse(like) else piece.toarray() if sp.issparse(piece) else piece
+        )
 
 
 def attribute_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
@@ -250,6 +267,8 @@ def _gaps(values: Any, graph: Graph) -> int:
     """Count the blank cells, but not those of a kind of node that does not have the column."""
     if sp.issparse(values):
         return int(np.sum(~np.isfinite(values.data)))
+    if graph.dataset is None and not isinstance(values, pl.Series):
+        return sum(int(np.sum(~np.isfinite(values[rows]))) for rows in row_blocks(*values.shape))
     is_blank = (
         values.is_null().to_numpy()[:, None]
         if isinstance(values, pl.Series)

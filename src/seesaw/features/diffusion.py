@@ -1,6 +1,7 @@
 """Spreading the values of some nodes, such as their training labels, over the graph."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -13,11 +14,14 @@ _FOLDS = 10
 _RECENT = Recent()
 
 
-def diffuse(mean: Sparse, start: Array, spread: float, hops: int) -> Array:
+def diffuse(
+    mean: Sparse | Callable[[Array], Array], start: Array, spread: float, hops: int
+) -> Array:
     """Return personalised PageRank from `start`. `mean` averages over a node's neighbours."""
     values, restart = start, (1 - spread) * start
+    average = mean if callable(mean) else partial(times, mean)
     for _ in range(hops if spread else 0):
-        values = spread * times(mean, values) + restart
+        values = spread * average(values) + restart
     return values
 
 

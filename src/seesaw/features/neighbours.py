@@ -1,20 +1,30 @@
 """Sums and means over each node's neighbours, with no copy of the graph."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
-from seesaw.arrays import Array, Sparse, undirected
+from seesaw.arrays import Array, Matrix, Sparse, undirected
 from seesaw.kernels.products import times
+from seesaw.remote import RemoteEdges, RemoteRows
 from seesaw.runtime import Runtime
 
 
 class Neighbours:
     """Edges count both ways, by their weights. A cluster that holds the graph does the work."""
 
+    both_ways: Sparse
+    sums: Callable[[Array], Array]
+
     def __init__(self, adjacency: Sparse, runtime: Runtime) -> None:
-        self.both_ways = undirected(adjacency)
-        self._times = runtime.shards.times if runtime.shards else times
+        if isinstance(adjacency, RemoteEdges):
+            self.both_ways, self.sums = adjacency, adjacency.sums
+            self.degrees, self.strengths = adjacency.degrees, adjacency.strengths
+            self.mean_weight = adjacency.mean_weight
+        else:
+            self.both_ways = undirected(adjacency)
+            self.sums = partial(runtime.shards.times if runtime.shards else times, self.both_ways)
 
     @cached_property
     def degrees(self) -> Array:
@@ -26,14 +36,17 @@ class Neighbours:
         return np.asarray(self.both_ways.sum(axis=1))
 
     @cached_property
+    def mean_weight(self) -> float:
+        return float(self.both_ways.data.mean(dtype=float))
+
+    @cached_property
     def _shares(self) -> Array:
         return np.asarray(1 / np.where(self.degrees > 0, self.strengths, np.float32(1)))
 
-    def sums(self, values: Array) -> Array:
-        return np.asarray(self._times(self.both_ways, values))
-
-    def means(self, values: Array) -> Array:
+    def means(self, values: Matrix) -> Matrix:
         """Return the mean of the neighbours' rows. An isolated node keeps its own."""
+        if isinstance(values, RemoteRows):
+            return self.both_ways.means(values)
         means, alone = self.sums(values), np.flatnonzero(self.degrees == 0)
         means *= self._shares[:, None]
         means[alone] = values[alone]

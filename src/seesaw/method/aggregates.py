@@ -22,6 +22,7 @@ from seesaw.method.linear import Linear
 from seesaw.method.on_columns import OnColumns, TableTrees
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import LABELS, Traits
+from seesaw.remote import is_sparse
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
@@ -89,7 +90,7 @@ class Aggregated(OnColumns):
         rng, prior = np.random.default_rng(seed), supervision.train_targets.mean(axis=0)
         plan, attributes = {"prior": prior}, data.attributes
         assert attributes is not None
-        if sp.issparse(attributes) or data.columns > _MOST_COLUMNS:
+        if is_sparse(attributes) or data.columns > _MOST_COLUMNS:
             some = attributes[_sample(data.nodes, _MOST_TO_PROJECT_BY, rng)]
             plan["projection"] = fit_projection(some, _MOST_COLUMNS)
         neighbours = Neighbours(data.adjacency, runtime)

@@ -23,9 +23,9 @@ def vectors_by_layer(
     network: Network, attributes: Matrix, neighbours: Neighbours, device: str
 ) -> Iterator[Tensor]:
     """Yield the vectors that the network gives on the whole graph, in blocks of rows."""
-    shape, weights = network.architecture, neighbours.both_ways.data
+    shape = network.architecture
     if is_gcn := shape.aggregation == "gcn":
-        loop = np.float32(weights.mean(dtype=np.float64))  # a self-loop weighs as an edge does
+        loop = np.float32(neighbours.mean_weight)  # a self-loop weighs as an edge does
         outer = (neighbours.strengths[:, None] + loop) ** np.float32(-0.5)
     else:
         outer = 1 / np.where(neighbours.degrees > 0, neighbours.strengths, np.float32(1))[:, None]

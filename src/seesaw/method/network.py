@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, Matrix, as_csr, row_blocks
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
@@ -22,6 +22,7 @@ from seesaw.nn.settings import (
     Schedule,
     Supervised,
 )
+from seesaw.remote import RemoteEdges, RemoteRows, at_hand
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of, refuse_unknown
 from seesaw.store.bundles import Bundle
@@ -39,6 +40,7 @@ _COPIES_OF_A_WEIGHT = 5  # itself, its gradient, Adam's two moments, and the bes
 _COPIES_OF_A_LAYER = 6
 _COPIES_OF_AN_EDGE = 4  # an index and a weight, in the operator and in its transpose
 _COPIES_OF_A_MESSAGE = {"gat": 2, "gatv2": 4}
+_MOST_FETCHED_CELLS = 1 << 25
 _TABLE, _ADJACENCY_ROW = "prior.vectors", "prior.of_row.weight"
 
 
@@ -179,7 +181,7 @@ class Network(Method):
 
     def _predicts_by_layers(self, data: Data, runtime: Runtime) -> bool:
         is_large = data.adjacency.nnz > MOST_COPIED_EDGES or runtime.shards is not None
-        is_large |= present_bound().spills
+        is_large |= present_bound().spills or isinstance(data.adjacency, RemoteEdges)
         return is_large and self._goes_by_layers and self.streams(data)
 
     def least_parameters(self, data: Data) -> int:
@@ -237,6 +239,12 @@ class Network(Method):
         if supervision and supervision.validation_nodes < schedule.least_validation:
             schedule = replace(schedule, patience=0)
         inputs, is_by_layers = Inputs(data, supervision), self._predicts_by_layers(data, runtime)
+        if isinstance(data.attributes, RemoteRows) and not self.traits.aggregates:
+            assert supervision is not None
+            rows, told = supervision.sampled(_MOST_FETCHED_CELLS // data.columns)
+            few = self.train(_alone(data.attributes[rows]), told, seed, runtime)
+            weights = Bundle({k: a for k, a in few.arrays.items() if k not in self.recomputed})
+            return Bundle(weights.arrays | self.apply(weights, inputs, runtime), few.info)
         if is_by_layers and runtime.shards:
             weights = runtime.shards.train(
                 replace(self, schedule=schedule), data, supervision, seed, runtime
@@ -293,7 +301,7 @@ class Network(Method):
                 for arcs in view.arcs()
             ]
         return BATCHINGS[self.schedule.batching](
-            data.adjacency,
+            at_hand(data.adjacency),  # only a network that reads no edges comes here with a sample
             data.attributes,
             *sections,
             device,
@@ -327,10 +335,19 @@ class Network(Method):
                 return gathered(
                     vectors_by_layer(network, data.attributes, neighbours, device), head, data.nodes
                 )
+            if isinstance(data.attributes, RemoteRows):
+                pieces = (data.attributes[rows] for rows in row_blocks(*data.attributes.shape))
+                batches = (self.batching(_alone(piece), device).batch() for piece in pieces)
+                return gathered(map(network, batches), head, data.nodes)
             return node_outputs(network, head, self.batching(data, device))
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         return supervision.predictor(step.arrays["vectors"], step)
+
+
+def _alone(attributes: Matrix) -> Data:
+    """Return nodes with these attributes and no edges."""
+    return Data(as_csr((attributes.shape[0],) * 2), attributes)
 
 
 def _relation_sizes(data: Data) -> tuple[int, int]:

@@ -15,6 +15,7 @@ from seesaw.errors import examples
 from seesaw.features.attributes import Block, block_values, require_columns
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.notes import Note
+from seesaw.remote import at_hand
 
 _MOST_ROWS, _MOST_CELLS = 5000, 5_000_000
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -187,7 +188,7 @@ def _columns(
     encoded = [column for block in preprocessing.blocks for column in block.columns]
     if preprocessing.raw and preprocessing.raw.name not in encoded:
         yield _cells(graph, preprocessing.raw.name, rows)
-    if reads_edges and (weights := graph.adjacency.data).size:
+    if reads_edges and (weights := at_hand(graph.adjacency).data).size:
         yield _numbers(_WEIGHTS, weights[_sample(len(weights), _MOST_ROWS)])
 
 

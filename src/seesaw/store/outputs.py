@@ -20,6 +20,7 @@ SCHEMA_FILE, FORECAST_FILES = "schema.toml", ("examples.csv", "forecast.csv")
 STUDY_FILES = ("results.json", "results.csv", "report.html", "table.md", "table.tex")
 
 SPLITS_FILE = "splits.csv"
+_PART = re.compile(r"predictions/part-\d+\.csv")
 _OCCASIONAL = SPLITS_FILE, SCHEMA_FILE, *FORECAST_FILES
 _CHECKSUMMED = ("predictions.csv", "embeddings.npz", *_OCCASIONAL)
 # How the others begin, and those two where an earlier release recorded no checksum.
@@ -58,6 +59,16 @@ def remove_stale(folder: Path, names: Iterable[str]) -> None:
         path.unlink()
 
 
+def part_name(number: int) -> str:
+    return f"predictions/part-{number:05}.csv"
+
+
+def parts_in(folder: Path) -> list[str]:
+    """Return the names of the files that hold predictions in parts."""
+    names = (f"predictions/{path.name}" for path in sorted(folder.glob("predictions/*")))
+    return list(filter(_PART.fullmatch, names))
+
+
 def not_ours(path: Path) -> SeesawError:
     return SeesawError(
         Message(
@@ -78,7 +89,11 @@ def require_no_input(output: Path, inputs: Iterable[Path | str | None]) -> None:
 
 def checksums(folder: Path) -> dict[str, str]:
     """Return the checksums of the files that a user could replace with one of the same form."""
-    return {name: _checksum(folder / name) for name in _CHECKSUMMED if (folder / name).exists()}
+    return {
+        name: _checksum(folder / name)
+        for name in (*_CHECKSUMMED, *parts_in(folder))
+        if (folder / name).exists()
+    }
 
 
 def _checksum(path: Path) -> str:
@@ -92,9 +107,13 @@ def _written_in(folder: Path) -> set[Path]:
         listed: tuple[str, ...] = STUDY_FILES if "study" in summary else COMPARISON_FILES
         checked = summary.get("checksums")
         listed += tuple(
-            name for name in _OCCASIONAL if isinstance(checked, dict) and name in checked
+            name
+            for name in (*_OCCASIONAL, *parts_in(folder))
+            if isinstance(checked, dict) and name in checked
         )
-        names += [name for name in listed if _is_as_written(folder / name, summary)]
+        if isinstance(checked, dict) and part_name(0) in checked:
+            listed = tuple(name for name in listed if name != "predictions.csv")
+        names += [name for name in listed if _is_as_written(folder, name, summary)]
         names += [path.name for path in folder.iterdir() if _is_figure(path, summary)]
     if _holds_model(folder / "model"):
         names += [f"model/{name}" for name in MODEL_FILES]
@@ -103,12 +122,12 @@ def _written_in(folder: Path) -> set[Path]:
     return {folder / name for name in names if not (folder / name).is_dir()}
 
 
-def _is_as_written(path: Path, summary: dict[str, Any]) -> bool:
+def _is_as_written(folder: Path, name: str, summary: dict[str, Any]) -> bool:
     """Return whether a file beside a run's results.json is that run's, and not a replacement."""
     # A run that was killed while its files moved into place has left the earlier run's here.
-    is_pending = any(path.parent.glob(f"{STAGE}*/{path.name}"))
+    path, is_pending = folder / name, any(folder.glob(f"{STAGE}*/{name}"))
     try:
-        if not is_pending and (checksum := summary.get("checksums", {}).get(path.name)):
+        if not is_pending and (checksum := summary.get("checksums", {}).get(name)):
             return bool(_checksum(path) == checksum)
         with path.open("rb") as file:
             return bool(re.search(_BEGINNINGS.get(path.name, b""), file.read(1000)))

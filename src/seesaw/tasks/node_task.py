@@ -15,6 +15,7 @@ from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.features.data import Data
 from seesaw.notes import Message, Note
+from seesaw.remote import at_hand
 from seesaw.tasks.base import InductiveSplit, Part, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.folds import folding_in_time, foldings
@@ -267,7 +268,7 @@ class NodeTask(Task):
     ) -> dict[str, Matrix | None]:
         assert isinstance(supervision, NodeSupervision)
         # A few edges are enough to tell later whether a graph with the same ids is the same graph.
-        adjacency, every = graph.adjacency, graph.adjacency.nnz // _SAVED_EDGES + 1
+        every = (adjacency := at_hand(graph.adjacency)).nnz // _SAVED_EDGES + 1
         entries = np.arange(0, adjacency.nnz, every, dtype=adjacency.indptr.dtype)
         sources = adjacency.indptr.searchsorted(entries, "right").astype(np.int32) - 1
         edges = np.column_stack([sources, adjacency.indices[entries]])

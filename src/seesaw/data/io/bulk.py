@@ -34,6 +34,7 @@ from seesaw.limits import memory_left, most_unpacked
 _LONG_BYTES = 1 << 22
 _HEAD_BYTES, _HEAD_ROWS = 1 << 18, 10_000
 _ROWS_AT_ONCE = 1 << 18
+_PIECE_BYTES = 1 << 20  # which fit in the processor's cache
 _NEEDS_CARE = r"^(?:$|[#%'\s])|[\s\x1a]$"
 _UNREADABLE = OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException
 
@@ -49,6 +50,17 @@ class LongFile:
 
     def frames(self, table: Table) -> Iterator[pl.DataFrame]:
         """Yield all the rows, a piece at a time. `table` is the parsed head."""
+        return (self.parsed(piece, table) for piece in self.pieces(table))
+
+    def pieces(self, table: Table) -> Iterator[bytes]:
+        """Yield all the rows as bytes, which any machine can parse."""
+        raise NotImplementedError
+
+    def parsed(self, piece: bytes, table: Table) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def rows(self, table: Table, size: int) -> float:
+        """Estimate the number of rows, given the bytes of the file."""
         raise NotImplementedError
 
     def ends(self, table: Table, source: str, target: str) -> Numbered:
@@ -84,20 +96,34 @@ class _LongParquet(LongFile):
         except _UNREADABLE:
             raise NotPlainError from None
 
+    def pieces(self, table: Table) -> Iterator[bytes]:
+        return (frame.write_ipc(None).getvalue() for frame in self.frames(table))
+
+    def parsed(self, piece: bytes, table: Table) -> pl.DataFrame:
+        return pl.read_ipc(piece)
+
+    def rows(self, table: Table, size: int) -> float:
+        return float(self.scan.select(pl.len()).collect().item())
+
 
 @dataclass(frozen=True)
 class _LongText(LongFile):
     head: File
     opened: Callable[[], Any]  # the unpacked bytes, as a stream
     most_bytes: float
+    piece_bytes: int
 
-    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
-        for piece in self._pieces(table):
-            frame = parse_rows(replace(self.head, content=piece).text, table.separator)
-            if frame is None or frame.width != table.frame.width:
-                raise NotPlainError
-            frame.columns = table.frame.columns
-            yield frame
+    def parsed(self, piece: bytes, table: Table) -> pl.DataFrame:
+        frame = parse_rows(replace(self.head, content=piece).text, table.separator)
+        if frame is None or frame.width != table.frame.width:
+            raise NotPlainError
+        frame.columns = table.frame.columns
+        return frame
+
+    def rows(self, table: Table, size: int) -> float:
+        head = self.head.content
+        packed = len(head) if self.most_bytes == math.inf else len(zlib.compress(head))
+        return size * table.frame.height / packed
 
     def _start(self, table: Table) -> int:
         """Return the byte offset of the first edge, given that edges fill the rest of the head."""
@@ -108,11 +134,11 @@ class _LongText(LongFile):
             raise NotPlainError
         return rows[-table.frame.height] or len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
 
-    def _pieces(self, table: Table) -> Iterator[bytes]:
+    def pieces(self, table: Table) -> Iterator[bytes]:
         try:
             with self.opened() as stream:
                 stream.seek(self._start(table))
-                for piece in whole_lines(stream):
+                for piece in whole_lines(stream, self.piece_bytes):
                     if stream.tell() > self.most_bytes:
                         raise NotPlainError
                     yield piece.replace(b"\r\n", b"\n") if b"\r" in piece else piece
@@ -132,7 +158,7 @@ class _PlainText(_LongText):
 
     def _plain_pieces(self, table: Table) -> Iterator[bytes]:
         banned = [b'"', b"\r", *[b"\t"] * (table.separator == " ")]
-        for piece in self._pieces(table):
+        for piece in self.pieces(table):
             if (
                 any(mark in piece for mark in banned)
                 or _has_comment(piece)
@@ -181,7 +207,9 @@ def _text_forms(
     if len(start) < _LONG_BYTES or b"\0" in head or re.match(rb"\W*[<{\[]|$", head[:99]):
         return []
     kinds = [_PlainText] if fits else [_PlainText, _LongText]
-    return [kind(replace(file, content=head, notes=[]), opened, most) for kind in kinds]
+    return [
+        kind(replace(file, content=head, notes=[]), opened, most, _PIECE_BYTES) for kind in kinds
+    ]
 
 
 def _has_comment(text: bytes) -> bool:

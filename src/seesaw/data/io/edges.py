@@ -145,14 +145,18 @@ def _describe(table: Table, reading: Reading, numbered: Numbered, *, is_guessed:
         )
 
 
+def are_usable(weights: Array) -> Array:
+    least, most = _WEIGHT_RANGE
+    return np.asarray((weights == 0) | ((weights >= least) & (weights <= most)))
+
+
 def _weights(table: Table, cells: pl.Series, decimal: str | None, whole: LongFile | None) -> Array:
     column = cells.name
     if cells.dtype.is_nested():
         template = "Column {column!r} holds lists. Add `ignore={column}`, or give numbers."
         raise table.error(template, column=column)
     weights = whole.numbers(table, column) if whole else as_numbers(cells, decimal).to_numpy()
-    usable = (weights == 0) | ((weights >= _WEIGHT_RANGE[0]) & (weights <= _WEIGHT_RANGE[1]))
-    if usable.all():
+    if (usable := are_usable(weights)).all():
         return weights
     if whole:
         raise NotPlainError  # the slow way finds the line

@@ -1,7 +1,7 @@
 """Merging edge records into an adjacency matrix."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import LiteralString
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,16 @@ from seesaw.notes import Note
 
 _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 _BUCKET_BITS, _MOST_THREADS = 10, 8
+_NOTES = {
+    "self-loops": ("Dropped {what}.", "self-loop", ""),
+    "zero-weights": ("Dropped {what} of weight 0.", "edge", ""),
+    "repeated-edges": ("Merged {what}{how}.", "repeated edge", ", adding their weights"),
+    "both-directions": (
+        "Merged {what} given in both directions{how}. `directed=True` keeps them apart.",
+        "pair",
+        ", keeping the larger weight",
+    ),
+}
 
 
 def build_adjacency(
@@ -29,17 +39,10 @@ def build_adjacency(
             f"There are {len(sources):,} edges, and Seesaw holds {_MOST_RECORDS:,} at most. "
             "List each edge once, or take a part of the graph."
         )
-    notes, kept = [], sources != targets
-
-    def tell(code: str, template: LiteralString, count: int, noun: str, how: str = "") -> None:
-        if count:
-            how = "" if weights is None else how
-            notes.append(Note(code, template, what=counted(count, noun), how=how, count=count))
-
-    tell("self-loops", "Dropped {what}.", int(np.count_nonzero(~kept)), "self-loop")
+    kept = sources != targets
+    counts = {"self-loops": int(np.count_nonzero(~kept)), "zero-weights": 0}
     if weights is not None:
-        zeros = int(np.sum(kept & (weights == 0)))
-        tell("zero-weights", "Dropped {what} of weight 0.", zeros, "edge")
+        counts["zero-weights"] = int(np.sum(kept & (weights == 0)))
         kept &= weights != 0
     if weights is None and len(sources) >= MANY_EDGES:
         adjacency, arcs = _unweighted(sources, targets, nodes, directed)
@@ -49,12 +52,19 @@ def build_adjacency(
         entries = values, (sources[kept], targets[kept])
         adjacency = as_csr(sp.coo_array(entries, shape=(nodes, nodes)).tocsr())
         adjacency, arcs = adjacency if directed else undirected(adjacency), adjacency.nnz
-    repeats, how = int(np.count_nonzero(kept)) - arcs, ", adding their weights"
-    tell("repeated-edges", "Merged {what}{how}.", repeats, "repeated edge", how)
-    mutual = 0 if directed else arcs - adjacency.nnz // 2
-    template = "Merged {what} given in both directions{how}. `directed=True` keeps them apart."
-    tell("both-directions", template, mutual, "pair", ", keeping the larger weight")
+    counts["repeated-edges"] = int(np.count_nonzero(kept)) - arcs
+    counts["both-directions"] = 0 if directed else arcs - adjacency.nnz // 2
+    notes = merging_notes(counts, is_weighted=weights is not None)
     return adjacency if directed else symmetric(adjacency), notes
+
+
+def merging_notes(counts: Mapping[str, int], *, is_weighted: bool) -> list[Note]:
+    """Return the notes on what was dropped or merged, given the count for each one's code."""
+    return [
+        Note(code, template, what=counted(count, noun), how=how * is_weighted, count=count)
+        for code, (template, noun, how) in _NOTES.items()
+        if (count := counts.get(code))
+    ]
 
 
 def _unweighted(sources: Array, targets: Array, nodes: int, directed: bool) -> tuple[Sparse, int]:

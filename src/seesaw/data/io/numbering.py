@@ -14,7 +14,6 @@ from seesaw.data.columns import rows_of
 from seesaw.limits import MOST_LINE_CHARACTERS
 
 MANY_EDGES = 500_000  # from here on the kernel wins back the time that it takes to load
-_CHUNK = 1 << 20
 _SEPARATOR = "\x1f"
 
 
@@ -65,9 +64,9 @@ def as_lines(sources: pl.Series, targets: pl.Series) -> bytes:
     return text.getvalue()
 
 
-def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
-    """Yield the text in pieces of whole lines that fit in the processor's cache."""
-    while piece := stream.read(_CHUNK):
+def whole_lines(stream: BinaryIO, size: int) -> Iterator[bytes]:
+    """Yield the text in pieces of whole lines, each of about `size` bytes."""
+    while piece := stream.read(size):
         if len(rest := stream.readline(MOST_LINE_CHARACTERS)) == MOST_LINE_CHARACTERS:
             raise NotPlainError
         yield piece + rest

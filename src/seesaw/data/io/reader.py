@@ -14,7 +14,7 @@ from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.data.io.bulk import LongFile, long_forms
 from seesaw.data.io.edges import EdgeRecords, read_edges
-from seesaw.data.io.features import read_features
+from seesaw.data.io.features import Features, read_features
 from seesaw.data.io.files import File, files_in
 from seesaw.data.io.formats.detect import open_source
 from seesaw.data.io.formats.source import Source
@@ -48,11 +48,25 @@ def read_graph(given: Any, options: ReadOptions, like: Reading) -> Graph:
     source, edges = _opened(given, tables, options)
     log = source.edges
     numbered = edges.numbered if source.key else through_floats(edges.numbered, log)
-    records = _node_records(source, tables, numbered, options)
+    records = node_records(source, tables, numbered, options)
     log.notes.extend(note for each in records for note in each.table.notes)
     ids = joined_ids(records, len(tables), numbered, log, drop_unlisted=options.drop_unlisted)
     graph = _linked(ids, numbered, edges.weights, source, options.recorded(edges.reading))
-    warn_of_differences(graph.reading, like, log, is_named=bool(options.weight))
+    return completed(replace(graph, name=name_of(given)), ids, source, edges, records, options)
+
+
+def completed(
+    graph: Graph,
+    ids: pl.Series,
+    source: Source,
+    edges: EdgeRecords,
+    records: list[NodeRecords],
+    options: ReadOptions,
+    features: Features | None = None,
+) -> Graph:
+    """Add the columns, the features and the notes to a graph that has its ids and edges."""
+    log = source.edges
+    warn_of_differences(graph.reading, options.like, log, is_named=bool(options.weight))
     of_nodes = replace(options, ignore=[c for c in options.ignore if c not in edges.columns])
     if records:
         table = joined_table(records, ids, log)
@@ -63,12 +77,11 @@ def read_graph(given: Any, options: ReadOptions, like: Reading) -> Graph:
             raise needs_nodes(name)
     if options.features is not None or source.features is not None:
         is_own = options.features is None
-        features = read_features(source.features if is_own else options.features, options.encoding)
+        given = source.features if is_own else options.features
+        features = features or read_features(given, options.encoding)
         matrix = joined_features(features, records[-is_own] if records else None, ids, log)
         graph = replace(graph, features=matrix, indexed=features.are_indices)
-    return summarised(
-        replace(graph, label=source.label, name=name_of(given), notes=tuple(log.notes))
-    )
+    return summarised(replace(graph, label=source.label, notes=tuple(log.notes)))
 
 
 def summarised(graph: Graph) -> Graph:
@@ -113,7 +126,7 @@ def through_floats(numbered: Numbered, log: Table) -> Numbered:
     return number_ends(*whole)
 
 
-def _node_records(
+def node_records(
     source: Source, tables: list[Table], numbered: Numbered, options: ReadOptions
 ) -> list[NodeRecords]:
     """Return the records of the user's tables, and then of the source's own."""

@@ -3,15 +3,14 @@
 import tempfile
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import ray
 
 from seesaw.arrays import Array, Sparse, undirected
-from seesaw.engine.shards.rows import Sharded
-from seesaw.errors import OutOfTimeError, first_line
+from seesaw.engine.shards.remote import ShardedEdges, StoredRows
+from seesaw.engine.shards.rows import Sharded, as_failure, machines_with
+from seesaw.errors import OutOfTimeError
 from seesaw.features.data import Data
 from seesaw.method.network import Network
 from seesaw.runtime import Runtime
@@ -28,19 +27,10 @@ class RayShards:
         self._threads = threads
         self._edges: dict[int, Sharded] = {}
 
-    def _machines(self) -> list[str]:
-        alive = (node for node in ray.nodes() if node["Alive"])
-        found = [
-            node["NodeID"] for node in alive if node["Resources"].get("CPU", 0) >= self._threads
-        ]
-        if not found:
-            raise RuntimeError("the cluster no longer has a machine that can run it")
-        return found
-
     def _sharded(self, both_ways: Sparse) -> Sharded:
         """Send a graph once. Its shards end when this process lets go of it."""
         if id(both_ways) not in self._edges:
-            self._edges[id(both_ways)] = Sharded.of(both_ways, self._machines())
+            self._edges[id(both_ways)] = Sharded.of(both_ways, machines_with(self._threads))
             weakref.finalize(both_ways, self._edges.pop, id(both_ways), None)
         return self._edges[id(both_ways)]
 
@@ -48,7 +38,7 @@ class RayShards:
         self._edges.clear()
 
     def times(self, both_ways: Sparse, values: Array) -> Array:
-        with _as_failure():
+        with as_failure():
             return self._sharded(both_ways).times(values)
 
     def train(
@@ -61,14 +51,21 @@ class RayShards:
     ) -> Bundle:
         from seesaw.engine.shards.training import Job
 
-        both_ways = undirected(data.adjacency)
-        with _as_failure():
+        machines, attributes = machines_with(self._threads), data.attributes
+        with as_failure():
+            if isinstance(data.adjacency, ShardedEdges):
+                edges, mean_weight = data.adjacency.sharded, data.adjacency.mean_weight
+            else:
+                both_ways = undirected(data.adjacency)
+                edges, mean_weight = self._sharded(both_ways), both_ways.data.mean(dtype=float)
             job = Job(
                 network,
-                self._sharded(both_ways),
-                Sharded.of(data.attributes, self._machines()),
+                edges,
+                attributes.sharded(machines)
+                if isinstance(attributes, StoredRows)
+                else Sharded.of(attributes, machines),
                 data.columns,
-                float(both_ways.data.mean(dtype=float)),
+                float(mean_weight),
                 supervision,
                 seed,
                 self._threads,
@@ -86,7 +83,7 @@ class RayShards:
 
         giving_up = FailureConfig(controller_failure_limit=0)  # or it waits for ever for a place
         for _ in range(_MOST_ATTEMPTS):
-            workers = min(len(self._machines()), len(job.supervision.val))
+            workers = min(len(machines_with(self._threads)), len(job.supervision.val))
             scaling = ScalingConfig(
                 num_workers=workers,
                 resources_per_worker={"CPU": self._threads},
@@ -109,12 +106,3 @@ class RayShards:
             if job.end and time.time() > job.end:
                 raise OutOfTimeError("the cluster did not finish it in time")
         raise RuntimeError(f"the cluster lost it {_MOST_ATTEMPTS} times: {reason}")
-
-
-@contextmanager
-def _as_failure() -> Iterator[None]:
-    """Turn an error of Ray's into the failure of one trial."""
-    try:
-        yield
-    except ray.exceptions.RayError as error:
-        raise RuntimeError(f"the cluster lost it: {first_line(error)}") from None

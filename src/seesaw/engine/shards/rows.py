@@ -5,7 +5,8 @@ again from those, on another machine if its own is gone, and Ray repeats the cal
 """
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -16,22 +17,45 @@ import scipy.sparse as sp
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from seesaw.arrays import Array, Matrix, Sparse, bytes_of
+from seesaw.errors import first_line
 from seesaw.kernels.products import add_columns
 from seesaw.kernels.simd import LANES, aligned_zeros
 
-_PIECE_BYTES = 1 << 23
+PIECE_BYTES = 1 << 23
 _MOST_RESTARTS = 10
+
+Build = Callable[[list[Any]], tuple[Matrix, dict[str, int]]]
 
 
 def _pieces(rows: slice, matrix: Matrix) -> Iterator[slice]:
-    step = max(_PIECE_BYTES * matrix.shape[0] // max(bytes_of(matrix), 1), 1)
+    step = max(PIECE_BYTES * matrix.shape[0] // max(bytes_of(matrix), 1), 1)
     return (
         slice(first, min(first + step, rows.stop)) for first in range(rows.start, rows.stop, step)
     )
 
 
-def _stacked(parts: list[Matrix]) -> Matrix:
+def stacked(parts: list[Matrix]) -> Matrix:
     return sp.vstack(parts, "csr") if sp.issparse(parts[0]) else np.concatenate(parts)
+
+
+def joined(pieces: list[Matrix]) -> tuple[Matrix, dict[str, int]]:
+    return stacked(pieces), {}
+
+
+def machines_with(threads: int) -> list[str]:
+    alive = (node for node in ray.nodes() if node["Alive"])
+    if found := [node["NodeID"] for node in alive if node["Resources"].get("CPU", 0) >= threads]:
+        return found
+    raise RuntimeError("the cluster no longer has a machine that can run it")
+
+
+@contextmanager
+def as_failure() -> Iterator[None]:
+    """Turn an error of Ray's into the failure of one trial."""
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        raise RuntimeError(f"the cluster lost it: {first_line(error)}") from None
 
 
 class Keeper:
@@ -47,6 +71,13 @@ class Keeper:
         return self._kept.get(name)
 
 
+def new_keeper() -> tuple[Any, str]:
+    """Return a keeper, and the name by which a restarted actor finds it."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    options = {"name": uuid.uuid4().hex, "num_cpus": 0, "scheduling_strategy": here}
+    return ray.remote(Keeper).options(**options).remote(), str(options["name"])
+
+
 class Rows:
     """Some rows of a matrix. Its methods take their numbers within these."""
 
@@ -56,7 +87,7 @@ class Rows:
     def rows(self, rows: Array) -> Matrix:
         return self._matrix[rows]
 
-    def sums(self, rows: Array) -> Array:
+    def sums(self, rows: Array | slice) -> Array:
         if not hasattr(self, "_sums"):
             self._sums: Array = self._matrix.sum(axis=1)
         return np.asarray(self._sums[rows])
@@ -79,23 +110,48 @@ class Rows:
             (weights, matrix.indices[entries], indptr), (len(rows), matrix.shape[1])
         )
 
-    def times(self, blocks: list[Any], width: int) -> Iterator[Array]:
-        """Yield in pieces the product with a dense matrix, of which it holds a block at a time."""
-        matrix, first = self._matrix, 0
-        out, reached = aligned_zeros(matrix.shape[0], width), matrix.indptr[:-1].copy()
+    def times(self, blocks: list[Any], step: int, first_row: int | None = None) -> Iterator[Array]:
+        """Yield the product with a dense matrix, `step` rows at a time, holding one of its blocks.
+
+        Given the number of its first row in the graph, it yields means as `Neighbours` takes them.
+        """
+        matrix, first, out = self._matrix, 0, None
+        reached, alone = matrix.indptr[:-1].copy(), np.flatnonzero(np.diff(matrix.indptr) == 0)
         for block in map(ray.get, blocks):
+            width = block.shape[1]
+            block = np.pad(np.ascontiguousarray(block, np.float32), ((0, 0), (0, -width % LANES)))
+            out = aligned_zeros(matrix.shape[0], block.shape[1]) if out is None else out
             add_columns(matrix.indptr, matrix.indices, matrix.data, block, first, reached, out)
+            if first_row is not None:
+                places = alone + first_row - first
+                is_here = (places >= 0) & (places < len(block))
+                out[alone[is_here]] = block[places[is_here]]
             first += len(block)
-        yield from (out[rows] for rows in _pieces(slice(0, len(out)), out))
+        assert out is not None
+        if first_row is not None:
+            sums = self.sums(slice(None))
+            out *= 1 / np.where(sums > 0, sums, np.float32(1))[:, None]
+        yield from (out[row : row + step, :width].copy() for row in range(0, len(out), step))
+
+    def call(self, first_row: int, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Call `work` on a square matrix that has these rows in their places, and no others."""
+        matrix, nodes = self._matrix, self._matrix.shape[1]
+        indptr = np.pad(matrix.indptr, (first_row, nodes - first_row - matrix.shape[0]), "edge")
+        return work(sp.csr_array((matrix.data, matrix.indices, indptr), (nodes, nodes)), *arguments)
 
 
 class Shard(Rows):
     """The actor. Ray would not keep the pieces for a restart, so it asks a keeper for them."""
 
     def __init__(self, keeper: str, place: int) -> None:
-        pieces = ray.get(ray.get_actor(keeper).get.remote(place))
+        build, pieces = ray.get(ray.get_actor(keeper).get.remote(place))
         # Copied one by one, as the store may have room for only a few at a time.
-        super().__init__(_stacked([ray.get(piece).copy() for piece in pieces]))
+        matrix, self._counts = build([ray.get(piece).copy() for piece in pieces])
+        super().__init__(matrix)
+
+    def counts(self) -> dict[str, int]:
+        """Return what was dropped or merged when the rows were built."""
+        return dict(self._counts)
 
 
 @dataclass(frozen=True)
@@ -112,17 +168,21 @@ class Sharded:
         rows = matrix.shape[0]
         work = np.arange(rows + 1) + (matrix.indptr if sp.issparse(matrix) else 0)
         bounds = np.unique(work.searchsorted(np.linspace(0, work[-1], len(machines) + 1)))
+        ranges = (_pieces(slice(*ends), matrix) for ends in pairwise(bounds))
+        pieces = ([ray.put(matrix[rows]) for rows in own] for own in ranges)
+        return cls.of_pieces(((joined, own) for own in pieces), bounds, machines)
+
+    @classmethod
+    def of_pieces(
+        cls, recipes: Iterable[tuple[Build, list[Any]]], bounds: Array, machines: list[str]
+    ) -> "Sharded":
+        """Start a shard for each recipe, which makes its rows from pieces in the object store."""
         actor = ray.remote(
             num_cpus=0, max_restarts=_MOST_RESTARTS, max_task_retries=_MOST_RESTARTS
         )(Shard)
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        shards, name = [], uuid.uuid4().hex
-        keeper = (
-            ray.remote(Keeper).options(name=name, num_cpus=0, scheduling_strategy=here).remote()
-        )
-        for place, (first, last) in enumerate(pairwise(bounds)):
-            pieces = [ray.put(matrix[own]) for own in _pieces(slice(first, last), matrix)]
-            ray.get(keeper.put.remote(place, pieces))
+        shards, (keeper, name) = [], new_keeper()
+        for place, recipe in enumerate(recipes):
+            ray.get(keeper.put.remote(place, recipe))
             there = NodeAffinitySchedulingStrategy(machines[place], soft=True)
             shards.append(actor.options(scheduling_strategy=there).remote(name, place))
         return cls(shards, bounds, keeper)
@@ -136,17 +196,27 @@ class Sharded:
         ]
         order = np.empty(len(rows), np.int64)
         order[np.argsort(holders, kind="stable")] = np.arange(len(rows))
-        return _stacked(ray.get(calls))[order]
+        return stacked(ray.get(calls))[order]
 
     def times(self, values: Array) -> Array:
-        width, padding = values.shape[1], -values.shape[1] % LANES
-        blocks = [
-            ray.put(np.pad(np.ascontiguousarray(values[rows], np.float32), ((0, 0), (0, padding))))
-            for rows in _pieces(slice(0, len(values)), values)
-        ]
-        out, first = aligned_zeros(self.bounds[-1], width), 0
-        for pieces in [shard.times.remote(blocks, width + padding) for shard in self.shards]:
-            for piece in map(ray.get, pieces):
-                out[first : first + len(piece)] = piece[:, :width]
-                first += len(piece)
+        blocks = [ray.put(values[rows]) for rows in _pieces(slice(0, len(values)), values)]
+        out, first = aligned_zeros(self.bounds[-1], values.shape[1]), 0
+        for piece in map(ray.get, self.products(blocks, values.shape[1])[0]):
+            out[first : first + len(piece)] = piece
+            first += len(piece)
         return out
+
+    def products(
+        self, blocks: list[Any], width: int, *, averages: bool = False
+    ) -> tuple[list[Any], Array]:
+        """Return the pieces of a product in the object store, and their bounds."""
+        step, ranges = max(PIECE_BYTES // (4 * width), 1), list(pairwise(self.bounds))
+        calls = [
+            shard.times.remote(blocks, step, int(first) if averages else None)
+            for shard, (first, _) in zip(self.shards, ranges, strict=True)
+        ]
+        pieces = [piece for call in calls for piece in call]
+        ray.get([call.completed() for call in calls])  # which raises any error of theirs
+        return pieces, np.concatenate(
+            [*(np.arange(*ends, step) for ends in ranges), self.bounds[-1:]]
+        )

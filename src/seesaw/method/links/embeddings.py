@@ -48,7 +48,8 @@ def _trained(
         return {name: table.detach().cpu().numpy() for name, table in loss.named_parameters()}
 
     def validate() -> float:
-        return supervision.judge(scorer_of(tables()), runtime)
+        # The last check comes after the deadline, and must not lose what was trained.
+        return supervision.judge(scorer_of(tables()), replace(runtime, deadline=None))
 
     with seeded(seed, runtime.torch_device):
         loss = make().to(runtime.torch_device)

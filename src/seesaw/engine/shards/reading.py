@@ -1,0 +1,190 @@
+"""From a long edge list to its shards, through Ray Data.
+
+One task on this machine streams the file's bytes, so no shared disk is needed. An actor on each
+machine parses pieces and numbers their ends, and each shard then collects the edges of its rows.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import ray
+from ray.data import ActorPoolStrategy, Datasource, ReadTask, read_datasource
+from ray.data.block import BlockMetadata
+
+from seesaw.arrays import Array, Sparse
+from seesaw.data.io.merging import build_adjacency
+from seesaw.data.io.numbering import NotPlainError
+from seesaw.data.io.spreading import EdgeFile
+from seesaw.engine.cluster import is_too_large
+from seesaw.engine.shards import rows
+from seesaw.engine.shards.remote import ShardedEdges
+from seesaw.engine.shards.rows import Sharded, as_failure, machines_with, new_keeper
+from seesaw.limits import memory_allowed
+
+_EVERY = 100  # one in so many edges helps to share the rows out evenly
+_RECORD = np.dtype([("source", np.int32), ("target", np.int32), ("weight", np.float64)])
+
+
+class _Pieces(Datasource):  # type: ignore[misc]
+    supports_distributed_reads = False
+
+    def __init__(self, edges: EdgeFile) -> None:
+        super().__init__()
+        self._edges = edges
+
+    def estimate_inmemory_data_size(self) -> None:
+        return None
+
+    def get_read_tasks(self, *_: Any, **__: Any) -> list[Any]:
+        return [ReadTask(partial(_stream, self._edges), BlockMetadata(None, None, None, None))]
+
+
+def _stream(edges: EdgeFile) -> Iterator[Any]:
+    """Yield a row for each piece. One that is null says that the file is not plain."""
+    try:
+        for piece in edges.pieces():
+            yield pa.table({"piece": pa.array([piece], pa.large_binary())})
+    except NotPlainError:
+        yield pa.table({"piece": pa.array([None], pa.large_binary())})
+
+
+class _Numbering:
+    """Turns each piece into its records, and the ids in it that no table lists."""
+
+    def __init__(self, keeper: str) -> None:
+        self._edges, ids = ray.get(ray.get(ray.get_actor(keeper).get.remote("given")))
+        self._ids = pl.Enum(ids)
+
+    def __call__(self, batch: Any) -> Any:
+        found = [self._row(piece) for piece in batch["piece"].to_pylist()]
+        types = {"records": pa.large_binary(), "strangers": pa.list_(pa.large_string())}
+        return pa.Table.from_pylist(found, pa.schema(types))
+
+    def _row(self, piece: bytes | None) -> dict[str, Any]:
+        try:
+            if piece is None:
+                raise NotPlainError
+            numbered, weights = self._edges.parsed(piece)
+        except NotPlainError:
+            return {"records": None, "strangers": []}
+        places = numbered.ids.cast(self._ids, strict=False).to_physical().cast(pl.Int32)
+        records = np.empty(len(numbered.ends), _record(self._edges))
+        records["source"], records["target"] = places.fill_null(-1).to_numpy()[numbered.ends.T]
+        if weights is not None:
+            records["weight"] = weights
+        strangers = numbered.ids.filter(places.is_null())
+        return {"records": records.tobytes(), "strangers": strangers.to_list()}
+
+
+def _record(edges: EdgeFile) -> np.dtype[Any]:
+    return np.dtype(_RECORD.descr[: 3 if edges.reading.weight else 2])
+
+
+def _records(block: Any, record: np.dtype[Any]) -> Array:
+    return np.frombuffer(b"".join(block["records"].to_pylist()), record)
+
+
+def _survey(block: Any, record: np.dtype[Any]) -> tuple[list[str], Array, int] | None:
+    """Return a block's unlisted ids, a sample of its ends and the count of its unlisted edges."""
+    if block["records"].null_count:
+        return None
+    records = _records(block, record)
+    ends = np.concatenate([records[end][::_EVERY] for end in ("source", "target")])
+    unlisted = int(np.sum(np.minimum(records["source"], records["target"]) < 0))
+    return [name for own in block["strangers"].to_pylist() for name in own], ends, unlisted
+
+
+def _dealt(block: Any, record: np.dtype[Any], bounds: Array) -> Iterator[Array]:
+    """Yield for each shard the records that have an end in it."""
+    records = _records(block, record)
+    records = records[np.minimum(records["source"], records["target"]) >= 0]
+    first, second = (bounds.searchsorted(records[end], "right") for end in ("source", "target"))
+    for shard in range(1, len(bounds)):
+        yield records[(first == shard) | (second == shard)]
+
+
+def _built(first: int, last: int, nodes: int, pieces: list[Array]) -> tuple[Sparse, dict[str, int]]:
+    """Return a shard's rows, and what it dropped or merged of the pairs whose lower end it has."""
+    records = np.concatenate(pieces)
+    pieces.clear()
+    is_own, parts = np.minimum(records["source"], records["target"]) >= first, []
+    for part in (records[~is_own], records[is_own]):
+        ends = (np.ascontiguousarray(part[end]) for end in ("source", "target"))
+        weights = part["weight"] if len(part.dtype) > 2 else None
+        matrix, notes = build_adjacency(next(ends), next(ends), weights, nodes, directed=False)
+        parts.append(matrix[first:last])
+    return parts[0] + parts[1], {note.code: note.facts["count"] for note in notes}
+
+
+class RaySpreader:
+    def __init__(self, address: str) -> None:
+        self._address = address
+
+    def is_needed(self, needed: float) -> bool:
+        alive = (node["Resources"] for node in ray.nodes() if node["Alive"])
+        machines = [machine for machine in alive if machine.get("CPU", 0) >= 1]
+        return needed > memory_allowed() and is_too_large(needed, machines)
+
+    def spread(
+        self, edges: EdgeFile, ids: pl.Series, more: Callable[[pl.Series], pl.Series]
+    ) -> tuple[ShardedEdges, dict[str, int]]:
+        machines, record = machines_with(1), _record(edges)
+        with as_failure():
+            blocks, strangers, ends, unlisted = _numbered(edges, ids, len(machines))
+            if len(kept := more(strangers)) > len(ids):
+                blocks, _, ends, unlisted = _numbered(edges, kept, len(machines))
+            bounds = _bounds(ends[ends >= 0], len(kept), len(machines))
+            deal = ray.remote(_dealt).options(num_returns=len(bounds) - 1)
+            dealt = np.array([deal.remote(block, record, bounds) for block in blocks], object)
+            builds = (partial(_built, int(a), int(b), len(kept)) for a, b in pairwise(bounds))
+            recipes = zip(builds, dealt.reshape(len(blocks), -1).T.tolist(), strict=True)
+            sharded = Sharded.of_pieces(recipes, bounds, machines)
+            counts = Counter({"dropped-edges": unlisted})
+            for own in ray.get([shard.counts.remote() for shard in sharded.shards]):
+                counts.update(own)
+            return ShardedEdges(sharded, self._address), counts
+
+
+def _numbered(
+    edges: EdgeFile, ids: pl.Series, machines: int
+) -> tuple[list[Any], pl.Series, Array, int]:
+    """Return blocks of records in the object store, and what `_survey` finds in all of them."""
+    keeper, name = new_keeper()
+    ray.get(keeper.put.remote("given", [ray.put(edges), ray.put(ids)]))
+    with ExitStack() as restore:
+        logger = logging.getLogger("ray.data")
+        restore.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.ERROR)
+        pieces = read_datasource(_Pieces(edges), num_cpus=0, override_num_blocks=1)
+        pieces.context.target_max_block_size = rows.PIECE_BYTES
+        pieces.context.enable_progress_bars = False
+        pieces.context.execution_options.preserve_order = True
+        blocks = pieces.map_batches(
+            _Numbering,
+            fn_constructor_args=(name,),
+            batch_size=None,
+            batch_format="pyarrow",
+            compute=ActorPoolStrategy(min_size=1, max_size=machines),
+            num_cpus=1,
+        ).to_arrow_refs()
+    survey = ray.remote(_survey)
+    found = ray.get([survey.remote(block, _record(edges)) for block in blocks])
+    if any(each is None for each in found):
+        raise NotPlainError
+    strangers, ends, unlisted = zip(*found, strict=True)
+    names = pl.Series("id", [each for own in strangers for each in own], pl.String)
+    return blocks, names.unique(maintain_order=True), np.concatenate(ends), sum(unlisted)
+
+
+def _bounds(ends: Array, nodes: int, machines: int) -> Array:
+    """Return each shard's first row and then the number of rows, so that their work is even."""
+    work = np.concatenate([[0], (1 + _EVERY * np.bincount(ends, minlength=nodes)).cumsum()])
+    return np.unique(work.searchsorted(np.linspace(0, work[-1], machines + 1)))
