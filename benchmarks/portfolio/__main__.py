@@ -6,6 +6,7 @@ src/seesaw/automl/order.json, and how they fare on graphs left out to results/po
 
 import argparse
 import json
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from benchmarks.common import empty_cache, print_table, store, stored
 from benchmarks.portfolio.learn import SECONDS, Stored, greedy_order
 from benchmarks.portfolio.table import fill
 from benchmarks.portfolio.tasks import KINDS, TASKS
+from seesaw.automl.order import PLAIN
+from seesaw.automl.portfolio import arranged
 
 _ORDERS = Path(seesaw.__file__).parent / "automl" / "order.json"
 
@@ -27,8 +30,8 @@ def learn(kind: str, data: Path, folder: Path) -> None:
     for name, task in tasks.items():
         others = [each for other, each in tasks.items() if TASKS[other].graph != TASKS[name].graph]
         learned = greedy_order(others, task.regime)
-        # As in a search, a method that the order does not know comes after it.
-        learned += [each for each in task.by_hand if each not in learned]
+        if task.regime not in PLAIN:  # as in a search, where the core methods come first
+            learned = list(chain(*arranged(task.core, task.by_hand[len(task.core) :], learned)))
         rows[name] = {
             f"{how}, {budget} s": round(task.searched(order, budget), 2)
             for budget in SECONDS

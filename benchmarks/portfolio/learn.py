@@ -24,14 +24,15 @@ class Stored:
 
     regime: str
     by_hand: list[str]
+    core: list[str]  # the first of those, which run before any tuning
     seconds: dict[str, float]
 
     @staticmethod
     def read(folder: Path, task: str) -> "Stored":
         about = np.load(place(folder, task, "task"))
-        own = str(about["regime"]), about["by_hand"].tolist()
+        own = str(about["regime"]), about["by_hand"].tolist(), about["core"].tolist()
         if "gains" in about:
-            seconds = dict(zip(about["settings"].tolist(), about["seconds"], strict=True))
+            seconds = dict(zip(about["settings"].tolist(), about["seconds"].tolist(), strict=True))
             return OfLinks(*own, seconds, about["gains"])
         targets, seconds, errors, judged = about["targets"], {}, [], []
         kind = {1: Calibration, 2: PlattOnTwoClasses}.get(targets.shape[1], Temperature)

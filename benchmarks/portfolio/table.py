@@ -73,7 +73,9 @@ def fill(name: str, data: Path, folder: Path) -> None:
             about = _of_links(evaluator, settings)
         else:
             about = _of_labels(evaluator, {each: place(folder, name, each) for each in settings})
-    np.savez(path, regime=regime(statistics(graph, task)), by_hand=by_hand, **about)
+    kind = regime(statistics(graph, task))
+    core = [] if kind in PLAIN else suited(task, graph)[0]
+    np.savez(path, regime=kind, core=core, by_hand=by_hand, **about)
 
 
 def _of_labels(evaluator: Evaluator, places: dict[str, Path]) -> dict:

@@ -64,4 +64,4 @@ def suits(setting: str, facts: Collection[str]) -> bool:
 
 def learned_order(facts: Collection[str]) -> list[str]:
     orders = json.loads(files(__package__).joinpath("order.json").read_bytes())
-    return [setting for setting in orders.get(regime(facts), []) if suits(setting, facts)]
+    return [setting for setting in orders[regime(facts)] if suits(setting, facts)]

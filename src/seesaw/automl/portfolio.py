@@ -104,7 +104,7 @@ def to_try(task: Task, graph: Graph) -> tuple[Names, Names]:
     kind, is_large = regime(facts), _is_large(graph.adjacency)
     if kind in PLAIN:
         return (LARGE_CORE, LARGE_FURTHER) if is_large else _plain(facts)
-    core, further = _arranged(*suited(task, graph), learned_order(facts))
+    core, further = arranged(*suited(task, graph), learned_order(facts))
     if kind != "types":
         return core, further
     assert dataset is not None
@@ -131,12 +131,15 @@ def _others(names: Iterable[str], taken: Names) -> Names:
     return tuple(name for name in dict.fromkeys(names) if name not in taken)
 
 
-def _arranged(core: Names, further: Names, order: list[str]) -> tuple[Names, Names]:
-    """Put the methods in the learned order. Whatever it puts before a core method is core too."""
-    methods = {name.partition(":")[0] for name in (*core, *further)}
-    names = _others([*(n for n in order if n.partition(":")[0] in methods), *core], ())
-    first = names[: max(map(names.index, core)) + 1]
-    return first, _others((*names, *further), first)
+def arranged(core: Names, further: Names, order: list[str]) -> tuple[Names, Names]:
+    """Put both lists in the learned order, each with the further settings of its methods."""
+
+    def with_settings(names: Names, others: Names) -> Names:
+        own = (n for n in order if n in names or (n.partition(":")[0] in names and n not in others))
+        return _others([*own, *names], ())
+
+    first = with_settings(core, further)
+    return first, _others(with_settings(further, core), first)
 
 
 def suited(task: Task, graph: Graph) -> tuple[Names, Names]:

@@ -126,7 +126,9 @@ def _gains_from_lanes(graph: Graph, task: Task, request: Request) -> bool:
     """Return whether the trials are small, and the time repays starting more processes."""
     is_small = graph.num_nodes <= portfolio.LARGE_NODES and graph.adjacency.nnz <= _MOST_LANE_EDGES
     is_long = request.budget is not None and request.budget.seconds >= _LEAST_LANE_SECONDS
-    return is_small and is_long and task.is_of_plain_nodes
+    # Models of links spend their time in large products, which fill the cores by themselves.
+    is_small &= len(task.supervision.train) <= portfolio.LARGE_NODES and not task.stacks_scores
+    return is_small and is_long
 
 
 def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> Comparison:

@@ -69,7 +69,8 @@ def attend(pattern: Pattern, scores: Tensor, values: Tensor) -> Tensor:
     """Average the values of each node's neighbours, weighted by edge weight times exp(score)."""
     if operations.uses_kernels(values):
         return call_function(_Attend, scores, values.contiguous(), pattern)
-    scores = scores + pattern.log_weights.to(scores.device)
+    pattern.log_weights = pattern.log_weights.to(scores.device)
+    scores = scores + pattern.log_weights
     rows, columns = pattern.ends(values.device)
     by_row = scores.new_zeros(values.shape[:2])
     top = by_row.scatter_reduce(

@@ -40,11 +40,12 @@ def draw_seed() -> int:
 class SparseMatrix:
     """A constant CSR matrix. Its transpose is built for the first backward pass, and kept."""
 
+    _tensors: tuple[Tensor, ...] | None = None
+
     def __init__(self, csr: _Csr, columns: int, transpose: Callable[[], _Csr]) -> None:
         self.csr = csr
         self.shape = (len(csr.indptr) - 1, columns)
         self._transpose = transpose
-        self._on_device: tuple[Tensor, ...] | None = None
 
     @classmethod
     def of(cls, matrix: Sparse, *, symmetric: bool = False) -> "SparseMatrix":
@@ -69,14 +70,19 @@ class SparseMatrix:
 
     def dropped(self, rate: float, *, whole_columns: bool = False) -> "SparseMatrix":
         """Drop entries at random and scale the rest up, or drop whole columns and scale nothing."""
-        seed = draw_seed()
-        scale, stride = (1.0, 0) if whole_columns else (1 / (1 - rate), self.shape[1])
+        return _Dropped(self, rate, whole_columns, draw_seed())
 
-        def drop(csr: _Csr, strides: tuple[int, int]) -> _Csr:
-            return _Csr(*dropout_kernels.drop_entries(*csr, rate, scale, seed, strides))
+    def on(self, device: torch.device) -> tuple[Tensor, ...]:
+        """Return its CSR arrays on the device, where they then stay."""
+        if self._tensors is None:
+            self._tensors = tuple(torch.as_tensor(a, device=device) for a in self.csr)
+        return self._tensors
 
-        kept = drop(self.csr, (stride, 1))
-        return SparseMatrix(kept, self.shape[1], lambda: drop(self.transposed.csr, (1, stride)))
+    @cached_property
+    def transposing_order(self) -> Tensor:
+        """For each entry of the transpose, its place among these. It lies where they do."""
+        assert self._tensors is not None
+        return self._tensors[1].argsort(stable=True)
 
     def multiply(self, dense: Tensor) -> Tensor:
         """Return this matrix times `dense`, without recording gradients."""
@@ -85,12 +91,49 @@ class SparseMatrix:
             out = dense.new_empty(self.shape[0], dense.shape[1])
             products.sparse_times_dense(*self.csr, dense.numpy(), out.numpy())
             return out
-        if self._on_device is None:
-            self._on_device = tuple(torch.as_tensor(a, device=dense.device) for a in self.csr)
-        indptr, indices, values = self._on_device
+        indptr, indices, values = self.on(dense.device)
         return functional.embedding_bag(
             indices, dense, indptr[:-1], mode="sum", per_sample_weights=values.to(dense.dtype)
         )
+
+
+class _Dropped(SparseMatrix):
+    """Its entries are dropped where it is first used, so that nothing is copied to a GPU."""
+
+    def __init__(
+        self,
+        whole: SparseMatrix,
+        rate: float,
+        whole_columns: bool,
+        seed: int,
+        of: "_Dropped | None" = None,
+    ) -> None:
+        """`of` is the matrix whose transpose this is."""
+        self.shape, self._whole, self._of = whole.shape, whole, of
+        self._draw = rate, whole_columns, seed
+
+    @cached_property
+    def csr(self) -> _Csr:  # type: ignore[override]
+        rate, whole_columns, seed = self._draw
+        scale, stride = (1.0, 0) if whole_columns else (1 / (1 - rate), (self._of or self).shape[1])
+        strides = (1, stride) if self._of else (stride, 1)
+        return _Csr(*dropout_kernels.drop_entries(*self._whole.csr, rate, scale, seed, strides))
+
+    @property
+    def transposed(self) -> SparseMatrix:
+        return self._of or _Dropped(self._whole.transposed, *self._draw, of=self)
+
+    def on(self, device: torch.device) -> tuple[Tensor, ...]:
+        if self._tensors is None:
+            (indptr, indices, values), (rate, whole_columns, _) = self._whole.on(device), self._draw
+            if self._of:
+                values = self._of.on(device)[2][self._of._whole.transposing_order]
+            elif whole_columns:
+                values = values * (torch.rand(self.shape[1], device=device) >= rate)[indices]
+            else:
+                values = functional.dropout(values, rate)
+            self._tensors = indptr, indices, values
+        return self._tensors
 
 
 class _SparseProduct(torch.autograd.Function):
