@@ -27,6 +27,9 @@ SHOP_DEMO = ("majority", "trees", "table-trees", "table-linear")
 _LEARNED_CORE = 16
 # The turn of `granet` is also that of the leaders with a tuned encoder.
 PRETRAINED = ("encoder-linear", "encoder-sage", "granet")
+# They share their teachers with other methods, so their cost depends on what ran before, which a
+# learned order cannot know.
+STUDENTS = ("student-appnp", "student-mlp", "student-gcn")
 # These take turns with tuning.
 FURTHER = (
     "appnp",
@@ -124,7 +127,8 @@ def _is_large(adjacency: Sparse) -> bool:
 def _plain(facts: set[str]) -> tuple[Names, Names]:
     order = learned_order(facts)
     core = tuple(order[:_LEARNED_CORE])
-    return core, _others((*PRETRAINED, *order, *FURTHER), core)
+    students = STUDENTS * ("few labels" in facts)
+    return core, _others((*students, *PRETRAINED, *order, *FURTHER), core)
 
 
 def _others(names: Iterable[str], taken: Names) -> Names:

@@ -30,6 +30,7 @@ _MODULES = (
     "self_supervised",
     "supervised",
     "semi_supervised",
+    "self_training",
     "finetuning",
     "tuned",
     "concat",

@@ -118,24 +118,26 @@ class SemiSupervised(Network):
         return step.arrays["scores"].__getitem__
 
 
+GRAND = SemiSupervised(
+    Architecture(aggregation="grand", layers=1, dim=32, hops=8, dropout=0.5, input_dropout=0.5),
+    Supervised(shrinkage=0.12),
+    Schedule(epochs=1000, check_every=5, patience=40),
+    consistency=1.0,
+    name="grand",
+    summary="Attributes spread over many hops, with consistency training for few labels",
+    citation="Feng et al. 2020",
+    search_space={
+        "hops": (2, 4, 8, 12),
+        "input_dropout": (0.0, 0.3, 0.5, 0.7),
+        "dropout": (0.2, 0.5, 0.7),
+        "shrinkage": (0.03, 0.06, 0.12, 0.25),
+        "consistency": (0.3, 0.6, 1.0),
+        "sharpening": (2.0, 3.0, 5.0),
+    },
+)
+
 METHODS = (
-    SemiSupervised(
-        Architecture(aggregation="grand", layers=1, dim=32, hops=8, dropout=0.5, input_dropout=0.5),
-        Supervised(shrinkage=0.12),
-        Schedule(epochs=1000, check_every=5, patience=40),
-        consistency=1.0,
-        name="grand",
-        summary="Attributes spread over many hops, with consistency training for few labels",
-        citation="Feng et al. 2020",
-        search_space={
-            "hops": (2, 4, 8, 12),
-            "input_dropout": (0.0, 0.3, 0.5, 0.7),
-            "dropout": (0.2, 0.5, 0.7),
-            "shrinkage": (0.03, 0.06, 0.12, 0.25),
-            "consistency": (0.3, 0.6, 1.0),
-            "sharpening": (2.0, 3.0, 5.0),
-        },
-    ),
+    GRAND,
     SemiSupervised(
         replace(DEEP_GNN.architecture, layers=3),
         DEEP_GNN.objective,

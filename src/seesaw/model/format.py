@@ -35,6 +35,7 @@ from seesaw.method.on_edges import EdgeNetwork, OnEnds, OnRows
 from seesaw.method.own import Module, OwnMethod, OwnModule, OwnVectors
 from seesaw.method.paths import OnPaths
 from seesaw.method.propagation import Propagation
+from seesaw.method.self_training import Student
 from seesaw.method.skipgram import SkipGram
 from seesaw.method.smoothing import Smoothed, Smoothing
 from seesaw.method.tables import OnTables, TablesGnn
@@ -71,6 +72,7 @@ _CLASSES: dict[str, type] = {
     "Stages": settings.Stages,
     "WithTuned": WithTuned,
     "JointEncoder": JointEncoder,
+    "Student": Student,
     "Aggregated": Aggregated,
     "OnPaths": OnPaths,
     "OnHistory": OnHistory,
