@@ -18,6 +18,7 @@ import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -152,6 +153,7 @@ def _measured(files: dict, trainer: Trainer, killed: list | None = None) -> tupl
             note(name, *began)
             results[name] = result[:]
     costs["test"] = round(100 * task.score(results["gnn"], "test"), 2)
+    print(costs, flush=True)
     return results, costs
 
 
@@ -180,10 +182,15 @@ def main(nodes: int) -> None:
         report["compare"] = _whole_command(files, Path(scratch, "local"))
         for _ in range(3):
             cluster.add_node(num_cpus=1, memory=1000 * nodes)
-        files |= {"cluster": cluster.address, "memory": f"{1.5 * nodes / 1e6}GB"}
+        files |= {"cluster": cluster.address}
         threading.Thread(target=_watch, args=[held], daemon=True).start()
-        command = _whole_command(files, Path(scratch, "spread"))
-        with executor_at(cluster.address, 1, "cpu") as executor:
+        command = _whole_command(files | {"memory": f"{nodes / 1e6}GB"}, Path(scratch, "spread"))
+        print("The whole command:", command, flush=True)
+        # This process holds the results of one machine, so it cannot be given a real bound.
+        with (
+            executor_at(cluster.address, 1, "cpu") as executor,
+            mock.patch("seesaw.engine.shards.reading.memory_allowed", return_value=0),
+        ):
             (spread, costs), (harmed, again) = (
                 _measured(files, Trainer(Runtime(1), executor), k) for k in (None, killed)
             )

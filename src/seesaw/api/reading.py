@@ -20,6 +20,7 @@ from seesaw.data.io.typed.edge_lists import is_several
 from seesaw.data.io.typed.reader import read_any
 from seesaw.data.memory import reading_from
 from seesaw.data.reading import Reading
+from seesaw.errors import SeesawError, first_line
 from seesaw.limits import as_bytes
 from seesaw.notes import Note
 from seesaw.runtime import Progress
@@ -165,6 +166,11 @@ def _read_spread(most: int | None, edges: Any, options: ReadOptions, address: st
     try:
         with reading_from(most, [edges, options.features, *options.nodes]):
             graph = read_spread(_kept(edges), options, RaySpreader(address))
+    except RuntimeError as error:
+        raise SeesawError(
+            f"The graph could not be read into shards, because {first_line(error).rstrip('.')}. "
+            "Check the cluster with ray status, and run this again."
+        ) from None
     finally:
         if is_ours and graph is None:  # otherwise the shards live as long as this process stays
             ray.shutdown()

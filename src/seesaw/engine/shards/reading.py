@@ -1,14 +1,14 @@
 """From a long edge list to its shards, through Ray Data.
 
-One task on this machine streams the file's bytes, so no shared disk is needed. An actor on each
-machine parses pieces and numbers their ends, and each shard then collects the edges of its rows.
+One task on this machine streams the file's bytes, so no shared disk is needed. Tasks on any
+machine parse the pieces and number their ends, and each shard then collects the edges of its rows.
 """
 
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import ray
-from ray.data import ActorPoolStrategy, Datasource, ReadTask, read_datasource
+from ray.data import Datasource, ReadTask, read_datasource
 from ray.data.block import BlockMetadata
 
 from seesaw.arrays import Array, Sparse
@@ -36,15 +36,22 @@ _RECORD = np.dtype([("source", np.int32), ("target", np.int32), ("weight", np.fl
 class _Pieces(Datasource):  # type: ignore[misc]
     supports_distributed_reads = False
 
-    def __init__(self, edges: EdgeFile) -> None:
+    def __init__(self, keeper: str) -> None:
         super().__init__()
-        self._edges = edges
+        self._keeper = keeper
 
     def estimate_inmemory_data_size(self) -> None:
         return None
 
     def get_read_tasks(self, *_: Any, **__: Any) -> list[Any]:
-        return [ReadTask(partial(_stream, self._edges), BlockMetadata(None, None, None, None))]
+        keeper = self._keeper
+        return [
+            ReadTask(lambda: _stream(_kept(keeper, "edges")), BlockMetadata(None, None, None, None))
+        ]
+
+
+def _kept(keeper: str, name: str) -> Any:
+    return ray.get(ray.get(ray.get_actor(keeper).get.remote(name))[0])
 
 
 def _stream(edges: EdgeFile) -> Iterator[Any]:
@@ -56,32 +63,36 @@ def _stream(edges: EdgeFile) -> Iterator[Any]:
         yield pa.table({"piece": pa.array([None], pa.large_binary())})
 
 
-class _Numbering:
-    """Turns each piece into its records, and the ids in it that no table lists."""
+@lru_cache(1)
+def _numbering(keeper: str) -> tuple[EdgeFile, pl.DataFrame]:
+    """Fetch and sort the ids once in each process. A join would index them for each piece."""
+    ids = _kept(keeper, "ids").alias("id").to_frame().with_row_index("place")
+    return _kept(keeper, "edges"), ids.sort("id").rechunk()
 
-    def __init__(self, keeper: str) -> None:
-        self._edges, ids = ray.get(ray.get(ray.get_actor(keeper).get.remote("given")))
-        self._ids = pl.Enum(ids)
 
-    def __call__(self, batch: Any) -> Any:
-        found = [self._row(piece) for piece in batch["piece"].to_pylist()]
-        types = {"records": pa.large_binary(), "strangers": pa.list_(pa.large_string())}
-        return pa.Table.from_pylist(found, pa.schema(types))
+def _parsed(batch: Any, keeper: str) -> Any:
+    """Turn each piece into its records, and the ids in it that no table lists."""
+    found = [_row(piece, *_numbering(keeper)) for piece in batch["piece"].to_pylist()]
+    types = {"records": pa.large_binary(), "strangers": pa.list_(pa.large_string())}
+    return pa.Table.from_pylist(found, pa.schema(types))
 
-    def _row(self, piece: bytes | None) -> dict[str, Any]:
-        try:
-            if piece is None:
-                raise NotPlainError
-            numbered, weights = self._edges.parsed(piece)
-        except NotPlainError:
-            return {"records": None, "strangers": []}
-        places = numbered.ids.cast(self._ids, strict=False).to_physical().cast(pl.Int32)
-        records = np.empty(len(numbered.ends), _record(self._edges))
-        records["source"], records["target"] = places.fill_null(-1).to_numpy()[numbered.ends.T]
-        if weights is not None:
-            records["weight"] = weights
-        strangers = numbered.ids.filter(places.is_null())
-        return {"records": records.tobytes(), "strangers": strangers.to_list()}
+
+def _row(piece: bytes | None, edges: EdgeFile, ids: pl.DataFrame) -> dict[str, Any]:
+    try:
+        if piece is None:
+            raise NotPlainError
+        numbered, weights = edges.parsed(piece)
+    except NotPlainError:
+        return {"records": None, "strangers": []}
+    nearest = ids[ids["id"].search_sorted(numbered.ids, "left").clip(0, len(ids) - 1)]
+    is_listed = nearest["id"] == numbered.ids
+    places = np.where(is_listed, nearest["place"].cast(pl.Int32), -1)
+    records = np.empty(len(numbered.ends), _record(edges))
+    records["source"], records["target"] = places[numbered.ends.T]
+    if weights is not None:
+        records["weight"] = weights
+    strangers = numbered.ids.filter(~is_listed)
+    return {"records": records.tobytes(), "strangers": strangers.to_list()}
 
 
 def _record(edges: EdgeFile) -> np.dtype[Any]:
@@ -138,9 +149,9 @@ class RaySpreader:
     ) -> tuple[ShardedEdges, dict[str, int]]:
         machines, record = machines_with(1), _record(edges)
         with as_failure():
-            blocks, strangers, ends, unlisted = _numbered(edges, ids, len(machines))
+            blocks, strangers, ends, unlisted = _numbered(edges, ids)
             if len(kept := more(strangers)) > len(ids):
-                blocks, _, ends, unlisted = _numbered(edges, kept, len(machines))
+                blocks, _, ends, unlisted = _numbered(edges, kept)
             bounds = _bounds(ends[ends >= 0], len(kept), len(machines))
             deal = ray.remote(_dealt).options(num_returns=len(bounds) - 1)
             dealt = np.array([deal.remote(block, record, bounds) for block in blocks], object)
@@ -153,28 +164,20 @@ class RaySpreader:
             return ShardedEdges(sharded, self._address), counts
 
 
-def _numbered(
-    edges: EdgeFile, ids: pl.Series, machines: int
-) -> tuple[list[Any], pl.Series, Array, int]:
+def _numbered(edges: EdgeFile, ids: pl.Series) -> tuple[list[Any], pl.Series, Array, int]:
     """Return blocks of records in the object store, and what `_survey` finds in all of them."""
     keeper, name = new_keeper()
-    ray.get(keeper.put.remote("given", [ray.put(edges), ray.put(ids)]))
+    ray.get([keeper.put.remote(key, [ray.put(v)]) for key, v in (("edges", edges), ("ids", ids))])
     with ExitStack() as restore:
         logger = logging.getLogger("ray.data")
         restore.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.ERROR)
-        pieces = read_datasource(_Pieces(edges), num_cpus=0, override_num_blocks=1)
+        pieces = read_datasource(_Pieces(name), num_cpus=0, override_num_blocks=1)
         pieces.context.target_max_block_size = rows.PIECE_BYTES
         pieces.context.enable_progress_bars = False
         pieces.context.execution_options.preserve_order = True
-        blocks = pieces.map_batches(
-            _Numbering,
-            fn_constructor_args=(name,),
-            batch_size=None,
-            batch_format="pyarrow",
-            compute=ActorPoolStrategy(min_size=1, max_size=machines),
-            num_cpus=1,
-        ).to_arrow_refs()
+        whole = {"batch_size": None, "batch_format": "pyarrow", "num_cpus": 1}
+        blocks = pieces.map_batches(_parsed, fn_args=(name,), **whole).to_arrow_refs()
     survey = ray.remote(_survey)
     found = ray.get([survey.remote(block, _record(edges)) for block in blocks])
     if any(each is None for each in found):
