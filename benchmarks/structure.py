@@ -48,15 +48,23 @@ def typed(folder: Path, out: Path) -> dict:
     return compare(out, *files, *types, "--label", "label", "--train-only")[0]
 
 
+def marked(log: pl.DataFrame, time: str) -> pl.DataFrame:
+    """Mark the split by time in the log. A test part that Seesaw drew would be learned at last."""
+    starts = log[time].sort()[[round(share * len(log)) for share in (0.7, 0.85)]]
+    parts = np.searchsorted(starts, log[time])
+    return log.with_columns(split=np.array(["train", "val", "test"])[parts])
+
+
 def bitcoin(folder: Path, out: Path, *, is_blank: bool = False) -> dict:
     """With `is_blank`, the last 15% have no label in the file, and are scored here."""
     log = pl.read_csv(folder / "edges.csv").sort("time", maintain_order=True)
     truth, first = (log["rating"] < 0).cast(int), round(0.85 * len(log))
     labels = truth.set(pl.int_range(len(log), eager=True) >= first, None) if is_blank else truth
-    log.drop("rating").with_columns(negative=labels).write_csv(out / "edges.csv")
-    facts, found = compare(
-        out, out / "edges.csv", "--edge-time", "time", "--edge-label", "negative"
-    )
+    log = log.drop("rating").with_columns(negative=labels)
+    log = log if is_blank else marked(log, "time")
+    log.write_csv(out / "edges.csv")
+    flags = "--edge-time", "time", "--edge-label", "negative"
+    facts, found = compare(out, out / "edges.csv", *flags, *["--edge-split=split"] * (not is_blank))
     return facts | {"test": round(roc_auc_score(truth[first:], found["p_1"][first:]), 4)}
 
 
@@ -89,7 +97,9 @@ def online_biases(log: pl.DataFrame, first: int, penalty: float, refits: int) ->
 
 
 def movielens(folder: Path, out: Path) -> dict:
-    files = folder / "ratings.csv", "--nodes", folder / "movies.csv", "--bipartite"
+    marked(pl.read_csv(folder / "ratings.csv"), "timestamp").write_csv(out / "ratings.csv")
+    files = out / "ratings.csv", "--nodes", folder / "movies.csv", "--bipartite"
+    files += "--edge-split", "split"
     facts, found = compare(out, *files, "--edge-time", "timestamp", "--edge-label", "rating")
     log = pl.read_csv(folder / "ratings.csv").with_columns(found["prediction"])
     log = log.sort("timestamp", maintain_order=True)

@@ -190,7 +190,7 @@ def test_predictions_in_parts_replace_only_what_an_earlier_run_wrote(graph, tmp_
     spread = seesaw.Result(replace(whole._comparison, is_spread=True))
 
     def saved(result, rows):
-        monkeypatch.setattr("seesaw.api.results._ROWS_OF_A_PART", rows)
+        monkeypatch.setattr("seesaw.store.outputs.ROWS_OF_A_PART", rows)
         result.save(tmp_path)
         files = sorted([*tmp_path.glob("predictions.csv"), *tmp_path.glob("predictions/*")])
         assert pl.concat(map(pl.read_csv, files))["id"].to_list() == graph.ids

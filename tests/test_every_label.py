@@ -83,7 +83,6 @@ def test_folds_in_time_choose_the_blend_which_then_learns_the_latest_labels(monk
     steps, methods = steps_run(monkeypatch), "linear,history-linear"
     result = seesaw.compare(graph, edge_label="fraud", methods=methods, **SEARCH)
     assert result.summary["delivered"]["periods"] == 3
-    assert "chosen on the last 3 periods" in result.verdict[0]
     learned = sorted({len(step.supervision.train) for step in steps})
     assert learned == pytest.approx([480, 660, 840, 1020, 1200], abs=10)
     assert len(steps[-1].supervision.train) == 1200

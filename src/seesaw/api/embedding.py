@@ -9,7 +9,7 @@ import polars as pl
 
 from seesaw.api.questions import asked
 from seesaw.arrays import Array
-from seesaw.data.graph import Graph
+from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.vectors import read_vectors
 from seesaw.data.io.writers import write_vectors
 from seesaw.data.memory import working_on
@@ -91,7 +91,7 @@ def embed(
             "ids look like {ids}. Read the graph as before, or leave out `warm_start`."
         )
         raise SeesawError(Message(template, shared=shared, ids=examples(earlier.ids, 3)))
-    with working_on(graph):
+    with working_on(require_graph(graph)):
         fitted = fit_embedder(
             graph, method, settings, question, encoders, seed, runtime, folder, earlier
         )

@@ -93,7 +93,9 @@ def read(
             "4GB". By default, what the machine or container has. Past it, arrays go to mapped
             files, and methods that cannot work from those are skipped.
         cluster: The address of a Ray cluster. If no one machine can hold the graph, its edges
-            are read straight into shards there. Such a graph serves only `compare` with a label.
+            are read straight into shards there, and it serves only `compare` with a label. That
+            takes one plain file of undirected edges without types or times, and `nodes`. Any other
+            graph is read on this machine.
         progress: Hears the notes as they are made.
     """
     given = given_to(read, locals())

@@ -19,6 +19,7 @@ from seesaw.data.memory import within_memory
 from seesaw.notes import Note
 from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress
+from seesaw.store import outputs
 from seesaw.store.files import staged, write_text
 from seesaw.store.outputs import (
     COMPARISON_FILES,
@@ -28,13 +29,11 @@ from seesaw.store.outputs import (
     STUDY_FILES,
     checksums,
     is_free,
-    part_name,
+    part_names,
     parts_in,
     remove_stale,
     require_free,
 )
-
-_ROWS_OF_A_PART = 1_000_000
 
 
 class _Sentences(list[str]):
@@ -162,12 +161,15 @@ class Result:
             notes.append(
                 Note("splits-kept", "{name} is your own, so it is left as it is.", name=SPLITS_FILE)
             )
-        firsts = range(0, len(self._comparison.model.ids), _ROWS_OF_A_PART)
-        parts = [part_name(place) for place in range(len(firsts) * self._comparison.is_spread)]
+        parts = part_names(len(self._comparison.model.ids)) * self._comparison.is_spread
         require_free(Path(folder), [*COMPARISON_FILES, *more, *parts])
         with within_memory(*self._comparison.demands), staged(Path(folder)) as stage:
             self._comparison.model.write(stage / "model")
-            tables = self.predictions.iter_slices(_ROWS_OF_A_PART) if parts else [self.predictions]
+            tables = (
+                self.predictions.iter_slices(outputs.ROWS_OF_A_PART)
+                if parts
+                else [self.predictions]
+            )
             names = parts or ["predictions.csv"]
             for name, table in zip(names, tables, strict=True):
                 (stage / name).parent.mkdir(exist_ok=True)

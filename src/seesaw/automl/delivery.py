@@ -164,6 +164,10 @@ class Finisher:
             if found := second_level.fit_stack(folds, self._inputs.data):
                 blend = replace(choice.blend, stack=found[0])
                 choice = replace(choice, blend=blend, held_out=found[1])
+        if task.folds_follow_time:  # the latest is most like the future, and chose no feature
+            choice = replace(
+                choice, folds=choice.folds[:1], held_out=choice.held_out[: len(choice.folds[0].val)]
+            )
         self._choice, self._blend, self._entries = choice, choice.blend, choice.entries
         self._scores = choice.blend.stacked(choice.scores(), self._inputs)
         self._facts["val"] = task.measure(choice.truth, choice.held_out)

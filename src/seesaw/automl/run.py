@@ -43,7 +43,7 @@ from seesaw.tasks.catalogue import make_task, task_type
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
-_LEAST_LANE_SECONDS, _MOST_LANE_EDGES = 25, 2_000_000
+_LEAST_LANE_SECONDS, _MOST_LANE_EDGES, _MOST_LANE_EVENTS = 25, 2_000_000, 200_000
 
 _LARGE = Note(
     "large-graph",
@@ -124,11 +124,16 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
 
 def _gains_from_lanes(graph: Graph, task: Task, request: Request) -> bool:
     """Return whether the trials are small, and the time repays starting more processes."""
-    is_small = graph.num_nodes <= portfolio.LARGE_NODES and graph.adjacency.nnz <= _MOST_LANE_EDGES
+    cases = max(graph.num_nodes, len(task.supervision.train))
+    is_small = cases <= portfolio.LARGE_NODES and graph.adjacency.nnz <= _MOST_LANE_EDGES
+    if graph.examples:  # each process gets its own copy of what is made of these rows
+        is_small &= sum(map(len, graph.examples.database.tables.values())) <= _MOST_LANE_EVENTS
+    elif graph.dataset:
+        most = _MOST_LANE_EDGES if task.is_of_plain_nodes else _MOST_LANE_EVENTS
+        is_small &= graph.dataset.num_edges <= most
     is_long = request.budget is not None and request.budget.seconds >= _LEAST_LANE_SECONDS
     # Models of links spend their time in large products, which fill the cores by themselves.
-    is_small &= len(task.supervision.train) <= portfolio.LARGE_NODES and not task.stacks_scores
-    return is_small and is_long
+    return is_small and is_long and not task.stacks_scores
 
 
 def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> Comparison:

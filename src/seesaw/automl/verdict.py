@@ -113,9 +113,11 @@ class Verdict:
             what = "links" if self.task.stacks_scores else "labels"
             what = "period" if self.task.until is not None else what
             learned = f", after it was trained again with the validation {what}"
-        if "periods" in delivered:
-            model += f" chosen on the last {delivered['periods']} periods before the test"
         then = " It was then trained again on all that is known." * delivered["refitted"]
+        if delivered.get("periods") and (count > 1 or delivered.get("stacked")):
+            then += (
+                f" The blend was chosen on the last {delivered['periods']} periods before the test."
+            )
         return (
             f"{text} The delivered model, {model}, scores {test} ± {margin} on test{learned}.{then}"
         )

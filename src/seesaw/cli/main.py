@@ -120,7 +120,14 @@ def compare(
     started = time.monotonic()
     from seesaw.automl.portfolio import DEFAULT_SECONDS
     from seesaw.method.catalogue import resolve_all
-    from seesaw.store.outputs import COMPARISON_FILES, FORECAST_FILES, SCHEMA_FILE, require_free
+    from seesaw.remote import RemoteEdges
+    from seesaw.store.outputs import (
+        COMPARISON_FILES,
+        FORECAST_FILES,
+        SCHEMA_FILE,
+        part_names,
+        require_free,
+    )
     from seesaw.tasks.catalogue import TASKS
 
     if methods is not None:
@@ -146,6 +153,8 @@ def compare(
         else:
             may_spread = not (links or task.inductive or warm_start)
             graph = source.read(progress, None, edge_label, cluster if may_spread else None)
+            if isinstance(graph.adjacency, RemoteEdges):
+                require_free(output, part_names(graph.num_nodes), source.paths)
         if seconds is not None and seconds > 0:  # reading counts too
             seconds = max(seconds - (time.monotonic() - started), 0.01)
         result = seesaw.compare(

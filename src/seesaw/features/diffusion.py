@@ -6,12 +6,22 @@ from functools import partial
 import numpy as np
 
 from seesaw.arrays import Array, Sparse
+from seesaw.features.neighbours import Neighbours
 from seesaw.features.structure import mean_operator
 from seesaw.kernels.products import times
+from seesaw.remote import RemoteEdges
+from seesaw.runtime import Runtime
 from seesaw.store.recent import Recent
 
 _FOLDS = 10
 _RECENT = Recent()
+
+
+def averaging(adjacency: Sparse) -> Sparse | Callable[[Array], Array]:
+    """Return the `mean` for `diffuse`: a matrix, or a function if a cluster holds the edges."""
+    if isinstance(adjacency, RemoteEdges):
+        return Neighbours(adjacency, Runtime(1)).means
+    return mean_operator(adjacency)
 
 
 def diffuse(

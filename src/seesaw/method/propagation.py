@@ -5,14 +5,10 @@ from dataclasses import dataclass
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
-from seesaw.features.diffusion import diffuse, placed, weighted_means
-from seesaw.features.neighbours import Neighbours
-from seesaw.features.structure import mean_operator
+from seesaw.features.diffusion import averaging, diffuse, placed, weighted_means
 from seesaw.method.base import Method
 from seesaw.method.closed_form import ClosedForm
 from seesaw.method.traits import LABELS, Traits
-from seesaw.remote import RemoteEdges
-from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.tasks.nodes import NodeSupervision
 from seesaw.tasks.supervision import Supervision
@@ -41,10 +37,7 @@ class Propagation(ClosedForm):
     def scorer(
         self, data: Data, supervision: NodeSupervision, prior: Array
     ) -> Callable[..., Array]:
-        if isinstance(data.adjacency, RemoteEdges):
-            mean = Neighbours(data.adjacency, Runtime(1)).means
-        else:
-            mean = mean_operator(data.adjacency)
+        mean = averaging(data.adjacency)
         start = placed(supervision.train_targets, supervision.train, data.nodes)
         return lambda spread: weighted_means(diffuse(mean, start, spread, self.hops), prior, 1e-12)
 

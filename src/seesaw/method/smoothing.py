@@ -9,8 +9,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
-from seesaw.features.diffusion import diffuse, placed, weighted_means
-from seesaw.features.structure import mean_operator
+from seesaw.features.diffusion import averaging, diffuse, placed, weighted_means
 from seesaw.method.base import Method, Outputs, Worker
 from seesaw.method.closed_form import ClosedForm
 from seesaw.method.enriched import WithTuned
@@ -41,7 +40,7 @@ class Smoothing(ClosedForm):
     def scorer(
         self, data: Data, supervision: NodeSupervision, prior: Array
     ) -> Callable[..., Array]:
-        mean, base = mean_operator(data.adjacency), np.asarray(data.attributes)
+        mean, base = averaging(data.adjacency), np.asarray(data.attributes)
         train, targets = supervision.train, supervision.train_targets
         errors = diffuse(mean, placed(targets - base[train], train, data.nodes), 0.8, self.hops)
         correction = weighted_means(errors, np.zeros_like(prior), 0.02)

@@ -20,6 +20,7 @@ SCHEMA_FILE, FORECAST_FILES = "schema.toml", ("examples.csv", "forecast.csv")
 STUDY_FILES = ("results.json", "results.csv", "report.html", "table.md", "table.tex")
 
 SPLITS_FILE = "splits.csv"
+ROWS_OF_A_PART = 1_000_000
 _PART = re.compile(r"predictions/part-\d+\.csv")
 _OCCASIONAL = SPLITS_FILE, SCHEMA_FILE, *FORECAST_FILES
 _CHECKSUMMED = ("predictions.csv", "embeddings.npz", *_OCCASIONAL)
@@ -59,8 +60,9 @@ def remove_stale(folder: Path, names: Iterable[str]) -> None:
         path.unlink()
 
 
-def part_name(number: int) -> str:
-    return f"predictions/part-{number:05}.csv"
+def part_names(rows: int) -> list[str]:
+    """Return the names of the files that hold so many predictions in parts."""
+    return [f"predictions/part-{number:05}.csv" for number in range(-(-rows // ROWS_OF_A_PART))]
 
 
 def parts_in(folder: Path) -> list[str]:
@@ -111,7 +113,7 @@ def _written_in(folder: Path) -> set[Path]:
             for name in (*_OCCASIONAL, *parts_in(folder))
             if isinstance(checked, dict) and name in checked
         )
-        if isinstance(checked, dict) and part_name(0) in checked:
+        if isinstance(checked, dict) and part_names(1)[0] in checked:
             listed = tuple(name for name in listed if name != "predictions.csv")
         names += [name for name in listed if _is_as_written(folder, name, summary)]
         names += [path.name for path in folder.iterdir() if _is_figure(path, summary)]
