@@ -1,8 +1,10 @@
 """Whole searches on a graph whose matrices are held elsewhere. Plain objects stand in for Ray."""
 
+import gzip
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
+import cloudpickle
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,11 @@ import scipy.sparse as sp
 from conftest import planted_tables
 
 import seesaw
+from seesaw.data.columns import rows_of
+from seesaw.data.io import bulk
+from seesaw.data.io.merging import build_adjacency
+from seesaw.data.io.options import ReadOptions
+from seesaw.data.io.spreading import read_spread
 from seesaw.engine.executors import Executor
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
@@ -98,3 +105,53 @@ def test_all_else_refuses_such_a_graph(graph):
     ):
         with pytest.raises(seesaw.SeesawError, match="spread over a cluster"):
             call()
+
+
+class HereSpreader:
+    """Parses the pieces in this process, after the file's description has made a journey."""
+
+    def is_needed(self, needed):
+        return True
+
+    def spread(self, edges, ids, more):
+        edges = cloudpickle.loads(cloudpickle.dumps(edges))  # as Ray sends it
+        parts = [edges.parsed(piece)[0] for piece in edges.pieces()]
+        sides = [pl.concat([part.side(end) for part in parts]) for end in (0, 1)]
+        ids = more(ids.clear())
+        matrix = build_adjacency(*(rows_of(s, ids) for s in sides), None, len(ids), directed=False)
+        return HeldEdges(matrix[0]), {}
+
+
+@pytest.fixture
+def long_edges(monkeypatch):
+    for name, value in {"_LONG_BYTES": 1000, "_HEAD_BYTES": 1000, "_PIECE_BYTES": 3000}.items():
+        monkeypatch.setattr(bulk, name, value)
+    monkeypatch.setattr(bulk, "_ROWS_AT_ONCE", 500)
+    monkeypatch.setattr(bulk, "memory_left", lambda: 0)
+    return planted_tables()[:2]
+
+
+@pytest.mark.parametrize(
+    "form", ["plain", "gzip", "parquet", "title, semicolons and CRLF", "quoted"]
+)
+def test_a_long_file_gives_the_same_edges_in_pieces(form, long_edges, tmp_path):
+    (edges, nodes), path = long_edges, tmp_path / "edges"
+    text = edges.write_csv(quote_style="always" if form == "quoted" else "never")
+    if form.startswith("title"):
+        text = "Our export\r\n\r\n" + text.replace(",", ";").replace("\n", "\r\n")
+    path.write_bytes(gzip.compress(text.encode()) if form == "gzip" else text.encode())
+    if form == "parquet":
+        edges.write_parquet(path)
+    spread, whole = (
+        read_spread(path, ReadOptions(nodes), HereSpreader()),
+        seesaw.read(edges, nodes=nodes),
+    )
+    assert spread.ids == whole.ids
+    assert not (spread.adjacency.held != whole.adjacency).nnz
+
+
+@pytest.mark.parametrize("row", ["n1,", "source,target", "n1,n2,n3"])
+def test_a_file_with_an_odd_row_is_left_to_the_reader_that_can_name_it(row, long_edges, tmp_path):
+    (edges, nodes), path = long_edges, tmp_path / "edges.csv"
+    path.write_text(f"{edges.write_csv()}{row}\nn5,n6\n")
+    assert read_spread(path, ReadOptions(nodes), HereSpreader()) is None
