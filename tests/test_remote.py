@@ -155,3 +155,6 @@ def test_a_file_with_an_odd_row_is_left_to_the_reader_that_can_name_it(row, long
     (edges, nodes), path = long_edges, tmp_path / "edges.csv"
     path.write_text(f"{edges.write_csv()}{row}\nn5,n6\n")
     assert read_spread(path, ReadOptions(nodes), HereSpreader()) is None
+    if row == "n1,":
+        with pytest.raises(seesaw.SeesawError, match=f"empty on line {len(edges) + 2}"):
+            seesaw.read(path, nodes=nodes)

@@ -77,7 +77,7 @@ class LongFile:
         return whole
 
     def _numbered(self, table: Table, source: str, target: str) -> Numbered:
-        pieces = (replace(table, frame=frame) for frame in self.frames(table))
+        pieces = (piece_of(table, frame) for frame in self.frames(table))
         return number_lines(as_lines(piece.ids(source), piece.ids(target)) for piece in pieces)
 
     def numbers(self, table: Table, column: str) -> Array:
@@ -173,6 +173,11 @@ class _PlainText(_LongText):
         return (
             text.isascii() or text.decode(self.head.encoding or "utf-8", "replace").encode() == text
         )
+
+
+def piece_of(head: Table, frame: pl.DataFrame) -> Table:
+    """Return some later rows as a table. Only the head knows the lines that its rows are on."""
+    return replace(head, frame=frame, place=lambda row: "a later line")
 
 
 def long_forms(given: Path | File, encoding: str | None) -> list[LongFile]:

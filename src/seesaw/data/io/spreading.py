@@ -6,7 +6,7 @@ reads the node tables, and the cluster parses the rest of the edges and numbers 
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,7 +15,7 @@ import polars as pl
 
 from seesaw.arrays import Array, bytes_of, row_blocks
 from seesaw.data.graph import Graph
-from seesaw.data.io.bulk import LongFile, long_forms
+from seesaw.data.io.bulk import LongFile, long_forms, piece_of
 from seesaw.data.io.edges import are_usable, read_edges
 from seesaw.data.io.features import Features
 from seesaw.data.io.formats.detect import open_source
@@ -48,10 +48,10 @@ class EdgeFile:
 
     def parsed(self, piece: bytes) -> tuple[Numbered, Array | None]:
         """Return the ends and the weights of a piece, or raise `NotPlainError`."""
-        table, how = replace(self.table, frame=self.file.parsed(piece, self.table)), self.reading
+        table, how = piece_of(self.table, self.file.parsed(piece, self.table)), self.reading
         try:
             numbered = number_ends(table.ids(str(how.source)), table.ids(str(how.target)))
-        except SeesawError:  # which would name the wrong line
+        except SeesawError:  # which cannot name the line
             raise NotPlainError from None
         weights = as_numbers(table.column(how.weight), None).to_numpy() if how.weight else None
         repeats_header = table.separator and numbered.ids.is_in([how.source, how.target]).any()
