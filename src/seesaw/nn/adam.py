@@ -16,10 +16,6 @@ class ParameterGroup(NamedTuple):
     weight_decay: float
 
 
-def _is_fused(parameter: Tensor) -> bool:
-    return parameter.is_cpu or parameter.is_cuda
-
-
 class Adam:
     def __init__(self, groups: list[ParameterGroup]) -> None:
         self._groups = groups
@@ -41,7 +37,7 @@ class Adam:
                 exp_avg_sqs=[each["exp_avg_sq"] for each in moments],
                 max_exp_avg_sqs=[],
                 state_steps=[each["step"] for each in moments],
-                fused=_is_fused(group.parameters[0]) or None,
+                fused=group.parameters[0].is_cpu or None,
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,
@@ -67,9 +63,8 @@ class Adam:
 
     def _moments_of(self, parameter: Tensor) -> dict[str, Tensor]:
         if parameter not in self._moments:
-            counter = parameter.device if _is_fused(parameter) else "cpu"
             self._moments[parameter] = {
-                "step": torch.zeros((), dtype=torch.float32, device=counter),
+                "step": torch.zeros((), dtype=torch.float32, device="cpu"),
                 "exp_avg": torch.zeros_like(parameter),
                 "exp_avg_sq": torch.zeros_like(parameter),
             }
