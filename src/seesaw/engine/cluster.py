@@ -18,7 +18,7 @@ from threading import Lock
 from typing import Any
 
 from seesaw.devices import failure_on
-from seesaw.engine.executors import Executor, compute, step_key, through_cache
+from seesaw.engine.executors import Executor, compute, is_too_large, step_key, through_cache
 from seesaw.engine.trainer import bytes_needed
 from seesaw.errors import OutOfTimeError, SeesawError, first_line, require_extra
 from seesaw.features.data import Data
@@ -65,11 +65,6 @@ def join(address: str) -> tuple[Any, bool]:
             "address that `ray start --head` printed, on one of the cluster's machines."
         ) from None
     return ray, is_ours
-
-
-def is_too_large(needed: float, machines: list[dict[str, float]]) -> bool:
-    """Return whether there are several machines, none of which has so many bytes."""
-    return bool(machines[1:]) and needed > max(machine.get("memory", 0) for machine in machines)
 
 
 class UnusableGpuError(RuntimeError):

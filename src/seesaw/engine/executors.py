@@ -58,6 +58,11 @@ class Executor:
         """Start trials that will soon be asked for, if there is anywhere else to run them."""
 
 
+def is_too_large(needed: float, machines: list[dict[str, float]]) -> bool:
+    """Return whether there are several machines, none of which has so many bytes."""
+    return bool(machines[1:]) and needed > max(machine.get("memory", 0) for machine in machines)
+
+
 def step_key(step: Step, device: str, threads: int) -> tuple[Any, ...]:
     # One thread repeats to the bit, so it never takes a result that several threads made.
     return step.method, step.data, step.supervision, step.seed, step.more, device, threads == 1

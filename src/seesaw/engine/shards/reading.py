@@ -23,7 +23,7 @@ from seesaw.arrays import Array, Sparse
 from seesaw.data.io.merging import build_adjacency
 from seesaw.data.io.numbering import NotPlainError
 from seesaw.data.io.spreading import EdgeFile
-from seesaw.engine.cluster import is_too_large
+from seesaw.engine.executors import is_too_large
 from seesaw.engine.shards import rows
 from seesaw.engine.shards.remote import ShardedEdges
 from seesaw.engine.shards.rows import Sharded, as_failure, machines_with, new_keeper
