@@ -1,7 +1,7 @@
 """Self-training: a network also learns what three teachers predict for unlabelled nodes."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from seesaw.method.traits import LABELS, Role, Traits
 from seesaw.settings import Settings, changed, within
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.nodes import NodeSupervision
-from seesaw.tasks.supervision import Supervision
 
 _SMALL_GCN = GCN.with_settings({"dim": 64, "input_dropout": 0.7})
 # A search on few labels tries these by themselves as well, so it finds them in the cache.
@@ -61,10 +60,7 @@ class Student(Network):
     def floats(self, data: Data, outputs: int) -> int:
         return max(super().floats(data, outputs), *(t.floats(data, outputs) for t in _TEACHERS))
 
-    def fit_step(
-        self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
-    ) -> Bundle:
-        assert isinstance(supervision, NodeSupervision)
+    def fit_step(self, data: Data, supervision: Any, seed: int, runner: Runner) -> Bundle:
         earlier = (supervision.choices or {}).get("teachers", [None] * len(_TEACHERS))
         teachers = (t.with_settings({"max_updates": self.schedule.max_updates}) for t in _TEACHERS)
         taught = [
