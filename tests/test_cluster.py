@@ -53,7 +53,8 @@ def test_files_that_are_read_into_shards_give_the_same_graph(found, fact):
     on_cluster, local = found["files"]
     assert "spread over a cluster" in on_cluster["refusal"]
     assert local["refusal"] == [len(local["ids"])] * 2
-    assert on_cluster[fact] == pytest.approx(local[fact], rel=1e-12)
+    expected = pytest.approx(local[fact], rel=1e-12) if fact == "homophily" else local[fact]
+    assert on_cluster[fact] == expected
 
 
 def test_methods_on_those_shards_score_the_same_though_workers_are_killed(found):

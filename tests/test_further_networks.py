@@ -122,10 +122,16 @@ def test_the_learned_order_names_methods_and_follows_the_statistics():
     found = {}
     for kind in ("arrows", "rare", "communities"):
         graph = generated.graph(kind, 600, 0)
-        names = order.learned_order(graph, make_task(graph, Question("label"), 0))
+        names = order.learned_order(order.statistics(graph, make_task(graph, Question("label"), 0)))
         assert len({resolve(name) for name in names}) == len(names) > 30
         found[kind] = "dir-sage" in names, any("balance" in name for name in names)
     assert found == {"arrows": (True, False), "rare": (False, True), "communities": (False, False)}
+
+
+@pytest.mark.parametrize("regime", order.REGIMES)
+def test_each_kind_of_task_has_an_order_of_real_settings(regime):
+    names = order.learned_order({regime})
+    assert len({resolve(name) for name in names}) == len(names) >= 5
 
 
 def test_dots_of_sparse_rows():
