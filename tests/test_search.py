@@ -101,7 +101,7 @@ def test_ctrl_c_delivers_the_best_so_far(graph, options):
 
 
 def test_a_large_graph_gets_sampled_batches_and_each_family(graph, monkeypatch):
-    monkeypatch.setattr("seesaw.automl.portfolio.LARGE_NODES", 100)
+    monkeypatch.setattr("seesaw.automl.order.LARGE_NODES", 100)
     monkeypatch.setattr("seesaw.automl.search.Search._next_tuner", lambda *_: None)
     monkeypatch.setattr("seesaw.automl.portfolio.LARGE_FURTHER", ("deepwalk", "deepwalk-sage"))
     summary = seesaw.compare(graph, "label", time=1e6, seeds=1).summary

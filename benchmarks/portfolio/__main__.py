@@ -8,6 +8,7 @@ import argparse
 import json
 from itertools import chain
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -16,15 +17,16 @@ from benchmarks.common import empty_cache, print_table, store, stored
 from benchmarks.portfolio.learn import SECONDS, Stored, greedy_order
 from benchmarks.portfolio.table import fill
 from benchmarks.portfolio.tasks import KINDS, TASKS
-from seesaw.automl.order import PLAIN
+from seesaw.automl.order import LARGE_NODES, PLAIN
 from seesaw.automl.portfolio import arranged
 
 _ORDERS = Path(seesaw.__file__).parent / "automl" / "order.json"
 
 
 def learn(kind: str, data: Path, folder: Path) -> None:
+    least = 0 if kind == "large" else LARGE_NODES
     for name in KINDS[kind]:
-        with empty_cache():
+        with empty_cache(), mock.patch("seesaw.automl.order.LARGE_NODES", least):
             fill(name, data, folder)
     tasks, rows = {name: Stored.read(folder, name) for name in KINDS[kind]}, {}
     for name, task in tasks.items():

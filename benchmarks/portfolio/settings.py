@@ -28,6 +28,16 @@ OF_PLAIN_GRAPHS = (
 
 # Any other task tries the methods that suit it, and these settings of them.
 VARIANTS = {
+    "large": (
+        "sign-linear:hops=1",
+        "sign-linear:hops=4",
+        "sign-trees:hops=1:leaves=15",
+        "sign:hops=1:dim=64",
+        "sign:hops=4",
+        "graph-linear:directed=true",
+        "graph-trees:directed=true",
+        "graph-trees:hops=1:leaves=4:min_leaf=30",
+    ),
     "types": (
         "path-linear:paths=32:width=64",
         "path-linear:paths=8:width=16",

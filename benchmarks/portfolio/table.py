@@ -12,7 +12,7 @@ from benchmarks.portfolio.tasks import TASKS
 from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
 from seesaw.automl.leaderboard import Trial
 from seesaw.automl.order import PLAIN, regime, statistics, suits
-from seesaw.automl.portfolio import PRETRAINED, suited
+from seesaw.automl.portfolio import PRETRAINED, adapted, suited
 from seesaw.data.order import id_order, reordered
 from seesaw.engine.setup import Needs, Setup
 from seesaw.engine.trainer import Trainer
@@ -48,7 +48,7 @@ def _settings(task, graph) -> tuple[list[str], list[str]]:
 
 
 def _trial(evaluator: Evaluator, setting: str) -> Trial | None:
-    method = evaluator.setup.suited(resolve(setting))
+    method = adapted(setting, resolve(setting), evaluator).method
     seconds = MOST_SECONDS * (1 + evaluator.task.stacks_scores)  # links' best methods are slow
     try:
         return evaluator.evaluate(method, 0, time.monotonic() + seconds)

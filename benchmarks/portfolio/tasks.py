@@ -82,8 +82,20 @@ def _blogs(data: Path) -> "seesaw.Graph":
     return seesaw.read(path, directed=True, ignore=["label", "source"])
 
 
-def _planted(name: str, _: Path) -> "seesaw.Graph":
-    return planted.graph(name, 3000, seed=0)
+def _planted(name: str, _: Path, nodes: int = 3000) -> "seesaw.Graph":
+    return planted.graph(name, nodes, seed=0)
+
+
+def _trusted(data: Path) -> "seesaw.Graph":
+    """A third of the edges are hidden, and the label says whether one of those leads to a node."""
+    path = data / "as-found" / "epinions" / "soc-Epinions1.txt.gz"
+    edges = pl.read_csv(path, separator="\t", comment_prefix="#", has_header=False)
+    edges = edges.select(source=pl.nth(0), target=pl.nth(1))
+    edges = edges.sample(fraction=1, shuffle=True, seed=0)
+    hidden, shown = edges[: len(edges) // 3], edges[len(edges) // 3 :]
+    ids = pl.concat([shown["source"], shown["target"]]).unique().sort()
+    nodes = pl.DataFrame({"id": ids, "label": ids.is_in(hidden["target"].implode())})
+    return seesaw.read(shown, nodes=nodes, directed=True)
 
 
 def _typed(name: str, data: Path) -> "seesaw.Graph":
@@ -173,6 +185,18 @@ OF_PLAIN_GRAPHS = {
 # Orders are learned for a kind of task at a time.
 KINDS = {
     "plain": OF_PLAIN_GRAPHS,
+    # Few real graphs with labels are at hand at this size, so the next smaller ones stand in.
+    "large": {
+        "coauthor-physics, large": _named("coauthor-physics", train=0.05),
+        "pubmed, large": _named("pubmed"),
+        "facebook_pages, large": _shared("facebook_pages"),
+        "tolokers, large": _shared("tolokers"),
+        "epinions, trusted": Task("epinions", _trusted),
+        **{
+            f"planted {name}, large": Task(name, partial(_planted, name, nodes=60_000))
+            for name in planted.KINDS
+        },
+    },
     "types": {
         "dblp": Task("dblp", partial(_typed, "dblp"), train=0.4, val=0.2),
         "acm": Task("acm", partial(_typed, "acm"), train=0.4, val=0.2),

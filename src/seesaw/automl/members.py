@@ -11,7 +11,7 @@ from seesaw.arrays import Array
 from seesaw.automl.ensemble import choose_weights, pruned
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
-from seesaw.automl.leaderboard import Entry, Status
+from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.stacking import stacked_weights
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import Role
@@ -202,22 +202,19 @@ def _admitted(ranked: list[Entry], bound: float) -> list[int]:
 
 
 def stacked(
-    evaluator: Evaluator, ranked: list[Entry], seconds: float, *, refits: bool
-) -> tuple[Blend, dict[str, Entry]]:
-    """Return the weighted sum of the leaders, and the entry of each member.
+    evaluator: Evaluator, board: Leaderboard, seconds: float, *, refits: bool
+) -> tuple[Blend, dict[str, Entry], int]:
+    """Return the weighted sum of the leaders, each member's entry, and how many folds chose it.
 
     Each leader gives its first seed, and the best one as many more as `seconds` allow.
     """
-    task, runtime, bound = (
-        evaluator.task,
-        evaluator.trainer.runtime,
-        evaluator.max_parameters or np.inf,
-    )
+    task, runtime, ranked = evaluator.task, evaluator.trainer.runtime, board.ranked()
+    bound = evaluator.max_parameters or np.inf
     spare = seconds - stacking_seconds(task, ranked, refits)
     more = spare // max(seed_seconds(task, ranked, refits), 1e-3) if task.averages_seeds else 0
     most = 1 + int(np.clip(more, 0, len(ranked[0].trials)))
     ranked = [_within(entry, bound, 1 if place else most) for place, entry in enumerate(ranked)]
-    names = [entry.name for entry in _leaders(task, ranked)]
+    names = [entry.name for entry in summable(task, ranked)]
     leaders = [index for index in _admitted(ranked, bound) if ranked[index].name in names]
     trials = [ranked[index].trials[0] for index in leaders]
     contest = task.contest(
@@ -225,6 +222,8 @@ def stacked(
         lambda: [trial.trained.predict(evaluator.setup.scored, runtime) for trial in trials],
         runtime,
     )
+    folds = board.contests * (board.contestants == [ranked[index].name for index in leaders])
+    contest = contest.joined(folds)
     spreads = np.where(contest.spreads > 0, contest.spreads, 1.0)
     weights, calibration = np.zeros(len(ranked)), task.target.calibration
     weights[leaders] = shares = stacked_weights(replace(contest, spreads=spreads))
@@ -237,10 +236,10 @@ def stacked(
         for index, spread in zip(leaders, spreads, strict=True):
             calibrations[index] = calibration(1 / float(spread))
         last = contest.calibration(shares / spreads @ contest.scores)
-    return _assembled(task, ranked, weights, calibrations, last, bound)
+    return *_assembled(task, ranked, weights, calibrations, last, bound), 1 + len(folds)
 
 
-def _leaders(task: Task, ranked: list[Entry]) -> list[Entry]:
+def summable(task: Task, ranked: list[Entry]) -> list[Entry]:
     """Return the entries that may be summed: the best, and the next that ran to their end.
 
     One that is far behind would get no weight, and the time kept for it is better spent on tuning.
@@ -260,7 +259,7 @@ def seed_seconds(task: Task, ranked: list[Entry], refits: bool) -> float:
 
 
 def _seconds_of_leaders(task: Task, ranked: list[Entry], refits: bool) -> list[float]:
-    leaders, seconds = _leaders(task, ranked), []
+    leaders, seconds = summable(task, ranked), []
     times = max(task.always_refits + (refits and task.reported_part == "test"), refits)
     scores_lists = all(entry.traits.scores_lists for entry in leaders)
     for entry in leaders:

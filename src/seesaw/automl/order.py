@@ -9,13 +9,19 @@ from importlib.resources import files
 
 import numpy as np
 
+from seesaw.arrays import Sparse
 from seesaw.data.graph import Graph
+from seesaw.remote import RemoteEdges
 from seesaw.tasks.base import Task
 from seesaw.tasks.links.targets import PAIR_METRICS
 
 PLAIN = ("few labels", "many labels")  # of the nodes of a plain graph
 # A task is in the first of these that holds for it.
-REGIMES = ("tables", "next links", "relations", "lists", "pairs", "history", "types", *PLAIN)
+REGIMES = (
+    *("tables", "next links", "relations", "lists", "pairs", "history", "types", "large"),
+    *PLAIN,
+)
+LARGE_NODES = 50_000
 
 _FEW_LABELS = 0.1  # of the nodes
 _RARE = 0.1  # of the largest class's size
@@ -25,7 +31,6 @@ _CONDITIONS = {
     "directed=": "directed",
     "balance=": "rare classes",
     "reranker:attributes=": "described",
-    "recency=": "dated",
 }
 
 
@@ -38,7 +43,6 @@ def statistics(graph: Graph, task: Task) -> set[str]:
             "lists": task.metric not in PAIR_METRICS,
             "pairs": True,
             "described": links.described is not None,
-            "dated": links.records.moments is not None,
         }
     else:
         weights, labels = task.supervision.case_weights(1), len(task.supervision.train)
@@ -46,12 +50,17 @@ def statistics(graph: Graph, task: Task) -> set[str]:
             "tables": bool(graph.examples),
             "history": task.until is not None or task.predicts == "edge labels",
             "types": graph.dataset is not None,
+            "large": is_large(graph.adjacency),
             "few labels": labels < _FEW_LABELS * graph.num_nodes,
             "many labels": labels >= _FEW_LABELS * graph.num_nodes,
             "directed": graph.directed,
             "rare classes": weights is not None and np.min(weights) < _RARE * np.max(weights),
         }
     return {name for name, holds in found.items() if holds}
+
+
+def is_large(adjacency: Sparse) -> bool:
+    return adjacency.shape[0] > LARGE_NODES or isinstance(adjacency, RemoteEdges)
 
 
 def regime(facts: Collection[str]) -> str:

@@ -6,15 +6,13 @@ The learned order, in `order.py`, arranges them and adds further settings of the
 
 from collections.abc import Iterable
 
-from seesaw.arrays import Sparse
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
-from seesaw.automl.order import PLAIN, learned_order, regime, statistics
+from seesaw.automl.order import PLAIN, is_large, learned_order, regime, statistics
 from seesaw.data.graph import Graph
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
 from seesaw.method.catalogue import resolve
-from seesaw.remote import RemoteEdges
 from seesaw.tasks.base import Task
 from seesaw.tasks.links.targets import PAIR_METRICS
 
@@ -48,20 +46,11 @@ FURTHER = (
     "ml-gcn",
     "walk-sage",
 )
-# On a large graph few methods get a turn, so one of each family goes first.
-LARGE_NODES = 50_000
+# On a large graph few methods get a turn. The first ones work from mapped files and from shards.
 LARGE_CORE = ("majority", "sign-linear", "label-propagation", "mlp", "sign-trees", "sign", "sage")
 LARGE_FURTHER = (
-    *(
-        "deepwalk",
-        "fastrp",
-        "graph-linear",
-        "gcn",
-        "deepwalk-sage",
-        "correct-smooth",
-        "graph-trees",
-    ),
-    *("linear", "trees"),
+    *("deepwalk", "fastrp", "graph-linear", "gcn", "deepwalk-sage", "correct-smooth"),
+    *("graph-trees", "linear", "trees"),
 )
 LINK_CORE = (
     "common-neighbours",
@@ -104,24 +93,20 @@ Names = tuple[str, ...]
 def to_try(task: Task, graph: Graph) -> tuple[Names, Names]:
     """Return the core methods and the further ones."""
     facts, dataset = statistics(graph, task), graph.dataset
-    kind, is_large = regime(facts), _is_large(graph.adjacency)
-    if kind in PLAIN:
-        return (LARGE_CORE, LARGE_FURTHER) if is_large else _plain(facts)
+    if (kind := regime(facts)) in PLAIN:
+        return _plain(facts)
     core, further = arranged(*suited(task, graph), learned_order(facts))
     if kind != "types":
         return core, further
     assert dataset is not None
-    if is_large:  # what was learned on small graphs does not hold where few methods get a turn
+    if "large" in facts:  # what was learned on small graphs does not hold where few get a turn
+        first, rest = arranged(LARGE_CORE, LARGE_FURTHER, learned_order(facts - {"types"}))
         own = tuple(name for name in suited(task, graph)[0] if resolve(name).traits.reads_view)
-        core, further = (*LARGE_CORE[:4], *own, *LARGE_CORE[4:]), (*further, *LARGE_FURTHER)
+        core, further = (*first[:4], *own, *first[4:]), (*further, *rest)
     elif dataset.node_types.n_unique() == 1:
         first, rest = _plain(facts - {"types"})
         further = (*first, *further, *rest)
     return core, _others(further, core)
-
-
-def _is_large(adjacency: Sparse) -> bool:
-    return adjacency.shape[0] > LARGE_NODES or isinstance(adjacency, RemoteEdges)
 
 
 def _plain(facts: set[str]) -> tuple[Names, Names]:
@@ -147,7 +132,7 @@ def arranged(core: Names, further: Names, order: list[str]) -> tuple[Names, Name
 
 
 def suited(task: Task, graph: Graph) -> tuple[Names, Names]:
-    """Return the core and the further methods of any task but the labels of a plain graph."""
+    """Return the core and the further methods of any task but a small, plain graph's labels."""
     if graph.examples:
         return TABLES_CORE, TABLES_FURTHER
     if links := task.supervision.known_links:
@@ -156,7 +141,9 @@ def suited(task: Task, graph: Graph) -> tuple[Names, Names]:
         return HISTORY_CORE, EDGE_FURTHER
     if task.until is not None:
         return HISTORY_CORE, HISTORY_FURTHER
-    has_times = graph.dataset is not None and graph.dataset.edge_times is not None
+    if graph.dataset is None:
+        return LARGE_CORE, LARGE_FURTHER
+    has_times = graph.dataset.edge_times is not None
     return (*TYPED_CORE, *HISTORY[:has_times]), TYPED_FURTHER
 
 
@@ -190,7 +177,7 @@ def adapted(name: str, method: Method, evaluator: Evaluator) -> Entry:
     settings: dict[str, object] = {}
     if data.raw and data.raw.content.kind == "image" and "encoder" in method.setting_names:
         method = method.with_settings({"encoder": SECOND_IMAGE_ENCODER})
-    if _is_large(data.adjacency):
+    if is_large(data.adjacency):
         method, settings = method.scaled(data.nodes, evaluator.supervision)
     if bound and "dim" in method.setting_names:
         for dim in (64, 32, 16, 8, 4):

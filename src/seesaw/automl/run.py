@@ -15,6 +15,7 @@ from seesaw.automl.headline import decision_sentences, headline
 from seesaw.automl.importance import measured_importance
 from seesaw.automl.leaderboard import Leaderboard
 from seesaw.automl.learning import Learning
+from seesaw.automl.order import LARGE_NODES
 from seesaw.automl.search import Search, run_plan
 from seesaw.automl.tables import feature_shares, table_shares
 from seesaw.automl.verdict import Verdict
@@ -94,11 +95,7 @@ class Comparison:
 def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     trainer = trainer.for_graph(graph)
     # A user's own entries may hold values by the rows of the graph that they gave.
-    if (
-        request.own
-        or isinstance(graph.adjacency, RemoteEdges)
-        or not task_type(graph, request.question).trains_in_id_order
-    ):
+    if request.own or not task_type(graph, request.question).trains_in_id_order:
         return _compared(graph, request, trainer)
     order = id_order(graph.ids)
     found = _compared(reordered(graph, order), request, trainer)
@@ -125,7 +122,7 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
 def _gains_from_lanes(graph: Graph, task: Task, request: Request) -> bool:
     """Return whether the trials are small, and the time repays starting more processes."""
     cases = max(graph.num_nodes, len(task.supervision.train))
-    is_small = cases <= portfolio.LARGE_NODES and graph.adjacency.nnz <= _MOST_LANE_EDGES
+    is_small = cases <= LARGE_NODES and graph.adjacency.nnz <= _MOST_LANE_EDGES
     if graph.examples:  # each process gets its own copy of what is made of these rows
         is_small &= sum(map(len, graph.examples.database.tables.values())) <= _MOST_LANE_EVENTS
     elif graph.dataset:

@@ -3,13 +3,16 @@
 The usual way to stack would read each neighbour's own out-of-fold scores. Those come from a model
 that learned this node's label, so the label would return through them, and the level would learn
 to trust its neighbours too much. Here all that a node's row holds, of its neighbours too, comes
-from the one fold that held the node out. The same goes for the edges of a log.
+from the one fold that held the node out. The same goes for the edges of a log, and the
+examples of a database.
 """
 
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.data.database import Examples
 from seesaw.features.data import Data
+from seesaw.model.entity_stack import EntityStack, of_examples
 from seesaw.model.graph_stack import GraphStack, Surroundings
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.nodes import NodeSupervision, NodeTarget
@@ -22,8 +25,8 @@ _DOUBT = 1.5  # the standard errors by which the level must lower the squared er
 
 
 def fit_stack(
-    folds: list[tuple[NodeSupervision, Array]], data: Data
-) -> tuple[GraphStack, Array] | None:
+    folds: list[tuple[NodeSupervision, Array]], data: Data, examples: Examples | None = None
+) -> tuple[GraphStack | EntityStack, Array] | None:
     """Return the level, and its scores of the folds' held-out nodes, each fitted without that node.
 
     Each fold comes with the scores that the first level, as trained in it, gives to every node.
@@ -33,9 +36,13 @@ def fit_stack(
     truth = np.concatenate([fold.val_labels for fold, _ in folds])
     if len(truth) < _LEAST_CASES:
         return None
-    read = Surroundings.joined(
-        [Surroundings.of(scores, data, fold, prior)[fold.val] for fold, scores in folds]
-    )
+
+    def around(fold: NodeSupervision, scores: Array) -> Surroundings:
+        if examples:
+            return of_examples(scores, examples, fold)
+        return Surroundings.of(scores, data, fold, prior)
+
+    read = Surroundings.joined([around(fold, scores)[fold.val] for fold, scores in folds])
     targets, before = target.encode(truth), target.from_margins(read.own)
     order, after = np.random.default_rng(0).permutation(len(truth)), np.empty(before.shape)
     most = _MOST_CELLS // target.outputs
@@ -44,11 +51,17 @@ def fit_stack(
         fitted = _fitted(read[rest], targets[rest], target)
         after[rows] = target.from_margins(read[rows].margins(*fitted))
     gains = (np.square(before - targets) - np.square(after - targets)).sum(axis=1)
+    if examples:  # those of one entity err together
+        entities = examples.codes[np.concatenate([fold.val for fold, _ in folds])]
+        gains = np.bincount(np.unique(entities, return_inverse=True)[1], gains)
     metric = METRICS[first.metric]
     lead = metric.sign * (metric.measure(truth, after) - metric.measure(truth, before))
     if not (gains.sum() > _DOUBT * gains.std() * len(gains) ** 0.5 and lead >= 0):
         return None
-    return GraphStack(prior, *_fitted(read[order[:most]], targets[order[:most]], target)), after
+    weights, mixing = _fitted(read[order[:most]], targets[order[:most]], target)
+    if examples:
+        return EntityStack.of(weights, folds[0][1], examples, first), after
+    return GraphStack(prior, weights, mixing), after
 
 
 def _fitted(read: Surroundings, targets: Array, target: NodeTarget) -> tuple[Array, Array]:

@@ -266,4 +266,5 @@ def _tables(parts: Sequence[tuple[Tables | None, Array | slice]]) -> Tables | No
         return None
     arrays = ([a[rows] for a in (t.matrix, t.moments, *t.sequences)] for t, rows in given)
     matrix, moments, *sequences = map(np.concatenate, zip(*arrays, strict=True))
-    return replace(given[0][0], matrix=matrix, moments=moments, sequences=sequences)
+    first, keys = given[0][0], np.concatenate([t.entities[rows] for t, rows in given])
+    return replace(first, matrix=matrix, moments=moments, sequences=sequences, entities=keys)

@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.data.database import Examples
 from seesaw.method.base import Method, Trained
 from seesaw.method.fitted import Archive, Fitted, Inputs
+from seesaw.model.entity_stack import EntityStack
 from seesaw.model.graph_stack import GraphStack
 from seesaw.runtime import Runtime
 from seesaw.tasks.calibration import Calibration
@@ -66,7 +68,7 @@ class Blend(Fitted):
     members: list[Member]
     calibration: Calibration
     embedder: int | None  # the member that gives the vectors
-    stack: GraphStack | None = None  # a second level, which reads the blend of every node
+    stack: GraphStack | EntityStack | None = None  # a second level, over the blend of every case
 
     @property
     def predicting(self) -> list[Member]:
@@ -111,6 +113,16 @@ class Blend(Fitted):
         scores = self.combine(predictor(EVERY_CASE) for predictor in predictors)
         return self.stacked(scores, inputs).__getitem__
 
+    def restacked(self, inputs: Inputs, examples: Examples | None, runtime: Runtime) -> Self:
+        """Return it with a second level that suits its members, once they are trained again."""
+        if self.stack is None:
+            return self
+
+        def scores() -> Array:
+            return replace(self, stack=None).predict(inputs, runtime)(EVERY_CASE)
+
+        return replace(self, stack=self.stack.after(scores, examples, inputs.labels))
+
     def stacked(self, scores: Array, inputs: Inputs) -> Array:
         """Return the blended scores of every node, after the second level if there is one."""
         if self.stack is None:
@@ -126,11 +138,13 @@ class Blend(Fitted):
             "members": [member.save(archive) for member in self.members],
             "calibration": vars(self.calibration),
             "embedder": self.embedder,
-            **({"stack": self.stack.to_json()} if self.stack else {}),
+            **({"stack": self.stack.save(archive)} if self.stack else {}),
         }
 
     @classmethod
     def load(cls, stored: dict[str, Any], archive: Archive) -> Self:
         members = [Member.load(member, archive) for member in stored["members"]]
-        stack = GraphStack.from_json(stored["stack"]) if "stack" in stored else None
+        stack = None
+        if level := stored.get("stack"):
+            stack = (EntityStack if "keys" in level else GraphStack).load(level, archive)
         return cls(members, archive.calibration(**stored["calibration"]), stored["embedder"], stack)

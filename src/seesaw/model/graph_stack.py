@@ -4,17 +4,20 @@ In a log, a case's neighbours are the earlier cases at its ends, and the level r
 first level was wrong about them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from seesaw.arrays import Array, Sparse, undirected
+from seesaw.data.database import Examples
 from seesaw.features.data import Data
 from seesaw.features.diffusion import diffuse, placed, weighted_means
 from seesaw.features.residuals import earlier_residuals
 from seesaw.features.structure import mean_operator
 from seesaw.kernels.products import times
+from seesaw.method.fitted import Archive
 from seesaw.tasks.nodes import NodeSupervision
 
 _SHRINKAGE = 0.05  # of a mean towards the prior, so that its logarithm stays bounded
@@ -92,10 +95,16 @@ class GraphStack:
     def parameters(self) -> int:
         return self.weights.size + self.mixing.size
 
-    def to_json(self) -> dict[str, Any]:
+    def after(
+        self, scores: Callable[[], Array], examples: Examples | None, labels: NodeSupervision
+    ) -> Self:
+        """Return it for a first level that was trained again. It reads the labels as it serves."""
+        return self
+
+    def save(self, archive: Archive) -> dict[str, Any]:
         return {name: array.tolist() for name, array in vars(self).items()}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
+    def load(cls, stored: dict[str, Any], archive: Archive) -> Self:
         prior, weights, mixing = (np.array(stored[name]) for name in ("prior", "weights", "mixing"))
         return cls(prior, weights, mixing.reshape(-1, len(prior)))

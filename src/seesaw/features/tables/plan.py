@@ -4,9 +4,11 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.database import Examples
+from seesaw.data.io.database.cells import as_keys
 from seesaw.features.tables.channels import Channel, Channels, Text
 from seesaw.features.tables.paths import Feature, Path, in_words
 from seesaw.features.tables.totals import latest_events, path_table
@@ -24,6 +26,12 @@ class Tables:
     moments: Array
     sequences: list[Array] = field(default_factory=list)  # from `latest_events`
     sequence_sources: list[list[str]] = field(default_factory=list)
+    entities: Array = field(compare=False, kw_only=True)  # each example's key; no method reads it
+
+
+def entities_of(asked: Examples) -> pl.Series:
+    """Return each example's key, whether or not the database has it."""
+    return as_keys(asked.written[:, 0]).alias("key")
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,7 @@ class Plan:
                 [path.table, *(channel.table for channel in path.channels)]
                 for path in self.sequences
             ],
+            entities=entities_of(asked).to_numpy(),
         )
 
     def only(self, places: Array) -> Self:

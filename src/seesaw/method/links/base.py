@@ -10,7 +10,7 @@ from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.features.links.factors import Factors
 from seesaw.features.links.interactions import known_attributes, trend, with_cold_start
-from seesaw.features.links.known import SOURCE, TARGET, Links
+from seesaw.features.links.known import TARGET, Links
 from seesaw.features.links.scorers import LinkScorer, by_relation
 from seesaw.features.reduction import fit_projection
 from seesaw.method.base import Method
@@ -19,6 +19,7 @@ from seesaw.method.traits import LINKS, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
+from seesaw.tasks.links.folds import places_in_time
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
@@ -73,11 +74,7 @@ def folds(
         turns = (rng.permutation(len(distinct))[which] / (share * len(distinct))).astype(int)
         cuts = [((turns != turn) | ~is_asked, turns == turn) for turn in range(int(1 / share))]
     else:
-        groups = records.ends[:, SOURCE] * (supervision.holds_out == "latest of each")
-        keys = groups * len(records) + np.searchsorted(records.moments, records.moments)
-        counts = np.bincount(groups)
-        earlier = np.searchsorted(np.sort(keys), keys) - (np.cumsum(counts) - counts)[groups]
-        places = earlier / counts[groups]
+        places = places_in_time(records, of_each=supervision.holds_out == "latest of each")
         cuts = [(places < cut, (places >= cut) & (places < cut + _HIDDEN)) for cut in _LATEST_CUTS]
     for stays, is_hidden in cuts:
         rest, hidden = links[stays], links[is_hidden & is_asked]

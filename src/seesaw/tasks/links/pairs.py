@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,11 @@ class PairTask(LinkTask):
     most_resampled = np.inf  # Hits@50 means something else among fewer non-edges
 
     parts: dict[str, HeldOutPairs]  # "val", then those of the criteria, and then the test's
+    has_own_negatives: bool = False  # of validation
+
+    def further_splits(self, graph: Graph) -> list[Callable[[], Self]]:
+        """Drawn negatives would ask another question than the user's own."""
+        return [] if self.has_own_negatives else super().further_splits(graph)
 
     @property
     def test(self) -> HeldOutPairs:
