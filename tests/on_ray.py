@@ -14,6 +14,7 @@ import seesaw
 from benchmarks.cluster import after_a_checkpoint, kill_one, local_cluster
 from seesaw.data.io import bulk
 from seesaw.engine.shards import rows
+from seesaw.features.structure import degree_profile
 
 folder, graph, killed, sent = Path(sys.argv[1]), planted(), [], []
 GNN = "sage:batching=neighbours:roots=30:dim=16:max_updates=100:check_every=20"
@@ -79,6 +80,18 @@ def from_files(cache, **options):
     }
 
 
+def with_kinds(**options):
+    """What is read of two directed lists between kinds that share their ids."""
+    nodes = pl.read_csv(folder / "nodes.csv")
+    edges = {(kind, "names", "item"): folder / "edges.csv" for kind in ("user", "item")}
+    read = seesaw.read(edges, nodes={"user": nodes, "item": nodes[:400]}, directed=True, **options)
+    return {
+        "is spread": any(note.code == "spread" for note in read.notes),
+        "graph": [read.ids, degree_profile(read.adjacency).round(4).tolist()],
+        "notes": [note for note in read.notes if note.code != "spread"],
+    }
+
+
 os.environ["SEESAW_CACHE"] = str(folder / "workers")
 with local_cluster() as cluster:
     try:
@@ -103,9 +116,11 @@ with local_cluster() as cluster:
     kill_one("RayTrainWorker", killed, after_a_checkpoint())
     kill_one("Shard", killed, lambda: "RayTrainWorker" in killed)
     found["files"] = [from_files("driver", cluster=cluster.address)]
+    found["kinds"] = [with_kinds(cluster=cluster.address)]
     ray.shutdown()
 seesaw.data.memory._BYTES_OF_A_NODE = 0
 found["whole"].append(whole("local"))
 found["spread"].append(spread("local"))
 found["files"].append(from_files("local"))
+found["kinds"].append(with_kinds())
 (folder / "found.json").write_text(json.dumps(found | {"killed": killed, "head alone": refusal}))

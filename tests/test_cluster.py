@@ -57,6 +57,12 @@ def test_files_that_are_read_into_shards_give_the_same_graph(found, fact):
     assert on_cluster[fact] == expected
 
 
+def test_directed_lists_with_kinds_of_nodes_are_read_into_shards_too(found):
+    on_cluster, local = found["kinds"]
+    assert [on_cluster.pop("is spread"), local.pop("is spread")] == [True, False]
+    assert on_cluster == local
+
+
 def test_methods_on_those_shards_score_the_same_though_workers_are_killed(found):
     on_cluster, local = (each["board"] for each in found["files"])
     assert {"RayTrainWorker", "Shard"} <= set(found["killed"])

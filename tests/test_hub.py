@@ -16,6 +16,7 @@ from test_pretrained import RUNTIME, texts
 
 import seesaw
 from seesaw.features.pretrained import hub as hub_module
+from seesaw.features.pretrained import images
 from seesaw.features.pretrained.encoded import frozen_vectors
 from seesaw.features.pretrained.images import ImageBackbone
 
@@ -115,3 +116,14 @@ def test_a_model_without_safetensors_is_refused_and_not_sent_for_conversion(hub)
     with pytest.raises(seesaw.SeesawError, match=r"it has no model\.safetensors"):
         encode()
     assert not any("pytorch_model" in path for path in hub.asked)
+
+
+def test_an_encoder_whose_usual_file_is_a_pickle_comes_from_its_safetensors(hub, monkeypatch):
+    model = timm.create_model("test_resnet")
+    save_file(model.state_dict(), hub.folder / "other.safetensors")
+    monkeypatch.setitem(images._SAFE_FILES, "test_resnet", "other.safetensors")
+    online = ImageBackbone("test_resnet", "cpu")
+    assert torch.equal(online.model.conv1[0].weight, model.conv1[0].weight)
+    assert {Path(path).name for path in hub.asked} == {"config.json", "other.safetensors"}
+    hub.is_down = True
+    assert ImageBackbone("test_resnet", "cpu").key == online.key

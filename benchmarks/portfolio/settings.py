@@ -30,10 +30,10 @@ OF_PLAIN_GRAPHS = (
 VARIANTS = {
     "large": (
         "sign-linear:hops=1",
-        "sign-linear:hops=4",
+        "sign-linear:hops=3",
         "sign-trees:hops=1:leaves=15",
         "sign:hops=1:dim=64",
-        "sign:hops=4",
+        "sign:hops=3",
         "graph-linear:directed=true",
         "graph-trees:directed=true",
         "graph-trees:hops=1:leaves=4:min_leaf=30",

@@ -3,12 +3,14 @@
 They stand where a graph's matrices would, and offer only what can be done a piece at a time.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, undirected
+from seesaw.arrays import Array, Matrix, Sparse, as_csr, undirected
 
 Found = TypeVar("Found")
 
@@ -30,17 +32,36 @@ class RemoteRows:
         raise NotImplementedError
 
 
+class ShardFacts(NamedTuple):
+    """What is known everywhere of a shard's rows."""
+
+    key: str
+    counts: Counter[str]  # of the records that were dropped or merged, by a note's code
+    degrees: Array
+    strengths: Array  # 3 x rows: the sums of the weights that come in, go out, and go both ways
+    weight: float  # of all its edges, taken both ways
+    entries: int  # of the adjacency matrix, as are the rest
+    is_weighted: bool
+    sample: sp.coo_array
+
+
 class RemoteEdges:
-    """A symmetric adjacency matrix."""
+    """An adjacency matrix. Whatever is computed on it takes each edge both ways."""
 
     address: str  # of the cluster
-    shape: tuple[int, int]
-    nnz: int
-    degrees: Array
-    strengths: Array  # the sum of each node's weights
-    mean_weight: float
-    is_weighted: bool
-    sample: Sparse  # a few edges from all over the graph
+
+    def describe(self, shards: list[ShardFacts]) -> None:
+        self.counts = sum((shard.counts for shard in shards), Counter[str]())
+        self.degrees = np.concatenate([shard.degrees for shard in shards])
+        *self._sums, self.strengths = np.hstack([shard.strengths for shard in shards])
+        self.shape, self.nnz = (len(self.degrees),) * 2, sum(shard.entries for shard in shards)
+        self.mean_weight = sum(shard.weight for shard in shards) / max(self.degrees.sum(), 1)
+        self.is_weighted = any(shard.is_weighted for shard in shards)
+        self.sample = as_csr(sum(shard.sample for shard in shards))  # of edges from all over
+
+    def sum(self, axis: int) -> Array:
+        """Return the sums of the matrix's own columns or rows."""
+        return np.asarray(self._sums[axis])
 
     def sums(self, values: Array) -> Array:
         """Return the product with a dense matrix."""

@@ -124,7 +124,7 @@ def compare(
         warm_start: An earlier result, model or folder. The new vectors lie in the space of its
             vectors. Without `time` or `methods`, only its methods are trained, with one seed each.
         text_encoder: "tfidf", "bow", "minilm", or any Hugging Face encoder or folder.
-        image_encoder: "resnet18", "resnet50", "vgg16", or any timm model.
+        image_encoder: "resnet18", "resnet50", "clip", "vgg16", or any timm model.
         seeds: How many times a method is trained; within a time, only the leading ones.
         seed: Decides the split and every training.
         threads: By default, all cores. With 1, a run repeats to the bit.

@@ -94,8 +94,8 @@ def read(
             files, and methods that cannot work from those are skipped.
         cluster: The address of a Ray cluster. If no one machine can hold the graph, its edges
             are read straight into shards there, and it serves only `compare` with a label. That
-            takes one plain file of undirected edges without types or times, and `nodes`. Any other
-            graph is read on this machine.
+            takes edge lists and `nodes`. A graph with times, or with attributes or a split of its
+            edges, is read on this machine.
         progress: Hears the notes as they are made.
     """
     given = given_to(read, locals())
@@ -158,16 +158,16 @@ def _read_within(most: int | None, edges: Any, options: ReadOptions, like: Readi
 
 
 def _read_spread(most: int | None, edges: Any, options: ReadOptions, address: str) -> Graph | None:
-    from seesaw.data.io.spreading import read_spread
+    from seesaw.data.io.spread.reader import read_spread
     from seesaw.engine.cluster import join
 
     ray, is_ours = join(address)
-    from seesaw.engine.shards.reading import RaySpreader
+    from seesaw.engine.shards.reading import RayCluster
 
     graph, options = None, replace(options, features=_kept(options.features))
     try:
         with reading_from(most, [edges, options.features, *options.nodes]):
-            graph = read_spread(_kept(edges), options, RaySpreader(address))
+            graph = read_spread(_kept(edges), options, RayCluster(address))
     except RuntimeError as error:
         raise SeesawError(
             f"The graph could not be read into shards, because {first_line(error).rstrip('.')}. "

@@ -83,8 +83,9 @@ HISTORY_CORE = ("majority", "linear", "trees", *HISTORY)
 HISTORY_FURTHER = ("mlp",)
 EDGE_FURTHER = ("fastrp", "sage", "deepwalk", "rgcn")
 
-# For images the attributes already come from the first encoder, so another one is tried.
-SECOND_IMAGE_ENCODER = "resnet50"
+# For images the attributes already come from the first encoder, so another one is tried. This one
+# has learned from captions, and so knows more than the objects of ImageNet.
+SECOND_IMAGE_ENCODER = "clip"
 
 
 Names = tuple[str, ...]

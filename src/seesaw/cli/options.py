@@ -248,7 +248,7 @@ class EncoderOptions:
     ] = None
     image_encoder: Annotated[
         str | None,
-        _encoding("resnet18 (default), resnet50, or any timm model."),
+        _encoding("resnet18 (default), resnet50, clip, or any timm model."),
     ] = None
 
     def arguments(self) -> dict[str, Any]:

@@ -30,6 +30,8 @@ class Dataset:
     weights: Array | None = None
     node_times: Array | None = None
     edge_times: Array | None = None
+    # If a cluster holds the records, there is one edge here for each relation, with its count.
+    stands_for: Array | None = None
 
     @classmethod
     def plain(cls, adjacency: Sparse, *, directed: bool) -> Self:

@@ -19,7 +19,8 @@ def describe_schema(graph: Graph) -> dict[str, Any] | None:
     if (dataset := graph.dataset) is None:
         return None
     kinds = dataset.node_types.rename("name").value_counts(name="nodes")
-    relations = dataset.relations().group_by(pl.all()).len("edges")
+    counts = 1 if dataset.stands_for is None else dataset.stands_for
+    relations = dataset.relations().with_columns(edges=counts).group_by(pl.exclude("edges")).sum()
     return {
         "node_types": kinds.sort("nodes", "name", descending=[True, False]).to_dicts(),
         "edge_types": relations.sort(-pl.col("edges").cast(int), *relations.columns).to_dicts(),
@@ -29,11 +30,11 @@ def describe_schema(graph: Graph) -> dict[str, Any] | None:
 
 
 def schema_note(graph: Graph) -> Note:
-    schema, dataset = describe_schema(graph), graph.dataset
-    assert schema is not None and dataset is not None
+    schema = describe_schema(graph)
+    assert schema is not None
     kinds = [f"{kind['name']} ({kind['nodes']:,})" for kind in schema["node_types"] if kind["name"]]
     facts = {
-        "records": counted(dataset.num_edges, "edge record"),
+        "records": counted(sum(each["edges"] for each in schema["edge_types"]), "edge record"),
         "relations": counted(len(schema["edge_types"]), "relation"),
         "kinds": f" Kinds of node: {', '.join(kinds[:8])}{', ...' * bool(kinds[8:])}."
         * bool(kinds),

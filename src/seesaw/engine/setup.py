@@ -108,9 +108,7 @@ class Setup:
         self, needs: Needs, until: float | None = None, cases: Literal["nodes", "edges"] = "nodes"
     ) -> "Setup":
         is_read = any(method.traits.reads_view for method in needs.methods)
-        if self.graph.dataset is None and (
-            isinstance(self.data.adjacency, RemoteEdges) or not is_read
-        ):
+        if isinstance(self.data.adjacency, RemoteEdges) or not (self.graph.dataset or is_read):
             return self
         has_attributes, runtime = not self.attributes.is_stand_in, needs.runtime
         layout, notes = Layout.fit(
@@ -270,6 +268,8 @@ class Setup:
                 "fitted on the graph before the validation period": is_static and view.is_timed,
                 "ignores the times": is_static and has_times and not view.is_timed,
             }
+        elif graph.dataset and graph.dataset.stands_for is not None:
+            found["ignores the types of edges"] = traits.reads_edges and graph.dataset.num_edges > 1
         return [caveat for caveat, holds in found.items() if holds]
 
 

@@ -29,8 +29,8 @@ _STREAMING_BYTES = 10**8  # of a batch
 _SHARDED = Note(
     "sharded",
     "The graph is too large for any one machine of the cluster, so each holds a share of it. "
-    "It was read on this machine, where methods that need it whole run if they fit. Only a plain "
-    "file of undirected edges with a table of `nodes` can be read straight into the shards.",
+    "It was read on this machine, where methods that need it whole run if they fit. Only edge "
+    "lists with no times or edge columns, and a table of `nodes`, are read straight into shards.",
 )
 
 

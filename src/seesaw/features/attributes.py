@@ -267,8 +267,10 @@ def _gaps(values: Any, graph: Graph) -> int:
     """Count the blank cells, but not those of a kind of node that does not have the column."""
     if sp.issparse(values):
         return int(np.sum(~np.isfinite(values.data)))
-    if graph.dataset is None and not isinstance(values, pl.Series):
-        return sum(int(np.sum(~np.isfinite(values[rows]))) for rows in row_blocks(*values.shape))
+    if not isinstance(values, pl.Series):
+        count = sum(int(np.sum(~np.isfinite(values[rows]))) for rows in row_blocks(*values.shape))
+        if graph.dataset is None or not count:
+            return count
     is_blank = (
         values.is_null().to_numpy()[:, None]
         if isinstance(values, pl.Series)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, undirected
 from seesaw.kernels.jit import thread_count
 from seesaw.kernels.paths import count_paths
-from seesaw.remote import RemoteEdges, on_parts
+from seesaw.remote import RemoteEdges
 from seesaw.store.recent import Recent
 
 _RECENT = Recent()
@@ -21,19 +21,23 @@ def degree_profile(adjacency: Sparse) -> Array:
     The columns are the log degree, the mean and spread of the neighbours' log degrees, the log
     of the weighted out- and in-degrees, and a soft one-hot of the log degree.
     """
-    is_remote = isinstance(adjacency, RemoteEdges)
-    degree = adjacency.degrees if is_remote else degrees(adjacency)
+    if isinstance(adjacency, RemoteEdges):
+        degree = adjacency.degrees
+        sums = reduce(add, adjacency.on_shards(_log_sums, degree))
+    else:
+        degree = np.diff((both_ways := undirected(adjacency)).indptr)
+        sums = _log_sums(both_ways, degree)
     own = np.log1p(degree)
-    sums = reduce(add, on_parts(adjacency, _plain_sums, np.column_stack([own, own**2])))
     mean, square = sums.T / np.maximum(degree, 1)
     spread = np.sqrt(np.maximum(square - mean**2, 0))
-    strengths = [np.log1p(adjacency.strengths if is_remote else adjacency.sum(a)) for a in (1, 0)]
+    strengths = [np.log1p(adjacency.sum(axis)) for axis in (1, 0)]
     bumps = np.exp(-4 * (own[:, None] - np.arange(0, 8, 0.5)) ** 2)
     return np.column_stack([own, mean, spread, *strengths, bumps * (bumps > 1e-3)])
 
 
-def _plain_sums(both_ways: Sparse, values: Array) -> Array:
-    return np.asarray(both_ways.astype(bool).astype(np.float64) @ values)
+def _log_sums(both_ways: Sparse, degree: Array) -> Array:
+    own = np.log1p(degree)
+    return np.asarray(both_ways.astype(bool).astype(np.float64) @ np.column_stack([own, own**2]))
 
 
 def degree_one_hot(adjacency: Sparse) -> Matrix:

@@ -190,10 +190,9 @@ def long_forms(given: Path | File, encoding: str | None) -> list[LongFile]:
         if start == b"PAR1" and most_unpacked(size) < memory_left():
             return []
         if start == b"PAR1":
-            scan = pl.scan_parquet(given, glob=False)
-            cells = len(scan.collect_schema()) * scan.select(pl.len()).collect().item()
-            head = Source(Table(given.name, scan.head(_HEAD_ROWS).collect()))
-            return [_LongParquet(head, scan)] * (MEMORY_PER_CELL * cells > memory_left())
+            long = _parquet(given)
+            cells = len(long.scan.collect_schema()) * long.scan.select(pl.len()).collect().item()
+            return [long] * (MEMORY_PER_CELL * cells > memory_left())
         file_of = File(given.name, given, b"", encoding)
         if start.startswith(b"\x1f\x8b"):  # of which the unpacked size is not known
             fits = 10 * MEMORY_PER_BYTE * size < memory_left()
@@ -201,6 +200,25 @@ def long_forms(given: Path | File, encoding: str | None) -> list[LongFile]:
         fits = MEMORY_PER_BYTE * size < memory_left()
         return _text_forms(file_of, partial(given.open, "rb"), math.inf, fits=fits)
     return []
+
+
+def in_pieces(path: Path, encoding: str | None) -> LongFile | None:
+    """Return a long file in a form whose pieces any machine can parse, even if it would fit."""
+    if not path.is_file() or path.suffix.lower() == ".zip":
+        return None
+    with suppress(*_UNREADABLE), path.open("rb") as file:
+        if file.read(4) == b"PAR1":
+            return _parquet(path)
+    return next(iter(long_forms(path, encoding)), None)
+
+
+def in_memory(table: Table) -> LongFile:
+    return _LongParquet(Source(table), table.frame.lazy())
+
+
+def _parquet(path: Path) -> _LongParquet:
+    scan = pl.scan_parquet(path, glob=False)
+    return _LongParquet(Source(Table(path.name, scan.head(_HEAD_ROWS).collect())), scan)
 
 
 def _text_forms(

@@ -33,6 +33,8 @@ class Features:
 
 
 def read_features(source: Any, encoding: str | None = None) -> Features:
+    if isinstance(source, Features):
+        return source
     name = str(source) if isinstance(source, str | os.PathLike) else "The features"
     try:
         found = _features(source, encoding)

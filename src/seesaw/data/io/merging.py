@@ -15,6 +15,7 @@ from seesaw.notes import Note
 _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 _BUCKET_BITS, _MOST_THREADS = 10, 8
 _NOTES = {
+    "dropped-edges": ("Dropped {what} of nodes that no node table lists.", "edge", ""),
     "self-loops": ("Dropped {what}.", "self-loop", ""),
     "zero-weights": ("Dropped {what} of weight 0.", "edge", ""),
     "repeated-edges": ("Merged {what}{how}.", "repeated edge", ", adding their weights"),

@@ -1,11 +1,16 @@
 """The options of a read, as the caller gave them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.dataset import Dataset
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
+from seesaw.remote import RemoteEdges
 
 # Each option as a fact of a message, which the command line words as a flag.
 ARGUMENTS = {
@@ -17,6 +22,21 @@ ARGUMENTS = {
         *("`edge_type`", "`edge_time`", "`edge_attributes`", "`edge_split`", "`edge_label`"),
     )
 }
+
+
+class Spread(Protocol):
+    """The edges on a cluster, of which the reader is given only a few rows that name every node."""
+
+    def linked(
+        self, ends: Array, nodes: int, *, directed: bool
+    ) -> tuple[RemoteEdges, dict[str, int]]:
+        """Return all the edges, given the nodes of those rows, with -1 for one that is dropped.
+
+        The counts are of the records that were dropped or merged, by a note's code.
+        """
+
+    def summarised(self, node_types: pl.Series, edge_types: pl.Series) -> Dataset:
+        """Return an edge and a count for each relation, given the types of those rows."""
 
 
 @dataclass
@@ -49,6 +69,7 @@ class ReadOptions:
     node_kinds: tuple[str, ...] = ()  # of each of `nodes`, if those came in a dict
     has_kinds: bool = False  # whether anything says that the nodes are of several kinds
     is_several: bool = False  # whether there are several edge lists
+    spread: Spread | None = None
     like: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:

@@ -14,16 +14,16 @@ from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.data.io.bulk import LongFile, long_forms
 from seesaw.data.io.edges import EdgeRecords, read_edges
-from seesaw.data.io.features import Features, read_features
+from seesaw.data.io.features import read_features
 from seesaw.data.io.files import File, files_in
 from seesaw.data.io.formats.detect import open_source
 from seesaw.data.io.formats.source import Source
 from seesaw.data.io.joining import joined_features, joined_ids, joined_table
 from seesaw.data.io.keys import without_point_zero
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.io.merging import build_adjacency, merging_notes
 from seesaw.data.io.nodes import NodeRecords, read_nodes
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
-from seesaw.data.io.options import ReadOptions, needs_nodes
+from seesaw.data.io.options import ReadOptions, Spread, needs_nodes
 from seesaw.data.io.retyping import warn_of_differences
 from seesaw.data.io.roles import with_columns
 from seesaw.data.io.table import Table
@@ -48,21 +48,21 @@ def read_graph(given: Any, options: ReadOptions, like: Reading) -> Graph:
     source, edges = _opened(given, tables, options)
     log = source.edges
     numbered = edges.numbered if source.key else through_floats(edges.numbered, log)
-    records = node_records(source, tables, numbered, options)
+    records = _node_records(source, tables, numbered, options)
     log.notes.extend(note for each in records for note in each.table.notes)
     ids = joined_ids(records, len(tables), numbered, log, drop_unlisted=options.drop_unlisted)
-    graph = _linked(ids, numbered, edges.weights, source, options.recorded(edges.reading))
-    return completed(replace(graph, name=name_of(given)), ids, source, edges, records, options)
+    reading = options.recorded(edges.reading)
+    graph = _linked(ids, numbered, edges.weights, source, reading, options.spread)
+    return _completed(replace(graph, name=name_of(given)), ids, source, edges, records, options)
 
 
-def completed(
+def _completed(
     graph: Graph,
     ids: pl.Series,
     source: Source,
     edges: EdgeRecords,
     records: list[NodeRecords],
     options: ReadOptions,
-    features: Features | None = None,
 ) -> Graph:
     """Add the columns, the features and the notes to a graph that has its ids and edges."""
     log = source.edges
@@ -78,15 +78,15 @@ def completed(
     if options.features is not None or source.features is not None:
         is_own = options.features is None
         given = source.features if is_own else options.features
-        features = features or read_features(given, options.encoding)
+        features = read_features(given, options.encoding)
         matrix = joined_features(features, records[-is_own] if records else None, ids, log)
         graph = replace(graph, features=matrix, indexed=features.are_indices)
     return summarised(replace(graph, label=source.label, notes=tuple(log.notes)))
 
 
 def summarised(graph: Graph) -> Graph:
-    """Add notes on the graph's size and its isolated nodes."""
-    notes = [Note("read", "Read {graph}.", graph=graph.describe()), *graph.notes]
+    """Add notes on the graph's size and its isolated nodes, and drop any that repeats."""
+    notes = [Note("read", "Read {graph}.", graph=graph.describe()), *dict.fromkeys(graph.notes)]
     if len(isolated := np.flatnonzero(graph.degrees == 0)):
         names = examples(graph.ids[node] for node in isolated)
         nodes = counted(len(isolated), "isolated node")
@@ -126,7 +126,7 @@ def through_floats(numbered: Numbered, log: Table) -> Numbered:
     return number_ends(*whole)
 
 
-def node_records(
+def _node_records(
     source: Source, tables: list[Table], numbered: Numbered, options: ReadOptions
 ) -> list[NodeRecords]:
     """Return the records of the user's tables, and then of the source's own."""
@@ -144,15 +144,24 @@ def node_records(
 
 
 def _linked(
-    ids: pl.Series, numbered: Numbered, weights: Array | None, source: Source, reading: Reading
+    ids: pl.Series,
+    numbered: Numbered,
+    weights: Array | None,
+    source: Source,
+    reading: Reading,
+    spread: Spread | None,
 ) -> Graph:
     """Return the graph of the edges between `ids`, with no columns or features yet."""
     log, arrows, directed = source.edges, source.arrows, reading.directed
     ends = numbered.ends if ids is numbered.ids else rows_of(numbered.ids, ids)[numbered.ends]
+    if spread:
+        held, counts = spread.linked(ends, len(ids), directed=directed)
+        log.notes.extend(merging_notes(counts, is_weighted=weights is not None))
+        log.note("spread", "No one machine can hold this graph, so the cluster holds its edges.")
+        return Graph(ids.to_list(), held, directed=directed, reading=reading)
     if ends.min() < 0:
         kept = ends.min(axis=1) >= 0
-        edges = counted(int(np.sum(~kept)), "edge")
-        log.note("dropped-edges", "Dropped {edges} of nodes that no node table lists.", edges=edges)
+        log.notes.extend(merging_notes({"dropped-edges": int(np.sum(~kept))}, is_weighted=False))
         ends, weights = ends[kept], None if weights is None else weights[kept]
         arrows = None if arrows is None else arrows[kept]
     sides = Numbered(ids, ends).sides()

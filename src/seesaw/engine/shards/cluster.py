@@ -7,11 +7,12 @@ from typing import Any
 
 import ray
 
-from seesaw.arrays import Array, Sparse, undirected
+from seesaw.arrays import Array, Sparse
 from seesaw.engine.shards.remote import ShardedEdges, StoredRows
 from seesaw.engine.shards.rows import Sharded, as_failure, machines_with
 from seesaw.errors import OutOfTimeError
 from seesaw.features.data import Data
+from seesaw.features.neighbours import Neighbours
 from seesaw.method.network import Network
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
@@ -53,19 +54,16 @@ class RayShards:
 
         machines, attributes = machines_with(self._threads), data.attributes
         with as_failure():
-            if isinstance(data.adjacency, ShardedEdges):
-                edges, mean_weight = data.adjacency.sharded, data.adjacency.mean_weight
-            else:
-                both_ways = undirected(data.adjacency)
-                edges, mean_weight = self._sharded(both_ways), both_ways.data.mean(dtype=float)
+            neighbours = Neighbours(data.adjacency, runtime)
+            edges = neighbours.both_ways
             job = Job(
                 network,
-                edges,
+                edges.sharded if isinstance(edges, ShardedEdges) else self._sharded(edges),
                 attributes.sharded(machines)
                 if isinstance(attributes, StoredRows)
                 else Sharded.of(attributes, machines),
                 data.columns,
-                float(mean_weight),
+                neighbours.mean_weight,
                 supervision,
                 seed,
                 self._threads,

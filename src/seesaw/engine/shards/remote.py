@@ -10,20 +10,18 @@ import numpy as np
 import ray
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, as_csr, bytes_of
+from seesaw.arrays import Array, Matrix, bytes_of
 from seesaw.engine.shards import rows as shard_rows
 from seesaw.engine.shards.rows import Sharded, as_failure, joined, stacked
 from seesaw.remote import Found, RemoteEdges, RemoteRows
 from seesaw.store.keys import content_key
-
-_SAMPLED_ENTRIES = 5000  # of each shard
 
 
 def _apply(work: Callable[..., Any], *arguments: Any) -> Any:
     return work(*arguments)
 
 
-_elsewhere = ray.remote(_apply)
+elsewhere = ray.remote(_apply)
 
 
 @dataclass(eq=False)
@@ -47,12 +45,12 @@ class StoredRows(RemoteRows):
         with as_failure():
             if is_run:  # the next run is likely in the same piece, which is then at hand
                 return stacked([ray.get(piece)[own] for piece, own in parts])
-            found = stacked(ray.get([_elsewhere.remote(getitem, *part) for part in parts]))
+            found = stacked(ray.get([elsewhere.remote(getitem, *part) for part in parts]))
         return found[np.argsort(np.argsort(holders, kind="stable"))]
 
     def __matmul__(self, dense: Array) -> "StoredRows":
         shared, shape = ray.put(dense), (len(self), dense.shape[1])
-        pieces = [_elsewhere.remote(matmul, piece, shared) for piece in self.pieces]
+        pieces = [elsewhere.remote(matmul, piece, shared) for piece in self.pieces]
         return StoredRows(content_key(self.key, dense), shape, False, pieces, self.bounds)
 
     def sharded(self, machines: list[str]) -> Sharded:
@@ -60,20 +58,6 @@ class StoredRows(RemoteRows):
         cuts = np.unique(np.linspace(0, len(self.pieces), len(machines) + 1).astype(int))
         recipes = ((joined, self.pieces[first:last]) for first, last in pairwise(cuts))
         return Sharded.of_pieces(recipes, self.bounds[cuts], machines)
-
-
-def _facts(part: Sparse) -> dict[str, Any]:
-    """Return what this process keeps of a shard."""
-    entries = np.arange(0, part.nnz, part.nnz // _SAMPLED_ENTRIES + 1)
-    sources = part.indptr.searchsorted(entries, "right") - 1
-    return {
-        "key": content_key(part),
-        "degrees": np.diff(part.indptr),
-        "strengths": part.sum(axis=1),
-        "total": part.data.sum(dtype=float),
-        "weighted": bool(np.any(part.data != 1)),
-        "sample": sp.csr_array((part.data[entries], (sources, part.indices[entries])), part.shape),
-    }
 
 
 @dataclass(eq=False)
@@ -85,13 +69,9 @@ class ShardedEdges(RemoteEdges):
     key: str = ""
 
     def __post_init__(self) -> None:
-        parts = self.on_shards(_facts)
-        self.key = content_key([part.pop("key") for part in parts])
-        totals: dict[str, Any] = {name: sum(part[name] for part in parts) for name in parts[0]}
-        self.degrees, self.strengths = totals["degrees"], totals["strengths"]
-        self.shape, self.nnz = (len(self.degrees), len(self.degrees)), int(self.degrees.sum())
-        self.mean_weight = totals["total"] / max(self.nnz, 1)
-        self.is_weighted, self.sample = bool(totals["weighted"]), as_csr(totals["sample"])
+        shards = ray.get([shard.facts.remote() for shard in self.sharded.shards])
+        self.key = content_key([shard.key for shard in shards])
+        self.describe(shards)
 
     def sums(self, values: Array) -> Array:
         with as_failure():

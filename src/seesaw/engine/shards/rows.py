@@ -24,7 +24,7 @@ from seesaw.kernels.simd import LANES, aligned_zeros
 PIECE_BYTES = 1 << 23
 _MOST_RESTARTS = 10
 
-Build = Callable[[list[Any]], tuple[Matrix, dict[str, int]]]
+Build = Callable[[list[Any]], tuple[Matrix, Any]]  # gives the rows, and any facts of them
 
 
 def _pieces(rows: slice, matrix: Matrix) -> Iterator[slice]:
@@ -38,13 +38,18 @@ def stacked(parts: list[Matrix]) -> Matrix:
     return sp.vstack(parts, "csr") if sp.issparse(parts[0]) else np.concatenate(parts)
 
 
-def joined(pieces: list[Matrix]) -> tuple[Matrix, dict[str, int]]:
-    return stacked(pieces), {}
+def joined(pieces: list[Matrix]) -> tuple[Matrix, None]:
+    return stacked(pieces), None
+
+
+def resources_with(threads: int) -> dict[str, dict[str, float]]:
+    """Return what each live machine offers, if it has so many cores."""
+    alive = ((node["NodeID"], node["Resources"]) for node in ray.nodes() if node["Alive"])
+    return {name: offered for name, offered in alive if offered.get("CPU", 0) >= threads}
 
 
 def machines_with(threads: int) -> list[str]:
-    alive = (node for node in ray.nodes() if node["Alive"])
-    if found := [node["NodeID"] for node in alive if node["Resources"].get("CPU", 0) >= threads]:
+    if found := list(resources_with(threads)):
         return found
     raise RuntimeError("the cluster no longer has a machine that can run it")
 
@@ -146,12 +151,11 @@ class Shard(Rows):
     def __init__(self, keeper: str, place: int) -> None:
         build, pieces = ray.get(ray.get_actor(keeper).get.remote(place))
         # Copied one by one, as the store may have room for only a few at a time.
-        matrix, self._counts = build([ray.get(piece).copy() for piece in pieces])
+        matrix, self._facts = build([ray.get(piece).copy() for piece in pieces])
         super().__init__(matrix)
 
-    def counts(self) -> dict[str, int]:
-        """Return what was dropped or merged when the rows were built."""
-        return dict(self._counts)
+    def facts(self) -> Any:
+        return self._facts
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,11 @@ from seesaw.features.pretrained.hub import ModelFiles
 _ALIASES = {
     "resnet18": "resnet18.a1_in1k",
     "resnet50": "resnet50.a1_in1k",
+    "clip": "vit_base_patch32_clip_quickgelu_224.openai",
     "vgg16": "vgg16.tv_in1k",
 }
+# The safetensors of a model for which timm would fetch a pickle.
+_SAFE_FILES = {_ALIASES["clip"]: "open_clip_model.safetensors"}
 _WEIGHTS = "model.safetensors"
 _LEAST_CROP = 0.55  # of an image's side
 _LOCATIONS = ("file", "url", "source", "hf_hub_id", "hf_hub_filename")
@@ -38,7 +41,7 @@ class ImageBackbone(Backbone):
             raise SeesawError(f"{folder} has no {_WEIGHTS}. Save the model with safetensors.")
         try:
             # Left to choose among a folder's files, timm may take a pickle.
-            file = Path(folder, _WEIGHTS) if folder else _earlier_download(timm, source)
+            file = Path(folder, _WEIGHTS) if folder else _weights_file(timm, source)
             weights = file and {"source": "", "file": str(file)}
             model = timm.create_model(
                 source, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0
@@ -118,14 +121,20 @@ class ImageBackbone(Backbone):
         return vectors
 
 
-def _earlier_download(timm: Any, source: str) -> Path | None:
-    """Return the downloaded weights if the hub is down, so that timm does not wait for it."""
+def _weights_file(timm: Any, source: str) -> Path | None:
+    """Return the weights, or None if the hub is up and timm may fetch them."""
     place, name = timm.models.parse_model_name(source)
     if place is None and timm.is_model(name):
         name = timm.get_pretrained_cfg(name).hf_hub_id
     elif place != "hf-hub":
         return None
-    if not name or "@" in name or not (files := ModelFiles(name)).failure:
+    if not name or "@" in name:
+        return None
+    files = ModelFiles(name)
+    if safe := _SAFE_FILES.get(source):
+        files.require_downloaded(safe)
+        return files.get(safe)
+    if not files.failure:
         return None
     files.require_downloaded(_WEIGHTS, "pytorch_model.bin")
     return files.get(_WEIGHTS)

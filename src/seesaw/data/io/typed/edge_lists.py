@@ -29,6 +29,7 @@ class EdgeList:
     records: EdgeRecords
     types: pl.Series  # "" where the edges have none
     kinds: tuple[pl.Series | None, ...]  # of the sources and the targets, where the list says
+    marks: tuple[str, ...]  # the columns that hold those types and kinds
 
     @property
     def end_names(self) -> list[str]:
@@ -45,11 +46,15 @@ def found(table: Table, name: str | None) -> pl.Series | None:
     return None
 
 
-def read_edge_lists(given: Any, options: ReadOptions) -> list[EdgeList]:
-    """Read one source, a list of them, or a dict of them by type or by (kind, type, kind)."""
-    keyed = list(given.items()) if isinstance(given, dict) else [(None, given)]
-    if is_several(given) and not isinstance(given, dict):
-        keyed = [(None, each) for each in given]
+def each_of(given: Any) -> list[tuple[Any, Any]]:
+    """Return the key and the source of each list: of one, a list of them, or a dict of them."""
+    if isinstance(given, dict):
+        return list(given.items())
+    return [(None, each) for each in (given if is_several(given) else [given])]
+
+
+def read_edge_lists(keyed: list[tuple[Any, Any]], options: ReadOptions) -> list[EdgeList]:
+    """Read sources whose keys are None, their types, or triples of a kind, a type and a kind."""
     if not keyed:
         raise SeesawError("The dict of edges is empty. Give a table for each type of edge.")
     sources = [_opened(each, key, options) for key, each in keyed]
@@ -68,7 +73,8 @@ def is_several(given: Any) -> bool:
     """Return whether this is several edge lists, and not one list of pairs."""
     if isinstance(given, list | tuple) and given:
         return all(
-            isinstance(each, str | os.PathLike) or hasattr(each, "columns") for each in given
+            isinstance(each, str | os.PathLike | Source) or hasattr(each, "columns")
+            for each in given
         )
     return isinstance(given, dict)
 
@@ -89,7 +95,7 @@ def _opened(given: Any, key: Any, options: ReadOptions) -> Source:
         and (is_header(table.names) or has_header(table, None))
     ):
         table = table.with_header()
-    name = table.name if key is None or isinstance(given, File) else f"the edges {key!r}"
+    name = table.name if key is None or isinstance(given, File | Source) else f"the edges {key!r}"
     return replace(source, edges=replace(table, name=name, is_text=False))
 
 
@@ -138,7 +144,8 @@ def _read(source: Source, key: Any, options: ReadOptions) -> EdgeList:
         types = as_text(column).fill_null("")
     else:
         types = constant(key or (stem_of(table.name) if options.edge_type else ""))
-    return EdgeList(source, table, records, types, tuple(kinds))
+    marks = tuple(own.name for own in (column, *stated) if own is not None)
+    return EdgeList(source, table, records, types, tuple(kinds), marks)
 
 
 def _kinds_of_side(table: Table, names: tuple[str, ...], own: str | None) -> pl.Series | None:

@@ -16,7 +16,7 @@ from seesaw.data.io.table import Table
 from seesaw.data.io.tables import is_from, open_table
 from seesaw.data.io.typed import kinds
 from seesaw.data.io.typed.edge_columns import edge_columns, edge_times, edge_weights
-from seesaw.data.io.typed.edge_lists import is_several, read_edge_lists
+from seesaw.data.io.typed.edge_lists import each_of, is_several, read_edge_lists
 from seesaw.data.io.typed.hetero import from_hetero
 from seesaw.data.io.typed.joining import joined_by_kind
 from seesaw.data.io.typed.times import read_times
@@ -37,17 +37,23 @@ def read_any(given: Any, options: ReadOptions, like: Reading) -> Graph:
     if is_from(given, "torch_geometric") and hasattr(given, "node_types"):
         given, options, label = from_hetero(given, options, options.edge_label or like.edge_label)
         return replace(read_any(given, options, like), label=label)
+    options, is_typed = settled(given, options, like)
+    return _read(given, options) if is_typed else read_graph(given, options, like)
+
+
+def settled(given: Any, options: ReadOptions, like: Reading) -> tuple[ReadOptions, bool]:
+    """Return the options with what `like` and the source add, and whether they make a dataset."""
     taken = {name: vars(options)[name] or vars(like)[name] for name in STRUCTURE}
     options = replace(options, **taken, is_several=is_several(given), like=like)
     is_typed = any(taken.values()) or options.is_several or options.node_kinds or like.is_prefixed
     if not (is_typed or (options.is_bipartite and _lacks_sides(options))):
-        return read_graph(given, options, like)
+        return options, False
     has_triples = isinstance(given, dict) and any(isinstance(key, tuple) for key in given)
     has_kinds = bool(options.node_type or options.node_kinds or has_triples)
     options = replace(options, has_kinds=has_kinds).following(like)
     if options.directed is None:
         options.directed = is_from(given, "networkx") and given.is_directed()
-    return _read(given, options)
+    return options, True
 
 
 def _lacks_sides(options: ReadOptions) -> bool:
@@ -66,7 +72,7 @@ def _lacks_sides(options: ReadOptions) -> bool:
 
 
 def _read(given: Any, options: ReadOptions) -> Graph:
-    lists = read_edge_lists(given, options)
+    lists = read_edge_lists(each_of(given), options)
     first, like = lists[0], options.like
     log = replace(first.table, notes=[note for each in lists for note in each.table.notes])
     tables = [
@@ -113,6 +119,8 @@ def _read(given: Any, options: ReadOptions) -> Graph:
     times = edge_times(lists, options, readings)
     dataset = Dataset(node_types, ends, types, columns, roles, weights, None, times)
     dataset = dataset.with_edges(np.flatnonzero(ends.min(axis=1) >= 0))
+    if options.spread:
+        dataset = options.spread.summarised(node_types, types)
     own = [each.records.reading for each in lists]
     weighed = next((each for each in own if each.weight), own[0])
     reading = replace(
