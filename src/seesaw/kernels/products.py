@@ -9,6 +9,7 @@ from seesaw.kernels.jit import inner_kernel, kernel, parallel_kernel, prange, th
 from seesaw.kernels.simd import (
     BLOCK,
     LANES,
+    WIDE,
     aligned_zeros,
     block_load,
     block_splat,
@@ -21,7 +22,9 @@ from seesaw.kernels.simd import (
 )
 
 _AHEAD = 6  # how many entries ahead to prefetch; the processor can't guess the scattered rows
-_TILE_FLOATS = 1 << 16  # as much of the dense matrix as stays in a core's own cache
+# As much of the dense matrix as stays in a core's own cache, which is larger where vectors are.
+_TILE_FLOATS = (3 if WIDE > LANES else 1) << 16
+_PAIRS_BLOCKS = WIDE > LANES  # only then do two blocks fit in the registers
 _LEAST_IN_TILE = 8  # tiling pays only if an average row has this many entries in each tile
 
 
@@ -35,14 +38,31 @@ def _add_blocks(
     out: Array,
     row: int,
     is_first: bool,
+    is_cached: bool,
 ) -> None:
+    """Where the dense rows are in the core's cache already, prefetching only takes up its time."""
     width, last_entry = dense.shape[1], np.uint64(len(indices) - 1)
-    for k in range(0, width - BLOCK + 1, BLOCK):
+    paired = width - width % (2 * BLOCK) if _PAIRS_BLOCKS else 0
+    for k in range(0, paired, 2 * BLOCK):
+        left = block_splat(0) if is_first else block_load(out, row * width + k)
+        right = block_splat(0) if is_first else block_load(out, row * width + k + BLOCK)
+        for entry in range(start, end):
+            if not is_cached:
+                ahead = indices[min(entry + np.uint64(_AHEAD), last_entry)] * width + k
+                for line in range(0, 2 * BLOCK, 16):
+                    prefetch(dense, ahead + line)
+            weight, at = block_splat(values[entry]), indices[entry] * width + k
+            left += weight * block_load(dense, at)
+            right += weight * block_load(dense, at + BLOCK)
+        store(out, row * width + k, left)
+        store(out, row * width + k + BLOCK, right)
+    for k in range(paired, width - BLOCK + 1, BLOCK):
         total = block_splat(0) if is_first else block_load(out, row * width + k)
         for entry in range(start, end):
-            ahead = indices[min(entry + np.uint64(_AHEAD), last_entry)] * width + k
-            for line in range(0, BLOCK, 16):
-                prefetch(dense, ahead + line)
+            if not is_cached:
+                ahead = indices[min(entry + np.uint64(_AHEAD), last_entry)] * width + k
+                for line in range(0, BLOCK, 16):
+                    prefetch(dense, ahead + line)
             total += block_splat(values[entry]) * block_load(dense, indices[entry] * width + k)
         store(out, row * width + k, total)
 
@@ -79,6 +99,7 @@ def _multiply_rows(
 ) -> None:
     """Multiply by one tile of the dense matrix's rows at a time, so that it stays in the cache."""
     reached = indptr[:-1].astype(np.uint64)
+    is_cached = dense.size <= tiles * _TILE_FLOATS
     for tile in range(tiles):
         limit = len(dense) * (tile + 1) // tiles
         for row in range(len(reached)):
@@ -89,7 +110,7 @@ def _multiply_rows(
                 while reached[row] < end and indices[reached[row]] < limit:
                     reached[row] += np.uint64(1)
                 end = reached[row]
-            _add_blocks(indices, values, start, end, dense, out, row, tile == 0)
+            _add_blocks(indices, values, start, end, dense, out, row, tile == 0, is_cached)
 
 
 @parallel_kernel

@@ -9,7 +9,7 @@ from seesaw.nn.attention import attend, dynamic_scores, static_scores
 from seesaw.nn.batching import Features
 from seesaw.nn.edges import Edges
 from seesaw.nn.granet import GraNetLayer
-from seesaw.nn.operations import SparseMatrix, dropout, first_rows
+from seesaw.nn.operations import SparseMatrix, dropout, first_rows, laid_out
 
 _SPARSE_COST = 8  # a multiplication costs this many times more in a sparse product
 
@@ -22,6 +22,7 @@ def _weight(inputs: int, outputs: int) -> nn.Parameter:
 def _aggregate(operator: SparseMatrix, features: Features, weight: Tensor) -> Tensor:
     """Compute operator @ features @ weight, multiplying in whichever order is cheaper."""
     (rows, columns), (inputs, outputs) = operator.shape, weight.shape
+    weight = laid_out(weight, features)
     dearer_by = _SPARSE_COST * len(operator.csr.indices) * (inputs - outputs)
     if isinstance(features, Tensor) and dearer_by < (columns - rows) * inputs * outputs:
         return (operator @ features) @ weight
@@ -33,7 +34,7 @@ def _with_own(out: Tensor, features: Features, weight: Tensor | None) -> Tensor:
     if weight is None:
         return out
     if isinstance(features, Tensor):
-        return out.addmm_(first_rows(features, len(out)), weight)
+        return out.addmm_(first_rows(features, len(out)), laid_out(weight, features))
     return out.add_(first_rows(features @ weight, len(out)))
 
 
@@ -46,7 +47,7 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
-        return (features @ self.weight).add_(self.bias)
+        return (features @ laid_out(self.weight, features)).add_(self.bias)
 
 
 class Gcn(Dense):

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.errors import OutOfTimeError
 from seesaw.kernels.products import times
-from seesaw.nn.operations import SparseMatrix, take_rows
+from seesaw.nn.operations import SparseMatrix, laid_out, take_rows
 from seesaw.runtime import Runtime
 
 _STEPS = 15
@@ -61,12 +61,13 @@ class LinearModel(nn.Module):
             self.side_scale[:] = torch.as_tensor(np.concatenate(scales))
 
     def forward(self) -> Tensor:
-        projected = self._matrix @ self.weight - self.centre @ self.weight
+        projected = self._matrix @ laid_out(self.weight, self._matrix) - self.centre @ self.weight
         hops = zip(projected.chunk(len(self.scales), dim=1), self.scales, strict=True)
         *nearer, outputs = (part * scale for part, scale in hops)
         for part in reversed(nearer):
             outputs = self._mean @ outputs + part
         side = self.side_weight * self.side_scale[:, None]
+        side = laid_out(side, self._side)
         total: Tensor = outputs + self._side @ side + (self.bias - self.side_centre @ side)
         return total
 

@@ -15,6 +15,8 @@ from seesaw.kernels import dropout as dropout_kernels
 from seesaw.kernels import products
 from seesaw.kernels.activations import prelu_backward
 
+_FEW_OUTPUTS = 16
+
 
 class _Csr(NamedTuple):
     indptr: Array
@@ -110,14 +112,24 @@ class _Dropped(SparseMatrix):
     ) -> None:
         """`of` is the matrix whose transpose this is."""
         self.shape, self._whole, self._of = whole.shape, whole, of
-        self._draw = rate, whole_columns, seed
+        self._draw, self._stride = (
+            (rate, whole_columns, seed),
+            0 if whole_columns else whole.shape[1],
+        )
 
     @cached_property
     def csr(self) -> _Csr:  # type: ignore[override]
+        return self._of._transposed_csr if self._of else self._kept(self._whole, (self._stride, 1))
+
+    @cached_property
+    def _transposed_csr(self) -> _Csr:
+        """Kept here, as each product's backward pass gets a transpose of its own."""
+        return self._kept(self._whole.transposed, (1, self._stride))
+
+    def _kept(self, whole: SparseMatrix, strides: tuple[int, int]) -> _Csr:
         rate, whole_columns, seed = self._draw
-        scale, stride = (1.0, 0) if whole_columns else (1 / (1 - rate), (self._of or self).shape[1])
-        strides = (1, stride) if self._of else (stride, 1)
-        return _Csr(*dropout_kernels.drop_entries(*self._whole.csr, rate, scale, seed, strides))
+        scale = 1.0 if whole_columns else 1 / (1 - rate)
+        return _Csr(*dropout_kernels.drop_entries(*whole.csr, rate, scale, seed, strides))
 
     @property
     def transposed(self) -> SparseMatrix:
@@ -172,6 +184,15 @@ def pair_dots(vectors: Tensor, left: Array, right: Array) -> Tensor:
         return (take_rows(vectors, left) * take_rows(vectors, right)).sum(dim=1)
     pairs = (np.ascontiguousarray(side, np.int32) for side in (left, right))
     return call_function(_PairDots, vectors.contiguous(), *pairs)
+
+
+def laid_out(weight: Tensor, features: object) -> Tensor:
+    """Return an inputs x outputs weight in the layout by which these features multiply it fastest.
+
+    With few outputs, BLAS is several times faster on columns, and most of all for the gradient.
+    """
+    is_thin = isinstance(features, Tensor) and weight.shape[1] < _FEW_OUTPUTS
+    return weight.T.contiguous().T if is_thin else weight
 
 
 def take_rows(matrix: Tensor, rows: Array) -> Tensor:
