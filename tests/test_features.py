@@ -9,6 +9,7 @@ import seesaw
 from seesaw.features import ablations
 from seesaw.features.attributes import build_attributes
 from seesaw.features.encoders import Categories, Numbers, SparseNumbers, Tfidf
+from seesaw.features.reduction import leading_axes
 
 
 def test_numbers_are_standardised_and_a_gap_is_flagged():
@@ -80,3 +81,13 @@ def test_many_columns_of_mostly_zeros_stay_a_sparse_bag():
     assert np.array_equal(matrix[:, :60] > 0, words)
     assert np.ptp(matrix[:, :60][words > 0]) == 0
     assert matrix[:, 60].std() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("shape", [(200, 60), (40, 150), (12, 30)])
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+def test_leading_axes_are_those_of_scikit_learn(shape, layout):
+    from sklearn.utils.extmath import randomized_svd
+
+    matrix = layout(np.random.default_rng(0).normal(size=shape).astype(np.float32))
+    expected = randomized_svd(matrix, 8, n_iter=3, random_state=0)[2].T
+    np.testing.assert_allclose(leading_axes(matrix, 8), expected, atol=1e-3)

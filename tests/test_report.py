@@ -146,7 +146,7 @@ def test_chromium_draws_it_with_no_error_and_no_request(tmp_path):
 
 
 def test_a_renderer_that_aborts_costs_only_the_charts(graph, tmp_path, monkeypatch):
-    monkeypatch.setattr("seesaw.report.drawing._RENDERER", "import os; os._exit(134)")
+    monkeypatch.setattr("seesaw.report.renderer._PROGRAM", "import os; os._exit(134)")
     seesaw.compare(graph, "label", methods="linear", seeds=1).save(tmp_path)
     assert "could not be drawn: exit status 134" in (tmp_path / "report.html").read_text("utf-8")
     assert len(seesaw.load(tmp_path).predict()) == 300

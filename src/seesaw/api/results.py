@@ -17,6 +17,7 @@ from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
 from seesaw.data.memory import within_memory
 from seesaw.notes import Note
+from seesaw.report.renderer import Renderer
 from seesaw.report.tables import leaderboard_table, study_table
 from seesaw.runtime import Progress
 from seesaw.store import outputs
@@ -152,18 +153,22 @@ class Result:
         In CSV, text that a spreadsheet would run gets a leading apostrophe unless `verbatim`.
         Returns notes on the files.
         """
+        with Renderer() as renderer:
+            return self._save(Path(folder), renderer, verbatim=verbatim)
+
+    def _save(self, folder: Path, renderer: Renderer, *, verbatim: bool) -> list[str]:
         from seesaw.report.comparison import comparison_page
 
-        more, notes = self._database_files(Path(folder)), list[str]()
-        if self.splits is not None and is_free(Path(folder), SPLITS_FILE):
+        more, notes = self._database_files(folder), list[str]()
+        if self.splits is not None and is_free(folder, SPLITS_FILE):
             more[SPLITS_FILE] = self.splits
         elif self.splits is not None:
             notes.append(
                 Note("splits-kept", "{name} is your own, so it is left as it is.", name=SPLITS_FILE)
             )
         parts = part_names(len(self._comparison.model.ids)) * self._comparison.is_spread
-        require_free(Path(folder), [*COMPARISON_FILES, *more, *parts])
-        with within_memory(*self._comparison.demands), staged(Path(folder)) as stage:
+        require_free(folder, [*COMPARISON_FILES, *more, *parts])
+        with within_memory(*self._comparison.demands), staged(folder) as stage:
             self._comparison.model.write(stage / "model")
             tables = (
                 self.predictions.iter_slices(outputs.ROWS_OF_A_PART)
@@ -181,11 +186,10 @@ class Result:
                     notes += write_table(content, stage / name, verbatim=verbatim)
             self.embedding.save(stage / "embeddings.npz")
             _write_summary(self.summary | {"checksums": checksums(stage)}, stage)
-            write_text(
-                stage / "report.html", comparison_page(self.summary, self._comparison.evidence)
-            )
-            earlier = {SPLITS_FILE, *FORECAST_FILES[1:], "predictions.csv", *parts_in(Path(folder))}
-            remove_stale(Path(folder), earlier - {*more, *names})
+            page = comparison_page(self.summary, self._comparison.evidence, renderer)
+            write_text(stage / "report.html", page)
+            earlier = {SPLITS_FILE, *FORECAST_FILES[1:], "predictions.csv", *parts_in(folder)}
+            remove_stale(folder, earlier - {*more, *names})
         return notes
 
     def _repr_html_(self) -> str:

@@ -12,7 +12,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.features.data import Raw
 from seesaw.features.encoders import Centred, Tfidf
-from seesaw.features.reduction import fit_projection
+from seesaw.features.reduction import fit_projection, leading_axes
 
 _MOST_OTHER_COLUMNS = 128
 _TOPICS = 256
@@ -20,14 +20,12 @@ _TOPICS = 256
 
 def fit_beside(raw: Raw, *, with_words: bool) -> dict[str, Array]:
     """Return the maps of the other attributes and, `with_words`, of the whole text's TF-IDF."""
-    from sklearn.utils.extmath import randomized_svd
-
     maps = {}
     if raw.others is not None:
         maps["projection"] = fit_projection(raw.others, _MOST_OTHER_COLUMNS)
     if with_words and (tfidf := Tfidf.fit(texts := pl.Series(raw.content.items))).words:
         counts = tfidf.transform(texts)
-        axes = randomized_svd(counts, min(_TOPICS, *counts.shape), n_iter=3, random_state=0)[2].T
+        axes = leading_axes(counts, min(_TOPICS, *counts.shape))
         scale = Centred.fit(counts @ axes).arrays()
         maps["tfidf"] = np.frombuffer(json.dumps(asdict(tfidf)).encode(), np.uint8)
         maps["topics"] = np.asarray(axes / scale["length"], np.float32, order="C")

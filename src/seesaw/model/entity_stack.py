@@ -51,8 +51,11 @@ class EntityStack:
         """Return the level for a first level that has learned these labels and has these scores."""
         keys, terms = _errors(scores, examples, labels)
         offsets = (terms @ weights).astype(np.float32)
-        since, is_kept = float(examples.moments[labels.train].max()), offsets.any(axis=1)
-        return cls(weights, since, keys.filter(is_kept).to_list(), offsets[is_kept])
+        since, kept = (
+            float(examples.moments[labels.train].max()),
+            np.flatnonzero(offsets.any(axis=1)),
+        )
+        return cls(weights, since, keys.gather(kept).to_list(), offsets[kept])
 
     def after(
         self, scores: Callable[[], Array], examples: Examples | None, labels: NodeSupervision

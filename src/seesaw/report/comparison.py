@@ -8,12 +8,13 @@ from seesaw.report.drawing import drawn_or_excused
 from seesaw.report.methods import further_figures, leaderboard
 from seesaw.report.pages import render_page
 from seesaw.report.predictions import importance_section, prediction_sections
+from seesaw.report.renderer import Renderer
 from seesaw.report.schema import schema_sections
 from seesaw.report.tables import leaderboard_table
 from seesaw.tasks.metrics import METRICS
 
 
-def comparison_page(summary: dict[str, Any], evidence: Evidence) -> str:
+def comparison_page(summary: dict[str, Any], evidence: Evidence, renderer: Renderer) -> str:
     graph, metric = summary["graph"], METRICS[summary["metric"]]
     (lead, *sections), drawings = drawn_or_excused(
         lambda: [
@@ -23,7 +24,8 @@ def comparison_page(summary: dict[str, Any], evidence: Evidence) -> str:
             *schema_sections(summary.get("schema")),
             *further_figures(evidence, metric),
             *prediction_sections(evidence, summary["delivered"]["vectors"]),
-        ]
+        ],
+        renderer,
     )
     size = f"{graph['nodes']:,} nodes and {graph['edges']:,} edges"
     if schema := summary.get("schema"):

@@ -232,7 +232,7 @@ class Task(ABC):
         """
         return []
 
-    def further_splits(self, graph: Graph) -> list[Callable[[], Self]]:
+    def further_splits(self, graph: Graph) -> list[Callable[[], "Task"]]:
         """Return what makes the task of each further fold, if it `stacks_scores`.
 
         Holding out other links changes the graph, so such a fold is a whole task, with no test.

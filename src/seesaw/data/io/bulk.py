@@ -59,8 +59,8 @@ class LongFile:
     def parsed(self, piece: bytes, table: Table) -> pl.DataFrame:
         raise NotImplementedError
 
-    def rows(self, table: Table, size: int) -> float:
-        """Estimate the number of rows, given the bytes of the file."""
+    def rows(self, table: Table) -> float:
+        """Estimate the number of rows."""
         raise NotImplementedError
 
     def ends(self, table: Table, source: str, target: str) -> Numbered:
@@ -102,7 +102,7 @@ class _LongParquet(LongFile):
     def parsed(self, piece: bytes, table: Table) -> pl.DataFrame:
         return pl.read_ipc(piece)
 
-    def rows(self, table: Table, size: int) -> float:
+    def rows(self, table: Table) -> float:
         return float(self.scan.select(pl.len()).collect().item())
 
 
@@ -110,6 +110,7 @@ class _LongParquet(LongFile):
 class _LongText(LongFile):
     head: File
     opened: Callable[[], Any]  # the unpacked bytes, as a stream
+    size: int  # of the file
     most_bytes: float
     piece_bytes: int
 
@@ -120,10 +121,10 @@ class _LongText(LongFile):
         frame.columns = table.frame.columns
         return frame
 
-    def rows(self, table: Table, size: int) -> float:
+    def rows(self, table: Table) -> float:
         head = self.head.content
         packed = len(head) if self.most_bytes == math.inf else len(zlib.compress(head))
-        return size * table.frame.height / packed
+        return self.size * table.frame.height / packed
 
     def _start(self, table: Table) -> int:
         """Return the byte offset of the first edge, given that edges fill the rest of the head."""
@@ -151,7 +152,8 @@ class _PlainText(_LongText):
     def _numbered(self, table: Table, source: str, target: str) -> Numbered:
         names = table.frame.columns
         columns = names.index(source), names.index(target)
-        whole = number_lines(self._plain_pieces(table), table.separator, len(names), columns)
+        room = min(1.1 * self.rows(table), self.most_bytes / 4)
+        whole = number_lines(self._plain_pieces(table), table.separator, len(names), columns, room)
         if whole.ids.str.contains(_NEEDS_CARE).any():
             raise NotPlainError
         return whole
@@ -184,7 +186,8 @@ def long_forms(given: Path | File, encoding: str | None) -> list[LongFile]:
     """Return the ways in which a file may be read in pieces, the fastest first."""
     with suppress(*_UNREADABLE):
         if isinstance(given, File):
-            return _text_forms(given, partial(io.BytesIO, given.content), math.inf, fits=True)
+            opened = partial(io.BytesIO, given.content)
+            return _text_forms(given, opened, len(given.content), math.inf, fits=True)
         with given.open("rb") as file:
             start, size = file.read(4), given.stat().st_size
         if start == b"PAR1" and most_unpacked(size) < memory_left():
@@ -196,9 +199,11 @@ def long_forms(given: Path | File, encoding: str | None) -> list[LongFile]:
         file_of = File(given.name, given, b"", encoding)
         if start.startswith(b"\x1f\x8b"):  # of which the unpacked size is not known
             fits = 10 * MEMORY_PER_BYTE * size < memory_left()
-            return _text_forms(file_of, partial(gzip.open, given), most_unpacked(size), fits=fits)
+            return _text_forms(
+                file_of, partial(gzip.open, given), size, most_unpacked(size), fits=fits
+            )
         fits = MEMORY_PER_BYTE * size < memory_left()
-        return _text_forms(file_of, partial(given.open, "rb"), math.inf, fits=fits)
+        return _text_forms(file_of, partial(given.open, "rb"), size, math.inf, fits=fits)
     return []
 
 
@@ -222,7 +227,7 @@ def _parquet(path: Path) -> _LongParquet:
 
 
 def _text_forms(
-    file: File, opened: Callable[[], Any], most: float, *, fits: bool
+    file: File, opened: Callable[[], Any], size: int, most: float, *, fits: bool
 ) -> list[LongFile]:
     with opened() as stream:
         start = stream.read(max(_LONG_BYTES, 2 * _HEAD_BYTES))
@@ -231,7 +236,8 @@ def _text_forms(
         return []
     kinds = [_PlainText] if fits else [_PlainText, _LongText]
     return [
-        kind(replace(file, content=head, notes=[]), opened, most, _PIECE_BYTES) for kind in kinds
+        kind(replace(file, content=head, notes=[]), opened, size, most, _PIECE_BYTES)
+        for kind in kinds
     ]
 
 

@@ -77,14 +77,15 @@ def number_lines(
     separator: str = _SEPARATOR,
     width: int = 2,
     columns: tuple[int, int] = (0, 1),
+    lines: float = 0,
 ) -> Numbered:
-    """Number the ids in two `columns` of delimited text.
+    """Number the ids in two `columns` of delimited text, which has about so many `lines`.
 
     Every line must have `width` cells and end in a line feed, or `NotPlainError` is raised.
     """
     from seesaw.kernels.numbering import Vocabulary, move_slots, number_cells
 
-    sides, ends, filled = np.full(width, -1), np.empty(0, np.int32), 0
+    sides, ends, filled = np.full(width, -1), np.empty(2 * int(lines), np.int32), 0
     sides[list(columns)] = 0, 1
     slots, words, used = (np.zeros(2, np.uint64) for _ in range(3))
     # The next piece is read and checked while the kernel numbers this one.
@@ -103,8 +104,8 @@ def number_lines(
             ):
                 raise NotPlainError
             filled += count
-    lines = words[: used[1]].tobytes().translate(None, b"\0").decode()
-    ids = pl.Series("id", [lines]).str.split("\n")[0][:-1].alias("id")
+    text = words[: used[1]].tobytes().translate(None, b"\0").decode()
+    ids = pl.Series("id", [text]).str.split("\n")[0][:-1].alias("id")
     return Numbered(ids, ends[:filled].reshape(-1, 2))
 
 

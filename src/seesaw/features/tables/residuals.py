@@ -47,7 +47,7 @@ def _ages(codes: Array, times: Array) -> Array:
     """Return how many later times each row's entity has."""
     frame = pl.DataFrame({"code": codes, "time": times})
     ranks = frame.select(pl.col("time").rank("min", descending=True).over("code"))
-    return ranks[:, 0].to_numpy() - 1
+    return np.asarray(ranks.to_numpy()[:, 0] - 1)
 
 
 def _ways(learned: Examples, entities: int) -> Iterator[Sparse]:

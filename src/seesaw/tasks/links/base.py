@@ -62,8 +62,8 @@ class LinkTask(Task):
     ) -> Self:
         """Return the task of links that are split already, with their negatives drawn."""
 
-    def further_splits(self, graph: Graph) -> list[Callable[[], Self]]:
-        def task_of(split: Callable[[], LinkSplit], seed: int) -> Self:
+    def further_splits(self, graph: Graph) -> list[Callable[[], Task]]:
+        def task_of(split: Callable[[], LinkSplit], seed: int) -> Task:
             question, rng = Question(self.label, metric=self.metric), np.random.default_rng(seed)
             return self.of_split(graph, question, self.target, split(), rng)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ from seesaw.errors import SeesawError, counted
 from seesaw.features.links.known import Pairs
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Question
+from seesaw.tasks.base import Question, Task
 from seesaw.tasks.calibration import LogOdds
 from seesaw.tasks.findings import Contest, Diagnosis, chart_sample
 from seesaw.tasks.links.asking import read_pairs
@@ -36,7 +35,7 @@ class PairTask(LinkTask):
     parts: dict[str, HeldOutPairs]  # "val", then those of the criteria, and then the test's
     has_own_negatives: bool = False  # of validation
 
-    def further_splits(self, graph: Graph) -> list[Callable[[], Self]]:
+    def further_splits(self, graph: Graph) -> list[Callable[[], Task]]:
         """Drawn negatives would ask another question than the user's own."""
         return [] if self.has_own_negatives else super().further_splits(graph)
 

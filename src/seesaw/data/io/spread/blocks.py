@@ -46,14 +46,14 @@ def _frames(block: Any, files: list[EdgeFile]) -> Iterator[tuple[int, pl.DataFra
 
 def with_hashes(block: Any, files: list[EdgeFile]) -> pl.DataFrame:
     """Add the distinct hashes of each piece. Where those are null, the file is not plain."""
-    block, found = pl.DataFrame(block), list[bytes | None]()
+    pieces, found = pl.DataFrame(block), list[bytes | None]()
     try:
-        for place, frame in _frames(block, files):
+        for place, frame in _frames(pieces, files):
             files[place].weights(frame)
             found.append(_distinct(hashes(files[place].keys(frame)).ravel()).tobytes())
     except NotPlainError:
-        found = [None] * len(block)
-    return block.with_columns(hashes=pl.Series(found, dtype=pl.Binary))
+        found = [None] * len(pieces)
+    return pieces.with_columns(hashes=pl.Series(found, dtype=pl.Binary))
 
 
 def _distinct(values: Array) -> Array:
@@ -84,7 +84,7 @@ def first_rows(block: Any, files: list[EdgeFile], new: Array) -> list[tuple[int,
     for place, frame in _frames(block, files) if len(new) else ():
         own = pl.Series(hashes(files[place].keys(frame)).ravel())
         is_new = own.is_in(waiting.implode()) & own.is_first_distinct()
-        found.append((place, frame.filter(is_new.to_numpy().reshape(-1, 2).any(axis=1))))
+        found.append((place, frame.filter(is_new.gather_every(2) | is_new.gather_every(2, 1))))
         waiting = waiting.filter(~waiting.is_in(own.implode()))
     return found
 

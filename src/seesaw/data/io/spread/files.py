@@ -31,7 +31,6 @@ class EdgeFile:
     file: LongFile
     table: Table  # its first rows
     reading: Reading
-    rows: float  # about so many
     # If an id alone does not tell the node: the file's place, and its columns of types and kinds.
     place: int | None = None
     marks: tuple[str, ...] = ()
@@ -111,9 +110,8 @@ def edge_files(given: Any, options: ReadOptions, *, is_typed: bool) -> list[Edge
         if file and (is_unsettled or reading.weight_decimal == ","):
             raise NotPlainError  # the head cannot settle what the points mean
         long = file or in_memory(table)
-        rows = long.rows(table, each[place].stat().st_size if file else 0)
         is_marked = is_typed or options.is_bipartite
-        found.append(EdgeFile(long, table, reading, rows, place if is_marked else None, marks))
+        found.append(EdgeFile(long, table, reading, place if is_marked else None, marks))
         _require_same_start(found[-1])
     return found
 

@@ -89,7 +89,7 @@ def _read(given: Any, options: ReadOptions, cluster: Cluster) -> Graph | None:
     options = replace(options, nodes=tables, features=features or options.features)
     asked, is_typed = settled(given, options, Reading())
     files = edge_files(given, asked, is_typed=is_typed)
-    arrays = _BYTES_OF_AN_EDGE * sum(file.rows for file in files)
+    arrays = _BYTES_OF_AN_EDGE * sum(each.file.rows(each.table) for each in files)
     arrays += bytes_of(features.matrix) if features else 0
     if not cluster.is_needed(bytes_to_compare(sum(t.frame.height for t in tables), arrays)):
         return None

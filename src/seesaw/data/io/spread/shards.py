@@ -17,12 +17,12 @@ def built(
     first: int, last: int, nodes: int, directed: bool, pieces: list[Array]
 ) -> tuple[Sparse, ShardFacts]:
     """Return the rows from `first` up to `last`, with each edge both ways, and their facts."""
-    records, sides, counts = np.concatenate(pieces), [], Counter[str]()
+    records, sides, counts = np.concatenate(pieces), list[Sparse](), Counter[str]()
     pieces.clear()
     for near, far in (("source", "target"), ("target", "source")):
         part = records[(records[near] >= first) & (records[near] < last)]
         ends = (np.ascontiguousarray(part[end]) for end in (near, far))
-        weights = part["weight"] if len(part.dtype) > 2 else None
+        weights = part["weight"] if "weight" in (part.dtype.names or ()) else None
         matrix, notes = build_adjacency(next(ends), next(ends), weights, nodes, directed=True)
         counts = counts if sides else Counter({note.code: note.facts["count"] for note in notes})
         sides.append(matrix[first:last])
