@@ -43,6 +43,7 @@ def test_tables_without_headers_are_named_after_their_files(tmp_path):
 
 def test_unlisted_nodes_can_be_dropped():
     graph = seesaw.read(PATH, nodes=pl.DataFrame({"id": ["b", "a"]}), drop_unlisted=True)
+    assert [n.facts["edges"] for n in graph.notes if n.code == "dropped-edges"] == ["1 edge"]
     assert (graph.ids, edges_of(graph)) == (["b", "a"], {("a", "b"): 1})
     assert "Dropped 1 node that no node table lists: 'c'" in said(graph)
 

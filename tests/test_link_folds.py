@@ -8,6 +8,7 @@ from planted_links import conversations, tastes, with_split, workplaces
 
 import seesaw
 from seesaw.automl.stacking import stacked_weights
+from seesaw.method.links.base import folds as hidden_links
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 from seesaw.tasks.findings import Contest
@@ -56,6 +57,49 @@ def test_folds_of_a_log_are_the_periods_before_validation(metric):
         assert times[parts == TRAIN].max() < times[parts == VAL].min()
         assert times.max() < later.split.links.records.moments[later.split.parts == VAL].min()
         assert np.sum(parts == VAL) == pytest.approx(np.sum(task.split.parts == VAL), rel=0.02)
+
+
+def test_the_relation_that_is_asked_about_sets_the_periods():
+    """Most records are of another relation: some without a time, and some from long before."""
+    talks = conversations().select(
+        pl.col("source", "target").cast(str), "time", type=pl.lit("talks")
+    )
+    tags = pl.concat([talks] * 3).with_columns(
+        target=pl.format("tag {}", pl.int_range(pl.len()) % 97),
+        time=pl.col("time").min(),
+        type=pl.lit("tagged"),
+    )
+    untimed = tags[1::2].drop("time").with_columns(type=pl.lit("is"))
+    graph = seesaw.read([talks, tags[::2], untimed], edge_time="time", edge_type="type")
+    task, folds = with_folds(graph, relation="talks", metric="ndcg@10")
+    for fold in folds:
+        assert np.sum(fold.split.parts == VAL) == pytest.approx(0.15 * len(talks), rel=0.02)
+        assert np.sum(fold.split.links.records.relations != task.split.links.asked) == len(tags)
+    assert len(folds) == 2
+    for rest, _ in hidden_links(task.supervision, np.random.default_rng(0)):
+        assert np.sum(rest.records.relations == task.split.links.asked) > 0.2 * len(talks)
+
+
+def test_where_each_users_last_item_validates_the_folds_hold_out_the_two_before():
+    rng, rows = np.random.default_rng(0), []
+    for user in range(60):
+        items = rng.permutation(80)[: 5 + user % 4 * 15]
+        parts = [*["train"] * (len(items) - 2), "val", "test"]
+        rows += [(user, i, 100 * user + t, parts[t]) for t, i in enumerate(items.tolist())]
+    edges = pl.DataFrame(rows, ["user", "item", "time", "split"], orient="row")
+    graph = seesaw.read(edges, bipartite=True, edge_time="time", edge_split="split")
+    task, folds = with_folds(graph, metric="ndcg@10")
+    held = [np.sort(f.split.links.records.moments[f.split.parts == VAL]) for f in (task, *folds)]
+    assert np.diff(held, axis=0).tolist() == [[-1] * 60] * 2
+    assert [len(fold.split.parts) for fold in folds] == [len(edges) - 120, len(edges) - 180]
+
+
+def test_random_folds_do_not_outvote_a_validation_of_new_nodes():
+    edges = planted_tables()[0].select(source=pl.nth(0), target=pl.nth(1))
+    new = edges["source"].unique().sort()[:15].implode()
+    is_cold = pl.col("source").is_in(new) | pl.col("target").is_in(new)
+    edges = edges.with_columns(split=pl.when(is_cold).then(pl.lit("val")))
+    assert not with_folds(seesaw.read(edges, edge_split="split"))[1]
 
 
 def test_the_users_own_negatives_are_not_replaced_by_drawn_ones():

@@ -184,7 +184,9 @@ class Finisher:
         is_wanted = self._budget is not None and self._learning.validation is not None
         is_wanted &= self._left() > -1 and any(e.traits.reads_edges for e in self._board.ranked())
         is_wanted &= self._evaluator.max_parameters is None
-        if self._graph.examples:
+        if self._graph.examples and self._budget:
+            rows = sum(map(len, self._graph.examples.database.tables.values()))
+            is_small &= rows <= second_level.TABLE_ROWS_A_SECOND * self._budget.seconds
             return is_wanted and is_small and task.is_in_order and data.tables is not None
         if is_log(data):  # a model keeps what it needs to read a log only if a member reads it
             is_wanted &= any(member.method.traits.reads_history for member in blend.predicting)

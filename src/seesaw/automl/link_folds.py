@@ -19,6 +19,7 @@ from seesaw.tasks.findings import Contest
 
 _MOST_SHARE = 0.2  # of the budget
 _ENOUGH_CASES = 5000  # for which time is kept. Further folds get only what the search leaves over
+_MOST_CASES = 50_000  # past which the weights no longer move
 _OVERHEAD = 0.1  # seconds for each trial
 
 
@@ -31,22 +32,25 @@ class LinkFolds:
         """Return the time to keep for as many folds as are needed, and fit in their share."""
         if not (leaders := self._leaders())[1:]:
             return 0.0
-        needed = math.ceil(_ENOUGH_CASES / len(self._board.task.held_out("val")[0])) - 1
-        each = _seconds(leaders)
-        return each * min(needed, len(self._folds), _MOST_SHARE * budget // each)
+        each = 1.1 * _seconds(leaders)
+        return each * min(len(self._giving(_ENOUGH_CASES)), _MOST_SHARE * budget // each)
 
     def run(self, seconds: float, announce: Callable[[str], None]) -> None:
         """Add the leaders' contest in each fold to the board, as far as the time goes."""
         end, leaders = time.monotonic() + seconds, self._leaders()
         each = _seconds(leaders)
-        for number, fold in enumerate(self._folds if leaders[1:] else (), 2):
-            if (started := time.monotonic()) + 0.9 * each > end:
+        for number, fold in enumerate(self._giving(_MOST_CASES) if leaders[1:] else (), 2):
+            if (started := time.monotonic()) + each > end:
                 return
             announce(f"the leaders in fold {number}")
             with suppress(*SKIPS, *FAILURES):
-                self._board.contests.append(self._contest(fold(), leaders, end + each / 2))
+                self._board.contests.append(self._contest(fold(), leaders, end))
                 self._board.contestants = [entry.name for entry in leaders]
             each = time.monotonic() - started
+
+    def _giving(self, cases: int) -> list[Callable[[], Task]]:
+        """Return the folds that, with validation, hold out so many cases."""
+        return self._folds[: math.ceil(cases / len(self._board.task.held_out("val")[0])) - 1]
 
     def _leaders(self) -> list[Entry]:
         return summable(self._board.task, self._board.ranked())
@@ -58,7 +62,9 @@ class LinkFolds:
         for entry in leaders:
             first = entry.trials[0]
             trained = trainer.fit(entry.method, data, told, first.seed, first.trained)
-            if trained.total("cut_short") and time.monotonic() > deadline:
+            if trained.total("cut_short") and (
+                time.monotonic() > deadline or not first.is_cut_short
+            ):
                 raise OutOfTimeError("no time was left")
             assert trained.outputs is not None
             models.append(trained.outputs.predictor)

@@ -18,6 +18,7 @@ from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.nodes import NodeSupervision, NodeTarget
 
 MOST_OUTPUTS, MOST_SCORES = 50, 5_000_000
+TABLE_ROWS_A_SECOND = 30_000  # of the budget. Reading that many takes a few hundredths of it
 _LEAST_CASES, _MOST_CELLS = 200, 100_000
 _FOLDS = 5
 _PENALTY, _MIXING_PENALTY = 10.0, 3.0

@@ -43,7 +43,7 @@ def _by_key(values: Array, keys: pl.Series, wanted: pl.Series) -> Array:
 class EntityStack:
     weights: Array  # of the terms
     since: float  # the moment of the last example that was learned
-    keys: list[str]
+    keys: pl.Series
     offsets: Array  # keys x outputs, of the margins
 
     @classmethod
@@ -55,7 +55,7 @@ class EntityStack:
             float(examples.moments[labels.train].max()),
             np.flatnonzero(offsets.any(axis=1)),
         )
-        return cls(weights, since, keys.gather(kept).to_list(), offsets[kept])
+        return cls(weights, since, keys.gather(kept), offsets[kept])
 
     def after(
         self, scores: Callable[[], Array], examples: Examples | None, labels: NodeSupervision
@@ -67,10 +67,8 @@ class EntityStack:
     def apply(self, scores: Array, data: Data, labels: NodeSupervision) -> Array:
         tables, target = data.tables, labels.target
         assert tables is not None
-        keys, wanted = (pl.Series(each, dtype=pl.String) for each in (self.keys, tables.entities))
-        corrected = target.from_margins(
-            target.to_margins(scores) + _by_key(self.offsets, keys, wanted)
-        )
+        offsets = _by_key(self.offsets, self.keys, pl.Series(tables.entities, dtype=pl.String))
+        corrected = target.from_margins(target.to_margins(scores) + offsets)
         return np.where(tables.moments[:, None] > self.since, corrected, scores)
 
     @property
@@ -80,9 +78,10 @@ class EntityStack:
     def save(self, archive: Archive) -> dict[str, Any]:
         arrays = Bundle({"weights": self.weights, "offsets": self.offsets})
         steps = archive.save_steps({"extra": arrays})
-        return {"since": self.since, "keys": self.keys, "steps": steps}
+        return {"since": self.since, "keys": self.keys.to_list(), "steps": steps}
 
     @classmethod
     def load(cls, stored: dict[str, Any], archive: Archive) -> Self:
         arrays = archive.load_steps(stored["steps"])["extra"].arrays
-        return cls(arrays["weights"], stored["since"], stored["keys"], arrays["offsets"])
+        keys = pl.Series(stored["keys"], dtype=pl.String)
+        return cls(arrays["weights"], stored["since"], keys, arrays["offsets"])

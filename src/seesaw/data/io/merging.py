@@ -15,7 +15,7 @@ from seesaw.notes import Note
 _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 _BUCKET_BITS, _MOST_THREADS = 10, 8
 _NOTES = {
-    "dropped-edges": ("Dropped {what} of nodes that no node table lists.", "edge", ""),
+    "dropped-edges": ("Dropped {edges} of nodes that no node table lists.", "edge", ""),
     "self-loops": ("Dropped {what}.", "self-loop", ""),
     "zero-weights": ("Dropped {what} of weight 0.", "edge", ""),
     "repeated-edges": ("Merged {what}{how}.", "repeated edge", ", adding their weights"),
@@ -61,11 +61,12 @@ def build_adjacency(
 
 def merging_notes(counts: Mapping[str, int], *, is_weighted: bool) -> list[Note]:
     """Return the notes on what was dropped or merged, given the count for each one's code."""
-    return [
-        Note(code, template, what=counted(count, noun), how=how * is_weighted, count=count)
-        for code, (template, noun, how) in _NOTES.items()
-        if (count := counts.get(code))
-    ]
+    notes = []
+    for code, (template, noun, how) in _NOTES.items():
+        if count := counts.get(code):
+            what = {"edges" if "{edges}" in template else "what": counted(count, noun)}
+            notes.append(Note(code, template, **what, how=how * is_weighted, count=count))
+    return notes
 
 
 def _unweighted(sources: Array, targets: Array, nodes: int, directed: bool) -> tuple[Sparse, int]:

@@ -74,7 +74,9 @@ def folds(
         turns = (rng.permutation(len(distinct))[which] / (share * len(distinct))).astype(int)
         cuts = [((turns != turn) | ~is_asked, turns == turn) for turn in range(int(1 / share))]
     else:
-        places = places_in_time(records, of_each=supervision.holds_out == "latest of each")
+        places = places_in_time(
+            records, is_asked, of_each=supervision.holds_out == "latest of each"
+        )
         cuts = [(places < cut, (places >= cut) & (places < cut + _HIDDEN)) for cut in _LATEST_CUTS]
     for stays, is_hidden in cuts:
         rest, hidden = links[stays], links[is_hidden & is_asked]

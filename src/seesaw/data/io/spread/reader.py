@@ -162,6 +162,8 @@ class _SpreadEdges:
         if hashes.shape != ends.shape:
             raise NotPlainError
         distinct, first = np.unique(hashes, return_index=True)
+        if np.any(ends.ravel()[first][distinct.searchsorted(hashes)] != ends):
+            raise NotPlainError  # the later rows have overturned a guess of the ends' columns
         nodes, rows = (own.astype(np.int32) for own in (ends.ravel()[first], first // 2))
         return blocks.Numbering(distinct, checks.ravel()[first], nodes, rows)
 
