@@ -44,7 +44,7 @@ class FineTuned(Network):
     """It tunes the encoder by itself, trains the network on its vectors, and then trains both."""
 
     step_name = "fine-tuning"
-    version = 4
+    version = 5
 
     fine_tuning: FineTuning
 

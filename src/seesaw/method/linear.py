@@ -28,6 +28,7 @@ class Linear(Tabular):
     """Its penalty is chosen on validation."""
 
     step_name = "linear"
+    version = 2
     uses_torch = True
 
     @property

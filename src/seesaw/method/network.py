@@ -47,7 +47,7 @@ _TABLE, _ADJACENCY_ROW = "prior.vectors", "prior.of_row.weight"
 @dataclass(frozen=True)
 class Network(Method):
     step_name: ClassVar[str] = "neural"
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
     uses_torch = True
     uses_device = True
     recomputed: ClassVar[tuple[str, ...]] = ("scores", "vectors")
@@ -372,7 +372,7 @@ class Decoder(Network):
     """The small network that predicts from another method's frozen vectors."""
 
     step_name = "decoder"
-    version = 2
+    version = 3
     keeps_vectors = False  # nothing reads its hidden layer
 
     @classmethod

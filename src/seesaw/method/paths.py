@@ -26,6 +26,7 @@ _CELLS_AT_ONCE = 1 << 26
 @dataclass(frozen=True)
 class OnPaths(OnColumns):
     step_name = "paths"
+    version = 2
 
     hops: int = within(4, 1, 9)  # the length of the longest path
     paths: int = within(16, 0)  # how many blocks are kept of those beyond one hop

@@ -30,7 +30,7 @@ _OWN_SETTINGS = ("label_rate", "consistency", "sharpening")
 @dataclass(frozen=True)
 class SemiSupervised(Network):
     step_name = "semi-supervised"
-    version = 2
+    version = 3
 
     # The share of the training labels that an update reads as inputs. It predicts the others.
     label_rate: float = within(0.0, 0, 1)
