@@ -73,6 +73,9 @@ def test_means_over_neighbours(weighted):
     np.testing.assert_allclose(
         neighbours.means(weighted.features), mean @ weighted.features, atol=1e-5
     )
+    whole, asked = neighbours.means(weighted.features), neighbours.means_by_rows(weighted.features)
+    for rows in (slice(0, 9), slice(9, None), np.array([7, 0, 3, 7])):
+        assert np.array_equal(asked[rows], whole[rows])
 
 
 def test_the_leaves_of_a_hub_cannot_read_their_own_labels(cache, monkeypatch):

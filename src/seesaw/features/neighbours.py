@@ -18,6 +18,7 @@ class Neighbours:
     sums: Callable[[Array], Array]
 
     def __init__(self, adjacency: Sparse, runtime: Runtime) -> None:
+        self._is_local = not (isinstance(adjacency, RemoteEdges) or runtime.shards)
         if isinstance(adjacency, RemoteEdges):
             self.both_ways, self.sums = adjacency, adjacency.sums
             self.degrees, self.strengths = adjacency.degrees, adjacency.strengths
@@ -47,7 +48,24 @@ class Neighbours:
         """Return the mean of the neighbours' rows. An isolated node keeps its own."""
         if isinstance(values, RemoteRows):
             return self.both_ways.means(values)
-        means, alone = self.sums(values), np.flatnonzero(self.degrees == 0)
-        means *= self._shares[:, None]
-        means[alone] = values[alone]
-        return means
+        return self._divided(self.sums(values), values, slice(None))
+
+    def means_by_rows(self, values: Matrix) -> Matrix:
+        """Likewise, for a reader of some rows at a time. On one machine, no whole is ever held."""
+        return _MeansByRows(self, values) if self._is_local else self.means(values)
+
+    def _divided(self, sums: Array, values: Array, rows: Array | slice) -> Array:
+        alone = np.flatnonzero(self.degrees[rows] == 0)
+        sums *= self._shares[rows, None]
+        sums[alone] = values[rows][alone]
+        return sums
+
+
+class _MeansByRows:
+    def __init__(self, neighbours: Neighbours, values: Array) -> None:
+        self._neighbours, self._values = neighbours, np.ascontiguousarray(values, np.float32)
+        self.shape = values.shape
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        sums = times(self._neighbours.both_ways[rows], self._values)
+        return self._neighbours._divided(sums, self._values, rows)

@@ -131,7 +131,8 @@ class Aggregated(OnColumns):
         own = own @ plan["projection"] if "projection" in plan else own
         blocks = [own.toarray() if sp.issparse(own) else own]  # new data may have more zeros
         for hop in range(1, self.hops + 1):
-            blocks.append(neighbours.means(blocks[-1]))
+            means = neighbours.means if hop < self.hops else neighbours.means_by_rows
+            blocks.append(means(blocks[-1]))
             advance(hop / (self.hops + 1))
         blocks.append(np.log1p(neighbours.degrees[:, None], dtype=np.float32))
         if self.labels:
