@@ -6,11 +6,12 @@ first level was wrong about them.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
-from seesaw.arrays import Array, Sparse, undirected
+from seesaw.arrays import Array, Sparse, row_blocks, undirected
 from seesaw.data.database import Examples
 from seesaw.features.data import Data
 from seesaw.features.diffusion import diffuse, placed, weighted_means
@@ -71,13 +72,19 @@ class Surroundings:
         means = near, far, diffuse(mean, far, 0.8, 4), weighted_means(counts, prior, 2.0)
         usual, own = target.to_margins(prior[None]), target.to_margins(scores)
         shrunk = (target.to_margins(each + _SHRINKAGE * (prior - each)) - usual for each in means)
-        terms = np.stack([own - usual, *shrunk], axis=2, dtype=np.float32)
+        terms = np.empty((*own.shape, 2, 1 + len(means)), np.float32)  # as they are, and by degree
         degree = np.log1p(np.diff(linked.indptr), dtype=np.float32) / _USUAL_LOG_DEGREE - 1
-        terms = np.concatenate([terms, terms * degree[:, None, None]], axis=2)
+        for place, term in enumerate(chain([own - usual], shrunk)):
+            terms[:, :, 0, place] = term
+            terms[:, :, 1, place] = terms[:, :, 0, place] * degree[:, None]
+        terms = terms.reshape(*own.shape, -1)
         return cls(own, terms, np.column_stack([near - prior, np.ones(len(near))]))
 
     def margins(self, weights: Array, mixing: Array) -> Array:
-        return np.asarray(self.own + self.terms @ weights + self.around @ mixing)
+        # The product would copy all the terms into double precision.
+        blocks = row_blocks(len(self.own), self.own.shape[1] * len(weights))
+        evidence = np.concatenate([self.terms[rows] @ weights for rows in blocks])
+        return np.asarray(self.own + evidence + self.around @ mixing)
 
 
 @dataclass(frozen=True)
