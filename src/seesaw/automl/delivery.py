@@ -8,11 +8,10 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.automl import second_level
-from seesaw.automl.bagging import PREDICTING
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Entry, Leaderboard
-from seesaw.automl.learning import Learning, refitted, seeds_within, with_labels
+from seesaw.automl.learning import Learning, predicting_share, refitted, seeds_within, with_labels
 from seesaw.automl.members import Choice, averaged, recalibrated, spreads_labels, stacked
 from seesaw.automl.order import LARGE_NODES
 from seesaw.data.graph import Graph
@@ -244,7 +243,7 @@ class Finisher:
 
     def _affordable(self, members: list[Member]) -> dict[str, int]:
         """Return how many seeds of each member there is time to train again."""
-        evaluator, spare = self._evaluator, self._left() / (1 + PREDICTING)
+        evaluator, spare = self._evaluator, self._left() / (1 + predicting_share(self._evaluator))
         return seeds_within(
             members, self._entries, spare, len(evaluator.seeds), evaluator.trainer.executor.lanes
         )
@@ -272,7 +271,8 @@ class Finisher:
     def _has_time_to_predict(self) -> bool:
         entries = (self._entries[member.name] for member in self._blend.predicting)
         seconds = sum(entry.seconds * len(entry.trials) for entry in entries)
-        return self._budget is not None and PREDICTING * seconds < self._left()
+        seconds *= predicting_share(self._evaluator)
+        return self._budget is not None and seconds < self._left()
 
     def _timed(self, blend: Blend, inputs: Inputs, only: Part | None = None) -> Array:
         runtime, started = self._evaluator.trainer.runtime, time.perf_counter()

@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 
 from seesaw.arrays import Sparse
+from seesaw.automl.bagging import PREDICTING
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
+from seesaw.automl.order import is_large
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
 from seesaw.features.data import Data
@@ -16,6 +18,8 @@ from seesaw.method.fitted import Inputs
 from seesaw.model.ensembles import Blend, Member
 from seesaw.tasks.base import Task
 from seesaw.tasks.supervision import Supervision
+
+_PREDICTING_IF_LARGE = 0.6  # there a method learns from a sample, and predicts every node
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,11 @@ def with_edges(evaluator: Evaluator, graph: Graph, adjacency: Sparse) -> Data:
 def relearning_seconds(entry: Entry) -> float:
     """Estimate one seed's time on other labels. A network that holds its encoder is left alone."""
     return np.inf if entry.holds_encoder else entry.relearning_seconds
+
+
+def predicting_share(evaluator: Evaluator) -> float:
+    """Return the time that a member takes to predict, as a share of its time to train."""
+    return _PREDICTING_IF_LARGE if is_large(evaluator.setup.data.adjacency) else PREDICTING
 
 
 def seeds_within(

@@ -4,11 +4,11 @@ import math
 
 from seesaw.automl import finetuning, tables
 from seesaw.automl.ablation import gnn_to_ablate, input_seconds
-from seesaw.automl.bagging import PREDICTING, Bagging
+from seesaw.automl.bagging import Bagging
 from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Leaderboard, Status
-from seesaw.automl.learning import Learning, relearning_seconds
+from seesaw.automl.learning import Learning, predicting_share, relearning_seconds
 from seesaw.automl.link_folds import LinkFolds
 from seesaw.automl.members import averaged, seed_seconds, stacking_seconds
 from seesaw.engine.budget import Budget
@@ -108,5 +108,6 @@ class Reserves:
         if self._members:
             likely = [e for e in ranked if e.name in self._members or e is ranked[0]]
         each = [seconds for e in likely if (seconds := relearning_seconds(e)) < math.inf]
-        wanted = max(sum(each) / lanes, max(each, default=0)) + PREDICTING * sum(each)
+        wanted = max(sum(each) / lanes, max(each, default=0))
+        wanted += predicting_share(self._evaluator) * sum(each)
         return min(1.2 * wanted, _RELEARNING_SHARE * self._budget.seconds)
