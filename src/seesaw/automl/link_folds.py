@@ -19,7 +19,7 @@ from seesaw.tasks.findings import Contest
 
 _MOST_SHARE = 0.2  # of the budget
 _ENOUGH_CASES = 5000  # for which time is kept. Further folds get only what the search leaves over
-_MOST_CASES = 50_000  # past which the weights no longer move
+_MOST_CASES = 50_000  # each further one slows the choice of the weights
 _OVERHEAD = 0.1  # seconds for each trial
 
 

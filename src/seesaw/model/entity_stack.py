@@ -51,10 +51,8 @@ class EntityStack:
         """Return the level for a first level that has learned these labels and has these scores."""
         keys, terms = _errors(scores, examples, labels)
         offsets = (terms @ weights).astype(np.float32)
-        since, kept = (
-            float(examples.moments[labels.train].max()),
-            np.flatnonzero(offsets.any(axis=1)),
-        )
+        since = float(examples.moments[labels.train].max())
+        kept = np.flatnonzero(offsets.any(axis=1))
         return cls(weights, since, keys.gather(kept), offsets[kept])
 
     def after(

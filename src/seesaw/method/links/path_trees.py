@@ -101,6 +101,7 @@ class PathTrees(Boosting):
     """With `likeness` it also reads what `pair-trees` does, and so scores pair by pair."""
 
     step_name = "path-trees"
+    version = 2
 
     likeness: bool = False
     attributes: bool = False  # among the columns of likeness

@@ -193,6 +193,7 @@ class Reranker(Boosting):
     """It learns on links that are hidden from the recommenders, fold by fold."""
 
     step_name = "reranker"
+    version = 2
     recomputed = ("als/vectors", "als/sources", "als/targets")
 
     attributes: bool = True
