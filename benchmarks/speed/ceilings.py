@@ -50,15 +50,16 @@ def _streamed_bytes(matrix: np.ndarray) -> float:
 def _skipgram_operations(data: Path) -> float:
     """With every visit trained on, so that the number of pairs is known."""
     graph, method = seesaw.read(data / "blogcatalog" / "edges.csv"), SkipGram(subsample=0)
-    radii = np.arange(1, method.window + 1)
-    pairs = (
-        graph.num_nodes * method.walks * np.mean(2 * radii * method.length - radii * (radii + 1))
-    )
+    apart = np.abs(np.arange(method.length) - np.arange(method.length)[:, None])
+    in_window = (apart > 0) * (method.window + 1 - apart).clip(0) / method.window
+    # Two centres share their negatives, which meet a node once if it is in either window.
+    in_either = 1 - (1 - in_window[::2]) * (1 - in_window[1::2])
+    pairs = graph.num_nodes * method.walks * (in_window.sum() + method.negatives * in_either.sum())
     seconds = _least_seconds(
         lambda: method.train(Data(graph.adjacency, None), None, 0, Runtime(THREADS)), repeats=2
     )
     # A dot product and two updates for each pair of rows, at two operations a number.
-    return pairs * (1 + method.negatives) * 6 * method.dim / seconds
+    return pairs * 6 * method.dim / seconds
 
 
 def _product(matrix: sp.csr_array, width: int) -> tuple[float, float]:

@@ -1,8 +1,9 @@
 """Skip-gram with negative sampling, on walks that are drawn just before they are used.
 
-All the nodes in a window share one set of negatives. An update then becomes two small matrix
-products, between the window's context rows and a group of six target rows, which fit in the
-processor's registers. Threads update the tables without locks, as in word2vec.
+Two centres that follow each other on a walk are trained together, and all the nodes in their
+windows share one set of negatives. An update then becomes two small matrix products, between those
+context rows and a group of seven target rows, which fit in the processor's registers. Threads
+update the tables without locks, as in word2vec.
 """
 
 from typing import Any, NamedTuple
@@ -26,9 +27,9 @@ from seesaw.kernels.simd import (
 )
 from seesaw.kernels.walks import TOGETHER, Walker, numbered_walks
 
-GROUP = 6  # six rows and their six gradients fill the sixteen vector registers of AVX2
+GROUP = 7  # two centres and five negatives
 _MOST_JOINT_RATE = 0.501  # word2vec's rate times its window of 20
-
+_MOST_OWN_NEGATIVES = 2  # so few fit in a group twice, and each centre then has its own
 _PLACES = 1024
 
 
@@ -36,10 +37,10 @@ class Room(NamedTuple):
     """One thread's scratch space."""
 
     window: Array  # distinct context nodes
-    counts: Array  # how often each occurs
+    counts: Array  # how often each occurs in the window of either centre
     places: Array  # where a node may already be in the window, indexed by its last bits
-    goals: Array  # for each target: 1 or 0
-    rates: Array
+    goals: Array  # groups x targets: 1 for a centre, 0 for a negative
+    rates: Array  # groups x centres x targets
     steps: Array  # window x targets
 
 
@@ -71,19 +72,23 @@ def _update(
     tables: Tables,
     room: Room,
     size: int,
-    group: Array,
-    next_group: Array,
-    next_context: int,
+    number: int,
+    own: Array,
+    following: Array,
+    next_contexts: tuple[int, int],
 ) -> None:
-    """Take one gradient step for the window against six targets, and prefetch the next rows."""
+    """Take one gradient step for the window against one group of its `own` targets.
+
+    It also prefetches the rows that the following window will need.
+    """
     contexts, targets = tables.contexts, tables.targets
     window, counts, _, goals, rates, steps = room
-    width = contexts.shape[1]
+    width, group, next_group = contexts.shape[1], own[number * GROUP :], following[number * GROUP :]
     r0, r1, r2 = group[0] * width, group[1] * width, group[2] * width
-    r3, r4, r5 = group[3] * width, group[4] * width, group[5] * width
+    r3, r4, r5, r6 = group[3] * width, group[4] * width, group[5] * width, group[6] * width
     for i in range(size):
         row = window[i] * width
-        d0 = d1 = d2 = d3 = d4 = d5 = wide_splat(0)
+        d0 = d1 = d2 = d3 = d4 = d5 = d6 = wide_splat(0)
         for k in range(0, width, WIDE):
             x = wide_load(contexts, row + k)
             d0 += x * wide_load(targets, r0 + k)
@@ -92,19 +97,23 @@ def _update(
             d3 += x * wide_load(targets, r3 + k)
             d4 += x * wide_load(targets, r4 + k)
             d5 += x * wide_load(targets, r5 + k)
-        store(steps, i * LANES, totals((d0, d1, d2, d3, d4, d5)))
+            d6 += x * wide_load(targets, r6 + k)
+        store(steps, i * LANES, totals((d0, d1, d2, d3, d4, d5, d6)))
+    goal = load(goals, number * LANES)
+    of_first, of_second = load(rates, 2 * number * LANES), load(rates, (2 * number + 1) * LANES)
     for i in range(size):
-        error = load(goals, 0) - _sigmoid(load(steps, i * LANES))
-        store(steps, i * LANES, error * (load(rates, 0) * splat(counts[i])))
+        rate = of_first * splat(counts[i, 0]) + of_second * splat(counts[i, 1])
+        store(steps, i * LANES, (goal - _sigmoid(load(steps, i * LANES))) * rate)
     for k in range(0, width, WIDE):
-        prefetch_to_write(contexts, next_context * width + k)
-        prefetch_to_write(targets, next_context * width + k)
-        for slot in range(1, GROUP):
+        for node in next_contexts:
+            prefetch_to_write(contexts, node * width + k)
+        for slot in range(GROUP):
             prefetch_to_write(targets, next_group[slot] * width + k)
         t0, t1 = wide_load(targets, r0 + k), wide_load(targets, r1 + k)
         t2, t3 = wide_load(targets, r2 + k), wide_load(targets, r3 + k)
         t4, t5 = wide_load(targets, r4 + k), wide_load(targets, r5 + k)
-        d0 = d1 = d2 = d3 = d4 = d5 = wide_splat(0)
+        t6 = wide_load(targets, r6 + k)
+        d0 = d1 = d2 = d3 = d4 = d5 = d6 = wide_splat(0)
         for i in range(size):
             at = window[i] * width + k
             x = moved = wide_load(contexts, at)
@@ -120,20 +129,17 @@ def _update(
             d4, moved = d4 + g * x, moved + g * t4
             g = wide_splat(steps[i, 5])
             d5, moved = d5 + g * x, moved + g * t5
+            g = wide_splat(steps[i, 6])
+            d6, moved = d6 + g * x, moved + g * t6
             store(contexts, at, moved)
         # Read again: a node can be in the group twice, and tied tables have just been written.
-        for row, change in ((r0, d0), (r1, d1), (r2, d2), (r3, d3), (r4, d4), (r5, d5)):
+        for row, change in ((r0, d0), (r1, d1), (r2, d2), (r3, d3), (r4, d4), (r5, d5), (r6, d6)):
             store(targets, row + k, wide_load(targets, row + k) + change)
 
 
 @inner_kernel
-def _plan(
-    tables: Tables, path: Array, state: State, reach: int, radii: Array, groups: Array
-) -> int:
-    """Subsample the path in place, and return how many nodes are left.
-
-    Each of those gets a random window radius, and becomes the first target in its group.
-    """
+def _subsample(tables: Tables, path: Array, state: State) -> int:
+    """Thin the frequent nodes out of the path, in place, and return how many nodes are left."""
     kept = 0
     for node in path:
         if node < 0:
@@ -141,81 +147,80 @@ def _plan(
         state = advance(state)
         path[kept] = node
         kept += uniform(state) < tables.retention[node]
-    for position in range(kept):
-        state = advance(state)
-        radii[position], groups[position, 0] = 1 + below(state, reach), path[position]
     return kept
 
 
 @inner_kernel
 def _draw_negatives(tables: Tables, state: State, groups: Array) -> None:
     keep, alias = tables.noise_keep, tables.noise_alias
-    for position in range(len(groups)):
-        for slot in range(1, groups.shape[1]):
+    for turn in range(len(groups)):
+        for slot in range(2, groups.shape[1]):
             state = advance(state)
-            groups[position, slot] = draw_entry(state, 0, len(keep), keep, alias)
+            groups[turn, slot] = draw_entry(state, 0, len(keep), keep, alias)
 
 
 @inner_kernel
-def _gather(path: Array, centre: int, start: int, end: int, room: Room) -> int:
+def _gather(
+    path: Array, centre: int, radii: tuple[int, int], start: int, end: int, room: Room
+) -> int:
     """Fill the window with the distinct nodes of a stretch of the path, and return their number.
 
-    The centre is left out. A node that occurs several times is stored once, with its count.
+    Each is stored once, with how often it lies within the radius of the centre at this position,
+    and of the next. A centre is not its own context.
     """
     window, counts, places, _, _, _ = room
     size = 0
-    for other in range(start, end):
-        node = path[other + (other >= centre)]
-        window[size], counts[size] = node, 0
+    for position in range(start, end):
+        node = path[position]
+        window[size], counts[size, 0], counts[size, 1] = node, 0, 0
         place = places[node & (_PLACES - 1)]
         place = place if (place < size) & (window[place] == node) else size
         places[node & (_PLACES - 1)] = place
-        counts[place] += 1
-        size += place == size
+        in_first = (position != centre) & (abs(position - centre) <= radii[0])
+        in_second = (position != centre + 1) & (abs(position - centre - 1) <= radii[1])
+        counts[place, 0] += in_first
+        counts[place, 1] += in_second
+        size += (place == size) & (in_first | in_second)
     return size
 
 
 @inner_kernel
 def _train_on_path(
-    tables: Tables,
-    path: Array,
-    radii: Array,
-    groups: Array,
-    negatives: int,
-    rate: float,
-    room: Room,
+    tables: Tables, path: Array, state: State, groups: Array, reach: int, rate: float, room: Room
 ) -> None:
-    window, _, _, goals, rates, _ = room
-    reach, last = len(window) // 2, len(path) - 1
+    last, turns = len(path) - 1, (len(path) + 1) // 2
     # Steps taken together all start from the same rows. Where a node repeats, too many overshoot.
-    at_once = max(1, int(min(_MOST_JOINT_RATE / rate, 2 * reach)))
-    for position, centre in enumerate(path):
-        start, end = max(0, position - radii[position]), min(last, position + radii[position])
-        next_group, next_context = (
-            groups[min(position + 1, last)],
-            path[min(position + reach + 1, last)],
-        )
+    most = int(min(_MOST_JOINT_RATE / rate, 2 * reach))
+    at_once = most + 2 if most == 2 * reach else max(most // 2, 1)  # a node steps for both centres
+    for position in range(2 * turns):
+        groups[position // 2, position % 2] = path[min(position, last)]
+    for turn in range(turns):
+        centre, earlier = 2 * turn, advance(state)
+        state = advance(earlier)
+        radii = 1 + below(earlier, reach), (1 + below(state, reach)) * (centre < last)
+        start = max(0, min(centre - radii[0], centre + 1 - radii[1]))
+        end = min(last, max(centre + radii[0], centre + 1 + radii[1])) + 1
+        ahead = path[min(centre + reach + 2, last)], path[min(centre + reach + 3, last)]
+        own, following = groups[turn], groups[min(turn + 1, turns - 1)]
         for done in range(start, end, at_once):
-            size = _gather(path, position, done, min(done + at_once, end), room)
-            for first in range(0, negatives + 1, GROUP):
-                group = groups[position, first:]
-                for slot in range(GROUP):
-                    goals[slot] = first + slot == 0
-                    is_noise = first + slot <= negatives and group[slot] != centre
-                    rates[slot] = rate if goals[slot] or is_noise else 0
-                _update(tables, room, size, group, next_group[first:], next_context)
+            size = _gather(path, centre, radii, done, min(done + at_once, end), room)
+            for number in range(len(room.goals)):
+                _update(tables, room, size, number, own, following, ahead)
 
 
 @kernel
-def make_room(reach: int) -> Room:
-    return Room(
-        np.zeros(2 * reach, np.int64),
-        np.zeros(2 * reach, np.float32),
-        np.zeros(_PLACES, np.int64),
-        np.zeros(LANES, np.float32),
-        np.zeros(LANES, np.float32),
-        np.zeros((2 * reach, LANES), np.float32),
-    )
+def make_room(reach: int, negatives: int, rate: float) -> Room:
+    """A window's targets are its two centres and then the negatives, cut into groups."""
+    most, groups = 2 * reach + 2, (negatives + 1) // GROUP + 1
+    goals, rates = np.zeros((groups, LANES), np.float32), np.zeros((groups, 2, LANES), np.float32)
+    for side in range(2):
+        goals[0, side], rates[0, side, side] = 1, rate
+        first = 2 + side * negatives * (negatives <= _MOST_OWN_NEGATIVES)
+        for target in range(first, first + negatives):
+            rates[target // GROUP, side, target % GROUP] = rate
+    window, counts = np.zeros(most, np.int64), np.zeros((most, 2), np.float32)
+    steps = np.zeros((most, LANES), np.float32)
+    return Room(window, counts, np.zeros(_PLACES, np.int64), goals, rates, steps)
 
 
 @kernel
@@ -235,9 +240,8 @@ def train_on_walks(
     `sharing` walks in a row use the same negatives, which then stay in this core's cache. The
     walker may hold several copies of the nodes, one after the other, which share their vectors.
     """
-    radii = np.empty(length, np.int64)
-    groups = np.empty((length, (negatives // GROUP + 1) * GROUP), np.int64)
-    room = make_room(reach)
+    room = make_room(reach, negatives, rate)
+    groups = np.empty(((length + 1) // 2, len(room.goals) * GROUP), np.int64)
     for first in range(0, len(starts), TOGETHER):
         paths = numbered_walks(walker, starts[first : first + TOGETHER], length, seed, first)
         if len(walker.indptr) - 1 > len(tables.retention):
@@ -245,5 +249,6 @@ def train_on_walks(
         for row in range(len(paths)):
             if not (first + row) % sharing:
                 _draw_negatives(tables, stream(seed + 2, first + row), groups)
-            kept = _plan(tables, paths[row], stream(seed + 1, first + row), reach, radii, groups)
-            _train_on_path(tables, paths[row, :kept], radii, groups, negatives, rate, room)
+            path = paths[row, : _subsample(tables, paths[row], stream(seed + 1, first + row))]
+            state = stream(seed + 3, first + row)
+            _train_on_path(tables, path, state, groups, reach, rate, room)

@@ -28,7 +28,7 @@ from seesaw.tasks.supervision import Supervision
 _WALKS_PER_JOB = 1024  # short enough for progress, Ctrl-C and a smoothly falling rate
 _LEAST_JOBS = 100
 _PILOT_WALKS = 20_000
-_MOST_SHARING = 16
+_MOST_SHARING = 2  # more walks on the same negatives cost accuracy
 _LEAST_DRAWS = 80  # of an average node as a negative; with fewer, their luck would show
 _WALK_STEPS = 60_000_000  # on a large graph: about a minute of two cores
 _GRID_SETTINGS = ("aggregation", "rank")  # the kernel has no layers, so these need a network
@@ -39,7 +39,7 @@ class SkipGram(Method):
     """The cell table + none + walk of the grid, on word2vec's trainer."""
 
     step_name = "skipgram"
-    version = 2
+    version = 3
 
     dim: int = within(128, 1)
     walks: int = within(10, 1)
@@ -116,7 +116,7 @@ class SkipGram(Method):
             math.ceil(nodes / _WALKS_PER_JOB), math.ceil(_LEAST_JOBS / max(rounds, 1))
         )
         jobs = rounds * jobs_per_round
-        draws_per_node = rounds * self.length * self.negatives
+        draws_per_node = rounds * self.length * self.negatives // 2
         sharing = min(max(draws_per_node // _LEAST_DRAWS, 1), _MOST_SHARING)
         sharing = sharing if self.negatives > 1 else 1  # one negative saves too little
 

@@ -45,10 +45,10 @@ def is_adjacency_list(file: File) -> bool:
     sample = file.text[:_SAMPLE_CHARACTERS]
     if re.search(r'[,;|"{\0]|\t\t', sample):
         return False
-    rows = _split_lines(sample)
-    heads, lengths = {row[0] for row in rows}, [len(row) for row in rows]
     if "\t" in sample and all(line.count("\t") == 1 for line in sample.splitlines()[:-1]):
         return False  # two columns, whose names have spaces
+    rows = _split_lines(sample)
+    heads, lengths = {row[0] for row in rows}, [len(row) for row in rows]
     is_varied = len(set(lengths)) > 2 and np.bincount(lengths).max() < 0.98 * len(rows)
     # Names with spaces vary in length too, but their later words don't start lines.
     is_linked = any(cell in heads for row in rows for cell in row[2:])
