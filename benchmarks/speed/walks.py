@@ -1,6 +1,6 @@
 """DeepWalk and node2vec, 128 wide, with 10 walks of 80 nodes, against gensim, PecanPy and GRAPE."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from seesaw.kernels.walks import draw_walks, make_walker
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
+_GENSIM, _GENSIM_RUNS = "gensim, its training alone", 3
 _GRAPE_EPOCHS = 3  # the best quality of the settings that were tried on BlogCatalog
 
 
@@ -75,15 +76,22 @@ def deepwalk_rows(data: Path, scratch: Path) -> Iterator[Row]:
     _write_walks(job, walks := scratch / "walks.npy")
     job.ours("deepwalk:walks=1")  # compiles the kernels
     peers = {
-        "gensim, its training alone": partial(job.peer, "gensim", THREADS, source=walks),
+        _GENSIM: partial(job.peer, "gensim", THREADS, source=walks),
         "PecanPy": partial(job.peer, "pecanpy", THREADS),
         "GRAPE": partial(job.peer, "grape", 1, 1, _GRAPE_EPOCHS),
         "GRAPE, one epoch": partial(job.peer, "grape", 1, 1, 1),
     }
-    # Ours is short, and a shared machine's speed drifts, so it is run before each peer.
-    runs = {name: (job.ours("deepwalk"), peer()) for name, peer in peers.items()}
-    ours = Measured(*np.median([astuple(ours) for ours, _ in runs.values()], axis=0))
-    return (Row("DeepWalk, BlogCatalog", name, ours, theirs) for name, (_, theirs) in runs.items())
+    # A shared machine's speed drifts, so ours is run before each peer, and gensim several times.
+    turns = [*peers, *[_GENSIM] * (_GENSIM_RUNS - 1)]
+    runs = [(name, job.ours("deepwalk"), peers[name]()) for name in turns]
+    ours = _median(ours for _, ours, _ in runs)
+    for name in peers:
+        theirs = _median(theirs for peer, _, theirs in runs if peer == name)
+        yield Row("DeepWalk, BlogCatalog", name, ours, theirs)
+
+
+def _median(runs: Iterable[Measured]) -> Measured:
+    return Measured(*np.median([astuple(run) for run in runs], axis=0))
 
 
 def node2vec_rows(data: Path, scratch: Path) -> Iterator[Row]:
