@@ -16,13 +16,14 @@ def hub_failure(repository: str) -> str | None:
     The hub's client retries each file for half a minute, so this asks once beforehand.
     """
     import huggingface_hub as hub
+    from huggingface_hub import constants
 
-    endpoint, url = hub.constants.ENDPOINT, hub.hf_hub_url(repository, "config.json")
+    endpoint, url = constants.ENDPOINT, hub.hf_hub_url(repository, "config.json")
     reason, until = _failures.get(endpoint, (None, 0))
     if (started := time.monotonic()) < until:
         return reason
     try:
-        hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+        hub.get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
     except Exception as error:  # their classes depend on the client's choice of HTTP library
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status and status < 500 and status != 429:
@@ -43,6 +44,7 @@ class ModelFiles:
     def get(self, name: str) -> Path | None:
         """Return the file's path, after downloading it if need be, or None if it can't be had."""
         import huggingface_hub as hub
+        from huggingface_hub import errors
 
         if self._is_folder:
             return path if (path := Path(self.source, name)).is_file() else None
@@ -51,9 +53,9 @@ class ModelFiles:
             return Path(found) if isinstance(found, str) else None
         try:
             return Path(hub.hf_hub_download(self.source, name))
-        except hub.errors.LocalEntryNotFoundError:
+        except errors.LocalEntryNotFoundError:
             raise  # the connection failed, which does not mean that there is no such file
-        except hub.errors.EntryNotFoundError:
+        except errors.EntryNotFoundError:
             return None
 
     def is_unknown(self, name: str) -> bool:
