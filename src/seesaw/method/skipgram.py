@@ -115,6 +115,7 @@ class SkipGram(Method):
         jobs_per_round = max(
             math.ceil(nodes / _WALKS_PER_JOB), math.ceil(_LEAST_JOBS / max(rounds, 1))
         )
+        jobs_per_round += -jobs_per_round % runtime.threads  # or some idle at each round's end
         jobs = rounds * jobs_per_round
         draws_per_node = rounds * self.length * self.negatives // 2
         sharing = min(max(draws_per_node // _LEAST_DRAWS, 1), _MOST_SHARING)
