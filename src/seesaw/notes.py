@@ -58,6 +58,7 @@ class Note(Message):
 
     code: str
     severity: Severity
+    is_fault: bool = False
 
     def __new__(cls, code: str, template: str, /, **facts: Any) -> Self:
         note = super().__new__(cls, template, **facts)
@@ -66,9 +67,16 @@ class Note(Message):
 
     @classmethod
     def warning(cls, code: str, template: str, /, **facts: Any) -> Self:
-        """Make a note about something that may well give a wrong result."""
+        """Make a note about something that the user should check."""
         note = cls(code, _WARNING + template, **facts)
         note.severity = Severity.WARNING
+        return note
+
+    @classmethod
+    def fault(cls, code: str, template: str, /, **facts: Any) -> Self:
+        """Make a warning about data that makes a model's answers wrong, and so is refused."""
+        note = cls.warning(code, template, **facts)
+        note.is_fault = True
         return note
 
     @property

@@ -1,9 +1,10 @@
 """Where and how work runs: its threads, its device, its deadline and its progress reports."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -143,8 +144,8 @@ class Runtime:
             if torch:
                 torch.set_num_threads(self.threads)
             # Idle BLAS threads spin, and would take the cores from torch between its calls.
+            restore.enter_context(one_blas_thread())
             pools = _thread_pools(len(sys.modules))
-            restore.enter_context(pools.limit(limits=1, user_api="blas"))
             # Once torch is given a number, MKL starts threads inside torch's own, and attention
             # runs 30 times slower.
             for pool in pools.select(user_api="openmp").lib_controllers:
@@ -152,6 +153,39 @@ class Runtime:
                     restore.callback(set_levels, pool.dynlib.omp_get_max_active_levels())
                     set_levels(1)
             yield
+
+
+def shared_by_threads(
+    setting: Callable[[], AbstractContextManager[Any]],
+) -> Callable[[], AbstractContextManager[None]]:
+    """Undo a change to a setting of the whole process only when its last user has left.
+
+    Threads leave in any order, and one that restored what another had set would leave that behind.
+    """
+    lock, undoings, users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def shared() -> Iterator[None]:
+        nonlocal users
+        with lock:
+            undoings.enter_context(setting())
+            users += 1
+        try:
+            yield
+        finally:
+            with lock:
+                if not (users := users - 1):
+                    undoings.close()
+
+    return shared
+
+
+@shared_by_threads
+def one_blas_thread() -> AbstractContextManager[Any]:
+    pools = _thread_pools(len(sys.modules)).select(user_api="blas")
+    busy = [pool.filepath for pool in pools.lib_controllers if pool.num_threads > 1]
+    limit: AbstractContextManager[Any] = pools.select(filepath=busy).limit(limits=1)
+    return limit
 
 
 @lru_cache(1)

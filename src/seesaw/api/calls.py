@@ -78,3 +78,11 @@ def sources_of(data: Graph | Database, examples: Any) -> dict[str, Any] | None:
     keys = (key for value in found.values() if isinstance(value, dict) for key in value)
     is_json = all(v is not ... for v in found.values()) and all(isinstance(k, str) for k in keys)
     return found if is_json else None
+
+
+def files_of(sources: Any) -> list[str]:
+    """Return the paths in what `sources_of` gave."""
+    if isinstance(sources, dict | list):
+        each = sources.values() if isinstance(sources, dict) else sources
+        return [path for source in each for path in files_of(source)]
+    return [sources] if isinstance(sources, str) else []

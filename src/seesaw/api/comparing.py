@@ -50,6 +50,9 @@ def compare(
     forecast: str | None = None,
     entity: str | None = None,
     horizon: str | float | timedelta | None = None,
+    label_delay: str | float | timedelta | None = None,
+    label_time: str | None = None,
+    keep: str | Iterable[str] = (),
     time: float | None = None,
     methods: str | Iterable[str] | None = None,
     own: Mapping[str, Any] | None = None,
@@ -94,6 +97,12 @@ def compare(
             mean, min or max of "(TABLE.COLUMN)", perhaps compared with a number.
         entity: The table or the key whom the `forecast` is for.
         horizon: How far a label looks ahead of its moment, such as "28d".
+        label_delay: How long after its own time a label becomes known, such as "14d", or 0 for at
+            once. Until then it is no history, and is not trained on. By default the data decides,
+            and if it shows nothing, no label of a period is known within that period.
+        label_time: Or the column with the time at which each label became known.
+        keep: Columns, or a database's tables and "TABLE.COLUMN", that seem to be filled in later
+            and are to be inputs all the same.
         time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
         own: Entries of your own, by name: vectors (an `Embedding`, or a matrix in the order of
@@ -104,8 +113,8 @@ def compare(
             "rmse". For links, "hits@50", "roc_auc" or "average_precision" judge pairs, and
             "ndcg@K", "recall@K" or "mrr" judge lists against every candidate. By default, the one
             that suits the task.
-        split_time: A column of numbers or dates. The earliest nodes train, and the latest test.
-            Later edges still reach earlier nodes, which `node_time` in `read` prevents.
+        split_time: A column of numbers or dates. The earliest 60% of the nodes train, and the
+            latest 20% test. It is read as their `node_time`, so none sees a later edge.
         split_groups: A column whose equal values stay in one part of the split.
         inductive: Score on nodes that were absent in training.
         max_parameters: A bound on the size of the delivered model.
@@ -138,16 +147,17 @@ def compare(
     if time is None and methods is None:
         seconds, runs = (None, runs[:1]) if earlier else (DEFAULT_SECONDS, runs)
     wishes = Wishes(None if positive is None else str(positive), precision, recall, costs, coverage)
-    splitting = Splitting(split_time, split_groups)
+    splitting = Splitting(split_time, split_groups, label_delay, label_time)
     question = Question(
         label, task, metric, splitting, relation=relation, negatives=negatives, wishes=wishes
     )
+    question = replace(question, keep=(keep,) if isinstance(keep, str) else tuple(keep or ()))
     budget = None if seconds is None else Budget(seconds)
     of_database = {"split": split, "forecast": forecast, "entity": entity, "horizon": horizon}
     graph, question = with_examples(
         graph, question, examples, of_database, links or bool(edge_label), progress
     )
-    graph, question = asked(graph, question, links, edge_label)
+    graph, question = asked(graph, question, links, edge_label, progress)
     if isinstance(graph.adjacency, RemoteEdges):
         require_graph(graph, may_be_remote=not (own or inductive or earlier))
         cluster = graph.adjacency.address

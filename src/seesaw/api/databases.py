@@ -11,17 +11,15 @@ from seesaw.data.graph import Graph
 from seesaw.data.io.database import reader
 from seesaw.data.io.database.examples import Asking, new_examples
 from seesaw.errors import SeesawError
-from seesaw.model.contract import refuse
 from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
-
-_BREACHES = ("changed-schema", "unread-cells")
 
 
 def read_database(
     source: Any,
     *,
     schema: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    ignore: str | Iterable[str] = (),
     encoding: str | None = None,
     progress: Progress | None = None,
 ) -> Database:
@@ -32,11 +30,14 @@ def read_database(
             frames by their names. A database is only ever read.
         schema: A file such as the schema.toml that `compare` writes, or the same as a dict. By
             default the declared keys are used, and the other keys and the times are inferred.
+        ignore: Tables, or columns as in "orders.status", that are not to be read.
         encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
         progress: Hears the notes.
     """
     given = given_to(read_database, locals()) | {"source": plain(source, is_path=True)}
-    database = reader.read_database(source, schema, encoding)
+    database = reader.read_database(
+        source, schema, encoding, [ignore] if isinstance(ignore, str) else ignore
+    )
     tell(database.notes, progress)
     return replace(database, arguments=given)
 
@@ -47,7 +48,7 @@ def tell(notes: Iterable[Note], progress: Progress | None) -> None:
 
 
 def served_examples(
-    record: Mapping[str, Any], source: Any, examples: Any, progress: Progress, *, strict: bool
+    record: Mapping[str, Any], source: Any, examples: Any, progress: Progress
 ) -> Graph:
     """Return examples of a database, which is read as the `record` of training says."""
     schema = schema_from_json(record["schema"])
@@ -59,8 +60,6 @@ def served_examples(
         database = (
             source if source.schema == schema or source.reread is None else source.reread(schema)
         )
-    graph = new_examples(database, examples, Asking(**record["asking"]))
-    if strict and (breaches := [note for note in graph.notes if note.code in _BREACHES]):
-        raise refuse(breaches)
+    graph = new_examples(database, examples, Asking.from_json(record["asking"]))
     tell(graph.notes[len(source.notes) if database is source else 0 :], progress)
     return graph

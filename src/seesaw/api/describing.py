@@ -7,7 +7,7 @@ import polars as pl
 from seesaw.automl.inspection import inspect_graph
 from seesaw.data.database import Database, describe_database
 from seesaw.data.graph import Graph, require_graph
-from seesaw.data.io.retyping import with_edge_label
+from seesaw.data.io.retyping import with_columns_as
 from seesaw.data.memory import working_on
 from seesaw.method.catalogue import METHODS, describe
 
@@ -24,9 +24,7 @@ def inspect(
         return describe_database(graph) | {"notes": list(graph.notes)}
     graph = require_graph(graph)
     with working_on(graph):
-        return inspect_graph(
-            with_edge_label(graph, edge_label) if edge_label else graph, label, edge_label
-        )
+        return inspect_graph(with_columns_as(graph, edge_label=edge_label), label, edge_label)
 
 
 def methods() -> pl.DataFrame:

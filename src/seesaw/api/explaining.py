@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from seesaw.api.calls import files_of
 from seesaw.api.reading import read_like
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
@@ -85,15 +86,21 @@ class Source:
             progress.note(Note("read-again", "Read the data again from {path}.", path=first))
         return held, own if examples is None else examples
 
+    @property
+    def files(self) -> list[str]:
+        """The paths of the data of training, as far as the result recorded them."""
+        return files_of(self._recorded())
+
+    def _recorded(self) -> dict[str, Any]:
+        if self.folder is None:
+            return {}
+        homes = [self.folder, self.folder.parent] if self.folder.name == "model" else [self.folder]
+        paths = (home / "results.json" for home in homes)
+        return next(filter(None, (_recorded(path) for path in paths if path.is_file())), {})
+
     def _sources(self) -> dict[str, Any]:
-        homes = (
-            [self.folder, self.folder.parent][: 1 + (self.folder.name == "model")]
-            if self.folder
-            else []
-        )
-        for path in (home / "results.json" for home in homes):
-            if path.is_file() and (sources := _recorded(path)):
-                return sources
+        if sources := self._recorded():
+            return sources
         raise SeesawError(
             "A model does not hold the data of training, and this one does not say which files it "
             "was in. Give the graph or the database, as you would to predict."

@@ -13,10 +13,12 @@ from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Explanation, Source
 from seesaw.api.warning import AsWarnings
 from seesaw.data.graph import Graph, require_graph
+from seesaw.data.io.database.derived import in_parts
 from seesaw.data.memory import working_on
 from seesaw.errors import SeesawError
 from seesaw.explain.cases import Asked, example_of
 from seesaw.explain.reasons import explain
+from seesaw.model.contract import Gate
 from seesaw.model.saved import SavedModel
 from seesaw.model.serving import Serving
 from seesaw.notes import Message
@@ -55,6 +57,7 @@ class Model:
         side: str | None = None,
         relation: str | None = None,
         strict: bool = False,
+        force: bool = False,
         threads: int | None = None,
         device: str = "auto",
         progress: Progress | None = None,
@@ -75,14 +78,16 @@ class Model:
         `examples` gets its key, its time and the prediction. Without examples, a model of a
         forecast predicts for every entity from the end of the data on.
 
-        A `graph` is read again as the graph of training was. Where its columns or degrees are
-        unlike those of training, a warning names them; with `strict`, that is an error.
+        With no `graph`, it gives the predictions of predictions.csv, with their `split`. A `graph`
+        is read again as the graph of training was. Data that would make the answers wrong, such as
+        a missing table or a changed unit, is refused unless `force`. Lesser changes get a warning,
+        which `strict` makes an error.
         """
         runtime = Runtime.checked(threads, device, progress or AsWarnings())
         if examples is not None or (graph is not None and self._saved.reading.database):
-            graph = self._examples(graph, examples, runtime, strict=strict)
+            graph = self._examples(graph, examples, runtime)
         with working_on(graph), runtime.limit_threads():
-            serving = self._serving(graph, strict, runtime)
+            serving = self._serving(graph, runtime, strict=strict, force=force)
             return self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
 
     def explain(
@@ -125,7 +130,7 @@ class Model:
             graph = self._examples(graph, examples, runtime)
             graph = graph.subgraph(np.array([example_of(graph, asked)]))
         with working_on(graph), runtime.limit_threads():
-            return Explanation(explain(self._serving(graph, False, runtime), asked, top))
+            return Explanation(explain(self._serving(graph, runtime), asked, top))
 
     def embed(
         self,
@@ -138,7 +143,7 @@ class Model:
         """Return the vectors of the best method that makes any, from its first seed."""
         runtime = Runtime.checked(threads, device, AsWarnings())
         with working_on(graph):
-            return Embedding(*self._serving(graph, strict, runtime).embedding())
+            return Embedding(*self._serving(graph, runtime, strict=strict).embedding())
 
     def features(
         self,
@@ -173,20 +178,21 @@ class Model:
             pl.Series(name, own, nan_to_null=True)
             for name, own in zip(plan.names, matrix.T, strict=True)
         )
-        return asked.written.hstack(list(columns))
+        parts = self._saved.reading.database["asking"].get("parts", [])
+        return in_parts(asked.written, parts).hstack(list(columns))
 
-    def _examples(
-        self, database: Any, examples: Any, runtime: Runtime, *, strict: bool = False
-    ) -> Graph:
+    def _examples(self, database: Any, examples: Any, runtime: Runtime) -> Graph:
         if not (record := self._saved.reading.database):
             raise SeesawError(
                 Message("This model reads a graph, and has no use for `examples` or a database.")
             )
-        return served_examples(record, database, examples, runtime.progress, strict=strict)
+        return served_examples(record, database, examples, runtime.progress)
 
-    def _serving(self, graph: Graph | None, strict: bool, runtime: Runtime) -> Serving:
+    def _serving(
+        self, graph: Graph | None, runtime: Runtime, *, strict: bool = False, force: bool = True
+    ) -> Serving:
         given = None if graph is None else require_graph(graph)
-        return Serving(self._saved, given, runtime, strict=strict)
+        return Serving(self._saved, given, runtime, Gate(runtime.progress, strict, force))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a folder, which `seesaw.load` opens."""

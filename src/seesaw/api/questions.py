@@ -1,36 +1,95 @@
 """Settling what is to be predicted: a column of the nodes, one of the edges, or links."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from seesaw.api.databases import tell
 from seesaw.data.database import Database
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.database.examples import training_examples
-from seesaw.data.io.retyping import with_edge_label
+from seesaw.data.io.names import is_main_time_name, is_other_date_name
+from seesaw.data.io.options import ARGUMENTS
+from seesaw.data.io.retyping import with_columns_as
 from seesaw.errors import SeesawError
-from seesaw.notes import Message
+from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
 from seesaw.tasks.base import Question
 
 
 def asked(
-    graph: Graph, question: Question, links: bool, edge_label: str | None
+    graph: Graph,
+    question: Question,
+    links: bool,
+    edge_label: str | None,
+    progress: Progress | None = None,
 ) -> tuple[Graph, Question]:
     """Return the graph as the question needs it to be read, and the question with what it asks."""
     graph = require_graph(graph, may_be_remote=not links and edge_label is None)
+    splitting = question.splitting
     if not links and (question.relation is not None or question.negatives is not None):
         raise SeesawError(Message("`relation` and `negatives` are about links. Add `links=True`."))
+    if links and (splitting.label_delay is not None or splitting.label_time):
+        raise SeesawError(
+            Message("`label_delay` and `label_time` are about labels. Leave them out.")
+        )
     if edge_label is None:
         if graph.reading.edge_split and not links:
             raise SeesawError(
                 Message("`edge_split` splits edges. Predict their `edge_label`, or `links=True`.")
             )
-        return graph, replace(question, predicts="links" if links else "labels")
-    if links or question.label:
+        question = replace(question, predicts="links" if links else "labels")
+    elif links or question.label:
         raise SeesawError(Message("Predict one of `label`, `edge_label` and `links=True`."))
-    question = replace(question, label=edge_label, predicts="edge labels")
-    return with_edge_label(graph, edge_label), question
+    else:
+        question = replace(question, label=edge_label, predicts="edge labels")
+    if graph.examples:
+        return graph, question
+    times = _times(graph, question)
+    template = "{name!r} is taken as the time of the {what}. If it is not, add `ignore={name}`."
+    notes = [
+        Note("evident-time", template, name=name, what=option.replace("_time", "s"))
+        for option, name in times.items()
+        if name != splitting.time
+    ]
+    again = with_columns_as(graph, edge_label=edge_label, **times)
+    if again is not graph:
+        again = replace(again, notes=(*again.notes, *notes))
+        tell((n for n in again.notes if n not in graph.notes and times), progress)
+    return again, question
+
+
+def _times(graph: Graph, question: Question) -> dict[str, str]:
+    """Return the columns that are to be read as times, though no option has named them so."""
+    reading, stated, found = graph.reading, question.splitting.time, {}
+    taken = question.label, question.splitting.label_time
+    if graph.evident_time and graph.evident_time not in taken:
+        found["edge_time"] = graph.evident_time
+    if question.predicts == "links":
+        return found
+    own = "edge_time" if question.predicts == "edge labels" else "node_time"
+    if stated:
+        name = graph.column(stated).name if own == "node_time" else stated
+        if vars(reading)[own] and vars(reading)[own].casefold() != name.casefold():
+            template = "`split_time` names another column than {option}. Leave one of them out."
+            raise SeesawError(Message(template, option=ARGUMENTS[own]))
+        return found if vars(reading)[own] else found | {own: name}
+    if own == "edge_time" or reading.node_time:
+        return found
+    # Labels with no time of their own come after the whole log, whose order then hides nothing.
+    dates = (name for name, role in graph.roles.items() if role == "date" and name not in taken)
+    born = next((n for n in dates if is_main_time_name(n) and not is_other_date_name(n)), None)
+    is_free = not (graph.split or question.splitting.groups)
+    is_log = bool(found or reading.edge_time)
+    return found | {own: born} if born and is_log and is_free else {}
+
+
+def without_examples(database: Database, examples: Any) -> Database:
+    """Return the database less the table that is only the file of these examples."""
+    is_file = isinstance(examples, str | os.PathLike) and Path(examples).expanduser().is_file()
+    other = is_file and database.without_file and database.without_file(Path(examples).expanduser())
+    return replace(other, arguments=database.arguments) if other else database
 
 
 def with_examples(
@@ -56,8 +115,11 @@ def with_examples(
             "out."
         )
         raise SeesawError(Message(template))
-    graph = training_examples(given, examples, question.label, **more)
-    tell(graph.notes[len(given.notes) :], progress)
+    database, column = without_examples(given, examples), question.splitting.label_time
+    graph = training_examples(
+        database, examples, question.label, **more, label_time=column, keep=question.keep
+    )
+    tell((note for note in graph.notes if note not in given.notes), progress)
     # A count is a number, however few its values are.
     is_number = more["forecast"] is not None and more["forecast"].rstrip().endswith(")")
     return graph, replace(

@@ -43,7 +43,7 @@ def read(
     lists: str | Iterable[str] = (),
     format: str | None = None,
     drop_unlisted: bool = False,
-    bipartite: bool = False,
+    bipartite: bool | None = None,
     encoding: str | None = None,
     unlabelled: str | float | Iterable[str | float] = (),
     node_type: str | None = None,
@@ -73,13 +73,15 @@ def read(
         weight: The column of `edges` with the weights. By default "weight", if there is one.
         text: Columns of `nodes` to treat as text, whatever they look like.
         image: The column of `nodes` with paths of images, relative to that file.
-        ignore: Columns of `nodes` that are not attributes, or a weight that is not wanted.
+        ignore: Columns of `nodes` that are not attributes, or a weight or a time of the edges
+            that is not wanted.
         split: The column of `nodes` that holds train, val, test or a blank.
         directed: Keep the direction of the edges. By default only a NetworkX DiGraph does.
         lists: Columns in which a node's several rows hold its several values.
         format: "edges" or "adjlist", for a text file that could be either.
         drop_unlisted: Leave out the nodes that only the edges name. By default they are added.
         bipartite: Sources and targets are different nodes, with ids such as "user:7" and "item:7".
+            By default they are if their columns are named for different things and share ids.
         encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
         unlabelled: Values such as -1 or "unknown" that stand for no label in a column of labels.
         node_type: The column of `nodes` with each node's kind. A table that lacks it holds one
@@ -100,7 +102,7 @@ def read(
     """
     given = given_to(read, locals())
     columns = id, source, target, weight, text, image, ignore, split
-    switches = directed, lists, format, drop_unlisted or None, bipartite or None, encoding
+    switches = directed, lists, format, drop_unlisted or None, bipartite, encoding
     structure = node_type, edge_type, node_time, edge_time, edge_attributes, edge_split
     options = ReadOptions(nodes, features, *columns, *switches, *structure)
     graph = _read(edges, options, Reading(), memory, progress, cluster)

@@ -9,10 +9,12 @@ from typing import Any
 
 import polars as pl
 
+from seesaw.api.calls import files_of
 from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Source
 from seesaw.api.model import Model
 from seesaw.automl.run import Comparison
+from seesaw.data.io.database.derived import in_parts
 from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
 from seesaw.data.memory import within_memory
@@ -28,12 +30,12 @@ from seesaw.store.outputs import (
     SCHEMA_FILE,
     SPLITS_FILE,
     STUDY_FILES,
-    checksums,
     is_free,
     part_names,
     parts_in,
     remove_stale,
     require_free,
+    with_checksums,
 )
 
 
@@ -108,7 +110,7 @@ class Result:
     @property
     def splits(self) -> pl.DataFrame | None:
         """The content of splits.csv: the `label` and `split` of each node or edge, or else None."""
-        return self._comparison.splits
+        return None if self._comparison.examples else self._comparison.splits
 
     @cached_property
     def forecast(self) -> pl.DataFrame | None:
@@ -117,7 +119,7 @@ class Result:
         if not (graph and graph.examples and self.summary["database"]["forecast"]):
             return None
         return self.model.predict(
-            graph.examples.database, threads=runtime.threads, device=runtime.device
+            graph.examples.database, force=True, threads=runtime.threads, device=runtime.device
         )
 
     def _database_files(self, folder: Path) -> dict[str, str | pl.DataFrame]:
@@ -130,7 +132,10 @@ class Result:
         if graph.examples.database.stated_in == (folder / SCHEMA_FILE).resolve():
             files.clear()  # it is the user's own now
         if self.forecast is not None:
-            examples = graph.examples.written.hstack(graph.nodes.select("label", "split"))
+            assert self._comparison.splits is not None
+            parts = graph.reading.database["asking"]["parts"]
+            columns = [graph.nodes["label"], self._comparison.splits["split"]]
+            examples = in_parts(graph.examples.written, parts).hstack(columns)
             files |= dict(zip(FORECAST_FILES, (examples, self.forecast), strict=True))
         return files
 
@@ -167,7 +172,7 @@ class Result:
                 Note("splits-kept", "{name} is your own, so it is left as it is.", name=SPLITS_FILE)
             )
         parts = part_names(len(self._comparison.model.ids)) * self._comparison.is_spread
-        require_free(folder, [*COMPARISON_FILES, *more, *parts])
+        require_free(folder, [*COMPARISON_FILES, *more, *parts], files_of(self.summary["sources"]))
         with within_memory(*self._comparison.demands), staged(folder) as stage:
             self._comparison.model.write(stage / "model")
             tables = (
@@ -185,9 +190,9 @@ class Result:
                 else:
                     notes += write_table(content, stage / name, verbatim=verbatim)
             self.embedding.save(stage / "embeddings.npz")
-            _write_summary(self.summary | {"checksums": checksums(stage)}, stage)
             page = comparison_page(self.summary, self._comparison.evidence, renderer)
             write_text(stage / "report.html", page)
+            _write_summary(self.summary, stage)
             earlier = {SPLITS_FILE, *FORECAST_FILES[1:], "predictions.csv", *parts_in(folder)}
             remove_stale(folder, earlier - {*more, *names})
         return notes
@@ -226,7 +231,6 @@ class Study:
         require_free(Path(folder), [*STUDY_FILES, *drawn])
         with staged(Path(folder)) as stage:
             write_table(self.results, stage / "results.csv")
-            _write_summary(self.summary | {"figures": [figure.name for figure in figures]}, stage)
             write_text(stage / "table.md", table.markdown())
             write_text(stage / "table.tex", table.latex())
             for name, svg in drawings.svg.items():
@@ -234,6 +238,7 @@ class Study:
                 (stage / f"{name}.png").write_bytes(drawings.png[name])
             page = study_page(self.results, self.summary, figures, drawings)
             write_text(stage / "report.html", page)
+            _write_summary(self.summary | {"figures": [figure.name for figure in figures]}, stage)
 
     def _repr_html_(self) -> str:
         from seesaw.report.pages import render_cell
@@ -245,4 +250,5 @@ class Study:
 
 
 def _write_summary(summary: dict[str, Any], folder: Path) -> None:
-    write_text(folder / "results.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    content = json.dumps(with_checksums(summary, folder), indent=2, allow_nan=False)
+    write_text(folder / "results.json", content + "\n")

@@ -92,6 +92,7 @@ class Finisher:
         try:
             if self._learn_validation():
                 scored = self._scores
+            self._score_without_delay()
             if self._learning.test and self._learn(
                 self._with(task.with_all_labels()), "all that is known"
             ):
@@ -106,7 +107,20 @@ class Finisher:
         if self._choice:
             scored = scored.copy()
             scored[self._choice.rows] = self._choice.held_out
-        return Delivery(self._model(), facts, scored, notes, self._task, decision, self._inputs)
+        return Delivery(
+            self._model(scored), facts, scored, notes, self._task, decision, self._inputs
+        )
+
+    def _score_without_delay(self) -> None:
+        """Score the test with every label known at once, if their delay was only assumed."""
+        task, data = self._task, self._inputs.data
+        members = (member.method.traits for member in self._blend.predicting)
+        if task.target.delay.periods and data.view and any(m.reads_history for m in members):
+            data = replace(data, view=replace(data.view, label_times=None, memo={}))
+            predict = self._blend.predict(
+                replace(self._inputs, data=data), self._evaluator.trainer.runtime
+            )
+            self._facts["test_without_delay"] = task.score(predict(task.cases), "test")
 
     def _decide(self, wishes: Wishes, scored: Array) -> dict[str, Any]:
         """Choose a threshold and bounds on held-out scores. Only then are they tried on test."""
@@ -305,7 +319,7 @@ class Finisher:
             **facts,
         }
 
-    def _model(self) -> SavedModel:
+    def _model(self, scored: Array) -> SavedModel:
         task, setup, graph = self._task, self._evaluator.setup, self._graph
         blend, inputs, runtime = self._blend, self._inputs, self._evaluator.trainer.runtime
         if blend.embedder is None:
@@ -317,13 +331,20 @@ class Finisher:
         preprocessing = read_by(setup.preprocessing, (member.method for member in blend.members))
         attributes = inputs.data.attributes if preprocessing.blocks else None
         assert inputs.supervision is not None
-        arrays = task.saved_arrays(graph, self._scores, inputs.supervision, attributes)
+        scores = self._scores
+        if not task.stacks_scores:  # a held-out case keeps the score by which it was judged
+            rows, scores = (
+                np.concatenate([task.held_out(p)[1] for p in ("val", "test")]),
+                scores.copy(),
+            )
+            scores[rows] = scored[rows]
+        arrays = task.saved_arrays(graph, scores, inputs.supervision, attributes)
         arrays = {name: a for name, a in ({"vectors": vectors} | arrays).items() if a is not None}
         reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
         # In a log, the degrees grow as a matter of course.
         reads_edges |= bool(blend.stack) and not graph.examples
         reads_edges &= not setup.is_timed
-        profile = Profile.of(graph, preprocessing, reads_edges=reads_edges)
+        profile = Profile.of(graph, preprocessing, task.target, reads_edges=reads_edges)
         contract = reading_of(graph, preprocessing), profile
         target = task.delivered_target(has_learned_all="all" in self._learned)
         return SavedModel(

@@ -28,9 +28,12 @@ def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> 
     if rival and rival.name not in members:
         value = rival.spread(verdict.task, verdict.part)["mean"]
         score += f", where {'guessing' if guess else rival.name} gets {verdict.score(value)}"
+    if (at_once := delivered.get("test_without_delay")) is not None:
+        template = "{score}. If each label is known at once (`label_delay=0`), it is about {other}"
+        score = Message(template, score=score, other=verdict.score(at_once))
     return {
         "use": f"The saved model, which is {use}.",
-        "quality": f"Its {metric.title} is {score}.",
+        "quality": Message("Its {title} is {score}.", title=metric.title, score=score),
         "caution": next(_cautions(verdict, notes)),
     }
 

@@ -75,12 +75,12 @@ def shared(
     ] = 100,
 ) -> None:
     """Write the edges between rows that share a value, such as photos with a tag or a place."""
-    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_output
 
-    check_output(output, TABLE_ENDINGS, [table], "source,target,weight$")
+    check_output(output, TABLE_ENDINGS, [table])
     progress = TerminalProgress(run.quiet)
     edges = seesaw.shared_edges(
         table, by, id=id, separator=separator, max_group=max_group, progress=progress
     )
-    progress.notes(write_table(edges, output))
+    progress.notes(write_output(edges, output))
     say(f"Wrote {len(edges):,} edges to {output}")

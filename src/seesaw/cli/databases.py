@@ -59,12 +59,22 @@ def require_no_graph_options(source: GraphOptions, *allowed: str) -> None:
 
 
 def read(
-    source: GraphOptions, schema: Path | None, progress: seesaw.Progress, *allowed: str
+    source: GraphOptions,
+    schema: Path | None,
+    progress: seesaw.Progress,
+    *allowed: str,
+    examples: Path | None = None,
 ) -> "seesaw.Database":
-    require_no_graph_options(source, *allowed)
-    return seesaw.read_database(
-        source.graph, schema=schema, encoding=source.encoding, progress=progress
+    from seesaw.api.databases import tell
+    from seesaw.api.questions import without_examples
+
+    require_no_graph_options(source, "ignore", *allowed)
+    database = seesaw.read_database(
+        source.graph, schema=schema, ignore=source.ignore or (), encoding=source.encoding
     )
+    database = without_examples(database, examples)
+    tell(database.notes, progress)
+    return database
 
 
 def read_for(model: "seesaw.Model", source: GraphOptions, progress: seesaw.Progress) -> Any:
@@ -122,17 +132,11 @@ def features(
     verbatim: Verbatim = False,
 ) -> None:
     """Write the features that a model of a database reads, for each example."""
-    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_output
 
-    check_output(
-        output,
-        TABLE_ENDINGS,
-        [database, examples],
-        r".*,\"?(?:mean|share|count|time) (?:of|since) ",
-    )
+    model = seesaw.load(folder)
+    check_output(output, TABLE_ENDINGS, [database, examples, *model._source.files])
     with TerminalProgress(run.quiet) as progress:
-        table = seesaw.load(folder).features(
-            database, examples, threads=run.threads, progress=progress
-        )
-        progress.notes(write_table(table, output, verbatim=verbatim))
+        table = model.features(database, examples, threads=run.threads, progress=progress)
+        progress.notes(write_output(table, output, verbatim=verbatim))
     say(f"Wrote {table.width - 2:,} features of {len(table):,} examples to {output}")

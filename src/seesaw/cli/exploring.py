@@ -35,12 +35,12 @@ def similar(
     verbatim: Verbatim = False,
 ) -> None:
     """List the nodes that are most like one, by their attributes and their place in the graph."""
-    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_output
 
-    check_output(output, TABLE_ENDINGS, source.paths, "id,similarity,linked$")
+    check_output(output, TABLE_ENDINGS, source.paths)
     graph, shared = _read(source, run)
     found = seesaw.similar(graph, node, top, label=label, **shared)
-    shared["progress"].notes(write_table(found, output, verbatim=verbatim))
+    shared["progress"].notes(write_output(found, output, verbatim=verbatim))
     rows = (
         [id, f"{cosine:.3f}", "yes" * linked]
         for id, cosine, linked in found.head(_MOST_SHOWN).rows()
@@ -64,17 +64,17 @@ def communities(
     verbatim: Verbatim = False,
 ) -> None:
     """Part the nodes into communities, and say what sets each apart."""
-    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_output
 
-    check_output(output, TABLE_ENDINGS, source.paths, "id,community$")
+    check_output(output, TABLE_ENDINGS, source.paths)
     if summary and summary.resolve() == output.resolve():
         raise seesaw.SeesawError("--summary and -o name the same file. Give each its own.")
     if summary:
-        check_output(summary, TABLE_ENDINGS, source.paths, "community,nodes,inside,description$")
+        check_output(summary, TABLE_ENDINGS, source.paths)
     graph, shared = _read(source, run)
     found = seesaw.communities(graph, resolution=resolution, label=label, **shared)
     for table, path in ((found.members, output), (found.summary, summary)):
-        shared["progress"].notes(write_table(table, path, verbatim=verbatim) if path else ())
+        shared["progress"].notes(write_output(table, path, verbatim=verbatim) if path else ())
     rows = (
         [str(number), f"{nodes:,}", "-" if inside is None else f"{inside:.0%}", description]
         for number, nodes, inside, description in found.summary.head(_MOST_SHOWN).rows()
@@ -97,12 +97,12 @@ def anomalies(
     verbatim: Verbatim = False,
 ) -> None:
     """Score how strange each node is, by its attributes and its links, and say why."""
-    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_output
 
-    check_output(output, TABLE_ENDINGS, source.paths, "id,score,reason$")
+    check_output(output, TABLE_ENDINGS, source.paths)
     graph, shared = _read(source, run)
     found = seesaw.anomalies(graph, label=label, **shared)
-    shared["progress"].notes(write_table(found, output, verbatim=verbatim))
+    shared["progress"].notes(write_output(found, output, verbatim=verbatim))
     show_table(
         found.columns,
         ([id, f"{score:.1f}", why] for id, score, why in found.head(_MOST_SHOWN).rows()),

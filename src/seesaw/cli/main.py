@@ -147,7 +147,7 @@ def compare(
         graph: seesaw.Graph | seesaw.Database
         schema = question.pop("schema")
         if is_database:
-            graph = databases.read(source, schema, progress, "split")
+            graph = databases.read(source, schema, progress, "split", examples=asked.examples)
             if not run.quiet:
                 databases.show_schema(seesaw.inspect(graph))
         else:
@@ -213,6 +213,7 @@ def embed(
     from seesaw.data.io.writers import VECTOR_ENDINGS, check_output
     from seesaw.method.catalogue import parse_settings, resolve
     from seesaw.method.smoothing import with_settings
+    from seesaw.store.outputs import write_receipt
 
     settings: dict[str, Any] = parse_settings(assignments or [])
     if dim is not None:
@@ -233,6 +234,7 @@ def embed(
             **settings,
         )
         progress.notes(embedding.save(output, verbatim=verbatim))
+        write_receipt(output)
     say(f"Wrote {len(embedding.ids):,} vectors of width {embedding.vectors.shape[1]} to {output}")
     if export:
         say(f"Wrote the encoder to {export}")

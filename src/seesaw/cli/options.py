@@ -54,7 +54,9 @@ class GraphOptions:
     weight: Annotated[str | None, _reading("The column of edge weights.")] = None
     text: Annotated[list[str] | None, _reading("Treat a column as text. Repeatable.")] = None
     image: Annotated[str | None, _reading("The column of image paths.")] = None
-    ignore: Annotated[list[str] | None, _reading("Leave a column out. Repeatable.")] = None
+    ignore: Annotated[
+        list[str] | None, _reading("Leave out a column, a TABLE or a TABLE.COL. Repeatable.")
+    ] = None
     split: Annotated[str | None, _reading("The column of train, val, test or blank.")] = None
     lists: Annotated[
         list[str] | None, _reading("A column with a row for each of a node's values.")
@@ -67,8 +69,9 @@ class GraphOptions:
         bool, _switch("--drop-unlisted", "Leave out nodes that only the edges name.")
     ] = False
     bipartite: Annotated[
-        bool, _switch("--bipartite", "A source and a target with one id are two nodes.")
-    ] = False
+        bool | None,
+        _switch("--bipartite/--no-bipartite", "A source and a target with one id are two nodes."),
+    ] = None
     encoding: Annotated[
         str | None, _reading("Of text files, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
     ] = None
@@ -114,6 +117,7 @@ class GraphOptions:
         from seesaw.api.reading import read_like
 
         given = {name: value for name, value in vars(self).items() if value and name != "graph"}
+        given["bipartite"] = self.bipartite
         edges = [self.graph, *given.pop("edges")] if self.edges else self.graph
         like = like or Reading()
         return read_like(
@@ -196,6 +200,16 @@ class TaskOptions:
     ] = None
     negatives: Annotated[
         Path | None, _asking("Your own unlinked pairs, to score links against.", metavar="FILE")
+    ] = None
+    label_delay: Annotated[
+        str | None, _asking("How long until a label is known: 14d, or 0.", metavar="SPAN")
+    ] = None
+    label_time: Annotated[
+        str | None, _asking("Or the time at which each label became known.", metavar="COL")
+    ] = None
+    keep: Annotated[
+        list[str] | None,
+        _asking("Use what was left out as filled in later. Repeatable.", metavar="COL"),
     ] = None
     split_time: Annotated[
         str | None, _asking("Train on the earliest nodes by this column.", metavar="COL")

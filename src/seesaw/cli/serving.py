@@ -1,6 +1,7 @@
 """The commands that use a saved model."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +26,8 @@ Saved = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compa
 def _data(model: "seesaw.Model", source: OptionalGraph, progress: seesaw.Progress) -> Any:
     if model._saved.reading.database:
         return databases.read_for(model, source, progress)
+    if source.graph and not (model._saved.reading.has_edges or source.bipartite):
+        source = replace(source, bipartite=False)  # the flags must say how training read it
     return source.read_if_given(progress, model._saved.reading)
 
 
@@ -49,15 +52,18 @@ def predict(
         str | None, typer.Option(metavar="NAME", help="The type of link to suggest or score.")
     ] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Stop if the data is unlike that of training.")
+        bool, typer.Option("--strict", help="Also refuse what would only get a warning.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Predict in spite of data that would be refused.")
     ] = False,
     verbatim: Verbatim = False,
 ) -> None:
     """Apply a saved model to its own graph, or to a grown or different one."""
-    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_table
+    from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_output
 
-    check_output(output, TABLE_ENDINGS, [*source.paths, pairs, examples])
     model = seesaw.load(folder)
+    check_output(output, TABLE_ENDINGS, [*source.paths, pairs, examples, *model._source.files])
     with TerminalProgress(run.quiet) as progress:
         graph = _data(model, source, progress)
         asked: dict[str, Any] = {"pairs": pairs, "top": top, "side": side, "relation": relation}
@@ -66,11 +72,12 @@ def predict(
             examples=examples,
             **asked,
             strict=strict,
+            force=force,
             threads=run.threads,
             device=run.device,
             progress=progress,
         )
-        progress.notes(write_table(predictions, output, verbatim=verbatim))
+        progress.notes(write_output(predictions, output, verbatim=verbatim))
     say(f"Wrote {len(predictions):,} predictions to {output}")
 
 

@@ -23,6 +23,8 @@ def as_flag(name: str, value: object) -> str:
     if name.startswith("seesaw."):
         return _SPELLINGS.get(name, f"`{name.replace('.', ' ')}`")
     flag = _SPELLINGS.get(name, f"--{name.replace('_', '-')}")
+    if value is False:
+        return flag.replace("--", "--no-")
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 

@@ -45,6 +45,21 @@ def plain_spelling(text: str) -> str:
     return "-" * (number[1] == "-" and digits != "0") + digits
 
 
+def bare_keys(keys: pl.Series) -> pl.Series:
+    """Return what all spellings of a key share: no leading zeros, and one letter case."""
+    return keys.str.replace_all(r"(^|\+)0+(\d)", "$1$2").str.to_lowercase()
+
+
+def spelled_like(keys: pl.Series, known: pl.Series) -> pl.Series:
+    """Spell each key that is not `known` like the one known key that it can stand for, if any."""
+    strangers = keys.filter(~keys.is_in(known.implode())).drop_nulls().unique()
+    if strangers.is_empty():
+        return keys
+    names = pl.DataFrame({"bare": bare_keys(known), "known": known}).unique("bare", keep="none")
+    found = pl.DataFrame({"own": strangers, "bare": bare_keys(strangers)}).join(names, "bare")
+    return keys.replace(found["own"], found["known"]) if len(found) else keys
+
+
 def safe_name(name: str) -> str:
     """Put quotes around a name such as `^a.*$` or `*`, which Polars would take for a pattern."""
     return f"'{name}'" if name == "*" or (name.startswith("^") and name.endswith("$")) else name

@@ -1,6 +1,6 @@
 """Tables with keys and times, and the examples that are asked of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data.columns import spelled_like
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.times import are_dates, shown
+from seesaw.data.times import DAY, END_OF_DAY, are_dates, shown
 from seesaw.errors import counted
 from seesaw.notes import Note
 
-DAY = 86400
+SETTLING = 2 * DAY  # a row whose further dates follow within this is known once those have passed
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,18 @@ class TableSchema:
     columns: dict[str, Column] = field(default_factory=dict)
     is_daily: bool = False  # its times are days, so a row is known only once its day has ended
     is_bare: bool = False  # it is a key that other tables use, and has no table of its own
+    period: str | None = None  # such as "1mo", if each row stands for one and is dated by its start
+    recorded: list[str] = field(default_factory=list)  # dates before which a row is not known
+    # What may have been filled in later. Such a table's rows are looked up, and never counted.
+    left_out: list[str] = field(default_factory=list)
+    is_left_out: bool = False
 
     def named(self, *roles: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.role in roles]
+
+    def inputs(self, *roles: str) -> list[str]:
+        """Return the columns of these roles that examples may read."""
+        return [name for name in self.named(*roles) if name not in self.left_out]
 
     @property
     def is_timed(self) -> bool:
@@ -72,6 +82,8 @@ class Database:
     name: str = "database"
     notes: tuple[Note, ...] = ()
     reread: Callable[[Schema], "Database"] | None = None  # reads the same tables by another schema
+    # Reads them again without the table that a file holds, or gives None if it holds none.
+    without_file: Callable[[Path], "Database | None"] | None = None
     stated_in: Path | None = None  # the file of the schema, if the user gave one
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
     _memo: dict[tuple[str, ...], Any] = field(default_factory=dict, init=False)
@@ -103,6 +115,7 @@ class Database:
     def codes_among(self, table: str, keys: pl.Series) -> Array:
         """Return each key's place among the table's `keys`, or -1."""
         known = self.keys(table).to_frame().with_row_index()
+        keys = spelled_like(keys, known["key"])
         found = keys.rename("key").to_frame().join(known, "key", "left", maintain_order="left")
         return found["index"].cast(pl.Int32).fill_null(-1).to_numpy()
 
@@ -139,17 +152,24 @@ class Database:
             self.rows_by_code(self.schema[table].references[column])[self.codes(table, column)]
         )
 
-    def times(self, table: str) -> Array:
-        """Return when each row became known: always with no time, and never with a blank one."""
+    def times(self, table: str, *, of_events: bool = False) -> Array:
+        """Return when each row became known: always with no time, and never with a blank one.
+
+        With `of_events`, it is when the row happened, which may be before it was recorded.
+        """
 
         def make() -> Array:
             own, frame = self.schema[table], self.tables.get(table, pl.DataFrame())
             if own.time:
-                times = frame[own.time].cast(pl.Float64).fill_null(np.nan).to_numpy()
-                times = times + (DAY - 0.5) * (own.is_daily & (times % DAY == 0))
+                times = _ends(frame[own.time], own.period, is_daily=own.is_daily)
+                for column in () if of_events else own.recorded:
+                    later = self.dates(table, column)
+                    times = np.maximum(times, np.where(np.isnan(later), times + SETTLING, later))
                 return np.where(np.isnan(times), np.inf, times)
             inherited = [
-                np.append(self.times(own.references[c]), np.inf)[self.parents(table, c)]
+                np.append(self.times(own.references[c], of_events=of_events), np.inf)[
+                    self.parents(table, c)
+                ]
                 for c in own.time_from
             ]
             if not inherited:
@@ -160,7 +180,29 @@ class Database:
                 np.any(named, axis=0), np.where(named, inherited, ALWAYS).max(axis=0), np.inf
             )
 
-        return np.asarray(self._kept(("times", table), make))
+        return np.asarray(self._kept(("events" if of_events else "times", table), make))
+
+    def dates(self, table: str, column: str) -> Array:
+        """Return when each date of a column has passed, with NaN for a blank."""
+        return _ends(self.tables[table][column], None, is_daily=True)
+
+    def leaving_out(self, columns: Iterable[tuple[str, str | None]]) -> Self:
+        """Return the database with these columns left out. None stands for the whole table."""
+        schema = dict(self.schema)
+        for table, column in columns:
+            own = schema[table]
+            if column is None:
+                schema[table] = replace(own, is_left_out=True)
+            elif column not in own.left_out:
+                schema[table] = replace(own, left_out=[*own.left_out, column])
+        other = replace(self, schema=schema)
+        other._memo.update(self._memo)
+        return other
+
+    @property
+    def has_dates(self) -> bool:
+        timed = [(self.times(name), own) for name, own in self.schema.items() if own.time]
+        return not timed or any(own.is_daily or are_dates(t[np.isfinite(t)]) for t, own in timed)
 
     def without_row(self, table: str, row: int) -> Self:
         """Return the database in which this row, and any that takes its time, is never known."""
@@ -172,21 +214,22 @@ class Database:
 
     def chains(self, table: str, to: str, most: int = 2) -> list[list[str]]:
         """Return the ways from a table to another, as the columns to follow, the shortest first."""
-        references = self.schema[table].references.items()
+        own = self.schema[table]
+        references = [item for item in own.references.items() if item[0] not in own.left_out]
         found = [[column] for column, parent in references if parent == to]
         for column, parent in references if most > 1 else ():
             if parent not in (to, table):
                 found += [[column, *rest] for rest in self.chains(parent, to, most - 1)]
         return sorted(found, key=len)
 
-    def followed(self, table: str, chain: list[str]) -> tuple[Array, Array]:
+    def followed(
+        self, table: str, chain: list[str], *, of_events: bool = False
+    ) -> tuple[Array, Array]:
         """Return the code that each row reaches by these columns, and from when that is known."""
-        codes, times = self.codes(table, chain[0]), self.times(table)
+        codes, times = self.codes(table, chain[0]), self.times(table, of_events=of_events)
         if chain[1:]:
-            rows, further = (
-                self.parents(table, chain[0]),
-                self.followed(self.schema[table].references[chain[0]], chain[1:]),
-            )
+            rows, parent = self.parents(table, chain[0]), self.schema[table].references[chain[0]]
+            further = self.followed(parent, chain[1:], of_events=of_events)
             codes, times = (
                 np.append(further[0], -1)[rows],
                 np.maximum(times, np.append(further[1], np.inf)[rows]),
@@ -201,6 +244,15 @@ class Database:
         return f"<Database {self.name!r}: {self.describe()}>"
 
 
+def _ends(column: pl.Series, period: str | None, *, is_daily: bool) -> Array:
+    """Return each time, or else the end of the period or the day that it stands for."""
+    if period:
+        starts = (column * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+        return (starts.dt.offset_by(period).dt.epoch("ms") / 1000 - 0.5).to_numpy()
+    times = column.cast(pl.Float64).fill_null(np.nan).to_numpy()
+    return np.asarray(times + END_OF_DAY * (is_daily & (times % DAY == 0)))
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
     """Entities of a database, each at a moment."""
@@ -210,20 +262,23 @@ class Examples:
     codes: Array
     moments: Array
     written: pl.DataFrame  # the key and the time, under their own names and as they were given
+    is_active: Array | None = None  # in a forecast: whether the entity is still around by then
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Array) -> Self:
+        columns = "codes", "moments", "written", "is_active"
         return replace(
-            self, codes=self.codes[rows], moments=self.moments[rows], written=self.written[rows]
+            self, **{c: own[rows] for c in columns if (own := vars(self)[c]) is not None}
         )
 
     def own_tables(self) -> list[tuple[str, str | None]]:
         """Return the entity's table, and those that extend it with the column by which they do."""
         schema = self.database.schema
         more = [(t, c) for t, c in self.database.children(self.entity) if c == schema[t].key]
-        return [*[(self.entity, None)] * (not schema[self.entity].is_bare), *more]
+        more = [(table, column) for table, column in more if not schema[table].is_left_out]
+        return [*more] if schema[self.entity].is_bare else [(self.entity, None), *more]
 
     def own_rows(self, table: str, column: str | None) -> Array:
         """Return each example's row in one of those tables, or -1 if it had none by then."""
@@ -253,6 +308,8 @@ def describe_database(database: Database) -> dict[str, Any]:
             "time_from": [own.references[column] for column in own.time_from],
             "span": span,
             "references": own.references,
+            **({"left_out": own.left_out} if own.left_out else {}),
+            **({"is_left_out": True} if own.is_left_out else {}),
         }
 
     return {"name": database.name, "tables": [described(*item) for item in database.schema.items()]}

@@ -47,6 +47,7 @@ class Graph:
     dataset: Dataset | None = None  # types, edge columns and times, if they were asked for
     examples: Examples | None = None  # what the nodes are, if they are examples of a database
     memory: int | None = None  # the most bytes that work on it may hold, if the user said
+    evident_time: str | None = None  # a column of the edges that holds times, and was not read
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
 
     @property
@@ -154,7 +155,6 @@ def edges_as_nodes(graph: Graph) -> Graph:
     count, none = dataset.num_edges, np.empty((0, 2), np.int32)
     source, target = (pl.Series(graph.ids).gather(side) for side in dataset.ends.T)
     ids = source + " \N{RIGHTWARDS ARROW} " + target
-    times = None if dataset.edge_times is None else dataset.times
     rows = Dataset(dataset.edge_types, none, pl.Series(dtype=pl.String))
     return Graph(
         ids.to_list(),
@@ -163,5 +163,5 @@ def edges_as_nodes(graph: Graph) -> Graph:
         roles=dataset.roles,
         split=graph.reading.edge_split,
         unlabelled=graph.unlabelled,
-        dataset=replace(rows, node_times=times),
+        dataset=replace(rows, node_times=dataset.times),
     )

@@ -1,11 +1,23 @@
-"""Telling dates from other times, writing a time, and cutting cases in the order of theirs."""
+"""Telling dates from other times, writing times and spans, and cutting cases in time's order."""
 
-from datetime import UTC, datetime
+import re
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.errors import SeesawError
+from seesaw.notes import Message
 
+DAY = 86400
+END_OF_DAY = DAY - 0.5  # what is added to a bare date, since it may stand for any time of its day
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("min", "minute"), 60),
+    **dict.fromkeys(("h", "hour"), 3600),
+    **dict.fromkeys(("d", "day"), DAY),
+    **dict.fromkeys(("w", "week"), 7 * DAY),
+}
 _UNIX_TIMES = 1e8, 1e11  # from 1973 on; smaller numbers are taken for steps, years or the like
 
 
@@ -16,7 +28,50 @@ def are_dates(times: Array) -> bool:
 def shown(time: float, is_date: bool) -> str:
     if not is_date or not -6e10 < time < 2e11:
         return f"{time:.12g}"
+    time -= END_OF_DAY * (time % DAY == END_OF_DAY)
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
+
+
+def are_days(times: Array) -> bool:
+    """Return whether these are dates without times of day."""
+    times = times[np.abs(times) < _UNIX_TIMES[1]]
+    return bool(times.any() and np.all(times % DAY == 0))
+
+
+def cutoffs_of(times: Array) -> Array:
+    """Return when examples of these times are predicted: for a bare date, as its day begins."""
+    return np.where(times % DAY == END_OF_DAY, times - END_OF_DAY, times)
+
+
+def span_in(
+    span: str | float | timedelta, option: Message, *, are_dates: bool, may_be_zero: bool = False
+) -> float:
+    """Return a length of time in seconds, or in the times' own unit if those are plain numbers."""
+    text = f"{span.total_seconds()}s" if isinstance(span, timedelta) else str(span)
+    found = re.fullmatch(
+        r"\s*(\d+\.?\d*)\s*([a-z]*?)(?<![a-z]{9})((?<=[a-z]{3})s)?\s*", text.lower()
+    )
+    if found and may_be_zero and not float(found[1]):
+        return 0.0
+    unit = found and (_UNITS.get(found[2]) if are_dates else int(not found[2]))
+    if not (found and unit and float(found[1])):
+        cure = (
+            "a length such as 28d, 4w or 12h"
+            if are_dates
+            else "a plain number above 0, as the times are"
+        )
+        template = "{option} is {span!r}. Give {cure}."
+        raise SeesawError(Message(template, option=option, span=text, cure=cure))
+    return float(found[1]) * unit
+
+
+def shown_span(span: float, is_seconds: bool) -> str:
+    """Write a length of time, as in "14 days"."""
+    units = ((DAY, "day"), (3600, "hour"), (60, "minute"), (0, "second"))
+    size, name = next(unit for unit in (units if is_seconds else [(0, "step")]) if span >= unit[0])
+    count = span / (size or 1)
+    text = f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
+    return f"{text} {name}" + ("" if text == "1" else "s")
 
 
 def in_order(nodes: Array, keys: Array, cuts: tuple[float, float] = (0.6, 0.8)) -> list[Array]:

@@ -10,8 +10,9 @@ import numpy as np
 
 from seesaw.data.database import Examples
 from seesaw.data.graph import Graph
+from seesaw.data.io.database.examples import without_own_columns
 from seesaw.engine.tables import chosen_tables
-from seesaw.errors import OutOfTimeError
+from seesaw.errors import OutOfTimeError, unknown
 from seesaw.features.attributes import Attributes, apply_blocks, build_attributes
 from seesaw.features.content import Encoders, raw_columns, read_content
 from seesaw.features.data import Data, Raw
@@ -20,6 +21,7 @@ from seesaw.features.links.known import Links
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
+from seesaw.method.history import for_timed_nodes
 from seesaw.method.links.adapting import for_links
 from seesaw.method.on_edges import for_edges
 from seesaw.method.tables import for_tables
@@ -64,12 +66,12 @@ class Setup:
 
     @classmethod
     def for_task(cls, graph: Graph, task: Task, needs: Needs) -> "Setup":
-        notes = [*task.notes, *task.leak_warnings(graph)]
+        leave_out, notes = _left_out(graph, task)
         data = Data(task.adjacency, None)
-        setup = _encoded(graph, data, task.leave_out, notes, needs, task.predicts, task.until)
+        setup = _encoded(graph, data, leave_out, notes, needs, task.predicts, task.until)
         setup = replace(setup, supervision=task.supervision, is_in_order=task.is_in_order)
         if graph.examples:
-            return setup._with_tables(graph.examples, needs)
+            return setup._with_tables(without_own_columns(graph.examples, leave_out), needs)
         if not task.reads_view:
             # Stand-ins for attributes are degrees, which count events after an example's moment.
             is_early = task.target.is_timed and setup.attributes.is_stand_in
@@ -111,8 +113,12 @@ class Setup:
         if isinstance(self.data.adjacency, RemoteEdges) or not (self.graph.dataset or is_read):
             return self
         has_attributes, runtime = not self.attributes.is_stand_in, needs.runtime
+        graph = self.graph
+        if graph.dataset and cases == "edges":
+            roles = {c: role for c, role in graph.dataset.roles.items() if c not in self.leave_out}
+            graph = replace(graph, dataset=replace(graph.dataset, roles=roles))
         layout, notes = Layout.fit(
-            self.graph, until, cases, needs.encoders, runtime, has_attributes=has_attributes
+            graph, until, cases, needs.encoders, runtime, has_attributes=has_attributes
         )
         data = replace(self.data, view=layout.view(self.graph, runtime))
         preprocessing = replace(self.preprocessing, layout=layout)
@@ -125,10 +131,10 @@ class Setup:
             said = Note("inductive", "Cases have times, so each is new when its turn comes.")
             return cls.for_task(graph, task, needs)._told([said], needs)
         split = task.without_held_out(seed)
-        notes = [*task.notes, split.note, *task.leak_warnings(graph)]
+        leave_out, notes = _left_out(graph, task)
         smaller = graph.subgraph(np.flatnonzero(split.origin >= 0))
         data = Data(smaller.adjacency, None)
-        setup = _encoded(smaller, data, task.leave_out, notes, needs, task.predicts)
+        setup = _encoded(smaller, data, leave_out, [*notes, split.note], needs, task.predicts)
         setup = setup._with_view(needs)
         data = setup.preprocessing.transform(graph, replace(needs.runtime, deadline=None))
         whole = Inputs(data, split.in_serving, split.origin)
@@ -172,7 +178,9 @@ class Setup:
             return for_tables(method)
         if self.links:
             return for_links(method, self.links)
-        return for_edges(method) if self.predicts in EDGE_LABELS else method
+        if self.predicts in EDGE_LABELS:
+            return for_edges(method)
+        return for_timed_nodes(method) if self.is_timed else method
 
     def obstacle(self, method: Method) -> str | None:
         """Return why the method can't run on this graph, if it can't."""
@@ -301,6 +309,21 @@ def provenance(graph: Graph, seeds: range, runtime: Runtime) -> dict[str, Any]:
         "threads": runtime.threads,
         "versions": {name: version(name) for name in ("seesaw-graph", "torch", "numba", "numpy")},
     }
+
+
+def _left_out(graph: Graph, task: Task) -> tuple[list[str], list[Note]]:
+    """Return the columns that must not be inputs, and the task's notes with one on each leak."""
+    kept = {name.casefold() for name in task.keep}
+    if not graph.examples:
+        columns = [*graph.nodes.columns, *(graph.dataset.roles if graph.dataset else ())]
+        if odd := kept - set(map(str.casefold, columns)):
+            raise unknown("column", min(odd), columns, " to keep")
+    found = {note.facts["column"]: note for note in reversed(task.leaks(graph))}
+    # A database's column is kept by its own name too, and by that of its table.
+    names = {c: {c, *c.split(".", 1)} if graph.examples else {c} for c in found}
+    leaks = {c: note for c, note in found.items() if not kept & set(map(str.casefold, names[c]))}
+    leaks = {c: note for c, note in leaks.items() if c != task.target.label}
+    return [*task.leave_out, *leaks], [*task.notes, *reversed(leaks.values())]
 
 
 def _encoded(

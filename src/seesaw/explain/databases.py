@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import DAY, Database, Examples
+from seesaw.data.database import Database, Examples
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.times import are_dates, shown
+from seesaw.data.times import DAY, are_dates, shown
 from seesaw.explain.causes import Cause, spread
 from seesaw.explain.fields import Field, table_fields
 from seesaw.explain.pieces import Piece
@@ -95,7 +95,7 @@ def _in_words(database: Database, table: str, row: int) -> tuple[str, str]:
     if times[row] > ALWAYS:
         is_dated = schema.is_daily or are_dates(times[np.isfinite(times) & (times > ALWAYS)])
         words.append(shown(times[row] // DAY * DAY if is_dated else times[row], is_dated))
-    cells = ((column, frame[column][row]) for column in schema.named("number", "category"))
+    cells = ((column, frame[column][row]) for column in schema.inputs("number", "category"))
     words += [
         f"{column} = {cell:g}" if isinstance(cell, float) else f"{column} = {cell}"
         for column, cell in cells

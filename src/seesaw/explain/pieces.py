@@ -17,6 +17,7 @@ from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.supervision import Cases
 
 _OF_NODES = ("node_kinds", "node_times", "described")
+_OF_CASES = "labels", "label_times"
 _OF_EDGES = ("relations", "ends", "weights", "edge_columns", "channels", "edge_times")
 _ENTRIES_PER_NODE = 10  # so many entries of the adjacency matrix cost about as much as a node
 _HOPS, _FADING = 4, 0.5
@@ -115,7 +116,8 @@ class Piece:
             parts = {name: _rows(vars(view)[name], nodes) for name in _OF_NODES}
             parts |= {name: _rows(vars(view)[name], edges) for name in _OF_EDGES}
             parts["ends"] = _places(nodes, data.nodes)[parts["ends"]]
-            view = replace(view, **parts, labels=_rows(view.labels, cases), memo={})
+            parts |= {name: _rows(vars(view)[name], cases) for name in _OF_CASES}
+            view = replace(view, **parts, memo={})
         adjacency = _flattened(view) if view else as_csr(data.adjacency[nodes][:, nodes])
         raw, tables = _raw([(data.raw, nodes)]), _tables([(data.tables, nodes)])
         places = _places(cases, data.cases)
@@ -172,7 +174,7 @@ def stacked(pieces: list[Piece]) -> Inputs:
     nodes = np.cumsum([0, *(data.nodes for data in datas[:-1])])
     cases = np.cumsum([0, *(data.cases for data in datas[:-1])])
     if view := datas[0].view:
-        names = *_OF_NODES, *_OF_EDGES, "labels"
+        names = *_OF_NODES, *_OF_EDGES, *_OF_CASES
         parts = {name: _joined([vars(data.view)[name] for data in datas]) for name in names}
         parts["ends"] = _shifted([piece.ends for piece in pieces], nodes).astype(np.int32)
         view = replace(view, **parts, memo={})

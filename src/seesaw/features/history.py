@@ -43,19 +43,21 @@ class Sweep:
         self.channels, self.events = channels, log.events(channels[log.edges])
         self.is_on_edges = view.cases == "edges"
         has_label = ~np.isnan(known.labels[:, 0])
-        self.labelled = np.flatnonzero(has_label[log.edges if self.is_on_edges else log.others])
-        self.labels = (
-            self._on_edges() if self.is_on_edges else log.of_others(known.labels, self.labelled)
-        )
+        carried = log.edges if self.is_on_edges else log.others
+        kept = np.flatnonzero(has_label[carried])
+        kept = kept[np.argsort(log.when_labelled(kept), kind="stable")]
+        labels, times = known.labels[carried[kept]], log.when_labelled(kept)
+        if self.is_on_edges:
+            labels = self._with_surprises(kept, times, labels)
+        self.labels = Events(log.keys[kept], times, labels, self.events.size)
         self._tallies = (
             Tally(log.events(self.events.values[:, :0])),
             Tally(self.labels, prior=_PRIOR),
         )
 
-    def _on_edges(self) -> Events:
+    def _with_surprises(self, kept: Array, times: Array, labels: Array) -> Array:
         """Return the labels, each beside what it adds to the other end's mean label at the time."""
-        log, kept = self.log, self.labelled
-        keys, times, labels = log.keys[kept], log.times[kept], self.known.labels[log.edges[kept]]
+        log, keys = self.log, self.log.keys[kept]
         tally = Tally(Events(keys, times, labels, self.events.size), prior=_PRIOR)
         untils = times if log.view.is_timed else np.full(len(times), log.end)
         both = np.empty((len(kept), 2, labels.shape[1]), np.float32)
@@ -64,7 +66,7 @@ class Sweep:
             usual = tally.read(log.others[kept[part], None, None], untils[part])[:, 0, :, 1:]
             opposite = np.where(keys[part, None] & 1, usual[:, 0], usual[:, 1])
             both[part, 0], both[part, 1] = labels[part], labels[part] - opposite
-        return Events(keys, times, both.reshape(len(kept), 2 * labels.shape[1]), self.events.size)
+        return both.reshape(len(kept), 2 * labels.shape[1])
 
     def standing(self, groups: Array, cases: Cases) -> Array:
         """Return the mean count of events and the mean labels of each group of nodes."""
@@ -126,7 +128,7 @@ class Aggregates(Sweep):
         self._latest = Latest(log.events(log.others), neighbours)
         self._attributes = Tally(log.of_others(known.nodes)) if known.nodes.size else None
         labelled = log.cases(np.flatnonzero(~np.isnan(known.labels[:, 0])))
-        times = labelled.moments if view.is_timed else np.zeros(len(labelled.rows))
+        times = log.label_times(labelled.rows)
         labels = known.labels[labelled.rows]
         everywhere = Events(np.zeros(len(times), np.int32), times, labels, 1)
         self._all = Ledger(everywhere, windows, prior=_PRIOR) if view.is_timed else None
@@ -192,9 +194,8 @@ class Neighbourhoods(Sweep):
             taken(log.times),
             taken(log.edges),
         )
-        labels, label_times = self.known.labels[edges if self.is_on_edges else others], times
-        if not self.is_on_edges and log.view.described is not None:
-            label_times = np.maximum(times, log.view.described[others])
+        labels = self.known.labels[edges if self.is_on_edges else others]
+        label_times = log.when_labelled(places) if len(log.times) else times
         is_labelled = ~np.isnan(labels[..., 0]) & (label_times < cases.label_moments[:, None, None])
         nodes = np.hstack([cases.ends, others.reshape(len(now), -1)])
         standing, ends = self.standing(nodes[..., None], cases), shape[1]

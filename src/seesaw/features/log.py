@@ -13,6 +13,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.times import cutoffs_of
 from seesaw.features.ledgers import Events
 from seesaw.features.view import View
 
@@ -72,13 +73,33 @@ class Log:
 
     def cases(self, rows: Array) -> Cases:
         """Return these cases, each at its moment. One that has none comes after the whole log."""
-        view, moments = self.view, np.full(len(rows), self.end)
-        if view.is_timed and view.cases == "edges":
-            moments = self._edge_times[rows]
-        elif view.is_timed and view.node_times is not None:
-            moments = np.where(view.node_times[rows] > ALWAYS, view.node_times[rows], self.end)
-        ends = view.ends[rows] if view.cases == "edges" else rows[:, None]
+        moments = cutoffs_of(self._own_times(rows))
+        ends = self.view.ends[rows] if self.view.cases == "edges" else rows[:, None]
         return Cases(rows, ends, moments, moments)[np.argsort(moments, kind="stable")]
+
+    def _own_times(self, rows: Array) -> Array:
+        view = self.view
+        if view.is_timed and view.cases == "edges":
+            return np.asarray(self._edge_times[rows])
+        if view.is_timed and view.node_times is not None:
+            return np.where(view.node_times[rows] > ALWAYS, view.node_times[rows], self.end)
+        return np.full(len(rows), self.end)
+
+    def label_times(self, rows: Array) -> Array:
+        """Return when the labels of these cases become known."""
+        if not self.view.is_timed:
+            return np.zeros(len(rows))
+        known = self.view.label_times
+        return self._own_times(rows) if known is None else known[rows]
+
+    def when_labelled(self, events: Array) -> Array:
+        """Return when each event's label is known: its edge's, or that of its other end."""
+        view, times = self.view, self.times[events]
+        rows = self.edges[events] if view.cases == "edges" else self.others[events]
+        if view.cases == "nodes" and view.described is not None:
+            times = np.maximum(times, view.described[rows])
+        known = view.label_times
+        return np.asarray(times if known is None else np.maximum(times, known[rows]))
 
     def windows(self, count: int, until: float) -> tuple[float, Array]:
         """Return the usual time between a node's events, and windows from that up to months of it.
@@ -100,12 +121,12 @@ class Log:
     def events(self, values: Array) -> Events:
         return Events(self.keys, self.times, values, 2 * self.view.nodes)
 
-    def of_others(self, values: Array, kept: Array | slice = slice(None)) -> Events:
+    def of_others(self, values: Array) -> Events:
         """Return events that hold a value of the node at the other end, once that is known."""
-        times, born = self.times[kept], self.view.described
+        times, born = self.times, self.view.described
         if born is not None:
-            times = np.maximum(times, born[self.others[kept]])
-        return Events(self.keys[kept], times, values[self.others[kept]], 2 * self.view.nodes)
+            times = np.maximum(times, born[self.others])
+        return Events(self.keys, times, values[self.others], 2 * self.view.nodes)
 
     @cached_property
     def pairs(self) -> Array:

@@ -21,7 +21,9 @@ def earlier_residuals(view: View, residuals: Array) -> Array:
     moments = cases.moments[np.argsort(cases.rows)]
     carried = log.edges if is_of_edges else log.others
     events = np.flatnonzero(~np.isnan(residuals[carried, 0]))
-    known_from = np.maximum(log.times[events], moments[carried[events]]) if view.is_timed else 0
+    known_from = np.zeros(len(events))
+    if view.is_timed:
+        known_from = np.maximum(log.times[events], log.label_times(carried[events]))
     # One number orders the events by key and then by time, and places a case among them.
     ticks, span = np.unique(known_from), len(events) + 2
     codes = log.keys[events].astype(np.int64) * span + ticks.searchsorted(known_from)

@@ -42,8 +42,9 @@ class View:
     cases: Literal["nodes", "edges"] = "nodes"
     is_timed: bool = False  # whether each case has a moment, and may see only what came before
     # Then these are the cases' labels as perfect scores, with NaN where there is none. A method
-    # may read those before a case's moment, whatever their split.
+    # may read those that are known before a case's moment, whatever their split.
     labels: Array | None = None
+    label_times: Array | None = None  # when each is known, if that is later than its own time
     memo: dict[str, Any] = field(default_factory=dict, compare=False)  # what a run's methods share
 
     @property
@@ -83,7 +84,7 @@ class View:
     def with_edges(self, rows: Array) -> Self:
         chosen = ("relations", "ends", "weights", "edge_columns", "channels", "edge_times")
         parts = {name: vars(self)[name][rows] for name in chosen if vars(self)[name] is not None}
-        return replace(self, **parts, labels=None, memo={})
+        return replace(self, **parts, labels=None, label_times=None, memo={})
 
     def without_types(self) -> Self:
         one = np.zeros_like(self.node_kinds), ((0, 0),), np.zeros_like(self.relations)

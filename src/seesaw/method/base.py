@@ -290,7 +290,11 @@ class Method:
 
     def narrowed(self, data: Data) -> Data:
         traits = self.traits
-        view = replace(data.view, labels=None) if data.view and traits.reads_view else None
+        view = (
+            replace(data.view, labels=None, label_times=None)
+            if data.view and traits.reads_view
+            else None
+        )
         return Data(data.adjacency, data.attributes if traits.reads_matrix else None, view=view)
 
     def chain(self, data: Data, decoder: "Method | None", work: Worker) -> Outputs:

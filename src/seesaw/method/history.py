@@ -15,10 +15,12 @@ from seesaw.features.data import Data
 from seesaw.features.history import Aggregates, Known, has_dates, in_batches
 from seesaw.features.log import Cases, Log
 from seesaw.features.reduction import fit_projection
+from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
 from seesaw.method.linear import Linear
 from seesaw.method.on_columns import OnColumns, TableTrees
 from seesaw.method.supervised import MLP
+from seesaw.method.tabular import Tabular
 from seesaw.method.traits import EDGE_LABELS, LABELS, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
@@ -180,6 +182,13 @@ def known_of(inputs: Inputs, plan: Bundle) -> Known:
         arrays["windows"],
         bool(arrays["has_dates"][0]),
     )
+
+
+def for_timed_nodes(method: Method) -> Method:
+    """Return trees or a linear model on the graph as the same learner on each node's history."""
+    if not (isinstance(method, Tabular) and method.traits.reads_edges):
+        return method
+    return next(own for own in METHODS if own.name == f"history-{method.learner}")
 
 
 IN_BATCHES = {"batching": "neighbours", "roots": 512, "epochs": 300, "max_updates": 4000}

@@ -28,7 +28,7 @@ class Linear(Tabular):
     """Its penalty is chosen on validation."""
 
     step_name = "linear"
-    version = 2
+    version = 3
     uses_torch = True
 
     @property

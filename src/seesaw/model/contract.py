@@ -1,6 +1,7 @@
 """The serving contract: new data is read as the data of training was, or the user is told."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from seesaw.data.graph import Graph
 from seesaw.data.io.retyping import read_as
@@ -11,7 +12,32 @@ from seesaw.notes import Message, Note, joined
 from seesaw.runtime import Progress
 
 # The reader's warnings that are about the model, and not about the files alone.
-_BREACHES = ("unread-cells", "other-weight", "other-directed", "other-bipartite")
+_BREACHES = ("unread-cells", "changed-schema", "unknown-keys", "other-weight", "other-bipartite")
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What new data must pass. It refuses a fault unless `force`, and a warning if `strict`."""
+
+    progress: Progress
+    strict: bool = False
+    force: bool = False
+
+    def check(self, warnings: Iterable[Note], *, are_told: bool = False) -> None:
+        warnings = list(warnings)
+        faults = [] if self.force else [note for note in warnings if note.is_fault]
+        if refused := faults or (warnings if self.strict else []):
+            cure = Message("add `force=True`" if faults else "leave out `strict=True`")
+            reasons = joined((note.message for note in refused[:5]), " Also, ")
+            template = "This data is unlike that of training: {reasons} Correct it, or {cure}."
+            raise SeesawError(Message(template, reasons=reasons, cure=cure))
+        for note in () if are_told else warnings:
+            self.progress.note(note)
+
+    def check_reading(self, notes: Iterable[str]) -> None:
+        """Check what the reader has said already."""
+        found = (n for n in notes if isinstance(n, Note) and n.is_warning and n.code in _BREACHES)
+        self.check(found, are_told=True)
 
 
 def reading_of(graph: Graph, preprocessing: Preprocessing) -> Reading:
@@ -29,26 +55,15 @@ def inferred_reading(preprocessing: Preprocessing) -> Reading:
     return Reading(columns={n: how for n, how in roles if how.role in ("category", "text")})
 
 
-def conformed(graph: Graph, reading: Reading, progress: Progress) -> tuple[Graph, list[Note]]:
-    """Return the graph as training would have read it, and the warnings of what did not fit."""
+def conformed(graph: Graph, reading: Reading, progress: Progress) -> Graph:
+    """Return the graph as training would have read it."""
     again = read_as(graph, reading)
     if reading.unlabelled:
         again = replace(again, unlabelled=(*again.unlabelled, *reading.unlabelled))
     for note in again.notes:
         if note not in graph.notes:
             progress.note(note)
-    return again, [note for note in again.notes if getattr(note, "code", "") in _BREACHES]
-
-
-def refuse(warnings: list[Note]) -> SeesawError:
-    """Return the error that `strict` makes of these warnings."""
-    return SeesawError(
-        Message(
-            "This data is unlike that of training: {reasons} Correct it, or leave out "
-            "`strict=True`.",
-            reasons=joined((warning.message for warning in warnings), " Also, "),
-        )
-    )
+    return again
 
 
 def _roles(preprocessing: Preprocessing) -> dict[str, ColumnReading]:

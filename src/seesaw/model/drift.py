@@ -1,6 +1,6 @@
 """A summary of the data of training, and warnings where new data is unlike it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, cast
 
@@ -14,8 +14,11 @@ from seesaw.data.graph import Graph, edges_as_nodes
 from seesaw.errors import examples
 from seesaw.features.attributes import Block, block_values, require_columns
 from seesaw.features.preprocessing import Preprocessing
+from seesaw.model.faults import histories_of, label_lag
+from seesaw.model.histories import GRAVE, History, is_other_unit
 from seesaw.notes import Note
 from seesaw.remote import at_hand
+from seesaw.tasks.target import Target
 
 _MOST_ROWS, _MOST_CELLS = 5000, 5_000_000
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -70,14 +73,19 @@ class Profile:
     is_recorded: bool = True  # a model that was first saved in format 1 has no profile
     edge_columns: dict[str, Summary] = field(default_factory=dict)
     types: list[str] = field(default_factory=list)  # the kinds of nodes and types of edges
+    histories: dict[str, History] = field(default_factory=dict)  # of a database's tables, or a log
+    label_lag: float | None = None  # how far a log's labels trailed it
 
     @classmethod
-    def of(cls, graph: Graph, preprocessing: Preprocessing, *, reads_edges: bool) -> "Profile":
+    def of(
+        cls, graph: Graph, preprocessing: Preprocessing, target: Target | None, *, reads_edges: bool
+    ) -> "Profile":
         sampled = _columns(graph, preprocessing, np.arange(graph.num_nodes), reads_edges)
         columns = {column.name: column.summary() for column in sampled}
         of_edges = {column.name: column.summary() for column in _of_edges(graph, preprocessing)}
         degree = float(graph.degrees.mean()) if reads_edges else None
-        return cls(columns, degree, True, of_edges, _types(graph))
+        of_time = histories_of(graph, preprocessing), label_lag(graph, target) if target else None
+        return cls(columns, degree, True, of_edges, _types(graph), *of_time)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Profile":
@@ -85,9 +93,13 @@ class Profile:
             {name: Summary(**summary) for name, summary in stored.get(key, {}).items()}
             for key in ("columns", "edge_columns")
         )
-        return cls(
-            columns, stored["mean_degree"], stored["is_recorded"], of_edges, stored.get("types", [])
-        )
+        histories = {n: History.from_json(own) for n, own in stored.get("histories", {}).items()}
+        parts: dict[str, Any] = {
+            "columns": columns,
+            "edge_columns": of_edges,
+            "histories": histories,
+        }
+        return cls(**stored | parts)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -106,10 +118,11 @@ class Profile:
             for column in _columns(graph, preprocessing, new, reads_edges=False):
                 then = self.columns.get(column.name)
                 apart = replace(column, name=f"{column.name}, among the new nodes,")
-                changes[column.name] = changes[column.name] or _change(then, apart)
+                both = filter(None, (changes[column.name], _change(then, apart)))
+                changes[column.name] = max(both, key=lambda note: note.is_fault, default=None)
         for column in _of_edges(graph, preprocessing):
             changes[column.name] = _change(self.edge_columns.get(column.name), column)
-        found = [note for note in changes.values() if note]
+        found = sorted(filter(None, changes.values()), key=lambda note: not note.is_fault)
         if more := found[_MOST_WARNINGS:]:
             template = "{count:,} more columns are unlike those of training."
             found[_MOST_WARNINGS:] = [Note.warning("more-drift", template, count=len(more))]
@@ -118,7 +131,10 @@ class Profile:
                 "training had no type {names}, so those nodes or edges count for little. If a "
                 "file's name gives its type, give it the name that it had in training."
             )
-            found.append(Note.warning("unseen-types", template, names=examples(strange)))
+            assert graph.dataset is not None
+            kinds = graph.dataset.node_types, graph.dataset.edge_types
+            is_grave = any(own.is_in(strange).sum() > _LEAST_CHANGE * len(own) for own in kinds)
+            found.append(_maker(is_grave)("unseen-types", template, names=examples(strange)))
         degree = float(graph.degrees.mean())
         if self.mean_degree and not 0.5 <= degree / self.mean_degree <= 2:
             found.append(
@@ -139,6 +155,11 @@ def _is_clear(change: float, first: int, second: int) -> bool:
     return bool(change > max(_LEAST_CHANGE, min(noise, 0.9)))
 
 
+def _maker(is_grave: bool) -> Callable[..., Note]:
+    """A small change may be real, and the model's answers still right."""
+    return Note.fault if is_grave else Note.warning
+
+
 def _change(then: Summary | None, column: _Column) -> Note | None:
     if then is None:
         return None
@@ -147,9 +168,10 @@ def _change(then: Summary | None, column: _Column) -> Note | None:
     sizes = 16 * now.cells, 16 * then.cells
     if _is_clear(now.blank - then.blank, *sizes):
         template = "{name} is blank for {now:.0%} of its cells, against {then:.0%} in training."
-        return Note.warning("went-blank", template, name=name, now=now.blank, then=then.blank)
+        make = _maker(now.blank - then.blank > GRAVE)
+        return make("went-blank", template, name=name, now=now.blank, then=then.blank)
     if _is_clear(now.unseen - then.unseen, *sizes):
-        return Note.warning(
+        return _maker(now.unseen - then.unseen > GRAVE)(
             "unseen-values",
             "{now:.0%} of {name} is values that the model does not know, such as {some}.",
             name=name,
@@ -164,7 +186,7 @@ def _change(then: Summary | None, column: _Column) -> Note | None:
         # Below the lowest point, a column of one value has no share to lose.
         below = column.shares_up_to(np.array(then.points[0] - 1e-3 * abs(then.points[0])))
         if _is_clear(max(distance, float(below) - _LEVELS[0]), now.numbers, then.numbers):
-            return Note.warning(
+            return _maker(is_other_unit(now.points[1:4], then.points[1:4]))(
                 "other-scale",
                 "the typical value of {name} is {now[2]:.4g} (most from {now[0]:.4g} to "
                 "{now[4]:.4g}), and in training it was {then[2]:.4g} (from {then[0]:.4g} to "

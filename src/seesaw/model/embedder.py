@@ -50,7 +50,7 @@ class Embedder:
     target: Target | None = None  # if it reads earlier labels
 
     def vectors_of(self, graph: Graph, runtime: Runtime) -> Array:
-        graph, _ = conformed(graph, self.reading, runtime.progress)
+        graph = conformed(graph, self.reading, runtime.progress)
         origin = rows_of(pl.Series(graph.ids), self.ids)
         if not self.trained.method.traits.is_inductive and np.all(origin < 0):
             raise SeesawError(
@@ -119,7 +119,7 @@ def fit_embedder(
             vectors = alignment.apply(vectors)
             for note in notes:
                 runtime.progress.note(note)
-    profile = Profile.of(graph, preprocessing, reads_edges=method.traits.reads_edges)
+    profile = Profile.of(graph, preprocessing, None, reads_edges=method.traits.reads_edges)
     contract = reading_of(graph, preprocessing), profile
     target = cast(NodeSupervision, supervision).target if method.traits.reads_history else None
     return Embedder(trained.without_outputs(), preprocessing, graph.ids, vectors, *contract, target)

@@ -23,9 +23,10 @@ from seesaw.store.keys import content_key
 from seesaw.store.outputs import MODEL_FILES
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.catalogue import TARGETS
+from seesaw.tasks.label_times import LabelDelay
 from seesaw.tasks.target import Target
 
-FORMAT = 2
+FORMAT = 3
 (_MANIFEST, _ARRAYS), _ENCODERS = MODEL_FILES, "encoders"
 _DAMAGE = (DamagedFileError, OSError, ValueError, LookupError, TypeError, RecursionError)
 
@@ -141,10 +142,10 @@ class SavedModel:
         if manifest["format"] >= 2:
             reading = Reading.from_json(manifest["reading"])
             profile = Profile.from_json(manifest["profile"])
+        target = {spec.name: manifest[spec.name] for spec in fields(kind) if spec.name in manifest}
+        target["delay"] = LabelDelay(**target.get("delay", {}))
         return cls(
-            kind(
-                **{spec.name: manifest[spec.name] for spec in fields(kind) if spec.name in manifest}
-            ),
+            kind(**target),
             Blend.load(manifest, _Archive(stored, kind.calibration)),
             preprocessing,
             manifest["ids"],

@@ -18,8 +18,9 @@ from seesaw.features.preprocessing import Preprocessing
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import Role
 from seesaw.model.alignment import Alignment
-from seesaw.model.contract import conformed, refuse
+from seesaw.model.contract import Gate, conformed
 from seesaw.model.ensembles import Blend, Member
+from seesaw.model.faults import LOG, faults_of, faults_of_labels
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
@@ -33,13 +34,13 @@ class Serving:
     """A saved model and the graph that it is asked about, by default the graph of training.
 
     The nodes are put in the order of training, so that the order of a file's rows changes nothing.
-    `given_order` leads back to the user's order. With `strict`, a warning is an error.
+    `given_order` leads back to the user's order. Without a `gate`, faulty data is only warned of.
     """
 
     def __init__(
-        self, model: SavedModel, graph: Graph | None, runtime: Runtime, *, strict: bool = False
+        self, model: SavedModel, graph: Graph | None, runtime: Runtime, gate: Gate | None = None
     ) -> None:
-        self.model, self._is_strict = model, strict
+        self.model, self._gate = model, gate or Gate(runtime.progress, force=True)
         self.arrays: Mapping[str, Matrix] = model.arrays
         self.reading = model.reading
         self.runtime = replace(runtime, encoders=model.encoders)
@@ -51,14 +52,14 @@ class Serving:
 
     def _admit(self, graph: Graph) -> None:
         model = self.model
-        if self._is_strict and not model.profile.is_recorded:
+        if self._gate.strict and not model.profile.is_recorded:
             raise SeesawError(
                 Message(
                     "This model is from an earlier Seesaw, and has no summary of its data to check "
                     "new data against. Train it again, or leave out `strict=True`."
                 )
             )
-        graph, breaches = conformed(graph, model.reading, self.runtime.progress)
+        graph = conformed(graph, model.reading, self.runtime.progress)
         if graph.directed != model.directed:
             raise SeesawError(
                 Message(
@@ -66,8 +67,7 @@ class Serving:
                     cure="Add" if model.directed else "Leave out",
                 )
             )
-        if breaches and self._is_strict:
-            raise refuse(breaches)
+        self._gate.check_reading(graph.notes)
         origin, order = rows_of(pl.Series(graph.ids), model.ids), np.arange(graph.num_nodes)
         # A user's own code may hold values by the rows of the graph that they gave.
         if not any(member.method.traits.is_own for member in model.blend.members):
@@ -77,13 +77,11 @@ class Serving:
         self.ids, self.origin, self.given_order = self.graph.ids, origin[order], np.argsort(order)
         if not graph.examples:
             self._note_new_nodes(int(np.sum(origin < 0)))
-        self._warn(self._kinship_warnings(self.graph))
+        self._gate.check(self._kinship_warnings(self.graph))
 
-    def _warn(self, warnings: list[Note]) -> None:
-        if warnings and self._is_strict:
-            raise refuse(warnings)
-        for warning in warnings:
-            self.runtime.progress.note(warning)
+    def require_history(self, times: Array, cutoff: float) -> None:
+        if log := self.model.profile.histories.get(LOG):
+            self._gate.check(log.staleness("the log", times, cutoff))
 
     def _note_new_nodes(self, count: int) -> None:
         tell = self.runtime.progress.note
@@ -114,7 +112,9 @@ class Serving:
             "these ids are taken for the nodes of training, but only {share:.0%} of those nodes' "
             "edges are here. If this is another graph, give it other ids."
         )
-        return [Note.warning("other-graph", template, share=share)] * (share < _LEAST_OLD_SHARE)
+        return (
+            [Note.fault("other-graph", template, share=share)] if share < _LEAST_OLD_SHARE else []
+        )
 
     @property
     def data(self) -> Data:
@@ -185,7 +185,7 @@ class Serving:
             "alone, and may score lower.",
             methods=examples(member.name for member in blend.predicting),
         )
-        self._warn([warning])
+        self._gate.check([warning])
         return blend
 
     @cached_property
@@ -205,10 +205,17 @@ class Serving:
             data = Data(self.arrays["adjacency"], self.arrays.get("attributes"))
         else:
             needed = read_by(model.preprocessing, (member.method for member in members))
-            if not self.graph.examples:  # ages and totals grow as a matter of course
-                self._warn(model.profile.warnings(self.graph, needed, self.origin))
+            profile, graph = model.profile, self.graph
+            reads_history = any(member.method.traits.reads_history for member in members)
+            found = list(faults_of(graph, needed, profile.histories))
+            if not graph.examples:  # ages and totals grow as a matter of course
+                found += profile.warnings(graph, needed, self.origin)
+            if reads_history and self.is_timed:
+                log = profile.histories.get(LOG)
+                found += faults_of_labels(graph, model.target, profile.label_lag, log)
+            self._gate.check(found)
             data = needed.transform(self.graph, self.runtime)
-            if any(member.method.traits.reads_history for member in members):
+            if reads_history:
                 data = model.target.with_history(data, self.graph, self.runtime)
         return Inputs(data, model.target.supervision(self, model.ids), self.origin)
 

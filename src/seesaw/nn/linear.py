@@ -21,6 +21,9 @@ from seesaw.nn.operations import SparseMatrix, laid_out, take_rows
 from seesaw.runtime import Runtime
 
 _STEPS = 15
+_SMALL_WORK, _MOST_STEPS = 1e8, 100  # a small model may take more steps, within so many products
+_MOST_AXES, _ROWS_FOR_AXES = 1024, 10_000
+_CURVATURE = 0.1  # about that of the log loss, for each unit of an output
 
 
 class _Lbfgs(torch.optim.LBFGS):
@@ -47,6 +50,7 @@ class LinearModel(nn.Module):
         self.scales = nn.Buffer(torch.ones(hops + 1))
         self.side_centre = nn.Buffer(torch.zeros(self._side.shape[1]))
         self.side_scale = nn.Buffer(torch.ones(self._side.shape[1]))
+        self._axes: tuple[Tensor, Tensor] | None = None  # the columns' variances, and their axes
 
     def standardise(self, rows: Matrix) -> None:
         """Centre each block and make its rows about 1 long, so that one penalty suits all.
@@ -55,6 +59,10 @@ class LinearModel(nn.Module):
         """
         self.centre[:] = torch.as_tensor(rows.mean(axis=0))
         self.scales[:] = torch.as_tensor(1 / _lengths(rows, self.mean, len(self.scales)))
+        if not sp.issparse(rows) and len(self.scales) == 1 and rows.shape[1] <= _MOST_AXES:
+            some = torch.as_tensor(rows[:: len(rows) // _ROWS_FOR_AXES + 1]).double()
+            some = (some - self.centre) * self.scales[0]
+            self._axes = torch.linalg.eigh(some.T @ some / len(some))
         if self.blocks:
             self.side_centre[:] = self._side.mean(dim=0)
             scales = [1 / (b.std(axis=0).clip(0.02) * b.shape[1] ** 0.5) for b in self.blocks]
@@ -74,28 +82,47 @@ class LinearModel(nn.Module):
     def descend(
         self, nodes: Array, loss_of: Callable[[Tensor], Tensor], penalty: float, runtime: Runtime
     ) -> None:
-        """Take some steps of L-BFGS on the loss of these nodes' outputs, with an L2 penalty.
+        """Minimise the loss of these nodes' outputs, with an L2 penalty, by L-BFGS.
 
         At the runtime's deadline it stops at the point that it was about to try.
         """
+        # Columns of history nearly repeat one another. Along the columns themselves, the descent
+        # would end far from the minimum, at a place that depends on the processor's rounding.
+        basis = None
+        if self._axes is not None:
+            variances, axes = self._axes
+            basis = (axes / (_CURVATURE * variances.clamp(0) + penalty).sqrt()).float()
+        start, move = self.weight.detach().clone(), torch.zeros_like(self.weight)
+        work = (self.matrix.size + self._side.numel()) * self.weight.shape[1]
         optimiser: Any = _Lbfgs(
-            self.parameters(), max_iter=_STEPS, history_size=6, line_search_fn="strong_wolfe"
+            [self.weight if basis is None else move, self.side_weight, self.bias],
+            max_iter=_STEPS if basis is None else np.clip(_SMALL_WORK // work, _STEPS, _MOST_STEPS),
+            history_size=6,
+            line_search_fn="strong_wolfe",
         )
         calls = count()
+
+        def place() -> None:
+            if basis is not None:
+                self.weight.data = start + basis @ move
 
         def evaluate() -> Tensor:
             if next(calls) and runtime.is_late:
                 raise OutOfTimeError
+            place()
             self.zero_grad()
             loss = loss_of(take_rows(self(), nodes))
             loss = loss + penalty / 2 * (
                 self.weight.square().sum() + self.side_weight.square().sum()
             )
             loss.backward()
+            if basis is not None and self.weight.grad is not None:
+                move.grad = basis.T @ self.weight.grad
             return loss.detach()
 
         with suppress(OutOfTimeError):
             optimiser.step(evaluate)
+        place()
 
 
 def _lengths(matrix: Array, mean: Sparse, count: int) -> Array:

@@ -11,6 +11,7 @@ from seesaw.report.charts import PALETTE
 from seesaw.report.pages import render
 from seesaw.report.pictures import MARK, write_picture
 from seesaw.store.files import write_text
+from seesaw.store.outputs import write_receipt
 
 # After the report's own colours come Paul Tol's, which also stay distinct under colour blindness.
 _COLOURS = [*PALETTE[:7], PALETTE[8], "#332288", "#44AA99", "#999933", "#AA4499"]
@@ -33,6 +34,7 @@ def write_map(
         values = groups.cast(pl.String).fill_null("").to_list()
         nodes = {"ids": ids, "x": x, "y": y, "codes": codes.tolist(), "values": values}
         write_text(path, render("map.html", **words, nodes=nodes))
+        write_receipt(path)
         return
     dots = [
         "".join(f"M{x:.1f} {y:.1f}h0" for x, y in _SIDE * places[codes == code])

@@ -4,9 +4,9 @@ import re
 import zlib
 from pathlib import Path
 
-from seesaw.data.io.writers import check_destination
+from seesaw.data.io.writers import check_output
 from seesaw.store.files import atomic, write_text
-from seesaw.store.outputs import not_ours
+from seesaw.store.outputs import write_receipt
 
 MARK = "Seesaw: "  # with which the title starts
 NOT_XML = "[\x00-\x1f\ufffe\uffff]"
@@ -15,23 +15,20 @@ _ENDINGS = (".html", ".png", ".svg")
 
 def check_picture_path(path: Path) -> None:
     """Check that a picture can be written there, and would replace no file but an earlier one."""
-    check_destination(path, _ENDINGS)
-    if path.exists():
-        with path.open("rb") as file:
-            if (start := file.read(500)) and MARK.encode() not in start:
-                raise not_ours(path)
+    check_output(path, _ENDINGS)
 
 
-def write_picture(path: Path, svg: str, name: str) -> None:
-    """Write the SVG as it is, or as PNG if the path says so."""
-    svg = re.sub(NOT_XML, " ", svg)
-    if path.suffix.lower() != ".png":
-        write_text(path, svg)
-        return
-    import vl_convert
+def write_picture(path: Path, picture: str, name: str) -> None:
+    """Write a page or an SVG as it is, or the SVG as PNG if the path says so."""
+    picture = re.sub(NOT_XML, " ", picture)
+    if path.suffix.lower() == ".png":
+        import vl_convert
 
-    with atomic(path) as partial:
-        partial.write_bytes(_titled(vl_convert.svg_to_png(svg, scale=1.5), MARK + name))
+        with atomic(path) as partial:
+            partial.write_bytes(_titled(vl_convert.svg_to_png(picture, scale=1.5), MARK + name))
+    else:
+        write_text(path, picture)
+    write_receipt(path)
 
 
 def _titled(png: bytes, title: str) -> bytes:

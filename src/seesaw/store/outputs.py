@@ -9,7 +9,7 @@ from typing import Any
 
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
-from seesaw.store.files import STAGE, require_writable
+from seesaw.store.files import STAGE, require_writable, write_text
 
 MODEL_FILES = ("model.json", "arrays.safetensors")
 COMPARISON_FILES = (
@@ -23,8 +23,7 @@ SPLITS_FILE = "splits.csv"
 ROWS_OF_A_PART = 1_000_000
 _PART = re.compile(r"predictions/part-\d+\.csv")
 _OCCASIONAL = SPLITS_FILE, SCHEMA_FILE, *FORECAST_FILES
-_CHECKSUMMED = ("predictions.csv", "embeddings.npz", *_OCCASIONAL)
-# How the others begin, and those two where an earlier release recorded no checksum.
+# How the files begin for which an earlier release recorded no checksum.
 _BEGINNINGS = {
     "predictions.csv": rb"^(id,prediction|source,target,score)\b",
     "embeddings.npz": rb"ids\.npy",
@@ -45,13 +44,45 @@ def require_free(
     written = _written_in(folder)
     for path in paths:
         require_no_input(path, inputs)
-        if (path.exists() or path.is_symlink()) and path not in written:
+        if (path.exists() or path.is_symlink()) and not (path in written or _has_receipt(path)):
             raise not_ours(path)
+
+
+def require_replaceable(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
+    """This file may be written: it is absent or empty, or it is still as Seesaw wrote it."""
+    require_no_input(path, inputs)
+    is_filled = path.exists() and path.stat().st_size
+    if is_filled and not (_has_receipt(path) or path in _written_in(path.parent)):
+        raise not_ours(path)
+
+
+def write_receipt(path: Path) -> None:
+    """Record beside a file what Seesaw wrote, by which a later run knows that it may replace it."""
+    write_text(_receipt(path), _checksum(path))
+
+
+def _has_receipt(path: Path) -> bool:
+    try:
+        return _receipt(path).read_text(encoding="utf-8") == _checksum(path)
+    except (OSError, ValueError):
+        return False
 
 
 def is_free(folder: Path, name: str) -> bool:
     path = folder / name
     return not (path.exists() or path.is_symlink()) or path in _written_in(folder)
+
+
+def is_output(path: Path) -> bool:
+    """Return whether Seesaw wrote this file or folder, whatever has become of it since."""
+    if path.is_dir() and (_holds_model(path) or _holds_model(path / "model")):
+        return True
+    checked = _json_in(path.parent / "results.json").get("checksums")
+    return _receipt(path).exists() or (isinstance(checked, dict) and path.name in checked)
+
+
+def _receipt(path: Path) -> Path:
+    return path.with_name(f".{path.name}.seesaw")
 
 
 def remove_stale(folder: Path, names: Iterable[str]) -> None:
@@ -74,8 +105,8 @@ def parts_in(folder: Path) -> list[str]:
 def not_ours(path: Path) -> SeesawError:
     return SeesawError(
         Message(
-            "{path} is there already, and is not as an earlier run wrote it. Move it, or "
-            "choose another place with `folder`.",
+            "{path} is there already, and is not as an earlier run wrote it. Move or delete it, "
+            "or choose another place with `folder`.",
             path=path,
         )
     )
@@ -89,13 +120,16 @@ def require_no_input(output: Path, inputs: Iterable[Path | str | None]) -> None:
             )
 
 
-def checksums(folder: Path) -> dict[str, str]:
-    """Return the checksums of the files that a user could replace with one of the same form."""
-    return {
-        name: _checksum(folder / name)
-        for name in (*_CHECKSUMMED, *parts_in(folder))
-        if (folder / name).exists()
-    }
+def with_checksums(summary: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return the content of results.json, with a checksum of itself and of each file beside it."""
+    names = [path.name for path in sorted(folder.iterdir()) if path.is_file()] + parts_in(folder)
+    found = {name: _checksum(folder / name) for name in names}
+    return summary | {"checksums": found | {"results.json": _own_checksum(summary)}}
+
+
+def _own_checksum(summary: dict[str, Any]) -> str:
+    content = {key: value for key, value in summary.items() if key != "checksums"}
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def _checksum(path: Path) -> str:
@@ -115,8 +149,8 @@ def _written_in(folder: Path) -> set[Path]:
         )
         if isinstance(checked, dict) and part_names(1)[0] in checked:
             listed = tuple(name for name in listed if name != "predictions.csv")
+        listed += tuple(path.name for path in folder.iterdir() if _is_figure(path, summary))
         names += [name for name in listed if _is_as_written(folder, name, summary)]
-        names += [path.name for path in folder.iterdir() if _is_figure(path, summary)]
     if _holds_model(folder / "model"):
         names += [f"model/{name}" for name in MODEL_FILES]
     if _holds_model(folder):
@@ -130,7 +164,8 @@ def _is_as_written(folder: Path, name: str, summary: dict[str, Any]) -> bool:
     path, is_pending = folder / name, any(folder.glob(f"{STAGE}*/{name}"))
     try:
         if not is_pending and (checksum := summary.get("checksums", {}).get(name)):
-            return bool(_checksum(path) == checksum)
+            own = _own_checksum(summary) if name == "results.json" else _checksum(path)
+            return bool(own == checksum)
         with path.open("rb") as file:
             return bool(re.search(_BEGINNINGS.get(path.name, b""), file.read(1000)))
     except OSError:

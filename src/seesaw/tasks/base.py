@@ -42,6 +42,7 @@ class Question:
     negatives: Any = None  # the user's own pairs to tell links from
     flattens: bool = False  # links are asked as in the papers, without direction, types or time
     wishes: Wishes = field(default_factory=Wishes)
+    keep: tuple[str, ...] = ()  # columns that are inputs, though they seem to be filled in later
 
     @property
     def noun(self) -> str:
@@ -85,6 +86,7 @@ class Task(ABC):
     notes: tuple[Note, ...]
     # If cases have moments: the one just after the last training case's.
     until: float | None = field(default=None, kw_only=True)
+    keep: tuple[str, ...] = field(default=(), kw_only=True)  # as in `Question`
 
     @classmethod
     @abstractmethod
@@ -109,8 +111,8 @@ class Task(ABC):
         """Take the validation and test cases out of the graph."""
 
     @abstractmethod
-    def leak_warnings(self, graph: Graph) -> list[Note]:
-        """Return a warning for each column that may give the answer away."""
+    def leaks(self, graph: Graph) -> list[Note]:
+        """Return a note on each `column` that may give the answer away, and is to be left out."""
 
     @abstractmethod
     def saved_arrays(

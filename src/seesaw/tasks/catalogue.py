@@ -1,5 +1,7 @@
 """The list of tasks, and the choice of one from a question."""
 
+from dataclasses import replace
+
 from seesaw.data.graph import Graph
 from seesaw.tasks.base import Question, Task
 from seesaw.tasks.columns import OF_COLUMNS, task_of_column
@@ -17,7 +19,7 @@ TARGETS: dict[str, type[Target]] = {t.kind: t for task in _LISTED for t in task.
 
 def make_task(graph: Graph, question: Question, seed: int) -> Task:
     """Return the task that the question asks for. The seed decides its split."""
-    return task_type(graph, question).build(graph, question, seed)
+    return replace(task_type(graph, question).build(graph, question, seed), keep=question.keep)
 
 
 def task_type(graph: Graph, question: Question) -> type[Task]:

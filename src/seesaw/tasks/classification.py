@@ -19,7 +19,7 @@ from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
 from seesaw.tasks.decisions import Curve, Wishes
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import class_codes, label_codes, ordered_classes
-from seesaw.tasks.leaks import class_copies
+from seesaw.tasks.leaks import blank_by_class, class_copies
 from seesaw.tasks.node_task import label_column
 
 if TYPE_CHECKING:
@@ -140,7 +140,8 @@ class Classification(ClassTask):
         texts, spelling_notes = cls.read_labels(graph, label_column(graph, question))
         label, everywhere = texts.name, ordered_classes(texts)
         check_classes(label, everywhere, texts.count())
-        parts, notes = cls._split(graph, label, label_codes(texts, everywhere), question, seed)
+        split = cls._split(graph, label, label_codes(texts, everywhere), question, seed)
+        parts, notes = split.parts, split.notes
         train, val, _ = parts
         seen = texts.gather(np.concatenate([train, val]))
         classes = ordered_classes(seen)
@@ -174,7 +175,7 @@ class Classification(ClassTask):
             question,
             (Binary if is_binary else Multiclass)(label, classes, positive=positive),
             labels,
-            parts,
+            split,
             metric="roc_auc" if is_binary else metric,
             what=counted(len(classes), "class"),
             is_in_doubt=not is_binary and all(name.isdigit() for name in classes),
@@ -203,9 +204,11 @@ class Classification(ClassTask):
         findings = rare.ranking_findings(is_positive, chances, str(target.positive), cases)
         return replace(found, findings=findings, curve=rare.curve_points(is_positive, chances))
 
-    def leak_warnings(self, graph: Graph) -> list[Note]:
+    def _copies(self, graph: Graph) -> list[Note]:
         train, val = self.supervision.train, self.supervision.val
-        return class_copies(graph, str(self.target.label), self.labels, train, val)
+        label, rows = str(self.target.label), np.concatenate([train, val])
+        copies = class_copies(graph, label, self.labels, train, val)
+        return copies + blank_by_class(graph, label, self.labels, rows)
 
     def _learnable(self, nodes: Array) -> Array:
         return np.asarray(nodes[self.labels[nodes] < len(self.target.classes)])

@@ -18,16 +18,12 @@ from seesaw.tasks.base import InductiveSplit, Question, Task
 from seesaw.tasks.columns import task_of_column
 from seesaw.tasks.edge_rows import prefix_lengths, type_codes, without_prefixes
 from seesaw.tasks.findings import Diagnosis
+from seesaw.tasks.leaks import totals
 from seesaw.tasks.node_task import NodeTask
 from seesaw.tasks.supervision import Cases, Supervision
 from seesaw.tasks.target import Target
 
 _MIRRORED = 0.9
-_UNTIMED = Note.warning(
-    "future-leaks",
-    "the labelled edges have no times, so each is predicted from the whole graph, its future "
-    "included. To keep that out, name their `edge_time`.",
-)
 
 
 @dataclass(frozen=True)
@@ -49,16 +45,13 @@ class EdgeLabels(Task):
         inner = task_of_column(rows, rows.column(question.label), question.kind).build(
             rows, question, seed
         )
-        if graph.dataset.node_times is not None and inner.until is None:
-            notes.append(_UNTIMED)
         target = replace(inner.target, cases="edges", kinds=[])
         supervision = replace(inner.supervision, target=target)
         adjacency = graph.adjacency if inner.until is None else _flattened(graph, inner.until)
         inner = replace(inner, target=target, supervision=supervision)
         parts = target, supervision, inner.metric, adjacency
-        return cls(
-            *parts, [], (*inner.notes, *notes), inner, rows, graph.dataset.ends, until=inner.until
-        )
+        told, ends = (*inner.notes, *notes), graph.dataset.ends
+        return cls(*parts, [], told, inner, rows, ends, until=inner.until)
 
     @property
     def cases(self) -> Cases:
@@ -109,13 +102,15 @@ class EdgeLabels(Task):
     def delivery_seconds(self, threads: int) -> float:
         return self.inner.delivery_seconds(threads) + 2e-5 * self.rows.num_nodes
 
-    def leak_warnings(self, graph: Graph) -> list[Note]:
-        template = (
-            "column {column!r} gives away the label. If it won't be known when you predict, take "
-            "it out of `edge_attributes`."
-        )
-        found = self.inner.leak_warnings(self.rows)
-        return [Note.warning(note.code, template, **note.facts) for note in found]
+    def leaks(self, graph: Graph) -> list[Note]:
+        found = self.inner.leaks(self.rows)
+        if (times := self.inner.moments) is None:
+            return found
+        # The test's labels must reach no choice, and so not this one.
+        rows = np.concatenate([self.inner.supervision.train, self.inner.supervision.val])
+        labels = np.full(len(times), np.nan)
+        labels[rows] = self.inner.target.encode(self.inner.labels[rows])[:, -1]
+        return found + totals(graph, labels)
 
     def saved_arrays(
         self, graph: Graph, scores: Array, supervision: Supervision, attributes: Matrix | None

@@ -6,14 +6,21 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data.dataset import ALWAYS
 from seesaw.data.graph import Graph
+from seesaw.data.hindsight import Futures, is_state_name
+from seesaw.data.io.names import is_plan_name
+from seesaw.data.io.table import Table
+from seesaw.data.io.times import read_times
+from seesaw.data.times import DAY, are_days
 from seesaw.notes import Note
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "y")
 _COPY_AGREEMENT = 0.98
 _LEAST_NODES_TO_SUSPECT = 20
 _CELLS_AT_ONCE = 1 << 22
-_FIRST = 100
+_FIRST, _MOST_TOTALS = 100, 200
+_ATTRIBUTES = "number", "category", "text", "date", "list"
 
 
 def suspected_labels(graph: Graph, label: str | None) -> tuple[list[str], list[Note]]:
@@ -101,9 +108,90 @@ def _agreement(first: Array, second: Array) -> float:
 
 
 def _gives_away(column: str) -> Note:
-    return Note.warning(
-        "label-copy",
-        "column {column!r} gives away the label. If it won't be known when you predict, add "
-        "`ignore={column}`.",
-        column=column,
+    return _left_out("label-copy", column, "gives away the label")
+
+
+def _left_out(code: str, column: str, reason: str) -> Note:
+    template = (
+        "column {column!r} {reason}, so it is left out. If it will be known when you predict, "
+        "`keep={column}` puts it back."
     )
+    return Note.warning(code, template, column=column, reason=reason)
+
+
+def _inputs(graph: Graph, *roles: str) -> list[pl.Series]:
+    return [graph.nodes[name] for name, role in graph.roles.items() if role in roles]
+
+
+def blank_with_label(graph: Graph, label: str) -> list[Note]:
+    """Return a note on each column that is blank just where the label is, or is not yet known."""
+    columns = [c for c in _inputs(graph, *_ATTRIBUTES) if c.name != label and c.has_nulls()]
+    is_blank = graph.column(label).is_null().to_numpy()
+    if not (columns and is_blank.any()) or graph.examples:
+        return []
+    # A node of another kind, or one that no table lists, is blank in both for a harmless reason.
+    filled = graph.nodes.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    is_peer = filled > 0
+    if graph.dataset and (kinds := graph.dataset.node_types).n_unique() > 1:
+        is_peer = kinds.is_in(kinds.filter(~is_blank).unique().implode()).to_numpy() & (filled > 1)
+    flags = ((c.name, c.is_null().to_numpy()[is_peer]) for c in columns)
+    return [
+        _left_out("label-copy", name, "is blank where the label is")
+        for name, own in flags
+        if _are_alike(own, is_blank[is_peer])
+    ]
+
+
+def blank_by_class(graph: Graph, label: str, classes: Array, rows: Array) -> list[Note]:
+    """Return a note on each column that is filled, or blank, for just one class of these rows."""
+    found, sizes = [], np.bincount(classes[rows])
+    for column in (c for c in _inputs(graph, *_ATTRIBUTES) if c.name != label and c.has_nulls()):
+        is_blank = column.is_null().to_numpy()[rows]
+        for flags in (is_blank, ~is_blank):
+            commonest = (
+                np.bincount(classes[rows][flags], minlength=len(sizes)) / sizes.clip(1)
+            ).argmax()
+            if len(sizes) == 2 and _are_alike(flags, classes[rows] == commonest):
+                found.append(_gives_away(column.name))
+                break
+    return found
+
+
+def _are_alike(first: Array, second: Array) -> bool:
+    """Return whether two flags nearly always agree, where they are set and where they are not."""
+    fewer = min(second.sum(), (~second).sum())
+    return bool(fewer >= _LEAST_NODES_TO_SUSPECT / 2 and np.sum(first != second) <= 0.05 * fewer)
+
+
+def later_dates(graph: Graph, times: Array, label_time: str | None) -> list[Note]:
+    """Return a note on each column of dates that lie after their own row's time."""
+    found = [c for c in [label_time] if c and graph.roles.get(c) in _ATTRIBUTES]
+    for column in _inputs(graph, "date"):
+        if column.name != label_time and not is_plan_name(column.name):
+            dates = read_times(column, Table(graph.name, graph.nodes), None, most_lost=1)[0]
+            lags = (dates - times)[~np.isnan(dates) & (times > ALWAYS)]
+            if np.sum(lags > (DAY if are_days(times) else 60)) > 0.01 * len(lags):
+                found.append(column.name)
+    return [_left_out("filled-in-later", c, "holds dates after its row's own time") for c in found]
+
+
+def totals(graph: Graph, labels: Array | None = None) -> list[Note]:
+    """Return a note on each column of the nodes that knows their later edges, or their `labels`."""
+    dataset, found = graph.dataset, dict[str, None]()
+    columns = [
+        column.cast(pl.Float64, strict=False) if graph.roles[column.name] == "number" else column
+        for column in _inputs(graph, "number", "category")
+        if graph.roles[column.name] == "number" or is_state_name(column.name)
+    ]
+    if not (columns and dataset and dataset.num_edges) or (times := dataset.times) is None:
+        return []
+    rows = np.flatnonzero((times > ALWAYS) & (True if labels is None else ~np.isnan(labels)))
+    born = None
+    if dataset.node_times is not None:
+        born = np.where(dataset.node_times > ALWAYS, dataset.node_times, np.inf)
+    values = [] if labels is None else [(labels[rows] - labels[rows].min(initial=0), True)]
+    for nodes in dataset.ends[rows].T:
+        futures = Futures(nodes, times[rows], graph.num_nodes, born, values)
+        found |= dict.fromkeys(cells.name for cells in futures.known_to(columns[:_MOST_TOTALS]))
+    reason = "tells about its nodes' later edges, as a total or a last state would"
+    return [_left_out("filled-in-later", name, reason) for name in found]

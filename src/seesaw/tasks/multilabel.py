@@ -73,7 +73,8 @@ class Multilabel(ClassTask):
         lists, spelling_notes = cls.read_labels(graph, label_column(graph, question))
         label, first = lists.name, lists.list.sort().list.first()
         strata = label_codes(first, ordered_classes(first))
-        parts, notes = cls._split(graph, label, strata, question, seed)
+        split = cls._split(graph, label, strata, question, seed)
+        parts, notes = split.parts, split.notes
         seen = lists.gather(np.concatenate(parts[:2])).explode()
         classes = ordered_classes(seen)
         check_classes(label, classes, len(seen))
@@ -90,7 +91,7 @@ class Multilabel(ClassTask):
             question,
             Memberships(label, classes),
             _memberships(lists, classes),
-            parts,
+            split,
             metric="micro_f1",
             what=f"any of {len(classes):,} labels",
             is_in_doubt=True,

@@ -16,11 +16,12 @@ from seesaw.errors import SeesawError, examples
 from seesaw.features.data import Data
 from seesaw.notes import Message, Note
 from seesaw.remote import at_hand
+from seesaw.tasks import leaks
 from seesaw.tasks.base import InductiveSplit, Part, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.folds import folding_in_time, foldings
-from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget
-from seesaw.tasks.splits import groups_of, moments_of, split_nodes, stratified, times_of
+from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget, part_names
+from seesaw.tasks.splits import Split, moments_of, split_nodes, stratified
 from seesaw.tasks.supervision import Cases, Supervision
 
 _STOPPING_SHARE = 0.15
@@ -37,10 +38,10 @@ class NodeTask(Task):
     supervision: NodeSupervision
     labels: Array  # of every node
     test: Array
+    split: Split
     moments: Array | None = None  # of every node, if the labelled ones have any
     groups: Array | None = None  # of every node, which folds keep whole; None in a split by time
     is_drawn: bool = False  # Seesaw made the split
-    times: Array | None = None  # that folds follow: the moments, or those that ordered the split
 
     @classmethod
     def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
@@ -55,8 +56,7 @@ class NodeTask(Task):
     @classmethod
     def _split(
         cls, graph: Graph, label: str, strata: Array, question: Question, seed: int
-    ) -> tuple[list[Array], list[Note]]:
-        """Return the training, validation and test nodes, and notes on how they were chosen."""
+    ) -> Split:
         if not np.any(strata >= 0):
             raise SeesawError(
                 Message(
@@ -65,13 +65,14 @@ class NodeTask(Task):
                 )
             )
         noun = question.noun
-        (train, val, test), notes = split_nodes(graph, strata, question.splitting, seed, noun)
+        split = split_nodes(graph, label, strata, question.splitting, seed, noun)
+        train, val, _ = split.parts
         if not len(train) or not len(val):
             raise SeesawError(
                 f"The split leaves {len(train)} training and {len(val)} validation {noun}s with a "
                 f"label in {label!r}. Label more {noun}s, or mark more of them as train and val."
             )
-        return [train, val, test], notes
+        return split
 
     @classmethod
     def _assembled(
@@ -80,7 +81,7 @@ class NodeTask(Task):
         question: Question,
         target: NodeTarget,
         labels: Array,
-        parts: list[Array],
+        split: Split,
         *,
         metric: str,
         what: str,
@@ -88,7 +89,7 @@ class NodeTask(Task):
         notes: list[Note],
     ) -> Self:
         """`what` says what is predicted, and `is_in_doubt` that it may be another kind of task."""
-        train, val, test = parts
+        train, val, test = parts = split.parts
         metric = metric if question.metric is None else target.checked_metric(question.metric)
         if is_in_doubt and question.kind is None:
             what = Message("{what} (`task` says otherwise)", what=what)
@@ -112,27 +113,25 @@ class NodeTask(Task):
             target = replace(target, kinds=[] if is_all else kinds.to_list())
         if graph.examples:
             target = replace(target, cases="examples")
+        target = replace(target, delay=split.delay)
         supervision = NodeSupervision(
             train, labels[train], val, labels[val], target, metric, until is not None
         )
         leave_out = [str(target.label), *(graph.column(c).name for c in question.splitting.columns)]
-        told, times = (summary, *notes), moments
-        if moments is None:
-            times = times_of(graph, question.splitting, np.concatenate(parts))
+        groups = np.arange(graph.num_nodes) if split.groups is None else split.groups
         return cls(
             target,
             supervision,
             metric,
             graph.adjacency,
             leave_out,
-            told,
+            (summary, *notes),
             labels,
             test,
+            split,
             moments,
-            None if times is not None else groups_of(graph, question.splitting),
-            graph.split is None
-            or bool(graph.examples and graph.reading.database["asking"]["is_split_drawn"]),
-            times,
+            groups if moments is None else None,
+            graph.split is None,
             until=until,
         )
 
@@ -154,13 +153,14 @@ class NodeTask(Task):
     def with_validation_labels(self) -> NodeSupervision | None:
         if not self.is_in_order:
             return None
-        nodes = np.concatenate([self.supervision.train, self.supervision.val])
+        nodes = np.concatenate([self.supervision.train, self.supervision.val, self.split.spare])
+        nodes = self._learnable(nodes)
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
 
     def foldings(self) -> list[list[Supervision]]:
         own, classes = self.supervision, self.node_classes
-        if self.times is not None:
-            found = folding_in_time(own.train, own.val, self.times, classes)
+        if self.moments is not None:
+            found = folding_in_time(own.train, own.val, self.moments, classes)
         else:
             found = (
                 [] if self.groups is None else foldings(own.train, own.val, self.groups, classes)
@@ -183,7 +183,7 @@ class NodeTask(Task):
 
     @property
     def folds_follow_time(self) -> bool:
-        return self.times is not None
+        return self.moments is not None
 
     @property
     def is_test_drawn(self) -> bool:
@@ -207,14 +207,7 @@ class NodeTask(Task):
         return self.held_out(part)[1]
 
     def split_table(self, graph: Graph) -> pl.DataFrame | None:
-        if graph.examples:
-            return None
-        parts, labels = (
-            pl.Series([None] * graph.num_nodes, dtype=pl.String),
-            graph.column(str(self.target.label)),
-        )
-        for name, nodes in self._parts.items():
-            parts.scatter(nodes, name)
+        labels, parts = graph.column(str(self.target.label)), part_names(self._part_numbers)
         labels = (
             labels.cast(pl.List(pl.String)).list.join("|")
             if labels.dtype == pl.List
@@ -223,12 +216,19 @@ class NodeTask(Task):
         return pl.DataFrame({"id": graph.ids, "label": labels, "split": parts})
 
     @property
+    def _part_numbers(self) -> Array:
+        numbers = np.zeros(len(self.labels), np.int8)
+        for number, nodes in enumerate(self._parts.values(), 1):
+            numbers[nodes] = number
+        return numbers
+
+    @property
     def _parts(self) -> dict[str, Array]:
         return {"train": self.supervision.train, "val": self.supervision.val, "test": self.test}
 
     def with_all_labels(self) -> NodeSupervision:
-        nodes = np.sort(np.concatenate([self.supervision.train, self.supervision.val, self.test]))
-        nodes = self._learnable(nodes)
+        nodes = np.concatenate([*self._parts.values(), self.split.spare, self.split.unscored])
+        nodes = self._learnable(np.sort(nodes))
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
 
     def constant_guesses(self) -> list[Array]:
@@ -260,7 +260,15 @@ class NodeTask(Task):
         )
         return InductiveSplit(origin, in_training, in_serving, note)
 
-    def leak_warnings(self, graph: Graph) -> list[Note]:
+    def leaks(self, graph: Graph) -> list[Note]:
+        found = [*self._copies(graph), *leaks.blank_with_label(graph, str(self.target.label))]
+        if self.moments is not None and not graph.examples:
+            found += leaks.later_dates(graph, self.moments, self.target.delay.column)
+            found += leaks.totals(graph)
+        return found
+
+    def _copies(self, graph: Graph) -> list[Note]:
+        """Return a note on each column that gives the label away."""
         return []
 
     def saved_arrays(
@@ -278,6 +286,7 @@ class NodeTask(Task):
             if kinds and dataset
             else None,
             "scores": scores.astype(np.float32),
+            "parts": self._part_numbers,
             "train": supervision.train,
             "train_labels": supervision.train_labels,
             "edges": edges,

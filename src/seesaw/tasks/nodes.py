@@ -10,11 +10,12 @@ import polars as pl
 from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
+from seesaw.data.io.database.derived import in_parts
 from seesaw.data.io.database.examples import Asking, written_again
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.nn.settings import Architecture
-from seesaw.notes import Message, Note
+from seesaw.notes import Message
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.decisions import Wishes
@@ -115,16 +116,18 @@ class NodeTarget(Target):
             return data
         table = graph.dataset.columns if self.cases == "edges" else graph.nodes
         if self.label not in table.columns:
-            template = (
-                "these {cases} have no column {label!r}, so the model has no earlier labels to "
-                "read, and may score lower. Keep that column, blank where it is not yet known."
-            )
-            runtime.note_once(
-                Note.warning("no-history", template, cases=self.cases, label=self.label)
-            )
             return data
         labels = self.perfect_scores(table[str(self.label)], graph.unlabelled)
-        return replace(data, view=replace(data.view, labels=labels.astype(np.float32)))
+        view = replace(data.view, labels=labels.astype(np.float32))
+        if self.delay.is_late and (times := self.times_in(graph)) is not None:
+            view = replace(view, label_times=self.delay.known_at(times, table))
+        return replace(data, view=view)
+
+    def times_in(self, graph: Graph) -> Array | None:
+        """Return the time of each node or edge of a graph, whichever of them carry the labels."""
+        if (dataset := graph.dataset) is None:
+            return None
+        return dataset.times if self.cases == "edges" else dataset.node_times
 
     def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
         if any(value is not None for value in vars(wanted).values()):
@@ -139,23 +142,37 @@ class NodeTarget(Target):
         is_own = server.origin is None
         scores = server.arrays["scores"] if is_own else server.predictor()(EVERY_CASE)
         if self.cases == "edges":
-            return written_ends(server).hstack(self.table([""] * len(scores), scores).drop("id"))
-        table, rows = self.table(server.ids, scores), server.given_order
+            table = written_ends(server).hstack(self.table([""] * len(scores), scores).drop("id"))
+        else:
+            table = self.table(server.ids, scores)
         if self.cases == "examples":
-            if server.graph and server.graph.examples:
-                written = server.graph.examples.written.cast(pl.String)
-            else:
-                written = written_again(
-                    server.ids,
-                    server.arrays["written"],
-                    Asking(**server.reading.database["asking"]),
-                )
-            return written.hstack(table.drop("id"))[rows]
+            table = _with_examples(table.drop("id"), server)
+        if is_own and "parts" in server.arrays:
+            name = "split" + "_" * ("split" in table.columns)
+            table = table.with_columns(part_names(server.arrays["parts"]).alias(name))
+        if self.cases != "nodes":
+            return table if self.cases == "edges" else table[server.given_order]
         if server.origin is None:
             return table[server.arrays["asked"]] if self.kinds else table
+        rows = server.given_order
         if self.kinds and server.graph and server.graph.dataset:
             rows = rows[server.graph.dataset.node_types.is_in(self.kinds).to_numpy()[rows]]
         return table.with_columns(new=server.origin < 0)[rows]
+
+
+def part_names(numbers: Array) -> pl.Series:
+    """Return the part of the split that each case is in, given its number from 1, or else 0."""
+    return pl.Series("split", [None, "train", "val", "test"]).gather(numbers)
+
+
+def _with_examples(table: pl.DataFrame, server: Server) -> pl.DataFrame:
+    """Put each example's key and time before its prediction, and whether it is active after it."""
+    asking = Asking.from_json(server.reading.database["asking"])
+    if not (server.graph and (asked := server.graph.examples)):
+        written = written_again(server.ids, server.arrays["written"], asking)
+        return in_parts(written, asking.parts).hstack(table)
+    table = in_parts(asked.written.cast(pl.String), asking.parts).hstack(table)
+    return table if asked.is_active is None else table.with_columns(active=asked.is_active)
 
 
 @dataclass(frozen=True)

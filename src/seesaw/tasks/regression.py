@@ -83,7 +83,8 @@ class Regression(NodeTask):
         ranks = np.argsort(order[np.argsort(values[order], kind="stable")])
         count = max(int(np.isfinite(values).sum()), 1)
         strata = np.where(np.isfinite(values), ranks * min(count // 50 + 1, 10) // count, -1)
-        parts, notes = cls._split(graph, label, strata, question, seed)
+        split = cls._split(graph, label, strata, question, seed)
+        parts, notes = split.parts, split.notes
         if not (np.ptp(values[parts[0]]) and np.ptp(values[parts[1]])):
             raise SeesawError(
                 Message(
@@ -100,7 +101,7 @@ class Regression(NodeTask):
             question,
             Number(label, [], centre, unit),
             standard.astype(np.float32),
-            parts,
+            split,
             metric="r2",
             what="a number",
             is_in_doubt=True,
@@ -115,7 +116,7 @@ class Regression(NodeTask):
     def constant_guesses(self) -> list[Array]:
         return [*super().constant_guesses(), np.median(self.supervision.train_targets, axis=0)]
 
-    def leak_warnings(self, graph: Graph) -> list[Note]:
+    def _copies(self, graph: Graph) -> list[Note]:
         return value_copies(graph, str(self.target.label), self.labels, self.supervision.train)
 
     def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:

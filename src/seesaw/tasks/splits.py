@@ -1,9 +1,11 @@
 """The labelled nodes, parted into training, validation and test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
+from scipy.sparse.csgraph import connected_components
 
 from seesaw.arrays import Array
 from seesaw.data.columns import SPLIT_WORDS, as_text
@@ -13,24 +15,52 @@ from seesaw.data.order import id_order
 from seesaw.data.times import in_order
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.notes import Message, Note
+from seesaw.remote import at_hand
+from seesaw.tasks.label_times import LabelDelay, delay_at_the_end, delay_in_columns, stated_delay
+
+_NONE: Array = np.empty(0, np.int64)
+_LEAST_COMPONENTS = 10
+_CAUTIOUS = Note(
+    "label-delay",
+    "Nothing shows when the labels became known, so none of the validation or the test period is "
+    "used within that period. Say when with `label_delay`, which is 0 for at once, or "
+    "`label_time`.",
+)
 
 
 @dataclass(frozen=True)
 class Splitting:
-    """The columns that a drawn split follows, if any."""
+    """What the user said of how to draw a split, and of when the labels become known."""
 
     time: str | None = None
     groups: str | None = None
+    label_delay: str | float | timedelta | None = None
+    label_time: str | None = None
 
     @property
     def columns(self) -> list[str]:
         return [column for column in (self.time, self.groups) if column is not None]
 
 
+@dataclass(frozen=True)
+class Split:
+    parts: list[Array]  # the training, the validation and the test nodes
+    notes: list[Note]
+    groups: Array | None = None  # of every node, if each was kept in one part
+    delay: LabelDelay = field(default_factory=LabelDelay)
+    # Labelled nodes in no part. The first are known before the test begins, and the others not.
+    spare: Array = field(default_factory=_NONE.copy)
+    unscored: Array = field(default_factory=_NONE.copy)
+
+    @property
+    def val(self) -> Array:
+        return self.parts[1]
+
+
 def split_nodes(
-    graph: Graph, strata: Array, splitting: Splitting, seed: int, noun: str = "node"
-) -> tuple[list[Array], list[Note]]:
-    """Return the three parts, and notes. `strata` is -1 for a node with no label."""
+    graph: Graph, label: str, strata: Array, splitting: Splitting, seed: int, noun: str = "node"
+) -> Split:
+    """Split the labelled nodes. `strata` is -1 for a node with no label."""
     # Drawn in the order of the ids, so that the order of a file's rows changes no split.
     rng, order = np.random.default_rng(seed), id_order(graph.ids)
     labelled = order[strata[order] >= 0]
@@ -43,47 +73,54 @@ def split_nodes(
                 other_cure=other_cure,
             )
         )
-    own = moments_of(graph, labelled, noun)
-    if own is not None and not splitting.columns and graph.split is None:
-        template = (
-            "Split the labelled {noun}s 70/15/15 by time: the earliest train, and the latest test."
-        )
-        parts = in_order(labelled, own[labelled], (0.7, 0.85))
-        return parts, [Note("split", template, noun=noun)]
-    if splitting.time is not None:
-        is_own = own is not None and graph.roles.get(graph.column(splitting.time).name) == "time"
-        moments = (
-            own[labelled]
-            if own is not None and is_own
-            else _moments(graph.column(splitting.time).gather(labelled))
-        )
-        note = Note(
-            "split",
-            "Split 60/20/20 by {column!r}: the earliest train, and the latest test.",
-            column=splitting.time,
-        )
-        return in_order(labelled, moments), [
-            note,
-            *[_future_leaks(splitting.time, noun)] * (own is None),
-        ]
-    if splitting.groups is not None:
+    times, notes = moments_of(graph, labelled, noun), []
+    if times is not None and len(undated := labelled[times[labelled] == ALWAYS]):
+        template = "Left out of the split: {nodes} with a label and no time."
+        notes.append(Note("split-blanks", template, nodes=counted(len(undated), noun)))
+        labelled = labelled[times[labelled] > ALWAYS]
+    if graph.split is not None:
+        split = _marked(graph, strata, labelled, times, rng, noun)
+    elif splitting.groups is not None:
+        template = "Split about 60/20/20 at random, keeping each {column!r} in one part."
+        note = Note("split", template, column=splitting.groups)
         groups = _numbered(graph.column(splitting.groups).gather(labelled))
-        note = Note(
-            "split",
-            "Split about 60/20/20 at random, keeping each {column!r} in one part.",
-            column=splitting.groups,
+        parts = in_order(labelled, rng.permutation(groups.max() + 1)[groups])
+        split = Split(parts, [note], _numbered(graph.column(splitting.groups)))
+    elif times is not None:
+        template = "Split the labelled {noun}s by time: the earliest train, and the latest test."
+        cuts = (0.6, 0.8) if splitting.time else (0.7, 0.85)
+        split = Split(
+            in_order(labelled, times[labelled], cuts), [Note("split", template, noun=noun)]
         )
-        return in_order(labelled, rng.permutation(groups.max() + 1)[groups]), [note]
-    if graph.split is None:
+    elif found := _by_component(graph, label, strata, labelled, rng):
+        split = found
+    else:
+        template = "Split the labelled {noun}s 60/20/20 at random, stratified by label."
         parts = stratified(labelled, strata, (0.2, 0.2), rng)
-        return parts, [
-            Note(
-                "split",
-                "Split the labelled {noun}s 60/20/20 at random, stratified by label.",
-                noun=noun,
+        split = Split(parts, [Note("split", template, noun=noun)])
+    split = replace(split, notes=[*notes, *split.notes])
+    if times is None:
+        if splitting.label_delay not in (None, 0, "0") or splitting.label_time:
+            template = (
+                "`label_delay` and `label_time` need a time for each label. Name it with "
+                "`edge_time` or `node_time`."
             )
-        ]
-    words = as_text(graph.column(graph.split)).str.to_lowercase()
+            raise SeesawError(Message(template))
+        return split
+    if all(map(len, split.parts[:2])):
+        split = _in_time(split, graph, graph.column(label), strata >= 0, splitting, noun)
+    return _of_the_active(split, graph)
+
+
+def _marked(
+    graph: Graph,
+    strata: Array,
+    labelled: Array,
+    times: Array | None,
+    rng: np.random.Generator,
+    noun: str,
+) -> Split:
+    words = as_text(graph.column(str(graph.split))).str.to_lowercase()
     if strange := sorted(set(words.drop_nulls()) - set(SPLIT_WORDS)):
         raise SeesawError(
             f"The split column {graph.split!r} holds {examples(strange)}. "
@@ -93,22 +130,117 @@ def split_nodes(
     train, val, test = (labelled[marks[labelled] == part] for part in ("train", "val", "test"))
     notes = []
     if blank := int(np.sum((marks != "") & (strata < 0))):
-        notes.append(
-            Note(
-                "split-blanks",
-                "Left out of the split: {nodes} with no label.",
-                nodes=counted(blank, noun),
-            )
-        )
+        template = "Left out of the split: {nodes} with no label."
+        notes.append(Note("split-blanks", template, nodes=counted(blank, noun)))
     if not len(val):
-        if own is None or not len(train):
+        if times is None or not len(train):
             train, val = stratified(train, strata, (0.2,), rng)
         else:
-            is_late = own[train] > np.quantile(own[train], 0.8, method="lower")
-            train, val = train[~is_late], train[is_late]
+            train, val = _earlier_and_latest(train, times, 0.2)
         template = "No {noun} is marked val, so {which} fifth of the training {noun}s validate."
-        notes.append(Note("split", template, noun=noun, which="a" if own is None else "the latest"))
-    return [train, val, test], notes
+        notes.append(
+            Note("split", template, noun=noun, which="a" if times is None else "the latest")
+        )
+    return Split([train, val, test], notes)
+
+
+def _earlier_and_latest(nodes: Array, times: Array, share: float) -> tuple[Array, Array]:
+    """Part off about this share of the nodes, the latest, or at least those of the last time."""
+    own = times[nodes]
+    is_late = (own > np.quantile(own, 1 - share, method="lower")) | (own == own.max())
+    return nodes[~is_late], nodes[is_late]
+
+
+def _by_component(
+    graph: Graph, label: str, strata: Array, labelled: Array, rng: np.random.Generator
+) -> Split | None:
+    """Keep each component in one part if it has one label, which any of its nodes gives away."""
+    column, adjacency = graph.column(label), at_hand(graph.adjacency)
+    if not adjacency.nnz or column.dtype.is_nested():
+        return None
+    values = np.where(strata >= 0, column.rank("dense").fill_null(0).to_numpy(), 0)
+    entries = np.arange(0, adjacency.nnz, adjacency.nnz // 10_000 + 1)
+    ends = (
+        values[adjacency.indptr.searchsorted(entries, "right") - 1],
+        values[adjacency.indices[entries]],
+    )
+    if np.any((ends[0] != ends[1]) & (ends[0] > 0) & (ends[1] > 0)):  # as in nearly every graph
+        return None
+    groups = connected_components(adjacency, directed=False)[1]
+    _, first, sizes = np.unique(groups[labelled], return_index=True, return_counts=True)
+    heads = labelled[np.sort(first)]
+    is_pure = len(np.unique(np.column_stack([groups, values])[labelled], axis=0)) == len(heads)
+    counts = np.bincount(strata[heads])
+    if not is_pure or np.sum(sizes > 1) < _LEAST_COMPONENTS or np.sort(counts)[-2:].min() < 3:
+        return None
+    parts = stratified(heads, strata, (0.2, 0.2), rng)
+    note = Note(
+        "split",
+        "Every component of the graph has one label, so the split keeps each in one part, about "
+        "60/20/20.",
+    )
+    return Split([labelled[np.isin(groups[labelled], groups[p])] for p in parts], [note], groups)
+
+
+def _in_time(
+    split: Split, graph: Graph, labels: pl.Series, is_labelled: Array, said: Splitting, noun: str
+) -> Split:
+    """Return the split in which each part learns only from the labels that are known before it."""
+    assert graph.dataset is not None and graph.dataset.node_times is not None
+    times, column = graph.dataset.node_times, said.label_time
+    stated = stated_delay(said.label_delay, graph.column(column) if column else None, times)
+    found, is_stated = stated or delay_in_columns(graph.nodes, labels, times), bool(stated)
+    if graph.examples:  # their labels are no history, and those left blank are to be predicted
+        delay, notes = (found[0], [found[1]]) if found else (LabelDelay(), [])
+        horizon = graph.reading.database["asking"]["horizon"] or 0
+        delay, is_stated = replace(delay, span=max(delay.span, horizon)), is_stated or horizon > 0
+    elif found := found or delay_at_the_end(times, is_labelled):
+        delay, notes = found[0], [found[1]]
+    else:
+        cautious = LabelDelay().with_periods(times, *split.parts[1:])
+        return replace(split, delay=cautious, notes=[*split.notes, _CAUTIOUS])
+    split = replace(split, delay=delay, notes=[*split.notes, *notes])
+    train, val, test = split.parts
+    start = times[test].min(initial=np.inf)
+    if not delay.is_late or not (is_stated or times[train].max() < min(times[val].min(), start)):
+        return split
+    # Taking each label as soon as it is known would favour the class that is reported sooner.
+    known = times + delay.span
+    if delay.column:
+        known = np.maximum(known, delay.known_at(times, graph.nodes))
+    pool = np.concatenate([train, val])
+    usable, val = pool[known[pool] <= start], val[known[val] <= start]
+    if len(usable) and 2 * len(val) < len(split.val):
+        train, val = _earlier_and_latest(usable, times, len(split.val) / len(pool))
+    train = train[known[train] <= times[val].min(initial=start)]
+    if not (len(train) and len(val)):
+        template = (
+            "The labels come so late that none is known in time to train on before validation, "
+            "or to validate on before the test. Give a longer history, or a split in the order of "
+            "time. If labels are known sooner, say so with {option}."
+        )
+        option = Message("`horizon`" if graph.examples else "`label_delay`")
+        raise SeesawError(Message(template, option=option))
+    if count := len(pool) - len(train) - len(val):
+        template = "Left out of the split: {count} whose label is known only in a later part."
+        split.notes.append(Note("overlapping-windows", template, count=counted(count, noun)))
+    spare = np.setdiff1d(usable, np.concatenate([train, val]))
+    return replace(
+        split, parts=[train, val, test], spare=spare, unscored=np.setdiff1d(pool, usable)
+    )
+
+
+def _of_the_active(split: Split, graph: Graph) -> Split:
+    """Return the split that judges a forecast only by the entities that are still active."""
+    if not graph.examples or (is_active := graph.examples.is_active) is None:
+        return split
+    train, val, test = split.parts
+    return replace(
+        split,
+        parts=[train, val[is_active[val]], test[is_active[test]]],
+        spare=np.concatenate([split.spare, val[~is_active[val]]]),
+        unscored=np.concatenate([split.unscored, test[~is_active[test]]]),
+    )
 
 
 def _numbered(column: pl.Series) -> Array:
@@ -117,45 +249,18 @@ def _numbered(column: pl.Series) -> Array:
     return np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
 
 
-def groups_of(graph: Graph, splitting: Splitting) -> Array:
-    """Return a number for each node that it shares with its group."""
-    if splitting.groups is None:
-        return np.arange(graph.num_nodes)
-    return _numbered(graph.column(splitting.groups))
-
-
-def times_of(graph: Graph, splitting: Splitting, labelled: Array) -> Array | None:
-    """Return each labelled node's value in the column that orders the split, if there is one."""
-    if splitting.time is None:
-        return None
-    times = np.zeros(graph.num_nodes)
-    times[labelled] = _moments(graph.column(splitting.time)[labelled])
-    return times
-
-
 def moments_of(graph: Graph, labelled: Array, noun: str) -> Array | None:
     """Return the time of every node, or None if the labelled ones have none."""
     times = graph.dataset.node_times if graph.dataset else None
     if times is None or not np.any(times[labelled] > ALWAYS):
         return None
-    if len(timeless := labelled[times[labelled] == ALWAYS]):
+    if len(timeless := labelled[times[labelled] == ALWAYS]) > 0.05 * len(labelled):
         raise SeesawError(
             f"{counted(len(timeless), f'labelled {noun}')} lack the time that the others have: "
             f"{examples((graph.ids[row] for row in timeless), 3)}. Give them one, or blank "
             "their labels."
         )
     return times
-
-
-def _future_leaks(column: str, noun: str) -> Note:
-    of_nodes = Message("`node_time={column}`, with `edge_time` if edges have times", column=column)
-    return Note.warning(
-        "future-leaks",
-        "`split_time` only orders the split. Later edges still reach earlier {noun}s, so the "
-        "scores may be far too high. To keep the future out, use {cure}.",
-        noun=noun,
-        cure=of_nodes if noun == "node" else Message("`edge_time={column}`", column=column),
-    )
 
 
 def stratified(
@@ -170,18 +275,3 @@ def stratified(
             size = min(max(round(share * count), 1), len(members) - 1)
             part[members[:size]], members = index, members[size:]
     return [nodes[part[nodes] == index] for index in range(len(held_out) + 1)]
-
-
-def _moments(column: pl.Series) -> Array:
-    if column.dtype.is_temporal():
-        column = column.to_physical()
-    texts = as_text(column)
-    moments = texts.cast(pl.Float64, strict=False)
-    if moments.has_nulls() and texts.str.contains(r"^\d{4}-\d\d").fill_null(False).all():
-        moments = texts.rank("dense")  # ISO dates sort as text
-    if len(odd := texts.filter(moments.is_null()).fill_null("")):
-        raise SeesawError(
-            f"Column {column.name!r} must give every labelled node a number or an ISO date such "
-            f"as 2024-01-31, and holds {examples(odd, 3)}."
-        )
-    return moments.to_numpy()

@@ -17,6 +17,7 @@ from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.label_times import LabelDelay
 from seesaw.tasks.supervision import Predictor, Supervision
 
 
@@ -54,6 +55,9 @@ class Server(Protocol):
 
     def predicting_vectors(self) -> Array | None: ...
 
+    def require_history(self, times: Array, cutoff: float) -> None:
+        """Refuse a log with these times if it ends well before the cutoff."""
+
 
 @dataclass(frozen=True)
 class Target(ABC):
@@ -69,6 +73,7 @@ class Target(ABC):
     unit: float = 1.0
     cases: Literal["nodes", "edges", "examples"] = "nodes"  # what carries the labels
     kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
+    delay: LabelDelay = field(default_factory=LabelDelay)
     # How scores become decisions. No training reads these, so they are in no step's key.
     positive: str | None = field(default=None, compare=False)  # the class to find, of two
     threshold: float | None = field(default=None, compare=False)  # of its chance

@@ -9,6 +9,8 @@ from seesaw.data.io.numbers import as_numbers, known_mark
 from seesaw.data.reading import ColumnReading
 from seesaw.errors import counted, examples
 
+_PLAIN_CLOCK = r"^.{10}(?:.\d\d:[\d:.]+(?:Z| ?[-+][\d:]+)?)?$"
+
 
 def parsed(column: pl.Series, how: ColumnReading, log: Noted) -> pl.Series:
     """Return a column read as `how` says. A cell that does not fit is missing, with a warning."""
@@ -33,12 +35,12 @@ def parsed(column: pl.Series, how: ColumnReading, log: Noted) -> pl.Series:
     else:
         plain, values = texts, as_dates(texts, how.date_format)
         dated = texts.filter(values.is_not_null())
-        is_plain = (dated.str.contains(ISO_DATE) & ~dated.str.contains(r"(?i)[ap]m$| \d:")).all()
+        is_plain = (dated.str.contains(ISO_DATE) & dated.str.contains(_PLAIN_CLOCK)).all()
     is_unread = values.is_null() & ~texts.str.to_lowercase().is_in([*how.missing, ""])
     if len(unread := texts.filter(is_unread)):
         log.warn(
             "unread-cells",
-            "column {column!r} held {role}s in training, so {count} became missing: {cells}.",
+            "column {column!r} is read as {role}s, so {count} became missing: {cells}.",
             column=column.name,
             role=how.role,
             count=counted(len(unread), "cell"),

@@ -1,55 +1,140 @@
 """Parsing dates and times in the layouts that people write."""
 
+import re
+from contextlib import suppress
+
 import polars as pl
 
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
 ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
-_AROUND_DAY = r"^(?i:mon|tue|wed|thu|fri|sat|sun)\pL*,? |(?:T|,? (?:at )?)\d\d?:\d\d.*$"
-_SHAPE = r"^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|(?:\d\d?[-/. ]\w+|\pL+ \d\d?,?)[-/. ]\d{4})$"
+_STAMP = (
+    r"^(?i:(?:mon|tue|wed|thu|fri|sat|sun)\pL*,? )?"
+    r"(?<day>\d{4}[-/.]\d\d?[-/.]\d\d?|(?:\d\d?[-/. ]\w+|\pL+ \d\d?,?)[-/. ]\d{4}"
+    r"|(?:\d\d?[-/]\d\d?[-/]|\d\d\.\d\d\.|\d\d?[- ]?\pL{3}[- ]?)\d\d|\d\d\pL{3}\d{4})"
+    r"(?:(?:[T:_]|,? +(?:at )?)(?<hour>\d\d?)"
+    r"(?:[:.]?(?<minute>\d\d)(?:[:.]?(?<second>\d\d)(?:[.,:](?<fraction>\d+))?)?)?"
+    r" ?(?i:(?<half>[ap])\.?m\b\.?)?)?"
+    r" ?(?<zone>(?:(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)? ?(?:[\[(].*[\])]|\w+/[-+\w/]+|[A-Z]{1,5})?)$"
+)
+# As `date` and Twitter write it, with the year after the clock.
+_YEAR_LAST = r"^(?:\pL+ )?(\pL{3}) +(\d\d?) (\d\d?:\d\d.*) (\d{4})$", "$1 $2 $4 $3"
+_COMPACT = r"^(\d{4})(\d\d)(\d\d)T", "$1-$2-${3}T"
 _DAY_FIRST = [f"%d{mark}%m{mark}%Y" for mark in "-/. "]
 _MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y"]
-_CERTAIN = [f"%Y{mark}%m{mark}%d" for mark in "-/."] + [f"%d{mark}%B{mark}%Y" for mark in "-/. "]
-_CERTAIN += ["%B %d, %Y", "%B %d %Y"]
-_CLOCKS = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"]
+_CERTAIN = [f"%Y{mark}%m{mark}%d" for mark in "-/."]
+_CERTAIN += [f"%d{mark}%B{mark}%Y" for mark in (*"-/. ", "")] + ["%B %d, %Y", "%B %d %Y"]
+_MOSTLY = 0.9  # of a column's cells, which makes it one of dates
+# Hours east of Greenwich. IST is left out, as it is India's, Ireland's and Israel's.
+_ZONES = {
+    **{"": 0, "Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "WAT": 1},
+    **{"CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "SAST": 2, "CAT": 2},
+    **{"EAT": 3, "MSK": 3, "PKT": 5, "ICT": 7, "WIB": 7, "SGT": 8, "HKT": 8, "AWST": 8, "JST": 9},
+    **{"KST": 9, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+    **{"BRT": -3, "ART": -3, "NST": -3.5, "NDT": -2.5, "ADT": -3, "EST": -5, "EDT": -4, "CDT": -5},
+    **{"MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10},
+}
+# These are also China's and Arabia's, so they are America's only beside its other names.
+_IN_AMERICA = {"CST": -6, "AST": -4}
+_AMERICAN = {"ADT", "EST", "EDT", "CDT", "MST", "MDT", "PST", "PDT"}
+_REGIONS = {"ET": "US/Eastern", "CT": "US/Central", "MT": "US/Mountain", "PT": "US/Pacific"}
 
 
 def date_format(column: pl.Series) -> str | None:
-    """Return the layout that fits every cell, if any does. Two that disagree are an error."""
+    """Return the layout that fits nearly every cell, if any does. Two that differ are an error."""
     if column.str.contains(ISO_DATE).all():
         return _CERTAIN[0]
-    if (days := _days(column)).count() < column.count():
+    cells = pl.DataFrame({"cell": column, "day": _parts(column)["day"]})
+    if cells["day"].count() < _MOSTLY * column.count():
         return None
-    tried = {f: days.str.to_date(f, strict=False) for f in _CERTAIN + _DAY_FIRST + _MONTH_FIRST}
-    fitting = [layout for layout, dates in tried.items() if dates.count() == days.count()]
-    if fitting and len(odd := column.filter(tried[fitting[0]] != tried[fitting[-1]])):
+    cells = cells.drop_nulls().group_by("day", maintain_order=True).agg(pl.first("cell"), pl.len())
+    tried = {f: _days(cells["day"], f) for f in (_CERTAIN[0], _DAY_FIRST[0], _MONTH_FIRST[0])}
+    counts = {f: cells["len"].filter(days.is_not_null()).sum() for f, days in tried.items()}
+    fitting = [layout for layout, count in counts.items() if count == max(counts.values())]
+    if counts[fitting[0]] < _MOSTLY * column.count():
+        return None
+    if len(odd := cells["cell"].filter(tried[fitting[0]] != tried[fitting[-1]])):
         template = (
             "In column {column!r}, {cell!r} could have its day or its month first. Write the dates "
             "as 2024-01-31, or add `ignore={column}`."
         )
         raise SeesawError(Message(template, column=column.name, cell=odd[0]))
-    return next(iter(fitting), None)
+    alike = next(group for group in (_CERTAIN, _DAY_FIRST, _MONTH_FIRST) if fitting[0] in group)
+    return max(alike, key=lambda layout: cells["day"].str.to_date(layout, strict=False).count())
 
 
 def as_dates(column: pl.Series, layout: str | None) -> pl.Series:
-    """Parse dates, with their times if any is not midnight. Offsets are taken off, to give UTC.
+    """Parse dates, with their times if any is not midnight. Offsets are taken off, to give UTC."""
+    times = stamps(column, layout)["time"].alias(column.name)
+    return times.dt.date() if (times == times.dt.truncate("1d")).all() else times
+
+
+def stamps(column: pl.Series, layout: str | None) -> pl.DataFrame:
+    """Return each cell's `time` in UTC, whether it `has_clock`, and its `unknown_zone`, if any.
 
     Any layout is read that leaves no doubt, or that orders day and month as `layout` does.
     """
+    if column.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$").all():  # ten times as fast
+        times = column.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+        return pl.select(time=times, has_clock=True, unknown_zone=pl.lit(None, pl.String))
+    parts, hour, half = _parts(column), pl.col("hour").cast(pl.Int64), pl.col("half")
+    minute, second = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("minute", "second"))
+    noon = pl.when(half.str.to_lowercase() == "p").then(12).otherwise(0)
+    hour = pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + noon).fill_null(0)
+    micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    clock = pl.duration(hours=hour, minutes=minute, seconds=second, microseconds=micros)
+    midnight = pl.lit(_days(parts["day"], layout)).cast(pl.Datetime("us"))
+    zone = pl.when(has_clock := pl.col("hour").is_not_null()).then(pl.col("zone").str.strip_chars())
+    parts = parts.select(
+        time=pl.when((hour <= 24) & (minute < 60) & (second <= 60)).then(midnight + clock),
+        has_clock=has_clock,
+        zone=zone.fill_null(""),
+    )
+    times, zones, unknown = parts["time"], set(parts["zone"].unique()), []
+    for name in zones - {""}:
+        rows = (parts["zone"] == name).arg_true()
+        if (in_utc := _in_utc(times[rows], name, zones)) is None:
+            unknown.append(name)
+        else:
+            times.scatter(rows, in_utc)
+    odd = pl.when(pl.col("zone").is_in(unknown)).then("zone")
+    return parts.select("has_clock", time=times, unknown_zone=odd)
+
+
+def _parts(column: pl.Series) -> pl.DataFrame:
+    texts = column.str.replace(*_YEAR_LAST).str.replace(*_COMPACT)
+    parts = texts.str.extract_groups(_STAMP).struct.unnest()
+    # A year of two digits is taken as POSIX takes it, from 1969 to 2068.
+    short, day = r"^(\d\d?[-/. ]?(?:\pL{3}[- ]?|\d\d?[-/.]))", pl.col("day").str
+    day = day.replace(short + r"(69|[7-9]\d)$", "${1}19$2").str
+    return parts.with_columns(day.replace(short + r"(\d\d)$", "${1}20$2"))
+
+
+def _days(texts: pl.Series, layout: str | None) -> pl.Series:
     alike = next((group for group in (_DAY_FIRST, _MONTH_FIRST) if layout in group), [])
-    texts = _days(column)
-    days = pl.select(pl.coalesce(texts.str.to_date(f, strict=False) for f in alike + _CERTAIN))[
-        :, 0
-    ]
-    clocks = column.str.extract(r"(\d\d?:\d\d.*)").str.replace(r"\s*(?:Z|[A-Z]{3,4})\b", "")
-    stamps = days.cast(pl.String) + " " + clocks
-    formats = (f"%F {clock}{zone}" for clock in _CLOCKS for zone in ("", " %#z"))
-    tried = (stamps.str.to_datetime(f, time_zone="UTC", strict=False) for f in formats)
-    midnights = days.cast(pl.Datetime("us"))
-    times = pl.select(pl.coalesce(tried).dt.replace_time_zone(None).fill_null(midnights))[:, 0]
-    return days if (times == midnights).all() else times
+    distinct = texts.drop_nulls().unique()
+    # Without its full year in front, 1/2/2024 would pass for a day of the year 1.
+    leading = distinct.set(~distinct.str.contains(r"^\d{4}"), None)
+    rest = distinct.set(leading.is_not_null(), None)
+    tried = (
+        (leading if f.startswith("%Y") else rest).str.to_date(f, strict=False)
+        for f in alike + _CERTAIN
+    )
+    days = pl.select(pl.coalesce(tried)).to_series()
+    return texts.replace_strict(distinct, days, default=None, return_dtype=pl.Date)
 
 
-def _days(column: pl.Series) -> pl.Series:
-    return column.str.replace_all(_AROUND_DAY, "").str.extract(_SHAPE, 0)
+def _in_utc(times: pl.Series, zone: str, others: set[str]) -> pl.Series | None:
+    """Return local times in UTC, or None if the zone's name does not say where it is."""
+    name = zone.strip("[]()")
+    hours = (_ZONES | (_IN_AMERICA if others & _AMERICAN else {})).get(name)
+    if offset := re.match(r"(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?", name):
+        hours = int(offset[1] + "1") * (int(offset[2]) + int(offset[3] or 0) / 60)
+    if hours is not None:
+        return times.dt.offset_by(f"{-round(60 * hours)}m")
+    if "/" in (region := _REGIONS.get(name, name)):
+        with suppress(pl.exceptions.PolarsError):
+            local = times.dt.replace_time_zone(region, ambiguous="latest", non_existent="null")
+            return local.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return None

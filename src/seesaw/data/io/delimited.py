@@ -17,7 +17,7 @@ import polars as pl
 from seesaw.data.io.formulas import unguard_formulas
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import Table
-from seesaw.errors import SeesawError, counted
+from seesaw.errors import SeesawError, counted, examples
 from seesaw.limits import MOST_LINE_CHARACTERS, require_columns_within
 
 _SEPARATORS = "\t;|, "  # in order of preference: decimal commas split a file evenly too
@@ -26,6 +26,7 @@ _SAMPLE_ROWS = 200
 _MOST_TITLE_LINES = 5
 # `#tag` and `%C3%85land` are ids. A comment's mark is followed by a space or another sign.
 _COMMENT = re.compile(r"[#%](?:[^\w,;|]|$)")
+_NUMBER = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?")
 _MARKED_ID = re.compile(r"[\s,;|]%\w")
 _ID_AND_WORDS = re.compile(r"(?m)^[ \t]*(\S+)[ \t]*(.*)$")
 _NETWORKX_NUMBER = re.compile(r"'(\w+)': (?:np\.\w+\()?([-+]?[\d.]+(?:e[-+]?\d+)?)")
@@ -68,6 +69,7 @@ def parse_table(
     def place(row: int) -> str:
         return f"line {next(islice(records(), row, None))[0]}"
 
+    text = _with_whole_header(text, separator, width, file)
     frame = _parse(text, separator, comment)
     if frame is None:
         frame = _parse_irregular(records(), file, separator, is_open=bool(text.count('"') % 2))
@@ -77,6 +79,28 @@ def parse_table(
     if frame.is_empty():
         raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
     return Table(name, frame, True, place, preamble, separator, notes=file.notes)
+
+
+def _with_whole_header(text: str, separator: str, width: int, file: Noted) -> str:
+    """Name the numbers that end every row, if the header's last name stands for them all."""
+    first, _, rest = text.partition("\n")
+    names = _first_cells(first, separator)
+    if not 2 < len(names) < width or any(map(_NUMBER.fullmatch, names)):
+        return text
+    rows = [cells for _, cells in islice(_records(rest[:_SAMPLE_CHARACTERS], separator), 20)]
+    ends = (cell for cells in rows for cell in cells[len(names) - 1 :])
+    # Decimal commas between commas would make rows longer too, but never with a point or a sign.
+    is_sure = any(re.search(r"[-.]", cell) for cells in rows for cell in cells[len(names) :])
+    if {len(cells) for cells in rows} != {width} or not (
+        is_sure and all(map(_NUMBER.fullmatch, ends))
+    ):
+        return text
+    more = [f"{names[-1]}_{number + 2}" for number in range(width - len(names))]
+    template = (
+        "Each row of {file} ends in {count} numbers under one name, so they are called {names}."
+    )
+    file.note("short-header", template, count=len(more) + 1, names=examples([names[-1], *more], 3))
+    return separator.join([first, *more]) + "\n" + rest
 
 
 def parse_rows(text: str, separator: str) -> pl.DataFrame | None:

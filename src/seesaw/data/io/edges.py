@@ -9,14 +9,15 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import safe_name
 from seesaw.data.io.bulk import LongFile
-from seesaw.data.io.ends import choose_ends, has_header, named_ends, seem_two_kinds
-from seesaw.data.io.hints import note_unused_in_edges
+from seesaw.data.io.ends import choose_ends, has_header, named_ends
+from seesaw.data.io.hints import evident_time, note_unused_in_edges
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.data.io.numbers import as_numbers, decimal_mark, known_mark, warn_of_thousands
 from seesaw.data.io.options import ReadOptions
+from seesaw.data.io.sides import require_one_kind
 from seesaw.data.io.table import INDEX, Table
 from seesaw.data.reading import Reading
-from seesaw.errors import examples
+from seesaw.errors import counted, examples
 from seesaw.notes import Message
 
 _FEW_EDGES = _FEW_NODES = 20
@@ -29,6 +30,7 @@ class EdgeRecords:
     weights: Array | None
     columns: list[str]
     reading: Reading  # of the ends and the weights
+    time: str | None = None  # another column that evidently holds the edges' times
 
 
 def read_edges(
@@ -78,18 +80,12 @@ def read_edges(
     if options.is_bipartite:
         reading = replace(reading, sides=like.sides or (source, target))
         numbered = number_ends(*(f"{s}:" + numbered.side(i) for i, s in enumerate(reading.sides)))
-    elif (
-        not has_kinds
-        and seem_two_kinds(table, source, target)
-        and np.isin(*numbered.ends.T, kind="table").any()
-    ):
-        template = (
-            "{source!r} and {target!r} seem to be different kinds of node, and an id in both is "
-            "taken as one node. `bipartite=True` keeps them apart."
-        )
-        table.warn("two-kinds", template, source=source, target=target)
+    elif not (has_kinds or like.has_edges or options.bipartite is False):
+        require_one_kind(table, source, target, numbered)
+    others = [c for c in columns if c not in (source, target, weight, *options.ignore)]
+    time = evident_time(table, others)
     if weight is None:
-        return EdgeRecords(numbered, None, columns, reading)
+        return EdgeRecords(numbered, None, columns, reading, time)
     cells, usual = table.column(weight), like.weight_decimal
     decimal = known_mark(cells, usual) if usual else decimal_mark(cells, table)
     if decimal == "." and not usual:
@@ -97,7 +93,22 @@ def read_edges(
     if whole and (decimal == "," or any(note.code == "thousands" for note in table.notes)):
         raise NotPlainError  # the head cannot settle what the points mean
     weights = _weights(table, cells, decimal, whole)
-    return EdgeRecords(numbered, weights, columns, replace(reading, weight_decimal=decimal))
+    if not (options.spread or weights.all()) and (has_kinds or numbered.sides() is not None):
+        weights = _with_unrated(weights, weight, table)
+    return EdgeRecords(numbered, weights, columns, replace(reading, weight_decimal=decimal), time)
+
+
+def _with_unrated(weights: Array, column: str, table: Table) -> Array:
+    """Keep a user's items that are rated 0. Only a flag of 0 or 1 says that there is no link."""
+    rated = weights[weights > 0]
+    if not len(rated) or not (np.ptp(rated) or re.search("(?i)rat(ing|ed)|star|score", column)):
+        return weights
+    template = (
+        "{edges} of weight 0 still link their two sides, and get the least other weight, {least:g}."
+    )
+    edges = counted(len(weights) - len(rated), "edge")
+    table.note("unrated-edges", template, edges=edges, least=rated.min())
+    return np.where(weights > 0, weights, rated.min())
 
 
 def _likely_weight(columns: list[str], options: ReadOptions) -> str | None:

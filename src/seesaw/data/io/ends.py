@@ -16,8 +16,7 @@ _END_NAMES = (
 )
 _HEADER_WORD = re.compile(r"(node|vertex|id|user|item|name|parent|child)?[12ab]?")
 _NUMBERINGS = ("column_1", "unnamed: 0", "id", "index", "#", INDEX)
-_TWO_KINDS = re.compile(r"(?i)(user|customer|author).*\n(item|movie|product|book|paper|song|game)")
-_SAMPLE = 5000
+_SAMPLE, _LEAST_RECORDS = 5000, 8
 
 
 def named_ends(names: list[str]) -> tuple[str, str] | None:
@@ -71,18 +70,19 @@ def _likeliest_first(table: Table, free: list[str]) -> list[str]:
     frame = table.frame
     plain = [name for name in free[:6] if not frame[name].dtype.is_nested()]
     values = {name: set(map(str, frame[name][:_SAMPLE].drop_nulls())) for name in plain}
-    if table.is_text and frame.width == len(plain) == 3 and _are_triples(*values.values()):
+    if table.is_text and frame.width == len(plain) == 3 and _are_triples(frame):
         template = (
             "{file} seems to hold a head, a relation and a tail, so column 2 is no end. If it is, "
             "add `target=column_2`."
         )
-        table.warn("triples", template)
+        table.note("triples", template)
         return [free[0], free[2]]
     # BioGRID has a record's number, and then "Interactor A" and "Interactor B".
     are_twins = re.fullmatch(
         r"(?i)(.*(?:interactor|node|gene).*)[a1]\n\1[b2]", "\n".join(free[1:3])
     )
     is_numbering = are_twins or (free[0].lower() in _NUMBERINGS and free[1] != "column_2")
+    is_numbering = is_numbering or _numbers_records(frame, *free[:3])
     usual = free[1:] if is_numbering and frame[free[0]].is_unique().all() else free
     if values.get(usual[0], set()) & values.get(usual[1], set()):
         return usual
@@ -96,19 +96,32 @@ def _likeliest_first(table: Table, free: list[str]) -> list[str]:
     return usual
 
 
-def _are_triples(heads: set[str], middles: set[str], tails: set[str]) -> bool:
+def _distinct(column: pl.Series) -> pl.Series:
+    return column.drop_nulls().unique().cast(pl.String)
+
+
+def _shared(first: pl.Series, second: pl.Series) -> float:
+    """Return the share of two columns' distinct values that are in both."""
+    both = int(first.is_in(second.implode()).sum())
+    return float(both / max(len(first) + len(second) - both, 1))
+
+
+def _numbers_records(frame: pl.DataFrame, *names: str) -> bool:
+    """Return whether no value of the first column repeats, beside two that share theirs."""
+    first, *ends = (frame[name] for name in names)
+    if len(frame) < _LEAST_RECORDS or any(c.dtype.is_nested() for c in (first, *ends)):
+        return False
+    # In a tree each child comes once too, and then it is the one that shares its parent's values.
+    own, sources, targets = map(_distinct, (first, *ends))
+    return len(own) == len(frame) and _shared(sources, targets) > max(_shared(own, sources), 0.3)
+
+
+def _are_triples(frame: pl.DataFrame) -> bool:
+    heads, middles, tails = map(_distinct, frame)
     is_few = 4 * len(middles) <= min(len(heads), len(tails))
-    return is_few and 5 * len(heads & tails) > len(heads | tails)
-
-
-def seem_two_kinds(table: Table, source: str, target: str) -> bool:
-    """Return whether the file says that its two end columns hold different kinds of node."""
-    spaces = [re.findall(r"_ID\((.*)\)$", name) for name in (source, target)]
-    return bool(
-        re.match(r"% ?bip\b", table.preamble)
-        or (all(spaces) and spaces[0] != spaces[1])
-        or _TWO_KINDS.match(f"{source}\n{target}")
-    )
+    # The first rows of a large and sparse graph share few of their ends.
+    are_words = not middles.str.contains(r"^[-+\d.,]+$").any() and _shared(middles, heads) == 0
+    return is_few and _shared(heads, tails) > (0.01 if are_words else 0.2)
 
 
 def has_header(table: Table, nodes: Table | None) -> bool:

@@ -1,15 +1,49 @@
-"""Notes on columns that look like a type or a time, and that no option names."""
+"""Columns that look like a type or a time, and that no option names."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
+import polars as pl
+
+from seesaw.data.io import names as named
 from seesaw.data.io.messages import Noted
+from seesaw.data.io.table import Table
+from seesaw.data.io.times import are_unix, dates_in
 from seesaw.data.reading import Role
+from seesaw.errors import SeesawError
 from seesaw.notes import Message, joined
 
 _TYPE = re.compile(r"(?i):?(edge|node)?[ _]?(type|kind)|relation(ship)?([ _]?type)?|rel|predicate")
 _TIME = re.compile(r"(?i)(.*[ _])?(time|date|datetime|timestamp|ts)|.*[ _]at|when|t|year")
+_MOST_COLUMNS, _SAMPLE = 50, 2000
 _NO_ATTRIBUTE = re.compile(r"(?i)(.*[ _])?(id|label|split)|column_\d+")
+
+
+def evident_time(table: Table, names: list[str]) -> str | None:
+    """Return which of these columns says when each row came about, if one evidently does."""
+
+    def is_time(column: pl.Series) -> bool:
+        if column.count() < len(column) / 2 or column.dtype.is_nested() or column.n_unique() < 3:
+            return False
+        numbers = column.head(_SAMPLE).cast(pl.String).cast(pl.Float64, strict=False)
+        if named.is_step_name(column.name) or column.name.startswith("column_"):
+            is_unnamed = column.name.startswith("column_")
+            if numbers.count() > len(numbers) / 2 and (not is_unnamed or are_unix(numbers)):
+                return True
+        return holds_dates(column, table)
+
+    free = [name for name in names[:_MOST_COLUMNS] if not named.is_other_date_name(name)]
+    free.sort(key=lambda n: (named.is_label_time_name(n), not named.is_main_time_name(n)))
+    return next((name for name in free if is_time(table.frame[name])), None)
+
+
+def holds_dates(column: pl.Series, table: Table) -> bool:
+    try:
+        some = column.gather_every(len(column) // _SAMPLE + 1)
+        return dates_in(some, replace(table, notes=[])) is not None
+    except SeesawError:  # its day or its month could come first, which is said once it is read
+        return True
 
 
 def note_unused_in_edges(names: list[str], log: Noted) -> None:

@@ -7,6 +7,7 @@ from seesaw.data.io.table import Table
 # 1,234 alone could be a thousand and more, or one and a bit. These can be only one of the two.
 _DECIMAL_COMMA = r"^[-+]?(?:[\d.\s]+,(?:\d{1,2}|\d{4,})|0,\d+)(?:[eE].*)?$"
 _THOUSANDS_COMMA = r"^[-+]?\d{1,3},\d{3}(?:\.\d+|(?:,\d{3})+(?:\.\d+)?)$"
+_MONEY = r"^([-+]?)\p{Sc}\s*|\s*\p{Sc}$"
 _DECIMAL_POINT = r"^[-+]?0\.|\.(?:\d{0,2}$|\d{4})"
 CODE = r"^0\d+$"  # 00501 is a postcode, not a quantity
 _FIRST_ROWS = 200
@@ -22,14 +23,30 @@ def decimal_mark(column: pl.Series, table: Table) -> str | None:
         return None
     if not column.str.contains(",", literal=True).any():
         return "." if column.str.contains(".", literal=True).any() else None
-    if table.separator not in ("", ",") and column.str.contains(_DECIMAL_COMMA).any():
+    column = _without_currency(column)
+    # Between commas or in a frame, "1,2" may as well be a list, but "12,50" throughout is money.
+    marked = column.filter(column.str.contains(",", literal=True))
+    is_money = marked.str.contains(r"^[-+]?\d[\d.\s]*,\d\d$").all() and (
+        marked.str.contains(r",0|[.\s]").any() or len(marked) == column.count()
+    )
+    if is_money or (table.separator not in ("", ",") and column.str.contains(_DECIMAL_COMMA).any()):
         return ","
     return "." if column.str.contains(_THOUSANDS_COMMA).any() else None
 
 
 def known_mark(column: pl.Series, usual: str) -> str:
     """Return the mark of a column of numbers: the usual one, unless it shows decimal commas."""
-    return "," if column.dtype == pl.String and column.str.contains(_DECIMAL_COMMA).any() else usual
+    is_marked = column.dtype == pl.String and column.str.contains(",", literal=True).any()
+    return (
+        "," if is_marked and _without_currency(column).str.contains(_DECIMAL_COMMA).any() else usual
+    )
+
+
+def _without_currency(column: pl.Series) -> pl.Series:
+    """Take the sign of a currency off amounts of money, unless they are in several."""
+    if column.str.extract(r"(\p{Sc})").drop_nulls().n_unique() != 1:
+        return column
+    return column.str.replace(r"^\((.*)\)$", "-$1").str.replace(_MONEY, "$1")
 
 
 def plain_numbers(frame: pl.DataFrame) -> dict[str, str | None]:
@@ -59,7 +76,7 @@ def as_numbers(column: pl.Series, decimal: str | None) -> pl.Series:
     plain = (column := column.cast(pl.String)).cast(pl.Float64, strict=False)
     if decimal != "," and plain.count() == column.count():
         return plain
-    column = column.str.strip_chars()
+    column = _without_currency(column.str.strip_chars())
     has_commas = decimal and column.str.contains(",", literal=True).any()
     if decimal and (has_commas or decimal == ","):
         grouped = column.str.contains(_GROUPED[decimal])

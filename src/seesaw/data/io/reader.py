@@ -53,7 +53,8 @@ def read_graph(given: Any, options: ReadOptions, like: Reading) -> Graph:
     ids = joined_ids(records, len(tables), numbered, log, drop_unlisted=options.drop_unlisted)
     reading = options.recorded(edges.reading)
     graph = _linked(ids, numbered, edges.weights, source, reading, options.spread)
-    return _completed(replace(graph, name=name_of(given)), ids, source, edges, records, options)
+    graph = replace(graph, name=name_of(given), evident_time=edges.time)
+    return _completed(graph, ids, source, edges, records, options)
 
 
 def _completed(

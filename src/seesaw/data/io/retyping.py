@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from seesaw.data.io.messages import Noted
 from seesaw.data.io.options import ARGUMENTS
 from seesaw.data.reading import STRUCTURE, Reading
 from seesaw.errors import SeesawError, examples
-from seesaw.notes import Message
+from seesaw.notes import Message, Note
 
 _EDGES = (
     *("source", "target", "weight", "weight_decimal", "directed", "sides", "id", "drop_unlisted"),
@@ -58,7 +59,8 @@ def warn_of_differences(new: Reading, old: Reading, log: Noted, *, is_named: boo
     for (name, now), then in zip(_terms(new).items(), _terms(old).values(), strict=True):
         if now != then and old.has_edges and new.has_edges:
             template = "these edges are {now}, and those of training were {then}. Check {option}."
-            log.warn(f"other-{name}", template, now=now, then=then, option=ARGUMENTS[name])
+            facts = {"now": now, "then": then, "option": ARGUMENTS[name]}
+            log.notes.append(Note.fault(f"other-{name}", template, **facts))
 
 
 def _terms(reading: Reading) -> dict[str, str]:
@@ -76,17 +78,23 @@ def _is_same(first: Graph, second: Graph) -> bool:
     return is_alike and not (first.adjacency != second.adjacency).nnz
 
 
-def with_edge_label(graph: Graph, label: str) -> Graph:
-    """Return the graph with this column of its edges kept as their label, and as no input."""
+def with_columns_as(graph: Graph, **columns: str | None) -> Graph:
+    """Return the graph read again, with these columns as its `edge_label` or its times."""
     own = graph.reading
-    if own.edge_label == label:
+    named: dict[str, Any] = {
+        k: name for k, name in columns.items() if name and name != vars(own)[k]
+    }
+    if not named:
         return graph
     if graph.reread is None or not _is_same(graph.reread(own), graph):
         raise SeesawError(
             Message(
-                "`edge_label` reads the edge list again, and this graph is not as it was read, or "
-                "its files have changed. Call `seesaw.read` again."
+                "Column {column!r} is needed as {option}, and this graph cannot be read again, or "
+                "is not as it was read. Call `seesaw.read` again, and name any time there.",
+                column=next(iter(named.values())),
+                option=ARGUMENTS[next(iter(named))],
             )
         )
-    again = graph.reread(Reading(edge_label=label))
+    again = graph.reread(Reading(**{name: vars(own)[name] for name in STRUCTURE} | named))
+    again = replace(again, features=graph.features) if again.ids == graph.ids else again
     return replace(again, unlabelled=graph.unlabelled)

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
@@ -16,15 +15,11 @@ from seesaw.data.io.formulas import guard_formulas
 from seesaw.errors import SeesawError
 from seesaw.notes import Note
 from seesaw.store.files import atomic, require_writable
-from seesaw.store.outputs import not_ours, require_no_input
+from seesaw.store.outputs import require_replaceable, write_receipt
 
 TABLE_ENDINGS = (".csv", ".parquet")
 VECTOR_ENDINGS = (".npz", *TABLE_ENDINGS, ".txt", ".vec", ".emb", ".w2v")
 _MOST_PADDED = 200e6  # bytes
-_OURS = (
-    r"(?:id|[^,]*,[^,]*),prediction\b|source,target,score\b|id,v0\b"
-    r"|ids\.npy,vectors\.npy$|word2vec$"
-)
 
 
 def check_destination(path: Path, endings: tuple[str, ...]) -> None:
@@ -34,29 +29,18 @@ def check_destination(path: Path, endings: tuple[str, ...]) -> None:
 
 
 def check_output(
-    path: Path, endings: tuple[str, ...], inputs: Iterable[Path | str | None], *also_ours: str
+    path: Path, endings: tuple[str, ...], inputs: Iterable[Path | str | None] = ()
 ) -> None:
-    """Check that a path can be written, and holds no input or file that Seesaw did not write."""
+    """Check that a path can be written, and holds no input and nothing of the user's."""
     check_destination(path, endings)
-    require_no_input(path, inputs)
-    is_filled = path.exists() and path.stat().st_size
-    if is_filled and not re.match("|".join([_OURS, *also_ours]), _header(path)):
-        raise not_ours(path)
+    require_replaceable(path, inputs)
 
 
-def _header(path: Path) -> str:
-    try:
-        if path.suffix.lower() == ".parquet":
-            return ",".join(pl.read_parquet_schema(path))
-        if path.suffix.lower() == ".npz":
-            with zipfile.ZipFile(path) as archive:
-                return ",".join(archive.namelist())
-        with path.open(encoding="utf-8") as file:
-            first, second = file.readline(1000), file.readline(1 << 20)
-    except (OSError, ValueError, zipfile.BadZipFile, pl.exceptions.PolarsError):
-        return ""
-    is_word2vec = re.fullmatch(rf"\d+ {len(second.split()) - 1}\n", first) and "." in second
-    return "word2vec" if is_word2vec else first
+def write_output(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> list[str]:
+    """Write a command's table, which a later run may replace while it stays as it is."""
+    notes = write_table(frame, path, verbatim=verbatim)
+    write_receipt(path)
+    return notes
 
 
 def write_table(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> list[str]:

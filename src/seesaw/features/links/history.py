@@ -6,6 +6,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.times import cutoffs_of
 from seesaw.features.encoders import quick_log
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.kernels import pair_history
@@ -79,7 +80,7 @@ class PairHistory:
 
     def moments(self, pairs: Pairs) -> Array:
         """Return each pair's moment. One that has none comes just after the last event."""
-        given = np.full(len(pairs), np.inf) if pairs.moments is None else pairs.moments
+        given = np.full(len(pairs), np.inf) if pairs.moments is None else cutoffs_of(pairs.moments)
         return np.where(np.isinf(given), self._now, given)
 
     def _pair_keys(self, sources: Array, targets: Array) -> Array:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from seesaw.arrays import Array
 from seesaw.devices import has_bfloat16
 from seesaw.notes import Note
+from seesaw.runtime import shared_by_threads
 from seesaw.store.keys import content_key
 
 
@@ -140,9 +141,23 @@ class Backbone:
         mixed = learns and has_bfloat16(self.device)
         with (
             torch.autocast(self.device if mixed else "cpu", torch.bfloat16, enabled=mixed),
-            # By default cuDNN rounds the inputs of a float32 convolution to 10 bits.
-            torch.backends.cudnn.flags(torch.backends.cudnn.enabled, allow_tf32=False)
-            if self.device == "cuda"
-            else nullcontext(),
+            _exact_convolutions() if self.device == "cuda" else nullcontext(),
         ):
             yield
+
+
+@shared_by_threads
+@contextmanager
+def _exact_convolutions() -> Iterator[None]:
+    """Keep cuDNN from rounding float32 inputs to 10 bits, and touch none of its other settings."""
+    settings: Any = torch.backends.cudnn
+    # Once the newer setting has been used, reading the older one is an error.
+    owner, name, exact = settings, "allow_tf32", False
+    if hasattr(settings, "conv"):
+        owner, name, exact = settings.conv, "fp32_precision", "ieee"  # type: ignore[assignment]
+    before = getattr(owner, name)
+    setattr(owner, name, exact)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)

@@ -21,9 +21,7 @@ _ALIASES = {
     "clip": "vit_base_patch32_clip_quickgelu_224.openai",
     "vgg16": "vgg16.tv_in1k",
 }
-# The safetensors of a model for which timm would fetch a pickle.
-_SAFE_FILES = {_ALIASES["clip"]: "open_clip_model.safetensors"}
-_WEIGHTS = "model.safetensors"
+_WEIGHTS, _OPEN_CLIP_WEIGHTS = "model.safetensors", "open_clip_model.safetensors"
 _LEAST_CROP = 0.55  # of an image's side
 _LOCATIONS = ("file", "url", "source", "hf_hub_id", "hf_hub_filename")
 
@@ -42,7 +40,7 @@ class ImageBackbone(Backbone):
         try:
             # Left to choose among a folder's files, timm may take a pickle.
             file = Path(folder, _WEIGHTS) if folder else _weights_file(timm, source)
-            weights = file and {"source": "", "file": str(file)}
+            weights = {"source": "", "file": str(file), "state_dict": None, "custom_load": False}
             model = timm.create_model(
                 source, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0
             )
@@ -121,23 +119,20 @@ class ImageBackbone(Backbone):
         return vectors
 
 
-def _weights_file(timm: Any, source: str) -> Path | None:
-    """Return the weights, or None if the hub is up and timm may fetch them."""
+def _weights_file(timm: Any, source: str) -> Path:
+    """Return the safetensors of a model on the hub. Left to itself, timm may fetch a pickle."""
     place, name = timm.models.parse_model_name(source)
-    if place is None and timm.is_model(name):
+    if place is None:
+        if not timm.is_model(name):
+            raise ValueError("timm has no such model")
         name = timm.get_pretrained_cfg(name).hf_hub_id
-    elif place != "hf-hub":
-        return None
-    if not name or "@" in name:
-        return None
-    files = ModelFiles(name)
-    if safe := _SAFE_FILES.get(source):
-        files.require_downloaded(safe)
-        return files.get(safe)
-    if not files.failure:
-        return None
-    files.require_downloaded(_WEIGHTS, "pytorch_model.bin")
-    return files.get(_WEIGHTS)
+    if place not in (None, "hf-hub") or not name or "@" in name:
+        raise ValueError("it is not the main branch of a model on the hub")
+    files, choices = ModelFiles(name), (_WEIGHTS, _OPEN_CLIP_WEIGHTS)
+    files.require_downloaded(*choices)
+    if not (found := next(filter(None, map(files.get, choices)), None)):
+        raise ValueError(f"it has no {_WEIGHTS}")
+    return found
 
 
 def _blocks(model: nn.Module) -> list[nn.Module]:

@@ -1,7 +1,9 @@
 """Loading from transformers. Only safetensors weights are read, and never a model's own code."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from safetensors import SafetensorError
@@ -60,17 +62,44 @@ def load_model(transformers: Any, files: ModelFiles) -> tuple[Any, Any]:
     if not any(map(files.get, _WEIGHTS)):
         raise ValueError(f"it has no {_WEIGHTS[0]}")
     config = transformers.AutoConfig.from_pretrained(files.source, **_options(files))
+    _require_plain_weights(config, files)
     kind = next((name for name in config.architectures or () if name in _OWN_CLASSES), "AutoModel")
-    whole, report = getattr(transformers, kind).from_pretrained(
-        files.source,
-        use_safetensors=True,
-        ignore_mismatched_sizes=True,  # they are reported below, by name
-        output_loading_info=True,
-        **_options(files),
-    )
+
+    def load(attention: str) -> Any:
+        # A configuration may name kernels on the hub, which transformers would fetch and run.
+        config._attn_implementation, config._experts_implementation = attention, "eager"
+        return getattr(transformers, kind).from_pretrained(
+            files.source,
+            config=config,
+            attn_implementation=attention,
+            use_safetensors=True,
+            ignore_mismatched_sizes=True,  # they are reported below, by name
+            output_loading_info=True,
+            **_options(files),
+        )
+
+    try:
+        whole, report = load("sdpa")
+    except ValueError as error:
+        if "attention" not in str(error):
+            raise
+        whole, report = load("eager")
     reader = _text_part(transformers, whole)
     _require_loaded(whole, reader, report)
     return whole, reader
+
+
+def _require_plain_weights(config: Any, files: ModelFiles) -> None:
+    """Refuse the settings by which transformers would read a pickle, or load further code."""
+    index = files.get(_WEIGHTS[1]) if not files.get(_WEIGHTS[0]) else None
+    names = [*json.loads(index.read_bytes())["weight_map"].values()] if index else []
+    names.append(getattr(config, "transformers_weights", None) or _WEIGHTS[0])
+    if odd := [name for name in names if not name.endswith((".safetensors", _WEIGHTS[1]))]:
+        raise ValueError(f"it keeps weights in {odd[0]}, which is not safetensors")
+    if '"quantization_config"' in config.to_json_string(use_diff=False):
+        raise ValueError("it is quantized, which takes further code")
+    if find_spec("peft") and files.get("adapter_config.json"):
+        raise ValueError("it is an adapter, whose weights and base model may be anywhere")
 
 
 def _options(files: ModelFiles) -> dict[str, bool]:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from seesaw.features.pretrained.dense import Dense
 from seesaw.features.pretrained.hub import ModelFiles
 
 MODULES = "modules.json"
@@ -58,17 +59,15 @@ class Pooling:
         stated = _read(files, _IN_A_COPY)
         return cls(**stated | {"modes": tuple(stated["modes"])}) if stated else cls()
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, layers: list[Dense]) -> None:
         (folder / _IN_A_COPY).write_text(json.dumps(asdict(self)))
+        if layers:
+            (folder / MODULES).write_text(json.dumps(_listed([], layers, folder)))
 
-    def export(self, folder: Path, width: int, tokens: int) -> None:
+    def export(self, folder: Path, width: int, tokens: int, layers: list[Dense]) -> None:
         """Write the files by which sentence-transformers, and `stated_in`, know the pooling."""
-        modules = (("Transformer", ""), ("Pooling", "1_Pooling"))
         files = {
-            MODULES: [
-                {"idx": i, "name": str(i), "path": path, "type": f"{_PACKAGE}.{kind}"}
-                for i, (kind, path) in enumerate(modules)
-            ],
+            MODULES: _listed([("Transformer", ""), ("Pooling", "1_Pooling")], layers, folder),
             "1_Pooling/config.json": {
                 "word_embedding_dimension": width,
                 **{f"pooling_mode_{flag}": mode in self.modes for flag, mode in _FLAGS.items()},
@@ -100,6 +99,22 @@ class Pooling:
                 divisor = total.sqrt() if mode == "mean_sqrt_len_tokens" else total
                 vectors.append((states * weights).sum(dim=1) / divisor)
         return torch.cat(vectors, dim=1)
+
+
+def layers_in(files: ModelFiles) -> list[Dense]:
+    """Return the layers that follow a model's pooling."""
+    return Dense.all_in(files, _read(files, MODULES) or [])
+
+
+def _listed(
+    first: list[tuple[str, str]], layers: list[Dense], folder: Path
+) -> list[dict[str, Any]]:
+    """Write the layers, and return the list of all the modules."""
+    modules = first + [m for n, layer in enumerate(layers, 2) for m in layer.save(folder, n)]
+    return [
+        {"idx": i, "name": str(i), "path": path, "type": f"{_PACKAGE}.{kind}"}
+        for i, (kind, path) in enumerate(modules)
+    ]
 
 
 def _read(files: ModelFiles, name: str) -> Any:

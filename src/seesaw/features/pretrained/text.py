@@ -14,7 +14,7 @@ from seesaw.errors import counted
 from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.hub import ModelFiles
 from seesaw.features.pretrained.loading import ALIASES, load_model, load_tokenizer, loading
-from seesaw.features.pretrained.pooling import MODULES, Pooling
+from seesaw.features.pretrained.pooling import MODULES, Pooling, layers_in
 from seesaw.notes import Note
 
 _DEFAULT_TOKENS = 128
@@ -83,12 +83,16 @@ class TextBackbone(Backbone):
                 self.pooling = Pooling()
             else:
                 self.pooling = Pooling.stated_in(files, self._whole.config.model_type)
+            self._layers = layers_in(files) if copy or not is_alias else []
         self._reads_first = self.tokens.name == "roberta"
         self._is_pooling_guessed = not is_alias and files.is_unknown(MODULES)
         self._prefix_tokens = self.tokens.count_leading(self.pooling.prefix)
         stacks = (module for module in model.modules() if isinstance(module, nn.ModuleList))
         vocabulary = sorted(self.tokens.tokenizer.get_vocab().items())
-        setup = repr((vocabulary, self.tokens.limit, self.pooling))
+        setup: Any = repr((vocabulary, self.tokens.limit, self.pooling))
+        for layer in self._layers:
+            weights = {key: weight.float().numpy() for key, weight in layer.weights.items()}
+            setup = setup, layer.config, layer.normalises_first, weights
         super().__init__(name, model, list(max(stacks, key=len, default=[])), device, setup)
         self._gives_tuples = False
         if self.blocks:
@@ -96,15 +100,16 @@ class TextBackbone(Backbone):
 
     def save(self, folder: Path) -> None:
         self._save_model(folder)
-        self.pooling.save(folder)
+        self.pooling.save(folder, self._layers)
 
     def export(self, folder: Path) -> None:
         self.tokens.tokenizer.model_max_length = self.tokens.limit
         self._save_model(folder)
         pooling = replace(self.pooling, modes=("cls",)) if self._reads_first else self.pooling
         with torch.no_grad():
-            width = self.choose(self.run(self.prepare(["a"]))).shape[1] // len(pooling.modes)
-        pooling.export(folder, width, self.tokens.limit)
+            inputs = {key: value.to(self.device) for key, value in self.prepare(["a"]).items()}
+            width = self.model(**inputs).last_hidden_state.shape[2]
+        pooling.export(folder, width, self.tokens.limit, self._layers)
 
     def _save_model(self, folder: Path) -> None:
         with loading(self.name):
@@ -163,9 +168,13 @@ class TextBackbone(Backbone):
     def _run(self, inputs: dict[str, Tensor]) -> Tensor:
         states = self.model(**inputs).last_hidden_state
         pooled = self.pooling(states, inputs["attention_mask"], self._prefix_tokens)
+        for layer in self._layers:
+            pooled = layer(pooled)
         return torch.cat([pooled, states[:, 0]], dim=1)
 
     def choose(self, pooled: Any) -> Any:
+        if self._layers:
+            return pooled[:, : len(self._layers[-1].weights["linear.weight"])]
         width = pooled.shape[1] // (len(self.pooling.modes) + 1)
         return pooled[:, -width:] if self._reads_first else pooled[:, :-width]
 

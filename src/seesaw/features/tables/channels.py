@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, as_csr
-from seesaw.data.database import DAY, Database
+from seesaw.data.database import Database
 from seesaw.data.graph import Graph
+from seesaw.data.times import DAY
 from seesaw.features.attributes import Block, apply_blocks, build_attributes
 from seesaw.features.content import Encoders
 from seesaw.features.reduction import fit_projection
@@ -132,7 +133,10 @@ class Channels:
             reached = self.reached(table, via, rows)
             if not len(reached := reached[reached >= 0]):
                 continue
-            for column, how in self.database.schema[other].columns.items():
+            schema = self.database.schema[other]
+            for column, how in schema.columns.items():
+                if column in schema.left_out:
+                    continue
                 start = Channel(via, other, column, "value")
                 if how.role in ("date", "time") and is_own:
                     found.append(replace(start, kind="age"))
@@ -150,11 +154,11 @@ class Channels:
     def _routes(self, table: str, skipped: set[str], depth: int) -> list[tuple[list[str], str]]:
         routes: list[tuple[list[str], str]] = [([], table)]
         for via, last in routes:
-            for column, to in (
-                self.database.schema[last].references.items() if len(via) < depth else ()
-            ):
+            own = self.database.schema[last]
+            for column, to in own.references.items() if len(via) < depth else ():
                 if (
                     to not in skipped
+                    and column not in own.left_out
                     and to in self.database.tables
                     and (not via or to not in (t for _, t in routes))
                 ):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import DAY, Examples
+from seesaw.data.database import Examples
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.times import are_dates
+from seesaw.data.times import DAY, END_OF_DAY, are_dates
 from seesaw.features.content import Encoders
 from seesaw.features.tables.channels import Channel, Channels
 
@@ -73,7 +73,8 @@ def paths_of(
 def _routes(asked: Examples) -> Iterator[tuple[Path, str]]:
     """Yield each path without its channels, and the table that its references lead to."""
     database, entity, own_tables = asked.database, asked.entity, dict(asked.own_tables())
-    by_size = sorted(database.tables, key=lambda table: -len(database.tables[table]))
+    counted = (table for table in database.tables if not database.schema[table].is_left_out)
+    by_size = sorted(counted, key=lambda table: -len(database.tables[table]))
     near = [(t, chain) for t in by_size for chain in database.chains(t, entity)]
     # A table that names the entity itself has no need of a longer way to it.
     near = [
@@ -84,16 +85,15 @@ def _routes(asked: Examples) -> Iterator[tuple[Path, str]]:
     yield from (
         (Path(table, chain), entity) for table, chain in sorted(near, key=lambda each: len(each[1]))
     )
-    starts = {
-        to: [column] for column, to in database.schema[entity].references.items() if to != entity
-    }
+    own = database.schema[entity]
+    starts = {to: [c] for c, to in own.references.items() if to != entity and c not in own.left_out}
     for table, chain in near:
         for column, to in database.schema[table].references.items():
             if not chain[1:] and database.schema[table].is_timed and column != chain[0]:
                 starts.setdefault(to, [table, chain[0], column])
     for anchor, start in starts.items():
-        children = sorted(database.children(anchor), key=lambda child: by_size.index(child[0]))
-        yield from ((Path(table, [column], start), anchor) for table, column in children)
+        ways = ((table, chain) for table in by_size for chain in database.chains(table, anchor, 1))
+        yield from ((Path(table, chain, start), anchor) for table, chain in ways)
 
 
 def _windows(codes: Array, times: Array, *, is_far: bool) -> tuple[list[float], list[int]]:
@@ -106,7 +106,7 @@ def _windows(codes: Array, times: Array, *, is_far: bool) -> tuple[list[float], 
         return [EVER], [1] * (not is_far)
     usual, span = float(np.median(gaps)), float(np.ptp(times))
     ladder = np.geomspace(usual, max(span / 2, 2 * usual), 7)
-    if (are_dates(times) or np.all(times % DAY == DAY - 0.5)) and span > 60 * DAY:
+    if (are_dates(times) or np.all(times % DAY == END_OF_DAY)) and span > 60 * DAY:
         ladder = np.array(
             [DAY * days for days in _DAYS if usual <= DAY * days <= 0.7 * span], float
         )

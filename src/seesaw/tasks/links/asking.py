@@ -14,8 +14,8 @@ from seesaw.data.io.ends import named_ends
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.table import Table
 from seesaw.data.io.tables import open_table
+from seesaw.data.io.times import read_times
 from seesaw.data.io.typed.edge_lists import found
-from seesaw.data.io.typed.times import read_times
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError, examples
 from seesaw.features.links.known import Links, Pairs

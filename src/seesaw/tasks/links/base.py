@@ -23,7 +23,7 @@ from seesaw.notes import Message, Note
 from seesaw.tasks.base import InductiveSplit, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import label_codes, ordered_classes
-from seesaw.tasks.leaks import suspected_labels
+from seesaw.tasks.leaks import suspected_labels, totals
 from seesaw.tasks.links import records, suggestions
 from seesaw.tasks.links.folds import further_splits
 from seesaw.tasks.links.records import TEST, TRAIN, VAL
@@ -114,8 +114,9 @@ class LinkTask(Task):
             Message("`inductive=True` holds out labelled nodes. Leave it out with `links=True`.")
         )
 
-    def leak_warnings(self, graph: Graph) -> list[Note]:
-        return suspected_labels(graph, self.label)[1]
+    def leaks(self, graph: Graph) -> list[Note]:
+        is_timed = self.split.links.records.moments is not None
+        return suspected_labels(graph, self.label)[1] + (totals(graph) if is_timed else [])
 
     def saved_arrays(
         self, graph: Graph, scores: Array, supervision: Supervision, attributes: Matrix | None

@@ -163,6 +163,8 @@ class LinkTarget(Target):
             nodes, ids = counted(len(asked.strangers), "node"), examples(asked.strangers, 3)
             server.runtime.progress.note(Note("strangers", template, nodes=nodes, ids=ids))
             links = records.with_strangers(links, len(asked.strangers))
+        if self.has_moments and times is not None and pairs.moments is not None:
+            server.require_history(times, pairs.moments[np.isfinite(pairs.moments)].max(initial=0))
         predictor = server.predictor(replace(supervision, links=links))
         scores = self.shown(predictor(pairs if self.relations else pairs.ends))
         if self.relations and not self.has_moments:

@@ -1,20 +1,22 @@
 """Bringing a table's columns to one form, whichever engine or file stored them."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.data.database import Column
-from seesaw.data.io.dates import as_dates
 from seesaw.data.io.numbers import as_numbers, known_mark
 from seesaw.data.io.roles import infer
 from seesaw.data.io.table import Table
-from seesaw.data.io.typed.times import read_times
+from seesaw.data.io.times import dates_in, read_times
 from seesaw.data.reading import ColumnReading
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.errors import counted, examples
 
 _NULLS = ["", "\\N", "NULL"]
 _TRUTHS = {"true": "1", "false": "0", "True": "1", "False": "0", "TRUE": "1", "FALSE": "0"}
 _SAMPLE = 100_000
+_MOSTLY = 0.98  # of a column's cells, which makes it one of numbers
 _ROLES = {"list": "text", "id": "ignored", "split": "ignored", "image": "ignored"}
 
 
@@ -23,17 +25,34 @@ def plain(column: pl.Series) -> pl.Series:
     kind = column.dtype
     if kind == pl.Duration:
         return column.dt.total_seconds()
+    if kind.is_decimal() and (column == column.round()).all():  # a key must not be rounded
+        whole = column.cast(pl.Int64, strict=False)
+        return whole if whole.count() == column.count() else as_keys(column)
     if kind == pl.Boolean or kind.is_decimal():
         return column.cast(pl.Float64)
     if kind.is_numeric() or kind in (pl.Date, pl.Datetime):
         return column.fill_nan(None) if kind.is_float() else column
-    if kind.is_nested() or kind in (pl.Object, pl.Null):
+    if isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
+        column = column.cast(pl.List(pl.String), strict=False).list.join(" | ")
+    elif kind.is_nested() or kind in (pl.Object, pl.Null):
         return pl.repeat(None, len(column), dtype=pl.String, eager=True).alias(column.name)
     texts = (
         column.bin.encode("hex") if kind == pl.Binary else column.cast(pl.String)
     ).str.strip_chars()
     texts = texts.set(texts.is_in(_NULLS), None)
     return texts.replace(_TRUTHS) if texts.is_in(list(_TRUTHS)).all() else texts
+
+
+def flat(frame: pl.DataFrame) -> list[pl.Series]:
+    """Return the frame's columns, with a column `outer.inner` for each field of a struct."""
+    columns = []
+    for column in frame:
+        if column.dtype == pl.Struct:
+            inner = flat(column.struct.unnest())
+            columns += [each.alias(f"{column.name}.{each.name}") for each in inner]
+        else:
+            columns.append(column)
+    return columns
 
 
 def as_keys(column: pl.Series) -> pl.Series:
@@ -43,14 +62,16 @@ def as_keys(column: pl.Series) -> pl.Series:
 
 
 def guessed(column: pl.Series, table: Table) -> Column:
-    try:
-        how = infer(column.gather_every(len(column) // _SAMPLE + 1), table)
-    except SeesawError as error:
-        template = (
-            "In column {column!r} of {file}, {cell!r} could have its day or its month first. Write "
-            "the dates as 2024-01-31."
-        )
-        raise table.error(template, **error.args[0].facts) from None
+    if dates := dates_in(column, table):
+        return Column("date", date_format=dates.date_format)
+    some, quiet = column.gather_every(len(column) // _SAMPLE + 1), replace(table, notes=[])
+    how = infer(some, quiet)
+    if any(note.code == "not-numbers" for note in quiet.notes):
+        # One bad cell loses that cell, and not its column.
+        numbers = as_numbers(some, decimal := known_mark(some, "."))
+        if numbers.count() >= _MOSTLY * some.count():
+            return Column("number", decimal)
+    table.notes.extend(note for note in quiet.notes if note.code != "not-numbers")
     return Column(_ROLES.get(how.role, how.role), how.decimal, how.date_format)
 
 
@@ -60,16 +81,14 @@ def read_column(column: pl.Series, how: Column, table: Table) -> pl.Series:
         return as_keys(column)
     if how.role in ("category", "text"):
         return as_text(column)
-    if how.role == "time":
+    if how.role in ("time", "date"):
         usual = ColumnReading("time", date_format=how.date_format)
-        return pl.Series(column.name, read_times(column, table, usual)[0], nan_to_null=True)
+        times = read_times(column, table, usual, most_lost=0.5 if how.role == "time" else 1)[0]
+        return pl.Series(column.name, times, nan_to_null=True)
     if column.dtype.is_temporal():
         return column.dt.epoch("us") / 1e6
-    if how.role == "date":
-        values = as_dates(column.cast(pl.String), how.date_format).dt.epoch("us") / 1e6
-    else:
-        values = as_numbers(column, known_mark(column, how.decimal or "."))
-        values = values.set(~values.is_finite().fill_null(True), None)
+    values = as_numbers(column, known_mark(column, how.decimal or "."))
+    values = values.set(~values.is_finite().fill_null(True), None)
     unread = column.filter(values.is_null()).drop_nulls().cast(pl.String)
     if len(unread := unread.filter(~unread.str.to_lowercase().is_in(NO_NUMBER))):
         table.warn(

@@ -1,6 +1,7 @@
 """Dated examples, read from a file or made from a forecast, as a graph with a node for each."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,27 @@ import polars as pl
 
 from seesaw.arrays import Array, as_csr
 from seesaw.data.columns import SPLIT_WORDS, as_text
-from seesaw.data.database import DAY, Column, Database, Examples, schema_to_json
+from seesaw.data.database import Column, Database, Examples, schema_to_json
 from seesaw.data.dataset import Dataset
 from seesaw.data.graph import Graph
+from seesaw.data.io import names
+from seesaw.data.io.database.activity import Pace, pace_of
 from seesaw.data.io.database.cells import as_keys, guessed, plain, read_column
-from seesaw.data.io.database.forecast import Forecast, entity_named, horizon_in
-from seesaw.data.io.database.keys import is_key_name, stem
-from seesaw.data.io.database.leaks import leak_warnings
-from seesaw.data.io.database.times import is_step_name, is_time_name
+from seesaw.data.io.database.derived import parts_of, with_derived
+from seesaw.data.io.database.forecast import Forecast, entity_named
+from seesaw.data.io.database.leaks import without_leaks
+from seesaw.data.io.database.sources import with_header
+from seesaw.data.io.names import is_key_name, stem
 from seesaw.data.io.table import Table
 from seesaw.data.io.tables import open_table
 from seesaw.data.io.typed.edge_lists import found
 from seesaw.data.reading import Reading
-from seesaw.data.times import are_dates, in_order
+from seesaw.data.times import DAY, are_dates, cutoffs_of, shown_span, span_in
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.notes import Message, Note
 
 _AT = " at "
-_MOST_AT_A_MOMENT = 40_000
+_MOST_AT_A_MOMENT, _FEW = 40_000, 10
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,12 @@ class Asking:
     date_format: str | None = None
     forecast: str | None = None
     horizon: float | None = None
-    is_split_drawn: bool = False  # the split column is Seesaw's own
+    parts: list[str] = field(default_factory=list)  # of a key of several columns
+    pace: dict[str, Any] | None = None  # by which entities are active, if some have left
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Asking":
+        return cls(**{name: stored[name] for name in cls.__dataclass_fields__ if name in stored})
 
 
 def training_examples(
@@ -50,27 +59,36 @@ def training_examples(
     forecast: str | None,
     entity: str | None,
     horizon: Any,
+    label_time: str | None,
+    keep: Iterable[str],
 ) -> Graph:
-    """Return the examples with their labels and their split."""
+    """Return the examples with their labels, and a database less what they cannot know."""
     _require_question(source, label, forecast, entity, horizon)
-    entity, notes, marks = entity and entity_named(entity, database), list[Note](), None
-    is_dated = _has_dates(database)
-    span = None if horizon is None else horizon_in(horizon, are_dates=is_dated)
+    entity, notes = entity and entity_named(entity, database), list[Note]()
+    span = horizon
+    if horizon is not None:
+        span = span_in(horizon, Message("`horizon`"), are_dates=database.has_dates)
+    marks, more = None, list[pl.Series]()
     if source is None:
         assert forecast and entity and span
-        question, asking = (
-            Forecast.parse(forecast, database, entity),
-            _asking_for(database, entity, is_dated),
-        )
+        question, asking = Forecast.parse(forecast, database, entity), _asking_for(database, entity)
         asked = _made(question, asking, question.moments(span), _MOST_AT_A_MOMENT)
+        is_early = asked.moments < np.quantile(asked.moments, 0.85, method="lower")
+        if pace := pace_of(asked[np.flatnonzero(is_early)], question, span):
+            asked = replace(asked, is_active=pace.is_active(asked, question))
+            asking = replace(asking, pace=asdict(pace))
+            notes.append(_activity_note(asked, pace))
     else:
         table = _opened(source)
-        marks = _split_column(table, split)
-        used = [c.name for c in (marks, table.column(label) if label else None) if c is not None]
-        asking = _found_columns(table, used, database, entity)
-        asked = _read(table, database, asking)
-        if others := [c for c in table.frame.columns if c not in (*used, asking.key, asking.time)]:
-            table.note("ignored-columns", "Ignored in {file}: {names}.", names=examples(others))
+        marks, more = _split_column(table, split), [table.column(label_time)] if label_time else []
+        used = [
+            c.name for c in (marks, *more, table.column(label) if label else None) if c is not None
+        ]
+        asking, others = _found_columns(table, used, database, entity)
+        asked, more = _read(table, database, asking), more + others
+        used += [asking.key, asking.time, *asking.parts, *(column.name for column in others)]
+        if unused := [c for c in table.frame.columns if c not in used]:
+            table.note("ignored-columns", "Ignored in {file}: {names}.", names=examples(unused))
         notes += [*table.notes, *_strangers(asked, is_training=True)]
     if forecast:
         assert span is not None
@@ -78,31 +96,52 @@ def training_examples(
         if blanks := labels.null_count():
             template = "{count} have no label: the key is unknown, or the window is open or empty."
             notes.append(Note("open-windows", template, count=counted(blanks, "example")))
+        asked, leaks = without_leaks(asked, None, keep)
     else:
         labels = table.column(str(label))
-    if span is not None:
-        asking = replace(asking, is_split_drawn=marks is None)
-        marks, told = _split_apart(asked.moments, labels.is_not_null().to_numpy(), marks, span)
-        marks, notes = marks.alias("split" + "_" * (labels.name == "split")), notes + told
+        asked, leaks = without_leaks(asked, _early_labels(asked, labels, marks), keep)
     template = (
         "Each of {count} is a key of {entity!r} at a moment, and reads only the rows before that."
     )
-    notes = [
-        Note("examples", template, count=counted(len(asked), "example"), entity=asked.entity),
-        *notes,
-    ]
+    told = Note("examples", template, count=counted(len(asked), "example"), entity=asked.entity)
     graph = _as_graph(
-        asked, replace(asking, forecast=forecast, horizon=span), [*notes, *leak_warnings(asked)]
+        asked, replace(asking, forecast=forecast, horizon=span), [told, *notes, *leaks]
     )
-    columns = [labels, *([] if marks is None else [marks])]
-    roles: Any = {labels.name: "category"} | ({} if marks is None else {marks.name: "split"})
-    nodes = pl.DataFrame([*graph.nodes, *columns])
+    if marks is not None and marks.name == labels.name:
+        marks = marks.alias(marks.name + "_")
+    columns = {"category": [labels], "split": [] if marks is None else [marks], "ignored": more}
+    roles: Any = {column.name: role for role, own in columns.items() for column in own}
     return replace(
         graph,
-        nodes=nodes,
+        nodes=pl.DataFrame([*graph.nodes, *(column for own in columns.values() for column in own)]),
         roles={**graph.roles, **roles},
         label=labels.name,
         split=None if marks is None else marks.name,
+    )
+
+
+def _early_labels(asked: Examples, labels: pl.Series, marks: pl.Series | None) -> pl.Series:
+    """Return the labels, less any that could be the test's."""
+    if labels.dtype.is_nested():
+        return pl.repeat(None, len(labels), dtype=pl.String, eager=True).alias(labels.name)
+    labels = as_text(labels)
+    if marks is not None:
+        words = as_text(marks).str.to_lowercase().replace(SPLIT_WORDS)
+        return labels.set(words.ne_missing("train"), None)
+    times = pl.Series(asked.moments).filter(labels.is_not_null())
+    return labels.set(pl.Series(asked.moments > (times.quantile(0.6, "lower") or 0)), None)
+
+
+def _activity_note(asked: Examples, pace: Pace) -> Note:
+    assert asked.is_active is not None
+    return Note(
+        "active",
+        "Few {entity!r} come back after {span} without a row in {table!r}, so only those that had "
+        "one within that time are scored: {share:.0%} at the last date.",
+        entity=asked.entity,
+        span=shown_span(pace.silence, asked.database.has_dates),
+        table=pace.table,
+        share=asked.is_active[asked.moments == asked.moments.max()].mean(),
     )
 
 
@@ -111,14 +150,20 @@ def new_examples(database: Database, source: Any, asking: Asking) -> Graph:
     if source is not None:
         table = _opened(source)
         own = asking
-        if any(found(table, name) is None for name in (asking.key, asking.time)):
-            own = _found_columns(table, [], database, asking.entity)
+        if any(
+            found(table, name) is None for name in (*(asking.parts or [asking.key]), asking.time)
+        ):
+            own = _found_columns(table, [], database, asking.entity)[0]
         asked = _read(table, database, own)
         return _as_graph(asked, asking, [*table.notes, *_strangers(asked, is_training=False)])
     if asking.forecast is None:
         raise SeesawError(Message("Name the keys and the moments to predict, with `examples`."))
     question = Forecast.parse(asking.forecast, database, asking.entity)
-    return _as_graph(_made(question, asking, np.array([question.end])), asking, [])
+    asked = _made(question, asking, np.array([question.end]))
+    is_active = np.ones(len(asked), bool)
+    if asking.pace:
+        is_active = Pace(**asking.pace).is_active(asked, question)
+    return _as_graph(replace(asked, is_active=is_active), asking, [])
 
 
 def _require_question(source: Any, label: Any, forecast: Any, entity: Any, horizon: Any) -> None:
@@ -139,13 +184,8 @@ def _require_question(source: Any, label: Any, forecast: Any, entity: Any, horiz
         )
 
 
-def _has_dates(database: Database) -> bool:
-    timed = [(database.times(name), own) for name, own in database.schema.items() if own.time]
-    return not timed or any(own.is_daily or are_dates(t[np.isfinite(t)]) for t, own in timed)
-
-
 def _opened(source: Any) -> Table:
-    table = open_table(source, "the examples").below_banner(all).with_header()
+    table = with_header(open_table(source, "the examples"))
     if not table.frame.height:
         raise table.error(
             "{file} has no examples. Give a row for each: a key, a time and any label."
@@ -166,16 +206,25 @@ def _split_column(table: Table, name: str | None) -> pl.Series | None:
     return None
 
 
-def _found_columns(table: Table, used: list[str], database: Database, entity: str | None) -> Asking:
-    """Find which column of the examples is their time, and which is a key of what table."""
-    free = [plain(column) for column in table.frame if column.name not in used]
+def _found_columns(
+    table: Table, used: list[str], database: Database, entity: str | None
+) -> tuple[Asking, list[pl.Series]]:
+    """Find which column of the examples is their time, and which is a key of what table.
+
+    Also return any date that is named like the time at which the label became known.
+    """
+    free = [
+        plain(c) for c in table.frame if not (c.name in used or names.is_row_number_name(c.name))
+    ]
     looks = {column.name: guessed(column, replace(table, notes=[])) for column in free}
     times = [name for name, how in looks.items() if how.role == "date"]
     times = times or [
         name
         for name, how in looks.items()
-        if how.role == "number" and (is_time_name(name) or is_step_name(name))
+        if how.role == "number" and (names.is_time_name(name) or names.is_step_name(name))
     ]
+    later = [name for name in times if names.is_label_time_name(name)] if times[1:] else []
+    times = [name for name in times if name not in later]
     if len(times) != 1:
         template = (
             "{file} needs one column with each example's moment, such as 2024-01-31, and has "
@@ -183,12 +232,17 @@ def _found_columns(table: Table, used: list[str], database: Database, entity: st
         )
         cure = "Keep one." if times else "Add one named date."
         raise table.error(template, found=examples(times) or "none", cure=cure)
-    schema, free = database.schema, [column for column in free if column.name != times[0]]
+    schema, free = database.schema, [c for c in free if c.name not in (*times, *later)]
     homes = (
         [entity]
         if entity
         else [t for t, own in schema.items() if own.key and own.key not in own.references]
     )
+    time = times[0], looks[times[0]].date_format
+    others = [table.column(name) for name in later]
+    for home in homes:
+        if parts := parts_of(key := str(schema[home].key), table.frame.columns):
+            return Asking(home, key, *time, parts=parts), others
     pairs = [(column, home) for column in free for home in homes]
     named = [
         (c, t)
@@ -208,13 +262,18 @@ def _found_columns(table: Table, used: list[str], database: Database, entity: st
         )
         ways = ", ".join(f"{column.name!r} of {home!r}" for column, home in fitting[:5])
         raise table.error(template, ways=f": it could be {ways}" * bool(ways))
-    return Asking(fitting[0][1], fitting[0][0].name, times[0], looks[times[0]].date_format)
+    return Asking(fitting[0][1], fitting[0][0].name, *time), others
 
 
 def _read(table: Table, database: Database, asking: Asking) -> Examples:
+    if asking.parts:
+        parts = pl.DataFrame({name: plain(table.column(name)) for name in asking.parts})
+        table = replace(table, frame=table.frame.hstack(with_derived(parts, [asking.key])[:, -1:]))
     written = pl.DataFrame([table.column(asking.key), table.column(asking.time)])
     keys, cells = as_keys(plain(written[:, 0])), plain(written[:, 1])
     moments = read_column(cells, Column("time", date_format=asking.date_format), table)
+    if not database.has_dates and (asking.date_format or cells.dtype.is_temporal()):
+        moments = _as_years(moments, table, database)
     for column in (keys, moments):
         if column.has_nulls():
             template = (
@@ -223,7 +282,7 @@ def _read(table: Table, database: Database, asking: Asking) -> Examples:
             raise table.error(
                 template, column=column.name, place=table.place(column.is_null().arg_true()[0])
             )
-    if _has_dates(database) and not (are_dates(moments.to_numpy()) or (moments % DAY == 0).all()):
+    if database.has_dates and not (are_dates(moments.to_numpy()) or (moments % DAY == 0).all()):
         raise table.error(
             "The tables have dates, and column {column!r} of {file} has none. Write it as "
             "2024-01-31.",
@@ -233,9 +292,22 @@ def _read(table: Table, database: Database, asking: Asking) -> Examples:
         database,
         asking.entity,
         database.codes_among(asking.entity, keys),
-        moments.to_numpy(),
+        cutoffs_of(moments.to_numpy()),
         written,
     )
+
+
+def _as_years(dates: pl.Series, table: Table, database: Database) -> pl.Series:
+    """Return dates as their years, for a database whose times are plain numbers."""
+    for name in (name for name, own in database.schema.items() if own.time):
+        if not database.tables[name][str(database.schema[name].time)].is_between(1000, 3000).all():
+            raise table.error(
+                "Column {column!r} of {file} has dates, and the times of {other!r} are plain "
+                "numbers. Write both alike.",
+                column=dates.name,
+                other=name,
+            )
+    return pl.from_epoch(dates.cast(pl.Int64)).dt.year().cast(pl.Float64)
 
 
 def _strangers(asked: Examples, *, is_training: bool) -> list[Note]:
@@ -248,13 +320,17 @@ def _strangers(asked: Examples, *, is_training: bool) -> list[Note]:
             "table does."
         )
     template = "{count} have a key that no table has, and so no history: {keys}."
-    make = Note.warning if 2 * len(rows) > len(asked) else Note
+    is_bare = asked.database.schema[asked.entity].is_bare  # then a newcomer is in no table either
+    make: Callable[..., Note] = Note
+    if 2 * len(rows) > len(asked):
+        make = Note.warning if is_bare and len(rows) < _FEW else Note.fault
     return [make("unknown-keys", template, count=counted(len(rows), "example"), keys=keys)]
 
 
-def _asking_for(database: Database, entity: str, is_dated: bool) -> Asking:
-    key = str(database.schema[entity].key)
-    return Asking(entity, key, ("date" if is_dated else "time") + "_" * (key in ("date", "time")))
+def _asking_for(database: Database, entity: str) -> Asking:
+    own, time = database.schema[entity], "date" if database.has_dates else "time"
+    key, parts = str(own.key), parts_of(str(own.key), set(own.columns) - {str(own.key)})
+    return Asking(entity, key, time + "_" * (time in (key, *parts)), parts=parts)
 
 
 def _made(question: Forecast, asking: Asking, moments: Array, most: int | None = None) -> Examples:
@@ -266,7 +342,7 @@ def _made(question: Forecast, asking: Asking, moments: Array, most: int | None =
     parts = [own[np.sort(rng.permutation(len(own))[:most])] for own in parts]
     codes, times = np.concatenate(parts).astype(np.int32), np.repeat(moments, list(map(len, parts)))
     written = pl.Series(asking.time, times.astype(np.int64) if np.all(times % 1 == 0) else times)
-    if _has_dates(database):
+    if database.has_dates:
         written = (written * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
         written = written.dt.strftime("%Y-%m-%d %H:%M:%S" if np.any(times % DAY) else "%Y-%m-%d")
     return Examples(
@@ -278,46 +354,6 @@ def _made(question: Forecast, asking: Asking, moments: Array, most: int | None =
     )
 
 
-def _split_apart(
-    moments: Array, is_labelled: Array, marks: pl.Series | None, horizon: float
-) -> tuple[pl.Series, list[Note]]:
-    """Return a split in which no label's window reaches into a later part."""
-    notes, names = [], np.array(["train", "val", "test"])
-    if marks is None:
-        words, rows = np.full(len(moments), "", object), np.flatnonzero(is_labelled)
-        for name, own in zip(
-            names,
-            in_order(rows, moments[rows], (0.7, 0.85)) if len(rows) else [rows] * 3,
-            strict=True,
-        ):
-            words[own] = str(name)
-        notes.append(
-            Note(
-                "split",
-                "Split the examples about 70/15/15 by time: the earliest train, and the latest "
-                "test.",
-            )
-        )
-    else:
-        words = as_text(marks).str.to_lowercase().replace(SPLIT_WORDS).fill_null("").to_numpy()
-        if not np.any(words == "val") and np.any(is_train := (words == "train") & is_labelled):
-            words[is_train & (moments >= np.quantile(moments[is_train], 0.85, method="higher"))] = (
-                "val"
-            )
-    is_cut = np.zeros(len(moments), bool)
-    for part in (0, 1):
-        start = moments[np.isin(words, names[part + 1 :])].min(initial=np.inf)
-        is_cut |= (words == names[part]) & is_labelled & (moments + horizon > start)
-    if is_cut.any():
-        template = "Left out of the split: {count} whose label's window reaches into a later part."
-        notes.append(
-            Note("overlapping-windows", template, count=counted(int(is_cut.sum()), "example"))
-        )
-    return pl.Series("split", np.where(is_cut, "", words).tolist(), pl.String).replace(
-        "", None
-    ), notes
-
-
 def own_columns(asked: Examples) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Return the entity's own row as each example could know it, and the role of each column."""
     columns, roles = [], {}
@@ -326,7 +362,7 @@ def own_columns(asked: Examples) -> tuple[pl.DataFrame, dict[str, Any]]:
             asked.database.schema[name],
             pl.Series(asked.own_rows(name, by)).replace(-1, None),
         )
-        for column in own.named("number", "category", "text", "date", "time"):
+        for column in own.inputs("number", "category", "text", "date", "time"):
             cells, role = (
                 asked.database.tables[name][column].gather(rows).alias(f"{name}.{column}"),
                 own.columns[column].role,
@@ -340,6 +376,16 @@ def own_columns(asked: Examples) -> tuple[pl.DataFrame, dict[str, Any]]:
             columns.append(cells)
             roles[cells.name] = role
     return pl.DataFrame(columns), roles
+
+
+def without_own_columns(asked: Examples, names: list[str]) -> Examples:
+    """Return the examples with those of `own_columns` that have these names left out."""
+    schema = asked.database.schema
+    columns = (
+        (table, column) for table, _ in asked.own_tables() for column in schema[table].columns
+    )
+    found = [own for own in columns if ".".join(own) in names]
+    return replace(asked, database=asked.database.leaving_out(found))
 
 
 def _as_graph(asked: Examples, asking: Asking, notes: list[Note]) -> Graph:

@@ -3,17 +3,17 @@
 import operator
 import re
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.database import DAY, Database, Examples
+from seesaw.data.database import Database, Examples
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.io.database.keys import stem
-from seesaw.data.times import are_dates, shown
+from seesaw.data.io.database.naming import named
+from seesaw.data.io.names import stem
+from seesaw.data.times import DAY, are_dates, shown
 from seesaw.errors import SeesawError, counted, examples, unknown
 from seesaw.notes import Message
 
@@ -25,25 +25,7 @@ _COMPARISONS = {
     **dict.fromkeys(("!=", "<>"), operator.ne),
     **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
 }
-_UNITS = {
-    **dict.fromkeys(("s", "sec", "second"), 1),
-    **dict.fromkeys(("min", "minute"), 60),
-    **dict.fromkeys(("h", "hour"), 3600),
-    **dict.fromkeys(("d", "day"), DAY),
-    **dict.fromkeys(("w", "week"), 7 * DAY),
-}
 _MOST_MOMENTS, _MOST_EXAMPLES, _LEAST_MOMENTS = 200, 200_000, 3
-
-
-def named(name: str, known: list[str], kind: str, where: str = "") -> str:
-    """Return the one of `known` that has this name, in whatever letter case."""
-    name = name.strip().strip("\"'`")
-    alike = [each for each in known if each == name] or [
-        each for each in known if each.casefold() == name.casefold()
-    ]
-    if len(alike) != 1:
-        raise unknown(kind, name, known, where)
-    return alike[0]
 
 
 def entity_named(name: str, database: Database) -> str:
@@ -58,25 +40,6 @@ def entity_named(name: str, database: Database) -> str:
     if len(homes) != 1:
         raise unknown("table or key", name, keyed, " to make examples for")
     return homes[0]
-
-
-def horizon_in(horizon: str | float | timedelta, *, are_dates: bool) -> float:
-    """Return a horizon in seconds, or in the times' own unit if those are plain numbers."""
-    text = f"{horizon.total_seconds()}s" if isinstance(horizon, timedelta) else str(horizon)
-    found = re.fullmatch(
-        r"\s*(\d+\.?\d*)\s*([a-z]*?)(?<![a-z]{9})((?<=[a-z]{3})s)?\s*", text.lower()
-    )
-    unit = found and (_UNITS.get(found[2]) if are_dates else int(not found[2]))
-    if not (found and unit and float(found[1])):
-        cure = (
-            "a length such as 28d, 4w or 12h"
-            if are_dates
-            else "a plain number above 0, as the times are"
-        )
-        raise SeesawError(
-            Message("`horizon` is {horizon!r}. Give {cure}.", horizon=text, cure=cure)
-        )
-    return float(found[1]) * unit
 
 
 @dataclass(frozen=True)
@@ -151,11 +114,12 @@ class Forecast:
 
     def _events(self) -> tuple[Array, Array, Array]:
         """Return the rows that have an entity and a time, with both of those."""
-        codes, times = self.database.followed(self.table, self.chain)
+        codes, times = self.database.followed(self.table, self.chain, of_events=True)
         own = self.database.schema[self.table]
         if self.chain[1:] and self.chain[0] in own.time_from:
             # An order's item still counts if its product, and so its own time, is unknown.
-            further = self.database.followed(own.references[self.chain[0]], self.chain[1:])[1]
+            parent = own.references[self.chain[0]]
+            further = self.database.followed(parent, self.chain[1:], of_events=True)[1]
             parents = self.database.parents(self.table, self.chain[0])
             times = np.where(np.isinf(times), np.append(further, np.inf)[parents], times)
         rows = np.flatnonzero((codes >= 0) & np.isfinite(times))
@@ -201,7 +165,8 @@ class Forecast:
         own = np.append(self.database.times(self.entity), np.inf)[
             self.database.rows_by_code(self.entity)[:-1]
         ]
-        since = np.where(own > ALWAYS, own, np.inf)
+        # A time that it only inherits, as from its shop's opening, does not say that it is there.
+        since = np.where((own > ALWAYS) & bool(self.database.schema[self.entity].time), own, np.inf)
         np.minimum.at(since, codes, times)
         return since
 

@@ -2,49 +2,60 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
+from itertools import combinations
 
 import polars as pl
 
+from seesaw.data.columns import bare_keys
 from seesaw.data.database import Schema, TableSchema
 from seesaw.data.io.database.cells import as_keys
-from seesaw.data.io.database.sources import Opened
+from seesaw.data.io.database.derived import with_derived
+from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.messages import Noted
+from seesaw.data.io.names import has_word, is_key_name, is_row_number_name, stem, words_of
 from seesaw.errors import examples
 
-_KEY_WORDS = ("id", "key", "uuid", "guid", "pk", "fk", "sku", "upc")
 _NEARLY_ALL = 0.9
 _SPREAD = 0.3  # of a table's keys, which whole numbers must reach to be taken for them unnamed
 _LEAST_VALUES = 10
-
-
-def words_of(name: str) -> list[str]:
-    """Return the words of a name such as `driverId` or `order_items`, in the singular."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower())
-    # Both numbers are cut alike, so that "movie" and "movies" meet, if only in "movy".
-    ending = r"(?<=..[^su])s$|(?<=ss|ch|sh|us)es?$|(?<=x)es$"
-    return [re.sub(ending, "", re.sub("ies?$", "y", word)) for word in words]
-
-
-def is_key_name(name: str) -> bool:
-    return bool(set(words_of(name)[-1:]) & set(_KEY_WORDS))
-
-
-def stem(name: str) -> str:
-    """Reduce `customer_id`, `CustomerID` and `customers` to one word."""
-    words = words_of(name)
-    return "".join(words[:-1] if is_key_name(name) else words)
+_MOST_SHARED, _MOST_PARTS, _SAMPLE = 8, 5, 20_000  # in the search for a key of several columns
+_CALENDAR = {"year", "month", "day", "hour"}
+_AMOUNTS = re.compile(r"total|n|nb|num|count|cnt|sum|avg|mean|max|min|per|since|of|has|is")
+_TO_OWN_ROWS = re.compile(
+    r"parent|manager|boss|supervisor|mentor|sponsor|refer+(er|ed|al)|invite[rd]|reply|report|"
+    r"previou|prev|original|duplicate|spouse|father|mother"
+)
 
 
 def _names_table(column: str, table: str) -> bool:
     """Return whether a column such as `order_id`, `orderid` or `first_order` names a table."""
     own, words = "".join(words_of(table.rpartition(".")[2])), words_of(column)
-    words = words[:-1] if is_key_name(column) else words
+    if is_key_name(column):
+        words = words[:-1]
+    elif has_word(column, _AMOUNTS):  # as in total_orders
+        return False
     return any("".join(words[first:]) in (own, own + "id") for first in range(len(words)))
 
 
 def _is_prose(cells: pl.Series) -> bool:
     return cells.dtype == pl.String and 2 * (cells.str.count_matches(" ") > 2).sum() > len(cells)
+
+
+def _are_numbers(values: pl.Series) -> bool:
+    return 2 * values.str.contains(r"^-?\d+$").sum() > len(values)
+
+
+def _are_distinct(frame: pl.DataFrame, columns: tuple[str, ...]) -> bool:
+    """Return whether hardly any rows agree in these columns, as an hour does when clocks change."""
+    rows = frame.select(columns)
+    return all(part.n_unique() >= 0.995 * len(part) > 0 for part in (rows.head(_SAMPLE), rows))
+
+
+def _names_type(name: str, column: str) -> bool:
+    *words, last = words_of(name) or [""]
+    return last in ("type", "kind", "table") and "".join(words) == stem(column) != ""
 
 
 class _Finder:
@@ -58,8 +69,8 @@ class _Finder:
 
     def _values(self, table: str, column: str) -> pl.Series:
         """Return a column's distinct values as keys. Fractions and dates are none."""
-        cells = self.frames[table][column].drop_nulls().unique()
-        keys = as_keys(cells).drop_nulls()
+        cells = self.frames[table][column].drop_nulls().unique(maintain_order=True)
+        keys = bare_keys(as_keys(cells).drop_nulls())
         is_odd = (
             cells.dtype.is_temporal()
             or keys.head(1000).str.contains(r"^-?\d*\.\d+$|^\d{4}-\d\d-\d\d").any()
@@ -80,22 +91,36 @@ class _Finder:
 
     def namesakes(self, table: str, column: str) -> list[tuple[str, str]]:
         others = ((t, c) for t, frame in self.frames.items() for c in frame.columns if t != table)
-        return [(t, c) for t, c in others if words_of(c) == words_of(column) and stem(c)]
+        alike = ((t, c) for t, c in others if words_of(c) == words_of(column))
+        return [(t, c) for t, c in alike if stem(c) and not is_row_number_name(c)]
+
+    def derive(self, table: str, name: str) -> str:
+        self.frames[table] = with_derived(self.frames[table], [name])
+        return name
 
     def find_keys(self) -> None:
         for table, frame in self.frames.items():
-            named = [c for c in frame.columns if not stem(c) or _names_table(c, table)]
+            columns = [c for c in frame.columns if not is_row_number_name(c)]
+            named = [c for c in columns if not stem(c) or _names_table(c, table)]
             named.sort(key=lambda column: not is_key_name(column))
             first = [
                 c
-                for c in frame.columns[:1]
-                if is_key_name(c) or self.namesakes(table, c) or self._is_named(table)
+                for c in columns[:1]
+                if is_key_name(c)
+                or self.namesakes(table, c)
+                or self._is_named(table)
+                or self._is_quoted(table, c)
             ]
+            # An index of pandas may be all that holds the ids.
+            first += [c for c in frame.columns[:1] if c not in columns and self._is_named(table)]
             found = (
                 c for c in (*named, *first) if self.is_unique(table, c) and not _is_prose(frame[c])
             )
-            if key := self.opened.keys.get(table) or next(found, None):
-                self.keys[table] = key
+            declared = self.opened.keys.get(table)
+            if declared and declared not in frame.columns and not self._is_declared_parent(table):
+                declared = None  # its columns only pair other things
+            if key := declared or next(found, None):
+                self.keys[table] = self.derive(table, key)
             elif repeated := [
                 c
                 for c in named
@@ -111,13 +136,38 @@ class _Finder:
             if t != table
         )
 
+    def _is_declared_parent(self, table: str) -> bool:
+        return any(to.casefold() == table.casefold() for to, _ in self.opened.references.values())
+
+    def _is_quoted(self, table: str, column: str) -> bool:
+        """Return whether this is a column of codes that another table's text is drawn from."""
+        if self.frames[table][column].dtype != pl.String or not self.is_unique(table, column):
+            return False
+        texts = ((t, c.name) for t, f in self.frames.items() for c in f if c.dtype == pl.String)
+        return any(self._fits(each, (table, column)) for each in texts if each[0] != table)
+
+    def _fits(self, child: tuple[str, str], parent: tuple[str, str]) -> bool:
+        """Return whether a column's words are a key's, and too many or too long to be by chance."""
+        values = self.values(*child)
+        if not len(values) or _are_numbers(values):
+            return False
+        if len(values) >= _LEAST_VALUES:
+            return self.share(child, parent) >= _NEARLY_ALL
+        is_long = len(values) > 1 and (values.str.len_chars() > 2).all()
+        return is_long and self.share(child, parent) == 1
+
     def take_declared(self) -> None:
         by_case = {name.casefold(): name for name in self.frames}
         for (table, column), (parent, other) in self.opened.references.items():
             if (found := by_case.get(parent.casefold())) is None:
                 continue
-            if other and found not in self.opened.keys and other in self.frames[found].columns:
-                self.keys[found] = other
+            own, theirs = column.split("+"), (other or "").casefold().split("+")
+            if sorted(theirs) == sorted(parts := self.keys.get(found, "").casefold().split("+")):
+                column, other = "+".join(own[theirs.index(p)] for p in parts), None  # in its order
+            self.derive(table, column)
+            is_free = other and found not in self.opened.keys
+            if is_free and self.derive(found, str(other)) in self.frames[found].columns:
+                self.keys[found] = str(other)
             if (
                 found in self.keys
                 and (other or self.keys[found]).casefold() == self.keys[found].casefold()
@@ -134,10 +184,75 @@ class _Finder:
                 )
 
     def _is_open(self, table: str, column: str) -> bool:
-        return column not in self.references[table] and (table, column) not in self.unfollowed
+        if column in self.references[table] or (table, column) in self.unfollowed:
+            return False
+        # A part such as `customer_id` in `store_id+customer_id` means nothing by itself.
+        keyed = {**self.references[table], self.keys.get(table, ""): table}
+        is_part = any(
+            "+" in name and column in name.split("+") and _names_table(column, to)
+            for name, to in keyed.items()
+        )
+        return not (is_part or is_row_number_name(column) or "+" in column)
+
+    def find_joint_keys(self) -> None:
+        """Give a table with no key the columns by which another names its rows, if any."""
+        for parent in self.frames:
+            for child in (t for t in self.frames if t != parent):
+                for parts in self._joint_keys(parent, child):
+                    name = "+".join(parts)
+                    frames = self.frames[child].head(_SAMPLE), self.frames[parent]
+                    own, theirs = (bare_keys(with_derived(f, [name])[name]) for f in frames)
+                    is_held = own.drop_nulls().is_in(theirs.implode())
+                    if len(is_held) and is_held.sum() >= _NEARLY_ALL * len(is_held):
+                        self.keys[parent] = self.derive(parent, name)
+                        self.references[child][self.derive(child, name)] = parent
+                        break
+
+    def _joint_keys(self, parent: str, child: str) -> Iterator[list[str]]:
+        """Yield shared columns that tell the parent's rows apart and not the child's."""
+        above, below = self.frames[parent], self.frames[child]
+        shared = [c for c in above.columns if c in below.columns and not is_row_number_name(c)]
+        if key := self.keys.get(parent):
+            parts = key.split("+")
+            if (
+                parts[1:]
+                and set(parts) <= set(shared)
+                and parent not in self.references[child].values()
+            ):
+                yield parts
+            return
+        shared = [c for c in shared if above[c].dtype.is_temporal() or len(self.values(parent, c))]
+        shared, sizes = shared[:_MOST_SHARED], range(2, _MOST_PARTS + 1)
+        for some in (some for size in sizes for some in combinations(shared, size)):
+            # A table that only pairs other things has nothing of its own to be named by.
+            is_own = any(
+                not self._by_name(parent, c) and (not is_key_name(c) or _names_table(c, parent))
+                for c in some
+            )
+            if is_own and _are_distinct(above, some) and not _are_distinct(below, some):
+                # A day needs its year, even while all rows are of one.
+                calendar = _CALENDAR if _CALENDAR & set(map(str.lower, some)) else set()
+                yield [c for c in shared if c in some or c.lower() in calendar]
+
+    def find_typed_references(self) -> None:
+        """Follow a column such as `owner_id` to the table that `owner_type` names in each row."""
+        for table, frame in dict(self.frames).items():
+            for column in (c for c in frame.columns if is_key_name(c) and self._is_open(table, c)):
+                kinds = (c for c in frame if c.dtype == pl.String and c.name != column)
+                kind = next((c for c in kinds if _names_type(c.name, column)), pl.Series())
+                homes = {
+                    value: home
+                    for value in kind.drop_nulls().unique().sort()
+                    for home in self.keys
+                    if stem(value) == stem(home) and column != self.keys.get(table)
+                }
+                for value, home in homes.items():
+                    name = self.derive(table, f"{column}[{kind.name}={value}]")
+                    self.references[table][name] = home
+                    self.unfollowed.add((table, column))
 
     def find_references(self) -> None:
-        for table, frame in self.frames.items():
+        for table, frame in dict(self.frames).items():
             for column in (c for c in frame.columns if self._is_open(table, c)):
                 if parent := self._by_name(table, column) or self._by_values(table, column):
                     self.references[table][column] = parent
@@ -170,17 +285,21 @@ class _Finder:
         named = [
             t
             for t, key in others
-            if _names_table(column, t) and self.share((table, column), (t, key)) > least
+            if _names_table(column, t)
+            and self.share((table, column), (t, key)) > least
+            and (is_key_name(column) or not self._is_count(table, column, t))
         ]
         if named:
             return max(named, key=len)  # as order_item_id names order_items, and not items
         alike = [(table, column), *self.namesakes(table, column)]
+        # Words do not match by chance, so a catalogue may lack many of them.
+        are_words = not (is_key_name(column) or _are_numbers(self.values(table, column)))
         homes = [
             t
             for t, key in self.keys.items()
             if (t, key) in alike
             and all(
-                self.share(each, (t, key)) >= _NEARLY_ALL
+                self.share(each, (t, key)) >= (0.5 if are_words else _NEARLY_ALL)
                 for each in alike
                 if len(self.values(*each))
             )
@@ -188,24 +307,37 @@ class _Finder:
         home = max(homes, key=lambda t: (len(self.frames[t]), self.frames[t].width), default=None)
         return None if home == table else home
 
-    def _by_values(self, table: str, column: str) -> str | None:
-        if column == self.keys.get(table) or not (
-            is_key_name(column) or self.frames[table][column].dtype == pl.String
-        ):
-            return None
+    def _is_count(self, table: str, column: str, parent: str) -> bool:
+        """Return whether a column named after a table says how many of its rows, and not which."""
         values = self.values(table, column)
-        are_numbers = 2 * values.str.contains(r"^-?\d+$").sum() > len(values)
-        is_shared = is_key_name(column) and self.namesakes(table, column)
-        if len(values) < _LEAST_VALUES or (are_numbers and (is_shared or not is_key_name(column))):
+        if not _are_numbers(values):
+            return False
+        is_plural = words_of(column)[-1] != re.findall(r"[a-z]*$", column.lower())[0]
+        return is_plural or parent == table or len(values) < 0.01 * len(self.frames[parent])
+
+    def _by_values(self, table: str, column: str) -> str | None:
+        is_upward = has_word(column, _TO_OWN_ROWS)
+        is_text = self.frames[table][column].dtype == pl.String
+        if column == self.keys.get(table) or not (is_key_name(column) or is_text or is_upward):
             return None
-        homes = [
-            t
-            for t, key in self.keys.items()
-            if key not in self.references[t]
-            and self.share((table, column), (t, key)) >= (1 if are_numbers else _NEARLY_ALL)
-            and len(values) >= are_numbers * _SPREAD * len(self.frames[t])
-            and (t != table or not are_numbers or stem(column) in ("parent", "manager"))
-        ]
+        values, child = self.values(table, column), (table, column)
+        keyed = {t: (t, key) for t, key in self.keys.items() if key not in self.references[t]}
+        is_named = is_key_name(column) or words_of(column)[-1:] in (["by"], ["to"])
+        is_upward &= table in keyed and (is_named or len(words_of(column)) == 1)
+        if is_upward and self.share(child, keyed[table]) >= _NEARLY_ALL:
+            return table
+        if not _are_numbers(values):
+            homes = [t for t, parent in keyed.items() if self._fits(child, parent)]
+        elif is_key_name(column) and not self.namesakes(table, column):
+            homes = [
+                t
+                for t, parent in keyed.items()
+                if t != table
+                and len(values) >= max(_SPREAD * len(self.frames[t]), _LEAST_VALUES)
+                and self.share(child, parent) == 1
+            ]
+        else:
+            return None
         facts = {"table": table, "column": column, "homes": examples(homes)}
         if len(homes) > 1:
             template = (
@@ -216,7 +348,22 @@ class _Finder:
         elif homes:
             template = "{table}.{column} is taken to refer to {homes}, by its values alone."
             self.log.note("guessed-reference", template, **facts)
+        elif len(values) >= _LEAST_VALUES:
+            self._share_out(child, keyed)
         return homes[0] if len(homes) == 1 else None
+
+    def _share_out(self, child: tuple[str, str], keyed: dict[str, tuple[str, str]]) -> None:
+        """Follow a column to several tables, if each of its values is a key of just one."""
+        values, (table, column) = self.values(*child), child
+        held = {
+            t: values.is_in(self.values(*key).implode()) for t, key in keyed.items() if t != table
+        }
+        held = {t: flags for t, flags in held.items() if flags.sum() > 0.05 * len(values)}
+        homes = pl.DataFrame(held).sum_horizontal() if len(held) > 1 else pl.Series([0])
+        if (homes <= 1).all() and homes.sum() >= _NEARLY_ALL * len(values):
+            self.unfollowed.add(child)
+            for home in held:
+                self.references[table][self.derive(table, f"{column}[{home}]")] = home
 
     def add_bare_keys(self) -> Schema:
         """Give a table with no rows to each key that has none of its own."""
@@ -239,6 +386,8 @@ def find_keys(opened: Opened, log: Noted) -> Schema:
     finder = _Finder(opened, log)
     finder.find_keys()
     finder.take_declared()
+    finder.find_joint_keys()
+    finder.find_typed_references()
     finder.find_references()
     bare = finder.add_bare_keys()
     return {

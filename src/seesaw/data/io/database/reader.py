@@ -1,7 +1,7 @@
 """Reading a database by a schema: one that is found, the user's, or that of a model."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,137 +10,219 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.data.database import DAY, Column, Database, Schema, TableSchema
-from seesaw.data.io.database.cells import guessed, plain, read_column
+from seesaw.data.columns import bare_keys, spelled_like
+from seesaw.data.database import Column, Database, Schema
+from seesaw.data.io.database.cells import flat, guessed, plain, read_column
+from seesaw.data.io.database.derived import is_picked_by_keys, parts_of, with_derived
 from seesaw.data.io.database.keys import find_keys
+from seesaw.data.io.database.naming import columns_named
+from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.database.schema_file import stated_in, stated_schema
-from seesaw.data.io.database.sources import Opened, open_database
-from seesaw.data.io.database.times import (
-    dated_columns,
-    local_days,
-    with_inherited_times,
-    with_own_time,
-)
+from seesaw.data.io.database.sources import open_database
+from seesaw.data.io.database.times import local_days, when_known, with_times, without_late_times
 from seesaw.data.io.messages import Noted
+from seesaw.data.io.names import is_key_name, is_row_number_name
 from seesaw.data.io.table import Table
 from seesaw.data.io.typed.edge_lists import found
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.notes import Note
 
+_EXACT = 2.0**53  # from here on, a float no longer holds every whole number
 
-def read_database(source: Any, stated: Any = None, encoding: str | None = None) -> Database:
+
+def read_database(
+    source: Any, stated: Any = None, encoding: str | None = None, ignore: Iterable[str] = ()
+) -> Database:
     """Read the tables by the schema that is `stated`, or else by the one that they show."""
     opened = _opened(source, encoding)
-    log, tables = (
-        Noted(opened.name),
-        {name: replace(t, notes=list(t.notes)) for name, t in opened.tables.items()},
-    )
     path = Path(stated).expanduser().resolve() if isinstance(stated, str | os.PathLike) else None
+    ignored = columns_named(ignore, {n: t.frame.columns for n, t in opened.tables.items()})
+    return _read(opened, None if stated is None else stated_in(stated), ignored, path)
+
+
+def _read(
+    opened: Opened,
+    stated: Mapping[str, Any] | None,
+    ignored: set[tuple[str, str | None]],
+    path: Path | None,
+) -> Database:
+    def without_file(file: Path) -> Database | None:
+        for name in (n for n, own in opened.paths.items() if own.exists() and own.samefile(file)):
+            if name in tables:
+                note = Note(
+                    "no-table", "{file} holds the examples, so it is no table.", file=file.name
+                )
+                told = replace(opened, notes=[*opened.notes, note])
+                return _read(told, stated, ignored | {(name, None)}, path)
+        return None
+
+    tables = {
+        name: replace(table, notes=list(table.notes))
+        for name, table in opened.tables.items()
+        if (name, None) not in ignored and (stated is None or name in stated)
+    }
+    log = Noted(opened.name, notes=list(opened.notes))
     if stated is not None:
-        stated = stated_in(stated)
         looks = {
-            n: {c.name: guessed(c, t) for c in t.frame} if n in stated else {}
-            for n, t in tables.items()
+            n: {c.name: guessed(c, tables[n]) for c in tables[n].frame} if n in tables else {}
+            for n in opened.tables
         }
-        schema = stated_schema(stated, looks)
+        schema = stated_schema(stated, looks, ignored)
     else:
-        schema = _with_times(_with_columns(find_keys(opened, log), tables), tables)
+        schema = _found_schema(opened, tables, ignored, log)
     database = _typed(opened, tables, schema, log)
-    daily = {name: replace(own, is_daily=_is_daily(database, name)) for name, own in schema.items()}
-    return _checked(replace(database, schema=daily, stated_in=path))
+    if stated is None:
+        database = replace(database, schema=without_late_times(database))
+    known = {name: when_known(database, name) for name in database.schema}
+    return _checked(
+        replace(
+            database,
+            schema={name: own for name, (own, _) in known.items()},
+            notes=(*database.notes, *(note for _, notes in known.values() for note in notes)),
+            without_file=without_file,
+            stated_in=path,
+        )
+    )
 
 
 def read_database_like(source: Any, schema: Schema, encoding: str | None = None) -> Database:
-    """Read the tables as those of training were, and warn of what has changed."""
+    """Read the tables as those of training were, and say what has changed."""
     return _like(_opened(source, encoding), schema)
 
 
 def _opened(source: Any, encoding: str | None) -> Opened:
     opened = open_database(source, encoding)
     tables = {
-        n: replace(t, frame=pl.DataFrame([local_days(plain(c)) for c in t.frame]))
+        n: replace(t, frame=pl.DataFrame([local_days(plain(c)) for c in flat(t.frame)]))
         for n, t in opened.tables.items()
     }
     return replace(opened, tables=tables)
 
 
-def _with_columns(schema: Schema, tables: dict[str, Table]) -> Schema:
-    def columns(own: TableSchema, table: Table) -> dict[str, Column]:
-        keys = {own.key, *own.references}
-        return {c.name: Column("key") if c.name in keys else guessed(c, table) for c in table.frame}
+def _found_schema(
+    opened: Opened, tables: dict[str, Table], ignored: set[tuple[str, str | None]], log: Noted
+) -> Schema:
+    def column(table: str, cells: pl.Series) -> Column:
+        own = schema[table]
+        if cells.name in (own.key, *own.references):
+            return Column("key")
+        if (table, cells.name) in ignored:
+            return Column("ignored")
+        made = [
+            part for c in (own.key or "", *own.references) for part in parts_of(c, names[table])
+        ]
+        is_whole = cells.cast(pl.Int64, strict=False).count() == len(cells)
+        how = guessed(cells, tables[table])
+        if is_row_number_name(cells.name) and is_whole:
+            return Column("ignored")
+        if cells.name in made and is_key_name(cells.name):
+            return Column("ignored")
+        if how.role == "ignored":
+            unread.append(f"{table}.{cells.name}")
+        return how
 
-    return schema | {
-        n: replace(schema[n], columns=columns(schema[n], t)) for n, t in tables.items()
+    names, unread = {name: table.frame.columns for name, table in tables.items()}, list[str]()
+    wanted = {
+        name: replace(table, frame=table.frame.drop(str(c) for t, c in ignored if t == name))
+        for name, table in tables.items()
     }
-
-
-def _with_times(schema: Schema, tables: dict[str, Table]) -> Schema:
-    counts_steps = not any(dated_columns(table, schema[name]) for name, table in tables.items())
-    timed = {n: with_own_time(t, schema[n], counts_steps=counts_steps) for n, t in tables.items()}
-    return with_inherited_times(schema | timed)
-
-
-def _is_daily(database: Database, name: str) -> bool:
-    own = database.schema[name]
-    times = database.tables[name][own.time].drop_nulls().to_numpy() if own.time else np.empty(0)
-    return bool(times.any() and np.mean(times % DAY == 0) > 0.5)
+    schema = find_keys(opened.only(wanted), log)
+    for name, table in tables.items():
+        keys = [schema[name].key or "", *schema[name].references]
+        columns = {c.name: column(name, c) for c in with_derived(table.frame, keys)}
+        schema[name] = replace(schema[name], columns=columns)
+    if unread:
+        template = (
+            "Not read, as they are blank, nested, or different in nearly every row: {names}. The "
+            "`schema` can give them a role."
+        )
+        log.note("unread-columns", template, names=examples(unread, 20))
+    return with_times(schema, tables)
 
 
 def _typed(opened: Opened, tables: dict[str, Table], schema: Schema, log: Noted) -> Database:
     frames = {}
     for name, own in schema.items():
         if not own.is_bare:
-            table, used = (
-                tables[name],
-                {c: how for c, how in own.columns.items() if how.role != "ignored"},
-            )
+            table = tables[name]
+            used = {c: how for c, how in own.columns.items() if how.role != "ignored"}
+            frame = with_derived(table.frame, used)
+            for key in (frame[c] for c in own.named("key")):
+                _require_exact(key, table)
             frames[name] = pl.DataFrame(
-                [read_column(table.frame[c], how, table) for c, how in used.items()]
+                [read_column(frame[c], how, table) for c, how in used.items()]
             )
-            for note in table.notes:
-                # Such columns are common, so only one that is lost by it is worth a warning.
-                if note.code != "not-numbers":
-                    log.notes.append(note)
-                elif note.facts["column"] not in used:
-                    log.warn(note.code, "{table!r} loses a column. {note}", table=name, note=note)
+            log.notes.extend(table.notes)
+    _respell(frames, schema, log)
     return Database(frames, schema, opened.name, tuple(log.notes), partial(_like, opened))
 
 
+def _require_exact(keys: pl.Series, table: Table) -> None:
+    is_rounded = keys.dtype.is_float() and (keys.abs() >= _EXACT).any()
+    if is_rounded or (keys.dtype == pl.String and keys.str.contains(r"^\d\.\d+[eE]\+\d+$").any()):
+        raise table.error(
+            "The keys in column {column!r} of {file} were saved as floats, which rounds them. "
+            "Export them again as text or as whole numbers.",
+            column=keys.name,
+        )
+
+
+def _respell(frames: dict[str, pl.DataFrame], schema: Schema, log: Noted) -> None:
+    """Spell each reference like its key, where only zeros in front or the letter case differ."""
+    for parent, own in schema.items():
+        columns = [(t, c) for t in frames for c, to in schema[t].references.items() if to == parent]
+        if not own.is_bare and own.key:
+            known = frames[parent][own.key].drop_nulls().unique()
+        elif columns[1:]:  # the first table to have a key says how it is spelled
+            known = pl.Series(dtype=pl.String)
+            for each in (frames[t][c].drop_nulls().unique() for t, c in columns):
+                known = known.append(
+                    each.filter(~bare_keys(each).is_in(bare_keys(known).implode()))
+                )
+        else:
+            continue
+        for table, column in columns:
+            keys = spelled_like(written := frames[table][column], known)
+            if count := (keys != written).sum():
+                template = (
+                    "In {rows} of {table!r}, {column!r} differs from a key of {parent!r} only in "
+                    "its zeros or its letter case, and is taken for that key."
+                )
+                facts = {"table": table, "column": column, "parent": parent}
+                log.note("respelled-keys", template, rows=counted(int(count), "row"), **facts)
+            if is_picked_by_keys(column):
+                keys = keys.set(~keys.is_in(known.implode()).fill_null(False), None)
+            frames[table] = frames[table].with_columns(keys)
+
+
 def _like(opened: Opened, schema: Schema) -> Database:
-    log, tables, changes = Noted(opened.name), {}, []
+    log, tables = Noted(opened.name, notes=list(opened.notes)), {}
     by_case = {name.casefold(): table for name, table in opened.tables.items()}
     for name, own in schema.items():
         if own.is_bare:
             continue
         table = opened.tables.get(name) or by_case.get(name.casefold())
         if table is None:
-            changes.append(f"the table {name!r} is missing")
+            log.note("missing", "The table {table!r} is missing.", table=name, column=None)
             table = Table(name, pl.DataFrame(schema=dict.fromkeys(own.columns, pl.String)))
         columns = {c: cells for c in own.columns if (cells := found(table, c)) is not None}
         blank = pl.repeat(None, len(table.frame), dtype=pl.String, eager=True)
-        for column in (
-            c for c, how in own.columns.items() if c not in columns and how.role != "ignored"
-        ):
-            if own.columns[column].role in ("key", "time"):
+        for column, how in own.columns.items():
+            if column in columns or how.role == "ignored" or parts_of(column, columns):
+                continue
+            if how.role in ("key", "time") or column in own.recorded:
                 raise SeesawError(
                     f"The model joins or dates the rows of {name!r} by the column {column!r}, "
                     "which is no longer there. Give it its old name, or train the model again."
                 )
-            changes.append(f"{name}.{column} is missing")
+            log.note("missing", "{table}.{column} is missing.", table=name, column=column)
             columns[column] = blank
         known = {cells.name for cells in columns.values()}
-        changes += [f"{name}.{c} is new" for c in table.frame.columns if c not in known]
+        if new := [f"{name}.{c}" for c in table.frame.columns if c not in known]:
+            log.warn(
+                "changed-schema", "the model does not read the new {names}.", names=examples(new)
+            )
         tables[name] = replace(table, frame=pl.DataFrame(columns), notes=[])
-    if changes:
-        template = (
-            "the schema has changed: {changes}. What is missing counts as blank, and what is new "
-            "is not read."
-        )
-        log.warn(
-            "changed-schema",
-            template,
-            changes="; ".join([*changes[:8], *["..."] * bool(changes[8:])]),
-        )
     if others := [
         name for name in opened.tables if name.casefold() not in map(str.casefold, schema)
     ]:

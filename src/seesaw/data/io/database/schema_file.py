@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from seesaw.data.database import Column, Schema, TableSchema
+from seesaw.data.io.database.derived import parts_of
 from seesaw.data.io.database.times import timed_by
 from seesaw.data.io.files import File
 from seesaw.errors import SeesawError, unknown
@@ -27,6 +28,7 @@ HEADING = "# The schema, as Seesaw read it."
 _PREFACE = f"""{HEADING} Correct it, and give it back as the schema.
 # `time` is when a row became known, and `time_from` lists references whose time it takes.
 # A reference to a name that is no table is a key without a table.
+# A key or a reference of several columns is written "store+number".
 # A table that is not here is not read.
 """
 
@@ -50,7 +52,11 @@ def schema_text(schema: Schema) -> str:
             for entry, role in _LISTS.items()
             if own.named(role)
         ]
-        sections += ["\n".join([f"[{named(name)}]", *lines, ""])] * (not own.is_bare)
+        if own.is_left_out or own.left_out:
+            which = "its rows" if own.is_left_out else ", ".join(map(quoted, own.left_out))
+            lines.append(f"# Left out, as perhaps filled in later: {which}")
+        if not own.is_bare:
+            sections.append("\n".join([f"[{named(name)}]", *lines, ""]))
     return "\n".join([_PREFACE, *sections])
 
 
@@ -65,13 +71,19 @@ def stated_in(source: str | os.PathLike[str] | Mapping[str, Any]) -> Mapping[str
         ) from None
 
 
-def stated_schema(stated: Mapping[str, Any], columns: dict[str, dict[str, Column]]) -> Schema:
+def stated_schema(
+    stated: Mapping[str, Any],
+    columns: dict[str, dict[str, Column]],
+    ignored: set[tuple[str, str | None]],
+) -> Schema:
     """Return the schema that a file states. `columns` has what each column looks like."""
     schema = {}
     for name in sorted(stated):
         if name not in columns:
             raise unknown("table", name, columns, ", which the schema names")
-        schema[name] = _stated_table(name, stated[name], columns[name])
+        if (name, None) not in ignored:
+            own = _stated_table(name, stated[name], columns[name])
+            schema[name] = _ignoring(own, {str(c) for table, c in ignored if table == name})
     for own in list(schema.values()):
         for to in own.references.values():
             if to in columns and not (to in schema and schema[to].key):
@@ -98,6 +110,17 @@ def stated_schema(stated: Mapping[str, Any], columns: dict[str, dict[str, Column
     return dict(sorted(schema.items(), key=lambda item: (item[1].is_bare, item[0])))
 
 
+def _ignoring(own: TableSchema, columns: set[str]) -> TableSchema:
+    return replace(
+        own,
+        key=None if own.key in columns else own.key,
+        time=None if own.time in columns else own.time,
+        references={c: to for c, to in own.references.items() if c not in columns},
+        time_from=[c for c in own.time_from if c not in columns],
+        columns=own.columns | dict.fromkeys(sorted(columns), Column("ignored")),
+    )
+
+
 def _stated_table(name: str, entries: Any, columns: dict[str, Column]) -> TableSchema:
     where = f" in the schema of {name!r}"
     if not isinstance(entries, Mapping):
@@ -112,7 +135,10 @@ def _stated_table(name: str, entries: Any, columns: dict[str, Column]) -> TableS
         ):
             example = {str: '"column"', list: '["column"]'}.get(kind, '{ column = "table" }')
             raise SeesawError(f"Write {entry}{where} as {entry} = {example}.")
-        if odd := [column for column in names if column not in columns]:
+        may_be_made = entry in ("key", "time", "time_from", "references")
+        if odd := [
+            c for c in names if not (c in columns or (may_be_made and parts_of(c, columns)))
+        ]:
             raise unknown("column", odd[0], columns, f" in {name!r}, which the schema names")
     columns, key, references = (
         dict(columns),

@@ -1,68 +1,69 @@
-"""Opening a database's tables, read-only, with the keys that it declares."""
+"""Opening a database's tables, read-only: a folder, a file of an engine, or frames."""
 
 import os
-import sqlite3
 from collections.abc import Mapping
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
+from seesaw.data.io.database.engines import engine_of, from_duckdb, from_sqlite
+from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.files import files_in
-from seesaw.data.io.table import INDEX, Table, series_of, stem_of
+from seesaw.data.io.table import INDEX, Table, stem_of
 from seesaw.data.io.tables import open_table
-from seesaw.errors import SeesawError, counted, first_line
-from seesaw.limits import require_memory
+from seesaw.data.io.typed.kinds import one_below_another
+from seesaw.errors import SeesawError, examples
+from seesaw.notes import Note
+from seesaw.store.outputs import is_output
 
 _ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".csv.gz", ".tsv.gz")
-_ROWS_AT_ONCE = 50_000
-_BYTES_PER_CELL = 40
+_OTHER_TABLES = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".orc", ".zip")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-@dataclass(frozen=True)
-class Opened:
-    name: str
-    tables: dict[str, Table]
-    keys: dict[str, str] = field(default_factory=dict)  # those that are declared
-    # By table and column, the table and column that are named, or None for that table's key.
-    references: dict[tuple[str, str], tuple[str, str | None]] = field(default_factory=dict)
+def _listed(folder: Path) -> list[Path]:
+    return [path for path in files_in(folder, "*") if not path.name.startswith((".", "_", "~"))]
 
 
-def _engine_of(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        head = file.read(16)
-    return "sqlite" if head == b"SQLite format 3\0" else "duckdb" if head[8:12] == b"DUCK" else None
+def _is_table(path: Path) -> bool:
+    return path.name.lower().endswith(_ENDINGS) and path.is_file()
 
 
-def _table_files(folder: Path) -> list[Path]:
-    files = (path for path in files_in(folder, "*") if not path.name.startswith((".", "_", "~")))
-    return [path for path in files if path.name.lower().endswith(_ENDINGS)]
+def _parts(folder: Path) -> list[Path]:
+    """Return the files of a table that is a folder, as Spark and its like write one."""
+    if folder.is_symlink() and folder.resolve() in folder.parents:
+        return []
+    deeper = (part for path in _listed(folder) if "=" in path.name for part in _parts(path))
+    own = (
+        p for p in _listed(folder) if _is_table(p) or (p.name.startswith("part-") and p.is_file())
+    )
+    return [path for path in (*own, *deeper) if path.stat().st_size]
 
 
 def is_database(source: str | os.PathLike[str]) -> bool:
     """Return whether a path is a database, and not one of the folders that hold a graph."""
     path = Path(source).expanduser()
     is_graph = files_in(path, "edge.csv*") or files_in(path, "part[-.]*")
-    return bool(_engine_of(path) or (_table_files(path) and not is_graph))
+    has_tables = any(_is_table(each) or _parts(each) for each in _listed(path))
+    return bool(engine_of(path) or (has_tables and not is_graph))
 
 
 def open_database(source: Any, encoding: str | None = None) -> Opened:
     """Open a folder of tables, a SQLite or DuckDB file, or a dict of frames or paths."""
     if isinstance(source, Mapping):
-        opened = Opened(
-            "database", {str(k): _table(v, str(k), encoding) for k, v in source.items()}
-        )
+        tables = {str(name): _table(each, str(name), encoding) for name, each in source.items()}
+        paths = {str(k): Path(v) for k, v in source.items() if isinstance(v, str | os.PathLike)}
+        opened = Opened("database", tables, paths=paths)
     elif not isinstance(source, str | os.PathLike):
         raise SeesawError(
             f"Cannot read a database from a {type(source).__name__}. Give a folder of tables, a "
             "SQLite or DuckDB file, or a dict of data frames."
         )
-    elif engine := _engine_of(path := Path(source).expanduser().absolute()):
-        opened = _from_sqlite(path) if engine == "sqlite" else _from_duckdb(path)
+    elif engine := engine_of(path := Path(source).expanduser().absolute()):
+        opened = from_sqlite(path) if engine == "sqlite" else from_duckdb(path)
     elif path.is_dir():
         opened = _from_folder(path, encoding)
     elif path.exists():
@@ -78,121 +79,64 @@ def open_database(source: Any, encoding: str | None = None) -> Opened:
     return replace(opened, tables=dict(sorted(opened.tables.items())))
 
 
+def with_header(table: Table) -> Table:
+    """Name the columns by the first full row. Only the row numbers of pandas or R have no name."""
+    return table.below_banner(lambda row: row[1:] and all(row[1:])).with_header()
+
+
 def _table(source: Any, name: str, encoding: str | None) -> Table:
-    table = open_table(source, f"the table {name!r}", of_nodes=True, encoding=encoding)
-    table = table.below_banner(all).with_header()
+    table = with_header(open_table(source, f"the table {name!r}", of_nodes=True, encoding=encoding))
     return replace(table, frame=table.frame.drop(INDEX, strict=False))
 
 
 def _from_folder(folder: Path, encoding: str | None) -> Opened:
-    tables: dict[str, Table] = {}
-    for path in _table_files(folder):
-        if (name := stem_of(path.name)) in tables:
+    opened = Opened(folder.parent.name if folder.name == "tables" else folder.name, {})
+    outputs, unread = [], []
+    for path in _listed(folder):
+        name, table = stem_of(path.name), None
+        if is_output(path):
+            outputs.append(path.name)
+        elif _is_table(path):
+            table = _table(path, name, encoding)
+        elif parts := _parts(path):
+            table = _from_parts(path, parts, encoding)
+        if table is None:
+            if path.name not in outputs and (path.is_dir() or path.suffix in _OTHER_TABLES):
+                unread.append(path.name)
+        elif "prediction" in table.frame.columns[1:4] and name in ("predictions", "forecast"):
+            outputs.append(path.name)
+        elif name in opened.tables:
             raise SeesawError(
-                f"{tables[name].name} and {path.name} are both the table {name!r}. Remove or "
-                "rename one."
+                f"{opened.paths[name].name} and {path.name} are both the table {name!r}. Remove "
+                "or rename one."
             )
-        tables[name] = _table(path, name, encoding)
-    return Opened(folder.parent.name if folder.name == "tables" else folder.name, tables)
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _require_room(name: str, rows: int, columns: int) -> None:
-    work = f"read the {counted(rows, 'row')} of {name!r}"
-    require_memory(_BYTES_PER_CELL * rows * columns, work, "Copy fewer tables to another file")
-
-
-def _from_sqlite(path: Path) -> Opened:
-    opened = Opened(path.stem, {})
-    listing = (
-        "select name from sqlite_master where type = 'table' and name not like 'sqlite\\_%' "
-        "escape '\\'"
-    )
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
-            for (name,) in connection.execute(listing).fetchall():
-                columns = connection.execute(
-                    "select name, pk from pragma_table_info(?)", [name]
-                ).fetchall()
-                (count,) = connection.execute(f"select count(*) from {_quoted(name)}").fetchone()
-                _require_room(name, count, len(columns))
-                frame = _fetched(connection.execute(f"select * from {_quoted(name)}"))
-                opened.tables[name] = Table(f"the table {name!r}", frame)
-                if len(keys := [column for column, is_key in columns if is_key]) == 1:
-                    opened.keys[name] = keys[0]
-                declared = (
-                    'select "from", "table", "to" from pragma_foreign_key_list(?) '
-                    "group by id having count(*) = 1"
-                )
-                for column, *parent in connection.execute(declared, [name]):
-                    opened.references[name, column] = tuple(parent)
-    except sqlite3.Error as error:
-        raise SeesawError(
-            f"Cannot read {path}: {first_line(error)}. Copy it again, or close what is writing to "
-            "it."
-        ) from None
+        else:
+            opened.tables[name], opened.paths[name] = table, path
+    if outputs:
+        template = "Not read, as Seesaw wrote them: {names}."
+        opened.notes.append(Note("earlier-outputs", template, names=examples(outputs, 12)))
+    if unread:
+        template = "Not read, as they are neither CSV, Parquet nor the parts of one table: {names}."
+        opened.notes.append(Note("unread-tables", template, names=examples(unread, 12)))
     return opened
 
 
-def _fetched(cursor: sqlite3.Cursor) -> pl.DataFrame:
-    def column(name: str, cells: tuple[Any, ...]) -> pl.Series:
-        kinds = set(map(type, cells)) - {type(None)}
-        if bytes in kinds:
-            return series_of(
-                name, (cell.hex() if isinstance(cell, bytes) else cell for cell in cells)
-            )
-        # SQLite lets numbers and text share a column.
-        return (
-            series_of(name, cells)
-            if str in kinds and len(kinds) > 1
-            else pl.Series(name, cells, pl.Float64 if float in kinds else None)
+def _from_parts(folder: Path, parts: list[Path], encoding: str | None) -> Table | None:
+    """Join a folder's files, with the values in the names of its folders as columns."""
+    tables, frames = [_table(part, folder.name, encoding) for part in parts], []
+    names = [set(table.frame.columns) for table in tables]
+    is_split = all(part.name.startswith("part") or part.parent != folder for part in parts)
+    if not is_split and (not parts[1:] or any(each != names[0] for each in names)):
+        return None
+    if 2 * len(set.intersection(*names)) <= len(names[0]):
+        raise SeesawError(
+            f"The parts in {folder} do not begin with the same header. Write them with one, or as "
+            "Parquet."
         )
-
-    names, parts = [each[0] for each in cursor.description], []
-    while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-        parts.append(pl.DataFrame(list(map(column, names, zip(*rows, strict=True)))))
-    return pl.concat(parts, how="vertical_relaxed") if parts else pl.DataFrame(schema=names)
-
-
-def _from_duckdb(path: Path) -> Opened:
-    import duckdb
-
-    opened = Opened(path.stem, {})
-    # Nothing in the file may make DuckDB read other files or fetch an extension.
-    closed: dict[str, Any] = {
-        "enable_external_access": False,
-        "autoinstall_known_extensions": False,
-    }
-    try:
-        with duckdb.connect(str(path), read_only=True, config=closed) as connection:
-            listed = connection.execute(
-                "select schema_name, table_name, estimated_size, column_count from duckdb_tables()"
-            ).fetchall()
-            for group, table, rows, columns in listed:
-                name = table if group == "main" else f"{group}.{table}"
-                _require_room(name, rows, columns)
-                frame = pl.DataFrame(
-                    connection.sql(f"select * from {_quoted(group)}.{_quoted(table)}")
-                )
-                opened.tables[name] = Table(f"the table {name!r}", frame)
-            declared = (
-                "select schema_name, table_name, constraint_type, constraint_column_names[1], "
-                "referenced_table, referenced_column_names[1] from duckdb_constraints() "
-                "where len(constraint_column_names) = 1"
-            )
-            for group, table, kind, column, parent, other in connection.execute(
-                declared
-            ).fetchall():
-                start = "" if group == "main" else f"{group}."
-                if kind == "PRIMARY KEY":
-                    opened.keys[start + table] = column
-                elif kind == "FOREIGN KEY":
-                    opened.references[start + table, column] = start + parent, other
-    except duckdb.Error as error:
-        raise SeesawError(
-            f"Cannot read {path}: {first_line(error)}. Copy it again, or close what has it open."
-        ) from None
-    return opened
+    for part, table in zip(parts, tables, strict=True):
+        values = (name.split("=", 1) for name in part.relative_to(folder).parent.parts)
+        columns = {k: pl.lit(None if v == _NO_VALUE else unquote(v), pl.String) for k, v in values}
+        new = {name: cells for name, cells in columns.items() if name not in table.frame.columns}
+        frames.append(table.frame.with_columns(**new))
+    notes = [note for table in tables for note in table.notes]
+    return Table(folder.name, one_below_another(frames), separator=tables[0].separator, notes=notes)

@@ -1,34 +1,23 @@
 """Finding when each table's rows came to be: by a column of its own, or by the rows they name."""
 
-import re
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from seesaw.data.database import Column, Schema, TableSchema
-from seesaw.data.io.database.keys import words_of
+from seesaw.arrays import Array
+from seesaw.data.database import SETTLING, Column, Database, Schema, TableSchema
+from seesaw.data.io import names
 from seesaw.data.io.table import Table
-from seesaw.data.times import are_dates
+from seesaw.data.io.times import CALENDAR, YEAR
+from seesaw.data.times import DAY, are_dates
 from seesaw.errors import examples
+from seesaw.notes import Note
 
-_OF_TIME = {"date", "time", "timestamp", "datetime", "ts", "at", "on", "day", "dt", "when", "utc"}
-_BEGINNINGS = {"created", "creation", "create", "start", "signup", "joined", "registered", "opened"}
-# These say something about a row, and not when it came.
-_OTHERS = re.compile(
-    r".*birth.*|(dob|born|end|ended|due|until|last|next|estimated|"
-    r"(last)?(expir|updat|modif|clos|cancel|delet|churn)\w*)(date|time)?"
-)
-_STEPS = {"time", "timestamp", "t", "day", "step", "period", "week"}
 _MOSTLY_FILLED = 0.9
 _MIDNIGHT = r"^\d{4}-\d\d-\d\d[T ]00:00[:.0]* ?[+-][\d:]+$"
-
-
-def is_time_name(name: str) -> bool:
-    return bool(_OF_TIME & set(words_of(name)))
-
-
-def is_step_name(name: str) -> bool:
-    return set(words_of(name)) <= _STEPS
+_PERIODS = {"1y": "year", "1q": "quarter", "1mo": "month", "1w": "week", "1h": "hour"}
+_BULK = 0.25  # of a table's rows, which are not recorded on one day except by an import
 
 
 def local_days(column: pl.Series) -> pl.Series:
@@ -39,53 +28,66 @@ def local_days(column: pl.Series) -> pl.Series:
     return column.str.head(10) if is_text and column.str.contains(_MIDNIGHT).all() else column
 
 
-def dated_columns(table: Table, own: TableSchema) -> list[str]:
-    """Return the columns of dates, and of numbers that are named and sized like Unix times."""
-
-    def is_unix(name: str) -> bool:
-        values = table.frame[name].head(1000).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-        is_packed = len(values) > 0 and 19000101 <= values.min() <= values.max() <= 21001231
-        return is_time_name(name) and (
-            is_packed or any(are_dates(values / unit) for unit in (1, 1e3, 1e6, 1e9))
-        )
-
-    return [
-        name
-        for name in own.named("date", "number")
-        if own.columns[name].role == "date" or is_unix(name)
-    ]
-
-
-def with_own_time(table: Table, own: TableSchema, *, counts_steps: bool) -> TableSchema:
-    """Choose the table's time. With `counts_steps`, no table has dates, and a number may do."""
-    names = dated_columns(table, own)
-    if counts_steps:
-        names = [name for name in own.named("number") if is_step_name(name)]
-    filled = {
-        name: table.frame[name].count() / max(len(table.frame), 1)
-        for name in names
-        if not any(_OTHERS.fullmatch(word) for word in words_of(name))
+def with_times(schema: Schema, tables: dict[str, Table]) -> Schema:
+    """Give each table the time that its columns show, or else that of the rows it refers to."""
+    dated = (own.columns[c] for own in schema.values() for c in _candidates(own, "date"))
+    has_dates = any(how.date_format != YEAR for how in dated)
+    named = {to for name, own in schema.items() for to in own.references.values() if to != name}
+    timed = {
+        name: _with_own_time(table, schema[name], has_dates=has_dates, is_named=name in named)
+        for name, table in tables.items()
     }
+    return with_inherited_times(schema | timed)
+
+
+def _candidates(own: TableSchema, role: str) -> list[str]:
+    return [name for name in own.named(role) if not names.is_other_date_name(name)]
+
+
+def _with_own_time(
+    table: Table, own: TableSchema, *, has_dates: bool, is_named: bool
+) -> TableSchema:
+    """Choose a table's time. If no table `has_dates`, a plain number may do."""
+    found = _candidates(own, "date")
+    years = [name for name in found if own.columns[name].date_format == YEAR]
+    found = [name for name in found if name not in years]
+    own = replace(own, columns=own.columns | dict.fromkeys(years, Column("number")))
+    # The year of a film or a plane, to which other rows refer, is a fact about it.
+    years = [name for name in years if not is_named or "season" in names.words_of(name)]
+    parts = [c for word in CALENDAR for c in own.named("number") if c.lower() == word]
+    if not found and parts[1:] and parts[0] in years and parts[1].lower() == CALENDAR[1]:
+        joint = "+".join(parts[:3] if parts[2:] and parts[2].lower() == CALENDAR[2] else parts[:2])
+        return replace(own, time=joint, columns=own.columns | {joint: Column("time")})
+    if not (found or has_dates):
+        steps = own.named("number") if not is_named else [*years, *_steps_of(own)]
+        found = [name for name in steps if names.is_step_name(name)]
+    elif not found:
+        found, how = years, Column("number", date_format=YEAR)
+        own = replace(own, columns=own.columns | dict.fromkeys(years, how))
+    filled = {name: table.frame[name].count() / max(len(table.frame), 1) for name in found}
     least = _MOSTLY_FILLED if max(filled.values(), default=0) >= _MOSTLY_FILLED else 0.5
-    names = [name for name, share in filled.items() if share >= least]
 
-    def rank(name: str) -> tuple[bool, int]:
-        words = set(words_of(name))
-        return not (words <= _OF_TIME or words & _BEGINNINGS), table.frame[name].null_count()
+    def rank(name: str) -> tuple[bool, bool, int]:
+        is_later = names.is_recording_name(name)
+        return not names.is_main_time_name(name), is_later, table.frame[name].null_count()
 
-    if not (names := sorted(names, key=rank)):
+    if not (found := sorted((name for name in filled if filled[name] >= least), key=rank)):
         return own
-    if len(rivals := [name for name in names if rank(name)[0] == rank(names[0])[0]]) > 1:
+    if len(rivals := [name for name in found if rank(name)[:2] == rank(found[0])[:2]]) > 1:
         template = (
             "In {file}, any of {names} could be the time of a row, and {chosen!r} is taken. The "
             "`schema` can name another."
         )
-        table.warn("ambiguous-time", template, names=examples(rivals), chosen=names[0])
-    return timed_by(own, names[0])
+        table.note("ambiguous-time", template, names=examples(rivals), chosen=found[0])
+    return timed_by(own, found[0])
+
+
+def _steps_of(own: TableSchema) -> list[str]:
+    return [name for name in own.named("number") if "year" not in names.words_of(name)]
 
 
 def timed_by(own: TableSchema, column: str) -> TableSchema:
-    how = Column("time", date_format=own.columns[column].date_format)
+    how = Column("time", date_format=own.columns.get(column, Column("time")).date_format)
     return replace(own, time=column, columns=own.columns | {column: how})
 
 
@@ -99,7 +101,92 @@ def with_inherited_times(schema: Schema) -> Schema:
         ]
         for name in ready or waiting[:1]:
             own = schema[name]
-            timed = [c for c, to in own.references.items() if to != name and schema[to].is_timed]
+            # A customer's `last_order_id` does not say when the customer came.
+            timed = [
+                column
+                for column, to in own.references.items()
+                if schema[to].is_timed and name not in (to, *schema[to].references.values())
+            ]
             schema[name] = replace(own, time_from=timed)
             waiting.remove(name)
     return schema
+
+
+def without_late_times(database: Database) -> Schema:
+    """Take away each time that often follows the rows that name its row, as a last visit does."""
+    schema = dict(database.schema)
+    for name, own in database.schema.items():
+        lags = [
+            np.append(database.times(name), np.nan)[database.parents(child, column)]
+            - database.times(child)
+            for child, column in database.children(name)
+            if own.time and schema[child].time and child != name and "+" not in column
+        ]
+        lags = [each[np.isfinite(each)] for each in lags]
+        is_late = any(len(each) > 20 and np.mean(each > SETTLING) > 0.3 for each in lags)
+        if own.time and is_late and database.has_dates:
+            how = replace(own.columns[own.time], role="date")
+            schema[name] = replace(own, time=None, columns=own.columns | {own.time: how})
+    if schema == database.schema:
+        return schema
+    return with_inherited_times({name: replace(own, time_from=[]) for name, own in schema.items()})
+
+
+def when_known(database: Database, name: str) -> tuple[TableSchema, list[Note]]:
+    """Return a table's schema with what its times show of when a row is known, and notes."""
+    own, notes = database.schema[name], []
+    if not own.time:
+        return own, []
+    times = database.tables[name][own.time].to_numpy()
+    filled = times[~np.isnan(times)]
+    own = replace(own, is_daily=bool(filled.any() and np.mean(filled % DAY == 0) > 0.5))
+    if not (own.is_daily or are_dates(filled)):
+        return own, []
+    is_named = any(child != name for child, _ in database.children(name))
+    period = _period(np.unique(filled), own.columns[str(own.time)], is_named=is_named)
+    if period:
+        template = "Each row of {table!r} stands for one {period}, and is known once that is over."
+        notes.append(Note("period", template, table=name, period=_PERIODS[period]))
+    recorded = [c for c in own.named("date") if _waits_for(c, times, database.tables[name][c])]
+    if recorded:
+        template = "A row of {table!r} counts as known only after its {columns}."
+        notes.append(Note("recorded", template, table=name, columns=examples(recorded)))
+    return replace(own, period=period, recorded=recorded), notes
+
+
+def _period(times: Array, how: Column, *, is_named: bool) -> str | None:
+    """Return the period at whose starts all these distinct times lie, if there is one."""
+    if how.date_format == YEAR:
+        return "1y"
+    if len(times) < 3:
+        return None
+    starts, gaps = pl.Series(times * 1000).cast(pl.Int64).cast(pl.Datetime("ms")), np.diff(times)
+    for period in ("1y", "1q", "1mo"):
+        if (starts == starts.dt.truncate(period)).all():
+            return period
+    if np.all(times % DAY == 0) and np.all(gaps % (7 * DAY) == 0) and np.median(gaps) == 7 * DAY:
+        return "1w"
+    # An hour that other rows name, as flights name the weather, is a reading at its start.
+    return "1h" if np.all(times % 3600 == 0) and np.median(gaps) == 3600 and not is_named else None
+
+
+def is_imported(dates: Array, times: Array) -> bool:
+    """Return whether these dates only say when many older rows were copied at once."""
+
+    def share(values: Array) -> float:
+        days = values[np.isfinite(values)] // DAY
+        return float(np.unique_counts(days).counts.max(initial=0) / max(len(values), 1))
+
+    return share(dates) > max(_BULK, 3 * share(times))
+
+
+def _waits_for(name: str, times: Array, column: pl.Series) -> bool:
+    """Return whether a row is incomplete until this date: it is recorded then, or it ends soon."""
+    dates = column.to_numpy()
+    lags = (dates - times)[~np.isnan(dates - times)]
+    if len(lags) < _MOSTLY_FILLED * len(times) or not np.any(lags > 0) or is_imported(dates, times):
+        return False
+    if names.is_recording_name(name):
+        return True
+    is_soon = np.quantile(lags, 0.99) <= SETTLING and np.mean(lags >= 0) > _MOSTLY_FILLED
+    return bool(is_soon and not (names.is_plan_name(name) or names.is_update_name(name)))

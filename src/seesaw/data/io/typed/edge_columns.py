@@ -1,5 +1,7 @@
 """The weights, the attributes, the labels and the times of the edges, from all their lists."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -9,12 +11,14 @@ from seesaw.data.io.cells import parsed
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.roles import infer
 from seesaw.data.io.table import Table
+from seesaw.data.io.times import read_times
 from seesaw.data.io.typed import kinds
 from seesaw.data.io.typed.edge_lists import EdgeList, found
-from seesaw.data.io.typed.times import read_times
 from seesaw.data.reading import ColumnReading, Role
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, counted
 from seesaw.notes import Message
+
+_MOST_LOST = 0.05  # of the times; more shows a column that is misread
 
 
 def edge_weights(lists: list[EdgeList]) -> Array | None:
@@ -61,26 +65,37 @@ def _is_numeric(column: pl.Series) -> bool:
 
 
 def edge_times(
-    lists: list[EdgeList], options: ReadOptions, readings: dict[str, ColumnReading]
-) -> Array | None:
+    lists: list[EdgeList], options: ReadOptions, readings: dict[str, ColumnReading], log: Table
+) -> tuple[Array | None, Array]:
+    """Return each edge's time, and whether it lost its own and was put after all the others."""
     if not (name := options.edge_time):
-        return None
-    parts, key = [], f"{name} as a time"  # the column may be an attribute too
+        return None, np.zeros(0, bool)
+    parts, lost = list[Array](), list[Array]()
+    key = f"{name} as a time"  # the column may be an attribute too
     for each in lists:
-        times = np.full(len(each.types), np.nan)
-        if (column := found(each.table, name)) is not None:
-            times, readings[key] = read_times(
-                column, each.table, options.like.edge_columns.get(key)
-            )
+        times, table = np.full(len(each.types), np.nan), replace(each.table, notes=log.notes)
+        if (column := found(table, name)) is not None:
+            usual = options.like.edge_columns.get(key)
+            times, readings[key] = read_times(column, table, usual, most_lost=_MOST_LOST)
         # A whole type of edge may have no time, as a catalogue beside a log has none.
         is_timed = each.types.is_in(each.types.filter(~np.isnan(times)).unique().implode())
-        if (is_blank := np.isnan(times) & is_timed.to_numpy()).any():
-            raise each.table.error(
-                "The time on {place} of {file} is blank. Fill in {column!r}, or remove that row.",
-                place=each.table.place(int(is_blank.argmax())),
-                column=name,
+        is_lost = np.isnan(times) & is_timed.to_numpy()
+        facts = {"place": table.place(int(is_lost.argmax())), "column": name}
+        if is_lost.sum() > _MOST_LOST * int(is_timed.sum()):
+            template = (
+                "The time on {place} of {file} is blank. Fill in {column!r}, or remove that row."
             )
-        parts.append(times)
+            raise table.error(template, **facts)
+        if is_lost.any():
+            template = (
+                "{edges} in {file} have no time, from {place} on. They are put after all the "
+                "others, and their labels are not used."
+            )
+            table.note(
+                "undated-edges", template, edges=counted(int(is_lost.sum()), "edge"), **facts
+            )
+        parts, lost = [*parts, times], [*lost, is_lost]
     if np.isnan(times := np.concatenate(parts)).all():
         raise SeesawError(Message("Column {name!r} is blank. Name another `edge_time`.", name=name))
-    return np.where(np.isnan(times), ALWAYS, times)
+    is_lost = np.concatenate(lost)
+    return np.where(is_lost, np.nanmax(times), np.nan_to_num(times, nan=ALWAYS)), is_lost

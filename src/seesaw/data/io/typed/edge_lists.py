@@ -128,9 +128,10 @@ def _read(source: Source, key: Any, options: ReadOptions) -> EdgeList:
     used += [column.name for column in stated if column is not None]
     rest = replace(table, frame=table.frame.drop(set(used) - set(own.values())))
     is_two_kinds = bool(options.has_kinds or options.is_bipartite)
-    records = read_edges(
-        rest, None, replace(options, bipartite=False, **asked), has_kinds=is_two_kinds
-    )
+    # The kinds get their prefixes later, and several lists may have ends of any names.
+    is_open = options.bipartite is None and not (is_two_kinds or options.is_several or source.key)
+    asked["bipartite"] = None if is_open else False
+    records = read_edges(rest, None, replace(options, **asked), has_kinds=is_two_kinds)
     if not source.key:
         records = replace(records, numbered=through_floats(records.numbered, table))
 

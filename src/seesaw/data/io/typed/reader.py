@@ -1,6 +1,8 @@
 """Joining typed edge lists and node tables into a graph that holds a `Dataset`."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,20 @@ from seesaw.data.graph import Graph
 from seesaw.data.io.options import ReadOptions, needs_nodes
 from seesaw.data.io.reader import name_of, read_graph, summarised
 from seesaw.data.io.retyping import warn_of_differences
+from seesaw.data.io.sides import TwoKindsError
 from seesaw.data.io.table import Table
 from seesaw.data.io.tables import is_from, open_table
+from seesaw.data.io.times import read_times
 from seesaw.data.io.typed import kinds
 from seesaw.data.io.typed.edge_columns import edge_columns, edge_times, edge_weights
 from seesaw.data.io.typed.edge_lists import each_of, is_several, read_edge_lists
 from seesaw.data.io.typed.hetero import from_hetero
 from seesaw.data.io.typed.joining import joined_by_kind
-from seesaw.data.io.typed.times import read_times
 from seesaw.data.reading import STRUCTURE, ColumnReading, Reading
 from seesaw.data.schema import schema_note
+from seesaw.data.times import END_OF_DAY, are_days
+from seesaw.errors import SeesawError
+from seesaw.notes import Message, Note
 
 _SIDE = r"^[^:/\s][^:]*:[^/\s]"  # as in user:7, and not in a title or an address
 _CLOCK = r"(^|[\sT])\d\d?:\d\d"
@@ -37,8 +43,21 @@ def read_any(given: Any, options: ReadOptions, like: Reading) -> Graph:
     if is_from(given, "torch_geometric") and hasattr(given, "node_types"):
         given, options, label = from_hetero(given, options, options.edge_label or like.edge_label)
         return replace(read_any(given, options, like), label=label)
-    options, is_typed = settled(given, options, like)
-    return _read(given, options) if is_typed else read_graph(given, options, like)
+    asked, is_typed = settled(given, options, like)
+    try:
+        return _read(given, asked) if is_typed else read_graph(given, asked, like)
+    except TwoKindsError as error:
+        template = (
+            "{ends[0]!r} and {ends[1]!r} share ids, and are taken for two kinds of node. If they "
+            "are one, add `bipartite=False`."
+        )
+        note = Note("two-kinds", template, ends=error.args)
+    if isinstance(given, str | os.PathLike) and Path(given).is_fifo():
+        raise SeesawError(
+            Message("A pipe cannot be read twice, so add `bipartite=True`. {note}", note=note)
+        )
+    graph = read_any(given, replace(options, bipartite=True), like)
+    return replace(graph, notes=(graph.notes[0], note, *graph.notes[1:]))
 
 
 def settled(given: Any, options: ReadOptions, like: Reading) -> tuple[ReadOptions, bool]:
@@ -116,7 +135,10 @@ def _read(given: Any, options: ReadOptions) -> Graph:
     if column:
         node_types = as_text(graph.nodes[column]).fill_null("")
     types = pl.concat(each.types for each in lists)
-    times = edge_times(lists, options, readings)
+    times, is_lost = edge_times(lists, options, readings, log)
+    if is_lost.any():  # with no time of its own, such an edge can neither teach nor be scored
+        marks = {options.edge_label, options.edge_split} & {*columns.columns}
+        columns = columns.with_columns(pl.when(~pl.Series(is_lost)).then(name) for name in marks)
     dataset = Dataset(node_types, ends, types, columns, roles, weights, None, times)
     dataset = dataset.with_edges(np.flatnonzero(ends.min(axis=1) >= 0))
     if options.spread:
@@ -136,7 +158,9 @@ def _read(given: Any, options: ReadOptions) -> Graph:
         is_prefixed=is_prefixed,
     )
     warn_of_differences(reading, like, log, is_named=bool(options.weight))
-    graph = replace(graph, dataset=dataset, reading=reading, name=name_of(given))
+    evident = (each.records.time for each in lists if each.records.time and not options.edge_time)
+    graph = replace(graph, dataset=dataset, reading=reading, evident_time=next(evident, None))
+    graph = replace(graph, name=name_of(given))
     graph = _with_node_times(graph, tables[0] if tables else log, options)
     return summarised(replace(graph, notes=(schema_note(graph), *log.notes)))
 
@@ -147,9 +171,21 @@ def _with_node_times(graph: Graph, table: Table, options: ReadOptions) -> Graph:
     assert graph.dataset is not None
     name = graph.column(options.node_time).name
     placed = replace(table, place=lambda row: f"the row of node {graph.ids[row]!r}")
-    times, how = read_times(graph.nodes[name], placed, options.like.columns.get(name))
+    placed = replace(placed, notes=[])
+    times, how = read_times(
+        graph.nodes[name], placed, options.like.columns.get(name), most_lost=0.05
+    )
+    both: dict[str, Any] = {
+        "node_times": np.nan_to_num(times, nan=ALWAYS),
+        "edge_times": graph.dataset.edge_times,
+    }
+    # Beside times of day, a bare date may stand for any time up to its end.
+    daily = {name: own for name, own in both.items() if own is not None and are_days(own)}
+    if len(daily) == 1 and graph.dataset.edge_times is not None:
+        both |= {name: own + END_OF_DAY for name, own in daily.items()}
     return replace(
         graph,
-        dataset=replace(graph.dataset, node_times=np.nan_to_num(times, nan=ALWAYS)),
+        dataset=replace(graph.dataset, **both),
         reading=replace(graph.reading, columns={**graph.reading.columns, name: how}),
+        notes=(*graph.notes, *placed.notes),
     )

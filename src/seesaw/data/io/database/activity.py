@@ -1,0 +1,66 @@
+"""Which entities of a forecast are still active, by the data's own pace.
+
+Those that left long ago are easy to predict, and would flatter the score of those that matter.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.database import Examples
+from seesaw.data.io.database.forecast import Forecast
+
+_COVERED = 0.95  # of the entities that have a row in the window, which are to count as active
+_MOST_RATE = 0.25  # at which the others have one, against the rate of the active
+_LEAST_TO_JUDGE = 30
+
+
+@dataclass(frozen=True)
+class Pace:
+    """An entity is active until it has gone without a row in this table for so long."""
+
+    table: str
+    chain: list[str]
+    silence: float
+
+    def is_active(self, asked: Examples, question: Forecast) -> Array:
+        return _silences(asked, self.table, self.chain, question.since()) <= self.silence
+
+
+def pace_of(asked: Examples, question: Forecast, horizon: float) -> Pace | None:
+    """Return the pace that these examples show, or None if no silence means that one has left."""
+    database, since, found = asked.database, question.since(), {}
+    counts = replace(question, aggregate="count", column=None, comparison=None)
+    returns = counts.labels(asked, horizon).fill_null(0).to_numpy() > 0
+    for table, own in database.schema.items():
+        chains = database.chains(table, asked.entity)
+        if table == question.table:
+            chains = [question.chain]
+        elif not own.time or table == asked.entity:
+            continue
+        for chain in chains[:1] if returns.sum() >= _LEAST_TO_JUDGE else ():
+            silences = _silences(asked, table, chain, since)
+            longest = float(np.quantile(silences[returns], _COVERED, method="higher"))
+            is_gone = silences > longest
+            if is_gone.any() and returns[is_gone].mean() < _MOST_RATE * returns[~is_gone].mean():
+                found[int(is_gone.sum())] = Pace(table, chain, longest)
+    return found[max(found)] if found else None
+
+
+def _silences(asked: Examples, table: str, chain: list[str], since: Array) -> Array:
+    """Return how long each example's entity has gone without a row, or has been there at all."""
+    codes, times = asked.database.followed(table, chain)
+    rows = pl.DataFrame({"code": codes, "time": times}).filter(pl.col("code") >= 0).sort("time")
+    cutoffs = pl.DataFrame({"code": asked.codes, "cutoff": asked.moments}).with_row_index()
+    last = cutoffs.sort("cutoff").join_asof(
+        rows,
+        left_on="cutoff",
+        right_on="time",
+        by="code",
+        allow_exact_matches=False,
+        check_sortedness=False,
+    )
+    latest = last.sort("index")["time"].to_numpy()
+    return np.asarray(asked.moments - np.where(np.isnan(latest), since[asked.codes], latest))

@@ -1,0 +1,96 @@
+"""What the name of a column or a table says that it holds."""
+
+import re
+
+_KEY_WORDS = {"id", "key", "uuid", "guid", "pk", "fk", "sku", "upc"}
+_OF_TIME = {
+    *("date", "time", "timestamp", "datetime", "ts", "at", "on", "day", "dt", "when", "utc"),
+    *("epoch", "unixtime", "jd", "julian"),
+}
+_OF_PERIODS = {"year", "yr", "season", "quarter", "month", "week", "period", "yyyymm"}
+_STEPS = {"time", "timestamp", "ts", "t", "day", "step", "period", "week", "year", "season"}
+_BEGINNINGS = {"created", "creation", "create", "start", "signup", "joined", "registered", "opened"}
+# These say something about a row, and not when it came.
+_OTHER_DATES = re.compile(
+    r".*birth.*|(dob|born|end|ended|due|until|last|latest|next|estimated|"
+    r"(last)?(expir|updat|modif|chang|edit|clos|cancel|delet|churn)\w*)(date|time)?"
+)
+_CHANGES = re.compile(r"(last)?(updat|modif|chang|edit)\w*")
+_VERDICTS = re.compile(
+    r"(report|label|confirm|resolv|resolution|review|verif|flag|known|chargeback|disput|decid|"
+    r"decision|investigat|detect|outcome|settl|clos|audit)\w*"
+)
+_PLANS = re.compile(r"due|until|next|(estimat|expect|plann|schedul|promis|expir|deadline|renew)\w*")
+_RECORDINGS = re.compile(
+    r"(record|insert|enter|entry|load|ingest|logg|import|receiv|report|publish|post|book|sync|"
+    r"creat|writ|process|availab|known|filed|submit)\w*"
+)
+
+
+def words_of(name: str) -> list[str]:
+    """Return the words of a name such as `driverId` or `order_items`, in the singular."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower())
+    # Both numbers are cut alike, so that "movie" and "movies" meet, if only in "movy".
+    ending = r"(?<=..[^su])s$|(?<=ss|ch|sh|us)es?$|(?<=x)es$"
+    return [re.sub(ending, "", re.sub("ies?$", "y", word)) for word in words]
+
+
+def has_word(name: str, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.fullmatch, words_of(name)))
+
+
+def is_key_name(name: str) -> bool:
+    return bool(set(words_of(name)[-1:]) & _KEY_WORDS)
+
+
+def stem(name: str) -> str:
+    """Reduce `customer_id`, `CustomerID` and `customers` to one word."""
+    words = words_of(name)
+    return "".join(words[:-1] if is_key_name(name) else words)
+
+
+def is_row_number_name(name: str) -> bool:
+    """Return whether this is what pandas, R or Spark call a column of row numbers."""
+    return bool(re.fullmatch(r"column_1|Unnamed: 0(\.\d)?|X|\.\.\.1|_c0|level_0|index", name))
+
+
+def is_time_name(name: str) -> bool:
+    words = set(words_of(name))
+    return bool(words & (_OF_TIME | _OF_PERIODS | _BEGINNINGS)) or has_word(name, _CHANGES)
+
+
+def is_step_name(name: str) -> bool:
+    """Return whether plain numbers under this name are times."""
+    return (
+        bool(words := set(words_of(stem(name) if is_key_name(name) else name))) and words <= _STEPS
+    )
+
+
+def is_main_time_name(name: str) -> bool:
+    """Return whether the name says only "time", or that something began."""
+    words = set(words_of(name))
+    return words <= _OF_TIME or bool(words & _BEGINNINGS)
+
+
+def is_other_date_name(name: str) -> bool:
+    """Return whether a date is named like a birth, an end or an update."""
+    return has_word(name, _OTHER_DATES)
+
+
+def is_update_name(name: str) -> bool:
+    return has_word(name, _CHANGES)
+
+
+def is_plan_name(name: str) -> bool:
+    """Return whether a date is named like one that is set ahead of time."""
+    return has_word(name, _PLANS)
+
+
+def is_label_time_name(name: str) -> bool:
+    """Return whether a date is named like the time at which a label became known."""
+    return has_word(name, _VERDICTS)
+
+
+def is_recording_name(name: str) -> bool:
+    """Return whether a date is named like the time at which its row was written down."""
+    return has_word(name, _RECORDINGS) and not is_other_date_name(name)

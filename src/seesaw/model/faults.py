@@ -1,0 +1,198 @@
+"""What makes the answers of a model of a database or a log wrong, and is refused."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.columns import as_text
+from seesaw.data.database import Database, Examples
+from seesaw.data.dataset import ALWAYS
+from seesaw.data.graph import Graph
+from seesaw.data.times import are_dates, shown_span
+from seesaw.features.preprocessing import Preprocessing
+from seesaw.model.histories import History, Rows, seen_before
+from seesaw.notes import Note
+from seesaw.tasks.label_times import blank_end, stated_delay
+from seesaw.tasks.nodes import NodeTarget
+from seesaw.tasks.target import Target
+
+LOG = "log"
+_LEAST_EXPECTED = 10  # rows, for a table with none to have been emptied
+
+
+def histories_of(graph: Graph, preprocessing: Preprocessing) -> dict[str, History]:
+    """Return a summary of each table that a model reads, or of its log."""
+    tables = _tables(graph, preprocessing, {})
+    end = max(
+        (t.times[np.isfinite(t.times)].max(initial=ALWAYS) for t in tables.values()), default=0
+    )
+    return {name: History.of(rows, end) for name, rows in tables.items()}
+
+
+def faults_of(
+    graph: Graph, preprocessing: Preprocessing, histories: dict[str, History]
+) -> Iterator[Note]:
+    tables = _tables(graph, preprocessing, histories)
+    missing = set()
+    if asked := graph.examples:
+        used = _used(asked, preprocessing)
+        for note in (note for note in asked.database.notes if note.code == "missing"):
+            table, column = note.facts["table"], note.facts["column"]
+            if table in used and (column is None or column in used[table]):
+                missing.add(table)
+                name = f"the table {table!r}" if column is None else f"{table}.{column}"
+                yield Note.fault("missing", "{name} is missing.", name=name)
+    for name, rows in tables.items():
+        if name in missing or not (then := histories.get(name)):
+            continue
+        if asked and _is_emptied(asked, rows, then, histories):
+            template = "{table!r} has {now:,} rows, and had {then:,} in training."
+            yield Note.fault("emptied", template, table=name, now=len(rows.times), then=then.rows)
+            continue
+        yield from then.faults(name, rows)
+        if asked:
+            yield from then.staleness(name, rows.times, asked.moments.max())
+
+
+def _is_emptied(asked: Examples, rows: Rows, then: History, histories: dict[str, History]) -> bool:
+    """Return whether a table has next to no rows, though the others still have theirs."""
+    tables = asked.database.tables
+    growth = max(len(tables[name]) / max(own.rows, 1) for name, own in histories.items())
+    expected = then.rows * min(growth, 1)
+    is_due = asked.moments.max() >= then.end
+    return bool(is_due and expected >= _LEAST_EXPECTED and len(rows.times) < expected / 50)
+
+
+def _tables(
+    graph: Graph, preprocessing: Preprocessing, then: dict[str, History]
+) -> dict[str, Rows]:
+    def end_of(name: str) -> float:
+        return then[name].end if name in then else np.inf
+
+    if asked := graph.examples:
+        used = _used(asked, preprocessing)
+        return {name: _rows(asked.database, name, own, end_of(name)) for name, own in used.items()}
+    if (dataset := graph.dataset) is None or (times := dataset.edge_times) is None:
+        return {}
+    layout = preprocessing.layout
+    read = {name for block in (layout.blocks if layout else ()) for name in block.columns}
+    columns = [
+        dataset.columns[name].cast(pl.Float64, strict=False).fill_nan(None)
+        if role == "number"
+        else as_text(dataset.columns[name])
+        for name, role in dataset.roles.items()
+        if name in read and role in ("number", "category")
+    ]
+    if dataset.weights is not None:
+        columns.append(pl.Series("weight", dataset.weights))
+    ends = zip(("source", "target"), dataset.ends.T, strict=True)
+    joins = {side: seen_before(nodes, times, end_of(LOG)) for side, nodes in ends}
+    return {LOG: Rows(pl.DataFrame(columns), times, joins)}
+
+
+def _used(asked: Examples, preprocessing: Preprocessing) -> dict[str, set[str]]:
+    """Return the tables that a model reads, each with the columns and references that it reads."""
+    database, used = asked.database, defaultdict[str, set[str]](set)
+
+    def follow(table: str, chain: list[str]) -> None:
+        own = database.schema[table]
+        if own.is_bare:
+            return
+        used[table] |= {*chain[:1], *own.time_from}
+        for column in own.time_from:
+            follow(own.references[column], [])
+        if chain:
+            follow(own.references[chain[0]], chain[1:])
+
+    encoded = {name for block in preprocessing.blocks for name in block.columns}
+    for table, _ in asked.own_tables():
+        follow(table, [])
+        used[table] |= {c for c in database.schema[table].columns if f"{table}.{c}" in encoded}
+    if plan := preprocessing.tables:
+        channels = [(p, channel) for p in plan.sequences for channel in p.channels]
+        for feature in plan.features:
+            path = plan.paths[feature.path]
+            follow(path.table, path.by)
+            if path.start[1:]:
+                follow(path.start[0], path.start[2:])
+            channels += [(path, path.channels[feature.channel])] if feature.channel >= 0 else []
+        for path, channel in channels:
+            follow(path.table, channel.via)
+            used[channel.table].add(channel.column)
+    return dict(used)
+
+
+def _rows(database: Database, table: str, columns: set[str], end: float) -> Rows:
+    own, times, joins = database.schema[table], database.times(table), {}
+    for column in sorted(columns & own.references.keys()):
+        codes = database.codes(table, column)
+        if not database.schema[own.references[column]].is_bare:
+            joins[column] = np.where(codes >= 0, database.parents(table, column) >= 0, np.nan)
+        elif column != own.key and own.is_timed:
+            joins[column] = seen_before(codes, times, end)
+        elif others := [
+            each for each in database.children(own.references[column]) if each[0] != table
+        ]:
+            joins[column] = np.where(codes >= 0, np.isin(codes, database.codes(*others[0])), np.nan)
+    read = [name for name in own.named("number", "category") if name in columns]
+    return Rows(database.tables[table].select(read), times, joins)
+
+
+def label_lag(graph: Graph, target: Target) -> float | None:
+    """Return how far the labels of a log trail it, or None if it has none."""
+    times, table = _labelled(graph, target)
+    if times is None or target.label not in table.columns:
+        return None
+    assert isinstance(target, NodeTarget)
+    scores = target.perfect_scores(table[str(target.label)], graph.unlabelled)
+    if not (is_labelled := ~np.isnan(scores[:, 0])).any():
+        return None
+    lag = blank_end(times, is_labelled)
+    if (column := target.delay.column) in table.columns and table[str(column)].count():
+        stated = stated_delay(None, table[str(column)], times)
+        lag = max(lag, stated[0].span if stated else 0)
+    return lag
+
+
+def _labelled(graph: Graph, target: Target) -> tuple[Array | None, pl.DataFrame]:
+    if not (isinstance(target, NodeTarget) and graph.dataset) or graph.examples:
+        return None, graph.nodes
+    return target.times_in(graph), graph.dataset.columns if target.cases == "edges" else graph.nodes
+
+
+def faults_of_labels(
+    graph: Graph, target: Target, usual: float | None, log: History | None
+) -> Iterator[Note]:
+    """Yield what is wrong with the labels of a log, which a model reads as its history."""
+    times, table = _labelled(graph, target)
+    if times is None:
+        return
+    if (lag := label_lag(graph, target)) is None:
+        template = (
+            "these {cases} have no label in a column {label!r}, so the model has no history to "
+            "read. Give the earlier rows too, with the labels that are known."
+        )
+        yield Note.fault("no-history", template, cases=target.cases, label=target.label)
+        return
+    if usual is None:
+        return
+    delay, dated = target.delay, times[times > ALWAYS]
+    grace = log.grace if log else 0.05 * np.ptp(dated)
+    allowed = 1.5 * max(usual, delay.span) + grace
+    if delay.periods:
+        allowed = max(allowed, 2 * np.diff(delay.periods).max())
+    if lag > allowed:
+        yield Note.fault(
+            "late-labels",
+            "the labels trail the log by {now}, and the model was scored with labels that trail by "
+            "{then}. If they now come so late, train it again with that `label_delay`.",
+            now=shown_span(lag, are_dates(dated)),
+            then=shown_span(max(usual, delay.span, *np.diff(delay.periods)), are_dates(dated)),
+        )
+    elif log and target.cases == "edges":
+        labelled = times[table[str(target.label)].is_not_null().to_numpy()]
+        if len(asked := times[times > labelled.max()]):
+            yield from log.staleness("the log", times, asked.min())

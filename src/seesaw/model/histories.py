@@ -1,0 +1,213 @@
+"""A summary of a table or a log as training saw it, and the faults that a later one may have."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.dataset import ALWAYS
+from seesaw.data.times import DAY, are_dates, shown, shown_span
+from seesaw.errors import examples
+from seesaw.notes import Note
+
+_BLOCKS = 30, 300, 3000  # of the newest rows, which are judged by themselves
+_SAMPLE, _LEAST_ROWS, _MOST_CODES, _MOST_TRIALS = 20_000, 10, 2000, 100
+GRAVE = 0.5  # a rise in the share of the cells that are blank, or that hold new codes
+_UNIT = 5  # the least factor that is taken for another unit
+_LOST_JOINS = 0.3  # a fall in the share of the keys that join
+_GRACE = 0.05  # of the time that the data spans
+
+
+def is_other_unit(now: Any, then: Any) -> bool:
+    """Return whether quartiles are all larger, or all smaller, by much the same large factor."""
+    with np.errstate(all="ignore"):
+        factors = np.log(np.divide(now, then))
+    return bool(np.abs(factors).min() >= np.log(_UNIT) and np.ptp(factors) < np.log(3))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table's rows, each with its time."""
+
+    columns: pl.DataFrame  # those that the model reads: numbers, and codes as text
+    times: Array
+    joins: dict[str, Array]  # by column of keys: 1 if a row's key is known, 0 if not, or else NaN
+
+    def in_order(self) -> Array:
+        rows = np.flatnonzero(np.isfinite(self.times))
+        return rows[np.argsort(self.times[rows], kind="stable")]
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What a column usually holds."""
+
+    blank: float
+    quartiles: list[float]  # of the sizes of its numbers other than 0
+    codes: list[str]
+    block: int = _SAMPLE  # so many rows in a row have always been like that
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Self:
+        """Describe a column whose cells are in the order of time."""
+        recent, codes = cells.tail(_SAMPLE), []
+        if not cells.dtype.is_numeric() and cells.n_unique() <= _MOST_CODES:
+            codes = cells.drop_nulls().unique().sort().to_list()
+        usual = cls(recent.null_count() / len(recent), _quartiles(recent), codes)
+        firsts = cells.to_frame("cell").with_row_index().group_by("cell").min() if codes else None
+        # A campaign's code or a pit stop's length changes by its nature, and that is no fault.
+        for block in (*_BLOCKS, _SAMPLE):
+            starts = np.arange(len(cells) - block, len(cells) // 3, -block)
+            for start in starts[:: len(starts) // _MOST_TRIALS + 1]:
+                known: Any = (
+                    [] if firsts is None else firsts.filter(pl.col("index") < start)["cell"]
+                )
+                earlier = cls(usual.blank, usual.quartiles, list(known))
+                if earlier.change(cells.slice(start, block)):
+                    break
+            else:
+                return cls(usual.blank, usual.quartiles, codes, block)
+        return cls(1.0, [], [])
+
+    def change(self, cells: pl.Series) -> str | None:
+        """Say how these cells are unlike the usual ones, if that is beyond doubt."""
+        filled = cells.drop_nulls()
+        if (blank := 1 - len(filled) / len(cells)) > self.blank + GRAVE:
+            return f"is blank in {blank:.0%} of its cells, against {self.blank:.0%} in training"
+        if len(filled) < _LEAST_ROWS:
+            return None
+        if self.codes and len(new := filled.filter(~filled.is_in(self.codes))) > GRAVE * len(
+            filled
+        ):
+            some = examples(new.unique(maintain_order=True), 3)
+            return f"holds codes that the model does not know, such as {some}"
+        if self.quartiles and (now := _quartiles(filled)) and is_other_unit(now, self.quartiles):
+            return (
+                f"is typically {now[1]:,.4g}, against {self.quartiles[1]:,.4g} in training, as if "
+                "its unit had changed"
+            )
+        return None
+
+
+def _quartiles(cells: pl.Series) -> list[float]:
+    if not cells.dtype.is_numeric():
+        return []
+    sizes = np.abs(cells.drop_nulls().to_numpy())
+    sizes = sizes[sizes > 0]
+    return (
+        np.sort(sizes)[len(sizes) * np.arange(1, 4) // 4].tolist()
+        if len(sizes) >= _LEAST_ROWS
+        else []
+    )
+
+
+@dataclass(frozen=True)
+class History:
+    """What training saw of a table."""
+
+    rows: int
+    first: float
+    end: float
+    patience: float | None  # the longest that it may go without a row, unless it had ended
+    joins: dict[str, float] = field(default_factory=dict)  # the lowest share of its keys that join
+    columns: dict[str, Usual] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Rows, end: float) -> Self:
+        """`end` is that of all the data."""
+        if not len(order := table.in_order()):
+            return cls(0, ALWAYS, ALWAYS, None)
+        times, patience = table.times[order], None
+        if len(own := np.unique(times[times > ALWAYS])) > _LEAST_ROWS:
+            grace = min(_GRACE * np.ptp(own), 7 * DAY if are_dates(own) else np.inf)
+            patience = float(max(3 * np.diff(own[len(own) // 2 :]).max(), grace))
+        joins = {name: _least_share(flags[order]) for name, flags in table.joins.items()}
+        columns = {cells.name: Usual.of(cells[order]) for cells in table.columns}
+        has_ended = patience is None or end - times[-1] > patience
+        return cls(len(order), times[0], times[-1], None if has_ended else patience, joins, columns)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        columns = {name: Usual(**usual) for name, usual in stored["columns"].items()}
+        return replace(cls(**stored), columns=columns)
+
+    @property
+    def grace(self) -> float:
+        return _GRACE * (self.end - self.first) if self.first > ALWAYS else 0.0
+
+    def faults(self, name: str, table: Rows) -> Iterator[Note]:
+        """Yield what is wrong with the cells and the keys: of all rows, or of the newest."""
+        order = table.in_order()
+        new = (
+            int(np.sum(table.times[order] > self.end))
+            if self.end > ALWAYS
+            else len(order) - self.rows
+        )
+        # An earlier state of the table may lack what came later.
+        is_earlier = bool(len(order)) and table.times[order[-1]] < self.end
+        sizes = dict.fromkeys(
+            [_SAMPLE, *(min(size, new) for size in _BLOCKS if new >= _LEAST_ROWS)]
+        )
+        for column, least in self.joins.items():
+            for size in sizes:
+                flags = table.joins[column][order[-size:] if size < _SAMPLE else slice(None)]
+                flags = flags[~np.isnan(flags)]
+                if (
+                    len(flags) >= _LEAST_ROWS
+                    and flags.mean() < least - _LOST_JOINS
+                    and not is_earlier
+                ):
+                    template = (
+                        "only {share:.0%} of the {which}keys in {table}.{column} join, against at "
+                        "least {least:.0%} in training."
+                    )
+                    facts = {"table": name, "column": column, "which": _which(size)}
+                    yield Note.fault(
+                        "lost-keys", template, share=flags.mean(), least=least, **facts
+                    )
+                    break
+        for column, usual in self.columns.items() if len(order) >= _LEAST_ROWS else ():
+            for size in (size for size in sizes if 3 * size >= usual.block):
+                change = usual.change(table.columns[column][order[-size:]])
+                if change and not (is_earlier and change.startswith("is blank")):
+                    where = ", in its newest rows," if size < _SAMPLE else ""
+                    template = "{table}.{column}{where} {change}."
+                    facts = {"table": name, "column": column, "where": where}
+                    yield Note.fault("changed-column", template, change=change, **facts)
+                    break
+
+    def staleness(self, name: str, times: Array, cutoff: float) -> Iterator[Note]:
+        """Yield a fault if these times stop well before the cutoff."""
+        last = times[times < cutoff].max(initial=ALWAYS)
+        if self.patience and cutoff >= self.end and last > ALWAYS and cutoff - last > self.patience:
+            is_dated = are_dates(np.array([last]))
+            yield Note.fault(
+                "stale-history",
+                "{table} has no row from {last} to {cutoff}, so those {span} would count as quiet.",
+                table=name,
+                last=shown(last, is_dated),
+                cutoff=shown(cutoff, is_dated),
+                span=shown_span(cutoff - last, is_dated),
+            )
+
+
+def _which(size: int) -> str:
+    return "newest " if size < _SAMPLE else ""
+
+
+def _least_share(flags: Array) -> float:
+    """Return the lowest share of set flags: in all, or in any few rows of the later half."""
+    flags = flags[~np.isnan(flags)]
+    later = flags[len(flags) // 2 :]
+    blocks = later[len(later) % _BLOCKS[0] :].reshape(-1, _BLOCKS[0]).mean(axis=1)
+    return float(blocks.min(initial=flags.mean())) if len(flags) else 0.0
+
+
+def seen_before(codes: Array, times: Array, end: float) -> Array:
+    """Return whether each row's key had a row before it, and by `end`. NaN stands for no key."""
+    first = np.full(codes.max(initial=0) + 2, np.inf)
+    np.minimum.at(first, codes, times)
+    return np.where(codes >= 0, (first[codes] < times) & (first[codes] <= end), np.nan)
