@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,11 +10,14 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from test_pretrained import RUNTIME, texts
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import seesaw
+from seesaw.features.pretrained.backbone import _exact_convolutions
 from seesaw.features.pretrained.copies import place_of
 from seesaw.features.pretrained.encoded import Encoded, frozen_vectors, write_copy
-from seesaw.runtime import Runtime
+from seesaw.features.pretrained.text import TextBackbone
+from seesaw.runtime import Runtime, one_blas_thread
 
 ITEMS = ["w1 w2 w3 w4", "w5 ant"]
 SIZES = {
@@ -168,3 +172,66 @@ def test_clip_and_dpr_give_their_own_pooled_state(folder, tmp_path, make):
     write_copy(str(folder), "text", serving.encoders)
     for found in (encoded.frozen(), encoded.live([0, 1]), vectors_of(folder, items, serving)):
         np.testing.assert_allclose(found, alone(folder, compute, items), atol=1e-5)
+
+
+def with_config(folder, **entries):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | entries))
+
+
+def test_a_sentence_models_dense_layers_are_applied_and_copied(folder, tmp_path):
+    as_sentence_model(folder, {"pooling_mode_mean_tokens": True})
+    means = pooled(folder, lambda states: states.mean(dim=0))
+    generator = torch.Generator().manual_seed(0)
+    weights = {"linear.weight": torch.randn(5, means.shape[1], generator=generator) / 9}
+    (folder / "2_Dense").mkdir()
+    save_file(weights | {"linear.bias": torch.ones(5)}, folder / "2_Dense/model.safetensors")
+    activation = {"activation_function": "torch.nn.modules.activation.Tanh"}
+    (folder / "2_Dense/config.json").write_text(json.dumps(activation))
+    dense = {"path": "2_Dense", "type": "sentence_transformers.models.Dense"}
+    modules = json.loads((folder / "modules.json").read_text())
+    (folder / "modules.json").write_text(json.dumps([*modules, dense]))
+    expected = torch.tanh(means @ weights["linear.weight"].T + 1)
+    np.testing.assert_allclose(vectors_of(folder), expected, atol=1e-5)
+    write_copy(str(folder), "text", tmp_path / "copies")
+    shutil.rmtree(folder)
+    served = vectors_of(folder, runtime=replace(RUNTIME, encoders=tmp_path / "copies"))
+    np.testing.assert_allclose(served, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation_internal"])
+def test_a_configuration_cannot_choose_the_code_of_the_attention(key, folder):
+    with_config(folder, **{key: "flash_attention_2"})
+    assert TextBackbone(str(folder), "cpu").model.config._attn_implementation == "sdpa"
+
+
+@pytest.mark.parametrize(
+    ("entries", "words"),
+    [
+        ({"transformers_weights": "adapter_model.bin"}, "not safetensors"),
+        ({"quantization_config": {"quant_method": "mxfp4"}}, "quantized"),
+    ],
+)
+def test_a_configuration_cannot_ask_for_a_pickle_or_for_further_code(entries, words, folder):
+    torch.save(load_file(folder / "model.safetensors"), folder / "adapter_model.bin")
+    with_config(folder, **entries)
+    with pytest.raises(seesaw.SeesawError, match=words):
+        vectors_of(folder)
+
+
+def test_the_settings_of_cudnn_and_blas_end_as_they_began():
+    def settings():
+        cudnn = torch.backends.cudnn
+        blas = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+        return cudnn.benchmark, cudnn.deterministic, cudnn.conv.fp32_precision, blas
+
+    with threadpool_limits(2, "blas"), torch.backends.cudnn.flags(benchmark=True):
+        before = settings()
+        for setting in (_exact_convolutions, one_blas_thread):
+            # As two threads may, the first to enter is the first to leave.
+            first, second = setting(), setting()
+            first.__enter__(), second.__enter__()
+            first.__exit__(None, None, None)
+            assert settings() != before and settings()[0]
+            second.__exit__(None, None, None)
+            assert settings() == before

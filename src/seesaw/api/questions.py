@@ -9,9 +9,9 @@ from seesaw.api.databases import tell
 from seesaw.data.database import Database
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.database.examples import training_examples
-from seesaw.data.io.names import is_main_time_name, is_other_date_name
 from seesaw.data.io.options import ARGUMENTS
 from seesaw.data.io.retyping import with_columns_as
+from seesaw.data.names import is_main_time_name, is_other_date_name
 from seesaw.errors import SeesawError
 from seesaw.notes import Message, Note
 from seesaw.runtime import Progress

@@ -332,11 +332,8 @@ class Finisher:
         attributes = inputs.data.attributes if preprocessing.blocks else None
         assert inputs.supervision is not None
         scores = self._scores
-        if not task.stacks_scores:  # a held-out case keeps the score by which it was judged
-            rows, scores = (
-                np.concatenate([task.held_out(p)[1] for p in ("val", "test")]),
-                scores.copy(),
-            )
+        if not task.stacks_scores:  # a test case keeps the score by which it was judged
+            rows, scores = task.held_out("test")[1], scores.copy()
             scores[rows] = scored[rows]
         arrays = task.saved_arrays(graph, scores, inputs.supervision, attributes)
         arrays = {name: a for name, a in ({"vectors": vectors} | arrays).items() if a is not None}

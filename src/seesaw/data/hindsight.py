@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.io.names import has_word, words_of
+from seesaw.data.names import has_word, words_of
 
 _LEAST_ENTITIES, _MOST_ENTITIES, _LEAST_IN_A_STATE = 30, 20_000, 10
 _MOST_CATEGORIES = 20

@@ -20,7 +20,6 @@ from seesaw.method.fitted import Inputs
 from seesaw.method.linear import Linear
 from seesaw.method.on_columns import OnColumns, TableTrees
 from seesaw.method.supervised import MLP
-from seesaw.method.tabular import Tabular
 from seesaw.method.traits import EDGE_LABELS, LABELS, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
@@ -186,9 +185,9 @@ def known_of(inputs: Inputs, plan: Bundle) -> Known:
 
 def for_timed_nodes(method: Method) -> Method:
     """Return trees or a linear model on the graph as the same learner on each node's history."""
-    if not (isinstance(method, Tabular) and method.traits.reads_edges):
-        return method
-    return next(own for own in METHODS if own.name == f"history-{method.learner}")
+    is_static = method.traits.reads_edges and not (method.traits.reads_history or method.steps[1:])
+    alike = (own for own in METHODS if is_static and own.name == f"history-{method.learner}")
+    return next(alike, method)
 
 
 IN_BATCHES = {"batching": "neighbours", "roots": 512, "epochs": 300, "max_updates": 4000}

@@ -50,6 +50,7 @@ class _Column:
     is_blank: Array
     numbers: Array = field(default_factory=lambda: np.empty(0))  # sorted, finite and not 0
     unseen: pl.Series = field(default_factory=pl.Series)
+    may_be_blank: bool = False  # as for new nodes, which no table may list yet
 
     def summary(self) -> Summary:
         count, filled = len(self.numbers), max(int(np.sum(~self.is_blank)), 1)
@@ -117,7 +118,9 @@ class Profile:
         if _LEAST_NEW_NODES <= len(new) < len(every):
             for column in _columns(graph, preprocessing, new, reads_edges=False):
                 then = self.columns.get(column.name)
-                apart = replace(column, name=f"{column.name}, among the new nodes,")
+                apart = replace(
+                    column, name=f"{column.name}, among the new nodes,", may_be_blank=True
+                )
                 both = filter(None, (changes[column.name], _change(then, apart)))
                 changes[column.name] = max(both, key=lambda note: note.is_fault, default=None)
         for column in _of_edges(graph, preprocessing):
@@ -168,7 +171,7 @@ def _change(then: Summary | None, column: _Column) -> Note | None:
     sizes = 16 * now.cells, 16 * then.cells
     if _is_clear(now.blank - then.blank, *sizes):
         template = "{name} is blank for {now:.0%} of its cells, against {then:.0%} in training."
-        make = _maker(now.blank - then.blank > GRAVE)
+        make = _maker(now.blank - then.blank > GRAVE and not column.may_be_blank)
         return make("went-blank", template, name=name, now=now.blank, then=then.blank)
     if _is_clear(now.unseen - then.unseen, *sizes):
         return _maker(now.unseen - then.unseen > GRAVE)(

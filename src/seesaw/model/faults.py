@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
 from seesaw.data.columns import as_text
 from seesaw.data.database import Database, Examples
 from seesaw.data.dataset import ALWAYS
@@ -16,7 +15,6 @@ from seesaw.features.preprocessing import Preprocessing
 from seesaw.model.histories import History, Rows, seen_before
 from seesaw.notes import Note
 from seesaw.tasks.label_times import blank_end, stated_delay
-from seesaw.tasks.nodes import NodeTarget
 from seesaw.tasks.target import Target
 
 LOG = "log"
@@ -90,7 +88,7 @@ def _tables(
         columns.append(pl.Series("weight", dataset.weights))
     ends = zip(("source", "target"), dataset.ends.T, strict=True)
     joins = {side: seen_before(nodes, times, end_of(LOG)) for side, nodes in ends}
-    return {LOG: Rows(pl.DataFrame(columns), times, joins)}
+    return {LOG: Rows(pl.DataFrame(columns), times, {}, joins)}
 
 
 def _used(asked: Examples, preprocessing: Preprocessing) -> dict[str, set[str]]:
@@ -126,29 +124,27 @@ def _used(asked: Examples, preprocessing: Preprocessing) -> dict[str, set[str]]:
 
 
 def _rows(database: Database, table: str, columns: set[str], end: float) -> Rows:
-    own, times, joins = database.schema[table], database.times(table), {}
+    own, times, joins, returns = database.schema[table], database.times(table), {}, {}
     for column in sorted(columns & own.references.keys()):
         codes = database.codes(table, column)
         if not database.schema[own.references[column]].is_bare:
             joins[column] = np.where(codes >= 0, database.parents(table, column) >= 0, np.nan)
         elif column != own.key and own.is_timed:
-            joins[column] = seen_before(codes, times, end)
+            returns[column] = seen_before(codes, times, end)
         elif others := [
             each for each in database.children(own.references[column]) if each[0] != table
         ]:
             joins[column] = np.where(codes >= 0, np.isin(codes, database.codes(*others[0])), np.nan)
     read = [name for name in own.named("number", "category") if name in columns]
-    return Rows(database.tables[table].select(read), times, joins)
+    return Rows(database.tables[table].select(read), times, joins, returns)
 
 
 def label_lag(graph: Graph, target: Target) -> float | None:
     """Return how far the labels of a log trail it, or None if it has none."""
-    times, table = _labelled(graph, target)
-    if times is None or target.label not in table.columns:
+    if (times := target.times_in(graph)) is None:
         return None
-    assert isinstance(target, NodeTarget)
-    scores = target.perfect_scores(table[str(target.label)], graph.unlabelled)
-    if not (is_labelled := ~np.isnan(scores[:, 0])).any():
+    is_labelled, table = target.known_labels(graph)
+    if not is_labelled.any():
         return None
     lag = blank_end(times, is_labelled)
     if (column := target.delay.column) in table.columns and table[str(column)].count():
@@ -157,18 +153,11 @@ def label_lag(graph: Graph, target: Target) -> float | None:
     return lag
 
 
-def _labelled(graph: Graph, target: Target) -> tuple[Array | None, pl.DataFrame]:
-    if not (isinstance(target, NodeTarget) and graph.dataset) or graph.examples:
-        return None, graph.nodes
-    return target.times_in(graph), graph.dataset.columns if target.cases == "edges" else graph.nodes
-
-
 def faults_of_labels(
     graph: Graph, target: Target, usual: float | None, log: History | None
 ) -> Iterator[Note]:
     """Yield what is wrong with the labels of a log, which a model reads as its history."""
-    times, table = _labelled(graph, target)
-    if times is None:
+    if (times := target.times_in(graph)) is None:
         return
     if (lag := label_lag(graph, target)) is None:
         template = (
@@ -193,6 +182,6 @@ def faults_of_labels(
             then=shown_span(max(usual, delay.span, *np.diff(delay.periods)), are_dates(dated)),
         )
     elif log and target.cases == "edges":
-        labelled = times[table[str(target.label)].is_not_null().to_numpy()]
+        labelled = times[target.known_labels(graph)[0]]
         if len(asked := times[times > labelled.max()]):
             yield from log.staleness("the log", times, asked.min())

@@ -35,6 +35,8 @@ class Rows:
     columns: pl.DataFrame  # those that the model reads: numbers, and codes as text
     times: Array
     joins: dict[str, Array]  # by column of keys: 1 if a row's key is known, 0 if not, or else NaN
+    # The same for keys that no table lists, which are known if they had an earlier row.
+    returns: dict[str, Array]
 
     def in_order(self) -> Array:
         rows = np.flatnonzero(np.isfinite(self.times))
@@ -124,7 +126,7 @@ class History:
         if len(own := np.unique(times[times > ALWAYS])) > _LEAST_ROWS:
             grace = min(_GRACE * np.ptp(own), 7 * DAY if are_dates(own) else np.inf)
             patience = float(max(3 * np.diff(own[len(own) // 2 :]).max(), grace))
-        joins = {name: _least_share(flags[order]) for name, flags in table.joins.items()}
+        joins = {c: _least_share(own[order]) for c, own in (table.joins | table.returns).items()}
         columns = {cells.name: Usual.of(cells[order]) for cells in table.columns}
         has_ended = patience is None or end - times[-1] > patience
         return cls(len(order), times[0], times[-1], None if has_ended else patience, joins, columns)
@@ -151,15 +153,15 @@ class History:
         sizes = dict.fromkeys(
             [_SAMPLE, *(min(size, new) for size in _BLOCKS if new >= _LEAST_ROWS)]
         )
-        for column, least in self.joins.items():
+        for column, least in () if is_earlier else self.joins.items():
+            every = (table.joins | table.returns).get(column, np.full(len(table.times), np.nan))
             for size in sizes:
-                flags = table.joins[column][order[-size:] if size < _SAMPLE else slice(None)]
-                flags = flags[~np.isnan(flags)]
-                if (
-                    len(flags) >= _LEAST_ROWS
-                    and flags.mean() < least - _LOST_JOINS
-                    and not is_earlier
-                ):
+                flags = every[order[-size:] if size < _SAMPLE else slice(None)]
+                if len(flags := flags[~np.isnan(flags)]) < _LEAST_ROWS:
+                    continue
+                # Newcomers may come in waves, but not in such numbers and all by themselves.
+                is_lost = column in table.joins or (flags.mean() < 0.1 and len(flags) >= _BLOCKS[0])
+                if is_lost and flags.mean() < least - _LOST_JOINS:
                     template = (
                         "only {share:.0%} of the {which}keys in {table}.{column} join, against at "
                         "least {least:.0%} in training."
@@ -170,7 +172,7 @@ class History:
                     )
                     break
         for column, usual in self.columns.items() if len(order) >= _LEAST_ROWS else ():
-            for size in (size for size in sizes if 3 * size >= usual.block):
+            for size in (s for s in sizes if 3 * s >= usual.block and column in table.columns):
                 change = usual.change(table.columns[column][order[-size:]])
                 if change and not (is_earlier and change.startswith("is blank")):
                     where = ", in its newest rows," if size < _SAMPLE else ""
@@ -207,7 +209,11 @@ def _least_share(flags: Array) -> float:
 
 
 def seen_before(codes: Array, times: Array, end: float) -> Array:
-    """Return whether each row's key had a row before it, and by `end`. NaN stands for no key."""
+    """Return whether each row's key had a row before it, and by `end`.
+
+    NaN stands for no key, and for a newcomer's further rows.
+    """
     first = np.full(codes.max(initial=0) + 2, np.inf)
     np.minimum.at(first, codes, times)
-    return np.where(codes >= 0, (first[codes] < times) & (first[codes] <= end), np.nan)
+    is_old = (first[codes] < times) & (first[codes] <= end)
+    return np.where((codes >= 0) & (is_old | (first[codes] == times)), is_old, np.nan)

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data import names
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.io import names
 from seesaw.data.io.hints import holds_dates
 from seesaw.data.io.table import Table
 from seesaw.data.io.times import read_times

@@ -9,9 +9,9 @@ from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.graph import Graph
 from seesaw.data.hindsight import Futures, is_state_name
-from seesaw.data.io.names import is_plan_name
 from seesaw.data.io.table import Table
 from seesaw.data.io.times import read_times
+from seesaw.data.names import is_plan_name
 from seesaw.data.times import DAY, are_days
 from seesaw.notes import Note
 

@@ -124,10 +124,16 @@ class NodeTarget(Target):
         return replace(data, view=view)
 
     def times_in(self, graph: Graph) -> Array | None:
-        """Return the time of each node or edge of a graph, whichever of them carry the labels."""
-        if (dataset := graph.dataset) is None:
+        if (dataset := graph.dataset) is None or graph.examples:
             return None
         return dataset.times if self.cases == "edges" else dataset.node_times
+
+    def known_labels(self, graph: Graph) -> tuple[Array, pl.DataFrame]:
+        assert graph.dataset is not None
+        table = graph.dataset.columns if self.cases == "edges" else graph.nodes
+        if self.label not in table.columns:
+            return np.zeros(0, bool), table
+        return ~np.isnan(self.perfect_scores(table[str(self.label)], graph.unlabelled)[:, 0]), table
 
     def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
         if any(value is not None for value in vars(wanted).values()):

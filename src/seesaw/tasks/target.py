@@ -128,6 +128,14 @@ class Target(ABC):
         """Return the data with the graph's labels, if earlier ones are inputs to later cases."""
         return data
 
+    def times_in(self, graph: Graph) -> Array | None:
+        """Return the time of each of a graph's cases, if their labels are history."""
+        return None
+
+    def known_labels(self, graph: Graph) -> tuple[Array, pl.DataFrame]:
+        """Return whether each of those has a label, and the table of their columns."""
+        raise NotImplementedError
+
     @abstractmethod
     def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
         """Return the table that `Model.predict` gives."""

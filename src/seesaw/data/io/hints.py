@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from seesaw.data.io import names as named
+from seesaw.data import names as named
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import Table
 from seesaw.data.io.times import are_unix, dates_in

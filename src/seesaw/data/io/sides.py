@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from seesaw.data.io.ends import named_ends
-from seesaw.data.io.names import has_word, is_key_name, stem
 from seesaw.data.io.numbering import Numbered
 from seesaw.data.io.table import Table
+from seesaw.data.names import has_word, is_key_name, stem
 
 _THINGS = re.compile(
     r"(user|customer|client|member|author|reader|viewer|student|patient|player|employee|person|"

@@ -6,9 +6,9 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.data.io.dates import date_format, stamps
-from seesaw.data.io.names import is_time_name, words_of
 from seesaw.data.io.numbers import as_numbers, decimal_mark
 from seesaw.data.io.table import Table
+from seesaw.data.names import is_time_name, words_of
 from seesaw.data.reading import ColumnReading
 from seesaw.data.times import DAY, END_OF_DAY, are_dates
 from seesaw.errors import SeesawError, counted, examples
@@ -74,7 +74,7 @@ def read_times(
     if is_lost.any():
         table.note(
             "no-time",
-            "{cells} of column {column!r} in {file} cannot be read as a time, which is taken for a blank: {some}.",
+            "In {cells} of column {column!r} in {file}, there is no real time: {some}.",
             cells=counted(int(is_lost.sum()), "cell"),
             column=column.name,
             some=examples(column.filter(is_lost).unique(maintain_order=True), 3),

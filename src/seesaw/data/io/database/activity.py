@@ -52,8 +52,14 @@ def pace_of(asked: Examples, question: Forecast, horizon: float) -> Pace | None:
 def _silences(asked: Examples, table: str, chain: list[str], since: Array) -> Array:
     """Return how long each example's entity has gone without a row, or has been there at all."""
     codes, times = asked.database.followed(table, chain)
-    rows = pl.DataFrame({"code": codes, "time": times}).filter(pl.col("code") >= 0).sort("time")
-    cutoffs = pl.DataFrame({"code": asked.codes, "cutoff": asked.moments}).with_row_index()
+    rows = (
+        pl.DataFrame({"code": codes.astype(int), "time": times})
+        .filter(pl.col("code") >= 0)
+        .sort("time")
+    )
+    cutoffs = pl.DataFrame(
+        {"code": asked.codes.astype(int), "cutoff": asked.moments}
+    ).with_row_index()
     last = cutoffs.sort("cutoff").join_asof(
         rows,
         left_on="cutoff",

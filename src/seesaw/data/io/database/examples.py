@@ -8,21 +8,21 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, as_csr
+from seesaw.data import names
 from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.database import Column, Database, Examples, schema_to_json
 from seesaw.data.dataset import Dataset
 from seesaw.data.graph import Graph
-from seesaw.data.io import names
 from seesaw.data.io.database.activity import Pace, pace_of
 from seesaw.data.io.database.cells import as_keys, guessed, plain, read_column
 from seesaw.data.io.database.derived import parts_of, with_derived
 from seesaw.data.io.database.forecast import Forecast, entity_named
 from seesaw.data.io.database.leaks import without_leaks
 from seesaw.data.io.database.sources import with_header
-from seesaw.data.io.names import is_key_name, stem
 from seesaw.data.io.table import Table
 from seesaw.data.io.tables import open_table
 from seesaw.data.io.typed.edge_lists import found
+from seesaw.data.names import is_key_name, stem
 from seesaw.data.reading import Reading
 from seesaw.data.times import DAY, are_dates, cutoffs_of, shown_span, span_in
 from seesaw.errors import SeesawError, counted, examples

@@ -12,7 +12,7 @@ from seesaw.arrays import Array
 from seesaw.data.database import Database, Examples
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.io.database.naming import named
-from seesaw.data.io.names import stem
+from seesaw.data.names import stem
 from seesaw.data.times import DAY, are_dates, shown
 from seesaw.errors import SeesawError, counted, examples, unknown
 from seesaw.notes import Message

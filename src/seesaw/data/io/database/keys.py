@@ -14,7 +14,7 @@ from seesaw.data.io.database.cells import as_keys
 from seesaw.data.io.database.derived import with_derived
 from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.names import has_word, is_key_name, is_row_number_name, stem, words_of
+from seesaw.data.names import has_word, is_key_name, is_row_number_name, stem, words_of
 from seesaw.errors import examples
 
 _NEARLY_ALL = 0.9

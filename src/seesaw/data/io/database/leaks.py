@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data import names
 from seesaw.data.columns import as_text
 from seesaw.data.database import Database, Examples
 from seesaw.data.hindsight import Futures, differs, is_state_name
-from seesaw.data.io import names
 from seesaw.data.io.database.naming import columns_named
 from seesaw.data.io.database.times import is_imported
 from seesaw.data.times import DAY

@@ -21,9 +21,9 @@ from seesaw.data.io.database.schema_file import stated_in, stated_schema
 from seesaw.data.io.database.sources import open_database
 from seesaw.data.io.database.times import local_days, when_known, with_times, without_late_times
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.names import is_key_name, is_row_number_name
 from seesaw.data.io.table import Table
 from seesaw.data.io.typed.edge_lists import found
+from seesaw.data.names import is_key_name, is_row_number_name
 from seesaw.errors import SeesawError, counted, examples
 from seesaw.notes import Note
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.data import names
 from seesaw.data.database import SETTLING, Column, Database, Schema, TableSchema
-from seesaw.data.io import names
 from seesaw.data.io.table import Table
 from seesaw.data.io.times import CALENDAR, YEAR
 from seesaw.data.times import DAY, are_dates
