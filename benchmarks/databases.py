@@ -30,7 +30,7 @@ RUNS = {
 
 def score(examples: pl.DataFrame, label: str, predictions: pl.DataFrame) -> float:
     """ROC-AUC, or for numbers the mean absolute error. Both tables are in one order."""
-    if predictions.width == 3:
+    if (predictions := predictions.drop("split", strict=False)).width == 3:
         return round(mean_absolute_error(examples[label], predictions["prediction"]), 4)
     return round(roc_auc_score(examples[label], predictions[:, -1]), 4)
 
@@ -65,7 +65,7 @@ def f1_checks(tables: Path, test: pl.DataFrame, label: str, out: Path) -> dict:
         found = model.predict(database, examples=test[rows])
         return float(np.abs(found[:, -1] - usual[rows, -1]).max())
 
-    frozen = model.predict(f1_before(tables, "2010-01-01"), examples=test)
+    frozen = model.predict(f1_before(tables, "2010-01-01"), examples=test, force=True)
     return {
         "frozen": score(test, label, frozen),
         "change by deleting": change(f1_before(tables, day), (test["date"] == day).arg_true()),

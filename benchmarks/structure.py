@@ -1,20 +1,24 @@
 """Accuracy on typed graphs and on logs: python -m benchmarks.structure DATA
 
-DATA holds typed/dblp, typed/acm, events/bitcoin_otc and events/movielens. Every run is the command
-line with its defaults and an empty cache. Finished runs are kept in benchmarks/results.
+DATA holds typed/dblp, typed/acm, events/bitcoin_otc, events/movielens and events/card_fraud. Every
+run is the command line with an empty cache, and with its defaults but for when the labels are known.
+Finished runs are kept in benchmarks/results.
 """
 
 import argparse
 import json
 import tempfile
+import warnings
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from scipy.sparse.linalg import cg
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
+import seesaw
 from benchmarks.common import SEESAW, print_table, run_process, store, stored
 
 REFITS = 300  # of the biases, over the held-out ratings
@@ -55,7 +59,7 @@ def marked(log: pl.DataFrame, time: str) -> pl.DataFrame:
     return log.with_columns(split=np.array(["train", "val", "test"])[parts])
 
 
-def bitcoin(folder: Path, out: Path, *, is_blank: bool = False) -> dict:
+def bitcoin(folder: Path, out: Path, *, is_blank: bool = False, is_told: bool = True) -> dict:
     """With `is_blank`, the last 15% have no label in the file, and are scored here."""
     log = pl.read_csv(folder / "edges.csv").sort("time", maintain_order=True)
     truth, first = (log["rating"] < 0).cast(int), round(0.85 * len(log))
@@ -63,7 +67,7 @@ def bitcoin(folder: Path, out: Path, *, is_blank: bool = False) -> dict:
     log = log.drop("rating").with_columns(negative=labels)
     log = log if is_blank else marked(log, "time")
     log.write_csv(out / "edges.csv")
-    flags = "--edge-time", "time", "--edge-label", "negative"
+    flags = "--edge-label", "negative", *(["--label-delay", "0"] if is_told else [])
     facts, found = compare(out, out / "edges.csv", *flags, *["--edge-split=split"] * (not is_blank))
     return facts | {"test": round(roc_auc_score(truth[first:], found["p_1"][first:]), 4)}
 
@@ -99,7 +103,7 @@ def online_biases(log: pl.DataFrame, first: int, penalty: float, refits: int) ->
 def movielens(folder: Path, out: Path) -> dict:
     marked(pl.read_csv(folder / "ratings.csv"), "timestamp").write_csv(out / "ratings.csv")
     files = out / "ratings.csv", "--nodes", folder / "movies.csv", "--bipartite"
-    files += "--edge-split", "split"
+    files += "--edge-split", "split", "--label-delay", "0"
     facts, found = compare(out, *files, "--edge-time", "timestamp", "--edge-label", "rating")
     log = pl.read_csv(folder / "ratings.csv").with_columns(found["prediction"])
     log = log.sort("timestamp", maintain_order=True)
@@ -124,11 +128,34 @@ def movielens(folder: Path, out: Path) -> dict:
     return facts | {"test": errors[0], "biases": errors[1], "lead": lead, "penalty": penalty}
 
 
+def card_fraud(folder: Path, out: Path, *, is_told: bool) -> dict:
+    """Labels take 14 days. The test days are replayed, each with only the labels known by then."""
+    log = pl.read_parquet(folder / "payments.parquet")
+    log = log.sort("time", maintain_order=True)
+    is_test = (marked(log.with_columns(pl.col("time").dt.epoch()), "time"))["split"]
+    log.with_columns(is_test).write_parquet(out / "log.parquet")
+    flags = "--edge-label", "fraud", "--edge-attribute", "amount", "--edge-split", "split"
+    flags += "--metric", "average_precision", *(["--label-delay", "14d"] if is_told else [])
+    facts, _ = compare(out, out / "log.parquet", *flags)
+    model, days, truth, found = seesaw.load(out / "out"), log["time"].dt.date(), [], []
+    for day in days.filter(is_test == "test").unique().sort():
+        is_known = pl.col("time").dt.date() < day - timedelta(13)
+        then = log.with_columns(pl.when(is_known).then("fraud")).filter(days <= day)
+        with warnings.catch_warnings(action="ignore"):
+            served = model.predict(seesaw.read(then), force=True)
+        rows = ((days == day) & (is_test == "test")).arg_true()
+        truth, found = [*truth, *log["fraud"][rows]], [*found, *served["p_1"][rows]]
+    return facts | {"replay": round(average_precision_score(truth, found), 4)}
+
+
 RUNS = {
     "dblp": (typed, "typed/dblp", {}),
     "acm": (typed, "typed/acm", {}),
     "bitcoin_otc": (bitcoin, "events/bitcoin_otc", {}),
     "bitcoin_otc, test labels blank": (bitcoin, "events/bitcoin_otc", {"is_blank": True}),
+    "bitcoin_otc, delay not given": (bitcoin, "events/bitcoin_otc", {"is_told": False}),
+    "card_fraud": (card_fraud, "events/card_fraud", {"is_told": True}),
+    "card_fraud, delay not given": (card_fraud, "events/card_fraud", {"is_told": False}),
     "movielens": (movielens, "events/movielens", {}),
 }
 

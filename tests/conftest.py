@@ -74,6 +74,16 @@ def planted(**settings):
     return seesaw.read(edges, nodes=nodes, features=features)
 
 
+def assert_as_delivered(served, result, atol=1e-5):
+    """A model that went on to learn its test labels keeps the tested scores for those rows."""
+    delivered = result.predictions
+    if result.summary["delivered"]["refitted"]:
+        is_untested = delivered["split"].ne_missing("test")
+        served, delivered = served.filter(is_untested), delivered.filter(is_untested)
+    floats = (frame.select(pl.selectors.float()) for frame in (served, delivered))
+    np.testing.assert_allclose(*floats, atol=atol)
+
+
 def link_task(graph, seed):
     return make_task(graph, Question(predicts="links"), seed)
 

@@ -28,7 +28,7 @@ FOLDER = Path(__file__).with_name("pinned")
 GRAPH = Path(__file__).with_name("saved") / "format-1"
 BACKBONE = "tiny-bert"
 # Other processors round differently. The schedules below are too short for that to grow far,
-# except in the line search of the linear models, which moves their predictions by up to 0.008.
+# except in the linear models on a graph, whose few steps it moves by up to 0.008.
 TOLERANCE, VECTOR_TOLERANCE = 0.02, 2e-3
 # A bias before a batch norm has no gradient but rounding, which Adam turns into full steps. The
 # decoder magnifies those, so on another processor only the vectors of these cases are compared.
@@ -123,7 +123,7 @@ def read_graph(arguments):
     )
     columns = {"edge_type": "kind", "edge_time": "time", "edge_attributes": "amount"}
     if arguments.get("links") and arguments["methods"].startswith(("complex", "path")):
-        del columns["edge_time"]
+        edges, _ = edges.drop("time"), columns.pop("edge_time")
     return seesaw.read(edges, nodes=nodes, text="note", **columns)
 
 

@@ -191,5 +191,6 @@ KINDS = [
     *(entity_updated_later, recorded_later, copy_of_the_label, filled_for_one_class),
     table_of_the_labels,
 ]
-# These are mended by when a row counts as known, and so nothing is left out that could be kept.
-OF_TIMES = last_reference, totals_of_a_period, recorded_later
+# Keeping these changes no score. The first three are mended by when a row counts as known, and the
+# others say something else of the test period than of training.
+NEVER_SCORING = last_reference, totals_of_a_period, recorded_later, days_since_the_last, last_state

@@ -60,7 +60,7 @@ def test_the_ends(name, expected):
 def test_the_relation_of_a_triple_is_no_end():
     rows = [line.split() for line in (INPUTS / "triples.txt").read_text().splitlines()]
     assert arcs(INPUTS / "triples.txt") == {f"{head}>{tail}" for head, _, tail in rows}
-    assert "`target='column_2'`" in warnings_of(seesaw.read(INPUTS / "triples.txt"))["triples"]
+    assert "`target='column_2'`" in " ".join(seesaw.read(INPUTS / "triples.txt").notes)
     assert "19>1" in arcs(INPUTS / "triples.txt", target="column_2")
 
 

@@ -38,7 +38,7 @@ def test_compare_writes_what_it_promises(run, files):
     means = [row["val"]["mean"] for row in results["leaderboard"]]
     assert means == sorted(means, reverse=True)
     predictions, nodes = pl.read_csv("out/predictions.csv"), pl.read_csv("nodes.csv")
-    assert predictions.columns == ["id", "prediction", "p_ant", "p_bee", "p_cat"]
+    assert predictions.columns == ["id", "prediction", "p_ant", "p_bee", "p_cat", "split"]
     right = (predictions["prediction"] == nodes["label"]).filter(nodes["split"] == "test")
     assert right.mean() == pytest.approx(results["delivered"]["test"])
     with np.load("out/embeddings.npz") as stored:

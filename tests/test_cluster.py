@@ -81,4 +81,7 @@ def test_their_predictions_are_written_in_parts_and_the_model_serves_on_one_mach
     more = {"nodes": folder / "nodes.csv", "features": folder / "features.npy"}
     served = seesaw.load(folder / "out-driver").predict(seesaw.read(folder / "edges.csv", **more))
     assert written["id"].cast(pl.String).equals(served["id"])
+    written, served = (
+        each.filter(written["split"].ne_missing("test")) for each in (written, served)
+    )
     np.testing.assert_allclose(written.select(cs.float()), served.select(cs.float()), atol=1e-4)

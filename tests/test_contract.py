@@ -29,17 +29,17 @@ def predict(request, folder, run, tmp_path):
     def served(nodes, edges=EDGES):
         if request.param == "library":
             with warnings.catch_warnings(record=True, action="always") as caught:
-                found = seesaw.load(folder).predict(seesaw.read(edges, nodes=nodes))
+                found = seesaw.load(folder).predict(seesaw.read(edges, nodes=nodes), force=True)
             said = [str(warning.message) for warning in caught]
         else:
             status, _, err = run(
-                "predict", folder, edges, "--nodes", nodes, "-o", tmp_path / "p.csv"
+                "predict", folder, edges, "--nodes", nodes, "--force", "-o", tmp_path / "p.csv"
             )
             assert status == 0, err
             found = pl.read_csv(tmp_path / "p.csv")
             said = [line for line in err.splitlines() if line.startswith("Warning")]
-        delivered = seesaw.load(folder).predict()
-        moved = np.abs(found[:, 2:-1].to_numpy() - delivered[:, 2:].to_numpy()).max(axis=1)
+        delivered = seesaw.load(folder).predict(seesaw.read(EDGES, nodes=NODES))
+        moved = np.abs(found[:, 2:-1].to_numpy() - delivered[:, 2:-1].to_numpy()).max(axis=1)
         return set(delivered["id"].filter(moved > 1e-5)), said
 
     return served
@@ -104,14 +104,15 @@ def test_a_sample_of_the_same_nodes_raises_no_alarm(folder, seed):
     assert seesaw.load(folder).predict(some, strict=True)["id"].to_list() == some.ids
 
 
-def test_strict_makes_a_warning_an_error_and_writes_nothing(folder, run, tmp_path):
-    cents = INPUTS / "cents.csv"
-    with pytest.raises(seesaw.SeesawError, match=r"'spend'.*`strict=True`"):
-        seesaw.load(folder).predict(seesaw.read(EDGES, nodes=cents), strict=True)
+def test_a_fault_is_refused_and_strict_refuses_a_warning_too(folder, run, tmp_path):
+    cents, once = INPUTS / "cents.csv", INPUTS / "one-date-missing.csv"
+    with pytest.raises(seesaw.SeesawError, match=r"'spend'.*`force=True`"):
+        seesaw.load(folder).predict(seesaw.read(EDGES, nodes=cents))
     command = "predict", folder, EDGES, "--strict", "-o", tmp_path / "p.csv", "--nodes"
-    status, _, err = run(*command, cents)
-    assert (status, list(tmp_path.iterdir())) == (2, [])
-    assert "leave out --strict" in err
+    for nodes, cure in ((cents, "add --force"), (once, "leave out --strict")):
+        status, _, err = run(*command, nodes)
+        assert (status, list(tmp_path.iterdir())) == (2, [])
+        assert cure in err
     assert run(*command, INPUTS / "dollars.csv")[0] == 0
 
 
@@ -120,7 +121,7 @@ def test_the_direction_is_remembered(run, files):
     assert run("compare", *files, "--directed", *command)[0] == 0
     assert run("predict", "out", *files, "--strict", "-o", "p.csv")[0] == 0
     found, delivered = pl.read_csv("p.csv"), pl.read_csv("out/predictions.csv")
-    np.testing.assert_allclose(found[:, 2:5], delivered[:, 2:], atol=1e-5)
+    np.testing.assert_allclose(found[:, 2:5], delivered[:, 2:-1], atol=1e-5)
 
 
 def test_predict_hands_its_device_on(folder, run, monkeypatch, tmp_path):

@@ -59,7 +59,9 @@ def test_a_class_of_one_is_named_and_blank_is_no_class():
 def test_at_400_to_1_the_majority_loses(rare):
     labels = ["no"] * 400 * len(rare) + rare
     graph = ring(labels, sign=[f"{label}!" for label in labels])
-    board = seesaw.compare(graph, "label", methods="majority,linear", seeds=1).leaderboard
+    board = seesaw.compare(
+        graph, "label", methods="majority,linear", seeds=1, keep="sign"
+    ).leaderboard
     assert board["method"][0] == "linear"
     assert board["test_mean"][1] <= 0.5 < board["test_mean"][0]
 

@@ -158,24 +158,17 @@ def test_a_wrong_schema_names_its_fault(schema, message):
         seesaw.read_database(SHOP, schema=schema)
 
 
-def warnings_of(tables):
+def left_out(tables):
     result = seesaw.compare(seesaw.read_database(tables), **QUESTION, methods="majority", seeds=1)
-    return " ".join(note for note in result.summary["notes"] if note.startswith("Warning"))
-
-
-def test_a_table_with_no_time_is_warned_of():
-    said = warnings_of(SHOP)
-    assert "'products' has no time at all" in said
-    assert "afterwards" not in said
+    notes = (note for note in result.summary["notes"] if note.code == "left-out")
+    return [name for note in notes for name in note.facts["columns"]]
 
 
 @pytest.mark.parametrize("column", [pl.len(), pl.max("ordered_at")], ids=["total", "date"])
-def test_a_column_that_was_filled_in_afterwards_is_warned_of(column):
+def test_a_column_that_was_filled_in_afterwards_is_left_out(column):
     later = SHOP["orders"].group_by("customer_id").agg(later=column)
     customers = SHOP["customers"].join(later, on="customer_id", how="left")
-    said = warnings_of(SHOP | {"customers": customers})
-    assert "customers.later" in said
-    assert "afterwards" in said
+    assert left_out(SHOP | {"customers": customers}) == ["customers.later"]
 
 
 def test_times_may_be_plain_numbers():
@@ -187,12 +180,10 @@ def test_times_may_be_plain_numbers():
 
 
 @pytest.mark.parametrize("rows", [[0, 1, 2, 3], [0, 1, 1, 2]], ids=["one each", "several"])
-def test_rows_that_nothing_dates_but_their_customer_are_warned_of(rows):
+def test_rows_that_nothing_dates_but_their_customer_are_left_out(rows):
     products = SHOP["products"].with_columns(created_at=pl.date(2023, 1, 1))
     returns = pl.DataFrame({"customer_id": np.add(rows, 5), "product_id": [3, 3, 5, 6]})
-    said = warnings_of(SHOP | {"products": products, "returns": returns})
-    assert "'returns' has no time of its own" in said
-    assert "'order_items' has no time" not in said
+    assert left_out(SHOP | {"products": products, "notes": returns}) == ["notes"]
 
 
 def test_a_time_with_many_blanks_is_still_the_time():
@@ -244,7 +235,8 @@ def test_a_reference_to_another_column_is_not_joined_to_the_key(tmp_path):
     assert "unfollowed-reference" in codes(database)
 
 
-def test_a_column_of_numbers_that_one_cell_spoils_is_not_lost_in_silence():
+def test_a_column_of_numbers_that_one_cell_spoils_loses_only_that_cell():
     prices = pl.Series("price", ["about 3", *map(str, np.arange(59) * 1.5)])
     database = seesaw.read_database(SHOP | {"products": SHOP["products"].with_columns(prices)})
-    assert re.search("'products' loses a column.*'price'.*about 3", " ".join(database.notes))
+    assert re.search("1 cell of column 'price'.*about 3", " ".join(database.notes))
+    assert database.tables["products"]["price"][:3].to_list() == [None, 0, 1.5]

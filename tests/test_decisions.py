@@ -34,7 +34,7 @@ def compared(label, **wishes):
     edges, nodes = cases()
     graph = seesaw.read(edges, nodes=nodes.select("id", "x", label, "split"))
     result = seesaw.compare(graph, label, **ONCE, **wishes)
-    return graph, result, result.predictions.hstack(nodes.drop("id")).filter(split="test")
+    return graph, result, result.predictions.hstack(nodes.drop("id", "split")).filter(split="test")
 
 
 @pytest.mark.parametrize("seed", range(5))

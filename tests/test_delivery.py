@@ -69,7 +69,7 @@ def test_delivered_probabilities_are_as_sure_as_they_are_right():
     tested = graph.nodes["split"] == "test"
     found = compare(graph, "label-propagation,gcn:dim=8:epochs=8").predictions.filter(tested)
     right = found["prediction"] == graph.nodes["label"].filter(tested)
-    assert found[:, 2:].max_horizontal().mean() == pytest.approx(right.mean(), abs=0.04)
+    assert found[:, 2:-1].max_horizontal().mean() == pytest.approx(right.mean(), abs=0.04)
 
 
 def test_regression_in_the_labels_own_unit(tmp_path):
@@ -83,7 +83,7 @@ def test_regression_in_the_labels_own_unit(tmp_path):
     assert result.leaderboard["val_mean"].is_sorted()
     assert result.leaderboard["method"][-1] == "majority"
     result.save(tmp_path)
-    assert pl.read_csv(tmp_path / "predictions.csv").columns == ["id", "prediction"]
+    assert pl.read_csv(tmp_path / "predictions.csv").columns == ["id", "prediction", "split"]
 
 
 def test_several_labels_on_a_node():
@@ -119,7 +119,9 @@ def test_refit_learns_what_only_the_test_labels_know(method):
     method += ":aggregation=none" * method.startswith("walk")
     plain, refitted = (compare(graph, method, refit=refit) for refit in (False, True))
     assert refitted.summary["delivered"]["test"] == plain.summary["delivered"]["test"] < 0.6
-    assert (refitted.predictions["prediction"] == nodes["label"]).filter(tested).mean() > 0.75
+    assert (refitted.model.predict(graph)["prediction"] == nodes["label"]).filter(
+        tested
+    ).mean() > 0.75
 
 
 def test_inductive_training_never_sees_a_held_out_node(graph, monkeypatch):
@@ -129,7 +131,7 @@ def test_inductive_training_never_sees_a_held_out_node(graph, monkeypatch):
     assert result.leaderboard.filter(status="skipped")["method"].to_list() == ["deepwalk:dim=8"]
     assert result.summary["delivered"]["test"] > 0.9
     np.testing.assert_allclose(
-        result.model.predict(graph)[:, 2:5], result.predictions[:, 2:], atol=1e-4
+        result.model.predict(graph)[:, 2:5], result.predictions[:, 2:-1], atol=1e-4
     )
 
 

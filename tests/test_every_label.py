@@ -7,10 +7,11 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 import scipy.sparse as sp
-from conftest import planted, planted_tables, steps_run
+from conftest import assert_as_delivered, planted, planted_tables, steps_run
 from planted_datasets import payments
 
 import seesaw
+from seesaw.api.questions import asked
 from seesaw.arrays import as_csr
 from seesaw.automl.ensemble import pruned
 from seesaw.automl.second_level import fit_stack
@@ -60,7 +61,9 @@ def test_folds_keep_groups_whole_and_never_cross_time():
     grouped = make_task(graph, Question("label", splitting=Splitting(groups="team")), 0).foldings()
     assert grouped
     assert not any({*fold.val // 10} & {*fold.train // 10} for folds in grouped for fold in folds)
-    timed = make_task(graph, Question("label", splitting=Splitting(time="day")), 0)
+    timed = make_task(
+        *asked(graph, Question("label", splitting=Splitting(time="day")), False, None), 0
+    )
     ((latest, *earlier),) = timed.foldings()
     assert latest is timed.supervision
     assert len(earlier) == 2
@@ -204,13 +207,12 @@ def test_the_second_level_of_a_log_follows_a_drift_that_training_never_saw(tmp_p
     level = rng.normal(size=(20, 10))[account, rows // 300] * (rows >= 2100)
     log = log.with_columns(value=level + 0.3 * rng.normal(size=3000))
     graph = seesaw.read(log, edge_time="time")
-    run = {"edge_label": "value", "methods": "history-linear", **SEARCH}
+    run = {"edge_label": "value", "methods": "history-linear", "label_delay": 0, **SEARCH}
     result = seesaw.compare(graph, **run)
     assert result.summary["delivered"]["stacked"]
     assert result.summary["delivered"]["test"] > result.leaderboard["test_mean"].max() + 0.3
     result.save(tmp_path)
-    served = seesaw.load(tmp_path).predict(graph)
-    np.testing.assert_allclose(floats(served), floats(result.predictions), atol=1e-5)
+    assert_as_delivered(seesaw.load(tmp_path).predict(graph), result)
 
 
 def test_graph_free_methods_get_no_second_level():

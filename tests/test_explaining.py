@@ -40,7 +40,8 @@ def tables(rule, count=400):
 def trained(rule, methods, **more):
     edges, nodes = tables(rule)
     graph = seesaw.read(edges, nodes=nodes)
-    return edges, nodes, seesaw.compare(graph, "label", methods=methods, **ONCE | more)
+    asked = {"methods": methods, "keep": "town"}  # which may settle the label all by itself
+    return edges, nodes, seesaw.compare(graph, "label", **asked | ONCE | more)
 
 
 def chance(model, edges, nodes, node, name):
@@ -136,7 +137,9 @@ def test_a_users_own_method_is_explained():
 def test_a_number_is_explained_in_its_own_unit():
     edges, nodes = tables("own")
     nodes = nodes.with_columns(label=100 * pl.col("pull"))
-    result = seesaw.compare(seesaw.read(edges, nodes=nodes), "label", methods="linear", **ONCE)
+    result = seesaw.compare(
+        seesaw.read(edges, nodes=nodes), "label", methods="linear", keep="pull", **ONCE
+    )
     node, label = nodes.sort("pull").select("id", "label").row(-1)
     assert result.model.explain(node).reasons["effect"][0] == pytest.approx(label, rel=0.1)
     # The mean distance between two draws of a normal is 2 / sqrt(pi) deviations.

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from conftest import planted_tables
+from conftest import assert_as_delivered, planted_tables
 from sklearn.metrics import r2_score
 
 import seesaw
@@ -34,7 +34,9 @@ def test_r2_of_values_whose_squares_leave_float32():
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_values_near_1e200_give_the_results_of_ordinary_ones(metric, tmp_path):
     plain, huge = (
-        compare(NODES.with_columns(label=scale * SIGNAL, x=scale * SIGNAL**2), metric=metric)
+        compare(
+            NODES.with_columns(label=scale * SIGNAL, x=scale * SIGNAL**2), metric=metric, keep="x"
+        )
         for scale in (1, 1e200)
     )
     np.testing.assert_allclose(
@@ -48,7 +50,7 @@ def test_values_near_1e200_give_the_results_of_ordinary_ones(metric, tmp_path):
 def test_one_wild_test_label_or_new_value_breaks_nothing(tmp_path):
     is_wild = np.arange(300) == NODES["split"].index_of("test")
     nodes = NODES.with_columns(label=np.where(is_wild, 1e200, SIGNAL), x=SIGNAL)
-    result = compare(nodes)
+    result = compare(nodes, keep="x")
     result.save(tmp_path)
     assert result.summary["delivered"]["val"] > 0.99
     wild = seesaw.read(EDGES, nodes=nodes.with_columns(x=pl.col("label")))
@@ -58,7 +60,7 @@ def test_one_wild_test_label_or_new_value_breaks_nothing(tmp_path):
 @pytest.mark.parametrize("use", ["attribute", "label", "split_groups", "ignore"])
 def test_a_column_named_like_a_pattern(use, tmp_path):
     name = "^a.*$"
-    values = NODES["label"] if use == "label" else [f"g{row % 30}" for row in range(300)]
+    values = NODES["label"] if use == "label" else [f"g{row % 31}" for row in range(300)]
     nodes = NODES.drop("split").with_columns(age=SIGNAL).hstack([pl.Series(name, values)])
     options = {"split_groups": {use: name}, "ignore": {"reading": {use: name}}}.get(use, {})
     result = compare(nodes, name if use == "label" else "label", **options)
@@ -66,7 +68,7 @@ def test_a_column_named_like_a_pattern(use, tmp_path):
     (attributes,) = (note for note in result.summary["notes"] if note.code == "attributes")
     assert (name in attributes) == (use == "attribute")
     served = seesaw.load(tmp_path).predict(seesaw.read(EDGES, nodes=nodes), strict=True)
-    assert served["prediction"].equals(result.predictions["prediction"])
+    assert_as_delivered(served, result)
 
 
 def test_a_windows_1252_console(files):

@@ -1,10 +1,12 @@
 """The sweeps over a log against plain counting, and what the methods on them learn."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from conftest import assert_as_delivered
 from planted_datasets import brief, payments
 from sklearn.metrics import roc_auc_score
 
@@ -103,7 +105,7 @@ def test_every_method_of_history_finds_the_accounts_that_draw_fraud(fraud):
 
 
 def test_predictions_follow_the_rows_of_the_file(fraud):
-    assert fraud.predictions.columns == ["source", "target", "prediction", "p_no", "p_yes"]
+    assert fraud.predictions.columns == ["source", "target", "prediction", "p_no", "p_yes", "split"]
     assert fraud.predictions[:, :2].equals(payments(2500)[:, :2])
     order = np.random.default_rng(0).permutation(2500)
     log = payments(2500).with_columns(pl.col("time") // 86400 * 86400)  # so that many are equal
@@ -116,7 +118,9 @@ def test_a_log_that_has_grown_is_scored_without_refitting(fraud):
     is_new = (later["target"].str.slice(1).cast(int) >= 60).to_numpy()
 
     def auc(rows):
-        found = fraud.model.predict(seesaw.read(pl.concat([payments(2500), rows])), strict=True)
+        log = seesaw.read(pl.concat([payments(2500), rows]))
+        with warnings.catch_warnings(action="ignore" if rows["fraud"].has_nulls() else "error"):
+            found = fraud.model.predict(log, force=rows["fraud"].has_nulls())
         return roc_auc_score(
             later["fraud"].filter(is_new) == "yes", found["p_yes"][2500:].filter(is_new)
         )
@@ -124,8 +128,8 @@ def test_a_log_that_has_grown_is_scored_without_refitting(fraud):
     assert auc(later) > auc(later.with_columns(fraud=pl.lit(None, str))) + 0.1
 
 
-def test_a_log_without_its_labels_is_warned_of(fraud):
-    with pytest.warns(UserWarning, match="no earlier labels"):
+def test_a_log_without_its_labels_is_refused(fraud):
+    with pytest.raises(seesaw.SeesawError, match="no history to read"):
         fraud.model.predict(seesaw.read(payments(2500).drop("fraud")))
 
 
@@ -156,7 +160,9 @@ def test_a_sum_over_a_window_is_learned():
     spent = pl.col("amount").rolling_sum_by("day", "5d", closed="left").over("source")
     log = log.with_columns(spent=spent.fill_null(0))
     graph = seesaw.read(log, edge_time="day", edge_attributes="amount")
-    result = seesaw.compare(graph, edge_label="spent", methods="history-trees", **RUN)
+    result = seesaw.compare(
+        graph, edge_label="spent", label_delay=0, methods="history-trees", **RUN
+    )
     assert result.summary["delivered"]["test"] > 0.8
 
 
@@ -170,14 +176,14 @@ def test_without_times_a_model_reads_the_labels_of_training_and_not_the_files(me
     )
     other = seesaw.read(log.with_columns(pl.col("fraud").shuffle(1)))
     for given in (graph, other):
-        np.testing.assert_allclose(
-            result.model.predict(given)["p_yes"], result.predictions["p_yes"], atol=1e-4
-        )
+        assert_as_delivered(result.model.predict(given), result, 1e-4)
 
 
 def test_without_times_the_other_edges_labels_are_learned_from():
     methods = "history-linear,fastrp:dim=32"
-    result = seesaw.compare(seesaw.read(payments(1500)), edge_label="fraud", methods=methods, **RUN)
+    result = seesaw.compare(
+        seesaw.read(payments(1500), ignore="time"), edge_label="fraud", methods=methods, **RUN
+    )
     scores = dict(result.leaderboard["method", "test_mean"].rows())
     assert min(scores["history-linear"], scores["fastrp:dim=32"]) > 0.75
 
@@ -200,8 +206,7 @@ def test_any_kind_of_label_may_lie_on_edges_and_be_refitted(label, tmp_path):
     )
     result = seesaw.compare(graph, edge_label=label, methods=methods, refit=True, **RUN)
     result.save(tmp_path)
-    served = seesaw.load(tmp_path).predict(graph).select(pl.selectors.float())
-    np.testing.assert_allclose(served, result.predictions.select(pl.selectors.float()), atol=1e-3)
+    assert_as_delivered(seesaw.load(tmp_path).predict(graph), result, 1e-3)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Events over time" in page
     assert "could not be drawn" not in page
@@ -223,7 +228,7 @@ def test_nodes_without_moments_are_judged_on_the_whole_log():
         ({"edge_attributes": "fraud"}, {}, "cannot also be an input"),
         ({}, {"edge_label": "fruad"}, "Did you mean 'fraud'"),
         ({}, {"links": True}, "Predict one of"),
-        ({}, {"inductive": True}, "holds out nodes"),
+        ({"ignore": "time"}, {"inductive": True}, "holds out nodes"),
         ({"edge_split": "channel"}, {}, "Use train, val, test"),
     ],
 )
@@ -243,7 +248,8 @@ def test_a_label_named_weight_does_not_weigh_the_edges():
 @pytest.mark.parametrize("time", [None, "time"])
 def test_an_edges_own_label_is_never_among_its_inputs(name, time):
     method, log = resolve(name), payments(200, accounts=12)
-    graph, question = asked(seesaw.read(log, edge_time=time), Question(), False, "fraud")
+    graph = seesaw.read(log if time else log.drop("time"))
+    graph, question = asked(graph, Question(), False, "fraud")
     setup = Setup.for_task(
         graph, make_task(graph, question, 0), Needs([method], Encoders(), Runtime(1))
     )
@@ -276,11 +282,11 @@ def test_a_model_remembers_the_marks_for_no_label_and_a_time_that_is_also_an_att
     result = seesaw.compare(graph, edge_label="size", methods="history-linear", **RUN)
     result.model.save(tmp_path)
     served = seesaw.load(tmp_path).predict(seesaw.read(log.cast(pl.String)))
-    np.testing.assert_allclose(served["prediction"], result.predictions["prediction"], atol=1e-3)
+    assert_as_delivered(served, result, 1e-3)
 
 
 def test_a_log_that_cannot_be_read_as_in_training_is_refused(fraud):
-    log = payments(300).with_columns(pl.when(pl.int_range(300) != 7).then("time"))
+    log = payments(300).with_columns(pl.when(pl.int_range(300) % 10 != 7).then("time"))
     with pytest.raises(seesaw.SeesawError, match=r"row 8.*blank"):
         fraud.model.predict(seesaw.read(log, edge_attributes="amount"))
 
@@ -293,9 +299,9 @@ def test_training_labels_stay_with_their_type_of_edge():
         seesaw.read({"views": views, "rates": rates}),
     )
     result = seesaw.compare(graphs[0], edge_label="fraud", methods=methods, **RUN)
-    served = result.model.predict(graphs[1])["p_yes"][400:]
-    np.testing.assert_allclose(served, result.predictions["p_yes"][:400], atol=1e-4)
-    with pytest.warns(UserWarning, match="training had no type 'rated'"):
+    served = result.model.predict(graphs[1])
+    assert_as_delivered(pl.concat([served[400:], served[:400]]), result, 1e-4)
+    with pytest.raises(seesaw.SeesawError, match="training had no type 'rated'"):
         result.model.predict(seesaw.read({"rated": rates, "views": views}))
 
 

@@ -16,7 +16,6 @@ from test_pretrained import RUNTIME, texts
 
 import seesaw
 from seesaw.features.pretrained import hub as hub_module
-from seesaw.features.pretrained import images
 from seesaw.features.pretrained.encoded import frozen_vectors
 from seesaw.features.pretrained.images import ImageBackbone
 
@@ -118,12 +117,16 @@ def test_a_model_without_safetensors_is_refused_and_not_sent_for_conversion(hub)
     assert not any("pytorch_model" in path for path in hub.asked)
 
 
-def test_an_encoder_whose_usual_file_is_a_pickle_comes_from_its_safetensors(hub, monkeypatch):
+def test_an_encoder_whose_usual_file_is_a_pickle_comes_from_its_safetensors(hub):
     model = timm.create_model("test_resnet")
-    save_file(model.state_dict(), hub.folder / "other.safetensors")
-    monkeypatch.setitem(images._SAFE_FILES, "test_resnet", "other.safetensors")
+    save_file(model.state_dict(), hub.folder / "open_clip_model.safetensors")
+    (hub.folder / "model.safetensors").unlink()
     online = ImageBackbone("test_resnet", "cpu")
     assert torch.equal(online.model.conv1[0].weight, model.conv1[0].weight)
-    assert {Path(path).name for path in hub.asked} == {"config.json", "other.safetensors"}
+    assert {Path(path).name for path in hub.asked} == {
+        "config.json",
+        "model.safetensors",
+        "open_clip_model.safetensors",
+    }
     hub.is_down = True
     assert ImageBackbone("test_resnet", "cpu").key == online.key

@@ -139,7 +139,7 @@ def test_the_examples_of_a_database_wait_for_their_labels_too():
     [
         ({"label_delay": "soon"}, "Give a length such as 28d"),
         ({"label_delay": "150d"}, "The labels come so late"),
-        ({"label_delay": "1d", "label_time": "time"}, "Give one of"),
+        ({"label_delay": "1d", "label_time": "early"}, "Give one of"),
         ({"label_time": "told"}, "There is no column 'told'"),
         ({"label_time": "early"}, "often lies before"),
     ],

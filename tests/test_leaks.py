@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from conftest import planted_tables
-from planted_leaks import DAYS, KINDS, OF_TIMES, World, dates
+from planted_leaks import DAYS, KINDS, NEVER_SCORING, World, dates
 from sklearn.metrics import roc_auc_score
 
 import seesaw
@@ -95,10 +95,15 @@ def test_users_and_films_that_share_numbers_are_two_kinds(compared, tmp_path):
 def test_a_leak_planted_in_a_random_schema_scores_as_chance(plant, seed):
     world = World.drawn([seed, KINDS.index(plant)])
     asked = plant(world)
-    assert is_chance(seesaw.compare(seesaw.read_database(world.tables), **asked, **TREES))
+    result = seesaw.compare(seesaw.read_database(world.tables), **asked, **TREES)
+    assert is_chance(result)
+    features = result.model.features(world.tables, asked.get("examples")).columns
+    assert not [name for name in features if f"{world.entity}.x" in name]
 
 
-@pytest.mark.parametrize("plant", [p for p in KINDS if p not in OF_TIMES], ids=lambda p: p.__name__)
+@pytest.mark.parametrize(
+    "plant", [p for p in KINDS if p not in NEVER_SCORING], ids=lambda p: p.__name__
+)
 def test_a_planted_leak_scores_once_it_is_kept(plant):
     world = World.drawn([0, KINDS.index(plant)])
     asked = plant(world)
@@ -220,7 +225,7 @@ def test_a_column_of_the_edges_that_is_filled_in_later_is_left_out(leak):
     graph, asked = seesaw.read(log, edge_attributes="x"), {"methods": "history-trees", "seeds": 1}
     result = seesaw.compare(graph, edge_label="fraud", **asked)
     assert is_chance(result)
-    assert "column 'x'" in result.summary["headline"]["caution"]
+    assert "`keep='x'` puts it back" in " ".join(result.summary["notes"])
     assert not is_chance(seesaw.compare(graph, edge_label="fraud", keep="x", **asked))
 
 

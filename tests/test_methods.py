@@ -55,7 +55,9 @@ def check_contract(graph, method, folder):
     assert vectors.shape == (graph.num_nodes, width)
     assert vectors.dtype == np.float32
     assert np.isfinite(vectors).all()
-    np.testing.assert_allclose(predictions.drop("id", "prediction").sum_horizontal(), 1, rtol=1e-5)
+    np.testing.assert_allclose(
+        predictions.drop("id", "prediction", "split").sum_horizontal(), 1, rtol=1e-5
+    )
     result.model.save(folder)
     model = seesaw.load(folder)
     assert model.predict().equals(predictions)

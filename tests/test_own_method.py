@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 import pytest
-from conftest import nearby_points, planted, planted_tables
+from conftest import assert_as_delivered, nearby_points, planted, planted_tables
 from scipy.linalg import subspace_angles
 from sklearn.linear_model import LogisticRegression
 
@@ -58,7 +58,7 @@ def test_it_is_compared_saved_and_served(graph, method, tmp_path):
     with pytest.raises(seesaw.SeesawError, match="code is not saved"):
         seesaw.load(tmp_path).predict(graph)
     served = seesaw.load(tmp_path, own={"mine": type(method)()}).predict(graph)
-    np.testing.assert_allclose(served[:, 2:5], result.predictions[:, 2:], atol=1e-4)
+    assert_as_delivered(served, result, 1e-4)
 
 
 def test_it_predicts_links():

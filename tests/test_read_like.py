@@ -135,7 +135,7 @@ def test_cells_that_do_not_fit_are_missing_and_named(again):
 def test_training_settles_whether_the_day_comes_first(old, day):
     reading = seesaw.read(PAIR, nodes=written(f"id,at\na,{old}\nb,{old}\n")).reading
     graph = read_like(reading, PAIR, nodes=written("id,at\na,01/02/2024\nb,01/02/24\n"))
-    assert graph.nodes["at"].to_list() == [date(*day), None]
+    assert graph.nodes["at"].to_list() == [date(*day)] * 2
 
 
 def test_ends_direction_and_sides_are_remembered(again):

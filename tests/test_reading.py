@@ -322,7 +322,8 @@ def test_a_path_as_other_tools_write_it(read, content):
 @pytest.mark.parametrize("head", ["% bip unweighted", "userId movieId", ":START_ID(A) :END_ID(B)"])
 def test_two_kinds_of_node_that_share_numbers(read, head):
     content = f"{head}\n1 1\n1 2\n2 1\n2 3\n"
-    assert "`bipartite=True` keeps them apart" in said(read(content))
+    assert read(content).ids == read(content, bipartite=True).ids
+    assert read(content, bipartite=False).num_nodes == 3
     assert (read(content, bipartite=True).num_nodes, read(content, bipartite=True).num_edges) == (
         5,
         4,

@@ -82,5 +82,5 @@ def test_a_graph_free_model_predicts_the_same_in_chunks(monkeypatch):
         result.model.embed(GRAPH).vectors, result.embedding.vectors, atol=1e-5
     )
     np.testing.assert_allclose(
-        result.model.predict(GRAPH)[:, 2:5], result.predictions[:, 2:], atol=1e-5
+        result.model.predict(GRAPH)[:, 2:5], result.predictions[:, 2:-1], atol=1e-5
     )

@@ -86,9 +86,9 @@ def test_columns_are_encoded_as_in_training_and_a_missing_one_is_named(run, file
     assert (status, "reads 'size'" in err) == (2, True)
 
 
-def test_another_graph_with_the_same_ids_gets_a_warning():
+def test_another_graph_with_the_same_ids_is_refused():
     edges, nodes, features = planted_tables(seed=1)
-    with pytest.warns(UserWarning, match="give it other ids"):
+    with pytest.raises(seesaw.SeesawError, match="give it other ids"):
         trained("label-propagation").model.predict(
             seesaw.read(edges, nodes=nodes, features=features)
         )

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 from backbones import CUES, NODES, texts_with, without_labels, worded
+from conftest import assert_as_delivered
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -151,7 +152,7 @@ def test_a_stage_on_the_labels_helps_a_method_that_reads_its_vectors(
     assert scores[name] > scores["linear"] + 0.05
     result.model.save(tmp_path)
     served = seesaw.load(tmp_path).predict(graph)
-    np.testing.assert_allclose(served[:, 2:5], result.predictions[:, 2:], atol=1e-3)
+    assert_as_delivered(served, result, 1e-3)
 
 
 def test_held_out_edges_never_tune_the_encoder(text_model, cache, monkeypatch):
@@ -235,7 +236,7 @@ def test_words_beyond_the_backbones_tokens_still_count(text_model):
     scores = dict(result.leaderboard["method", "test_mean"].rows())
     assert scores[both] > 0.9 > 0.5 > scores[f"{both}:words=false"]
     served = result.model.predict(graph)
-    np.testing.assert_allclose(served[:, 2:5], result.predictions[:, 2:], atol=1e-3)
+    assert_as_delivered(served, result, 1e-3)
 
 
 def test_the_schedule_gives_up_epochs_then_tokens_then_blocks(text_model):

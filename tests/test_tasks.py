@@ -11,6 +11,7 @@ from sklearn import metrics
 
 import seesaw
 from seesaw import SeesawError
+from seesaw.api.questions import asked
 from seesaw.engine.setup import Needs, Setup
 from seesaw.features.content import Encoders
 from seesaw.method.catalogue import resolve
@@ -195,7 +196,9 @@ def test_a_row_for_each_membership_is_a_multi_label_task():
 def test_a_split_by_time_puts_the_future_in_the_test():
     days = np.random.default_rng(0).permutation(np.arange(100) // 2)
     graph = labelled(["a", "b"] * 50, day=np.datetime_as_string(np.datetime64("2020-01-01") + days))
-    task = node_task(graph, "label", 0, splitting=Splitting(time="day"))
+    task = make_task(
+        *asked(graph, Question("label", splitting=Splitting(time="day")), False, None), 0
+    )
     spans = [
         (days[part].min(), days[part].max())
         for part in (task.supervision.train, task.supervision.val, task.test)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from conftest import steps_run
+from conftest import assert_as_delivered, steps_run
 from planted_datasets import brief, papers, payments
 
 import seesaw
@@ -114,7 +114,7 @@ def test_a_saved_model_does_not_see_the_future(kind, method, tmp_path):
     model = seesaw.load(tmp_path)
     served = model.predict(world.read(world.cases, world.others), threads=1)
     delivered = result.predictions.select(cs.float())
-    np.testing.assert_allclose(served.select(cs.float()), delivered, atol=1e-5)
+    assert_as_delivered(served, result)
     assert method == "majority" or delivered.to_numpy()[:, 0].std() > 1e-4
     assert changes(world, model, seed) < 1e-5
 
@@ -184,8 +184,11 @@ def test_no_weight_and_no_choice_rests_on_a_test_label(is_ordered):
     assert not first.leaderboard["test_mean"].equals(second.leaderboard["test_mean"])
     for model in (first.model, second.model):
         np.testing.assert_allclose(
-            model.predict(graphs[0])["p_yes"], first.predictions["p_yes"], atol=1e-5
+            model.predict(graphs[0])["p_yes"], first.model.predict(graphs[0])["p_yes"], atol=1e-5
         )
+    assert not is_ordered or first.model.predict(graphs[0])["p_yes"].equals(
+        first.predictions["p_yes"]
+    )
     assert ("skipped" in first.leaderboard["status"]) != is_ordered
 
 
@@ -215,17 +218,18 @@ def test_what_comes_after_validation_changes_no_weight(method):
     )
 
 
-def test_split_time_alone_warns_and_names_the_cure(run, tmp_path, monkeypatch):
+def test_split_time_is_the_time_of_the_nodes(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for frame, name in zip(papers(), ("edges.csv", "nodes.csv"), strict=True):
         frame.write_csv(name)
     command = "compare edges.csv --nodes nodes.csv --label topic --methods linear --seeds 1 -o out"
-    said = " ".join(run(*command.split(), "--split-time", "day")[2].split())
-    assert "Split 60/20/20" in said
-    assert "use --node-time day, with --edge-time" in said
-    said = run(*command.split(), "--node-time", "day")[2]
-    assert "70/15/15 by time" in said
-    assert "Warning" not in said
+    for flag, share in (("--split-time", 0.2), ("--node-time", 0.15)):
+        assert "Warning" not in run(*command.split(), flag, "day")[2]
+        parts = pl.read_csv("out/splits.csv").with_columns(pl.read_csv("nodes.csv")["day"])
+        tested = parts.filter(split="test")["day"]
+        assert len(tested) / len(parts) == pytest.approx(share, abs=0.02)
+        assert tested.min() > parts.filter(split="val")["day"].max()
+        assert seesaw.load("out")._saved.reading.node_time == "day"
 
 
 def test_later_nodes_edges_do_not_choose_the_windows():
@@ -257,11 +261,12 @@ def test_a_chain_with_one_step_that_ignores_time_is_skipped():
     assert result.leaderboard["status"].to_list() == ["ok", "skipped", "skipped"]
 
 
-def test_labelled_edges_without_times_beside_nodes_with_them_are_warned_of():
+def test_labelled_edges_without_times_take_those_of_their_later_ends():
     edges, nodes = papers()
     graph = seesaw.read(edges.with_columns(flag=pl.col("target") % 2), nodes=nodes, node_time="day")
     result = seesaw.compare(graph, edge_label="flag", methods="majority", **RUN)
-    assert "future-leaks" in [note.code for note in result.summary["notes"] if note.is_warning]
+    times, parts = graph.dataset.times, result.splits["split"]
+    assert times[parts == "train"].max() < times[parts == "test"].min()
 
 
 @pytest.mark.parametrize("method", ["sage", "fastrp"])

@@ -119,7 +119,7 @@ def test_granet_finds_a_label_that_lies_in_the_neighbours_text(paired, text_mode
     assert scores[granet] > max(scores[finetune], scores["sage"]) + 0.2
     result.model.save(tmp_path)
     assert np.allclose(
-        seesaw.load(tmp_path).predict(paired)[:, 2:5], result.predictions[:, 2:], atol=1e-3
+        seesaw.load(tmp_path).predict(paired)[:, 2:5], result.predictions[:, 2:-1], atol=1e-3
     )
 
 

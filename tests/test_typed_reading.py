@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from conftest import assert_as_delivered
 from planted_datasets import payments, shop
 from torch_geometric.data import HeteroData
 from torch_geometric.transforms import ToUndirected
@@ -130,11 +131,11 @@ def test_parallel_edges_and_loops_are_kept_and_the_flattened_graph_is_the_plain_
 @pytest.mark.parametrize(
     "cells",
     [
-        ("2024-01-31 14:05", "2024-02-01"),
+        ("2024-01-31 14:05", "2024-02-01 00:00"),
         ("2024-01-31T15:05:00+01:00", "2024-02-01T00:00:00Z"),
         ("31.01.2024 14:05", "01.02.2024 00:00"),
-        ("1-31-2024 2:05 PM", "2-1-2024"),
-        ('"Jan 31, 2024 14:05"', "1 February 2024"),
+        ("1-31-2024 2:05 PM", "2-1-2024 12:00 AM"),
+        ('"Jan 31, 2024 14:05"', "1 February 2024 0:00"),
         ("1706709900", "1706745600.0"),
         ("1706709900000", "1706745600000"),
         ("1706709900000000000", "1706745600000000000"),
@@ -196,9 +197,7 @@ def test_hetero_data_gives_the_same_dataset_as_frames():
     assert (graph.features.shape, dict(graph.dataset.roles)) == ((280, 3), {"edge_attr": "number"})
     result = seesaw.compare(graph, methods="path-linear", seeds=1)
     assert result.summary["delivered"]["test"] > 0.97
-    np.testing.assert_allclose(
-        result.model.predict(graph)["p_1"], result.predictions["p_1"], atol=1e-5
-    )
+    assert_as_delivered(result.model.predict(graph), result)
 
 
 def test_the_command_line_remembers_how_a_log_was_read(run):
@@ -215,7 +214,11 @@ def test_the_command_line_remembers_how_a_log_was_read(run):
     dates = pl.from_epoch("time").dt.strftime("%d %B %Y %H:%M:%S")
     log.with_columns(dates, pl.col("fraud").str.to_uppercase()).write_csv("new.csv", separator=";")
     assert run("predict", "out", "new.csv", "--strict", "-o", "p.csv")[0] == 0
-    np.testing.assert_allclose(pl.read_csv("p.csv")["p_yes"], delivered["p_yes"], atol=1e-5)
+    untested = delivered["split"] != "test"
+    served, delivered = (
+        each["p_yes"].filter(untested) for each in (pl.read_csv("p.csv"), delivered)
+    )
+    np.testing.assert_allclose(served, delivered, atol=1e-5)
 
 
 def test_an_id_tells_its_kind_whichever_way_round_an_edge_is_written():

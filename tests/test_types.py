@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from conftest import assert_as_delivered
 from planted_datasets import brief, shop
 from torch_geometric.nn import RGCNConv
 
@@ -51,9 +52,7 @@ def test_only_the_labelled_kind_is_predicted_and_new_nodes_are_served(result, tm
     assert result.predictions["id"].to_list() == [f"user:{n}" for n in range(240)]
     result.save(tmp_path)
     model, (edges, nodes) = seesaw.load(tmp_path), shop()
-    np.testing.assert_allclose(
-        model.predict(read_shop())["p_fancy"], result.predictions["p_fancy"], atol=1e-5
-    )
+    assert_as_delivered(model.predict(read_shop()), result)
     more, users = shop(seed=1)
     edges = {
         key: pl.concat([own, more[key].with_columns(pl.col("user") + 240)])
@@ -177,7 +176,7 @@ def test_edge_columns_feed_aggregates_and_messages_in_and_out_apart(column):
     assert min(scores[methods[0]], scores[methods[1]]) > 0.93 > 0.75 > scores["graph-linear"]
     assert any(line.startswith("The edge columns help") for line in found.verdict)
     served = found.model.predict(seesaw.read(edges, nodes=nodes))
-    np.testing.assert_allclose(served["p_1"], found.predictions["p_1"], atol=1e-5)
+    assert_as_delivered(served, found)
 
 
 def test_many_relations_are_pooled():

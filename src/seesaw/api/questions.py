@@ -46,27 +46,28 @@ def asked(
         question = replace(question, label=edge_label, predicts="edge labels")
     if graph.examples:
         return graph, question
-    times = _times(graph, question)
+    times = _times(graph, question, links)
     template = "{name!r} is taken as the time of the {what}. If it is not, add `ignore={name}`."
     notes = [
         Note("evident-time", template, name=name, what=option.replace("_time", "s"))
         for option, name in times.items()
         if name != splitting.time
     ]
-    again = with_columns_as(graph, edge_label=edge_label, **times)
+    has_unrated = links and any(note.code == "zero-ratings" for note in graph.notes)
+    again = with_columns_as(graph, edge_label=edge_label, keeps_unrated=has_unrated, **times)
     if again is not graph:
         again = replace(again, notes=(*again.notes, *notes))
-        tell((n for n in again.notes if n not in graph.notes and times), progress)
+        tell((n for n in again.notes if n not in graph.notes and (times or has_unrated)), progress)
     return again, question
 
 
-def _times(graph: Graph, question: Question) -> dict[str, str]:
+def _times(graph: Graph, question: Question, links: bool) -> dict[str, str]:
     """Return the columns that are to be read as times, though no option has named them so."""
     reading, stated, found = graph.reading, question.splitting.time, {}
     taken = question.label, question.splitting.label_time
     if graph.evident_time and graph.evident_time not in taken:
         found["edge_time"] = graph.evident_time
-    if question.predicts == "links":
+    if links:
         return found
     own = "edge_time" if question.predicts == "edge labels" else "node_time"
     if stated:

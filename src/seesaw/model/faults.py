@@ -51,8 +51,13 @@ def faults_of(
             yield Note.fault("emptied", template, table=name, now=len(rows.times), then=then.rows)
             continue
         yield from then.faults(name, rows)
-        if asked:
+        if asked and name not in dict(asked.own_tables()) and not _is_catalogue(asked, name):
             yield from then.staleness(name, rows.times, asked.moments.max())
+
+
+def _is_catalogue(asked: Examples, name: str) -> bool:
+    """Return whether a table is only looked up, so that its keys would show any rows it lacks."""
+    return not asked.database.chains(name, asked.entity) and any(asked.database.children(name))
 
 
 def _is_emptied(asked: Examples, rows: Rows, then: History, histories: dict[str, History]) -> bool:

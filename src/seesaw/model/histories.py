@@ -13,7 +13,7 @@ from seesaw.data.times import DAY, are_dates, shown, shown_span
 from seesaw.errors import examples
 from seesaw.notes import Note
 
-_BLOCKS = 30, 300, 3000  # of the newest rows, which are judged by themselves
+_BLOCKS = 30, 100, 300, 1000, 3000  # of the newest rows, which are judged by themselves
 _SAMPLE, _LEAST_ROWS, _MOST_CODES, _MOST_TRIALS = 20_000, 10, 2000, 100
 GRAVE = 0.5  # a rise in the share of the cells that are blank, or that hold new codes
 _UNIT = 5  # the least factor that is taken for another unit

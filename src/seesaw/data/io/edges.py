@@ -93,15 +93,20 @@ def read_edges(
     if whole and (decimal == "," or any(note.code == "thousands" for note in table.notes)):
         raise NotPlainError  # the head cannot settle what the points mean
     weights = _weights(table, cells, decimal, whole)
-    if not (options.spread or weights.all()) and (has_kinds or numbered.sides() is not None):
-        weights = _with_unrated(weights, weight, table)
+    if not weights.all() and (has_kinds or numbered.sides() is not None):
+        weights = _with_unrated(weights, weight, table, are_kept=like.keeps_unrated)
     return EdgeRecords(numbered, weights, columns, replace(reading, weight_decimal=decimal), time)
 
 
-def _with_unrated(weights: Array, column: str, table: Table) -> Array:
+def _with_unrated(weights: Array, column: str, table: Table, *, are_kept: bool) -> Array:
     """Keep a user's items that are rated 0. Only a flag of 0 or 1 says that there is no link."""
     rated = weights[weights > 0]
     if not len(rated) or not (np.ptp(rated) or re.search("(?i)rat(ing|ed)|star|score", column)):
+        return weights
+    if not are_kept:
+        table.note(
+            "zero-ratings", "In {file}, a weight of 0 is a link only if links are predicted."
+        )
         return weights
     template = (
         "{edges} of weight 0 still link their two sides, and get the least other weight, {least:g}."

@@ -111,7 +111,10 @@ def _numbers_records(frame: pl.DataFrame, *names: str) -> bool:
     first, *ends = (frame[name] for name in names)
     if len(frame) < _LEAST_RECORDS or any(c.dtype.is_nested() for c in (first, *ends)):
         return False
-    # In a tree each child comes once too, and then it is the one that shares its parent's values.
+    # In a tree each child comes once too, and has a higher number than its parent or its values.
+    child, parent = (column.cast(pl.Float64, strict=False) for column in (first, ends[0]))
+    if child.count() and (parent < child).all():
+        return False
     own, sources, targets = map(_distinct, (first, *ends))
     return len(own) == len(frame) and _shared(sources, targets) > max(_shared(own, sources), 0.3)
 

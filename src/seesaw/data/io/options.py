@@ -105,6 +105,7 @@ class ReadOptions:
             k: vars(self)[k] or vars(self.like)[k] for k in ("text", "image", "lists", "ignore")
         }
         kept |= {k: bool(vars(self)[k]) for k in ("directed", "drop_unlisted")}
+        kept["keeps_unrated"] = self.like.keeps_unrated
         return replace(reading, format=self.format, encoding=self.encoding, **kept)
 
 

@@ -16,7 +16,7 @@ from seesaw.notes import Message, Note
 
 _EDGES = (
     *("source", "target", "weight", "weight_decimal", "directed", "sides", "id", "drop_unlisted"),
-    *(*STRUCTURE, "edge_columns", "is_prefixed"),
+    *(*STRUCTURE, "edge_columns", "is_prefixed", "keeps_unrated"),
 )
 
 
@@ -78,8 +78,8 @@ def _is_same(first: Graph, second: Graph) -> bool:
     return is_alike and not (first.adjacency != second.adjacency).nnz
 
 
-def with_columns_as(graph: Graph, **columns: str | None) -> Graph:
-    """Return the graph read again, with these columns as its `edge_label` or its times."""
+def with_columns_as(graph: Graph, **columns: str | bool | None) -> Graph:
+    """Return the graph read again, with these fields of its `Reading`, such as `edge_time`."""
     own = graph.reading
     named: dict[str, Any] = {
         k: name for k, name in columns.items() if name and name != vars(own)[k]
@@ -89,10 +89,9 @@ def with_columns_as(graph: Graph, **columns: str | None) -> Graph:
     if graph.reread is None or not _is_same(graph.reread(own), graph):
         raise SeesawError(
             Message(
-                "Column {column!r} is needed as {option}, and this graph cannot be read again, or "
-                "is not as it was read. Call `seesaw.read` again, and name any time there.",
-                column=next(iter(named.values())),
-                option=ARGUMENTS[next(iter(named))],
+                "This question needs the edge list to be read again, and the graph is not as it "
+                "was read, or its files have changed or were a pipe. Call `seesaw.read` again, "
+                "with any `edge_time`."
             )
         )
     again = graph.reread(Reading(**{name: vars(own)[name] for name in STRUCTURE} | named))

@@ -116,20 +116,26 @@ def without_late_times(database: Database) -> Schema:
     """Take away each time that often follows the rows that name its row, as a last visit does."""
     schema = dict(database.schema)
     for name, own in database.schema.items():
-        lags = [
-            np.append(database.times(name), np.nan)[database.parents(child, column)]
-            - database.times(child)
+        events = (
+            (child, column)
             for child, column in database.children(name)
-            if own.time and schema[child].time and child != name and "+" not in column
-        ]
-        lags = [each[np.isfinite(each)] for each in lags]
-        is_late = any(len(each) > 20 and np.mean(each > SETTLING) > 0.3 for each in lags)
+            if own.time and schema[child].time and child not in (name, *own.references.values())
+        )
+        is_late = any(_follows_its_rows(database, *each) for each in events)
         if own.time and is_late and database.has_dates:
             how = replace(own.columns[own.time], role="date")
             schema[name] = replace(own, time=None, columns=own.columns | {own.time: how})
     if schema == database.schema:
         return schema
     return with_inherited_times({name: replace(own, time_from=[]) for name, own in schema.items()})
+
+
+def _follows_its_rows(database: Database, child: str, column: str) -> bool:
+    """Return whether rows come long before the row that they name, and not just before a parcel."""
+    times, parent = database.times(child), database.schema[child].references[column]
+    lags = np.append(database.times(parent), np.nan)[database.parents(child, column)] - times
+    times, lags = times[np.isfinite(lags)], lags[np.isfinite(lags)]
+    return len(lags) > 20 and bool(np.mean(lags > max(SETTLING, np.ptp(times) / 10)) > 0.3)
 
 
 def when_known(database: Database, name: str) -> tuple[TableSchema, list[Note]]:
