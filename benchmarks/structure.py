@@ -1,7 +1,7 @@
 """Accuracy on typed graphs and on logs: python -m benchmarks.structure DATA
 
 DATA holds typed/dblp, typed/acm, events/bitcoin_otc, events/movielens and events/card_fraud. Every
-run is the command line with an empty cache, and with its defaults but for when the labels are known.
+run is the command line with an empty cache, and with its defaults except for the labels' delay.
 Finished runs are kept in benchmarks/results.
 """
 
@@ -131,6 +131,7 @@ def movielens(folder: Path, out: Path) -> dict:
 def card_fraud(folder: Path, out: Path, *, is_told: bool) -> dict:
     """Labels take 14 days. The test days are replayed, each with only the labels known by then."""
     log = pl.read_parquet(folder / "payments.parquet")
+    log = log.rename({"tx_datetime": "time", "tx_amount": "amount", "tx_fraud": "fraud"})
     log = log.sort("time", maintain_order=True)
     is_test = (marked(log.with_columns(pl.col("time").dt.epoch()), "time"))["split"]
     log.with_columns(is_test).write_parquet(out / "log.parquet")

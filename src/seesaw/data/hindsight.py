@@ -15,6 +15,7 @@ from seesaw.data.names import has_word, words_of
 
 _LEAST_ENTITIES, _MOST_ENTITIES, _LEAST_IN_A_STATE = 30, 20_000, 10
 _MOST_CATEGORIES = 20
+_AT_ONCE = 5e-4  # of the data's span, within which rows come with the row that they name
 _SURE = 4.5  # standard errors, which chance passes once in 150,000 tests
 _LEAST_TOLD, _NEARLY_ALL_TOLD, _LOPSIDED = 0.01, 0.6, 0.25  # shares of the later rows' variance
 _OVERWRITTEN = re.compile(
@@ -61,7 +62,10 @@ class Futures:
         if born is not None:
             self._first = np.minimum(self._first, born)
             # The comments on a post come within days, so few posts have them around any one date.
-            cuts.append(self._first + np.median(times - self._first[codes]))
+            lags = times - self._first[codes]
+            cuts.append(self._first + np.median(lags))
+            if np.quantile(lags, 0.9) < _AT_ONCE * np.ptp(times):  # as an hour's flights do
+                return
         self._splits = [self._split(cut, values) for cut in cuts]
 
     def _split(self, cuts: Array, values: list[tuple[Array, bool]]) -> _Split:
@@ -100,10 +104,13 @@ class Futures:
 
     def _are_known_to(self, cells: pl.Series) -> bool:
         is_number = cells.dtype.is_numeric() and cells.n_unique() > 2
-        is_suspect = is_state_name(cells.name) or self._has_ended(cells)
+        has_ended = self._has_ended(cells)
+        is_suspect = has_ended or is_state_name(cells.name)
         is_tally = _looks_like_tally(cells)
         for split in self._splits:
             own = _design(cells[split.codes], is_number=is_number)
+            if not has_ended:  # a blank may only say that the entity has no row in that table
+                own[cells[split.codes].is_null().to_numpy()] = np.nan
             for earlier, later, adds_up in split.measures:
                 kept = ~np.isnan(earlier + later + own.sum(axis=1))
                 if (count := kept.sum()) < _LEAST_ENTITIES:
@@ -193,6 +200,8 @@ def _is_total(column: Array, earlier: Array, later: Array, controls: Array) -> b
 
 def differs(cells: pl.Series, groups: Array, least: float = _LEAST_TOLD) -> bool:
     """Return whether a column, or where it is blank, clearly goes with a number for each row."""
+    if len(cells) < _LEAST_ENTITIES:
+        return False
     every = len(cells) // (5 * _MOST_ENTITIES) + 1
     cells, groups = cells.gather_every(every), _ranks(groups[::every].astype(float))
     is_number = cells.dtype.is_numeric() and cells.n_unique() > _MOST_CATEGORIES

@@ -5,7 +5,9 @@ from itertools import combinations
 
 import polars as pl
 
+from seesaw.data.io.dates import ISO_DATE
 from seesaw.data.io.table import INDEX, Table
+from seesaw.data.names import is_key_name
 from seesaw.errors import examples
 
 _END_NAMES = (
@@ -68,6 +70,14 @@ def _likeliest_first(table: Table, free: list[str]) -> list[str]:
     Those are the first two after any row numbers, unless they share no value and two others do.
     """
     frame = table.frame
+    undated = [name for name in free if name not in free[:3] or not _holds_dates(frame[name])]
+    free = undated if undated[1:] else free
+    # As in `payment_id`, `card_id` and `shop_id`.
+    keys = [name for name in free[1:] if is_key_name(name) and frame[name].is_duplicated().any()]
+    if keys[1:] and is_key_name(free[0]) and len(frame) >= _LEAST_RECORDS:
+        free = keys if frame[free[0]].is_unique().all() else free
+    if not free[2:]:
+        return free
     plain = [name for name in free[:6] if not frame[name].dtype.is_nested()]
     values = {name: set(map(str, frame[name][:_SAMPLE].drop_nulls())) for name in plain}
     if table.is_text and frame.width == len(plain) == 3 and _are_triples(frame):
@@ -94,6 +104,11 @@ def _likeliest_first(table: Table, free: list[str]) -> list[str]:
         if is_telling and len(values[first] & values[second]) > len(both) / 20:
             return [first, second]
     return usual
+
+
+def _holds_dates(column: pl.Series) -> bool:
+    is_text = column.dtype == pl.String and column.count() > 0
+    return column.dtype.is_temporal() or (is_text and column[:_SAMPLE].str.contains(ISO_DATE).all())
 
 
 def _distinct(column: pl.Series) -> pl.Series:

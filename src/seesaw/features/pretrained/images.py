@@ -128,7 +128,9 @@ def _weights_file(timm: Any, source: str) -> Path:
         name = timm.get_pretrained_cfg(name).hf_hub_id
     if place not in (None, "hf-hub") or not name or "@" in name:
         raise ValueError("it is not the main branch of a model on the hub")
-    files, choices = ModelFiles(name), (_WEIGHTS, _OPEN_CLIP_WEIGHTS)
+    files, choices = ModelFiles(name), [_WEIGHTS, _OPEN_CLIP_WEIGHTS]
+    if source == _ALIASES["clip"]:
+        choices.reverse()
     files.require_downloaded(*choices)
     if not (found := next(filter(None, map(files.get, choices)), None)):
         raise ValueError(f"it has no {_WEIGHTS}")

@@ -215,10 +215,13 @@ def _of_labels(asked: Examples, labels: pl.Series) -> Iterator[Leak]:
         for cells in _open(database, table, *_CELLS):
             is_namesake = names.words_of(cells.name) == name
             if table in own_tables:
-                own = pl.Series(known.own_rows(table, own_tables[table])).replace(-1, None)
+                own = known.own_rows(table, own_tables[table])
+                has_row = own >= 0
                 if is_namesake:
                     yield Leak(table, cells.name, reason)
-                elif is_state_name(cells.name) and differs(cells[own], numbers.to_numpy()):
+                elif is_state_name(cells.name) and differs(
+                    cells[own[has_row]], numbers.to_numpy()[has_row]
+                ):
                     yield Leak(table, cells.name, "a state or a total may have followed the label")
             elif is_namesake and chains and _are_the_examples(known, table, chains[0]):
                 yield Leak(table, cells.name, reason)
