@@ -5,9 +5,11 @@ from itertools import combinations
 
 import networkx as nx
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+import seesaw
 from seesaw.arrays import as_csr, undirected
 from seesaw.features.data import Data
 from seesaw.features.diffusion import neighbour_labels
@@ -103,3 +105,17 @@ def test_one_missing_direction_is_enough_to_be_mirrored(graph):
     assert undirected(matrix) is matrix
     matrix.data[5] = 0
     assert (undirected(as_csr(matrix)) != graph.adjacency).nnz == 0
+
+
+def test_rounding_does_not_move_a_linear_model_on_columns_that_nearly_repeat():
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(200, 12)) * np.geomspace(1, 0.003, 12)
+    features = (hidden @ rng.normal(size=(12, 60))).astype(np.float32)
+    nodes = pl.DataFrame({"id": range(200), "label": (hidden / hidden.std(axis=0)).sum(axis=1) > 0})
+
+    def chances(features):
+        graph = seesaw.read([(0, 1)], nodes=nodes, features=features)
+        return seesaw.compare(graph, "label", methods="linear", seeds=1).predictions["p_true"]
+
+    rounded = np.nextafter(features, rng.choice(np.float32([-9, 9]), features.shape))
+    np.testing.assert_allclose(chances(rounded), chances(features), atol=0.002)

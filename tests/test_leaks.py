@@ -238,3 +238,18 @@ def test_a_total_in_the_node_table_of_a_log_is_left_out():
     asked = {"edge_label": "fraud", "methods": "history-trees", "seeds": 1, "label_delay": 0}
     assert is_chance(seesaw.compare(graph, **asked))
     assert not is_chance(seesaw.compare(graph, **asked, keep="x"))
+
+
+@pytest.mark.parametrize("train_only", [False, True])
+def test_the_score_of_lists_is_that_of_the_delivered_lists(train_only):
+    """Each user walks along the items, so the last known one says most about the next."""
+    rng = np.random.default_rng(0)
+    items = (rng.integers(150, size=(400, 1)) + rng.integers(1, 4, (400, 5)).cumsum(axis=1)) % 150
+    columns = {"user": np.arange(400).repeat(5), "item": items.ravel(), "step": [*range(5)] * 400}
+    log = pl.DataFrame(columns | {"split": ["train", "train", "train", "val", "test"] * 400})
+    graph = seesaw.read(log, edge_split="split")
+    asked = {"links": True, "metric": "recall@10", "methods": "item-knn", "train_only": train_only}
+    result = seesaw.compare(graph, **asked, seeds=1)
+    wanted = {*log.filter(split="test").select(pl.col("user", "item").cast(str)).rows()}
+    found = wanted & {*result.predictions[:, :2].rows()}
+    assert result.summary["delivered"]["test"] == pytest.approx(len(found) / 400, abs=0.01)

@@ -92,6 +92,9 @@ class Finisher:
         try:
             if self._learn_validation():
                 scored = self._scores
+            elif history := task.history_of_the_test():
+                self._facts["test_train_only"] = task.score(scored, "test")
+                scored = self._timed(self._blend, self._with(history), "test")
             self._score_without_delay()
             if self._learning.test and self._learn(
                 self._with(task.with_all_labels()), "all that is known"
@@ -303,7 +306,7 @@ class Finisher:
     def _described(self, scored: Array) -> dict[str, Any]:
         blend, task, test = self._blend, self._task, self._task.score(scored, "test")
         facts = dict(self._facts)
-        if "val" not in self._learned:
+        if "val" not in self._learned and not task.stacks_scores:
             facts.pop("test_train_only", None)
         return {
             "members": {member.name: round(member.weight, 3) for member in blend.predicting},

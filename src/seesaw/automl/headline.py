@@ -52,7 +52,7 @@ def _cautions(verdict: Verdict, notes: list[Note]) -> Iterator[str]:
         yield "There are no test cases, and the cases that chose the model flatter its score."
     if (cases := len(task.held_out("test")[0])) < _FEW_CASES:
         yield f"The score rests on only {cases} test cases, so it may be far off."
-    if task.until is None:
+    if task.until is None or not task.is_in_order:
         yield "The test cases are not later than the others, so the future may score lower."
     yield "The score holds only while new data behaves like that of the test period."
 

@@ -140,7 +140,10 @@ class Database:
                     if column
                     else self.codes_among(table, self.tables[table][str(own.key)])
                 )
-                rows[codes[::-1]] = np.arange(len(codes))[::-1]
+                # Of a key's several versions, only the earliest is sure to hold nothing later.
+                times = self.times(table) if own.time else np.zeros(len(codes))
+                order = np.argsort(times, kind="stable")[::-1]
+                rows[codes[order]] = order
                 rows[-1] = -1
             return rows
 

@@ -1,8 +1,8 @@
 """Linear models, trees and a small network on what happened before each case.
 
-Where cases have moments, each reads every earlier label. In use the latest labels are often not in
-yet, so each training case is also shown with the labels cut off some time before it. Where cases
-have no moments, the whole log comes before them, and they read the training labels out of fold.
+Where cases have moments, each reads every label that is known by then. Unless their delay is known,
+each training case is also shown with the labels cut off some time before it. Where cases have no
+moments, the whole log comes before them, and they read the training labels out of fold.
 """
 
 from collections.abc import Callable, Iterator
@@ -106,7 +106,8 @@ class OnHistory(OnColumns):
         log, inputs = Log(data.view), Inputs(data, supervision)
         plan = Bundle(self.plan(log, data, supervision))
         first = self.sweep(log, known_of(inputs, plan))(log.cases(supervision.train[:1]))
-        lags = [False] + [True] * (self.lag and data.view.is_timed)
+        is_fresh = data.view.is_timed and not supervision.target.delay.span
+        lags = [False, True] if self.lag and is_fresh else [False]
         most = _MOST_CELLS // (first.shape[1] * len(lags))
         train = log.cases(supervision.train).rows[-(most * 4 // 5) :]
         val = np.random.default_rng(0).permutation(supervision.val)[: most // 5]

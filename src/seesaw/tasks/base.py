@@ -227,6 +227,10 @@ class Task(ABC):
         """Return the training and validation labels, if a model may end by learning both."""
         return None
 
+    def history_of_the_test(self) -> Supervision | None:
+        """Return what the delivered model will read, if that is more than it was trained on."""
+        return None
+
     def foldings(self) -> list[list[Supervision]]:
         """Return ways to part the training and validation cases into folds, the cheapest first.
 

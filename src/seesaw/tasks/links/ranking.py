@@ -149,6 +149,9 @@ class Ranking(LinkTask):
             [found.get(p, np.zeros((q.cases, width))) for p, q in self.queries.items()]
         )
 
+    def history_of_the_test(self) -> Supervision | None:
+        return self.with_validation_labels()
+
     def by_chance(self, part: str) -> Array:
         return self.queries[part].by_chance(self.split.links)[:, None]
 

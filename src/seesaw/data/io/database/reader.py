@@ -253,7 +253,7 @@ def _counts(database: Database) -> Iterator[Note]:
                 )
         if own.key and (repeats := frame[own.key].count() - frame[own.key].drop_nulls().n_unique()):
             template = (
-                "the key {key!r} repeats in {rows} of {table!r}. A reference goes to the first."
+                "the key {key!r} repeats in {rows} of {table!r}. A reference goes to the earliest."
             )
             yield Note.warning(
                 "repeated-keys", template, key=own.key, rows=counted(repeats, "row"), table=name
