@@ -57,6 +57,7 @@ SETTINGS = {
     "table-trees": ":rounds=5",
     "metapath2vec": f":dim=16{WALKS}",
 }
+ON_EDGES = {"edge_label": "flag", "label_delay": 0, "keep": "amount"}
 BLEND = f"majority,graph-linear,graph-trees,label-propagation,correct-smooth{SHORT}"
 
 
@@ -68,7 +69,7 @@ def cases():
         is_network = row["family"] in ("gnn", "hybrid") or name == "mlp"
         settings = SETTINGS.get(name, SHORT * (is_network and "linear" not in name))
         task = {"label": "label"} if row["for_nodes"] else {"links": True}
-        task = {"edge_label": "flag"} if row["time"] and row["for_edges"] else task
+        task = ON_EDGES if row["time"] and row["for_edges"] else task
         task = QUESTION if row["for_tables"] and not row["for_edges"] else task
         # Training again on more labels is the same for all, and the cases below cover it.
         found[name] = {"methods": name + settings, "train_only": True, **task}
@@ -89,8 +90,8 @@ def cases():
         "path-trees for links": {"methods": "path-trees:rounds=5", "links": True, "metric": "mrr"},
         "history-trees for links": {"methods": "history-trees:rounds=5", "links": True},
         "temporal-gnn for tables": {"methods": f"temporal-gnn{SHORT}", **QUESTION},
-        "sage for edges": {"methods": f"sage{SHORT}", "edge_label": "flag"},
-        "fastrp for edges": {"methods": "fastrp:dim=4", "edge_label": "flag"},
+        "sage for edges": {"methods": f"sage{SHORT}", **ON_EDGES},
+        "fastrp for edges": {"methods": "fastrp:dim=4", **ON_EDGES},
     }
 
 

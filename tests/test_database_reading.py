@@ -239,4 +239,5 @@ def test_a_column_of_numbers_that_one_cell_spoils_loses_only_that_cell():
     prices = pl.Series("price", ["about 3", *map(str, np.arange(59) * 1.5)])
     database = seesaw.read_database(SHOP | {"products": SHOP["products"].with_columns(prices)})
     assert re.search("1 cell of column 'price'.*about 3", " ".join(database.notes))
+    assert not [note for note in database.reread(database.schema).notes if note.is_warning]
     assert database.tables["products"]["price"][:3].to_list() == [None, 0, 1.5]

@@ -122,12 +122,17 @@ def test_pairs_need_a_type_that_the_model_knows():
         (None, None),
     ],
 )
-def test_a_twin_relation_that_gives_the_test_away_is_named(twin, said):
+def test_a_twin_relation_is_held_out_with_its_links_or_named_in_the_users_split(twin, said):
     edges = workplaces()
     if twin:
         copies = edges.filter(type="works_at").with_columns(**twin, type=pl.lit("twin"))
         edges = pl.concat([edges, copies])
-    warnings = [note for note in link_task(knowledge(edges), 0).notes if note.is_warning]
+    drawn = link_task(knowledge(edges), 0).split
+    pairs = [{*map(frozenset, drawn.links.records.ends[drawn.parts == p].tolist())} for p in (0, 2)]
+    assert not pairs[0] & pairs[1]
+    marks = np.random.default_rng(0).choice(["train", "val", "test"], len(edges), p=[0.8, 0.1, 0.1])
+    marked = seesaw.read(edges.with_columns(split=marks), edge_type="type", edge_split="split")
+    warnings = [note for note in link_task(marked, 0).notes if note.is_warning]
     assert [said in note and "'twin'" in note for note in warnings] == [True] * bool(twin)
 
 

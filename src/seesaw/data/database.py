@@ -25,6 +25,7 @@ class Column:
     role: str  # "key", "time", "number", "category", "text", "date" or "ignored"
     decimal: str | None = None
     date_format: str | None = None
+    missing: list[str] = field(default_factory=list)  # the words that stood among its numbers
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ import polars as pl
 from seesaw.data.columns import NO_NUMBER, SPLIT_WORDS
 from seesaw.data.graph import Graph
 from seesaw.data.io.cells import as_lists, parsed
-from seesaw.data.io.dates import date_format
+from seesaw.data.io.dates import as_dates, date_format
 from seesaw.data.io.hints import note_unused_in_nodes
 from seesaw.data.io.nodes import NodeRecords
 from seesaw.data.io.numbers import CODE, as_numbers, decimal_mark, plain_numbers, warn_of_thousands
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.table import Table
 from seesaw.data.reading import ColumnReading, Role
-from seesaw.errors import examples
+from seesaw.errors import counted, examples
 
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|key))$|[a-z]I[dD]$|^column_1$|^Unnamed: 0$")
@@ -116,7 +116,7 @@ def infer(column: pl.Series, table: Table) -> ColumnReading:
         )
         if not date_format(values):
             table.note("not-numbers", template, column=column.name, cells=examples(odd, 3))
-    return _of_text(values)
+    return _of_text(values, table)
 
 
 def _numeric_role(numbers: pl.Series) -> Role:
@@ -125,7 +125,7 @@ def _numeric_role(numbers: pl.Series) -> Role:
     return "id" if is_key else "number"
 
 
-def _of_text(values: pl.Series) -> ColumnReading:
+def _of_text(values: pl.Series, table: Table) -> ColumnReading:
     distinct, lowered = values.unique(), values.str.to_lowercase()
     parts = set(lowered.unique().replace(SPLIT_WORDS))
     # A stray value must not turn the split into an attribute: the task names it instead.
@@ -135,7 +135,12 @@ def _of_text(values: pl.Series) -> ColumnReading:
         return ColumnReading("image")
     is_gap = lowered.is_in(NO_NUMBER)
     if not is_gap.all() and (layout := date_format(values.filter(~is_gap))):
-        missing = tuple(sorted(set(lowered.filter(is_gap))))
+        is_odd = as_dates(values, layout).is_null()
+        if len(odd := values.filter(is_odd & ~is_gap)):
+            template = "In {count} of column {column!r}, there is no date: {cells}."
+            facts = {"count": counted(len(odd), "cell"), "cells": examples(odd.unique().sort(), 3)}
+            table.note("no-time", template, column=values.name, **facts)
+        missing = tuple(sorted(set(lowered.filter(is_odd))))
         return ColumnReading("date", date_format=layout, missing=missing)
     if values.name.endswith(":LABEL") and distinct.str.contains(";").any():  # from Neo4j
         return ColumnReading("list", separator=";")

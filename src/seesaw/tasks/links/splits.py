@@ -17,6 +17,7 @@ from seesaw.tasks.links.records import BLANK, TEST, TRAIN, VAL
 _GIVEN_AWAY = 0.8  # of a relation's links, for another to count as its inverse or copy
 _LEAST_TO_SUSPECT = 10
 _MOSTLY = 0.9
+_RULE = ["own", "other", "is_inverse"]
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ def split_links(
         rows = np.flatnonzero(is_open & (parts == TRAIN))
         parts[rows] = _drawn(links[rows], val_share, rng, has_test=not is_marked)
         notes.append(_drawn_note(times is not None, is_marked, val_share))
+        if times is None and not (is_marked or links.is_unordered):
+            notes += _hold_twins_together(links, parts, is_open)
     held = np.unique(relations[is_open & (parts > TRAIN)])
     links = replace(links, asked=held if len(held) == 1 else links.asked)
     split = LinkSplit(links, parts, is_marked, notes)
@@ -142,6 +145,49 @@ def _drawn_note(is_timed: bool, is_marked: bool, val_share: float) -> Note:
     return Note("split", "Split the links {train}/{val}/10 at random.", train=90 - val, val=val)
 
 
+def _frame_of(links: Links) -> pl.DataFrame:
+    (sources, targets), relations = links.records.ends.T, links.records.relations
+    return pl.DataFrame({"a": sources, "b": targets, "own": relations})
+
+
+def _twins_in(frame: pl.DataFrame) -> pl.DataFrame:
+    turned = frame.select(a="b", b="a", other="own", is_inverse=True)
+    same = frame.select("a", "b", other="own", is_inverse=False)
+    return pl.concat([same, turned]).filter(pl.col("a") != pl.col("b"))
+
+
+def _twin_rules(links: Links) -> pl.DataFrame:
+    """Return each relation, `own`, of which an `other` is a duplicate or the inverse."""
+    known = _frame_of(links).unique()
+    shared = known.join(_twins_in(known), on=["a", "b"]).filter(
+        pl.col("is_inverse") | (pl.col("own") != pl.col("other"))
+    )
+    counts = np.bincount(known["own"].to_numpy(), minlength=links.relations)
+    rules = shared.group_by(_RULE).len().sort(["len", *_RULE], descending=True)
+    # Each relation must nearly imply the other, or the twin is only a hint.
+    larger = np.maximum(counts[rules["own"].to_numpy()], counts[rules["other"].to_numpy()])
+    return rules.filter(
+        rules["len"].to_numpy() >= np.maximum(_GIVEN_AWAY * larger, _LEAST_TO_SUSPECT)
+    )
+
+
+def _hold_twins_together(links: Links, parts: Array, is_open: Array) -> list[Note]:
+    """Move each link into the part of its twins, one of which would otherwise give it away."""
+    if (rules := _twin_rules(links)).is_empty():
+        return []
+    families = np.arange(links.relations)
+    for own, other in rules.select("own", "other").rows():
+        families[families == families[other]] = families[own]
+    relations, (low, high) = links.records.relations, np.sort(links.records.ends, axis=1).T
+    rows = np.flatnonzero(np.isin(relations, rules["own"].to_numpy()))
+    rows = rows[np.argsort(~is_open[rows], kind="stable")]  # a link that was drawn decides
+    keys = np.column_stack([families[relations], low, high])[rows]
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+    parts[rows] = parts[rows[first]][group]
+    template = "A link is held out together with its inverse or its duplicate, where it has one."
+    return [Note("twins", template)]
+
+
 def repeats_note(split: LinkSplit) -> list[Note]:
     """Say how many held-out records are not scored, as their link was known before."""
     is_asked = np.isin(split.links.records.relations, split.links.asked)
@@ -152,33 +198,13 @@ def repeats_note(split: LinkSplit) -> list[Note]:
 
 
 def giveaway_warnings(split: LinkSplit, names: list[str]) -> list[Note]:
-    """Warn of relations whose held-out links are known under an inverse or a duplicate relation."""
-    if split.links.is_unordered:
+    """Say how many links of the user's own split are known under an inverse or a duplicate."""
+    if split.links.is_unordered or not split.is_marked:
         return []
     train, part = split.up_to(TRAIN), TEST if np.any(split.parts == TEST) else VAL
 
-    def frame_of(links: Links) -> pl.DataFrame:
-        (sources, targets), relations = links.records.ends.T, links.records.relations
-        return pl.DataFrame({"a": sources, "b": targets, "own": relations}).unique()
-
-    def twins_in(frame: pl.DataFrame) -> pl.DataFrame:
-        turned = frame.select(a="b", b="a", other="own", is_inverse=True)
-        same = frame.select("a", "b", other="own", is_inverse=False)
-        return pl.concat([same, turned]).filter(pl.col("a") != pl.col("b"))
-
-    known, held = frame_of(split.links), frame_of(split.new_in(part))
-    twins, rule = twins_in(known), ["own", "other", "is_inverse"]
-    shared = known.join(twins, on=["a", "b"]).filter(
-        pl.col("is_inverse") | (pl.col("own") != pl.col("other"))
-    )
-    counts = np.bincount(known["own"].to_numpy(), minlength=len(names))
-    rules = shared.group_by(rule).len().sort(["len", *rule], descending=True)
-    # Each relation must nearly imply the other, or the twin is only a hint.
-    larger = np.maximum(counts[rules["own"].to_numpy()], counts[rules["other"].to_numpy()])
-    rules = rules.filter(
-        rules["len"].to_numpy() >= np.maximum(_GIVEN_AWAY * larger, _LEAST_TO_SUSPECT)
-    )
-    given = held.join(twins_in(frame_of(train)), on=["a", "b"]).join(rules, on=rule)
+    held, rules = _frame_of(split.new_in(part)).unique(), _twin_rules(split.links)
+    given = held.join(_twins_in(_frame_of(train).unique()), on=["a", "b"]).join(rules, on=_RULE)
     if given.is_empty():
         return []
 
@@ -189,13 +215,12 @@ def giveaway_warnings(split: LinkSplit, names: list[str]) -> list[Note]:
         how = "the inverse" if is_inverse else "a duplicate"
         return f"{examples([names[own]])} is {how} of {examples([names[other]])}"
 
-    found = rules.join(given, on=rule, how="semi", maintain_order="left").select(rule).rows()
+    found = rules.join(given, on=_RULE, how="semi", maintain_order="left").select(_RULE).rows()
     return [
         Note.warning(
             "inverse-relations",
-            "{share:.1%} of the {part} links are given away by a twin in training: {reasons}. The "
-            "scores are then higher than for links that are really unknown. Keep one of each two "
-            "twins, or hold both out together.",
+            "in your split, {share:.1%} of the {part} links have a twin in training: {reasons}. "
+            "To score links that are wholly unknown, leave out `edge_split`.",
             share=given.n_unique(["a", "b", "own"]) / len(held),
             part="test" if part == TEST else "validation",
             reasons="; ".join([*(said(*each) for each in found[:3]), *["..."] * bool(found[3:])]),

@@ -12,6 +12,7 @@ from seesaw.data.io.table import Table
 from seesaw.data.io.times import dates_in, read_times
 from seesaw.data.reading import ColumnReading
 from seesaw.errors import counted, examples
+from seesaw.notes import Note
 
 _NULLS = ["", "\\N", "NULL"]
 _TRUTHS = {"true": "1", "false": "0", "True": "1", "False": "0", "TRUE": "1", "FALSE": "0"}
@@ -68,9 +69,10 @@ def guessed(column: pl.Series, table: Table) -> Column:
     how = infer(some, quiet)
     if any(note.code == "not-numbers" for note in quiet.notes):
         # One bad cell loses that cell, and not its column.
-        numbers = as_numbers(some, decimal := known_mark(some, "."))
-        if numbers.count() >= _MOSTLY * some.count():
-            return Column("number", decimal)
+        numbers = as_numbers(column, decimal := known_mark(some, "."))
+        if numbers.count() >= _MOSTLY * column.count():
+            table.notes.append(_unread(odd := column.filter(numbers.is_null()).drop_nulls(), table))
+            return Column("number", decimal, missing=odd.unique().sort().to_list())
     table.notes.extend(note for note in quiet.notes if note.code != "not-numbers")
     return Column(_ROLES.get(how.role, how.role), how.decimal, how.date_format)
 
@@ -90,14 +92,19 @@ def read_column(column: pl.Series, how: Column, table: Table) -> pl.Series:
     values = as_numbers(column, known_mark(column, how.decimal or "."))
     values = values.set(~values.is_finite().fill_null(True), None)
     unread = column.filter(values.is_null()).drop_nulls().cast(pl.String)
-    if len(unread := unread.filter(~unread.str.to_lowercase().is_in(NO_NUMBER))):
-        table.warn(
-            "unread-cells",
-            "{cells} of column {column!r} in {file} cannot be read as a {role}, and count as "
-            "missing: {some}.",
-            cells=counted(len(unread), "cell"),
-            column=column.name,
-            role=how.role,
-            some=examples(unread.unique(maintain_order=True), 3),
-        )
+    is_usual = unread.str.to_lowercase().is_in(NO_NUMBER) | unread.is_in(how.missing)
+    if len(unread := unread.filter(~is_usual)):
+        table.notes.append(_unread(unread, table))
     return values.alias(column.name)
+
+
+def _unread(cells: pl.Series, table: Table) -> Note:
+    return Note.warning(
+        "unread-cells",
+        "{cells} of column {column!r} in {file} cannot be read as a number, and count as missing: "
+        "{some}.",
+        cells=counted(len(cells), "cell"),
+        column=cells.name,
+        file=table.name,
+        some=examples(cells.unique(maintain_order=True), 3),
+    )
