@@ -9,13 +9,14 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from backbones import Convolution
+from test_own_method import Logistic
 
 import seesaw
 
 # Written by released versions. Add folders for a new format; never regenerate these.
 RELEASED = sorted(path.parent for path in Path(__file__).parent.glob("saved/*/*/predictions.csv"))
 WITH_RESULTS = [folder for folder in RELEASED if (folder / "results.json").exists()]
-OWN = {"mine": Convolution}
+OWN = {"mine": Convolution, "logistic": Logistic()}
 
 
 def name_of(folder):
@@ -36,7 +37,8 @@ def test_each_family_has_a_released_model():
 
 @pytest.mark.parametrize("folder", RELEASED, ids=name_of)
 def test_a_released_model_gives_the_predictions_it_delivered(folder, tmp_path):
-    model, delivered = seesaw.load(folder, own=OWN), pl.read_csv(folder / "predictions.csv")
+    model = seesaw.load(folder, own=OWN)
+    delivered = pl.read_csv(folder / "predictions.csv", schema_overrides={"id": pl.String})
     model.save(tmp_path)
     asked = {"pairs": delivered.drop("score")} if folder.name.startswith("links") else {}
     for found in (
@@ -57,6 +59,17 @@ def test_a_released_model_of_a_database_gives_the_forecast_it_delivered(name):
     found = seesaw.load(folder / name).predict(folder / "shop")
     delivered = pl.read_csv(folder / name / "forecast.csv")
     np.testing.assert_allclose(found["p_1"], delivered["p_1"], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["second-level", "table-mlp"])
+def test_a_released_model_of_examples_gives_the_predictions_it_delivered(name, tmp_path):
+    folder = Path(__file__).parent / "saved" / "format-2-firm"
+    delivered = pl.read_csv(folder / name / "delivered.csv")
+    seesaw.load(folder / name).save(tmp_path)
+    for saved in (folder / name, tmp_path):
+        asked = delivered.select("worker_id", "date")
+        found = seesaw.load(saved).predict(folder / "tables", examples=asked)
+        np.testing.assert_allclose(found["prediction"], delivered["prediction"], atol=1e-3)
 
 
 @pytest.mark.parametrize("folder", WITH_RESULTS, ids=name_of)
