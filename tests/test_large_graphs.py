@@ -129,7 +129,7 @@ def test_the_better_half_of_a_race_gets_more_labels(cache, monkeypatch):
     graph = planted(nodes=3000, signal=0.15, inside=0.5, columns=60)
     methods = "sign-linear", "sign-trees:rounds=1"
     monkeypatch.setattr(aggregates, "_FIRST_CASES", 30)
-    monkeypatch.setattr("seesaw.automl.order.LARGE_NODES", 0)
+    monkeypatch.setattr("seesaw.automl.size.LARGE_NODES", 0)
     monkeypatch.setattr("seesaw.automl.portfolio.to_try", lambda *_: (methods, ()))
     monkeypatch.setattr("seesaw.automl.tuner.Tuner.is_ready", False)
     found = seesaw.compare(graph, "label", time=300, seeds=1, train_only=True)

@@ -1,11 +1,13 @@
 """The search within a budget, on a clock that only work moves."""
 
+from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 import seesaw
+from seesaw.automl import portfolio
 from seesaw.method.catalogue import METHODS, resolve
 from seesaw.nn.linear import LinearModel
 
@@ -101,9 +103,10 @@ def test_ctrl_c_delivers_the_best_so_far(graph, options):
 
 
 def test_a_large_graph_gets_sampled_batches_and_each_family(graph, monkeypatch):
-    monkeypatch.setattr("seesaw.automl.order.LARGE_NODES", 100)
+    monkeypatch.setattr("seesaw.automl.size.LARGE_NODES", 100)
     monkeypatch.setattr("seesaw.automl.search.Search._next_tuner", lambda *_: None)
-    monkeypatch.setattr("seesaw.automl.portfolio.LARGE_FURTHER", ("deepwalk", "deepwalk-sage"))
+    plan = portfolio.listed("large", defaultdict(bool))[0], ("deepwalk", "deepwalk-sage")
+    monkeypatch.setattr(portfolio, "listed", lambda kind, _: {"large": plan}[kind])
     summary = seesaw.compare(graph, "label", time=1e6, seeds=1).summary
     rows = {row["method"]: row for row in summary["leaderboard"]}
     assert rows["sage"]["recipe"]["schedule"]["batching"] == "neighbours"

@@ -22,7 +22,6 @@ from seesaw.features.pretrained.images import ImageBackbone
 from seesaw.features.pretrained.text import TextBackbone
 from seesaw.features.structure import mean_operator
 from seesaw.method.catalogue import resolve
-from seesaw.method.joint import JointStage
 from seesaw.method.schedule import Costs
 from seesaw.method.stages import EdgeStage, LabelStage
 from seesaw.nn.objectives.encoders import EdgeLoss, Epochs
@@ -111,8 +110,7 @@ def test_a_probe_saves_the_stage_that_would_not_pay(text_model, cache, monkeypat
     assert epochs == [pytest.approx(0.3)]
 
 
-@pytest.mark.parametrize("kind", [LabelStage, JointStage])
-def test_a_training_nodes_vector_has_not_seen_its_label(text_model, kind):
+def test_a_training_nodes_vector_has_not_seen_its_label(text_model):
     """The labels are noise, so only memory of them could make them readable from the vectors."""
     _, data, task = prepared(worded(splits=(0.2, 0.4, 0.4)), f"granet:backbone={text_model}")
     train, encoder = (
@@ -125,7 +123,7 @@ def test_a_training_nodes_vector_has_not_seen_its_label(text_model, kind):
 
     def vectors(labels):
         supervision = replace(task.supervision, train_labels=labels)
-        stage = kind(Course(blocks=3, span=32, epochs=3, lr=0.005, batch=16))
+        stage = LabelStage(Course(blocks=3, span=32, epochs=3, lr=0.005, batch=16))
         with RUNTIME.limit_threads():
             return stage.train(data, supervision, 0, RUNTIME, start, train).arrays["vectors"]
 
@@ -136,19 +134,13 @@ def test_a_training_nodes_vector_has_not_seen_its_label(text_model, kind):
     assert 0.4 < is_same.mean() < 0.6, "its own half stays, and the other half learns from it"
 
 
-@pytest.mark.parametrize(
-    ("stage", "epochs"),
-    [("labels", "label_epochs=10"), ("joint", "label_epochs=0:joint_epochs=20")],
-)
-def test_a_stage_on_the_labels_helps_a_method_that_reads_its_vectors(
-    text_model, tmp_path, stage, epochs
-):
+def test_a_stage_on_the_labels_helps_a_method_that_reads_its_vectors(text_model, tmp_path):
     graph = worded(edges_follow="groups", splits=(0.6, 0.2, 0.2))
-    name = f"linear:tuned=true:backbone={text_model}:edge_epochs=0:{epochs}:tune_lr=0.005"
+    name = f"linear:tuned=true:backbone={text_model}:edge_epochs=0:label_epochs=10:tune_lr=0.005"
     options = {"text_encoder": text_model, "seeds": 1, "threads": 1, "refit": True}
     result = seesaw.compare(graph, "label", methods=[name, "linear"], **options)
     scores = dict(result.leaderboard["method", "test_mean"].rows())
-    assert outcomes(result, name) == {stage: "kept"}
+    assert outcomes(result, name) == {"labels": "kept"}
     assert scores[name] > scores["linear"] + 0.05
     result.model.save(tmp_path)
     served = seesaw.load(tmp_path).predict(graph)

@@ -13,7 +13,7 @@ from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Entry, Leaderboard
 from seesaw.automl.learning import Learning, predicting_share, refitted, seeds_within, with_labels
 from seesaw.automl.members import Choice, averaged, recalibrated, spreads_labels, stacked
-from seesaw.automl.order import LARGE_NODES
+from seesaw.automl.size import LARGE_NODES
 from seesaw.data.graph import Graph
 from seesaw.engine.budget import Budget
 from seesaw.engine.setup import read_by
@@ -162,11 +162,7 @@ class Finisher:
             self._left() if self._budget else 0.0,
             self._learning.goes_beyond(self._task),
         )
-        self._blend, self._entries, folds = stacked(
-            self._evaluator, self._board, seconds, refits=refits
-        )
-        if folds > 1:
-            self._facts["link_folds" if self._task.until is None else "periods"] = folds
+        self._blend, self._entries = stacked(self._evaluator, self._board, seconds, refits=refits)
         self._serve(self._blend, self._inputs)
         self._facts["val"] = self._task.score(self._scores, "val")
 
@@ -179,7 +175,7 @@ class Finisher:
             self._facts["periods" if task.folds_follow_time else "folds"] = len(board.folds)
         if self._may_stack(choice.blend):
             folds = [(fold, choice.scores(index)) for index, fold in enumerate(choice.folds)]
-            if found := second_level.fit_stack(folds, self._inputs.data, self._graph.examples):
+            if found := second_level.fit_stack(folds, self._inputs.data):
                 blend = replace(choice.blend, stack=found[0])
                 choice = replace(choice, blend=blend, held_out=found[1])
         if task.folds_follow_time:  # the latest is most like the future, and chose no feature
@@ -200,10 +196,6 @@ class Finisher:
         is_wanted = self._budget is not None and self._learning.validation is not None
         is_wanted &= self._left() > -1 and any(e.traits.reads_edges for e in self._board.ranked())
         is_wanted &= self._evaluator.max_parameters is None
-        if self._graph.examples and self._budget:
-            rows = sum(map(len, self._graph.examples.database.tables.values()))
-            is_small &= rows <= second_level.TABLE_ROWS_A_SECOND * self._budget.seconds
-            return is_wanted and is_small and task.is_in_order and data.tables is not None
         if is_log(data):  # a model keeps what it needs to read a log only if a member reads it
             is_wanted &= any(member.method.traits.reads_history for member in blend.predicting)
             return is_wanted and is_small and task.is_in_order
@@ -251,7 +243,6 @@ class Finisher:
             counts = self._affordable(left_out)
             blend = refitted(blend, self._entries, inputs, evaluator, what, counts)
             self._note_left_out([member for member in left_out if not counts[member.name]], what)
-        blend = blend.restacked(inputs, self._graph.examples, evaluator.trainer.runtime)
         if self._task.stacks_scores and only is None:  # nothing is left to be scored
             self._blend, self._inputs = blend, inputs
         else:
@@ -342,7 +333,7 @@ class Finisher:
         arrays = {name: a for name, a in ({"vectors": vectors} | arrays).items() if a is not None}
         reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
         # In a log, the degrees grow as a matter of course.
-        reads_edges |= bool(blend.stack) and not graph.examples
+        reads_edges |= bool(blend.stack)
         reads_edges &= not setup.is_timed
         profile = Profile.of(graph, preprocessing, task.target, reads_edges=reads_edges)
         contract = reading_of(graph, preprocessing), profile

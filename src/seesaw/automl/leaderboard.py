@@ -15,7 +15,6 @@ from seesaw.method.traits import Traits
 from seesaw.method.tuned import tuning_of
 from seesaw.model.format import to_json
 from seesaw.tasks.base import Task
-from seesaw.tasks.findings import Contest
 from seesaw.tasks.supervision import Supervision
 
 _LEAST_UPDATES = 5
@@ -187,9 +186,6 @@ class Leaderboard:
     without_table: dict[str, tuple[Entry, Entry]] = field(default_factory=dict)
     stages: list[Stage] = field(default_factory=list)  # of the best method that fine-tunes
     folds: list[Supervision] = field(default_factory=list)  # over which some entries are bagged
-    # For links: some leaders' names, and their contest in each fold but that of validation.
-    contestants: list[str] = field(default_factory=list)
-    contests: list[Contest] = field(default_factory=list)
 
     def ranked(self) -> list[Entry]:
         """Return the entries that have a result, the best on validation first."""

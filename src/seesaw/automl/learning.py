@@ -5,14 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from seesaw.arrays import Sparse
 from seesaw.automl.bagging import PREDICTING
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
-from seesaw.automl.order import is_large
+from seesaw.automl.size import is_large
 from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
-from seesaw.features.data import Data
 from seesaw.method.base import Trained
 from seesaw.method.fitted import Inputs
 from seesaw.model.ensembles import Blend, Member
@@ -32,7 +30,6 @@ class Learning:
     # need no labels are kept, and seeds are trained as far as the time goes.
     is_thorough: bool
     scores_latest: bool  # whether it must learn the validation labels before it is scored
-    may_fold: bool  # whether models that learned the validation labels may take part in a choice
 
     @classmethod
     def of(cls, task: Task, setup: Setup, *, refit: bool, train_only: bool) -> "Learning":
@@ -44,7 +41,6 @@ class Learning:
             refit or task.stacks_scores or task.until is not None,
             # Scoring must not depend on `refit`. Only where Seesaw drew the test is a turn saved.
             task.stacks_scores or task.until is not None or not task.is_test_drawn,
-            learns,
         )
 
     def goes_beyond(self, task: Task) -> bool:
@@ -64,17 +60,13 @@ class Learning:
 def with_labels(evaluator: Evaluator, graph: Graph, supervision: Supervision) -> Inputs:
     """Return the inputs with these labels, and with every edge that goes with them."""
     adjacency = evaluator.task.adjacency_for(graph, supervision)
-    return Inputs(with_edges(evaluator, graph, adjacency), supervision)
-
-
-def with_edges(evaluator: Evaluator, graph: Graph, adjacency: Sparse) -> Data:
     setup, graph = evaluator.setup, replace(graph, adjacency=adjacency)
     data = replace(setup.with_every_label or setup.scored.data, adjacency=graph.adjacency)
     # Stand-ins are made from the edges.
     if setup.attributes.is_stand_in and data.attributes is not None and not graph.examples:
         encoded = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
         data = replace(encoded, view=data.view)
-    return data
+    return Inputs(data, supervision)
 
 
 def relearning_seconds(entry: Entry) -> float:

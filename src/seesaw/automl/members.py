@@ -203,8 +203,8 @@ def _admitted(ranked: list[Entry], bound: float) -> list[int]:
 
 def stacked(
     evaluator: Evaluator, board: Leaderboard, seconds: float, *, refits: bool
-) -> tuple[Blend, dict[str, Entry], int]:
-    """Return the weighted sum of the leaders, each member's entry, and how many folds chose it.
+) -> tuple[Blend, dict[str, Entry]]:
+    """Return the weighted sum of the leaders, and each member's entry.
 
     Each leader gives its first seed, and the best one as many more as `seconds` allow.
     """
@@ -214,7 +214,7 @@ def stacked(
     more = spare // max(seed_seconds(task, ranked, refits), 1e-3) if task.averages_seeds else 0
     most = 1 + int(np.clip(more, 0, len(ranked[0].trials)))
     ranked = [_within(entry, bound, 1 if place else most) for place, entry in enumerate(ranked)]
-    names = [entry.name for entry in summable(task, ranked)]
+    names = [entry.name for entry in _summable(task, ranked)]
     leaders = [index for index in _admitted(ranked, bound) if ranked[index].name in names]
     trials = [ranked[index].trials[0] for index in leaders]
     contest = task.contest(
@@ -222,8 +222,6 @@ def stacked(
         lambda: [trial.trained.predict(evaluator.setup.scored, runtime) for trial in trials],
         runtime,
     )
-    folds = board.contests * (board.contestants == [ranked[index].name for index in leaders])
-    contest = contest.joined(folds)
     spreads = np.where(contest.spreads > 0, contest.spreads, 1.0)
     weights, calibration = np.zeros(len(ranked)), task.target.calibration
     weights[leaders] = shares = stacked_weights(replace(contest, spreads=spreads))
@@ -236,10 +234,10 @@ def stacked(
         for index, spread in zip(leaders, spreads, strict=True):
             calibrations[index] = calibration(1 / float(spread))
         last = contest.calibration(shares / spreads @ contest.scores)
-    return *_assembled(task, ranked, weights, calibrations, last, bound), 1 + len(folds)
+    return _assembled(task, ranked, weights, calibrations, last, bound)
 
 
-def summable(task: Task, ranked: list[Entry]) -> list[Entry]:
+def _summable(task: Task, ranked: list[Entry]) -> list[Entry]:
     """Return the entries that may be summed: the best, and the next that ran to their end.
 
     One that is far behind would get no weight, and the time kept for it is better spent on tuning.
@@ -259,7 +257,7 @@ def seed_seconds(task: Task, ranked: list[Entry], refits: bool) -> float:
 
 
 def _seconds_of_leaders(task: Task, ranked: list[Entry], refits: bool) -> list[float]:
-    leaders, seconds = summable(task, ranked), []
+    leaders, seconds = _summable(task, ranked), []
     times = max(task.always_refits + (refits and task.reported_part == "test"), refits)
     scores_lists = all(entry.traits.scores_lists for entry in leaders)
     for entry in leaders:

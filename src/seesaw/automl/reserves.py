@@ -9,7 +9,6 @@ from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Leaderboard, Status
 from seesaw.automl.learning import Learning, predicting_share, relearning_seconds
-from seesaw.automl.link_folds import LinkFolds
 from seesaw.automl.members import averaged, seed_seconds, stacking_seconds
 from seesaw.engine.budget import Budget
 
@@ -26,8 +25,6 @@ class Reserves:
         # Whether all seeds of the members will be trained again, whatever the time.
         self.refits = learning.is_thorough and learning.goes_beyond(board.task)
         self.bagging = Bagging.of(evaluator, board) if learning.validation else None
-        has_folds = learning.may_fold and board.task.stacks_scores
-        self.link_folds = LinkFolds(evaluator, board) if has_folds else None
         self.is_ablated = False
         self._members: set[str] = set()  # of the blend, once they have been foreseen
 
@@ -51,9 +48,6 @@ class Reserves:
     def for_bagging(self) -> float:
         """Return the seconds that are left, less those for training again after it."""
         return self.left() + self._for_learning() - self._turns_after_folds * self._for_a_turn()
-
-    def for_link_folds(self) -> float:
-        return self.link_folds.seconds_wanted(self._budget.seconds) if self.link_folds else 0.0
 
     def for_ablation(self) -> float:
         if self.is_ablated:
@@ -90,7 +84,7 @@ class Reserves:
         if task.stacks_scores:
             more = (len(self._evaluator.seeds) - 1) * seed_seconds(task, ranked, self.refits)
             more = min(1.1 * more, 0.35 * total) * task.averages_seeds
-            return stacking_seconds(task, ranked, self.refits) + more + self.for_link_folds()
+            return stacking_seconds(task, ranked, self.refits) + more
         if self.bagging and (seconds := self.bagging.seconds_wanted(total)):
             return seconds + self._turns_after_folds * self._for_a_turn()
         return self._learning.turns * self._for_a_turn()

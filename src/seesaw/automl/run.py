@@ -15,8 +15,8 @@ from seesaw.automl.headline import decision_sentences, headline
 from seesaw.automl.importance import measured_importance
 from seesaw.automl.leaderboard import Leaderboard
 from seesaw.automl.learning import Learning
-from seesaw.automl.order import LARGE_NODES
 from seesaw.automl.search import Search, run_plan
+from seesaw.automl.size import LARGE_NODES
 from seesaw.automl.tables import feature_shares, table_shares
 from seesaw.automl.verdict import Verdict
 from seesaw.data.database import describe_database

@@ -89,8 +89,6 @@ class Search:
             self._smooth_leader()
         if bagging := self._reserves.bagging:
             bagging.run(self._reserves.for_bagging(), self._announce)
-        if folds := self._reserves.link_folds:
-            folds.run(self._reserves.left() + self._reserves.for_link_folds(), self._announce)
         for entry in waiting:
             if entry.status is Status.WAITING:
                 entry.excuse(Status.SKIPPED, _NO_TIME)

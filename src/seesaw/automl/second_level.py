@@ -3,22 +3,18 @@
 The usual way to stack would read each neighbour's own out-of-fold scores. Those come from a model
 that learned this node's label, so the label would return through them, and the level would learn
 to trust its neighbours too much. Here all that a node's row holds, of its neighbours too, comes
-from the one fold that held the node out. The same goes for the edges of a log, and the
-examples of a database.
+from the one fold that held the node out. The same goes for the edges of a log.
 """
 
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import Examples
 from seesaw.features.data import Data
-from seesaw.model.entity_stack import EntityStack, of_examples
 from seesaw.model.graph_stack import GraphStack, Surroundings
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.nodes import NodeSupervision, NodeTarget
 
 MOST_OUTPUTS, MOST_SCORES = 50, 5_000_000
-TABLE_ROWS_A_SECOND = 30_000  # of the budget. Reading that many takes a few hundredths of it
 _LEAST_CASES, _MOST_CELLS = 200, 100_000
 _FOLDS = 5
 _PENALTY, _MIXING_PENALTY = 10.0, 3.0
@@ -26,8 +22,8 @@ _DOUBT = 1.5  # the standard errors by which the level must lower the squared er
 
 
 def fit_stack(
-    folds: list[tuple[NodeSupervision, Array]], data: Data, examples: Examples | None = None
-) -> tuple[GraphStack | EntityStack, Array] | None:
+    folds: list[tuple[NodeSupervision, Array]], data: Data
+) -> tuple[GraphStack, Array] | None:
     """Return the level, and its scores of the folds' held-out nodes, each fitted without that node.
 
     Each fold comes with the scores that the first level, as trained in it, gives to every node.
@@ -38,12 +34,9 @@ def fit_stack(
     if len(truth) < _LEAST_CASES:
         return None
 
-    def around(fold: NodeSupervision, scores: Array) -> Surroundings:
-        if examples:
-            return of_examples(scores, examples, fold)
-        return Surroundings.of(scores, data, fold, prior)
-
-    read = Surroundings.joined([around(fold, scores)[fold.val] for fold, scores in folds])
+    read = Surroundings.joined(
+        [Surroundings.of(scores, data, fold, prior)[fold.val] for fold, scores in folds]
+    )
     targets, before = target.encode(truth), target.from_margins(read.own)
     order, after = np.random.default_rng(0).permutation(len(truth)), np.empty(before.shape)
     most = _MOST_CELLS // target.outputs
@@ -52,16 +45,11 @@ def fit_stack(
         fitted = _fitted(read[rest], targets[rest], target)
         after[rows] = target.from_margins(read[rows].margins(*fitted))
     gains = (np.square(before - targets) - np.square(after - targets)).sum(axis=1)
-    if examples:  # those of one entity err together
-        entities = examples.codes[np.concatenate([fold.val for fold, _ in folds])]
-        gains = np.bincount(np.unique(entities, return_inverse=True)[1], gains)
     metric = METRICS[first.metric]
     lead = metric.sign * (metric.measure(truth, after) - metric.measure(truth, before))
     if not (gains.sum() > _DOUBT * gains.std() * len(gains) ** 0.5 and lead >= 0):
         return None
     weights, mixing = _fitted(read[order[:most]], targets[order[:most]], target)
-    if examples:
-        return EntityStack.of(weights, folds[0][1], examples, first), after
     return GraphStack(prior, weights, mixing), after
 
 

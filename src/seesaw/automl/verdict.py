@@ -118,8 +118,6 @@ class Verdict:
             then += (
                 f" The blend was chosen on the last {delivered['periods']} periods before the test."
             )
-        if delivered.get("link_folds") and count > 1:
-            then += f" The blend was chosen on {delivered['link_folds']} folds of the known links."
         return (
             f"{text} The delivered model, {model}, scores {test} ± {margin} on test{learned}.{then}"
         )

@@ -1,7 +1,7 @@
 """The graph: string ids, a CSR adjacency matrix, and a table of what is known of each node."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,7 @@ from seesaw.data import exports
 from seesaw.data.columns import find_column
 from seesaw.data.database import Examples
 from seesaw.data.dataset import Dataset
-from seesaw.data.reading import Reading
-from seesaw.data.reading import Role as Role
+from seesaw.data.reading import Reading, Role
 from seesaw.errors import SeesawError, counted
 from seesaw.notes import Message, Note
 from seesaw.remote import RemoteEdges
@@ -29,6 +28,7 @@ class Graph:
 
     ids: list[str]
     adjacency: Sparse  # no self-loops; symmetric unless `directed`
+    _: KW_ONLY
     nodes: pl.DataFrame = field(default_factory=pl.DataFrame)  # the node table, less its ids
     features: Matrix | None = None
     indexed: bool = False  # the features came as lists of indices, so their width is open
@@ -159,7 +159,7 @@ def edges_as_nodes(graph: Graph) -> Graph:
     return Graph(
         ids.to_list(),
         as_csr((count, count)),
-        dataset.columns,
+        nodes=dataset.columns,
         roles=dataset.roles,
         split=graph.reading.edge_split,
         unlabelled=graph.unlabelled,

@@ -11,7 +11,6 @@ from seesaw.features.encoders import Centred
 from seesaw.method.base import Method, Outputs, Runner, Worker, centred
 from seesaw.method.binned import Binned
 from seesaw.method.fitted import Inputs
-from seesaw.method.joint import JointEncoder
 from seesaw.method.linear import GRAPH_LINEAR
 from seesaw.method.skipgram import DEEPWALK
 from seesaw.method.supervised import DEEP_GNN, SAGE, SEARCH_SPACE
@@ -149,7 +148,7 @@ class WithTuned(_Preceded):
                 "tuned=true adds a tuned encoder's vectors to the attributes, which this method "
                 "does not read. Choose one such as graph-linear or sage."
             )
-        return cls(model, JointEncoder().with_settings({"label_epochs": "auto"}))
+        return cls(model, TunedEncoder().with_settings({"label_epochs": "auto"}))
 
 
 _ONE_HOP_LINEAR = replace(GRAPH_LINEAR, hops=1)

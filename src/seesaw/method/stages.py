@@ -156,7 +156,7 @@ class LabelStage(Stage):
             learns = ~np.isin(numbers[train], held)
             labels = supervision.train_labels[learns]
             half = replace(supervision, train=train[learns], train_labels=labels)
-            encoded, weights = self.tuned_on(data, half, seed, runtime, start)
+            encoded, weights = self._tuned_on(data, half, seed, runtime, start)
             rows = np.isin(numbers[wanted], held)
             if rows.any():
                 vectors[rows] = encoded.present(wanted[rows])
@@ -167,7 +167,7 @@ class LabelStage(Stage):
             vectors[rows] = encoded.present(wanted[rows])
         return Bundle({"vectors": vectors} | grouped("tuned", weights))
 
-    def tuned_on(
+    def _tuned_on(
         self, data: Data, half: NodeSupervision, seed: int, runtime: Runtime, start: Bundle
     ) -> tuple["Encoded", dict[str, Array]]:
         """Tune one copy. Return the column under its weights, and those weights."""

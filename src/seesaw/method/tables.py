@@ -17,7 +17,7 @@ from seesaw.method.history import IN_BATCHES
 from seesaw.method.linear import Linear
 from seesaw.method.on_columns import OnColumns, TableTrees
 from seesaw.method.supervised import MLP
-from seesaw.method.temporal import Attending
+from seesaw.method.temporal import Attending, TemporalGnn
 from seesaw.method.traits import LABELS, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
@@ -170,12 +170,10 @@ class TablesGnn(Attending, OnTables):
 
 def for_tables(method: Method) -> Method:
     """Return the method as it reads a database. Only the temporal GNN has another form for that."""
-    if method.step_name != "temporal-gnn":
+    if not isinstance(method, TemporalGnn):
         return method
     space = {key: values for key, values in method.search_space.items() if key != "neighbours"}
-    return TablesGnn(
-        cast(OnColumns, method).model, features=48, name=method.name, search_space=space
-    )
+    return TablesGnn(method.model, features=48, name=method.name, search_space=space)
 
 
 _SEARCHED = {"features": (30, 100, 400), "recent": (0.25, 0.5, 1.0)}

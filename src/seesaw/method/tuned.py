@@ -197,7 +197,7 @@ class TunedEncoder(Method):
                 EdgeStage, encoded, items, settings.edge_epochs, ON_EDGES
             )
             yield Step(stage, data, None, seed, is_local=True), is_probed
-        if settings.label_epochs and supervision and can_cross_fit(data, supervision):
+        if settings.label_epochs and supervision and _can_cross_fit(data, supervision):
             items, epochs = [items[node] for node in supervision.train], settings.label_epochs
             stage, is_probed = self._stage(LabelStage, encoded, items, epochs, ON_LABELS)
             edgeless = replace(data, adjacency=sp.csr_array(data.adjacency.shape, dtype=np.float32))
@@ -227,7 +227,7 @@ class TunedEncoder(Method):
         return {"vectors": vectors}
 
 
-def can_cross_fit(data: Data, supervision: Supervision) -> bool:
+def _can_cross_fit(data: Data, supervision: Supervision) -> bool:
     """Return whether enough different texts or images have labels to be parted in two."""
     assert data.raw is not None
     if not supervision.is_batched_by_node:

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import Examples
 from seesaw.method.base import Method, Trained
 from seesaw.method.fitted import Archive, Fitted, Inputs
 from seesaw.model.entity_stack import EntityStack
@@ -112,16 +111,6 @@ class Blend(Fitted):
             return lambda cases: self.combine(predictor(cases) for predictor in predictors)
         scores = self.combine(predictor(EVERY_CASE) for predictor in predictors)
         return self.stacked(scores, inputs).__getitem__
-
-    def restacked(self, inputs: Inputs, examples: Examples | None, runtime: Runtime) -> Self:
-        """Return it with a second level that suits its members, once they are trained again."""
-        if self.stack is None:
-            return self
-
-        def scores() -> Array:
-            return replace(self, stack=None).predict(inputs, runtime)(EVERY_CASE)
-
-        return replace(self, stack=self.stack.after(scores, examples, inputs.labels))
 
     def stacked(self, scores: Array, inputs: Inputs) -> Array:
         """Return the blended scores of every node, after the second level if there is one."""

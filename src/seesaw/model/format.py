@@ -22,7 +22,6 @@ from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
 from seesaw.method.finetuning import FineTuned
 from seesaw.method.history import OnHistory
-from seesaw.method.joint import JointEncoder
 from seesaw.method.linear import Linear
 from seesaw.method.links.heuristics import Heuristic
 from seesaw.method.links.history import OnPairHistory, PairTemporalGnn
@@ -42,6 +41,7 @@ from seesaw.method.tables import OnTables, TablesGnn
 from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import Traits
 from seesaw.method.trees import Trees
+from seesaw.method.tuned import TunedEncoder
 from seesaw.nn import settings
 from seesaw.settings import names_of
 
@@ -71,7 +71,8 @@ _CLASSES: dict[str, type] = {
     "Smoothed": Smoothed,
     "Stages": settings.Stages,
     "WithTuned": WithTuned,
-    "JointEncoder": JointEncoder,
+    "JointEncoder": TunedEncoder,
+    "tuned-encoder": TunedEncoder,
     "Student": Student,
     "Aggregated": Aggregated,
     "OnPaths": OnPaths,
@@ -106,6 +107,8 @@ _FIELDS: dict[type, dict[str, str]] = {
     OwnVectors: {"name": "own_name"},
     OwnMethod: {"name": "own_name", "traits": "own_traits"},
 }
+# Fields that said only how a model was trained, and are gone.
+_DROPPED = ("kind", "joint_epochs")
 # So that a recipe which does not use these reads as it did before they were added.
 _ONLY_IF_SET = ("relations", "directed", "balance")
 # "part" is followed by a number.
@@ -143,7 +146,7 @@ def from_json(stored: Any, network: type = Network) -> Any:
     if kind is Network:
         kind = next((other for key, other in _NETWORKS.items() if stored.get(key)), network)
     renamed = _FIELDS.get(kind, {})
-    given = (name for name in stored if name != "kind" and stored[name] is not None)
+    given = (name for name in stored if name not in _DROPPED and stored[name] is not None)
     return kind(**{renamed.get(name, name): from_json(stored[name]) for name in given})
 
 

@@ -4,7 +4,6 @@ In a log, a case's neighbours are the earlier cases at its ends, and the level r
 first level was wrong about them.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
@@ -12,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 
 from seesaw.arrays import Array, Sparse, row_blocks, undirected
-from seesaw.data.database import Examples
 from seesaw.features.data import Data
 from seesaw.features.diffusion import diffuse, placed, weighted_means
 from seesaw.features.residuals import earlier_residuals
@@ -101,12 +99,6 @@ class GraphStack:
     @property
     def parameters(self) -> int:
         return self.weights.size + self.mixing.size
-
-    def after(
-        self, scores: Callable[[], Array], examples: Examples | None, labels: NodeSupervision
-    ) -> Self:
-        """Return it for a first level that was trained again. It reads the labels as it serves."""
-        return self
 
     def save(self, archive: Archive) -> dict[str, Any]:
         return {name: array.tolist() for name, array in vars(self).items()}

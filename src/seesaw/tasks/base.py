@@ -160,13 +160,6 @@ class Task(ABC):
         """Return what a sum of these models is judged on, given their `scores` of `cases`."""
         raise NotImplementedError
 
-    def contest_of(
-        self, models: list[Callable[[Supervision], Predictor]], runtime: Runtime
-    ) -> Contest:
-        """Return the contest of models that have yet to be scored."""
-        scores = [self.scored(model, self.supervision, runtime) for model in models]
-        return self.contest(scores, lambda: [model(self.supervision) for model in models], runtime)
-
     def by_chance(self, part: str) -> Array | None:
         """Return the scores that a guess expects, if shuffling the truth does not give them."""
         return None
@@ -235,13 +228,6 @@ class Task(ABC):
         """Return ways to part the training and validation cases into folds, the cheapest first.
 
         Each fold validates on its own cases, and trains on all the others or on the earlier ones.
-        """
-        return []
-
-    def further_splits(self, graph: Graph) -> list[Callable[[], "Task"]]:
-        """Return what makes the task of each further fold, if it `stacks_scores`.
-
-        Holding out other links changes the graph, so such a fold is a whole task, with no test.
         """
         return []
 

@@ -1,8 +1,8 @@
 """What a task hands to the verdict and the report, and to the choice among models."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,24 +32,6 @@ class Contest:
     spreads: Array  # the usual size of each model's
     gains: Callable[[Array], Array]  # from one row of scores to each case's part of the metric
     calibration: Callable[[Array], Calibration]  # from one row of scores
-
-    def joined(self, others: list[Self]) -> Self:
-        """Add the cases of other folds, in which models of the same methods took part."""
-        parts = self, *others
-        scales = (self.spreads / np.where(p.spreads > 0, p.spreads, 1) for p in others)
-        scaled = (p.scores * scale[:, None] for p, scale in zip(others, scales, strict=True))
-        cuts = np.cumsum([part.scores.shape[1] for part in parts])[:-1]
-
-        def gains(blended: Array) -> Array:
-            pairs = zip(parts, np.split(blended, cuts), strict=True)
-            return np.concatenate([part.gains(own) for part, own in pairs])
-
-        return replace(
-            self,
-            scores=np.hstack([self.scores, *scaled]),
-            gains=gains,
-            calibration=lambda blended: self.calibration(blended[: self.scores.shape[1]]),
-        )
 
 
 @dataclass(frozen=True)

@@ -219,4 +219,6 @@ def _of_cells(
 
 def _as_graph(texts: pl.Series) -> Graph:
     count = len(texts)
-    return Graph([""] * count, as_csr((count, count)), texts.to_frame(), roles={texts.name: "text"})
+    return Graph(
+        [""] * count, as_csr((count, count)), nodes=texts.to_frame(), roles={texts.name: "text"}
+    )

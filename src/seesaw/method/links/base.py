@@ -7,10 +7,11 @@ from typing import cast
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.data.dataset import ALWAYS
 from seesaw.features.data import Data
 from seesaw.features.links.factors import Factors
 from seesaw.features.links.interactions import known_attributes, trend, with_cold_start
-from seesaw.features.links.known import TARGET, Links
+from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.features.links.scorers import LinkScorer, by_relation
 from seesaw.features.reduction import fit_projection
 from seesaw.method.base import Method
@@ -19,7 +20,6 @@ from seesaw.method.traits import LINKS, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.links.folds import places_in_time
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
@@ -74,7 +74,7 @@ def folds(
         turns = (rng.permutation(len(distinct))[which] / (share * len(distinct))).astype(int)
         cuts = [((turns != turn) | ~is_asked, turns == turn) for turn in range(int(1 / share))]
     else:
-        places = places_in_time(
+        places = _places_in_time(
             records, is_asked, of_each=supervision.holds_out == "latest of each"
         )
         cuts = [(places < cut, (places >= cut) & (places < cut + _HIDDEN)) for cut in _LATEST_CUTS]
@@ -82,6 +82,19 @@ def folds(
         rest, hidden = links[stays], links[is_hidden & is_asked]
         if len(rest.records) and len((hidden := hidden[~rest.holds(hidden.records)]).records):
             yield rest, hidden
+
+
+def _places_in_time(records: Pairs, is_asked: Array, *, of_each: bool) -> Array:
+    """Return the share of the asked records that are earlier than each: of all, or of its source's.
+
+    Those without a time do not count.
+    """
+    assert records.moments is not None
+    groups, counted = records.ends[:, SOURCE] * of_each, is_asked & (records.moments > ALWAYS)
+    keys = groups * len(records) + np.searchsorted(records.moments, records.moments)
+    counts = np.bincount(groups[counted], minlength=groups.max() + 1)
+    earlier = np.searchsorted(np.sort(keys[counted]), keys) - (np.cumsum(counts) - counts)[groups]
+    return np.asarray(earlier / np.maximum(counts, 1)[groups])
 
 
 def climbed(

@@ -3,8 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -25,7 +23,6 @@ from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import label_codes, ordered_classes
 from seesaw.tasks.leaks import suspected_labels, totals
 from seesaw.tasks.links import records, suggestions
-from seesaw.tasks.links.folds import further_splits
 from seesaw.tasks.links.records import TEST, TRAIN, VAL
 from seesaw.tasks.links.splits import LinkSplit, split_links
 from seesaw.tasks.links.supervision import LinkSupervision
@@ -49,26 +46,6 @@ class LinkTask(Task):
     supervision: LinkSupervision
     split: LinkSplit
     label: str | None  # a column of labels, which is only kept out of the attributes
-
-    @classmethod
-    @abstractmethod
-    def of_split(
-        cls,
-        graph: Graph,
-        question: Question,
-        target: LinkTarget,
-        split: LinkSplit,
-        rng: np.random.Generator,
-    ) -> Self:
-        """Return the task of links that are split already, with their negatives drawn."""
-
-    def further_splits(self, graph: Graph) -> list[Callable[[], Task]]:
-        def task_of(split: Callable[[], LinkSplit], seed: int) -> Task:
-            question, rng = Question(self.label, metric=self.metric), np.random.default_rng(seed)
-            return self.of_split(graph, question, self.target, split(), rng)
-
-        splits = further_splits(self.split)
-        return [partial(task_of, split, seed) for seed, split in enumerate(splits)]
 
     @property
     def always_refits(self) -> bool:

@@ -23,7 +23,7 @@ from seesaw.tasks.links.pairs import MOST_HELD_OUT, PairTask, at_most, own_negat
 from seesaw.tasks.links.records import TEST, TRAIN, VAL
 from seesaw.tasks.links.splits import LinkSplit
 from seesaw.tasks.links.supervision import HeldOutPairs, LinkSupervision
-from seesaw.tasks.links.targets import LinkTarget, NextLinkTarget
+from seesaw.tasks.links.targets import NextLinkTarget
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Predictor, Supervision
 
@@ -49,18 +49,6 @@ class NextLinks(PairTask):
         # A stream of its own: a log that was made from the same seed would get its own events back.
         label, rng = label_of(graph, question), np.random.default_rng([seed, 1])
         target, split = split_for(target_for(NextLinkTarget, graph, label), graph, question, 0, rng)
-        return cls.of_split(graph, question, target, split, rng)
-
-    @classmethod
-    def of_split(
-        cls,
-        graph: Graph,
-        question: Question,
-        target: LinkTarget,
-        split: LinkSplit,
-        rng: np.random.Generator,
-    ) -> Self:
-        label = label_of(graph, question)
         given, told = own_negatives(question, graph, target, split, rng)
         parts = {}
         for part, (name, past) in {VAL: ("val", "past"), TEST: ("test", "test past")}.items():
@@ -102,7 +90,6 @@ class NextLinks(PairTask):
             split,
             label,
             parts,
-            has_own_negatives=VAL in given,
             until=float(np.nextafter(times.max(), np.inf)),
         )
 

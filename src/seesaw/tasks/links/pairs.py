@@ -12,7 +12,7 @@ from seesaw.errors import SeesawError, counted
 from seesaw.features.links.known import Pairs
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.base import Question, Task
+from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import LogOdds
 from seesaw.tasks.findings import Contest, Diagnosis, chart_sample
 from seesaw.tasks.links.asking import read_pairs
@@ -33,11 +33,6 @@ class PairTask(LinkTask):
     most_resampled = np.inf  # Hits@50 means something else among fewer non-edges
 
     parts: dict[str, HeldOutPairs]  # "val", then those of the criteria, and then the test's
-    has_own_negatives: bool = False  # of validation
-
-    def further_splits(self, graph: Graph) -> list[Callable[[], Task]]:
-        """Drawn negatives would ask another question than the user's own."""
-        return [] if self.has_own_negatives else super().further_splits(graph)
 
     @property
     def test(self) -> HeldOutPairs:

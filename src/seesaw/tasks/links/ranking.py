@@ -34,7 +34,7 @@ from seesaw.tasks.links.records import TEST, VAL
 from seesaw.tasks.links.scoring import negatives_of
 from seesaw.tasks.links.splits import LinkSplit, giveaway_warnings, repeats_note
 from seesaw.tasks.links.supervision import HeldOutPairs
-from seesaw.tasks.links.targets import LinkTarget, RankingTarget
+from seesaw.tasks.links.targets import RankingTarget
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Predictor, Supervision
 
@@ -65,18 +65,7 @@ class Ranking(LinkTask):
         target, split = split_for(
             target_for(RankingTarget, graph, label), graph, question, 0.1, rng
         )
-        return cls.of_split(graph, question, target, split, rng)
-
-    @classmethod
-    def of_split(
-        cls,
-        graph: Graph,
-        question: Question,
-        target: LinkTarget,
-        split: LinkSplit,
-        rng: np.random.Generator,
-    ) -> Self:
-        label, usual = label_of(graph, question), "mrr" if target.asked[1:] else "ndcg@10"
+        usual = "mrr" if target.asked[1:] else "ndcg@10"
         metric, links = target.checked_metric(question.metric or usual), split.links
         whole = [
             Queries.of(_listed(split, part), split.up_to(part - 1), metric) for part in (VAL, TEST)
@@ -210,11 +199,6 @@ class Ranking(LinkTask):
             return LogOdds(1 / spread, -float(np.nanmean(blended)) / spread)
 
         return Contest(np.hstack([own, flat]), pool.std(axis=1), gains, calibration)
-
-    def contest_of(
-        self, models: list[Callable[[Supervision], Predictor]], runtime: Runtime
-    ) -> Contest:
-        return self.contest([], lambda: [model(self.supervision) for model in models], runtime)
 
     def _held_out_links(self, scores: Array) -> tuple[Pairs, Array]:
         queries = self.queries[self.reported_part]

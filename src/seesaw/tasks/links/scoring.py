@@ -57,18 +57,6 @@ class LinkPrediction(PairTask):
         if question.flattens or (is_plain and question.negatives is None):
             return cls._as_in_the_papers(graph, question, label, rng)
         target, split = split_for(target_for(LinkTarget, graph, label), graph, question, 0.05, rng)
-        return cls.of_split(graph, question, target, split, rng)
-
-    @classmethod
-    def of_split(
-        cls,
-        graph: Graph,
-        question: Question,
-        target: LinkTarget,
-        split: LinkSplit,
-        rng: np.random.Generator,
-    ) -> Self:
-        label = label_of(graph, question)
         given, told = own_negatives(question, graph, target, split, rng)
         held = {}
         # Validation has its own random numbers, so that no test edge changes any of its draws.
@@ -100,7 +88,6 @@ class LinkPrediction(PairTask):
             split,
             label,
             {"val": val, "hard": hard, "test": test},
-            has_own_negatives=VAL in given,
         )
 
     @classmethod

@@ -402,7 +402,7 @@ def _as_graph(asked: Examples, asking: Asking, notes: list[Note]) -> Graph:
     return Graph(
         ids[:, 0].to_list(),
         as_csr((count, count)),
-        nodes,
+        nodes=nodes,
         roles=roles,
         name=database.name,
         notes=(*database.notes, *notes),

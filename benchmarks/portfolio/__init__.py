@@ -1,1 +1,0 @@
-"""The order in which `compare` tries methods, learned from stored predictions."""
