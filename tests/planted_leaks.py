@@ -151,9 +151,9 @@ def updated_later(world):
 
 
 def entity_updated_later(world):
-    noisy = np.where(world.rng.random(world.count) < 0.1, 1 - world.flips, world.flips)
+    states = noisy(world, 0.1)
     later = dates(world.cutoffs + world.rng.uniform(1, 40, world.count))
-    world.add(world.entity, x=np.array(["a", "b"])[noisy], updated_at=later)
+    world.add(world.entity, x=np.array(["a", "b"])[states], updated_at=later)
     return world.labels()
 
 
@@ -185,12 +185,91 @@ def table_of_the_labels(world):
     return asked
 
 
+def noisy(world, share):
+    return np.where(world.rng.random(world.count) < share, 1 - world.flips, world.flips)
+
+
+def near_copy_of_the_label(world):
+    world.add(world.entity, x=np.array(["a", "b"])[noisy(world, 0.05)])
+    return world.labels()
+
+
+def state_in_a_lookup(world):
+    world.add(world.entity, status_id=noisy(world, 0.2) + 1)
+    world.tables["statuses"] = pl.DataFrame({"status_id": [1, 2], "x": ["open", "shut"]})
+    return world.labels()
+
+
+def state_of_a_contract(world):
+    columns = {"contract_id": np.arange(world.count), world.key: np.arange(world.count)}
+    columns |= {"date": dates(world.rng.uniform(0, 90, world.count))}
+    world.tables["contracts"] = pl.DataFrame(columns | {"state": noisy(world, 0.2)})
+    return world.labels()
+
+
+def label_on_every_event(world):
+    world.add(world.events, x=world.flips[world.owners])
+    return world.labels()
+
+
+def total_on_every_event(world):
+    world.add(world.events, x=np.bincount(world.owners)[world.owners])
+    return world.forecast()
+
+
+def untimed_history_of_an_event(world):
+    ids = np.concatenate([np.arange(len(world.owners)), np.flatnonzero(world.touched())])
+    world.tables["status_history"] = pl.DataFrame({f"{world.events}_id": ids})
+    return world.labels()
+
+
+def totals_of_a_local_month(world):
+    asked, zone = totals_of_a_period(world), ["Asia/Tokyo", "US/Pacific"][world.rng.integers(2)]
+    world.add(
+        "usage", period=pl.col("period").dt.replace_time_zone(zone).dt.convert_time_zone("UTC")
+    )
+    return asked
+
+
+def totals_of_a_billing_cycle(world):
+    shifts = world.rng.integers(30, size=world.count)[world.owners]
+    starts = (world.days - shifts) // 30 * 30 + shifts
+    cycles = {world.key: world.owners, "start": dates(starts), "end": dates(starts + 30)}
+    world.tables["bills"] = (
+        pl.DataFrame(cycles).group_by(list(cycles), maintain_order=True).len("x")
+    )
+    return world.forecast()
+
+
+def recorded_under_any_name(world):
+    asked = recorded_later(world)
+    world.tables["notes"] = world.tables["notes"].rename({"entered_on": "etl"})
+    return asked
+
+
+def later_members(world):
+    """Each entity that flips to 1 has brought in another, and nothing says when."""
+    table, keys = (
+        world.tables[world.entity].drop("joined", strict=False),
+        np.flatnonzero(world.flips),
+    )
+    newcomers = table[keys].with_columns(pl.col(world.key) + world.count, referred_by=keys)
+    world.tables[world.entity] = pl.concat([table, newcomers], how="diagonal")
+    return world.labels()
+
+
 KINDS = [
     *(total_count, total_sum, total_of_something_else, last_date, days_since_the_last, last_state),
     *(last_reference, totals_of_a_period, untimed_child, untimed_child_of_an_event, updated_later),
     *(entity_updated_later, recorded_later, copy_of_the_label, filled_for_one_class),
-    table_of_the_labels,
+    *(table_of_the_labels, near_copy_of_the_label, state_in_a_lookup, state_of_a_contract),
+    *(label_on_every_event, total_on_every_event, untimed_history_of_an_event, later_members),
+    *(totals_of_a_local_month, totals_of_a_billing_cycle, recorded_under_any_name),
 ]
-# Keeping these changes no score. The first three are mended by when a row counts as known, and the
-# others say something else of the test period than of training.
-NEVER_SCORING = last_reference, totals_of_a_period, recorded_later, days_since_the_last, last_state
+NEVER_SCORING = [
+    # These are mended by which rows count as known, so keeping them changes no score.
+    *(last_reference, totals_of_a_period, recorded_later, later_members, totals_of_a_local_month),
+    *(totals_of_a_billing_cycle, recorded_under_any_name),
+    # These say something else of the test period than of training.
+    *(days_since_the_last, last_state),
+]

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -119,6 +120,49 @@ def test_references_to_own_rows_and_to_one_of_two_tables():
     assert [*database.parents("cars", "owner[firms]")[:4]] == [-1, 1, -1, 3]
 
 
+def test_an_id_within_its_store_is_followed():
+    rows = np.arange(600)
+    customers = pl.DataFrame({"store_id": rows[:60] // 20, "id": rows[:60] % 20})
+    orders = pl.DataFrame({"id": rows, "store_id": rows % 3, "customer_id": rows % 20})
+    found = references({"customers": customers, "orders": orders})
+    assert found["orders.store_id+customer_id"] == "customers"
+    assert "orders.customer_id" not in found
+
+
+def test_a_counter_that_every_table_has_joins_nothing():
+    sizes = {"teams": 8, "players": 50, "goals": 90}
+    tables = {name: pl.DataFrame({"row_id": range(size)}) for name, size in sizes.items()}
+    assert references(tables) == {}
+
+
+def test_a_key_may_begin_with_a_date():
+    orders = pl.DataFrame({"order_id": [f"2024-01-05-{n}" for n in range(10, 40)]})
+    assert references({"orders": orders, "items": pl.concat([orders] * 2)}) == {
+        "items.order_id": "orders"
+    }
+
+
+def test_infinite_dates_intervals_and_generated_columns_leave_the_rest_readable(tmp_path):
+    (folder := tmp_path / "tables").mkdir()
+    with duckdb.connect(str(tmp_path / "a.duckdb")) as connection:
+        odd = "'infinity'::date as valid_to, ['\\xff'::blob] as raw, interval 1 day as span"
+        connection.execute(f"create table t as select 7 as n, {odd}")
+        connection.table("t").select("n, span").write_parquet(str(folder / "t.parquet"))
+    with closing(sqlite3.connect(tmp_path / "a.sqlite")) as connection:
+        connection.create_function("mine", 1, abs, deterministic=True)
+        connection.executescript("create table t(n, m as (mine(n))); insert into t values (7);")
+    for source in (tmp_path / "a.duckdb", tmp_path / "a.sqlite", folder):
+        assert seesaw.read_database(source).tables["t"]["n"].to_list() == [7]
+
+
+def test_no_file_of_a_folder_is_passed_over_in_silence(tmp_path):
+    for name in ("_events.csv", "visits.txt", "old.csv.zst", "_SUCCESS"):
+        (tmp_path / name).write_text("a,b\n1,2\n")
+    database = seesaw.read_database(tmp_path)
+    assert list(database.tables) == ["_events"]
+    assert database.notes[1].endswith("'old.csv.zst', 'visits.txt'.")
+
+
 def test_keys_that_floats_have_rounded_are_refused():
     tables = {
         "users": pl.DataFrame({"id": [2**60 + 1]}),
@@ -186,6 +230,8 @@ def test_sparse_triples_link_heads_to_tails(tmp_path):
         (("user_id", "film_id"), 2),
         (("cardId", "atmId"), 2),
         (("user_id", "friend_id"), 1),
+        (("user_id", "content_id"), 2),
+        (("debit_account", "credit_account"), 1),
         (("user1", "user2"), 1),
         (("nameOrig", "nameDest"), 1),
         (("u", "v"), 1),

@@ -67,6 +67,18 @@ def test_a_late_label_is_no_history_and_teaches_no_earlier_part(log, said):
     assert times["val"].max() + 0.98 * WEEKS < times["test"].min()
 
 
+@pytest.mark.parametrize(
+    "log",
+    [
+        LOG.with_columns(settled_at=pl.col("time") + timedelta(minutes=5)),
+        blanked(LOG, LOG["time"][-12]),
+    ],
+    ids=["a date minutes later", "a few blanks"],
+)
+def test_weak_evidence_leaves_the_cautious_case(log):
+    assert "test_without_delay" in compared(log).summary["delivered"]
+
+
 def test_without_evidence_no_label_of_a_period_is_known_within_it(at_once):
     cautious, fresh = compared().summary, at_once.summary["delivered"]["test"]
     assert cautious["delivered"]["test"] < 0.62 < 0.85 < fresh

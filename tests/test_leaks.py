@@ -207,13 +207,19 @@ def test_components_that_have_one_label_each_stay_in_one_part():
     assert result.summary["delivered"]["test"] == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("leak", ["copy", "one class", "blanks", "later date"])
+@pytest.mark.parametrize(
+    "leak", ["copy", "one class", "most of one class", "0 or more", "blanks", "later date"]
+)
 def test_a_column_of_the_edges_that_is_filled_in_later_is_left_out(leak):
     rng, count = np.random.default_rng(0), 2000
     flips, noise, days = rng.integers(2, size=count), rng.random(count), np.arange(count) / 10
     cells = {
         "copy": pl.Series(np.array(["ok", "bad"])[flips]),
         "one class": pl.Series(np.where(flips, noise, np.nan), nan_to_null=True),
+        "most of one class": pl.Series(
+            np.where(flips * noise > 0.3, noise, np.nan), nan_to_null=True
+        ),
+        "0 or more": pl.Series(flips * noise),
         "blanks": pl.Series(
             np.where(np.arange(count) % 9, flips + 2 * noise, np.nan), nan_to_null=True
         ),

@@ -65,6 +65,15 @@ FAULTS = {
     "newest keys in orders.customer_id": with_new_orders(customer_id=pl.col("customer_id") + 9000),
     "tickets has no row from": SHOP | {"tickets": as_of(THEN)["tickets"]},
     "orders.total, in its newest rows, is typically": with_new_orders(total=100 * pl.col("total")),
+    "keys in orders.customer_id join": with_new_orders(customer_id=None),
+    "as if its unit had changed": with_new_orders(total=0.4 * pl.col("total")),
+    "is 0 in 100%": with_new_orders(total=0),
+    "is negative in 100%": with_new_orders(total=-pl.col("total")),
+    "tickets goes back only": SHOP
+    | {"tickets": SHOP["tickets"].filter(pl.col("opened_at") > THEN)},
+    "orders has no row from": SHOP
+    | {"orders": pl.concat([as_of(THEN)["orders"], SHOP["orders"].sort("ordered_at").tail(1)])},
+    "loaded twice": SHOP | {"orders": pl.concat([SHOP["orders"], SHOP["orders"].filter(IS_NEW)])},
     "orders.total, in its newest rows, is blank": with_new_orders(total=None),
     "orders.channel, in its newest rows, holds codes": with_new_orders(channel=pl.lit("C7")),
 }
@@ -126,6 +135,7 @@ def payments(count=4000):
         ({"amount": 1.2 * pl.col("amount")}, None),
         ({"amount": 100 * pl.col("amount")}, "as if its unit had changed"),
         ({"channel": pl.col("channel") + "2"}, "holds codes"),
+        ({"fraud": 7, "time": pl.col("time") + timedelta(90)}, "none that the model knows"),
         ({"source": "x" + pl.col("source")}, "newest keys in log.source"),
         ({"time": pl.col("time") + timedelta(90)}, "labels trail the log"),
     ],

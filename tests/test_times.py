@@ -46,6 +46,13 @@ def in_a_table(cells, name="date"):
         ("05JAN2024:14:00:00", "2024-01-05 14:00"),
         ("20240105T015300Z", "2024-01-05 01:53"),
         ("20240105015300", "2024-01-05 01:53"),
+        ("20240105_015300", "2024-01-05 01:53"),
+        ("20240105 01:53:00 utc", "2024-01-05 01:53"),
+        ("2024-01-05-01.53.00.000000", "2024-01-05 01:53"),
+        ("2024-Jan-05 01:53", "2024-01-05 01:53"),
+        ("January 5th, 2024 01:53", "2024-01-05 01:53"),
+        ("2024年1月5日 01:53", "2024-01-05 01:53"),
+        ("01:53 15/01/2024", "2024-01-15 01:53"),
         (20240105015300, "2024-01-05 01:53"),
         ("1/13/24 2:05 PM", "2024-01-13 14:05"),
         ("13/1/99 14:05", "1999-01-13 14:05"),
@@ -89,6 +96,36 @@ def test_one_cell_that_is_no_time_loses_only_itself(odd):
     meant = [seconds(cell) for cell in cells[1:]]
     assert [*in_a_table(cells)] == [np.inf, *meant]
     assert [*in_a_log(cells)] == [meant[-1], *meant]
+
+
+def test_a_short_year_may_come_first():
+    cells = [f"23-01-{day:02} 10:00" for day in range(1, 32)]
+    assert [*in_a_table(cells)] == [seconds(f"20{cell}") for cell in cells]
+
+
+def test_words_among_dates_and_a_stray_zone_lose_only_their_cells():
+    cells = ["unknown"] * 40 + ["2024-01-05 10:00 TBD"] + ["2024-01-05 10:00"] * 120
+    assert [*in_a_table(cells)] == [np.inf] * 41 + [seconds(cells[-1])] * 120
+
+
+DAYS = 1_700_000_000 + 86_000 * np.arange(40)
+
+
+@pytest.mark.parametrize(
+    ("columns", "time"),
+    [
+        ({"sent": DAYS}, "sent"),
+        ({"account_id": DAYS}, None),
+        ({"updated_at": DAYS}, "updated_at"),
+        ({"signup_time": DAYS - 10**7, "purchase_time": DAYS}, "purchase_time"),
+        ({"day": np.arange(40)}, "day"),
+        ({"days": np.arange(40)}, None),
+        ({"created_at": [f"/Date({day}000)/" for day in DAYS]}, "created_at"),
+    ],
+)
+def test_the_evident_time_of_a_log(columns, time):
+    ends = {"source": np.arange(40) % 7, "target": np.arange(40) % 5}
+    assert seesaw.read(pl.DataFrame(ends | columns)).evident_time == time
 
 
 def test_a_real_day_of_1900_stays():

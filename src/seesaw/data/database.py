@@ -11,7 +11,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import spelled_like
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.times import DAY, END_OF_DAY, are_dates, shown
+from seesaw.data.times import DAY, END_OF_DAY, ZONES, are_dates, shown
 from seesaw.errors import counted
 from seesaw.notes import Note
 
@@ -251,8 +251,9 @@ class Database:
 def _ends(column: pl.Series, period: str | None, *, is_daily: bool) -> Array:
     """Return each time, or else the end of the period or the day that it stands for."""
     if period:
-        starts = (column * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
-        return (starts.dt.offset_by(period).dt.epoch("ms") / 1000 - 0.5).to_numpy()
+        # East of Greenwich, a month starts on the last day of the one before.
+        starts = ((column + ZONES) * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+        return (starts.dt.offset_by(period).dt.epoch("ms") / 1000 - ZONES - 0.5).to_numpy()
     times = column.cast(pl.Float64).fill_null(np.nan).to_numpy()
     return np.asarray(times + END_OF_DAY * (is_daily & (times % DAY == 0)))
 

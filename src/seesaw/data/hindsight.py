@@ -23,11 +23,18 @@ _OVERWRITTEN = re.compile(
     r"nb|sum|avg|average|mean|balance|point|reputation|karma|tier|vip|loyalty|rfm|tenure|"
     r"(churn|cancel|clos|delet|bann|block|suspend|terminat|unsubscrib|refund|return)\w*"
 )
+_PHASES, _MOST_PHASES = re.compile(r"state|stage|standing|phase|outcome|resolution"), 8
 
 
-def is_state_name(name: str) -> bool:
+def _is_state_name(name: str) -> bool:
     """Return whether a column is named like something that is overwritten as time goes by."""
     return has_word(name, _OVERWRITTEN) and "marital" not in words_of(name)
+
+
+def is_state(cells: pl.Series) -> bool:
+    """Return whether a column is named like a state. A country's states are too many for that."""
+    is_few = has_word(cells.name, _PHASES) and cells.n_unique() <= _MOST_PHASES
+    return is_few or _is_state_name(cells.name)
 
 
 @dataclass(frozen=True)
@@ -105,7 +112,7 @@ class Futures:
     def _are_known_to(self, cells: pl.Series) -> bool:
         is_number = cells.dtype.is_numeric() and cells.n_unique() > 2
         has_ended = self._has_ended(cells)
-        is_suspect = has_ended or is_state_name(cells.name)
+        is_suspect = has_ended or is_state(cells)
         is_tally = _looks_like_tally(cells)
         for split in self._splits:
             own = _design(cells[split.codes], is_number=is_number)

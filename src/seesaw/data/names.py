@@ -21,6 +21,14 @@ _VERDICTS = re.compile(
     r"decision|investigat|detect|outcome|settl|clos|audit)\w*"
 )
 _PLANS = re.compile(r"due|until|next|(estimat|expect|plann|schedul|promis|expir|deadline|renew)\w*")
+_JOININGS = re.compile(r"sign\w*|join\w*|regist\w*|opened|since|issued")
+_ENDS = re.compile(r"end|ends|to|until|through|thru")
+# These are further events in a row's life, and the row itself is known before them.
+_SEQUELS = re.compile(
+    r"(ship|deliver|dispatch|fulfil|pa[iy]|approv|accept|answer|repl|respon|complet|finish|resol|"
+    r"return|refund|arriv|depart|check|settl|confirm|verif|activ|open|read|seen|click|redeem|"
+    r"discharg|first|valid|effect|matur|limit|lock|own)\w*"
+)
 _RECORDINGS = re.compile(
     r"(record|insert|enter|entry|load|ingest|logg|import|receiv|report|publish|post|book|sync|"
     r"creat|writ|process|availab|known|filed|submit)\w*"
@@ -61,15 +69,29 @@ def is_time_name(name: str) -> bool:
 
 def is_step_name(name: str) -> bool:
     """Return whether plain numbers under this name are times."""
-    return (
-        bool(words := set(words_of(stem(name) if is_key_name(name) else name))) and words <= _STEPS
-    )
+    words = set(words_of(stem(name) if is_key_name(name) else name))
+    is_length = bool(re.search(r"(?i)(time|day|step|period|week|year|season)s(?![a-z])", name))
+    return bool(words) and words <= _STEPS and not is_length
 
 
 def is_main_time_name(name: str) -> bool:
     """Return whether the name says only "time", or that something began."""
     words = set(words_of(name))
     return words <= _OF_TIME or bool(words & _BEGINNINGS)
+
+
+def is_joining_name(name: str) -> bool:
+    """Return whether a date is named like the day on which someone joined."""
+    return has_word(name, _JOININGS)
+
+
+def is_end_name(name: str) -> bool:
+    return has_word(name, _ENDS)
+
+
+def is_sequel_name(name: str) -> bool:
+    """Return whether a date is named like something that later happens to its row."""
+    return has_word(name, _SEQUELS) or is_other_date_name(name) or is_plan_name(name)
 
 
 def is_other_date_name(name: str) -> bool:

@@ -11,6 +11,7 @@ from seesaw.notes import Message
 
 DAY = 86400
 END_OF_DAY = DAY - 0.5  # what is added to a bare date, since it may stand for any time of its day
+ZONES = 14 * 3600  # no zone is further ahead of UTC
 _UNITS = {
     **dict.fromkeys(("s", "sec", "second"), 1),
     **dict.fromkeys(("min", "minute"), 60),

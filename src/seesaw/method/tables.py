@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import cast
 
 import numpy as np
@@ -168,10 +169,14 @@ class TablesGnn(Attending, OnTables):
         return np.hstack([super().table(tables, plan, rows), events.reshape(len(rows), -1)])
 
 
+@singledispatch
 def for_tables(method: Method) -> Method:
     """Return the method as it reads a database. Only the temporal GNN has another form for that."""
-    if not isinstance(method, TemporalGnn):
-        return method
+    return method
+
+
+@for_tables.register
+def _(method: TemporalGnn) -> Method:
     space = {key: values for key, values in method.search_space.items() if key != "neighbours"}
     return TablesGnn(method.model, features=48, name=method.name, search_space=space)
 

@@ -11,6 +11,7 @@ from seesaw.data.database import Database, Examples
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.graph import Graph
 from seesaw.data.times import are_dates, shown_span
+from seesaw.errors import examples
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.model.histories import History, Rows, seen_before
 from seesaw.notes import Note
@@ -49,6 +50,9 @@ def faults_of(
         if asked and _is_emptied(asked, rows, then, histories):
             template = "{table!r} has {now:,} rows, and had {then:,} in training."
             yield Note.fault("emptied", template, table=name, now=len(rows.times), then=then.rows)
+            continue
+        if short := then.shortness(name, rows.times):
+            yield short
             continue
         yield from then.faults(name, rows)
         if asked and name not in dict(asked.own_tables()) and not _is_catalogue(asked, name):
@@ -133,15 +137,17 @@ def _rows(database: Database, table: str, columns: set[str], end: float) -> Rows
     for column in sorted(columns & own.references.keys()):
         codes = database.codes(table, column)
         if not database.schema[own.references[column]].is_bare:
-            joins[column] = np.where(codes >= 0, database.parents(table, column) >= 0, np.nan)
+            joins[column] = (database.parents(table, column) >= 0).astype(float)
         elif column != own.key and own.is_timed:
             returns[column] = seen_before(codes, times, end)
         elif others := [
             each for each in database.children(own.references[column]) if each[0] != table
         ]:
-            joins[column] = np.where(codes >= 0, np.isin(codes, database.codes(*others[0])), np.nan)
+            joins[column] = 1.0 * ((codes >= 0) & np.isin(codes, database.codes(*others[0])))
     read = [name for name in own.named("number", "category") if name in columns]
-    return Rows(database.tables[table].select(read), times, joins, returns)
+    frame = database.tables[table]
+    repeats = frame[own.key].count() - frame[own.key].drop_nulls().n_unique() if own.key else 0
+    return Rows(frame.select(read), times, joins, returns, repeats)
 
 
 def label_lag(graph: Graph, target: Target) -> float | None:
@@ -178,7 +184,15 @@ def faults_of_labels(
     allowed = 1.5 * max(usual, delay.span) + grace
     if delay.periods:
         allowed = max(allowed, 2 * np.diff(delay.periods).max())
-    if lag > allowed:
+    is_known, table = target.known_labels(graph)
+    cells = as_text(table[str(target.label)]).filter(~is_known & (times > dated.max() - lag))
+    strange = cells.filter(~cells.is_in(graph.unlabelled)).drop_nulls()
+    if lag > allowed and 2 * len(strange) > len(cells):
+        template = "the newest labels are none that the model knows, such as {some}."
+        yield Note.fault(
+            "new-labels", template, some=examples(strange.unique(maintain_order=True), 3)
+        )
+    elif lag > allowed:
         yield Note.fault(
             "late-labels",
             "the labels trail the log by {now}, and the model was scored with labels that trail by "
@@ -187,6 +201,6 @@ def faults_of_labels(
             then=shown_span(max(usual, delay.span, *np.diff(delay.periods)), are_dates(dated)),
         )
     elif log and target.cases == "edges":
-        labelled = times[target.known_labels(graph)[0]]
+        labelled = times[is_known]
         if len(asked := times[times > labelled.max()]):
             yield from log.staleness("the log", times, asked.min())

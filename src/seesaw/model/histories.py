@@ -21,11 +21,16 @@ _LOST_JOINS = 0.3  # a fall in the share of the keys that join
 _GRACE = 0.05  # of the time that the data spans
 
 
-def is_other_unit(now: Any, then: Any) -> bool:
-    """Return whether quartiles are all larger, or all smaller, by much the same large factor."""
+def is_other_unit(now: Any, then: Any, *, is_precise: bool = False) -> bool:
+    """Return whether quartiles are all larger, or all smaller, by much the same large factor.
+
+    Those of many numbers also show a factor as small as that from pounds to kilograms.
+    """
     with np.errstate(all="ignore"):
         factors = np.log(np.divide(now, then))
-    return bool(np.abs(factors).min() >= np.log(_UNIT) and np.ptp(factors) < np.log(3))
+    least, spread = np.abs(factors).min(), np.ptp(factors)
+    is_small = is_precise and least >= np.log(2) and spread < np.log(1.3) and then[0] < then[2]
+    return bool(is_small or (least >= np.log(_UNIT) and spread < np.log(3)))
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Rows:
     joins: dict[str, Array]  # by column of keys: 1 if a row's key is known, 0 if not, or else NaN
     # The same for keys that no table lists, which are known if they had an earlier row.
     returns: dict[str, Array]
+    repeats: int = 0  # how many rows have the key of an earlier one
 
     def in_order(self) -> Array:
         rows = np.flatnonzero(np.isfinite(self.times))
@@ -50,6 +56,7 @@ class Usual:
     blank: float
     quartiles: list[float]  # of the sizes of its numbers other than 0
     codes: list[str]
+    signs: list[float]  # the shares of its numbers that are 0, and that are negative
     block: int = _SAMPLE  # so many rows in a row have always been like that
 
     @classmethod
@@ -58,7 +65,7 @@ class Usual:
         recent, codes = cells.tail(_SAMPLE), []
         if not cells.dtype.is_numeric() and cells.n_unique() <= _MOST_CODES:
             codes = cells.drop_nulls().unique().sort().to_list()
-        usual = cls(recent.null_count() / len(recent), _quartiles(recent), codes)
+        usual = cls(recent.null_count() / len(recent), _quartiles(recent), codes, _signs(recent))
         firsts = cells.to_frame("cell").with_row_index().group_by("cell").min() if codes else None
         # A campaign's code or a pit stop's length changes by its nature, and that is no fault.
         for block in (*_BLOCKS, _SAMPLE):
@@ -67,12 +74,12 @@ class Usual:
                 known: Any = (
                     [] if firsts is None else firsts.filter(pl.col("index") < start)["cell"]
                 )
-                earlier = cls(usual.blank, usual.quartiles, list(known))
+                earlier = replace(usual, codes=list(known))
                 if earlier.change(cells.slice(start, block)):
                     break
             else:
-                return cls(usual.blank, usual.quartiles, codes, block)
-        return cls(1.0, [], [])
+                return replace(usual, block=block)
+        return cls(1.0, [], [], [])
 
     def change(self, cells: pl.Series) -> str | None:
         """Say how these cells are unlike the usual ones, if that is beyond doubt."""
@@ -86,12 +93,23 @@ class Usual:
         ):
             some = examples(new.unique(maintain_order=True), 3)
             return f"holds codes that the model does not know, such as {some}"
-        if self.quartiles and (now := _quartiles(filled)) and is_other_unit(now, self.quartiles):
+        for word, share, usual in zip(("0", "negative"), _signs(filled), self.signs, strict=False):
+            if abs(share - usual) > 1.5 * GRAVE:
+                return f"is {word} in {share:.0%} of its cells, against {usual:.0%} in training"
+        now, is_many = _quartiles(filled), len(filled) >= _BLOCKS[1]
+        if self.quartiles and now and is_other_unit(now, self.quartiles, is_precise=is_many):
             return (
                 f"is typically {now[1]:,.4g}, against {self.quartiles[1]:,.4g} in training, as if "
                 "its unit had changed"
             )
         return None
+
+
+def _signs(cells: pl.Series) -> list[float]:
+    if not (cells.dtype.is_numeric() and cells.count()):
+        return []
+    values = cells.drop_nulls().to_numpy()
+    return [float(np.mean(values == 0)), float(np.mean(values < 0))]
 
 
 def _quartiles(cells: pl.Series) -> list[float]:
@@ -116,6 +134,7 @@ class History:
     patience: float | None  # the longest that it may go without a row, unless it had ended
     joins: dict[str, float] = field(default_factory=dict)  # the lowest share of its keys that join
     columns: dict[str, Usual] = field(default_factory=dict)
+    repeats: int = 0
 
     @classmethod
     def of(cls, table: Rows, end: float) -> Self:
@@ -129,7 +148,8 @@ class History:
         joins = {c: _least_share(own[order]) for c, own in (table.joins | table.returns).items()}
         columns = {cells.name: Usual.of(cells[order]) for cells in table.columns}
         has_ended = patience is None or end - times[-1] > patience
-        return cls(len(order), times[0], times[-1], None if has_ended else patience, joins, columns)
+        patience = None if has_ended else patience
+        return cls(len(order), times[0], times[-1], patience, joins, columns, table.repeats)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -143,6 +163,9 @@ class History:
     def faults(self, name: str, table: Rows) -> Iterator[Note]:
         """Yield what is wrong with the cells and the keys: of all rows, or of the newest."""
         order = table.in_order()
+        if table.repeats >= _LEAST_ROWS + 2 * self.repeats * max(len(order) / max(self.rows, 1), 1):
+            template = "{count:,} rows of {table} repeat a key, as if a batch was loaded twice."
+            yield Note.fault("repeated-rows", template, count=table.repeats, table=name)
         new = (
             int(np.sum(table.times[order] > self.end))
             if self.end > ALWAYS
@@ -182,18 +205,35 @@ class History:
                     break
 
     def staleness(self, name: str, times: Array, cutoff: float) -> Iterator[Note]:
-        """Yield a fault if these times stop well before the cutoff."""
-        last = times[times < cutoff].max(initial=ALWAYS)
-        if self.patience and cutoff >= self.end and last > ALWAYS and cutoff - last > self.patience:
-            is_dated = are_dates(np.array([last]))
+        """Yield a fault if these times leave a long gap between training and the cutoff."""
+        times = np.sort(times[(times > ALWAYS) & (times < cutoff)])
+        if not (self.patience and cutoff >= self.end and len(times)):
+            return
+        is_dated = are_dates(times)
+        since = np.append(times[max(np.searchsorted(times, self.end, "right") - 1, 0) :], cutoff)
+        if (gaps := np.diff(since)).max() > self.patience:
             yield Note.fault(
                 "stale-history",
                 "{table} has no row from {last} to {cutoff}, so those {span} would count as quiet.",
                 table=name,
-                last=shown(last, is_dated),
-                cutoff=shown(cutoff, is_dated),
-                span=shown_span(cutoff - last, is_dated),
+                last=shown(since[gaps.argmax()], is_dated),
+                cutoff=shown(since[gaps.argmax() + 1], is_dated),
+                span=shown_span(gaps.max(), is_dated),
             )
+
+    def shortness(self, name: str, times: Array) -> Note | None:
+        """Return a fault if these times are only the newest of a history."""
+        times, length = times[(times > ALWAYS) & np.isfinite(times)], self.end - self.first
+        is_later = len(times) and self.first > ALWAYS and times.max() >= self.end
+        if not (is_later and self.patience and np.ptp(times) < length / 2):
+            return None
+        return Note.fault(
+            "short-history",
+            "{table} goes back only {now}, against {then} in training. Give its earlier rows too.",
+            table=name,
+            now=shown_span(np.ptp(times), are_dates(times)),
+            then=shown_span(length, are_dates(times)),
+        )
 
 
 def _which(size: int) -> str:
@@ -211,9 +251,9 @@ def _least_share(flags: Array) -> float:
 def seen_before(codes: Array, times: Array, end: float) -> Array:
     """Return whether each row's key had a row before it, and by `end`.
 
-    NaN stands for no key, and for a newcomer's further rows.
+    NaN stands for a newcomer's further rows.
     """
     first = np.full(codes.max(initial=0) + 2, np.inf)
     np.minimum.at(first, codes, times)
     is_old = (first[codes] < times) & (first[codes] <= end)
-    return np.where((codes >= 0) & (is_old | (first[codes] == times)), is_old, np.nan)
+    return np.where((codes < 0) | is_old | (first[codes] == times), is_old & (codes >= 0), np.nan)

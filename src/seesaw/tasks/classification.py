@@ -19,7 +19,7 @@ from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
 from seesaw.tasks.decisions import Curve, Wishes
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import class_codes, label_codes, ordered_classes
-from seesaw.tasks.leaks import blank_by_class, class_copies
+from seesaw.tasks.leaks import class_copies, set_for_one_class
 from seesaw.tasks.node_task import label_column
 
 if TYPE_CHECKING:
@@ -208,7 +208,9 @@ class Classification(ClassTask):
         train, val = self.supervision.train, self.supervision.val
         label, rows = str(self.target.label), np.concatenate([train, val])
         copies = class_copies(graph, label, self.labels, train, val)
-        return copies + blank_by_class(graph, label, self.labels, rows)
+        return copies + set_for_one_class(
+            graph, label, self.labels, rows, is_timed=self.moments is not None
+        )
 
     def _learnable(self, nodes: Array) -> Array:
         return np.asarray(nodes[self.labels[nodes] < len(self.target.classes)])

@@ -14,7 +14,7 @@ from seesaw.data.io.hints import holds_dates
 from seesaw.data.io.table import Table
 from seesaw.data.io.times import read_times
 from seesaw.data.reading import ColumnReading
-from seesaw.data.times import END_OF_DAY, are_dates, are_days, shown_span, span_in
+from seesaw.data.times import DAY, END_OF_DAY, are_dates, are_days, shown_span, span_in
 from seesaw.errors import SeesawError
 from seesaw.notes import Message, Note
 
@@ -95,7 +95,9 @@ def delay_in_columns(
         if not (is_named or is_alike) or column.name == labels.name or column.dtype.is_nested():
             continue
         is_time = is_step or holds_dates(column.drop_nulls(), Table(column.name, columns))
-        if is_time and (delay := _of_column(column, times)) and delay.span:
+        delay = _of_column(column, times) if is_time else None
+        is_sure = is_alike or bool({"label", *label} & words)
+        if delay and delay.span and (is_sure or not _is_brief(delay.span, times)):
             template = (
                 "{name!r} is taken for the time at which each label became known, and a label is "
                 "used only after that. If they are known at once, add `label_delay=0`."
@@ -106,7 +108,7 @@ def delay_in_columns(
 
 def delay_at_the_end(times: Array, is_labelled: Array) -> tuple[LabelDelay, Note] | None:
     """Return the delay that a log shows by ending in blank labels, if it does."""
-    if not (span := blank_end(times, is_labelled)):
+    if _is_brief(span := blank_end(times, is_labelled), times):
         return None
     template = (
         "The labels stop {span} before the data does, so each is taken to be known that long after "
@@ -129,6 +131,11 @@ def blank_end(times: Array, is_labelled: Array) -> float:
     if missed[count - 1] < _LEAST_MISSED / 2 or count == len(rows):
         return 0.0
     return float(times[rows[-1]] - times[rows[-count - 1]])
+
+
+def _is_brief(span: float, times: Array) -> bool:
+    """Return whether a delay is too short to be believed, as it may have some other cause."""
+    return bool(span < DAY if _are_dated(times) else span <= 0.005 * np.ptp(times[times > ALWAYS]))
 
 
 def _are_dated(times: Array) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.graph import Graph
-from seesaw.data.hindsight import Futures, is_state_name
+from seesaw.data.hindsight import Futures, is_state
 from seesaw.data.io.table import Table
 from seesaw.data.io.times import read_times
 from seesaw.data.names import is_plan_name
@@ -19,7 +19,7 @@ _LABEL_NAMES = ("label", "labels", "class", "target", "y")
 _COPY_AGREEMENT = 0.98
 _LEAST_NODES_TO_SUSPECT = 20
 _CELLS_AT_ONCE = 1 << 22
-_FIRST, _MOST_TOTALS = 100, 200
+_FIRST, _MOST_TOTALS, _MODE_ROWS = 100, 200, 10_000
 _ATTRIBUTES = "number", "category", "text", "date", "list"
 
 
@@ -142,19 +142,33 @@ def blank_with_label(graph: Graph, label: str) -> list[Note]:
     ]
 
 
-def blank_by_class(graph: Graph, label: str, classes: Array, rows: Array) -> list[Note]:
-    """Return a note on each column that is filled, or blank, for just one class of these rows."""
-    found, sizes = [], np.bincount(classes[rows])
-    for column in (c for c in _inputs(graph, *_ATTRIBUTES) if c.name != label and c.has_nulls()):
-        is_blank = column.is_null().to_numpy()[rows]
-        for flags in (is_blank, ~is_blank):
-            commonest = (
-                np.bincount(classes[rows][flags], minlength=len(sizes)) / sizes.clip(1)
-            ).argmax()
-            if len(sizes) == 2 and _are_alike(flags, classes[rows] == commonest):
-                found.append(_gives_away(column.name))
-                break
+def set_for_one_class(
+    graph: Graph, label: str, classes: Array, rows: Array, *, is_timed: bool
+) -> list[Note]:
+    """Return a note on each column that is filled, or blank, for just one of two classes.
+
+    Where rows have times, so that a cell may follow the label, its usual value counts as a blank.
+    """
+    if len(np.unique(classes[rows])) != 2:
+        return []
+    is_first, found = classes[rows] == classes[rows].min(), []
+    for column in _inputs(graph, *_ATTRIBUTES):
+        ways = [column.is_null(), column.is_not_null()] if column.has_nulls() else []
+        if is_timed and graph.roles[column.name] in ("number", "category"):
+            ways.append(column.ne_missing(column[rows[-_MODE_ROWS:]].mode().sort().head(1)))
+        flags = (way.to_numpy()[rows] for way in ways if column.name != label)
+        if any(_marks(own, is_first) or _marks(own, ~is_first) for own in flags):
+            found.append(_gives_away(column.name))
     return found
+
+
+def _marks(flags: Array, is_member: Array) -> bool:
+    """Return whether a flag is set for most of a class, and for next to nothing else."""
+    inside, outside = np.sum(flags & is_member), np.sum(flags & ~is_member)
+    # Any flag at all is set mostly for a class that holds nearly all rows.
+    fewer = min(inside, np.sum(~is_member))
+    is_most = inside >= (0.5 if is_member.mean() < 0.6 else 0.95) * is_member.sum()
+    return bool(is_most and fewer >= _LEAST_NODES_TO_SUSPECT / 2 and outside <= 0.05 * fewer)
 
 
 def _are_alike(first: Array, second: Array) -> bool:
@@ -181,7 +195,7 @@ def totals(graph: Graph, labels: Array | None = None) -> list[Note]:
     columns = [
         column.cast(pl.Float64, strict=False) if graph.roles[column.name] == "number" else column
         for column in _inputs(graph, "number", "category")
-        if graph.roles[column.name] == "number" or is_state_name(column.name)
+        if graph.roles[column.name] == "number" or is_state(column)
     ]
     if not (columns and dataset and dataset.num_edges) or (times := dataset.times) is None:
         return []

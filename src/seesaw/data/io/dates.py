@@ -3,8 +3,10 @@
 import re
 from contextlib import suppress
 
+import numpy as np
 import polars as pl
 
+from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
@@ -18,9 +20,18 @@ _STAMP = (
     r" ?(?i:(?<half>[ap])\.?m\b\.?)?)?"
     r" ?(?<zone>(?:(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)? ?(?:[\[(].*[\])]|\w+/[-+\w/]+|[A-Z]{1,5})?)$"
 )
-# As `date` and Twitter write it, with the year after the clock.
-_YEAR_LAST = r"^(?:\pL+ )?(\pL{3}) +(\d\d?) (\d\d?:\d\d.*) (\d{4})$", "$1 $2 $4 $3"
-_COMPACT = r"^(\d{4})(\d\d)(\d\d)T", "$1-$2-${3}T"
+_RESPELLINGS = (
+    (r"^(?:\pL+ )?(\pL{3}) +(\d\d?) (\d\d?:\d\d.*) (\d{4})$", "$1 $2 $4 $3"),  # of `date`, Twitter
+    (r"^(\d{4})(\d\d)(\d\d)[-T _](\d\d:?\d\d|\d\d$)", "$1-$2-${3}T$4"),
+    (r"^(\d{4}-\d\d-\d\d)[-t](\d\d[.:]\d\d[.:])", "${1}T$2"),
+    (r"(\d) ?(?:z|utc)$", "${1}Z"),
+    (r"^(\d\d?:\d\d(?::\d\d)?),? (\d.*\d)$", "$2 $1"),
+    (r"^(\d\d?)\. (\d\d?)\. ", "$1.$2."),
+    (r"^(\d{4})年(\d\d?)月(\d\d?)日", "$1-$2-$3"),
+    (r"^(\d{4})[-/ ](\pL{3})[-/ ](\d\d?)", "$3-$2-$1"),
+    (r"^(\pL{3,9})[-/ ](\d\d?)(?:st|nd|rd|th)?(?:[-/]|, )(\d{4})", "$1 $2, $3"),
+)
+_SHORT, _YEAR_FIRST = r"^(\d\d)[-/.](\d\d)[-/.](\d\d)\b", "%y-%m-%d"
 _DAY_FIRST = [f"%d{mark}%m{mark}%Y" for mark in "-/. "]
 _MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y"]
 _CERTAIN = [f"%Y{mark}%m{mark}%d" for mark in "-/."]
@@ -45,6 +56,9 @@ def date_format(column: pl.Series) -> str | None:
     """Return the layout that fits nearly every cell, if any does. Two that differ are an error."""
     if column.str.contains(ISO_DATE).all():
         return _CERTAIN[0]
+    short = column.str.extract_groups(_SHORT).struct.unnest().drop_nulls().cast(pl.Int8)
+    if len(short) >= _MOSTLY * column.count() > 0 and _are_days(*short.to_numpy().T):
+        return _YEAR_FIRST
     cells = pl.DataFrame({"cell": column, "day": _parts(column)["day"]})
     if cells["day"].count() < _MOSTLY * column.count():
         return None
@@ -64,6 +78,13 @@ def date_format(column: pl.Series) -> str | None:
     return max(alike, key=lambda layout: cells["day"].str.to_date(layout, strict=False).count())
 
 
+def _are_days(first: Array, second: Array, third: Array) -> bool:
+    """Return whether dates such as 23-01-07 end in their day, which varies more than a year."""
+    is_possible = second.max() <= 12 and 1 <= third.min() <= third.max() <= 31
+    is_few = np.ptp(first) < np.ptp(third) / 2 and (third.max() >= 29 or first.min() > 12)
+    return bool(is_possible and is_few and len(np.unique(third)) > 6 and first.max() < 29)
+
+
 def as_dates(column: pl.Series, layout: str | None) -> pl.Series:
     """Parse dates, with their times if any is not midnight. Offsets are taken off, to give UTC."""
     times = stamps(column, layout)["time"].alias(column.name)
@@ -78,6 +99,8 @@ def stamps(column: pl.Series, layout: str | None) -> pl.DataFrame:
     if column.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$").all():  # ten times as fast
         times = column.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
         return pl.select(time=times, has_clock=True, unknown_zone=pl.lit(None, pl.String))
+    if layout == _YEAR_FIRST:
+        column = column.str.replace(_SHORT, "20$1-$2-$3")
     parts, hour, half = _parts(column), pl.col("hour").cast(pl.Int64), pl.col("half")
     minute, second = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("minute", "second"))
     noon = pl.when(half.str.to_lowercase() == "p").then(12).otherwise(0)
@@ -103,8 +126,10 @@ def stamps(column: pl.Series, layout: str | None) -> pl.DataFrame:
 
 
 def _parts(column: pl.Series) -> pl.DataFrame:
-    texts = column.str.replace(*_YEAR_LAST).str.replace(*_COMPACT)
-    parts = texts.str.extract_groups(_STAMP).struct.unnest()
+    texts = pl.first()
+    for spelling, usual in _RESPELLINGS:
+        texts = texts.str.replace(spelling, usual)
+    parts = column.to_frame().select(texts.str.extract_groups(_STAMP).struct.unnest())
     # A year of two digits is taken as POSIX takes it, from 1969 to 2068.
     short, day = r"^(\d\d?[-/. ]?(?:\pL{3}[- ]?|\d\d?[-/.]))", pl.col("day").str
     day = day.replace(short + r"(69|[7-9]\d)$", "${1}19$2").str

@@ -16,6 +16,7 @@ from seesaw.notes import Message, joined
 
 _TYPE = re.compile(r"(?i):?(edge|node)?[ _]?(type|kind)|relation(ship)?([ _]?type)?|rel|predicate")
 _TIME = re.compile(r"(?i)(.*[ _])?(time|date|datetime|timestamp|ts)|.*[ _]at|when|t|year")
+_NO_EVENT = re.compile(r"(?i)birth|born|dob|expir|due|deadline")
 _MOST_COLUMNS, _SAMPLE = 50, 2000
 _NO_ATTRIBUTE = re.compile(r"(?i)(.*[ _])?(id|label|split)|column_\d+")
 
@@ -33,9 +34,24 @@ def evident_time(table: Table, names: list[str]) -> str | None:
                 return True
         return holds_dates(column, table)
 
-    free = [name for name in names[:_MOST_COLUMNS] if not named.is_other_date_name(name)]
-    free.sort(key=lambda n: (named.is_label_time_name(n), not named.is_main_time_name(n)))
-    return next((name for name in free if is_time(table.frame[name])), None)
+    def rank(name: str) -> tuple[bool, ...]:
+        doubts = named.is_other_date_name, named.is_label_time_name, named.is_joining_name
+        return (*(doubt(name) for doubt in doubts), not named.is_main_time_name(name))
+
+    free = sorted((n for n in names[:_MOST_COLUMNS] if not _NO_EVENT.search(n)), key=rank)
+    found = next((name for name in free if is_time(table.frame[name])), None)
+    # Reading such a column ends in an error that says how to write it. Without it, a log would be
+    # split at random.
+    return found or next((name for name in free if _is_unread_time(table.frame[name])), None)
+
+
+def _is_unread_time(column: pl.Series) -> bool:
+    """Return whether a column is named like a time and holds years, in no layout that is known."""
+    if column.dtype != pl.String or not _TIME.fullmatch(column.name):
+        return False
+    cells = column.head(_SAMPLE).drop_nulls()
+    is_dated = cells.str.contains(r"(19|20)\d\d|\d{10}") & cells.str.contains(r"[^\d.,]")
+    return cells.n_unique() > 20 and 2 * is_dated.sum() > len(cells)
 
 
 def holds_dates(column: pl.Series, table: Table) -> bool:

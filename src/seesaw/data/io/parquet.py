@@ -4,10 +4,13 @@ import base64
 import io
 import json
 import re
+import tempfile
+from pathlib import Path
 
 import polars as pl
 
 from seesaw.data.columns import safe_name
+from seesaw.data.io.duck import frame_of
 from seesaw.data.io.files import File
 from seesaw.data.io.table import INDEX
 from seesaw.limits import require_columns_within, require_memory
@@ -30,7 +33,7 @@ def _read_part(content: bytes, file: File, with_index: bool) -> pl.DataFrame:
     schema = base64.b64decode(metadata.get("ARROW:schema", ""))
     if (in_utc := re.sub(rb"(?<=\x06\0\0\0)[-+]\d\d:\d\d", b"+00:00", schema)) != schema:
         content = content.replace(base64.b64encode(schema), base64.b64encode(in_utc))
-    scan = pl.scan_parquet(io.BytesIO(content))
+    scan = _scanned(content)
     require_columns_within(columns := len(scan.collect_schema()), file.name)
     cells = columns * scan.select(pl.len()).collect().item() * max(len(file.parts), 1)
     require_memory(MEMORY_PER_CELL * cells, f"read {file.path}", "Give a part of it")
@@ -45,6 +48,21 @@ def _read_part(content: bytes, file: File, with_index: bool) -> pl.DataFrame:
             if is_wanted and len(values) == len(frame) and name not in frame.columns:
                 frame.insert_column(0, values.alias(name))
     return frame.rename({"__index_level_0__": INDEX}, strict=False)
+
+
+def _scanned(content: bytes) -> pl.LazyFrame:
+    scan = pl.scan_parquet(io.BytesIO(content))
+    try:
+        scan.collect_schema()
+    except pl.exceptions.PanicException as error:
+        if "interval" not in str(error):
+            raise
+        import duckdb  # Polars reads no column of a file that has an INTERVAL
+
+        with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
+            (path := Path(folder, "part.parquet")).write_bytes(content)
+            return frame_of(connection.read_parquet(str(path))).lazy()
+    return scan
 
 
 def _plain(column: pl.Series, kind: str) -> pl.Series:

@@ -8,7 +8,7 @@ from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.data.io.dates import date_format, stamps
 from seesaw.data.io.numbers import as_numbers, decimal_mark
 from seesaw.data.io.table import Table
-from seesaw.data.names import is_time_name, words_of
+from seesaw.data.names import is_key_name, is_time_name, words_of
 from seesaw.data.reading import ColumnReading
 from seesaw.data.times import DAY, END_OF_DAY, are_dates
 from seesaw.errors import SeesawError, counted, examples
@@ -33,8 +33,9 @@ _PLACEHOLDERS = np.array(
 _EARLIEST, _LATEST = -3e10, 3e10  # about the years 1019 and 2920
 _MOST_SECONDS = 1e11  # the year 5138, so a larger Unix time counts in a finer unit
 _RECENT = 1e8, 4.2e9  # Unix times from 1973 to 2103
+_THIS_CENTURY = 9.46e8, 2.2e9  # up to 2039
 _LARGEST = 1e20
-_MOSTLY, _SAMPLE = 0.9, 20_000
+_MOSTLY, _FEW, _SAMPLE = 0.9, 0.01, 20_000
 
 
 def read_times(
@@ -86,7 +87,8 @@ def read_times(
 def dates_in(column: pl.Series, table: Table) -> ColumnReading | None:
     """Return how a column's dates are written, or None if it does not evidently hold dates.
 
-    Numbers count only under a name such as `created_at`, and in the range of one of their forms.
+    Numbers count under a name such as `created_at`, and in the range of one of their forms. Under
+    any other name they count only if all are Unix times of this century.
     """
     if column.dtype in (pl.Date, pl.Datetime):
         return ColumnReading("date")
@@ -98,10 +100,14 @@ def dates_in(column: pl.Series, table: Table) -> ColumnReading | None:
             return None
         return ColumnReading("date", date_format=layout)
     if not (numbers.count() and is_time_name(column.name)):
-        return None
+        is_unix = not is_key_name(column.name) and _are_surely_unix(numbers.drop_nulls())
+        return ColumnReading("date") if is_unix else None
     words = {*words_of(column.name)}
     layout = _numeric_layout(numbers, may_be_years=bool(words & {"year", "yr", "season"}))
-    if layout == "serial" and not words & {"date", "datetime", "timestamp", "at", "on", "day"}:
+    is_date = (
+        words & {"date", "datetime", "timestamp", "at", "on", "day"} or (numbers % 1 > 0).any()
+    )
+    if layout == "serial" and not is_date:
         return None  # a lap's time in milliseconds has that size too
     return ColumnReading("date", date_format=layout) if layout or are_unix(numbers) else None
 
@@ -111,6 +117,12 @@ def are_unix(numbers: pl.Series) -> bool:
     seconds = _in_seconds(numbers.drop_nulls().cast(pl.Float64).to_numpy())
     seconds = seconds[seconds > 0]
     return bool(len(seconds) and np.mean((seconds > _RECENT[0]) & (seconds < _RECENT[1])) > _MOSTLY)
+
+
+def _are_surely_unix(numbers: pl.Series) -> bool:
+    seconds = _in_seconds(numbers.to_numpy())
+    is_recent = (seconds > _THIS_CENTURY[0]) & (seconds < _THIS_CENTURY[1])
+    return bool(numbers.n_unique() >= 30 and is_recent.all() and np.ptp(seconds) > DAY)
 
 
 def _texts_and_numbers(column: pl.Series, table: Table) -> tuple[pl.Series | None, pl.Series]:
@@ -132,8 +144,11 @@ def _first_days(texts: pl.Series) -> pl.Series:
 
 
 def _text_layout(texts: pl.Series, table: Table) -> str | None:
+    # A word such as "unknown" stands for a blank, and says nothing against the others being dates.
+    if 2 * len(written := texts.filter(texts.str.contains(r"\d"))) <= texts.count():
+        return None
     try:
-        return date_format(_first_days(texts.drop_nulls()))
+        return date_format(_first_days(written))
     except SeesawError as error:
         raise table.error(
             "In column {column!r} of {file}, {cell!r} could have its day or its month first. Write "
@@ -144,14 +159,15 @@ def _text_layout(texts: pl.Series, table: Table) -> str | None:
 
 def _from_texts(texts: pl.Series, layout: str | None, table: Table) -> Array:
     found = stamps(_first_days(texts), layout)
-    if len(rows := found["unknown_zone"].is_not_null().arg_true()):
+    rows = found["unknown_zone"].is_not_null().arg_true()
+    if len(rows) > _FEW * texts.count():
         raise table.error(
             "The time on {place} of {file} is in the zone {zone!r}, which does not say where that "
             "is. Write its offset instead, as in 2024-01-31 14:05 +05:30.",
             place=table.place(rows[0]),
             zone=found["unknown_zone"][rows[0]],
         )
-    times = _seconds(found["time"])
+    times = _seconds(found["time"].scatter(rows, None))
     if np.any(times % DAY > 0):
         times = times + END_OF_DAY * ~found["has_clock"].to_numpy()
     return times

@@ -73,7 +73,13 @@ def paths_of(
 def _routes(asked: Examples) -> Iterator[tuple[Path, str]]:
     """Yield each path without its channels, and the table that its references lead to."""
     database, entity, own_tables = asked.database, asked.entity, dict(asked.own_tables())
-    counted = (table for table in database.tables if not database.schema[table].is_left_out)
+    # Without times, the other rows of the entity's own table would include those that came later.
+    counted = (
+        table
+        for table in database.tables
+        if not (own := database.schema[table]).is_left_out
+        and (own.is_timed or table not in own_tables)
+    )
     by_size = sorted(counted, key=lambda table: -len(database.tables[table]))
     near = [(t, chain) for t in by_size for chain in database.chains(t, entity)]
     # A table that names the entity itself has no need of a longer way to it.

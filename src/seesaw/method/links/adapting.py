@@ -1,7 +1,8 @@
 """Methods in the form in which they read the types, the direction or the times of links."""
 
 from dataclasses import replace
-from typing import Any, TypeGuard
+from functools import singledispatch
+from typing import Any
 
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
@@ -18,47 +19,67 @@ from seesaw.settings import names_of
 
 def predicts_links(method: Method) -> bool:
     """Return whether the method, or a form of it, predicts links of some graph."""
-    has_a_form = _counts_paths(method) or isinstance(method, OnHistory)
-    return LINKS[0] in method.traits.predicts or has_a_form
+    return LINKS[0] in method.traits.predicts or _has_a_form(method)
 
 
+@singledispatch
+def _has_a_form(method: Method) -> bool:
+    return False
+
+
+@_has_a_form.register
+def _(method: OnPaths) -> bool:
+    return method.model.learner == "trees"
+
+
+@_has_a_form.register
+def _(method: OnHistory) -> bool:
+    return True
+
+
+@singledispatch
 def for_links(method: Method, links: Links) -> Method:
     """Return the method as it suits these links, which is often as it is."""
-    if _counts_paths(method):
-        listed = _settings(TableTrees())
-        changes = {
-            k: v
-            for k, v in _settings(method.model).items()
-            if v != listed[k] and k in names_of(PATH_TREES)
-        }
-        return replace(PATH_TREES, **changes, name=method.name, search_space=_still_open(method))
-    if links.is_timed and isinstance(method, OnHistory):
-        kind = PairTemporalGnn if method.traits.aggregates else OnPairHistory
-        return kind(**_settings(method), name=method.name, search_space=method.search_space)
-    if (
-        links.is_timed
-        and isinstance(method, Heuristic)
-        and (method.popularity or method.weight == "one")
-    ):
-        return HistoryRule("popularity" if method.popularity else "shared", name=method.name)
-    if isinstance(method, PairTrees) and not links.is_unordered:
-        shared = {k: v for k, v in _settings(method).items() if k in names_of(PATH_TREES)}
-        return replace(
-            PATH_TREES, **shared, likeness=True, name=method.name, search_space=_still_open(method)
-        )
     return method
 
 
-def _counts_paths(method: Method) -> TypeGuard[OnPaths]:
-    return isinstance(method, OnPaths) and method.model.learner == "trees"
+@for_links.register
+def _(method: OnPaths, links: Links) -> Method:
+    if not _has_a_form(method):
+        return method
+    usual, own = _settings(TableTrees()), _settings(method.model)
+    return _path_trees(method, {name: value for name, value in own.items() if value != usual[name]})
+
+
+@for_links.register
+def _(method: OnHistory, links: Links) -> Method:
+    if not links.is_timed:
+        return method
+    kind = PairTemporalGnn if method.traits.aggregates else OnPairHistory
+    return kind(**_settings(method), name=method.name, search_space=method.search_space)
+
+
+@for_links.register
+def _(method: Heuristic, links: Links) -> Method:
+    if links.is_timed and (method.popularity or method.weight == "one"):
+        return HistoryRule("popularity" if method.popularity else "shared", name=method.name)
+    return method
+
+
+@for_links.register
+def _(method: PairTrees, links: Links) -> Method:
+    settings = _settings(method) | {"likeness": True}
+    return method if links.is_unordered else _path_trees(method, settings)
+
+
+def _path_trees(method: Method, settings: dict[str, Any]) -> Method:
+    """Return `path-trees` under the method's name, and without tuning what the user has set."""
+    own = {name: value for name, value in settings.items() if name in names_of(PATH_TREES)}
+    space = {
+        name: each for name, each in PATH_TREES.search_space.items() if name in method.search_space
+    }
+    return replace(PATH_TREES, **own, name=method.name, search_space=space)
 
 
 def _settings(method: Method) -> dict[str, Any]:
     return {name: getattr(method, name) for name in names_of(method)}
-
-
-def _still_open(method: Method) -> dict[str, Any]:
-    """Return the search space less what the user has set."""
-    return {
-        key: values for key, values in PATH_TREES.search_space.items() if key in method.search_space
-    }

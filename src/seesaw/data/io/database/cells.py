@@ -33,7 +33,9 @@ def plain(column: pl.Series) -> pl.Series:
         return column.cast(pl.Float64)
     if kind.is_numeric() or kind in (pl.Date, pl.Datetime):
         return column.fill_nan(None) if kind.is_float() else column
-    if isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
+    if isinstance(kind, pl.List | pl.Array) and not (
+        kind.inner.is_nested() or kind.inner == pl.Binary
+    ):
         column = column.cast(pl.List(pl.String), strict=False).list.join(" | ")
     elif kind.is_nested() or kind in (pl.Object, pl.Null):
         return pl.repeat(None, len(column), dtype=pl.String, eager=True).alias(column.name)

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from seesaw.data.io.database.opened import Opened
+from seesaw.data.io.duck import frame_of, quoted
 from seesaw.data.io.table import Table, series_of
 from seesaw.errors import SeesawError, counted, examples, first_line
 from seesaw.limits import require_memory
@@ -22,12 +23,6 @@ _SHADOWS = (
     *("data", "idx", "content", "docsize", "config", "segments", "segdir", "stat"),  # of text
     *("node", "parent", "rowid"),  # of an R-tree
 )
-# What Polars cannot take from DuckDB as it is.
-_CONVERSIONS = {
-    "INTERVAL": "epoch({})",
-    "TIMESTAMP WITH TIME ZONE": "make_timestamp(epoch_us({}))",
-    **dict.fromkeys(("HUGEINT", "UHUGEINT", "BIGNUM", "VARINT", "UUID", "BIT"), "{}::varchar"),
-}
 
 
 def engine_of(path: Path) -> str | None:
@@ -36,10 +31,6 @@ def engine_of(path: Path) -> str | None:
     with path.open("rb") as file:
         head = file.read(16)
     return "sqlite" if head == b"SQLite format 3\0" else "duckdb" if head[8:12] == b"DUCK" else None
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _require_room(name: str, rows: int, columns: int) -> None:
@@ -108,10 +99,10 @@ def _read_table(connection: sqlite3.Connection, name: str, opened: Opened) -> bo
     try:
         columns = connection.execute("select name, pk from pragma_table_info(?)", [name]).fetchall()
         # An index may have a collation of the owner's own, and the rows are read without it.
-        rows = f"{_quoted(name)} not indexed"
+        rows = f"{quoted(name)} not indexed"
         (count,) = connection.execute(f"select count(*) from {rows}").fetchone()
         _require_room(name, count, len(columns))
-        frame = _fetched(connection.execute(f"select * from {rows}"))
+        frame = _fetched(_selected(connection, rows, [column for column, _ in columns]))
     except sqlite3.OperationalError as error:
         if "UTF-8" in str(error) and connection.text_factory is str:  # which is faster
             connection.text_factory = _decoded
@@ -129,6 +120,16 @@ def _read_table(connection: sqlite3.Connection, name: str, opened: Opened) -> bo
     for column, *parent in connection.execute(declared, [name]):
         opened.references[name, column] = tuple(parent)
     return True
+
+
+def _selected(connection: sqlite3.Connection, rows: str, stored: list[str]) -> sqlite3.Cursor:
+    try:
+        return connection.execute(f"select * from {rows}")
+    except sqlite3.OperationalError as error:
+        if "function" not in str(error):
+            raise
+        # A generated column may need the owner's own function. It follows from the stored ones.
+        return connection.execute(f"select {', '.join(map(quoted, stored))} from {rows}")
 
 
 def _fetched(cursor: sqlite3.Cursor) -> pl.DataFrame:
@@ -170,10 +171,8 @@ def from_duckdb(path: Path) -> Opened:
             ).fetchall()
             for group, table, rows, columns in listed:
                 _require_room(name := full(group, table), rows, columns)
-                whole = connection.sql(f"select * from {_quoted(group)}.{_quoted(table)}")
-                cells = map(_converted, whole.columns, map(str, whole.types))
-                frame = pl.DataFrame(whole.project(", ".join(cells)))
-                opened.tables[name] = Table(f"the table {name!r}", frame)
+                whole = connection.sql(f"select * from {quoted(group)}.{quoted(table)}")
+                opened.tables[name] = Table(f"the table {name!r}", frame_of(whole))
             declared = (
                 "select schema_name, table_name, constraint_type, constraint_column_names, "
                 "referenced_table, referenced_column_names from duckdb_constraints()"
@@ -191,10 +190,3 @@ def from_duckdb(path: Path) -> Opened:
             f"Cannot read {path}: {first_line(error)}. Copy it again, or close what has it open."
         ) from None
     return opened
-
-
-def _converted(column: str, kind: str) -> str:
-    """Return the SQL that selects a column in a type that Polars has, in no machine's own zone."""
-    is_odd = any(word in kind for word in ("INTERVAL", "UNION(", "TIME ZONE", "VARIANT", "GEOM"))
-    template = _CONVERSIONS.get(kind, "{}::varchar" if is_odd else "{}")
-    return f"{template.format(_quoted(column))} as {_quoted(column)}"

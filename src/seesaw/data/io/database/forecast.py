@@ -96,12 +96,12 @@ class Forecast:
             > 1
         ):
             template = (
-                "{table!r} refers to {entity!r} by each of {ways}. Keep one of those in the "
-                "`schema`."
+                "{table!r} refers to {entity!r} by each of {ways}. Leave out all but one, as in "
+                "`ignore={last}`."
             )
-            raise SeesawError(
-                Message(template, table=table, entity=entity, ways=examples(shortest))
-            )
+            last = f"{table}.{shortest[-1].partition('.')[0]}"
+            facts = {"table": table, "entity": entity, "ways": examples(shortest), "last": last}
+            raise SeesawError(Message(template, **facts))
         return cls(
             database,
             entity,

@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache
-from itertools import combinations
+from functools import cache, partial
+from itertools import permutations
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from seesaw.data.columns import bare_keys
 from seesaw.data.database import Schema, TableSchema
 from seesaw.data.io.database.cells import as_keys
 from seesaw.data.io.database.derived import with_derived
+from seesaw.data.io.database.joint_keys import JointKeys
 from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.messages import Noted
 from seesaw.data.names import has_word, is_key_name, is_row_number_name, stem, words_of
@@ -20,8 +20,6 @@ from seesaw.errors import examples
 _NEARLY_ALL = 0.9
 _SPREAD = 0.3  # of a table's keys, which whole numbers must reach to be taken for them unnamed
 _LEAST_VALUES = 10
-_MOST_SHARED, _MOST_PARTS, _SAMPLE = 8, 5, 20_000  # in the search for a key of several columns
-_CALENDAR = {"year", "month", "day", "hour"}
 _AMOUNTS = re.compile(r"total|n|nb|num|count|cnt|sum|avg|mean|max|min|per|since|of|has|is")
 _TO_OWN_ROWS = re.compile(
     r"parent|manager|boss|supervisor|mentor|sponsor|refer+(er|ed|al)|invite[rd]|reply|report|"
@@ -29,6 +27,7 @@ _TO_OWN_ROWS = re.compile(
 )
 
 
+@cache
 def _names_table(column: str, table: str) -> bool:
     """Return whether a column such as `order_id`, `orderid` or `first_order` names a table."""
     own, words = "".join(words_of(table.rpartition(".")[2])), words_of(column)
@@ -47,12 +46,6 @@ def _are_numbers(values: pl.Series) -> bool:
     return 2 * values.str.contains(r"^-?\d+$").sum() > len(values)
 
 
-def _are_distinct(frame: pl.DataFrame, columns: tuple[str, ...]) -> bool:
-    """Return whether hardly any rows agree in these columns, as an hour does when clocks change."""
-    rows = frame.select(columns)
-    return all(part.n_unique() >= 0.995 * len(part) > 0 for part in (rows.head(_SAMPLE), rows))
-
-
 def _names_type(name: str, column: str) -> bool:
     *words, last = words_of(name) or [""]
     return last in ("type", "kind", "table") and "".join(words) == stem(column) != ""
@@ -63,19 +56,23 @@ class _Finder:
         self.opened, self.log = opened, log
         self.frames = {name: table.frame for name, table in opened.tables.items()}
         self.values = cache(self._values)
+        self._by_words: dict[tuple[str, ...], list[tuple[str, str]]] = defaultdict(list)
+        for table, frame in self.frames.items():
+            for column in (c for c in frame.columns if stem(c) and not is_row_number_name(c)):
+                self._by_words[tuple(words_of(column))].append((table, column))
         self.keys: dict[str, str] = {}
         self.unfollowed: set[tuple[str, str]] = set()
         self.references: dict[str, dict[str, str]] = defaultdict(dict)
 
     def _values(self, table: str, column: str) -> pl.Series:
         """Return a column's distinct values as keys. Fractions and dates are none."""
-        cells = self.frames[table][column].drop_nulls().unique(maintain_order=True)
-        keys = bare_keys(as_keys(cells).drop_nulls())
-        is_odd = (
-            cells.dtype.is_temporal()
-            or keys.head(1000).str.contains(r"^-?\d*\.\d+$|^\d{4}-\d\d-\d\d").any()
-        )
-        return keys.clear() if is_odd else keys
+        if (cells := self.frames[table][column]).dtype.is_temporal():
+            return pl.Series(column, [], pl.String)
+        keys = bare_keys(as_keys(cells.drop_nulls().unique(maintain_order=True)).drop_nulls())
+        odd = r"^\d{4}-\d\d-\d\d($|[T ])"
+        if not (cells.dtype == pl.String and is_key_name(column)):
+            odd += r"|^-?\d*\.\d+$"
+        return keys.clear() if keys.head(1000).str.contains(odd).any() else keys
 
     def is_unique(self, table: str, column: str) -> bool:
         cells = self.frames[table][column]
@@ -90,9 +87,7 @@ class _Finder:
         return float(own.is_in(self.values(*parent).implode()).sum() / max(len(own), 1))
 
     def namesakes(self, table: str, column: str) -> list[tuple[str, str]]:
-        others = ((t, c) for t, frame in self.frames.items() for c in frame.columns if t != table)
-        alike = ((t, c) for t, c in others if words_of(c) == words_of(column))
-        return [(t, c) for t, c in alike if stem(c) and not is_row_number_name(c)]
+        return [each for each in self._by_words[tuple(words_of(column))] if each[0] != table]
 
     def derive(self, table: str, name: str) -> str:
         self.frames[table] = with_derived(self.frames[table], [name])
@@ -149,7 +144,9 @@ class _Finder:
     def _fits(self, child: tuple[str, str], parent: tuple[str, str]) -> bool:
         """Return whether a column's words are a key's, and too many or too long to be by chance."""
         values = self.values(*child)
-        if not len(values) or _are_numbers(values):
+        if not len(values) or len(values) > len(self.frames[parent[0]]) / _NEARLY_ALL:
+            return False
+        if _are_numbers(values):
             return False
         if len(values) >= _LEAST_VALUES:
             return self.share(child, parent) >= _NEARLY_ALL
@@ -183,6 +180,21 @@ class _Finder:
                     "unfollowed-reference", template, table=table, column=column, parent=found
                 )
 
+    def find_counters(self) -> None:
+        """Set aside a column such as `row_id`, by which each of several tables numbers its rows."""
+
+        def counts(table: str, column: str) -> bool:
+            numbers = self.frames[table][column].cast(pl.Int64, strict=False)
+            return not numbers.has_nulls() and bool((numbers.diff() == 1).all())
+
+        for table, frame in self.frames.items():
+            for column in filter(is_key_name, frame.columns):
+                alike = [(table, column), *self.namesakes(table, column)]
+                is_named = any(_names_table(column, other) for other in self.frames)
+                sizes = {len(self.frames[other]) for other, _ in alike}
+                if len(sizes) > 2 and not is_named and all(counts(*each) for each in alike):
+                    self.unfollowed.add((table, column))
+
     def _is_open(self, table: str, column: str) -> bool:
         if column in self.references[table] or (table, column) in self.unfollowed:
             return False
@@ -196,43 +208,35 @@ class _Finder:
 
     def find_joint_keys(self) -> None:
         """Give a table with no key the columns by which another names its rows, if any."""
-        for parent in self.frames:
-            for child in (t for t in self.frames if t != parent):
-                for parts in self._joint_keys(parent, child):
-                    name = "+".join(parts)
-                    frames = self.frames[child].head(_SAMPLE), self.frames[parent]
-                    own, theirs = (bare_keys(with_derived(f, [name])[name]) for f in frames)
-                    is_held = own.drop_nulls().is_in(theirs.implode())
-                    if len(is_held) and is_held.sum() >= _NEARLY_ALL * len(is_held):
-                        self.keys[parent] = self.derive(parent, name)
-                        self.references[child][self.derive(child, name)] = parent
-                        break
+        search = JointKeys(self.frames)
+        for parent, child in permutations(self.frames, 2):
+            key, shared = self.keys.get(parent), self._shared(parent, child)
+            if key is None:
+                found = search.between(parent, child, shared, partial(self._is_own, parent, child))
+            elif "+" in key and parent not in self.references[child].values():
+                found = search.held(parent, child, shared, key.split("+"))
+            else:
+                continue
+            if found:
+                self.keys[parent] = self.derive(parent, "+".join(found))
+                self.references[child][self.derive(child, "+".join(found.values()))] = parent
 
-    def _joint_keys(self, parent: str, child: str) -> Iterator[list[str]]:
-        """Yield shared columns that tell the parent's rows apart and not the child's."""
-        above, below = self.frames[parent], self.frames[child]
-        shared = [c for c in above.columns if c in below.columns and not is_row_number_name(c)]
-        if key := self.keys.get(parent):
-            parts = key.split("+")
-            if (
-                parts[1:]
-                and set(parts) <= set(shared)
-                and parent not in self.references[child].values()
-            ):
-                yield parts
-            return
-        shared = [c for c in shared if above[c].dtype.is_temporal() or len(self.values(parent, c))]
-        shared, sizes = shared[:_MOST_SHARED], range(2, _MOST_PARTS + 1)
-        for some in (some for size in sizes for some in combinations(shared, size)):
-            # A table that only pairs other things has nothing of its own to be named by.
-            is_own = any(
-                not self._by_name(parent, c) and (not is_key_name(c) or _names_table(c, parent))
-                for c in some
-            )
-            if is_own and _are_distinct(above, some) and not _are_distinct(below, some):
-                # A day needs its year, even while all rows are of one.
-                calendar = _CALENDAR if _CALENDAR & set(map(str.lower, some)) else set()
-                yield [c for c in shared if c in some or c.lower() in calendar]
+    def _shared(self, parent: str, child: str) -> dict[str, str]:
+        """Return the child's name for each column of the parent that may be part of a key."""
+        theirs, shared = self.frames[child].columns, {}
+        naming = [c for c in theirs if is_key_name(c) and _names_table(c, parent)]
+        for cells in self.frames[parent]:
+            name = cells.name if stem(cells.name) or not naming else naming[0]
+            is_shared = name in theirs and not is_row_number_name(name)
+            if is_shared and (cells.dtype.is_temporal() or len(self.values(parent, cells.name))):
+                shared[cells.name] = name
+        return shared
+
+    def _is_own(self, parent: str, child: str, column: str) -> bool:
+        """Return whether a column could name the parent's rows, and does not only pair others."""
+        is_elsewhere = any(table != child for table, _ in self.namesakes(parent, column))
+        is_others = is_key_name(column) and is_elsewhere and not _names_table(column, parent)
+        return not (is_others or self._by_name(parent, column))
 
     def find_typed_references(self) -> None:
         """Follow a column such as `owner_id` to the table that `owner_type` names in each row."""
@@ -386,6 +390,7 @@ def find_keys(opened: Opened, log: Noted) -> Schema:
     finder = _Finder(opened, log)
     finder.find_keys()
     finder.take_declared()
+    finder.find_counters()
     finder.find_joint_keys()
     finder.find_typed_references()
     finder.find_references()

@@ -4,41 +4,35 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data import names
-from seesaw.data.columns import as_text
 from seesaw.data.database import Database, Examples
-from seesaw.data.hindsight import Futures, differs, is_state_name
+from seesaw.data.io.database.changes import changed_cells
 from seesaw.data.io.database.naming import columns_named
-from seesaw.data.io.database.times import is_imported
+from seesaw.data.io.database.states import label_columns, totals
+from seesaw.data.io.database.suspects import (
+    FEW,
+    Leak,
+    read_tables,
+)
 from seesaw.data.times import DAY
 from seesaw.errors import examples
 from seesaw.notes import Message, Note
 
-_CELLS = "number", "category", "text"
-_FEW, _FEW_ROWS = 0.01, 20  # a share and a count, under which nothing is concluded
-_MOST_EVENT_TABLES, _MOST_STATES, _MOST_SUMMED = 6, 20, 4
-_STATES = ["stage"], ["outcome"], ["resolution"]
 _LONG_LIVED = 0.1  # of the data's span, by which the rows that name a thing typically follow it
 _COVERED = 0.8  # of the orders, which have items but not returns
 _AFTERMATH = re.compile(
-    r"(return|refund|cancel|review|complaint|chargeback|dispute|churn|closure|outcome|feedback)\w*"
+    r"(return|refund|cancel|review|complaint|chargeback|dispute|churn|closure|outcome|feedback|"
+    r"history|status|change|audit|update)\w*"
 )
 _SET_ONCE = re.compile(
     r"first|dob|born|(birth|start|open|creat|join|sign|regist|activat|verif|cancel|clos|end|expir|"
     r"delet|upgrad|releas|launch|found)\w*"
 )
-
-
-class Leak(NamedTuple):
-    table: str
-    column: str | None  # None for the table's rows
-    reason: str  # or nothing, if no feature is lost by it
 
 
 def without_leaks(
@@ -61,10 +55,10 @@ def without_leaks(
 
     asked = leave_out([*_untimed(asked), *_references_ahead(asked)])
     if labels is not None:
-        asked = leave_out(_of_labels(asked, labels))
-    asked = leave_out(leak for name in _read_tables(asked) for leak in _changed(asked, name))
+        asked = leave_out(label_columns(asked, labels))
+    asked = leave_out(leak for name in read_tables(asked) for leak in changed_cells(asked, name))
     asked = leave_out(_dates_ahead(asked))
-    return leave_out(leak for name in database.schema for leak in _totals(asked, name)), notes
+    return leave_out(leak for name in database.schema for leak in totals(asked, name)), notes
 
 
 def _notes(reasons: dict[tuple[str, str | None], str]) -> Iterator[Note]:
@@ -82,20 +76,6 @@ def _notes(reasons: dict[tuple[str, str | None], str]) -> Iterator[Note]:
             name=own[0],
             columns=own,
         )
-
-
-def _read_tables(asked: Examples) -> list[str]:
-    """Return the tables whose cells may be read: all but those that are left out and unnamed."""
-    database = asked.database
-    return [
-        name
-        for name in database.tables
-        if not database.schema[name].is_left_out or any(database.children(name))
-    ]
-
-
-def _open(database: Database, table: str, *roles: str) -> Iterator[pl.Series]:
-    return (database.tables[table][name] for name in database.schema[table].inputs(*roles))
 
 
 def _untimed(asked: Examples) -> Iterator[Leak]:
@@ -170,8 +150,11 @@ def _references_ahead(asked: Examples) -> Iterator[Leak]:
                 named = np.append(database.parents(table, column), -1)[rows]
                 times = database.times(to)[named[named >= 0]]
                 is_ahead = np.isfinite(times) & (times >= asked.moments[named >= 0])
-                if is_ahead.sum() > _FEW * len(times):
-                    yield Leak(table, column, "the references lead to rows that came later")
+                # Rows with no time that name the entity in turn are its own, early or late.
+                other = database.schema[to]
+                is_own = not other.is_timed and asked.entity in other.references.values()
+                if is_ahead.sum() > FEW * len(times) or (is_own and to != asked.entity):
+                    yield Leak(table, column, "the references may lead to rows that came later")
 
 
 def _dates_ahead(asked: Examples) -> Iterator[Leak]:
@@ -188,7 +171,7 @@ def _dates_ahead(asked: Examples) -> Iterator[Leak]:
             )
             is_once = names.has_word(name, _SET_ONCE) and "last" not in names.words_of(name)
             is_once &= not is_last or "first" in names.words_of(name)
-            if np.sum(dates >= asked.moments) > _FEW * filled and not is_once:
+            if np.sum(dates >= asked.moments) > FEW * filled and not is_once:
                 yield Leak(
                     table, name, "the dates lie ahead of many examples, and may be overwritten"
                 )
@@ -201,134 +184,3 @@ def _last_times(database: Database, table: str, entity: str) -> Array:
         rows = np.flatnonzero((codes >= 0) & np.isfinite(times))
         np.maximum.at(last, codes[rows], times[rows])
     return last
-
-
-def _of_labels(asked: Examples, labels: pl.Series) -> Iterator[Leak]:
-    """Find the label's own column, and states of the entity that go with the label."""
-    database, rows = asked.database, labels.is_not_null().arg_true().to_numpy()
-    known, own_tables = asked[rows], dict(asked.own_tables())
-    reason, name = "the labels are there too", names.words_of(labels.name)
-    numbers = labels[rows].cast(pl.Float64, strict=False)
-    numbers = as_text(labels[rows]).rank("dense") if numbers.has_nulls() else numbers
-    for table in _read_tables(asked):
-        chains = database.chains(table, asked.entity)
-        for cells in _open(database, table, *_CELLS):
-            is_namesake = names.words_of(cells.name) == name
-            if table in own_tables:
-                own = known.own_rows(table, own_tables[table])
-                has_row = own >= 0
-                if is_namesake:
-                    yield Leak(table, cells.name, reason)
-                elif is_state_name(cells.name) and differs(
-                    cells[own[has_row]], numbers.to_numpy()[has_row]
-                ):
-                    yield Leak(table, cells.name, "a state or a total may have followed the label")
-            elif is_namesake and chains and _are_the_examples(known, table, chains[0]):
-                yield Leak(table, cells.name, reason)
-
-
-def _are_the_examples(asked: Examples, table: str, chain: list[str]) -> bool:
-    """Return whether most examples have a row of their own day in this table, or most rows one."""
-    codes, times = asked.database.followed(table, chain, of_events=True)
-    unit = DAY if asked.database.has_dates else 1
-    rows, own = (
-        pl.DataFrame({"code": c, "day": np.nan_to_num(t, posinf=0) // unit}).unique()
-        for c, t in ((codes, times), (asked.codes, asked.moments))
-    )
-    return 2 * len(own.join(rows, ["code", "day"], "semi")) > min(len(own), len(rows))
-
-
-def _changed(asked: Examples, table: str) -> Iterator[Leak]:
-    """Find the cells that were changed after an example could have read their row."""
-    database, own = asked.database, asked.database.schema[table]
-    times, cutoffs = database.times(table), np.unique(asked.moments)
-    for name in own.named("date"):
-        dates, is_update = database.dates(table, name), names.is_update_name(name)
-        if name in own.recorded or names.is_plan_name(name) or is_imported(dates, times):
-            continue
-        if not (is_update or (own.time and table != asked.entity)):
-            continue
-        is_changed = np.searchsorted(cutoffs, times) < np.searchsorted(
-            cutoffs, np.fmax(dates, times)
-        )
-        is_late = dates > times + (DAY / 24 if database.has_dates else 0)
-        if is_changed.sum() <= _FEW / 5 * len(times):
-            continue
-        if not own.is_timed:
-            is_late = is_changed
-        # Without rows that stayed as they were, nothing shows which cells an update touches.
-        is_blind = is_update and np.sum(~is_late) < max(_FEW_ROWS, 0.05 * len(times))
-        for cells in _open(database, table, *_CELLS):
-            is_touched = differs(cells, is_late, _FEW / 5 if is_update else 10 * _FEW)
-            if is_blind or is_touched or _is_status(cells):
-                yield Leak(table, cells.name, f"the cells may have changed up to their {name!r}")
-    if own.time and len(rows := np.flatnonzero(np.isfinite(times))) > 10 * _FEW_ROWS:
-        newest = rows[np.argsort(times[rows], kind="stable")]
-        for cells in _open(database, table, *_CELLS):
-            if _is_unsettled(cells[newest]):
-                yield Leak(table, cells.name, "the newest rows are not filled in yet")
-
-
-def _is_status(cells: pl.Series) -> bool:
-    is_flag = cells.n_unique() <= (3 if cells.dtype.is_numeric() else _MOST_STATES)
-    return is_flag and (is_state_name(cells.name) or names.words_of(cells.name) in _STATES)
-
-
-def _is_unsettled(cells: pl.Series) -> bool:
-    """Return whether a column, in the order of time, ends in blanks or in a passing status."""
-    count = max(len(cells) // 100, _FEW_ROWS)
-    newest, older = cells.tail(count), cells.head(len(cells) * 4 // 5)
-    blanks = older.is_null().to_numpy()
-    blocks = blanks[: len(blanks) // count * count].reshape(-1, count).mean(axis=1)
-    if newest.null_count() / count > blocks.max() + 0.4:
-        return True
-    if not _is_status(cells):
-        return False
-    is_new = np.arange(len(older) + 3 * count) >= len(older)
-    return differs(pl.concat([older, cells.tail(3 * count)]), is_new, 0)
-
-
-def _totals(asked: Examples, parent: str) -> Iterator[Leak]:
-    """Find the columns of a thing that know how the rows that name it went on."""
-    database, schema = asked.database, asked.database.schema
-    homes: list[tuple[str, str | None]]
-    homes = [(parent, None)] if parent in database.tables and schema[parent].key else []
-    homes += [(t, c) for t, c in database.children(parent) if c == schema[t].key and t != parent]
-    homes = [(t, by) for t, by in homes if t in _read_tables(asked)]
-    is_entity, columns = parent == asked.entity, []
-    for table, by in homes:
-        own = pl.Series(database.rows_by_code(table, by)[:-1]).replace(-1, None)
-        for cells in _open(database, table, "number", "category"):
-            # What sells in which season goes with a product's category, and is no leak.
-            if is_entity or cells.dtype.is_numeric() or is_state_name(cells.name):
-                columns.append((table, cells[own]))
-    events = [
-        (table, chain)
-        for table in sorted(database.tables, key=lambda table: -len(database.tables[table]))
-        for chain in database.chains(table, parent, 1 + is_entity)[:1]
-        if not schema[table].is_left_out and chain[0] != schema[table].key
-        if schema[table].time or set(schema[table].time_from) - ({chain[0]} - set(chain[:-1]))
-    ]
-    for table, chain in events[:_MOST_EVENT_TABLES] if columns else ():
-        codes, times = database.followed(table, chain)
-        rows = np.flatnonzero((codes >= 0) & np.isfinite(times))
-        born = None
-        if schema[parent].time:
-            born = np.append(database.times(parent), np.inf)[database.rows_by_code(parent)[:-1]]
-        values = list(_values(database, table, rows))
-        futures = Futures(codes[rows], times[rows], len(database.keys(parent)), born, values)
-        found = list(map(id, futures.known_to([cells for _, cells in columns])))
-        reason = f"the values tell about later rows of {table!r}, as a total or a last state would"
-        yield from (Leak(home, cells.name, reason) for home, cells in columns if id(cells) in found)
-
-
-def _values(database: Database, table: str, rows: Array) -> Iterator[tuple[Array, bool]]:
-    """Yield the rows' numbers, and flags of their commonest values, with whether to take means."""
-    own, frame = database.schema[table], database.tables[table]
-    for name in own.named("number")[:_MOST_SUMMED]:
-        yield frame[name].fill_null(0).to_numpy()[rows], True
-    for name in own.named("category")[:2]:
-        counts = frame[name].drop_nulls().rename("value").value_counts()
-        if len(counts) <= _MOST_STATES:
-            for value in counts.sort("count", "value", descending=True)["value"][1:_MOST_SUMMED]:
-                yield frame[name].eq_missing(value).to_numpy()[rows].astype(float), False

@@ -20,12 +20,14 @@ from seesaw.notes import Note
 from seesaw.store.outputs import is_output
 
 _ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".csv.gz", ".tsv.gz")
-_OTHER_TABLES = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".orc", ".zip")
+_NO_TABLES = ("", ".md", ".toml", ".log", ".py", ".sql", ".html", ".pdf", ".png", ".ipynb")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def _listed(folder: Path) -> list[Path]:
-    return [path for path in files_in(folder, "*") if not path.name.startswith((".", "_", "~"))]
+    """Return what a folder holds, less what is hidden or is a marker such as Spark's _SUCCESS."""
+    shown = (path for path in files_in(folder, "*") if not path.name.startswith((".", "~")))
+    return [path for path in shown if not path.name.startswith("_") or _is_table(path)]
 
 
 def _is_table(path: Path) -> bool:
@@ -101,7 +103,9 @@ def _from_folder(folder: Path, encoding: str | None) -> Opened:
         elif parts := _parts(path):
             table = _from_parts(path, parts, encoding)
         if table is None:
-            if path.name not in outputs and (path.is_dir() or path.suffix in _OTHER_TABLES):
+            if path.name not in outputs and (
+                path.is_dir() or path.suffix.lower() not in _NO_TABLES
+            ):
                 unread.append(path.name)
         elif "prediction" in table.frame.columns[1:4] and name in ("predictions", "forecast"):
             outputs.append(path.name)

@@ -10,13 +10,17 @@ from seesaw.data import names
 from seesaw.data.database import SETTLING, Column, Database, Schema, TableSchema
 from seesaw.data.io.table import Table
 from seesaw.data.io.times import CALENDAR, YEAR
-from seesaw.data.times import DAY, are_dates
+from seesaw.data.times import DAY, ZONES, are_dates
 from seesaw.errors import examples
 from seesaw.notes import Note
 
 _MOSTLY_FILLED = 0.9
 _MIDNIGHT = r"^\d{4}-\d\d-\d\d[T ]00:00[:.0]* ?[+-][\d:]+$"
-_PERIODS = {"1y": "year", "1q": "quarter", "1mo": "month", "1w": "week", "1h": "hour"}
+_PERIODS = {
+    **{"1y": "year", "1q": "quarter", "1mo": "month", "4w": "span of four weeks"},
+    **{"2w": "fortnight", "1w": "week", "1d": "day", "1h": "hour"},
+}
+_LONGEST_WAIT = 93 * DAY  # for a date that is not named like the recording of its row
 _BULK = 0.25  # of a table's rows, which are not recorded on one day except by an import
 
 
@@ -67,9 +71,11 @@ def _with_own_time(
     filled = {name: table.frame[name].count() / max(len(table.frame), 1) for name in found}
     least = _MOSTLY_FILLED if max(filled.values(), default=0) >= _MOSTLY_FILLED else 0.5
 
-    def rank(name: str) -> tuple[bool, bool, int]:
-        is_later = names.is_recording_name(name)
-        return not names.is_main_time_name(name), is_later, table.frame[name].null_count()
+    def rank(name: str) -> tuple[int, bool, int]:
+        # On an order, the day on which its customer joined is not the order's.
+        is_anothers = not is_named and bool(own.references) and names.is_joining_name(name)
+        place = 2 if is_anothers else int(not names.is_main_time_name(name))
+        return place, names.is_recording_name(name), table.frame[name].null_count()
 
     if not (found := sorted((name for name in filled if filled[name] >= least), key=rank)):
         return own
@@ -149,7 +155,7 @@ def when_known(database: Database, name: str) -> tuple[TableSchema, list[Note]]:
     if not (own.is_daily or are_dates(filled)):
         return own, []
     is_named = any(child != name for child, _ in database.children(name))
-    period = _period(np.unique(filled), own.columns[str(own.time)], is_named=is_named)
+    period = _period(filled, own.columns[str(own.time)], is_named=is_named)
     if period:
         template = "Each row of {table!r} stands for one {period}, and is known once that is over."
         notes.append(Note("period", template, table=name, period=_PERIODS[period]))
@@ -161,19 +167,31 @@ def when_known(database: Database, name: str) -> tuple[TableSchema, list[Note]]:
 
 
 def _period(times: Array, how: Column, *, is_named: bool) -> str | None:
-    """Return the period at whose starts all these distinct times lie, if there is one."""
+    """Return the period at whose starts, in some zone, nearly all these times lie."""
     if how.date_format == YEAR:
         return "1y"
-    if len(times) < 3:
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) < 3:
         return None
-    starts, gaps = pl.Series(times * 1000).cast(pl.Int64).cast(pl.Datetime("ms")), np.diff(times)
+    # A few odd rows do not change what the others stand for.
+    distinct = distinct[np.argsort(-counts, kind="stable")]
+    needed = np.searchsorted(np.cumsum(np.sort(counts)[::-1]), 0.98 * len(times)) + 1
+    gaps = np.diff(distinct := np.sort(distinct[: max(needed, 3)]))
+    days = np.round(gaps / DAY)
+    if np.any(days < 1) or np.any(np.abs(gaps - days * DAY) > 3600):  # summer time moves an hour
+        # An hour that other rows name, as flights name the weather, is a reading at its start.
+        is_hourly = np.all(distinct % 3600 == 0) and np.median(gaps) == 3600
+        return "1h" if is_hourly and not is_named else None
+    if np.any(distinct % DAY) and len(times) < 3 * len(distinct):
+        return None  # single events at a regular hour
+    local = pl.Series((distinct + ZONES) * 1000).cast(pl.Int64).cast(pl.Datetime("ms")).dt.date()
     for period in ("1y", "1q", "1mo"):
-        if (starts == starts.dt.truncate(period)).all():
+        if (local == local.dt.truncate(period)).all():
             return period
-    if np.all(times % DAY == 0) and np.all(gaps % (7 * DAY) == 0) and np.median(gaps) == 7 * DAY:
-        return "1w"
-    # An hour that other rows name, as flights name the weather, is a reading at its start.
-    return "1h" if np.all(times % 3600 == 0) and np.median(gaps) == 3600 and not is_named else None
+    for weeks in (4, 2, 1):
+        if np.all(days % (7 * weeks) == 0) and np.median(days) == 7 * weeks:
+            return f"{weeks}w"
+    return "1d" if np.any(distinct % DAY) and np.median(days) == 1 else None
 
 
 def is_imported(dates: Array, times: Array) -> bool:
@@ -187,12 +205,18 @@ def is_imported(dates: Array, times: Array) -> bool:
 
 
 def _waits_for(name: str, times: Array, column: pl.Series) -> bool:
-    """Return whether a row is incomplete until this date: it is recorded then, or it ends soon."""
+    """Return whether a row is incomplete until this date: it is recorded then, or it ends then."""
     dates = column.to_numpy()
     lags = (dates - times)[~np.isnan(dates - times)]
-    if len(lags) < _MOSTLY_FILLED * len(times) or not np.any(lags > 0) or is_imported(dates, times):
+    if 2 * len(lags) < len(times) or not np.any(lags > 0) or is_imported(dates, times):
         return False
     if names.is_recording_name(name):
         return True
-    is_soon = np.quantile(lags, 0.99) <= SETTLING and np.mean(lags >= 0) > _MOSTLY_FILLED
-    return bool(is_soon and not (names.is_plan_name(name) or names.is_update_name(name)))
+    if len(lags) < _MOSTLY_FILLED * len(times) or np.mean(lags >= 0) <= _MOSTLY_FILLED:
+        return False
+    usual, longest = np.quantile(lags, (0.5, 0.99))
+    if names.is_end_name(name):  # as of a billing cycle or a tournament
+        return bool(usual <= _LONGEST_WAIT or "period" in names.words_of(name))
+    if longest <= SETTLING:
+        return not (names.is_plan_name(name) or names.is_update_name(name))
+    return bool(usual <= _LONGEST_WAIT and not names.is_sequel_name(name))
