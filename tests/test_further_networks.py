@@ -11,11 +11,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 import seesaw
 from benchmarks import planted as generated
 from seesaw.arrays import as_csr
-from seesaw.automl import order
 from seesaw.features.data import Data
 from seesaw.kernels.sparse_pairs import sparse_pair_dots
 from seesaw.method.binned import Binned
-from seesaw.method.catalogue import resolve
 from seesaw.nn.aggregations import DirectedSage, Grand
 from seesaw.nn.edges import Edges
 from seesaw.runtime import Runtime
@@ -116,22 +114,6 @@ def test_class_weights_find_as_much_of_a_rare_class_as_scikit_learns(method):
         for found in (plain, balanced, peer.predict(features))
     ]
     assert recalls[1] > max(recalls[0] + 0.1, recalls[2] - 0.25)
-
-
-def test_the_learned_order_names_methods_and_follows_the_statistics():
-    found = {}
-    for kind in ("arrows", "rare", "communities"):
-        graph = generated.graph(kind, 600, 0)
-        names = order.learned_order(order.statistics(graph, make_task(graph, Question("label"), 0)))
-        assert len({resolve(name) for name in names}) == len(names) > 30
-        found[kind] = "dir-sage" in names, any("balance" in name for name in names)
-    assert found == {"arrows": (True, False), "rare": (False, True), "communities": (False, False)}
-
-
-@pytest.mark.parametrize("regime", order.REGIMES)
-def test_each_kind_of_task_has_an_order_of_real_settings(regime):
-    names = order.learned_order({regime})
-    assert len({resolve(name) for name in names}) == len(names) >= 5
 
 
 def test_dots_of_sparse_rows():

@@ -61,7 +61,7 @@ def check_contract(graph, method, folder):
     result.model.save(folder)
     model = seesaw.load(folder)
     assert model.predict().equals(predictions)
-    np.testing.assert_allclose(model.predict(graph)[:, 2:5], predictions[:, 2:], atol=1e-3)
+    np.testing.assert_allclose(model.predict(graph)[:, 2:5], predictions[:, 2:5], atol=1e-3)
     right = (predictions["prediction"] == graph.nodes["label"]).filter(
         graph.nodes["split"] == "test"
     )
