@@ -37,7 +37,7 @@ def one_epoch(graph, name: str, *, plain: bool) -> tuple[float, list[str], list[
     task = make_task(graph, Question("label"), 0)
     setup = Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME))
     start, data = method.start(setup.data, task.supervision, 0, Trainer(RUNTIME))
-    course = method.course(data, task.supervision, RUNTIME)
+    stage_schedule = method.stage_schedule(data, task.supervision, RUNTIME)
 
     @torch.no_grad()
     def scores():
@@ -46,7 +46,7 @@ def one_epoch(graph, name: str, *, plain: bool) -> tuple[float, list[str], list[
         return [f"{100 * task.score(found, part):.1f}" for part in ("val", "test")]
 
     with seeded(0, "cpu"), RUNTIME.limit_threads():
-        loss, _ = method.joint_loss(data, task.supervision, start, course, 0, RUNTIME)
+        loss, _ = method.joint_loss(data, task.supervision, start, stage_schedule, 0, RUNTIME)
         before, cached = scores(), Encoded.live
         if plain:
             Encoded.live, loss._in_chunks = through_the_whole_backbone, loss._inputs

@@ -24,7 +24,7 @@ def private_folders(tmp_path_factory):
         home = tmp_path_factory.mktemp("home")
         patch.setattr("seesaw.data.datasets.benchmarks.user_data_path", lambda name: home)
         # Starting further processes would take longer than most searches here.
-        patch.setattr("seesaw.automl.run._LEAST_LANE_SECONDS", float("inf"))
+        patch.setattr("seesaw.automl.run._LEAST_SECONDS_FOR_WORKERS", float("inf"))
         yield
 
 

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 import seesaw
-from seesaw.tasks.decisions import Curve, Wishes, conformal_bound
+from seesaw.tasks.decisions import Curve, DecisionPolicy, conformal_bound
 
 ONCE = {"methods": "linear", "seeds": 1, "threads": 1}
 
@@ -30,10 +30,10 @@ def cases(count=6000):
     return pl.DataFrame({"source": [0], "target": [1]}), pl.DataFrame(nodes)
 
 
-def compared(label, **wishes):
+def compared(label, **policy):
     edges, nodes = cases()
     graph = seesaw.read(edges, nodes=nodes.select("id", "x", label, "split"))
-    result = seesaw.compare(graph, label, **ONCE, **wishes)
+    result = seesaw.compare(graph, label, **ONCE, **policy)
     return graph, result, result.predictions.hstack(nodes.drop("id", "split")).filter(split="test")
 
 
@@ -49,12 +49,12 @@ def test_the_curve_is_scikit_learns_and_the_threshold_is_the_best(seed):
     def cost(threshold):
         return np.sum((scores >= threshold) & ~truth) + 3 * np.sum((scores < threshold) & truth)
 
-    assert cost(curve.threshold(Wishes(costs=(1, 3)))[0]) == min(map(cost, [*scores, 1]))
+    assert cost(curve.threshold(DecisionPolicy(costs=(1, 3)))[0]) == min(map(cost, [*scores, 1]))
 
 
 def test_where_every_alarm_costs_too_much_nothing_is_flagged():
     curve = Curve.of(np.array([False, True]), np.array([1.0, 0.5]))
-    assert curve.threshold(Wishes(costs=(9, 1)))[0] > 1
+    assert curve.threshold(DecisionPolicy(costs=(9, 1)))[0] > 1
 
 
 def test_a_conformal_bound_is_the_right_order_statistic():
@@ -62,17 +62,17 @@ def test_a_conformal_bound_is_the_right_order_statistic():
     assert conformal_bound(np.arange(8), 0.9) is None
 
 
-@pytest.mark.parametrize(("wish", "share"), [("precision", 0.8), ("recall", 0.9)])
-def test_a_threshold_gives_what_was_wished_and_is_saved(wish, share, tmp_path):
-    graph, result, test = compared("state", **{wish: share})
+@pytest.mark.parametrize(("goal", "share"), [("precision", 0.8), ("recall", 0.9)])
+def test_a_threshold_gives_what_was_wished_and_is_saved(goal, share, tmp_path):
+    graph, result, test = compared("state", **{goal: share})
     is_fraud, is_flagged = test["state"] == "fraud", test["prediction"] == "fraud"
     got = {
         "precision": is_fraud.filter(is_flagged).mean(),
         "recall": is_flagged.filter(is_fraud).mean(),
     }
     decision = result.summary["decision"]
-    assert decision["positive"] == "fraud" and decision["val"][wish] >= share
-    assert decision["test"][wish] == pytest.approx(got[wish]) == pytest.approx(share, abs=0.1)
+    assert decision["positive"] == "fraud" and decision["val"][goal] >= share
+    assert decision["test"][goal] == pytest.approx(got[goal]) == pytest.approx(share, abs=0.1)
     assert is_flagged.equals(test["p_fraud"] >= decision["threshold"])
     result.save(tmp_path)
     served = seesaw.load(tmp_path).predict(graph)

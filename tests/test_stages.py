@@ -25,7 +25,7 @@ from seesaw.method.catalogue import resolve
 from seesaw.method.schedule import Costs
 from seesaw.method.stages import EdgeStage, LabelStage
 from seesaw.nn.objectives.encoders import EdgeLoss, Epochs
-from seesaw.nn.settings import AUTO, Appetite, Course, Stages
+from seesaw.nn.settings import AUTO, StageBudget, Stages, StageSchedule
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
@@ -100,7 +100,7 @@ def test_a_probe_saves_the_stage_that_would_not_pay(text_model, cache, monkeypat
     epochs, train = [], EdgeStage.train
     monkeypatch.setattr("seesaw.method.tuned._LEAST_WORK_TO_PROBE", 0)
     monkeypatch.setattr(
-        EdgeStage, "train", lambda s, *a: epochs.append(s.course.epochs) or train(s, *a)
+        EdgeStage, "train", lambda s, *a: epochs.append(s.stage_schedule.epochs) or train(s, *a)
     )
     name = f"tuned-encoder:backbone={text_model}:tune_lr=0.05"
     result = seesaw.compare(
@@ -123,7 +123,7 @@ def test_a_training_nodes_vector_has_not_seen_its_label(text_model):
 
     def vectors(labels):
         supervision = replace(task.supervision, train_labels=labels)
-        stage = LabelStage(Course(blocks=3, span=32, epochs=3, lr=0.005, batch=16))
+        stage = LabelStage(StageSchedule(blocks=3, span=32, epochs=3, lr=0.005, batch=16))
         with RUNTIME.limit_threads():
             return stage.train(data, supervision, 0, RUNTIME, start, train).arrays["vectors"]
 
@@ -235,14 +235,14 @@ def test_the_schedule_gives_up_epochs_then_tokens_then_blocks(text_model):
     costs = Costs(TextBackbone(text_model, "cpu"), ["w1 " * 32] * 100)
     width, tokens = 16, 100 * 32
     assert costs.of_pass() * 1e12 == pytest.approx(2 * 3 * 12 * width**2 * tokens, rel=0.35)
-    epoch, appetite = 3 * costs.of_pass(), Appetite(share=1, least_epochs=1, most_epochs=3)
+    epoch, stage_budget = 3 * costs.of_pass(), StageBudget(share=1, least_epochs=1, most_epochs=3)
 
-    def course(epochs_of_work):
+    def stage_schedule(epochs_of_work):
         settings = Stages(blocks=AUTO, work=1.001 * epochs_of_work * epoch)
-        found = costs.course(settings, AUTO, appetite)
+        found = costs.stage_schedule(settings, AUTO, stage_budget)
         return found.blocks, found.span, found.epochs
 
-    assert [course(work) for work in (10, 2, 0.5, 0.4, 1 / 18)] == [
+    assert [stage_schedule(work) for work in (10, 2, 0.5, 0.4, 1 / 18)] == [
         (3, 32, 3),
         (3, 32, 2),
         (3, 16, 1),
@@ -281,7 +281,7 @@ def test_compare_hands_a_tuned_encoder_to_its_leaders_if_that_pays(
     text_model, edges_follow, monkeypatch
 ):
     monkeypatch.setattr("seesaw.method.schedule._RATE", 0.0025)
-    monkeypatch.setattr("seesaw.method.tuned.ON_LABELS", Appetite(0.5, 1, 1, rate=1e3))
+    monkeypatch.setattr("seesaw.method.tuned.ON_LABELS", StageBudget(0.5, 1, 1, rate=1e3))
     plan = ("majority", "linear", "linear:hops=1"), ("granet",)
     monkeypatch.setattr("seesaw.automl.portfolio.to_try", lambda *_: plan)
     graph = worded(edges_follow=edges_follow)

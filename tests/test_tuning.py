@@ -39,8 +39,8 @@ def prepared(graph, name):
 def second_stage(graph, name):
     method, data, supervision = prepared(graph, name)
     start, data = method.start(data, supervision, 0, Trainer(RUNTIME))
-    course = method.course(data, supervision, RUNTIME)
-    return method.joint_loss(data, supervision, start, course, 0, RUNTIME)[0].eval(), data
+    stage_schedule = method.stage_schedule(data, supervision, RUNTIME)
+    return method.joint_loss(data, supervision, start, stage_schedule, 0, RUNTIME)[0].eval(), data
 
 
 def plain_gradients(loss, data, draw, text_model):
@@ -52,7 +52,7 @@ def plain_gradients(loss, data, draw, text_model):
     inputs = (vectors - torch.tensor(scaler.centre)) / scaler.length
     inputs = inputs if draw.batch.nodes is None else inputs[draw.batch.nodes]
     loss.classifier.loss_on(replace(draw, batch=replace(draw.batch, attributes=inputs))).backward()
-    return gradients(backbone.trainable(loss.course.blocks))
+    return gradients(backbone.trainable(loss.stage_schedule.blocks))
 
 
 def gradients(module):

@@ -90,7 +90,7 @@ def test_the_relational_layer_equals_pygs():
             theirs.weight[relation] = own.weight
             own.own_weight.zero_()
         theirs.root[:], theirs.bias[:] = layer.own.weight.T, layer.own.bias
-    index = torch.as_tensor(np.hstack([[each.heard, each.hearers] for each in arcs])).long()
+    index = torch.as_tensor(np.hstack([[each.sources, each.destinations] for each in arcs])).long()
     types = torch.cat([torch.full((len(each.edges),), r) for r, each in enumerate(arcs)])
     ours = layer(x, method.batching(data, "cpu").batch().edges)
     torch.testing.assert_close(ours, theirs(x, index, types))
@@ -110,8 +110,8 @@ def test_means_along_a_path_are_those_of_plain_loops_and_hide_a_nodes_own_label(
     expected = [
         np.mean(
             [
-                own[back.heard[back.hearers == item]].mean(axis=0)
-                for item in out.heard[out.hearers == user]
+                own[back.sources[back.destinations == item]].mean(axis=0)
+                for item in out.sources[out.destinations == user]
             ],
             axis=0,
         )

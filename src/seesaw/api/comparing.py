@@ -33,7 +33,7 @@ from seesaw.remote import RemoteEdges
 from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.store.outputs import COMPARISON_FILES, require_free
 from seesaw.tasks.base import Question
-from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.splits import Splitting
 
 
@@ -146,10 +146,12 @@ def compare(
     seconds, earlier = time, None if warm_start is None else _earlier(warm_start)
     if time is None and methods is None:
         seconds, runs = (None, runs[:1]) if earlier else (DEFAULT_SECONDS, runs)
-    wishes = Wishes(None if positive is None else str(positive), precision, recall, costs, coverage)
+    policy = DecisionPolicy(
+        None if positive is None else str(positive), precision, recall, costs, coverage
+    )
     splitting = Splitting(split_time, split_groups, label_delay, label_time)
     question = Question(
-        label, task, metric, splitting, relation=relation, negatives=negatives, wishes=wishes
+        label, task, metric, splitting, relation=relation, negatives=negatives, policy=policy
     )
     question = replace(question, keep=(keep,) if isinstance(keep, str) else tuple(keep or ()))
     budget = None if seconds is None else Budget(seconds)

@@ -59,7 +59,7 @@ class Bagging:
             return float("inf")
         fits = sum(fold is not self._evaluator.supervision for fold in folds)
         each = sum(entry.relearning_seconds + _OVERHEAD for entry in entries)
-        return each * (fits / self._evaluator.trainer.executor.lanes + PREDICTING * len(folds))
+        return each * (fits / self._evaluator.trainer.executor.workers + PREDICTING * len(folds))
 
     def plan(self, seconds: float) -> Plan | None:
         """Choose the folds and the likeliest members that fit in the time, if enough of them do."""

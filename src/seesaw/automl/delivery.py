@@ -28,7 +28,7 @@ from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
 from seesaw.remote import RemoteEdges
 from seesaw.tasks.base import Part, Task
-from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.supervision import Supervision
 
 # The standard errors by which one method must beat the blend to be delivered alone, as the best of
@@ -80,7 +80,7 @@ class Finisher:
         self._entries: dict[str, Entry]
         self._scores: Array
 
-    def deliver(self, wishes: Wishes) -> Delivery:
+    def deliver(self, policy: DecisionPolicy) -> Delivery:
         task, setup, notes = self._task, self._evaluator.setup, self._notes
         if task.stacks_scores:
             self._sum()
@@ -106,7 +106,7 @@ class Finisher:
             notes.append(Note.warning("refit-stopped", template, reason=first_line(error)))
         if "predict_seconds" not in self._facts and self._has_time_to_predict():
             self._timed(self._blend, self._inputs)
-        decision, facts = self._decide(wishes, scored), self._described(scored)
+        decision, facts = self._decide(policy, scored), self._described(scored)
         if self._choice:
             scored = scored.copy()
             scored[self._choice.rows] = self._choice.held_out
@@ -125,20 +125,20 @@ class Finisher:
             )
             self._facts["test_without_delay"] = task.score(predict(task.cases), "test")
 
-    def _decide(self, wishes: Wishes, scored: Array) -> dict[str, Any]:
+    def _decide(self, policy: DecisionPolicy, scored: Array) -> dict[str, Any]:
         """Choose a threshold and bounds on held-out scores. Only then are they tried on test."""
-        if not (self._choice and (wishes.wants_threshold or wishes.coverage)):
+        if not (self._choice and (policy.wants_threshold or policy.coverage)):
             return {}
         held_out, (truth, rows) = (
             (self._choice.truth, self._choice.held_out),
             self._task.held_out("test"),
         )
-        target, notes = self._task.target.decided(wishes, *held_out)
+        target, notes = self._task.target.decided(policy, *held_out)
         self._task = self._task.with_target(target)
         self._notes += notes
         return {
-            **asdict(wishes),
-            "costs": wishes.costs and list(wishes.costs),
+            **asdict(policy),
+            "costs": policy.costs and list(policy.costs),
             "positive": target.positive,
             "threshold": target.threshold,
             "val": target.outcomes(*held_out),
@@ -253,7 +253,7 @@ class Finisher:
         """Return how many seeds of each member there is time to train again."""
         evaluator, spare = self._evaluator, self._left() / (1 + predicting_share(self._evaluator))
         return seeds_within(
-            members, self._entries, spare, len(evaluator.seeds), evaluator.trainer.executor.lanes
+            members, self._entries, spare, len(evaluator.seeds), evaluator.trainer.executor.workers
         )
 
     def _note_left_out(self, members: list[Member], what: str) -> None:

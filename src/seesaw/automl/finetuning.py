@@ -19,7 +19,7 @@ _HEADS = 4
 def share_between_seeds(evaluator: Evaluator, entry: Entry) -> None:
     """Have the encoder tuned once, as that costs many times what the rest of a seed does."""
     tuning = tuning_of(entry.method)
-    if tuning and tuning.encoder.appetites and tuning.encoder.stages.tune_seed == AUTO:
+    if tuning and tuning.encoder.stage_budgets and tuning.encoder.stages.tune_seed == AUTO:
         change(entry, {"tune_seed": evaluator.seeds[0]})
 
 
@@ -30,8 +30,8 @@ def pace(evaluator: Evaluator, board: Leaderboard, entry: Entry, seconds: float)
     share_between_seeds(evaluator, entry)
     tuning, raw = tuning_of(entry.method), evaluator.setup.data.raw
     assert tuning is not None and raw is not None
-    runtime, appetites = evaluator.trainer.runtime, tuning.appetites
-    if tuning.encoder.stages.work == AUTO and appetites:
+    runtime, stage_budgets = evaluator.trainer.runtime, tuning.stage_budgets
+    if tuning.encoder.stages.work == AUTO and stage_budgets:
         try:
             encoded = tuning.encoder.encoded(raw, runtime)
             costs = Costs(encoded.backbone, encoded.items)
@@ -43,8 +43,8 @@ def pace(evaluator: Evaluator, board: Leaderboard, entry: Entry, seconds: float)
         # The cache is not asked, so that a run which is started again makes the same schedule.
         done = {name or raw.backbone for each in board.ranked() for name in each.method.backbones}
         is_encoded = (tuning.encoder.stages.backbone or raw.backbone) in done
-        passes = (len(appetites) + (not is_encoded)) * costs.of_pass()
-        shares = sum(appetite.share for appetite in appetites)
+        passes = (len(stage_budgets) + (not is_encoded)) * costs.of_pass()
+        shares = sum(stage_budget.share for stage_budget in stage_budgets)
         least = _LEAST_EPOCHS * costs.of_epoch(1, costs.backbone.spans[-1], reads_cache=False)
         if (work := (_SLACK * seconds * speed - passes) / shares) < least:
             needed = (passes + shares * least) / speed / _SLACK
@@ -52,8 +52,10 @@ def pace(evaluator: Evaluator, board: Leaderboard, entry: Entry, seconds: float)
             return False
         # In coarse steps, so that a run which is started again arrives at the same work.
         work = float(f"{2 ** (math.floor(4 * math.log2(work)) / 4):.3g}")
-        course = costs.course(replace(tuning.encoder.stages, work=work), AUTO, appetites[0])
-        weights = costs.backbone.trainable(course.blocks).parameters()
+        stage_schedule = costs.stage_schedule(
+            replace(tuning.encoder.stages, work=work), AUTO, stage_budgets[0]
+        )
+        weights = costs.backbone.trainable(stage_schedule.blocks).parameters()
         if excess := evaluator.excess(sum(weight.numel() for weight in weights)):
             entry.excuse(Status.SKIPPED, excess)
             return False

@@ -80,11 +80,11 @@ def predicting_share(evaluator: Evaluator) -> float:
 
 
 def seeds_within(
-    members: list[Member], entries: dict[str, Entry], seconds: float, most: int, lanes: int
+    members: list[Member], entries: dict[str, Entry], seconds: float, most: int, workers: int
 ) -> dict[str, int]:
     """Share the time out: a seed for each member, the heaviest first, then a second, and so on."""
     members = sorted(members, key=lambda member: -member.weight)
-    counts, left = {member.name: 0 for member in members}, seconds * lanes
+    counts, left = {member.name: 0 for member in members}, seconds * workers
     for turn in range(most):
         for member in members:
             cost = relearning_seconds(entries[member.name])

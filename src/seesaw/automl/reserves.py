@@ -68,7 +68,7 @@ class Reserves:
             for e in leaders
             if e.repeat_seconds <= most
         )
-        return min(wanted / self._executor.lanes, most)
+        return min(wanted / self._executor.workers, most)
 
     @property
     def _delivers_a_bag(self) -> bool:
@@ -91,17 +91,17 @@ class Reserves:
 
     def _for_a_turn(self) -> float:
         """Return the seconds that it takes to train the members again once."""
-        ranked, lanes = self._board.ranked(), self._executor.lanes
+        ranked, workers = self._board.ranked(), self._executor.workers
         if self._learning.is_thorough:
             members = ranked[: 2 * LEADERS]
             shared = max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
             seeds = len(self._evaluator.seeds) * self._delivers_a_bag  # folds stand in for seeds
             each = [entry.repeat_seconds * (seeds or len(entry.trials)) for entry in members]
-            return shared + sum(each) / lanes
+            return shared + sum(each) / workers
         likely = ranked[:6]
         if self._members:
             likely = [e for e in ranked if e.name in self._members or e is ranked[0]]
         each = [seconds for e in likely if (seconds := relearning_seconds(e)) < math.inf]
-        wanted = max(sum(each) / lanes, max(each, default=0))
+        wanted = max(sum(each) / workers, max(each, default=0))
         wanted += predicting_share(self._evaluator) * sum(each)
         return min(1.2 * wanted, _RELEARNING_SHARE * self._budget.seconds)

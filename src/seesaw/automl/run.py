@@ -26,9 +26,9 @@ from seesaw.data.order import id_order, reordered
 from seesaw.data.schema import describe_schema
 from seesaw.engine.budget import Budget
 from seesaw.engine.executors import Executor
-from seesaw.engine.lanes import Lanes, lane_count
 from seesaw.engine.setup import Needs, Setup, provenance
 from seesaw.engine.trainer import Trainer
+from seesaw.engine.workers import Workers, worker_count
 from seesaw.errors import SeesawError
 from seesaw.features.content import Encoders
 from seesaw.features.diagnostics.homophily import measure_homophily
@@ -44,7 +44,7 @@ from seesaw.tasks.catalogue import make_task, task_type
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
-_LEAST_LANE_SECONDS, _MOST_LANE_EDGES, _MOST_LANE_EVENTS = 25, 2_000_000, 200_000
+_LEAST_SECONDS_FOR_WORKERS, _MOST_WORKER_EDGES, _MOST_WORKER_EVENTS = 25, 2_000_000, 200_000
 
 _LARGE = Note(
     "large-graph",
@@ -105,12 +105,12 @@ def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparis
 
 def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
     task = make_task(graph, request.question, request.seeds[0])
-    task.target.check(request.question.wishes)
-    wants_lanes = type(trainer.executor) is Executor and _gains_from_lanes(graph, task, request)
-    if not wants_lanes or (lanes := lane_count(trainer.runtime)) == 1:
+    task.target.check(request.question.policy)
+    wants_workers = type(trainer.executor) is Executor and _gains_from_workers(graph, task, request)
+    if not wants_workers or (workers := worker_count(trainer.runtime)) == 1:
         return _searched(graph, task, request, trainer)
     try:
-        executor = Lanes(lanes, trainer.runtime.threads)
+        executor = Workers(workers, trainer.runtime.threads)
     except (OSError, NotImplementedError):  # a system with no semaphores, or no room for a process
         return _searched(graph, task, request, trainer)
     try:
@@ -119,16 +119,16 @@ def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
         executor.interrupt()
 
 
-def _gains_from_lanes(graph: Graph, task: Task, request: Request) -> bool:
+def _gains_from_workers(graph: Graph, task: Task, request: Request) -> bool:
     """Return whether the trials are small, and the time repays starting more processes."""
     cases = max(graph.num_nodes, len(task.supervision.train))
-    is_small = cases <= LARGE_NODES and graph.adjacency.nnz <= _MOST_LANE_EDGES
+    is_small = cases <= LARGE_NODES and graph.adjacency.nnz <= _MOST_WORKER_EDGES
     if graph.examples:  # each process gets its own copy of what is made of these rows
-        is_small &= sum(map(len, graph.examples.database.tables.values())) <= _MOST_LANE_EVENTS
+        is_small &= sum(map(len, graph.examples.database.tables.values())) <= _MOST_WORKER_EVENTS
     elif graph.dataset:
-        most = _MOST_LANE_EDGES if task.is_of_plain_nodes else _MOST_LANE_EVENTS
+        most = _MOST_WORKER_EDGES if task.is_of_plain_nodes else _MOST_WORKER_EVENTS
         is_small &= graph.dataset.num_edges <= most
-    is_long = request.budget is not None and request.budget.seconds >= _LEAST_LANE_SECONDS
+    is_long = request.budget is not None and request.budget.seconds >= _LEAST_SECONDS_FOR_WORKERS
     # Models of links spend their time in large products, which fill the cores by themselves.
     return is_small and is_long and not task.stacks_scores
 
@@ -161,7 +161,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
     later = [portfolio.adapted(name, method, evaluator) for name, method in further.items()]
     board = Leaderboard(task, first + later)
     if request.earlier:
-        for note in warm.lost_wishes(request.earlier.target, request.question.wishes):
+        for note in warm.lost_policy(request.earlier.target, request.question.policy):
             tell(note)
         if not (is_named or request.budget or evaluator.runnable(first[: len(kept)])):
             raise warm.nothing_to_train()
@@ -187,7 +187,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         raise _nothing_ran(board)
 
     finisher = Finisher(evaluator, board, graph, learning, request.budget)
-    delivery = finisher.deliver(request.question.wishes)
+    delivery = finisher.deliver(request.question.policy)
     model, told = delivery.model, delivery.notes
     if request.earlier:
         model, more = warm.aligned(model, request.earlier)

@@ -10,7 +10,7 @@ from seesaw.method.base import Method
 from seesaw.model.alignment import LEAST_SHARED, EarlierVectors
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
-from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.target import Target
 
 _STRANGERS = Note.warning(
@@ -46,12 +46,12 @@ def nothing_to_train() -> SeesawError:
     )
 
 
-def lost_wishes(earlier: Target, wishes: Wishes) -> list[Note]:
+def lost_policy(earlier: Target, policy: DecisionPolicy) -> list[Note]:
     """Warn if the earlier model had a threshold or a coverage, and the new one will not."""
     lost = [Message("`precision`, `recall` or `costs`")] * (
-        earlier.threshold is not None and not wishes.wants_threshold
+        earlier.threshold is not None and not policy.wants_threshold
     )
-    lost += [Message("`coverage`")] * bool(earlier.coverage and not wishes.coverage)
+    lost += [Message("`coverage`")] * bool(earlier.coverage and not policy.coverage)
     template = "the earlier model was given {what}. Give that again, or the new one does without."
     return [Note.warning("wish-dropped", template, what=what) for what in lost]
 

@@ -136,7 +136,7 @@ def compare(
         seconds = DEFAULT_SECONDS
     if task.task in TASKS and TASKS[task.task].has_list_labels and label and source.nodes:
         source = replace(source, lists=[*(source.lists or ()), label])
-    wishes = decisions.arguments()
+    policy = decisions.arguments()
     question, files = dict(vars(asked)), list(COMPARISON_FILES)
     if is_database := databases.is_meant(source, *question.values()):
         is_own = asked.schema and asked.schema.resolve() == (output / SCHEMA_FILE).resolve()
@@ -166,7 +166,7 @@ def compare(
             methods=methods,
             **vars(task),
             **question,
-            **wishes,
+            **policy,
             warm_start=warm_start,
             seeds=seeds,
             cluster=cluster,

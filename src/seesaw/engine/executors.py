@@ -22,7 +22,7 @@ _MANY_NODES = 200_000
 class Executor:
     """Decides where a step runs. This one runs it in this process."""
 
-    lanes = 1  # how many trials run side by side
+    workers = 1  # how many trials run side by side
 
     def submit(self, trial: Callable[[], object], *, alone: bool = False) -> None:
         """Start a trial, and return once another could start. With `alone`, none runs beside it.

@@ -95,10 +95,13 @@ def too_large(
     outputs = supervision.outputs if supervision else 0
     if isinstance(data.adjacency, RemoteEdges):  # this machine then holds only a batch
         return shortfall(_STREAMING_BYTES)
-    needed, on_device = bytes_needed(method, data, outputs), method.device_floats(data, outputs)
+    needed, on_device = (
+        bytes_needed(method, data, outputs),
+        method.estimate_device_memory(data, outputs),
+    )
     if supervision and not method.steps[-1].traits.needs_labels:
         decoder = replace(Decoder.of(supervision), architecture=Architecture(layers=1, dim=256))
-        floats = decoder.floats(replace(data, attributes=None), outputs)
+        floats = decoder.estimate_memory(replace(data, attributes=None), outputs)
         needed, on_device = needed + _FLOAT * floats, max(on_device, floats)
     if (
         present_bound().spills
@@ -113,5 +116,5 @@ def too_large(
 
 def bytes_needed(method: Method, data: Data, outputs: int) -> int:
     """Estimate the memory that training takes, with so many scores for each node."""
-    floats: int = method.floats(data, outputs) + _COPIES_OF_AN_EDGE * data.adjacency.nnz
+    floats: int = method.estimate_memory(data, outputs) + _COPIES_OF_AN_EDGE * data.adjacency.nnz
     return _FLOAT * floats

@@ -57,13 +57,15 @@ class Walker:
 
     @cached_property
     def _arcs(self) -> list[tuple[int, int, Matrix]]:
-        return [(a.hearer_kind, a.heard_kind, self.view.mean_over(a)) for a in self.view.arcs()]
+        return [
+            (a.destination_kind, a.source_kind, self.view.mean_over(a)) for a in self.view.arcs()
+        ]
 
     def onward(self, kinds: set[int]) -> Iterator[tuple[int, int]]:
         """Yield each step that can leave nodes of these kinds, with the kind that it reaches."""
-        for place, (hearer, heard, _) in enumerate(self._arcs):
-            if hearer in kinds or ANY in (hearer, *kinds):
-                yield place, heard
+        for place, (destination, source_kind, _) in enumerate(self._arcs):
+            if destination in kinds or ANY in (destination, *kinds):
+                yield place, source_kind
 
     def block(self, path: Path, source: int, kind: int, rows: Array) -> Array:
         """Return the columns of these nodes, for a path that ends at nodes of this kind."""
@@ -96,18 +98,21 @@ class Walker:
         """For each kind: the count of each relation's edges, and their columns' mean and range."""
         view, found = self.view, {kind: list[Array]() for kind in range(len(self.view.kinds))}
         for arcs in view.arcs():
-            values, count = view.channels[arcs.edges], np.bincount(arcs.hearers, None, view.nodes)
+            values, count = (
+                view.channels[arcs.edges],
+                np.bincount(arcs.destinations, None, view.nodes),
+            )
             sums, low, high = (
                 np.full((view.nodes, values.shape[1]), x) for x in (0.0, np.inf, -np.inf)
             )
             for combine, into in ((np.add, sums), (np.minimum, low), (np.maximum, high)):
-                combine.at(into, arcs.hearers, values)
+                combine.at(into, arcs.destinations, values)
             means, amounts = sums / np.maximum(count, 1)[:, None], sums[:, ::-1][:, : view.amounts]
             summary = np.nan_to_num(
                 np.column_stack([count, means, amounts, low, high]), posinf=0, neginf=0
             )
             summary = np.copysign(np.log1p(np.abs(summary)), summary).astype(np.float32)
-            for kind in found if arcs.hearer_kind == ANY else [arcs.hearer_kind]:
+            for kind in found if arcs.destination_kind == ANY else [arcs.destination_kind]:
                 found[kind].append(summary)
         none = np.empty((view.nodes, 0), np.float32)
         return {kind: np.hstack([none, *parts]) for kind, parts in found.items()} | {ANY: none}
@@ -161,9 +166,9 @@ def choose_paths(
     beam = [(judged((), kind, 0.0), Path(), kind) for kind in sorted(labelled)]
     for hop in range(hops):
         longer = {
-            (*path, step): (gain, heard)
+            (*path, step): (gain, source_kind)
             for gain, path, kind in beam
-            for step, heard in walker.onward({kind})
+            for step, source_kind in walker.onward({kind})
         }
         beam = [(judged(path, kind, gain), path, kind) for path, (gain, kind) in longer.items()]
         beam = sorted(beam, key=lambda each: -each[0])[:_BEAM]

@@ -103,7 +103,7 @@ def carried_over(rows: Array, origin: Array, both_ways: Sparse) -> Array:
     is_known = origin >= 0
     carried = np.where(is_known[:, None], rows[origin], rows.mean(axis=0))
     while len(reached := np.flatnonzero(~is_known & (both_ways @ is_known > 0))):
-        heard = both_ways[reached].multiply(is_known).tocsr()
-        carried[reached] = (heard @ carried) / heard.sum(axis=1)[:, None]
+        received = both_ways[reached].multiply(is_known).tocsr()
+        carried[reached] = (received @ carried) / received.sum(axis=1)[:, None]
         is_known[reached] = True
     return carried

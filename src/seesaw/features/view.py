@@ -12,12 +12,12 @@ ANY = -1  # in place of a kind, for the relation that pools the rarest ones
 
 
 class Arcs(NamedTuple):
-    """One relation in one direction. Node `hearers[i]` hears `heard[i]` over edge `edges[i]`."""
+    """One relation in one direction. Its `edges` run from `sources` to `destinations`."""
 
-    hearer_kind: int
-    heard_kind: int
-    hearers: Array
-    heard: Array
+    destination_kind: int
+    source_kind: int
+    destinations: Array
+    sources: Array
     edges: Array
 
 
@@ -71,14 +71,14 @@ class View:
         return found
 
     def shares(self, arcs: Arcs) -> Array:
-        """Return each arc's share of the weight of all those that its node hears."""
+        """Return each arc's share of the weight of all those into its destination."""
         weights = np.ones(len(arcs.edges)) if self.weights is None else self.weights[arcs.edges]
-        totals = np.bincount(arcs.hearers, weights, self.nodes)
-        return np.asarray(weights / np.where(totals > 0, totals, 1)[arcs.hearers])
+        totals = np.bincount(arcs.destinations, weights, self.nodes)
+        return np.asarray(weights / np.where(totals > 0, totals, 1)[arcs.destinations])
 
     def mean_over(self, arcs: Arcs) -> Sparse:
-        """Return the matrix that averages over what each node hears."""
-        entries = self.shares(arcs), (arcs.hearers, arcs.heard)
+        """Return the matrix that averages over the sources of each node."""
+        entries = self.shares(arcs), (arcs.destinations, arcs.sources)
         return as_csr(sp.coo_array(entries, shape=(self.nodes, self.nodes)))
 
     def with_edges(self, rows: Array) -> Self:

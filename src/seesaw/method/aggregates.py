@@ -63,7 +63,7 @@ class Aggregated(OnColumns):
     def _width(self, data: Data, outputs: int) -> int:
         return (self.hops + 1) * min(data.columns, _MOST_COLUMNS) + 2 * outputs + 1
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         cells = data.nodes * self._width(data, outputs)
         return cells + 2 * min(cells, _MOST_CELLS) + 6 * data.nodes * outputs
 

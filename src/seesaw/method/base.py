@@ -22,7 +22,7 @@ from seesaw.store.bundles import Bundle
 from seesaw.tasks.supervision import Predictor, Supervision
 
 # Given a step's name, method and data, it trains the step or applies its weights.
-Worker: TypeAlias = Callable[[str, "Method", Data], Bundle]
+StepFunction: TypeAlias = Callable[[str, "Method", Data], Bundle]
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ class Outputs:
     vectors: Array | None
     predictor: Callable[[Supervision], Predictor]
 
-    def then(self, name: str, method: "Method", data: Data, work: Worker) -> "Outputs":
+    def then(self, name: str, method: "Method", data: Data, work: StepFunction) -> "Outputs":
         """Run one more step, which makes the predictions from now on."""
         step = work(name, method, data)
         predictor = partial(method.predictor, data, step)
         return Outputs({**self.steps, name: step}, self.vectors, predictor)
 
-    def decoded(self, decoder: "Method | None", work: Worker) -> "Outputs":
+    def decoded(self, decoder: "Method | None", work: StepFunction) -> "Outputs":
         """Run the decoder, if there is one, on the vectors of all the steps so far."""
         if decoder is None:
             return self
@@ -208,7 +208,7 @@ class Method:
         """Return the method as it should run on a large graph, and the settings that changed."""
         return self, {}
 
-    def briefly(self) -> "Method":
+    def for_warm_start(self) -> "Method":
         """Return the method as it trains when its vectors will be fitted to earlier ones."""
         return self
 
@@ -228,14 +228,16 @@ class Method:
         """Count the large matrices alone. The exact count comes with the trained model."""
         return sum(step.least_parameters(data) for step in self.steps if step is not self)
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         """Estimate how many numbers training holds at once, with so many scores for each node."""
-        others = (step.floats(data, outputs) for step in self.steps if step is not self)
+        others = (step.estimate_memory(data, outputs) for step in self.steps if step is not self)
         return max(others, default=6 * data.nodes * outputs)
 
-    def device_floats(self, data: Data, outputs: int) -> int:
+    def estimate_device_memory(self, data: Data, outputs: int) -> int:
         """Estimate how many numbers training holds at once on a GPU, if it runs on one."""
-        others = (step.device_floats(data, outputs) for step in self.steps if step is not self)
+        others = (
+            step.estimate_device_memory(data, outputs) for step in self.steps if step is not self
+        )
         return max(others, default=0)
 
     def prepare(self, data: Data, runtime: Runtime) -> list[Note]:
@@ -297,7 +299,7 @@ class Method:
         )
         return Data(data.adjacency, data.attributes if traits.reads_matrix else None, view=view)
 
-    def chain(self, data: Data, decoder: "Method | None", work: Worker) -> Outputs:
+    def chain(self, data: Data, decoder: "Method | None", work: StepFunction) -> Outputs:
         """Walk through the steps. Training and serving differ only in `work`."""
         step = work("part0", self, data)
         predictor = partial(self.predictor, data, step)

@@ -25,7 +25,7 @@ class Boosting(Method):
     column_share: float = within(0.3, 0, 1, above=True)
     extra_random: bool = False  # thresholds are drawn, not searched
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         return (data.nodes + data.columns) * _TABLE_WIDTH + 16 * data.nodes * outputs
 
     def boost(

@@ -7,7 +7,7 @@ from typing import Self
 
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
-from seesaw.method.base import Method, Outputs, Worker, centred
+from seesaw.method.base import Method, Outputs, StepFunction, centred
 from seesaw.method.self_supervised import WALK_GCN
 from seesaw.method.skipgram import DEEPWALK, PAPER_DEEPWALK
 from seesaw.method.traits import Traits
@@ -55,7 +55,7 @@ class Concat(Method):
             share[name] = (whole + index) // count
         return share
 
-    def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
+    def chain(self, data: Data, decoder: Method | None, work: StepFunction) -> Outputs:
         steps = {f"part{i}": work(f"part{i}", part, data) for i, part in enumerate(self.joined)}
         predictor = partial(self.joined[0].predictor, data, steps["part0"])
         return Outputs(steps, centred(list(steps.values())), predictor).decoded(decoder, work)

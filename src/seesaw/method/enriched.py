@@ -8,7 +8,7 @@ from seesaw.arrays import Array, side_by_side
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.features.encoders import Centred
-from seesaw.method.base import Method, Outputs, Runner, Worker, centred
+from seesaw.method.base import Method, Outputs, Runner, StepFunction, centred
 from seesaw.method.binned import Binned
 from seesaw.method.fitted import Inputs
 from seesaw.method.linear import GRAPH_LINEAR
@@ -113,7 +113,7 @@ class _Preceded(Method):
         parts: dict[str, Any] = {self.first_name: first, "model": model}
         return replace(self, **parts)
 
-    def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
+    def chain(self, data: Data, decoder: Method | None, work: StepFunction) -> Outputs:
         first = work(self.first_name, self._first, data)
         attributes = side_by_side([data.attributes, centred([first])])
         outputs = self.model.chain(replace(data, attributes=attributes), decoder, work)

@@ -18,7 +18,15 @@ from seesaw.method.stages import whole_or_nothing
 from seesaw.method.supervised import OBJECTIVE, PLAIN, SCHEDULE
 from seesaw.method.traits import LABELS, Role, Traits
 from seesaw.method.tuned import TunedEncoder, recalled
-from seesaw.nn.settings import AUTO, Appetite, Course, FineTuning, Schedule, Stages, Supervised
+from seesaw.nn.settings import (
+    AUTO,
+    FineTuning,
+    Schedule,
+    StageBudget,
+    Stages,
+    StageSchedule,
+    Supervised,
+)
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of
@@ -33,9 +41,9 @@ if TYPE_CHECKING:
     from seesaw.features.pretrained.encoded import Encoded
     from seesaw.nn.objectives.finetuning import FineTuningLoss
 
-_WITHOUT_GRAPH = Appetite(share=1.0, least_epochs=2, most_epochs=4)
+_WITHOUT_GRAPH = StageBudget(share=1.0, least_epochs=2, most_epochs=4)
 # Each update runs the whole GNN, so an epoch should not have many.
-THROUGH_GRAPH = Appetite(share=0.25, least_epochs=1, most_epochs=1, rate=0.25, most_batches=64)
+THROUGH_GRAPH = StageBudget(share=0.25, least_epochs=1, most_epochs=1, rate=0.25, most_batches=64)
 _SHRINKAGE_WITH_WORDS = 4  # times the usual, as a network overfits TF-IDF's lesser axes
 
 
@@ -80,11 +88,11 @@ class FineTuned(Network):
         return self.encoder.stage_switches | joint
 
     @property
-    def appetites(self) -> list[Appetite]:
-        return self.encoder.appetites + [self._appetite] * self._trains_jointly
+    def stage_budgets(self) -> list[StageBudget]:
+        return self.encoder.stage_budgets + [self._stage_budget] * self._trains_jointly
 
     @property
-    def _appetite(self) -> Appetite:
+    def _stage_budget(self) -> StageBudget:
         if self.architecture.reach:
             return replace(THROUGH_GRAPH, reads_cache=True)
         return replace(_WITHOUT_GRAPH, reads_cache=not self.fine_tuning.augment)
@@ -120,27 +128,35 @@ class FineTuned(Network):
     def prepare(self, data: Data, runtime: Runtime) -> list[Note]:
         # This pass keeps the lower blocks' output too, which a plain encoding would not.
         assert data.raw is not None
-        is_cut = self._trains_jointly and self._appetite.reads_cache
-        top = self.course(data, None, runtime).blocks if is_cut else 0
+        is_cut = self._trains_jointly and self._stage_budget.reads_cache
+        top = self.stage_schedule(data, None, runtime).blocks if is_cut else 0
         encoded = self.encoder.encoded(data.raw, runtime, top)
         encoded.frozen()
         return encoded.backbone.notes(data.raw.content.items)
 
-    def course(self, data: Data, supervision: Supervision | None, runtime: Runtime) -> Course:
+    def stage_schedule(
+        self, data: Data, supervision: Supervision | None, runtime: Runtime
+    ) -> StageSchedule:
         """Return the schedule of the joint stage."""
         from seesaw.method.schedule import Costs
 
         assert data.raw is not None
-        settings, appetite, reach = self.fine_tuning, self._appetite, self.architecture.reach
+        settings, stage_budget, reach = (
+            self.fine_tuning,
+            self._stage_budget,
+            self.architecture.reach,
+        )
         items = data.raw.content.items
         if supervision and (settings.mode == "exact" or not reach):
             items = [items[node] for node in supervision.train]
             sampled = sum(self.schedule.fanout**hop for hop in range(reach + 1))
-            appetite = replace(
-                appetite, share=appetite.share / sampled, most_batches=Appetite.most_batches
+            stage_budget = replace(
+                stage_budget,
+                share=stage_budget.share / sampled,
+                most_batches=StageBudget.most_batches,
             )
         backbone = self.encoder.encoded(data.raw, runtime).backbone
-        return Costs(backbone, items).course(settings, settings.tune_epochs, appetite)
+        return Costs(backbone, items).stage_schedule(settings, settings.tune_epochs, stage_budget)
 
     @property
     def on_vectors(self) -> Network:
@@ -193,12 +209,15 @@ class FineTuned(Network):
         start, data = self.start(data, supervision, seed, runner)
         if not self._trains_jointly:
             return start
-        course = self.course(data, supervision, runner.runtime)
-        more = Bundle(start.arrays), course
+        stage_schedule = self.stage_schedule(data, supervision, runner.runtime)
+        more = Bundle(start.arrays), stage_schedule
         # `start` already holds the words, and for short texts the setting changes nothing.
         keyed = self.with_settings({"words": False})
         joint = runner.run(Step(keyed, data, supervision, seed, more, is_local=True))
-        outcome = {"outcome": "kept" if joint.info["kept_update"] else "dropped", **vars(course)}
+        outcome = {
+            "outcome": "kept" if joint.info["kept_update"] else "dropped",
+            **vars(stage_schedule),
+        }
         both = start.info | {
             "seconds": start.info["seconds"] + joint.info["seconds"],
             "choices": start.info["choices"] | joint.info["choices"],
@@ -217,7 +236,7 @@ class FineTuned(Network):
         seed: int,
         runtime: Runtime,
         start: Bundle,
-        course: Course,
+        stage_schedule: StageSchedule,
     ) -> Bundle:
         """Run the joint stage, and return what it changed of `start`."""
         from seesaw.nn.loop import optimise
@@ -228,14 +247,14 @@ class FineTuned(Network):
             data,
             supervision,
             start,
-            course,
+            stage_schedule,
             seed,
             runtime.torch_device,
             runtime.threads == 1,
         )
         checkpoint = CacheEntry("epoch", self.version, key, runtime.progress)
         with seeded(seed, runtime.torch_device):
-            loss, encoded = self.joint_loss(data, supervision, start, course, seed, runtime)
+            loss, encoded = self.joint_loss(data, supervision, start, stage_schedule, seed, runtime)
             info = optimise(
                 loss,
                 self.joint_schedule(loss),
@@ -255,7 +274,7 @@ class FineTuned(Network):
         return Bundle(changes, info)
 
     def joint_schedule(self, loss: "FineTuningLoss") -> Schedule:
-        schedule, own = loss.course.schedule(loss.updates_per_epoch), self.schedule
+        schedule, own = loss.stage_schedule.schedule(loss.updates_per_epoch), self.schedule
         schedule = replace(schedule, lr=own.lr, weight_decay=own.weight_decay)
         is_capped = 0 < own.max_updates < schedule.max_updates
         return replace(schedule, max_updates=own.max_updates) if is_capped else schedule
@@ -265,7 +284,7 @@ class FineTuned(Network):
         data: Data,
         supervision: Supervision,
         start: Bundle,
-        course: Course,
+        stage_schedule: StageSchedule,
         seed: int,
         runtime: Runtime,
     ) -> tuple["FineTuningLoss", "Encoded"]:
@@ -278,7 +297,7 @@ class FineTuned(Network):
 
         assert data.raw is not None
         is_exact, device = self.fine_tuning.mode == "exact", runtime.torch_device
-        top = course.blocks if self._appetite.reads_cache else 0
+        top = stage_schedule.blocks if self._stage_budget.reads_cache else 0
         encoded = self.encoder.encoded(data.raw, runtime, top, start.group("tuned"))
         encoded.keep_lower()
         maps = start.group("input")
@@ -287,10 +306,13 @@ class FineTuned(Network):
         def encode(nodes: Array) -> "Tensor":
             if top or not loss.training:
                 return (encoded.live(nodes) - centre) / length
-            return (encoded.varied(nodes, course.span, loss.rng) - centre) / length
+            return (encoded.varied(nodes, stage_schedule.span, loss.rng) - centre) / length
 
         is_sampled = is_exact and self.architecture.reach
-        batching = {"batching": "neighbours" if is_sampled else "full", "roots": course.batch}
+        batching = {
+            "batching": "neighbours" if is_sampled else "full",
+            "roots": stage_schedule.batch,
+        }
         sampling = replace(self, schedule=changed(self.schedule, batching))
         classifier = sampling.loss(data, supervision, seed, device)
         assert isinstance(classifier, NodeLoss)
@@ -298,9 +320,9 @@ class FineTuned(Network):
         table = torch.as_tensor(np.asarray(data.attributes), device=device)
         backbone = encoded.backbone
         sizes = backbone.sizes(data.raw.content.items, backbone.spans[0])
-        trainable = backbone.trainable(course.blocks)
+        trainable = backbone.trainable(stage_schedule.blocks)
         loss = FineTuningLoss(
-            classifier, encode, trainable, table, sizes, course, is_exact=is_exact
+            classifier, encode, trainable, table, sizes, stage_schedule, is_exact=is_exact
         )
         return loss, encoded
 

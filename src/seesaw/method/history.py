@@ -59,7 +59,7 @@ class OnHistory(OnColumns):
             time_share=0.3,
         )
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         edges = len(data.view.ends) if data.view else 0
         labels = min(outputs, _MOST_LABEL_COLUMNS)
         table = min(400 * labels * data.cases, _MOST_CELLS)

@@ -40,9 +40,9 @@ def vectors_by_layer(
             mapped[rows] = (rows_of(values, rows) @ layer.weight).cpu().numpy()
         if is_gcn:
             mapped *= outer
-        heard = neighbours.sums(mapped)
-        for rows in row_blocks(*heard.shape):
-            total = heard[rows] + loop * mapped[rows] if is_gcn else heard[rows]
+        received = neighbours.sums(mapped)
+        for rows in row_blocks(*received.shape):
+            total = received[rows] + loop * mapped[rows] if is_gcn else received[rows]
             own, out = rows_of(values, rows), rows_of(total * outer[rows], slice(None)) + layer.bias
             if layer.own_weight is not None:
                 out += own @ layer.own_weight
@@ -50,8 +50,8 @@ def vectors_by_layer(
                 out = network.activations[depth](out)
             if shape.residual and depth and own.shape[1] == out.shape[1]:
                 out += own
-            heard[rows] = out.cpu().numpy()
-        return heard
+            received[rows] = out.cpu().numpy()
+        return received
 
     values = attributes
     for depth, layer in enumerate(network.layers):

@@ -35,7 +35,7 @@ class Linear(Tabular):
     def learner(self) -> str:
         return "linear"
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         weights = data.columns * (self.hops + 1) * outputs
         return _COPIES_IN_LBFGS * weights + data.nodes * outputs * (4 * self.hops + 16)
 

@@ -159,7 +159,7 @@ class Network(Method):
             settings |= {"epochs": 3000}
         return self.with_settings(settings), settings
 
-    def briefly(self) -> Method:
+    def for_warm_start(self) -> Method:
         long = self.schedule
         lengths = {
             name: -(-vars(long)[name] // 4) for name in ("epochs", "max_updates", "patience")
@@ -199,7 +199,7 @@ class Network(Method):
         inner = max(shape.layers - 1, 0) * width * min(width, last)
         return (rows * width + inner) * (2 if has_two_maps and shape.prior == "attributes" else 1)
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         shape = self.architecture
         activations = data.nodes * max(shape.hidden, shape.dim) * max(shape.layers, 1)
         copies = _COPIES_OF_A_LAYER if self.schedule.batching == "full" else 2
@@ -210,11 +210,11 @@ class Network(Method):
             floats += (3 + columns) * rows * activations // data.nodes
         if shape.aggregation in ("gat", "gatv2"):
             floats += 4 * shape.heads * shape.layers * data.adjacency.nnz
-        return floats + self.objective.floats(data.nodes) + 4 * data.nodes * outputs
+        return floats + self.objective.estimate_memory(data.nodes) + 4 * data.nodes * outputs
 
-    def device_floats(self, data: Data, outputs: int) -> int:
+    def estimate_device_memory(self, data: Data, outputs: int) -> int:
         shape, edges = self.architecture, data.adjacency.nnz
-        floats: int = self.floats(data, outputs) + _COPIES_OF_AN_EDGE * edges
+        floats: int = self.estimate_memory(data, outputs) + _COPIES_OF_AN_EDGE * edges
         if shape.prior != "table" and data.attributes is not None:
             floats += data.attributes.size  # of a sparse matrix, this counts the stored entries
         if copies := _COPIES_OF_A_MESSAGE.get(shape.aggregation):
@@ -297,7 +297,7 @@ class Network(Method):
             weights = np.ones(len(view.ends)) if view.weights is None else view.weights
             columns = view.channels[:, : view.channels.shape[1] - view.amounts]
             relations = [
-                Relation(arcs.hearers, arcs.heard, weights[arcs.edges], columns[arcs.edges])
+                Relation(arcs.destinations, arcs.sources, weights[arcs.edges], columns[arcs.edges])
                 for arcs in view.arcs()
             ]
         return BATCHINGS[self.schedule.batching](

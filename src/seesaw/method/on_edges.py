@@ -13,7 +13,7 @@ import numpy as np
 from seesaw.arrays import Array, Matrix, as_csr, degrees, side_by_side
 from seesaw.features.data import Data
 from seesaw.features.log import Log
-from seesaw.method.base import Method, Outputs, Runner, Worker, centred, moved
+from seesaw.method.base import Method, Outputs, Runner, StepFunction, centred, moved
 from seesaw.method.fitted import Inputs
 from seesaw.method.network import Network
 from seesaw.method.traits import EDGE_LABELS, Role, Traits
@@ -99,12 +99,12 @@ class OnRows(_Adapted):
             _for_edges(traits), reads_edge_columns=traits.reads_matrix, has_vectors=False
         )
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         stored = 0 if data.attributes is None else data.attributes.size // data.nodes
         rows = Data(as_csr((data.cases, data.cases)), None)
-        return self.model.floats(rows, outputs) + 8 * data.cases * stored
+        return self.model.estimate_memory(rows, outputs) + 8 * data.cases * stored
 
-    def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
+    def chain(self, data: Data, decoder: Method | None, work: StepFunction) -> Outputs:
         rows = Data(as_csr((data.cases, data.cases)), None)
         if self.model.traits.reads_matrix:
             rows = replace(rows, attributes=side_by_side([own_columns(data), *_of_ends(data)]))
@@ -239,7 +239,7 @@ class OnEnds(_Adapted):
     def traits(self) -> Traits:
         return _for_edges(self.model.traits)
 
-    def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
+    def chain(self, data: Data, decoder: Method | None, work: StepFunction) -> Outputs:
         outputs = self.model.chain(
             data, None, lambda name, step, given: work(name, _Unlabelled(step), given)
         )

@@ -135,8 +135,8 @@ class OwnMethod(Method):
     def least_parameters(self, data: Data) -> int:
         return self._code.least_parameters(data)
 
-    def floats(self, data: Data, outputs: int) -> int:
-        return self._code.floats(data, outputs)
+    def estimate_memory(self, data: Data, outputs: int) -> int:
+        return self._code.estimate_memory(data, outputs)
 
     def fit_step(
         self, data: Data, supervision: Supervision | None, seed: int, runner: Runner

@@ -46,7 +46,7 @@ class OnPaths(OnColumns):
             follows_direction=True,
         )
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         kinds = len(data.view.kinds) if data.view else 1
         return data.nodes * (kinds + 3) * (self.width + outputs) + 2 * _CELLS_AT_ONCE
 

@@ -9,7 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from seesaw.arrays import Array
 from seesaw.features.pretrained.backbone import Backbone
-from seesaw.nn.settings import AUTO, Appetite, Course, Stages
+from seesaw.nn.settings import AUTO, StageBudget, Stages, StageSchedule
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.store.cache import CacheEntry
@@ -47,29 +47,33 @@ class Costs:
         # The backward pass costs twice the forward one. Through the graph, validation adds a pass.
         return self.of_pass(span) * (4 * trained if reads_cache else 1 + 2 * trained)
 
-    def course(self, settings: Stages, epochs: float, appetite: Appetite) -> Course:
+    def stage_schedule(
+        self, settings: Stages, epochs: float, stage_budget: StageBudget
+    ) -> StageSchedule:
         """Fill in whatever is `auto`: as many blocks and tokens as the work allows, then epochs."""
         usual = _WORK_ON_CPU if self.backbone.device == "cpu" else _WORK_ON_GPU
-        work = appetite.share * (usual if settings.work == AUTO else settings.work)
-        spans = self.backbone.spans[: 1 if appetite.reads_cache else None]
+        work = stage_budget.share * (usual if settings.work == AUTO else settings.work)
+        spans = self.backbone.spans[: 1 if stage_budget.reads_cache else None]
         depths = range(self.depth, 0, -1) if settings.blocks == AUTO else [settings.blocks]
         options = [(depths[0], span) for span in spans] + [(d, spans[-1]) for d in depths[1:]]
         for blocks, span in options:
-            affordable = work / self.of_epoch(blocks, span, reads_cache=appetite.reads_cache)
-            if affordable >= (appetite.least_epochs if epochs == AUTO else epochs):
+            affordable = work / self.of_epoch(blocks, span, reads_cache=stage_budget.reads_cache)
+            if affordable >= (stage_budget.least_epochs if epochs == AUTO else epochs):
                 break
         if epochs == AUTO:
-            epochs = min(affordable, appetite.most_epochs)
+            epochs = min(affordable, stage_budget.most_epochs)
             epochs = math.floor(2 * epochs) / 2 if epochs >= 1 else float(f"{epochs:.1g}")
         rate = settings.tune_lr
         if rate == AUTO:
-            rate = appetite.rate * _RATE * min(max(_WIDTH_AT_RATE / self.width, 0.25), 1)
-        batch = self._batch(span, appetite) if settings.tune_batch == AUTO else settings.tune_batch
-        return Course(blocks, span, epochs, rate, batch)
+            rate = stage_budget.rate * _RATE * min(max(_WIDTH_AT_RATE / self.width, 0.25), 1)
+        batch = (
+            self._batch(span, stage_budget) if settings.tune_batch == AUTO else settings.tune_batch
+        )
+        return StageSchedule(blocks, span, epochs, rate, batch)
 
-    def _batch(self, span: int, appetite: Appetite) -> int:
+    def _batch(self, span: int, stage_budget: StageBudget) -> int:
         fitting = max(int(_MOST_SIZE_OF_A_BATCH / self.sizes(span).mean()), _LEAST_BATCH)
-        return min(max(len(self.items) // appetite.most_batches, _LEAST_BATCH), fitting)
+        return min(max(len(self.items) // stage_budget.most_batches, _LEAST_BATCH), fitting)
 
     def speed(self, runtime: Runtime) -> float:
         """Return the TFLOP a second at which this machine trains the backbone.

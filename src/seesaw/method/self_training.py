@@ -57,8 +57,11 @@ class Student(Network):
             raise SeesawError("This network learns from labels, on edges of one type.")
         return method
 
-    def floats(self, data: Data, outputs: int) -> int:
-        return max(super().floats(data, outputs), *(t.floats(data, outputs) for t in _TEACHERS))
+    def estimate_memory(self, data: Data, outputs: int) -> int:
+        return max(
+            super().estimate_memory(data, outputs),
+            *(t.estimate_memory(data, outputs) for t in _TEACHERS),
+        )
 
     def fit_step(self, data: Data, supervision: Any, seed: int, runner: Runner) -> Bundle:
         earlier = (supervision.choices or {}).get("teachers", [None] * len(_TEACHERS))

@@ -82,7 +82,7 @@ class SkipGram(Method):
     def least_parameters(self, data: Data) -> int:
         return data.nodes * self.dim * (1 if self.tied else 2)
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         pilot = 3 * min(max(data.nodes, _PILOT_WALKS), 100_000) * self.length
         return 2 * self.least_parameters(data) + max(pilot, 32 * self.window)
 

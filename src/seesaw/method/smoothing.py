@@ -10,7 +10,7 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.features.diffusion import averaging, diffuse, placed, weighted_means
-from seesaw.method.base import Method, Outputs, Worker
+from seesaw.method.base import Method, Outputs, StepFunction
 from seesaw.method.closed_form import ClosedForm
 from seesaw.method.enriched import WithTuned
 from seesaw.method.propagation import SPREADS_LABELS
@@ -73,7 +73,7 @@ class Smoothed(Wrapper):
     def with_embedder(self, embedder: Method) -> Self:
         return replace(self, model=embedder)
 
-    def chain(self, data: Data, decoder: Method | None, work: Worker) -> Outputs:
+    def chain(self, data: Data, decoder: Method | None, work: StepFunction) -> Outputs:
         outputs = self.model.chain(data, decoder, work)
         scores = list(outputs.steps.values())[-1].arrays["scores"]
         return outputs.then("smoothing", self.smoothing, Data(data.adjacency, scores), work)

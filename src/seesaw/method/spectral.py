@@ -32,7 +32,7 @@ class Spectral(Method):
     def least_parameters(self, data: Data) -> int:
         return data.nodes * self.dim
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         return 12 * self.least_parameters(data)
 
     def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:

@@ -15,7 +15,7 @@ from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.features.structure import mean_operator
 from seesaw.method.base import Method
-from seesaw.nn.settings import Course
+from seesaw.nn.settings import StageSchedule
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry
@@ -54,7 +54,7 @@ class Stage(Method):
     uses_device = True
     title: ClassVar[str]
 
-    course: Course
+    stage_schedule: StageSchedule
 
     def _tuned(
         self,
@@ -75,7 +75,11 @@ class Stage(Method):
         from seesaw.nn.training import seeded
 
         assert data.raw is not None
-        content, course, device = data.raw.content, self.course, runtime.torch_device
+        content, stage_schedule, device = (
+            data.raw.content,
+            self.stage_schedule,
+            runtime.torch_device,
+        )
         encoded = Encoded(content, data.raw.backbone, runtime, tuned=start.group("tuned"))
         backbone, rng = encoded.backbone, np.random.default_rng(seed)
         centre, length = torch.as_tensor(start.arrays["centre"]).to(device), start.arrays["length"]
@@ -83,19 +87,19 @@ class Stage(Method):
         def scaled(vectors: "Tensor") -> "Tensor":
             return (vectors - centre) / float(length[0])
 
-        sizes = backbone.sizes([content.items[node] for node in learners], course.span)
-        trainable = backbone.trainable(course.blocks)
+        sizes = backbone.sizes([content.items[node] for node in learners], stage_schedule.span)
+        trainable = backbone.trainable(stage_schedule.blocks)
         key = self, data, start, key, seed, device, runtime.threads == 1
         checkpoint = CacheEntry("epoch", self.version, key, runtime.progress)
         with seeded(seed, device):
             loss = make_loss(
-                lambda chosen: scaled(encoded.varied(learners[chosen], course.span, rng)),
+                lambda chosen: scaled(encoded.varied(learners[chosen], stage_schedule.span, rng)),
                 trainable,
-                Epochs(sizes, course.batch, rng),
+                Epochs(sizes, stage_schedule.batch, rng),
                 rng,
                 start=scaled(torch.as_tensor(start.arrays["vectors"][learners]).to(device)),
             )
-            schedule = course.schedule(loss.updates_per_epoch)
+            schedule = stage_schedule.schedule(loss.updates_per_epoch)
             optimise(loss, schedule, None, whole_or_nothing(runtime), checkpoint=checkpoint)
         checkpoint.remove()
         return encoded, start.group("tuned") | backbone.weights_of(trainable)

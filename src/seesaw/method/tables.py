@@ -57,7 +57,7 @@ class OnTables(OnColumns):
     def learner(self) -> str | None:
         return self.model.learner
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         return 4 * min(data.nodes * self.features, _MOST_CELLS)
 
     def narrowed(self, data: Data) -> Data:
@@ -126,7 +126,7 @@ class TablesGnn(Attending, OnTables):
     def traits(self) -> Traits:
         return replace(super().traits, has_network=True, aggregates=True)
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         return 3 * min(1500 * data.nodes, _MOST_CELLS)
 
     def narrowed(self, data: Data) -> Data:

@@ -17,7 +17,7 @@ from seesaw.method.base import Method, Runner, Step
 from seesaw.method.fitted import Inputs
 from seesaw.method.stages import EdgeStage, LabelStage, Stage
 from seesaw.method.traits import Traits
-from seesaw.nn.settings import AUTO, Appetite, Stages
+from seesaw.nn.settings import AUTO, StageBudget, Stages
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of, refuse_unknown
@@ -29,8 +29,8 @@ from seesaw.tasks.supervision import Supervision
 if TYPE_CHECKING:
     from seesaw.features.pretrained.encoded import Encoded
 
-ON_EDGES = Appetite(share=1.0, least_epochs=1, most_epochs=3, rate=2)
-ON_LABELS = Appetite(share=0.5, least_epochs=2, most_epochs=3, rate=0.5)
+ON_EDGES = StageBudget(share=1.0, least_epochs=1, most_epochs=3, rate=2)
+ON_LABELS = StageBudget(share=0.5, least_epochs=2, most_epochs=3, rate=0.5)
 
 _ON_EDGES_ALONE = Stages(blocks=AUTO, tune_lr=AUTO, tune_batch=AUTO, edge_epochs=AUTO)
 
@@ -52,7 +52,7 @@ class Tuning(Protocol):
         """Its stages in their order, each with the settings that leave it out."""
 
     @property
-    def appetites(self) -> list[Appetite]: ...
+    def stage_budgets(self) -> list[StageBudget]: ...
 
     def restored(self, weights: Bundle, raw: Raw, runtime: Runtime) -> "Encoded":
         """Return the raw column under the pretrained model as this step left it."""
@@ -102,7 +102,7 @@ class TunedEncoder(Method):
         return {title: {name: 0} for title, name in switches.items() if getattr(self.stages, name)}
 
     @property
-    def appetites(self) -> list[Appetite]:
+    def stage_budgets(self) -> list[StageBudget]:
         stages = self.stages
         return [ON_EDGES] * bool(stages.edge_epochs) + [ON_LABELS] * bool(stages.label_epochs)
 
@@ -158,8 +158,12 @@ class TunedEncoder(Method):
             judge, before = None if chosen else supervision, encoder.arrays["vectors"]
             if judge and is_probed:
                 nodes, fewer = judge.sampled(_PROBE_NODES)
-                short = replace(stage.course, epochs=_PROBE_SHARE * stage.course.epochs)
-                probe = run(replace(step, method=replace(stage, course=short)), nodes, "probing")
+                short = replace(
+                    stage.stage_schedule, epochs=_PROBE_SHARE * stage.stage_schedule.epochs
+                )
+                probe = run(
+                    replace(step, method=replace(stage, stage_schedule=short)), nodes, "probing"
+                )
                 if _lead(fewer, before[nodes], probe.arrays["vectors"], None, runtime) <= 0:
                     return "unpromising", encoder
             tuned = run(step, np.arange(data.nodes), "tuning")
@@ -177,7 +181,7 @@ class TunedEncoder(Method):
                 if chosen or not encoder.group("tuned"):
                     raise
                 outcome = "late"  # what an earlier stage gained still stands
-            outcomes[stage.title] = {"outcome": outcome, **vars(stage.course)}
+            outcomes[stage.title] = {"outcome": outcome, **vars(stage.stage_schedule)}
         info = {
             "stages": outcomes,
             "choices": {"stages": [t for t, o in outcomes.items() if o["outcome"] == "kept"]},
@@ -210,14 +214,16 @@ class TunedEncoder(Method):
         encoded: "Encoded",
         items: list[str],
         epochs: float,
-        appetite: Appetite,
+        stage_budget: StageBudget,
     ) -> tuple[Stage, bool]:
         from seesaw.method.schedule import Costs
 
         costs = Costs(encoded.backbone, items)
-        course = costs.course(self.stages, epochs, appetite)
-        work = course.epochs * costs.of_epoch(course.blocks, course.span, reads_cache=False)
-        return kind(course), epochs == AUTO and work >= _LEAST_WORK_TO_PROBE
+        stage_schedule = costs.stage_schedule(self.stages, epochs, stage_budget)
+        work = stage_schedule.epochs * costs.of_epoch(
+            stage_schedule.blocks, stage_schedule.span, reads_cache=False
+        )
+        return kind(stage_schedule), epochs == AUTO and work >= _LEAST_WORK_TO_PROBE
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         vectors = weights.arrays["vectors"]

@@ -98,7 +98,7 @@ def fit_embedder(
         runtime.progress.start(name, 0, 1)
         trainer = Trainer(runtime)
         if earlier:
-            method = method if export else method.briefly()
+            method = method if export else method.for_warm_start()
             trainer = replace(trainer, starts=((method, earlier.start_for(graph.ids)),))
         trained = method.fit(data, supervision, seed, trainer)
         assert trained.outputs is not None and trained.outputs.vectors is not None

@@ -86,8 +86,8 @@ class DirectedSage(Dense):
     def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
         assert edges is not None
         outgoing, incoming = edges.means_by_direction
-        heard = _aggregate(outgoing, features, self.out_weight)
-        return heard + _aggregate(incoming, features, self.in_weight) + super().forward(features)
+        received = _aggregate(outgoing, features, self.out_weight)
+        return received + _aggregate(incoming, features, self.in_weight) + super().forward(features)
 
 
 class Grand(Dense):
@@ -141,8 +141,8 @@ class Gat(nn.Module):
                 [torch.block_diag(*q.unbind()) for q in (self.centre_query, self.query)]
             )
             scores = static_scores(edges.pattern, *(queries @ mapped.T).chunk(2))
-        heard = attend(edges.pattern, scores, values).transpose(0, 1).flatten(1)
-        out = first_rows(heard, edges.messages.shape[0]) + self.bias
+        received = attend(edges.pattern, scores, values).transpose(0, 1).flatten(1)
+        out = first_rows(received, edges.messages.shape[0]) + self.bias
         return _with_own(out, features, self.own_weight)
 
 

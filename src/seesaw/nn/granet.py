@@ -67,8 +67,8 @@ class GraNetLayer(nn.Module):
             sent = (sent * real).sum(dim=1, keepdim=True) / real.sum(dim=1, keepdim=True).clamp(
                 min=1
             )
-        heard = self._aggregate(sent, as_edges(edges, len(output))) @ self.message
-        return output + (heard.movedim(-1, 1) if output.ndim > 3 else heard)
+        received = self._aggregate(sent, as_edges(edges, len(output))) @ self.message
+        return output + (received.movedim(-1, 1) if output.ndim > 3 else received)
 
     def _aggregate(self, sent: Tensor, edges: Edges) -> Tensor:
         def mean(values: Tensor) -> Tensor:

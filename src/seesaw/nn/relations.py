@@ -16,41 +16,41 @@ from seesaw.nn.operations import SparseMatrix, take_rows
 
 @dataclass(frozen=True)
 class Relation:
-    """The edges of one type in one direction. Node `hearers[i]` hears `heard[i]`."""
+    """The edges of one type in one direction. Messages go from `sources` to `destinations`."""
 
-    hearers: Array
-    heard: Array
+    destinations: Array
+    sources: Array
     weights: Array
     columns: Array  # of each edge
 
     @cached_property
-    def listeners(self) -> Array:
-        return np.unique(self.hearers)
+    def receivers(self) -> Array:
+        return np.unique(self.destinations)
 
     @cached_property
     def nodes(self) -> Array:
-        """The nodes that take part: the listeners, and then the others."""
-        return np.concatenate([self.listeners, np.setdiff1d(self.heard, self.listeners)])
+        """The nodes that take part: the receivers, and then the others."""
+        return np.concatenate([self.receivers, np.setdiff1d(self.sources, self.receivers)])
 
     @cached_property
     def _places(self) -> tuple[Array, Array]:
         place = np.zeros(self.nodes.max() + 1, np.int32)
         place[self.nodes] = np.arange(len(self.nodes))
-        return place[self.hearers], place[self.heard]
+        return place[self.destinations], place[self.sources]
 
     def _matrix(self, values: Array, rows: int) -> Sparse:
         return as_csr(sp.coo_array((values, self._places), shape=(rows, len(self.nodes))))
 
     def _edges(self, rows: int) -> Edges:
         weights = self.weights / (self.weights.mean() or 1)
-        heard, said = (np.bincount(side, weights, len(self.nodes)) for side in self._places)
-        strength = np.where(heard > 0, heard, said).astype(np.float32)
+        incoming, outgoing = (np.bincount(side, weights, len(self.nodes)) for side in self._places)
+        strength = np.where(incoming > 0, incoming, outgoing).astype(np.float32)
         return Edges(self._matrix(weights, rows), strength)
 
     @cached_property
     def edges(self) -> Edges:
-        """The edges among `nodes`, with a row only for each listener."""
-        return self._edges(len(self.listeners))
+        """The edges among `nodes`, with a row only for each receiver."""
+        return self._edges(len(self.receivers))
 
     @cached_property
     def square_edges(self) -> Edges:
@@ -60,12 +60,12 @@ class Relation:
     def means_by_column(self) -> list[SparseMatrix]:
         """For each column, the mean over a node's edges with each one multiplied by it."""
         counts = np.bincount(self._places[0])[self._places[0]]
-        rows = len(self.listeners)
+        rows = len(self.receivers)
         return [SparseMatrix.of(self._matrix(column / counts, rows)) for column in self.columns.T]
 
     def thinned(self, rate: float, rng: np.random.Generator) -> "Relation":
-        kept = rng.random(len(self.hearers)) >= rate
-        parts = self.hearers, self.heard, self.weights, self.columns
+        kept = rng.random(len(self.destinations)) >= rate
+        parts = self.destinations, self.sources, self.weights, self.columns
         return Relation(*(part[kept] for part in parts))
 
 
@@ -86,7 +86,7 @@ class TypedEdges(Edges):
 
 
 class Relational(nn.Module):
-    """The sum of a linear map of each node and of one layer for each relation that it hears.
+    """The sum of a linear map of each node and of one layer for each relation into it.
 
     Each column of an edge also scales a linear map of the neighbour at its other end.
     """
@@ -110,17 +110,17 @@ class Relational(nn.Module):
     def forward(self, features: Tensor, edges: TypedEdges) -> Tensor:
         out: Tensor = self.own(features)
         for place, relation in enumerate(edges.relations):
-            if not len(listeners := relation.listeners):
+            if not len(receivers := relation.receivers):
                 continue
             local = take_rows(features, relation.nodes)
             own_edges = relation.square_edges if self._needs_every_row else relation.edges
-            heard = self.layers[place](local, own_edges)[: len(listeners)]
+            received = self.layers[place](local, own_edges)[: len(receivers)]
             if means := relation.means_by_column:
                 messages = self.by_column[place](local).chunk(len(means), dim=1)
-                heard = sum(
-                    (mean @ each for mean, each in zip(means, messages, strict=True)), heard
+                received = sum(
+                    (mean @ each for mean, each in zip(means, messages, strict=True)), received
                 )
             out.index_add_(
-                0, torch.as_tensor(listeners, dtype=torch.int64, device=out.device), heard
+                0, torch.as_tensor(receivers, dtype=torch.int64, device=out.device), received
             )
         return out

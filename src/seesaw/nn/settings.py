@@ -86,7 +86,7 @@ class Objective:
 
     is_supervised: ClassVar[bool] = False
 
-    def floats(self, nodes: int) -> int:
+    def estimate_memory(self, nodes: int) -> int:
         """Estimate how many numbers one update holds, beyond the network's own."""
         return 0
 
@@ -117,7 +117,7 @@ class Walk(Objective):
     pairs: int = within(32768, 1)  # positives sampled from an update's walks
     scale: float = within(0.1, 0, above=True)  # the loss sees the vectors times this
 
-    def floats(self, nodes: int) -> int:
+    def estimate_memory(self, nodes: int) -> int:
         return self.length * (5 * self.length + self.walks * min(self.batch, nodes))
 
 
@@ -142,7 +142,7 @@ class Grace(TwoViews):
     temperature: float = within(0.7, 0, above=True)
     contrasted: int = within(1024, 2)  # nodes sampled for each update, so nothing is n x n
 
-    def floats(self, nodes: int) -> int:
+    def estimate_memory(self, nodes: int) -> int:
         return 12 * min(self.contrasted, nodes) ** 2
 
 
@@ -194,7 +194,7 @@ class FineTuning(Stages):
 
 
 @dataclass(frozen=True)
-class Appetite:
+class StageBudget:
     """What a stage asks of its schedule."""
 
     share: float  # of the work
@@ -206,7 +206,7 @@ class Appetite:
 
 
 @dataclass(frozen=True)
-class Course:
+class StageSchedule:
     """The schedule of one stage, with nothing left to choose."""
 
     blocks: int

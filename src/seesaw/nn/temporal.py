@@ -58,8 +58,8 @@ class TemporalNetwork(nn.Module):
         strengths = self.attention(messages).clamp(max=20).exp() * is_there
         shares = strengths / (1 + strengths.sum(dim=2, keepdim=True))
         by_head = messages.view(*messages.shape[:3], self.heads, -1)
-        heard = (shares[..., None] * by_head).sum(dim=2).flatten(2)
-        both = torch.cat([heard, of_ends], dim=2)
+        received = (shares[..., None] * by_head).sum(dim=2).flatten(2)
+        both = torch.cat([received, of_ends], dim=2)
         return [update(both[:, end]) for end, update in enumerate(self.update)]
 
     def forward(self, batch: Batch) -> Tensor:

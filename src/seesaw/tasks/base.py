@@ -18,7 +18,7 @@ from seesaw.data.graph import Graph
 from seesaw.features.data import Data
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.findings import Contest, Criterion, Diagnosis
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.splits import Splitting
@@ -41,7 +41,7 @@ class Question:
     relation: str | None = None  # the one type of link to predict
     negatives: Any = None  # the user's own pairs to tell links from
     flattens: bool = False  # links are asked as in the papers, without direction, types or time
-    wishes: Wishes = field(default_factory=Wishes)
+    policy: DecisionPolicy = field(default_factory=DecisionPolicy)
     keep: tuple[str, ...] = ()  # columns that are inputs, though they seem to be filled in later
 
     @property

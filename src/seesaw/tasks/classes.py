@@ -12,7 +12,7 @@ from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, examples
 from seesaw.limits import MOST_CLASSES
 from seesaw.notes import Message, Note
-from seesaw.tasks.decisions import Wishes, conformal_bound, too_few_for
+from seesaw.tasks.decisions import DecisionPolicy, conformal_bound, too_few_for
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.node_task import NodeTask
 from seesaw.tasks.nodes import NodeTarget
@@ -45,16 +45,18 @@ class ClassTarget(NodeTarget):
         classes = np.array(self.classes)
         return pl.Series(["|".join(classes[row]) for row in memberships], dtype=pl.String)
 
-    def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
-        if not wishes.coverage:
+    def decided(
+        self, policy: DecisionPolicy, truth: Array, scores: Array
+    ) -> tuple[Self, list[Note]]:
+        if not policy.coverage:
             return self, []
         members = self.encode(truth)
         errors = (members * (1 - scores.astype(np.float32))).max(axis=1)
         errors[~members.any(axis=1)] = 1  # no set holds a class that the model does not know
-        bounds = [conformal_bound(errors[rows], wishes.coverage) for rows in self._strata(truth)]
-        notes = [too_few_for(wishes.coverage, "the sets say little")] * (None in bounds)
+        bounds = [conformal_bound(errors[rows], policy.coverage) for rows in self._strata(truth)]
+        notes = [too_few_for(policy.coverage, "the sets say little")] * (None in bounds)
         known = [1.0 if bound is None else bound for bound in bounds]
-        return replace(self, coverage=wishes.coverage, bounds=known), notes
+        return replace(self, coverage=policy.coverage, bounds=known), notes
 
     def _strata(self, truth: Array) -> list[Array]:
         """Return the groups of cases that each get a bound: all together, or each class."""

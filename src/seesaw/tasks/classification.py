@@ -16,7 +16,7 @@ from seesaw.tasks import rare
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import Calibration, PlattOnTwoClasses, Temperature
 from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
-from seesaw.tasks.decisions import Curve, Wishes
+from seesaw.tasks.decisions import Curve, DecisionPolicy
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import class_codes, label_codes, ordered_classes
 from seesaw.tasks.leaks import class_copies, set_for_one_class
@@ -94,7 +94,7 @@ class Binary(Multiclass):
     def from_boosting(self, predictions: list[Array]) -> Array:
         return np.column_stack([1 - predictions[0], predictions[0]])
 
-    def check(self, wishes: Wishes) -> None:
+    def check(self, policy: DecisionPolicy) -> None:
         """Every wish can be met."""
 
     def of_positive(self, truth: Array, scores: Array) -> tuple[Array, Array]:
@@ -111,11 +111,13 @@ class Binary(Multiclass):
         is_flagged = self.of_positive(np.empty(0), scores)[1] >= self.threshold
         return np.where(is_flagged, self._column, 1 - self._column)
 
-    def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
-        target, notes = super().decided(wishes, truth, scores)
-        if not wishes.wants_threshold:
+    def decided(
+        self, policy: DecisionPolicy, truth: Array, scores: Array
+    ) -> tuple[Self, list[Note]]:
+        target, notes = super().decided(policy, truth, scores)
+        if not policy.wants_threshold:
             return target, notes
-        threshold, more = Curve.of(*self.of_positive(truth, scores)).threshold(wishes)
+        threshold, more = Curve.of(*self.of_positive(truth, scores)).threshold(policy)
         return replace(target, threshold=threshold), notes + more
 
     def _strata(self, truth: Array) -> list[Array]:
@@ -156,7 +158,7 @@ class Classification(ClassTask):
             )
         positive = None
         if len(classes) == 2:
-            positive = _positive(texts.gather(train), classes, question.wishes.positive)
+            positive = _positive(texts.gather(train), classes, question.policy.positive)
             if question.metric == "average_precision":  # which is that of the second class
                 classes = sorted(classes, key=lambda name: name == positive)
         unseen = sorted(set(everywhere) - set(classes))

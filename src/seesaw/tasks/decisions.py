@@ -14,7 +14,7 @@ _LEAST_FLAGGED = 5  # cases, for their precision to be worth anything
 
 
 @dataclass(frozen=True)
-class Wishes:
+class DecisionPolicy:
     """What the user wants of the decisions. The first four are for two classes."""
 
     positive: str | None = None
@@ -24,7 +24,7 @@ class Wishes:
     coverage: float | None = None
 
     def __post_init__(self) -> None:
-        if sum(wish is not None for wish in (self.precision, self.recall, self.costs)) > 1:
+        if sum(goal is not None for goal in (self.precision, self.recall, self.costs)) > 1:
             raise SeesawError(Message("Give only one of `precision`, `recall` and `costs`."))
         shares = self.precision, self.recall, self.coverage
         names = Message("`precision`"), Message("`recall`"), Message("`coverage`")
@@ -77,25 +77,25 @@ class Curve:
         """Return the positives among the `top` cases, with ties counted by their share."""
         return float(np.interp(top, np.append(0, self.flagged), np.append(0, self.found)))
 
-    def threshold(self, wishes: Wishes) -> tuple[float, list[Note]]:
+    def threshold(self, policy: DecisionPolicy) -> tuple[float, list[Note]]:
         """Return the score from which a case is flagged, and a warning if the wish can't be met."""
         notes = []
-        if wishes.costs:
-            losses = wishes.costs[0] * (self.flagged - self.found) - wishes.costs[1] * self.found
+        if policy.costs:
+            losses = policy.costs[0] * (self.flagged - self.found) - policy.costs[1] * self.found
             point = int(losses.argmin()) if losses.min() < 0 else -1
-        elif wishes.recall:
-            point = int(np.argmax(self.recall >= wishes.recall))
+        elif policy.recall:
+            point = int(np.argmax(self.recall >= policy.recall))
         else:
             is_enough = self.flagged >= min(_LEAST_FLAGGED, self.found[-1])
             best = float(self.precision[is_enough].max())
-            is_met = is_enough & (self.precision >= min(wishes.precision or 1, best))
+            is_met = is_enough & (self.precision >= min(policy.precision or 1, best))
             point = int(np.argmax(self.found * is_met))
             template = (
                 "no threshold reaches `precision={wanted}` on validation, so the most precise one "
                 "is taken, with {best:.0%}."
             )
-            if best < (wishes.precision or 1):
-                notes = [Note.warning("unmet", template, wanted=wishes.precision, best=best)]
+            if best < (policy.precision or 1):
+                notes = [Note.warning("unmet", template, wanted=policy.precision, best=best)]
         if point < 0:  # flagging nothing costs least
             return max((1 + float(self.scores[0])) / 2, math.nextafter(self.scores[0], 2)), notes
         # Halfway to the next score, as nothing is known of the gap.

@@ -18,7 +18,7 @@ from seesaw.nn.settings import Architecture
 from seesaw.notes import Message
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.edge_rows import training_rows, written_ends
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Predictor, Supervision
@@ -62,8 +62,8 @@ class NodeTarget(Target):
     def encode(self, truth: Array) -> Array:
         return truth.reshape(len(truth), self.outputs)
 
-    def check(self, wishes: Wishes) -> None:
-        wishes.refuse_threshold(self.kind)
+    def check(self, policy: DecisionPolicy) -> None:
+        policy.refuse_threshold(self.kind)
 
     def outcomes(self, truth: Array, scores: Array) -> dict[str, Any]:
         if not (self.coverage and len(truth)):

@@ -15,7 +15,7 @@ from seesaw.errors import SeesawError, examples
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import Calibration
-from seesaw.tasks.decisions import Wishes, conformal_bound, too_few_for
+from seesaw.tasks.decisions import DecisionPolicy, conformal_bound, too_few_for
 from seesaw.tasks.findings import Diagnosis, chart_sample
 from seesaw.tasks.leaks import value_copies
 from seesaw.tasks.node_task import NodeTask, label_column
@@ -57,14 +57,16 @@ class Number(NodeTarget):
         reach = self.unit * self.bounds[0]
         return table.with_columns(lower=values - reach, upper=values + reach)
 
-    def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
-        if not wishes.coverage:
+    def decided(
+        self, policy: DecisionPolicy, truth: Array, scores: Array
+    ) -> tuple[Self, list[Note]]:
+        if not policy.coverage:
             return self, []
         errors = np.abs(scores[:, 0] - truth)
-        bound = conformal_bound(errors, wishes.coverage)
-        notes = [too_few_for(wishes.coverage, "the intervals may cover less")] * (bound is None)
+        bound = conformal_bound(errors, policy.coverage)
+        notes = [too_few_for(policy.coverage, "the intervals may cover less")] * (bound is None)
         bounds = [float(errors.max()) if bound is None else bound]
-        return replace(self, coverage=wishes.coverage, bounds=bounds), notes
+        return replace(self, coverage=policy.coverage, bounds=bounds), notes
 
     def _covered(self, truth: Array, scores: Array) -> tuple[Array, float]:
         return np.abs(scores[:, 0] - truth) <= self.bounds[0], 2 * self.unit * self.bounds[0]

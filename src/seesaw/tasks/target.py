@@ -16,7 +16,7 @@ from seesaw.features.data import Data
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.tasks.calibration import Calibration
-from seesaw.tasks.decisions import Wishes
+from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.label_times import LabelDelay
 from seesaw.tasks.supervision import Predictor, Supervision
 
@@ -106,13 +106,15 @@ class Target(ABC):
         """Return which of one case's scores stands for its prediction."""
         return int(scores.argmax())
 
-    def check(self, wishes: Wishes) -> None:
+    def check(self, policy: DecisionPolicy) -> None:
         """Refuse what cannot be wished of this target."""
-        wishes.refuse_threshold(self.kind)
-        if wishes.coverage:
+        policy.refuse_threshold(self.kind)
+        if policy.coverage:
             raise SeesawError(Message("`coverage` is for labels. Leave it out with `links=True`."))
 
-    def decided(self, wishes: Wishes, truth: Array, scores: Array) -> tuple[Self, list[Note]]:
+    def decided(
+        self, policy: DecisionPolicy, truth: Array, scores: Array
+    ) -> tuple[Self, list[Note]]:
         """Return the target with a threshold and bounds from these held-out scores, if wished."""
         return self, []
 

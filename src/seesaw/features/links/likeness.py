@@ -69,8 +69,8 @@ def word_weights(attributes: Matrix, adjacency: Sparse) -> Array | None:
     """Return the inverse document frequency of each column, if they are sparse and not too many."""
     if not sp.issparse(attributes):
         return None
-    heard = undirected(adjacency).astype(bool) @ np.diff(attributes.indptr)
-    if heard.clip(max=attributes.shape[1]).sum() > _MOST_WORDS:
+    received = undirected(adjacency).astype(bool) @ np.diff(attributes.indptr)
+    if received.clip(max=attributes.shape[1]).sum() > _MOST_WORDS:
         return None
     holders = np.bincount(attributes.indices, minlength=attributes.shape[1])
     return np.asarray(np.log((attributes.shape[0] + 1) / (holders + 1)), np.float32)

@@ -51,7 +51,7 @@ class Als(Recommender):
     def scaled(self, nodes: int, supervision: Supervision) -> tuple["Als", dict[str, object]]:
         return replace(self, dim=64), {"dim": 64}
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         return 8 * data.nodes * self.dim
 
     def learned(self, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:

@@ -91,11 +91,11 @@ class Complex(Method):
     def least_parameters(self, data: Data) -> int:
         return data.nodes * self.dim
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         return 8 * self.least_parameters(data)
 
-    def device_floats(self, data: Data, outputs: int) -> int:
-        return self.floats(data, outputs)
+    def estimate_device_memory(self, data: Data, outputs: int) -> int:
+        return self.estimate_memory(data, outputs)
 
     def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
         return replace(self, dim=64), {"dim": 64}
@@ -178,11 +178,11 @@ class LightGcn(Recommender):
     def least_parameters(self, data: Data) -> int:
         return data.nodes * self.dim
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         return (10 + 2 * self.layers) * self.least_parameters(data)
 
-    def device_floats(self, data: Data, outputs: int) -> int:
-        return self.floats(data, outputs)
+    def estimate_device_memory(self, data: Data, outputs: int) -> int:
+        return self.estimate_memory(data, outputs)
 
     def _edges(self, links: Links) -> tuple[Array, Array, Sparse]:
         """Return the ends and the strength of each link, and the normalised adjacency matrix."""

@@ -132,7 +132,7 @@ class OnPairHistory(OnHistory):
     def setting_names(self) -> list[str]:
         return [name for name in super().setting_names if name != "lag"]
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         edges: int = data.adjacency.nnz
         return 1500 * min(edges, _MOST_EVENTS) + 100 * edges
 

@@ -48,7 +48,7 @@ class Ease(_ItemBased):
     exact_up_to: int = within(5000, 0)
     directions: int = within(128, 1)
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         exact = min(data.nodes, self.exact_up_to)
         return 3 * min(exact * data.nodes, _MOST_CELLS) + 8 * self.directions * data.nodes
 
@@ -141,7 +141,7 @@ class ItemKnn(_ItemBased):
     # A count is divided by the voted target's degree to this power. At 0.5 it is the cosine.
     popularity: float = within(0.3, 0, 1)
 
-    def floats(self, data: Data, outputs: int) -> int:
+    def estimate_memory(self, data: Data, outputs: int) -> int:
         return 6 * self.neighbours * data.nodes
 
     def factors(self, links: Links, relation: int, arrays: dict[str, Array]) -> Factors:

@@ -213,8 +213,12 @@ class Reranker(Boosting):
     def unfit_for(self, links: Links) -> str | None:
         return needs_one_relation(links)
 
-    def floats(self, data: Data, outputs: int) -> int:
-        return EASE.floats(data, outputs) + ALS.floats(data, outputs) + 100 * _MOST_ROWS
+    def estimate_memory(self, data: Data, outputs: int) -> int:
+        return (
+            EASE.estimate_memory(data, outputs)
+            + ALS.estimate_memory(data, outputs)
+            + 100 * _MOST_ROWS
+        )
 
     def scaled(self, nodes: int, supervision: Supervision) -> tuple["Reranker", dict[str, object]]:
         return replace(self, candidates=40, dim=64), {"candidates": 40, "dim": 64}

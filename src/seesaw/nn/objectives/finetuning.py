@@ -16,7 +16,7 @@ from seesaw.nn.objectives.base import Loss
 from seesaw.nn.objectives.encoders import Epochs
 from seesaw.nn.objectives.supervised import NodeLoss
 from seesaw.nn.operations import take_rows
-from seesaw.nn.settings import Course
+from seesaw.nn.settings import StageSchedule
 
 _HEAD_SLOWDOWN = 0.1  # the GNN has converged on the frozen vectors, and need only keep up
 
@@ -40,13 +40,18 @@ class FineTuningLoss(Loss):
         trainable: nn.Module,
         table: Tensor,
         sizes: Array,
-        course: Course,
+        stage_schedule: StageSchedule,
         *,
         is_exact: bool,
     ) -> None:
         """`sizes` holds the length of each node's item, by which batches are made."""
         super().__init__(start.network, start.batching, start.rng)
-        self.classifier, self.encode, self.course, self._sizes = start, encode, course, sizes
+        self.classifier, self.encode, self.stage_schedule, self._sizes = (
+            start,
+            encode,
+            stage_schedule,
+            sizes,
+        )
         self.extra_decay = start.extra_decay
         self.backbone = trainable.requires_grad_()
         self.register_buffer("table", table.clone())
@@ -56,7 +61,7 @@ class FineTuningLoss(Loss):
         self._is_sampled, self._has_graph = is_exact and bool(hops), bool(hops)
         if not hops:
             self._learning = start.train_nodes
-        self._epochs = Epochs(sizes[self._learning], course.batch, self.rng)
+        self._epochs = Epochs(sizes[self._learning], stage_schedule.batch, self.rng)
         self.updates_per_epoch = (
             start.updates_per_epoch if self._is_sampled else self._epochs.batches
         )
@@ -70,7 +75,7 @@ class FineTuningLoss(Loss):
     def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:
         return [
             ParameterGroup(list(self.classifier.parameters()), lr * _HEAD_SLOWDOWN, decay),
-            ParameterGroup(list(self.backbone.parameters()), self.course.lr, 0),
+            ParameterGroup(list(self.backbone.parameters()), self.stage_schedule.lr, 0),
         ]
 
     def forward(self) -> Tensor:
@@ -113,7 +118,9 @@ class FineTuningLoss(Loss):
 
     def _chunks(self, nodes: Array) -> list[Array]:
         return (
-            np.array_split(nodes, math.ceil(len(nodes) / self.course.batch)) if len(nodes) else []
+            np.array_split(nodes, math.ceil(len(nodes) / self.stage_schedule.batch))
+            if len(nodes)
+            else []
         )
 
     def _inputs(self, nodes: Array) -> Tensor:

@@ -23,8 +23,8 @@ from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.store.keys import content_key
 
-_MOST_LANES = 8
-_BYTES_OF_A_LANE = 1.2e9  # torch and the kernels, and a trial on the largest graph that gets lanes
+_MOST_WORKERS = 8
+_BYTES_OF_A_WORKER = 1.2e9  # torch, the kernels, and a trial on the largest graph that gets workers
 _IDLE_SECONDS = 60  # then a process ends, so that none outlives a run that was killed
 _LOST = Note.warning(
     "process-lost",
@@ -36,29 +36,29 @@ class _Stopped(BaseException):
     """Ends a trial without a trace on the leaderboard."""
 
 
-def lane_count(runtime: Runtime) -> int:
+def worker_count(runtime: Runtime) -> int:
     """Return how many trials the cores and the memory allow at once. A GPU takes one."""
     if multiprocessing.current_process().daemon:  # as in a pool; such a process may start no other
         return 1
     if present_bound().spills:  # each process would hold a copy of the graph
         return 1
-    count = int(min(runtime.threads, _MOST_LANES, memory_left() / _BYTES_OF_A_LANE - 1))
+    count = int(min(runtime.threads, _MOST_WORKERS, memory_left() / _BYTES_OF_A_WORKER - 1))
     return count if count > 1 and runtime.torch_device == "cpu" else 1
 
 
-class Lanes(Executor):
-    def __init__(self, lanes: int, threads: int) -> None:
+class Workers(Executor):
+    def __init__(self, workers: int, threads: int) -> None:
         # Unlike `multiprocessing`, loky does not run the user's main module again.
         from loky import ProcessPoolExecutor
 
-        self.lanes, self._threads = lanes, threads // lanes
+        self.workers, self._threads = workers, threads // workers
         # Memory that is kept for the next trial would look like a leak, and restart the process.
-        settings = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(_BYTES_OF_A_LANE)}
+        settings = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(_BYTES_OF_A_WORKER)}
         self._processes = ProcessPoolExecutor(
-            lanes, timeout=_IDLE_SECONDS, initializer=_prepare, env=settings
+            workers, timeout=_IDLE_SECONDS, initializer=_prepare, env=settings
         )
         self._processes.submit(int)  # they start now, while the graph is being encoded
-        self._trials = futures.ThreadPoolExecutor(lanes)
+        self._trials = futures.ThreadPoolExecutor(workers)
         self._running: set[futures.Future[None]] = set()
         self._steps: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._turn, self._caller = threading.Lock(), threading.current_thread()
@@ -83,12 +83,12 @@ class Lanes(Executor):
                 self._leave_if_stopped()
                 trial()
 
-        if alone or self.lanes == 1:
+        if alone or self.workers == 1:
             self.wait()
             trial()
         else:
             self._running.add(self._trials.submit(in_turn))
-            self._wait_for(self.lanes - 1)
+            self._wait_for(self.workers - 1)
 
     def wait(self) -> bool:
         was_running = bool(self._running)
@@ -103,7 +103,7 @@ class Lanes(Executor):
                 trial.result()
 
     def interrupt(self) -> None:
-        self._is_stopped, self.lanes, self._running = True, 1, set()
+        self._is_stopped, self.workers, self._running = True, 1, set()
         with self._waiting():
             self._processes.shutdown(kill_workers=True)
             self._trials.shutdown()
@@ -114,7 +114,7 @@ class Lanes(Executor):
 
     def run(self, step: Step, runtime: Runtime) -> Bundle:
         self._leave_if_stopped()
-        if step.is_local or not step.is_cached or self.lanes == 1:
+        if step.is_local or not step.is_cached or self.workers == 1:
             return super().run(step, runtime)
         key = step_key(step, "cpu", self._threads)
         lock = self._steps[content_key(key)]  # trials that share a step wait for it
@@ -136,7 +136,7 @@ class Lanes(Executor):
             if not isinstance(error, futures.BrokenExecutor):
                 raise
             # It is not tried here, as whatever killed that process could kill this one.
-            self.lanes = 1
+            self.workers = 1
             runtime.note_once(_LOST)
             raise RuntimeError("its process was killed") from None
         return result

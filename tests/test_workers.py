@@ -11,8 +11,8 @@ import pytest
 
 import seesaw
 from seesaw.engine.executors import Executor
-from seesaw.engine.lanes import Lanes, lane_count
 from seesaw.engine.trainer import Trainer
+from seesaw.engine.workers import Workers, worker_count
 from seesaw.features.data import Data
 from seesaw.method.catalogue import resolve
 from seesaw.runtime import Runtime
@@ -20,7 +20,9 @@ from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
 
-def test_lanes_give_what_one_thread_gives_and_outlive_their_processes(graph, tmp_path, monkeypatch):
+def test_workers_give_what_one_thread_gives_and_outlive_their_processes(
+    graph, tmp_path, monkeypatch
+):
     given = (
         Data(graph.adjacency, graph.features),
         make_task(graph, Question("label"), 0).supervision,
@@ -39,49 +41,49 @@ def test_lanes_give_what_one_thread_gives_and_outlive_their_processes(graph, tmp
         executor.wait()
         return [found[seed] for seed in seeds]
 
-    expected, lanes = scores(Executor(), range(4), "here"), Lanes(2, 2)
+    expected, workers = scores(Executor(), range(4), "here"), Workers(2, 2)
     try:
         with monkeypatch.context() as patch:
             patch.setattr("seesaw.method.network.Network.train", None)  # so it cannot run here
-            np.testing.assert_array_equal(scores(lanes, range(4), "there"), expected)
+            np.testing.assert_array_equal(scores(workers, range(4), "there"), expected)
         with pytest.raises(ZeroDivisionError):
-            lanes.submit(lambda: 1 / 0)
-            lanes.wait()
+            workers.submit(lambda: 1 / 0)
+            workers.wait()
         ended = []
         endless = resolve("gcn:epochs=100000000:patience=0")
-        lanes.submit(lambda: ended.append(Trainer(Runtime(1), lanes).fit(endless, *given, 0)))
-        with lanes._waiting():
+        workers.submit(lambda: ended.append(Trainer(Runtime(1), workers).fit(endless, *given, 0)))
+        with workers._waiting():
             time.sleep(0.3)  # for the trial to reach its process
     finally:
-        lanes.interrupt()
+        workers.interrupt()
     assert not ended
-    np.testing.assert_array_equal(scores(lanes, [0], "interrupted"), expected[:1])
-    lanes = Lanes(2, 2)
+    np.testing.assert_array_equal(scores(workers, [0], "interrupted"), expected[:1])
+    workers = Workers(2, 2)
     try:
-        os.kill(lanes._processes.submit(os.getpid).result(), signal.SIGKILL)
+        os.kill(workers._processes.submit(os.getpid).result(), signal.SIGKILL)
         with pytest.raises(RuntimeError, match="killed"):
-            Trainer(Runtime(1), lanes).fit(endless, *given, 0)
-        np.testing.assert_array_equal(scores(lanes, range(4), "killed"), expected)
+            Trainer(Runtime(1), workers).fit(endless, *given, 0)
+        np.testing.assert_array_equal(scores(workers, range(4), "killed"), expected)
     finally:
-        lanes.interrupt()
+        workers.interrupt()
 
 
-def test_a_process_that_may_start_no_other_gets_one_lane(monkeypatch):
-    monkeypatch.setattr("seesaw.engine.lanes.memory_left", lambda: 5e9)
-    assert [lane_count(Runtime(threads)) for threads in (1, 2, 16)] == [1, 2, 3]
+def test_a_process_that_may_start_no_other_gets_one_worker(monkeypatch):
+    monkeypatch.setattr("seesaw.engine.workers.memory_left", lambda: 5e9)
+    assert [worker_count(Runtime(threads)) for threads in (1, 2, 16)] == [1, 2, 3]
     monkeypatch.setattr("multiprocessing.current_process", lambda: SimpleNamespace(daemon=True))
-    assert lane_count(Runtime(2)) == 1
+    assert worker_count(Runtime(2)) == 1
 
 
-def test_a_search_in_lanes_delivers_what_one_thread_does(graph, cache, monkeypatch):
+def test_a_search_on_workers_delivers_what_one_thread_does(graph, cache, monkeypatch):
     options = {"methods": "linear,label-propagation,majority", "time": 1e4, "seeds": 2}
-    monkeypatch.setattr("seesaw.automl.run._LEAST_LANE_SECONDS", 0)
-    monkeypatch.setattr("seesaw.automl.run.lane_count", lambda runtime: 2)
+    monkeypatch.setattr("seesaw.automl.run._LEAST_SECONDS_FOR_WORKERS", 0)
+    monkeypatch.setattr("seesaw.automl.run.worker_count", lambda runtime: 2)
     monkeypatch.setattr("seesaw.runtime.usable_cores", lambda: 2)
     with monkeypatch.context() as patch:
         patch.setattr("seesaw.method.linear.Linear.train", None)  # so it cannot run here
         found = seesaw.compare(graph, "label", threads=2, **options)
-    monkeypatch.setattr("seesaw.automl.run.lane_count", lambda runtime: 1)
+    monkeypatch.setattr("seesaw.automl.run.worker_count", lambda runtime: 1)
     monkeypatch.setenv("SEESAW_CACHE", str(cache / "other"))
     expected = seesaw.compare(graph, "label", threads=1, **options)
     assert found.summary["delivered"]["folds"] == 8
