@@ -13,11 +13,10 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.events import usual_gap, windows_from
 from seesaw.data.times import cutoffs_of
 from seesaw.features.ledgers import Events
 from seesaw.features.view import View
-
-_SPAN_OF_LONGEST_WINDOW = 1 / 6
 
 
 @dataclass(frozen=True)
@@ -110,13 +109,9 @@ class Log:
         if self.view.node_times is not None:
             is_known &= self.view.node_times[self.keys >> 1] < until
         times, nodes = self.times[is_known][-1_000_000:], self.keys[is_known][-1_000_000:] >> 1
-        order = np.argsort(nodes, kind="stable")
-        gaps = np.diff(times[order])[np.diff(nodes[order]) == 0]
-        if not len(gaps := gaps[gaps > 0]):
+        if (gap := usual_gap(nodes, times)) is None:
             return 1.0, np.empty(0)
-        usual, span = float(np.median(gaps)), np.ptp(self.times[is_known])
-        longest = max(_SPAN_OF_LONGEST_WINDOW * span, 4 * usual)
-        return usual, np.geomspace(usual, longest, count)
+        return gap, windows_from(gap, self.times[is_known], count)
 
     def events(self, values: Array) -> Events:
         return Events(self.keys, self.times, values, 2 * self.view.nodes)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.data.events import EventIndex
 from seesaw.features.log import Log
 from seesaw.features.view import View
 
@@ -24,18 +25,13 @@ def earlier_residuals(view: View, residuals: Array) -> Array:
     known_from = np.zeros(len(events))
     if view.is_timed:
         known_from = np.maximum(log.times[events], log.label_times(carried[events]))
-    # One number orders the events by key and then by time, and places a case among them.
-    ticks, span = np.unique(known_from), len(events) + 2
-    codes = log.keys[events].astype(np.int64) * span + ticks.searchsorted(known_from)
-    order = np.argsort(codes, kind="stable")
-    codes, values = codes[order], residuals[carried[events[order]]]
+    index = EventIndex(log.keys[events], known_from)
+    values = residuals[carried[events[index.rows]]]
     sums = np.vstack([np.zeros(residuals.shape[1]), values.cumsum(axis=0, dtype=float)])
-    before = ticks.searchsorted(moments) if view.is_timed else 1
-    terms = []
+    cutoffs, terms = moments if view.is_timed else np.ones(count), []
     for ends in view.ends.T if is_of_edges else [np.arange(count)]:
         for way in (0, 1):
-            key = (2 * ends.astype(np.int64) + way) * span
-            first, last = codes.searchsorted(key), codes.searchsorted(key + before)
+            first, last = index.before(2 * ends + way, cutoffs)
             for latest in _LATEST if view.is_timed else (None,):
                 start = first if latest is None else np.maximum(first, last - latest)
                 total, taken = sums[last] - sums[start], last - start

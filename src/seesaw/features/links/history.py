@@ -6,61 +6,43 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.events import EventIndex, usual_gap, windows_from
 from seesaw.data.times import cutoffs_of
 from seesaw.features.encoders import quick_log
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
-from seesaw.kernels import pair_history
-from seesaw.kernels.pair_history import NEVER, RECENT
+from seesaw.kernels.events import NEVER, RECENT, describe_runs, describe_shared
 
 COUNT, FIRST_AGE, LAST_AGE = range(3)  # the first columns that describe a run
 _NO_WINDOWS = np.empty(0)
 _DAY = 86400
 
 
-class Runs:
-    """Events under keys, with each key's in the order of time."""
+class Runs(EventIndex):
+    """Links under keys, each with its other end and perhaps a value."""
 
     def __init__(
         self, keys: Array, times: Array, others: Array, values: Array | None = None
     ) -> None:
-        # Events of one moment go by their other ends, and not by their rows.
-        order = np.lexsort((others, times, keys))
-        self.keys, starts = np.unique(keys[order], return_index=True)
-        self.starts, self.order = np.append(starts, len(keys)), order
-        self.times, self.others = np.ascontiguousarray(times[order], np.float64), others[order]
-        self.values = None if values is None else np.append(values[order], 0)
-
-    def find(self, keys: Array) -> Array:
-        places = np.searchsorted(self.keys, keys)
-        return np.where(np.append(self.keys, -1)[places] == keys, places, -1)
+        super().__init__(keys, times, others)
+        self.others = others[self.rows]
+        self.values = None if values is None else np.append(values[self.rows], 0)
 
     def described(self, keys: Array, moments: Array, unit: float, windows: Array) -> Array:
         """Return the columns of `describe_runs`, and any last value and mean of the latest."""
         out = np.empty((len(keys), 2 + len(RECENT) + len(windows)), np.float32)
-        pair_history.describe_runs(
-            self.starts, self.times, self.find(keys), moments, unit, windows, out
-        )
+        describe_runs(self.starts, self.times, self.runs(keys), moments, unit, windows, out)
         if self.values is None:
             return out
-        places = self.latest(keys, moments, 5)
+        places = self.last(keys, moments, 5)
         means = self.values[places].sum(axis=1) / np.maximum((places >= 0).sum(axis=1), 1)
         return np.column_stack([out, self.values[places[:, 0]], means]).astype(np.float32)
-
-    def latest(self, keys: Array, moments: Array, count: int) -> Array:
-        """Return the places of each key's latest events, the newest first, and then -1."""
-        found, ends = self.find(keys), np.empty(len(keys), np.int64)
-        pair_history.find_ends(self.starts, self.times, found, moments, ends)
-        places = ends[:, None] - 1 - np.arange(count)
-        return np.where((places >= self.starts[found, None]) & (found[:, None] >= 0), places, -1)
 
 
 def time_scales(events: Pairs, count: int) -> tuple[float, Array]:
     """Return the usual time between a source's events, and windows from that up to months of it."""
     assert events.moments is not None
-    order = np.lexsort((events.moments, events.ends[:, SOURCE]))
-    gaps = np.diff(events.moments[order])[np.diff(events.ends[order, SOURCE]) == 0]
-    usual = float(np.median(gaps[gaps > 0])) if np.any(gaps > 0) else 1.0
-    return usual, np.geomspace(usual, max(np.ptp(events.moments) / 6, 4 * usual), count)
+    gap = usual_gap(events.ends[:, SOURCE], events.moments) or 1.0
+    return gap, windows_from(gap, events.moments, count)
 
 
 class PairHistory:
@@ -108,7 +90,7 @@ class PairHistory:
 
     @cached_property
     def _of_new_partners(self) -> Runs:
-        return self._of_ends(self._of_pairs.order[self._of_pairs.starts[:-1]])
+        return self._of_ends(self._of_pairs.rows[self._of_pairs.starts[:-1]])
 
     @cached_property
     def _of_contacts(self) -> Runs:
@@ -159,7 +141,7 @@ class PairHistory:
     def shared(self, pairs: Pairs) -> Array:
         """Return the columns of `describe_shared`."""
         out, ends = np.zeros((len(pairs), 4)), np.ascontiguousarray(pairs.ends, np.int64)
-        pair_history.describe_shared(*self._partners, ends, self.moments(pairs), self.unit, out)
+        describe_shared(*self._partners, ends, self.moments(pairs), self.unit, out)
         return out
 
     def _known(self, nodes: Array, moments: Array) -> Array:
@@ -188,7 +170,7 @@ class PairHistory:
                 counts = [COUNT, *range(2 + len(RECENT), 2 + len(RECENT) + len(windows), 2)]
                 columns.append(together[:, counts] / (1 + of_node[way][:, counts]))
                 columns.append(new[way][:, :1] / (1 + of_node[way][:, :1]))
-            recent = self._of_contacts.latest(nodes, now, 20)
+            recent = self._of_contacts.last(nodes, now, 20)
             is_other = (
                 np.append(self._of_contacts.others, -1)[recent] == pairs.ends[:, 1 - side, None]
             )
@@ -229,10 +211,10 @@ class PairHistory:
             np.hstack([*self.of_node(nodes, now, self.windows[::2]), self._known(nodes, now)])
             for nodes in pairs.ends.T
         ]
-        places = np.stack([contacts.latest(nodes, now, count) for nodes in pairs.ends.T], axis=1)
+        places = np.stack([contacts.last(nodes, now, count) for nodes in pairs.ends.T], axis=1)
         is_there = places >= 0
         others, times, order = (
-            np.append(a, -1)[places] for a in (contacts.others, contacts.times, contacts.order)
+            np.append(a, -1)[places] for a in (contacts.others, contacts.times, contacts.rows)
         )
         marks = [
             is_there,

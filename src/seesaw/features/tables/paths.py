@@ -9,6 +9,7 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.data.database import Examples
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.events import usual_gap
 from seesaw.data.times import DAY, END_OF_DAY, are_dates
 from seesaw.features.content import Encoders
 from seesaw.features.tables.channels import Channel, Channels
@@ -106,11 +107,9 @@ def _windows(codes: Array, times: Array, *, is_far: bool) -> tuple[list[float], 
     """Return lengths from the usual gap between a key's rows up to half their span, and turns."""
     if times[0] <= ALWAYS:
         return [EVER], []
-    order = np.argsort(codes[-500_000:], kind="stable")
-    gaps = np.diff(times[-500_000:][order])[np.diff(codes[-500_000:][order]) == 0]
-    if not len(gaps := gaps[gaps > 0]):  # as for the lines of one order
-        return [EVER], [1] * (not is_far)
-    usual, span = float(np.median(gaps)), float(np.ptp(times))
+    if (usual := usual_gap(codes[-500_000:], times[-500_000:])) is None:
+        return [EVER], [1] * (not is_far)  # as for the lines of one order
+    span = float(np.ptp(times))
     ladder = np.geomspace(usual, max(span / 2, 2 * usual), 7)
     if (are_dates(times) or np.all(times % DAY == END_OF_DAY)) and span > 60 * DAY:
         ladder = np.array(

@@ -1,13 +1,13 @@
-"""Computing a path's features for examples. This file alone decides which rows an example sees."""
+"""Computing a path's features for examples, from the rows before each one's time."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.database import Examples
+from seesaw.data.events import EventIndex
 from seesaw.features.tables.channels import Channels
 from seesaw.features.tables.paths import Feature, Path
 from seesaw.kernels import windows
@@ -17,26 +17,10 @@ _MOST_ROWS, _MOST_FAR_ROWS = 20_000, 1000  # of one key, whose values are read f
 _QUERIES_AT_ONCE = 2048
 
 
-def _before(
-    codes: Array, times: Array, keys: Array, moments: Array, ties: Array | None = None
-) -> tuple[Array, Array]:
-    """Return the rows by code and time, and the bounds of each key's rows before its moment."""
-    rows = np.flatnonzero(
-        np.append(np.isin(np.arange(codes.max(initial=0) + 1), keys), False)[codes]
-        & (times < moments.max())
-    )
-    turns = np.unique(moments)
-    # A row's turn is the count of the moments that it is not before.
-    coarse = codes[rows].astype(np.int64) * (len(turns) + 1) + np.searchsorted(
-        turns, times[rows], "right"
-    )
-    frame = pl.DataFrame(
-        {"coarse": coarse, "time": times[rows]} | ({} if ties is None else {"tie": ties[rows]})
-    )
-    order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0].to_numpy()
-    starts, coarse = keys.astype(np.int64) * (len(turns) + 1), coarse[order]
-    ends = np.searchsorted(coarse, starts + np.searchsorted(turns, moments), "right")
-    return rows[order], np.column_stack([np.searchsorted(coarse, starts), ends])
+def _index(codes: Array, times: Array, asked: Array, ties: Array | None = None) -> EventIndex:
+    """Return an index of the rows whose codes are asked about."""
+    is_asked = np.append(np.isin(np.arange(codes.max(initial=0) + 1), asked), False)
+    return EventIndex(np.where(is_asked[codes], codes, -1), times, ties)
 
 
 def _anchors(asked: Examples, start: list[str]) -> Array:
@@ -52,10 +36,10 @@ def _anchors(asked: Examples, start: list[str]) -> Array:
         )
     table, by, column = start
     others = database.codes(table, column)
-    rows, bounds = _before(
-        database.codes(table, by), database.times(table), asked.codes, asked.moments, others
+    index = _index(database.codes(table, by), database.times(table), asked.codes, others)
+    return np.asarray(
+        np.append(others[index.rows], -1)[index.last(asked.codes, asked.moments, 1)[:, 0]]
     )
-    return np.where(bounds[:, 1] > bounds[:, 0], np.append(others[rows], -1)[bounds[:, 1] - 1], -1)
 
 
 def totalled(
@@ -63,11 +47,13 @@ def totalled(
 ) -> Iterator[tuple[Array, Array, Array, Array]]:
     """Yield batches: their examples, each one's query, and the two outputs of `total_windows`."""
     codes, times = asked.database.followed(path.table, path.by)
-    rows, bounds = _before(codes, times, _anchors(asked, path.start), asked.moments)
-    times, values = times[rows], channels.values(path.table, path.channels, rows)
+    anchors = _anchors(asked, path.start)
+    index = _index(np.where(times < asked.moments.max(), codes, -1), times, anchors)
+    bounds = index.before(anchors, asked.moments)
+    times, values = index.times, channels.values(path.table, path.channels, index.rows)
     # Many examples may share a shop and a moment.
     queries, which = np.unique(
-        np.column_stack([bounds, asked.moments]), axis=0, return_inverse=True
+        np.column_stack([*bounds, asked.moments]), axis=0, return_inverse=True
     )
     order, count = np.argsort(which, kind="stable"), len(path.spans) + len(path.turns)
     limits = (

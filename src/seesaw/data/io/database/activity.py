@@ -6,10 +6,10 @@ Those that left long ago are easy to predict, and would flatter the score of tho
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.database import Examples
+from seesaw.data.events import EventIndex
 from seesaw.data.io.database.forecast import Forecast
 
 _COVERED = 0.95  # of the entities that have a row in the window, which are to count as active
@@ -51,22 +51,6 @@ def pace_of(asked: Examples, question: Forecast, horizon: float) -> Pace | None:
 
 def _silences(asked: Examples, table: str, chain: list[str], since: Array) -> Array:
     """Return how long each example's entity has gone without a row, or has been there at all."""
-    codes, times = asked.database.followed(table, chain)
-    rows = (
-        pl.DataFrame({"code": codes.astype(int), "time": times})
-        .filter(pl.col("code") >= 0)
-        .sort("time")
-    )
-    cutoffs = pl.DataFrame(
-        {"code": asked.codes.astype(int), "cutoff": asked.moments}
-    ).with_row_index()
-    last = cutoffs.sort("cutoff").join_asof(
-        rows,
-        left_on="cutoff",
-        right_on="time",
-        by="code",
-        allow_exact_matches=False,
-        check_sortedness=False,
-    )
-    latest = last.sort("index")["time"].to_numpy()
+    index = EventIndex(*asked.database.followed(table, chain))
+    latest = np.append(index.times, np.nan)[index.last(asked.codes, asked.moments, 1)[:, 0]]
     return np.asarray(asked.moments - np.where(np.isnan(latest), since[asked.codes], latest))

@@ -11,6 +11,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.database import Database, Examples
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.events import EventIndex
 from seesaw.data.io.database.naming import named
 from seesaw.data.names import stem
 from seesaw.data.times import DAY, are_dates, shown
@@ -138,19 +139,11 @@ class Forecast:
     def labels(self, asked: Examples, horizon: float) -> pl.Series:
         """Return each example's answer, or null if its window is not over or has no value."""
         rows, codes, times = self._events()
-        turns = np.unique(times)
-        order = np.argsort(
-            keys := codes.astype(np.int64) * (len(turns) + 1) + np.searchsorted(turns, times),
-            kind="stable",
-        )
-        starts = asked.codes.astype(np.int64) * (len(turns) + 1)
-        first, last = (
-            np.searchsorted(keys[order], starts + np.searchsorted(turns, asked.moments + span))
-            for span in (0, horizon)
-        )
+        index = EventIndex(codes, times)
+        first, last = (index.before(asked.codes, asked.moments + span)[1] for span in (0, horizon))
         values = (last - first).astype(np.float64)
         if self.column:
-            cells = self.database.tables[self.table][self.column].to_numpy()[rows][order]
+            cells = self.database.tables[self.table][self.column].to_numpy()[rows[index.rows]]
             values = _reduced(self.aggregate, cells, first, last)
         is_known = (asked.moments + horizon <= self.end) & ~np.isnan(values)
         is_known &= (asked.codes >= 0) | self.database.schema[self.entity].is_bare

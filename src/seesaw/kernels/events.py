@@ -1,4 +1,4 @@
-"""What happened under a key before a moment, for queries in any order.
+"""The searches of an `EventIndex`: what happened under a key before a cutoff.
 
 Events lie in runs, one for each key and each in the order of time. Run k is from `starts[k]` up
 to `starts[k + 1]`, and a key of -1 has no events.
@@ -27,12 +27,13 @@ def _before(values: Array, low: int, high: int, bound: float) -> int:
     return low
 
 
-@parallel_kernel
-def find_ends(starts: Array, times: Array, keys: Array, moments: Array, out: Array) -> None:
-    """Set `out` to the place just after each key's last event before its moment."""
-    for query in prange(len(keys)):
-        key = keys[query]
-        out[query] = _before(times, starts[key], starts[key + 1], moments[query]) if key >= 0 else 0
+@inner_kernel
+def find_bounds(starts: Array, times: Array, runs: Array, cutoffs: Array, out: Array) -> None:
+    """Set `out`, 2 x queries and at first zeros, to where each run's earlier events lie."""
+    for query in range(len(runs)):
+        if (run := runs[query]) >= 0:
+            out[0, query] = starts[run]
+            out[1, query] = _before(times, starts[run], starts[run + 1], cutoffs[query])
 
 
 @parallel_kernel
