@@ -136,6 +136,14 @@ def test_labels_that_now_come_later_are_refused(at_once):
         at_once.model.predict(seesaw.read(LOG.drop("fraud")))
 
 
+def test_labels_that_come_later_than_the_cautious_case_assumed_are_refused():
+    result = compared()
+    assert "labels take under 30 days" in result.summary["headline"]["caution"]
+    result.model.predict(seesaw.read(blanked(LOG, END - 2 * WEEKS)), strict=True)
+    with pytest.raises(seesaw.SeesawError, match="labels trail the log by 49 days"):
+        result.model.predict(seesaw.read(blanked(LOG, END - 3.5 * WEEKS)))
+
+
 def test_the_examples_of_a_database_wait_for_their_labels_too():
     world = World.drawn(0)
     asked, database = world.labels(), seesaw.read_database(world.tables)

@@ -9,7 +9,8 @@ from seesaw.api.calls import given_to, plain
 from seesaw.data.database import Database, schema_from_json
 from seesaw.data.graph import Graph
 from seesaw.data.io.database import reader
-from seesaw.data.io.database.examples import Asking, new_examples
+from seesaw.data.io.database.example_files import Asking
+from seesaw.data.io.database.examples import new_examples
 from seesaw.errors import SeesawError
 from seesaw.notes import Message, Note
 from seesaw.runtime import Progress

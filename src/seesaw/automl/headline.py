@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from seesaw.automl.leaderboard import Status
 from seesaw.automl.verdict import Verdict
+from seesaw.data.times import are_dates, shown_span
 from seesaw.method.traits import Role
 from seesaw.notes import Message, Note
 from seesaw.tasks.metrics import METRICS
@@ -46,6 +49,10 @@ def _cautions(verdict: Verdict, notes: list[Note]) -> Iterator[str]:
     for warning in (note.message for note in notes if note.is_warning):
         yield Message("Seesaw warns that {warning}", warning=warning)
     yield from verdict.perfection()
+    if (periods := task.target.delay.periods) and verdict.winner.traits.reads_history:
+        span = shown_span(periods[-1] - periods[-2], are_dates(np.array(periods)))
+        template = "The score assumes that labels take under {span}. If not, give `label_delay`."
+        yield Message(template, span=span)
     if verdict.winner.status is Status.CUT_SHORT:
         yield Message("The best method ran out of time. Allow more `time`.")
     if verdict.part != "test":

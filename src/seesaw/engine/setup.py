@@ -10,7 +10,7 @@ import numpy as np
 
 from seesaw.data.database import Examples
 from seesaw.data.graph import Graph
-from seesaw.data.io.database.examples import without_own_columns
+from seesaw.data.io.database.example_graph import without_own_columns
 from seesaw.engine.tables import chosen_tables
 from seesaw.errors import OutOfTimeError, unknown
 from seesaw.features.attributes import Attributes, apply_blocks, build_attributes

@@ -31,7 +31,8 @@ def _before(values: Array, low: int, high: int, bound: float) -> int:
 def find_bounds(starts: Array, times: Array, runs: Array, cutoffs: Array, out: Array) -> None:
     """Set `out`, 2 x queries and at first zeros, to where each run's earlier events lie."""
     for query in range(len(runs)):
-        if (run := runs[query]) >= 0:
+        run = runs[query]
+        if run >= 0:
             out[0, query] = starts[run]
             out[1, query] = _before(times, starts[run], starts[run + 1], cutoffs[query])
 

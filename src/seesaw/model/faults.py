@@ -183,7 +183,7 @@ def faults_of_labels(
     grace = log.grace if log else 0.05 * np.ptp(dated)
     allowed = 1.5 * max(usual, delay.span) + grace
     if delay.periods:
-        allowed = max(allowed, 2 * np.diff(delay.periods).max())
+        allowed = max(allowed, np.diff(delay.periods).max() + grace)
     is_known, table = target.known_labels(graph)
     cells = as_text(table[str(target.label)]).filter(~is_known & (times > dated.max() - lag))
     strange = cells.filter(~cells.is_in(graph.unlabelled)).drop_nulls()

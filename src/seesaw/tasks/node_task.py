@@ -10,7 +10,7 @@ import polars as pl
 from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
-from seesaw.data.io.database.examples import written_lengths
+from seesaw.data.io.database.example_graph import written_lengths
 from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, examples
 from seesaw.features.data import Data

@@ -11,7 +11,8 @@ from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.data.io.database.derived import in_parts
-from seesaw.data.io.database.examples import Asking, written_again
+from seesaw.data.io.database.example_files import Asking
+from seesaw.data.io.database.example_graph import written_again
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.nn.settings import Architecture
