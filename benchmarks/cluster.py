@@ -27,7 +27,7 @@ from benchmarks import generated
 from benchmarks.common import SEESAW, empty_cache, run_process, store
 from seesaw.engine.cluster import executor_at
 from seesaw.engine.trainer import Trainer
-from seesaw.features.attributes import build_attributes
+from seesaw.features.attributes import node_attributes
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
 from seesaw.method.catalogue import resolve
@@ -121,7 +121,7 @@ def _measured(files: dict, trainer: Trainer, killed: list | None = None) -> tupl
     """Return the results of each piece of work, and its seconds and bytes for each edge."""
     results, costs, began = {}, {}, (time.perf_counter(), _moved())
     graph = seesaw.read(**files)
-    data = Data(graph.adjacency, build_attributes(graph, ["label"]).matrix)
+    data = Data(graph.adjacency, node_attributes(graph, ["label"]).matrix)
 
     def note(name: str, started: float, before: int) -> None:
         costs[name] = {

@@ -35,7 +35,7 @@ def one_epoch(graph, name: str, *, plain: bool) -> tuple[float, list[str], list[
     """Its seconds, and the validation and test scores before and after it."""
     method = resolve(f"{name}:mode={'exact' if plain else 'fast'}", "paper")
     task = make_task(graph, Question("label"), 0)
-    setup = Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME))
+    setup = Setup.for_task(task, Needs([method], Encoders(), RUNTIME))
     start, data = method.start(setup.data, task.supervision, 0, Trainer(RUNTIME))
     stage_schedule = method.stage_schedule(data, task.supervision, RUNTIME)
 

@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 from benchmarks.common import print_table, run_process, store
-from seesaw.features.history import Aggregates, Known, in_batches
+from seesaw.features.history import Known, LogHistory
 from seesaw.features.log import Log
 from seesaw.features.view import View
 from seesaw.method.catalogue import resolve
@@ -48,12 +48,13 @@ def generated(events: int) -> View:
 
 def measure(view: View) -> dict:
     """Make every column of `history-trees` for every event, from the ordering of the log on."""
-    method, started = resolve("history-trees"), time.perf_counter()
+    features, started = resolve("history-trees").featurizer, time.perf_counter()
     log, events = Log(view), len(view.ends)
-    unit, windows = log.windows(method.windows, np.inf)
+    unit, windows = log.windows(features.windows, np.inf)
     none = np.empty((view.nodes, 0), np.float32), np.empty((events, 0), np.float32)
-    sweep = Aggregates(log, Known(*none, view.labels, unit, windows, True), method.neighbours)
-    cells = sum(table.size for _, table in in_batches(log.cases(np.arange(events)), sweep.table))
+    history = LogHistory(log, Known(*none, view.labels, unit, windows, True), features.neighbours)
+    batches = features._matrices(history, log.cases(np.arange(events)), {})
+    cells = sum(matrix.size for _, matrix in batches)
     return {"seconds": time.perf_counter() - started, "columns": cells // events}
 
 

@@ -1,9 +1,11 @@
 """Trees predict without LightGBM, and can train in a process that never loads torch."""
 
+import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import lightgbm
 import numpy as np
@@ -82,51 +84,56 @@ def boost(advance=lambda fraction: None, deadline=None, objective=BINARY):
 
 
 @pytest.fixture
-def workers(monkeypatch):
-    """Train as on macOS. The list fills with the processes that are started."""
-    started, start = [], booster._start_worker
+def worker(monkeypatch):
+    """Train as on macOS, and give the function that returns the worker's process id."""
     monkeypatch.setattr(booster, "NEEDS_OWN_PROCESS", True)
-    monkeypatch.setattr(booster, "_start_worker", lambda: started.append(start()) or started[-1])
-    yield started
-    booster._end_idle_workers()
+    return lambda: booster._worker(os.getpid()).submit(os.getpid).result()
 
 
-def test_one_worker_gives_the_same_models_and_progress(workers, monkeypatch):
-    there, here = [], []
-    found = boost(there.append), boost(deadline=0)
-    assert len(workers) == 1
+def test_one_worker_gives_the_same_models(worker, monkeypatch):
+    process, found, steps = worker(), (boost(), boost(deadline=0)), []
+    assert worker() == process != os.getpid()
     monkeypatch.setattr(booster, "NEEDS_OWN_PROCESS", False)
-    assert found == (boost(here.append), boost(deadline=0))
-    assert there == here
-    assert len(here) == found[0][1]["rounds"] + 30
+    assert found == (boost(steps.append), boost(deadline=0))
+    assert len(steps) == found[0][1]["rounds"] + 30
     assert (found[1][1]["rounds"], found[1][1]["cut_short"]) == (1, True)
 
 
-def test_ctrl_c_ends_the_worker(workers):
-    with pytest.raises(KeyboardInterrupt):
-        boost(lambda fraction: signal.raise_signal(signal.SIGINT))
-    assert workers[0].poll() is not None
+def test_ctrl_c_ends_the_worker(worker, monkeypatch):
+    process = worker()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("loky.Future.result", lambda self: signal.raise_signal(signal.SIGINT))
+        boost()
+    with pytest.raises(ProcessLookupError):
+        os.kill(process, 0)
     assert boost()[1]["rounds"] > 1
 
 
-def test_a_worker_that_dies_or_fails_costs_one_trial(workers):
-    with pytest.raises(RuntimeError, match="ended with status -9"):
-        boost(lambda fraction: workers[0].kill())
+def test_a_worker_that_dies_or_fails_costs_one_trial(worker):
+    os.kill(worker(), signal.SIGKILL)
+    with pytest.raises(RuntimeError, match="terminated"):
+        boost()
     with pytest.raises(RuntimeError, match="Unknown objective"):
         boost(objective={"objective": "no such loss"})
     assert boost()[1]["rounds"] > 1
 
 
+def test_a_process_that_may_start_no_other_trains_by_itself(worker, monkeypatch):
+    monkeypatch.setattr("multiprocessing.current_process", lambda: SimpleNamespace(daemon=True))
+    monkeypatch.setattr(booster, "_worker", None)
+    assert boost()[1]["rounds"] > 1
+
+
 AS_ON_MACOS = """
-import sys, torch, seesaw
+import os, sys, torch, seesaw
 from pathlib import Path
 from seesaw.method import booster
 
 booster.NEEDS_OWN_PROCESS = True
 graph = seesaw.read("edges.csv", nodes="nodes.csv")
 seesaw.compare(graph, "label", methods="graph-trees", seeds=1).model.predict(graph)
-((worker,),) = booster._idle.values()
-ours, its = (Path(f"/proc/{pid}/maps").read_text() for pid in ("self", worker.pid))
+worker = booster._worker(os.getpid()).submit(os.getpid).result()
+ours, its = (Path(f"/proc/{pid}/maps").read_text() for pid in ("self", worker))
 print(["libtorch" in ours, "lib_lightgbm" in ours, "libtorch" in its, "lib_lightgbm" in its])
 """
 

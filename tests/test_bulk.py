@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import seesaw
 from seesaw.arrays import as_csr, undirected
 from seesaw.data.io import bulk, numbering
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 
 NAMES = ["a", "node_007", "é" * 4, "exactly8", "x" * 16, "a-long-name-with-many-words-in-it"]
 PAIRS = np.random.default_rng(0).integers(900, size=(3000, 2))
@@ -120,7 +120,7 @@ def test_a_long_frame_is_numbered_in_order_of_first_appearance(odd, monkeypatch)
 @pytest.mark.parametrize("many", [0, 10**6], ids=["kernel", "scipy"])
 @pytest.mark.parametrize("directed", [False, True])
 def test_merging_against_sets(directed, many, monkeypatch):
-    monkeypatch.setattr("seesaw.data.io.merging.MANY_EDGES", many)
+    monkeypatch.setattr("seesaw.data.merging.MANY_EDGES", many)
     pairs = 97 * np.random.default_rng(0).integers(30, size=(500, 2))
     records = [(a, b) for a, b in pairs.tolist() if a != b]
     arcs, expected = set(records), np.zeros((3000, 3000), bool)

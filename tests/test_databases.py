@@ -97,7 +97,7 @@ def test_a_stray_date_is_named_and_does_not_move_the_end(tmp_path):
 def test_it_learns_and_is_served_again(result, tmp_path):
     assert result.summary["delivered"]["test"] > 0.7  # among the active customers alone
     last = result.predictions["date"] >= result.predictions.filter(split="test")["date"].min()
-    labels = result._comparison.examples.nodes["label"]
+    labels = result._comparison.examples.given["label"]
     assert roc_auc_score(labels.filter(last), result.predictions["p_1"].filter(last)) > 0.8
     result.model.save(tmp_path)
     model = seesaw.load(tmp_path)

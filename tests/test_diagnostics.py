@@ -6,7 +6,7 @@ from conftest import planted, planted_tables
 from torch_geometric.utils import homophily as pyg_homophily
 
 import seesaw
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 from seesaw.features.diagnostics.homophily import measure_homophily, node_homophily
 from seesaw.features.diagnostics.rank import measure_rank
 

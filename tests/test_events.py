@@ -25,3 +25,49 @@ def test_a_query_finds_just_the_earlier_events_of_its_key(count, seed):
 def test_the_usual_gap_is_between_the_distinct_times_of_one_key():
     assert usual_gap(np.array([1, 0, 1, 0, 0, 1]), np.array([100.0, 7, 100, 0, 3, 105])) == 4
     assert usual_gap(np.array([0, 1, 1]), np.array([0.0, 5, 5])) is None
+
+
+def random_events(seed, size):
+    """Return an index that was given its events in two goes, and those events."""
+    rng = np.random.default_rng(seed)
+    keys, times = rng.integers(8, size=150), rng.integers(60, size=150).astype(float)
+    values, some = rng.normal(size=(150, 2)).astype(np.float32), [150, 150, 90, 0][seed]
+    index = EventIndex(keys[:some], times[:some], values=values[:some], size=size)
+    if some < 150:
+        index = index.append(keys[some:], times[some:], values[some:])
+    return rng, index, keys, times, values
+
+
+@pytest.mark.parametrize("size", [None, 8])
+@pytest.mark.parametrize("seed", range(4))
+def test_aggregates_are_the_totals_of_the_earlier_events(seed, size):
+    rng, index, keys, times, values = random_events(seed, size)
+    nows, windows = rng.integers(70, size=40).astype(float), np.array([3.0, 20.0])
+    cutoffs, asked = nows - 5 * (seed % 2), rng.integers(-1, 10, size=(40, 2))
+    found = index.aggregate(asked, cutoffs, windows, nows=nows, prior=2, summed=1)
+    for (query, slot), key in np.ndenumerate(asked):
+        seen, now = (keys == key) & (times < cutoffs[query]), nows[query]
+        expected = [-1, -1, 0, 0]
+        if seen.any():
+            last = times[seen].max()
+            latest = values[seen & (times == last)].mean(axis=0)
+            expected = [now - times[seen].min(), now - last, *latest]
+        for window in (np.inf, *windows):
+            inside = values[seen & (times >= now - window)]
+            expected += [len(inside), *inside.sum(axis=0) / (len(inside) + 2), inside[:, 1].sum()]
+        np.testing.assert_allclose(found[query, slot], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_latest_events_and_the_pooled_totals_of_their_partners(seed):
+    rng, index, keys, times, values = random_events(seed, 8)
+    others, asked, cutoffs = (rng.integers(*how) for how in ((0, 8, 150), (0, 8, 40), (0, 70, 40)))
+    places = index.last(asked[:, None], cutoffs, 3)
+    latest = np.where(places < 0, -1, others[index.rows[places]])
+    pooled, order = index.pooled(latest, cutoffs), np.argsort(times, kind="stable")[::-1]
+    for query, cutoff in enumerate(cutoffs):
+        found = [others[e] for e in order if keys[e] == asked[query] and times[e] < cutoff][:3]
+        assert latest[query, 0].tolist() == found + [-1] * (3 - len(found))
+        own = [values[(keys == key) & (times < cutoff)] for key in found]
+        rows = [[len(v), *v.sum(axis=0) / max(len(v), 1)] for v in own] or [[0, 0, 0]]
+        np.testing.assert_allclose(pooled[query, 0], np.mean(rows, axis=0), atol=1e-5)

@@ -22,7 +22,7 @@ from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 from seesaw.tasks.classification import Multiclass
 from seesaw.tasks.folds import folding_in_time
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.splits import Splitting
 
 RUN = {"seeds": 1, "threads": 1}
@@ -230,7 +230,7 @@ def test_a_label_does_not_return_through_a_neighbours_model(seed):
     labels, turns = rng.integers(3, size=nodes), rng.permutation(nodes) % 4
     edges = sp.coo_array((np.ones(3000), rng.integers(nodes, size=(2, 3000))), (nodes, nodes))
     adjacency = as_csr(sp.triu(edges, 1) + sp.triu(edges, 1).T)
-    whole = NodeSupervision(None, None, None, None, Multiclass("label", list("abc")), "accuracy")
+    whole = LabelSupervision(None, None, None, None, Multiclass("label", list("abc")), "accuracy")
     folds = []
     for turn in range(4):
         train, val = np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)

@@ -20,9 +20,8 @@ from sklearn.neighbors import NearestNeighbors
 
 import seesaw
 from benchmarks.exploring import aucs
-from seesaw.features.attributes import build_attributes
+from seesaw.features.attributes import node_attributes
 from seesaw.features.flattening import flattened, nearest
-from seesaw.features.names import column_names
 from seesaw.runtime import Progress
 from seesaw.store.bundles import Bundle
 from seesaw.store.cache import cached
@@ -102,8 +101,8 @@ def test_every_column_has_a_name():
     nodes = pl.DataFrame(
         {"id": [*"abc"], "age": [1.5, None, 3], "town": ["x", "y", "x"], "tags": [["p"], ["q"], []]}
     )
-    found = build_attributes(seesaw.read([("a", "b")], nodes=nodes, features=np.ones((3, 1))))
-    assert column_names(found.blocks) == [
+    found = node_attributes(seesaw.read([("a", "b")], nodes=nodes, features=np.ones((3, 1))))
+    assert [name for block in found.blocks for name in block.names] == [
         "feature 0",
         "age",
         "age is blank",

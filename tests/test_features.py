@@ -7,7 +7,7 @@ from sklearn.preprocessing import scale
 
 import seesaw
 from seesaw.features import ablations
-from seesaw.features.attributes import build_attributes
+from seesaw.features.attributes import node_attributes
 from seesaw.features.encoders import Categories, Numbers, SparseNumbers, Tfidf
 from seesaw.features.reduction import leading_axes
 
@@ -59,7 +59,7 @@ def test_the_label_and_the_split_are_never_attributes():
         {"id": ["a", "b"], "label": [0, 1], "split": ["train", "val"], "x": [1, 3]}
     )
     graph = seesaw.read(pl.DataFrame({"source": ["a"], "target": ["b"]}), nodes=nodes)
-    assert build_attributes(graph, ["label"]).matrix.tolist() == [[-1], [1]]
+    assert node_attributes(graph, ["label"]).matrix.tolist() == [[-1], [1]]
 
 
 @pytest.mark.parametrize(("ratio", "columns"), [(1, 1433), (0.01, 14), (0.0001, 1)])
@@ -77,7 +77,7 @@ def test_rows_are_scaled_to_one_sum(layout):
 def test_many_columns_of_mostly_zeros_stay_a_sparse_bag():
     words = (np.random.default_rng(0).random((40, 60)) < 0.1).astype(int)
     nodes = pl.DataFrame(words).with_columns(id=pl.int_range(40), age=pl.int_range(40) + 100)
-    matrix = build_attributes(seesaw.read([(0, 1)], nodes=nodes)).matrix.toarray()
+    matrix = node_attributes(seesaw.read([(0, 1)], nodes=nodes)).matrix.toarray()
     assert np.array_equal(matrix[:, :60] > 0, words)
     assert np.ptp(matrix[:, :60][words > 0]) == 0
     assert matrix[:, 60].std() == pytest.approx(1)

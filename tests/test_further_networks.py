@@ -15,7 +15,7 @@ from seesaw.features.data import Data
 from seesaw.kernels.sparse_pairs import sparse_pair_dots
 from seesaw.method.binned import Binned
 from seesaw.nn.aggregations import DirectedSage, Grand
-from seesaw.nn.edges import Edges
+from seesaw.nn.edges import Messages
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
@@ -37,7 +37,7 @@ def test_the_directed_layer_is_its_formula():
     (matrix, x), layer = arrows(), DirectedSage(5, 4)
     out, into = (way / way.sum(1, keepdim=True).clamp(1) @ x for way in (matrix, matrix.T))
     expected = x @ layer.weight + out @ layer.out_weight + into @ layer.in_weight
-    torch.testing.assert_close(layer(x, Edges.of(as_csr(matrix.numpy()))), expected)
+    torch.testing.assert_close(layer(x, Messages.of(as_csr(matrix.numpy()))), expected)
 
 
 def test_grands_layer_is_the_mean_of_the_powers():
@@ -45,7 +45,7 @@ def test_grands_layer_is_the_mean_of_the_powers():
     looped = torch.maximum(matrix, matrix.T) + torch.eye(30)
     step = looped / (looped.sum(1)[:, None] * looped.sum(0)).sqrt()
     expected = sum(step.matrix_power(hop) for hop in range(4)) / 4 @ x @ layer.weight
-    torch.testing.assert_close(layer(x, Edges.of(as_csr(matrix.numpy()))), expected)
+    torch.testing.assert_close(layer(x, Messages.of(as_csr(matrix.numpy()))), expected)
 
 
 @pytest.mark.parametrize(

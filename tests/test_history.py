@@ -14,71 +14,13 @@ import seesaw
 from seesaw.api.questions import asked
 from seesaw.engine.setup import Needs, Setup
 from seesaw.features.content import Encoders
-from seesaw.features.ledgers import Events, Latest, Ledger, Tally
 from seesaw.method.catalogue import resolve
 from seesaw.method.fitted import Inputs
 from seesaw.runtime import Runtime
-from seesaw.store.bundles import Bundle
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
 RUN = {"seeds": 1, "threads": 1}
-
-
-def random_log(seed):
-    rng = np.random.default_rng(seed)
-    keys, times = rng.integers(8, size=150), rng.integers(60, size=150).astype(float)
-    return (
-        rng,
-        keys,
-        times,
-        rng.normal(size=(150, 2)).astype(np.float32),
-        np.sort(rng.integers(70, size=40)).astype(float),
-    )
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_ledger_gives_the_totals_of_the_earlier_events(seed):
-    rng, keys, times, values, nows = random_log(seed)
-    windows, untils, asked = (
-        np.array([3.0, 20.0]),
-        nows - 5 * (seed % 2),
-        rng.integers(8, size=(40, 2)),
-    )
-    ledger = Ledger(Events(keys, times, values, 8), windows, prior=2, summed=1)
-    found = np.vstack(
-        [ledger.read(asked[part], untils[part], nows[part]) for part in np.split(np.arange(40), 4)]
-    )
-    for (query, slot), key in np.ndenumerate(asked):
-        seen, now = (keys == key) & (times < untils[query]), nows[query]
-        expected = [-1, -1, 0, 0]
-        if seen.any():
-            last = times[seen].max()
-            expected = [
-                now - times[seen].min(),
-                now - last,
-                *values[seen & (times == last)].mean(axis=0),
-            ]
-        for window in (np.inf, *windows):
-            inside = values[seen & (times >= now - window)]
-            expected += [len(inside), *inside.sum(axis=0) / (len(inside) + 2), inside[:, 1].sum()]
-        np.testing.assert_allclose(found[query, slot], expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_latest_events_and_their_nodes_totals(seed):
-    rng, keys, times, values, untils = random_log(seed)
-    others, asked = rng.integers(4, size=150), rng.integers(8, size=(40, 1))
-    latest = Latest(Events(keys, times, others, 8), 3).read(asked, untils)
-    pooled = Tally(Events(keys, times, values, 8)).read(latest, untils)
-    order = np.argsort(times, kind="stable")[::-1]
-    for query, until in enumerate(untils):
-        nodes = [others[e] for e in order if keys[e] == asked[query, 0] and times[e] < until][:3]
-        assert latest[query, 0].tolist() == nodes + [-1] * (3 - len(nodes))
-        for side in (0, 1):
-            own = [values[(keys == 2 * node + side) & (times < until)] for node in nodes]
-            rows = [[len(v), *v.sum(axis=0) / max(len(v), 1)] for v in own] or [[0, 0, 0]]
-            np.testing.assert_allclose(pooled[query, 0, side], np.mean(rows, axis=0), atol=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -250,14 +192,13 @@ def test_an_edges_own_label_is_never_among_its_inputs(name, time):
     method, log = resolve(name), payments(200, accounts=12)
     graph = seesaw.read(log if time else log.drop("time"))
     graph, question = asked(graph, Question(), False, "fraud")
-    setup = Setup.for_task(
-        graph, make_task(graph, question, 0), Needs([method], Encoders(), Runtime(1))
-    )
+    setup = Setup.for_task(make_task(graph, question, 0), Needs([method], Encoders(), Runtime(1)))
     data, told = setup.data, setup.supervision
-    plan = Bundle(method.examples(data, told, Runtime(1))[0])
+    plan = method.featurizer.fit(data, told, method.model, 0, Runtime(1)).plan
 
     def table(data, told):
-        rows, tables = zip(*method.tables(Inputs(data, told), plan), strict=True)
+        batches = method.featurizer.transform(plan, Inputs(data, told), Runtime(1))
+        rows, tables = zip(*batches, strict=True)
         return np.vstack(tables)[np.argsort(np.concatenate(rows))]
 
     for place in (3, 50, 99):

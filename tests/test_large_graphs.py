@@ -78,23 +78,16 @@ def test_means_over_neighbours(weighted):
         assert np.array_equal(asked[rows], whole[rows])
 
 
-def test_the_leaves_of_a_hub_cannot_read_their_own_labels(cache, monkeypatch):
-    rng, leaves, tables = np.random.default_rng(0), np.arange(10, 3000), []
+def test_the_leaves_of_a_hub_cannot_read_their_own_labels():
+    rng, leaves = np.random.default_rng(0), np.arange(10, 3000)
     nodes = pl.DataFrame({"id": range(3000), "label": rng.integers(2, size=3000), "x": 1.5})
     graph = seesaw.read(pl.DataFrame({"source": leaves, "target": leaves % 10}), nodes=nodes)
-    told, fit = make_task(graph, Question("label"), 0).supervision, aggregates.Aggregated.fitted_on
-    monkeypatch.setattr(
-        aggregates.Aggregated,
-        "fitted_on",
-        lambda *given: tables.append(given[1].copy()) or fit(*given),
-    )
-    Trainer(Runtime(1)).fit(
-        resolve("sign-trees:rounds=1"),
+    told, data = (
+        make_task(graph, Question("label"), 0).supervision,
         Data(graph.adjacency, np.ones((3000, 1), np.float32)),
-        told,
-        0,
     )
-    rows = tables[0][: len(told.train)]
+    method = resolve("sign-trees")
+    rows = method.featurizer.fit(data, told, method.model, 0, Runtime(1)).matrix[: len(told.train)]
     assert cross_val_score(DecisionTreeClassifier(), rows, told.train_labels).mean() < 0.55
 
 

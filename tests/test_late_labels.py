@@ -137,8 +137,9 @@ def test_labels_that_now_come_later_are_refused(at_once):
 
 
 def test_labels_that_come_later_than_the_cautious_case_assumed_are_refused():
+    lasting = LOG.with_columns(fraud=pl.col("fraud") * pl.col("target").str.contains("[02468]$"))
+    assert "labels take under 30 days" in compared(lasting).summary["headline"]["caution"]
     result = compared()
-    assert "labels take under 30 days" in result.summary["headline"]["caution"]
     result.model.predict(seesaw.read(blanked(LOG, END - 2 * WEEKS)), strict=True)
     with pytest.raises(seesaw.SeesawError, match="labels trail the log by 49 days"):
         result.model.predict(seesaw.read(blanked(LOG, END - 3.5 * WEEKS)))

@@ -7,12 +7,12 @@ import torch
 from torch_geometric import nn as pyg
 
 from seesaw.arrays import as_csr
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 from seesaw.method.catalogue import resolve
 from seesaw.nn import operations
 from seesaw.nn.aggregations import Gat, Gcn, Sage, personalised_pagerank
 from seesaw.nn.batching import Batch, FullGraph
-from seesaw.nn.edges import Edges
+from seesaw.nn.edges import Messages
 from seesaw.nn.network import Network
 from seesaw.nn.operations import SparseMatrix
 from seesaw.nn.settings import Architecture
@@ -73,7 +73,7 @@ def test_gcn(widths, sparse, weighted):
     matrix, index, weights = random_graph(weighted)
     ours, theirs, x = Gcn(*widths), pyg.GCNConv(*widths), attributes(widths[0], sparse)
     shared = share((ours.weight, theirs.lin.weight), (ours.bias, theirs.bias))
-    assert_same(ours(x[0], Edges.of(matrix)), theirs(x[1], index, weights), shared, x)
+    assert_same(ours(x[0], Messages.of(matrix)), theirs(x[1], index, weights), shared, x)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -86,7 +86,7 @@ def test_sage(widths, sparse):
         (ours.bias, theirs.lin_l.bias),
         (ours.own_weight, theirs.lin_r.weight),
     )
-    assert_same(ours(x[0], Edges.of(matrix)), theirs(x[1], index), shared, x)
+    assert_same(ours(x[0], Messages.of(matrix)), theirs(x[1], index), shared, x)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -99,7 +99,7 @@ def test_gat(heads, width, sparse):
         attributes(20, sparse),
     )
     theirs.att_src.data[0], theirs.att_dst.data[0] = ours.query.data, ours.centre_query.data
-    assert_same(ours(x[0], Edges.of(matrix)), theirs(x[1], index), shared, x)
+    assert_same(ours(x[0], Messages.of(matrix)), theirs(x[1], index), shared, x)
     torch.testing.assert_close(ours.query.grad, theirs.att_src.grad[0], atol=1e-4, rtol=1e-3)
 
 
@@ -111,12 +111,12 @@ def test_gatv2(heads, width, sparse):
     theirs, x = pyg.GATv2Conv(20, width, heads, bias=False), attributes(20, sparse)
     shared = share((ours.weight, theirs.lin_l.weight), (ours.centre_weight, theirs.lin_r.weight))
     theirs.att.data[0] = ours.query.data
-    assert_same(ours(x[0], Edges.of(matrix)), theirs(x[1], index), shared, x)
+    assert_same(ours(x[0], Messages.of(matrix)), theirs(x[1], index), shared, x)
     torch.testing.assert_close(ours.query.grad, theirs.att.grad[0], atol=1e-4, rtol=1e-3)
 
 
 def test_attention_without_scores_is_the_weighted_mean():
-    edges, layer = Edges.of(random_graph(weighted=True)[0]), Gat(6, 8, 2, dynamic=True)
+    edges, layer = Messages.of(random_graph(weighted=True)[0]), Gat(6, 8, 2, dynamic=True)
     layer.query.data.zero_()
     x = torch.randn(NODES, 6)
     torch.testing.assert_close(layer(x, edges), edges.closed_mean @ (x @ layer.weight))
@@ -125,7 +125,7 @@ def test_attention_without_scores_is_the_weighted_mean():
 def test_appnp():
     matrix, index, weights = random_graph(weighted=True)
     x = attributes(12, sparse=False)
-    ours = personalised_pagerank(x[0], Edges.of(matrix), hops=10, teleport=0.1)
+    ours = personalised_pagerank(x[0], Messages.of(matrix), hops=10, teleport=0.1)
     assert_same(ours, pyg.APPNP(10, 0.1)(x[1], index, weights), [], x)
 
 
@@ -134,7 +134,7 @@ def test_deepwalk_with_a_mean_aggregator():
     ours = Network(Architecture(prior="table", aggregation="mean", layers=0, dim=9), NODES, 0)
     table = ours.prior.vectors.detach().clone().requires_grad_()
     theirs = pyg.SimpleConv("mean", combine_root="self_loop")(table, index)
-    assert_same(ours(Batch(None, Edges.of(matrix))), theirs, [], (ours.prior.vectors, table))
+    assert_same(ours(Batch(None, Messages.of(matrix))), theirs, [], (ours.prior.vectors, table))
 
 
 def test_walk_gcn_encoder():
@@ -152,7 +152,7 @@ def test_walk_gcn_encoder():
         (after.norm.bias, norm.bias),
         (after.slope, prelu.weight),
     )
-    assert_same(ours(Batch(x[0], Edges.of(matrix))), prelu(norm(conv(x[1], index))), shared)
+    assert_same(ours(Batch(x[0], Messages.of(matrix))), prelu(norm(conv(x[1], index))), shared)
 
 
 def test_linkx():
@@ -174,7 +174,7 @@ def test_linkx():
         theirs.cat_lin2.weight.copy_(prior.of_both.weight[8:].T)
         theirs.cat_lin2.bias.zero_()
     rows = (prior.of_row.weight, theirs.edge_lin.weight)
-    assert_same(ours(Batch(x[0], Edges.of(matrix))), theirs(x[1], index), shared, rows)
+    assert_same(ours(Batch(x[0], Messages.of(matrix))), theirs(x[1], index), shared, rows)
 
 
 @pytest.mark.parametrize("width", [1, 7, 8, 9, 64, 71, 136])
@@ -237,7 +237,7 @@ def test_a_batch_gives_the_rows_of_the_whole(aggregation):
 
 def test_thinned_edges_stay_symmetric():
     matrix = random_graph()[0]
-    thinned = Edges.of(matrix).thinned(0.5, np.random.default_rng(0)).messages.toarray()
+    thinned = Messages.of(matrix).thinned(0.5, np.random.default_rng(0)).messages.toarray()
     assert np.array_equal(thinned, thinned.T)
     assert np.all(thinned <= matrix.toarray())
     assert 0.35 < thinned.sum() / matrix.sum() < 0.65

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 from seesaw.nn.batching import FullGraph
 from seesaw.nn.network import Network
 from seesaw.nn.objectives.views import BootstrapLoss, GraceLoss, info_nce, redundancy

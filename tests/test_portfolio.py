@@ -25,7 +25,7 @@ def test_methods_for_direction_and_for_rare_classes_are_tried_only_there():
     found = {}
     for kind in ("arrows", "rare", "communities"):
         graph = planted.graph(kind, 600, 0)
-        names = sum(to_try(make_task(graph, Question("label"), 0), graph), ())
+        names = sum(to_try(make_task(graph, Question("label"), 0)), ())
         assert len(names) > 30
         found[kind] = "dir-sage" in names, any("balance" in name for name in names)
     assert found == {"arrows": (True, False), "rare": (False, True), "communities": (False, False)}

@@ -13,7 +13,7 @@ import transformers
 from PIL import Image
 
 import seesaw
-from seesaw.features.attributes import build_attributes
+from seesaw.features.attributes import node_attributes
 from seesaw.features.content import Content, Encoders, read_content
 from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.encoded import Encoded, frozen_vectors
@@ -124,7 +124,7 @@ def test_the_bag_holds_the_500_commonest_words():
     cells = [" ".join(f"w{word}" for word in range(count)) for count in (700, 600, 500)]
     nodes = pl.DataFrame({"id": [0, 1, 2], "text": cells})
     graph = seesaw.read(pl.DataFrame({"source": [0], "target": [1]}), nodes=nodes, text="text")
-    words = build_attributes(graph, encoders=Encoders("bow")).blocks[0].encoder.words
+    words = node_attributes(graph, encoders=Encoders("bow")).blocks[0].encoder.words
     assert set(words) == {f"w{word}" for word in range(500)}
 
 
@@ -200,7 +200,7 @@ def test_a_rotated_photo_is_set_upright(tmp_path):
 def test_missing_and_broken_images_are_named_and_spoil_nothing(photos, image_model, tmp_path):
     (tmp_path / "cut.png").write_bytes((tmp_path / "0.png").read_bytes()[:200])
     graph = pictures(tmp_path, ["0.png", "gone.png", "cut.png", None, "1.png"])
-    content = read_content(graph, "photo")
+    content = read_content(graph.node_table, "photo")
     assert "3 images missing or broken" in content.notes[0]
     assert "'gone.png', 'cut.png', 'blank for 3'" in content.notes[0]
     vectors = frozen_vectors(content, image_model, RUNTIME)[0]

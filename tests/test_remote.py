@@ -13,7 +13,7 @@ from conftest import planted_tables
 
 import seesaw
 from seesaw.arrays import undirected
-from seesaw.data.io import bulk, reader
+from seesaw.data.io import assembly, bulk
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.spread import blocks
 from seesaw.data.io.spread.reader import read_spread
@@ -31,7 +31,7 @@ class HeldRows(RemoteRows):
     held: object
 
     def __post_init__(self):
-        self.shape, self.is_sparse = self.held.shape, sp.issparse(self.held)
+        self.shape = self.held.shape
 
     def __getitem__(self, rows):
         return self.held[rows]
@@ -48,13 +48,15 @@ class HeldEdges(RemoteEdges):
 
     def __post_init__(self):
         self._own = Neighbours(self.held, Runtime(1))
-        self.sums = self._own.sums
-        self.describe(self.shards)
+        RemoteEdges.__init__(self, self.shards)
+
+    def sums(self, values, times):
+        return self._own.sums(values)
 
     def means(self, values):
         return HeldRows(self._own.means(values.held))
 
-    def on_shards(self, work, *arguments):
+    def on_parts(self, work, *arguments):
         turns = np.arange(self.shape[0]) % 7
         masks = (sp.diags_array(np.float32(mask)) for mask in (turns == 0, turns > 0))
         return [work(sp.csr_array(mask @ self.held), *arguments) for mask in masks]
@@ -225,8 +227,9 @@ def test_each_kind_of_graph_is_spread_as_it_would_be_read_here(kind, tmp_path):
 
 
 def test_this_process_reads_few_more_rows_than_there_are_nodes(tmp_path, monkeypatch):
-    heights, link = [], reader._linked
-    monkeypatch.setattr(reader, "_linked", lambda *a: heights.append(len(a[1].ends)) or link(*a))
+    heights, link = [], assembly._linked
+    counting = lambda *given, **more: heights.append(len(given[1])) or link(*given, **more)  # noqa: E731
+    monkeypatch.setattr(assembly, "_linked", counting)
     edges, nodes, _ = planted_tables()
     both_readings(tmp_path, pl.concat([edges] * 5), nodes=nodes)
     assert heights[0] < len(nodes) + 150 < 5 * len(edges) == heights[1]

@@ -8,7 +8,7 @@ from conftest import planted_tables, steps_run
 import seesaw
 from seesaw.method.self_training import _pseudo_labels
 from seesaw.tasks.classification import Multiclass
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 RUN = {"seeds": 1, "threads": 1}
 BRIEF = ":max_updates=60"
@@ -22,7 +22,7 @@ def few_labels(**columns):
 
 def test_each_class_gives_its_surest_share_and_no_training_node():
     first = np.array([0.99, 0.9, 0.95, 0.6, 0.7, 0.45, 0.4])
-    told = NodeSupervision(np.array([0]), np.array([1]), None, None, Multiclass("y", [*"ab"]), "")
+    told = LabelSupervision(np.array([0]), np.array([1]), None, None, Multiclass("y", [*"ab"]), "")
     nodes, labels = _pseudo_labels(np.column_stack([first, 1 - first]), told, 0.5, 0)
     assert (nodes.tolist(), labels.tolist()) == ([2, 1, 6], [0, 0, 1])
 

@@ -36,7 +36,7 @@ BRISK = "edge_epochs=6:tune_lr=0.005"
 
 def prepared(graph, name, question=None):
     method, task = resolve(name), make_task(graph, question or Question("label"), 0)
-    return method, Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME)).data, task
+    return method, Setup.for_task(task, Needs([method], Encoders(), RUNTIME)).data, task
 
 
 def accuracy(vectors, labels):

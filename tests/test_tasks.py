@@ -110,7 +110,7 @@ def test_metrics_by_hand():
 def test_degrees_that_stand_in_for_attributes_miss_the_held_out_edges():
     graph = from_pairs([(n, (n + 1) % 200) for n in range(200)])
     task = link_task(graph, 0)
-    setup = Setup.for_task(graph, task, Needs([resolve("gcn")], Encoders(), Runtime(1)))
+    setup = Setup.for_task(task, Needs([resolve("gcn")], Encoders(), Runtime(1)))
     degree_column = sp.csr_array(setup.data.attributes).toarray()[:, 0]
     assert np.corrcoef(degree_column, np.log1p(task.adjacency.sum(axis=1)))[0, 1] > 0.999
 

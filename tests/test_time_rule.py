@@ -10,7 +10,7 @@ from conftest import assert_as_delivered, steps_run
 from planted_datasets import brief, papers, payments
 
 import seesaw
-from seesaw.features import ledgers
+from seesaw.data.events import EventIndex
 from seesaw.model.graph_stack import GraphStack
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -134,17 +134,17 @@ def test_a_second_level_does_not_see_the_future(kind, terms, tmp_path):
 @pytest.mark.parametrize("kind", [Payments, Papers])
 @pytest.mark.parametrize(
     ("reader", "method"),
-    [("Ledger", "history-linear"), ("Tally", "history-linear"), ("Latest", "temporal-gnn")],
+    [("aggregate", "history-linear"), ("pooled", "history-linear"), ("last", "temporal-gnn")],
 )
 def test_a_planted_leak_is_caught(kind, reader, method, monkeypatch):
     """One reader lets in the events that come soon after a case."""
     world = kind(0)
-    model, honest = world.fit(method).model, getattr(ledgers, reader).read
+    model, honest = world.fit(method).model, getattr(EventIndex, reader)
 
-    def leaking(self, keys, untils, *rest):
-        return honest(self, keys, untils + world.soon, *rest)
+    def leaking(self, keys, cutoffs, *rest, **more):
+        return honest(self, keys, cutoffs + world.soon, *rest, **more)
 
-    monkeypatch.setattr(getattr(ledgers, reader), "read", leaking)
+    monkeypatch.setattr(EventIndex, reader, leaking)
     assert changes(world, model, 0) > 1e-4
 
 

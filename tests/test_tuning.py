@@ -32,7 +32,7 @@ def paired():
 
 def prepared(graph, name):
     method, task = resolve(name, "paper"), make_task(graph, Question("label"), 0)
-    setup = Setup.for_task(graph, task, Needs([method], Encoders(), RUNTIME))
+    setup = Setup.for_task(task, Needs([method], Encoders(), RUNTIME))
     return method, setup.data, task.supervision
 
 

@@ -242,10 +242,10 @@ def test_a_network_that_the_deadline_stops_is_still_scored(monkeypatch):
     """The clock moves a hundredth of a second at each reading, so no run of it can finish."""
     graph, ticks = knowledge(workplaces()), count()
     task, runtime = make_task(graph, Question(predicts="links"), 0), Runtime(1)
-    setup = Setup.for_task(
-        graph, task, Needs([method := resolve("complex:dim=8")], Encoders(), runtime)
-    )
+    setup = Setup.for_task(task, Needs([method := resolve("complex:dim=8")], Encoders(), runtime))
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 100)
-    trial = Evaluator(setup, task, range(1), Trainer(runtime)).evaluate(method, 0, deadline=1)
+    outcomes = []
+    Evaluator(setup, task, range(1), Trainer(runtime)).start(method, 0, 1, outcomes.append)
+    trial = outcomes[0]()
     assert trial.is_cut_short
     assert trial.validation_score > 0

@@ -198,7 +198,7 @@ def test_a_method_for_links_says_what_it_ignores_of_the_types():
 
 def test_unasked_a_graph_with_kinds_gets_the_typed_methods_and_their_rivals():
     graph = read_shop()
-    core, further = to_try(make_task(graph, Question("taste"), 0), graph)
+    core, further = to_try(make_task(graph, Question("taste"), 0))
     assert {"path-mlp", "rgcn", "metapath2vec", "graph-trees", "mlp"} <= {*core, *further}
     assert not {"deepwalk-sage", "history-trees"} & {*core, *further}
 

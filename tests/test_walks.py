@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 from seesaw.kernels.walks import draw_walks, make_walker
 
 TAILED_TRIANGLE = [(0, 1, 1), (1, 2, 3), (2, 0, 0.5), (2, 3, 2), (3, 4, 1)]
@@ -72,7 +72,7 @@ def test_a_large_star_needs_memory_linear_in_its_edges():
 def test_isolated_first_and_last_nodes_stay_in_bounds(tmp_path):
     script = """
 import numpy as np
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 from seesaw.kernels.walks import draw_walks, make_walker
 edges = np.array([1, 2, 3]), np.array([2, 3, 1]), np.array([1.0, 2, 3])
 matrix = build_adjacency(*edges, 5, directed=False)[0]

@@ -2,7 +2,7 @@
 
 import os
 import signal
-import time
+import threading
 from functools import partial
 from types import SimpleNamespace
 
@@ -11,7 +11,7 @@ import pytest
 
 import seesaw
 from seesaw.engine.executors import Executor
-from seesaw.engine.trainer import Trainer
+from seesaw.engine.trainer import Trainer, Training
 from seesaw.engine.workers import Workers, worker_count
 from seesaw.features.data import Data
 from seesaw.method.catalogue import resolve
@@ -30,30 +30,33 @@ def test_workers_give_what_one_thread_gives_and_outlive_their_processes(
 
     def scores(executor, seeds, folder):
         monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / folder))
-        trainer, found = Trainer(Runtime(1), executor), {}
+        trainer, found, method = Trainer(Runtime(1), executor), {}, resolve("gcn:dim=8:epochs=5")
 
-        def train(seed):
-            trained = trainer.fit(resolve("gcn:dim=8:epochs=5"), *given, seed)
-            found[seed] = trained.outputs.steps["part0"].arrays["scores"]
+        def keep(seed, outcome):
+            assert threading.current_thread() is threading.main_thread()
+            found[seed] = outcome().weights["part0"].arrays
+            found[seed] = np.concatenate(
+                [found[seed][name].ravel() for name in sorted(found[seed])]
+            )
 
         for seed in seeds:
-            executor.submit(partial(train, seed))
+            trainer.submit(method, Training(method, *given, seed).weights, partial(keep, seed))
         executor.wait()
         return [found[seed] for seed in seeds]
 
-    expected, workers = scores(Executor(), range(4), "here"), Workers(2, 2)
+    expected = scores(Executor(), range(4), "here")
+    monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / "there"))
+    workers = Workers(2, 2)
     try:
         with monkeypatch.context() as patch:
             patch.setattr("seesaw.method.network.Network.train", None)  # so it cannot run here
             np.testing.assert_array_equal(scores(workers, range(4), "there"), expected)
-        with pytest.raises(ZeroDivisionError):
-            workers.submit(lambda: 1 / 0)
-            workers.wait()
-        ended = []
+        trainer, ended = Trainer(Runtime(1), workers), []
         endless = resolve("gcn:epochs=100000000:patience=0")
-        workers.submit(lambda: ended.append(Trainer(Runtime(1), workers).fit(endless, *given, 0)))
-        with workers._waiting():
-            time.sleep(0.3)  # for the trial to reach its process
+        with pytest.raises(ZeroDivisionError):
+            trainer.submit(endless, lambda trainer: 1 / 0, lambda outcome: outcome())
+            workers.wait()
+        trainer.submit(endless, Training(endless, *given, 0).weights, ended.append)
     finally:
         workers.interrupt()
     assert not ended
@@ -62,7 +65,9 @@ def test_workers_give_what_one_thread_gives_and_outlive_their_processes(
     try:
         os.kill(workers._processes.submit(os.getpid).result(), signal.SIGKILL)
         with pytest.raises(RuntimeError, match="killed"):
-            Trainer(Runtime(1), workers).fit(endless, *given, 0)
+            job = Training(endless, *given, 0).weights
+            Trainer(Runtime(1), workers).submit(endless, job, lambda outcome: outcome())
+            workers.wait()
         np.testing.assert_array_equal(scores(workers, range(4), "killed"), expected)
     finally:
         workers.interrupt()

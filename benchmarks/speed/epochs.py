@@ -14,7 +14,7 @@ import seesaw
 from benchmarks.common import run_process
 from benchmarks.speed.peers import command_of
 from benchmarks.speed.rows import Measured, Row
-from seesaw.features.attributes import build_attributes
+from seesaw.features.attributes import node_attributes
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
@@ -31,7 +31,7 @@ _TRIAL_SECONDS = 1
 def write_arrays(name: str, path: Path) -> None:
     graph = seesaw.read(name)
     task = make_task(graph, Question(), seed=0)
-    attributes = sp.csr_array(build_attributes(graph, task.leave_out).matrix)
+    attributes = sp.csr_array(node_attributes(graph, task.leave_out).matrix)
     np.savez(
         path,
         edges=np.array(graph.adjacency.tocoo().coords, np.int64),

@@ -10,13 +10,13 @@ import torch
 
 from seesaw.arrays import as_csr
 from seesaw.features.data import Data
-from seesaw.limits import own_process
+from seesaw.limits import reuse_freed_memory
 from seesaw.method.catalogue import resolve
 from seesaw.nn.loop import optimise
 from seesaw.nn.training import seeded
 from seesaw.runtime import Progress, Runtime
 from seesaw.tasks.classification import Multiclass
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 
 class Stopwatch(Progress):
@@ -37,7 +37,7 @@ def measure(path, layer, epochs, device="cpu"):
         as_csr(sp.csr_array(tuple(arrays.pop(name) for name in ("values", "indices", "indptr")))),
     )
     target = Multiclass("label", [str(number) for number in range(classes)])
-    supervision = NodeSupervision(train, labels[train], val, labels[val], target, "accuracy")
+    supervision = LabelSupervision(train, labels[train], val, labels[val], target, "accuracy")
     method = resolve(
         f"{layer}:hidden=256:dim={classes}:plain_last=true:input_dropout=0.5:shrinkage=0"
         f":epochs={epochs}:patience=0"
@@ -51,5 +51,5 @@ def measure(path, layer, epochs, device="cpu"):
 
 
 if __name__ == "__main__":
-    own_process()
+    reuse_freed_memory()
     print(json.dumps(measure(*sys.argv[1:])))

@@ -18,7 +18,7 @@ folder, path, label, threads = sys.argv[1:]
 runtime, started, count = Runtime(int(threads)), time.perf_counter(), 0
 with runtime.limit_threads():
     unused = dict.fromkeys(("split", "forecast", "entity", "horizon"))
-    asked = training_examples(seesaw.read_database(folder), path, label, **unused).examples
+    asked = training_examples(seesaw.read_database(folder), path, label, **unused)
     channels = Channels(asked.database, {}, runtime)
     for number, route in enumerate(paths_of(asked, asked.moments.max(), channels, None)):
         if features := list(features_of(number, route)):

@@ -24,6 +24,11 @@ def as_csr(matrix: Any) -> Sparse:
     return result
 
 
+def no_edges(nodes: int) -> Sparse:
+    """Return the matrix under which a network reads each row by itself."""
+    return as_csr((nodes, nodes))
+
+
 def compact(matrix: Matrix) -> Matrix:
     """Return the matrix as CSR if most of it is zero, else as a dense float32 array."""
     is_sparse = sp.issparse(matrix)

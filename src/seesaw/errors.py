@@ -22,7 +22,7 @@ class OutOfTimeError(Exception):
     """Work that cannot end by the deadline, and is worth nothing unfinished."""
 
 
-def examples(values: Iterable[object], most: int = 5) -> str:
+def a_few(values: Iterable[object], most: int = 5) -> str:
     """Return the first few values, quoted, for a message."""
     first = [repr(str(value)[:60]) for value in islice(values, most + 1)]
     return ", ".join(first[:most]) + (" and more" if len(first) > most else "")
@@ -48,7 +48,7 @@ def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> Sees
     choices = list(known)
     nearest = get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    listed = f" Choose from: {examples(choices, 30)}." if choices else ""
+    listed = f" Choose from: {a_few(choices, 30)}." if choices else ""
     facts = {"kind": kind, "name": name, "where": where, "hint": hint + listed}
     return SeesawError(Message("There is no {kind} {name!r}{where}.{hint}", **facts))
 

@@ -5,7 +5,6 @@ import math
 import os
 import re
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -39,7 +38,6 @@ class Bound:
 
 
 _BOUNDS = [Bound()]
-IS_OWN_PROCESS = threading.Event()
 
 
 @contextmanager
@@ -130,12 +128,11 @@ def memory_left() -> float:
     return max(min(left), 0)
 
 
-def own_process() -> None:
-    """Declare that no code of the user's runs in this process, and have glibc reuse large blocks.
+def reuse_freed_memory() -> None:
+    """Have glibc reuse large blocks, in a process where no code of the user's runs.
 
     By default each update faults its tensors in afresh.
     """
-    IS_OWN_PROCESS.set()
     if sys.platform == "linux":
         with suppress(AttributeError, OSError):
             mallopt = ctypes.CDLL(None).mallopt

@@ -20,6 +20,8 @@ from seesaw.automl.run import Request, run_comparison
 from seesaw.data.database import Database
 from seesaw.data.datasets.shop import QUESTION, write_shop
 from seesaw.data.datasets.stdlib import write_demo_graph
+from seesaw.data.examples.catalogue import examples_of
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.memory import reading_from, working_on
 from seesaw.engine.budget import Budget
@@ -29,7 +31,7 @@ from seesaw.errors import SeesawError
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message
-from seesaw.remote import RemoteEdges
+from seesaw.remote import edges_of
 from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.store.outputs import COMPARISON_FILES, require_free
 from seesaw.tasks.base import Question
@@ -156,17 +158,17 @@ def compare(
     question = replace(question, keep=(keep,) if isinstance(keep, str) else tuple(keep or ()))
     budget = None if seconds is None else Budget(seconds)
     of_database = {"split": split, "forecast": forecast, "entity": entity, "horizon": horizon}
-    graph, question = with_examples(
+    subject, question = with_examples(
         graph, question, examples, of_database, links or bool(edge_label), progress
     )
-    graph, question = asked(graph, question, links, edge_label, progress)
-    if isinstance(graph.adjacency, RemoteEdges):
-        require_graph(graph, may_be_remote=not (own or inductive or earlier))
-        cluster = graph.adjacency.address
+    if not isinstance(subject, RowExamples):
+        subject, question = asked(subject, question, links, edge_label, progress)
+        require_graph(subject, may_be_remote=not (own or inductive or earlier))
+        cluster = edges_of(subject.adjacency).address or cluster
     request = Request(
         question,
         methods,
-        own_methods(own or {}, graph),
+        own_methods(own or {}, examples_of(subject).entities),
         budget,
         inductive,
         max_parameters,
@@ -177,13 +179,13 @@ def compare(
         earlier,
     )
     with (
-        working_on(graph),
+        working_on(subject),
         runtime.limit_threads(),
         executor_at(cluster, threads, device) as executor,
     ):
-        comparison = run_comparison(graph, request, Trainer(runtime, executor))
+        comparison = run_comparison(subject, request, Trainer(runtime, executor))
     comparison.summary.update(command=command, sources=sources_of(given, examples))
-    return Result(comparison, Source(given if isinstance(given, Database) else graph, examples))
+    return Result(comparison, Source(given if isinstance(given, Database) else subject, examples))
 
 
 def _earlier(start: Result | Model | str | os.PathLike[str]) -> SavedModel:

@@ -7,9 +7,9 @@ from typing import Any
 
 from seesaw.api.calls import given_to, plain
 from seesaw.data.database import Database, schema_from_json
+from seesaw.data.examples.rows import Asking, RowExamples
 from seesaw.data.graph import Graph
 from seesaw.data.io.database import reader
-from seesaw.data.io.database.example_files import Asking
 from seesaw.data.io.database.examples import new_examples
 from seesaw.errors import SeesawError
 from seesaw.notes import Message, Note
@@ -50,7 +50,7 @@ def tell(notes: Iterable[Note], progress: Progress | None) -> None:
 
 def served_examples(
     record: Mapping[str, Any], source: Any, examples: Any, progress: Progress
-) -> Graph:
+) -> RowExamples:
     """Return examples of a database, which is read as the `record` of training says."""
     schema = schema_from_json(record["schema"])
     if source is None or isinstance(source, Graph):
@@ -61,6 +61,6 @@ def served_examples(
         database = (
             source if source.schema == schema or source.reread is None else source.reread(schema)
         )
-    graph = new_examples(database, examples, Asking.from_json(record["asking"]))
-    tell(graph.notes[len(source.notes) if database is source else 0 :], progress)
-    return graph
+    found = new_examples(database, examples, Asking.from_json(record["asking"]))
+    tell(found.notes[len(source.notes) if database is source else 0 :], progress)
+    return found

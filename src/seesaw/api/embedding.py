@@ -13,7 +13,7 @@ from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.vectors import read_vectors
 from seesaw.data.io.writers import write_vectors
 from seesaw.data.memory import working_on
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError, a_few
 from seesaw.features.content import DEFAULT_IMAGE_ENCODER, Encoders
 from seesaw.model.alignment import LEAST_SHARED, EarlierVectors
 from seesaw.model.embedder import fit_embedder
@@ -36,9 +36,7 @@ class Embedding:
     def most_similar(self, id: str | int, top: int = 10) -> pl.DataFrame:
         """Return the `id` and cosine `similarity` of the `top` other nodes nearest to this one."""
         if str(id) not in self.ids:
-            raise SeesawError(
-                f"There is no node {str(id)!r}. Ids look like {examples(self.ids, 3)}."
-            )
+            raise SeesawError(f"There is no node {str(id)!r}. Ids look like {a_few(self.ids, 3)}.")
         if top < 1:
             raise SeesawError(f"top is {top}. Give 1 or more.")
         row, lengths = self.ids.index(str(id)), np.linalg.norm(self.vectors, axis=1).clip(1e-18)
@@ -90,7 +88,7 @@ def embed(
             "Only {shared} of these nodes have an earlier vector, too few to align to. The earlier "
             "ids look like {ids}. Read the graph as before, or leave out `warm_start`."
         )
-        raise SeesawError(Message(template, shared=shared, ids=examples(earlier.ids, 3)))
+        raise SeesawError(Message(template, shared=shared, ids=a_few(earlier.ids, 3)))
     with working_on(require_graph(graph)):
         fitted = fit_embedder(
             graph, method, settings, question, encoders, seed, runtime, folder, earlier

@@ -72,7 +72,7 @@ def similar(
         ids = portrait.graph.ids
         Embedding(ids, np.zeros((len(ids), 1))).most_similar(node, top)  # refuses before the work
         found = Embedding(ids, portrait.vectors).most_similar(node, top)
-    around = portrait.neighbours.both_ways[[ids.index(str(node))]].indices
+    around = portrait.neighbours.edges.both_ways[[ids.index(str(node))]].indices
     return found.with_columns(linked=np.isin(rows_of(found["id"], ids), around))
 
 
@@ -91,7 +91,7 @@ def communities(
     The attributes, less any `label`, only describe them.
     """
     with _portrait(graph, label, seed, threads, progress) as portrait:
-        both_ways = portrait.neighbours.both_ways
+        both_ways = portrait.neighbours.edges.both_ways
         groups = leiden(both_ways, resolution, seed)
         members = pl.DataFrame({"id": graph.ids, "community": groups[portrait.given_order]})
         return Communities(members, described(portrait, groups), modularity(both_ways, groups))
@@ -150,7 +150,7 @@ def draw(
 def _colouring(portrait: Portrait) -> pl.Series:
     if portrait.label is None:
         return "community " + pl.Series(
-            leiden(portrait.neighbours.both_ways, 1, portrait.seed)
+            leiden(portrait.neighbours.edges.both_ways, 1, portrait.seed)
         ).cast(pl.String)
     column, blanks = portrait.graph.column(portrait.label), portrait.graph.unlabelled
     texts = (

@@ -12,8 +12,10 @@ from seesaw.api.databases import served_examples
 from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Explanation, Source
 from seesaw.api.warning import AsWarnings
+from seesaw.data.columns import in_parts
+from seesaw.data.examples.catalogue import Subject
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph, require_graph
-from seesaw.data.io.database.derived import in_parts
 from seesaw.data.memory import working_on
 from seesaw.errors import SeesawError
 from seesaw.explain.cases import Asked, example_of
@@ -128,7 +130,7 @@ class Model:
             graph, examples = self._source.data(self._saved.reading, examples, runtime.progress)
         if examples is not None or self._saved.reading.database:
             graph = self._examples(graph, examples, runtime)
-            graph = graph.subgraph(np.array([example_of(graph, asked)]))
+            graph = graph[np.array([example_of(graph, asked)])]
         with working_on(graph), runtime.limit_threads():
             return Explanation(explain(self._serving(graph, runtime), asked, top))
 
@@ -159,10 +161,10 @@ class Model:
         """
         runtime = Runtime.checked(threads, "auto", progress or AsWarnings())
         asked, plan = (
-            self._examples(database, examples, runtime).examples,
+            self._examples(database, examples, runtime),
             self._saved.preprocessing.tables,
         )
-        if asked is None or plan is None:
+        if plan is None:
             raise SeesawError(
                 Message(
                     "This model has no features of tables. Train one with `methods=table-trees`."
@@ -178,10 +180,9 @@ class Model:
             pl.Series(name, own, nan_to_null=True)
             for name, own in zip(plan.names, matrix.T, strict=True)
         )
-        parts = self._saved.reading.database["asking"].get("parts", [])
-        return in_parts(asked.written, parts).hstack(list(columns))
+        return in_parts(asked.written, asked.asking.parts).hstack(list(columns))
 
-    def _examples(self, database: Any, examples: Any, runtime: Runtime) -> Graph:
+    def _examples(self, database: Any, examples: Any, runtime: Runtime) -> RowExamples:
         if not (record := self._saved.reading.database):
             raise SeesawError(
                 Message("This model reads a graph, and has no use for `examples` or a database.")
@@ -189,9 +190,9 @@ class Model:
         return served_examples(record, database, examples, runtime.progress)
 
     def _serving(
-        self, graph: Graph | None, runtime: Runtime, *, strict: bool = False, force: bool = True
+        self, graph: Subject | None, runtime: Runtime, *, strict: bool = False, force: bool = True
     ) -> Serving:
-        given = None if graph is None else require_graph(graph)
+        given = graph if graph is None or isinstance(graph, RowExamples) else require_graph(graph)
         return Serving(self._saved, given, runtime, Gate(runtime.progress, strict, force))
 
     def save(self, folder: str | os.PathLike[str]) -> None:

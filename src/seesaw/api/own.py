@@ -8,8 +8,8 @@ import polars as pl
 
 from seesaw.api.embedding import Embedding
 from seesaw.data.columns import rows_of
-from seesaw.data.graph import Graph
-from seesaw.errors import SeesawError, examples
+from seesaw.data.table import Table
+from seesaw.errors import SeesawError, a_few
 from seesaw.method.base import Method
 from seesaw.method.own import OwnMethod, OwnModule, OwnVectors
 
@@ -24,11 +24,11 @@ _RESERVED = (
 )
 
 
-def own_methods(own: Mapping[str, Any], graph: Graph) -> dict[str, Method]:
-    return {name: _own_method(name, value, graph) for name, value in own.items()}
+def own_methods(own: Mapping[str, Any], table: Table) -> dict[str, Method]:
+    return {name: _own_method(name, value, table) for name, value in own.items()}
 
 
-def _own_method(name: str, value: Any, graph: Graph) -> Method:
+def _own_method(name: str, value: Any, table: Table) -> Method:
     if name.partition(":")[0].lower() in _RESERVED.split():
         raise SeesawError(f"{name!r} is one of Seesaw's methods. Give yours another name.")
     if hasattr(value, "state_dict") and not isinstance(value, type):
@@ -42,15 +42,15 @@ def _own_method(name: str, value: Any, graph: Graph) -> Method:
         return OwnMethod.of(name, value)
     if callable(value):
         return OwnModule.of(name, value)
-    return OwnVectors(name, _vectors(name, value, graph))
+    return OwnVectors(name, _vectors(name, value, table))
 
 
-def _vectors(name: str, given: Any, graph: Graph) -> Any:
+def _vectors(name: str, given: Any, table: Table) -> Any:
     if isinstance(given, Embedding):
-        rows = rows_of(pl.Series(graph.ids), list(map(str, given.ids)))
+        rows = rows_of(pl.Series(table.ids), list(map(str, given.ids)))
         if len(absent := np.flatnonzero(rows < 0)):
             raise SeesawError(
-                f"{name!r} lacks {examples(graph.ids[i] for i in absent)}. Give each a vector."
+                f"{name!r} lacks {a_few(table.ids[i] for i in absent)}. Give each a vector."
             )
         given = given.vectors[rows]
     try:
@@ -59,9 +59,9 @@ def _vectors(name: str, given: Any, graph: Graph) -> Any:
         )
     except (TypeError, ValueError):
         vectors = np.empty(0, np.float32)
-    if vectors.ndim != 2 or len(vectors) != graph.num_nodes or not np.isfinite(vectors).all():
+    if vectors.ndim != 2 or len(vectors) != table.height or not np.isfinite(vectors).all():
         raise SeesawError(
-            f"{name!r} is neither a function nor a dense matrix of {graph.num_nodes:,} rows of "
+            f"{name!r} is neither a function nor a dense matrix of {table.height:,} rows of "
             "finite numbers. Give a row for each node, in the order of graph.ids."
         )
     return vectors

@@ -7,6 +7,7 @@ from typing import Any
 
 from seesaw.api.databases import tell
 from seesaw.data.database import Database
+from seesaw.data.examples.catalogue import Subject
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.database.examples import training_examples
 from seesaw.data.io.options import ARGUMENTS
@@ -28,8 +29,7 @@ def asked(
     """Return the graph as the question needs it to be read, and the question with what it asks."""
     graph = require_graph(graph, may_be_remote=not links and edge_label is None)
     splitting = question.splitting
-    if not links and (question.relation is not None or question.negatives is not None):
-        raise SeesawError(Message("`relation` and `negatives` are about links. Add `links=True`."))
+    _require_links(question, links=links)
     if links and (splitting.label_delay is not None or splitting.label_time):
         raise SeesawError(
             Message("`label_delay` and `label_time` are about labels. Leave them out.")
@@ -44,8 +44,6 @@ def asked(
         raise SeesawError(Message("Predict one of `label`, `edge_label` and `links=True`."))
     else:
         question = replace(question, label=edge_label, predicts="edge labels")
-    if graph.examples:
-        return graph, question
     times = _times(graph, question, links)
     template = "{name!r} is taken as the time of the {what}. If it is not, add `ignore={name}`."
     notes = [
@@ -59,6 +57,11 @@ def asked(
         again = replace(again, notes=(*again.notes, *notes))
         tell((n for n in again.notes if n not in graph.notes and (times or has_unrated)), progress)
     return again, question
+
+
+def _require_links(question: Question, *, links: bool) -> None:
+    if not links and (question.relation is not None or question.negatives is not None):
+        raise SeesawError(Message("`relation` and `negatives` are about links. Add `links=True`."))
 
 
 def _times(graph: Graph, question: Question, links: bool) -> dict[str, str]:
@@ -100,8 +103,8 @@ def with_examples(
     more: dict[str, Any],
     is_of_edges: bool,
     progress: Progress | None,
-) -> tuple[Graph, Question]:
-    """Return a database's examples as a graph, and the question of them. A graph stays as it is."""
+) -> tuple[Subject, Question]:
+    """Return a database's examples, and the question of them. A graph stays as it is."""
     if not isinstance(given, Database):
         if examples is not None or any(value is not None for value in more.values()):
             template = (
@@ -110,6 +113,7 @@ def with_examples(
             )
             raise SeesawError(Message(template))
         return given, question
+    _require_links(question, links=False)
     if is_of_edges or question.splitting.columns:
         template = (
             "`links`, `edge_label`, `split_time` and `split_groups` are for a graph. Leave them "
@@ -117,15 +121,14 @@ def with_examples(
         )
         raise SeesawError(Message(template))
     database, column = without_examples(given, examples), question.splitting.label_time
-    graph = training_examples(
+    rows = training_examples(
         database, examples, question.label, **more, label_time=column, keep=question.keep
     )
-    tell((note for note in graph.notes if note not in given.notes), progress)
+    tell((note for note in rows.notes if note not in given.notes), progress)
     # A count is a number, however few its values are.
     is_number = more["forecast"] is not None and more["forecast"].rstrip().endswith(")")
-    return graph, replace(
+    return rows, replace(
         question,
-        label=graph.label,
+        label=rows.label,
         kind=question.kind or ("regression" if is_number else None),
-        of_examples=True,
     )

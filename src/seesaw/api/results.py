@@ -14,7 +14,8 @@ from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Source
 from seesaw.api.model import Model
 from seesaw.automl.run import Comparison
-from seesaw.data.io.database.derived import in_parts
+from seesaw.data.columns import in_parts
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
 from seesaw.data.memory import within_memory
@@ -107,36 +108,34 @@ class Result:
                 threads=runtime.threads, device=runtime.device, progress=heard
             )
 
-    @property
+    @cached_property
     def splits(self) -> pl.DataFrame | None:
         """The content of splits.csv: the `label` and `split` of each node or edge, or else None."""
-        return None if self._comparison.examples else self._comparison.splits
+        examples, splits = self._comparison.examples, self._comparison.splits
+        return examples.keys().hstack(splits) if splits is not None and examples.graph else None
 
     @cached_property
     def forecast(self) -> pl.DataFrame | None:
         """The content of forecast.csv: every entity's prediction from the end of the data on."""
-        graph, runtime = self._comparison.examples, self._comparison.runtime
-        if not (graph and graph.examples and self.summary["database"]["forecast"]):
+        examples, runtime = self._comparison.examples, self._comparison.runtime
+        if not (isinstance(examples, RowExamples) and examples.asking.forecast):
             return None
         return self.model.predict(
-            graph.examples.database, force=True, threads=runtime.threads, device=runtime.device
+            examples.database, force=True, threads=runtime.threads, device=runtime.device
         )
 
     def _database_files(self, folder: Path) -> dict[str, str | pl.DataFrame]:
         """Return the further files of a database, by name."""
-        if not ((graph := self._comparison.examples) and graph.examples):
+        if not isinstance(examples := self._comparison.examples, RowExamples):
             return {}
-        files: dict[str, str | pl.DataFrame] = {
-            SCHEMA_FILE: schema_text(graph.examples.database.schema)
-        }
-        if graph.examples.database.stated_in == (folder / SCHEMA_FILE).resolve():
+        files: dict[str, str | pl.DataFrame] = {SCHEMA_FILE: schema_text(examples.database.schema)}
+        if examples.database.stated_in == (folder / SCHEMA_FILE).resolve():
             files.clear()  # it is the user's own now
         if self.forecast is not None:
             assert self._comparison.splits is not None
-            parts = graph.reading.database["asking"]["parts"]
-            columns = [graph.nodes["label"], self._comparison.splits["split"]]
-            examples = in_parts(graph.examples.written, parts).hstack(columns)
-            files |= dict(zip(FORECAST_FILES, (examples, self.forecast), strict=True))
+            columns = [examples.given["label"], self._comparison.splits["split"]]
+            made = in_parts(examples.written, examples.asking.parts).hstack(columns)
+            files |= dict(zip(FORECAST_FILES, (made, self.forecast), strict=True))
         return files
 
     @property

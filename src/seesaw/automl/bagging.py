@@ -111,22 +111,21 @@ class Bagging:
     def _bag(self, entry: Entry, folds: list[Supervision], deadline: float) -> None:
         evaluator, found = self._evaluator, dict[int, Trial]()
 
-        def train(index: int) -> None:
-            if entry in self._lost:
-                return
+        def keep(index: int, outcome: Callable[[], Trial]) -> None:
             with suppress(*SKIPS, *FAILURES):
-                fold, seed = folds[index], evaluator.seeds[0] + index
-                if fold is evaluator.supervision:
-                    found[index] = entry.trials[0]
-                elif not (trial := evaluator.in_fold(entry, fold, seed, deadline)).is_cut_short:
+                if not (trial := outcome()).is_cut_short or trial is entry.trials[0]:
                     found[index] = trial
             if index not in found:
                 self._lost.add(entry)
             elif len(found) == len(folds):
                 entry.bag = [found[index] for index in range(len(folds))]
 
-        for index in range(len(folds)):
-            evaluator.submit(entry, partial(train, index))
+        for index, fold in enumerate(folds):
+            if fold is evaluator.supervision:
+                keep(index, lambda: entry.trials[0])
+            elif entry not in self._lost:
+                seed = evaluator.seeds[0] + index
+                evaluator.start_in_fold(entry, fold, seed, deadline, partial(keep, index))
 
     def _can_bag(self, entry: Entry) -> bool:
         """Return whether no part that the folds share has learned their labels, or their future."""

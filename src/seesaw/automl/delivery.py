@@ -14,11 +14,10 @@ from seesaw.automl.leaderboard import Entry, Leaderboard
 from seesaw.automl.learning import Learning, predicting_share, refitted, seeds_within, with_labels
 from seesaw.automl.members import Choice, averaged, recalibrated, spreads_labels, stacked
 from seesaw.automl.size import LARGE_NODES
-from seesaw.data.graph import Graph
 from seesaw.engine.budget import Budget
 from seesaw.engine.setup import read_by
 from seesaw.engine.trainer import TRIAL_FAILURES
-from seesaw.errors import examples, first_line
+from seesaw.errors import a_few, first_line
 from seesaw.method.fitted import Inputs
 from seesaw.model.contract import reading_of
 from seesaw.model.drift import Profile
@@ -26,7 +25,7 @@ from seesaw.model.ensembles import Blend, Member
 from seesaw.model.graph_stack import is_log
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
-from seesaw.remote import RemoteEdges
+from seesaw.remote import edges_of
 from seesaw.tasks.base import Part, Task
 from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.supervision import Supervision
@@ -65,11 +64,10 @@ class Finisher:
         self,
         evaluator: Evaluator,
         board: Leaderboard,
-        graph: Graph,
         learning: Learning,
         budget: Budget | None,
     ) -> None:
-        self._evaluator, self._board, self._graph = evaluator, board, graph
+        self._evaluator, self._board = evaluator, board
         self._learning, self._budget, self._task = learning, budget, board.task
         self._inputs = evaluator.setup.scored
         self._facts: dict[str, Any] = {}
@@ -199,7 +197,7 @@ class Finisher:
         if is_log(data):  # a model keeps what it needs to read a log only if a member reads it
             is_wanted &= any(member.method.traits.reads_history for member in blend.predicting)
             return is_wanted and is_small and task.is_in_order
-        has_edges = bool(data.adjacency.nnz) and not isinstance(data.adjacency, RemoteEdges)
+        has_edges = bool(data.adjacency.nnz) and edges_of(data.adjacency).is_whole
         return is_wanted and task.is_of_plain_nodes and is_small and has_edges
 
     def _learn_validation(self) -> bool:
@@ -226,7 +224,7 @@ class Finisher:
         return True
 
     def _with(self, labels: Supervision) -> Inputs:
-        return with_labels(self._evaluator, self._graph, labels)
+        return with_labels(self._evaluator, labels)
 
     def _learn(self, inputs: Inputs, what: str, only: Part | None = None) -> bool:
         """Train the members again, and return whether there was time for most of their weight."""
@@ -257,7 +255,7 @@ class Finisher:
         )
 
     def _note_left_out(self, members: list[Member], what: str) -> None:
-        if names := examples(member.name for member in members):
+        if names := a_few(member.name for member in members):
             self._notes.append(Note("not-refitted", _NO_TIME, methods=names, what=what))
 
     def _needs_recalibration(self) -> bool:
@@ -314,7 +312,7 @@ class Finisher:
         }
 
     def _model(self, scored: Array) -> SavedModel:
-        task, setup, graph = self._task, self._evaluator.setup, self._graph
+        task, setup, examples = self._task, self._evaluator.setup, self._task.examples
         blend, inputs, runtime = self._blend, self._inputs, self._evaluator.trainer.runtime
         if blend.embedder is None:
             vectors = task.stand_in_vectors(self._scores, inputs.data)
@@ -329,15 +327,14 @@ class Finisher:
         if not task.stacks_scores:  # a test case keeps the score by which it was judged
             rows, scores = task.held_out("test")[1], scores.copy()
             scores[rows] = scored[rows]
-        arrays = task.saved_arrays(graph, scores, inputs.supervision, attributes)
+        arrays = task.saved_arrays(scores, inputs.supervision, attributes)
         arrays = {name: a for name, a in ({"vectors": vectors} | arrays).items() if a is not None}
         reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
         # In a log, the degrees grow as a matter of course.
         reads_edges |= bool(blend.stack)
         reads_edges &= not setup.is_timed
-        profile = Profile.of(graph, preprocessing, task.target, reads_edges=reads_edges)
-        contract = reading_of(graph, preprocessing), profile
+        profile = Profile.of(examples, preprocessing, task.target, reads_edges=reads_edges)
+        contract = reading_of(examples, preprocessing), profile
         target = task.delivered_target(has_learned_all="all" in self._learned)
-        return SavedModel(
-            target, blend, preprocessing, graph.ids, graph.directed, arrays, *contract
-        )
+        ids, directed = examples.entities.ids, bool(examples.graph and examples.graph.directed)
+        return SavedModel(target, blend, preprocessing, ids, directed, arrays, *contract)

@@ -3,13 +3,20 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NoReturn
 
+import numpy as np
+
+from seesaw.arrays import Array
 from seesaw.automl.leaderboard import Entry, Status, Trial
+from seesaw.engine.executors import Then
 from seesaw.engine.setup import Setup
-from seesaw.engine.trainer import TRIAL_FAILURES, Trainer, too_large
+from seesaw.engine.trainer import TRIAL_FAILURES, Trainer, Training, too_large
 from seesaw.errors import OutOfTimeError, SeesawError, first_line
 from seesaw.features.diagnostics.rank import measure_rank
 from seesaw.method.base import Method
+from seesaw.method.fitted import Inputs
 from seesaw.notes import Note
 from seesaw.tasks.base import Task
 from seesaw.tasks.supervision import Supervision
@@ -68,9 +75,16 @@ class Evaluator:
         self.trainer.until(deadline).start_ahead(trials)
 
     def add_seed(self, entry: Entry, deadline: float | None = None) -> bool:
-        """Run the entry with its next seed. If its first fails, the entry says why."""
+        """Run the entry with its next seed, and return whether that gave it a trial."""
+        count = len(entry.trials)
+        self.start(entry.method, self.seeds[count], deadline, partial(self.record, entry))
+        self.trainer.executor.wait()
+        return len(entry.trials) > count
+
+    def record(self, entry: Entry, outcome: Callable[[], Trial]) -> bool:
+        """Add a trial to the entry, and return whether it did. A first that fails says why."""
         try:
-            trial = self.evaluate(entry.method, self.seeds[len(entry.trials)], deadline)
+            trial = outcome()
         except (*SKIPS, *FAILURES) as error:
             status = Status.SKIPPED if isinstance(error, SKIPS) else Status.FAILED
             if not entry.trials:
@@ -86,36 +100,55 @@ class Evaluator:
         entry.notes, entry.tried = self.setup.caveats(entry.method), max(entry.tried, 1)
         return True
 
-    def submit(self, entry: Entry, trial: Callable[[], object]) -> None:
-        """Run a trial of the entry, beside others if its work can be done in another process."""
-        is_heavy = entry.traits.reads_raw and not (entry.trials and entry.method.steps[1:])
-        self.trainer.executor.submit(trial, alone=is_heavy or entry.traits.is_own)
+    def start(self, method: Method, seed: int, deadline: float | None, then: Then[Trial]) -> None:
+        """Start a trial, beside others if it can run in another process."""
+        if obstacle := self.obstacle(method):
+            then(partial(refuse, obstacle))
+            return
 
-    def in_fold(self, entry: Entry, fold: Supervision, seed: int, deadline: float | None) -> Trial:
+        def trial(outcome: Callable[[], Trial]) -> Trial:
+            if excess := self.excess((found := outcome()).parameters):
+                refuse(excess)
+            return replace(found, validation_score=self.task.validation_score(found.scores))
+
+        training = Training(method, self.setup.data, self.supervision, seed)
+        job = partial(_trial, training, self.task.scored, self.setup.whole)
+        self.trainer.until(deadline).submit(method, job, lambda found: then(partial(trial, found)))
+
+    def start_in_fold(
+        self, entry: Entry, fold: Supervision, seed: int, deadline: float | None, then: Then[Trial]
+    ) -> None:
         """Train the entry on a fold's labels. The steps that need none keep their weights."""
-        first, trainer = entry.trials[0], self.trainer.until(deadline)
+        first = entry.trials[0]
         # One that the clock stopped is trained for as long again, and not until the next deadline.
         earlier = first.trained if first.is_cut_short else None
-        trained = trainer.fit(entry.method, self.setup.data, fold, seed, earlier, first.trained)
-        assert trained.outputs is not None
-        scores = self.task.scored(trained.outputs.predictor, fold, trainer.runtime)
-        return replace(first, seed=seed, trained=trained.without_outputs(), scores=scores)
+        training = Training(entry.method, self.setup.data, fold, seed, earlier, first.trained)
 
-    def evaluate(self, method: Method, seed: int, deadline: float | None) -> Trial:
-        if obstacle := self.obstacle(method):
-            raise RefusedError(obstacle)
-        trainer, whole, begun = self.trainer.until(deadline), self.setup.whole, time.monotonic()
-        trained = trainer.fit(method, self.setup.data, self.supervision, seed)
-        if excess := self.excess(int(trained.total("parameters"))):
-            raise RefusedError(excess)
-        if deadline is not None:  # a model that trained until then is still worth scoring
-            now = time.monotonic()
-            trainer = trainer.until(max(deadline, now + _SCORING_SHARE * (now - begun)))
-        outputs = trained.apply(whole, trainer.runtime) if whole else trained.outputs
-        assert outputs is not None
-        started = time.perf_counter()
-        scores = self.task.scored(outputs.predictor, self.supervision, trainer.runtime)
-        scoring_seconds = time.perf_counter() - started
-        score = self.task.validation_score(scores)
-        rank = None if outputs.vectors is None else measure_rank(outputs.vectors)
-        return Trial(seed, trained.without_outputs(), scores, score, rank, scoring_seconds)
+        def trial(outcome: Callable[[], Trial]) -> Trial:
+            trained = (found := outcome()).trained.sharing(first.trained)
+            return replace(first, seed=seed, trained=trained, scores=found.scores)
+
+        job = partial(_trial, training, self.task.scored, None)
+        self.trainer.until(deadline).submit(entry.method, job, lambda f: then(partial(trial, f)))
+
+
+def refuse(reason: str) -> NoReturn:
+    raise RefusedError(reason)
+
+
+def _trial(
+    training: Training, scored: Callable[..., Array], whole: Inputs | None, trainer: Trainer
+) -> Trial:
+    """Train a method and have it score the examples, which takes no held-out label."""
+    begun, trained = time.monotonic(), trainer.fit(*training)
+    if (deadline := trainer.runtime.deadline) is not None:  # it is still worth scoring
+        now = time.monotonic()
+        trainer = trainer.until(max(deadline, now + _SCORING_SHARE * (now - begun)))
+    outputs = trained.apply(whole, trainer.runtime) if whole else trained.outputs
+    assert outputs is not None
+    started = time.perf_counter()
+    scores = scored(outputs.predictor, training.supervision, trainer.runtime)
+    seconds = time.perf_counter() - started
+    is_ranked = outputs.vectors is not None and training.reused is None
+    rank = measure_rank(outputs.vectors) if is_ranked else None
+    return Trial(training.seed, trained.without_outputs(), scores, -np.inf, rank, seconds)

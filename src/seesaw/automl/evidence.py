@@ -9,9 +9,9 @@ from seesaw.arrays import Array
 from seesaw.automl.delivery import Delivery
 from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Leaderboard
-from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
 from seesaw.features.diagnostics.homophily import node_homophily
+from seesaw.remote import edges_of
 from seesaw.tasks.findings import Diagnosis, chart_sample
 
 _MOST_SPECTRA = 6
@@ -35,21 +35,22 @@ class Evidence:
     vectors: Array  # theirs
 
 
-def gather_evidence(board: Leaderboard, setup: Setup, graph: Graph, delivery: Delivery) -> Evidence:
+def gather_evidence(board: Leaderboard, setup: Setup, delivery: Delivery) -> Evidence:
     # Where only some kinds of node are predicted, the map shows those.
-    task, shown = delivery.task, delivery.model.arrays.get("asked", np.arange(graph.num_nodes))
+    task, ids = delivery.task, delivery.model.ids
+    shown = delivery.model.arrays.get("asked", np.arange(len(ids)))
     sample = shown[chart_sample(len(shown))]
-    diagnosis = task.diagnose(graph, delivery.scores)
+    diagnosis = task.diagnose(delivery.scores)
     groups_metric = task.metric if task.node_classes is None else "accuracy"
     return Evidence(
         task.reported_part,
         _scores(board),
         _spectra(board),
-        _groups(board, graph, groups_metric),
+        _groups(board, groups_metric),
         groups_metric,
         _encoders(board, setup),
         diagnosis,
-        pl.DataFrame({"id": pl.Series(graph.ids)[sample], "shade": diagnosis.shade[sample]}),
+        pl.DataFrame({"id": pl.Series(ids)[sample], "shade": diagnosis.shade[sample]}),
         delivery.model.arrays["vectors"][sample],
     )
 
@@ -86,15 +87,15 @@ def _spectra(board: Leaderboard) -> pl.DataFrame:
     )
 
 
-def _groups(board: Leaderboard, graph: Graph, metric: str) -> pl.DataFrame:
+def _groups(board: Leaderboard, metric: str) -> pl.DataFrame:
     """Score a network with and without aggregation, on nodes of each homophily and degree."""
     task, pair = board.task, board.ablation
     nodes = task.held_out_nodes(task.reported_part)
     if pair is None or nodes is None:
         return pl.DataFrame()
-    degrees, groups = graph.degrees[nodes], []
+    degrees, groups = edges_of(task.adjacency).degrees[nodes], []
     if task.node_classes is not None:
-        alike = node_homophily(graph.adjacency, task.node_classes)[nodes]
+        alike = node_homophily(task.adjacency, task.node_classes)[nodes]
         steps = np.abs(alike[:, None] - _HOMOPHILY_STEPS).argmin(axis=1)
         for index, step in enumerate(_HOMOPHILY_STEPS):
             groups.append(("homophily", f"{step:.0%}", (steps == index) & ~np.isnan(alike)))

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from seesaw.data.graph import Graph, edges_as_nodes
+from seesaw.data.graph import Graph
 from seesaw.data.schema import describe_schema
-from seesaw.features.attributes import build_attributes
+from seesaw.features.attributes import node_attributes
 from seesaw.features.diagnostics.guide import GUIDE_CAVEAT, guide
 from seesaw.features.diagnostics.homophily import measure_homophily
 from seesaw.features.diagnostics.rank import measure_rank
 from seesaw.notes import Note
-from seesaw.tasks.columns import task_of_column
+from seesaw.tasks.base import Question
+from seesaw.tasks.catalogue import task_of_column
 from seesaw.tasks.leaks import suspected_labels
 
 _RANK_SAMPLE = 2000
@@ -23,8 +24,8 @@ def inspect_graph(graph: Graph, label: str | None, edge_label: str | None = None
     label = graph.column(label).name if label else graph.label
     classes: dict[str, int] = {}
     homophily = None
-    leave_out, warnings = ([label], []) if label else suspected_labels(graph, None)
-    attributes = build_attributes(graph, leave_out)
+    leave_out, warnings = ([label], []) if label else suspected_labels(graph.node_table, None)
+    attributes = node_attributes(graph, leave_out)
     notes = [*graph.notes, *warnings, *attributes.notes]
     if "image" in graph.roles.values():
         notes[len(graph.notes) :] = [
@@ -32,15 +33,14 @@ def inspect_graph(graph: Graph, label: str | None, edge_label: str | None = None
             Note("images-left-out", "Images are not encoded here, so no figure counts them."),
         ]
     if label:
-        task = task_of_column(graph, graph.column(label))
-        labels, spelling_notes = task.read_labels(graph, graph.column(label))
+        task = task_of_column(graph.node_table, label)
+        labels, spelling_notes = task.read_labels(graph.node_table, Question(label))
         notes += spelling_notes
         classes, codes = task.class_sizes(labels)
         homophily = None if codes is None else measure_homophily(graph.adjacency, codes)
     elif edge_label:
-        edges = edges_as_nodes(graph)
-        task = task_of_column(edges, edges.column(edge_label))
-        classes = task.class_sizes(task.read_labels(edges, edges.column(edge_label))[0])[0]
+        task = task_of_column(edges := graph.edge_table, edge_label)
+        classes = task.class_sizes(task.read_labels(edges, Question(edge_label))[0])[0]
     columns = 0 if attributes.is_stand_in else attributes.matrix.shape[1]
     rank = measure_rank(attributes.matrix, _RANK_SAMPLE) if columns else None
     degrees = graph.degrees

@@ -1,5 +1,6 @@
 """Which labels the delivered model learns, and training its members again on more of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,8 +10,9 @@ from seesaw.automl.bagging import PREDICTING
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
 from seesaw.automl.size import is_large
-from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
+from seesaw.engine.trainer import Training
+from seesaw.features.attributes import apply_blocks
 from seesaw.method.base import Trained
 from seesaw.method.fitted import Inputs
 from seesaw.model.ensembles import Blend, Member
@@ -57,15 +59,14 @@ class Learning:
         return self.test + (self.validation is not None and (self.scores_latest or not self.test))
 
 
-def with_labels(evaluator: Evaluator, graph: Graph, supervision: Supervision) -> Inputs:
+def with_labels(evaluator: Evaluator, supervision: Supervision) -> Inputs:
     """Return the inputs with these labels, and with every edge that goes with them."""
-    adjacency = evaluator.task.adjacency_for(graph, supervision)
-    setup, graph = evaluator.setup, replace(graph, adjacency=adjacency)
-    data = replace(setup.with_every_label or setup.scored.data, adjacency=graph.adjacency)
-    # Stand-ins are made from the edges.
-    if setup.attributes.is_stand_in and data.attributes is not None and not graph.examples:
-        encoded = setup.preprocessing.transform(graph, evaluator.trainer.runtime)
-        data = replace(encoded, view=data.view)
+    task, setup = evaluator.task, evaluator.setup
+    data = setup.with_every_label or setup.scored.data
+    data = replace(data, adjacency=task.adjacency_for(supervision))
+    if setup.attributes.is_stand_in and data.attributes is not None:  # which are made of the edges
+        given = task.examples.entities, evaluator.trainer.runtime, data.adjacency
+        data = replace(data, attributes=apply_blocks(setup.attributes.blocks, *given))
     return Inputs(data, supervision)
 
 
@@ -110,17 +111,21 @@ def refitted(
     found: dict[str, dict[int, Trained]] = {member.name: {} for member in blend.members}
     assert supervision is not None
 
-    def train(member: Member, place: int) -> None:
-        trial = entries[member.name].trials[place]
-        earlier = trial.trained, None if counts is None else trial.trained
-        again = trainer.fit(member.method, inputs.data, supervision, trial.seed, *earlier)
-        found[member.name][place] = again.without_outputs()
+    def keep(
+        member: Member, place: int, kept: Trained | None, outcome: Callable[[], Trained]
+    ) -> None:
+        found[member.name][place] = outcome().sharing(kept)
 
     for member in blend.predicting:
         most = min(len(member.seeds), len(evaluator.seeds))
         for place in range(most if counts is None else counts.get(member.name, 0)):
             trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
-            evaluator.submit(entries[member.name], partial(train, member, place))
+            trial = entries[member.name].trials[place]
+            kept = None if counts is None else trial.trained
+            training = Training(
+                member.method, inputs.data, supervision, trial.seed, trial.trained, kept
+            )
+            trainer.submit(member.method, training.weights, partial(keep, member, place, kept))
     trainer.executor.wait()
     for index, member in enumerate(blend.members):
         if own := found[member.name]:

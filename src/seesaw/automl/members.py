@@ -18,8 +18,8 @@ from seesaw.method.traits import Role
 from seesaw.model.ensembles import Blend, Member
 from seesaw.tasks.base import Task
 from seesaw.tasks.calibration import Calibration
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.metrics import METRICS
-from seesaw.tasks.nodes import NodeSupervision
 from seesaw.tasks.supervision import Supervision
 
 _NEAR = 0.7  # of the best validation score
@@ -32,7 +32,7 @@ class Choice:
 
     blend: Blend
     entries: dict[str, Entry]  # by the name of each member, with only the trials that it holds
-    folds: list[NodeSupervision]  # with one, its validation cases are those of the task
+    folds: list[LabelSupervision]  # with one, its validation cases are those of the task
     held_out: Array  # its scores of those folds' cases, under weights that were chosen without them
 
     @property
@@ -61,7 +61,7 @@ def averaged(
 ) -> Choice:
     """Choose a blend on validation or, given `folds`, on the bagged entries' out-of-fold scores."""
     bound, metric = max_parameters or np.inf, METRICS[task.metric]
-    parts = cast(list[NodeSupervision], list(folds) or [task.supervision])
+    parts = cast(list[LabelSupervision], list(folds) or [task.supervision])
     truth = np.concatenate([part.val_labels for part in parts])
     is_bag = bool(folds) and not task.folds_follow_time
     ranked = [
@@ -128,7 +128,7 @@ def recalibrated(choice: Choice, evaluator: Evaluator) -> Blend:
     return replace(raw, calibration=_calibrated(task, raw.of_means(scores), own.val_labels))
 
 
-def _out_of_fold(entry: Entry, folds: list[NodeSupervision]) -> Array:
+def _out_of_fold(entry: Entry, folds: list[LabelSupervision]) -> Array:
     return np.concatenate([t.scores[fold.val] for t, fold in zip(entry.bag, folds, strict=True)])
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
 from seesaw.automl.size import is_large
-from seesaw.data.graph import Graph
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
 from seesaw.tasks.base import Task
@@ -26,23 +25,22 @@ SECOND_IMAGE_ENCODER = "clip"
 _FEW_LABELS = 0.1  # of the nodes
 _RARE = 0.1  # of the largest class's size
 
-Names = tuple[str, ...]
+MethodNames = tuple[str, ...]
 Facts = dict[str, bool]
 
 
-def to_try(task: Task, graph: Graph) -> tuple[Names, Names]:
+def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
     """Return the core methods and the further ones."""
     if links := task.supervision.known_links:
         return _for_links(links, ranks=task.metric not in PAIR_METRICS)
-    dataset, weights = graph.dataset, task.supervision.case_weights(1)
-    facts = {
-        "directed": graph.directed,
-        "rare classes": weights is not None and np.min(weights) < _RARE * np.max(weights),
-        "timed edges": dataset is not None and dataset.edge_times is not None,
-    }
-    if graph.examples:
+    weights = task.supervision.case_weights(1)
+    facts = {"rare classes": weights is not None and np.min(weights) < _RARE * np.max(weights)}
+    if (graph := task.examples.graph) is None:
         return listed("tables", facts)
-    if task.predicts == "edge labels":
+    dataset = graph.dataset
+    facts["directed"] = graph.directed
+    facts["timed edges"] = dataset is not None and dataset.edge_times is not None
+    if task.examples.predicts == "edge labels":
         return listed("edge-labels", facts)
     if task.until is not None:
         return listed("timed-nodes", facts)
@@ -59,7 +57,7 @@ def to_try(task: Task, graph: Graph) -> tuple[Names, Names]:
     return core, further
 
 
-def _for_links(links: Links, *, ranks: bool) -> tuple[Names, Names]:
+def _for_links(links: Links, *, ranks: bool) -> tuple[MethodNames, MethodNames]:
     facts = {
         "directed": not links.is_symmetric,
         "attributes": links.described is not None,
@@ -76,11 +74,11 @@ def _for_links(links: Links, *, ranks: bool) -> tuple[Names, Names]:
     return listed("lists" if ranks else "pairs", facts)
 
 
-def listed(kind: str, facts: Facts) -> tuple[Names, Names]:
+def listed(kind: str, facts: Facts) -> tuple[MethodNames, MethodNames]:
     """Return the core and the further methods of a kind of task, less those that do not suit it."""
     lists = tomllib.loads(files(__package__).joinpath("portfolio.toml").read_text("utf-8"))[kind]
 
-    def suited(entries: list[str]) -> Names:
+    def suited(entries: list[str]) -> MethodNames:
         parts = (entry.partition(" if ") for entry in entries)
         return tuple(name for name, _, fact in parts if not fact or facts[fact])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,9 @@ from seesaw.automl.size import LARGE_NODES
 from seesaw.automl.tables import feature_shares, table_shares
 from seesaw.automl.verdict import Verdict
 from seesaw.data.database import describe_database
+from seesaw.data.examples.base import Examples
+from seesaw.data.examples.catalogue import Subject
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
 from seesaw.data.memory import demands_of
 from seesaw.data.order import id_order, reordered
@@ -34,13 +37,13 @@ from seesaw.features.content import Encoders
 from seesaw.features.diagnostics.homophily import measure_homophily
 from seesaw.method.base import Method
 from seesaw.method.catalogue import resolve, resolve_all, split_names
-from seesaw.method.traits import Role
+from seesaw.method.traits import LINKS, Role
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note, joined
-from seesaw.remote import RemoteEdges
+from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question, Task
-from seesaw.tasks.catalogue import make_task, task_type
+from seesaw.tasks.catalogue import make_task
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
@@ -86,16 +89,18 @@ class Comparison:
     model: SavedModel
     evidence: Evidence
     runtime: Runtime
-    examples: Graph | None = None  # if those of a database were compared on
-    splits: pl.DataFrame | None = None  # splits.csv
+    examples: Examples
+    splits: pl.DataFrame | None  # the label and the part of each
     demands: tuple[int | None, float] = (None, 0)  # of the graph, on memory
     is_spread: bool = False  # over a cluster, so that its predictions are written in parts
 
 
-def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
+def run_comparison(subject: Subject, request: Request, trainer: Trainer) -> Comparison:
+    if not isinstance(graph := subject, Graph):
+        return _compared(subject, request, trainer)
     trainer = trainer.for_graph(graph)
-    # A user's own entries may hold values by the rows of the graph that they gave.
-    if request.own or not task_type(graph, request.question).trains_in_id_order:
+    # Links are learned in the order of the ids, but a user's own entries may hold values by row.
+    if request.own or request.question.predicts not in LINKS:
         return _compared(graph, request, trainer)
     order = id_order(graph.ids)
     found = _compared(reordered(graph, order), request, trainer)
@@ -103,51 +108,50 @@ def run_comparison(graph: Graph, request: Request, trainer: Trainer) -> Comparis
     return replace(found, model=replace(found.model, arrays=arrays))
 
 
-def _compared(graph: Graph, request: Request, trainer: Trainer) -> Comparison:
-    task = make_task(graph, request.question, request.seeds[0])
+def _compared(subject: Subject, request: Request, trainer: Trainer) -> Comparison:
+    task = make_task(subject, request.question, request.seeds[0])
     task.target.check(request.question.policy)
-    wants_workers = type(trainer.executor) is Executor and _gains_from_workers(graph, task, request)
+    wants_workers = type(trainer.executor) is Executor and _gains_from_workers(task, request)
     if not wants_workers or (workers := worker_count(trainer.runtime)) == 1:
-        return _searched(graph, task, request, trainer)
+        return _searched(task, request, trainer)
     try:
         executor = Workers(workers, trainer.runtime.threads)
     except (OSError, NotImplementedError):  # a system with no semaphores, or no room for a process
-        return _searched(graph, task, request, trainer)
+        return _searched(task, request, trainer)
     try:
-        return _searched(graph, task, request, replace(trainer, executor=executor))
+        return _searched(task, request, replace(trainer, executor=executor))
     finally:
         executor.interrupt()
 
 
-def _gains_from_workers(graph: Graph, task: Task, request: Request) -> bool:
+def _gains_from_workers(task: Task, request: Request) -> bool:
     """Return whether the trials are small, and the time repays starting more processes."""
-    cases = max(graph.num_nodes, len(task.supervision.train))
-    is_small = cases <= LARGE_NODES and graph.adjacency.nnz <= _MOST_WORKER_EDGES
-    if graph.examples:  # each process gets its own copy of what is made of these rows
-        is_small &= sum(map(len, graph.examples.database.tables.values())) <= _MOST_WORKER_EVENTS
-    elif graph.dataset:
-        most = _MOST_WORKER_EDGES if task.is_of_plain_nodes else _MOST_WORKER_EVENTS
-        is_small &= graph.dataset.num_edges <= most
+    examples = task.examples
+    is_small = max(examples.entities.height, len(task.supervision.train)) <= LARGE_NODES
+    # Each process gets its own copy of what is made of these records.
+    is_small &= examples.records <= (
+        _MOST_WORKER_EDGES if task.is_of_plain_nodes else _MOST_WORKER_EVENTS
+    )
     is_long = request.budget is not None and request.budget.seconds >= _LEAST_SECONDS_FOR_WORKERS
     # Models of links spend their time in large products, which fill the cores by themselves.
     return is_small and is_long and not task.stacks_scores
 
 
-def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> Comparison:
+def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
     def tell(note: Note) -> None:
         notes.append(note)
         trainer.runtime.progress.note(note)
 
-    is_named = request.methods is not None
-    kept, core, further = _methods(graph, task, request)
+    is_named, examples = request.methods is not None, task.examples
+    kept, core, further = _methods(task, request)
     if request.earlier and task.is_of_plain_nodes and not request.inductive:
         # For any other task, the earlier walks have seen the cases that are now held out.
-        trainer = replace(trainer, starts=warm.starts(request.earlier, graph.ids))
+        trainer = replace(trainer, starts=warm.starts(request.earlier, examples.entities.ids))
     needs = _needs(request, [*(core | kept | further).values()], trainer.runtime)
     if request.inductive:
-        setup = Setup.for_new_nodes(graph, task, request.seeds[0], needs)
+        setup = Setup.for_new_nodes(task, request.seeds[0], needs)
     else:
-        setup = Setup.for_task(graph, task, needs)
+        setup = Setup.for_task(task, needs)
     notes = list(setup.notes)
 
     evaluator = Evaluator(setup, task, request.seeds, trainer, request.max_parameters)
@@ -186,7 +190,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
     if not board.ranked():
         raise _nothing_ran(board)
 
-    finisher = Finisher(evaluator, board, graph, learning, request.budget)
+    finisher = Finisher(evaluator, board, learning, request.budget)
     delivery = finisher.deliver(request.question.policy)
     model, told = delivery.model, delivery.notes
     if request.earlier:
@@ -194,19 +198,19 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         told = told + more
     importance: list[dict[str, Any]] = []
     if _INTERRUPTED not in notes:
-        importance, more = measured_importance(delivery, graph, request.budget, trainer.runtime)
+        importance, more = measured_importance(delivery, request.budget, trainer.runtime)
         told = told + more
     for note in told:
         tell(note)
-    evidence = gather_evidence(board, setup, graph, delivery)
+    evidence = gather_evidence(board, setup, delivery)
     findings, classes = evidence.diagnosis.findings, task.node_classes
-    homophily = None if classes is None else measure_homophily(graph.adjacency, classes)
-    verdict = Verdict(board, setup, graph, homophily)
+    homophily = None if classes is None else measure_homophily(task.adjacency, classes)
+    verdict = Verdict(board, setup, homophily)
     summary: dict[str, Any] = {
         "format": RESULTS_FORMAT,
         "task": task.target.kind,
         "label": task.target.label,
-        **_structure(graph, board, setup),
+        **_structure(board, setup),
         "classes": task.target.classes,
         "metric": task.metric,
         "winner": board.ranked()[0].name,
@@ -218,7 +222,7 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         "homophily": homophily and asdict(homophily),
         "inductive": request.inductive,
         "notes": notes,
-        **provenance(graph, request.seeds, trainer.runtime),
+        **provenance(examples, request.seeds, trainer.runtime),
     }
     if findings:
         summary["findings"] = findings.facts
@@ -231,14 +235,14 @@ def _searched(graph: Graph, task: Task, request: Request, trainer: Trainer) -> C
         model,
         evidence,
         trainer.runtime,
-        graph if graph.examples else None,
-        task.split_table(graph),
-        demands_of(graph),
-        isinstance(graph.adjacency, RemoteEdges),
+        examples,
+        task.split_table(),
+        demands_of(examples.graph),
+        not edges_of(task.adjacency).is_whole,
     )
 
 
-def _methods(graph: Graph, task: Task, request: Request) -> list[dict[str, Method]]:
+def _methods(task: Task, request: Request) -> list[dict[str, Method]]:
     """Return the methods that run as they are, those that come first, and the further ones."""
     kept = dict(request.own)
     earlier = warm.earlier_methods(request.earlier, task.target) if request.earlier else {}
@@ -248,25 +252,26 @@ def _methods(graph: Graph, task: Task, request: Request) -> list[dict[str, Metho
     kept = earlier | kept
     core, further = (
         {name: resolve(name) for name in names if name not in kept}
-        for names in portfolio.to_try(task, graph)
+        for names in portfolio.to_try(task)
     )
     if request.budget is None:  # a warm start, which needs only something to be measured against
         return [kept, {n: m for n, m in core.items() if m.traits.role is Role.GUESS}, {}]
     return [kept, core, further]
 
 
-def _structure(graph: Graph, board: Leaderboard, setup: Setup) -> dict[str, Any]:
-    """Return what results.json says of a graph that is more than a plain one."""
-    cases = board.task.target.cases
-    if not graph.examples:
-        return {"cases": cases, "schema": describe_schema(graph)} if graph.dataset else {}
+def _structure(board: Leaderboard, setup: Setup) -> dict[str, Any]:
+    """Return what results.json says of data that is more than a plain graph."""
+    examples, cases = board.task.examples, board.task.target.cases
+    if not isinstance(examples, RowExamples):
+        schema = describe_schema(cast(Graph, examples.graph))
+        return {"cases": cases, "schema": schema} if schema else {}
     more = {
-        "entity": graph.examples.entity,
-        "forecast": graph.reading.database["asking"]["forecast"],
+        "entity": examples.entity,
+        "forecast": examples.asking.forecast,
         "shares": table_shares(board, setup),
         "features": feature_shares(board, setup),
     }
-    return {"cases": cases, "database": describe_database(graph.examples.database) | more}
+    return {"cases": cases, "database": describe_database(examples.database) | more}
 
 
 def _needs(request: Request, methods: list[Method], runtime: Runtime) -> Needs:

@@ -2,16 +2,18 @@
 
 import math
 import time
+from collections.abc import Callable
 from functools import partial
 
 from seesaw.automl import finetuning, tables
 from seesaw.automl.ablation import ablate, ablate_inputs
 from seesaw.automl.evaluation import Evaluator
-from seesaw.automl.leaderboard import Entry, Leaderboard, Status
+from seesaw.automl.leaderboard import Entry, Leaderboard, Status, Trial
 from seesaw.automl.learning import Learning
 from seesaw.automl.reserves import LEADERS, Reserves
 from seesaw.automl.tuner import Tuner, promote
 from seesaw.engine.budget import Budget
+from seesaw.engine.trainer import needs_this_process
 from seesaw.method.smoothing import Smoothed
 from seesaw.notes import Note
 
@@ -74,7 +76,7 @@ class Search:
         halfway = self.budget.started + self.budget.seconds / 2
         evaluator.start_ahead(evaluator.runnable(core + further), evaluator.seeds[:1], halfway)
         for entry in evaluator.runnable(core):
-            evaluator.submit(entry, partial(self._first_trial, entry))
+            self._first_trial(entry)
         self._executor.wait()
         self._race()
         # A first trial may have lost its time to compiling and loading, so it gets another.
@@ -121,14 +123,11 @@ class Search:
                     waiting, self._reserves.left() - self._reserves.for_seeds()
                 )
             elif is_turn:
-                entry = waiting.pop(0)
-                self.evaluator.submit(entry, partial(self._further_trial, entry))
+                self._further_trial(waiting.pop(0))
             elif tuner:
-                tuner.is_busy = True
                 self._lead -= _FIRST_TRIALS_PER_TUNING * (tuner.entry.repeat_seconds + 0.1)
                 self._announce(f"tuning {tuner.entry.name}")
-                deadline = self._deadline(left, _TUNING_SHARE)
-                self.evaluator.submit(tuner.entry, partial(tuner.try_once, deadline))
+                tuner.try_once(self._deadline(left, _TUNING_SHARE))
             elif not self._executor.wait():
                 break
         self._executor.wait()
@@ -136,9 +135,12 @@ class Search:
 
     def _further_trial(self, entry: Entry) -> None:
         started = time.monotonic()
-        self._first_trial(entry, self._reserves.for_seeds())
-        self._pending.discard(entry)
-        self._lead += time.monotonic() - started
+
+        def ended() -> None:
+            self._pending.discard(entry)
+            self._lead += time.monotonic() - started
+
+        self._first_trial(entry, self._reserves.for_seeds(), ended)
 
     def _ablate(self) -> None:
         evaluator = self.evaluator
@@ -180,33 +182,41 @@ class Search:
             self._first_trial(entry)
         return waiting
 
-    def _first_trial(self, entry: Entry, kept_back: float = 0.0) -> None:
+    def _first_trial(
+        self, entry: Entry, kept_back: float = 0.0, ended: Callable[[], None] = lambda: None
+    ) -> None:
+        if needs_this_process(entry.method):  # its time starts when the others have ended
+            self._executor.wait()
         # However short the time, something better than a guess is delivered.
         entries, left = len(self.board.entries), self._reserves.left() - kept_back
         is_needed = len(self.board.ranked()) < max(min(2, entries - 1), 1)
         if left <= 0 and not is_needed:
             entry.excuse(Status.SKIPPED, _NO_TIME)
-            return
+            return ended()
         self._announce(entry.name)
         deadline = self._deadline(max(left, 1.0), max(entry.traits.time_share, 1 / entries))
         is_unpaced = entry.traits.fine_tunes and not entry.trials
         if is_unpaced and not finetuning.pace(
             self.evaluator, self.board, entry, deadline - time.monotonic()
         ):
-            return
-        earlier, notes, entry.trials = entry.trials, entry.notes, []
-        try:
-            if (
-                self.evaluator.add_seed(entry, deadline)
-                and entry.trials[0].is_untrained
-                and not is_needed
-            ):
-                entry.trials = []
-                entry.excuse(Status.SKIPPED, _NO_TIME)
-        finally:
-            is_no_better = earlier and earlier[0].validation_score >= entry.validation_score
-            if is_no_better and entry.status is not Status.OK:
-                entry.trials, entry.notes = earlier, notes
+            return ended()
+
+        def keep_the_better(outcome: Callable[[], Trial]) -> None:
+            earlier, notes, entry.trials = entry.trials, entry.notes, []
+            try:
+                is_added = self.evaluator.record(entry, outcome)
+                if is_added and entry.trials[0].is_untrained and not is_needed:
+                    entry.trials = []
+                    entry.excuse(Status.SKIPPED, _NO_TIME)
+            finally:
+                is_no_better = earlier and earlier[0].validation_score >= entry.validation_score
+                if is_no_better and entry.status is not Status.OK:
+                    entry.trials, entry.notes = earlier, notes
+            ended()
+
+        return self.evaluator.start(
+            entry.method, self.evaluator.seeds[0], deadline, keep_the_better
+        )
 
     def _deadline(self, left: float, share: float) -> float:
         left /= 1 + self._learning.is_thorough * self._learning.turns  # if it wins, it trains again
@@ -230,8 +240,8 @@ class Search:
         """Give the leaders all their seeds, and then the rest as far as the time goes."""
         evaluator, ranked, stuck = self.evaluator, self.board.ranked(), set()
 
-        def add(entry: Entry, deadline: float) -> None:
-            if not evaluator.add_seed(entry, deadline):
+        def add(entry: Entry, outcome: Callable[[], Trial]) -> None:
+            if not evaluator.record(entry, outcome):
                 stuck.add(entry.name)
 
         end = time.monotonic() + self._reserves.left()
@@ -250,9 +260,11 @@ class Search:
                     ):
                         continue
                     self._announce(f"{entry.name}, seed {seed}")
-                    evaluator.submit(
-                        entry, partial(add, entry, time.monotonic() + self._reserves.left())
+                    own, end = (
+                        evaluator.seeds[len(entry.trials)],
+                        time.monotonic() + self._reserves.left(),
                     )
+                    evaluator.start(entry.method, own, end, partial(add, entry))
         self._executor.wait()
 
     def _smooth_leader(self) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.model.graph_stack import GraphStack, Surroundings
+from seesaw.tasks.label_target import LabelSupervision, LabelTarget
 from seesaw.tasks.metrics import METRICS
-from seesaw.tasks.nodes import NodeSupervision, NodeTarget
 
 MOST_OUTPUTS, MOST_SCORES = 50, 5_000_000
 _LEAST_CASES, _MOST_CELLS = 200, 100_000
@@ -22,7 +22,7 @@ _DOUBT = 1.5  # the standard errors by which the level must lower the squared er
 
 
 def fit_stack(
-    folds: list[tuple[NodeSupervision, Array]], data: Data
+    folds: list[tuple[LabelSupervision, Array]], data: Data
 ) -> tuple[GraphStack, Array] | None:
     """Return the level, and its scores of the folds' held-out nodes, each fitted without that node.
 
@@ -53,7 +53,7 @@ def fit_stack(
     return GraphStack(prior, weights, mixing), after
 
 
-def _fitted(read: Surroundings, targets: Array, target: NodeTarget) -> tuple[Array, Array]:
+def _fitted(read: Surroundings, targets: Array, target: LabelTarget) -> tuple[Array, Array]:
     """Return the weights and the mixing. Their penalty pulls the level towards changing nothing."""
     from scipy.optimize import minimize
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.engine.setup import Setup
-from seesaw.errors import examples
-from seesaw.method.tables import OnTables
+from seesaw.errors import a_few
+from seesaw.method.tables import feature_gains
 
 _MOST_TABLES = 6  # that are each left out in turn
 _MOST_FEATURES = 50
@@ -28,9 +28,8 @@ def _shares(board: Leaderboard, setup: Setup) -> list[float]:
     """Return each feature's share of the gain of the best trees, or nothing if no trees ran."""
     if (entry := _best_trees(board)) is None or (plan := setup.preprocessing.tables) is None:
         return []
-    method = cast(OnTables, entry.method)
     gains = np.sum(
-        [method.importance(t.trained.weights["part0"], len(plan.features)) for t in entry.trials],
+        [feature_gains(t.trained.weights["part0"], len(plan.features)) for t in entry.trials],
         axis=0,
     )
     return list(gains / gains.sum()) if gains.any() else []
@@ -101,7 +100,7 @@ def table_sentences(
                 f"{gap}."
             )
     if others := [table for table, gap in gaps.items() if not gap.is_clear]:
-        subject = "any one of " * bool(others[1:]) + examples(others, _MOST_TABLES)
+        subject = "any one of " * bool(others[1:]) + a_few(others, _MOST_TABLES)
         yield (
             f"Leaving out {subject} makes no clear difference, perhaps as other tables tell the "
             "same."

@@ -1,12 +1,16 @@
 """Trying other settings for one entry, as Optuna suggests them."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
+from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator, refuse
 from seesaw.automl.leaderboard import Entry, Status, Trial
-from seesaw.method.base import Method
+from seesaw.engine.executors import Then
+from seesaw.errors import SeesawError, first_line
+from seesaw.settings import Settings
 
 
 class Tuner:
@@ -34,33 +38,50 @@ class Tuner:
         }
         self._misses += 1
         entry.tried += 1
-        # A setting that cannot run is only a bad setting.
-        with suppress(*SKIPS, *FAILURES):
-            method = entry.method.with_settings(settings)
-            trial = self._evaluator.evaluate(method, seed, deadline)
-            self._study.tell(asked, trial.validation_score)
-            if _replaces(entry, method, settings, trial):
-                self._misses = 0
-        self.spent += time.monotonic() - started
-        self.is_busy = False
+        self.is_busy = True
+
+        def judge(outcome: Callable[[], Trial]) -> None:
+            with suppress(*SKIPS, *FAILURES):  # a setting that cannot run is only a bad setting
+                self._study.tell(asked, (trial := outcome()).validation_score)
+                if _replaces(entry, settings, trial):
+                    self._misses = 0
+            self.spent += time.monotonic() - started
+            self.is_busy = False
+
+        _start(self._evaluator, entry, settings, deadline, judge)
 
 
 def promote(evaluator: Evaluator, entry: Entry, deadline: float) -> bool:
     """Train an entry on a larger sample of the labels. Return whether that gained, and is kept."""
-    settings = entry.method.promoted(evaluator.supervision)
-    with suppress(*SKIPS, *FAILURES):
+    settings, before = entry.method.promoted(evaluator.supervision), entry.method
+
+    def judge(outcome: Callable[[], Trial]) -> None:
+        with suppress(*SKIPS, *FAILURES):
+            _replaces(entry, settings, outcome())
+            entry.tried += 1
+
+    _start(evaluator, entry, settings, deadline, judge)
+    evaluator.trainer.executor.wait()
+    return entry.method is not before
+
+
+def _start(
+    evaluator: Evaluator, entry: Entry, settings: Settings, deadline: float, then: Then[Trial]
+) -> None:
+    try:
         method = entry.method.with_settings(settings)
-        trial = evaluator.evaluate(method, evaluator.seeds[0], deadline)
-        entry.tried += 1
-        return _replaces(entry, method, settings, trial)
-    return False
+    except SeesawError as error:
+        then(partial(refuse, first_line(error)))
+    else:
+        evaluator.start(method, evaluator.seeds[0], deadline, then)
 
 
-def _replaces(entry: Entry, method: Method, settings: dict[str, Any], trial: Trial) -> bool:
+def _replaces(entry: Entry, settings: dict[str, Any], trial: Trial) -> bool:
     """Give the entry these settings if their trial is better, and return whether it is."""
     may_replace = not trial.is_cut_short or entry.status is Status.CUT_SHORT
     if is_better := may_replace and trial.validation_score > entry.validation_score:
-        entry.method, entry.trials, entry.settings = method, [trial], entry.settings | settings
+        entry.method, entry.trials = entry.method.with_settings(settings), [trial]
+        entry.settings = entry.settings | settings
     return is_better
 
 

@@ -16,12 +16,12 @@ from seesaw.automl.ablation import READERS, inputs_of
 from seesaw.automl.gaps import Gap, HeldOut
 from seesaw.automl.leaderboard import Entry, Leaderboard, Stage, Status
 from seesaw.automl.tables import table_sentences
-from seesaw.data.graph import Graph
 from seesaw.engine.setup import Setup
 from seesaw.features.diagnostics.guide import guide
 from seesaw.features.diagnostics.homophily import Homophily, node_homophily
 from seesaw.features.diagnostics.rank import measure_rank
 from seesaw.method.traits import Role, Traits
+from seesaw.remote import edges_of
 from seesaw.tasks.metrics import METRICS
 
 _Reads = Callable[[Traits], bool]
@@ -44,11 +44,10 @@ _PERFECT, _MANY_CASES = 0.999, 200
 
 
 class Verdict:
-    def __init__(
-        self, board: Leaderboard, setup: Setup, graph: Graph, homophily: Homophily | None
-    ) -> None:
+    def __init__(self, board: Leaderboard, setup: Setup, homophily: Homophily | None) -> None:
         self.board, self.task, self.winner = board, board.task, board.ranked()[0]
-        self.setup, self.graph, self.homophily = setup, graph, homophily
+        self.setup, self.homophily = setup, homophily
+        self.is_of_database = self.task.examples.graph is None
         self.part = self.task.reported_part
         self.where = "on test" if self.part == "test" else "on validation"
         self.held_out = HeldOut(self.task, self.part)
@@ -176,7 +175,7 @@ class Verdict:
 
     def _inputs(self) -> Iterator[str]:
         """Compare the best method that has each input with the best that lacks it."""
-        if self.graph.examples:
+        if self.is_of_database:
             yield from self._contrast("Reading beyond the entity's own row", _EDGES)
             yield from table_sentences(self.board, self.setup, self.held_out, self.where)
             return
@@ -194,7 +193,7 @@ class Verdict:
         if not (
             first
             and second
-            and (uses is _HISTORY or self.graph.examples or self._has_fair_rival(first, uses))
+            and (uses is _HISTORY or self.is_of_database or self._has_fair_rival(first, uses))
         ):
             return
         if not (gap := self.held_out.gap(first, second)):
@@ -289,11 +288,11 @@ class Verdict:
         if self.board.ablation is None or nodes is None:
             return
         gnn, free = self.board.ablation
-        degrees, metric = self.graph.degrees[nodes], None
+        degrees, metric = edges_of(task.adjacency).degrees[nodes], None
         middle = int(np.median(degrees))
         contrasts = [{f"at degree {middle} or less": degrees <= middle, "above": degrees > middle}]
         if (classes := task.node_classes) is not None:
-            alike, metric = node_homophily(self.graph.adjacency, classes)[nodes], "accuracy"
+            alike, metric = node_homophily(task.adjacency, classes)[nodes], "accuracy"
             by_label = {
                 "where most neighbours share the label": alike > 0.5,
                 "elsewhere": alike <= 0.5,

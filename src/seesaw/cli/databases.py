@@ -17,7 +17,7 @@ def _option(text: str, metavar: str, *names: str) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Asking a database")
 
 
-Examples = Annotated[
+ExamplesOption = Annotated[
     Path | None, _option("A row for each example: a key, a time, any label and any split.", "FILE")
 ]
 SchemaFile = Annotated[Path | None, _option("A corrected schema.toml.", "FILE")]
@@ -25,7 +25,7 @@ SchemaFile = Annotated[Path | None, _option("A corrected schema.toml.", "FILE")]
 
 @dataclass(frozen=True)
 class DatabaseOptions:
-    examples: Examples = None
+    examples: ExamplesOption = None
     forecast: Annotated[
         str | None, _option('What to predict, such as "count(orders) = 0".', "QUESTION")
     ] = None
@@ -128,7 +128,7 @@ def features(
     ],
     run: RunOptions,
     output: TableFile,
-    examples: Examples = None,
+    examples: ExamplesOption = None,
     verbatim: Verbatim = False,
 ) -> None:
     """Write the features that a model of a database reads, for each example."""

@@ -36,6 +36,7 @@ from seesaw.cli.options import (
 from seesaw.cli.process import run_and_leave
 from seesaw.cli.wording import in_flags
 from seesaw.errors import SeesawError, message_of
+from seesaw.remote import edges_of
 
 app = App(
     help="Find the node representation that works best on your graph, and learn why.",
@@ -120,7 +121,6 @@ def compare(
     started = time.monotonic()
     from seesaw.automl.portfolio import DEFAULT_SECONDS
     from seesaw.method.catalogue import resolve_all
-    from seesaw.remote import RemoteEdges
     from seesaw.store.outputs import (
         COMPARISON_FILES,
         FORECAST_FILES,
@@ -153,7 +153,7 @@ def compare(
         else:
             may_spread = not (links or task.inductive or warm_start)
             graph = source.read(progress, None, edge_label, cluster if may_spread else None)
-            if isinstance(graph.adjacency, RemoteEdges):
+            if not edges_of(graph.adjacency).is_whole:
                 require_free(output, part_names(graph.num_nodes), source.paths)
         if seconds is not None and seconds > 0:  # reading counts too
             seconds = max(seconds - (time.monotonic() - started), 0.01)

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from seesaw.limits import own_process
+from seesaw.limits import reuse_freed_memory
 
 _YOUNG_OBJECTS = 50_000
 
@@ -22,7 +22,7 @@ def run_and_leave(command: Callable[[], None]) -> None:
             os._exit(0)
 
     atexit.register(leave)  # first, so that it runs after every library's own
-    own_process()
+    reuse_freed_memory()
     gc.set_threshold(_YOUNG_OBJECTS)  # walking over what imports make is much of a short run
     try:
         command()

@@ -37,7 +37,7 @@ def predict(
     source: OptionalGraph,
     run: RunOptions,
     output: TableFile,
-    examples: databases.Examples = None,
+    examples: databases.ExamplesOption = None,
     pairs: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Score these pairs of nodes.")
     ] = None,
@@ -99,7 +99,7 @@ def explain(
         str | None, typer.Option(metavar="NAME", help="The type of that edge or link.")
     ] = None,
     top: Annotated[int, typer.Option(metavar="K", help="The most reasons to give.")] = 10,
-    examples: databases.Examples = None,
+    examples: databases.ExamplesOption = None,
     as_json: AsJson = False,
     output: Annotated[
         Path | None,

@@ -20,6 +20,7 @@ NO_NUMBER = [
     *("na", "n/a", "nan", "null", "none", "-", "?", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!"),
 ]
+KEY_ESCAPES = {"%": "%25", "+": "%2B"}  # within a key that joins several columns with a plus
 _MANY_IDS = 500_000
 _NUMBER = re.compile(r"([-+]?)(?=\.?\d)0*(\d*)(?:\.(\d*?)0*)?")
 
@@ -58,6 +59,15 @@ def spelled_like(keys: pl.Series, known: pl.Series) -> pl.Series:
     names = pl.DataFrame({"bare": bare_keys(known), "known": known}).unique("bare", keep="none")
     found = pl.DataFrame({"own": strangers, "bare": bare_keys(strangers)}).join(names, "bare")
     return keys.replace(found["own"], found["known"]) if len(found) else keys
+
+
+def in_parts(frame: pl.DataFrame, parts: list[str]) -> pl.DataFrame:
+    """Return the frame with its first column taken apart again, if that joins these columns."""
+    if not parts:
+        return frame
+    cells, back = frame[:, 0].str.split("+"), {escape: mark for mark, escape in KEY_ESCAPES.items()}
+    apart = (cells.list.get(i).str.replace_many(back).alias(name) for i, name in enumerate(parts))
+    return pl.DataFrame([*apart, *frame[:, 1:]])
 
 
 def safe_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Tables with keys and times, and the examples that are asked of them."""
+"""Tables with keys and times."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -256,41 +256,6 @@ def _ends(column: pl.Series, period: str | None, *, is_daily: bool) -> Array:
         return (starts.dt.offset_by(period).dt.epoch("ms") / 1000 - ZONES - 0.5).to_numpy()
     times = column.cast(pl.Float64).fill_null(np.nan).to_numpy()
     return np.asarray(times + END_OF_DAY * (is_daily & (times % DAY == 0)))
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Entities of a database, each at a moment."""
-
-    database: Database
-    entity: str  # a table, perhaps a bare one
-    codes: Array
-    moments: Array
-    written: pl.DataFrame  # the key and the time, under their own names and as they were given
-    is_active: Array | None = None  # in a forecast: whether the entity is still around by then
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def __getitem__(self, rows: Array) -> Self:
-        columns = "codes", "moments", "written", "is_active"
-        return replace(
-            self, **{c: own[rows] for c in columns if (own := vars(self)[c]) is not None}
-        )
-
-    def own_tables(self) -> list[tuple[str, str | None]]:
-        """Return the entity's table, and those that extend it with the column by which they do."""
-        schema = self.database.schema
-        more = [(t, c) for t, c in self.database.children(self.entity) if c == schema[t].key]
-        more = [(table, column) for table, column in more if not schema[table].is_left_out]
-        return [*more] if schema[self.entity].is_bare else [(self.entity, None), *more]
-
-    def own_rows(self, table: str, column: str | None) -> Array:
-        """Return each example's row in one of those tables, or -1 if it had none by then."""
-        rows = self.database.rows_by_code(table, column)[self.codes]
-        return np.where(
-            np.append(self.database.times(table), np.inf)[rows] < self.moments, rows, -1
-        )
 
 
 def describe_database(database: Database) -> dict[str, Any]:

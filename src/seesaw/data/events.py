@@ -1,11 +1,15 @@
-"""Finding a key's events before a time, for queries in any order."""
+"""Finding and totalling a key's events before a cutoff, for queries in any order."""
+
+import threading
+from typing import Self
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
 from seesaw.arrays import Array
 
-_SPAN_OF_LONGEST_WINDOW = 1 / 6
+NO_WINDOWS = np.empty(0)
 
 
 class EventIndex:
@@ -14,19 +18,50 @@ class EventIndex:
     An event's *place* is its position in that order. Events with a negative key are left out.
     """
 
-    def __init__(self, keys: Array, times: Array, ties: Array | None = None) -> None:
-        """Events of one key and time go by their `ties`, and then by their rows."""
-        rows = np.flatnonzero(keys >= 0)
-        columns = {"key": keys, "time": times} | ({} if ties is None else {"tie": ties})
-        frame = pl.DataFrame({name: column[rows] for name, column in columns.items()})
-        order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0].to_numpy()
-        self.rows: Array = rows[order]  # of each place
+    def __init__(
+        self,
+        keys: Array,
+        times: Array,
+        ties: Array | None = None,
+        *,
+        values: Array | None = None,
+        size: int | None = None,
+    ) -> None:
+        """Events of one key and time go by their `ties`, and then by their rows.
+
+        `values` holds a row of channels for each event. With a `size`, all keys lie below it, and
+        each has a run, which saves the search for it. Such events have no `ties`.
+        """
+        self.size, rows = size, np.flatnonzero(keys >= 0)
+        if size is None:
+            columns = {"key": keys, "time": times} | ({} if ties is None else {"tie": ties})
+            frame = pl.DataFrame({name: column[rows] for name, column in columns.items()})
+            order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0]
+            self.rows: Array = rows[order.to_numpy()]  # of each place
+            firsts = np.flatnonzero(np.diff(keys := keys[self.rows], prepend=-1))
+            self.keys, self.starts = keys[firsts], np.append(firsts, len(rows))
+        else:
+            if np.any(times[1:] < times[:-1]):
+                rows = rows[np.argsort(times[rows], kind="stable")]
+            # Making a CSR matrix is a counting sort, which keeps the order within each key.
+            entries = rows.astype(np.int32), (keys[rows], np.arange(len(rows), dtype=np.int32))
+            by_key = sp.coo_array(entries, shape=(size, len(rows))).tocsr()
+            self.rows, self.keys = by_key.data, np.arange(size)
+            self.starts = by_key.indptr.astype(np.int64)
         self.times: Array = np.ascontiguousarray(times[self.rows], np.float64)
-        firsts = np.flatnonzero(np.diff(keys := keys[self.rows], prepend=-1))
-        self.keys, self.starts = keys[firsts], np.append(firsts, len(rows))
+        self._count, self._sums = len(times), np.empty((len(rows), 0))
+        self._memos: dict[tuple[int, bool], Array] = {}  # of `pooled`, for each thread
+        if values is not None and values.shape[1]:
+            from seesaw.kernels.events import add_up_runs
+
+            self._sums = np.empty((len(rows), values.shape[1]))
+            add_up_runs(self.starts, self.rows, np.require(values, None, ["C", "W"]), self._sums)
 
     def runs(self, keys: Array) -> Array:
-        """Return the number of each key's run, or -1 if it has no events."""
+        """Return the number of each key's run, or -1 if it has none."""
+        if self.size is not None:
+            keys = np.require(keys, np.int64, "C")
+            return keys if keys.max(initial=0) < self.size else np.where(keys < self.size, keys, -1)
         found = np.searchsorted(self.keys, keys)
         is_there = found < len(self.keys)
         is_there[is_there] = self.keys[found[is_there]] == keys[is_there]
@@ -41,10 +76,77 @@ class EventIndex:
         return bounds[0], bounds[1]
 
     def last(self, keys: Array, cutoffs: Array, count: int) -> Array:
-        """Return the places of each key's latest events before its cutoff, and then -1."""
-        first, end = self.before(keys, cutoffs)
+        """Return the places of each key's latest events before its cutoff, and then -1.
+
+        A cutoff may have a row of keys.
+        """
+        first, end = self.before(
+            keys.ravel(), np.repeat(cutoffs, np.prod(keys.shape[1:], None, int))
+        )
         places = end[:, None] - 1 - np.arange(count)
-        return np.where(places >= first[:, None], places, -1)
+        return np.where(places >= first[:, None], places, -1).reshape(*keys.shape, count)
+
+    def aggregate(
+        self,
+        keys: Array,
+        cutoffs: Array,
+        windows: Array = NO_WINDOWS,
+        *,
+        nows: Array | None = None,
+        prior: float = 0,
+        summed: int = 0,
+    ) -> Array:
+        """Return queries x keys x features, of the events before each query's cutoff.
+
+        The features are the ages of the first and the last event, which are -1 with none, and the
+        last values. Then, for all time and each growing window, come the count, the means, and the
+        sums of the last `summed` channels in reverse. A mean counts `prior` more zeros. Ages and
+        windows go back from `nows`, which may lie after the cutoffs.
+        """
+        from seesaw.kernels.events import aggregate_runs
+
+        width, nows = self._sums.shape[1], cutoffs if nows is None else nows
+        features = self.count_feature + (1 + len(windows)) * (1 + width + summed)
+        out = np.zeros((*keys.shape, features), np.float32)
+        cutoffs, nows, windows = (np.array(each, np.float64) for each in (cutoffs, nows, windows))
+        events, how = (self.starts, self.times, self._sums), (windows, float(prior), summed)
+        aggregate_runs(events, self.runs(keys), cutoffs, nows, how, out)
+        return out
+
+    @property
+    def count_feature(self) -> int:
+        """The feature of `aggregate` that counts the events of all time."""
+        return 2 + int(self._sums.shape[1])
+
+    def pooled(self, keys: Array, cutoffs: Array, prior: float = 0, *, means: bool = True) -> Array:
+        """Return the count and the `means` before each cutoff, averaged over each group of keys.
+
+        `keys` is queries x groups x members, and ends in -1 where a group has no more.
+        """
+        from seesaw.kernels.events import pool_runs
+
+        out = np.zeros((*keys.shape[:2], 1 + means * self._sums.shape[1]), np.float32)
+        if (memo := self._memos.get(owner := (threading.get_ident(), means))) is None:
+            memo = self._memos[owner] = np.full((len(self.starts), 2 + out.shape[2]), np.inf)
+            memo[:, 2] = 0
+        events, cutoffs = (self.starts, self.times, self._sums), np.array(cutoffs, np.float64)
+        pool_runs(events, self.runs(keys), cutoffs, float(prior), memo, out)
+        return out
+
+    def append(self, keys: Array, times: Array, values: Array | None = None) -> Self:
+        """Return the index with more events, at any times. Their rows follow the earlier ones."""
+        lengths, own = np.diff(self.starts), np.diff(self._sums, axis=0, prepend=0)
+        firsts = self.starts[:-1][lengths > 0]
+        own[firsts] = self._sums[firsts]
+        more = type(self)(
+            np.append(np.repeat(self.keys, lengths), keys),
+            np.append(self.times, times),
+            values=None if values is None else np.vstack([own, values]),
+            size=self.size and max(self.size, keys.max(initial=0) + 1),
+        )
+        more.rows = np.append(self.rows, self._count + np.arange(len(keys)))[more.rows]
+        more._count = self._count + len(keys)
+        return more
 
 
 def usual_gap(keys: Array, times: Array) -> float | None:
@@ -54,6 +156,8 @@ def usual_gap(keys: Array, times: Array) -> float | None:
     return float(np.median(gaps[gaps > 0])) if np.any(gaps > 0) else None
 
 
-def windows_from(gap: float, times: Array, count: int) -> Array:
-    """Return lengths of time from the usual gap up to a good part of the events' span."""
-    return np.geomspace(gap, max(_SPAN_OF_LONGEST_WINDOW * np.ptp(times), 4 * gap), count)
+def windows_from(
+    gap: float, times: Array, count: int, share: float = 1 / 6, gaps: int = 4
+) -> Array:
+    """Return lengths from the usual gap up to a share of the events' span, or to so many gaps."""
+    return np.geomspace(gap, max(share * np.ptp(times), gaps * gap), count)

@@ -9,15 +9,14 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, is_marked_symmetric, symmetric
+from seesaw.arrays import Array, Matrix, Sparse, as_csr, is_marked_symmetric, symmetric
 from seesaw.data import exports
-from seesaw.data.columns import find_column
-from seesaw.data.database import Examples
 from seesaw.data.dataset import Dataset
 from seesaw.data.reading import Reading, Role
+from seesaw.data.table import Table
 from seesaw.errors import SeesawError, counted
 from seesaw.notes import Message, Note
-from seesaw.remote import RemoteEdges
+from seesaw.remote import edges_of
 
 _MANY_ENTRIES = 2_000_000  # from here on a kernel wins back the time that it takes to load
 
@@ -45,7 +44,6 @@ class Graph:
     reading: Reading = field(default_factory=Reading)  # how it was read
     unlabelled: tuple[str, ...] = ()  # values that stand for no label
     dataset: Dataset | None = None  # types, edge columns and times, if they were asked for
-    examples: Examples | None = None  # what the nodes are, if they are examples of a database
     memory: int | None = None  # the most bytes that work on it may hold, if the user said
     evident_time: str | None = None  # a column of the edges that holds times, and was not read
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
@@ -62,20 +60,52 @@ class Graph:
 
     @property
     def weighted(self) -> bool:
-        if isinstance(self.adjacency, RemoteEdges):
-            return self.adjacency.is_weighted
-        weights = self.adjacency.data
-        return not weights.min(initial=1) == 1 == weights.max(initial=1)
+        return edges_of(self.adjacency).is_weighted
 
     @property
     def degrees(self) -> Array:
-        if isinstance(self.adjacency, RemoteEdges):
-            return self.adjacency.degrees
-        return degrees(self.adjacency) if self.directed else np.diff(self.adjacency.indptr)
+        return edges_of(self.adjacency).degrees
 
     def column(self, name: str) -> pl.Series:
-        no_table = Message(": give a node table with `nodes`")
-        return find_column(self.nodes, name, " in the node table" if self.nodes.width else no_table)
+        return self.node_table.column(name)
+
+    @property
+    def node_table(self) -> Table:
+        return Table(
+            self.nodes,
+            self.roles,
+            self.num_nodes,
+            make_ids=lambda: self.ids,
+            kinds=self.dataset.node_types if self.dataset else None,
+            times=self.dataset.node_times if self.dataset else None,
+            features=self.features,
+            indexed=self.indexed,
+            label=self.label,
+            split=self.split,
+            unlabelled=self.unlabelled,
+            folder=self.folder,
+        )
+
+    @property
+    def edge_table(self) -> Table:
+        """Every record of a dataset's edge lists, with its columns."""
+        dataset = self.dataset
+        assert dataset is not None
+
+        def make_ids() -> list[str]:
+            source, target = (pl.Series(self.ids).gather(side) for side in dataset.ends.T)
+            return (source + " \N{RIGHTWARDS ARROW} " + target).to_list()
+
+        return Table(
+            dataset.columns,
+            dataset.roles,
+            dataset.num_edges,
+            make_ids=make_ids,
+            kinds=dataset.edge_types,
+            times=dataset.times,
+            split=self.reading.edge_split,
+            unlabelled=self.unlabelled,
+        )
 
     def to_scipy(self) -> Sparse:
         """Return a copy of the adjacency matrix, with rows and columns in the order of `ids`."""
@@ -105,7 +135,6 @@ class Graph:
             raw=self.raw[rows] if self.raw.width else self.raw,
             reread=None,
             arguments={},
-            examples=self.examples and self.examples[rows],
             dataset=self.dataset and self.dataset.of_nodes(rows),
         )
 
@@ -139,29 +168,10 @@ def require_graph(graph: object, *, may_be_remote: bool = False) -> Graph:
         raise SeesawError(
             f"Expected a graph, not a {type(graph).__name__}. Call seesaw.read first."
         )
-    if isinstance(graph.adjacency, RemoteEdges) and not may_be_remote:
+    if not (edges_of(graph.adjacency).is_whole or may_be_remote):
         template = (
             "This graph is spread over a cluster, where Seesaw can only compare its own methods "
             "for a `label` of the nodes. For anything else, read it without `cluster`."
         )
         raise SeesawError(Message(template))
     return graph
-
-
-def edges_as_nodes(graph: Graph) -> Graph:
-    """Return a graph with no edges whose nodes are the dataset's edges, with their columns."""
-    dataset = graph.dataset
-    assert dataset is not None
-    count, none = dataset.num_edges, np.empty((0, 2), np.int32)
-    source, target = (pl.Series(graph.ids).gather(side) for side in dataset.ends.T)
-    ids = source + " \N{RIGHTWARDS ARROW} " + target
-    rows = Dataset(dataset.edge_types, none, pl.Series(dtype=pl.String))
-    return Graph(
-        ids.to_list(),
-        as_csr((count, count)),
-        nodes=dataset.columns,
-        roles=dataset.roles,
-        split=graph.reading.edge_split,
-        unlabelled=graph.unlabelled,
-        dataset=replace(rows, node_times=dataset.times),
-    )

@@ -13,7 +13,7 @@ from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError
 from seesaw.limits import Bound, bound_by, memory_allowed, memory_left, present_bound
 from seesaw.notes import Message
-from seesaw.remote import at_hand
+from seesaw.remote import edges_of
 from seesaw.store.cache import cache_folder
 
 # Arrays may fill this share of the memory. The rest is for ids, tables and torch, which cannot
@@ -73,7 +73,7 @@ def demands_of(graph: object) -> tuple[int | None, float]:
     """Return the arguments of `within_memory` for training on a graph, or serving it."""
     if not isinstance(graph, Graph):
         return None, 0
-    arrays = bytes_of(at_hand(graph.adjacency)) + bytes_of(graph.features)
+    arrays = bytes_of(edges_of(graph.adjacency).sample) + bytes_of(graph.features)
     return graph.memory, bytes_to_compare(graph.num_nodes, arrays)
 
 

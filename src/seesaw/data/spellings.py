@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from seesaw.data.columns import NO_NUMBER, as_text, plain_spelling
-from seesaw.errors import counted, examples
+from seesaw.errors import a_few, counted
 from seesaw.notes import Note
 
 _NO_LABEL = (*NO_NUMBER, "unknown", "unlabelled", "unlabeled", "missing", "undefined", "<na>")
@@ -56,14 +56,14 @@ def _blank(column: str, counts: dict[str, int], marks: set[str]) -> tuple[list[s
                 "unlabelled",
                 "In {column!r}, {marks} means that there is no label, which holds for {nodes}.",
                 column=column,
-                marks=examples(blank),
+                marks=a_few(blank),
                 nodes=counted(sum(counts[label] for label in blank), "node"),
             )
         )
     if absent:
         template = "no label in {column!r} is {marks}. Check `unlabelled`."
         notes.append(
-            Note.warning("unlabelled-absent", template, column=column, marks=examples(absent))
+            Note.warning("unlabelled-absent", template, column=column, marks=a_few(absent))
         )
     return blank, notes
 

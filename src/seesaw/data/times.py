@@ -39,6 +39,11 @@ def are_days(times: Array) -> bool:
     return bool(times.any() and np.all(times % DAY == 0))
 
 
+def clock(times: Array) -> Array:
+    """Return how far the day and the week have gone, given a column of times."""
+    return np.hstack([times / DAY % 1, (times / DAY + 3) % 7 / 7])
+
+
 def cutoffs_of(times: Array) -> Array:
     """Return when examples of these times are predicted: for a bare date, as its day begins."""
     return np.where(times % DAY == END_OF_DAY, times - END_OF_DAY, times)

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from seesaw.runtime import Runtime, Shards
 from seesaw.store.bundles import Bundle
 from seesaw.store.cache import cached
 
+Found = TypeVar("Found")
+# It is given the function that returns a job's result, or raises its error.
+Then: TypeAlias = Callable[[Callable[[], Found]], object]
+
 _MANY_NODES = 200_000
 
 
@@ -24,20 +29,22 @@ class Executor:
 
     workers = 1  # how many trials run side by side
 
-    def submit(self, trial: Callable[[], object], *, alone: bool = False) -> None:
-        """Start a trial, and return once another could start. With `alone`, none runs beside it.
+    def submit(
+        self, job: Callable[[Any], Found], trainer: Any, then: Then[Found], *, alone: bool
+    ) -> None:
+        """Start a job with a trainer, and return once another could start.
 
-        No two trials run their own code at once, and nor does the caller. They take turns while
-        their steps run elsewhere.
+        `then` is called in this thread when the job has ended, during this call or a later one. A
+        job that runs `alone` stays in this process. Any other must be fit to be pickled.
         """
-        trial()
+        then(partial(job, trainer))
 
     def wait(self) -> bool:
-        """Wait until every submitted trial has ended, and return whether any was running."""
+        """Wait until every submitted job has ended, and return whether any was running."""
         return False
 
     def interrupt(self) -> None:
-        """Give up the submitted trials that are still running. Later ones run one at a time."""
+        """Give up the submitted jobs that are still running. Later ones run one at a time."""
 
     def shards_for(self, needed: float | None) -> Shards | None:
         """Return machines to spread a graph over, if work on it needs more than any one has.

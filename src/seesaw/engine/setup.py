@@ -4,16 +4,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Any, cast
 
 import numpy as np
 
-from seesaw.data.database import Examples
+from seesaw.arrays import Sparse
+from seesaw.data.examples.base import Examples
+from seesaw.data.examples.graphs import NodeExamples
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
-from seesaw.data.io.database.example_graph import without_own_columns
+from seesaw.data.table import Table
 from seesaw.engine.tables import chosen_tables
 from seesaw.errors import OutOfTimeError, unknown
-from seesaw.features.attributes import Attributes, apply_blocks, build_attributes
+from seesaw.features.attributes import Attributes, apply_blocks, fit_attributes
 from seesaw.features.content import Encoders, raw_columns, read_content
 from seesaw.features.data import Data, Raw
 from seesaw.features.layout import Layout
@@ -27,7 +30,7 @@ from seesaw.method.on_edges import for_edges
 from seesaw.method.tables import for_tables
 from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Note
-from seesaw.remote import RemoteEdges
+from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Task
 from seesaw.tasks.leaks import suspected_labels
@@ -41,6 +44,12 @@ _EARLY_TEST = Note(
 )
 
 
+class _AnyNodes(NodeExamples):
+    """Nodes of which nothing is predicted, so that every method suits them."""
+
+    predicts = ""
+
+
 @dataclass(frozen=True)
 class Needs:
     """What is going to run, so that nothing is encoded in vain."""
@@ -52,34 +61,30 @@ class Needs:
 
 @dataclass(frozen=True)
 class Setup:
-    graph: Graph  # the graph of training
+    examples: Examples  # of training
     leave_out: list[str]  # columns that must not be attributes
     attributes: Attributes
     data: Data
     preprocessing: Preprocessing
     notes: tuple[Note, ...]  # the graph's own notes, then the task's and the attributes'
-    predicts: str | None
     supervision: Supervision | None = None  # by the rows of `data`
     whole: Inputs | None = None  # the graph that is scored, if training sees only part of it
     is_in_order: bool = True  # whether training, validation and test follow one another in time
     with_every_label: Data | None = None  # if `data` lacks some earlier labels, those of the test
 
     @classmethod
-    def for_task(cls, graph: Graph, task: Task, needs: Needs) -> "Setup":
-        leave_out, notes = _left_out(graph, task)
-        data = Data(task.adjacency, None)
-        setup = _encoded(graph, data, leave_out, notes, needs, task.predicts, task.until)
+    def for_task(cls, task: Task, needs: Needs) -> "Setup":
+        examples, (leave_out, notes) = task.examples, _left_out(task)
+        setup = _encoded(examples, task.adjacency, leave_out, notes, needs, task.until)
         setup = replace(setup, supervision=task.supervision, is_in_order=task.is_in_order)
-        if graph.examples:
-            return setup._with_tables(without_own_columns(graph.examples, leave_out), needs)
+        if isinstance(examples, RowExamples):
+            return setup._with_tables(examples.without_own_columns(leave_out), needs)
         if not task.reads_view:
             # Stand-ins for attributes are degrees, which count events after an example's moment.
             is_early = task.target.is_timed and setup.attributes.is_stand_in
-            return replace(setup, data=data) if is_early else setup
-        setup = setup._with_view(
-            needs, task.until, "edges" if task.target.cases == "edges" else "nodes"
-        )
-        whole = task.target.with_history(setup.data, graph, needs.runtime)
+            return replace(setup, data=Data(task.adjacency, None)) if is_early else setup
+        setup = setup._with_view(needs, task.until)
+        whole = task.target.with_history(setup.data, examples.table)
         if (data := task.without_early_test_labels(whole)) is not whole:
             setup = replace(setup, with_every_label=whole)._told([_EARLY_TEST], needs)
         return replace(setup, data=data)
@@ -89,7 +94,7 @@ class Setup:
             needs.runtime.progress.note(note)
         return replace(self, notes=(*self.notes, *notes))
 
-    def _with_tables(self, asked: Examples, needs: Needs) -> "Setup":
+    def _with_tables(self, asked: RowExamples, needs: Needs) -> "Setup":
         readers = [
             traits for method in needs.methods if (traits := for_tables(method).traits).reads_tables
         ]
@@ -106,14 +111,12 @@ class Setup:
         )
         return replace(self, data=data, preprocessing=preprocessing)._told(notes, needs)
 
-    def _with_view(
-        self, needs: Needs, until: float | None = None, cases: Literal["nodes", "edges"] = "nodes"
-    ) -> "Setup":
+    def _with_view(self, needs: Needs, until: float | None = None) -> "Setup":
         is_read = any(method.traits.reads_view for method in needs.methods)
-        if isinstance(self.data.adjacency, RemoteEdges) or not (self.graph.dataset or is_read):
+        if not edges_of(self.data.adjacency).is_whole or not (self.graph.dataset or is_read):
             return self
         has_attributes, runtime = not self.attributes.is_stand_in, needs.runtime
-        graph = self.graph
+        graph, cases = self.graph, self.examples.level
         if graph.dataset and cases == "edges":
             roles = {c: role for c, role in graph.dataset.roles.items() if c not in self.leave_out}
             graph = replace(graph, dataset=replace(graph.dataset, roles=roles))
@@ -125,33 +128,43 @@ class Setup:
         return replace(self, data=data, preprocessing=preprocessing)._told(notes, needs)
 
     @classmethod
-    def for_new_nodes(cls, graph: Graph, task: Task, seed: int, needs: Needs) -> "Setup":
+    def for_new_nodes(cls, task: Task, seed: int, needs: Needs) -> "Setup":
         """Prepare to train without the held-out nodes, and then to score on the whole graph."""
         if task.until is not None:
             said = Note("inductive", "Cases have times, so each is new when its turn comes.")
-            return cls.for_task(graph, task, needs)._told([said], needs)
+            return cls.for_task(task, needs)._told([said], needs)
         split = task.without_held_out(seed)
-        leave_out, notes = _left_out(graph, task)
-        smaller = graph.subgraph(np.flatnonzero(split.origin >= 0))
-        data = Data(smaller.adjacency, None)
-        setup = _encoded(smaller, data, leave_out, [*notes, split.note], needs, task.predicts)
+        leave_out, notes = _left_out(task)
+        smaller = cast(Graph, task.examples.graph).subgraph(np.flatnonzero(split.origin >= 0))
+        notes.append(split.note)
+        setup = _encoded(NodeExamples(smaller), smaller.adjacency, leave_out, notes, needs)
         setup = setup._with_view(needs)
-        data = setup.preprocessing.transform(graph, replace(needs.runtime, deadline=None))
+        data = setup.preprocessing.transform(task.examples, replace(needs.runtime, deadline=None))
         whole = Inputs(data, split.in_serving, split.origin)
         return replace(setup, supervision=split.in_training, whole=whole)
 
     @classmethod
     def without_task(cls, graph: Graph, needs: Needs) -> "Setup":
-        data = Data(graph.adjacency, None)
-        setup = _encoded(graph, data, *suspected_labels(graph, graph.label), needs, None)
+        examples = _AnyNodes(graph)
+        leave_out, notes = suspected_labels(examples.table, graph.label)
+        setup = _encoded(examples, graph.adjacency, leave_out, notes, needs)
         return setup._with_view(needs)
 
     def encoded_for(self, needs: Needs) -> "Setup":
         """Return the same graph and task, encoded in another way."""
-        data = Data(self.data.adjacency, None)
-        setup = _encoded(self.graph, data, self.leave_out, [], needs, self.predicts)
+        setup = _encoded(self.examples, self.data.adjacency, self.leave_out, [], needs)
         data = replace(setup.data, view=self.data.view)
         return replace(setup, data=data, supervision=self.supervision)
+
+    @property
+    def graph(self) -> Graph:
+        """The graph of training, for code that never meets a database."""
+        assert self.examples.graph is not None
+        return self.examples.graph
+
+    @property
+    def predicts(self) -> str:
+        return self.examples.predicts
 
     @property
     def scored(self) -> Inputs:
@@ -160,7 +173,9 @@ class Setup:
 
     @property
     def lacks_attributes(self) -> bool:
-        return self.attributes.is_stand_in and not raw_columns(self.graph, self.leave_out)
+        return self.attributes.is_stand_in and not raw_columns(
+            self.examples.entities, self.leave_out
+        )
 
     @property
     def is_timed(self) -> bool:
@@ -174,7 +189,7 @@ class Setup:
 
     def suited(self, method: Method) -> Method:
         """Return the method in the form in which it predicts what is asked."""
-        if self.graph.examples:
+        if self.examples.graph is None:
             return for_tables(method)
         if self.links:
             return for_links(method, self.links)
@@ -189,7 +204,7 @@ class Setup:
             return "it cannot serve new nodes without training"
         if self.predicts and self.predicts not in traits.predicts:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
-        if isinstance(self.data.adjacency, RemoteEdges) and not method.streams(self.data):
+        if not edges_of(self.data.adjacency).is_whole and not method.streams(self.data):
             return "it needs the whole graph on one machine"
         if traits.reads_tables:
             if self.data.tables is None:
@@ -199,7 +214,7 @@ class Setup:
                 if self.data.tables.sources
                 else "no table has anything to tell of the examples"
             )
-        if self.graph.examples and (traits.reads_edges or traits.reads_raw):
+        if self.examples.graph is None and (traits.reads_edges or traits.reads_raw):
             return "it reads a graph, and this is a database"
         if self.is_timed and (reason := self._against_time(method)):
             return reason
@@ -217,9 +232,9 @@ class Setup:
         if is_blind and traits.reads_edge_columns and (view := self.data.view):
             is_blind = view.edge_columns is None and not view.has_types
         lack = (
-            "the entity has no row of its own"
-            if self.graph.examples
-            else "the nodes have no attributes"
+            "the nodes have no attributes"
+            if self.examples.graph
+            else "the entity has no row of its own"
         )
         return lack if is_blind else None
 
@@ -237,10 +252,10 @@ class Setup:
 
     def caveats(self, method: Method) -> list[str]:
         """Return what the method ignores of the input, or has to do without."""
-        traits, graph = method.traits, self.graph
+        traits, graph = method.traits, self.examples.graph
         if traits.is_own:
             return []
-        if graph.examples:
+        if graph is None:
             return ["reads only the entity's own row"] * traits.reads_attributes
         lacks_matrix = traits.reads_matrix and self.attributes.is_stand_in
         lacks_matrix &= (traits.aggregates and not traits.reads_history) or not traits.reads_view
@@ -301,38 +316,38 @@ def read_by(preprocessing: Preprocessing, methods: Iterable[Method]) -> Preproce
     )
 
 
-def provenance(graph: Graph, seeds: range, runtime: Runtime) -> dict[str, Any]:
+def provenance(examples: Examples, seeds: range, runtime: Runtime) -> dict[str, Any]:
     """Return what a stored result says of the run that made it."""
+    nodes, edges = examples.entities.height, examples.graph.num_edges if examples.graph else 0
     return {
-        "graph": {"name": graph.name, "nodes": graph.num_nodes, "edges": graph.num_edges},
+        "graph": {"name": examples.name, "nodes": nodes, "edges": edges},
         "seeds": list(seeds),
         "threads": runtime.threads,
         "versions": {name: version(name) for name in ("seesaw-graph", "torch", "numba", "numpy")},
     }
 
 
-def _left_out(graph: Graph, task: Task) -> tuple[list[str], list[Note]]:
+def _left_out(task: Task) -> tuple[list[str], list[Note]]:
     """Return the columns that must not be inputs, and the task's notes with one on each leak."""
-    kept = {name.casefold() for name in task.keep}
-    if not graph.examples:
+    kept, graph = {name.casefold() for name in task.keep}, task.examples.graph
+    if graph:
         columns = [*graph.nodes.columns, *(graph.dataset.roles if graph.dataset else ())]
         if odd := kept - set(map(str.casefold, columns)):
             raise unknown("column", min(odd), columns, " to keep")
-    found = {note.facts["column"]: note for note in reversed(task.leaks(graph))}
+    found = {note.facts["column"]: note for note in reversed(task.leaks())}
     # A database's column is kept by its own name too, and by that of its table.
-    names = {c: {c, *c.split(".", 1)} if graph.examples else {c} for c in found}
+    names = {c: {c} if graph else {c, *c.split(".", 1)} for c in found}
     leaks = {c: note for c, note in found.items() if not kept & set(map(str.casefold, names[c]))}
     leaks = {c: note for c, note in leaks.items() if c != task.target.label}
     return [*task.leave_out, *leaks], [*task.notes, *reversed(leaks.values())]
 
 
 def _encoded(
-    graph: Graph,
-    data: Data,
+    examples: Examples,
+    adjacency: Sparse,
     leave_out: list[str],
     notes: list[Note],
     needs: Needs,
-    predicts: str | None,
     until: float | None = None,
 ) -> Setup:
     """With `until`, the encoders are fitted on the nodes that were known before it."""
@@ -345,11 +360,13 @@ def _encoded(
 
     told: list[Note] = []
     runtime, preprocessing = needs.runtime, Preprocessing([])
+    entities, graph, predicts = examples.entities, examples.graph, examples.predicts
+    data = Data(adjacency, None)
     tell(notes)
-    suited = (m for m in needs.methods if predicts is None or predicts in m.traits.predicts)
+    suited = (m for m in needs.methods if not predicts or predicts in m.traits.predicts)
     raw_steps = [step for method in suited for step in method.steps if step.traits.reads_raw]
-    if raw_steps and (columns := raw_columns(graph, leave_out)):
-        raw, preprocessing = _raw(graph, columns[0], leave_out, raw_steps, needs)
+    if raw_steps and (columns := raw_columns(entities, leave_out)):
+        raw, preprocessing = _raw(entities, columns[0], leave_out, raw_steps, needs)
         data = replace(data, raw=raw)
         said = Note(
             "raw-column", "If a pretrained model runs, it reads column {name!r}.", name=columns[0]
@@ -362,33 +379,32 @@ def _encoded(
                     tell(step.prepare(data, runtime))
     is_read = any(method.traits.reads_matrix for method in needs.methods)
     encoders = needs.encoders if is_read else None
-    if until is None or graph.dataset is None:
-        attributes = build_attributes(graph, leave_out, data.adjacency, encoders, runtime)
-    else:
-        known = np.flatnonzero(graph.dataset.known_nodes(until))
-        among = data.adjacency[known][:, known]
-        attributes = build_attributes(graph.subgraph(known), leave_out, among, encoders, runtime)
-        past = replace(graph, adjacency=data.adjacency)
-        attributes = replace(attributes, matrix=apply_blocks(attributes.blocks, past, runtime))
-    tell(n for n in attributes.notes if is_read and not (graph.examples and n.code in _OF_NODES))
+    known, among = entities, adjacency
+    if until is not None:
+        rows = np.flatnonzero(examples.known_entities(until))
+        known, among = entities[rows], adjacency[rows][:, rows]
+    attributes = fit_attributes(known, leave_out, encoders, runtime, edges_of(among))
+    if known is not entities:
+        matrix = apply_blocks(attributes.blocks, entities, runtime, adjacency)
+        attributes = replace(attributes, matrix=matrix)
+    tell(n for n in attributes.notes if is_read and (graph or n.code not in _OF_NODES))
     return Setup(
-        graph,
+        examples,
         leave_out,
         attributes,
         replace(data, attributes=attributes.matrix),
         replace(preprocessing, blocks=attributes.blocks),
-        (*graph.notes, *told),
-        predicts,
+        (*examples.notes, *told),
     )
 
 
 def _raw(
-    graph: Graph, column: str, leave_out: list[str], steps: list[Method], needs: Needs
+    table: Table, column: str, leave_out: list[str], steps: list[Method], needs: Needs
 ) -> tuple[Raw, Preprocessing]:
-    content = read_content(graph, column)
+    content = read_content(table, column)
     backbone = needs.encoders.backbone(content.kind)
-    others = build_attributes(graph, [*leave_out, column], None, needs.encoders, needs.runtime)
+    others = fit_attributes(table, [*leave_out, column], needs.encoders, needs.runtime)
     blocks = next((step.trained_blocks for step in steps if step.trained_blocks), 0)
-    raw = Raw(content, backbone, None if others.is_stand_in else others.matrix, blocks)
+    raw = Raw(content, backbone, others.matrix, blocks)
     named = RawColumn(column, content.kind, backbone)
-    return raw, Preprocessing([], named, [] if others.is_stand_in else others.blocks)
+    return raw, Preprocessing([], named, others.blocks)

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import Examples
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.times import are_dates
 from seesaw.errors import counted
 from seesaw.features.content import Encoders
@@ -19,7 +19,7 @@ from seesaw.method.boosting import Boosting
 from seesaw.method.forest import column_gains
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Supervision
 
 _MOST_TO_CHOOSE_BY = 12_000  # training examples
@@ -33,7 +33,7 @@ _CHOOSER = Boosting(
 
 
 def chosen_tables(
-    asked: Examples,
+    asked: RowExamples,
     supervision: Supervision,
     encoders: Encoders,
     runtime: Runtime,
@@ -41,7 +41,7 @@ def chosen_tables(
     has_sequences: bool,
 ) -> tuple[Plan, Tables, list[Note]]:
     """Return the plan, its features of every example, and notes."""
-    told, started = cast(NodeSupervision, supervision), time.monotonic()
+    told, started = cast(LabelSupervision, supervision), time.monotonic()
     rows = np.sort(np.random.default_rng(0).permutation(len(told.train))[:_MOST_TO_CHOOSE_BY])
     sample, labels = asked[told.train[rows]], told.train_labels[rows]
     channels, until = Channels(asked.database, {}, runtime), float(sample.moments.max())
@@ -86,7 +86,7 @@ def chosen_tables(
     )
 
 
-def _gains(table: Array, labels: Array, supervision: NodeSupervision, runtime: Runtime) -> Array:
+def _gains(table: Array, labels: Array, supervision: LabelSupervision, runtime: Runtime) -> Array:
     """Return how much quick, random trees gain by each column."""
     examples = table, labels.reshape(len(labels), -1)[:, 0], None
     objective, quiet = (

@@ -1,21 +1,22 @@
 """Training one seed of a method, with a runtime and an executor."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph
 from seesaw.data.memory import demands_of
 from seesaw.devices import memory_left_on
-from seesaw.engine.executors import Executor
+from seesaw.engine.executors import Executor, Found, Then
 from seesaw.features.data import Data
 from seesaw.limits import present_bound, shortfall
 from seesaw.method.base import Method, Step, Trained
 from seesaw.method.network import Decoder
 from seesaw.nn.settings import Architecture
 from seesaw.notes import Note
-from seesaw.remote import RemoteEdges
+from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.supervision import Supervision
@@ -34,6 +35,20 @@ _SHARDED = Note(
 )
 
 
+class Training(NamedTuple):
+    """The arguments of `Trainer.fit`."""
+
+    method: Method
+    data: Data
+    supervision: Supervision
+    seed: int
+    earlier: Trained | None = None
+    reused: Trained | None = None
+
+    def weights(self, trainer: "Trainer") -> Trained:
+        return trainer.fit(*self).without_outputs()
+
+
 @dataclass(frozen=True)
 class Trainer:
     runtime: Runtime
@@ -42,7 +57,7 @@ class Trainer:
 
     def for_graph(self, graph: Graph) -> "Trainer":
         """Return one that spreads the graph over its cluster, if no one machine can hold it."""
-        is_remote = isinstance(graph.adjacency, RemoteEdges)
+        is_remote = not edges_of(graph.adjacency).is_whole
         if (
             shards := self.executor.shards_for(None if is_remote else demands_of(graph)[1])
         ) is None:
@@ -75,6 +90,10 @@ class Trainer:
         """Train a method until it predicts. `Method.fit` tells of the last two arguments."""
         return method.fit(data, supervision, seed, self, Decoder.of(supervision), earlier, reused)
 
+    def submit(self, method: Method, job: Callable[["Trainer"], Found], then: Then[Found]) -> None:
+        """Start a job that trains this method, as `Executor.submit` does."""
+        self.executor.submit(job, self, then, alone=needs_this_process(method))
+
     def start_ahead(self, trials: Iterable[tuple[Method, Data, Supervision, int]]) -> None:
         """Say what `fit` will be asked for, so that a cluster can start on it."""
         # With shards a trial has all the machines, and only this thread's arrays can be mapped.
@@ -84,8 +103,13 @@ class Trainer:
         self.executor.start_ahead(
             partial(unheard.fit, method, data, supervision, seed)
             for method, data, supervision, seed in trials
-            if not (method.traits.reads_raw or method.traits.is_own)  # they need this machine
+            if not needs_this_process(method)
         )
+
+
+def needs_this_process(method: Method) -> bool:
+    """Return whether the method reads the user's files or runs their code."""
+    return method.traits.reads_raw or method.traits.is_own
 
 
 def too_large(
@@ -93,7 +117,7 @@ def too_large(
 ) -> str | None:
     """Return why the method would not fit in the machine's or the GPU's memory, if it wouldn't."""
     outputs = supervision.outputs if supervision else 0
-    if isinstance(data.adjacency, RemoteEdges):  # this machine then holds only a batch
+    if not edges_of(data.adjacency).is_whole:  # this machine then holds only a batch
         return shortfall(_STREAMING_BYTES)
     needed, on_device = (
         bytes_needed(method, data, outputs),

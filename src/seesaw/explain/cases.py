@@ -7,8 +7,8 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text
-from seesaw.data.graph import Graph
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.data.examples.rows import RowExamples
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.model.serving import Serving
 from seesaw.notes import Message
 from seesaw.tasks.links.asking import bare_ids
@@ -46,27 +46,26 @@ class Asked:
         return self.row - 1
 
 
-def example_of(graph: Graph, asked: Asked) -> int:
+def example_of(examples: RowExamples, asked: Asked) -> int:
     """Return the row of a database's example. Of an entity's several, the latest is taken."""
-    assert graph.examples is not None
     asked.refuse("for the entities of a database", row=True)
     if asked.node is None:
-        return asked.checked_row(graph.num_nodes, "example")
-    keys = as_text(graph.examples.written[:, 0])
+        return asked.checked_row(len(examples), "example")
+    keys = as_text(examples.written[:, 0])
     if not len(rows := (keys == asked.node).arg_true().to_numpy()):
         template = (
             "No example is of {node!r}. Their keys look like {keys}. Name others with `examples`."
         )
         raise SeesawError(
-            Message(template, node=asked.node, keys=examples(keys.unique(maintain_order=True), 3))
+            Message(template, node=asked.node, keys=a_few(keys.unique(maintain_order=True), 3))
         )
-    return int(rows[graph.examples.moments[rows].argmax()])
+    return int(rows[examples.moments[rows].argmax()])
 
 
 def case_of(serving: Serving, asked: Asked) -> Cases:
     """Return the one case, as the model's predictor takes it."""
-    target, graph, told = serving.model.target, cast(Graph, serving.graph), serving.supervision
-    if graph.examples:
+    target, graph, told = serving.model.target, serving.graph, serving.supervision
+    if graph is None:  # the one example of a database
         return np.array([0])
     if told and (links := told.known_links):
         asked.refuse("links", to=True, link=True)
@@ -84,7 +83,7 @@ def case_of(serving: Serving, asked: Asked) -> Cases:
     labelled = graph.dataset.node_types.is_in(target.kinds).arg_true().to_numpy()
     if (node := _node(serving, str(asked.node), labelled)) not in labelled:
         raise SeesawError(
-            f"The model predicts only for {examples(target.kinds)}, and {asked.node!r} is of "
+            f"The model predicts only for {a_few(target.kinds)}, and {asked.node!r} is of "
             "another kind."
         )
     return np.array([node])
@@ -115,12 +114,12 @@ def _node(serving: Serving, name: str, likely: Array | None = None) -> int:
     """Return the row of an id, which may lack its kind if it fits only one of the `likely` rows."""
     if name in serving.ids:
         return serving.ids.index(name)
-    rows = (bare_ids(serving.ids, serving.reading) == name).arg_true().to_numpy()
+    rows = (bare_ids(serving.ids, serving.model.reading) == name).arg_true().to_numpy()
     if likely is not None and np.isin(rows, likely).any():
         rows = rows[np.isin(rows, likely)]
     if not len(rows):
-        raise SeesawError(f"There is no node {name!r}. Ids look like {examples(serving.ids, 3)}.")
+        raise SeesawError(f"There is no node {name!r}. Ids look like {a_few(serving.ids, 3)}.")
     if len(rows) > 1:
-        names = examples(serving.ids[row] for row in rows)
+        names = a_few(serving.ids[row] for row in rows)
         raise SeesawError(f"Several nodes have the id {name!r}. Name one of {names}.")
     return int(rows[0])

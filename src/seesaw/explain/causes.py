@@ -12,7 +12,9 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, undirected
 from seesaw.data.columns import as_text
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.examples.base import Examples
 from seesaw.data.graph import Graph
+from seesaw.data.table import Table
 from seesaw.data.times import are_dates, shown
 from seesaw.explain.fields import Field, edge_fields, node_fields
 from seesaw.explain.pieces import Piece
@@ -35,17 +37,17 @@ class Cause:
 
 
 def attribute_causes(
-    whole: Piece, graph: Graph, preprocessing: Preprocessing, most: int
+    whole: Piece, examples: Examples, preprocessing: Preprocessing, most: int
 ) -> list[Cause]:
     """Return the case's own columns, words and items. Of too many, the least usual are taken."""
     data, ends, found = whole.inputs.data, whole.case_ends[0], list[tuple[float, Cause]]()
     for node in dict.fromkeys(ends.tolist()):
-        whose = f" at {graph.ids[node]}" * (len(ends) > 1)
+        whose = f" at {examples.entities.ids[node]}" * (len(ends) > 1)
         fields = node_fields(preprocessing, data)
-        place, value = partial(_place_of, node), partial(_cell, graph, node)
+        place, value = partial(_place_of, node), partial(_cell, examples.entities, node)
         found += _of_row(fields, data, node, place, value, whose)
-    if whole.is_on_edges and graph.dataset:
-        row, columns = int(whole.cases[0]), graph.dataset.columns
+    if whole.is_on_edges:
+        row, columns = int(whole.cases[0]), examples.table.frame
         fields, written = edge_fields(preprocessing, data), whole.edges[row]
         found += _of_row(
             fields, data, row, lambda p: p.cases, lambda f: _text(columns[f.name], written), ""
@@ -201,11 +203,11 @@ def _event(graph: Graph, row: int, label: str | None) -> str:
     return ", ".join([edge_in_words(graph, int(row)), *cells])
 
 
-def _cell(graph: Graph, node: int, field: Field) -> str:
-    if field.is_feature and graph.features is not None:
-        values, place = _dense(graph.features[[node]])[0], int(field.name.split()[-1])
+def _cell(table: Table, node: int, field: Field) -> str:
+    if field.is_feature and table.features is not None:
+        values, place = _dense(table.features[[node]])[0], int(field.name.split()[-1])
         return f"{values[place]:.4g}"
-    return _text(graph.nodes[field.name], node)
+    return _text(table.frame[field.name], node)
 
 
 def _text(column: pl.Series, row: int) -> str:

@@ -6,14 +6,16 @@ from functools import partial
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import Database, Examples
+from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.times import DAY, are_dates, shown
 from seesaw.explain.causes import Cause, spread
 from seesaw.explain.fields import Field, table_fields
 from seesaw.explain.pieces import Piece
 from seesaw.features.data import Data
 from seesaw.features.tables.plan import Plan
+from seesaw.kernels.cutoffs import is_known
 from seesaw.runtime import Runtime
 
 _POOL, _DONORS = 300, 8
@@ -21,14 +23,14 @@ _MOST_ROWS, _CELLS_SHOWN = 16, 3
 _OF_TIME = ("age", "gap", "longest gap")
 
 
-def column_causes(asked: Examples, plan: Plan, data: Data, runtime: Runtime) -> list[Cause]:
+def column_causes(asked: RowExamples, plan: Plan, data: Data, runtime: Runtime) -> list[Cause]:
     """Return each column, for which those of other entities at the same moment stand in."""
     assert data.tables is not None
     database = asked.database
     known = [np.empty(0, np.int32)]
     for path in _own_paths(plan):
         codes, times = database.followed(path[0], path[1])
-        known.append(np.unique(codes[(times < asked.moments[0]) & (codes >= 0)]))
+        known.append(np.unique(codes[is_known(times, asked.moments[0]) & (codes >= 0)]))
     others: Array = np.unique(np.concatenate(known))
     others = others if len(others) else np.arange(len(database.keys(asked.entity)))
     others = np.sort(np.random.default_rng(0).permutation(others)[:_POOL]).astype(np.int32)
@@ -62,12 +64,12 @@ def _swapped(field: Field, pool: Data, donor: int, piece: Piece) -> Piece:
     return piece.with_data(tables=data.tables)
 
 
-def row_causes(asked: Examples, plan: Plan, runtime: Runtime) -> list[Cause]:
+def row_causes(asked: RowExamples, plan: Plan, runtime: Runtime) -> list[Cause]:
     """Return the entity's latest rows in each table that the model reads."""
     database, latest = asked.database, {}
     for table, by in _own_paths(plan):
         codes, times = database.followed(table, by)
-        rows = np.flatnonzero((codes == asked.codes[0]) & (times < asked.moments[0]))
+        rows = np.flatnonzero((codes == asked.codes[0]) & is_known(times, asked.moments[0]))
         for turn, row in enumerate(rows[np.argsort(-times[rows], kind="stable")][:_MOST_ROWS]):
             latest[table, int(row)] = turn
 

@@ -36,7 +36,7 @@ class _Input(NamedTuple):
 
 
 def importance(
-    scorer: Scorer, inputs: Inputs, graph: Graph, cases: Cases, work: float
+    scorer: Scorer, inputs: Inputs, graph: Graph | None, cases: Cases, work: float
 ) -> tuple[list[dict[str, Any]], list[Note]]:
     """Return how far the predictions move without each input, on average, the furthest first.
 
@@ -125,12 +125,12 @@ def _shuffled(field: Field, whole: Data, piece: Piece) -> Piece:
     return piece.with_data(**vars(data))
 
 
-def _of_types(scorer: Scorer, inputs: Inputs, graph: Graph) -> list[_Input]:
+def _of_types(scorer: Scorer, inputs: Inputs, graph: Graph | None) -> list[_Input]:
     reads_edges = scorer.blend.stack or any(
         member.method.traits.reads_edges for member in scorer.blend.predicting
     )
     links = inputs.supervision and inputs.supervision.known_links
-    if not (reads_edges and graph.dataset):
+    if not (reads_edges and graph and graph.dataset):
         return []
     if links:
         names, codes = vars(scorer.target)["relations"], links.records.relations

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, row_of_entries, undirected
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 from seesaw.features.data import Data, Raw
 from seesaw.features.tables.plan import Tables
 from seesaw.features.view import View

@@ -7,16 +7,18 @@ from typing import Any, cast
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.graph import Graph
+from seesaw.data.examples.base import Examples
+from seesaw.data.examples.rows import RowExamples
 from seesaw.explain.cases import Asked, case_of
 from seesaw.explain.causes import Cause, attribute_causes, edge_in_words, neighbour_causes
 from seesaw.explain.databases import column_causes, row_causes
 from seesaw.explain.pieces import Piece, work_of
 from seesaw.explain.scoring import Scorer
 from seesaw.features.log import Log
+from seesaw.kernels.cutoffs import is_known
 from seesaw.model.serving import Serving
 from seesaw.notes import Note
-from seesaw.tasks.nodes import NodeTarget
+from seesaw.tasks.label_target import LabelTarget
 from seesaw.tasks.supervision import Cases
 
 _MOST_ATTRIBUTES, _MOST_NEIGHBOURS = 200, 100
@@ -47,13 +49,13 @@ class Reasons:
 
 
 def explain(serving: Serving, asked: Asked, top: int) -> Reasons:
-    model, graph, case = serving.model, cast(Graph, serving.graph), case_of(serving, asked)
+    model, case = serving.model, case_of(serving, asked)
     scorer = Scorer(serving.blend, model.target, serving.preprocessing, serving.runtime)
     whole = _until_its_moment(Piece.whole(serving.inputs, case))
     # Only on a log is it quicker to score one case than all.
     inputs = replace(serving.inputs, explained=case) if serving.is_timed else serving.inputs
     scores = serving.blend.predict(inputs, serving.runtime)(case)
-    output, causes = model.target.explained(scores[0]), _causes(scorer, whole, graph)
+    output, causes = model.target.explained(scores[0]), _causes(scorer, whole, serving)
     least, notes = _NOTHING * model.target.unit, _own_label(serving, case)
 
     def effects(piece: Piece, causes: list[Cause], most: int | None = None) -> Array:
@@ -112,19 +114,21 @@ def _until_its_moment(whole: Piece) -> Piece:
         return whole
     log = Log(view)
     is_seen = np.zeros(len(view.ends), bool)
-    is_seen[log.edges[log.times < log.cases(whole.cases).moments[0]]] = True
+    is_seen[log.edges[is_known(log.times, log.cases(whole.cases).moments[0])]] = True
     return whole.without(~is_seen)
 
 
-def _causes(scorer: Scorer, whole: Piece, graph: Graph) -> list[Cause]:
+def _causes(scorer: Scorer, whole: Piece, serving: Serving) -> list[Cause]:
+    examples, graph = cast(Examples, serving.examples), serving.graph
     known, data, members = scorer.preprocessing, whole.inputs.data, scorer.blend.predicting
     is_cheap = scorer.takes_pieces(whole.inputs) and scorer.cost == 1
     most = (_MOST_ATTRIBUTES, _MOST_NEIGHBOURS) if is_cheap else (_FEW_ATTRIBUTES, _FEW_NEIGHBOURS)
-    if graph.examples and known.tables and any(m.method.traits.reads_tables for m in members):
-        columns = column_causes(graph.examples, known.tables, data, scorer.runtime.unheard())
-        return columns + row_causes(graph.examples, known.tables, scorer.runtime.unheard())
-    causes = attribute_causes(whole, graph, known, most[0])
-    if scorer.blend.stack or any(member.method.traits.reads_edges for member in members):
+    reads_tables = any(member.method.traits.reads_tables for member in members)
+    if isinstance(examples, RowExamples) and known.tables and reads_tables:
+        columns = column_causes(examples, known.tables, data, scorer.runtime.unheard())
+        return columns + row_causes(examples, known.tables, scorer.runtime.unheard())
+    causes = attribute_causes(whole, examples, known, most[0])
+    if graph and (scorer.blend.stack or any(m.method.traits.reads_edges for m in members)):
         causes += neighbour_causes(whole, graph, scorer.target.label, most[1])
     return causes
 
@@ -153,8 +157,8 @@ def _alone(
 
 
 def _described(serving: Serving, whole: Piece, scores: Array, output: int) -> dict[str, Any]:
-    target, graph = serving.model.target, cast(Graph, serving.graph)
-    ids = [graph.ids[node] for node in whole.case_ends[0]]
+    target, examples = serving.model.target, serving.examples
+    ids = [serving.ids[node] for node in whole.case_ends[0]]
     score = float(np.ravel(target.shown(scores)[0])[output])
     case: dict[str, Any] = dict(zip(("node", "to"), ids, strict=False))
     if (told := whole.inputs.supervision) and told.known_links:
@@ -164,12 +168,12 @@ def _described(serving: Serving, whole: Piece, scores: Array, output: int) -> di
         words = f"the link {ids[0]} {relation or 'to'} {ids[1]}"
         return case | {"case": words, "prediction": score, "score": score, "of": "its score"}
     words = f"node {ids[0]}"
-    if graph.examples:
-        key, time = map(str, graph.examples.written.row(0))
-        case, words = {"node": key, "time": time}, f"{graph.examples.entity} {key} at {time}"
-    elif whole.is_on_edges:
+    if isinstance(examples, RowExamples):
+        key, time = map(str, examples.written.row(0))
+        case, words = {"node": key, "time": time}, f"{examples.entity} {key} at {time}"
+    elif whole.is_on_edges and (graph := serving.graph):
         row = int(whole.edges[whole.cases[0]])
         case, words = case | {"row": row + 1}, f"the edge {edge_in_words(graph, row)}"
-    prediction = cast(NodeTarget, target).table([""], scores)["prediction"][0]
+    prediction = cast(LabelTarget, target).table(scores)["prediction"][0]
     of = f"the chance of {target.classes[output]}" if target.classes else f"the {target.label}"
     return case | {"case": words, "prediction": prediction, "score": score, "of": of}

@@ -70,15 +70,15 @@ def _of_columns(names: list[str], matrix: Matrix, neighbours: Neighbours) -> Ite
         return ", ".join(f"{names[c]} ({'high' if gaps[c] > 0 else 'low'})" for c in most)
 
     def against_neighbours(node: int) -> str:
-        usual = matrix[neighbours.both_ways[[node]].indices].mean(axis=0)
+        usual = matrix[neighbours.edges.both_ways[[node]].indices].mean(axis=0)
         return f"its attributes are unlike its neighbours': {standing_out(node, usual)}"
 
-    mean, degrees = np.asarray(matrix.mean(axis=0)), neighbours.degrees
+    mean, degrees = np.asarray(matrix.mean(axis=0)), neighbours.edges.degrees
     squares = (matrix * matrix).sum(axis=1) - 2 * (matrix @ mean) + mean @ mean
     own = _deviations(np.sqrt(squares.clip(0)))
     yield _Sign(own, lambda node: f"its attributes are unusual: {standing_out(node, mean)}")
     content, distance = narrowed(matrix), np.empty(len(degrees))
-    means = mean_operator(neighbours.both_ways)
+    means = mean_operator(neighbours.edges.both_ways)
     for rows in row_blocks(len(degrees), min(matrix.shape[1], 256)):
         gaps = matrix[rows] - means[rows] @ matrix
         distance[rows] = np.sqrt((gaps * gaps).sum(axis=1))
@@ -88,9 +88,9 @@ def _of_columns(names: list[str], matrix: Matrix, neighbours: Neighbours) -> Ite
 
 
 def _of_links(portrait: Portrait) -> Iterator[_Sign]:
-    neighbours, degrees = portrait.neighbours, portrait.neighbours.degrees
-    edges = np.column_stack(sp.triu(neighbours.both_ways).nonzero())
-    shared = np.repeat(path_counts(neighbours.both_ways, edges)[:, 0], 2)
+    neighbours, degrees = portrait.neighbours, portrait.neighbours.edges.degrees
+    edges = np.column_stack(sp.triu(neighbours.edges.both_ways).nonzero())
+    shared = np.repeat(path_counts(neighbours.edges.both_ways, edges)[:, 0], 2)
     closed = np.bincount(edges.ravel(), shared, len(degrees)) / degrees.clip(1)
     yield _Sign(
         _deviations(closed),

@@ -7,7 +7,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError, a_few
 from seesaw.explore.portrait import Portrait
 from seesaw.notes import Message
 
@@ -48,13 +48,13 @@ def modularity(both_ways: Sparse, groups: Array) -> float:
 
 def described(portrait: Portrait, groups: Array) -> pl.DataFrame:
     """Return a row for each community: its size, how closed it is, and a description."""
-    members, both_ways = _members(groups), portrait.neighbours.both_ways
+    members, both_ways = _members(groups), portrait.neighbours.edges.both_ways
     between, sizes = members @ both_ways @ members.T, np.bincount(groups)
-    order = np.lexsort((-portrait.neighbours.strengths, groups))
+    order = np.lexsort((-portrait.neighbours.edges.strengths, groups))
     traits = _traits(portrait, members[:_MOST_DESCRIBED])
     descriptions = []
     for group, nodes in enumerate(np.split(order, sizes.cumsum()[:-1])):
-        hubs = examples(portrait.graph.ids[node] for node in nodes[:3])
+        hubs = a_few(portrait.graph.ids[node] for node in nodes[:3])
         descriptions.append(
             "; ".join([*(traits[group] if group < len(traits) else ()), f"around {hubs}"])
         )

@@ -8,9 +8,8 @@ import numpy as np
 from seesaw.arrays import Array, Matrix, compact
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
-from seesaw.features.attributes import Attributes, build_attributes
+from seesaw.features.attributes import Attributes, node_attributes
 from seesaw.features.data import Data
-from seesaw.features.names import column_names
 from seesaw.features.neighbours import Neighbours
 from seesaw.features.reduction import fit_projection
 from seesaw.method.fastrp import FastRP
@@ -36,8 +35,8 @@ class Portrait:
 
     @cached_property
     def _attributes(self) -> Attributes:
-        leave_out, warnings = suspected_labels(self.graph, self.label)
-        found = build_attributes(self.graph, leave_out)
+        leave_out, warnings = suspected_labels(self.graph.node_table, self.label)
+        found = node_attributes(self.graph, leave_out)
         for note in (*warnings, *(() if found.is_stand_in else found.notes)):
             self.runtime.progress.note(note)
         return found
@@ -48,14 +47,14 @@ class Portrait:
 
     @cached_property
     def names(self) -> list[str]:
-        return column_names(self._attributes.blocks)
+        return [name for block in self._attributes.blocks for name in block.names]
 
     @property
     def blocks(self) -> Iterator[tuple[list[str], Matrix]]:
         """The names and the columns of the features, of the numbers, and of each other column."""
         first, matrix = 0, self.attributes
         for block in self._attributes.blocks if matrix is not None else ():
-            names = column_names([block])
+            names = block.names
             yield names, compact(self._attributes.matrix[:, first : first + len(names)])
             first += len(names)
 

@@ -1,26 +1,26 @@
-"""All of a graph's columns and features as one attribute matrix."""
+"""All of a table's columns and features as one matrix, whose columns have names."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, as_csr, bytes_of, row_blocks, side_by_side
+from seesaw.arrays import Array, Matrix, Sparse, row_blocks, side_by_side
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
-from seesaw.errors import OutOfTimeError, SeesawError, counted, examples
+from seesaw.data.table import Table
+from seesaw.errors import OutOfTimeError, SeesawError, a_few, counted
 from seesaw.features.content import Encoders, read_content
 from seesaw.features.encoders import Categories, Centred, Encoder, Numbers, SparseNumbers, Tfidf
 from seesaw.features.structure import degree_profile
 from seesaw.notes import Message, Note
-from seesaw.remote import RemoteEdges
+from seesaw.remote import Edges, edges_of
 from seesaw.runtime import Runtime
 
 _LEAST_BAG = 50
-_FIRST_ROWS, _BYTES_PER_CELL = 4096, 4
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,26 @@ class Block:
     model: str | None = None  # the pretrained model whose vectors the encoder is given
     dates: list[str] = field(default_factory=list)  # which of the numeric columns hold dates
 
+    @property
+    def names(self) -> list[str]:
+        """The name of each column that it makes, such as `city = Oslo` or `title has "graph"`."""
+        encoder, column = self.encoder, "".join(self.columns[:1])
+        if isinstance(encoder, Categories):
+            verb = "has" if self.source == "list" else "="
+            return [f"{column} {verb} {value}" for value in encoder.values]
+        if isinstance(encoder, Tfidf):
+            return [f'{column} has "{word.strip()}"' for word in encoder.words]
+        if isinstance(encoder, Centred):
+            return [f"{column}, as {self.model} sees it"] * len(encoder.centre)
+        names = self.columns or [f"feature {index}" for index in range(encoder.width)]
+        flagged = encoder.flagged if isinstance(encoder, Numbers) else []
+        flags = zip(names, flagged, strict=False)
+        return names + [f"{name} is blank" for name, has_flag in flags if has_flag]
+
+    @property
+    def width(self) -> int:
+        return self.encoder.width if isinstance(self.encoder, SparseNumbers) else len(self.names)
+
 
 @dataclass(frozen=True)
 class Attributes:
@@ -42,110 +62,103 @@ class Attributes:
 
     @property
     def is_stand_in(self) -> bool:
-        """Whether the graph has no attributes, so that these were made from its degrees."""
-        return self.blocks[0].source == "degrees"
+        """Whether the table has no attributes, so that any that are here were made of degrees."""
+        return all(block.source == "degrees" for block in self.blocks)
 
 
-def build_attributes(
-    graph: Graph,
+def fit_attributes(
+    table: Table,
     leave_out: Collection[str] = (),
-    adjacency: Sparse | None = None,
     encoders: Encoders | None = None,
     runtime: Runtime | None = None,
+    edges: Edges | None = None,
 ) -> Attributes:
-    """Encode every usable column. `adjacency` stands for the graph's where edges are held out.
+    """Encode every usable column. If the rows are nodes, the matrix lies beside their `edges`.
 
+    With no usable column, the nodes' degrees stand in, and without `edges` nothing does.
     Without `encoders`, no pretrained model is loaded: text is TF-IDF, and images are left out.
     """
-    blocks, matrices, given = [], [], []
-    is_remote = isinstance(graph.adjacency, RemoteEdges)
-    notes: list[Note] = []
-    for block, values in _fitted(graph, leave_out, encoders, runtime or Runtime(1), notes):
-        matrix = block.encoder.transform(values[:_FIRST_ROWS] if is_remote else values)
-        name = examples(block.columns) or "the features"
-        if not matrix.shape[1]:
-            notes.append(
-                Note(
-                    "column-left-out",
-                    "Left out {name}: no two nodes share a word or a value in it.",
-                    name=name,
-                )
-            )
+    kept, notes = list[tuple[Block, Any]](), list[Note]()
+    for block, values in _fitted(table, leave_out, encoders, runtime or Runtime(1), notes):
+        name = a_few(block.columns) or "the features"
+        if not block.width:
+            template = "Left out {name}: no two nodes share a word or a value in it."
+            notes.append(Note("column-left-out", template, name=name))
             continue
-        if gaps := _gaps(values, graph):
+        if gaps := _gaps(values, table):
             count = counted(gaps, "empty or infinite value")
             notes.append(Note("gaps-filled", "Filled {count} in {name}.", count=count, name=name))
-        blocks.append(block)
-        matrices.append(matrix)
-        given.append(values)
-    if not blocks:
-        profile = degree_profile(graph.adjacency if adjacency is None else adjacency)
-        scaler = Numbers.fit(profile)
-        note = Note(
-            "no-attributes", "The nodes have no attributes, so GNNs start from their degrees."
-        )
-        matrix = side_by_side([scaler.transform(profile)])
-        return Attributes(matrix, [Block("degrees", [], scaler)], (*notes, note))
-    parts = ", ".join(_describe(b, m.shape[1]) for b, m in zip(blocks, matrices, strict=True))
-    summary = Note("attributes", "Attributes: {parts}.", parts=parts)
-    matrix = side_by_side(matrices)
-    if is_remote:
-        matrix = graph.adjacency.rows_of(_in_pieces(blocks, given, graph.num_nodes, matrix))
+        kept.append((block, values))
+    if not kept:
+        return _stand_in(edges, notes)
+
+    def encoded(rows: slice) -> Matrix:
+        is_all = rows == slice(None)  # which would copy a sparse matrix
+        return side_by_side([b.encoder.transform(v if is_all else v[rows]) for b, v in kept])
+
+    blocks = [block for block, _ in kept]
+    summary = Note("attributes", "Attributes: {parts}.", parts=", ".join(map(_describe, blocks)))
+    matrix = edges.rows_beside(encoded) if edges else encoded(slice(None))
     return Attributes(matrix, blocks, (summary, *notes))
 
 
-def _in_pieces(blocks: list[Block], given: list[Any], nodes: int, like: Matrix) -> Iterator[Matrix]:
-    """Yield the attributes some rows at a time, all in the layout of the first rows."""
-    for rows in row_blocks(nodes, bytes_of(like) // like.shape[0] // _BYTES_PER_CELL):
-        pairs = zip(blocks, given, strict=True)
-        piece = side_by_side([block.encoder.transform(values[rows]) for block, values in pairs])
-        yield (
-            as_csr(piece) if sp.issparse(like) else piece.toarray() if sp.issparse(piece) else piece
-        )
+def _stand_in(edges: Edges | None, notes: list[Note]) -> Attributes:
+    if edges is None:
+        return Attributes(None, [], tuple(notes))
+    profile = degree_profile(edges.matrix)
+    scaler = Numbers.fit(profile)
+    note = Note("no-attributes", "The nodes have no attributes, so GNNs start from their degrees.")
+    matrix = side_by_side([scaler.transform(profile)])
+    return Attributes(matrix, [Block("degrees", [], scaler)], (*notes, note))
 
 
-def attribute_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
-    """Return the columns of the node table that may become attributes."""
+def node_attributes(graph: Graph, leave_out: Collection[str] = ()) -> Attributes:
+    """Encode a graph's nodes, with no pretrained model."""
+    return fit_attributes(graph.node_table, leave_out, edges=edges_of(graph.adjacency))
+
+
+def attribute_columns(table: Table, leave_out: Collection[str]) -> list[str]:
+    """Return the columns that may become attributes."""
     unread = "id", "split", "time", "ignored"
     return [
-        name for name, role in graph.roles.items() if role not in unread and name not in leave_out
+        name for name, role in table.roles.items() if role not in unread and name not in leave_out
     ]
 
 
 def _fitted(
-    graph: Graph,
+    table: Table,
     leave_out: Collection[str],
     encoders: Encoders | None,
     runtime: Runtime,
     notes: list[Note],
 ) -> Iterator[tuple[Block, Any]]:
     """Yield each block, with the values that its encoder turns into columns."""
-    roles = {c: role for c, role in graph.roles.items() if c not in leave_out and c != graph.split}
-    if graph.features is not None:
-        kind = SparseNumbers if sp.issparse(graph.features) else Numbers
-        yield Block("features", [], kind.fit(graph.features)), graph.features
+    roles = {c: role for c, role in table.roles.items() if c not in leave_out and c != table.split}
+    if table.features is not None:
+        kind = SparseNumbers if sp.issparse(table.features) else Numbers
+        yield Block("features", [], kind.fit(table.features)), table.features
     if numeric := [column for column, role in roles.items() if role in ("number", "date")]:
         dates = [column for column in numeric if roles[column] == "date"]
-        yield from _number_blocks(np.array(numeric), dates, _number_columns(graph, numeric, dates))
+        yield from _number_blocks(np.array(numeric), dates, _number_columns(table, numeric, dates))
     counting = {"tfidf": Tfidf.fit, "bow": Tfidf.fit_bag}.get(
         encoders.text if encoders else "tfidf"
     )
     for column, role in roles.items():
         if role == "list":
             yield (
-                Block("list", [column], Categories.fit(_cells(graph, column))),
-                _cells(graph, column),
+                Block("list", [column], Categories.fit(_cells(table, column))),
+                _cells(table, column),
             )
         elif role == "category":
-            cells = as_text(graph.nodes[column])
+            cells = as_text(table.frame[column])
             yield Block("category", [column], Categories.fit(cells)), cells
         elif role == "text" and counting:
-            cells = as_text(graph.nodes[column])
+            cells = as_text(table.frame[column])
             yield Block("text", [column], counting(cells)), cells
         elif role in ("text", "image") and encoders:
             from seesaw.features.pretrained.encoded import frozen_vectors
 
-            content = read_content(graph, column)
+            content = read_content(table, column)
             model = encoders.text if role == "text" else encoders.image
             try:
                 vectors, remarks = frozen_vectors(content, model, runtime)
@@ -174,44 +187,46 @@ def _number_blocks(names: Array, dates: list[str], numbers: Array) -> Iterator[t
         yield Block("number", names.tolist(), Numbers.fit(numbers), dates=dates), numbers
 
 
-def apply_blocks(blocks: list[Block], graph: Graph, runtime: Runtime) -> Matrix:
-    """Another graph's attributes, encoded as those of the graph that the blocks were fitted on."""
+def apply_blocks(
+    blocks: list[Block], table: Table, runtime: Runtime, adjacency: Sparse | None = None
+) -> Matrix:
+    """Encode another table as the one that the blocks were fitted on. Degrees need the edges."""
+    if blocks[0].source == "degrees":
+        return side_by_side([cast(Numbers, blocks[0].encoder).transform(degree_profile(adjacency))])
     return side_by_side(
-        [block.encoder.transform(_values(block, graph, runtime)) for block in blocks]
+        [block.encoder.transform(_values(block, table, runtime)) for block in blocks]
     )
 
 
-def _values(block: Block, graph: Graph, runtime: Runtime) -> Any:
+def _values(block: Block, table: Table, runtime: Runtime) -> Any:
     if block.model is None:
-        return block_values(block, graph)
+        return block_values(block, table)
     from seesaw.features.pretrained.encoded import frozen_vectors
 
-    require_columns(graph, block.columns)
-    content = read_content(graph, block.columns[0], "image" if block.source == "image" else "text")
+    require_columns(table, block.columns)
+    content = read_content(table, block.columns[0], "image" if block.source == "image" else "text")
     vectors, remarks = frozen_vectors(content, block.model, runtime)
     for note in (*content.notes, *remarks):
         runtime.progress.note(note)
     return vectors
 
 
-def block_values(block: Block, graph: Graph) -> Any:
+def block_values(block: Block, table: Table) -> Any:
     """Return what a block with no pretrained model gives its encoder."""
-    require_columns(graph, block.columns)
-    if block.source == "degrees":
-        return degree_profile(graph.adjacency)
+    require_columns(table, block.columns)
     if block.source == "number":
         for column in set(block.columns) - set(block.dates):
-            if graph.roles[column] not in ("number", "id", "ignored"):
+            if table.roles[column] not in ("number", "id", "ignored"):
                 raise SeesawError(
                     f"The model reads {column!r} as numbers. Write it as plain numbers."
                 )
-        return _number_columns(graph, block.columns, block.dates)
+        return _number_columns(table, block.columns, block.dates)
     if block.source == "features":
-        encoder, features = block.encoder, graph.features
+        encoder, features = block.encoder, table.features
         assert isinstance(encoder, Numbers | SparseNumbers)
-        if features is not None and graph.indexed:  # an index unknown in training says nothing
+        if features is not None and table.indexed:  # an index unknown in training says nothing
             features = sp.csr_array(features, copy=True)
-            features.resize((graph.num_nodes, encoder.width))
+            features.resize((table.height, encoder.width))
         if features is None or features.shape[1] != encoder.width:
             raise SeesawError(
                 Message(
@@ -222,30 +237,30 @@ def block_values(block: Block, graph: Graph) -> Any:
         if isinstance(encoder, Numbers) and sp.issparse(features):
             return features.toarray()
         return features
-    return _cells(graph, block.columns[0], is_list=block.source == "list")
+    return _cells(table, block.columns[0], is_list=block.source == "list")
 
 
-def require_columns(graph: Graph, columns: list[str]) -> None:
-    present = set(graph.nodes.columns)
+def require_columns(table: Table, columns: list[str]) -> None:
+    present = set(table.frame.columns)
     if missing := [column for column in columns if column not in present]:
         raise SeesawError(
             Message(
                 "The model reads {missing}, which the node table lacks. Give a table with `nodes` "
                 "that has the columns it was trained on.",
-                missing=examples(missing),
+                missing=a_few(missing),
             )
         )
 
 
-def _cells(graph: Graph, name: str, is_list: bool = True) -> pl.Series:
-    column = graph.nodes[name]
+def _cells(table: Table, name: str, is_list: bool = True) -> pl.Series:
+    column = table.frame[name]
     return (
         column.cast(pl.List(pl.String)) if is_list and column.dtype == pl.List else as_text(column)
     )
 
 
-def _number_columns(graph: Graph, columns: list[str], dates: list[str]) -> Any:
-    frame = graph.nodes[list(columns)]
+def _number_columns(table: Table, columns: list[str], dates: list[str]) -> Any:
+    frame = table.frame[list(columns)]
     # One cast reads nearly every column. Dates, and cells with spaces around them, need more.
     plain = frame.drop(dates, strict=False).cast(pl.Float64, strict=False)
     read = {c.name: c for c in plain if c.count() == frame[c.name].count()}
@@ -263,28 +278,28 @@ def _as_numbers(column: pl.Series, is_date: bool) -> pl.Series:
     return column.cast(pl.Float64, strict=False)
 
 
-def _gaps(values: Any, graph: Graph) -> int:
+def _gaps(values: Any, table: Table) -> int:
     """Count the blank cells, but not those of a kind of node that does not have the column."""
     if sp.issparse(values):
         return int(np.sum(~np.isfinite(values.data)))
     if not isinstance(values, pl.Series):
         count = sum(int(np.sum(~np.isfinite(values[rows]))) for rows in row_blocks(*values.shape))
-        if graph.dataset is None or not count:
+        if table.kinds is None or not count:
             return count
     is_blank = (
         values.is_null().to_numpy()[:, None]
         if isinstance(values, pl.Series)
         else ~np.isfinite(values)
     )
-    if graph.dataset is None or not is_blank.any():
+    if table.kinds is None or not is_blank.any():
         return int(is_blank.sum())
-    kinds = graph.dataset.node_types
+    kinds = table.kinds
     blanks = (is_blank[(kinds == kind).to_numpy()] for kind in kinds.unique())
     return sum(int(own[:, ~own.all(axis=0)].sum()) for own in blanks)
 
 
-def _describe(block: Block, width: int) -> str:
-    names = examples(block.columns, 3)
+def _describe(block: Block) -> str:
+    names, width = a_few(block.columns, 3), block.width
     is_letters = isinstance(block.encoder, Tfidf) and block.encoder.letters
     if block.model:
         return f"{width:,} from {block.model} on {names}"

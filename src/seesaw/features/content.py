@@ -13,8 +13,8 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text
-from seesaw.data.graph import Graph
-from seesaw.errors import SeesawError, counted, examples, require_extra
+from seesaw.data.table import Table
+from seesaw.errors import SeesawError, a_few, counted, require_extra
 from seesaw.limits import MOST_PIXELS
 from seesaw.notes import Message, Note
 
@@ -57,30 +57,30 @@ class Content:
         return np.array([int(digest[:15] or "0", 16) for digest in self.digests], np.int64)
 
 
-def raw_columns(graph: Graph, leave_out: Collection[str]) -> list[str]:
+def raw_columns(table: Table, leave_out: Collection[str]) -> list[str]:
     """Return the columns of images and text, the likeliest to be worth fine-tuning first."""
 
     def bulk(column: str) -> tuple[bool, float]:
-        size = as_text(graph.nodes[column]).str.len_bytes().sum()
-        return graph.roles[column] == "image", float(size)
+        size = as_text(table.frame[column]).str.len_bytes().sum()
+        return table.roles[column] == "image", float(size)
 
     columns = [
-        c for c, role in graph.roles.items() if role in ("text", "image") and c not in leave_out
+        c for c, role in table.roles.items() if role in ("text", "image") and c not in leave_out
     ]
     return sorted(columns, key=bulk, reverse=True)
 
 
-def read_content(graph: Graph, column: str, kind: Kind | None = None) -> Content:
-    cells = as_text(graph.column(column)).fill_null("").to_list()
-    if (kind or graph.roles[column]) != "image":
+def read_content(table: Table, column: str, kind: Kind | None = None) -> Content:
+    cells = as_text(table.column(column)).fill_null("").to_list()
+    if (kind or table.roles[column]) != "image":
         return Content("text", [_digest(cell.encode()) for cell in cells], cells, column, ())
     needed_by = Message("Unless you `ignore` it, the image column {column!r}", column=column)
     images = require_extra("PIL.Image", "images", needed_by)
-    paths = [graph.folder / cell for cell in cells]
+    paths = [table.folder / cell for cell in cells]
     digests = [_image_digest(images, path) for path in paths]
     unread = [
         cell or f"blank for {node}"
-        for cell, node, d in zip(cells, graph.ids, digests, strict=True)
+        for cell, node, d in zip(cells, table.ids, digests, strict=True)
         if not d
     ]
     if len(unread) == len(cells):
@@ -89,7 +89,7 @@ def read_content(graph: Graph, column: str, kind: Kind | None = None) -> Content
                 "No image in column {column!r} can be read ({paths}). Paths are relative to the "
                 "node table. Correct them, or `ignore` the column.",
                 column=column,
-                paths=examples(paths, 2),
+                paths=a_few(paths, 2),
             )
         )
     note = Note.warning(
@@ -97,7 +97,7 @@ def read_content(graph: Graph, column: str, kind: Kind | None = None) -> Content
         "{count} missing or broken (or over {most} megapixels), and taken as blank: {names}.",
         count=counted(len(unread), "image"),
         most=MOST_PIXELS // 10**6,
-        names=examples(unread),
+        names=a_few(unread),
     )
     items = [str(path) if digest else "" for path, digest in zip(paths, digests, strict=True)]
     return Content("image", digests, items, column, (note,) if unread else ())

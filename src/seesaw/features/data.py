@@ -1,8 +1,9 @@
 """The graph as a method is given it: edges and encoded attributes, with no ids."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
-from seesaw.arrays import Matrix, Sparse
+from seesaw.arrays import Matrix, Sparse, no_edges
 from seesaw.features.content import Content
 from seesaw.features.tables.plan import Tables
 from seesaw.features.view import View
@@ -27,7 +28,12 @@ class Data:
     attributes: Matrix | None
     raw: Raw | None = None
     view: View | None = None  # the types, edge columns and times, if the graph has any
-    tables: Tables | None = None  # if the nodes are examples of a database
+    tables: Tables | None = None  # if the rows are examples of a database
+
+    @classmethod
+    def of_rows(cls, matrix: Matrix) -> Self:
+        """Return the rows of a matrix, for a method that reads no edges."""
+        return cls(no_edges(matrix.shape[0]), matrix)
 
     @property
     def nodes(self) -> int:

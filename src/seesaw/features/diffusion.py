@@ -1,6 +1,6 @@
 """Spreading the values of some nodes, such as their training labels, over the graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from seesaw.arrays import Array, Sparse
 from seesaw.features.neighbours import Neighbours
 from seesaw.features.structure import mean_operator
 from seesaw.kernels.products import times
-from seesaw.remote import RemoteEdges
+from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.store.recent import Recent
 
@@ -19,9 +19,9 @@ _RECENT = Recent()
 
 def averaging(adjacency: Sparse) -> Sparse | Callable[[Array], Array]:
     """Return the `mean` for `diffuse`: a matrix, or a function if a cluster holds the edges."""
-    if isinstance(adjacency, RemoteEdges):
-        return Neighbours(adjacency, Runtime(1)).means
-    return mean_operator(adjacency)
+    if edges_of(adjacency).is_whole:
+        return mean_operator(adjacency)
+    return Neighbours(adjacency, Runtime(1)).means
 
 
 def diffuse(
@@ -46,6 +46,18 @@ def weighted_means(reached: Array, prior: Array, prior_weight: float) -> Array:
     """Turn `placed` rows that have spread into means, which are `prior` where none arrived."""
     means: Array = (reached[:, :-1] + prior_weight * prior) / (reached[:, -1:] + prior_weight)
     return means
+
+
+def out_of_fold(rows: Array, train: Array, count: int = _FOLDS) -> Iterator[tuple[Array, Array]]:
+    """Yield masks: of some of these rows, and of the training labels that those may read.
+
+    A training row reads none of its own fold. Leaving out only its own would not do, since among
+    the leaves of one hub that would give it away. Any other row reads them all.
+    """
+    folds = np.full(max(rows.max(initial=0), train.max(initial=0)) + 1, count, np.int8)
+    folds[train] = np.random.default_rng(0).permutation(len(train)) % count
+    for fold in np.unique(asked := folds[rows]):
+        yield asked == fold, folds[train] != fold
 
 
 def neighbour_labels(
@@ -80,9 +92,7 @@ def _neighbour_labels(
         return np.hstack(means, dtype=np.float32)
 
     result = columns(np.ones(len(targets), bool), slice(None))
-    folds = np.random.default_rng(0).permutation(len(targets)) % _FOLDS
-    for fold in np.unique(folds):
-        nodes = train[folds == fold]
-        result[nodes] = columns(folds != fold, nodes)
-        advance((fold + 2) / (_FOLDS + 1))
+    for done, (is_asked, is_used) in enumerate(out_of_fold(train, train), 2):
+        result[train[is_asked]] = columns(is_used, train[is_asked])
+        advance(done / (_FOLDS + 1))
     return result

@@ -1,7 +1,6 @@
 """How a dataset became a view, so that one that has grown is seen in the same way."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -9,9 +8,11 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
 from seesaw.data.dataset import Dataset
-from seesaw.data.graph import Graph, edges_as_nodes
+from seesaw.data.examples.base import Level
+from seesaw.data.graph import Graph
+from seesaw.data.table import Table
 from seesaw.errors import SeesawError
-from seesaw.features.attributes import Block, apply_blocks, block_values, build_attributes
+from seesaw.features.attributes import Block, apply_blocks, block_values, fit_attributes
 from seesaw.features.content import Encoders
 from seesaw.features.encoders import Numbers
 from seesaw.features.reduction import fit_projection
@@ -28,7 +29,7 @@ class Layout:
     kinds: list[str]
     relations: list[list[str]]  # the source's kind, the edge's type and the target's kind
     pools_others: bool  # whether the rarer relations are one more
-    cases: Literal["nodes", "edges"]
+    cases: Level
     is_timed: bool
     has_attributes: bool
     blocks: list[Block] = field(default_factory=list)  # of the edges' attributes
@@ -41,7 +42,7 @@ class Layout:
         cls,
         graph: Graph,
         until: float | None,
-        cases: Literal["nodes", "edges"],
+        cases: Level,
         encoders: Encoders,
         runtime: Runtime,
         *,
@@ -67,10 +68,9 @@ class Layout:
         notes = [Note("relations-pooled", template, most=MOST_RELATIONS, rest=rest)] * pools
         if not (dataset.roles and dataset.num_edges):
             return layout, notes
-        edges = edges_as_nodes(replace(graph, dataset=dataset))
-        attributes = build_attributes(edges, (), None, encoders, runtime)
-        told = (note for note in attributes.notes if note.code != "no-attributes")
-        notes += [Note(note.code, "On the edges: {note}", note=note) for note in told]
+        edges = replace(graph, dataset=dataset).edge_table
+        attributes = fit_attributes(edges, (), encoders, runtime)
+        notes += [Note(note.code, "On the edges: {note}", note=note) for note in attributes.notes]
         if attributes.is_stand_in:
             return layout, notes
         numeric = (b for b in attributes.blocks if isinstance(b.encoder, Numbers))
@@ -94,7 +94,7 @@ class Layout:
             )
         columns, channels = None, np.zeros((dataset.num_edges, 0), np.float32)
         if self.blocks:
-            columns = apply_blocks(self.blocks, edges := edges_as_nodes(graph), runtime)
+            columns = apply_blocks(self.blocks, edges := graph.edge_table, runtime)
             amounts = (_numbers(edges, name)[:, None] / unit for name, unit in self.amounts.items())
             projected = columns @ np.array(self.projection, np.float32)
             channels = np.hstack(
@@ -138,7 +138,7 @@ def _described(graph: Graph) -> Array | None:
     return np.where(is_listed, dataset.node_times, np.inf)
 
 
-def _numbers(edges: Graph, name: str) -> Array:
+def _numbers(edges: Table, name: str) -> Array:
     values = block_values(Block("number", [name], Numbers([], [], [], [])), edges)[:, 0]
     return np.asarray(np.nan_to_num(values, posinf=0, neginf=0))
 

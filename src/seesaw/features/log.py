@@ -13,9 +13,8 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.events import usual_gap, windows_from
+from seesaw.data.events import EventIndex, usual_gap, windows_from
 from seesaw.data.times import cutoffs_of
-from seesaw.features.ledgers import Events
 from seesaw.features.view import View
 
 
@@ -113,15 +112,16 @@ class Log:
             return 1.0, np.empty(0)
         return gap, windows_from(gap, self.times[is_known], count)
 
-    def events(self, values: Array) -> Events:
-        return Events(self.keys, self.times, values, 2 * self.view.nodes)
+    def index(self, values: Array | None = None, times: Array | None = None) -> EventIndex:
+        """Return the events by their keys, perhaps with values that are known at other times."""
+        times = self.times if times is None else times
+        return EventIndex(self.keys, times, values=values, size=2 * self.view.nodes)
 
-    def of_others(self, values: Array) -> Events:
+    def of_others(self, values: Array) -> EventIndex:
         """Return events that hold a value of the node at the other end, once that is known."""
-        times, born = self.times, self.view.described
-        if born is not None:
-            times = np.maximum(times, born[self.others])
-        return Events(self.keys, times, values[self.others], 2 * self.view.nodes)
+        born = self.view.described
+        times = None if born is None else np.maximum(self.times, born[self.others])
+        return self.index(values[self.others], times)
 
     @cached_property
     def pairs(self) -> Array:

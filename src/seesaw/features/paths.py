@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Matrix
-from seesaw.features.diffusion import placed, weighted_means
+from seesaw.features.diffusion import out_of_fold, placed, weighted_means
 from seesaw.features.reduction import fit_projection
 from seesaw.features.view import ANY, View
 from seesaw.kernels.products import times
@@ -21,7 +21,6 @@ from seesaw.store.bundles import Bundle, grouped
 ATTRIBUTES, EDGES, LABELS = range(3)  # what is averaged at a path's end
 Path = tuple[int, ...]
 
-_FOLDS = 10
 _BEAM = 8
 _MOST_TO_CHOOSE_BY = 4000  # training nodes
 _MOST_NAMED = 64  # nodes of a kind with no attributes, for each to get a column of its own
@@ -120,11 +119,8 @@ class Walker:
     def _labels(self, path: Path, rows: Array) -> Array:
         """Return the mean training label. A training node sees only those outside its own fold."""
         nodes, train, targets = self.view.nodes, self.train, self.targets
-        folds = np.full(nodes, _FOLDS)
-        folds[train] = np.random.default_rng(0).permutation(len(train)) % _FOLDS
         found = np.empty((len(rows), targets.shape[1] + 1), np.float32)
-        for fold in np.unique(folds[rows]):
-            is_used, asked = folds[train] != fold, folds[rows] == fold
+        for asked, is_used in out_of_fold(rows, train):
             start = placed(targets[is_used], train[is_used], nodes) * (
                 len(train) / max(is_used.sum(), 1)
             )

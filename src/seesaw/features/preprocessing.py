@@ -1,8 +1,10 @@
-"""How a graph became a method's data, so that another graph can be treated the same way."""
+"""How examples became a method's data, so that others can be treated the same way."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from seesaw.data.graph import Graph
+from seesaw.arrays import Matrix
+from seesaw.data.examples.base import Examples
+from seesaw.data.examples.rows import RowExamples
 from seesaw.features.attributes import Block, apply_blocks, require_columns
 from seesaw.features.content import Kind, read_content
 from seesaw.features.data import Data, Raw
@@ -26,20 +28,26 @@ class Preprocessing:
     layout: Layout | None = None
     tables: Plan | None = None
 
-    def transform(self, graph: Graph, runtime: Runtime) -> Data:
-        attributes = apply_blocks(self.blocks, graph, runtime) if self.blocks else None
-        view = self.layout.view(graph, runtime) if self.layout else None
-        if self.raw is None:
-            tables = (
-                self.tables.tables(graph.examples, runtime)
-                if self.tables and graph.examples
-                else None
-            )
-            return Data(graph.adjacency, attributes, view=view, tables=tables)
-        require_columns(graph, [self.raw.name])
-        content = read_content(graph, self.raw.name, self.raw.kind)
-        others = apply_blocks(self.other_blocks, graph, runtime) if self.other_blocks else None
-        return Data(graph.adjacency, attributes, Raw(content, self.raw.backbone, others), view)
+    def transform(self, examples: Examples, runtime: Runtime) -> Data:
+        entities, adjacency, graph = (
+            examples.entities,
+            examples.adjacency_until(None),
+            examples.graph,
+        )
+
+        def encoded(blocks: list[Block]) -> Matrix | None:
+            return apply_blocks(blocks, entities, runtime, adjacency) if blocks else None
+
+        data = Data(adjacency, encoded(self.blocks))
+        if self.layout and graph:
+            data = replace(data, view=self.layout.view(graph, runtime))
+        if self.tables and isinstance(examples, RowExamples):
+            data = replace(data, tables=self.tables.tables(examples, runtime))
+        if self.raw:
+            require_columns(entities, [self.raw.name])
+            content = read_content(entities, self.raw.name, self.raw.kind)
+            data = replace(data, raw=Raw(content, self.raw.backbone, encoded(self.other_blocks)))
+        return data
 
     def pretrained(self, backbones: list[str]) -> dict[str, Kind]:
         """Return the pretrained models in use, and what each reads.

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, undirected
 from seesaw.kernels.jit import thread_count
 from seesaw.kernels.paths import count_paths
-from seesaw.remote import RemoteEdges
+from seesaw.remote import edges_of
 from seesaw.store.recent import Recent
 
 _RECENT = Recent()
@@ -21,12 +21,8 @@ def degree_profile(adjacency: Sparse) -> Array:
     The columns are the log degree, the mean and spread of the neighbours' log degrees, the log
     of the weighted out- and in-degrees, and a soft one-hot of the log degree.
     """
-    if isinstance(adjacency, RemoteEdges):
-        degree = adjacency.degrees
-        sums = reduce(add, adjacency.on_shards(_log_sums, degree))
-    else:
-        degree = np.diff((both_ways := undirected(adjacency)).indptr)
-        sums = _log_sums(both_ways, degree)
+    degree = (edges := edges_of(adjacency)).degrees
+    sums = reduce(add, edges.on_parts(_log_sums, degree))
     own = np.log1p(degree)
     mean, square = sums.T / np.maximum(degree, 1)
     spread = np.sqrt(np.maximum(square - mean**2, 0))

@@ -1,12 +1,13 @@
 """A dataset as a method sees it: numbered kinds and relations, encoded edge columns, and times."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Matrix, Sparse, as_csr
+from seesaw.data.examples.base import Level
 
 ANY = -1  # in place of a kind, for the relation that pools the rarest ones
 
@@ -39,7 +40,7 @@ class View:
     # it is never, so that it looks like one whose row is still to come.
     described: Array | None
     has_attributes: bool  # whether the nodes have any; if not, degrees stand in
-    cases: Literal["nodes", "edges"] = "nodes"
+    cases: Level = "nodes"
     is_timed: bool = False  # whether each case has a moment, and may see only what came before
     # Then these are the cases' labels as perfect scores, with NaN where there is none. A method
     # may read those that are known before a case's moment, whatever their split.

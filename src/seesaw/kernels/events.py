@@ -5,14 +5,20 @@ to `starts[k + 1]`, and a key of -1 has no events.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.kernels.cutoffs import is_known
 from seesaw.kernels.jit import inner_kernel, parallel_kernel, prange
+from seesaw.kernels.simd import prefetch
 
 NEVER = 1e9  # the age of what has not happened, in units
 RECENT = (1, 2, 5)  # the latest events whose ages are told
+
+
+_is_known = inner_kernel(is_known)
 
 
 @inner_kernel
@@ -20,7 +26,7 @@ def _before(values: Array, low: int, high: int, bound: float) -> int:
     """Return the place of the first of `values[low:high]` that is not below the bound."""
     while low < high:
         middle = (low + high) >> 1
-        if values[middle] < bound:
+        if _is_known(values[middle], bound):
             low = middle + 1
         else:
             high = middle
@@ -35,6 +41,136 @@ def find_bounds(starts: Array, times: Array, runs: Array, cutoffs: Array, out: A
         if run >= 0:
             out[0, query] = starts[run]
             out[1, query] = _before(times, starts[run], starts[run + 1], cutoffs[query])
+
+
+@inner_kernel
+def add_up_runs(starts: Array, rows: Array, values: Array, sums: Array) -> None:
+    """Set `sums` to the running totals of each run's values. No run holds any of another's."""
+    for run in range(len(starts) - 1):
+        for place in range(starts[run], starts[run + 1]):
+            prefetch(values, rows[min(place + 16, len(rows) - 1)] * values.shape[1])
+            for channel in range(values.shape[1]):
+                before = sums[place - 1, channel] if place > starts[run] else 0.0
+                sums[place, channel] = before + values[rows[place], channel]
+
+
+@inner_kernel
+def _total(sums: Array, first: int, start: int, end: int, channel: int) -> float:
+    """Return the sum from `start` up to `end`, in the run that begins at `first`."""
+    if start == end:
+        return 0.0
+    return float(sums[end - 1, channel] - (sums[start - 1, channel] if start > first else 0.0))
+
+
+@inner_kernel
+def _aggregate(
+    events: tuple[Array, Array, Array], run: int, cutoff: float, now: float, how: Any, out: Array
+) -> None:
+    (starts, times, sums), (windows, prior, summed) = events, how
+    first, width = starts[max(run, 0)], sums.shape[1]
+    end = _before(times, first, starts[run + 1], cutoff) if run >= 0 else first
+    if end == first:
+        out[0] = out[1] = -1
+        return
+    out[0], out[1], start = now - times[first], now - times[end - 1], end - 1
+    if start > first and times[start - 1] == times[start]:
+        start = _before(times, first, start, times[start])
+    for channel in range(width):
+        out[2 + channel] = _total(sums, first, start, end, channel) / (end - start)
+    for window in range(-1, len(windows)):
+        if window < 0:
+            start = first
+        else:  # the windows grow, so each begins no later than the last
+            start = _before(times, first, start if window else end, now - windows[window])
+        place = 2 + width + (window + 1) * (1 + width + summed)
+        out[place], scale = end - start, 1 / max(end - start + prior, 1)
+        for channel in range(width):
+            total = _total(sums, first, start, end, channel)
+            out[place + 1 + channel] = total * scale
+            if channel >= width - summed:
+                out[place + 2 * width - channel] = total
+
+
+@inner_kernel
+def aggregate_runs(
+    events: tuple[Array, Array, Array],
+    runs: Array,
+    cutoffs: Array,
+    nows: Array,
+    how: Any,
+    out: Array,
+) -> None:
+    """Fill `out`, queries x runs x features and at first zeros, for `EventIndex.aggregate`.
+
+    `events` holds the starts, the times and the sums, and `how` the windows, `prior` and `summed`.
+    """
+    (starts, times, sums), last = events, len(runs) - 1
+    for query in range(len(runs)):
+        for slot in range(runs.shape[1]):
+            # First where a later query's run lies, and then the run itself.
+            prefetch(starts, max(runs[min(query + 4, last), slot], 0))
+            first = starts[max(runs[min(query + 2, last), slot], 0)]
+            prefetch(times, first)
+            prefetch(sums, first * sums.shape[1])
+            _aggregate(
+                events, runs[query, slot], cutoffs[query], nows[query], how, out[query, slot]
+            )
+
+
+@inner_kernel
+def _is_stale(memo: Array, run: int, cutoff: float) -> bool:
+    return bool(_is_known(memo[run, 1], cutoff) or not _is_known(memo[run, 0], cutoff))
+
+
+@inner_kernel
+def _remember(events: tuple[Array, Array, Array], run: int, cutoff: float, memo: Array) -> None:
+    starts, times, sums = events
+    first, stop = starts[run], starts[run + 1]
+    end = first + int(memo[run, 2]) + 1  # most often one more event is known by now
+    if not _is_known(memo[run, 1], cutoff) or (end < stop and _is_known(times[end], cutoff)):
+        end = _before(times, first, stop, cutoff)
+    memo[run, 0] = times[end - 1] if end > first else -np.inf
+    memo[run, 1], memo[run, 2] = times[end] if end < stop else np.inf, end - first
+    for channel in range(memo.shape[1] - 3):
+        memo[run, 3 + channel] = sums[end - 1, channel] if end > first else 0
+
+
+@inner_kernel
+def pool_runs(
+    events: tuple[Array, Array, Array],
+    runs: Array,
+    cutoffs: Array,
+    prior: float,
+    memo: Array,
+    out: Array,
+) -> None:
+    """Fill `out`, queries x groups x (1 + channels) and at first zeros, for `EventIndex.pooled`.
+
+    A run's row of `memo` holds the times of the two events between which it was last asked about,
+    and the count and the sums there. Most queries in the order of time then need no search.
+    """
+    (starts, times, sums), last = events, len(runs) - 1
+    for query in range(len(runs)):
+        for group in range(runs.shape[1]):
+            members = 0
+            for member in range(runs.shape[2]):
+                members += runs[query, group, member] >= 0
+                # First a later query's memo, and then what will bring it up to date.
+                run = max(runs[min(query + 8, last), group, member], 0)
+                prefetch(memo, run * memo.shape[1])
+                prefetch(starts, run)
+                run = max(runs[min(query + 4, last), group, member], 0)
+                if _is_known(memo[run, 1], cutoffs[query]):
+                    prefetch(times, starts[run] + int(memo[run, 2]))
+                    prefetch(sums, (starts[run] + int(memo[run, 2])) * sums.shape[1])
+            for member in range(members):
+                run = runs[query, group, member]
+                if _is_stale(memo, run, cutoffs[query]):
+                    _remember(events, run, cutoffs[query], memo)
+                out[query, group, 0] += memo[run, 2] / members
+                for channel in range(1, out.shape[2]):
+                    scale = 1 / (max(memo[run, 2] + prior, 1) * members)
+                    out[query, group, channel] += memo[run, 2 + channel] * scale
 
 
 @parallel_kernel
@@ -89,11 +225,13 @@ def describe_shared(
             few, many = many, few
         theirs, stop = indptr[many], indptr[many + 1]
         for ours in range(indptr[few], indptr[few + 1]):
-            if times[starts[ours]] >= now:
+            if not _is_known(times[starts[ours]], now):
                 continue
             partner = partners[ours]
             theirs = _before(partners, theirs, stop, partner)
-            if theirs == stop or partners[theirs] != partner or times[starts[theirs]] >= now:
+            if theirs == stop or partners[theirs] != partner:
+                continue
+            if not _is_known(times[starts[theirs]], now):
                 continue
             degree = _before(met, indptr[partner], indptr[partner + 1], now) - indptr[partner]
             first = times[_before(times, starts[ours], starts[ours + 1], now) - 1]

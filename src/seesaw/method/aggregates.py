@@ -7,26 +7,27 @@ of the labels. So they are the first to be tried on a large graph.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, row_blocks
 from seesaw.features.data import Data
-from seesaw.features.diffusion import placed, weighted_means
+from seesaw.features.diffusion import out_of_fold, placed, weighted_means
 from seesaw.features.neighbours import Neighbours
 from seesaw.features.reduction import fit_projection
 from seesaw.method.base import Method
+from seesaw.method.featurizer import Batches, FeaturePlan, Featurizer, TrainingSet
 from seesaw.method.fitted import Inputs
 from seesaw.method.linear import Linear
-from seesaw.method.on_columns import OnColumns, TableTrees
+from seesaw.method.pipeline import Pipeline
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import LABELS, Traits
-from seesaw.remote import is_sparse
+from seesaw.method.trees import Trees
 from seesaw.runtime import Runtime
 from seesaw.settings import within
-from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Supervision
 
 _MOST_COLUMNS = 128  # wider attributes are projected
@@ -37,9 +38,10 @@ _MOST_CELLS = 1 << 26  # of the table that is learned from, which torch and Ligh
 
 
 @dataclass(frozen=True)
-class Aggregated(OnColumns):
+class NeighbourMeans(Featurizer):
     step_name = "aggregates"
-    version = 2
+    version = 3
+    streams = True
 
     hops: int = within(2, 1, 9)
     labels: bool = True  # the mean training label one and two hops away
@@ -67,16 +69,8 @@ class Aggregated(OnColumns):
         cells = data.nodes * self._width(data, outputs)
         return cells + 2 * min(cells, _MOST_CELLS) + 6 * data.nodes * outputs
 
-    def streams(self, data: Data) -> bool:
-        return True
-
-    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
-        settings: dict[str, object] = {"cases": _FIRST_CASES}
-        return (
-            (self.with_settings(settings), settings)
-            if len(supervision.train) > _FIRST_CASES
-            else (self, {})
-        )
+    def scaled(self, supervision: Supervision) -> dict[str, object]:
+        return {"cases": _FIRST_CASES} if len(supervision.train) > _FIRST_CASES else {}
 
     def promoted(self, supervision: Supervision) -> dict[str, object]:
         if not self.cases:
@@ -84,13 +78,13 @@ class Aggregated(OnColumns):
         more = _PROMOTION * self.cases
         return {"cases": more if more < len(supervision.train) else 0}
 
-    def train(
-        self, data: Data, supervision: NodeSupervision, seed: int, runtime: Runtime
-    ) -> Bundle:
+    def fit(
+        self, data: Data, supervision: Any, learner: Method, seed: int, runtime: Runtime
+    ) -> TrainingSet:
         rng, prior = np.random.default_rng(seed), supervision.train_targets.mean(axis=0)
         plan, attributes = {"prior": prior}, data.attributes
         assert attributes is not None
-        if is_sparse(attributes) or data.columns > _MOST_COLUMNS:
+        if sp.issparse(attributes[:1]) or data.columns > _MOST_COLUMNS:
             some = attributes[_sample(data.nodes, _MOST_TO_PROJECT_BY, rng)]
             plan["projection"] = fit_projection(some, _MOST_COLUMNS)
         neighbours = Neighbours(data.adjacency, runtime)
@@ -111,16 +105,12 @@ class Aggregated(OnColumns):
             table[: len(train), -told.outputs :] = _out_of_fold(
                 neighbours, supervision, train, prior
             )
-        learned = self.fitted_on(table, plan, told, seed, runtime)
-        weights = Bundle(learned.arrays | {"prior": prior})
-        scores = self.scores(weights, Inputs(data, supervision), _tables(blocks), runtime)
-        return Bundle(weights.arrays | {"scores": scores}, learned.info)
+        return TrainingSet(plan, table, told, _tables(blocks))
 
-    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        with runtime.limit_threads():
-            neighbours = Neighbours(inputs.data.adjacency, runtime)
-            blocks = self._blocks(inputs, neighbours, weights.group("plan"), runtime)
-        return {"scores": self.scores(weights, inputs, _tables(blocks), runtime)}
+    def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
+        return _tables(
+            self._blocks(inputs, Neighbours(inputs.data.adjacency, runtime), plan, runtime)
+        )
 
     def _blocks(
         self, inputs: Inputs, neighbours: Neighbours, plan: dict[str, Array], runtime: Runtime
@@ -134,7 +124,7 @@ class Aggregated(OnColumns):
             means = neighbours.means if hop < self.hops else neighbours.means_by_rows
             blocks.append(means(blocks[-1]))
             advance(hop / (self.hops + 1))
-        blocks.append(np.log1p(neighbours.degrees[:, None], dtype=np.float32))
+        blocks.append(np.log1p(neighbours.edges.degrees[:, None], dtype=np.float32))
         if self.labels:
             blocks += _labels_around(neighbours, told.train, told.train_targets, plan["prior"])
         return blocks
@@ -144,27 +134,26 @@ def _labels_around(
     neighbours: Neighbours, train: Array, targets: Array, prior: Array
 ) -> list[Array]:
     """Return the mean of these nodes' labels one hop from each node, and two hops from it."""
-    near = neighbours.means(placed(targets, train, len(neighbours.degrees)))
+    near = neighbours.means(placed(targets, train, len(neighbours.edges.degrees)))
     far = neighbours.means(near)
     for rows in row_blocks(*near.shape):
-        near[rows, :-1] = weighted_means(near[rows] * neighbours.degrees[rows, None], prior, 0.5)
+        near[rows, :-1] = weighted_means(
+            near[rows] * neighbours.edges.degrees[rows, None], prior, 0.5
+        )
         far[rows, :-1] = weighted_means(far[rows], prior, 0.02)
     return [near[:, :-1], far[:, :-1]]
 
 
 def _out_of_fold(
-    neighbours: Neighbours, told: NodeSupervision, sample: Array, prior: Array
+    neighbours: Neighbours, told: LabelSupervision, sample: Array, prior: Array
 ) -> Array:
-    """Return the labels two hops from some training nodes, each without those of its own fold.
-
-    Leaving out only its own would not do: among the leaves of one hub, that would give it away.
-    """
+    """Return the labels two hops from some training nodes, each without those of its own fold."""
     count, targets = math.ceil(_MOST_FOLDS * len(sample) / len(told.train)), told.train_targets
     found = np.empty((len(sample), told.outputs), np.float32)
-    for fold in np.array_split(np.random.default_rng(0).permutation(len(sample)), count):
-        others = np.delete(np.arange(len(targets)), sample[fold])
+    for is_asked, is_used in out_of_fold(sample, sample, count):
+        others = np.delete(np.arange(len(targets)), sample[~is_used])
         far = _labels_around(neighbours, told.train[others], targets[others], prior)[1]
-        found[fold] = far[told.train[sample[fold]]]
+        found[is_asked] = far[told.train[sample[is_asked]]]
     return found
 
 
@@ -190,7 +179,8 @@ def _tables(blocks: list[Array]) -> Iterator[tuple[Array, Array]]:
 _SPACE = {"hops": (1, 2, 3), "labels": ("true", "false")}
 
 METHODS = (
-    Aggregated(
+    Pipeline(
+        NeighbourMeans(),
         MLP.with_settings(
             {"input_dropout": 0, "dropout": 0.3, "epochs": 1000, "check_every": 10, "patience": 8}
         ),
@@ -199,15 +189,17 @@ METHODS = (
         citation="Frasca et al. 2020",
         search_space={**_SPACE, "dim": (64, 128, 256), "dropout": (0.1, 0.3, 0.5)},
     ),
-    Aggregated(
+    Pipeline(
+        NeighbourMeans(),
         Linear(),
         name="sign-linear",
         summary="A linear model on those means",
         citation="Wu et al. 2019",
         search_space=_SPACE,
     ),
-    Aggregated(
-        TableTrees(lr=0.15, leaves=31, rounds=100),
+    Pipeline(
+        NeighbourMeans(),
+        Trees(lr=0.15, leaves=31, rounds=100),
         name="sign-trees",
         summary="Boosted trees on those means",
         search_space={**_SPACE, "leaves": (15, 31, 63)},

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, Protocol, Self, TypeAlias, cast
 
 import numpy as np
-import scipy.sparse as sp
 
 from seesaw.arrays import Array, undirected
 from seesaw.errors import SeesawError
@@ -69,8 +68,7 @@ class Outputs:
         if decoder is None:
             return self
         vectors = centred(list(self.steps.values()))
-        edgeless = sp.csr_array((len(vectors), len(vectors)), dtype=np.float32)
-        return self.then("decoder", decoder, Data(edgeless, vectors), work)
+        return self.then("decoder", decoder, Data.of_rows(vectors), work)
 
 
 def centred(steps: list[Bundle]) -> Array:
@@ -137,6 +135,14 @@ class Method:
             runtime: As in `train`.
         """
         return {"vectors": moved(weights.arrays["vectors"], inputs)}
+
+    def learn(self, matrix: Array, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
+        """Train on a matrix with a row for each example, as the learner of a pipeline."""
+        return cast(Bundle, self.train(Data.of_rows(matrix), supervision, seed, runtime))
+
+    def infer(self, weights: Bundle, matrix: Array, supervision: Any, runtime: Runtime) -> Array:
+        """Return the scores of a matrix's rows, from what `learn` returned."""
+        return self.apply(weights, Inputs(Data.of_rows(matrix), supervision), runtime)["scores"]
 
     # The rest has a default that suits a method of one step.
 
@@ -336,6 +342,15 @@ class Trained(Fitted):
         """The time of the steps that need labels, which are all that other labels would change."""
         steps = (step.info for step in self.weights.values())
         return float(sum(info.get("seconds", 0) for info in steps if not info.get("is_reusable")))
+
+    def sharing(self, reused: "Trained | None") -> Self:
+        """Return it with the very arrays of the steps that it kept, in place of copies of them."""
+        kept = {
+            name: Bundle(reused.weights[name].arrays, step.info)
+            for name, step in self.weights.items()
+            if reused and step.info.get("is_reusable")
+        }
+        return replace(self, weights=self.weights | kept)
 
     def without_outputs(self) -> Self:
         return replace(self, outputs=None)

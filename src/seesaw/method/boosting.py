@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.method.base import Method
 from seesaw.method.booster import Job, train_booster
@@ -56,41 +55,8 @@ class Boosting(Method):
             "force_col_wise": True,
             "verbose": -1,
         }
-
-        def must_stop(done: int) -> bool:
-            runtime.progress.advance(done / self.rounds)
-            return runtime.is_late
-
         held_out, rounds = (None, val) if isinstance(val, int) else (val, self.rounds)
-        text, kept, is_cut_short = train_booster(Job(settings, train, held_out, rounds), must_stop)
+        text, kept, is_cut_short = train_booster(Job(settings, train, held_out, rounds), runtime)
         leaves = sum(int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves="))
         facts = {"rounds": kept, "parameters": 2 * leaves, "cut_short": is_cut_short}
         return np.frombuffer(text.encode(), np.uint8), facts
-
-    def boost_by_groups(
-        self,
-        tables: list[Array],
-        labels: list[Array],
-        groups: list[Array],
-        choices: dict[str, Any] | None,
-        seed: int,
-        runtime: Runtime,
-        weights: Array | None = None,
-    ) -> tuple[Array, dict[str, Any]]:
-        """Learn two classes from the parts of a table, and stop by every seventh group of rows."""
-        truth = np.concatenate([[], *labels]).astype(np.float32)
-        is_held = np.concatenate([[], *groups]) % 7 == 0
-        if len(np.unique(truth[~is_held])) < 2 or not is_held.any():
-            raise SeesawError("there are too few links to learn from")
-        rows = np.vstack(tables)
-        tables.clear()
-        weights = np.ones(len(truth)) if weights is None else weights
-        train, held = (
-            (rows[own], truth[own], weights[own]) for own in (~is_held | bool(choices), is_held)
-        )
-        # Where links are rare, the first steps would otherwise leap.
-        objective = {"objective": "binary", "max_delta_step": 4}
-        model, facts = self.boost(
-            objective, train, choices["rounds"] if choices else held, seed, runtime
-        )
-        return model, facts | {"choices": {"rounds": facts["rounds"]}}

@@ -12,7 +12,7 @@ from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class ClosedForm(Method):
         return True
 
     def scorer(
-        self, data: Data, supervision: NodeSupervision, prior: Array
+        self, data: Data, supervision: LabelSupervision, prior: Array
     ) -> Callable[..., Array]:
         """Return the function from an option to every node's scores. `prior` is the mean label."""
         raise NotImplementedError
 
     def train(
-        self, data: Data, supervision: NodeSupervision, seed: int, runtime: Runtime
+        self, data: Data, supervision: LabelSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
         prior = supervision.train_targets.mean(axis=0)
         options = (supervision.choices["setting"],) if supervision.choices else self.options

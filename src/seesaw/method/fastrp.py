@@ -47,7 +47,9 @@ class FastRP(Method):
         neighbours, rng = Neighbours(data.adjacency, runtime), np.random.default_rng(seed)
         power, vectors = (aligned_zeros(data.nodes, self.dim) for _ in range(2))
         for rows in row_blocks(*power.shape):
-            scale = neighbours.degrees[rows, None].clip(1).astype(np.float32) ** self.degree_power
+            scale = (
+                neighbours.edges.degrees[rows, None].clip(1).astype(np.float32) ** self.degree_power
+            )
             power[rows] = scale * rng.choice(_VALUES, power[rows].shape, p=_CHANCES)
         advance = runtime.pace()
         for hop in range(1, self.hops + 1):

@@ -9,7 +9,7 @@ from seesaw.features.data import Data
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.calibration import Calibration
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
 
@@ -23,9 +23,9 @@ class Inputs:
     explained: Array | None = None  # the only cases whose scores are read, if changes are tried
 
     @property
-    def labels(self) -> NodeSupervision:
+    def labels(self) -> LabelSupervision:
         """The supervision, for a method that only predicts the labels of nodes."""
-        assert isinstance(self.supervision, NodeSupervision)
+        assert isinstance(self.supervision, LabelSupervision)
         return self.supervision
 
 

@@ -5,37 +5,47 @@ each training case is also shown with the labels cut off some time before it. Wh
 moments, the whole log comes before them, and they read the training labels out of fold.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from seesaw.arrays import Array
+from seesaw.data.times import are_dates
 from seesaw.features.data import Data
-from seesaw.features.history import Aggregates, Known, has_dates, in_batches
+from seesaw.features.diffusion import out_of_fold
+from seesaw.features.history import Known, LogHistory
 from seesaw.features.log import Cases, Log
+from seesaw.features.named import Columns, Names, Neighbourhoods
 from seesaw.features.reduction import fit_projection
+from seesaw.kernels.jit import thread_count
+from seesaw.kernels.threads import in_threads
 from seesaw.method.base import Method
+from seesaw.method.featurizer import Batches, FeaturePlan, Featurizer, TrainingSet
 from seesaw.method.fitted import Inputs
 from seesaw.method.linear import Linear
-from seesaw.method.on_columns import OnColumns, TableTrees
+from seesaw.method.pipeline import Pipeline
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import EDGE_LABELS, LABELS, Traits
+from seesaw.method.trees import Trees
 from seesaw.runtime import Runtime
 from seesaw.settings import within
-from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 _FOLDS = 5
 _STRETCHES = 5  # of the training period, at whose starts the labels are cut off
 _MOST_LABEL_COLUMNS = 12
 _EDGE_WIDTH = 32
+_AT_ONCE = 2048  # examples, so that a batch stays in the cache
 _MOST_CELLS = 120_000_000  # of the table to learn from, which then holds the latest cases
 
 
 @dataclass(frozen=True)
-class OnHistory(OnColumns):
+class HistoryFeatures(Featurizer):
+    """With `events`, each brings its age, direction, columns, label and other end's standing."""
+
     step_name = "history"
+    version = 2
 
     windows: int = within(4, 0, 9)  # how many; their lengths come from the data
     neighbours: int = within(5, 1, 200)  # the latest ones of each end, which are the second hop
@@ -52,7 +62,9 @@ class OnHistory(OnColumns):
             reads_edge_columns=True,
             reads_history=True,
             needs_labels=True,
-            has_vectors=False,
+            has_vectors=self.events,
+            has_network=self.events,
+            aggregates=self.events,
             is_inductive=True,
             follows_direction=True,
             ignores_weights=True,
@@ -65,11 +77,7 @@ class OnHistory(OnColumns):
         table = min(400 * labels * data.cases, _MOST_CELLS)
         return 2 * table + (60 + 10 * labels) * edges + 50 * (labels + 2) * data.nodes
 
-    def sweep(self, log: Log, known: Known) -> Callable[[Cases], Array]:
-        """Return the function that makes the table of each batch of cases, in their order."""
-        return Aggregates(log, known, self.neighbours).table
-
-    def plan(self, log: Log, data: Data, supervision: NodeSupervision) -> dict[str, Array]:
+    def _plan(self, log: Log, data: Data, supervision: LabelSupervision) -> FeaturePlan:
         """Choose the windows and the projections, from what was known to the training cases."""
         view, moments = log.view, log.cases(supervision.train).moments
         unit, windows = log.windows(self.windows, moments[-1])
@@ -79,7 +87,7 @@ class OnHistory(OnColumns):
         plan = {
             "windows": windows,
             "unit": np.array([unit]),
-            "has_dates": np.array([has_dates(log, moments)]),
+            "has_dates": np.array([view.is_timed and are_dates(moments)]),
             "prior": prior,
             "label_columns": np.array([1]) if is_two_classes else commonest[:_MOST_LABEL_COLUMNS],
         }
@@ -99,13 +107,15 @@ class OnHistory(OnColumns):
             plan["edges"] = fit_projection(view.edge_columns[supervision.train], _EDGE_WIDTH)
         return plan
 
-    def examples(
-        self, data: Data, supervision: NodeSupervision, runtime: Runtime
-    ) -> tuple[dict[str, Array], Array, NodeSupervision]:
+    def fit(
+        self, data: Data, supervision: Any, learner: Method, seed: int, runtime: Runtime
+    ) -> TrainingSet:
         assert data.view is not None
         log, inputs = Log(data.view), Inputs(data, supervision)
-        plan = Bundle(self.plan(log, data, supervision))
-        first = self.sweep(log, known_of(inputs, plan))(log.cases(supervision.train[:1]))
+        plan = self._plan(log, data, supervision)
+        history = LogHistory(log, _known(inputs, plan), self.neighbours)
+        columns = self._columns(history, log.cases(supervision.train[:1]))
+        first = Names(plan, "history", is_new=True).matrix(columns)
         is_fresh = data.view.is_timed and not supervision.target.delay.span
         lags = [False, True] if self.lag and is_fresh else [False]
         most = _MOST_CELLS // (first.shape[1] * len(lags))
@@ -117,7 +127,7 @@ class OnHistory(OnColumns):
             runtime.unheard().pace(),
         )
         for copy, is_lagged in enumerate(lags):
-            for found, part in self._tables(log, inputs, plan, rows, is_lagged=is_lagged):
+            for found, part in self._batches(history, inputs, plan, rows, is_lagged=is_lagged):
                 table[copy * len(rows) + np.searchsorted(rows, found)] = part
             advance((copy + 1) / (len(lags) + 1))
 
@@ -132,17 +142,47 @@ class OnHistory(OnColumns):
         told = replace(
             supervision, train=train, train_labels=train_labels, val=val, val_labels=val_labels
         )
-        return plan.arrays, table, told
+        return TrainingSet(
+            plan, table, told, self._batches(history, inputs, plan, np.arange(data.cases))
+        )
 
-    def tables(self, inputs: Inputs, plan: Bundle) -> Iterator[tuple[Array, Array]]:
-        assert inputs.data.view is not None
+    def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
         rows = np.arange(inputs.data.cases) if inputs.explained is None else inputs.explained
-        return self._tables(Log(inputs.data.view), inputs, plan, rows)
+        return self._batches(self._history(plan, inputs), inputs, plan, rows)
 
-    def _tables(
-        self, log: Log, inputs: Inputs, plan: Bundle, rows: Array, *, is_lagged: bool = False
-    ) -> Iterator[tuple[Array, Array]]:
-        known, cases, train = known_of(inputs, plan), log.cases(rows), inputs.labels.train
+    def node_rows(self, plan: FeaturePlan, inputs: Inputs) -> Batches:
+        history, nodes = self._history(plan, inputs), np.arange(inputs.data.nodes)
+        ends, moments = (
+            np.tile(nodes[:, None], plan["shape"][1]),
+            np.full(len(nodes), history.log.end),
+        )
+        return self._matrices(history, Cases(np.zeros_like(nodes), ends, moments, moments), plan)
+
+    def _history(self, plan: FeaturePlan, inputs: Inputs) -> LogHistory:
+        assert inputs.data.view is not None
+        return LogHistory(Log(inputs.data.view), _known(inputs, plan), self.neighbours)
+
+    def _columns(self, history: LogHistory, cases: Cases) -> Columns | Neighbourhoods:
+        return history.neighbourhoods(cases) if self.events else history.totals(cases)
+
+    def _matrices(self, history: LogHistory, cases: Cases, plan: FeaturePlan) -> Batches:
+        def matrix(first: int) -> tuple[Array, Array]:
+            batch = cases[first : first + _AT_ONCE]
+            return batch.rows, Names(plan, "history").matrix(self._columns(history, batch))
+
+        return in_threads(matrix, range(0, len(cases.rows), _AT_ONCE), thread_count())
+
+    def _batches(
+        self,
+        history: LogHistory,
+        inputs: Inputs,
+        plan: FeaturePlan,
+        rows: Array,
+        *,
+        is_lagged: bool = False,
+    ) -> Batches:
+        log, train = history.log, inputs.labels.train
+        cases = log.cases(rows)
         if is_lagged:
             moments = log.cases(train).moments
             starts = moments[np.arange(_STRETCHES) * len(moments) // _STRETCHES]
@@ -150,19 +190,18 @@ class OnHistory(OnColumns):
             cases = replace(
                 cases, label_moments=starts[np.searchsorted(starts, cases.moments, "right") - 1]
             )
-        folds = np.full(inputs.data.cases, _FOLDS)
-        if not log.view.is_timed:
-            folds[train] = np.random.default_rng(0).permutation(len(train)) % _FOLDS
-        for fold in np.unique(folds[rows]):
-            is_hidden = (folds == fold) & (fold < _FOLDS)
-            others = replace(
-                known, labels=np.where(is_hidden[:, None], np.float32(np.nan), known.labels)
-            )
-            yield from in_batches(cases[folds[cases.rows] == fold], self.sweep(log, others))
+        if log.view.is_timed:
+            yield from self._matrices(history, cases, plan)
+            return
+        for is_asked, is_used in out_of_fold(cases.rows, train, _FOLDS):
+            labels = history.known.labels.copy()
+            labels[train[~is_used]] = np.nan
+            others = LogHistory(log, replace(history.known, labels=labels), self.neighbours)
+            yield from self._matrices(others, cases[is_asked], plan)
 
 
-def known_of(inputs: Inputs, plan: Bundle) -> Known:
-    data, view, arrays = inputs.data, inputs.data.view, plan.arrays
+def _known(inputs: Inputs, arrays: FeaturePlan) -> Known:
+    data, view = inputs.data, inputs.data.view
     assert view is not None
     if (labels := view.labels) is None:
         labels = np.full((data.cases, len(arrays["prior"])), np.nan, np.float32)
@@ -195,8 +234,9 @@ IN_BATCHES = {"batching": "neighbours", "roots": 512, "epochs": 300, "max_update
 IN_BATCHES |= {"lr": 0.002, "check_every": 50, "patience": 8}
 
 METHODS = (
-    OnHistory(
-        TableTrees(rounds=1500, lr=0.04, leaves=31, min_leaf=50, column_share=0.2),
+    Pipeline(
+        HistoryFeatures(),
+        Trees(rounds=1500, lr=0.04, leaves=31, min_leaf=50, column_share=0.2),
         name="history-trees",
         summary="Boosted trees on counts, sums, recency and labels of the events before each case",
         search_space={
@@ -206,8 +246,11 @@ METHODS = (
             "extra_random": ("false", "true"),
         },
     ),
-    OnHistory(Linear(), name="history-linear", summary="A linear model on that history"),
-    OnHistory(
+    Pipeline(
+        HistoryFeatures(), Linear(), name="history-linear", summary="A linear model on that history"
+    ),
+    Pipeline(
+        HistoryFeatures(),
         MLP.with_settings(IN_BATCHES | {"dropout": 0.3, "input_dropout": 0.1}),
         name="history-mlp",
         summary="An MLP on that history",

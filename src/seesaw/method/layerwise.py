@@ -25,10 +25,15 @@ def vectors_by_layer(
     """Yield the vectors that the network gives on the whole graph, in blocks of rows."""
     shape = network.architecture
     if is_gcn := shape.aggregation == "gcn":
-        loop = np.float32(neighbours.mean_weight)  # a self-loop weighs as an edge does
-        outer = (neighbours.strengths[:, None] + loop) ** np.float32(-0.5)
+        loop = np.float32(neighbours.edges.mean_weight)  # a self-loop weighs as an edge does
+        outer = (neighbours.edges.strengths[:, None] + loop) ** np.float32(-0.5)
     else:
-        outer = 1 / np.where(neighbours.degrees > 0, neighbours.strengths, np.float32(1))[:, None]
+        outer = (
+            1
+            / np.where(neighbours.edges.degrees > 0, neighbours.edges.strengths, np.float32(1))[
+                :, None
+            ]
+        )
 
     def rows_of(values: Matrix, rows: slice) -> Any:
         own = values[rows]

@@ -13,7 +13,7 @@ from seesaw.method.fitted import Inputs
 from seesaw.method.tabular import Tabular
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle, grouped
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 if TYPE_CHECKING:
     from seesaw.nn.linear import LinearModel
@@ -40,7 +40,7 @@ class Linear(Tabular):
         return _COPIES_IN_LBFGS * weights + data.nodes * outputs * (4 * self.hops + 16)
 
     def train(
-        self, data: Data, supervision: NodeSupervision, seed: int, runtime: Runtime
+        self, data: Data, supervision: LabelSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
         from seesaw.nn.checkpoints import arrays_of
 
@@ -82,21 +82,21 @@ class Linear(Tabular):
             return {"scores": _scores(model, inputs.labels)}
 
     def _model(
-        self, data: Data, supervision: NodeSupervision, prior: Array, runtime: Runtime
+        self, data: Data, supervision: LabelSupervision, prior: Array, runtime: Runtime
     ) -> "LinearModel":
         from seesaw.nn.linear import LinearModel
 
         matrix = data.attributes if self.attributes else np.zeros((data.nodes, 1), np.float32)
-        blocks = self.graph_columns(data, supervision, prior, runtime)
+        blocks = list(self.graph_columns(data, supervision, prior, runtime).values())
         mean = mean_operator(data.adjacency)
         return LinearModel(matrix, mean, self.hops, blocks, supervision.outputs)
 
 
-def _scores(model: "LinearModel", supervision: NodeSupervision) -> Array:
+def _scores(model: "LinearModel", supervision: LabelSupervision) -> Array:
     return supervision.target.head.activate(model().detach()).numpy()
 
 
-def _validation_score(scores: Array, supervision: NodeSupervision) -> float:
+def _validation_score(scores: Array, supervision: LabelSupervision) -> float:
     # Under a strong penalty all nodes may get one class, and the metric would be flat.
     error = np.square(scores - supervision.target.encode(supervision.val_labels)).sum(axis=1).mean()
     return float(supervision.validation_score(scores) - 0.1 * error)

@@ -9,7 +9,7 @@ from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.method.closed_form import ClosedForm
 from seesaw.method.traits import LABELS, Role, Traits
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Majority(ClosedForm):
         return "baseline"
 
     def scorer(
-        self, data: Data, supervision: NodeSupervision, prior: Array
+        self, data: Data, supervision: LabelSupervision, prior: Array
     ) -> Callable[..., Array]:
         return lambda: np.tile(prior, (data.nodes, 1))
 

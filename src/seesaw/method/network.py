@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from seesaw.arrays import Array, Matrix, as_csr, row_blocks
+from seesaw.arrays import Array, row_blocks
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
@@ -22,7 +22,7 @@ from seesaw.nn.settings import (
     Schedule,
     Supervised,
 )
-from seesaw.remote import RemoteEdges, RemoteRows, at_hand
+from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of, refuse_unknown
 from seesaw.store.bundles import Bundle
@@ -181,7 +181,7 @@ class Network(Method):
 
     def _predicts_by_layers(self, data: Data, runtime: Runtime) -> bool:
         is_large = data.adjacency.nnz > MOST_COPIED_EDGES or runtime.shards is not None
-        is_large |= present_bound().spills or isinstance(data.adjacency, RemoteEdges)
+        is_large |= present_bound().spills or not edges_of(data.adjacency).is_whole
         return is_large and self._goes_by_layers and self.streams(data)
 
     def least_parameters(self, data: Data) -> int:
@@ -239,10 +239,10 @@ class Network(Method):
         if supervision and supervision.validation_nodes < schedule.least_validation:
             schedule = replace(schedule, patience=0)
         inputs, is_by_layers = Inputs(data, supervision), self._predicts_by_layers(data, runtime)
-        if isinstance(data.attributes, RemoteRows) and not self.traits.aggregates:
-            assert supervision is not None
+        if not edges_of(data.adjacency).is_whole and not self.traits.aggregates:
+            assert supervision is not None and data.attributes is not None
             rows, told = supervision.sampled(_MOST_FETCHED_CELLS // data.columns)
-            few = self.train(_alone(data.attributes[rows]), told, seed, runtime)
+            few = self.train(Data.of_rows(data.attributes[rows]), told, seed, runtime)
             weights = Bundle({k: a for k, a in few.arrays.items() if k not in self.recomputed})
             return Bundle(weights.arrays | self.apply(weights, inputs, runtime), few.info)
         if is_by_layers and runtime.shards:
@@ -301,7 +301,9 @@ class Network(Method):
                 for arcs in view.arcs()
             ]
         return BATCHINGS[self.schedule.batching](
-            at_hand(data.adjacency),  # only a network that reads no edges comes here with a sample
+            edges_of(
+                data.adjacency
+            ).sample,  # only a network that reads no edges comes here with a sample
             data.attributes,
             *sections,
             device,
@@ -335,19 +337,15 @@ class Network(Method):
                 return gathered(
                     vectors_by_layer(network, data.attributes, neighbours, device), head, data.nodes
                 )
-            if isinstance(data.attributes, RemoteRows):
+            if not edges_of(data.adjacency).is_whole:
+                assert data.attributes is not None
                 pieces = (data.attributes[rows] for rows in row_blocks(*data.attributes.shape))
-                batches = (self.batching(_alone(piece), device).batch() for piece in pieces)
+                batches = (self.batching(Data.of_rows(piece), device).batch() for piece in pieces)
                 return gathered(map(network, batches), head, data.nodes)
             return node_outputs(network, head, self.batching(data, device))
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         return supervision.predictor(step.arrays["vectors"], step)
-
-
-def _alone(attributes: Matrix) -> Data:
-    """Return nodes with these attributes and no edges."""
-    return Data(as_csr((attributes.shape[0],) * 2), attributes)
 
 
 def _relation_sizes(data: Data) -> tuple[int, int]:

@@ -13,6 +13,7 @@ import numpy as np
 from seesaw.arrays import Array, Matrix, as_csr, degrees, side_by_side
 from seesaw.features.data import Data
 from seesaw.features.log import Log
+from seesaw.kernels.cutoffs import is_known
 from seesaw.method.base import Method, Outputs, Runner, StepFunction, centred, moved
 from seesaw.method.fitted import Inputs
 from seesaw.method.network import Network
@@ -21,7 +22,7 @@ from seesaw.method.wrapper import Wrapper
 from seesaw.nn.settings import Architecture, Schedule, Supervised
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ def _of_ends(data: Data) -> list[Matrix]:
         return [data.attributes[side] for side in view.ends.T]
     cases = Log(view).cases(np.arange(data.cases))
     moments = cases.moments[np.argsort(cases.rows)]
-    return [data.attributes[side] * (born[side] < moments)[:, None] for side in view.ends.T]
+    return [data.attributes[side] * is_known(born[side], moments)[:, None] for side in view.ends.T]
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ class EdgeNetwork(Network):
         from seesaw.nn.objectives.edge_labels import EdgeHead, EdgeLabelLoss
 
         assert data.view is not None
-        told, columns, ends = cast(NodeSupervision, supervision), own_columns(data), data.view.ends
+        told, columns, ends = cast(LabelSupervision, supervision), own_columns(data), data.view.ends
         every = len(told.val) // _MOST_TO_STOP_BY + 1
         told = replace(told, val=told.val[::every], val_labels=told.val_labels[::every])
         network = self.module(data, device)

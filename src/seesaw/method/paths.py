@@ -1,30 +1,32 @@
 """Linear models, trees and a small network on means along paths of types."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.features.paths import ATTRIBUTES, Walker, choose_paths, fit_sources
+from seesaw.method.base import Method
+from seesaw.method.featurizer import Batches, FeaturePlan, Featurizer, TrainingSet
 from seesaw.method.fitted import Inputs
 from seesaw.method.linear import Linear
-from seesaw.method.on_columns import OnColumns, TableTrees
+from seesaw.method.pipeline import Pipeline
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import LABELS, Traits
-from seesaw.method.trees import SEARCH_SPACE
+from seesaw.method.trees import SEARCH_SPACE, Trees
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.keys import content_key
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 _CELLS_AT_ONCE = 1 << 26
 
 
 @dataclass(frozen=True)
-class OnPaths(OnColumns):
+class PathFeatures(Featurizer):
     step_name = "paths"
     version = 2
 
@@ -50,27 +52,29 @@ class OnPaths(OnColumns):
         kinds = len(data.view.kinds) if data.view else 1
         return data.nodes * (kinds + 3) * (self.width + outputs) + 2 * _CELLS_AT_ONCE
 
-    def examples(
-        self, data: Data, supervision: NodeSupervision, runtime: Runtime
-    ) -> tuple[dict[str, Array], Array, NodeSupervision]:
+    def fit(
+        self, data: Data, supervision: Any, learner: Method, seed: int, runtime: Runtime
+    ) -> TrainingSet:
         assert data.view is not None
         labels = supervision.train, supervision.train_labels
         key = content_key(self.hops, self.paths, self.width, data.attributes, labels)
         if key not in data.view.memo:
             data.view.memo[key] = self._plan(data, supervision, runtime)
         plan, train, val = data.view.memo[key], supervision.train, supervision.val
-        blocks = _blocks(Inputs(data, supervision), Bundle(plan), np.concatenate([train, val]))
+        blocks = _blocks(Inputs(data, supervision), plan, np.concatenate([train, val]))
         told = replace(
             supervision, train=np.arange(len(train)), val=len(train) + np.arange(len(val))
         )
         widths = np.array([block.shape[1] for block in blocks], np.int64)
-        return plan | {"widths": widths}, _table(blocks, len(train) + len(val)), told
+        return TrainingSet(plan | {"widths": widths}, _table(blocks, len(train) + len(val)), told)
 
-    def _plan(self, data: Data, supervision: NodeSupervision, runtime: Runtime) -> dict[str, Array]:
+    def _plan(
+        self, data: Data, supervision: LabelSupervision, runtime: Runtime
+    ) -> dict[str, Array]:
         assert data.view is not None
         plan = grouped("sources", fit_sources(data.view, data.attributes, self.width))
         plan["prior"] = supervision.train_targets.mean(axis=0)
-        walker = _walker(Inputs(data, supervision), Bundle(plan))
+        walker = _walker(Inputs(data, supervision), plan)
         chosen, gains = choose_paths(walker, self.hops, self.paths, runtime.unheard().pace())
         rows = [
             [source, kind, *path, *[-1] * (self.hops - len(path))] for path, source, kind in chosen
@@ -81,37 +85,37 @@ class OnPaths(OnColumns):
         )
         return plan | {"blocks": blocks, "gains": gains, "kinds": labelled}
 
-    def scaling(self, table: Array, plan: Bundle) -> tuple[Array, Array]:
+    def scaling(self, matrix: Array, plan: FeaturePlan) -> tuple[Array, Array]:
         """Make each block about as long as it is telling. Attributes keep their proportions."""
-        centre, spread = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
-        arrays, scales = plan.arrays, []
-        parts = np.split(spread, np.cumsum(arrays["widths"]))
-        for part, source, gain in zip(parts, arrays["blocks"][:, 0], arrays["gains"], strict=False):
+        centre, spread = matrix.mean(axis=0, dtype=float), matrix.std(axis=0, dtype=float)
+        scales = []
+        parts = np.split(spread, np.cumsum(plan["widths"]))
+        for part, source, gain in zip(parts, plan["blocks"][:, 0], plan["gains"], strict=False):
             scale = np.full(len(part), np.sqrt(np.mean(part**2))) if source == ATTRIBUTES else part
-            share = (max(gain, 0) + 0.05) / (max(arrays["gains"].max(), 0) + 0.05)
+            share = (max(gain, 0) + 0.05) / (max(plan["gains"].max(), 0) + 0.05)
             scales.append(scale.clip(1e-3) * np.sqrt(len(part) / share))
         return centre, np.concatenate([*scales, [1.0]])
 
-    def tables(self, inputs: Inputs, plan: Bundle) -> Iterator[tuple[Array, Array]]:
+    def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
         assert inputs.data.view is not None
-        rows = np.flatnonzero(np.isin(inputs.data.view.node_kinds, plan.arrays["kinds"]))
-        count = len(rows) * len(plan.arrays["centre"]) // _CELLS_AT_ONCE + 1
+        rows = np.flatnonzero(np.isin(inputs.data.view.node_kinds, plan["kinds"]))
+        count = len(rows) * len(plan["centre"]) // _CELLS_AT_ONCE + 1
         for part in np.array_split(rows, count) if len(rows) else ():
             yield part, _table(_blocks(inputs, plan, part), len(part))
 
 
-def _walker(inputs: Inputs, plan: Bundle) -> Walker:
+def _walker(inputs: Inputs, plan: FeaturePlan) -> Walker:
     data, labels = inputs.data, inputs.labels
     assert data.view is not None
-    sources, known = Bundle(plan.group("sources")), (labels.train, labels.train_targets)
-    return Walker(data.view, data.attributes, sources, inputs.origin, *known, plan.arrays["prior"])
+    sources, known = Bundle(Bundle(plan).group("sources")), (labels.train, labels.train_targets)
+    return Walker(data.view, data.attributes, sources, inputs.origin, *known, plan["prior"])
 
 
-def _blocks(inputs: Inputs, plan: Bundle, rows: Array) -> list[Array]:
+def _blocks(inputs: Inputs, plan: FeaturePlan, rows: Array) -> list[Array]:
     walker = _walker(inputs, plan)
     return [
         walker.block(tuple(step for step in path if step >= 0), source, kind, rows)
-        for source, kind, *path in plan.arrays["blocks"].tolist()
+        for source, kind, *path in plan["blocks"].tolist()
     ]
 
 
@@ -123,21 +127,23 @@ _PATHS = {"paths": (8, 16, 32), "width": (16, 32, 64)}
 _SOURCE = "Yang et al. 2023"
 
 METHODS = (
-    OnPaths(
+    Pipeline(
+        PathFeatures(),
         Linear(),
         name="path-linear",
         summary="A linear model on attributes, edge columns and labels, averaged along typed paths",
         citation=_SOURCE,
         search_space=_PATHS,
     ),
-    OnPaths(
-        TableTrees(),
-        width=16,
+    Pipeline(
+        PathFeatures(width=16),
+        Trees(),
         name="path-trees",
         summary="Boosted trees on those means",
         search_space=SEARCH_SPACE,
     ),
-    OnPaths(
+    Pipeline(
+        PathFeatures(),
         MLP.with_settings({"layers": 1, "dim": 256, "input_dropout": 0.5}),
         name="path-mlp",
         summary="An MLP on those means",

@@ -10,7 +10,7 @@ from seesaw.method.base import Method
 from seesaw.method.closed_form import ClosedForm
 from seesaw.method.traits import LABELS, Traits
 from seesaw.settings import within
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Supervision
 
 SPREADS_LABELS = Traits(
@@ -35,7 +35,7 @@ class Propagation(ClosedForm):
         return self.with_settings(settings), settings
 
     def scorer(
-        self, data: Data, supervision: NodeSupervision, prior: Array
+        self, data: Data, supervision: LabelSupervision, prior: Array
     ) -> Callable[..., Array]:
         mean = averaging(data.adjacency)
         start = placed(supervision.train_targets, supervision.train, data.nodes)

@@ -15,7 +15,7 @@ from seesaw.method.supervised import APPNP, GCN, MLP
 from seesaw.method.traits import LABELS, Role, Traits
 from seesaw.settings import Settings, changed, within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 _SMALL_GCN = GCN.with_settings({"dim": 64, "input_dropout": 0.7})
 # A search on few labels tries these by themselves as well, so it finds them in the cache.
@@ -88,13 +88,13 @@ class Student(Network):
         return Bundle(step.arrays, step.info | whole)
 
 
-def _calibrated(scores: Array, told: NodeSupervision) -> Array:
+def _calibrated(scores: Array, told: LabelSupervision) -> Array:
     targets = told.target.encode(told.val_labels)
     return told.target.calibration.fit(scores[told.val], targets).apply(scores)
 
 
 def _pseudo_labels(
-    scores: Array, told: NodeSupervision, share: float, seed: int
+    scores: Array, told: LabelSupervision, share: float, seed: int
 ) -> tuple[Array, Array]:
     """Return some nodes outside training, and the labels that the teachers give them.
 

@@ -17,7 +17,7 @@ from seesaw.nn.settings import Architecture, Schedule, Supervised
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class SemiSupervised(Network):
             raise SeesawError("This network learns from labels, on edges of one type.")
         return method
 
-    def _module(self, data: Data, labels: NodeSupervision, device: str) -> "nn_network.Network":
+    def _module(self, data: Data, labels: LabelSupervision, device: str) -> "nn_network.Network":
         from seesaw.nn.network import Network as Module
         from seesaw.nn.objectives.semi_supervised import LabelledAttributes
 

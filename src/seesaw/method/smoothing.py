@@ -18,7 +18,7 @@ from seesaw.method.supervised import MLP
 from seesaw.method.traits import Traits
 from seesaw.method.wrapper import Wrapper
 from seesaw.settings import Settings, is_true, within
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Smoothing(ClosedForm):
         return data
 
     def scorer(
-        self, data: Data, supervision: NodeSupervision, prior: Array
+        self, data: Data, supervision: LabelSupervision, prior: Array
     ) -> Callable[..., Array]:
         mean, base = averaging(data.adjacency), np.asarray(data.attributes)
         train, targets = supervision.train, supervision.train_targets

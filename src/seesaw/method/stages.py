@@ -19,7 +19,7 @@ from seesaw.nn.settings import StageSchedule
 from seesaw.runtime import Progress, Runtime
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -145,7 +145,7 @@ class LabelStage(Stage):
     def train(  # type: ignore[override]
         self,
         data: Data,
-        supervision: NodeSupervision,
+        supervision: LabelSupervision,
         seed: int,
         runtime: Runtime,
         start: Bundle,
@@ -172,7 +172,7 @@ class LabelStage(Stage):
         return Bundle({"vectors": vectors} | grouped("tuned", weights))
 
     def _tuned_on(
-        self, data: Data, half: NodeSupervision, seed: int, runtime: Runtime, start: Bundle
+        self, data: Data, half: LabelSupervision, seed: int, runtime: Runtime, start: Bundle
     ) -> tuple["Encoded", dict[str, Array]]:
         """Tune one copy. Return the column under its weights, and those weights."""
         from seesaw.nn.objectives.encoders import LabelLoss

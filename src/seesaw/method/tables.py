@@ -1,9 +1,8 @@
 """Trees, linear models and networks on the features that a database gives each example."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import singledispatch
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,18 +11,19 @@ from seesaw.features.data import Data
 from seesaw.features.encoders import quick_log
 from seesaw.features.tables.plan import EVENTS, Tables
 from seesaw.method.base import Method
+from seesaw.method.featurizer import Batches, FeaturePlan, Featurizer, TrainingSet
 from seesaw.method.fitted import Inputs
 from seesaw.method.forest import column_gains
 from seesaw.method.history import IN_BATCHES
 from seesaw.method.linear import Linear
-from seesaw.method.on_columns import OnColumns, TableTrees
+from seesaw.method.pipeline import Pipeline
 from seesaw.method.supervised import MLP
-from seesaw.method.temporal import Attending, TemporalGnn
+from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import LABELS, Traits
+from seesaw.method.trees import Trees
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
 
 _MOST_CELLS = 80_000_000  # of the table to learn from, which then holds the latest examples
 _ROWS_AT_ONCE = 4096
@@ -35,7 +35,9 @@ def _tables(data: Data) -> Tables:
 
 
 @dataclass(frozen=True)
-class OnTables(OnColumns):
+class TableFeatures(Featurizer):
+    """With `events`, the entity's latest rows in each table follow the best of the features."""
+
     step_name = "tables"
 
     features: int = within(400, 1)  # at most; the most useful come first
@@ -51,21 +53,20 @@ class OnTables(OnColumns):
             has_vectors=False,
             is_inductive=True,
             follows_direction=True,
+            has_network=self.events,
+            aggregates=self.events,
         )
 
-    @property
-    def learner(self) -> str | None:
-        return self.model.learner
-
     def estimate_memory(self, data: Data, outputs: int) -> int:
+        if self.events:
+            return 3 * min(1500 * data.nodes, _MOST_CELLS)
         return 4 * min(data.nodes * self.features, _MOST_CELLS)
 
     def narrowed(self, data: Data) -> Data:
-        return Data(
-            data.adjacency, None, tables=replace(_tables(data), sequences=[], sequence_sources=[])
-        )
+        fewer = replace(_tables(data), sequences=[], sequence_sources=[])
+        return Data(data.adjacency, None, tables=data.tables if self.events else fewer)
 
-    def plan(self, tables: Tables, rows: Array) -> dict[str, Array]:
+    def _plan(self, tables: Tables, rows: Array, learner: Method) -> FeaturePlan:
         """Choose the columns, and what stands for a gap in each, from these training examples."""
         columns = np.flatnonzero([self.without not in own for own in tables.sources])[
             : self.features
@@ -76,24 +77,26 @@ class OnTables(OnColumns):
         # Trees can tell a gap that lies below every value; for the others it is the usual value.
         gaps = (
             values.min(axis=0) - values.std(axis=0) - 0.01
-            if self.learner == "trees"
+            if learner.learner == "trees"
             else values.mean(axis=0)
         )
-        return {"columns": columns, "gaps": np.ma.filled(gaps, 0).astype(np.float32)}
+        plan: FeaturePlan = {"columns": columns, "gaps": np.ma.filled(gaps, 0).astype(np.float32)}
+        return plan | (self._plan_of_events(tables, rows, len(columns)) if self.events else {})
 
-    def table(self, tables: Tables, plan: Bundle, rows: Array) -> Array:
-        values = quick_log(tables.matrix[np.ix_(rows, plan.arrays["columns"])])
-        values = np.where(np.isnan(values), plan.arrays["gaps"], values)
-        return values if values.shape[1] else np.zeros((len(rows), 1), np.float32)
+    def _matrix(self, tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
+        values = quick_log(tables.matrix[np.ix_(rows, plan["columns"])])
+        values = np.where(np.isnan(values), plan["gaps"], values)
+        values = values if values.shape[1] else np.zeros((len(rows), 1), np.float32)
+        return np.hstack([values, _events(tables, plan, rows)]) if self.events else values
 
-    def examples(
-        self, data: Data, supervision: NodeSupervision, runtime: Runtime
-    ) -> tuple[dict[str, Array], Array, NodeSupervision]:
+    def fit(
+        self, data: Data, supervision: Any, learner: Method, seed: int, runtime: Runtime
+    ) -> TrainingSet:
         tables = _tables(data)
         order = np.argsort(tables.moments[supervision.train], kind="stable")
         order = order[-max(round(self.recent * len(order)), _LEAST_EXAMPLES) :]
-        plan = Bundle(self.plan(tables, supervision.train[order]))
-        most = _MOST_CELLS // self.table(tables, plan, supervision.train[:1]).shape[1]
+        plan = self._plan(tables, supervision.train[order], learner)
+        most = _MOST_CELLS // self._matrix(tables, plan, supervision.train[:1]).shape[1]
         order, every = order[-most * 4 // 5 :], 5 * len(supervision.val) // most + 1
         rows = np.append(supervision.train[order], supervision.val[::every])
         train, val = np.split(np.arange(len(rows)), [len(order)])
@@ -101,72 +104,54 @@ class OnTables(OnColumns):
         told = replace(
             supervision, train=train, train_labels=labels[0], val=val, val_labels=labels[1]
         )
-        return plan.arrays, self.table(tables, plan, rows), told
+        return TrainingSet(plan, self._matrix(tables, plan, rows), told)
 
-    def tables(self, inputs: Inputs, plan: Bundle) -> Iterator[tuple[Array, Array]]:
+    def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
         for first in range(0, inputs.data.nodes, _ROWS_AT_ONCE):
             rows = np.arange(first, min(first + _ROWS_AT_ONCE, inputs.data.nodes))
-            yield rows, self.table(_tables(inputs.data), plan, rows)
+            yield rows, self._matrix(_tables(inputs.data), plan, rows)
 
-    def importance(self, weights: Bundle, count: int) -> Array:
-        """Return what its trees gained by each of so many features."""
-        found, columns = np.zeros(count), weights.arrays["plan/columns"]
-        for model in weights.group("model/trees").values():
-            found[columns] += column_gains(model, len(columns) + 1)[:-1]
-        return found
-
-
-@dataclass(frozen=True)
-class TablesGnn(Attending, OnTables):
-    """It attends to the entity's latest rows in each table, beside the best of the features."""
-
-    step_name = "tables-gnn"
-
-    @property
-    def traits(self) -> Traits:
-        return replace(super().traits, has_network=True, aggregates=True)
-
-    def estimate_memory(self, data: Data, outputs: int) -> int:
-        return 3 * min(1500 * data.nodes, _MOST_CELLS)
-
-    def narrowed(self, data: Data) -> Data:
-        return Data(data.adjacency, None, tables=data.tables)
-
-    def plan(self, tables: Tables, rows: Array) -> dict[str, Array]:
-        plan = super().plan(tables, rows)
+    def _plan_of_events(self, tables: Tables, rows: Array, columns: int) -> FeaturePlan:
         kept = np.flatnonzero([self.without not in own for own in tables.sequence_sources])
         events = [tables.sequences[k][rows].reshape(len(rows) * EVENTS, -1) for k in kept]
         events = [each[each[:, 0] > 0] for each in events]
         ages = np.concatenate([[], *(each[:, 1] for each in events)])
         centres = [quick_log(each[:, 2:]).sum(axis=0) / max(len(each), 1) for each in events]
         width = 2 + sum(1 + len(own) for own in centres)
-        return plan | {
+        return {
             "sequences": kept,
             "unit": np.array([np.quantile(ages, 0.05) if len(ages) else 1], np.float32),
             "centres": np.concatenate([[], *centres]).astype(np.float32),
-            "shape": np.array(
-                [0, 1, max(len(plan["columns"]), 1), EVENTS * max(len(kept), 1), width]
-            ),
+            "shape": np.array([0, 1, max(columns, 1), EVENTS * max(len(kept), 1), width]),
         }
 
-    def table(self, tables: Tables, plan: Bundle, rows: Array) -> Array:
-        """Each table's events have columns of their own, which are zeros in the others' events."""
-        arrays, column, centre = plan.arrays, 2, 0
-        events = np.zeros((len(rows), *arrays["shape"][-2:]), np.float32)
-        for place, number in enumerate(arrays["sequences"]):
-            given, own = (
-                tables.sequences[number][rows],
-                events[:, place * EVENTS : (place + 1) * EVENTS],
-            )
-            width = given.shape[2] - 2
-            own[..., 0], own[..., 1] = 1, np.log1p(given[..., 1] / arrays["unit"])
-            own[..., column] = np.log1p(given[..., 0])
-            own[..., column + 1 : column + 1 + width] = (
-                quick_log(given[..., 2:]) - arrays["centres"][centre : centre + width]
-            )
-            own *= given[..., :1] > 0
-            column, centre = column + 1 + width, centre + width
-        return np.hstack([super().table(tables, plan, rows), events.reshape(len(rows), -1)])
+
+def _events(tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
+    """Each table's events have columns of their own, which are zeros in the others' events."""
+    column, centre = 2, 0
+    events = np.zeros((len(rows), *plan["shape"][-2:]), np.float32)
+    for place, number in enumerate(plan["sequences"]):
+        given, own = (
+            tables.sequences[number][rows],
+            events[:, place * EVENTS : (place + 1) * EVENTS],
+        )
+        width = given.shape[2] - 2
+        own[..., 0], own[..., 1] = 1, np.log1p(given[..., 1] / plan["unit"])
+        own[..., column] = np.log1p(given[..., 0])
+        own[..., column + 1 : column + 1 + width] = (
+            quick_log(given[..., 2:]) - plan["centres"][centre : centre + width]
+        )
+        own *= given[..., :1] > 0
+        column, centre = column + 1 + width, centre + width
+    return events.reshape(len(rows), -1)
+
+
+def feature_gains(weights: Bundle, count: int) -> Array:
+    """Return what the trees of such a pipeline gained by each of so many features."""
+    found, columns = np.zeros(count), weights.arrays["plan/columns"]
+    for model in weights.group("model/trees").values():
+        found[columns] += column_gains(model, len(columns) + 1)[:-1]
+    return found
 
 
 @singledispatch
@@ -178,13 +163,19 @@ def for_tables(method: Method) -> Method:
 @for_tables.register
 def _(method: TemporalGnn) -> Method:
     space = {key: values for key, values in method.search_space.items() if key != "neighbours"}
-    return TablesGnn(method.model, features=48, name=method.name, search_space=space)
+    featurizer = TableFeatures(features=48, events=True)
+    return (
+        method
+        if method.traits.reads_tables
+        else replace(method, featurizer=featurizer, search_space=space)
+    )
 
 
 _SEARCHED = {"features": (30, 100, 400), "recent": (0.25, 0.5, 1.0)}
 METHODS = (
-    OnTables(
-        TableTrees(rounds=1500, lr=0.025, leaves=15, min_leaf=40, column_share=0.15),
+    Pipeline(
+        TableFeatures(),
+        Trees(rounds=1500, lr=0.025, leaves=15, min_leaf=40, column_share=0.15),
         name="table-trees",
         summary="Boosted trees on totals along a database's keys, as of each example's moment",
         search_space={
@@ -194,13 +185,15 @@ METHODS = (
             "extra_random": ("false", "true"),
         },
     ),
-    OnTables(
+    Pipeline(
+        TableFeatures(),
         Linear(),
         name="table-linear",
         summary="A linear model on those totals",
         search_space=_SEARCHED,
     ),
-    OnTables(
+    Pipeline(
+        TableFeatures(),
         MLP.with_settings(IN_BATCHES | {"dropout": 0.3, "input_dropout": 0.3, "check_every": 20}),
         name="table-mlp",
         summary="An MLP on those totals",

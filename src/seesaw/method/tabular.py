@@ -9,11 +9,12 @@ from seesaw.errors import SeesawError
 from seesaw.features import structure as structural
 from seesaw.features.data import Data
 from seesaw.features.diffusion import neighbour_labels, placed, weighted_means
+from seesaw.features.named import Columns
 from seesaw.method.base import Method
 from seesaw.method.traits import LABELS, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,18 @@ class Tabular(Method):
         )
 
     def graph_columns(
-        self, data: Data, supervision: NodeSupervision, prior: Array, runtime: Runtime
-    ) -> list[Array]:
-        blocks = [structural.structure(data.adjacency)] if self.structure else []
+        self, data: Data, supervision: LabelSupervision, prior: Array, runtime: Runtime
+    ) -> Columns:
+        columns = {"structure": structural.structure(data.adjacency)} if self.structure else {}
         if self.labels:
             train, targets = supervision.train, supervision.train_targets
             advance = runtime.unheard().pace()
-            blocks.append(neighbour_labels(data.adjacency, train, targets, prior, advance))
+            columns["neighbours' labels"] = neighbour_labels(
+                data.adjacency, train, targets, prior, advance
+            )
         if self.labels and self.directed:
             known = placed(supervision.train_targets, supervision.train, data.nodes)
             ways = data.adjacency.astype(bool), data.adjacency.astype(bool).T
             means = [weighted_means(way @ known, prior, 0.5) for way in ways]
-            blocks.append(np.hstack(means, dtype=np.float32))
-        return blocks
+            columns["labels each way"] = np.hstack(means, dtype=np.float32)
+        return columns

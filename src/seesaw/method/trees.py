@@ -1,12 +1,13 @@
 """Boosted trees on attributes, their summaries over neighbourhoods, and columns from the graph."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
+from seesaw.features.named import Columns, Names
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import mean_operator, neighbour_extremes
 from seesaw.kernels.products import times
@@ -17,9 +18,9 @@ from seesaw.method.tabular import Tabular
 from seesaw.runtime import Runtime
 from seesaw.settings import SearchSpace
 from seesaw.store.bundles import Bundle, grouped
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
-_FEW_COLUMNS = 24
+_FEW_COLUMNS, _MOST_COLUMNS = 24, 48  # wider attributes are projected
 SEARCH_SPACE: SearchSpace = {
     "leaves": (4, 8, 31, 63),
     "min_leaf": (3, 10, 30),
@@ -31,21 +32,31 @@ SEARCH_SPACE: SearchSpace = {
 @dataclass(frozen=True)
 class Trees(Tabular, Boosting):
     step_name = "trees"
-    most_columns: ClassVar[int] = 48  # wider attributes are projected
 
     @property
     def learner(self) -> str:
         return "trees"
 
     def train(
-        self, data: Data, supervision: NodeSupervision, seed: int, runtime: Runtime
+        self, data: Data, supervision: LabelSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
-        arrays, choices = {"prior": supervision.train_targets.mean(axis=0)}, supervision.choices
+        plan = {"prior": supervision.train_targets.mean(axis=0)}
         if self.attributes:
-            arrays["projection"] = fit_projection(
-                supervision.fitting_rows(data.attributes), self.most_columns
+            plan["projection"] = fit_projection(
+                supervision.fitting_rows(data.attributes), _MOST_COLUMNS
             )
-        table, facts = self._table(data, supervision, arrays, runtime), []
+        columns = self._columns(data, supervision, plan, runtime)
+        matrix = Names(plan, "graph", is_new=True).matrix(columns)
+        learned = self.learn(matrix, supervision, seed, runtime)
+        if len(projection := plan.get("projection", np.empty(0))) > _MOST_COLUMNS:
+            learned.info["parameters"] += projection.size
+        scores = self.infer(learned, matrix, supervision, runtime)
+        return Bundle(plan | learned.arrays | {"scores": scores}, learned.info)
+
+    def learn(
+        self, matrix: Array, supervision: LabelSupervision, seed: int, runtime: Runtime
+    ) -> Bundle:
+        arrays, facts, choices = dict[str, Array](), [], supervision.choices
         # Labels with several columns take a model for each.
         train, val = (
             labels.reshape(len(labels), -1).T.copy()
@@ -54,48 +65,56 @@ class Trees(Tabular, Boosting):
         objective, advance = supervision.target.boosting_objective, runtime.pace()
         weights = [supervision.case_weights(self.balance, part) for part in ("train", "val")]
         for index, labels in enumerate(train):
-            held_out: Any = table[supervision.val], val[index], weights[1]
+            held_out: Any = matrix[supervision.val], val[index], weights[1]
             stop = choices["rounds"][index] if choices else held_out
-            examples = table[supervision.train], labels, weights[0]
+            examples = matrix[supervision.train], labels, weights[0]
             model, found = self.boost(objective, examples, stop, seed, runtime)
             arrays |= grouped("trees", {str(index): model})
             facts.append(found)
             advance((index + 1) / len(train))
-        projection = arrays.get("projection", np.empty(0))
-        learned = projection.size if len(projection) > self.most_columns else 0
         info = {
-            "parameters": sum(found["parameters"] for found in facts) + learned,
+            "parameters": sum(found["parameters"] for found in facts),
             "choices": {"rounds": [found["rounds"] for found in facts]},
             "cut_short": any(found["cut_short"] for found in facts),
         }
-        return Bundle(arrays | {"scores": _scores(table, supervision, Bundle(arrays))}, info)
+        return Bundle(arrays, info)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         with runtime.limit_threads():
-            table = self._table(inputs.data, inputs.labels, weights.arrays, runtime)
-            return {"scores": _scores(table, inputs.labels, weights)}
+            columns = self._columns(inputs.data, inputs.labels, weights.arrays, runtime)
+            matrix = Names(weights.arrays, "graph").matrix(columns)
+            return {"scores": self.infer(weights, matrix, inputs.labels, runtime)}
 
-    def _table(
-        self, data: Data, supervision: NodeSupervision, arrays: dict[str, Array], runtime: Runtime
+    def infer(
+        self, weights: Bundle, matrix: Array, supervision: LabelSupervision, runtime: Runtime
     ) -> Array:
-        columns = self.graph_columns(data, supervision, arrays["prior"], runtime)
-        if self.attributes:
-            own, mean = data.attributes @ arrays["projection"], mean_operator(data.adjacency)
-            columns.append(own)
-            for _ in range(self.hops):
-                columns.append(times(mean, columns[-1]))
-            if self.hops and own.shape[1] <= _FEW_COLUMNS:
-                columns += [own - times(mean, own), *neighbour_extremes(mean, own)]
-            if self.hops and self.directed:
-                for way in (data.adjacency, data.adjacency.T):
-                    columns.append(way @ own / way.sum(axis=1).clip(1e-30)[:, None])
-        return np.column_stack(columns).astype(np.float32)
+        models = weights.group("trees")
+        predictions = [tree_predictor(models[str(index)])(matrix) for index in range(len(models))]
+        return supervision.target.from_boosting(predictions).astype(np.float32)
 
-
-def _scores(table: Array, supervision: NodeSupervision, weights: Bundle) -> Array:
-    models = weights.group("trees")
-    predictions = [tree_predictor(models[str(index)])(table) for index in range(len(models))]
-    return supervision.target.from_boosting(predictions).astype(np.float32)
+    def _columns(
+        self, data: Data, supervision: LabelSupervision, plan: dict[str, Array], runtime: Runtime
+    ) -> Columns:
+        columns = self.graph_columns(data, supervision, plan["prior"], runtime)
+        if not self.attributes:
+            return columns
+        columns["attributes"] = own = data.attributes @ plan["projection"]
+        if not self.hops:
+            return columns
+        mean = mean_operator(data.adjacency)
+        means = [times(mean, own)]
+        for _ in range(self.hops - 1):
+            means.append(times(mean, means[-1]))
+        columns["neighbours' means"] = np.hstack(means)
+        if own.shape[1] <= _FEW_COLUMNS:
+            extremes = own - means[0], *neighbour_extremes(mean, own)
+            columns["neighbours' extremes"] = np.column_stack(extremes)
+        if self.directed:
+            ways = data.adjacency, data.adjacency.T
+            columns["means each way"] = np.hstack(
+                [way @ own / way.sum(axis=1).clip(1e-30)[:, None] for way in ways]
+            )
+        return columns
 
 
 METHODS = (

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from seesaw.data.examples.base import Examples
 from seesaw.data.graph import Graph
 from seesaw.data.io.retyping import read_as
 from seesaw.data.reading import ColumnReading, Reading
@@ -40,12 +41,13 @@ class Gate:
         self.check(found, are_told=True)
 
 
-def reading_of(graph: Graph, preprocessing: Preprocessing) -> Reading:
-    """Return how a graph was read, with only the columns that the model uses."""
-    used = {*_roles(preprocessing), graph.reading.node_time}
-    columns = {name: how for name, how in graph.reading.columns.items() if name in used}
+def reading_of(examples: Examples, preprocessing: Preprocessing) -> Reading:
+    """Return how the data was read, with only the columns that the model uses."""
+    reading, marks = examples.reading, examples.table.unlabelled
+    used = {*_roles(preprocessing), reading.node_time}
+    columns = {name: how for name, how in reading.columns.items() if name in used}
     is_timed = preprocessing.layout and preprocessing.layout.is_timed
-    return replace(graph.reading, columns=columns, unlabelled=graph.unlabelled if is_timed else ())
+    return replace(reading, columns=columns, unlabelled=marks if is_timed else ())
 
 
 def inferred_reading(preprocessing: Preprocessing) -> Reading:

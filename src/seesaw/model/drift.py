@@ -10,14 +10,16 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text
-from seesaw.data.graph import Graph, edges_as_nodes
-from seesaw.errors import examples
+from seesaw.data.examples.base import Examples
+from seesaw.data.graph import Graph
+from seesaw.data.table import Table
+from seesaw.errors import a_few
 from seesaw.features.attributes import Block, block_values, require_columns
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.model.faults import histories_of, label_lag
 from seesaw.model.histories import GRAVE, History, is_other_unit
 from seesaw.notes import Note
-from seesaw.remote import at_hand
+from seesaw.remote import edges_of
 from seesaw.tasks.target import Target
 
 _MOST_ROWS, _MOST_CELLS = 5000, 5_000_000
@@ -79,14 +81,22 @@ class Profile:
 
     @classmethod
     def of(
-        cls, graph: Graph, preprocessing: Preprocessing, target: Target | None, *, reads_edges: bool
+        cls,
+        examples: Examples,
+        preprocessing: Preprocessing,
+        target: Target | None,
+        *,
+        reads_edges: bool,
     ) -> "Profile":
+        histories = histories_of(examples, preprocessing)
+        if (graph := examples.graph) is None:
+            return cls(histories=histories)
         sampled = _columns(graph, preprocessing, np.arange(graph.num_nodes), reads_edges)
         columns = {column.name: column.summary() for column in sampled}
         of_edges = {column.name: column.summary() for column in _of_edges(graph, preprocessing)}
         degree = float(graph.degrees.mean()) if reads_edges else None
-        of_time = histories_of(graph, preprocessing), label_lag(graph, target) if target else None
-        return cls(columns, degree, True, of_edges, _types(graph), *of_time)
+        lag = label_lag(examples.table, target) if target else None
+        return cls(columns, degree, True, of_edges, _types(graph), histories, lag)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Profile":
@@ -137,7 +147,7 @@ class Profile:
             assert graph.dataset is not None
             kinds = graph.dataset.node_types, graph.dataset.edge_types
             is_grave = any(own.is_in(strange).sum() > _LEAST_CHANGE * len(own) for own in kinds)
-            found.append(_maker(is_grave)("unseen-types", template, names=examples(strange)))
+            found.append(_maker(is_grave)("unseen-types", template, names=a_few(strange)))
         degree = float(graph.degrees.mean())
         if self.mean_degree and not 0.5 <= degree / self.mean_degree <= 2:
             found.append(
@@ -179,7 +189,7 @@ def _change(then: Summary | None, column: _Column) -> Note | None:
             "{now:.0%} of {name} is values that the model does not know, such as {some}.",
             name=name,
             now=now.unseen,
-            some=examples(column.unseen.unique(maintain_order=True), 3),
+            some=a_few(column.unseen.unique(maintain_order=True), 3),
         )
     if then.numbers and not now.numbers and _is_clear(then.numbers / then.cells, *sizes):
         template = "{name} holds nothing but zeros and blanks, unlike in training."
@@ -204,17 +214,20 @@ def _change(then: Summary | None, column: _Column) -> Note | None:
 def _columns(
     graph: Graph, preprocessing: Preprocessing, rows: Array, reads_edges: bool
 ) -> Iterator[_Column]:
-    rows = rows[_sample(len(rows), _MOST_ROWS)]
+    yield from _of_table(graph.node_table, preprocessing, rows[_sample(len(rows), _MOST_ROWS)])
+    if reads_edges and (weights := edges_of(graph.adjacency).sample.data).size:
+        yield _numbers(_WEIGHTS, weights[_sample(len(weights), _MOST_ROWS)])
+
+
+def _of_table(table: Table, preprocessing: Preprocessing, rows: Array) -> Iterator[_Column]:
     for block in preprocessing.blocks or preprocessing.other_blocks:
         if block.model:
-            yield _cells(graph, block.columns[0], rows)
+            yield _cells(table, block.columns[0], rows)
         elif block.source != "degrees":
-            yield from _block_columns(block, graph, rows)
+            yield from _block_columns(block, table, rows)
     encoded = [column for block in preprocessing.blocks for column in block.columns]
     if preprocessing.raw and preprocessing.raw.name not in encoded:
-        yield _cells(graph, preprocessing.raw.name, rows)
-    if reads_edges and (weights := at_hand(graph.adjacency).data).size:
-        yield _numbers(_WEIGHTS, weights[_sample(len(weights), _MOST_ROWS)])
+        yield _cells(table, preprocessing.raw.name, rows)
 
 
 def _types(graph: Graph) -> list[str]:
@@ -225,10 +238,8 @@ def _types(graph: Graph) -> list[str]:
 
 def _of_edges(graph: Graph, preprocessing: Preprocessing) -> Iterator[_Column]:
     if (layout := preprocessing.layout) and layout.blocks and graph.dataset:
-        some = graph.dataset.with_edges(np.unique(_sample(graph.dataset.num_edges, _MOST_ROWS)))
-        edges = edges_as_nodes(replace(graph, dataset=some))
-        rows = np.arange(edges.num_nodes)
-        for column in _columns(edges, Preprocessing(layout.blocks), rows, reads_edges=False):
+        rows = np.unique(_sample(graph.dataset.num_edges, _MOST_ROWS))
+        for column in _of_table(graph.edge_table, Preprocessing(layout.blocks), rows):
             yield replace(column, name=f"the edges' {column.name}")
 
 
@@ -240,12 +251,12 @@ def _rows_for(columns: int) -> int:
     return max(_MOST_CELLS // columns, 100)
 
 
-def _block_columns(block: Block, graph: Graph, rows: Array) -> Iterator[_Column]:
+def _block_columns(block: Block, table: Table, rows: Array) -> Iterator[_Column]:
     if block.source == "number":  # only the sample is parsed, since the table may be wide
-        require_columns(graph, block.columns)
+        require_columns(table, block.columns)
         rows = rows[_sample(len(rows), _rows_for(len(block.columns)))]
-        graph, rows = replace(graph, nodes=graph.nodes[rows]), np.arange(len(rows))
-    values, encoder = block_values(block, graph), cast(Any, block.encoder)
+        table, rows = replace(table, frame=table.frame[rows]), np.arange(len(rows))
+    values, encoder = block_values(block, table), cast(Any, block.encoder)
     if isinstance(values, pl.Series):
         cells = values.gather(rows)
         if block.source == "text":  # long texts are slow to encode, so fewer stand for them
@@ -270,9 +281,9 @@ def _block_columns(block: Block, graph: Graph, rows: Array) -> Iterator[_Column]
         yield _Column(column.name, column.is_blank) if name in block.dates else column
 
 
-def _cells(graph: Graph, name: str, rows: Array) -> _Column:
-    require_columns(graph, [name])
-    return _Column(f"column {name!r}", as_text(graph.column(name)[rows]).is_null().to_numpy())
+def _cells(table: Table, name: str, rows: Array) -> _Column:
+    require_columns(table, [name])
+    return _Column(f"column {name!r}", as_text(table.column(name)[rows]).is_null().to_numpy())
 
 
 def _numbers(name: str, values: Array) -> _Column:

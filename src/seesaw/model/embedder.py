@@ -9,6 +9,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
+from seesaw.data.examples.graphs import NodeExamples
 from seesaw.data.graph import Graph
 from seesaw.data.reading import Reading
 from seesaw.engine.setup import Needs, Setup, read_by
@@ -33,7 +34,7 @@ from seesaw.runtime import Runtime, seed_range
 from seesaw.settings import Settings
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.target import Target
 
 
@@ -59,9 +60,9 @@ class Embedder:
             )
         for warning in self.profile.warnings(graph, self.preprocessing, origin):
             runtime.progress.note(warning)
-        data = self.preprocessing.transform(graph, runtime)
+        data = self.preprocessing.transform(NodeExamples(graph), runtime)
         if self.target:
-            data = self.target.with_history(data, graph, runtime)
+            data = self.target.with_history(data, self.target.examples_in(graph).table)
         return self.trained.embed(Inputs(data, None, origin), runtime)
 
 
@@ -119,9 +120,10 @@ def fit_embedder(
             vectors = alignment.apply(vectors)
             for note in notes:
                 runtime.progress.note(note)
-    profile = Profile.of(graph, preprocessing, None, reads_edges=method.traits.reads_edges)
-    contract = reading_of(graph, preprocessing), profile
-    target = cast(NodeSupervision, supervision).target if method.traits.reads_history else None
+    nodes = NodeExamples(graph)
+    profile = Profile.of(nodes, preprocessing, None, reads_edges=method.traits.reads_edges)
+    contract = reading_of(nodes, preprocessing), profile
+    target = cast(LabelSupervision, supervision).target if method.traits.reads_history else None
     return Embedder(trained.without_outputs(), preprocessing, graph.ids, vectors, *contract, target)
 
 
@@ -150,7 +152,7 @@ def _setup(graph: Graph, name: str, question: Question, seed: int, needs: Needs)
             )
         return None
     if traits.needs_labels or label:
-        setup = Setup.for_task(graph, make_task(graph, question, seed), needs)
+        setup = Setup.for_task(make_task(graph, question, seed), needs)
     else:
         setup = Setup.without_task(graph, needs)
     if obstacle := setup.obstacle(method):

@@ -13,7 +13,7 @@ from seesaw.model.entity_stack import EntityStack
 from seesaw.model.graph_stack import GraphStack
 from seesaw.runtime import Runtime
 from seesaw.tasks.calibration import Calibration
-from seesaw.tasks.nodes import EVERY_CASE
+from seesaw.tasks.label_target import EVERY_CASE
 from seesaw.tasks.supervision import Predictor
 
 

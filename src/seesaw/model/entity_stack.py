@@ -14,7 +14,7 @@ from seesaw.data.columns import rows_of
 from seesaw.features.data import Data
 from seesaw.method.fitted import Archive
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class EntityStack:
     keys: pl.Series
     offsets: Array  # keys x outputs, of the margins
 
-    def apply(self, scores: Array, data: Data, labels: NodeSupervision) -> Array:
+    def apply(self, scores: Array, data: Data, labels: LabelSupervision) -> Array:
         tables, target = data.tables, labels.target
         assert tables is not None
         rows = rows_of(pl.Series(tables.entities, dtype=pl.String), self.keys)

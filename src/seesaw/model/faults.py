@@ -2,16 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 import polars as pl
 
+from seesaw.arrays import Array
 from seesaw.data.columns import as_text
-from seesaw.data.database import Database, Examples
+from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.examples.base import Examples
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
+from seesaw.data.table import Table
 from seesaw.data.times import are_dates, shown_span
-from seesaw.errors import examples
+from seesaw.errors import a_few
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.model.histories import History, Rows, seen_before
 from seesaw.notes import Note
@@ -22,9 +27,9 @@ LOG = "log"
 _LEAST_EXPECTED = 10  # rows, for a table with none to have been emptied
 
 
-def histories_of(graph: Graph, preprocessing: Preprocessing) -> dict[str, History]:
+def histories_of(examples: Examples, preprocessing: Preprocessing) -> dict[str, History]:
     """Return a summary of each table that a model reads, or of its log."""
-    tables = _tables(graph, preprocessing, {})
+    tables = _tables(examples, preprocessing, {})
     end = max(
         (t.times[np.isfinite(t.times)].max(initial=ALWAYS) for t in tables.values()), default=0
     )
@@ -32,11 +37,11 @@ def histories_of(graph: Graph, preprocessing: Preprocessing) -> dict[str, Histor
 
 
 def faults_of(
-    graph: Graph, preprocessing: Preprocessing, histories: dict[str, History]
+    examples: Examples, preprocessing: Preprocessing, histories: dict[str, History]
 ) -> Iterator[Note]:
-    tables = _tables(graph, preprocessing, histories)
-    missing = set()
-    if asked := graph.examples:
+    tables = _tables(examples, preprocessing, histories)
+    missing, asked = set(), examples if isinstance(examples, RowExamples) else None
+    if asked:
         used = _used(asked, preprocessing)
         for note in (note for note in asked.database.notes if note.code == "missing"):
             table, column = note.facts["table"], note.facts["column"]
@@ -59,12 +64,14 @@ def faults_of(
             yield from then.staleness(name, rows.times, asked.moments.max())
 
 
-def _is_catalogue(asked: Examples, name: str) -> bool:
+def _is_catalogue(asked: RowExamples, name: str) -> bool:
     """Return whether a table is only looked up, so that its keys would show any rows it lacks."""
     return not asked.database.chains(name, asked.entity) and any(asked.database.children(name))
 
 
-def _is_emptied(asked: Examples, rows: Rows, then: History, histories: dict[str, History]) -> bool:
+def _is_emptied(
+    asked: RowExamples, rows: Rows, then: History, histories: dict[str, History]
+) -> bool:
     """Return whether a table has next to no rows, though the others still have theirs."""
     tables = asked.database.tables
     growth = max(len(tables[name]) / max(own.rows, 1) for name, own in histories.items())
@@ -74,15 +81,17 @@ def _is_emptied(asked: Examples, rows: Rows, then: History, histories: dict[str,
 
 
 def _tables(
-    graph: Graph, preprocessing: Preprocessing, then: dict[str, History]
+    examples: Examples, preprocessing: Preprocessing, then: dict[str, History]
 ) -> dict[str, Rows]:
     def end_of(name: str) -> float:
         return then[name].end if name in then else np.inf
 
-    if asked := graph.examples:
-        used = _used(asked, preprocessing)
-        return {name: _rows(asked.database, name, own, end_of(name)) for name, own in used.items()}
-    if (dataset := graph.dataset) is None or (times := dataset.edge_times) is None:
+    if isinstance(examples, RowExamples):
+        used, database = _used(examples, preprocessing), examples.database
+        return {name: _rows(database, name, own, end_of(name)) for name, own in used.items()}
+    if (dataset := cast(Graph, examples.graph).dataset) is None or (
+        times := dataset.edge_times
+    ) is None:
         return {}
     layout = preprocessing.layout
     read = {name for block in (layout.blocks if layout else ()) for name in block.columns}
@@ -100,7 +109,7 @@ def _tables(
     return {LOG: Rows(pl.DataFrame(columns), times, {}, joins)}
 
 
-def _used(asked: Examples, preprocessing: Preprocessing) -> dict[str, set[str]]:
+def _used(asked: RowExamples, preprocessing: Preprocessing) -> dict[str, set[str]]:
     """Return the tables that a model reads, each with the columns and references that it reads."""
     database, used = asked.database, defaultdict[str, set[str]](set)
 
@@ -150,27 +159,29 @@ def _rows(database: Database, table: str, columns: set[str], end: float) -> Rows
     return Rows(frame.select(read), times, joins, returns, repeats)
 
 
-def label_lag(graph: Graph, target: Target) -> float | None:
+def label_lag(table: Table, target: Target) -> float | None:
     """Return how far the labels of a log trail it, or None if it has none."""
-    if (times := target.times_in(graph)) is None:
+    if (times := table.times) is None or not (is_labelled := _are_labelled(table, target)).any():
         return None
-    is_labelled, table = target.known_labels(graph)
-    if not is_labelled.any():
-        return None
-    lag = blank_end(times, is_labelled)
-    if (column := target.delay.column) in table.columns and table[str(column)].count():
-        stated = stated_delay(None, table[str(column)], times)
+    lag, frame = blank_end(times, is_labelled), table.frame
+    if (column := target.delay.column) in frame.columns and frame[str(column)].count():
+        stated = stated_delay(None, frame[str(column)], times)
         lag = max(lag, stated[0].span if stated else 0)
     return lag
 
 
+def _are_labelled(table: Table, target: Target) -> Array:
+    labels = target.known_labels(table)
+    return np.zeros(0, bool) if labels is None else ~np.isnan(labels[:, 0])
+
+
 def faults_of_labels(
-    graph: Graph, target: Target, usual: float | None, log: History | None
+    table: Table, target: Target, usual: float | None, log: History | None
 ) -> Iterator[Note]:
     """Yield what is wrong with the labels of a log, which a model reads as its history."""
-    if (times := target.times_in(graph)) is None:
+    if (times := table.times) is None or target.label is None:
         return
-    if (lag := label_lag(graph, target)) is None:
+    if (lag := label_lag(table, target)) is None:
         template = (
             "these {cases} have no label in a column {label!r}, so the model has no history to "
             "read. Give the earlier rows too, with the labels that are known."
@@ -184,14 +195,12 @@ def faults_of_labels(
     allowed = 1.5 * max(usual, delay.span) + grace
     if delay.periods:
         allowed = max(allowed, np.diff(delay.periods).max() + grace)
-    is_known, table = target.known_labels(graph)
-    cells = as_text(table[str(target.label)]).filter(~is_known & (times > dated.max() - lag))
-    strange = cells.filter(~cells.is_in(graph.unlabelled)).drop_nulls()
+    is_known = _are_labelled(table, target)
+    cells = as_text(table.frame[str(target.label)]).filter(~is_known & (times > dated.max() - lag))
+    strange = cells.filter(~cells.is_in(table.unlabelled)).drop_nulls()
     if lag > allowed and 2 * len(strange) > len(cells):
         template = "the newest labels are none that the model knows, such as {some}."
-        yield Note.fault(
-            "new-labels", template, some=examples(strange.unique(maintain_order=True), 3)
-        )
+        yield Note.fault("new-labels", template, some=a_few(strange.unique(maintain_order=True), 3))
     elif lag > allowed:
         yield Note.fault(
             "late-labels",

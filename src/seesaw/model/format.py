@@ -15,29 +15,30 @@ from seesaw.features.layout import Layout
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.features.tables.channels import Text
 from seesaw.features.tables.plan import Plan
-from seesaw.method.aggregates import Aggregated
+from seesaw.method.aggregates import NeighbourMeans
 from seesaw.method.binned import Binned
 from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
+from seesaw.method.featurizer import Featurizer
 from seesaw.method.finetuning import FineTuned
-from seesaw.method.history import OnHistory
+from seesaw.method.history import HistoryFeatures
 from seesaw.method.linear import Linear
 from seesaw.method.links.heuristics import Heuristic
-from seesaw.method.links.history import OnPairHistory, PairTemporalGnn
+from seesaw.method.links.history import PairFeatures
 from seesaw.method.links.pair_trees import PairTrees
 from seesaw.method.links.path_trees import PathTrees
 from seesaw.method.majority import Majority
 from seesaw.method.network import Decoder, Network
-from seesaw.method.on_columns import TableTrees
 from seesaw.method.on_edges import EdgeNetwork, OnEnds, OnRows
 from seesaw.method.own import Module, OwnMethod, OwnModule, OwnVectors
-from seesaw.method.paths import OnPaths
+from seesaw.method.paths import PathFeatures
+from seesaw.method.pipeline import Pipeline
 from seesaw.method.propagation import Propagation
 from seesaw.method.self_training import Student
 from seesaw.method.skipgram import SkipGram
 from seesaw.method.smoothing import Smoothed, Smoothing
-from seesaw.method.tables import OnTables, TablesGnn
+from seesaw.method.tables import TableFeatures
 from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import Traits
 from seesaw.method.trees import Trees
@@ -60,6 +61,7 @@ _CLASSES: dict[str, type] = {
     "Majority": Majority,
     "Propagation": Propagation,
     "Linear": Linear,
+    "TableTrees": Trees,
     "Trees": Trees,
     "Heuristic": Heuristic,
     "PairTrees": PairTrees,
@@ -74,16 +76,7 @@ _CLASSES: dict[str, type] = {
     "JointEncoder": TunedEncoder,
     "tuned-encoder": TunedEncoder,
     "Student": Student,
-    "Aggregated": Aggregated,
-    "OnPaths": OnPaths,
-    "OnHistory": OnHistory,
-    "TemporalGnn": TemporalGnn,
-    "TableTrees": TableTrees,
     "PathTrees": PathTrees,
-    "OnPairHistory": OnPairHistory,
-    "PairTemporalGnn": PairTemporalGnn,
-    "OnTables": OnTables,
-    "TablesGnn": TablesGnn,
     "OnRows": OnRows,
     "OnEnds": OnEnds,
     "EdgeNetwork": EdgeNetwork,
@@ -99,6 +92,17 @@ _CLASSES: dict[str, type] = {
 }
 # These are stored as "Neural" too, and told apart by which of these keys is not null.
 _NETWORKS: dict[str, type] = {"tuning": FineTuned, "module": OwnModule}
+# A pipeline is stored as one kind, with its featurizer's settings beside its learner.
+_PIPELINES: dict[str, tuple[type[Featurizer], bool]] = {
+    "Aggregated": (NeighbourMeans, False),
+    "OnPaths": (PathFeatures, False),
+    "OnHistory": (HistoryFeatures, False),
+    "TemporalGnn": (HistoryFeatures, True),
+    "OnPairHistory": (PairFeatures, False),
+    "PairTemporalGnn": (PairFeatures, True),
+    "OnTables": (TableFeatures, False),
+    "TablesGnn": (TableFeatures, True),
+}
 # Only the fields whose names differ.
 _FIELDS: dict[type, dict[str, str]] = {
     Concat: {"parts": "joined"},
@@ -121,7 +125,10 @@ _STEPS = {
 }
 
 for _method in METHODS.values():
-    if type(_method) not in (*_CLASSES.values(), *_NETWORKS.values()):
+    if _featurizer := vars(_method).get("featurizer"):
+        if (_parts := (type(_featurizer), _featurizer.events)) not in _PIPELINES.values():
+            _PIPELINES[_method.name] = _parts
+    elif type(_method) not in (*_CLASSES.values(), *_NETWORKS.values()):
         _CLASSES[_method.name] = type(_method)
 _KINDS = {kind: name for name, kind in _CLASSES.items()}
 _KINDS |= dict.fromkeys((Decoder, *_NETWORKS.values()), "Neural")
@@ -131,6 +138,10 @@ def to_json(value: Any) -> Any:
     """Return a method, or any of its settings, as it is stored."""
     if not is_dataclass(value):
         return [to_json(item) for item in value] if isinstance(value, tuple) else value
+    if featurizer := vars(value).get("featurizer"):
+        name = _inverse(_PIPELINES)[type(featurizer), featurizer.events]
+        own = {key: item for key, item in vars(featurizer).items() if key != "events"}
+        return {"kind": name, "model": to_json(vars(value)["model"]), **own}
     kind, renamed = _KINDS[type(value)], _inverse(_FIELDS.get(type(value), {}))
     stored = {renamed.get(name, name): to_json(getattr(value, name)) for name in names_of(value)}
     stored = {key: item for key, item in stored.items() if item or key not in _ONLY_IF_SET}
@@ -142,6 +153,11 @@ def from_json(stored: Any, network: type = Network) -> Any:
     """Return what `to_json` was given. A plain network becomes a `network`."""
     if not isinstance(stored, dict):
         return tuple(map(from_json, stored)) if isinstance(stored, list) else stored
+    if stored["kind"] in _PIPELINES:
+        featurizer, events = _PIPELINES[stored["kind"]]
+        own = {key: item for key, item in stored.items() if key not in ("kind", "model")}
+        parts = featurizer(**own, events=events), from_json(stored["model"])
+        return TemporalGnn(*parts) if events else Pipeline(*parts)
     kind = _CLASSES[stored["kind"]]
     if kind is Network:
         kind = next((other for key, other in _NETWORKS.items() if stored.get(key)), network)
@@ -191,5 +207,5 @@ def preprocessing_from_json(stored: dict[str, Any]) -> Preprocessing:
     return Preprocessing(blocks, stored["raw"] and RawColumn(**stored["raw"]), others, layout, plan)
 
 
-def _inverse(names: dict[str, str]) -> dict[str, str]:
+def _inverse(names: dict[str, Any]) -> dict[Any, str]:
     return {value: key for key, value in names.items()}

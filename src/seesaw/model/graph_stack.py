@@ -17,7 +17,7 @@ from seesaw.features.residuals import earlier_residuals
 from seesaw.features.structure import mean_operator
 from seesaw.kernels.products import times
 from seesaw.method.fitted import Archive
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 _SHRINKAGE = 0.05  # of a mean towards the prior, so that its logarithm stays bounded
 _USUAL_LOG_DEGREE = 2.0
@@ -45,7 +45,9 @@ class Surroundings:
         return Surroundings(*map(np.concatenate, columns))
 
     @classmethod
-    def of(cls, scores: Array, data: Data, labels: NodeSupervision, prior: Array) -> "Surroundings":
+    def of(
+        cls, scores: Array, data: Data, labels: LabelSupervision, prior: Array
+    ) -> "Surroundings":
         if data.view is None or not is_log(data):
             return cls._of_nodes(scores, data.adjacency, labels, prior)
         if (known := data.view.labels) is None:
@@ -57,7 +59,7 @@ class Surroundings:
 
     @classmethod
     def _of_nodes(
-        cls, scores: Array, adjacency: Sparse, labels: NodeSupervision, prior: Array
+        cls, scores: Array, adjacency: Sparse, labels: LabelSupervision, prior: Array
     ) -> "Surroundings":
         """Describe every node. A node with a training label stands for that, and not its scores."""
         target, mean = labels.target, mean_operator(adjacency)
@@ -91,7 +93,7 @@ class GraphStack:
     weights: Array  # of the terms
     mixing: Array  # (outputs + 1) x outputs: what each output among the neighbours says of each
 
-    def apply(self, scores: Array, data: Data, labels: NodeSupervision) -> Array:
+    def apply(self, scores: Array, data: Data, labels: LabelSupervision) -> Array:
         """Return the corrected scores, given the first level's of every case."""
         read = Surroundings.of(scores, data, labels, self.prior)
         return labels.target.from_margins(read.margins(self.weights, self.mixing))

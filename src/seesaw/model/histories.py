@@ -10,7 +10,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.times import DAY, are_dates, shown, shown_span
-from seesaw.errors import examples
+from seesaw.errors import a_few
 from seesaw.notes import Note
 
 _BLOCKS = 30, 100, 300, 1000, 3000  # of the newest rows, which are judged by themselves
@@ -91,7 +91,7 @@ class Usual:
         if self.codes and len(new := filled.filter(~filled.is_in(self.codes))) > GRAVE * len(
             filled
         ):
-            some = examples(new.unique(maintain_order=True), 3)
+            some = a_few(new.unique(maintain_order=True), 3)
             return f"holds codes that the model does not know, such as {some}"
         for word, share, usual in zip(("0", "negative"), _signs(filled), self.signs, strict=False):
             if abs(share - usual) > 1.5 * GRAVE:

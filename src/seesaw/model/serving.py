@@ -1,18 +1,19 @@
 """A delivered model's answers, for its own graph or for a grown or different one."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, Matrix
+from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
+from seesaw.data.examples.base import Examples, SavedExamples
+from seesaw.data.examples.catalogue import Subject
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
 from seesaw.engine.setup import read_by
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.features.data import Data
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.method.fitted import Inputs
@@ -38,17 +39,21 @@ class Serving:
     """
 
     def __init__(
-        self, model: SavedModel, graph: Graph | None, runtime: Runtime, gate: Gate | None = None
+        self, model: SavedModel, given: Subject | None, runtime: Runtime, gate: Gate | None = None
     ) -> None:
         self.model, self._gate = model, gate or Gate(runtime.progress, force=True)
-        self.arrays: Mapping[str, Matrix] = model.arrays
-        self.reading = model.reading
+        self.saved = SavedExamples(model.ids, model.arrays, model.reading)
         self.runtime = replace(runtime, encoders=model.encoders)
         self.ids, self.given_order = model.ids, model.arrays.get("order", np.arange(len(model.ids)))
+        self.examples: Examples | None = None
         self.graph: Graph | None = None
         self.origin: Array | None = None
-        if graph is not None:
-            self._admit(graph)
+        if isinstance(given, Graph):
+            self._admit(given)
+        elif given is not None:
+            self._gate.check_reading(given.notes)
+            self.examples, self.ids = given, given.table.ids
+            self.origin = rows_of(pl.Series(self.ids), model.ids)
 
     def _admit(self, graph: Graph) -> None:
         model = self.model
@@ -75,8 +80,8 @@ class Serving:
             order = order[np.argsort(places[order], kind="stable")]
         self.graph = model.target.known_part(reordered(graph, order))
         self.ids, self.origin, self.given_order = self.graph.ids, origin[order], np.argsort(order)
-        if not graph.examples:
-            self._note_new_nodes(int(np.sum(origin < 0)))
+        self.examples = model.target.examples_in(self.graph)
+        self._note_new_nodes(int(np.sum(origin < 0)))
         self._gate.check(self._kinship_warnings(self.graph))
 
     def require_history(self, times: Array, cutoff: float) -> None:
@@ -98,7 +103,7 @@ class Serving:
 
     def _kinship_warnings(self, graph: Graph) -> list[Note]:
         """Find an unrelated graph with the old ids, as when both graphs number their nodes."""
-        ends = self.arrays.get("edges", np.empty((0, 2), np.int64))
+        ends = self.model.arrays.get("edges", np.empty((0, 2), np.int64))
         rows = rows_of(pl.Series(self.model.ids), graph.ids)[ends]
         rows = rows[rows.min(axis=1) >= 0]
         if self.is_timed:  # a log may start anywhere
@@ -144,16 +149,16 @@ class Serving:
     def _vectors(self) -> Array:
         blend = self.model.blend
         if self.origin is None:
-            return np.asarray(self.arrays["vectors"])
+            return np.asarray(self.model.arrays["vectors"])
         if blend.embedder is None:
             raise SeesawError(Message("No method of this model makes vectors. Use `seesaw.embed`."))
         member = blend.members[blend.embedder]
         if self._is_other_graph and not _serves_other_graphs(member):
             raise _needs_old_nodes(member)
         vectors = blend.embed(self._inputs_for([member]), self.runtime)
-        if "alignment" not in self.arrays:
+        if "alignment" not in self.model.arrays:
             return vectors
-        alignment = Alignment(self.arrays["alignment"], self.arrays.get("offsets"))
+        alignment = Alignment(self.model.arrays["alignment"], self.model.arrays.get("offsets"))
         return alignment.apply(vectors, self.origin)
 
     @property
@@ -183,7 +188,7 @@ class Serving:
             "fewer-members",
             "hardly any of these nodes were in training, so the predictions come from {methods} "
             "alone, and may score lower.",
-            methods=examples(member.name for member in blend.predicting),
+            methods=a_few(member.name for member in blend.predicting),
         )
         self._gate.check([warning])
         return blend
@@ -201,23 +206,23 @@ class Serving:
 
     def _inputs_for(self, members: list[Member]) -> Inputs:
         model = self.model
-        if self.graph is None or self.origin is None:
-            data = Data(self.arrays["adjacency"], self.arrays.get("attributes"))
+        if (examples := self.examples) is None or self.origin is None:
+            data = Data(self.model.arrays["adjacency"], self.model.arrays.get("attributes"))
         else:
             needed = read_by(model.preprocessing, (member.method for member in members))
             profile, graph = model.profile, self.graph
             reads_history = any(member.method.traits.reads_history for member in members)
-            found = list(faults_of(graph, needed, profile.histories))
-            if not graph.examples:  # ages and totals grow as a matter of course
+            found = list(faults_of(examples, needed, profile.histories))
+            if graph:  # in a database, ages and totals grow as a matter of course
                 found += profile.warnings(graph, needed, self.origin)
             if reads_history and self.is_timed:
                 log = profile.histories.get(LOG)
-                found += faults_of_labels(graph, model.target, profile.label_lag, log)
+                found += faults_of_labels(examples.table, model.target, profile.label_lag, log)
             self._gate.check(found)
-            data = needed.transform(self.graph, self.runtime)
+            data = needed.transform(examples, self.runtime)
             if reads_history:
-                data = model.target.with_history(data, self.graph, self.runtime)
-        return Inputs(data, model.target.supervision(self, model.ids), self.origin)
+                data = model.target.with_history(data, examples.table)
+        return Inputs(data, model.target.supervision(self), self.origin)
 
 
 def _serves_other_graphs(member: Member) -> bool:

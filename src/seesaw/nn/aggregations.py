@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from seesaw.nn.attention import attend, dynamic_scores, static_scores
 from seesaw.nn.batching import Features
-from seesaw.nn.edges import Edges
+from seesaw.nn.edges import Messages
 from seesaw.nn.granet import GraNetLayer
 from seesaw.nn.operations import SparseMatrix, dropout, first_rows, laid_out
 
@@ -46,7 +46,7 @@ class Dense(nn.Module):
         self.weight = _weight(inputs, outputs)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
-    def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
+    def forward(self, features: Features, edges: Messages | None = None) -> Tensor:
         return (features @ laid_out(self.weight, features)).add_(self.bias)
 
 
@@ -57,10 +57,10 @@ class Gcn(Dense):
         super().__init__(inputs, outputs)
         self.own_weight = _weight(inputs, outputs) if skip else None
 
-    def operator(self, edges: Edges) -> SparseMatrix:
+    def operator(self, edges: Messages) -> SparseMatrix:
         return edges.gcn
 
-    def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
+    def forward(self, features: Features, edges: Messages | None = None) -> Tensor:
         assert edges is not None
         out = _aggregate(self.operator(edges), features, self.weight).add_(self.bias)
         return _with_own(out, features, self.own_weight)
@@ -72,7 +72,7 @@ class Sage(Gcn):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, skip=True)
 
-    def operator(self, edges: Edges) -> SparseMatrix:
+    def operator(self, edges: Messages) -> SparseMatrix:
         return edges.neighbour_mean
 
 
@@ -83,7 +83,7 @@ class DirectedSage(Dense):
         super().__init__(inputs, outputs)
         self.out_weight, self.in_weight = _weight(inputs, outputs), _weight(inputs, outputs)
 
-    def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
+    def forward(self, features: Features, edges: Messages | None = None) -> Tensor:
         assert edges is not None
         outgoing, incoming = edges.means_by_direction
         received = _aggregate(outgoing, features, self.out_weight)
@@ -100,7 +100,7 @@ class Grand(Dense):
         super().__init__(inputs, outputs)
         self.hops, self.node_dropout = hops, node_dropout
 
-    def forward(self, features: Features, edges: Edges | None = None) -> Tensor:
+    def forward(self, features: Features, edges: Messages | None = None) -> Tensor:
         assert edges is not None
         own = features @ self.weight
         if self.training and self.node_dropout:
@@ -129,7 +129,7 @@ class Gat(nn.Module):
     def _by_head(self, values: Tensor) -> Tensor:
         return values.view(len(values), self.heads, -1).transpose(0, 1).contiguous()
 
-    def forward(self, features: Features, edges: Edges) -> Tensor:
+    def forward(self, features: Features, edges: Messages) -> Tensor:
         mapped = features @ self.weight
         values = self._by_head(mapped)
         if self.centre_weight is not None:
@@ -151,7 +151,7 @@ def granet_layer(inputs: int, outputs: int) -> nn.Module:
     return GraNetLayer(Dense(inputs, outputs), outputs, attention=True)
 
 
-def personalised_pagerank(vectors: Tensor, edges: Edges, hops: int, teleport: float) -> Tensor:
+def personalised_pagerank(vectors: Tensor, edges: Messages, hops: int, teleport: float) -> Tensor:
     """Spread the vectors over the graph as APPNP does, mixing the originals back in at each hop."""
     spread = vectors
     for _ in range(hops):

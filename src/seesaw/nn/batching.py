@@ -15,9 +15,9 @@ from seesaw.arrays import Array, Matrix, Sparse, row_of_entries
 from seesaw.kernels.sampling import induced_subgraph, sample_neighbours
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
 from seesaw.limits import present_bound
-from seesaw.nn.edges import Edges
+from seesaw.nn.edges import Messages
 from seesaw.nn.operations import SparseMatrix, draw_seed, take_rows
-from seesaw.nn.relations import Relation, TypedEdges
+from seesaw.nn.relations import Relation, TypedMessages
 from seesaw.nn.settings import MOST_COPIED_EDGES, Architecture, Schedule, TwoViews
 
 Features: TypeAlias = Tensor | SparseMatrix
@@ -34,10 +34,10 @@ class Batch:
     """The attributes and edges that a network reads in one forward pass."""
 
     attributes: Features | None
-    edges: Edges
+    edges: Messages
     outputs: Array | None = None  # the rows whose vectors are wanted, in order; None for all
     nodes: Array | None = None  # the node of each row; None if the rows are all the nodes
-    by_layer: tuple[Edges, ...] = ()  # each layer's own edges, if later layers need fewer rows
+    by_layer: tuple[Messages, ...] = ()  # each layer's own edges, if later layers need fewer rows
 
     def corrupted(self, views: TwoViews, rng: np.random.Generator) -> "Batch":
         """Return a copy with some attribute columns and some edges dropped at random."""
@@ -84,9 +84,9 @@ class FullGraph:
         is_local = shape.prior in ("attributes", "backbone") and shape.norm in ("none", "layer")
         self._reads_own_rows = is_local and shape.aggregation == "none"
         self._can_narrow = is_local and shape.aggregation in _LAYERED and may_narrow
-        edges = Edges.of(adjacency)
+        edges = Messages.of(adjacency)
         if shape.is_relational:
-            edges, self._can_narrow = TypedEdges.with_relations(edges, relations), False
+            edges, self._can_narrow = TypedMessages.with_relations(edges, relations), False
         self._whole = Batch(self._features(attributes), edges)
         self._every: Draw | None = None
 
@@ -156,7 +156,7 @@ class FullGraph:
         self, nodes: Array, indptr: Array, indices: Array, weights: Array, outputs: Array
     ) -> Batch:
         messages = sp.csr_array((weights.astype(np.float32), indices, indptr), (len(nodes),) * 2)
-        edges = Edges(messages, self._whole.edges.strength[nodes])
+        edges = Messages(messages, self._whole.edges.strength[nodes])
         return Batch(self._features_of(nodes), edges, outputs, nodes)
 
     def _neighbourhood(self, roots: Array, fanout: int, seed: int) -> Batch:

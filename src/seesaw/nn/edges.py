@@ -10,7 +10,7 @@ from seesaw.nn.attention import Pattern
 from seesaw.nn.operations import SparseMatrix
 
 
-class Edges:
+class Messages:
     """The edges that messages pass along. Each matrix made from them is built on first use.
 
     Entry (i, j) of `messages` is the weight of the message from node j to node i. In a sampled
@@ -27,18 +27,18 @@ class Edges:
         self._arrows = messages
 
     @classmethod
-    def of(cls, adjacency: Sparse) -> "Edges":
+    def of(cls, adjacency: Sparse) -> "Messages":
         """Return the edges of a whole graph, with messages passing both ways."""
         edges = cls(_mean_one(undirected(adjacency)), symmetric=True)
         edges._arrows = adjacency
         return edges
 
-    def by_layer(self, outputs: int, layers: int) -> tuple["Edges", ...]:
+    def by_layer(self, outputs: int, layers: int) -> tuple["Messages", ...]:
         """Return, for each layer, only the edges that affect the first `outputs` nodes.
 
         The nodes must be ordered by their distance from those first ones.
         """
-        whole, rows, found = self.messages, outputs, list[Edges]()
+        whole, rows, found = self.messages, outputs, list[Messages]()
         for _ in range(layers):
             if found and found[0].messages.shape == (rows, rows):
                 found.insert(0, found[0])
@@ -46,7 +46,9 @@ class Edges:
             end = whole.indptr[rows]
             columns = max(rows, int(whole.indices[:end].max(initial=0)) + 1)
             arrays = whole.data[:end], whole.indices[:end], whole.indptr[: rows + 1]
-            found.insert(0, Edges(sp.csr_array(arrays, (rows, columns)), self.strength[:columns]))
+            found.insert(
+                0, Messages(sp.csr_array(arrays, (rows, columns)), self.strength[:columns])
+            )
             rows = columns
         return tuple(found)
 
@@ -89,12 +91,12 @@ class Edges:
     def _each_pair_once(self) -> Sparse:
         return sp.triu(self.messages, format="csr")
 
-    def thinned(self, rate: float, rng: np.random.Generator) -> "Edges":
+    def thinned(self, rate: float, rng: np.random.Generator) -> "Messages":
         """Return a copy in which each edge is dropped, in both directions, with chance `rate`."""
         kept = self._each_pair_once.copy()
         kept.data *= rng.random(kept.nnz, np.float32) >= rate
         kept.eliminate_zeros()
-        return Edges(kept + kept.T, symmetric=True)
+        return Messages(kept + kept.T, symmetric=True)
 
 
 def _mean_one(matrix: Sparse) -> Sparse:

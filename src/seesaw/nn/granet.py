@@ -12,7 +12,7 @@ from torch.nn import functional
 from seesaw.arrays import as_csr
 from seesaw.errors import SeesawError, unknown
 from seesaw.kernels.attention import NEGATIVE_SLOPE
-from seesaw.nn.edges import Edges
+from seesaw.nn.edges import Messages
 
 # Below exp(-60) a neighbour's share is floored, so that no denominator underflows to zero.
 _LEAST_SCORE = -60.0
@@ -70,7 +70,7 @@ class GraNetLayer(nn.Module):
         received = self._aggregate(sent, as_edges(edges, len(output))) @ self.message
         return output + (received.movedim(-1, 1) if output.ndim > 3 else received)
 
-    def _aggregate(self, sent: Tensor, edges: Edges) -> Tensor:
+    def _aggregate(self, sent: Tensor, edges: Messages) -> Tensor:
         def mean(values: Tensor) -> Tensor:
             return (edges.neighbour_mean @ values.flatten(1)).view(values.shape)
 
@@ -82,9 +82,9 @@ class GraNetLayer(nn.Module):
         return mean(shares * sent) / total.masked_fill(total == 0, 1)
 
 
-def as_edges(edges: Any, nodes: int) -> Edges:
+def as_edges(edges: Any, nodes: int) -> Messages:
     """Check and convert a user's edges. Messages run from source to target, as in PyG."""
-    if isinstance(edges, Edges):
+    if isinstance(edges, Messages):
         return edges
     if not sp.issparse(edges):
         index = torch.as_tensor(edges).cpu().numpy()
@@ -98,7 +98,7 @@ def as_edges(edges: Any, nodes: int) -> Edges:
         raise SeesawError(
             f"edges is {edges.shape}, and there are {nodes} rows. Pass their subgraph."
         )
-    return Edges(as_csr(edges.T))
+    return Messages(as_csr(edges.T))
 
 
 class Connected(nn.Module):

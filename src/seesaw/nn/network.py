@@ -22,7 +22,7 @@ from seesaw.nn.aggregations import (
 )
 from seesaw.nn.batching import Batch
 from seesaw.nn.operations import dropout, first_rows, prelu, take_rows
-from seesaw.nn.priors import AdjacencyRow, Attributes, Table
+from seesaw.nn.priors import AdjacencyRow, Attributes, VectorTable
 from seesaw.nn.relations import Relational
 from seesaw.nn.settings import Architecture
 
@@ -82,11 +82,11 @@ class Network(nn.Module):
         self.architecture = architecture
         hidden = architecture.hidden or architecture.dim
         last = architecture.rank or architecture.dim
-        self.prior: Attributes | Table | AdjacencyRow = Attributes(
+        self.prior: Attributes | VectorTable | AdjacencyRow = Attributes(
             columns, architecture.input_dropout
         )
         if architecture.prior == "table":
-            self.prior = Table(nodes, hidden if architecture.layers else last)
+            self.prior = VectorTable(nodes, hidden if architecture.layers else last)
         elif architecture.prior == "adjacency":
             self.prior = AdjacencyRow(nodes, self.prior, hidden)
         widths = [self.prior.width]

@@ -26,7 +26,7 @@ class Attributes(nn.Module):
         return dropout(attributes, self.dropout_rate)
 
 
-class Table(nn.Module):
+class VectorTable(nn.Module):
     """A learned vector for each node, which depends on no input."""
 
     def __init__(self, nodes: int, width: int) -> None:

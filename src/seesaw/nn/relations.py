@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from seesaw.arrays import Array, Sparse, as_csr
-from seesaw.nn.edges import Edges
+from seesaw.nn.edges import Messages
 from seesaw.nn.operations import SparseMatrix, take_rows
 
 
@@ -41,19 +41,19 @@ class Relation:
     def _matrix(self, values: Array, rows: int) -> Sparse:
         return as_csr(sp.coo_array((values, self._places), shape=(rows, len(self.nodes))))
 
-    def _edges(self, rows: int) -> Edges:
+    def _edges(self, rows: int) -> Messages:
         weights = self.weights / (self.weights.mean() or 1)
         incoming, outgoing = (np.bincount(side, weights, len(self.nodes)) for side in self._places)
         strength = np.where(incoming > 0, incoming, outgoing).astype(np.float32)
-        return Edges(self._matrix(weights, rows), strength)
+        return Messages(self._matrix(weights, rows), strength)
 
     @cached_property
-    def edges(self) -> Edges:
+    def edges(self) -> Messages:
         """The edges among `nodes`, with a row only for each receiver."""
         return self._edges(len(self.receivers))
 
     @cached_property
-    def square_edges(self) -> Edges:
+    def square_edges(self) -> Messages:
         return self._edges(len(self.nodes))
 
     @cached_property
@@ -69,18 +69,18 @@ class Relation:
         return Relation(*(part[kept] for part in parts))
 
 
-class TypedEdges(Edges):
+class TypedMessages(Messages):
     """The flattened edges, together with the relations that they are made of."""
 
     relations: Sequence[Relation] = ()
 
     @classmethod
-    def with_relations(cls, flat: Edges, relations: Sequence[Relation]) -> "TypedEdges":
+    def with_relations(cls, flat: Messages, relations: Sequence[Relation]) -> "TypedMessages":
         typed = cls.__new__(cls)
         vars(typed).update(vars(flat), relations=relations)
         return typed
 
-    def thinned(self, rate: float, rng: np.random.Generator) -> "TypedEdges":
+    def thinned(self, rate: float, rng: np.random.Generator) -> "TypedMessages":
         relations = [relation.thinned(rate, rng) for relation in self.relations]
         return self.with_relations(super().thinned(rate, rng), relations)
 
@@ -107,7 +107,7 @@ class Relational(nn.Module):
         maps = (nn.Linear(inputs, columns * outputs) for _ in range(relations if columns else 0))
         self.by_column = nn.ModuleList(maps)
 
-    def forward(self, features: Tensor, edges: TypedEdges) -> Tensor:
+    def forward(self, features: Tensor, edges: TypedMessages) -> Tensor:
         out: Tensor = self.own(features)
         for place, relation in enumerate(edges.relations):
             if not len(receivers := relation.receivers):

@@ -58,5 +58,5 @@ def _arms(name: str, method: Method) -> list[Arm]:
 
 def _homophily_of_cases(lab: Lab) -> Array:
     """From all labels: it describes finished trials, and takes no part in them."""
-    labels = lab.task.study_classes(lab.setup.graph)
+    labels = lab.task.study_classes()
     return lab.task.per_case(node_homophily(lab.setup.data.adjacency, labels))

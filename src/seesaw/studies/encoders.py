@@ -134,8 +134,8 @@ def _ordering(lab: Lab, encoder: str, ladder: list[Outcome]) -> Finding:
 
 
 def _is_image(lab: Lab) -> bool:
-    columns = raw_columns(lab.setup.graph, lab.setup.leave_out)
-    if not columns or lab.task.predicts not in resolve("finetune").traits.predicts:
+    columns = raw_columns(lab.setup.examples.entities, lab.setup.leave_out)
+    if not columns or lab.task.examples.predicts not in resolve("finetune").traits.predicts:
         raise SeesawError(
             Message(
                 "This study predicts labels from raw text or images. Give a `label`, and name the "

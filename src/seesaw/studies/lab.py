@@ -59,7 +59,7 @@ class Lab:
         graph, task = self.setup.graph, self.task
         if graph.split is None:
             question = Question(task.target.label, flattens=True)
-            self._tasks = {seed: task.build(graph, question, seed) for seed in self.seeds}
+            self._tasks = {seed: task.build(task.examples, question, seed) for seed in self.seeds}
             self.redrawn = True
             self.note(Note("split", "Each seed has a split of its own."))
 

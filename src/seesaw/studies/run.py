@@ -116,7 +116,7 @@ def run_study(
     # A study of encoders encodes for itself, one encoder at a time.
     methods = [] if plan.design.compares_encoders else list(plan.methods.values())
     task = make_task(graph, question, seeds[0])
-    setup = Setup.for_task(graph, task, Needs(methods, Encoders(), trainer.runtime))
+    setup = Setup.for_task(task, Needs(methods, Encoders(), trainer.runtime))
     lab = Lab(setup, task, seeds, trainer)
     notes = lab.setup.notes
     findings = plan.design.run(lab, plan.methods)
@@ -128,5 +128,5 @@ def run_study(
         "metric": lab.metric,
         "findings": [asdict(finding) | {"sentence": str(finding)} for finding in findings],
         "notes": list(dict.fromkeys([*notes, *lab.notes])),
-        **provenance(graph, seeds, trainer.runtime),
+        **provenance(task.examples, seeds, trainer.runtime),
     }

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, Matrix, Sparse
-from seesaw.data.graph import Graph
+from seesaw.data.examples.base import Examples
 from seesaw.features.data import Data
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
@@ -37,19 +37,11 @@ class Question:
     metric: str | None = None
     splitting: Splitting = field(default_factory=Splitting)
     predicts: str = "labels"  # or "links", or "edge labels"
-    of_examples: bool = False  # the nodes stand for the examples of a database
     relation: str | None = None  # the one type of link to predict
     negatives: Any = None  # the user's own pairs to tell links from
     flattens: bool = False  # links are asked as in the papers, without direction, types or time
     policy: DecisionPolicy = field(default_factory=DecisionPolicy)
     keep: tuple[str, ...] = ()  # columns that are inputs, though they seem to be filled in later
-
-    @property
-    def noun(self) -> str:
-        """What carries a label."""
-        return (
-            "example" if self.of_examples else "edge" if self.predicts == "edge labels" else "node"
-        )
 
 
 @dataclass(frozen=True)
@@ -64,12 +56,9 @@ class InductiveSplit:
 
 @dataclass(frozen=True)
 class Task(ABC):
-    predicts: ClassVar[str]  # methods say in their traits whether they predict this
     targets: ClassVar[tuple[type[Target], ...]]
     study_metrics: ClassVar[tuple[str, ...]]  # the first is the mean of `correct`
     criteria: ClassVar[tuple[Criterion, ...]] = ()
-    # Whether models are trained with the nodes in the order of their ids, and not of the file.
-    trains_in_id_order: ClassVar[bool] = False
     # Whether one seed of each of a few methods is summed, by a `contest`. Otherwise calibrated
     # predictions are averaged.
     stacks_scores: ClassVar[bool] = False
@@ -78,6 +67,7 @@ class Task(ABC):
     has_list_labels: ClassVar[bool] = False  # then a node's several rows are its several labels
     most_resampled: ClassVar[float] = 4000  # cases in one draw of a bootstrap
 
+    examples: Examples
     target: Target
     supervision: Supervision
     metric: str
@@ -90,8 +80,8 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
-        """Read the cases and their labels from the graph, and split them."""
+    def build(cls, examples: Any, question: Question, seed: int) -> Self:
+        """Read the examples' labels, and split them."""
 
     @property
     @abstractmethod
@@ -111,12 +101,12 @@ class Task(ABC):
         """Take the validation and test cases out of the graph."""
 
     @abstractmethod
-    def leaks(self, graph: Graph) -> list[Note]:
+    def leaks(self) -> list[Note]:
         """Return a note on each `column` that may give the answer away, and is to be left out."""
 
     @abstractmethod
     def saved_arrays(
-        self, graph: Graph, scores: Array, supervision: Supervision, attributes: Matrix | None
+        self, scores: Array, supervision: Supervision, attributes: Matrix | None
     ) -> dict[str, Matrix | None]:
         """Return what `Target.predictions` and `Target.supervision` will need."""
 
@@ -125,7 +115,7 @@ class Task(ABC):
         """Return a vector for each node, for a model none of whose methods makes any."""
 
     @abstractmethod
-    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+    def diagnose(self, scores: Array) -> Diagnosis:
         """Describe the delivered scores. Every choice is made by now, so all labels may be used."""
 
     @abstractmethod
@@ -137,7 +127,7 @@ class Task(ABC):
         """Return a quantity of nodes for each of the cases that `correct` counts."""
 
     @abstractmethod
-    def study_classes(self, graph: Graph) -> Array:
+    def study_classes(self) -> Array:
         """Return each node's class or -1, by which a study measures homophily."""
 
     def typical_cases(self) -> Cases:
@@ -178,9 +168,9 @@ class Task(ABC):
         """Whether the delivered model learns from the test cases, once they are scored."""
         return False
 
-    def adjacency_for(self, graph: Graph, supervision: Supervision) -> Sparse:
+    def adjacency_for(self, supervision: Supervision) -> Sparse:
         """Return the edges that a model may read when it is trained again on this supervision."""
-        return graph.adjacency
+        return self.examples.adjacency_until(None)
 
     def with_target(self, target: Target) -> Self:
         return replace(self, target=target)
@@ -197,8 +187,8 @@ class Task(ABC):
         """Return the nodes of a part, if the cases are nodes."""
         return None
 
-    def split_table(self, graph: Graph) -> pl.DataFrame | None:
-        """Return each case with its `label` and `split`, if the cases are nodes or edges."""
+    def split_table(self) -> pl.DataFrame | None:
+        """Return each case with its `label` and `split`, if they are not links."""
         return None
 
     @property

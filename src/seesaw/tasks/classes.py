@@ -8,19 +8,18 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.graph import Graph
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError, a_few
 from seesaw.limits import MOST_CLASSES
 from seesaw.notes import Message, Note
 from seesaw.tasks.decisions import DecisionPolicy, conformal_bound, too_few_for
 from seesaw.tasks.findings import Diagnosis
-from seesaw.tasks.node_task import NodeTask
-from seesaw.tasks.nodes import NodeTarget
+from seesaw.tasks.label_target import LabelTarget
+from seesaw.tasks.label_task import LabelTask
 
 _MOST_SHOWN = 40
 
 
-class ClassTarget(NodeTarget):
+class ClassTarget(LabelTarget):
     """`classes` are those of the training and validation nodes, which are all a model knows."""
 
     @abstractmethod
@@ -34,11 +33,11 @@ class ClassTarget(NodeTarget):
     def repaired(self, scores: Array) -> Array:
         return scores.clip(1e-6, 1)
 
-    def table(self, ids: list[str], scores: Array) -> pl.DataFrame:
+    def table(self, scores: Array) -> pl.DataFrame:
         scores = np.asarray(scores, np.float32)
         # Polars takes these as they are, so they may stay in a mapped file.
         columns = dict(zip((f"p_{name}" for name in self.classes), scores.T.copy(), strict=True))
-        table = pl.DataFrame({"id": ids, "prediction": self.named(scores), **columns})
+        table = pl.DataFrame({"prediction": self.named(scores), **columns})
         return table.with_columns(set=self.listed(self._sets(scores))) if self.coverage else table
 
     def listed(self, memberships: Array) -> pl.Series:
@@ -72,15 +71,13 @@ class ClassTarget(NodeTarget):
 
 
 @dataclass(frozen=True)
-class ClassTask(NodeTask):
+class ClassTask(LabelTask):
     target: ClassTarget
 
-    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
-        truth, guess = self._memberships(scores, self.held_out_nodes(self.reported_part))
+    def diagnose(self, scores: Array) -> Diagnosis:
+        truth, guess = self._memberships(scores, self.held_out(self.reported_part)[1])
         return self._diagnosis(
-            graph,
             scores,
-            np.array(self.target.classes)[scores.argmax(axis=1)],
             "Labels that the model is surest are wrong",
             classes=self._class_scores(truth, guess),
             confusion=self._confusion(truth, guess),
@@ -142,6 +139,6 @@ def check_classes(label: str, classes: list[str], labelled: int) -> None:
                 label=label,
                 count=len(classes),
                 nodes=labelled,
-                some=examples(classes, 3),
+                some=a_few(classes, 3),
             )
         )

@@ -9,8 +9,9 @@ from scipy.special import log_softmax, softmax
 
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text, plain_spelling
-from seesaw.data.graph import Graph
-from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.data.examples.base import Examples
+from seesaw.data.table import Table
+from seesaw.errors import SeesawError, a_few, counted, unknown
 from seesaw.notes import Message, Note
 from seesaw.tasks import rare
 from seesaw.tasks.base import Question
@@ -20,7 +21,6 @@ from seesaw.tasks.decisions import Curve, DecisionPolicy
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import class_codes, label_codes, ordered_classes
 from seesaw.tasks.leaks import class_copies, set_for_one_class
-from seesaw.tasks.node_task import label_column
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
@@ -138,11 +138,11 @@ class Classification(ClassTask):
     targets = (Binary, Multiclass)
 
     @classmethod
-    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
-        texts, spelling_notes = cls.read_labels(graph, label_column(graph, question))
+    def build(cls, examples: Examples, question: Question, seed: int) -> Self:
+        texts, spelling_notes = cls.read_labels(examples.table, question)
         label, everywhere = texts.name, ordered_classes(texts)
         check_classes(label, everywhere, texts.count())
-        split = cls._split(graph, label, label_codes(texts, everywhere), question, seed)
+        split = cls._split(examples, label, label_codes(texts, everywhere), question, seed)
         parts, notes = split.parts, split.notes
         train, val, _ = parts
         seen = texts.gather(np.concatenate([train, val]))
@@ -165,15 +165,15 @@ class Classification(ClassTask):
         labels = label_codes(texts, classes + unseen)
         if len(set(labels[val])) == 1:
             raise SeesawError(
-                f"Every validation {question.noun} is {classes[labels[val[0]]]!r}, so no method "
-                f"can be told from guessing. Label more {question.noun}s of the other classes, or "
+                f"Every validation {examples.noun} is {classes[labels[val[0]]]!r}, so no method "
+                f"can be told from guessing. Label more {examples.noun}s of the other classes, or "
                 "mark some of them as val."
             )
         sizes = np.bincount(labels[train], minlength=len(classes))
         metric = "macro_f1" if sizes.max() > _SKEWED_SHARE * sizes.sum() else "accuracy"
         is_binary = len(classes) == 2
         return cls._assembled(
-            graph,
+            examples,
             question,
             (Binary if is_binary else Multiclass)(label, classes, positive=positive),
             labels,
@@ -191,11 +191,11 @@ class Classification(ClassTask):
         return dict(zip(names, np.bincount(codes[codes >= 0]).tolist(), strict=True)), codes
 
     @property
-    def node_classes(self) -> Array:
+    def classes(self) -> Array:
         return self.labels
 
-    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
-        found, target, part = super().diagnose(graph, scores), self.target, self.reported_part
+    def diagnose(self, scores: Array) -> Diagnosis:
+        found, target, part = super().diagnose(scores), self.target, self.reported_part
         if not isinstance(target, Binary):
             return found
         truth, nodes = self.held_out(part)
@@ -206,12 +206,12 @@ class Classification(ClassTask):
         findings = rare.ranking_findings(is_positive, chances, str(target.positive), cases)
         return replace(found, findings=findings, curve=rare.curve_points(is_positive, chances))
 
-    def _copies(self, graph: Graph) -> list[Note]:
+    def _copies(self, table: Table) -> list[Note]:
         train, val = self.supervision.train, self.supervision.val
         label, rows = str(self.target.label), np.concatenate([train, val])
-        copies = class_copies(graph, label, self.labels, train, val)
+        copies = class_copies(table, label, self.labels, train, val)
         return copies + set_for_one_class(
-            graph, label, self.labels, rows, is_timed=self.moments is not None
+            table, label, self.labels, rows, is_timed=self.moments is not None
         )
 
     def _learnable(self, nodes: Array) -> Array:
@@ -251,7 +251,7 @@ def _rare_class_notes(classes: list[str], sizes: Array, unseen: list[str]) -> li
             Note(
                 "small-classes",
                 "Classes with fewer than 3 training labels are hard to learn: {names}.",
-                names=examples(small),
+                names=a_few(small),
             )
         )
     if unseen:
@@ -259,7 +259,7 @@ def _rare_class_notes(classes: list[str], sizes: Array, unseen: list[str]) -> li
             Note(
                 "unseen-classes",
                 "Classes that no training or validation node has: {names}.",
-                names=examples(unseen),
+                names=a_few(unseen),
             )
         )
     return notes

@@ -11,7 +11,7 @@ from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.io.hints import holds_dates
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import read_times
 from seesaw.data.reading import ColumnReading
 from seesaw.data.times import DAY, END_OF_DAY, are_dates, are_days, shown_span, span_in
@@ -94,7 +94,7 @@ def delay_in_columns(
         is_step = is_named and not _are_dated(times) and names.is_time_name(column.name)
         if not (is_named or is_alike) or column.name == labels.name or column.dtype.is_nested():
             continue
-        is_time = is_step or holds_dates(column.drop_nulls(), Table(column.name, columns))
+        is_time = is_step or holds_dates(column.drop_nulls(), RawTable(column.name, columns))
         delay = _of_column(column, times) if is_time else None
         is_sure = is_alike or bool({"label", *label} & words)
         if delay and delay.span and (is_sure or not _is_brief(delay.span, times)):
@@ -148,7 +148,7 @@ def _ended(times: Array) -> Array:
 
 def _times_in(column: pl.Series, layout: str | None) -> tuple[Array, str | None]:
     usual = ColumnReading("time", date_format=layout) if layout else None
-    times, how = read_times(column, Table("the labels' times", column.to_frame()), usual)
+    times, how = read_times(column, RawTable("the labels' times", column.to_frame()), usual)
     return times, how.date_format
 
 

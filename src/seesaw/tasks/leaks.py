@@ -9,9 +9,10 @@ from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.graph import Graph
 from seesaw.data.hindsight import Futures, is_state
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import read_times
 from seesaw.data.names import is_plan_name
+from seesaw.data.table import Table
 from seesaw.data.times import DAY, are_days
 from seesaw.notes import Note
 
@@ -23,10 +24,10 @@ _FIRST, _MOST_TOTALS, _MODE_ROWS = 100, 200, 10_000
 _ATTRIBUTES = "number", "category", "text", "date", "list"
 
 
-def suspected_labels(graph: Graph, label: str | None) -> tuple[list[str], list[Note]]:
+def suspected_labels(table: Table, label: str | None) -> tuple[list[str], list[Note]]:
     """Return the columns to keep out of the attributes when none is predicted, and warnings."""
-    suspects = [c for c in graph.nodes.columns if c.lower() in _LABEL_NAMES and c != label]
-    suspects = [column for column in suspects if graph.roles.get(column) not in ("ignored", "id")]
+    suspects = [c for c in table.frame.columns if c.lower() in _LABEL_NAMES and c != label]
+    suspects = [column for column in suspects if table.roles.get(column) not in ("ignored", "id")]
     warnings = [
         Note.warning(
             "suspected-label",
@@ -39,13 +40,13 @@ def suspected_labels(graph: Graph, label: str | None) -> tuple[list[str], list[N
     return suspects + ([label] if label else []), warnings
 
 
-def class_copies(graph: Graph, label: str, labels: Array, train: Array, val: Array) -> list[Note]:
+def class_copies(table: Table, label: str, labels: Array, train: Array, val: Array) -> list[Note]:
     """Return a warning for each column whose value on a validation node tells its class."""
     if len(train) + len(val) < _LEAST_NODES_TO_SUSPECT:
         return []
     chance, warnings = np.bincount(labels[val]).max() / len(val), []
     most_wrong = (1 - _COPY_AGREEMENT) * (1 - chance) * len(val) + 1e-9
-    for frame in _in_groups(graph, label, ("number", "category", "text")):
+    for frame in _in_groups(table, label, ("number", "category", "text")):
         hashes = frame.select(pl.all().hash()).to_numpy().T
         for column, values in zip(frame.columns, hashes, strict=True):
             if _least_wrong(values, labels, train, val) > most_wrong:  # as nearly all columns are
@@ -73,20 +74,20 @@ def _distinct(values: Array) -> int:
     return int(np.count_nonzero(np.diff(np.sort(values)))) + 1
 
 
-def _in_groups(graph: Graph, label: str, roles: tuple[str, ...]) -> Iterator[pl.DataFrame]:
+def _in_groups(table: Table, label: str, roles: tuple[str, ...]) -> Iterator[pl.DataFrame]:
     """Yield the other columns of these roles, as many at a time as take little memory."""
-    names = [column for column, role in graph.roles.items() if role in roles and column != label]
-    width = _CELLS_AT_ONCE // graph.num_nodes + 1
+    names = [column for column, role in table.roles.items() if role in roles and column != label]
+    width = _CELLS_AT_ONCE // table.height + 1
     for first in range(0, len(names), width):
-        yield pl.DataFrame([graph.nodes[name] for name in names[first : first + width]])
+        yield pl.DataFrame([table.frame[name] for name in names[first : first + width]])
 
 
-def value_copies(graph: Graph, label: str, labels: Array, train: Array) -> list[Note]:
+def value_copies(table: Table, label: str, labels: Array, train: Array) -> list[Note]:
     """Return a warning for each column that puts the training nodes in the label's order."""
     if len(train) < _LEAST_NODES_TO_SUSPECT:
         return []
     warnings = []
-    for frame in _in_groups(graph, label, ("number",)):
+    for frame in _in_groups(table, label, ("number",)):
         matrix = frame[train].cast(pl.Float64, strict=False).to_numpy().T
         for column, values in zip(frame.columns, matrix, strict=True):
             is_filled = ~np.isnan(values)
@@ -119,20 +120,20 @@ def _left_out(code: str, column: str, reason: str) -> Note:
     return Note.warning(code, template, column=column, reason=reason)
 
 
-def _inputs(graph: Graph, *roles: str) -> list[pl.Series]:
-    return [graph.nodes[name] for name, role in graph.roles.items() if role in roles]
+def _inputs(table: Table, *roles: str) -> list[pl.Series]:
+    return [table.frame[name] for name, role in table.roles.items() if role in roles]
 
 
-def blank_with_label(graph: Graph, label: str) -> list[Note]:
+def blank_with_label(table: Table, label: str) -> list[Note]:
     """Return a note on each column that is blank just where the label is, or is not yet known."""
-    columns = [c for c in _inputs(graph, *_ATTRIBUTES) if c.name != label and c.has_nulls()]
-    is_blank = graph.column(label).is_null().to_numpy()
-    if not (columns and is_blank.any()) or graph.examples:
+    columns = [c for c in _inputs(table, *_ATTRIBUTES) if c.name != label and c.has_nulls()]
+    is_blank = table.column(label).is_null().to_numpy()
+    if not (columns and is_blank.any()):
         return []
     # A node of another kind, or one that no table lists, is blank in both for a harmless reason.
-    filled = graph.nodes.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    filled = table.frame.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
     is_peer = filled > 0
-    if graph.dataset and (kinds := graph.dataset.node_types).n_unique() > 1:
+    if table.has_kinds and (kinds := table.kinds) is not None:
         is_peer = kinds.is_in(kinds.filter(~is_blank).unique().implode()).to_numpy() & (filled > 1)
     flags = ((c.name, c.is_null().to_numpy()[is_peer]) for c in columns)
     return [
@@ -143,7 +144,7 @@ def blank_with_label(graph: Graph, label: str) -> list[Note]:
 
 
 def set_for_one_class(
-    graph: Graph, label: str, classes: Array, rows: Array, *, is_timed: bool
+    table: Table, label: str, classes: Array, rows: Array, *, is_timed: bool
 ) -> list[Note]:
     """Return a note on each column that is filled, or blank, for just one of two classes.
 
@@ -152,9 +153,9 @@ def set_for_one_class(
     if len(np.unique(classes[rows])) != 2:
         return []
     is_first, found = classes[rows] == classes[rows].min(), []
-    for column in _inputs(graph, *_ATTRIBUTES):
+    for column in _inputs(table, *_ATTRIBUTES):
         ways = [column.is_null(), column.is_not_null()] if column.has_nulls() else []
-        if is_timed and graph.roles[column.name] in ("number", "category"):
+        if is_timed and table.roles[column.name] in ("number", "category"):
             ways.append(column.ne_missing(column[rows[-_MODE_ROWS:]].mode().sort().head(1)))
         flags = (way.to_numpy()[rows] for way in ways if column.name != label)
         if any(_marks(own, is_first) or _marks(own, ~is_first) for own in flags):
@@ -177,12 +178,12 @@ def _are_alike(first: Array, second: Array) -> bool:
     return bool(fewer >= _LEAST_NODES_TO_SUSPECT / 2 and np.sum(first != second) <= 0.05 * fewer)
 
 
-def later_dates(graph: Graph, times: Array, label_time: str | None) -> list[Note]:
+def later_dates(table: Table, times: Array, label_time: str | None) -> list[Note]:
     """Return a note on each column of dates that lie after their own row's time."""
-    found = [c for c in [label_time] if c and graph.roles.get(c) in _ATTRIBUTES]
-    for column in _inputs(graph, "date"):
+    found = [c for c in [label_time] if c and table.roles.get(c) in _ATTRIBUTES]
+    for column in _inputs(table, "date"):
         if column.name != label_time and not is_plan_name(column.name):
-            dates = read_times(column, Table(graph.name, graph.nodes), None, most_lost=1)[0]
+            dates = read_times(column, RawTable(column.name, table.frame), None, most_lost=1)[0]
             lags = (dates - times)[~np.isnan(dates) & (times > ALWAYS)]
             if np.sum(lags > (DAY if are_days(times) else 60)) > 0.01 * len(lags):
                 found.append(column.name)
@@ -194,7 +195,7 @@ def totals(graph: Graph, labels: Array | None = None) -> list[Note]:
     dataset, found = graph.dataset, dict[str, None]()
     columns = [
         column.cast(pl.Float64, strict=False) if graph.roles[column.name] == "number" else column
-        for column in _inputs(graph, "number", "category")
+        for column in _inputs(graph.node_table, "number", "category")
         if graph.roles[column.name] == "number" or is_state(column)
     ]
     if not (columns and dataset and dataset.num_edges) or (times := dataset.times) is None:

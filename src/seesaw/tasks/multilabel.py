@@ -8,16 +8,17 @@ import polars as pl
 from scipy.special import expit, logit
 
 from seesaw.arrays import Array
-from seesaw.data.graph import Graph
+from seesaw.data.examples.base import Examples
 from seesaw.data.spellings import tidied
-from seesaw.errors import examples
+from seesaw.data.table import Table
+from seesaw.errors import a_few
 from seesaw.notes import Note
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import PlattOnProbabilities
 from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
+from seesaw.tasks.label_task import label_column
 from seesaw.tasks.labels import as_lists, class_codes, label_codes, ordered_classes
 from seesaw.tasks.metrics import METRICS, chosen_labels
-from seesaw.tasks.node_task import label_column
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
@@ -69,11 +70,11 @@ class Multilabel(ClassTask):
     has_list_labels = True
 
     @classmethod
-    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
-        lists, spelling_notes = cls.read_labels(graph, label_column(graph, question))
+    def build(cls, examples: Examples, question: Question, seed: int) -> Self:
+        lists, spelling_notes = cls.read_labels(examples.table, question)
         label, first = lists.name, lists.list.sort().list.first()
         strata = label_codes(first, ordered_classes(first))
-        split = cls._split(graph, label, strata, question, seed)
+        split = cls._split(examples, label, strata, question, seed)
         parts, notes = split.parts, split.notes
         seen = lists.gather(np.concatenate(parts[:2])).explode()
         classes = ordered_classes(seen)
@@ -83,11 +84,11 @@ class Multilabel(ClassTask):
                 Note(
                     "unseen-classes",
                     "Not scored, as no training or validation node has them: {names}.",
-                    names=examples(unseen),
+                    names=a_few(unseen),
                 )
             )
         return cls._assembled(
-            graph,
+            examples,
             question,
             Memberships(label, classes),
             _memberships(lists, classes),
@@ -99,8 +100,8 @@ class Multilabel(ClassTask):
         )
 
     @classmethod
-    def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
-        return tidied(as_lists(column), graph.unlabelled)
+    def read_labels(cls, table: Table, question: Question) -> tuple[pl.Series, list[Note]]:
+        return tidied(as_lists(label_column(table, question)), table.unlabelled)
 
     @classmethod
     def class_sizes(cls, labels: pl.Series) -> tuple[dict[str, int], Array | None]:
@@ -118,7 +119,7 @@ class Multilabel(ClassTask):
     def delivery_seconds(self, threads: int) -> float:
         # Each label is calibrated by itself, and counted again in every draw of a bootstrap.
         cases = min(len(self.held_out("val")[0]), self.most_resampled)
-        return 4e-6 * cases * len(self.target.classes)
+        return super().delivery_seconds(threads) + 4e-6 * cases * len(self.target.classes)
 
 
 def _memberships(lists: pl.Series, classes: list[str]) -> Array:

@@ -8,18 +8,19 @@ import polars as pl
 
 from seesaw.arrays import Array, mean_and_deviation
 from seesaw.data.columns import NO_NUMBER, as_text
-from seesaw.data.graph import Graph
+from seesaw.data.examples.base import Examples
 from seesaw.data.order import id_order
 from seesaw.data.spellings import tidied
-from seesaw.errors import SeesawError, examples
+from seesaw.data.table import Table
+from seesaw.errors import SeesawError, a_few
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.decisions import DecisionPolicy, conformal_bound, too_few_for
 from seesaw.tasks.findings import Diagnosis, chart_sample
+from seesaw.tasks.label_target import LabelTarget
+from seesaw.tasks.label_task import LabelTask
 from seesaw.tasks.leaks import value_copies
-from seesaw.tasks.node_task import NodeTask, label_column
-from seesaw.tasks.nodes import NodeTarget
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _MOST_DEVIATIONS = 1e30  # of a held-out label from the training mean, to stay within float32
 
 
-class Number(NodeTarget):
+class Number(LabelTarget):
     kind = "regression"
     metrics = ("r2", "mae", "rmse")
     calibration = Calibration
@@ -49,9 +50,9 @@ class Number(NodeTarget):
             -_MOST_DEVIATIONS, _MOST_DEVIATIONS
         )
 
-    def table(self, ids: list[str], scores: Array) -> pl.DataFrame:
+    def table(self, scores: Array) -> pl.DataFrame:
         values = self.shown(scores[:, 0])
-        table = pl.DataFrame({"id": ids, "prediction": values})
+        table = pl.DataFrame({"prediction": values})
         if not self.coverage:
             return table
         reach = self.unit * self.bounds[0]
@@ -73,33 +74,33 @@ class Number(NodeTarget):
 
 
 @dataclass(frozen=True)
-class Regression(NodeTask):
+class Regression(LabelTask):
     """A label is standardised by the training nodes' mean and deviation, and NaN where blank."""
 
     targets = (Number,)
 
     @classmethod
-    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
-        texts, spelling_notes = cls.read_labels(graph, label_column(graph, question))
-        label, values, order = texts.name, _as_values(texts), id_order(graph.ids)
+    def build(cls, examples: Examples, question: Question, seed: int) -> Self:
+        texts, spelling_notes = cls.read_labels(examples.table, question)
+        label, values, order = texts.name, _as_values(texts), id_order(examples.table.ids)
         ranks = np.argsort(order[np.argsort(values[order], kind="stable")])
         count = max(int(np.isfinite(values).sum()), 1)
         strata = np.where(np.isfinite(values), ranks * min(count // 50 + 1, 10) // count, -1)
-        split = cls._split(graph, label, strata, question, seed)
+        split = cls._split(examples, label, strata, question, seed)
         parts, notes = split.parts, split.notes
         if not (np.ptp(values[parts[0]]) and np.ptp(values[parts[1]])):
             raise SeesawError(
                 Message(
                     "The training or the validation {noun}s all have the same {label!r}. Label "
                     "more {noun}s, or name another `label`.",
-                    noun=question.noun,
+                    noun=examples.noun,
                     label=label,
                 )
             )
         centre, unit = mean_and_deviation(values[parts[0]])
         standard = ((values - centre) / unit).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         return cls._assembled(
-            graph,
+            examples,
             question,
             Number(label, [], centre, unit),
             standard.astype(np.float32),
@@ -111,24 +112,22 @@ class Regression(NodeTask):
         )
 
     @classmethod
-    def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
-        texts, notes = super().read_labels(graph, column)
+    def read_labels(cls, table: Table, question: Question) -> tuple[pl.Series, list[Note]]:
+        texts, notes = super().read_labels(table, question)
         return texts, [note for note in notes if note.code != "labels-merged"]  # they are numbers
 
     def constant_guesses(self) -> list[Array]:
         return [*super().constant_guesses(), np.median(self.supervision.train_targets, axis=0)]
 
-    def _copies(self, graph: Graph) -> list[Note]:
-        return value_copies(graph, str(self.target.label), self.labels, self.supervision.train)
+    def _copies(self, table: Table) -> list[Note]:
+        return value_copies(table, str(self.target.label), self.labels, self.supervision.train)
 
-    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+    def diagnose(self, scores: Array) -> Diagnosis:
         centre, unit = self.target.centre, self.target.unit
         truth, nodes = self.held_out(self.reported_part)
         both = centre + unit * np.column_stack([truth, scores[nodes, 0]]).astype(float)
         return self._diagnosis(
-            graph,
             scores,
-            centre + unit * scores[:, 0].astype(float),
             "Labels that lie furthest from the prediction",
             numbers=pl.DataFrame(both[chart_sample(len(nodes))], ["truth", "score"], orient="row"),
         )
@@ -155,7 +154,7 @@ def _as_values(column: pl.Series) -> Array:
                 "Column {label!r} holds {odd}, so it is no regression target. Write numbers or "
                 "blanks, or use `task=multiclass`.",
                 label=column.name,
-                odd=examples(odd.drop_nulls().unique().sort(), 3),
+                odd=a_few(odd.drop_nulls().unique().sort(), 3),
             )
         )
     values = numbers.to_numpy()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -10,12 +11,13 @@ from scipy.sparse.csgraph import connected_components
 from seesaw.arrays import Array
 from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.graph import Graph
+from seesaw.data.examples.base import Examples
 from seesaw.data.order import id_order
+from seesaw.data.table import Table
 from seesaw.data.times import in_order
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Message, Note
-from seesaw.remote import at_hand
+from seesaw.remote import edges_of
 from seesaw.tasks.label_times import LabelDelay, delay_at_the_end, delay_in_columns, stated_delay
 
 _NONE: Array = np.empty(0, np.int64)
@@ -57,15 +59,16 @@ class Split:
         return self.parts[1]
 
 
-def split_nodes(
-    graph: Graph, label: str, strata: Array, splitting: Splitting, seed: int, noun: str = "node"
+def split_examples(
+    examples: Examples, label: str, strata: Array, splitting: Splitting, seed: int
 ) -> Split:
-    """Split the labelled nodes. `strata` is -1 for a node with no label."""
+    """Split the labelled examples. `strata` is -1 for one with no label."""
+    table, noun = examples.table, examples.noun
     # Drawn in the order of the ids, so that the order of a file's rows changes no split.
-    rng, order = np.random.default_rng(seed), id_order(graph.ids)
+    rng, order = np.random.default_rng(seed), id_order(table.ids)
     labelled = order[strata[order] >= 0]
-    if len(splitting.columns) + (graph.split is not None) > 1:
-        other_cure = Message(", or `ignore={column}`", column=graph.split) if graph.split else ""
+    if len(splitting.columns) + (table.split is not None) > 1:
+        other_cure = Message(", or `ignore={column}`", column=table.split) if table.split else ""
         raise SeesawError(
             Message(
                 "A split follows one of: a split column, `split_time` and `split_groups`. Leave "
@@ -73,26 +76,26 @@ def split_nodes(
                 other_cure=other_cure,
             )
         )
-    times, notes = moments_of(graph, labelled, noun), []
+    times, notes = moments_of(table, labelled, noun), []
     if times is not None and len(undated := labelled[times[labelled] == ALWAYS]):
         template = "Left out of the split: {nodes} with a label and no time."
         notes.append(Note("split-blanks", template, nodes=counted(len(undated), noun)))
         labelled = labelled[times[labelled] > ALWAYS]
-    if graph.split is not None:
-        split = _marked(graph, strata, labelled, times, rng, noun)
+    if table.split is not None:
+        split = _marked(table, strata, labelled, times, rng, noun)
     elif splitting.groups is not None:
         template = "Split about 60/20/20 at random, keeping each {column!r} in one part."
         note = Note("split", template, column=splitting.groups)
-        groups = _numbered(graph.column(splitting.groups).gather(labelled))
+        groups = _numbered(table.column(splitting.groups).gather(labelled))
         parts = in_order(labelled, rng.permutation(groups.max() + 1)[groups])
-        split = Split(parts, [note], _numbered(graph.column(splitting.groups)))
+        split = Split(parts, [note], _numbered(table.column(splitting.groups)))
     elif times is not None:
         template = "Split the labelled {noun}s by time: the earliest train, and the latest test."
         cuts = (0.6, 0.8) if splitting.time else (0.7, 0.85)
         split = Split(
             in_order(labelled, times[labelled], cuts), [Note("split", template, noun=noun)]
         )
-    elif found := _by_component(graph, label, strata, labelled, rng):
+    elif found := _by_component(examples, label, strata, labelled, rng):
         split = found
     else:
         template = "Split the labelled {noun}s 60/20/20 at random, stratified by label."
@@ -108,22 +111,22 @@ def split_nodes(
             raise SeesawError(Message(template))
         return split
     if all(map(len, split.parts[:2])):
-        split = _in_time(split, graph, graph.column(label), strata >= 0, splitting, noun)
-    return _of_the_active(split, graph)
+        split = _in_time(split, examples, table.column(label), strata >= 0, splitting)
+    return _of_the_active(split, examples.is_active)
 
 
 def _marked(
-    graph: Graph,
+    table: Table,
     strata: Array,
     labelled: Array,
     times: Array | None,
     rng: np.random.Generator,
     noun: str,
 ) -> Split:
-    words = as_text(graph.column(str(graph.split))).str.to_lowercase()
+    words = as_text(table.column(str(table.split))).str.to_lowercase()
     if strange := sorted(set(words.drop_nulls()) - set(SPLIT_WORDS)):
         raise SeesawError(
-            f"The split column {graph.split!r} holds {examples(strange)}. "
+            f"The split column {table.split!r} holds {a_few(strange)}. "
             "Use train, val, test or a blank."
         )
     marks = words.replace(SPLIT_WORDS).fill_null("").to_numpy()
@@ -152,10 +155,15 @@ def _earlier_and_latest(nodes: Array, times: Array, share: float) -> tuple[Array
 
 
 def _by_component(
-    graph: Graph, label: str, strata: Array, labelled: Array, rng: np.random.Generator
+    examples: Examples, label: str, strata: Array, labelled: Array, rng: np.random.Generator
 ) -> Split | None:
     """Keep each component in one part if it has one label, which any of its nodes gives away."""
-    column, adjacency = graph.column(label), at_hand(graph.adjacency)
+    if examples.level != "nodes":
+        return None
+    column, adjacency = (
+        examples.table.column(label),
+        edges_of(examples.adjacency_until(None)).sample,
+    )
     if not adjacency.nnz or column.dtype.is_nested():
         return None
     values = np.where(strata >= 0, column.rank("dense").fill_null(0).to_numpy(), 0)
@@ -183,16 +191,16 @@ def _by_component(
 
 
 def _in_time(
-    split: Split, graph: Graph, labels: pl.Series, is_labelled: Array, said: Splitting, noun: str
+    split: Split, examples: Examples, labels: pl.Series, is_labelled: Array, said: Splitting
 ) -> Split:
     """Return the split in which each part learns only from the labels that are known before it."""
-    assert graph.dataset is not None and graph.dataset.node_times is not None
-    times, column = graph.dataset.node_times, said.label_time
-    stated = stated_delay(said.label_delay, graph.column(column) if column else None, times)
-    found, is_stated = stated or delay_in_columns(graph.nodes, labels, times), bool(stated)
-    if graph.examples:  # their labels are no history, and those left blank are to be predicted
+    table, noun, column = examples.table, examples.noun, said.label_time
+    times = cast(Array, table.times)
+    stated = stated_delay(said.label_delay, table.column(column) if column else None, times)
+    found, is_stated = stated or delay_in_columns(table.frame, labels, times), bool(stated)
+    if not examples.graph:  # their labels are no history, and those left blank are to be predicted
         delay, notes = (found[0], [found[1]]) if found else (LabelDelay(), [])
-        horizon = graph.reading.database["asking"]["horizon"] or 0
+        horizon = examples.horizon
         delay, is_stated = replace(delay, span=max(delay.span, horizon)), is_stated or horizon > 0
     elif found := found or delay_at_the_end(times, is_labelled):
         delay, notes = found[0], [found[1]]
@@ -207,7 +215,7 @@ def _in_time(
     # Taking each label as soon as it is known would favour the class that is reported sooner.
     known = times + delay.span
     if delay.column:
-        known = np.maximum(known, delay.known_at(times, graph.nodes))
+        known = np.maximum(known, delay.known_at(times, table.frame))
     pool = np.concatenate([train, val])
     usable, val = pool[known[pool] <= start], val[known[val] <= start]
     if len(usable) and 2 * len(val) < len(split.val):
@@ -219,7 +227,7 @@ def _in_time(
             "or to validate on before the test. Give a longer history, or a split in the order of "
             "time. If labels are known sooner, say so with {option}."
         )
-        option = Message("`horizon`" if graph.examples else "`label_delay`")
+        option = Message("`label_delay`" if examples.graph else "`horizon`")
         raise SeesawError(Message(template, option=option))
     if count := len(pool) - len(train) - len(val):
         template = "Left out of the split: {count} whose label is known only in a later part."
@@ -230,9 +238,9 @@ def _in_time(
     )
 
 
-def _of_the_active(split: Split, graph: Graph) -> Split:
+def _of_the_active(split: Split, is_active: Array | None) -> Split:
     """Return the split that judges a forecast only by the entities that are still active."""
-    if not graph.examples or (is_active := graph.examples.is_active) is None:
+    if is_active is None:
         return split
     train, val, test = split.parts
     return replace(
@@ -249,15 +257,14 @@ def _numbered(column: pl.Series) -> Array:
     return np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
 
 
-def moments_of(graph: Graph, labelled: Array, noun: str) -> Array | None:
+def moments_of(table: Table, labelled: Array, noun: str) -> Array | None:
     """Return the time of every node, or None if the labelled ones have none."""
-    times = graph.dataset.node_times if graph.dataset else None
-    if times is None or not np.any(times[labelled] > ALWAYS):
+    if (times := table.times) is None or not np.any(times[labelled] > ALWAYS):
         return None
     if len(timeless := labelled[times[labelled] == ALWAYS]) > 0.05 * len(labelled):
         raise SeesawError(
             f"{counted(len(timeless), f'labelled {noun}')} lack the time that the others have: "
-            f"{examples((graph.ids[row] for row in timeless), 3)}. Give them one, or blank "
+            f"{a_few((table.ids[row] for row in timeless), 3)}. Give them one, or blank "
             "their labels."
         )
     return times

@@ -1,16 +1,17 @@
 """What a model predicts, and what it asks of the graph that it serves."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, Matrix
+from seesaw.arrays import Array
+from seesaw.data.examples.base import Examples, Level, SavedExamples
+from seesaw.data.examples.catalogue import Subject, examples_of
 from seesaw.data.graph import Graph
-from seesaw.data.reading import Reading
+from seesaw.data.table import Table
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
 from seesaw.notes import Message, Note
@@ -35,11 +36,11 @@ class Server(Protocol):
     """A saved model together with the graph that it is asked about."""
 
     ids: list[str]
-    graph: Graph | None  # None for the graph of training
+    saved: SavedExamples
+    examples: Examples | None  # None for those of training
+    graph: Graph | None  # theirs
     origin: Array | None  # each node's row in training, or -1
     given_order: Array  # the rows of `ids`, in the order in which the user gave them
-    arrays: Mapping[str, Matrix]  # from `Task.saved_arrays`
-    reading: Reading  # how the graph of training was read
     runtime: Runtime
 
     @property
@@ -71,7 +72,7 @@ class Target(ABC):
     classes: list[str] = field(default_factory=list)
     centre: float = 0.0  # a predicted number is centre + unit * score
     unit: float = 1.0
-    cases: Literal["nodes", "edges", "examples"] = "nodes"  # what carries the labels
+    cases: Level = "nodes"  # what carries the labels
     kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
     delay: LabelDelay = field(default_factory=LabelDelay)
     # How scores become decisions. No training reads these, so they are in no step's key.
@@ -84,6 +85,9 @@ class Target(ABC):
     def is_timed(self) -> bool:
         """Whether the target itself says that each case has a moment."""
         return self.cases == "examples"
+
+    def examples_in(self, subject: Subject) -> Examples:
+        return examples_of(subject, "edge labels" if self.cases == "edges" else "labels")
 
     def known_part(self, graph: Graph) -> Graph:
         """Return the graph less the edges that the model must not know."""
@@ -123,20 +127,21 @@ class Target(ABC):
         return {}
 
     @abstractmethod
-    def supervision(self, server: Server, old_ids: list[str]) -> Supervision:
+    def supervision(self, server: Server) -> Supervision:
         """Return what a saved model knows of its training, by the rows of the server's graph."""
 
-    def with_history(self, data: Data, graph: Graph, runtime: Runtime) -> Data:
-        """Return the data with the graph's labels, if earlier ones are inputs to later cases."""
-        return data
-
-    def times_in(self, graph: Graph) -> Array | None:
-        """Return the time of each of a graph's cases, if their labels are history."""
+    def known_labels(self, table: Table) -> Array | None:
+        """Return the table's labels as perfect scores, with NaN for a blank, if it has any."""
         return None
 
-    def known_labels(self, graph: Graph) -> tuple[Array, pl.DataFrame]:
-        """Return whether each of those has a label, and the table of their columns."""
-        raise NotImplementedError
+    def with_history(self, data: Data, table: Table) -> Data:
+        """Return the data with the table's labels, if earlier ones are inputs to later examples."""
+        if not (data.view and data.view.is_timed) or (labels := self.known_labels(table)) is None:
+            return data
+        view = replace(data.view, labels=labels.astype(np.float32))
+        if self.delay.is_late and table.times is not None:
+            view = replace(view, label_times=self.delay.known_at(table.times, table.frame))
+        return replace(data, view=view)
 
     @abstractmethod
     def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:

@@ -18,9 +18,9 @@ from platformdirs import user_data_path
 
 from seesaw.arrays import compact
 from seesaw.data.graph import Graph
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.io.assembly import summarised
 from seesaw.data.io.options import ARGUMENTS, ReadOptions
-from seesaw.data.io.reader import summarised
+from seesaw.data.merging import build_adjacency
 from seesaw.errors import SeesawError, require_extra, unknown
 from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
@@ -114,7 +114,7 @@ def read_benchmark(given: str, options: ReadOptions, progress: Progress) -> Grap
         raise SeesawError(
             Message("The benchmark {name!r} has its own protocol. Leave out `split`.", name=name)
         )
-    return summarised(graph)
+    return summarised(graph, list(graph.notes))
 
 
 def load_benchmark(name: str, progress: Progress) -> Graph:

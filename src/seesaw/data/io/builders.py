@@ -15,8 +15,8 @@ import polars as pl
 
 from seesaw.data.columns import as_text
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.table import Table
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.data.io.table import RawTable
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.limits import MOST_LINE_CHARACTERS
 
 MOST_GROUP = 100
@@ -95,7 +95,7 @@ def _plain(value: Any) -> str:
 
 
 def shared_value_edges(
-    table: Table, columns: Sequence[str], id_column: str, separator: str | None, most_group: int
+    table: RawTable, columns: Sequence[str], id_column: str, separator: str | None, most_group: int
 ) -> pl.DataFrame:
     """Link the rows that share a value. The weight is how many values a pair shares."""
     if not columns or most_group < 2:
@@ -117,7 +117,7 @@ def shared_value_edges(
         values = huge.sort("size", "value", descending=True)["value"]
         template = "Left out {count} shared by more than {most:,} rows (`max_group`): {values}."
         count = counted(len(values), "value")
-        table.note("common-values", template, count=count, most=most_group, values=examples(values))
+        table.note("common-values", template, count=count, most=most_group, values=a_few(values))
     members = members.filter(pl.col("size") <= most_group)
     pairs = members.join(members, keys).filter(pl.col("node") < pl.col("node_right"))
     return pairs.group_by(source="node", target="node_right").len("weight").sort("source", "target")

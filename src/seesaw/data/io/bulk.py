@@ -28,7 +28,7 @@ from seesaw.data.io.formats.source import Source
 from seesaw.data.io.numbering import NotPlainError, Numbered, as_lines, number_lines, whole_lines
 from seesaw.data.io.numbers import as_numbers
 from seesaw.data.io.parquet import MEMORY_PER_CELL
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.limits import memory_left, most_unpacked
 
 _LONG_BYTES = 1 << 22
@@ -48,22 +48,22 @@ class LongFile:
 
     head: File | Source
 
-    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
+    def frames(self, table: RawTable) -> Iterator[pl.DataFrame]:
         """Yield all the rows, a piece at a time. `table` is the parsed head."""
         return (self.parsed(piece, table) for piece in self.pieces(table))
 
-    def pieces(self, table: Table) -> Iterator[bytes]:
+    def pieces(self, table: RawTable) -> Iterator[bytes]:
         """Yield all the rows as bytes, which any machine can parse."""
         raise NotImplementedError
 
-    def parsed(self, piece: bytes, table: Table) -> pl.DataFrame:
+    def parsed(self, piece: bytes, table: RawTable) -> pl.DataFrame:
         raise NotImplementedError
 
-    def rows(self, table: Table) -> float:
+    def rows(self, table: RawTable) -> float:
         """Estimate the number of rows."""
         raise NotImplementedError
 
-    def ends(self, table: Table, source: str, target: str) -> Numbered:
+    def ends(self, table: RawTable, source: str, target: str) -> Numbered:
         """Number the ends of every edge in the file."""
         whole = self._numbered(table, source, target)
         head = Numbered(whole.ids, whole.ends[: table.frame.height])
@@ -76,11 +76,11 @@ class LongFile:
             raise NotPlainError
         return whole
 
-    def _numbered(self, table: Table, source: str, target: str) -> Numbered:
+    def _numbered(self, table: RawTable, source: str, target: str) -> Numbered:
         pieces = (piece_of(table, frame) for frame in self.frames(table))
         return number_lines(as_lines(piece.ids(source), piece.ids(target)) for piece in pieces)
 
-    def numbers(self, table: Table, column: str) -> Array:
+    def numbers(self, table: RawTable, column: str) -> Array:
         """Return a numeric column of the whole file. Call `ends` first, which checks the rows."""
         return np.concatenate([as_numbers(frame[column], None) for frame in self.frames(table)])
 
@@ -89,20 +89,20 @@ class LongFile:
 class _LongParquet(LongFile):
     scan: pl.LazyFrame
 
-    def frames(self, table: Table) -> Iterator[pl.DataFrame]:
+    def frames(self, table: RawTable) -> Iterator[pl.DataFrame]:
         try:
             for first in range(0, self.scan.select(pl.len()).collect().item(), _ROWS_AT_ONCE):
                 yield self.scan.slice(first, _ROWS_AT_ONCE).collect()
         except _UNREADABLE:
             raise NotPlainError from None
 
-    def pieces(self, table: Table) -> Iterator[bytes]:
+    def pieces(self, table: RawTable) -> Iterator[bytes]:
         return (frame.write_ipc(None).getvalue() for frame in self.frames(table))
 
-    def parsed(self, piece: bytes, table: Table) -> pl.DataFrame:
+    def parsed(self, piece: bytes, table: RawTable) -> pl.DataFrame:
         return pl.read_ipc(piece)
 
-    def rows(self, table: Table) -> float:
+    def rows(self, table: RawTable) -> float:
         return float(self.scan.select(pl.len()).collect().item())
 
 
@@ -114,19 +114,19 @@ class _LongText(LongFile):
     most_bytes: float
     piece_bytes: int
 
-    def parsed(self, piece: bytes, table: Table) -> pl.DataFrame:
+    def parsed(self, piece: bytes, table: RawTable) -> pl.DataFrame:
         frame = parse_rows(replace(self.head, content=piece).text, table.separator)
         if frame is None or frame.width != table.frame.width:
             raise NotPlainError
         frame.columns = table.frame.columns
         return frame
 
-    def rows(self, table: Table) -> float:
+    def rows(self, table: RawTable) -> float:
         head = self.head.content
         packed = len(head) if self.most_bytes == math.inf else len(zlib.compress(head))
         return self.size * table.frame.height / packed
 
-    def _start(self, table: Table) -> int:
+    def _start(self, table: RawTable) -> int:
         """Return the byte offset of the first edge, given that edges fill the rest of the head."""
         head = self.head.content
         # Empty rows and comments among the edges are no rows of the table.
@@ -135,7 +135,7 @@ class _LongText(LongFile):
             raise NotPlainError
         return rows[-table.frame.height] or len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
 
-    def pieces(self, table: Table) -> Iterator[bytes]:
+    def pieces(self, table: RawTable) -> Iterator[bytes]:
         try:
             with self.opened() as stream:
                 stream.seek(self._start(table))
@@ -149,7 +149,7 @@ class _LongText(LongFile):
 
 @dataclass(frozen=True)
 class _PlainText(_LongText):
-    def _numbered(self, table: Table, source: str, target: str) -> Numbered:
+    def _numbered(self, table: RawTable, source: str, target: str) -> Numbered:
         names = table.frame.columns
         columns = names.index(source), names.index(target)
         room = min(1.1 * self.rows(table), self.most_bytes / 4)
@@ -158,7 +158,7 @@ class _PlainText(_LongText):
             raise NotPlainError
         return whole
 
-    def _plain_pieces(self, table: Table) -> Iterator[bytes]:
+    def _plain_pieces(self, table: RawTable) -> Iterator[bytes]:
         banned = [b'"', b"\r", *[b"\t"] * (table.separator == " ")]
         for piece in self.pieces(table):
             if (
@@ -177,7 +177,7 @@ class _PlainText(_LongText):
         )
 
 
-def piece_of(head: Table, frame: pl.DataFrame) -> Table:
+def piece_of(head: RawTable, frame: pl.DataFrame) -> RawTable:
     """Return some later rows as a table. Only the head knows the lines that its rows are on."""
     return replace(head, frame=frame, place=lambda row: "a later line")
 
@@ -217,13 +217,13 @@ def in_pieces(path: Path, encoding: str | None) -> LongFile | None:
     return next(iter(long_forms(path, encoding)), None)
 
 
-def in_memory(table: Table) -> LongFile:
+def in_memory(table: RawTable) -> LongFile:
     return _LongParquet(Source(table), table.frame.lazy())
 
 
 def _parquet(path: Path) -> _LongParquet:
     scan = pl.scan_parquet(path, glob=False)
-    return _LongParquet(Source(Table(path.name, scan.head(_HEAD_ROWS).collect())), scan)
+    return _LongParquet(Source(RawTable(path.name, scan.head(_HEAD_ROWS).collect())), scan)
 
 
 def _text_forms(

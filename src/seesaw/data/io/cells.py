@@ -7,7 +7,7 @@ from seesaw.data.io.dates import ISO_DATE, as_dates
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.numbers import as_numbers, known_mark
 from seesaw.data.reading import ColumnReading
-from seesaw.errors import counted, examples
+from seesaw.errors import a_few, counted
 
 _PLAIN_CLOCK = r"^.{10}(?:.\d\d:[\d:.]+(?:Z| ?[-+][\d:]+)?)?$"
 
@@ -44,7 +44,7 @@ def parsed(column: pl.Series, how: ColumnReading, log: Noted) -> pl.Series:
             column=column.name,
             role=how.role,
             count=counted(len(unread), "cell"),
-            cells=examples(unread.unique(maintain_order=True), 3),
+            cells=a_few(unread.unique(maintain_order=True), 3),
         )
     return plain.set(is_unread.fill_null(False), None) if is_plain else values
 

@@ -16,8 +16,8 @@ import polars as pl
 
 from seesaw.data.io.formulas import unguard_formulas
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.table import Table
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.data.io.table import RawTable
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.limits import MOST_LINE_CHARACTERS, require_columns_within
 
 _SEPARATORS = "\t;|, "  # in order of preference: decimal commas split a file evenly too
@@ -37,7 +37,7 @@ csv.field_size_limit(2**31 - 1)  # a cell may hold a whole article
 
 def parse_table(
     text: str, name: str, *, separator: str | None = None, free_text: bool = False
-) -> Table:
+) -> RawTable:
     """Parse text into a table of strings, with any header still as its first row.
 
     With `free_text`, a line may also be an id followed by a sentence.
@@ -78,7 +78,7 @@ def parse_table(
         frame = _tidied(frame.rechunk(), text, separator)
     if frame.is_empty():
         raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
-    return Table(name, frame, True, place, preamble, separator, notes=file.notes)
+    return RawTable(name, frame, True, place, preamble, separator, notes=file.notes)
 
 
 def _with_whole_header(text: str, separator: str, width: int, file: Noted) -> str:
@@ -99,7 +99,7 @@ def _with_whole_header(text: str, separator: str, width: int, file: Noted) -> st
     template = (
         "Each row of {file} ends in {count} numbers under one name, so they are called {names}."
     )
-    file.note("short-header", template, count=len(more) + 1, names=examples([names[-1], *more], 3))
+    file.note("short-header", template, count=len(more) + 1, names=a_few([names[-1], *more], 3))
     return separator.join([first, *more]) + "\n" + rest
 
 

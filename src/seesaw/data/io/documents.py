@@ -10,7 +10,7 @@ import polars as pl
 
 from seesaw.data.io.ends import named_ends
 from seesaw.data.io.files import File
-from seesaw.data.io.table import INDEX, Table, frame_of, series_of, stem_of
+from seesaw.data.io.table import INDEX, RawTable, frame_of, series_of, stem_of
 from seesaw.errors import SeesawError
 from seesaw.limits import MOST_NESTING, require_columns_within
 
@@ -90,14 +90,14 @@ def _is_split(value: dict[str, Any]) -> bool:
     return isinstance(value.get("data"), list) and bool({"columns", "schema"} & value.keys())
 
 
-def document_table(document: Document, name: str) -> Table:
+def document_table(document: Document, name: str) -> RawTable:
     value, lines = document.value, document.lines
     if not isinstance(value, dict | list) or not value:
         raise SeesawError(f"{name} has no rows. Check that it is the file you meant.")
     if isinstance(value, dict) and is_map_by_id(value):
         column = stem_of(name).removesuffix("id") or "value"
         cells = (cell if isinstance(cell, dict) else {column: cell} for cell in value.values())
-        return Table(name, frame_of(map(keyed, value, cells), name))
+        return RawTable(name, frame_of(map(keyed, value, cells), name))
     if isinstance(value, dict) and _is_split(value) and "columns" in value:
         indexed = zip(value.get("index", count()), value["data"], strict=False)
         value = [{INDEX: i} | dict(zip(value["columns"], r, strict=False)) for i, r in indexed]
@@ -107,18 +107,18 @@ def document_table(document: Document, name: str) -> Table:
         columns = {k: list(v.values()) if isinstance(v, dict) else v for k, v in value.items()}
         if isinstance(first := next(iter(value.values())), dict):
             columns = {INDEX: list(first)} | columns
-        return Table(name, pl.DataFrame([series_of(*column) for column in columns.items()]))
+        return RawTable(name, pl.DataFrame([series_of(*column) for column in columns.items()]))
 
     def place(row: int) -> str:
         return f"line {lines[row]}" if lines else f"record {row + 1}"
 
     if all_are(value, dict):
-        return Table(name, frame_of(value, name), place=place)
+        return RawTable(name, frame_of(value, name), place=place)
     rows = [row if isinstance(row, list) else [row] for row in value]
     require_columns_within(max(map(len, rows)), name)
     frame = frame_of(({f"column_{i}": c for i, c in enumerate(row, 1)} for row in rows), name)
     is_text = bool(frame.width) and not any(kind.is_nested() for kind in frame.dtypes)
-    return Table(name, frame.cast(pl.String) if is_text else frame, is_text, place)
+    return RawTable(name, frame.cast(pl.String) if is_text else frame, is_text, place)
 
 
 def keyed(node: Any, attributes: dict[Any, Any]) -> dict[Any, Any]:

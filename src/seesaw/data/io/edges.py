@@ -15,9 +15,9 @@ from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.data.io.numbers import as_numbers, decimal_mark, known_mark, warn_of_thousands
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.sides import require_one_kind
-from seesaw.data.io.table import INDEX, Table
+from seesaw.data.io.table import INDEX, RawTable
 from seesaw.data.reading import Reading
-from seesaw.errors import counted, examples
+from seesaw.errors import a_few, counted
 from seesaw.notes import Message
 
 _FEW_EDGES = _FEW_NODES = 20
@@ -34,8 +34,8 @@ class EdgeRecords:
 
 
 def read_edges(
-    table: Table,
-    nodes: Table | None,
+    table: RawTable,
+    nodes: RawTable | None,
     options: ReadOptions | None = None,
     *,
     weighted: bool = True,
@@ -98,7 +98,7 @@ def read_edges(
     return EdgeRecords(numbered, weights, columns, replace(reading, weight_decimal=decimal), time)
 
 
-def _with_unrated(weights: Array, column: str, table: Table, *, are_kept: bool) -> Array:
+def _with_unrated(weights: Array, column: str, table: RawTable, *, are_kept: bool) -> Array:
     """Keep a user's items that are rated 0. Only a flag of 0 or 1 says that there is no link."""
     rated = weights[weights > 0]
     if not len(rated) or not (np.ptp(rated) or re.search("(?i)rat(ing|ed)|star|score", column)):
@@ -123,7 +123,7 @@ def _likely_weight(columns: list[str], options: ReadOptions) -> str | None:
     return next((c for c in free if re.fullmatch(r"(?i)weights?(:(?!IGNORE)\w+)?", c)), None)
 
 
-def _describe(table: Table, reading: Reading, numbered: Numbered, *, is_guessed: bool) -> None:
+def _describe(table: RawTable, reading: Reading, numbered: Numbered, *, is_guessed: bool) -> None:
     """Note which columns were used, and object to ends that look wrongly guessed."""
     (ids, ends), weight = numbered, reading.weight
     named = {"source": reading.source, "target": reading.target}
@@ -134,7 +134,7 @@ def _describe(table: Table, reading: Reading, numbered: Numbered, *, is_guessed:
             "no-header",
             "{file} seems to have no header, so its first row ({row}) is an edge. If not, name a "
             "column with `source`.",
-            row=examples(table.first_row, 3),
+            row=a_few(table.first_row, 3),
         )
     if list(named.values()) != list(named):
         table.note("ends", "Edges run from column {source!r} to column {target!r}.", **named)
@@ -143,7 +143,7 @@ def _describe(table: Table, reading: Reading, numbered: Numbered, *, is_guessed:
     if others := [c for c in table.frame if c.name not in (*named.values(), weight, INDEX)]:
         has_number = any(c[0] is None or re.match(r"[-+.]?\d", str(c[0])) for c in others)
         hint = Message(" Name one with `weight` to weigh the edges by it.")
-        names, cure = examples(c.name for c in others), hint if has_number and not weight else ""
+        names, cure = a_few(c.name for c in others), hint if has_number and not weight else ""
         table.note("ignored-columns", "Ignored in {file}: {names}.{cure}", names=names, cure=cure)
         note_unused_in_edges([c.name for c in others], table)
         if is_guessed and len(ids) <= min(_FEW_NODES, len(ends) / _FEW_NODES):
@@ -166,7 +166,9 @@ def are_usable(weights: Array) -> Array:
     return np.asarray((weights == 0) | ((weights >= least) & (weights <= most)))
 
 
-def _weights(table: Table, cells: pl.Series, decimal: str | None, whole: LongFile | None) -> Array:
+def _weights(
+    table: RawTable, cells: pl.Series, decimal: str | None, whole: LongFile | None
+) -> Array:
     column = cells.name
     if cells.dtype.is_nested():
         template = "Column {column!r} holds lists. Add `ignore={column}`, or give numbers."

@@ -6,9 +6,9 @@ from itertools import combinations
 import polars as pl
 
 from seesaw.data.io.dates import ISO_DATE
-from seesaw.data.io.table import INDEX, Table
+from seesaw.data.io.table import INDEX, RawTable
 from seesaw.data.names import is_key_name
-from seesaw.errors import examples
+from seesaw.errors import a_few
 
 _END_NAMES = (
     *(("source", "target"), ("src", "dst"), ("src", "dest"), ("src", "tgt")),
@@ -46,7 +46,7 @@ def _plain(name: str) -> str:
 
 
 def choose_ends(
-    table: Table, source: str | None, target: str | None, weight: str | None
+    table: RawTable, source: str | None, target: str | None, weight: str | None
 ) -> tuple[str, str]:
     columns = table.frame.columns
     free = [column for column in columns if column not in (source, target, weight)]
@@ -60,11 +60,11 @@ def choose_ends(
     source, target = source or next(rest, None), target or next(rest, None)
     if source is None or target is None or source == target:
         template = "An edge needs two columns of {file} ({columns}). Name `source` and `target`."
-        raise table.error(template, columns=examples(columns))
+        raise table.error(template, columns=a_few(columns))
     return source, target
 
 
-def _likeliest_first(table: Table, free: list[str]) -> list[str]:
+def _likeliest_first(table: RawTable, free: list[str]) -> list[str]:
     """Return the candidate columns with the likeliest two ends first.
 
     Those are the first two after any row numbers, unless they share no value and two others do.
@@ -142,7 +142,7 @@ def _are_triples(frame: pl.DataFrame) -> bool:
     return is_few and _shared(heads, tails) > (0.01 if are_words else 0.2)
 
 
-def has_header(table: Table, nodes: Table | None) -> bool:
+def has_header(table: RawTable, nodes: RawTable | None) -> bool:
     first, body = table.first_row, table.frame.slice(1)
     if named_ends(first) or (not first[0] and len(first) > 2):
         return True

@@ -14,7 +14,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from seesaw.data.io.messages import Noted
-from seesaw.errors import SeesawError, examples, first_line
+from seesaw.errors import SeesawError, a_few, first_line
 from seesaw.limits import most_unpacked, require_memory
 
 MEMORY_PER_BYTE = 14  # of a file, at the peak of turning it into a graph
@@ -95,7 +95,7 @@ class File(Noted):
         members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
         names = [Path(member.filename).name for member in members]
         if names.count(name := self.member or "".join(names)) != 1:
-            raise self.error("{file} holds {all}. Name one as {file}#NAME.", all=examples(names))
+            raise self.error("{file} holds {all}. Name one as {file}#NAME.", all=a_few(names))
         try:
             content = _gunzipped(self.path, archive.read(members[names.index(name)]))
         except (zipfile.BadZipFile, RuntimeError, OSError, EOFError, zlib.error) as error:

@@ -8,7 +8,7 @@ import polars as pl
 
 from seesaw.data import names as named
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import are_unix, dates_in
 from seesaw.data.reading import Role
 from seesaw.errors import SeesawError
@@ -21,7 +21,7 @@ _MOST_COLUMNS, _SAMPLE = 50, 2000
 _NO_ATTRIBUTE = re.compile(r"(?i)(.*[ _])?(id|label|split)|column_\d+")
 
 
-def evident_time(table: Table, names: list[str]) -> str | None:
+def evident_time(table: RawTable, names: list[str]) -> str | None:
     """Return which of these columns says when each row came about, if one evidently does."""
 
     def is_time(column: pl.Series) -> bool:
@@ -54,7 +54,7 @@ def _is_unread_time(column: pl.Series) -> bool:
     return cells.n_unique() > 20 and 2 * is_dated.sum() > len(cells)
 
 
-def holds_dates(column: pl.Series, table: Table) -> bool:
+def holds_dates(column: pl.Series, table: RawTable) -> bool:
     try:
         some = column.gather_every(len(column) // _SAMPLE + 1)
         return dates_in(some, replace(table, notes=[])) is not None

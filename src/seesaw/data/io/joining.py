@@ -14,8 +14,8 @@ from seesaw.data.io.messages import Noted
 from seesaw.data.io.nodes import NodeRecords
 from seesaw.data.io.numbering import Numbered
 from seesaw.data.io.options import needs_nodes
-from seesaw.data.io.table import Table, stem_of
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.data.io.table import RawTable, stem_of
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Message
 
 
@@ -31,7 +31,7 @@ def joined_ids(
         ids = pl.concat([each.ids for each in records[: given or None]]).unique(maintain_order=True)
         linked = pl.concat([*(each.ids for each in records[given:]), edges.ids])
         strangers = linked.filter(~linked.is_in(ids.implode())).unique(maintain_order=True)
-        nodes, names = counted(len(strangers), "node"), examples(strangers)
+        nodes, names = counted(len(strangers), "node"), a_few(strangers)
         which = Message("{nodes} that no node table lists: {ids}.", nodes=nodes, ids=names)
         if names and drop_unlisted:
             log.note("dropped-nodes", "Dropped {which}", which=which)
@@ -44,13 +44,13 @@ def joined_ids(
         ids = ids if drop_unlisted else pl.concat([ids, strangers])
     if ids.str.contains(r"[A-Z[:^ascii:]]").any():
         twins = ids.filter(ids.str.normalize("NFKC").str.to_lowercase().is_duplicated())
-        if names := examples(sorted(twins, key=str.lower), 4):
+        if names := a_few(sorted(twins, key=str.lower), 4):
             template = "{count:,} ids differ only in case or Unicode form, and stay apart: {ids}."
             log.warn("similar-ids", template, count=len(twins), ids=names)
     return ids
 
 
-def joined_table(tables: list[NodeRecords], ids: pl.Series, log: Noted) -> Table:
+def joined_table(tables: list[NodeRecords], ids: pl.Series, log: Noted) -> RawTable:
     """Join node tables into one, with a row for each of `ids` and blanks where one lacks it.
 
     Columns that share a name are merged if they agree, and are renamed if they don't.
@@ -91,7 +91,7 @@ def joined_features(
         if len(unused := named.filter(~named.is_in(ids.implode()))):
             template = "Left out the features of {count} not in the graph: {ids}."
             count = counted(len(unused), "id")
-            log.note("unused-features", template, count=count, ids=examples(unused))
+            log.note("unused-features", template, count=count, ids=a_few(unused))
     elif first is None and are_places(ids, height):
         named = pl.int_range(height, eager=True).cast(pl.String)
         log.note("ids-by-place", "The features have no ids, so they belong to the nodes 0, 1, ...")
@@ -105,7 +105,7 @@ def joined_features(
     firsts = named.is_first_distinct().arg_true().to_numpy().astype(np.int64)
     if len(firsts) < len(named):
         twins = matrix[firsts[rows_of(named, named[firsts])]]
-        if odd := examples(named[np.flatnonzero(abs(twins - matrix).sum(axis=1) > 0)]):
+        if odd := a_few(named[np.flatnonzero(abs(twins - matrix).sum(axis=1) > 0)]):
             raise SeesawError(f"The features differ for the same id: {odd}. Keep one of them.")
     rows = np.r_[firsts, -1][rows_of(ids, named[firsts])]
     kind = "indexed" if features.are_indices else "sparse" if sp.issparse(matrix) else "dense"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from seesaw.data.columns import as_text
-from seesaw.data.io.table import INDEX, Table
-from seesaw.errors import SeesawError, examples
+from seesaw.data.io.table import INDEX, RawTable
+from seesaw.errors import SeesawError, a_few
 from seesaw.notes import Message
 
 _ID_NAMES = ("id", "node", "node_id", "nodeid", "~id", "name", "key")
@@ -35,12 +35,12 @@ def require_match(
 ) -> None:
     """Raise an error unless enough ids match the graph's, or one of its bipartite `sides`."""
     if all(2 * matches(ids, part) < min(ids.n_unique(), len(part)) for part in (linked, *sides)):
-        strangers = examples(linked.filter(~linked.is_in(ids.implode())), 3)
+        strangers = a_few(linked.filter(~linked.is_in(ids.implode())), 3)
         template = (
             "Most ids of the edges ({theirs}) are not in {where} ({ids}). Spell them alike{cure}."
         )
         raise SeesawError(
-            Message(template, theirs=strangers, where=where, ids=examples(ids, 3), cure=cure)
+            Message(template, theirs=strangers, where=where, ids=a_few(ids, 3), cure=cure)
         )
 
 
@@ -50,7 +50,7 @@ def are_places(linked: pl.Series, rows: int) -> bool:
     return not numbers.has_nulls() and numbers.min() == 0 and numbers.max() == rows - 1
 
 
-def lacks_ids(table: Table, linked: pl.Series) -> bool:
+def lacks_ids(table: RawTable, linked: pl.Series) -> bool:
     """Return whether a table's rows belong to the nodes 0, 1, ... and no column names them."""
     frame = table.frame
     if not are_places(linked, frame.height) or any(_likeness(c) > 1 for c in frame.columns):
@@ -68,7 +68,7 @@ def names_an_id(row: list[str], linked: pl.Series) -> bool:
     return any(cell.lower() in _ID_NAMES and cell not in linked for cell in row)
 
 
-def has_header(table: Table, linked: pl.Series) -> bool:
+def has_header(table: RawTable, linked: pl.Series) -> bool:
     first, body = table.first_row, table.frame.slice(1)
     if names_an_id(first, linked) or not first[0]:
         return True
@@ -79,7 +79,7 @@ def has_header(table: Table, linked: pl.Series) -> bool:
     return not any(cell in column for cell, column in zip(first, body, strict=True))
 
 
-def choose_key(table: Table, linked: pl.Series, usual: str | None) -> str:
+def choose_key(table: RawTable, linked: pl.Series, usual: str | None) -> str:
     """Return the column of ids, and object if another could be it."""
     found = _candidates(table, linked)
     if usual in found or table.is_text:
@@ -103,7 +103,7 @@ def choose_key(table: Table, linked: pl.Series, usual: str | None) -> str:
     return best
 
 
-def _candidates(table: Table, linked: pl.Series) -> dict[str, int]:
+def _candidates(table: RawTable, linked: pl.Series) -> dict[str, int]:
     """Count the edges' ids in each column that has about as many as any, the best first."""
     odd = (pl.Binary, pl.Duration, pl.Object)
     plain = [c for c in table.frame if not c.dtype.is_nested() and c.dtype not in odd]

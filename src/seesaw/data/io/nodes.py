@@ -9,8 +9,8 @@ from seesaw.data.columns import as_text, safe_name
 from seesaw.data.io import keys
 from seesaw.data.io.cells import as_lists
 from seesaw.data.io.options import ReadOptions
-from seesaw.data.io.table import INDEX, Table, stem_of
-from seesaw.errors import counted, examples
+from seesaw.data.io.table import INDEX, RawTable, stem_of
+from seesaw.errors import a_few, counted
 from seesaw.notes import Message
 
 _LEAST_LISTS = 10
@@ -19,12 +19,12 @@ _LEAST_LISTS = 10
 @dataclass(frozen=True)
 class NodeRecords:
     ids: pl.Series
-    table: Table  # without the id column, and with one row for each id
+    table: RawTable  # without the id column, and with one row for each id
     row_ids: pl.Series  # of the source's rows, repeats and all, under the name of their column
 
 
 def read_nodes(
-    table: Table, linked: pl.Series, options: ReadOptions, sides: Sequence[pl.Series] = ()
+    table: RawTable, linked: pl.Series, options: ReadOptions, sides: Sequence[pl.Series] = ()
 ) -> NodeRecords:
     """Return a table's ids and one row for each. `linked` holds the graph's distinct ids."""
     key, usual = options.id, options.like.id
@@ -60,7 +60,7 @@ def read_nodes(
 
 
 def _checked_ids(
-    table: Table, key: str, linked: pl.Series, sides: Sequence[pl.Series], *, is_given: bool
+    table: RawTable, key: str, linked: pl.Series, sides: Sequence[pl.Series], *, is_given: bool
 ) -> pl.Series:
     """Return the ids as the edges spell them, unless they are not the edges' ids at all."""
     cells = as_text(table.column(key))
@@ -83,7 +83,7 @@ def _checked_ids(
     return ids
 
 
-def _merged(frame: pl.DataFrame, table: Table, options: ReadOptions) -> pl.DataFrame:
+def _merged(frame: pl.DataFrame, table: RawTable, options: ReadOptions) -> pl.DataFrame:
     """Gather into lists the values that differ for one id, unless that seems a mistake."""
     varies = frame.group_by(INDEX, maintain_order=True).agg(pl.all().n_unique() > 1)
     differing = [column.name for column in varies.drop(INDEX) if column.any()]
@@ -95,7 +95,7 @@ def _merged(frame: pl.DataFrame, table: Table, options: ReadOptions) -> pl.DataF
                 "{file} has rows that differ for the same id: {ids}. Keep one row for each node, "
                 "or if it may have several values, add `lists={column}`."
             )
-            raise table.error(template, ids=examples(conflicts), column=differing[0])
+            raise table.error(template, ids=a_few(conflicts), column=differing[0])
     for name in differing:
         template = "{file} has a row for each {column!r} of a node, read as a list."
         table.note("list-column", template, column=name)

@@ -11,9 +11,9 @@ import polars as pl
 
 from seesaw.arrays import Array, row_blocks
 from seesaw.data.columns import rows_of
+from seesaw.data.merging import MANY_EDGES
 from seesaw.limits import MOST_LINE_CHARACTERS
 
-MANY_EDGES = 500_000  # from here on the kernel wins back the time that it takes to load
 _SEPARATOR = "\x1f"
 
 

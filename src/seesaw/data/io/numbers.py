@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 
 # 1,234 alone could be a thousand and more, or one and a bit. These can be only one of the two.
 _DECIMAL_COMMA = r"^[-+]?(?:[\d.\s]+,(?:\d{1,2}|\d{4,})|0,\d+)(?:[eE].*)?$"
@@ -17,7 +17,7 @@ _GROUPED = {
 }
 
 
-def decimal_mark(column: pl.Series, table: Table) -> str | None:
+def decimal_mark(column: pl.Series, table: RawTable) -> str | None:
     """Return the decimal mark that a column of text shows, or None if it leaves that open."""
     if column.dtype != pl.String:
         return None
@@ -87,7 +87,7 @@ def as_numbers(column: pl.Series, decimal: str | None) -> pl.Series:
     return column.cast(pl.Float64, strict=False)
 
 
-def warn_of_thousands(column: pl.Series, table: Table) -> None:
+def warn_of_thousands(column: pl.Series, table: RawTable) -> None:
     """Warn if every point in a column was taken as decimal, and could well part thousands."""
     if not table.separator or column.dtype != pl.String:
         return

@@ -11,7 +11,7 @@ from seesaw.data.io.cells import parsed
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.options import ARGUMENTS
 from seesaw.data.reading import STRUCTURE, Reading
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError, a_few
 from seesaw.notes import Message, Note
 
 _EDGES = (
@@ -67,7 +67,7 @@ def _terms(reading: Reading) -> dict[str, str]:
     return {
         "weight": f"weighted by column {reading.weight!r}" if reading.weight else "not weighted",
         "directed": "directed" if reading.directed else "undirected",
-        "bipartite": f"between {examples(reading.sides)}" if reading.sides else "not bipartite",
+        "bipartite": f"between {a_few(reading.sides)}" if reading.sides else "not bipartite",
     }
 
 

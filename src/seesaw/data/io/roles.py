@@ -15,9 +15,9 @@ from seesaw.data.io.hints import note_unused_in_nodes
 from seesaw.data.io.nodes import NodeRecords
 from seesaw.data.io.numbers import CODE, as_numbers, decimal_mark, plain_numbers, warn_of_thousands
 from seesaw.data.io.options import ReadOptions
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.reading import ColumnReading, Role
-from seesaw.errors import counted, examples
+from seesaw.errors import a_few, counted
 
 _IMAGE = r"(?i)\.(?:png|jpe?g|gif|bmp|webp|tiff?)$"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|key))$|[a-z]I[dD]$|^column_1$|^Unnamed: 0$")
@@ -39,7 +39,7 @@ _TITLES: dict[Role, str] = {
 
 
 def with_columns(
-    graph: Graph, table: Table, records: list[NodeRecords], options: ReadOptions
+    graph: Graph, table: RawTable, records: list[NodeRecords], options: ReadOptions
 ) -> Graph:
     """Return the graph with the parsed columns of `table`, which was joined from `records`."""
     given: list[tuple[Role, Any]] = [("text", options.text), ("ignored", options.ignore)]
@@ -60,7 +60,7 @@ def with_columns(
             raw.append(column)
     roles = {name: how.role for name, how in readings.items()}
     groups = {role: [name for name in roles if roles[name] == role] for role in _TITLES}
-    if listed := [f"{_TITLES[role]}: {examples(c, 8)}" for role, c in groups.items() if c]:
+    if listed := [f"{_TITLES[role]}: {a_few(c, 8)}" for role, c in groups.items() if c]:
         table.note("columns", "Columns: {roles}.", roles="; ".join(listed))
     note_unused_in_nodes({n: r for n, r in roles.items() if n not in options.like.columns}, table)
     split = _split_column(table, groups["split"], options)
@@ -70,7 +70,7 @@ def with_columns(
     return replace(graph, split=split, folder=next(homes, records[0]).table.folder, reading=reading)
 
 
-def _split_column(table: Table, found: list[str], options: ReadOptions) -> str | None:
+def _split_column(table: RawTable, found: list[str], options: ReadOptions) -> str | None:
     if options.split or options.like.split in found:
         return table.column(options.split).name if options.split else options.like.split
     if len(found) == 1:
@@ -81,11 +81,11 @@ def _split_column(table: Table, found: list[str], options: ReadOptions) -> str |
         return found[0]
     if found:
         template = "{columns} all look like splits. Choose one with `split`."
-        table.warn("several-splits", template, columns=examples(found))
+        table.warn("several-splits", template, columns=a_few(found))
     return None
 
 
-def infer(column: pl.Series, table: Table) -> ColumnReading:
+def infer(column: pl.Series, table: RawTable) -> ColumnReading:
     kind = column.dtype
     if column.name.endswith(":IGNORE") or not column.count():
         return ColumnReading("ignored")
@@ -115,7 +115,7 @@ def infer(column: pl.Series, table: Table) -> ColumnReading:
             "them as plain numbers or leave them blank."
         )
         if not date_format(values):
-            table.note("not-numbers", template, column=column.name, cells=examples(odd, 3))
+            table.note("not-numbers", template, column=column.name, cells=a_few(odd, 3))
     return _of_text(values, table)
 
 
@@ -125,7 +125,7 @@ def _numeric_role(numbers: pl.Series) -> Role:
     return "id" if is_key else "number"
 
 
-def _of_text(values: pl.Series, table: Table) -> ColumnReading:
+def _of_text(values: pl.Series, table: RawTable) -> ColumnReading:
     distinct, lowered = values.unique(), values.str.to_lowercase()
     parts = set(lowered.unique().replace(SPLIT_WORDS))
     # A stray value must not turn the split into an attribute: the task names it instead.
@@ -138,7 +138,7 @@ def _of_text(values: pl.Series, table: Table) -> ColumnReading:
         is_odd = as_dates(values, layout).is_null()
         if len(odd := values.filter(is_odd & ~is_gap)):
             template = "In {count} of column {column!r}, there is no date: {cells}."
-            facts = {"count": counted(len(odd), "cell"), "cells": examples(odd.unique().sort(), 3)}
+            facts = {"count": counted(len(odd), "cell"), "cells": a_few(odd.unique().sort(), 3)}
             table.note("no-time", template, column=values.name, **facts)
         missing = tuple(sorted(set(lowered.filter(is_odd))))
         return ColumnReading("date", date_format=layout, missing=missing)

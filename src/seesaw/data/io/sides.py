@@ -6,7 +6,7 @@ import numpy as np
 
 from seesaw.data.io.ends import named_ends
 from seesaw.data.io.numbering import Numbered
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.names import has_word, is_key_name, stem, words_of
 
 _THINGS = re.compile(
@@ -34,7 +34,7 @@ class TwoKindsError(Exception):
     """The ends are two kinds of node, so the list must be read again as a bipartite graph."""
 
 
-def require_one_kind(table: Table, source: str, target: str, numbered: Numbered) -> None:
+def require_one_kind(table: RawTable, source: str, target: str, numbered: Numbered) -> None:
     """Raise unless an id that stands at both ends of a list can be taken for one node."""
     spaces = [re.findall(r"_ID\((.*)\)$", name) for name in (source, target)]
     is_stated = re.match(r"% ?bip\b", table.preamble) or (all(spaces) and spaces[0] != spaces[1])

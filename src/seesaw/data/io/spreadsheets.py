@@ -14,8 +14,8 @@ from typing import Any
 
 from seesaw.data.io.delimited import parse_table
 from seesaw.data.io.files import File
-from seesaw.data.io.table import Table
-from seesaw.errors import SeesawError, examples, first_line, unknown
+from seesaw.data.io.table import RawTable
+from seesaw.errors import SeesawError, a_few, first_line, unknown
 
 _EDGE_SHEETS = ("edges", "links", "connections", "relationships")
 _NODE_SHEETS = ("nodes", "vertices", "elements")
@@ -45,7 +45,7 @@ class Workbook:
         """Whether the workbook has one sheet named for edges and another named for nodes."""
         return not self._file.member and all(map(self._named, (_EDGE_SHEETS, _NODE_SHEETS)))
 
-    def table(self, *, of_nodes: bool) -> Table:
+    def table(self, *, of_nodes: bool) -> RawTable:
         file, names = self._file, self._book.sheetnames
         asked = file.member or self._named(_NODE_SHEETS if of_nodes else _EDGE_SHEETS)
         if asked and asked not in names:
@@ -55,7 +55,7 @@ class Workbook:
         table = parse_table(text, file.name, separator="\t")
         if names[1:]:
             template = "Read sheet {sheet!r} of {file}, which has {sheets}. {file}#SHEET names one."
-            table.note("sheet", template, sheet=name, sheets=examples(names))
+            table.note("sheet", template, sheet=name, sheets=a_few(names))
         return table
 
     def _named(self, choices: tuple[str, ...]) -> str | None:

@@ -17,7 +17,7 @@ INDEX = "(index)"  # a pandas index with no name, which is kept only if it holds
 
 
 @dataclass(frozen=True)
-class Table(Noted):
+class RawTable(Noted):
     frame: pl.DataFrame
     is_text: bool = False  # then every cell is a string, and the first row may be a header
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
@@ -40,7 +40,7 @@ class Table(Noted):
         """The names of the columns, if a text table's first row is its header."""
         return self.first_row if self.is_text else self.frame.columns
 
-    def below_banner(self, is_header: Callable[[list[str]], object]) -> "Table":
+    def below_banner(self, is_header: Callable[[list[str]], object]) -> "RawTable":
         """Drop the first row if it only groups the columns and the second row is the header."""
         if not self.is_text or self.frame.height < 3 or all(self.first_row):
             return self
@@ -50,7 +50,7 @@ class Table(Noted):
         self.note("banner", "Skipped {place} of {file}, above the header.", place=self.place(0))
         return rest
 
-    def with_header(self) -> "Table":
+    def with_header(self) -> "RawTable":
         """Return a text table with its first row as the names of its columns."""
         if not self.is_text:
             return self

@@ -11,7 +11,7 @@ from seesaw.data.io.documents import document_table, read_document
 from seesaw.data.io.files import File
 from seesaw.data.io.parquet import read_parquet
 from seesaw.data.io.spreadsheets import Workbook
-from seesaw.data.io.table import INDEX, Table, series_of
+from seesaw.data.io.table import INDEX, RawTable, series_of
 from seesaw.errors import SeesawError
 
 _GRAPHS = (".dot", ".gv", ".net", ".xml", ".graphml", ".gexf", ".gml", ".mtx")
@@ -25,23 +25,23 @@ def is_from(source: Any, package: str) -> bool:
 
 def open_table(
     source: Any, role: str, *, of_nodes: bool = False, encoding: str | None = None
-) -> Table:
+) -> RawTable:
     """Read a path, or take a Polars or pandas frame. `role` names a frame in messages."""
-    if isinstance(source, Table):
+    if isinstance(source, RawTable):
         return source
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return Table(role, source.lazy().collect())
+        return RawTable(role, source.lazy().collect())
     if is_from(source, "pandas") and hasattr(source, "columns"):
-        return Table(role, _from_pandas(source, role, with_index=of_nodes))
+        return RawTable(role, _from_pandas(source, role, with_index=of_nodes))
     if not isinstance(source, str | os.PathLike):
         kind = type(source).__name__
         raise SeesawError(f"Cannot read {role} from a {kind}. Give a path or a data frame.")
     return file_table(File.open(source, encoding), of_nodes=of_nodes)
 
 
-def file_table(file: File, *, of_nodes: bool = False) -> Table:
+def file_table(file: File, *, of_nodes: bool = False) -> RawTable:
     if file.content.startswith(b"PAR1"):
-        table = Table(file.name, read_parquet(file, with_index=of_nodes))
+        table = RawTable(file.name, read_parquet(file, with_index=of_nodes))
     elif file.is_zip:
         table = Workbook(file).table(of_nodes=of_nodes)
     elif file.ends_in(*_GRAPHS, *_UNREAD) or "\0" in file.text:

@@ -7,11 +7,11 @@ from seesaw.arrays import Array
 from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.data.io.dates import date_format, stamps
 from seesaw.data.io.numbers import as_numbers, decimal_mark
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.names import is_key_name, is_time_name, words_of
 from seesaw.data.reading import ColumnReading
 from seesaw.data.times import DAY, END_OF_DAY, are_dates
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.errors import SeesawError, a_few, counted
 
 YEAR, CALENDAR = "%Y", ("year", "month", "day")
 # The layouts of digits with nothing between them, by how many there are.
@@ -39,7 +39,7 @@ _MOSTLY, _FEW, _SAMPLE = 0.9, 0.01, 20_000
 
 
 def read_times(
-    column: pl.Series, table: Table, usual: ColumnReading | None, *, most_lost: float = 0.5
+    column: pl.Series, table: RawTable, usual: ColumnReading | None, *, most_lost: float = 0.5
 ) -> tuple[Array, ColumnReading]:
     """Return each cell as a number, with NaN where it has no time, and how the column is written.
 
@@ -78,13 +78,13 @@ def read_times(
             "In {cells} of column {column!r} in {file}, there is no real time: {some}.",
             cells=counted(int(is_lost.sum()), "cell"),
             column=column.name,
-            some=examples(column.filter(is_lost).unique(maintain_order=True), 3),
+            some=a_few(column.filter(is_lost).unique(maintain_order=True), 3),
         )
     times[is_lost] = np.nan
     return _days_ended(times) if is_dated else times, ColumnReading("time", date_format=layout)
 
 
-def dates_in(column: pl.Series, table: Table) -> ColumnReading | None:
+def dates_in(column: pl.Series, table: RawTable) -> ColumnReading | None:
     """Return how a column's dates are written, or None if it does not evidently hold dates.
 
     Numbers count under a name such as `created_at`, and in the range of one of their forms. Under
@@ -125,7 +125,7 @@ def _are_surely_unix(numbers: pl.Series) -> bool:
     return bool(numbers.n_unique() >= 30 and is_recent.all() and np.ptp(seconds) > DAY)
 
 
-def _texts_and_numbers(column: pl.Series, table: Table) -> tuple[pl.Series | None, pl.Series]:
+def _texts_and_numbers(column: pl.Series, table: RawTable) -> tuple[pl.Series | None, pl.Series]:
     if column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime):
         return None, column.to_physical().cast(pl.Float64).fill_nan(None)
     texts = as_text(column)
@@ -143,7 +143,7 @@ def _first_days(texts: pl.Series) -> pl.Series:
     return texts
 
 
-def _text_layout(texts: pl.Series, table: Table) -> str | None:
+def _text_layout(texts: pl.Series, table: RawTable) -> str | None:
     # A word such as "unknown" stands for a blank, and says nothing against the others being dates.
     if 2 * len(written := texts.filter(texts.str.contains(r"\d"))) <= texts.count():
         return None
@@ -157,7 +157,7 @@ def _text_layout(texts: pl.Series, table: Table) -> str | None:
         ) from None
 
 
-def _from_texts(texts: pl.Series, layout: str | None, table: Table) -> Array:
+def _from_texts(texts: pl.Series, layout: str | None, table: RawTable) -> Array:
     found = stamps(_first_days(texts), layout)
     rows = found["unknown_zone"].is_not_null().arg_true()
     if len(rows) > _FEW * texts.count():

@@ -16,7 +16,7 @@ from seesaw.features.neighbours import Neighbours
 from seesaw.method.network import Network
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 _MOST_ATTEMPTS = 5
 
@@ -46,7 +46,7 @@ class RayShards:
         self,
         network: Network,
         data: Data,
-        supervision: NodeSupervision,
+        supervision: LabelSupervision,
         seed: int,
         runtime: Runtime,
     ) -> Bundle:
@@ -55,7 +55,7 @@ class RayShards:
         machines, attributes = machines_with(self._threads), data.attributes
         with as_failure():
             neighbours = Neighbours(data.adjacency, runtime)
-            edges = neighbours.both_ways
+            edges = neighbours.edges.both_ways
             job = Job(
                 network,
                 edges.sharded if isinstance(edges, ShardedEdges) else self._sharded(edges),
@@ -63,7 +63,7 @@ class RayShards:
                 if isinstance(attributes, StoredRows)
                 else Sharded.of(attributes, machines),
                 data.columns,
-                neighbours.mean_weight,
+                neighbours.edges.mean_weight,
                 supervision,
                 seed,
                 self._threads,

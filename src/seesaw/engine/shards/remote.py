@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import ray
-import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, bytes_of
+from seesaw.arrays import Array, Matrix, Sparse, bytes_of
 from seesaw.engine.shards import rows as shard_rows
 from seesaw.engine.shards.rows import Sharded, as_failure, joined, stacked
 from seesaw.remote import Found, RemoteEdges, RemoteRows
@@ -30,7 +29,6 @@ class StoredRows(RemoteRows):
 
     key: str
     shape: tuple[int, int]
-    is_sparse: bool
     pieces: list[Any] = field(compare=False)
     bounds: Array = field(compare=False)  # each piece's first row, and then the number of rows
 
@@ -51,7 +49,7 @@ class StoredRows(RemoteRows):
     def __matmul__(self, dense: Array) -> "StoredRows":
         shared, shape = ray.put(dense), (len(self), dense.shape[1])
         pieces = [elsewhere.remote(matmul, piece, shared) for piece in self.pieces]
-        return StoredRows(content_key(self.key, dense), shape, False, pieces, self.bounds)
+        return StoredRows(content_key(self.key, dense), shape, pieces, self.bounds)
 
     def sharded(self, machines: list[str]) -> Sharded:
         """Give the rows to an actor on each machine, from which many small batches are drawn."""
@@ -71,9 +69,9 @@ class ShardedEdges(RemoteEdges):
     def __post_init__(self) -> None:
         shards = ray.get([shard.facts.remote() for shard in self.sharded.shards])
         self.key = content_key([shard.key for shard in shards])
-        self.describe(shards)
+        RemoteEdges.__init__(self, shards)
 
-    def sums(self, values: Array) -> Array:
+    def sums(self, values: Array, times: Callable[[Sparse, Array], Array]) -> Array:
         with as_failure():
             return self.sharded.times(values)
 
@@ -81,9 +79,9 @@ class ShardedEdges(RemoteEdges):
         assert isinstance(values, StoredRows)
         with as_failure():
             found = self.sharded.products(values.pieces, values.shape[1], averages=True)
-        return StoredRows(content_key(self.key, values.key), values.shape, False, *found)
+        return StoredRows(content_key(self.key, values.key), values.shape, *found)
 
-    def on_shards(self, work: Callable[..., Found], *arguments: Any) -> list[Found]:
+    def on_parts(self, work: Callable[..., Found], *arguments: Any) -> list[Found]:
         shared, pairs = (
             list(map(ray.put, arguments)),
             zip(self.sharded.shards, self.sharded.bounds, strict=False),
@@ -100,7 +98,7 @@ class ShardedEdges(RemoteEdges):
             keys.append(content_key(piece))
             bounds.append(bounds[-1] + piece.shape[0])
         shape = bounds[-1], piece.shape[1]
-        return StoredRows(content_key(keys), shape, sp.issparse(piece), stored, np.array(bounds))
+        return StoredRows(content_key(keys), shape, stored, np.array(bounds))
 
 
 def _gathered(pieces: Iterable[Matrix]) -> Iterator[Matrix]:

@@ -21,14 +21,14 @@ from seesaw.engine.shards.rows import Sharded
 from seesaw.features.data import Data
 from seesaw.method.network import Network
 from seesaw.nn.batching import Batch, Draw, Neighbours
-from seesaw.nn.edges import Edges
+from seesaw.nn.edges import Messages
 from seesaw.nn.loop import optimise
 from seesaw.nn.objectives.base import Trainable
 from seesaw.nn.operations import draw_seed
 from seesaw.nn.training import kept_modules, seeded, weights_of
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
-from seesaw.tasks.nodes import NodeSupervision
+from seesaw.tasks.label_target import LabelSupervision
 
 _UPDATES_PER_CHECKPOINT = 20
 
@@ -40,7 +40,7 @@ class Job:
     attributes: Sharded
     columns: int
     mean_weight: float
-    supervision: NodeSupervision
+    supervision: LabelSupervision
     seed: int
     threads: int
     end: float | None  # by the wall clock
@@ -88,7 +88,7 @@ class _FromShards(Neighbours):
         indices = order[nodes.searchsorted(found.indices, sorter=order)]
         indptr = np.pad(found.indptr, (0, len(newest)), "edge")
         messages = sp.csr_array((found.data / unit, indices, indptr), (len(nodes),) * 2)
-        edges = Edges(messages, job.edges.ask("sums", nodes) / unit)
+        edges = Messages(messages, job.edges.ask("sums", nodes) / unit)
         by_layer = edges.by_layer(len(roots), hops) if self._can_narrow else ()
         attributes = self._features(job.attributes.ask("rows", nodes))
         return Batch(attributes, edges, np.arange(len(roots)), nodes, by_layer)

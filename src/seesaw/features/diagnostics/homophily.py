@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse
 from seesaw.kernels.homophily import count_classes_around, fill_shares
-from seesaw.remote import on_parts
+from seesaw.remote import edges_of
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ def _class_pairs(both_ways: Sparse, labels: Array) -> Sparse:
 
 def node_homophily(adjacency: Sparse, labels: Array) -> Array:
     """Return the share of each node's labelled neighbours that have its label, or NaN if none."""
-    return reduce(np.fmax, on_parts(adjacency, _shares, labels))
+    return reduce(np.fmax, edges_of(adjacency).on_parts(_shares, labels))
 
 
 def measure_homophily(adjacency: Sparse, labels: Array) -> Homophily | None:
     """None where the labelled edges touch fewer than two classes, so that chance is undefined."""
-    pairs = reduce(add, on_parts(adjacency, _class_pairs, labels))
+    pairs = reduce(add, edges_of(adjacency).on_parts(_class_pairs, labels))
     sizes = pairs.sum(axis=1)[np.diff(pairs.indptr) > 0]
     if len(sizes) < 2:
         return None

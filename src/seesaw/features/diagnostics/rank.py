@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Matrix
-from seesaw.remote import RemoteRows
 
 SAMPLED_ROWS = 5000
 FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
@@ -40,7 +39,7 @@ def measure_rank(matrix: Matrix, most_rows: int | None = SAMPLED_ROWS) -> Rank:
     """
     if most_rows is not None and matrix.shape[0] > most_rows:
         matrix = matrix[np.random.default_rng(0).choice(matrix.shape[0], most_rows, replace=False)]
-    values = singular_values(matrix[:] if isinstance(matrix, RemoteRows) else matrix)
+    values = singular_values(matrix[:])  # which fetches any rows that a cluster holds
     tolerance = max(matrix.shape) * FLOAT32_EPSILON
     shares = values[values > 0] / values.sum()
     rankme = float(np.exp(-np.sum(shares * np.log(shares)))) if len(shares) else 0.0

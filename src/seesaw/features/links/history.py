@@ -6,15 +6,18 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.events import EventIndex, usual_gap, windows_from
-from seesaw.data.times import cutoffs_of
+from seesaw.data.events import NO_WINDOWS, EventIndex, usual_gap, windows_from
+from seesaw.data.times import clock, cutoffs_of
 from seesaw.features.encoders import quick_log
-from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
+from seesaw.features.links.known import SOURCE, Links, Pairs
+from seesaw.features.named import Columns, Neighbourhoods
+from seesaw.kernels.cutoffs import is_known
 from seesaw.kernels.events import NEVER, RECENT, describe_runs, describe_shared
 
 COUNT, FIRST_AGE, LAST_AGE = range(3)  # the first columns that describe a run
-_NO_WINDOWS = np.empty(0)
-_DAY = 86400
+
+
+_FADING = 1 / np.arange(1, 21)[:, None] ** np.array([0, 1, 3])  # over the latest partners
 
 
 class Runs(EventIndex):
@@ -46,13 +49,13 @@ def time_scales(events: Pairs, count: int) -> tuple[float, Array]:
 
 
 class PairHistory:
-    """Saved models know a column by its place, so add new ones at the end."""
+    """The events of pairs, of their ends and of their shared partners."""
 
     def __init__(
         self,
         links: Links,
         unit: float,
-        windows: Array = _NO_WINDOWS,
+        windows: Array = NO_WINDOWS,
         attributes: Array | None = None,
     ) -> None:
         assert links.records.moments is not None
@@ -125,14 +128,14 @@ class PairHistory:
     def _typed(self, keys: Array, relations: Array) -> Array:
         return np.asarray(keys * self.links.relations + relations)
 
-    def of_pair(self, pairs: Pairs, windows: Array = _NO_WINDOWS) -> list[Array]:
+    def of_pair(self, pairs: Pairs, windows: Array = NO_WINDOWS) -> list[Array]:
         """Describe the events from each source to its target, and those back."""
         now, ways = self.moments(pairs), (pairs.ends.T, pairs.ends.T[::-1])
         return [
             self._of_pairs.described(self._pair_keys(*way), now, self.unit, windows) for way in ways
         ]
 
-    def of_node(self, nodes: Array, moments: Array, windows: Array = _NO_WINDOWS) -> list[Array]:
+    def of_node(self, nodes: Array, moments: Array, windows: Array = NO_WINDOWS) -> list[Array]:
         """Describe each node's events out, and those in."""
         return [
             self._of_nodes.described(2 * nodes + way, moments, self.unit, windows) for way in (0, 1)
@@ -149,63 +152,55 @@ class PairHistory:
         described = self.links.described
         if self.attributes is None:
             return np.empty((len(nodes), 0), np.float32)
-        is_known = np.zeros(len(nodes), bool) if described is None else described[nodes] < moments
-        return np.asarray(self.attributes[np.where(is_known, nodes, 0)] * is_known[:, None])
+        seen = is_known(np.inf if described is None else described[nodes], moments)
+        return np.asarray(self.attributes[np.where(seen, nodes, 0)] * seen[:, None])
 
-    def table(self, pairs: Pairs, *, has_dates: bool) -> Array:
+    def totals(self, pairs: Pairs, *, has_dates: bool) -> Columns:
         """Describe the pair both ways, each end, the partners that they share, and the clock."""
         now, windows, unit = self.moments(pairs), self.windows, self.unit
         of_pair = self.of_pair(pairs, windows)
-        columns, own = [*of_pair, self.shared(pairs)], []
-        for side in (SOURCE, TARGET):
+        columns = {"pair's events": np.hstack(of_pair), "shared partners": self.shared(pairs)}
+        for side, end in enumerate(("source", "target")):
             nodes = pairs.ends[:, side]
             of_node = self.of_node(nodes, now, windows)
             new = [
                 self._of_new_partners.described(2 * nodes + way, now, unit, windows[-2:])
                 for way in (0, 1)
             ]
-            columns += [*of_node, *new]
             # How much of what this end did lately was with the other end.
+            counts, shares = [COUNT, *range(2 + len(RECENT), 2 + len(RECENT) + len(windows), 2)], []
             for way, together in enumerate(of_pair[:: -1 if side else 1]):
-                counts = [COUNT, *range(2 + len(RECENT), 2 + len(RECENT) + len(windows), 2)]
-                columns.append(together[:, counts] / (1 + of_node[way][:, counts]))
-                columns.append(new[way][:, :1] / (1 + of_node[way][:, :1]))
-            recent = self._of_contacts.last(nodes, now, 20)
-            is_other = (
-                np.append(self._of_contacts.others, -1)[recent] == pairs.ends[:, 1 - side, None]
-            )
-            columns.append(is_other @ (1 / np.arange(1, 21)[:, None] ** np.array([0, 1, 3])))
-            own.append(self._known(nodes, now))
-        columns += [*own, own[0] * own[1], np.sum(own[0] * own[1], axis=1, keepdims=True)]
+                shares.append(together[:, counts] / (1 + of_node[way][:, counts]))
+                shares.append(new[way][:, :1] / (1 + of_node[way][:, :1]))
+            recent = np.append(self._of_contacts.others, -1)[self._of_contacts.last(nodes, now, 20)]
+            is_other = recent == pairs.ends[:, 1 - side, None]
+            columns[f"{end}'s events"] = np.hstack(of_node)
+            columns[f"{end}'s new partners"] = np.hstack(new)
+            columns[f"{end}'s shares"] = np.hstack(shares)
+            columns[f"{end}'s latest partners"] = is_other @ _FADING
+        source, target = (self._known(nodes, now) for nodes in pairs.ends.T)
+        alike = source * target
+        columns["attributes"] = np.hstack([source, target, alike, alike.sum(axis=1, keepdims=True)])
         if self.links.relations > 1:
-            for runs, keys in zip(self._of_relations, self._keys(pairs), strict=True):
-                columns.append(
-                    runs.described(self._typed(keys, pairs.relations), now, unit, windows[-2:])
-                )
-        return quick_log(
-            np.hstack([*columns, *self.context(pairs, has_dates=has_dates)], dtype=np.float32)
-        )
-
-    def context(self, pairs: Pairs, *, has_dates: bool) -> list[Array]:
-        """Return the relation, how busy the log has just been, and the time of day and week."""
-        now = self.moments(pairs)[:, None]
-        busy = np.searchsorted(self._times, now) - np.searchsorted(
-            self._times, now - self.windows[:3]
-        )
-        columns = [busy]
-        if self.links.relations > 1:
-            columns.append(
-                pairs.relations[:, None] % 16 == np.arange(min(self.links.relations, 16))
+            keys = (self._typed(own, pairs.relations) for own in self._keys(pairs))
+            typed = zip(self._of_relations, keys, strict=True)
+            columns["relation's events"] = np.hstack(
+                [runs.described(own, now, unit, windows[-2:]) for runs, own in typed]
             )
-        return columns + [np.hstack([now / _DAY % 1, (now / _DAY + 3) % 7 / 7])] * has_dates
+        return _logged(columns | self._context(pairs, has_dates=has_dates))
 
-    def neighbourhoods(
-        self, pairs: Pairs, count: int, *, has_dates: bool
-    ) -> tuple[Array, Array, Array]:
-        """Return the pair's own columns, each end's, and those of each end's latest events.
+    def _context(self, pairs: Pairs, *, has_dates: bool) -> Columns:
+        """Return how busy the log has just been, the relation, and the time of day and week."""
+        now, times, relations = self.moments(pairs)[:, None], self._times, self.links.relations
+        busy = np.searchsorted(times, now) - np.searchsorted(times, now - self.windows[:3])
+        columns = {"all events": busy}
+        if relations > 1:
+            columns["relation"] = pairs.relations[:, None] % 16 == np.arange(min(relations, 16))
+        if has_dates:
+            columns["clock"] = clock(now)
+        return columns
 
-        An event's first column says whether there is one, and its second is the log of its age.
-        """
+    def neighbourhoods(self, pairs: Pairs, count: int, *, has_dates: bool) -> Neighbourhoods:
         now, contacts, edges = self.moments(pairs), self._of_contacts, len(self._times)
         ends = [
             np.hstack([*self.of_node(nodes, now, self.windows[::2]), self._known(nodes, now)])
@@ -216,22 +211,25 @@ class PairHistory:
         others, times, order = (
             np.append(a, -1)[places] for a in (contacts.others, contacts.times, contacts.rows)
         )
-        marks = [
-            is_there,
-            np.log1p(np.clip((now[:, None, None] - times) / self.unit, 0, NEVER)),
-            order >= edges,
-            others == pairs.ends[:, ::-1, None],
-            (others[..., None] == others[:, ::-1, None]).any(axis=3),
-        ]
+        marks = {
+            "is there": is_there,
+            "age": np.log1p(np.clip((now[:, None, None] - times) / self.unit, 0, NEVER)),
+            "comes in": order >= edges,
+            "is with the other end": others == pairs.ends[:, ::-1, None],
+            "is with a shared partner": (others[..., None] == others[:, ::-1, None]).any(axis=3),
+        }
         if self.links.values is not None:
-            marks.append(quick_log(np.append(self.links.values, 0)[order % max(edges, 1)]))
+            marks["value"] = quick_log(np.append(self.links.values, 0)[order % max(edges, 1)])
         if self.links.relations > 1:
-            marks.append(
-                np.append(self.links.records.relations, 0)[order % max(edges, 1)]
-                == pairs.relations[:, None, None]
-            )
-        own = np.hstack(
-            [*self.of_pair(pairs), *self.context(pairs, has_dates=has_dates)], dtype=np.float32
+            relations = np.append(self.links.records.relations, 0)[order % max(edges, 1)]
+            marks["is of the relation"] = relations == pairs.relations[:, None, None]
+        own = {"pair's events": np.hstack(self.of_pair(pairs))}
+        return Neighbourhoods(
+            _logged(own | self._context(pairs, has_dates=has_dates)),
+            _logged({"events and attributes": np.stack(ends, axis=1)}),
+            {name: (mark.astype(np.float32) * is_there)[..., None] for name, mark in marks.items()},
         )
-        events = np.stack(marks, axis=3).astype(np.float32) * is_there[..., None]
-        return quick_log(own), quick_log(np.stack(ends, axis=1)), events
+
+
+def _logged(columns: Columns) -> Columns:
+    return {name: quick_log(np.asarray(own, np.float32)) for name, own in columns.items()}

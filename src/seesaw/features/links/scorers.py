@@ -2,15 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Protocol, TypeAlias, TypeVar
 
-import numba
 import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
+from seesaw.kernels.threads import in_threads
 
 Found = TypeVar("Found")
 LinkCases: TypeAlias = Array | Pairs | Lists
@@ -92,15 +91,7 @@ def in_blocks(
     """Yield the work on each block of so many lists of this width, in order."""
     step = max(_CELLS // max(width, 1), 1)
     parts = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-    # The first block makes whatever the others share.
-    yield from map(work, parts[: 1 if threads > 1 else None])
-    if threads > 1 and parts[1:]:
-        limit = numba.set_num_threads, (numba.get_num_threads(),)
-        pool = ThreadPoolExecutor(threads, "seesaw", *limit)
-        try:
-            yield from pool.map(work, parts[1:])
-        finally:
-            pool.shutdown(cancel_futures=True)
+    return in_threads(work, parts, threads)
 
 
 def new_links_of(links: Links, relation: int, side: int) -> Callable[..., None]:

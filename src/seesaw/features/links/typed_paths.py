@@ -18,7 +18,7 @@ _POWERS = (1, 3)  # of the confidence; under the higher, only the best types cou
 
 
 class TypedPaths:
-    """Saved trees know a column by its place, so add new ones at the end."""
+    """The paths of all types. Saved trees know each count by its place among them."""
 
     def __init__(self, links: Links) -> None:
         self.links, records, self.ways = links, links.both_ways().records, 2 * links.relations

@@ -8,7 +8,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from seesaw.errors import SeesawError, counted, examples, first_line, require_extra
+from seesaw.errors import SeesawError, a_few, counted, first_line, require_extra
 from seesaw.features.pretrained.hub import ModelFiles
 
 _ROBERTA = "FacebookAI/roberta-base"
@@ -127,5 +127,5 @@ def _require_loaded(whole: Any, reader: Any, report: dict[str, Any]) -> None:
     if names := [name for name, weight in weights if name in drawn and weight in used]:
         raise ValueError(
             f"its checkpoint does not fit its config.json, so {counted(len(names), 'weight')} "
-            f"would be random ({examples(names, 2)})"
+            f"would be random ({a_few(names, 2)})"
         )

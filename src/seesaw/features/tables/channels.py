@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, as_csr
+from seesaw.arrays import Array
 from seesaw.data.database import Database
-from seesaw.data.graph import Graph
+from seesaw.data.table import Table
 from seesaw.data.times import DAY
-from seesaw.features.attributes import Block, apply_blocks, build_attributes
+from seesaw.features.attributes import Block, apply_blocks, fit_attributes
 from seesaw.features.content import Encoders
 from seesaw.features.reduction import fit_projection
 from seesaw.runtime import Runtime
@@ -109,7 +109,7 @@ class Channels:
             text, distinct = self.texts[name], cells.drop_nulls().unique().sort()
             vectors = np.full((len(distinct) + 1, len(text.projection[0])), np.nan, np.float32)
             if len(distinct):
-                matrix = apply_blocks([text.block], _as_graph(distinct), self.runtime)
+                matrix = apply_blocks([text.block], _as_table(distinct), self.runtime)
                 vectors[1:] = matrix @ np.array(text.projection, np.float32)
             self._encoded[name] = vectors, cells.rank("dense").fill_null(0).to_numpy()
         return self._encoded[name]
@@ -176,7 +176,7 @@ class Channels:
             )
             if not len(cells := cells.gather_every(len(cells) // _TEXT_SAMPLE + 1)):
                 return []
-            encoded = build_attributes(_as_graph(cells), (), None, encoders, self.runtime)
+            encoded = fit_attributes(_as_table(cells), (), encoders, self.runtime)
             if encoded.is_stand_in:
                 return []
             projection = fit_projection(encoded.matrix, _TEXT_WIDTH)[:, -_TEXT_WIDTH:]
@@ -217,8 +217,5 @@ def _of_cells(
             yield start
 
 
-def _as_graph(texts: pl.Series) -> Graph:
-    count = len(texts)
-    return Graph(
-        [""] * count, as_csr((count, count)), nodes=texts.to_frame(), roles={texts.name: "text"}
-    )
+def _as_table(texts: pl.Series) -> Table:
+    return Table(texts.to_frame(), {texts.name: "text"}, len(texts))

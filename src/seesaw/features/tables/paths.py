@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import Examples
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.events import usual_gap
+from seesaw.data.events import usual_gap, windows_from
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.times import DAY, END_OF_DAY, are_dates
 from seesaw.features.content import Encoders
 from seesaw.features.tables.channels import Channel, Channels
@@ -44,7 +44,7 @@ class Feature(NamedTuple):
 
 
 def paths_of(
-    asked: Examples, until: float, channels: Channels, encoders: Encoders
+    asked: RowExamples, until: float, channels: Channels, encoders: Encoders
 ) -> Iterator[Path]:
     """Yield the paths that have rows before `until`, the nearest first."""
     database, entity, count = asked.database, asked.entity, 0
@@ -71,7 +71,7 @@ def paths_of(
         yield replace(path, channels=chosen, spans=spans, turns=turns)
 
 
-def _routes(asked: Examples) -> Iterator[tuple[Path, str]]:
+def _routes(asked: RowExamples) -> Iterator[tuple[Path, str]]:
     """Yield each path without its channels, and the table that its references lead to."""
     database, entity, own_tables = asked.database, asked.entity, dict(asked.own_tables())
     # Without times, the other rows of the entity's own table would include those that came later.
@@ -109,8 +109,7 @@ def _windows(codes: Array, times: Array, *, is_far: bool) -> tuple[list[float], 
         return [EVER], []
     if (usual := usual_gap(codes[-500_000:], times[-500_000:])) is None:
         return [EVER], [1] * (not is_far)  # as for the lines of one order
-    span = float(np.ptp(times))
-    ladder = np.geomspace(usual, max(span / 2, 2 * usual), 7)
+    span, ladder = float(np.ptp(times)), windows_from(usual, times, 7, share=1 / 2, gaps=2)
     if (are_dates(times) or np.all(times % DAY == END_OF_DAY)) and span > 60 * DAY:
         ladder = np.array(
             [DAY * days for days in _DAYS if usual <= DAY * days <= 0.7 * span], float

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.database import Examples
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.cells import as_keys
 from seesaw.features.tables.channels import Channel, Channels, Text
 from seesaw.features.tables.paths import Feature, Path, in_words
@@ -29,7 +29,7 @@ class Tables:
     entities: Array = field(compare=False, kw_only=True)  # each example's key; no method reads it
 
 
-def entities_of(asked: Examples) -> pl.Series:
+def entities_of(asked: RowExamples) -> pl.Series:
     """Return each example's key, whether or not the database has it."""
     return as_keys(asked.written[:, 0]).alias("key")
 
@@ -62,7 +62,7 @@ class Plan:
         others = [path.channels[feature.channel].table] if feature.channel >= 0 else []
         return list(dict.fromkeys([path.table, *others]))
 
-    def matrix(self, asked: Examples, channels: Channels) -> Array:
+    def matrix(self, asked: RowExamples, channels: Channels) -> Array:
         out = np.empty((len(asked), len(self.features)), np.float32)
         for number, path in enumerate(self.paths):
             if places := [
@@ -73,7 +73,7 @@ class Plan:
                 )
         return out
 
-    def tables(self, asked: Examples, runtime: Runtime, matrix: Array | None = None) -> Tables:
+    def tables(self, asked: RowExamples, runtime: Runtime, matrix: Array | None = None) -> Tables:
         channels = Channels(asked.database, self.texts, runtime)
         return Tables(
             self.matrix(asked, channels) if matrix is None else matrix,

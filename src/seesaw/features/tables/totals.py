@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import Examples
 from seesaw.data.events import EventIndex
+from seesaw.data.examples.rows import RowExamples
 from seesaw.features.tables.channels import Channels
 from seesaw.features.tables.paths import Feature, Path
 from seesaw.kernels import windows
+from seesaw.kernels.cutoffs import is_known
 from seesaw.kernels.jit import thread_count
 
 _MOST_ROWS, _MOST_FAR_ROWS = 20_000, 1000  # of one key, whose values are read for one example
@@ -23,7 +24,7 @@ def _index(codes: Array, times: Array, asked: Array, ties: Array | None = None) 
     return EventIndex(np.where(is_asked[codes], codes, -1), times, ties)
 
 
-def _anchors(asked: Examples, start: list[str]) -> Array:
+def _anchors(asked: RowExamples, start: list[str]) -> Array:
     """Return the code that each example's path sets out from, or -1."""
     database = asked.database
     if not start:
@@ -43,12 +44,12 @@ def _anchors(asked: Examples, start: list[str]) -> Array:
 
 
 def totalled(
-    asked: Examples, path: Path, channels: Channels
+    asked: RowExamples, path: Path, channels: Channels
 ) -> Iterator[tuple[Array, Array, Array, Array]]:
     """Yield batches: their examples, each one's query, and the two outputs of `total_windows`."""
     codes, times = asked.database.followed(path.table, path.by)
     anchors = _anchors(asked, path.start)
-    index = _index(np.where(times < asked.moments.max(), codes, -1), times, anchors)
+    index = _index(np.where(is_known(times, asked.moments.max()), codes, -1), times, anchors)
     bounds = index.before(anchors, asked.moments)
     times, values = index.times, channels.values(path.table, path.channels, index.rows)
     # Many examples may share a shop and a moment.
@@ -81,7 +82,9 @@ def totalled(
         yield examples, which[examples] - first, of_rows, of_channels
 
 
-def path_table(asked: Examples, path: Path, features: list[Feature], channels: Channels) -> Array:
+def path_table(
+    asked: RowExamples, path: Path, features: list[Feature], channels: Channels
+) -> Array:
     """Return examples x features, with NaN where there is nothing to tell."""
     used = sorted({feature.channel for feature in features} - {-1})
     places, path = (
@@ -143,7 +146,7 @@ def _of_values(statistic: str, totals: Array, at: list[int], channels: list[int]
     return np.asarray(np.sqrt(variances * (variances > 1e-12 * means**2)))
 
 
-def latest_events(asked: Examples, path: Path, channels: Channels, count: int) -> Array:
+def latest_events(asked: RowExamples, path: Path, channels: Channels, count: int) -> Array:
     """Return examples x `count` x columns, for the rows of each of the latest distinct times.
 
     The columns are how many rows there are, their age, and the mean of each channel.

@@ -6,57 +6,53 @@ from typing import Any
 
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
-from seesaw.method.history import OnHistory
+from seesaw.method.featurizer import Featurizer
+from seesaw.method.history import HistoryFeatures
 from seesaw.method.links.heuristics import Heuristic
-from seesaw.method.links.history import HistoryRule, OnPairHistory, PairTemporalGnn
+from seesaw.method.links.history import HistoryRule, PairFeatures
 from seesaw.method.links.pair_trees import PairTrees
 from seesaw.method.links.path_trees import PATH_TREES
-from seesaw.method.on_columns import TableTrees
-from seesaw.method.paths import OnPaths
+from seesaw.method.paths import PathFeatures
+from seesaw.method.pipeline import Pipeline
 from seesaw.method.traits import LINKS
+from seesaw.method.trees import Trees
 from seesaw.settings import names_of
 
 
 def predicts_links(method: Method) -> bool:
     """Return whether the method, or a form of it, predicts links of some graph."""
-    return LINKS[0] in method.traits.predicts or _has_a_form(method)
+    return LINKS[0] in method.traits.predicts or _form_for_links(method) is not None
 
 
 @singledispatch
-def _has_a_form(method: Method) -> bool:
-    return False
+def _form_for_links(part: Method | Featurizer, whole: Any = None) -> Method | None:
+    """Return the form for links of a pipeline of labels, by its featurizer, if it has one."""
+    return None
 
 
-@_has_a_form.register
-def _(method: OnPaths) -> bool:
-    return method.model.learner == "trees"
+@_form_for_links.register
+def _(part: Pipeline, whole: Any = None) -> Method | None:
+    return _form_for_links(part.featurizer, part)
 
 
-@_has_a_form.register
-def _(method: OnHistory) -> bool:
-    return True
+@_form_for_links.register
+def _(part: PathFeatures, whole: Pipeline) -> Method | None:
+    if whole.model.learner != "trees":
+        return None
+    usual, own = _settings(Trees()), _settings(whole.model)
+    return _path_trees(whole, {name: value for name, value in own.items() if value != usual[name]})
+
+
+@_form_for_links.register
+def _(part: HistoryFeatures, whole: Pipeline) -> Method | None:
+    return replace(whole, featurizer=PairFeatures(**_settings(part)))
 
 
 @singledispatch
 def for_links(method: Method, links: Links) -> Method:
     """Return the method as it suits these links, which is often as it is."""
-    return method
-
-
-@for_links.register
-def _(method: OnPaths, links: Links) -> Method:
-    if not _has_a_form(method):
-        return method
-    usual, own = _settings(TableTrees()), _settings(method.model)
-    return _path_trees(method, {name: value for name, value in own.items() if value != usual[name]})
-
-
-@for_links.register
-def _(method: OnHistory, links: Links) -> Method:
-    if not links.is_timed:
-        return method
-    kind = PairTemporalGnn if method.traits.aggregates else OnPairHistory
-    return kind(**_settings(method), name=method.name, search_space=method.search_space)
+    lacks_times = method.traits.reads_history and not links.is_timed
+    return method if lacks_times else _form_for_links(method) or method
 
 
 @for_links.register
@@ -81,5 +77,5 @@ def _path_trees(method: Method, settings: dict[str, Any]) -> Method:
     return replace(PATH_TREES, **own, name=method.name, search_space=space)
 
 
-def _settings(method: Method) -> dict[str, Any]:
+def _settings(method: Method | Featurizer) -> dict[str, Any]:
     return {name: getattr(method, name) for name in names_of(method)}

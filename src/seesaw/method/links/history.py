@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from seesaw.arrays import Array, as_csr
+from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.times import are_dates
 from seesaw.features.data import Data
@@ -16,20 +17,19 @@ from seesaw.features.links.interactions import trend
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.features.links.rivals import past_partners, random_targets
 from seesaw.features.links.scorers import by_relation, pair_by_pair
-from seesaw.kernels.jit import thread_count
+from seesaw.features.named import Columns, Names, Neighbourhoods
 from seesaw.method.base import Method
+from seesaw.method.featurizer import FeaturePlan, TrainingSet
 from seesaw.method.fitted import Inputs
-from seesaw.method.history import OnHistory
+from seesaw.method.history import HistoryFeatures
 from seesaw.method.links.base import attribute_projection, links_of, projected
-from seesaw.method.on_columns import scaled
-from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import LINKS, Role, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.classification import Binary
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.links.supervision import LinkSupervision
-from seesaw.tasks.nodes import NodeSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
 _READS_HISTORY = Traits(
@@ -112,19 +112,18 @@ class HistoryRule(Method):
 
 
 @dataclass(frozen=True)
-class OnPairHistory(OnHistory):
+class PairFeatures(HistoryFeatures):
     """The learner tells each event from random targets and from its source's past partners."""
 
     step_name = "pair-history"
 
     @property
     def traits(self) -> Traits:
-        own = super().traits
         return replace(
             _READS_HISTORY,
             reads_matrix=True,
             reads_types=True,
-            has_network=own.has_network,
+            has_network=self.events,
             time_share=0.3,
         )
 
@@ -136,12 +135,10 @@ class OnPairHistory(OnHistory):
         edges: int = data.adjacency.nnz
         return 1500 * min(edges, _MOST_EVENTS) + 100 * edges
 
-    def columns(self, history: PairHistory, pairs: Pairs, plan: Bundle) -> list[Array]:
-        """Return the parts of the pairs' table."""
-        return [history.table(pairs, has_dates=bool(plan.arrays["has_dates"][0]))]
-
-    def _tabler(self, data: Data, links: Links, plan: Bundle) -> Callable[[Pairs], list[Array]]:
-        arrays, values = plan.arrays, None
+    def _columns_of(
+        self, data: Data, links: Links, arrays: FeaturePlan
+    ) -> Callable[[Pairs], Columns | Neighbourhoods]:
+        values, has_dates = None, bool(arrays["has_dates"][0])
         if arrays["has_values"][0]:  # a log without them must still give the same columns
             values = (
                 np.ones(len(links.records), np.float32) if links.values is None else links.values
@@ -152,9 +149,13 @@ class OnPairHistory(OnHistory):
             arrays["windows"],
             projected(data, arrays),
         )
-        return lambda pairs: self.columns(history, pairs, plan)
+        if self.events:
+            return partial(history.neighbourhoods, count=self.neighbours, has_dates=has_dates)
+        return partial(history.totals, has_dates=has_dates)
 
-    def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
+    def fit(
+        self, data: Data, supervision: Any, learner: Method, seed: int, runtime: Runtime
+    ) -> TrainingSet:
         links, rng, advance = (
             supervision.links,
             np.random.default_rng(seed),
@@ -174,19 +175,15 @@ class OnPairHistory(OnHistory):
         val = supervision.val.cases[supervision.val.linked]
         train = _with_rivals(events[-_MOST_EVENTS:], past, rng)
         val = _with_rivals(val[:: len(val) // _MOST_TO_STOP_BY + 1], links, rng)
-        pairs, columns = Pairs.joined([train[0], val[0]]), self._tabler(data, links, Bundle(arrays))
-        own, *others = columns(pairs[:1])
-        arrays["shape"] = np.array(
-            [own.shape[1], *(size for i, part in enumerate(others, 1) for size in part.shape[i:])]
-        )
-        table = np.empty((len(pairs), _flat([own, *others]).shape[1]), np.float32)
+        pairs, columns = Pairs.joined([train[0], val[0]]), self._columns_of(data, links, arrays)
+        names = Names(arrays, "pairs", is_new=True)
+        table = np.empty((len(pairs), names.matrix(columns(pairs[:1])).shape[1]), np.float32)
         for first in range(0, len(pairs), _ROWS_AT_ONCE):
-            table[first : first + _ROWS_AT_ONCE] = _flat(
-                columns(pairs[first : first + _ROWS_AT_ONCE])
-            )
+            some = slice(first, first + _ROWS_AT_ONCE)
+            table[some] = names.matrix(columns(pairs[some]))
             advance(first / len(pairs) / 3)
         rows = np.split(np.arange(len(pairs)), [len(train[1])])
-        told = NodeSupervision(
+        told = LabelSupervision(
             rows[0],
             train[1],
             rows[1],
@@ -196,43 +193,20 @@ class OnPairHistory(OnHistory):
             True,
             choices=supervision.choices,
         )
-        return self.fitted_on(table, arrays, told, seed, runtime)
+        return TrainingSet(arrays, table, told)
 
-    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        return {}
+    def predictor(
+        self, plan: FeaturePlan, data: Data, supervision: Any, score: Callable[[Array, Any], Array]
+    ) -> Predictor:
+        links, none = links_of(supervision), np.empty(0, int)
+        columns, names = self._columns_of(data, links, plan), Names(plan, "pairs")
+        labels = LabelSupervision(none, none, none, none, _TWO_CLASSES, "roc_auc", True)
 
-    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
-        links, plan, learned = (
-            links_of(supervision),
-            Bundle(step.group("plan")),
-            Bundle(step.group("model")),
-        )
-        columns, model, none = (
-            self._tabler(data, links, plan),
-            self.shaped_model(plan),
-            np.empty(0, int),
-        )
-        told = NodeSupervision(none, none, none, none, _TWO_CLASSES, "roc_auc", True)
-
-        def score(pairs: Pairs) -> Array:
-            rows = Data(as_csr((len(pairs), len(pairs))), scaled(_flat(columns(pairs)), plan))
-            chances = model.apply(learned, Inputs(rows, told), Runtime(thread_count()))["scores"]
+        def log_odds(pairs: Pairs) -> Array:
+            chances = score(names.matrix(columns(pairs)), labels)
             return np.asarray(np.log(chances[:, 1].clip(1e-30)) - np.log(chances[:, 0].clip(1e-7)))
 
-        return pair_by_pair(links, score)
-
-
-@dataclass(frozen=True)
-class PairTemporalGnn(OnPairHistory, TemporalGnn):
-    step_name = "pair-temporal-gnn"
-
-    def columns(self, history: PairHistory, pairs: Pairs, plan: Bundle) -> list[Array]:
-        has_dates = bool(plan.arrays["has_dates"][0])
-        return list(history.neighbourhoods(pairs, self.neighbours, has_dates=has_dates))
-
-
-def _flat(parts: list[Array]) -> Array:
-    return np.hstack([part.reshape(len(part), -1) for part in parts], dtype=np.float32)
+        return pair_by_pair(links, log_odds)
 
 
 def _with_rivals(events: Pairs, links: Links, rng: np.random.Generator) -> tuple[Pairs, Array]:

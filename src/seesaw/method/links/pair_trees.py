@@ -1,6 +1,8 @@
 """Boosted trees for links, on a pair's heuristics, longer paths and likeness."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +11,10 @@ from seesaw.features.data import Data
 from seesaw.features.links.likeness import PairColumns, weighted_words, word_weights
 from seesaw.features.links.scorers import pair_by_pair
 from seesaw.features.reduction import fit_projection
-from seesaw.method.boosting import Boosting
-from seesaw.method.fitted import Inputs
 from seesaw.method.forest import tree_predictor
 from seesaw.method.links.base import links_of, projected
 from seesaw.method.links.heuristics import COUNTS_PATHS
+from seesaw.method.links.ranker import Candidates, LinkRanker
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
@@ -34,7 +35,7 @@ _ENOUGH_EDGES = 30_000
 
 
 @dataclass(frozen=True)
-class PairTrees(Boosting):
+class PairTrees(LinkRanker):
     step_name = "pair-trees"
     version = 2
 
@@ -46,36 +47,23 @@ class PairTrees(Boosting):
     def traits(self) -> Traits:
         return replace(COUNTS_PATHS, reads_matrix=self.attributes)
 
-    def train(
-        self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
-    ) -> Bundle:
+    def plan(self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
         arrays = {"projection": fit_projection(data.attributes, _WIDTH)} if self.attributes else {}
         weights = word_weights(data.attributes, data.adjacency) if self.attributes else None
-        arrays |= {} if weights is None else {"word_weights": weights}
-        attributes, val = _described(data, arrays), supervision.val
-        train = self._examples(data, attributes, supervision, np.random.default_rng(seed), runtime)
-        stop = (
-            supervision.choices["rounds"]
-            if supervision.choices
-            else (PairColumns(data.adjacency, *attributes).of(val.pairs), val.linked)
-        )
-        model, facts = self.boost({"objective": "binary"}, train, stop, seed, runtime)
-        facts["parameters"] += sum(array.size for array in arrays.values())
-        return Bundle(arrays | {"trees": model}, facts | {"choices": {"rounds": facts["rounds"]}})
+        return Bundle(arrays | ({} if weights is None else {"word_weights": weights}))
 
-    def _examples(
-        self,
-        data: Data,
-        attributes: tuple[Array | None, Sparse | None],
-        supervision: LinkSupervision,
-        rng: np.random.Generator,
-        runtime: Runtime,
-    ) -> tuple[Array, Array, Array]:
+    def validation(self, data: Data, supervision: LinkSupervision, plan: Bundle) -> Any:
+        columns = PairColumns(data.adjacency, *_described(data, plan.arrays))
+        return columns.of(supervision.val.pairs), supervision.val.linked
+
+    def training_pairs(
+        self, data: Data, supervision: LinkSupervision, plan: Bundle, seed: int, runtime: Runtime
+    ) -> Iterator[Candidates]:
         """Describe each fold's edges as they look once taken out of the graph, and non-edges."""
         edges, sides = supervision.train, supervision.sides
+        attributes, rng = _described(data, plan.arrays), np.random.default_rng(seed)
         folds, taken = np.array_split(rng.permutation(edges), _FOLDS), pair_codes(edges, data.nodes)
         used, advance = min(_ENOUGH_EDGES // len(folds[0]) + 1, _FOLDS), runtime.pace()
-        rows, labels, weights = [], [], []
         for index, hidden in enumerate(fold[:_ENOUGH_EDGES] for fold in folds[:used]):
             rest = np.vstack(folds[:index] + folds[index + 1 :])
             columns = PairColumns(only_pairs(data.adjacency, rest), *attributes)
@@ -86,15 +74,11 @@ class PairTrees(Boosting):
                 (unlinked(drawn, taken, data.nodes), 0, 1 / 3),
                 (near, 0, self.hard_weight),
             )
-            for pairs, label, weight in kinds:
-                rows.append(columns.of(pairs))
-                labels.append(np.full(len(pairs), label))
-                weights.append(np.full(len(pairs), weight))
-                advance(len(rows) / (len(kinds) * used + 2))  # the held-out pairs are yet to come
-        return np.vstack(rows), np.concatenate(labels), np.concatenate(weights)
-
-    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        return {}
+            for done, (pairs, label, weight) in enumerate(kinds, len(kinds) * index + 1):
+                yield Candidates(
+                    columns.of(pairs), *(np.full(len(pairs), x) for x in (label, weight))
+                )
+                advance(done / (len(kinds) * used + 2))  # the held-out pairs are yet to come
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         columns = PairColumns(data.adjacency, *_described(data, step.arrays))

@@ -1,23 +1,24 @@
 """Boosted trees on the counts of typed and directed paths between two nodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from seesaw.arrays import Array, row_of_entries
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 from seesaw.features.data import Data
 from seesaw.features.links.factors import take_best
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.features.links.likeness import PairColumns
 from seesaw.features.links.scorers import by_relation, new_links_of, pair_by_pair
 from seesaw.features.links.typed_paths import TypedPaths
-from seesaw.method.boosting import Boosting
-from seesaw.method.fitted import Inputs
+from seesaw.features.named import Names
 from seesaw.method.forest import tree_predictor
 from seesaw.method.links.base import SCORES_LISTS, attribute_projection, folds, links_of, projected
+from seesaw.method.links.ranker import Candidates, LinkRanker
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
@@ -29,29 +30,47 @@ _STRATA, _DRAWN = (10, 90), 6  # rivals are drawn from the best by paths, the ne
 _RIVAL_WEIGHT = 0.05
 _CELLS = 1 << 19  # of a table of lists
 _MOST_CELLS = 1 << 24  # of one relation's lists in a fold
-_MARGIN = 1.0  # below the score of no evidence, after which the later trees are not asked
 
 
 class _Relation:
     """One relation's table for any pairs, and the trees' scores of it."""
 
     def __init__(
-        self, paths: TypedPaths, relation: int, predict: Callable[..., Array] | None = None
+        self,
+        paths: TypedPaths,
+        relation: int,
+        names: Names,
+        predict: Callable[..., Array] | None = None,
     ) -> None:
-        (self.paths, self.own), self._predict = paths.columns(relation), predict
+        (self.paths, self.own), self._names, self._predict = paths.columns(relation), names, predict
         sizes = [own[:, 0] for own in self.own]
         linked = [max(np.count_nonzero(each), 1) for each in sizes]
         self.constants = np.array(
             [relation, *linked, *(sizes[0].sum() / n for n in linked)], np.float32
         )
 
-    def table(self, sources: Array, targets: Array, counts: list[Array] | None = None) -> Array:
+    def table(
+        self,
+        sources: Array,
+        targets: Array,
+        counts: list[Array] | None = None,
+        likeness: Array | None = None,
+    ) -> Array:
         if counts is None:
             counts = [path.pairs(sources, targets) for path in self.paths]
         # Built by columns, which is several times faster than by rows.
-        own = [self.own[side].T[:, rows] for side, rows in enumerate((sources, targets))]
-        constants = np.broadcast_to(self.constants[:, None], (len(self.constants), len(sources)))
-        return np.vstack([*counts, *own, constants]).T
+        columns: dict[str, Any] = {
+            "paths": counts,
+            "source": self.own[SOURCE].T[:, sources],
+            "target": self.own[TARGET].T[:, targets],
+            "relation": np.broadcast_to(
+                self.constants[:, None], (len(self.constants), len(sources))
+            ),
+        }
+        if likeness is not None:
+            columns["likeness"] = likeness.T
+        rows = [row for block in self._names.chosen(columns) for row in block]
+        return np.array(rows, np.float32).T
 
     def pairs(self, sources: Array, targets: Array) -> Array:
         assert self._predict is not None
@@ -97,7 +116,7 @@ class _Relation:
 
 
 @dataclass(frozen=True)
-class PathTrees(Boosting):
+class PathTrees(LinkRanker):
     """With `likeness` it also reads what `pair-trees` does, and so scores pair by pair."""
 
     step_name = "path-trees"
@@ -123,12 +142,14 @@ class PathTrees(Boosting):
             build_adjacency(sources, targets, None, links.nodes, directed=False)[0], attributes
         )
 
-    def train(
-        self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
-    ) -> Bundle:
-        rng, advance = np.random.default_rng(seed), runtime.pace()
-        arrays = attribute_projection(data, supervision.links, 128)
-        tables, labels, owners, weights, count = [], [], [], [], 0
+    def plan(self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
+        return Bundle(attribute_projection(data, supervision.links, 128))
+
+    def training_pairs(
+        self, data: Data, supervision: LinkSupervision, plan: Bundle, seed: int, runtime: Runtime
+    ) -> Iterator[Candidates]:
+        rng, advance, count = np.random.default_rng(seed), runtime.pace(), 0
+        arrays, names = plan.arrays, Names(plan.arrays, "link paths", is_new=True)
         for rest, hidden in folds(supervision, rng, 0.1):
             hidden = hidden[np.sort(rng.permutation(len(hidden.records))[:_ENOUGH_LINKS])]
             paths, likeness = (
@@ -136,36 +157,18 @@ class PathTrees(Boosting):
                 self.likeness and self._likeness(rest, projected(data, arrays)),
             )
             for relation in np.unique(hidden.records.relations).tolist():
-                own = _Relation(paths, relation)
+                own = _Relation(paths, relation, names)
                 places, is_linked, links, stands_for = self._examples(
                     own, supervision.links, hidden, relation, rng
                 )
-                columns = [own.table(*places.T)]
-                if likeness:
-                    ends = [rest.candidates(relation, side)[places[:, side]] for side in (0, 1)]
-                    columns.append(likeness.of(np.column_stack(ends)))
-                tables.append(np.hstack(columns, dtype=np.float32))
-                labels.append(is_linked)
-                weights.append(stands_for)
-                owners.append(count + links)
+                ends = [rest.candidates(relation, side)[places[:, side]] for side in (0, 1)]
+                alike = likeness.of(np.column_stack(ends)) if likeness else None
+                matrix = own.table(places[:, SOURCE], places[:, TARGET], likeness=alike)
+                yield Candidates(matrix, is_linked, stands_for, count + links)
                 count += int(links.max()) + 1
                 advance(count / min(_ENOUGH_LINKS, len(supervision.train)) / 3)
             if count > 0.8 * _ENOUGH_LINKS:
                 break
-        model, facts = self.boost_by_groups(
-            tables,
-            labels,
-            owners,
-            supervision.choices,
-            seed,
-            runtime,
-            np.concatenate([[], *weights]),
-        )
-        facts["parameters"] += sum(array.size for array in arrays.values())
-        floor = (
-            np.log(np.average(np.concatenate(labels), weights=np.concatenate(weights))) - _MARGIN
-        )
-        return Bundle(arrays | {"trees": model, "floor": np.array([floor])}, facts)
 
     def _examples(
         self, own: _Relation, links: Links, hidden: Links, relation: int, rng: np.random.Generator
@@ -199,20 +202,17 @@ class PathTrees(Boosting):
             np.concatenate(weights),
         )
 
-    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        return {}
-
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         links, trees = links_of(supervision), step.arrays["trees"]
-        paths = TypedPaths(links)
+        paths, names = TypedPaths(links), Names(step.arrays, "link paths")
         if not self.likeness:
             predict = tree_predictor(trees, floor=float(step.arrays["floor"][0]))
-            return by_relation(links, lambda relation: _Relation(paths, relation, predict))
+            return by_relation(links, lambda relation: _Relation(paths, relation, names, predict))
         likeness, predict = (
             self._likeness(links, projected(data, step.arrays)),
             tree_predictor(trees),
         )
-        relations = {relation: _Relation(paths, relation) for relation in links.asked.tolist()}
+        relations = {each: _Relation(paths, each, names) for each in links.asked.tolist()}
 
         def score(pairs: Pairs) -> Array:
             out, is_possible = (
@@ -221,10 +221,9 @@ class PathTrees(Boosting):
             )
             for relation, own in relations.items():
                 ends = pairs.ends[rows := is_possible & (pairs.relations == relation)]
-                table = own.table(*(links.places(relation, side)[ends[:, side]] for side in (0, 1)))
-                out[rows] = predict(
-                    np.hstack([table, likeness.of(ends)], dtype=np.float32), raw_score=True
-                )
+                sources, targets = (links.places(relation, side)[ends[:, side]] for side in (0, 1))
+                matrix = own.table(sources, targets, likeness=likeness.of(ends))
+                out[rows] = predict(matrix, raw_score=True)
             return out
 
         return pair_by_pair(links, score)

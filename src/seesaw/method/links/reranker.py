@@ -1,8 +1,9 @@
 """Boosted trees that put the recommenders' best candidates in a better order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from seesaw.features.links.factors import Factors, scaled, sizes, strike, take_b
 from seesaw.features.links.interactions import faded, interactions, known_attributes, trend
 from seesaw.features.links.known import SOURCE, TARGET, Links
 from seesaw.features.links.scorers import by_relation, in_blocks, new_links_of
+from seesaw.features.named import Names
 from seesaw.kernels.jit import thread_count
-from seesaw.method.boosting import Boosting
 from seesaw.method.fitted import Inputs
 from seesaw.method.forest import tree_predictor
 from seesaw.method.links.als import ALS
@@ -28,6 +29,7 @@ from seesaw.method.links.base import (
     projected,
 )
 from seesaw.method.links.item_based import EASE, ITEM_KNN
+from seesaw.method.links.ranker import Candidates, LinkRanker
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
@@ -44,15 +46,17 @@ _HALF_LIVES = (0.01, 0.04, 0.2)
 class _Shortlists:
     """The recommenders on one relation: each source's candidates, and their columns."""
 
-    def __init__(self, links: Links, weights: Bundle, attributes: Array | None, count: int) -> None:
-        relation = int(links.asked[0])
+    def __init__(
+        self, links: Links, weights: Bundle, attributes: Array | None, count: int, names: Names
+    ) -> None:
+        relation, self._names = int(links.asked[0]), names
         self.links, self.count, self.has_times = links, count, links.records.moments is not None
         self.first = ALS.served(links, relation, weights.group("als"), attributes)
         self.knn = ITEM_KNN.served(links, relation, {}, attributes)
-        self.models = [self.first, self.knn]
+        self.models = {"als": self.first, "item-knn": self.knn}
         if weights.group("ease"):
-            self.models.append(EASE.served(links, relation, weights.group("ease"), attributes))
-        self.finders = list(self.models)
+            self.models["ease"] = EASE.served(links, relation, weights.group("ease"), attributes)
+        self.finders = list(self.models.values())
         self.sources, self._strike = (
             links.candidates(relation, SOURCE),
             new_links_of(links, relation, SOURCE),
@@ -84,13 +88,12 @@ class _Shortlists:
                 *(each / np.exp(self.popularity) for each in trends[TARGET]),
             ]
             self.trending = trends[TARGET][1]
-            self.models.append(Factors(faded(known, links, relation, 2), self.knn.targets))
+            recent = faded(known, links, relation, 2)
+            self.models["recent item-knn"] = Factors(recent, self.knn.targets)
         if (unit := known_attributes(links, attributes)) is not None:
             own, theirs = (unit[links.candidates(relation, side)] for side in (0, 1))
-            self.models += [
-                Factors(mean @ theirs, theirs),
-                Factors(own, known.T @ own / degrees[1][:, None]),
-            ]
+            self.models["target's attributes"] = Factors(mean @ theirs, theirs)
+            self.models["source's attributes"] = Factors(own, known.T @ own / degrees[1][:, None])
             of_sources += list(own[:, :_OWN_COLUMNS].T)
             of_targets += list(theirs[:, :_OWN_COLUMNS].T)
         self.own = [np.column_stack(each).astype(np.float32) for each in (of_sources, of_targets)]
@@ -115,21 +118,20 @@ class _Shortlists:
     def table(self, rows: Array, places: Array) -> Array:
         """Return a row for each candidate, which also says how it stands among its source's."""
         sources, targets = np.repeat(rows, places.shape[1]), places.ravel().clip(0)
-        columns = [self.own[SOURCE][sources], self.own[TARGET][targets]]
-        columns.append(self.popularity[targets, None] - columns[0][:, 1:2])
+        columns = {"source": self.own[SOURCE][sources], "target": self.own[TARGET][targets]}
+        columns["popularity against taste"] = self.popularity[targets] - columns["source"][:, 1]
         standards = []
-        for model in self.models:
+        for name, model in self.models.items():
             scores = np.where(places < 0, 0, model.pairs(sources, targets).reshape(places.shape))
             spread = scores.std(axis=1, keepdims=True) + np.float32(1e-9)
             best = np.abs(scores.max(axis=1, keepdims=True)) + np.float32(1e-9)
             relative = scores / best, (scores - scores.mean(axis=1, keepdims=True)) / spread
-            columns += [each.reshape(-1, 1) for each in (scores, *relative)]
+            columns[name] = np.column_stack([each.ravel() for each in (scores, *relative)])
             standards.append(relative[1].reshape(-1, 1))
         # With few examples, this is what the trees have time to find.
-        columns += [
-            np.mean(standards[:count], axis=0) for count in (len(self.finders), len(standards))
-        ]
-        return np.hstack(columns, dtype=np.float32)
+        counts = len(self.finders), len(standards)
+        columns["agreement"] = np.hstack([np.mean(standards[:n], axis=0) for n in counts])
+        return self._names.matrix(columns)
 
 
 class _Reranked:
@@ -189,7 +191,7 @@ def _below(scores: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Reranker(Boosting):
+class Reranker(LinkRanker):
     """It learns on links that are hidden from the recommenders, fold by fold."""
 
     step_name = "reranker"
@@ -223,41 +225,42 @@ class Reranker(Boosting):
     def scaled(self, nodes: int, supervision: Supervision) -> tuple["Reranker", dict[str, object]]:
         return replace(self, candidates=40, dim=64), {"candidates": 40, "dim": 64}
 
-    def train(
-        self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
-    ) -> Bundle:
-        rng, links, choices = (
-            np.random.default_rng(seed),
-            supervision.links,
-            supervision.choices or {},
-        )
-        arrays, quiet = attribute_projection(data, links), runtime.unheard()
+    def _bases(self, links: Links) -> dict[str, Recommender]:
         bases: dict[str, Recommender] = {"als": replace(ALS, dim=self.dim)}
         if EASE.is_exact(links.matrix(int(links.asked[0]))):  # otherwise it would slow the lists
             bases["ease"] = EASE
-        whole = {
-            name: base.learned(replace(supervision, choices=choices.get(name)), seed, quiet)
-            for name, base in bases.items()
-        }
-        attributes, advance = projected(data, arrays), runtime.pace()
+        return bases
 
-        def weights_on(rest: Links) -> dict[str, Array]:
-            found: dict[str, Array] = {}
-            for name, base in bases.items():
-                told = replace(supervision, links=rest, choices=whole[name].info["choices"])
-                found |= grouped(
-                    name, (whole[name] if rest is links else base.learned(told, seed, quiet)).arrays
-                )
-            return found
+    def _recommenders(
+        self, supervision: LinkSupervision, links: Links, choices: Any, seed: int, runtime: Runtime
+    ) -> Bundle:
+        """Train the recommenders on these links, with the settings that `choices` has for them."""
+        found = Bundle({}, {"choices": {}})
+        for name, base in self._bases(supervision.links).items():
+            given = replace(supervision, links=links, choices=choices.get(name))
+            learned = base.learned(given, seed, runtime.unheard())
+            found.arrays.update(grouped(name, learned.arrays))
+            found.info["choices"][name] = learned.info["choices"]
+        return found
 
-        tables, labels, owners = list[Array](), [], []
+    def plan(self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
+        links = supervision.links
+        whole = self._recommenders(supervision, links, supervision.choices or {}, seed, runtime)
+        return Bundle(attribute_projection(data, links) | whole.arrays, whole.info)
+
+    def training_pairs(
+        self, data: Data, supervision: LinkSupervision, plan: Bundle, seed: int, runtime: Runtime
+    ) -> Iterator[Candidates]:
+        rng, attributes = np.random.default_rng(seed), projected(data, plan.arrays)
+        names, advance, count = Names(plan.arrays, "shortlists", is_new=True), runtime.pace(), 0
         for turn, (rest, hidden) in enumerate(folds(supervision, rng), 1):
-            shortlists = _Shortlists(rest, Bundle(weights_on(rest)), attributes, self.candidates)
+            weights = self._recommenders(supervision, rest, plan.info["choices"], seed, runtime)
+            shortlists = _Shortlists(rest, weights, attributes, self.candidates, names)
             answers, known = (each.matrix(int(rest.asked[0])) for each in (hidden, rest))
             is_asked = sizes(answers, 0) > 0
             if supervision.holds_out == "latest":  # a source that is yet to come gets no list
                 is_asked &= sizes(known, 0) > 0
-            room = (_MOST_ROWS - sum(map(len, tables))) // self.candidates
+            room = (_MOST_ROWS - count) // self.candidates
             rows = np.sort(rng.permutation(np.flatnonzero(is_asked))[:room])
 
             def examples(
@@ -274,23 +277,13 @@ class Reranker(Boosting):
             for table, sources, targets in in_blocks(
                 examples, len(rows), answers.shape[1], runtime.threads
             ):
-                tables.append(table)
-                labels.append(answers[sources, targets] if len(sources) else np.empty(0))
-                owners.append(sources)
-            done = sum(map(len, tables)) / _MOST_ROWS
+                is_linked = answers[sources, targets] if len(sources) else np.empty(0)
+                yield Candidates(table, is_linked, np.ones(len(table)), sources)
+                count += len(table)
+            done = count / _MOST_ROWS
             advance(max(done, turn / fold_count(supervision)) / 2)
             if done > 0.8:
                 break
-        model, facts = self.boost_by_groups(
-            tables, labels, owners, supervision.choices, seed, runtime
-        )
-        arrays |= weights_on(supervision.links)
-        facts["parameters"] += sum(
-            a.size for name, a in arrays.items() if name not in self.recomputed
-        )
-        facts["cut_short"] |= runtime.is_late
-        facts["choices"] |= {name: found.info["choices"] for name, found in whole.items()}
-        return Bundle(arrays | {"trees": model}, facts)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         return grouped(
@@ -300,10 +293,8 @@ class Reranker(Boosting):
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         links, attributes = links_of(supervision), projected(data, step.arrays)
         predict = tree_predictor(step.arrays["trees"], floor=-np.inf)
-        return by_relation(
-            links,
-            lambda _: _Reranked(_Shortlists(links, step, attributes, self.candidates), predict),
-        )
+        given = links, step, attributes, self.candidates, Names(step.arrays, "shortlists")
+        return by_relation(links, lambda _: _Reranked(_Shortlists(*given), predict))
 
 
 METHODS = (

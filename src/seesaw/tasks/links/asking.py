@@ -12,12 +12,12 @@ from seesaw.data.columns import as_text, rows_of
 from seesaw.data.io.edges import read_edges
 from seesaw.data.io.ends import named_ends
 from seesaw.data.io.options import ReadOptions
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.tables import open_table
 from seesaw.data.io.times import read_times
 from seesaw.data.io.typed.edge_lists import found
 from seesaw.data.reading import Reading
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError, a_few
 from seesaw.features.links.known import Links, Pairs
 from seesaw.notes import Message
 from seesaw.tasks.links.splits import no_such_relation
@@ -33,7 +33,7 @@ class Asked:
     def refuse_strangers(self) -> None:
         if len(self.strangers):
             raise SeesawError(
-                f"The pairs name nodes that the graph lacks: {examples(self.strangers)}. "
+                f"The pairs name nodes that the graph lacks: {a_few(self.strangers)}. "
                 "Correct them, or also give a graph that has them."
             )
 
@@ -91,7 +91,7 @@ def read_pairs(
     return Asked(Pairs(ends, relations, moments), written.hstack(kept), strangers, split)
 
 
-def _with_any_header(table: Table, known: list[str | None]) -> Table:
+def _with_any_header(table: RawTable, known: list[str | None]) -> RawTable:
     words = {name.casefold() for name in known if name and not name.isdecimal()}
 
     def is_header(row: list[str]) -> bool:

@@ -9,9 +9,10 @@ import polars as pl
 
 from seesaw.arrays import Array, Matrix, Sparse, undirected
 from seesaw.data.columns import as_text
+from seesaw.data.examples.graphs import PairExamples
 from seesaw.data.graph import Graph
 from seesaw.data.spellings import tidied
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError, a_few
 from seesaw.features.attributes import attribute_columns
 from seesaw.features.data import Data
 from seesaw.features.links.known import TARGET, Links, Pairs
@@ -37,11 +38,10 @@ SECONDS_PER_CELL = 3e-9  # of a list
 
 @dataclass(frozen=True)
 class LinkTask(Task):
-    predicts = "links"
     study_metrics = ("hits@50", "roc_auc")
-    trains_in_id_order = True
     stacks_scores = True
 
+    examples: PairExamples
     target: LinkTarget
     supervision: LinkSupervision
     split: LinkSplit
@@ -76,8 +76,8 @@ class LinkTask(Task):
         links = self.split.up_to(part)
         return replace(self.supervision, train=ends_to_learn(links), links=links)
 
-    def adjacency_for(self, graph: Graph, supervision: Supervision) -> Sparse:
-        links = supervision.known_links
+    def adjacency_for(self, supervision: Supervision) -> Sparse:
+        links, graph = supervision.known_links, self.examples.graph
         if links is None or len(links.records) == len(self.split.parts):
             return graph.adjacency
         return records.flattened(links, graph)
@@ -91,13 +91,14 @@ class LinkTask(Task):
             Message("`inductive=True` holds out labelled nodes. Leave it out with `links=True`.")
         )
 
-    def leaks(self, graph: Graph) -> list[Note]:
-        is_timed = self.split.links.records.moments is not None
-        return suspected_labels(graph, self.label)[1] + (totals(graph) if is_timed else [])
+    def leaks(self) -> list[Note]:
+        later = [] if self.split.links.records.moments is None else totals(self.examples.graph)
+        return suspected_labels(self.examples.entities, self.label)[1] + later
 
     def saved_arrays(
-        self, graph: Graph, scores: Array, supervision: Supervision, attributes: Matrix | None
+        self, scores: Array, supervision: Supervision, attributes: Matrix | None
     ) -> dict[str, Matrix | None]:
+        graph = self.examples.graph
         links, arrays = self.split.links, {"attributes": attributes, "adjacency": graph.adjacency}
         if not self.target.relations:
             return arrays | {"sides": self.supervision.sides, "link_described": links.described}
@@ -128,8 +129,8 @@ class LinkTask(Task):
     def _held_out_links(self, scores: Array) -> tuple[Pairs, Array]:
         """Return the reported part's links, and for each a number that is low if it was missed."""
 
-    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
-        pairs, scores = self._held_out_links(scores)
+    def diagnose(self, scores: Array) -> Diagnosis:
+        (pairs, scores), graph = self._held_out_links(scores), self.examples.graph
         worst, ids = np.argsort(scores, kind="stable")[:MOST_MISTAKES], pl.Series(graph.ids)
         columns = {"source": ids[pairs.ends[worst, 0]], "target": ids[pairs.ends[worst, 1]]}
         if self.target.relations[1:]:
@@ -151,7 +152,8 @@ class LinkTask(Task):
     def per_case(self, per_node: Array) -> Array:
         raise NotImplementedError("the studies ask only the papers' question")
 
-    def study_classes(self, graph: Graph) -> Array:
+    def study_classes(self) -> Array:
+        graph = self.examples.graph
         if self.label is None:
             return np.full(graph.num_nodes, -1)
         texts, _ = tidied(as_text(graph.column(self.label)), graph.unlabelled)
@@ -173,7 +175,7 @@ def label_of(graph: Graph, question: Question) -> str | None:
 
 
 def left_out(graph: Graph, label: str | None) -> list[str]:
-    return [*suspected_labels(graph, label)[0], *records.kind_columns(graph)]
+    return [*suspected_labels(graph.node_table, label)[0], *records.kind_columns(graph)]
 
 
 def target_for(kind: Callable[..., LinkTarget], graph: Graph, label: str | None) -> LinkTarget:
@@ -184,7 +186,7 @@ def target_for(kind: Callable[..., LinkTarget], graph: Graph, label: str | None)
         graph.sides is not None or not (graph.directed or graph.dataset)
     )
     has_sides = is_open and two_sides(undirected(graph.adjacency), graph.sides) is not None
-    attributes = attribute_columns(graph, left_out(graph, label))
+    attributes = attribute_columns(graph.node_table, left_out(graph, label))
     return kind(relations=names, has_sides=has_sides, attributes=attributes)
 
 
@@ -229,4 +231,4 @@ def _notes(graph: Graph, target: LinkTarget, split: LinkSplit) -> Iterator[Note]
         yield Note("confidence", "Column {name!r} counts as each edge's strength.", name=used)
     if graph.dataset and (unused := [name for name in graph.dataset.roles if name != used]):
         template = "models of links read one number of each edge, so they ignore {names}."
-        yield Note.warning("unused-edge-columns", template, names=examples(unused))
+        yield Note.warning("unused-edge-columns", template, names=a_few(unused))

@@ -9,7 +9,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.graph import Graph
+from seesaw.data.examples.graphs import PairExamples
 from seesaw.errors import SeesawError
 from seesaw.features.links.known import Links
 from seesaw.features.links.rivals import is_repeat, past_partners, random_targets
@@ -45,7 +45,8 @@ class NextLinks(PairTask):
     )
 
     @classmethod
-    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
+    def build(cls, examples: PairExamples, question: Question, seed: int) -> Self:
+        graph = examples.graph
         # A stream of its own: a log that was made from the same seed would get its own events back.
         label, rng = label_of(graph, question), np.random.default_rng([seed, 1])
         target, split = split_for(target_for(NextLinkTarget, graph, label), graph, question, 0, rng)
@@ -81,6 +82,7 @@ class NextLinks(PairTask):
         )
         supervision = replace(training_supervision(split), val=parts["val"], metric=metric)
         return cls(
+            examples,
             target,
             _learning(supervision, split, TRAIN),
             metric,
@@ -106,7 +108,7 @@ class NextLinks(PairTask):
         """Score with every event as history. Each case still sees only those before it."""
         return predictor_of(replace(self.supervision, links=self.split.links))(self.cases)
 
-    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+    def diagnose(self, scores: Array) -> Diagnosis:
         part, metric = self.reported_part, METRICS[self.metric]
         held, own = self.parts[part], scores[self.held_out(part)[1]]
         repeats = is_repeat(held.cases, self.split.links) & held.linked
@@ -143,7 +145,7 @@ class NextLinks(PairTask):
             "A past partner is one that the source has linked to before, and not at that moment.",
             pl.DataFrame(lines, ["cases", "events", metric.title], orient="row"),
         )
-        return replace(super().diagnose(graph, scores), findings=findings)
+        return replace(super().diagnose(scores), findings=findings)
 
 
 def _are_cases(split: LinkSplit, part: int) -> Array:

@@ -79,14 +79,14 @@ class PairTask(LinkTask):
         linked, rows = self.held_out(self.reported_part)
         return self.parts[self.reported_part].cases[linked], self.target.shown(scores[rows[linked]])
 
-    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
+    def diagnose(self, scores: Array) -> Diagnosis:
         linked, rows = self.held_out(self.reported_part)
         columns = {
             "truth": np.where(linked, "an edge", "no edge"),
             "score": self.target.shown(scores[rows]),
         }
         pairs = pl.DataFrame(columns)[chart_sample(len(rows))]
-        return replace(super().diagnose(graph, scores), pairs=pairs)
+        return replace(super().diagnose(scores), pairs=pairs)
 
 
 _GAINS: dict[str, Callable[[Array, Array], Array]] = {

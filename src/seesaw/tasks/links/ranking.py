@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, row_of_entries
-from seesaw.data.graph import Graph
+from seesaw.data.examples.graphs import PairExamples
 from seesaw.errors import SeesawError, counted
 from seesaw.features.links.factors import strike, take_best
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
@@ -53,7 +53,8 @@ class Ranking(LinkTask):
     queries: dict[str, Queries]  # of "val" and "test"
 
     @classmethod
-    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
+    def build(cls, examples: PairExamples, question: Question, seed: int) -> Self:
+        graph = examples.graph
         if question.negatives is not None:
             raise SeesawError(
                 Message(
@@ -95,6 +96,7 @@ class Ranking(LinkTask):
             *giveaway_warnings(split, target.relations),
         )
         return cls(
+            examples,
             target,
             replace(
                 supervision,
@@ -205,8 +207,8 @@ class Ranking(LinkTask):
         values = scores[self.held_out(self.reported_part)[1], 0]
         return (queries.pairs[:0], values[:0]) if queries.cutoff else (queries.pairs, values)
 
-    def diagnose(self, graph: Graph, scores: Array) -> Diagnosis:
-        queries, found = self.queries[self.reported_part], super().diagnose(graph, scores)
+    def diagnose(self, scores: Array) -> Diagnosis:
+        queries, found = self.queries[self.reported_part], super().diagnose(scores)
         own = scores[self.held_out(self.reported_part)[1]]
         if queries.cutoff:
             known = self.split.up_to(VAL if self.reported_part == "test" else VAL - 1)

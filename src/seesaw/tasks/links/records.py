@@ -10,8 +10,8 @@ from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.columns import SPLIT_WORDS, as_text, rows_of
 from seesaw.data.dataset import ALWAYS, Dataset
 from seesaw.data.graph import Graph
-from seesaw.data.io.merging import build_adjacency
-from seesaw.errors import SeesawError, examples
+from seesaw.data.merging import build_adjacency
+from seesaw.errors import SeesawError, a_few
 from seesaw.features.links.known import ANY_KIND, Links, Pairs
 
 TRAIN, VAL, TEST, BLANK = range(4)
@@ -132,7 +132,7 @@ def marks_of(column: pl.Series) -> Array:
     words = as_text(column).str.to_lowercase()
     if strange := sorted(set(words.drop_nulls()) - set(SPLIT_WORDS)):
         raise SeesawError(
-            f"The split column {column.name!r} holds {examples(strange)}. "
+            f"The split column {column.name!r} holds {a_few(strange)}. "
             "Use train, val, test or a blank."
         )
     parts = rows_of(words.replace(SPLIT_WORDS).fill_null(""), ["train", "val", "test", ""])

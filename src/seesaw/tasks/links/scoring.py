@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, undirected
+from seesaw.data.examples.graphs import PairExamples
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
 from seesaw.errors import SeesawError
@@ -51,11 +52,12 @@ class LinkPrediction(PairTask):
     )
 
     @classmethod
-    def build(cls, graph: Graph, question: Question, seed: int) -> Self:
+    def build(cls, examples: PairExamples, question: Question, seed: int) -> Self:
+        graph = examples.graph
         label, rng = label_of(graph, question), np.random.default_rng(seed)
         is_plain = not (graph.dataset or graph.directed or question.relation)
         if question.flattens or (is_plain and question.negatives is None):
-            return cls._as_in_the_papers(graph, question, label, rng)
+            return cls._as_in_the_papers(examples, question, label, rng)
         target, split = split_for(target_for(LinkTarget, graph, label), graph, question, 0.05, rng)
         given, told = own_negatives(question, graph, target, split, rng)
         held = {}
@@ -79,6 +81,7 @@ class LinkPrediction(PairTask):
         notes = [*_notes(len(supervision.train), val, test, metric), *split.notes, *told]
         notes += [*repeats_note(split), *giveaway_warnings(split, target.relations)]
         return cls(
+            examples,
             target,
             replace(supervision, val=val, metric=metric),
             metric,
@@ -92,8 +95,9 @@ class LinkPrediction(PairTask):
 
     @classmethod
     def _as_in_the_papers(
-        cls, graph: Graph, question: Question, label: str | None, rng: np.random.Generator
+        cls, examples: PairExamples, question: Question, label: str | None, rng: np.random.Generator
     ) -> Self:
+        graph = examples.graph
         # Drawn in the order of the ids, so that the order of a file's rows changes no split.
         ordered = reordered(graph, order := id_order(graph.ids))
         both_ways = undirected(ordered.adjacency)
@@ -121,7 +125,7 @@ class LinkPrediction(PairTask):
             left_out(graph, label),
         )
         target = LinkTarget(
-            has_sides=sides is not None, attributes=attribute_columns(graph, leave_out)
+            has_sides=sides is not None, attributes=attribute_columns(graph.node_table, leave_out)
         )
         links = target.links_of(graph)[0]
         marks = np.full(len(links.records), TRAIN)
@@ -135,6 +139,7 @@ class LinkPrediction(PairTask):
         stops_by = metric if metric == "average_precision" else "hits@50"
         notes = list(_notes(len(train), parts["val"], parts["test"], metric))
         return cls(
+            examples,
             target,
             LinkSupervision(order[train], split.up_to(TRAIN), parts["val"], sides, stops_by),
             metric,

@@ -9,7 +9,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.times import in_order
-from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.errors import SeesawError, a_few, counted, unknown
 from seesaw.features.links.known import Links
 from seesaw.notes import Message, Note
 from seesaw.tasks.links.records import BLANK, TEST, TRAIN, VAL
@@ -210,10 +210,10 @@ def giveaway_warnings(split: LinkSplit, names: list[str]) -> list[Note]:
 
     def said(own: int, other: int, is_inverse: bool) -> str:
         if own == other:
-            subject = examples([names[own]]) if names[own] else "nearly every edge"
+            subject = a_few([names[own]]) if names[own] else "nearly every edge"
             return f"{subject} is listed both ways"
         how = "the inverse" if is_inverse else "a duplicate"
-        return f"{examples([names[own]])} is {how} of {examples([names[other]])}"
+        return f"{a_few([names[own]])} is {how} of {a_few([names[other]])}"
 
     found = rules.join(given, on=_RULE, how="semi", maintain_order="left").select(_RULE).rows()
     return [

@@ -11,7 +11,7 @@ from scipy.special import expit
 from seesaw.arrays import Array, undirected
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
-from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.errors import SeesawError, a_few, counted, unknown
 from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
 from seesaw.features.links.likeness import PairColumns, unit_rows
 from seesaw.features.reduction import fit_projection
@@ -86,8 +86,8 @@ class LinkTarget(Target):
         links, marks = self.links_of(graph)
         return replace(graph, adjacency=records.flattened(links[marks != records.TEST], graph))
 
-    def supervision(self, server: Server, old_ids: list[str]) -> LinkSupervision:
-        arrays, graph = server.arrays, server.graph
+    def supervision(self, server: Server) -> LinkSupervision:
+        arrays, graph = server.saved.arrays, server.graph
         if graph is not None:
             if self.has_moments and records.dataset_of(graph).times is None:
                 template = "The model reads times, and this graph has none. Name its `edge_time`."
@@ -140,7 +140,9 @@ class LinkTarget(Target):
         self, server: Server, supervision: LinkSupervision, wanted: Wanted
     ) -> tuple[pl.DataFrame, Array]:
         links, names = supervision.links, self.relations or [""]
-        asked = read_pairs(wanted.pairs, server.ids, server.reading, links, names, wanted.relation)
+        asked = read_pairs(
+            wanted.pairs, server.ids, server.saved.reading, links, names, wanted.relation
+        )
         pairs, times = asked.pairs, links.records.moments
         if len(others := np.setdiff1d(pairs.relations, links.asked)):
             raise no_such_relation(names[others[0]], self.asked)
@@ -160,7 +162,7 @@ class LinkTarget(Target):
                 )
         elif len(asked.strangers):
             template = "The graph lacks {nodes}, which are scored as having no history: {ids}."
-            nodes, ids = counted(len(asked.strangers), "node"), examples(asked.strangers, 3)
+            nodes, ids = counted(len(asked.strangers), "node"), a_few(asked.strangers, 3)
             server.runtime.progress.note(Note("strangers", template, nodes=nodes, ids=ids))
             links = records.with_strangers(links, len(asked.strangers))
         if self.has_moments and times is not None and pairs.moments is not None:
@@ -179,7 +181,7 @@ class LinkTarget(Target):
             template = (
                 "The model predicts several types of link. Name one with `relation`: {names}."
             )
-            raise SeesawError(Message(template, names=examples(self.asked)))
+            raise SeesawError(Message(template, names=a_few(self.asked)))
         if relation is not None and relation not in self.asked:
             raise no_such_relation(relation, self.asked)
         number = int(links.asked[0]) if relation is None else self.relations.index(relation)
@@ -245,10 +247,10 @@ class LinkTarget(Target):
         """Name the pairs' ends, without their kinds if the relation and the side tell those."""
         ids = pl.Series(server.ids)
         if is_bare and links.allowed[links.asked].sum(axis=2).max() == 1:
-            ids = bare_ids(server.ids, server.reading)
+            ids = bare_ids(server.ids, server.saved.reading)
         columns = {name: ids.gather(side) for name, side in zip(_SIDES, pairs.ends.T, strict=True)}
         if self.relations[1:]:
-            name = server.reading.edge_type
+            name = server.saved.reading.edge_type
             name = "type" if name in (None, "score", "new", *_SIDES) else name
             columns[str(name)] = pl.Series(self.relations).gather(pairs.relations)
         return pl.DataFrame(columns)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.database import Examples
 from seesaw.data.events import EventIndex
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.forecast import Forecast
 
 _COVERED = 0.95  # of the entities that have a row in the window, which are to count as active
@@ -25,11 +25,11 @@ class Pace:
     chain: list[str]
     silence: float
 
-    def is_active(self, asked: Examples, question: Forecast) -> Array:
+    def is_active(self, asked: RowExamples, question: Forecast) -> Array:
         return _silences(asked, self.table, self.chain, question.since()) <= self.silence
 
 
-def pace_of(asked: Examples, question: Forecast, horizon: float) -> Pace | None:
+def pace_of(asked: RowExamples, question: Forecast, horizon: float) -> Pace | None:
     """Return the pace that these examples show, or None if no silence means that one has left."""
     database, since, found = asked.database, question.since(), {}
     counts = replace(question, aggregate="count", column=None, comparison=None)
@@ -49,7 +49,7 @@ def pace_of(asked: Examples, question: Forecast, horizon: float) -> Pace | None:
     return found[max(found)] if found else None
 
 
-def _silences(asked: Examples, table: str, chain: list[str], since: Array) -> Array:
+def _silences(asked: RowExamples, table: str, chain: list[str], since: Array) -> Array:
     """Return how long each example's entity has gone without a row, or has been there at all."""
     index = EventIndex(*asked.database.followed(table, chain))
     latest = np.append(index.times, np.nan)[index.last(asked.codes, asked.moments, 1)[:, 0]]

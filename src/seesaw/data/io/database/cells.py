@@ -8,10 +8,10 @@ from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.data.database import Column
 from seesaw.data.io.numbers import as_numbers, known_mark
 from seesaw.data.io.roles import infer
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import dates_in, read_times
 from seesaw.data.reading import ColumnReading
-from seesaw.errors import counted, examples
+from seesaw.errors import a_few, counted
 from seesaw.notes import Note
 
 _NULLS = ["", "\\N", "NULL"]
@@ -64,7 +64,7 @@ def as_keys(column: pl.Series) -> pl.Series:
     return texts if column.dtype.is_integer() else texts.str.replace(r"^(-?\d+)\.0+$", "$1")
 
 
-def guessed(column: pl.Series, table: Table) -> Column:
+def guessed(column: pl.Series, table: RawTable) -> Column:
     if dates := dates_in(column, table):
         return Column("date", date_format=dates.date_format)
     some, quiet = column.gather_every(len(column) // _SAMPLE + 1), replace(table, notes=[])
@@ -79,7 +79,7 @@ def guessed(column: pl.Series, table: Table) -> Column:
     return Column(_ROLES.get(how.role, how.role), how.decimal, how.date_format)
 
 
-def read_column(column: pl.Series, how: Column, table: Table) -> pl.Series:
+def read_column(column: pl.Series, how: Column, table: RawTable) -> pl.Series:
     """Return a `plain` column as its role has it. Warn of cells that do not fit."""
     if how.role == "key":
         return as_keys(column)
@@ -100,7 +100,7 @@ def read_column(column: pl.Series, how: Column, table: Table) -> pl.Series:
     return values.alias(column.name)
 
 
-def _unread(cells: pl.Series, table: Table) -> Note:
+def _unread(cells: pl.Series, table: RawTable) -> Note:
     return Note.warning(
         "unread-cells",
         "{cells} of column {column!r} in {file} cannot be read as a number, and count as missing: "
@@ -108,5 +108,5 @@ def _unread(cells: pl.Series, table: Table) -> Note:
         cells=counted(len(cells), "cell"),
         column=cells.name,
         file=table.name,
-        some=examples(cells.unique(maintain_order=True), 3),
+        some=a_few(cells.unique(maintain_order=True), 3),
     )

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from seesaw.data import names
-from seesaw.data.database import Examples
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.hindsight import differs, is_state
 from seesaw.data.io.database.suspects import CELLS, FEW, FEW_ROWS, MOST_STATES, Leak, open_columns
 from seesaw.data.io.database.times import is_imported
 from seesaw.data.times import DAY
 
 
-def changed_cells(asked: Examples, table: str) -> Iterator[Leak]:
+def changed_cells(asked: RowExamples, table: str) -> Iterator[Leak]:
     """Find the cells that were changed after an example could have read their row."""
     database, own = asked.database, asked.database.schema[table]
     times, cutoffs = database.times(table), np.unique(asked.moments)

@@ -12,10 +12,10 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from seesaw.data.columns import KEY_ESCAPES
 from seesaw.data.io.database.cells import as_keys
 
 _PICKED = re.compile(r"(.+)\[(?:(.+?)=(.*)|.+)\]")
-_ESCAPES = {"%": "%25", "+": "%2B"}
 
 
 def parts_of(name: str, columns: Iterable[str]) -> list[str]:
@@ -38,16 +38,7 @@ def with_derived(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
         if picked := _PICKED.fullmatch(name):
             cells = parts[0].set(parts[1].ne_missing(picked[3]), None) if picked[2] else parts[0]
         else:
-            escaped = (part.str.replace_many(_ESCAPES) for part in parts)
+            escaped = (part.str.replace_many(KEY_ESCAPES) for part in parts)
             cells = pl.select(pl.concat_str(escaped, separator="+")).to_series()
         made.append(cells.alias(name))
     return frame.hstack(made)
-
-
-def in_parts(frame: pl.DataFrame, parts: list[str]) -> pl.DataFrame:
-    """Return the frame with its first column taken apart again, if that joins these columns."""
-    if not parts:
-        return frame
-    cells, back = frame[:, 0].str.split("+"), {escape: mark for mark, escape in _ESCAPES.items()}
-    apart = (cells.list.get(i).str.replace_many(back).alias(name) for i, name in enumerate(parts))
-    return pl.DataFrame([*apart, *frame[:, 1:]])

@@ -12,8 +12,8 @@ import polars as pl
 
 from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.duck import frame_of, quoted
-from seesaw.data.io.table import Table, series_of
-from seesaw.errors import SeesawError, counted, examples, first_line
+from seesaw.data.io.table import RawTable, series_of
+from seesaw.errors import SeesawError, a_few, counted, first_line
 from seesaw.limits import require_memory
 from seesaw.notes import Note
 
@@ -41,7 +41,7 @@ def _require_room(name: str, rows: int, columns: int) -> None:
 def _note_unread(opened: Opened, names: list[str]) -> None:
     if names:
         template = "Not read, as they are no plain tables: {names}."
-        opened.notes.append(Note("unread-tables", template, names=examples(names, 12)))
+        opened.notes.append(Note("unread-tables", template, names=a_few(names, 12)))
 
 
 def from_sqlite(path: Path) -> Opened:
@@ -110,7 +110,7 @@ def _read_table(connection: sqlite3.Connection, name: str, opened: Opened) -> bo
         if "no such" in str(error) or "no query solution" in str(error):
             return False
         raise
-    opened.tables[name] = Table(f"the table {name!r}", frame)
+    opened.tables[name] = RawTable(f"the table {name!r}", frame)
     if keys := [column for column, place in sorted(columns, key=lambda c: c[1]) if place]:
         opened.keys[name] = "+".join(keys)
     declared = (
@@ -172,7 +172,7 @@ def from_duckdb(path: Path) -> Opened:
             for group, table, rows, columns in listed:
                 _require_room(name := full(group, table), rows, columns)
                 whole = connection.sql(f"select * from {quoted(group)}.{quoted(table)}")
-                opened.tables[name] = Table(f"the table {name!r}", frame_of(whole))
+                opened.tables[name] = RawTable(f"the table {name!r}", frame_of(whole))
             declared = (
                 "select schema_name, table_name, constraint_type, constraint_column_names, "
                 "referenced_table, referenced_column_names from duckdb_constraints()"

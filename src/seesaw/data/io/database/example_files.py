@@ -1,7 +1,7 @@
 """Reading a file of examples: which columns are its key and its time, and whom it names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,39 +9,22 @@ import polars as pl
 
 from seesaw.data import names
 from seesaw.data.columns import SPLIT_WORDS, as_text
-from seesaw.data.database import Column, Database, Examples
+from seesaw.data.database import Column, Database
+from seesaw.data.examples.rows import Asking, RowExamples
 from seesaw.data.io.database.cells import as_keys, guessed, plain, read_column
 from seesaw.data.io.database.derived import parts_of, with_derived
 from seesaw.data.io.database.sources import with_header
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.tables import open_table
 from seesaw.data.names import is_key_name, stem
 from seesaw.data.times import DAY, are_dates, cutoffs_of
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Note
 
 _FEW = 10
 
 
-@dataclass(frozen=True)
-class Asking:
-    """What was asked of a database, by which a saved model reads new examples."""
-
-    entity: str
-    key: str  # the examples' own names for their columns
-    time: str
-    date_format: str | None = None
-    forecast: str | None = None
-    horizon: float | None = None
-    parts: list[str] = field(default_factory=list)  # of a key of several columns
-    pace: dict[str, Any] | None = None  # by which entities are active, if some have left
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Asking":
-        return cls(**{name: stored[name] for name in cls.__dataclass_fields__ if name in stored})
-
-
-def opened_examples(source: Any) -> Table:
+def opened_examples(source: Any) -> RawTable:
     table = with_header(open_table(source, "the examples"))
     if not table.frame.height:
         raise table.error(
@@ -50,7 +33,7 @@ def opened_examples(source: Any) -> Table:
     return table
 
 
-def split_column(table: Table, name: str | None) -> pl.Series | None:
+def split_column(table: RawTable, name: str | None) -> pl.Series | None:
     if name:
         return table.column(name)
     for column in table.frame.select(pl.col(pl.String, pl.Categorical)):
@@ -64,7 +47,7 @@ def split_column(table: Table, name: str | None) -> pl.Series | None:
 
 
 def found_columns(
-    table: Table, used: list[str], database: Database, entity: str | None
+    table: RawTable, used: list[str], database: Database, entity: str | None
 ) -> tuple[Asking, list[pl.Series]]:
     """Find which column of the examples is their time, and which is a key of what table.
 
@@ -88,7 +71,7 @@ def found_columns(
             "{found}. {cure}"
         )
         cure = "Keep one." if times else "Add one named date."
-        raise table.error(template, found=examples(times) or "none", cure=cure)
+        raise table.error(template, found=a_few(times) or "none", cure=cure)
     schema, free = database.schema, [c for c in free if c.name not in (*times, *later)]
     homes = (
         [entity]
@@ -122,7 +105,7 @@ def found_columns(
     return Asking(fitting[0][1], fitting[0][0].name, *time), others
 
 
-def read_examples(table: Table, database: Database, asking: Asking) -> Examples:
+def read_examples(table: RawTable, database: Database, asking: Asking) -> RowExamples:
     if asking.parts:
         parts = pl.DataFrame({name: plain(table.column(name)) for name in asking.parts})
         table = replace(table, frame=table.frame.hstack(with_derived(parts, [asking.key])[:, -1:]))
@@ -145,16 +128,16 @@ def read_examples(table: Table, database: Database, asking: Asking) -> Examples:
             "2024-01-31.",
             column=cells.name,
         )
-    return Examples(
+    return RowExamples(
         database,
-        asking.entity,
+        asking,
         database.codes_among(asking.entity, keys),
         cutoffs_of(moments.to_numpy()),
         written,
     )
 
 
-def _as_years(dates: pl.Series, table: Table, database: Database) -> pl.Series:
+def _as_years(dates: pl.Series, table: RawTable, database: Database) -> pl.Series:
     """Return dates as their years, for a database whose times are plain numbers."""
     for name in (name for name, own in database.schema.items() if own.time):
         if not database.tables[name][str(database.schema[name].time)].is_between(1000, 3000).all():
@@ -167,10 +150,10 @@ def _as_years(dates: pl.Series, table: Table, database: Database) -> pl.Series:
     return pl.from_epoch(dates.cast(pl.Int64)).dt.year().cast(pl.Float64)
 
 
-def strangers(asked: Examples, *, is_training: bool) -> list[Note]:
+def strangers(asked: RowExamples, *, is_training: bool) -> list[Note]:
     if not len(rows := np.flatnonzero(asked.codes < 0)):
         return []
-    keys = examples(asked.written[:, 0].gather(rows).unique(maintain_order=True), 3)
+    keys = a_few(asked.written[:, 0].gather(rows).unique(maintain_order=True), 3)
     if is_training and len(rows) == len(asked):
         raise SeesawError(
             f"No example's key is one of {asked.entity!r}: they are {keys}. Write them as that "

@@ -9,24 +9,22 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.columns import SPLIT_WORDS, as_text
-from seesaw.data.database import Database, Examples
-from seesaw.data.graph import Graph
+from seesaw.data.database import Database
+from seesaw.data.examples.rows import Asking, RowExamples
 from seesaw.data.io.database.activity import Pace, pace_of
 from seesaw.data.io.database.derived import parts_of
 from seesaw.data.io.database.example_files import (
-    Asking,
     found_columns,
     opened_examples,
     read_examples,
     split_column,
     strangers,
 )
-from seesaw.data.io.database.example_graph import as_graph
 from seesaw.data.io.database.forecast import Forecast, entity_named
 from seesaw.data.io.database.leaks import without_leaks
 from seesaw.data.io.typed.edge_lists import found
 from seesaw.data.times import DAY, shown_span, span_in
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Message, Note
 
 _MOST_AT_A_MOMENT = 40_000
@@ -43,7 +41,7 @@ def training_examples(
     horizon: Any,
     label_time: str | None,
     keep: Iterable[str],
-) -> Graph:
+) -> RowExamples:
     """Return the examples with their labels, and a database less what they cannot know."""
     _require_question(source, label, forecast, entity, horizon)
     entity, notes = entity and entity_named(entity, database), list[Note]()
@@ -70,7 +68,7 @@ def training_examples(
         asked, more = read_examples(table, database, asking), more + others
         used += [asking.key, asking.time, *asking.parts, *(column.name for column in others)]
         if unused := [c for c in table.frame.columns if c not in used]:
-            table.note("ignored-columns", "Ignored in {file}: {names}.", names=examples(unused))
+            table.note("ignored-columns", "Ignored in {file}: {names}.", names=a_few(unused))
         notes += [*table.notes, *strangers(asked, is_training=True)]
     if forecast:
         assert span is not None
@@ -86,23 +84,19 @@ def training_examples(
         "Each of {count} is a key of {entity!r} at a moment, and reads only the rows before that."
     )
     told = Note("examples", template, count=counted(len(asked), "example"), entity=asked.entity)
-    graph = as_graph(
-        asked, replace(asking, forecast=forecast, horizon=span), [told, *notes, *leaks]
-    )
     if marks is not None and marks.name == labels.name:
         marks = marks.alias(marks.name + "_")
-    columns = {"category": [labels], "split": [] if marks is None else [marks], "ignored": more}
-    roles: Any = {column.name: role for role, own in columns.items() for column in own}
     return replace(
-        graph,
-        nodes=pl.DataFrame([*graph.nodes, *(column for own in columns.values() for column in own)]),
-        roles={**graph.roles, **roles},
+        asked,
+        asking=replace(asking, forecast=forecast, horizon=span),
+        given=pl.DataFrame([labels, *([] if marks is None else [marks]), *more]),
         label=labels.name,
         split=None if marks is None else marks.name,
+        notes=(*database.notes, told, *notes, *leaks),
     )
 
 
-def _early_labels(asked: Examples, labels: pl.Series, marks: pl.Series | None) -> pl.Series:
+def _early_labels(asked: RowExamples, labels: pl.Series, marks: pl.Series | None) -> pl.Series:
     """Return the labels, less any that could be the test's."""
     if labels.dtype.is_nested():
         return pl.repeat(None, len(labels), dtype=pl.String, eager=True).alias(labels.name)
@@ -114,7 +108,7 @@ def _early_labels(asked: Examples, labels: pl.Series, marks: pl.Series | None) -
     return labels.set(pl.Series(asked.moments > (times.quantile(0.6, "lower") or 0)), None)
 
 
-def _activity_note(asked: Examples, pace: Pace) -> Note:
+def _activity_note(asked: RowExamples, pace: Pace) -> Note:
     assert asked.is_active is not None
     return Note(
         "active",
@@ -127,7 +121,7 @@ def _activity_note(asked: Examples, pace: Pace) -> Note:
     )
 
 
-def new_examples(database: Database, source: Any, asking: Asking) -> Graph:
+def new_examples(database: Database, source: Any, asking: Asking) -> RowExamples:
     """Return the examples for a saved model: those given, or every entity at the data's end."""
     if source is not None:
         table = opened_examples(source)
@@ -137,7 +131,8 @@ def new_examples(database: Database, source: Any, asking: Asking) -> Graph:
         ):
             own = found_columns(table, [], database, asking.entity)[0]
         asked = read_examples(table, database, own)
-        return as_graph(asked, asking, [*table.notes, *strangers(asked, is_training=False)])
+        notes = *database.notes, *table.notes, *strangers(asked, is_training=False)
+        return replace(asked, asking=asking, notes=notes)
     if asking.forecast is None:
         raise SeesawError(Message("Name the keys and the moments to predict, with `examples`."))
     question = Forecast.parse(asking.forecast, database, asking.entity)
@@ -145,7 +140,7 @@ def new_examples(database: Database, source: Any, asking: Asking) -> Graph:
     is_active = np.ones(len(asked), bool)
     if asking.pace:
         is_active = Pace(**asking.pace).is_active(asked, question)
-    return as_graph(replace(asked, is_active=is_active), asking, [])
+    return replace(asked, is_active=is_active, notes=database.notes)
 
 
 def _require_question(source: Any, label: Any, forecast: Any, entity: Any, horizon: Any) -> None:
@@ -172,7 +167,9 @@ def _asking_for(database: Database, entity: str) -> Asking:
     return Asking(entity, key, time + "_" * (time in (key, *parts)), parts=parts)
 
 
-def _made(question: Forecast, asking: Asking, moments: Array, most: int | None = None) -> Examples:
+def _made(
+    question: Forecast, asking: Asking, moments: Array, most: int | None = None
+) -> RowExamples:
     """Return the entities that exist by each moment, or so many of them."""
     database, since, rng = question.database, question.since(), np.random.default_rng(0)
     keys = database.keys(asking.entity)
@@ -184,9 +181,9 @@ def _made(question: Forecast, asking: Asking, moments: Array, most: int | None =
     if database.has_dates:
         written = (written * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
         written = written.dt.strftime("%Y-%m-%d %H:%M:%S" if np.any(times % DAY) else "%Y-%m-%d")
-    return Examples(
+    return RowExamples(
         database,
-        asking.entity,
+        asking,
         codes,
         times,
         pl.DataFrame([keys.gather(codes).rename(asking.key), written]),

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.database import Database, Examples
+from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.events import EventIndex
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.naming import named
 from seesaw.data.names import stem
 from seesaw.data.times import DAY, are_dates, shown
-from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.errors import SeesawError, a_few, counted, unknown
 from seesaw.notes import Message
 
 _QUESTION = re.compile(
@@ -101,7 +102,7 @@ class Forecast:
                 "`ignore={last}`."
             )
             last = f"{table}.{shortest[-1].partition('.')[0]}"
-            facts = {"table": table, "entity": entity, "ways": examples(shortest), "last": last}
+            facts = {"table": table, "entity": entity, "ways": a_few(shortest), "last": last}
             raise SeesawError(Message(template, **facts))
         return cls(
             database,
@@ -136,7 +137,7 @@ class Forecast:
             )
         return float(np.floor(times.max()) + 1)
 
-    def labels(self, asked: Examples, horizon: float) -> pl.Series:
+    def labels(self, asked: RowExamples, horizon: float) -> pl.Series:
         """Return each example's answer, or null if its window is not over or has no value."""
         rows, codes, times = self._events()
         index = EventIndex(codes, times)

@@ -15,7 +15,7 @@ from seesaw.data.io.database.joint_keys import JointKeys
 from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.messages import Noted
 from seesaw.data.names import has_word, is_key_name, is_row_number_name, stem, words_of
-from seesaw.errors import examples
+from seesaw.errors import a_few
 
 _NEARLY_ALL = 0.9
 _SPREAD = 0.3  # of a table's keys, which whole numbers must reach to be taken for them unnamed
@@ -342,7 +342,7 @@ class _Finder:
             ]
         else:
             return None
-        facts = {"table": table, "column": column, "homes": examples(homes)}
+        facts = {"table": table, "column": column, "homes": a_few(homes)}
         if len(homes) > 1:
             template = (
                 "{table}.{column} could refer to {homes}, so it refers to none. Say which in the "

@@ -10,7 +10,8 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data import names
-from seesaw.data.database import Database, Examples
+from seesaw.data.database import Database
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.changes import changed_cells
 from seesaw.data.io.database.naming import columns_named
 from seesaw.data.io.database.states import label_columns, totals
@@ -20,7 +21,7 @@ from seesaw.data.io.database.suspects import (
     read_tables,
 )
 from seesaw.data.times import DAY
-from seesaw.errors import examples
+from seesaw.errors import a_few
 from seesaw.notes import Message, Note
 
 _LONG_LIVED = 0.1  # of the data's span, by which the rows that name a thing typically follow it
@@ -36,8 +37,8 @@ _SET_ONCE = re.compile(
 
 
 def without_leaks(
-    asked: Examples, labels: pl.Series | None, keep: Iterable[str]
-) -> tuple[Examples, list[Note]]:
+    asked: RowExamples, labels: pl.Series | None, keep: Iterable[str]
+) -> tuple[RowExamples, list[Note]]:
     """Return the examples with a database that leaves the leaks out, and a note on each kind.
 
     `labels` are the user's own, with null for those that must reach no choice.
@@ -45,7 +46,7 @@ def without_leaks(
     database, notes = asked.database, list[Note]()
     kept = columns_named(keep, {name: own.columns for name, own in database.schema.items()})
 
-    def leave_out(found: Iterable[Leak]) -> Examples:
+    def leave_out(found: Iterable[Leak]) -> RowExamples:
         reasons: dict[tuple[str, str | None], str] = {}
         for table, column, reason in found:
             if not {(table, column), (table, None)} & kept:
@@ -70,7 +71,7 @@ def _notes(reasons: dict[tuple[str, str | None], str]) -> Iterator[Note]:
             "left-out",
             "Left out {names}: {reason}. If {one} was known at each example's time, `keep={name}` "
             "puts it back.",
-            names=examples(own, 12),
+            names=a_few(own, 12),
             reason=reason,
             one="one" if own[1:] else "it",
             name=own[0],
@@ -78,7 +79,7 @@ def _notes(reasons: dict[tuple[str, str | None], str]) -> Iterator[Note]:
         )
 
 
-def _untimed(asked: Examples) -> Iterator[Leak]:
+def _untimed(asked: RowExamples) -> Iterator[Leak]:
     """Find the tables whose rows belong to others, and may have been added at any later time."""
     database, entity = asked.database, asked.entity
 
@@ -107,7 +108,7 @@ def _untimed(asked: Examples) -> Iterator[Leak]:
         yield Leak(name, None, "" if is_catalogue else reason)
 
 
-def _dates_its_rows(asked: Examples, table: str, column: str) -> bool:
+def _dates_its_rows(asked: RowExamples, table: str, column: str) -> bool:
     """Return whether rows come with the row that they name, as items do with their order."""
     database, parent = asked.database, asked.database.schema[table].references[column]
     if parent == asked.entity:
@@ -128,7 +129,7 @@ def _dates_its_rows(asked: Examples, table: str, column: str) -> bool:
     return bool(len(named) >= _COVERED * is_then.sum())
 
 
-def _own_and_named(asked: Examples) -> Iterator[tuple[str, Array]]:
+def _own_and_named(asked: RowExamples) -> Iterator[tuple[str, Array]]:
     """Yield the entity's tables and those that they refer to, with each example's row."""
     database = asked.database
     found = [(table, asked.own_rows(table, by), 0) for table, by in asked.own_tables()]
@@ -140,7 +141,7 @@ def _own_and_named(asked: Examples) -> Iterator[tuple[str, Array]]:
                 found.append((to, np.append(database.parents(table, column), -1)[rows], depth + 1))
 
 
-def _references_ahead(asked: Examples) -> Iterator[Leak]:
+def _references_ahead(asked: RowExamples) -> Iterator[Leak]:
     """Find references such as `last_order_id`, to rows that an example cannot know yet."""
     database = asked.database
     for table, by in asked.own_tables():
@@ -157,7 +158,7 @@ def _references_ahead(asked: Examples) -> Iterator[Leak]:
                     yield Leak(table, column, "the references may lead to rows that came later")
 
 
-def _dates_ahead(asked: Examples) -> Iterator[Leak]:
+def _dates_ahead(asked: RowExamples) -> Iterator[Leak]:
     """Find dates that are overwritten, whose passing would say that nothing more will come."""
     database = asked.database
     events = (t for t, _ in database.children(asked.entity) if database.schema[t].time)

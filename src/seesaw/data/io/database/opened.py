@@ -4,21 +4,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.notes import Note
 
 
 @dataclass(frozen=True)
 class Opened:
     name: str
-    tables: dict[str, Table]
+    tables: dict[str, RawTable]
     keys: dict[str, str] = field(default_factory=dict)  # those that are declared
     # By table and column, the table and column that are named, or None for that table's key.
     references: dict[tuple[str, str], tuple[str, str | None]] = field(default_factory=dict)
     paths: dict[str, Path] = field(default_factory=dict)  # of the tables that are files
     notes: list[Note] = field(default_factory=list)
 
-    def only(self, tables: dict[str, Table]) -> Self:
+    def only(self, tables: dict[str, RawTable]) -> Self:
         """Return it with these tables, and with what is declared of the columns that they have."""
 
         def has(table: str, column: str) -> bool:

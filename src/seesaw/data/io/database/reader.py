@@ -21,10 +21,10 @@ from seesaw.data.io.database.schema_file import stated_in, stated_schema
 from seesaw.data.io.database.sources import open_database
 from seesaw.data.io.database.times import local_days, when_known, with_times, without_late_times
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.typed.edge_lists import found
 from seesaw.data.names import is_key_name, is_row_number_name
-from seesaw.errors import SeesawError, counted, examples
+from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Note
 
 _EXACT = 2.0**53  # from here on, a float no longer holds every whole number
@@ -100,7 +100,7 @@ def _opened(source: Any, encoding: str | None) -> Opened:
 
 
 def _found_schema(
-    opened: Opened, tables: dict[str, Table], ignored: set[tuple[str, str | None]], log: Noted
+    opened: Opened, tables: dict[str, RawTable], ignored: set[tuple[str, str | None]], log: Noted
 ) -> Schema:
     def column(table: str, cells: pl.Series) -> Column:
         own = schema[table]
@@ -136,11 +136,11 @@ def _found_schema(
             "Not read, as they are blank, nested, or different in nearly every row: {names}. The "
             "`schema` can give them a role."
         )
-        log.note("unread-columns", template, names=examples(unread, 20))
+        log.note("unread-columns", template, names=a_few(unread, 20))
     return with_times(schema, tables)
 
 
-def _typed(opened: Opened, tables: dict[str, Table], schema: Schema, log: Noted) -> Database:
+def _typed(opened: Opened, tables: dict[str, RawTable], schema: Schema, log: Noted) -> Database:
     frames = {}
     for name, own in schema.items():
         if not own.is_bare:
@@ -157,7 +157,7 @@ def _typed(opened: Opened, tables: dict[str, Table], schema: Schema, log: Noted)
     return Database(frames, schema, opened.name, tuple(log.notes), partial(_like, opened))
 
 
-def _require_exact(keys: pl.Series, table: Table) -> None:
+def _require_exact(keys: pl.Series, table: RawTable) -> None:
     is_rounded = keys.dtype.is_float() and (keys.abs() >= _EXACT).any()
     if is_rounded or (keys.dtype == pl.String and keys.str.contains(r"^\d\.\d+[eE]\+\d+$").any()):
         raise table.error(
@@ -204,7 +204,7 @@ def _like(opened: Opened, schema: Schema) -> Database:
         table = opened.tables.get(name) or by_case.get(name.casefold())
         if table is None:
             log.note("missing", "The table {table!r} is missing.", table=name, column=None)
-            table = Table(name, pl.DataFrame(schema=dict.fromkeys(own.columns, pl.String)))
+            table = RawTable(name, pl.DataFrame(schema=dict.fromkeys(own.columns, pl.String)))
         columns = {c: cells for c in own.columns if (cells := found(table, c)) is not None}
         blank = pl.repeat(None, len(table.frame), dtype=pl.String, eager=True)
         for column, how in own.columns.items():
@@ -219,14 +219,12 @@ def _like(opened: Opened, schema: Schema) -> Database:
             columns[column] = blank
         known = {cells.name for cells in columns.values()}
         if new := [f"{name}.{c}" for c in table.frame.columns if c not in known]:
-            log.warn(
-                "changed-schema", "the model does not read the new {names}.", names=examples(new)
-            )
+            log.warn("changed-schema", "the model does not read the new {names}.", names=a_few(new))
         tables[name] = replace(table, frame=pl.DataFrame(columns), notes=[])
     if others := [
         name for name in opened.tables if name.casefold() not in map(str.casefold, schema)
     ]:
-        log.note("other-tables", "The model does not read {names}.", names=examples(others))
+        log.note("other-tables", "The model does not read {names}.", names=a_few(others))
     return _checked(_typed(opened, tables, schema, log))
 
 

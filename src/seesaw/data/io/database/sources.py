@@ -12,10 +12,10 @@ import polars as pl
 from seesaw.data.io.database.engines import engine_of, from_duckdb, from_sqlite
 from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.files import files_in
-from seesaw.data.io.table import INDEX, Table, stem_of
+from seesaw.data.io.table import INDEX, RawTable, stem_of
 from seesaw.data.io.tables import open_table
 from seesaw.data.io.typed.kinds import one_below_another
-from seesaw.errors import SeesawError, examples
+from seesaw.errors import SeesawError, a_few
 from seesaw.notes import Note
 from seesaw.store.outputs import is_output
 
@@ -81,12 +81,12 @@ def open_database(source: Any, encoding: str | None = None) -> Opened:
     return replace(opened, tables=dict(sorted(opened.tables.items())))
 
 
-def with_header(table: Table) -> Table:
+def with_header(table: RawTable) -> RawTable:
     """Name the columns by the first full row. Only the row numbers of pandas or R have no name."""
     return table.below_banner(lambda row: row[1:] and all(row[1:])).with_header()
 
 
-def _table(source: Any, name: str, encoding: str | None) -> Table:
+def _table(source: Any, name: str, encoding: str | None) -> RawTable:
     table = with_header(open_table(source, f"the table {name!r}", of_nodes=True, encoding=encoding))
     return replace(table, frame=table.frame.drop(INDEX, strict=False))
 
@@ -118,14 +118,14 @@ def _from_folder(folder: Path, encoding: str | None) -> Opened:
             opened.tables[name], opened.paths[name] = table, path
     if outputs:
         template = "Not read, as Seesaw wrote them: {names}."
-        opened.notes.append(Note("earlier-outputs", template, names=examples(outputs, 12)))
+        opened.notes.append(Note("earlier-outputs", template, names=a_few(outputs, 12)))
     if unread:
         template = "Not read, as they are neither CSV, Parquet nor the parts of one table: {names}."
-        opened.notes.append(Note("unread-tables", template, names=examples(unread, 12)))
+        opened.notes.append(Note("unread-tables", template, names=a_few(unread, 12)))
     return opened
 
 
-def _from_parts(folder: Path, parts: list[Path], encoding: str | None) -> Table | None:
+def _from_parts(folder: Path, parts: list[Path], encoding: str | None) -> RawTable | None:
     """Join a folder's files, with the values in the names of its folders as columns."""
     tables, frames = [_table(part, folder.name, encoding) for part in parts], []
     names = [set(table.frame.columns) for table in tables]
@@ -143,4 +143,6 @@ def _from_parts(folder: Path, parts: list[Path], encoding: str | None) -> Table 
         new = {name: cells for name, cells in columns.items() if name not in table.frame.columns}
         frames.append(table.frame.with_columns(**new))
     notes = [note for table in tables for note in table.notes]
-    return Table(folder.name, one_below_another(frames), separator=tables[0].separator, notes=notes)
+    return RawTable(
+        folder.name, one_below_another(frames), separator=tables[0].separator, notes=notes
+    )

@@ -8,7 +8,8 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.columns import as_text
-from seesaw.data.database import Database, Examples
+from seesaw.data.database import Database
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.hindsight import Futures, differs, is_state
 from seesaw.data.io.database.suspects import (
     CELLS,
@@ -24,7 +25,7 @@ _MOST_EVENT_TABLES, _MOST_SUMMED = 6, 4
 _SETTLES = 0.5  # of the variance of two classes, which one undated column is too good to explain
 
 
-def label_columns(asked: Examples, labels: pl.Series) -> Iterator[Leak]:
+def label_columns(asked: RowExamples, labels: pl.Series) -> Iterator[Leak]:
     """Find the label's own column, and states of the entity that go with the label."""
     database, rows = asked.database, labels.is_not_null().arg_true().to_numpy()
     known, own_tables = asked[rows], dict(asked.own_tables())
@@ -49,7 +50,7 @@ def label_columns(asked: Examples, labels: pl.Series) -> Iterator[Leak]:
             yield Leak(table, cells.name, "a state or a total may have followed the label")
 
 
-def _are_the_examples(asked: Examples, table: str, chain: list[str]) -> bool:
+def _are_the_examples(asked: RowExamples, table: str, chain: list[str]) -> bool:
     """Return whether most examples have a row of their own day in this table, or most rows one."""
     codes, times = asked.database.followed(table, chain, of_events=True)
     unit = DAY if asked.database.has_dates else 1
@@ -60,7 +61,7 @@ def _are_the_examples(asked: Examples, table: str, chain: list[str]) -> bool:
     return 2 * len(own.join(rows, ["code", "day"], "semi")) > min(len(own), len(rows))
 
 
-def totals(asked: Examples, parent: str) -> Iterator[Leak]:
+def totals(asked: RowExamples, parent: str) -> Iterator[Leak]:
     """Find the columns of a thing that know how the rows that name it went on."""
     database, schema, is_entity = asked.database, asked.database.schema, parent == asked.entity
     columns = [

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.database import Database, Examples
+from seesaw.data.database import Database
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.hindsight import is_state
 
 CELLS = "number", "category", "text"
@@ -22,7 +23,7 @@ class Leak(NamedTuple):
     reason: str  # or nothing, if no feature is lost by it
 
 
-def read_tables(asked: Examples) -> list[str]:
+def read_tables(asked: RowExamples) -> list[str]:
     """Return the tables whose cells may be read: all but those that are left out and unnamed."""
     database = asked.database
     return [
@@ -44,7 +45,7 @@ class OfEntity(NamedTuple):
     is_copy: bool = False  # it is stored on each of the rows that name the entity
 
 
-def columns_of(asked: Examples, parent: str) -> Iterator[OfEntity]:
+def columns_of(asked: RowExamples, parent: str) -> Iterator[OfEntity]:
     """Yield what describes the things of a table: its own columns, and those kept elsewhere."""
     database, schema, readable = asked.database, asked.database.schema, read_tables(asked)
     homes: list[tuple[str, str | None]] = [*database.children(parent)]

@@ -8,10 +8,10 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.database import SETTLING, Column, Database, Schema, TableSchema
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import CALENDAR, YEAR
 from seesaw.data.times import DAY, ZONES, are_dates
-from seesaw.errors import examples
+from seesaw.errors import a_few
 from seesaw.notes import Note
 
 _MOSTLY_FILLED = 0.9
@@ -32,7 +32,7 @@ def local_days(column: pl.Series) -> pl.Series:
     return column.str.head(10) if is_text and column.str.contains(_MIDNIGHT).all() else column
 
 
-def with_times(schema: Schema, tables: dict[str, Table]) -> Schema:
+def with_times(schema: Schema, tables: dict[str, RawTable]) -> Schema:
     """Give each table the time that its columns show, or else that of the rows it refers to."""
     dated = (own.columns[c] for own in schema.values() for c in _candidates(own, "date"))
     has_dates = any(how.date_format != YEAR for how in dated)
@@ -49,7 +49,7 @@ def _candidates(own: TableSchema, role: str) -> list[str]:
 
 
 def _with_own_time(
-    table: Table, own: TableSchema, *, has_dates: bool, is_named: bool
+    table: RawTable, own: TableSchema, *, has_dates: bool, is_named: bool
 ) -> TableSchema:
     """Choose a table's time. If no table `has_dates`, a plain number may do."""
     found = _candidates(own, "date")
@@ -84,7 +84,7 @@ def _with_own_time(
             "In {file}, any of {names} could be the time of a row, and {chosen!r} is taken. The "
             "`schema` can name another."
         )
-        table.note("ambiguous-time", template, names=examples(rivals), chosen=found[0])
+        table.note("ambiguous-time", template, names=a_few(rivals), chosen=found[0])
     return timed_by(own, found[0])
 
 
@@ -162,7 +162,7 @@ def when_known(database: Database, name: str) -> tuple[TableSchema, list[Note]]:
     recorded = [c for c in own.named("date") if _waits_for(c, times, database.tables[name][c])]
     if recorded:
         template = "A row of {table!r} counts as known only after its {columns}."
-        notes.append(Note("recorded", template, table=name, columns=examples(recorded)))
+        notes.append(Note("recorded", template, table=name, columns=a_few(recorded)))
     return replace(own, period=period, recorded=recorded), notes
 
 

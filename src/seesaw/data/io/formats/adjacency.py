@@ -15,7 +15,7 @@ from seesaw.data.io.formats.source import Source, from_frames
 from seesaw.data.io.matrices import read_matrix_market, require_room
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.numbers import as_numbers, decimal_mark
-from seesaw.data.io.table import Table, series_of
+from seesaw.data.io.table import RawTable, series_of
 from seesaw.errors import SeesawError
 
 _SAMPLE_CHARACTERS = 1 << 18
@@ -104,7 +104,7 @@ def from_matrix(matrix: Any, name: str, ids: Sequence[str] | None = None, first:
     return replace(source, edges=entry)
 
 
-def matrix_in(table: Table) -> Source | None:
+def matrix_in(table: RawTable) -> Source | None:
     """Read a table as an adjacency matrix, or return None if it is no square grid of numbers."""
     frame, ids = table.frame, None
     is_square = abs(frame.height - frame.width) <= 1 and frame.height >= 3

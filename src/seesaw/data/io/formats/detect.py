@@ -17,7 +17,7 @@ from seesaw.data.io.formats.pajek import read_pajek
 from seesaw.data.io.formats.source import Source, from_frames
 from seesaw.data.io.matrices import load_matrix
 from seesaw.data.io.spreadsheets import Workbook
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.tables import file_table, is_from, open_table
 from seesaw.errors import SeesawError, unknown
 
@@ -94,5 +94,5 @@ def _from_file(file: File) -> Source:
     return _from_table(file_table(file))
 
 
-def _from_table(table: Table) -> Source:
+def _from_table(table: RawTable) -> Source:
     return adjacency.matrix_in(table) or objects.from_database_dump(table) or Source(table)

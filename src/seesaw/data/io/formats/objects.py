@@ -11,7 +11,7 @@ from seesaw.data.io.ends import named_ends
 from seesaw.data.io.formats.adjacency import from_neighbours
 from seesaw.data.io.formats.source import Edge, Source, from_frames, source_of
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.table import Table, series_of
+from seesaw.data.io.table import RawTable, series_of
 from seesaw.errors import SeesawError, counted
 
 _MASKS = {"train_mask": "train", "val_mask": "val", "test_mask": "test"}
@@ -157,7 +157,7 @@ def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
     return inner | record
 
 
-def from_database_dump(table: Table) -> Source | None:
+def from_database_dump(table: RawTable) -> Source | None:
     """Split a Neo4j export into nodes and relationships. Return None for any other table."""
     layouts = (("_id", "_start", "_end"), ("id", "start.id", "end.id"))
     if not (found := [layout for layout in layouts if set(layout) <= set(table.names)]):

@@ -10,7 +10,7 @@ import polars as pl
 from seesaw.arrays import Array, Matrix
 from seesaw.data.io.documents import keyed
 from seesaw.data.io.messages import Noted
-from seesaw.data.io.table import Table, frame_of
+from seesaw.data.io.table import RawTable, frame_of
 from seesaw.errors import counted
 
 Edge = tuple[Any, Any, dict[Any, Any], bool | None]  # ends, attributes, whether it has a direction
@@ -18,8 +18,8 @@ Edge = tuple[Any, Any, dict[Any, Any], bool | None]  # ends, attributes, whether
 
 @dataclass(frozen=True)
 class Source:
-    edges: Table
-    nodes: Table | None = None
+    edges: RawTable
+    nodes: RawTable | None = None
     key: str | None = None  # the column of `nodes` with the very ids of the edges, if that is known
     arrows: Array | None = None  # whether each edge has a direction, if the source says
     features: Matrix | None = None  # in the order of `nodes`
@@ -27,8 +27,8 @@ class Source:
 
 
 def from_frames(file: Noted, edges: pl.DataFrame, nodes: pl.DataFrame, key: str = "id") -> Source:
-    links = Table(file.name, edges, place=lambda row: f"edge {row + 1}", notes=file.notes)
-    listed = Table(file.name, nodes, place=lambda row: f"node {row + 1}")
+    links = RawTable(file.name, edges, place=lambda row: f"edge {row + 1}", notes=file.notes)
+    listed = RawTable(file.name, nodes, place=lambda row: f"node {row + 1}")
     return Source(links, listed if nodes.height else None, key)
 
 

@@ -18,7 +18,7 @@ from seesaw.data.io.formats.source import Source
 from seesaw.data.io.numbering import NotPlainError, Numbered, number_ends
 from seesaw.data.io.numbers import as_numbers
 from seesaw.data.io.options import ReadOptions
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.typed.edge_lists import each_of, read_edge_lists
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
@@ -29,7 +29,7 @@ _BETWEEN = "\x1f"
 @dataclass(frozen=True)
 class EdgeFile:
     file: LongFile
-    table: Table  # its first rows
+    table: RawTable  # its first rows
     reading: Reading
     # If an id alone does not tell the node: the file's place, and its columns of types and kinds.
     place: int | None = None
@@ -80,13 +80,13 @@ class EdgeFile:
 class _HeadAlone(LongFile):
     """Lets the reader make its checks of a long file, and keeps the table that it settled on."""
 
-    tables: list[Table] = field(default_factory=list)
+    tables: list[RawTable] = field(default_factory=list)
 
-    def ends(self, table: Table, source: str, target: str) -> Numbered:
+    def ends(self, table: RawTable, source: str, target: str) -> Numbered:
         self.tables.append(table)
         return number_ends(table.ids(source), table.ids(target))
 
-    def numbers(self, table: Table, column: str) -> Array:
+    def numbers(self, table: RawTable, column: str) -> Array:
         return as_numbers(table.column(column), None).to_numpy()
 
 

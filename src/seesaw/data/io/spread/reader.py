@@ -20,10 +20,10 @@ import polars as pl
 from seesaw.arrays import Array, bytes_of, row_blocks
 from seesaw.data.dataset import Dataset
 from seesaw.data.graph import Graph
+from seesaw.data.io.assembly import name_of
 from seesaw.data.io.features import Features
 from seesaw.data.io.numbering import NotPlainError
 from seesaw.data.io.options import ReadOptions
-from seesaw.data.io.reader import name_of
 from seesaw.data.io.spread import blocks
 from seesaw.data.io.spread.files import EdgeFile, edge_files
 from seesaw.data.io.spread.shards import built

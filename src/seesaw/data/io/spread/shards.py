@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr
-from seesaw.data.io.merging import build_adjacency
+from seesaw.data.merging import build_adjacency
 from seesaw.remote import ShardFacts
 from seesaw.store.keys import content_key
 

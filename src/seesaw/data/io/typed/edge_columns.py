@@ -10,7 +10,7 @@ from seesaw.data.dataset import ALWAYS
 from seesaw.data.io.cells import parsed
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.roles import infer
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import read_times
 from seesaw.data.io.typed import kinds
 from seesaw.data.io.typed.edge_lists import EdgeList, found
@@ -29,7 +29,7 @@ def edge_weights(lists: list[EdgeList]) -> Array | None:
 
 
 def edge_columns(
-    lists: list[EdgeList], options: ReadOptions, log: Table
+    lists: list[EdgeList], options: ReadOptions, log: RawTable
 ) -> tuple[pl.DataFrame, dict[str, Role], dict[str, ColumnReading]]:
     """Return the edges' columns, the roles of the attributes among them, and how they were read."""
     frames = []
@@ -65,7 +65,7 @@ def _is_numeric(column: pl.Series) -> bool:
 
 
 def edge_times(
-    lists: list[EdgeList], options: ReadOptions, readings: dict[str, ColumnReading], log: Table
+    lists: list[EdgeList], options: ReadOptions, readings: dict[str, ColumnReading], log: RawTable
 ) -> tuple[Array | None, Array]:
     """Return each edge's time, and whether it lost its own and was put after all the others."""
     if not (name := options.edge_time):

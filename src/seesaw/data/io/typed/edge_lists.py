@@ -15,7 +15,7 @@ from seesaw.data.io.formats.detect import open_source
 from seesaw.data.io.formats.source import Source
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.reader import through_floats
-from seesaw.data.io.table import Table, stem_of
+from seesaw.data.io.table import RawTable, stem_of
 from seesaw.errors import SeesawError, unknown
 from seesaw.notes import Message
 
@@ -25,7 +25,7 @@ _SIDES = ("source", "src", "from", "head"), ("target", "dst", "to", "tail")
 @dataclass(frozen=True)
 class EdgeList:
     source: Source
-    table: Table  # with all its columns
+    table: RawTable  # with all its columns
     records: EdgeRecords
     types: pl.Series  # "" where the edges have none
     kinds: tuple[pl.Series | None, ...]  # of the sources and the targets, where the list says
@@ -39,7 +39,7 @@ class EdgeList:
         return self.records.numbered.side(side)
 
 
-def found(table: Table, name: str | None) -> pl.Series | None:
+def found(table: RawTable, name: str | None) -> pl.Series | None:
     """Return the table's column of this name, or None if it has none."""
     with suppress(SeesawError):
         return table.column(name) if name else None
@@ -149,6 +149,6 @@ def _read(source: Source, key: Any, options: ReadOptions) -> EdgeList:
     return EdgeList(source, table, records, types, tuple(kinds), marks)
 
 
-def _kinds_of_side(table: Table, names: tuple[str, ...], own: str | None) -> pl.Series | None:
+def _kinds_of_side(table: RawTable, names: tuple[str, ...], own: str | None) -> pl.Series | None:
     tried = (f"{name}_{word}" for name in (own, *names) if name for word in ("type", "kind"))
     return next((c for name in tried if (c := found(table, name)) is not None), None)

@@ -6,17 +6,17 @@ from typing import Any
 import polars as pl
 
 from seesaw.data.io.options import ReadOptions, needs_nodes
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.typed import kinds
 from seesaw.data.io.typed.edge_lists import EdgeList, found
-from seesaw.errors import SeesawError, counted, examples, unknown
+from seesaw.errors import SeesawError, a_few, counted, unknown
 
 _KIND = "node_type"  # the column of kinds, where no table has one
 
 
 def joined_by_kind(
-    lists: list[EdgeList], tables: list[Table], options: ReadOptions
-) -> tuple[pl.DataFrame, Table, str, bool]:
+    lists: list[EdgeList], tables: list[RawTable], options: ReadOptions
+) -> tuple[pl.DataFrame, RawTable, str, bool]:
     """Return the edges, one table of all nodes, and the name of its column of kinds.
 
     The last value says whether the ids in both have their kind before them.
@@ -48,7 +48,7 @@ def joined_by_kind(
     )
     if len(clashes) and like.has_edges and like.node_type and not like.is_prefixed:
         raise SeesawError(
-            f"Nodes of different kinds share the ids {examples(clashes.unique().sort(), 3)}, and "
+            f"Nodes of different kinds share the ids {a_few(clashes.unique().sort(), 3)}, and "
             "in training none did. Give those nodes other ids, or train the model again."
         )
 
@@ -58,11 +58,11 @@ def joined_by_kind(
 
     bare = every[len(listed) :].filter(pl.col("kind") != "")
     if len(bare) and not options.drop_unlisted:
-        extra = Table(lists[0].table.name, pl.DataFrame())
+        extra = RawTable(lists[0].table.name, pl.DataFrame())
         if len(odd := bare.filter(pl.col("kind").is_in(listed["kind"].implode()))):
             template = "Added {nodes} that no node table lists: {ids}."
             count = counted(len(odd), "node")
-            extra.note("unlisted-nodes", template, nodes=count, ids=examples(full(odd)))
+            extra.note("unlisted-nodes", template, nodes=count, ids=a_few(full(odd)))
         nodes.append(kinds.NodeList(extra, "id", bare["id"], bare["kind"]))
         frames.append(bare)
     if not nodes:
@@ -76,7 +76,7 @@ def joined_by_kind(
     return flat, table, column, is_prefixed
 
 
-def _column_of_kinds(tables: list[Table], lists: list[EdgeList], options: ReadOptions) -> str:
+def _column_of_kinds(tables: list[RawTable], lists: list[EdgeList], options: ReadOptions) -> str:
     if not options.node_type:
         taken = {name for table in tables for name in table.names}
         return next(name for count in range(99) if (name := _KIND + "_" * count) not in taken)

@@ -9,9 +9,9 @@ from seesaw.data.columns import as_text
 from seesaw.data.io import keys
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.roles import infer
-from seesaw.data.io.table import INDEX, Table, stem_of
+from seesaw.data.io.table import INDEX, RawTable, stem_of
 from seesaw.data.io.typed.edge_lists import EdgeList, found
-from seesaw.errors import examples
+from seesaw.errors import a_few
 
 _ENDS = "source", "target"
 _NEARLY_ALL = 0.9  # of a column's ids, for it to be of one kind
@@ -19,14 +19,14 @@ _NEARLY_ALL = 0.9  # of a column's ids, for it to be of one kind
 
 @dataclass(frozen=True)
 class NodeList:
-    table: Table  # without its ids and its kinds
+    table: RawTable  # without its ids and its kinds
     key: str  # the name that the column of ids had
     ids: pl.Series
     kinds: pl.Series
 
 
 def read_node_list(
-    table: Table, kind: str | None, edges: list[EdgeList], options: ReadOptions
+    table: RawTable, kind: str | None, edges: list[EdgeList], options: ReadOptions
 ) -> NodeList:
     """Read a table whose rows are of the kinds in its column, or else of `kind`.
 
@@ -62,7 +62,9 @@ def side_names(edges: EdgeList, options: ReadOptions) -> tuple[str, ...]:
     return options.like.sides or tuple(edges.end_names)
 
 
-def _side_of(table: Table, key: str, ids: pl.Series, edges: EdgeList, options: ReadOptions) -> str:
+def _side_of(
+    table: RawTable, key: str, ids: pl.Series, edges: EdgeList, options: ReadOptions
+) -> str:
     names, words = side_names(edges, options), {_plain(key), _plain(stem_of(table.name))}
     fitting = [name for name in names if _plain(name) in words or ids[0].startswith(f"{name}:")]
     if len(fitting) != 1:
@@ -113,7 +115,7 @@ def kinds_of_ends(
                 "The ids in column {column!r} of {file} could be of the kinds {kinds}, which share "
                 "ids. Name that column after its kind, or add a column {side}_type that holds it.",
                 column=column,
-                kinds=examples(sorted(likely or counts)),
+                kinds=a_few(sorted(likely or counts)),
                 side=_ENDS[side],
             )
     joined = ends.join(pl.concat(chosen), on=["type", "id"], how="left", maintain_order="left")
@@ -137,7 +139,9 @@ def _in_type(name: str, side: int, kinds: list[str]) -> str | None:
     return both[side] if all(both) else None
 
 
-def stacked(lists: list[NodeList], ids: list[pl.Series], options: ReadOptions, name: str) -> Table:
+def stacked(
+    lists: list[NodeList], ids: list[pl.Series], options: ReadOptions, name: str
+) -> RawTable:
     """Return one table of all kinds, with the columns `id` and `name`, which holds the kind.
 
     Columns of one name become one, unless they hold different sorts of value. Then each is named

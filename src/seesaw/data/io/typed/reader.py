@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.data.columns import as_text, rows_of
+from seesaw.data.columns import as_text
 from seesaw.data.dataset import ALWAYS, Dataset
 from seesaw.data.graph import Graph
+from seesaw.data.io.assembly import assembled, name_of, summarised
+from seesaw.data.io.edges import EdgeRecords
+from seesaw.data.io.numbering import number_ends
 from seesaw.data.io.options import ReadOptions, needs_nodes
-from seesaw.data.io.reader import name_of, read_graph, summarised
+from seesaw.data.io.reader import read_graph
 from seesaw.data.io.retyping import warn_of_differences
 from seesaw.data.io.sides import TwoKindsError
-from seesaw.data.io.table import Table
+from seesaw.data.io.table import RawTable
 from seesaw.data.io.tables import is_from, open_table
 from seesaw.data.io.times import read_times
 from seesaw.data.io.typed import kinds
 from seesaw.data.io.typed.edge_columns import edge_columns, edge_times, edge_weights
-from seesaw.data.io.typed.edge_lists import each_of, is_several, read_edge_lists
+from seesaw.data.io.typed.edge_lists import EdgeList, each_of, is_several, read_edge_lists
 from seesaw.data.io.typed.hetero import from_hetero
 from seesaw.data.io.typed.joining import joined_by_kind
 from seesaw.data.reading import STRUCTURE, ColumnReading, Reading
@@ -31,11 +34,6 @@ from seesaw.notes import Message, Note
 
 _SIDE = r"^[^:/\s][^:]*:[^/\s]"  # as in user:7, and not in a title or an address
 _CLOCK = r"(^|[\sT])\d\d?:\d\d"
-# What the reader of plain graphs says of the flattened graph, and is not true of the dataset.
-_OF_FLATTENING = (
-    *("read", "isolated-nodes", "weights"),
-    *("repeated-edges", "both-directions", "self-loops", "zero-weights"),
-)
 
 
 def read_any(given: Any, options: ReadOptions, like: Reading) -> Graph:
@@ -107,29 +105,13 @@ def _read(given: Any, options: ReadOptions) -> Graph:
         tables = [table]
     elif options.node_time and not tables and source.nodes is None:
         raise needs_nodes("node_time")
-    weights = edge_weights(lists)
-    frame = flat if weights is None else flat.with_columns(weight=weights)
-    edges = replace(log, frame=frame, separator="", notes=[])
-    of_edges = {c for each in lists for c in each.table.frame.columns}
-    of_nodes = {c for table in tables for c in table.names}
-    plain = replace(
-        options,
-        source=None,
-        target=None,
-        weight=None,
-        format=None,
-        text=[name for name in options.text if name not in of_edges - of_nodes],
-        ignore=[name for name in options.ignore if name not in of_edges - of_nodes],
-        nodes=tables,
-        id="id" if column else options.id,
-        bipartite=False,
+    weights, numbered = edge_weights(lists), number_ends(flat["source"], flat["target"])
+    whole = replace(source, edges=log, arrows=None if lists[1:] else source.arrows)
+    edges, of_nodes = (
+        EdgeRecords(numbered, weights, [], Reading()),
+        _of_nodes(options, lists, tables, column),
     )
-    known = dict(like.columns) | ({column: ColumnReading("category")} if column else {})
-    whole = replace(source, edges=edges, arrows=None if lists[1:] else source.arrows)
-    graph = read_graph(whole, plain, Reading(id=like.id, split=like.split, columns=known))
-    log.notes.extend(note for note in graph.notes if note.code not in _OF_FLATTENING)
-
-    ends = np.column_stack([rows_of(side, graph.ids) for side in flat])
+    graph, ends = assembled(whole, edges, tables, of_nodes, merges=False)
     columns, roles, readings = edge_columns(lists, options, log)
     node_types = pl.repeat("", graph.num_nodes, dtype=pl.String, eager=True)
     if column:
@@ -161,17 +143,33 @@ def _read(given: Any, options: ReadOptions) -> Graph:
     evident = (each.records.time for each in lists if each.records.time and not options.edge_time)
     graph = replace(graph, dataset=dataset, reading=reading, evident_time=next(evident, None))
     graph = replace(graph, name=name_of(given))
-    graph = _with_node_times(graph, tables[0] if tables else log, options)
-    return summarised(replace(graph, notes=(schema_note(graph), *log.notes)))
+    graph = _with_node_times(graph, replace(tables[0] if tables else log, notes=log.notes), options)
+    return summarised(graph, [schema_note(graph), *log.notes])
 
 
-def _with_node_times(graph: Graph, table: Table, options: ReadOptions) -> Graph:
+def _of_nodes(
+    options: ReadOptions, lists: list[EdgeList], tables: list[RawTable], kinds: str | None
+) -> ReadOptions:
+    """Return the options that are about the node tables, which may have a column of `kinds`."""
+    of_edges = {name for each in lists for name in each.table.frame.columns}
+    of_edges -= {name for table in tables for name in table.names}
+    like, more = options.like, {kinds: ColumnReading("category")} if kinds else {}
+    return replace(
+        options,
+        text=[name for name in options.text if name not in of_edges],
+        ignore=[name for name in options.ignore if name not in of_edges],
+        nodes=tables,
+        id="id" if kinds else options.id,
+        like=Reading(id=like.id, split=like.split, columns={**like.columns, **more}),
+    )
+
+
+def _with_node_times(graph: Graph, table: RawTable, options: ReadOptions) -> Graph:
     if not options.node_time:
         return graph
     assert graph.dataset is not None
     name = graph.column(options.node_time).name
     placed = replace(table, place=lambda row: f"the row of node {graph.ids[row]!r}")
-    placed = replace(placed, notes=[])
     times, how = read_times(
         graph.nodes[name], placed, options.like.columns.get(name), most_lost=0.05
     )
@@ -187,5 +185,4 @@ def _with_node_times(graph: Graph, table: Table, options: ReadOptions) -> Graph:
         graph,
         dataset=replace(graph.dataset, **both),
         reading=replace(graph.reading, columns={**graph.reading.columns, name: how}),
-        notes=(*graph.notes, *placed.notes),
     )

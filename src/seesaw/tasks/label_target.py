@@ -2,25 +2,19 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, Matrix
-from seesaw.data.columns import rows_of
-from seesaw.data.graph import Graph
-from seesaw.data.io.database.derived import in_parts
-from seesaw.data.io.database.example_files import Asking
-from seesaw.data.io.database.example_graph import written_again
+from seesaw.data.examples.catalogue import LEVELS
+from seesaw.data.table import Table
 from seesaw.errors import SeesawError
-from seesaw.features.data import Data
 from seesaw.nn.settings import Architecture
 from seesaw.notes import Message
-from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
 from seesaw.tasks.decisions import DecisionPolicy
-from seesaw.tasks.edge_rows import training_rows, written_ends
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Predictor, Supervision
 from seesaw.tasks.target import Server, Target, Wanted
@@ -39,7 +33,7 @@ _MOST_TO_STOP_BY = 30_000  # validation nodes
 _MOST_TO_PROBE_WITH = 8192  # training nodes
 
 
-class NodeTarget(Target):
+class LabelTarget(Target):
     """A label is a class's number, a row of memberships, or a standardised value."""
 
     @property
@@ -57,8 +51,8 @@ class NodeTarget(Target):
         """LightGBM's settings for the loss."""
 
     @abstractmethod
-    def table(self, ids: list[str], scores: Array) -> pl.DataFrame:
-        """Return a row for each node, with its id and its prediction."""
+    def table(self, scores: Array) -> pl.DataFrame:
+        """Return a row with each example's prediction."""
 
     def encode(self, truth: Array) -> Array:
         return truth.reshape(len(truth), self.outputs)
@@ -103,38 +97,22 @@ class NodeTarget(Target):
     def perfect_scores(self, column: pl.Series, unlabelled: tuple[str, ...]) -> Array:
         """Return a row for each cell of a column of labels, with NaN where the model knows none."""
 
-    def supervision(self, server: Server, old_ids: list[str]) -> "NodeSupervision":
-        arrays = server.arrays
-        if self.cases == "edges":
-            rows = training_rows(server)
-        else:
-            rows = rows_of(pl.Series(old_ids)[arrays["train"]], server.ids)
-        labels = arrays["train_labels"][rows >= 0]
-        return NodeSupervision(rows[rows >= 0], labels, _NO_NODES, _NO_NODES, self, "")
+    def supervision(self, server: Server) -> "LabelSupervision":
+        rows, labels = server.saved.arrays["train"], server.saved.arrays["train_labels"]
+        if server.examples:
+            rows = server.examples.rows_of_training(server.saved, rows)
+        return LabelSupervision(rows[rows >= 0], labels[rows >= 0], _NO_NODES, _NO_NODES, self, "")
 
-    def with_history(self, data: Data, graph: Graph, runtime: Runtime) -> Data:
-        if not (data.view and data.view.is_timed and graph.dataset):
-            return data
-        table = graph.dataset.columns if self.cases == "edges" else graph.nodes
-        if self.label not in table.columns:
-            return data
-        labels = self.perfect_scores(table[str(self.label)], graph.unlabelled)
-        view = replace(data.view, labels=labels.astype(np.float32))
-        if self.delay.is_late and (times := self.times_in(graph)) is not None:
-            view = replace(view, label_times=self.delay.known_at(times, table))
-        return replace(data, view=view)
-
-    def times_in(self, graph: Graph) -> Array | None:
-        if (dataset := graph.dataset) is None or graph.examples:
+    def known_labels(self, table: Table) -> Array | None:
+        if self.label not in table.frame.columns:
             return None
-        return dataset.times if self.cases == "edges" else dataset.node_times
+        return self.perfect_scores(table.frame[str(self.label)], table.unlabelled)
 
-    def known_labels(self, graph: Graph) -> tuple[Array, pl.DataFrame]:
-        assert graph.dataset is not None
-        table = graph.dataset.columns if self.cases == "edges" else graph.nodes
-        if self.label not in table.columns:
-            return np.zeros(0, bool), table
-        return ~np.isnan(self.perfect_scores(table[str(self.label)], graph.unlabelled)[:, 0]), table
+    def asked_rows(self, table: Table) -> Array | None:
+        """Return the rows of the kinds that carry labels, or None if all do."""
+        if not self.kinds or table.kinds is None:
+            return None
+        return table.kinds.is_in(self.kinds).arg_true().to_numpy()
 
     def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
         if any(value is not None for value in vars(wanted).values()):
@@ -146,25 +124,22 @@ class NodeTarget(Target):
                     cure=cure or "Leave them out.",
                 )
             )
-        is_own = server.origin is None
-        scores = server.arrays["scores"] if is_own else server.predictor()(EVERY_CASE)
-        if self.cases == "edges":
-            table = written_ends(server).hstack(self.table([""] * len(scores), scores).drop("id"))
-        else:
-            table = self.table(server.ids, scores)
-        if self.cases == "examples":
-            table = _with_examples(table.drop("id"), server)
-        if is_own and "parts" in server.arrays:
-            name = "split" + "_" * ("split" in table.columns)
-            table = table.with_columns(part_names(server.arrays["parts"]).alias(name))
+        examples, saved = server.examples, server.saved
+        scores = server.predictor()(EVERY_CASE) if examples else saved.arrays["scores"]
+        keys = examples.keys() if examples else LEVELS[self.cases].keys_of(saved)
+        table = keys.hstack(self.table(scores))
+        if examples is None:
+            if "parts" in saved.arrays:
+                name = "split" + "_" * ("split" in table.columns)
+                table = table.with_columns(part_names(saved.arrays["parts"]).alias(name))
+            return table[saved.arrays["asked"]] if self.kinds else table
+        if examples.is_active is not None:
+            return table.with_columns(active=examples.is_active)
         if self.cases != "nodes":
-            return table if self.cases == "edges" else table[server.given_order]
-        if server.origin is None:
-            return table[server.arrays["asked"]] if self.kinds else table
-        rows = server.given_order
-        if self.kinds and server.graph and server.graph.dataset:
-            rows = rows[server.graph.dataset.node_types.is_in(self.kinds).to_numpy()[rows]]
-        return table.with_columns(new=server.origin < 0)[rows]
+            return table
+        rows, asked = server.given_order, self.asked_rows(examples.table)
+        table = table.with_columns(new=cast(Array, server.origin) < 0)
+        return table[rows if asked is None else rows[np.isin(rows, asked)]]
 
 
 def part_names(numbers: Array) -> pl.Series:
@@ -172,25 +147,15 @@ def part_names(numbers: Array) -> pl.Series:
     return pl.Series("split", [None, "train", "val", "test"]).gather(numbers)
 
 
-def _with_examples(table: pl.DataFrame, server: Server) -> pl.DataFrame:
-    """Put each example's key and time before its prediction, and whether it is active after it."""
-    asking = Asking.from_json(server.reading.database["asking"])
-    if not (server.graph and (asked := server.graph.examples)):
-        written = written_again(server.ids, server.arrays["written"], asking)
-        return in_parts(written, asking.parts).hstack(table)
-    table = in_parts(asked.written.cast(pl.String), asking.parts).hstack(table)
-    return table if asked.is_active is None else table.with_columns(active=asked.is_active)
-
-
 @dataclass(frozen=True)
-class NodeSupervision(Supervision):
+class LabelSupervision(Supervision):
     decoder = Architecture(layers=1, dim=256, dropout=0.5)
     is_batched_by_node = True
 
     train_labels: Array
     val: Array
     val_labels: Array
-    target: NodeTarget
+    target: LabelTarget
     metric: str
     is_timed: bool = False  # then the other cases are the future, of which no statistic is taken
 

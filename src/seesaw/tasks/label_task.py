@@ -1,6 +1,7 @@
-"""What the tasks that predict a column of the node table share: their split and their figures."""
+"""What the tasks that predict a column of labels share: their split and their figures."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,33 +10,34 @@ import polars as pl
 
 from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import as_text
-from seesaw.data.graph import Graph
-from seesaw.data.io.database.example_graph import written_lengths
+from seesaw.data.examples.base import Examples
 from seesaw.data.spellings import tidied
-from seesaw.errors import SeesawError, examples
+from seesaw.data.table import Table
+from seesaw.errors import SeesawError, a_few
 from seesaw.features.data import Data
 from seesaw.notes import Message, Note
-from seesaw.remote import at_hand
+from seesaw.remote import edges_of
+from seesaw.runtime import Runtime
 from seesaw.tasks import leaks
 from seesaw.tasks.base import InductiveSplit, Part, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.folds import folding_in_time, foldings
-from seesaw.tasks.nodes import EVERY_CASE, NodeSupervision, NodeTarget, part_names
-from seesaw.tasks.splits import Split, moments_of, split_nodes, stratified
-from seesaw.tasks.supervision import Cases, Supervision
+from seesaw.tasks.label_target import EVERY_CASE, LabelSupervision, LabelTarget, part_names
+from seesaw.tasks.splits import Split, moments_of, split_examples, stratified
+from seesaw.tasks.supervision import Cases, Predictor, Supervision
 
 _STOPPING_SHARE = 0.15
 _SAVED_EDGES = 500
 _MOST_MISTAKES = 15
+_SECONDS_FOR_AN_EDGE = 2e-5  # to write its prediction; the nodes are counted for every task
 
 
 @dataclass(frozen=True)
-class NodeTask(Task):
-    predicts = "labels"
+class LabelTask(Task):
     study_metrics = ("accuracy", "macro_f1")
 
-    target: NodeTarget
-    supervision: NodeSupervision
+    target: LabelTarget
+    supervision: LabelSupervision
     labels: Array  # of every node
     test: Array
     split: Split
@@ -44,9 +46,9 @@ class NodeTask(Task):
     is_drawn: bool = False  # Seesaw made the split
 
     @classmethod
-    def read_labels(cls, graph: Graph, column: pl.Series) -> tuple[pl.Series, list[Note]]:
+    def read_labels(cls, table: Table, question: Question) -> tuple[pl.Series, list[Note]]:
         """Return each node's label as text, or null if it has none, and notes on the spellings."""
-        return tidied(as_text(column), graph.unlabelled)
+        return tidied(as_text(label_column(table, question)), table.unlabelled)
 
     @classmethod
     def class_sizes(cls, labels: pl.Series) -> tuple[dict[str, int], Array | None]:
@@ -55,7 +57,7 @@ class NodeTask(Task):
 
     @classmethod
     def _split(
-        cls, graph: Graph, label: str, strata: Array, question: Question, seed: int
+        cls, examples: Examples, label: str, strata: Array, question: Question, seed: int
     ) -> Split:
         if not np.any(strata >= 0):
             raise SeesawError(
@@ -64,8 +66,10 @@ class NodeTask(Task):
                     label=label,
                 )
             )
-        noun = question.noun
-        split = split_nodes(graph, label, strata, question.splitting, seed, noun)
+        split, noun = (
+            split_examples(examples, label, strata, question.splitting, seed),
+            examples.noun,
+        )
         train, val, _ = split.parts
         if not len(train) or not len(val):
             raise SeesawError(
@@ -77,9 +81,9 @@ class NodeTask(Task):
     @classmethod
     def _assembled(
         cls,
-        graph: Graph,
+        examples: Examples,
         question: Question,
-        target: NodeTarget,
+        target: LabelTarget,
         labels: Array,
         split: Split,
         *,
@@ -97,47 +101,57 @@ class NodeTask(Task):
             "task",
             "Predicting {label!r}: {what}, with {train:,} training, {val:,} validation and "
             "{test:,} test {noun}s.",
-            noun=question.noun,
+            noun=examples.noun,
             label=target.label,
             what=what,
             train=len(train),
             val=len(val),
             test=len(test),
         )
-        moments, until = moments_of(graph, np.concatenate(parts), question.noun), None
+        table, labelled = examples.table, np.concatenate(parts)
+        moments, until = moments_of(table, labelled, examples.noun), None
         if moments is not None:
             until = float(np.nextafter(moments[train].max(), np.inf))
-        if graph.dataset and graph.dataset.node_types.n_unique() > 1:
-            kinds = graph.dataset.node_types.gather(np.concatenate(parts)).unique().sort()
-            is_all = len(kinds) == graph.dataset.node_types.n_unique()
+        if examples.level == "nodes" and table.kinds is not None:
+            kinds = table.kinds.gather(labelled).unique().sort()
+            is_all = len(kinds) == table.kinds.n_unique()
             target = replace(target, kinds=[] if is_all else kinds.to_list())
-        if graph.examples:
-            target = replace(target, cases="examples")
-        target = replace(target, delay=split.delay)
-        supervision = NodeSupervision(
+        target = replace(target, cases=examples.level, delay=split.delay)
+        supervision = LabelSupervision(
             train, labels[train], val, labels[val], target, metric, until is not None
         )
-        leave_out = [str(target.label), *(graph.column(c).name for c in question.splitting.columns)]
-        groups = np.arange(graph.num_nodes) if split.groups is None else split.groups
+        leave_out = [str(target.label), *(table.column(c).name for c in question.splitting.columns)]
+        groups = np.arange(table.height) if split.groups is None else split.groups
         return cls(
+            examples,
             target,
             supervision,
             metric,
-            graph.adjacency,
-            leave_out,
+            examples.adjacency_until(until),
+            leave_out if table is examples.entities else [],
             (summary, *notes),
             labels,
             test,
             split,
             moments,
             groups if moments is None else None,
-            graph.split is None,
+            table.split is None,
             until=until,
         )
 
     @property
     def cases(self) -> Cases:
         return EVERY_CASE
+
+    @staticmethod
+    def scored(
+        predictor_of: Callable[[Supervision], Predictor],
+        supervision: Supervision,
+        runtime: Runtime,
+        only: Part | None = None,
+    ) -> Array:
+        """It holds nothing of the task, so it can go to another process without the labels."""
+        return predictor_of(supervision)(EVERY_CASE)
 
     @property
     def reads_view(self) -> bool:
@@ -150,7 +164,7 @@ class NodeTask(Task):
         val, test = self.moments[self.supervision.val], self.moments[self.test]
         return bool(self.until <= val.min() and val.max() < test.min(initial=np.inf))
 
-    def with_validation_labels(self) -> NodeSupervision | None:
+    def with_validation_labels(self) -> LabelSupervision | None:
         if not self.is_in_order:
             return None
         nodes = np.concatenate([self.supervision.train, self.supervision.val, self.split.spare])
@@ -158,7 +172,7 @@ class NodeTask(Task):
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
 
     def foldings(self) -> list[list[Supervision]]:
-        own, classes = self.supervision, self.node_classes
+        own, classes = self.supervision, self.classes
         if self.moments is not None:
             found = folding_in_time(own.train, own.val, self.moments, classes)
         else:
@@ -203,17 +217,29 @@ class NodeTask(Task):
         nodes = self.supervision.val if part == "val" else self.test
         return self.labels[nodes], nodes
 
-    def held_out_nodes(self, part: Part) -> Array:
-        return self.held_out(part)[1]
+    @property
+    def classes(self) -> Array | None:
+        """Each example's class or -1, if it has just one."""
+        return None
 
-    def split_table(self, graph: Graph) -> pl.DataFrame | None:
-        labels, parts = graph.column(str(self.target.label)), part_names(self._part_numbers)
+    @property
+    def node_classes(self) -> Array | None:
+        return self.classes if self.examples.level == "nodes" else None
+
+    def held_out_nodes(self, part: Part) -> Array | None:
+        return self.held_out(part)[1] if self.examples.level == "nodes" else None
+
+    def delivery_seconds(self, threads: int) -> float:
+        return _SECONDS_FOR_AN_EDGE * len(self.labels) if self.examples.level == "edges" else 0.0
+
+    def split_table(self) -> pl.DataFrame | None:
+        labels = self.examples.table.column(str(self.target.label))
         labels = (
             labels.cast(pl.List(pl.String)).list.join("|")
             if labels.dtype == pl.List
             else as_text(labels)
         )
-        return pl.DataFrame({"id": graph.ids, "label": labels, "split": parts})
+        return pl.DataFrame({"label": labels, "split": part_names(self._part_numbers)})
 
     @property
     def _part_numbers(self) -> Array:
@@ -226,7 +252,7 @@ class NodeTask(Task):
     def _parts(self) -> dict[str, Array]:
         return {"train": self.supervision.train, "val": self.supervision.val, "test": self.test}
 
-    def with_all_labels(self) -> NodeSupervision:
+    def with_all_labels(self) -> LabelSupervision:
         nodes = np.concatenate([*self._parts.values(), self.split.spare, self.split.unscored])
         nodes = self._learnable(np.sort(nodes))
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
@@ -238,10 +264,15 @@ class NodeTask(Task):
         return nodes
 
     def without_held_out(self, seed: int) -> InductiveSplit:
+        if self.examples.level == "edges":
+            template = (
+                "`inductive=True` holds out nodes. For edges, name their `edge_time` instead."
+            )
+            raise SeesawError(Message(template))
         supervision, is_present = self.supervision, np.ones(len(self.labels), bool)
         is_present[supervision.val] = is_present[self.test] = False
         origin = np.where(is_present, np.cumsum(is_present) - 1, -1)
-        strata = np.zeros(len(origin), np.int64) if self.node_classes is None else self.node_classes
+        strata = np.zeros(len(origin), np.int64) if self.classes is None else self.classes
         rng = np.random.default_rng(seed)
         train, stop = stratified(supervision.train, strata, (_STOPPING_SHARE,), rng)
         if not len(stop):
@@ -260,41 +291,48 @@ class NodeTask(Task):
         )
         return InductiveSplit(origin, in_training, in_serving, note)
 
-    def leaks(self, graph: Graph) -> list[Note]:
-        found = [*self._copies(graph), *leaks.blank_with_label(graph, str(self.target.label))]
-        if self.moments is not None and not graph.examples:
-            found += leaks.later_dates(graph, self.moments, self.target.delay.column)
-            found += leaks.totals(graph)
-        return found
+    def leaks(self) -> list[Note]:
+        table, graph = self.examples.table, self.examples.graph
+        found = self._copies(table)
+        if graph is None:  # a database was searched as a whole, before its examples were made
+            return found
+        found += leaks.blank_with_label(table, str(self.target.label))
+        if self.moments is None:
+            return found
+        labels = None
+        if self.examples.level == "edges":  # the test's must reach no choice, and so not this one
+            rows = np.concatenate([self.supervision.train, self.supervision.val])
+            labels = np.full(table.height, np.nan)
+            labels[rows] = self.target.encode(self.labels[rows])[:, -1]
+        found += leaks.later_dates(table, self.moments, self.target.delay.column)
+        return found + leaks.totals(graph, labels)
 
-    def _copies(self, graph: Graph) -> list[Note]:
+    def _copies(self, table: Table) -> list[Note]:
         """Return a note on each column that gives the label away."""
         return []
 
     def saved_arrays(
-        self, graph: Graph, scores: Array, supervision: Supervision, attributes: Matrix | None
+        self, scores: Array, supervision: Supervision, attributes: Matrix | None
     ) -> dict[str, Matrix | None]:
-        assert isinstance(supervision, NodeSupervision)
+        assert isinstance(supervision, LabelSupervision)
         # A few edges are enough to tell later whether a graph with the same ids is the same graph.
-        every = (adjacency := at_hand(graph.adjacency)).nnz // _SAVED_EDGES + 1
+        adjacency = edges_of(self.examples.adjacency_until(None)).sample
+        every = adjacency.nnz // _SAVED_EDGES + 1
         entries = np.arange(0, adjacency.nnz, every, dtype=adjacency.indptr.dtype)
         sources = adjacency.indptr.searchsorted(entries, "right").astype(np.int32) - 1
         edges = np.column_stack([sources, adjacency.indices[entries]])
-        kinds, dataset = self.target.kinds, graph.dataset
         return {
-            "asked": dataset.node_types.is_in(kinds).arg_true().to_numpy()
-            if kinds and dataset
-            else None,
+            "asked": self.target.asked_rows(self.examples.table),
             "scores": scores.astype(np.float32),
             "parts": self._part_numbers,
             "train": supervision.train,
             "train_labels": supervision.train_labels,
             "edges": edges,
-            "written": written_lengths(graph.examples) if graph.examples else None,
+            **self.examples.saved_arrays(),
         }
 
     def stand_in_vectors(self, scores: Array, data: Data) -> Array:
-        return scores.astype(np.float32)
+        return self.examples.stand_in_vectors(scores)
 
     def correct(self, scores: Array) -> Array:
         return np.asarray(scores[self.test].argmax(axis=1) == self.labels[self.test])
@@ -302,12 +340,10 @@ class NodeTask(Task):
     def per_case(self, per_node: Array) -> Array:
         return per_node[self.test]
 
-    def study_classes(self, graph: Graph) -> Array:
+    def study_classes(self) -> Array:
         return self.labels
 
-    def _diagnosis(
-        self, graph: Graph, scores: Array, shade: Array, title: str, **tables: Any
-    ) -> Diagnosis:
+    def _diagnosis(self, scores: Array, title: str, **tables: Any) -> Diagnosis:
         """Add the labels that the model most doubts to the tables of one kind of task."""
         parts = self._parts
         nodes = np.concatenate(list(parts.values()))
@@ -319,17 +355,29 @@ class NodeTask(Task):
         turn = pl.col("doubt").rank("ordinal", descending=True).over("kind")
         wrong = wrong.sort(turn, -pl.col("doubt"), "index").head(_MOST_MISTAKES)
         worst = wrong.sort(-pl.col("doubt"), "index")["index"]
+        ids, key = (
+            self.examples.table[nodes[worst]].ids,
+            "edge" if self.target.cases == "edges" else "id",
+        )
         mistakes = pl.DataFrame(
-            {"id": graph.ids[nodes[row]], "part": str(names[row])}
-            | self._disagreement(scores, nodes[row])
-            for row in worst
+            {key: name, "part": str(names[row])} | self._disagreement(scores, nodes[row])
+            for name, row in zip(ids, worst, strict=True)
         )
         caption = "If any labels are mistaken, these are the ones to check first."
         if "classes" in tables:
             tables["classes"] = tables["classes"].rename({"nodes": self.target.cases})
-        return Diagnosis(
-            shade, "prediction", mistakes, title, caption, **tables, cases=self.target.cases
-        )
+        shading = self._shading(self.examples.by_entity(scores))
+        return Diagnosis(*shading, mistakes, title, caption, **tables, cases=self.target.cases)
+
+    def _shading(self, means: Array) -> tuple[Array, str]:
+        """Return what colours each entity on a map, from its examples' mean scores, and a title."""
+        classes, is_own = self.target.classes, self.examples.table is self.examples.entities
+        if len(classes) > (0 if is_own else 2):
+            shade, title = np.array(classes)[means.argmax(axis=1)], "its edges' likeliest class"
+        else:
+            shade, title = self.target.shown(means[:, -1]), "the mean prediction of its edges"
+            title = f"its edges' mean chance of {classes[-1]}" if classes else title
+        return shade, "prediction" if is_own else title
 
     def _doubt(self, scores: Array, nodes: Array) -> Array:
         """Return how far the model is from each node's label, or 0 where it agrees."""
@@ -345,14 +393,14 @@ class NodeTask(Task):
         """Return one node's label and prediction as text."""
 
 
-def label_column(graph: Graph, question: Question) -> pl.Series:
-    if label := question.label or graph.label:
-        return graph.column(label)
-    choices = [column for column, role in graph.roles.items() if role != "split"]
+def label_column(table: Table, question: Question) -> pl.Series:
+    if label := question.label or table.label:
+        return table.column(label)
+    choices = [column for column, role in table.roles.items() if role != "split"]
     cure = Message(
         "Give a node table with `nodes` and its column of labels with `label`, or predict "
         "`links=True`."
     )
     if choices:
-        cure = Message("Name their column with `label`: {names}.", names=examples(choices, 10))
+        cure = Message("Name their column with `label`: {names}.", names=a_few(choices, 10))
     raise SeesawError(Message("There are no labels to predict. {cure}", cure=cure))

@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr, symmetric, undirected
-from seesaw.data.io.numbering import MANY_EDGES
 from seesaw.errors import SeesawError, counted
 from seesaw.limits import usable_cores
 from seesaw.notes import Note
 
+MANY_EDGES = 500_000  # from here on a kernel wins back the time that it takes to load
 _MOST_RECORDS = 2**30 - 1  # so that both directions fit 32-bit indices
 _BUCKET_BITS, _MOST_THREADS = 10, 8
 _NOTES = {

@@ -1,0 +1,166 @@
+"""A featurizer and a learner: the first makes a row for each example, and the second scores it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from seesaw.arrays import Array, as_csr
+from seesaw.features.data import Data
+from seesaw.kernels.jit import thread_count
+from seesaw.method.base import Method
+from seesaw.method.featurizer import Batches, FeaturePlan, Featurizer
+from seesaw.method.fitted import Inputs
+from seesaw.method.traits import LINKS, Traits
+from seesaw.runtime import Runtime
+from seesaw.settings import Settings, changed, refuse_unknown
+from seesaw.store.bundles import Bundle, grouped
+from seesaw.tasks.supervision import Predictor, Supervision
+
+# The learner's settings that are about a graph or about vectors, of which it has neither.
+_FIXED = (
+    *("attributes", "structure", "labels", "hops", "teleport", "rank", "directed"),
+    *("prior", "aggregation", "relations", "objective"),
+)
+_MOST_DEVIATIONS = 10
+_USUAL_COLUMNS = 100  # at least, in a table
+
+
+@dataclass(frozen=True)
+class Pipeline(Method):
+    """Its settings are those of both parts."""
+
+    recomputed: ClassVar[tuple[str, ...]] = ("scores", "vectors")
+
+    featurizer: Featurizer
+    model: Method  # the learner
+
+    @property
+    def step_name(self) -> str:  # type: ignore[override]
+        return self.featurizer.step_name
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        return self.featurizer.version
+
+    @property
+    def uses_torch(self) -> bool:  # type: ignore[override]
+        return self.model.uses_torch
+
+    @property
+    def uses_device(self) -> bool:  # type: ignore[override]
+        return self.model.uses_device
+
+    @property
+    def traits(self) -> Traits:
+        return self.featurizer.traits
+
+    @property
+    def family(self) -> str:
+        return "classic"
+
+    @property
+    def learner(self) -> str | None:
+        return self.model.learner if self.traits.reads_tables else None
+
+    @property
+    def setting_names(self) -> list[str]:
+        of_model = (name for name in self.model.setting_names if name not in _FIXED)
+        return [*self.featurizer.setting_names, *of_model]
+
+    def with_settings(self, settings: Settings) -> Self:
+        refuse_unknown(settings, self.setting_names)
+        of_model = {k: v for k, v in settings.items() if k not in self.featurizer.setting_names}
+        featurizer, model = changed(self.featurizer, settings), self.model.with_settings(of_model)
+        return replace(self, featurizer=featurizer, model=model)
+
+    def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
+        return self.with_settings(settings := self.featurizer.scaled(supervision)), settings
+
+    def promoted(self, supervision: Supervision) -> dict[str, object]:
+        return self.featurizer.promoted(supervision)
+
+    def streams(self, data: Data) -> bool:
+        return self.featurizer.streams
+
+    def least_parameters(self, data: Data) -> int:
+        return self.model.least_parameters(Data.of_rows(as_csr((1, _USUAL_COLUMNS))))
+
+    def estimate_memory(self, data: Data, outputs: int) -> int:
+        return self.featurizer.estimate_memory(data, outputs)
+
+    def narrowed(self, data: Data) -> Data:
+        return self.featurizer.narrowed(data)
+
+    def scaling(self, matrix: Array, plan: FeaturePlan) -> tuple[Array, Array]:
+        return self.featurizer.scaling(matrix, plan)
+
+    def learner_for(self, plan: FeaturePlan) -> Method:
+        return self.model
+
+    def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
+        plan, matrix, labels, every = self.featurizer.fit(
+            data, supervision, self.model, seed, runtime
+        )
+        centre, scale = self.scaling(matrix[labels.train[:: len(labels.train) // 50_000 + 1]], plan)
+        plan = plan | {"centre": centre.astype(np.float32), "scale": scale.astype(np.float32)}
+        learned = self.learner_for(plan).learn(standardised(matrix, plan), labels, seed, runtime)
+        del matrix
+        kept = {k: array for k, array in learned.arrays.items() if k not in self.model.recomputed}
+        weights = Bundle(grouped("plan", plan) | grouped("model", kept), learned.info)
+        if self.traits.predicts != LINKS:
+            weights.arrays["prior"] = supervision.train_targets.mean(axis=0)
+        outputs = self.outputs(weights, Inputs(data, supervision), runtime, every)
+        return Bundle(weights.arrays | outputs, learned.info)
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        return self.outputs(weights, inputs, runtime)
+
+    def outputs(
+        self, weights: Bundle, inputs: Inputs, runtime: Runtime, every: Batches | None = None
+    ) -> dict[str, Array]:
+        """Return the scores of every example. Pairs have none until they are asked for."""
+        if self.traits.predicts == LINKS or inputs.supervision is None:
+            return {}
+        scores = np.tile(weights.arrays["prior"], (inputs.data.cases, 1))
+        with runtime.limit_threads():
+            batches = every or self.featurizer.transform(weights.group("plan"), inputs, runtime)
+            for rows, matrix in _joined(batches):
+                scores[rows] = self._scores(weights, runtime, matrix, inputs.supervision)
+        return {"scores": scores}
+
+    def _scores(self, weights: Bundle, runtime: Runtime, matrix: Array, labels: Any) -> Array:
+        plan, learned = weights.group("plan"), Bundle(weights.group("model"))
+        return self.learner_for(plan).infer(learned, standardised(matrix, plan), labels, runtime)
+
+    def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
+        def score(matrix: Array, labels: Any) -> Array:
+            return self._scores(step, Runtime(thread_count()), matrix, labels)
+
+        own = self.featurizer.predictor(step.group("plan"), data, supervision, score)
+        return own or super().predictor(data, step, supervision)
+
+
+def standardised(matrix: Array, plan: FeaturePlan) -> Array:
+    """Standardise a matrix in its place."""
+    matrix -= plan["centre"]
+    matrix /= plan["scale"]
+    return matrix.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=matrix)
+
+
+def _joined(batches: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
+    """Join batches into larger ones, as a model takes a while to load for each."""
+    waiting: list[tuple[Array, Array]] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(table.size for _, table in waiting) > 1 << 23:
+            yield _one(waiting)
+            waiting = []
+    if waiting:
+        yield _one(waiting)
+
+
+def _one(batches: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    rows, tables = zip(*batches, strict=True)
+    return np.concatenate(rows), np.vstack(tables)
