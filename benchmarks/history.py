@@ -38,9 +38,9 @@ def generated(events: int) -> View:
         amounts=1,
         node_times=None,
         edge_times=1.6e9 + np.sort(rng.integers(365 * 86400, size=events)),
-        described=None,
+        known_at=None,
         has_attributes=False,
-        cases="edges",
+        level="edges",
         is_timed=True,
         labels=(rng.random((events, 1)) < 0.1) - np.float32(0.1),
     )
@@ -53,7 +53,7 @@ def measure(view: View) -> dict:
     unit, windows = log.windows(features.windows, np.inf)
     none = np.empty((view.nodes, 0), np.float32), np.empty((events, 0), np.float32)
     history = LogHistory(log, Known(*none, view.labels, unit, windows, True), features.neighbours)
-    batches = features._matrices(history, log.cases(np.arange(events)), {})
+    batches = features._matrices(history, log.examples(np.arange(events)), {})
     cells = sum(matrix.size for _, matrix in batches)
     return {"seconds": time.perf_counter() - started, "columns": cells // events}
 

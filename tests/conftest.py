@@ -8,7 +8,11 @@ from backbones import texts_with, write_image_model, write_text_model
 
 import seesaw
 from seesaw.cli import main as cli
+from seesaw.engine.setup import Needs, Setup
 from seesaw.engine.trainer import Trainer
+from seesaw.features.content import Encoders
+from seesaw.method.catalogue import METHODS
+from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
@@ -86,6 +90,13 @@ def assert_as_delivered(served, result, atol=1e-5):
 
 def link_task(graph, seed):
     return make_task(graph, Question(predicts="links"), seed)
+
+
+def runnable(subject, question):
+    """Return the name of every method that may run for this question."""
+    plain = [method for method in METHODS.values() if not method.traits.reads_raw]
+    setup = Setup.for_task(make_task(subject, question, 0), Needs(plain, Encoders(), Runtime(1)))
+    return {name for name, method in METHODS.items() if not setup.obstacle(setup.suited(method))}
 
 
 def steps_run(monkeypatch):

@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from seesaw.method.catalogue import resolve
+
 # Short schedules, by method. Any other runs as it is.
 BRIEF = {
     "history-trees": ":rounds=20:min_leaf=5",
@@ -15,7 +17,12 @@ BRIEF = {
 
 
 def brief(*names):
-    return [name + BRIEF.get(name, "") for name in names]
+    """Return the methods with settings under which they train quickly."""
+
+    def settings(name):
+        return ":dim=8:max_updates=15" * ("max_updates" in resolve(name).setting_names)
+
+    return [name + BRIEF.get(name, settings(name)) for name in names]
 
 
 def payments(count=1200, accounts=60, seed=0):

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from conftest import assert_as_delivered
+from conftest import assert_as_delivered, runnable
 from sklearn.metrics import roc_auc_score
 
 import seesaw
+from seesaw.api.questions import with_examples
 from seesaw.data.datasets.shop import QUESTION, shop_tables
+from seesaw.tasks.base import Question
 
 SHOP = shop_tables(200)
 LINES = SHOP["order_items"].join(SHOP["orders"], on="order_id")
@@ -106,7 +108,7 @@ def test_it_learns_and_is_served_again(result, tmp_path):
     np.testing.assert_allclose(model.predict(SHOP)["p_1"], result.forecast["p_1"], atol=1e-5)
 
 
-def test_deleting_all_rows_from_a_moment_on_leaves_its_predictions(result):
+def assert_blind_to_the_future(model, *, reads_rows=True):
     def before(moment):
         orders = SHOP["orders"].filter(pl.col("ordered_at") < moment)
         return SHOP | {
@@ -119,11 +121,25 @@ def test_deleting_all_rows_from_a_moment_on_leaves_its_predictions(result):
     moment = SHOP["orders"]["ordered_at"][1500]  # so that a row lies at the moment itself
     asked = SHOP["customers"].select("customer_id", date=moment)
     whole, cut, earlier = (
-        result.model.predict(tables, examples=asked)["p_1"]
+        model.predict(tables, examples=asked)["p_1"]
         for tables in (SHOP, before(moment), before(moment - timedelta(20)))
     )
     assert whole.equals(cut)
-    assert not whole.equals(earlier)
+    assert whole.equals(earlier) != reads_rows
+
+
+def test_deleting_all_rows_from_a_cutoff_on_leaves_its_predictions(result):
+    assert_blind_to_the_future(result.model)
+
+
+def test_so_it_does_for_every_other_method_that_may_run():
+    database, more = seesaw.read_database(SHOP), {"split": None, **QUESTION}
+    others = runnable(*with_examples(database, Question(), None, more, False, None))
+    others -= {method.partition(":")[0] for method in METHODS}
+    assert others == {"majority", "linear", "trees", "mlp"}
+    for name in others:
+        model = seesaw.compare(database, **QUESTION, methods=name, **ONCE).model
+        assert_blind_to_the_future(model, reads_rows=name != "majority")
 
 
 def test_features_are_what_their_names_say(trees):

@@ -102,7 +102,7 @@ def test_class_weights_find_as_much_of_a_rare_class_as_scikit_learns(method):
     graph = seesaw.read(edges, nodes=nodes.with_columns(label=labels), features=features)
     told = make_task(graph, Question("label"), 0).supervision
     np.testing.assert_allclose(
-        told.case_weights(1), compute_sample_weight("balanced", told.train_labels), rtol=1e-5
+        told.example_weights(1), compute_sample_weight("balanced", told.train_labels), rtol=1e-5
     )
     peer = LogisticRegression(class_weight="balanced").fit(features[told.train], labels[told.train])
     plain, balanced = (

@@ -3,17 +3,22 @@
 import numpy as np
 import polars as pl
 import pytest
-from conftest import link_task, steps_run
+from conftest import link_task, runnable, steps_run
 from planted_links import conversations
 
 import seesaw
 from seesaw.features.links import history
 from seesaw.features.links.known import Pairs
+from seesaw.tasks.base import Question
 
 QUICK = {"links": True, "seeds": 1, "threads": 1}
 METHODS = [
     *("recency", "popularity", "common-neighbours", "history-linear"),
-    *("history-trees:rounds=30", "temporal-gnn:dim=8:max_updates=60"),
+    *(
+        "history-trees:rounds=30",
+        "history-mlp:dim=8:max_updates=60",
+        "temporal-gnn:dim=8:max_updates=60",
+    ),
 ]
 MOMENT = 17_507
 
@@ -55,20 +60,25 @@ def test_nothing_from_a_moment_on_reaches_its_scores(method, is_rich):
     assert changes_from_the_future(model, edges, options) < 1e-6
 
 
+def test_that_property_is_tried_on_every_method_that_may_run():
+    found = runnable(log(conversations()), Question(predicts="links"))
+    assert found == {method.partition(":")[0] for method in METHODS}
+
+
 def test_a_planted_leak_fails_that_test(monkeypatch):
     model = seesaw.compare(log(conversations()), methods="recency", **QUICK).model
-    moments = history.PairHistory.moments
-    monkeypatch.setattr(history.PairHistory, "moments", lambda *given: moments(*given) + 0.5)
+    moments = history.PairHistory.cutoffs
+    monkeypatch.setattr(history.PairHistory, "cutoffs", lambda *given: moments(*given) + 0.5)
     assert changes_from_the_future(model, conversations(), {}) > 0.01
 
 
 def test_the_history_of_a_pair_is_what_a_loop_over_the_log_finds():
     links = link_task(log(conversations(people=30)), 0).split.links
-    (sources, targets), times = links.records.ends.T, links.records.moments
+    (sources, targets), times = links.records.ends.T, links.records.times
     asked, found = links.records[::37], history.PairHistory(links, 10.0)
     asked = Pairs.joined([asked, asked.with_ends(1, np.roll(asked.ends[:, 1], 1))])
     forth, shared = found.of_pair(asked, np.array([500.0]))[0], found.shared(asked)
-    for row, ((a, b), now) in enumerate(zip(asked.ends, asked.moments, strict=True)):
+    for row, ((a, b), now) in enumerate(zip(asked.ends, asked.times, strict=True)):
         past = times < now
         own = times[past & (sources == a) & (targets == b)]
         partners = [
@@ -82,14 +92,14 @@ def test_the_history_of_a_pair_is_what_a_loop_over_the_log_finds():
 def test_a_past_partner_is_one_and_a_rival_is_no_event():
     task = link_task(log(conversations()), 0)
     records = task.split.links.records
-    events = set(zip(*records.ends.T, records.moments, strict=True))
+    events = set(zip(*records.ends.T, records.times, strict=True))
     for name in ("past", "test past", "test"):
-        rivals = task.parts[name].cases[~task.parts[name].linked]
+        rivals = task.parts[name].examples[~task.parts[name].linked]
         assert len(rivals) > 100
-        for (a, b), now in zip(rivals.ends, rivals.moments, strict=True):
+        for (a, b), now in zip(rivals.ends, rivals.times, strict=True):
             assert (a, b, now) not in events
             assert name == "test" or np.any(
-                (records.ends == (a, b)).all(axis=1) & (records.moments < now)
+                (records.ends == (a, b)).all(axis=1) & (records.times < now)
             )
 
 

@@ -158,7 +158,7 @@ def test_held_out_edges_never_tune_the_encoder(text_model, cache, monkeypatch):
     (adjacency,) = seen
     for part in ("val", "test"):
         linked, rows = task.held_out(part)
-        held = task.cases[rows][linked.astype(bool)]
+        held = task.selection[rows][linked.astype(bool)]
         assert graph.adjacency[held[:, 0], held[:, 1]].all()
         assert not (adjacency + adjacency.T)[held[:, 0], held[:, 1]].any()
     assert trained.weights["part0"].info["stages"]["edges"]["outcome"] == "kept"

@@ -63,6 +63,15 @@ def test_nothing_outside_the_tasks_asks_which_task_it_has():
     assert found(compares_kind, outside=("tasks/", "data/")) == []
 
 
+def test_only_one_function_sets_a_time_against_a_cutoff():
+    def compares_with_cutoff(node):
+        is_order = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Lt | ast.LtE)
+        names = [ast.unparse(side) for side in node.comparators] if is_order else []
+        return any("cutoff" in name for name in names)
+
+    assert found(compares_with_cutoff, outside=()) == ["kernels/cutoffs.py:8"]
+
+
 def test_only_the_command_line_speaks_of_flags():
     def names_flag(node):
         text = node.value if isinstance(node, ast.Constant) else None

@@ -132,8 +132,8 @@ def test_links_are_learned_from_the_training_edges_alone(method, monkeypatch):
 def test_a_gap_is_a_paired_interval():
     first, second = np.array([[1.0, 1, 1, 0]]), np.array([[0.0, 1, 0, 0]])
     found = gap(first, second)
-    by_case, total = 1 / 3 / 4, 1 / 3 / 4 + 2 / 4**2
-    quantile = stats.t.ppf(0.975, 3 * (total / by_case) ** 2)  # with Welch's degrees of freedom
+    by_example, total = 1 / 3 / 4, 1 / 3 / 4 + 2 / 4**2
+    quantile = stats.t.ppf(0.975, 3 * (total / by_example) ** 2)  # with Welch's degrees of freedom
     assert (found.mean, found.margin) == pytest.approx((0.5, quantile * total**0.5))
     assert found.is_positive == "is not settled"
     assert gap(np.ones((1, 2)), np.zeros((1, 2))).is_positive == "is not settled"

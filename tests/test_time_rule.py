@@ -6,20 +6,22 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from conftest import assert_as_delivered, steps_run
+from conftest import assert_as_delivered, runnable, steps_run
 from planted_datasets import brief, papers, payments
 
 import seesaw
+from seesaw.api.questions import asked
 from seesaw.data.events import EventIndex
 from seesaw.model.graph_stack import GraphStack
+from seesaw.tasks.base import Question
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-OF_HISTORY = seesaw.methods().filter("time", "for_edges")["method"].to_list()
-ON_EDGES = [*OF_HISTORY, "majority", "linear", "trees", "mlp"]
-# One of each way in which a method without time is fitted on the earlier graph.
-ON_EDGES += ["fastrp", "deepwalk", "metapath2vec", "walk-gcn", "sage", "rgcn"]
-ON_NODES = [*OF_HISTORY, "linear", "mlp"]
+LISTED = seesaw.methods()
+OF_HISTORY = LISTED.filter("time", "for_edges")["method"].to_list()
+ON_EDGES = LISTED.filter("for_edges")["method"].to_list()
+ON_NODES = [*OF_HISTORY, "majority", "linear", "trees", "mlp", "graph-linear", "graph-trees"]
+ON_NODES += ["structure-trees"]
 RUN = {"seeds": 1, "threads": 1}
 
 
@@ -75,7 +77,7 @@ def changes(world, model, seed):
 
     def predicted(cases, others, row):
         table = model.predict(world.read(cases, others), threads=1)
-        return table.select(cs.starts_with("p_")).to_numpy()[row]
+        return table.select(cs.float()).to_numpy()[row]
 
     def scrambled(frame, is_later, names):
         rows = np.arange(len(frame))
@@ -117,6 +119,19 @@ def test_a_saved_model_does_not_see_the_future(kind, method, tmp_path):
     assert_as_delivered(served, result)
     assert method == "majority" or delivered.to_numpy()[:, 0].std() > 1e-4
     assert changes(world, model, seed) < 1e-5
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel", "regression"])
+def test_nor_does_that_of_any_other_task(task):
+    world = Payments(0)
+    turn = pl.int_range(pl.len()) % 2 + (pl.col("fraud") == "yes")
+    label = pl.format("a{};b{}", turn, turn % 2) if task == "multilabel" else turn
+    world.cases = world.cases.with_columns(fraud=label)
+    graph = world.read(world.cases, world.others)
+    options = {"edge_label": "fraud", "task": task, "label_delay": 0, **RUN}
+    assert (
+        changes(world, seesaw.compare(graph, methods="history-linear", **options).model, 0) < 1e-5
+    )
 
 
 @pytest.mark.parametrize(("kind", "terms"), [(Payments, 12), (Papers, 6)])
@@ -250,6 +265,15 @@ def test_later_nodes_edges_do_not_choose_the_windows():
     np.testing.assert_allclose(
         first.predictions["p_a"][:430], second.predictions["p_a"][:430], atol=1e-6
     )
+
+
+@pytest.mark.parametrize(
+    ("world", "label", "edge_label", "tested"),
+    [(Payments(0), None, "fraud", ON_EDGES), (Papers(0), "topic", None, ON_NODES)],
+)
+def test_that_property_is_tried_on_every_method_that_may_run(world, label, edge_label, tested):
+    graph = world.read(world.cases, world.others)
+    assert runnable(*asked(graph, Question(label), False, edge_label)) == set(tested)
 
 
 def test_a_chain_with_one_step_that_ignores_time_is_skipped():

@@ -71,7 +71,7 @@ def test_negatives_and_suggestions_respect_the_kinds():
     graph = with_kinds(edges := workplaces())
     task = make_task(graph, Question(metric="average_precision", predicts="links"), 0)
     kinds, names = graph.dataset.node_types.to_numpy(), np.array(task.target.relations)
-    drawn = task.test.cases[~task.test.linked]
+    drawn = task.test.examples[~task.test.linked]
     found = set(zip(*kinds[drawn.ends].T, names[drawn.relations], strict=True))
     bare = edges.select(pl.col("source", "target").str.replace(r"\d+", ""), "type")
     assert len(drawn) > 40
@@ -199,7 +199,7 @@ def test_other_relations_of_a_later_period_are_not_trained_on():
     task = make_task(knowledge(edges, edge_time="time"), question, 0)
     known, held = task.supervision.links.records, task.split.new_in(1).records
     assert len(np.unique(known.relations)) == edges["type"].n_unique()
-    assert known.moments.max() < held.moments.min()
+    assert known.times.max() < held.times.min()
 
 
 def test_an_undirected_pair_that_is_listed_both_ways_keeps_its_weight():

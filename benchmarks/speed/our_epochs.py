@@ -21,11 +21,11 @@ from seesaw.tasks.label_target import LabelSupervision
 
 class Stopwatch(Progress):
     def __init__(self, device):
-        self.moments, self.backend = [], getattr(torch, device)
+        self.cutoffs, self.backend = [], getattr(torch, device)
 
     def advance(self, fraction):
         self.backend.synchronize()
-        self.moments.append(time.perf_counter())
+        self.cutoffs.append(time.perf_counter())
 
 
 def measure(path, layer, epochs, device="cpu"):
@@ -47,7 +47,7 @@ def measure(path, layer, epochs, device="cpu"):
         loss = method.loss(data, supervision, 0, device)
         optimise(loss, method.schedule, None, runtime)
         quality = loss.requires_grad_(False).validate()
-    return {"seconds": np.median(np.diff(stopwatch.moments)), "quality": quality}
+    return {"seconds": np.median(np.diff(stopwatch.cutoffs)), "quality": quality}
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ with runtime.limit_threads():
     unused = dict.fromkeys(("split", "forecast", "entity", "horizon"))
     asked = training_examples(seesaw.read_database(folder), path, label, **unused)
     channels = Channels(asked.database, {}, runtime)
-    for number, route in enumerate(paths_of(asked, asked.moments.max(), channels, None)):
+    for number, route in enumerate(paths_of(asked, asked.cutoffs.max(), channels, None)):
         if features := list(features_of(number, route)):
             count += path_table(asked, route, features, channels).shape[1]
 print(json.dumps({"seconds": time.perf_counter() - started, "features": count}))

@@ -54,7 +54,7 @@ class Runtime:
     encoders: Path | None = None  # a saved model's pretrained models; if set, no others are read
     shards: Shards | None = None  # if the graph is too large for any one machine of a cluster
     # Copies of a runtime share this set, so that a run hears each of these notes once.
-    _told: set[str] = field(default_factory=set, compare=False, repr=False)
+    _noted: set[str] = field(default_factory=set, compare=False, repr=False)
 
     @classmethod
     def checked(cls, threads: int | None, device: str, progress: Progress | None) -> "Runtime":
@@ -104,11 +104,11 @@ class Runtime:
 
     def unheard(self) -> "Runtime":
         """Return a copy whose reports go nowhere, and whose notes do not count as already told."""
-        return replace(self, progress=Progress(), _told=set())
+        return replace(self, progress=Progress(), _noted=set())
 
     def note_once(self, note: Note) -> None:
-        if note not in self._told:
-            self._told.add(note)
+        if note not in self._noted:
+            self._noted.add(note)
             self.progress.note(note)
 
     @property

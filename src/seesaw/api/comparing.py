@@ -98,7 +98,7 @@ def compare(
         forecast: For a database, what to predict in place of a `label`: "count(TABLE)", or sum,
             mean, min or max of "(TABLE.COLUMN)", perhaps compared with a number.
         entity: The table or the key whom the `forecast` is for.
-        horizon: How far a label looks ahead of its moment, such as "28d".
+        horizon: How far a label looks ahead of its cutoff, such as "28d".
         label_delay: How long after its own time a label becomes known, such as "14d", or 0 for at
             once. Until then it is no history, and is not trained on. By default the data decides,
             and if it shows nothing, no label of a period is known within that period.
@@ -127,11 +127,11 @@ def compare(
             Seesaw set aside itself.
         positive: Of two classes, the one to find. By default, a rare one or else the later.
         precision: Predict that class from the lowest chance at which this share of the flagged
-            validation cases have it. The threshold is saved with the model.
+            validation examples have it. The threshold is saved with the model.
         recall: Or from the highest chance that finds this share of it.
         costs: Or from the chance that costs least, given what a false alarm and a miss cost.
         coverage: Add to each prediction a set of classes, or an interval, that holds the label
-            in this share of the cases, such as 0.9.
+            in this share of the examples, such as 0.9.
         warm_start: An earlier result, model or folder. The new vectors lie in the space of its
             vectors. Without `time` or `methods`, only its methods are trained, with one seed each.
         text_encoder: "tfidf", "bow", "minilm", or any Hugging Face encoder or folder.

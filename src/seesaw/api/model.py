@@ -18,7 +18,7 @@ from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.memory import working_on
 from seesaw.errors import SeesawError
-from seesaw.explain.cases import Asked, example_of
+from seesaw.explain.asking import Asked, example_of
 from seesaw.explain.reasons import explain
 from seesaw.model.contract import Gate
 from seesaw.model.saved import SavedModel

@@ -87,8 +87,8 @@ def read(
         node_type: The column of `nodes` with each node's kind. A table that lacks it holds one
             kind, which is named after its file.
         edge_type: The column of `edges` with each edge's type. Likewise.
-        node_time: The column of `nodes` with the moment of each node, as a date or a number.
-        edge_time: The column of `edges` with the moment of each edge.
+        node_time: The column of `nodes` with the time of each node, as a date or a number.
+        edge_time: The column of `edges` with the time of each edge.
         edge_attributes: Columns of `edges` that are inputs: numbers, categories or text.
         edge_split: The column of `edges` that holds train, val, test or a blank.
         memory: The most that reading this graph, and any later work on it, may hold, such as

@@ -50,7 +50,7 @@ def inputs_of(setup: Setup) -> list[str]:
     if (view := setup.data.view) is None:
         return []
     # If all edges are of one relation, an edge's ends already tell their kinds.
-    has_types = len(view.schema) > 1 if view.cases == "edges" else view.has_types
+    has_types = len(view.schema) > 1 if view.level == "edges" else view.has_types
     has = has_types, view.edge_columns is not None
     return [name for name, is_there in zip(READERS, has, strict=True) if is_there]
 

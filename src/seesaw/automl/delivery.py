@@ -31,7 +31,7 @@ from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.supervision import Supervision
 
 # The standard errors by which one method must beat the blend to be delivered alone, as the best of
-# many on a few cases is often only the luckiest.
+# many on a few examples is often only the luckiest.
 _DOUBT = 2
 _NO_TIME = "To save time, {methods} did not train again on {what}. `refit=True` always does."
 
@@ -40,7 +40,9 @@ _NO_TIME = "To save time, {methods} did not train again on {what}. `refit=True` 
 class Delivery:
     model: SavedModel
     facts: dict[str, Any]  # `delivered` in results.json
-    scores: Array  # the blend's, each from before it learned that case's label if there was a time
+    scores: (
+        Array  # the blend's, each from before it learned that example's label if there was a time
+    )
     notes: list[Note]
     task: Task  # whose target has the threshold
     decision: dict[str, Any]  # `decision` in results.json, if any was wished
@@ -51,7 +53,7 @@ def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
     """Estimate how long it takes to blend so many entries, to judge them and to write the files."""
     setup, nodes = evaluator.setup, evaluator.setup.scored.data.nodes
     columns = sum(len(block.columns) for block in setup.attributes.blocks)
-    scores = setup.scored.data.cases * evaluator.supervision.outputs * (entries + 2)
+    scores = setup.scored.data.num_examples * evaluator.supervision.outputs * (entries + 2)
     # Measured on two cores, by benchmarks/budgets.py. Most of the fixed part is the report.
     sized = 3e-5 * nodes + 1e-4 * columns + 4e-8 * scores
     return 3 + sized + evaluator.task.delivery_seconds(evaluator.trainer.runtime.threads)
@@ -121,7 +123,7 @@ class Finisher:
             predict = self._blend.predict(
                 replace(self._inputs, data=data), self._evaluator.trainer.runtime
             )
-            self._facts["test_without_delay"] = task.score(predict(task.cases), "test")
+            self._facts["test_without_delay"] = task.score(predict(task.selection), "test")
 
     def _decide(self, policy: DecisionPolicy, scored: Array) -> dict[str, Any]:
         """Choose a threshold and bounds on held-out scores. Only then are they tried on test."""
@@ -188,7 +190,7 @@ class Finisher:
         task, data, outputs = self._task, self._inputs.data, self._task.supervision.outputs
         is_small = (
             outputs <= second_level.MOST_OUTPUTS
-            and data.cases * outputs <= second_level.MOST_SCORES
+            and data.num_examples * outputs <= second_level.MOST_SCORES
         )
         # Named methods with no time run as they are, and graph-free ones stay graph-free.
         is_wanted = self._budget is not None and self._learning.validation is not None
@@ -284,7 +286,7 @@ class Finisher:
         runtime, started = self._evaluator.trainer.runtime, time.perf_counter()
         assert inputs.supervision is not None
         scores = self._task.scored(
-            lambda told: blend.predict(replace(inputs, supervision=told), runtime),
+            lambda labels: blend.predict(replace(inputs, supervision=labels), runtime),
             inputs.supervision,
             runtime,
             only,
@@ -324,7 +326,7 @@ class Finisher:
         attributes = inputs.data.attributes if preprocessing.blocks else None
         assert inputs.supervision is not None
         scores = self._scores
-        if not task.stacks_scores:  # a test case keeps the score by which it was judged
+        if not task.stacks_scores:  # a test example keeps the score by which it was judged
             rows, scores = task.held_out("test")[1], scores.copy()
             scores[rows] = scored[rows]
         arrays = task.saved_arrays(scores, inputs.supervision, attributes)

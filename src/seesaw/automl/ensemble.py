@@ -20,7 +20,7 @@ _FOLDS = 5
 _TOLERANCE = 1.01  # validation flatters a single method, which was stopped and tuned on it
 _WORTH_KEEPING = 1.001  # times the squared error, which pruning may reach in all
 _LARGE_WEIGHT = 0.1
-_FEW_CASES = 40
+_FEW_EXAMPLES = 40
 _CLOSE = 1.3  # times the winner's squared error
 # Selecting on a metric scores every candidate afresh, so it gets fewer of everything.
 _METRIC_RESAMPLES, _METRIC_PICKS, _METRIC_CELLS = 5, 6, 50_000
@@ -34,9 +34,9 @@ def choose_weights(
     *,
     doubt: float = 0,
 ) -> tuple[Array, Array]:
-    """Return the weights, and the blend of each case under weights chosen without it.
+    """Return the weights, and the blend of each example under weights chosen without it.
 
-    `scores` is methods x cases x outputs, with the best method by `metric` first. If no blend
+    `scores` is methods x examples x outputs, with the best method by `metric` first. If no blend
     beats that method, it gets all the weight, provided that it leads by `doubt` standard errors.
     """
     weights, blended = _on_squared_error(scores, targets, doubt)
@@ -51,7 +51,7 @@ def choose_weights(
     if goodness(blended) >= goodness(scores[0]) - allowance:
         return weights, blended
     options = [(np.eye(len(scores))[0], scores[0])]
-    if len(truth) >= _FEW_CASES:
+    if len(truth) >= _FEW_EXAMPLES:
         options.append(_on_metric(scores, goodness))
     return max(options, key=lambda option: goodness(option[1]))
 
@@ -59,7 +59,7 @@ def choose_weights(
 def pruned(weights: Array, scores: Array, targets: Array, sizes: Array) -> Array:
     """Return the weights less the members that add nothing. The largest are the first to go."""
     members = np.flatnonzero(weights)
-    if len(targets) < _FEW_CASES:
+    if len(targets) < _FEW_EXAMPLES:
         return weights
     errors = (scores[members] - targets).reshape(len(members), -1)
     gram, kept = errors @ errors.T, weights[members]
@@ -73,26 +73,28 @@ def pruned(weights: Array, scores: Array, targets: Array, sizes: Array) -> Array
 
 
 def _on_squared_error(scores: Array, targets: Array, doubt: float) -> tuple[Array, Array]:
-    methods, cases = scores.shape[:2]
-    if cases < _FEW_CASES:  # too few to choose by, so the leaders that are close share equally
+    methods, examples = scores.shape[:2]
+    if (
+        examples < _FEW_EXAMPLES
+    ):  # too few to choose by, so the leaders that are close share equally
         losses = np.square(scores - targets).sum(axis=(1, 2))
         is_close = (np.arange(methods) < 3) & (losses <= _CLOSE * losses[0])
         weights = is_close / is_close.sum()
         return weights, np.tensordot(weights, scores, 1)
     errors = (scores - targets).transpose(1, 0, 2)
     rng, blended = np.random.default_rng(0), np.empty(targets.shape)
-    # Cases are summed in groups, so that a resample costs the same however many there are.
-    groups = np.array_split(rng.permutation(cases), min(cases, 200))
+    # Examples are summed in groups, so that a resample costs the same however many there are.
+    groups = np.array_split(rng.permutation(examples), min(examples, 200))
     products = np.array([np.einsum("cao,cbo->ab", errors[rows], errors[rows]) for rows in groups])
     folds = np.arange(len(groups)) % _FOLDS
-    alone = np.empty(cases)
+    alone = np.empty(examples)
     for fold in range(_FOLDS):
         rows = np.concatenate(groups[fold::_FOLDS])
         chosen = products[folds != fold].sum(axis=0).diagonal().argmin()
         alone[rows] = np.square(errors[rows, chosen]).sum(axis=1)
         blended[rows] = np.tensordot(_bagged(products[folds != fold], rng), scores[:, rows], 1)
     together = np.square(blended - targets).sum(axis=1)
-    noise = np.std(together - alone) * cases**0.5
+    noise = np.std(together - alone) * examples**0.5
     if together.sum() >= _TOLERANCE * alone.sum() + doubt * noise:
         return np.eye(methods)[0], scores[0]
     return _bagged(products, rng), blended
@@ -117,12 +119,12 @@ def _bagged(products: Array, rng: np.random.Generator) -> Array:
 
 
 def _on_metric(scores: Array, goodness: Callable[[Array, Array], float]) -> tuple[Array, Array]:
-    rng, (methods, cases, outputs) = np.random.default_rng(0), scores.shape
+    rng, (methods, examples, outputs) = np.random.default_rng(0), scores.shape
 
     def selected(pool: Array) -> Array:
         picks = np.zeros(methods)
         for _ in range(_METRIC_RESAMPLES):
-            rows = rng.choice(pool, min(len(pool), max(_METRIC_CELLS // outputs, _FEW_CASES)))
+            rows = rng.choice(pool, min(len(pool), max(_METRIC_CELLS // outputs, _FEW_EXAMPLES)))
             leaders = scores[:_MOST_MEMBERS, rows]
             total = np.zeros_like(leaders[0])
             for count in range(1, _METRIC_PICKS + 1):
@@ -131,7 +133,7 @@ def _on_metric(scores: Array, goodness: Callable[[Array, Array], float]) -> tupl
                 picks[best] += 1
         return np.asarray(picks / picks.sum())
 
-    order, blended = rng.permutation(cases), np.empty(scores.shape[1:])
+    order, blended = rng.permutation(examples), np.empty(scores.shape[1:])
     for rows in np.array_split(order, _FOLDS):
         blended[rows] = np.tensordot(selected(np.setdiff1d(order, rows)), scores[:, rows], 1)
     return selected(order), blended

@@ -24,7 +24,7 @@ _HOMOPHILY_STEPS = np.array([0, 0.25, 0.5, 0.75, 1])
 class Evidence:
     """A table is empty where the run gives nothing to show."""
 
-    part: str  # "test", or "val" with no test cases
+    part: str  # "test", or "val" with no test examples
     board: pl.DataFrame
     spectra: pl.DataFrame
     groups: pl.DataFrame
@@ -100,20 +100,20 @@ def _groups(board: Leaderboard, metric: str) -> pl.DataFrame:
         for index, step in enumerate(_HOMOPHILY_STEPS):
             groups.append(("homophily", f"{step:.0%}", (steps == index) & ~np.isnan(alike)))
     fifths = np.searchsorted(np.quantile(degrees, [0.2, 0.4, 0.6, 0.8]), degrees)
-    for cases in (fifths == fifth for fifth in np.unique(fifths)):
-        span = "-".join(map(str, np.unique([degrees[cases].min(), degrees[cases].max()])))
-        groups.append(("degree", span, cases))
+    for examples in (fifths == fifth for fifth in np.unique(fifths)):
+        span = "-".join(map(str, np.unique([degrees[examples].min(), degrees[examples].max()])))
+        groups.append(("degree", span, examples))
     truth, scores = task.held_out(task.reported_part)[0], [entry.scores[nodes] for entry in pair]
     return pl.DataFrame(
         {
             "by": by,
             "group": name,
-            "nodes": int(cases.sum()),
+            "nodes": int(examples.sum()),
             "method": entry.name,
-            "value": task.measure(truth[cases], found[cases], metric),
+            "value": task.measure(truth[examples], found[examples], metric),
         }
-        for by, name, cases in groups
-        if cases.sum() >= _LEAST_IN_GROUP
+        for by, name, examples in groups
+        if examples.sum() >= _LEAST_IN_GROUP
         for entry, found in zip(pair, scores, strict=True)
     )
 

@@ -42,67 +42,67 @@ class Gap:
 
 
 class HeldOut:
-    """Some held-out cases under one metric, on which models are set against each other.
+    """Some held-out examples under one metric, on which models are set against each other.
 
     Errors stay in standard units until a gap is made, as their squares could overflow.
     """
 
     def __init__(
-        self, task: Task, part: str, metric: str | None = None, cases: Array | None = None
+        self, task: Task, part: str, metric: str | None = None, examples: Array | None = None
     ) -> None:
         """`cases` chooses among the part's."""
         self.task, self.part, self.metric = task, part, METRICS[metric or task.metric]
         self.truth, self.rows = task.held_out(part)
         if self.truth.ndim == 2:  # memberships, which as booleans are quick to resample
             self.truth = self.truth.astype(bool)
-        if cases is not None:
-            self.truth, self.rows = self.truth[cases], self.rows[cases]
+        if examples is not None:
+            self.truth, self.rows = self.truth[examples], self.rows[examples]
         self._unit = task.target.unit if self.metric.is_error else 1.0
 
     def gap(self, first: Entry, second: Entry, claims: int = 1) -> Gap | None:
-        """Return the first's lead, or None if the cases are too few to be scored.
+        """Return the first's lead, or None if the examples are too few to be scored.
 
-        The interval covers the seeds and, by a paired bootstrap, the draw of cases.
+        The interval covers the seeds and, by a paired bootstrap, the draw of examples.
         """
         ours, theirs = self._by_seed(first), self._by_seed(second)
         if np.isnan([*ours, *theirs]).any():
             return None
-        by_case = self._bootstrap([first.scores[self.rows], second.scores[self.rows]])
-        return self._gap(ours, theirs.mean(), by_case, Variance.of_mean(theirs), claims=claims)
+        by_example = self._bootstrap([first.scores[self.rows], second.scores[self.rows]])
+        return self._gap(ours, theirs.mean(), by_example, Variance.of_mean(theirs), claims=claims)
 
     def gap_over_chance(self, entry: Entry, claims: int = 1) -> Gap | None:
         """Return the entry's lead over the guess that comes closest to it.
 
         One guess is the entry's own predictions in a random order, since a metric such as macro-F1
-        rewards the mere spread of predictions. The task adds those that never look at a case.
+        rewards the mere spread of predictions. The task adds those that never look at an example.
         """
         ours, scores = self._by_seed(entry), entry.scores[self.rows]
         if np.isnan(ours).any():
             return None
         if (expected := self.task.by_chance(self.part)) is not None:
-            theirs, by_case = (
+            theirs, by_example = (
                 self._measure(self.truth, expected),
                 self._bootstrap([scores, expected]),
             )
-            return self._gap(ours, theirs, by_case, claims=claims)
+            return self._gap(ours, theirs, by_example, claims=claims)
         shuffled, by_shuffle = self._shuffled(entry)
         gaps = [self._gap(ours, shuffled, by_shuffle, claims=claims)]
         for guess in self.task.constant_guesses():
             constant = np.broadcast_to(guess, scores.shape)
-            theirs, by_case = (
+            theirs, by_example = (
                 self._measure(self.truth, constant),
                 self._bootstrap([scores, constant]),
             )
-            gaps.append(self._gap(ours, theirs, by_case, claims=claims))
+            gaps.append(self._gap(ours, theirs, by_example, claims=claims))
         return min(gaps, key=lambda gap: gap.mean - gap.margin)
 
     def margin_of(self, scores: Array, resamples: int = _RESAMPLES) -> float:
-        """Return half of the 95% interval of one model's score, over the draw of cases."""
-        few = Variance.of_few_cases(len(self.rows))
+        """Return half of the 95% interval of one model's score, over the draw of examples."""
+        few = Variance.of_few_examples(len(self.rows))
         return self._unit * margin(self._bootstrap([scores[self.rows]], resamples), few)
 
     def _gap(self, ours: Array, theirs: float, *sources: Variance, claims: int = 1) -> Gap:
-        own = Variance.of_mean(ours), Variance.of_few_cases(len(self.rows))
+        own = Variance.of_mean(ours), Variance.of_few_examples(len(self.rows))
         lead, half = float(ours.mean() - theirs), margin(*sources, *own, claims=claims)
         return Gap(self._unit * self.metric.sign * lead, self._unit * half, self.metric)
 
@@ -113,18 +113,18 @@ class HeldOut:
         return np.array([self._measure(self.truth, t.scores[self.rows]) for t in entry.trials])
 
     def _drawn(self) -> int:
-        # Fewer cases vary more by a known factor, so many need not all be drawn.
+        # Fewer examples vary more by a known factor, so many need not all be drawn.
         return int(min(len(self.truth), self.task.most_resampled))
 
     def _bootstrap(self, scores: list[Array], resamples: int = _RESAMPLES) -> Variance:
         """Return the variance of one model's score, or of the difference between two."""
-        rng, cases, found = np.random.default_rng(0), len(self.truth), []
+        rng, examples, found = np.random.default_rng(0), len(self.truth), []
         decided = [self.metric.decide(self.truth, each) for each in scores]
         for _ in range(resamples):
-            sample = rng.integers(cases, size=self._drawn())
+            sample = rng.integers(examples, size=self._drawn())
             first, *other = (self._measure(self.truth[sample], each[sample]) for each in decided)
             found.append(first - sum(other))
-        return Variance(float(np.nanvar(found)) * self._drawn() / cases, cases - 1)
+        return Variance(float(np.nanvar(found)) * self._drawn() / examples, examples - 1)
 
     def _shuffled(self, entry: Entry) -> tuple[float, Variance]:
         """Return the entry's mean score against shuffled labels, and how much that varies."""

@@ -12,7 +12,7 @@ from seesaw.method.traits import Role
 from seesaw.notes import Message, Note
 from seesaw.tasks.metrics import METRICS
 
-_FEW_CASES = 200
+_FEW_EXAMPLES = 200
 
 
 def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> dict[str, str]:
@@ -57,8 +57,8 @@ def _cautions(verdict: Verdict, notes: list[Note]) -> Iterator[str]:
         yield Message("The best method ran out of time. Allow more `time`.")
     if verdict.part != "test":
         yield "There are no test cases, and the cases that chose the model flatter its score."
-    if (cases := len(task.held_out("test")[0])) < _FEW_CASES:
-        yield f"The score rests on only {cases} test cases, so it may be far off."
+    if (examples := len(task.held_out("test")[0])) < _FEW_EXAMPLES:
+        yield f"The score rests on only {examples} test cases, so it may be far off."
     if task.until is None or not task.is_in_order:
         yield "The test cases are not later than the others, so the future may score lower."
     yield "The score holds only while new data behaves like that of the test period."

@@ -31,7 +31,7 @@ def measured_importance(
         work = max(min(4 * work, allowed), work / 10)
     try:
         return importance(
-            scorer, inputs, delivery.task.examples.graph, delivery.task.typical_cases(), work
+            scorer, inputs, delivery.task.examples.graph, delivery.task.typical_examples(), work
         )
     # Whatever it is, even in a user's own method, it must not cost them the finished model.
     except (Exception, KeyboardInterrupt) as error:

@@ -34,7 +34,7 @@ class Trial:
 
     seed: int
     trained: Trained
-    scores: Array  # of the task's cases
+    scores: Array  # of the task's examples
     validation_score: float
     rank: Rank | None
     scoring_seconds: float = 0.0  # which for lists of links may be most of the work

@@ -32,8 +32,10 @@ class Choice:
 
     blend: Blend
     entries: dict[str, Entry]  # by the name of each member, with only the trials that it holds
-    folds: list[LabelSupervision]  # with one, its validation cases are those of the task
-    held_out: Array  # its scores of those folds' cases, under weights that were chosen without them
+    folds: list[LabelSupervision]  # with one, its validation examples are those of the task
+    held_out: (
+        Array  # its scores of those folds' examples, under weights that were chosen without them
+    )
 
     @property
     def truth(self) -> Array:
@@ -44,7 +46,7 @@ class Choice:
         return np.concatenate([fold.val for fold in self.folds])
 
     def scores(self, fold: int | None = None) -> Array:
-        """Return its scores of every case: those of one fold's models, or the mean of all."""
+        """Return its scores of every example: those of one fold's models, or the mean of all."""
         entries = [self.entries[member.name] for member in self.blend.predicting]
         is_all = fold is None or len(self.folds) == 1
         return self.blend.of_means(

@@ -33,7 +33,7 @@ def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
     """Return the core methods and the further ones."""
     if links := task.supervision.known_links:
         return _for_links(links, ranks=task.metric not in PAIR_METRICS)
-    weights = task.supervision.case_weights(1)
+    weights = task.supervision.example_weights(1)
     facts = {"rare classes": weights is not None and np.min(weights) < _RARE * np.max(weights)}
     if (graph := task.examples.graph) is None:
         return listed("tables", facts)
@@ -60,8 +60,8 @@ def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
 def _for_links(links: Links, *, ranks: bool) -> tuple[MethodNames, MethodNames]:
     facts = {
         "directed": not links.is_symmetric,
-        "attributes": links.described is not None,
-        "timed edges": links.records.moments is not None,
+        "attributes": links.known_at is not None,
+        "timed edges": links.records.times is not None,
         "one relation": len(links.asked) == 1,
         "pairs of one relation": len(links.asked) == 1 and not ranks,
     }

@@ -145,7 +145,7 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
     is_named, examples = request.methods is not None, task.examples
     kept, core, further = _methods(task, request)
     if request.earlier and task.is_of_plain_nodes and not request.inductive:
-        # For any other task, the earlier walks have seen the cases that are now held out.
+        # For any other task, the earlier walks have seen the examples that are now held out.
         trainer = replace(trainer, starts=warm.starts(request.earlier, examples.entities.ids))
     needs = _needs(request, [*(core | kept | further).values()], trainer.runtime)
     if request.inductive:
@@ -192,15 +192,15 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
 
     finisher = Finisher(evaluator, board, learning, request.budget)
     delivery = finisher.deliver(request.question.policy)
-    model, told = delivery.model, delivery.notes
+    model, said = delivery.model, delivery.notes
     if request.earlier:
         model, more = warm.aligned(model, request.earlier)
-        told = told + more
+        said = said + more
     importance: list[dict[str, Any]] = []
     if _INTERRUPTED not in notes:
         importance, more = measured_importance(delivery, request.budget, trainer.runtime)
-        told = told + more
-    for note in told:
+        said = said + more
+    for note in said:
         tell(note)
     evidence = gather_evidence(board, setup, delivery)
     findings, classes = evidence.diagnosis.findings, task.node_classes
@@ -261,17 +261,17 @@ def _methods(task: Task, request: Request) -> list[dict[str, Method]]:
 
 def _structure(board: Leaderboard, setup: Setup) -> dict[str, Any]:
     """Return what results.json says of data that is more than a plain graph."""
-    examples, cases = board.task.examples, board.task.target.cases
+    examples, level = board.task.examples, board.task.target.level
     if not isinstance(examples, RowExamples):
         schema = describe_schema(cast(Graph, examples.graph))
-        return {"cases": cases, "schema": schema} if schema else {}
+        return {"cases": level, "schema": schema} if schema else {}
     more = {
         "entity": examples.entity,
         "forecast": examples.asking.forecast,
         "shares": table_shares(board, setup),
         "features": feature_shares(board, setup),
     }
-    return {"cases": cases, "database": describe_database(examples.database) | more}
+    return {"cases": level, "database": describe_database(examples.database) | more}
 
 
 def _needs(request: Request, methods: list[Method], runtime: Runtime) -> Needs:

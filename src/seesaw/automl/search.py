@@ -97,9 +97,9 @@ class Search:
 
     def _race(self) -> None:
         """Give a larger sample of the labels to the better half of those that learn from one."""
-        told = self.evaluator.supervision
+        labels = self.evaluator.supervision
         # What the user has set stays. The entry's own settings are those that the search chose.
-        racing = [e for e in self.board.ranked() if e.method.promoted(told).keys() & e.settings]
+        racing = [e for e in self.board.ranked() if e.method.promoted(labels).keys() & e.settings]
         while racing:
             going_on = []
             for entry in racing[: math.ceil(len(racing) / 2)]:
@@ -109,7 +109,7 @@ class Search:
                     going_on += [entry] * promote(
                         self.evaluator, entry, self._deadline(left, _TUNING_SHARE)
                     )
-            racing = [e for e in self.board.ranked() if e in going_on and e.method.promoted(told)]
+            racing = [e for e in self.board.ranked() if e in going_on and e.method.promoted(labels)]
 
     def _explore(self, waiting: list[Entry], *, may_add: bool) -> list[Entry]:
         """Let further methods take turns with tuning. Return the entries that still wait."""

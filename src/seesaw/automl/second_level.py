@@ -15,7 +15,7 @@ from seesaw.tasks.label_target import LabelSupervision, LabelTarget
 from seesaw.tasks.metrics import METRICS
 
 MOST_OUTPUTS, MOST_SCORES = 50, 5_000_000
-_LEAST_CASES, _MOST_CELLS = 200, 100_000
+_LEAST_EXAMPLES, _MOST_CELLS = 200, 100_000
 _FOLDS = 5
 _PENALTY, _MIXING_PENALTY = 10.0, 3.0
 _DOUBT = 1.5  # the standard errors by which the level must lower the squared error
@@ -31,7 +31,7 @@ def fit_stack(
     first = folds[0][0]
     target, prior = first.target, first.train_targets.mean(axis=0).astype(np.float64)
     truth = np.concatenate([fold.val_labels for fold, _ in folds])
-    if len(truth) < _LEAST_CASES:
+    if len(truth) < _LEAST_EXAMPLES:
         return None
 
     read = Surroundings.joined(

@@ -1,7 +1,7 @@
-"""Weights for a sum of models' scores, where only the order of the cases is judged.
+"""Weights for a sum of models' scores, where only the order of the examples is judged.
 
-Every way of sharing the weight in sixths is tried on the validation cases. The weights are the
-mean of the best ways on resamples of them, and are kept unless one model alone wins on cases
+Every way of sharing the weight in sixths is tried on the validation examples. The weights are the
+mean of the best ways on resamples of them, and are kept unless one model alone wins on examples
 left out, by more than a standard error.
 """
 
@@ -14,7 +14,7 @@ from seesaw.tasks.findings import Contest
 
 _SHARES, _RESAMPLES, _FOLDS, _GROUPS = 6, 200, 5, 200
 _LEAST_WEIGHT = 0.1
-_FEW_CASES, _FEW_MEMBERS = 40, 3
+_FEW_EXAMPLES, _FEW_MEMBERS = 40, 3
 
 
 def stacked_weights(contest: Contest) -> Array:
@@ -28,11 +28,11 @@ def stacked_weights(contest: Contest) -> Array:
 
     if members == 1:
         return alone
-    if len(own := gains(alone)) < _FEW_CASES:  # too few to choose by, so the best share equally
+    if len(own := gains(alone)) < _FEW_EXAMPLES:  # too few to choose by, so the best share equally
         return np.asarray((np.arange(members) < _FEW_MEMBERS) / min(members, _FEW_MEMBERS))
     picks = combinations_with_replacement(range(members), _SHARES)
     ways = np.array([np.bincount(pick, minlength=members) for pick in picks]) / _SHARES
-    # Cases are summed in groups, so that a resample costs the same however many there are.
+    # Examples are summed in groups, so that a resample costs the same however many there are.
     count = min(len(own), _GROUPS)
     groups = rng.permutation(len(own)) % count
     table = np.array([np.bincount(groups, gains(way), count) for way in ways])
@@ -46,7 +46,7 @@ def stacked_weights(contest: Contest) -> Array:
     leads, singles = np.zeros(count), np.flatnonzero(ways.max(axis=1) == 1)
     for fold in range(_FOLDS):
         rest = np.flatnonzero(np.arange(count) % _FOLDS != fold)
-        # The best single model was also picked on these cases, so it is picked again without them.
+        # The best single model was also picked on these, so it is picked again without them.
         best = singles[table[singles][:, rest].sum(axis=1).argmax()]
         leads[fold::_FOLDS] = (table[best] - np.bincount(groups, gains(chosen(rest)), count))[
             fold::_FOLDS

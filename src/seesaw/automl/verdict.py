@@ -1,8 +1,8 @@
 """The result in a few sentences, each computed from this run.
 
 Validation chooses the winner and calls ties. The best of many methods is flattered there, so what
-each input adds is measured afterwards, on the test cases if there are any. No comparison rests on
-a method that was cut short.
+each input adds is measured afterwards, on the test examples if there are any. No comparison rests
+on a method that was cut short.
 """
 
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ _WHY_DROPPED = {
 }
 _LEAST_GROUP = 20
 _RANK_SAMPLE = 400
-_PERFECT, _MANY_CASES = 0.999, 200
+_PERFECT, _MANY_EXAMPLES = 0.999, 200
 
 
 class Verdict:
@@ -79,7 +79,7 @@ class Verdict:
             gap = HeldOut(self.task, "val", "roc_auc").gap_over_chance(entry)
             if gap is not None and 2 * gap.mean <= gap.margin:
                 return gap
-        # With no test cases, it is judged on those by which it was picked from all that was tried.
+        # With no test, it is judged on those by which it was picked from all that was tried.
         tried = sum(max(other.tried, 1) for other in self.board.ranked())
         claims = 1 + len(self.task.criteria)  # passing this lets the verdict speak of each of them
         return self.held_out.gap_over_chance(entry, claims if self.part == "test" else 10 * tried)
@@ -147,7 +147,9 @@ class Verdict:
     def _lead(self) -> Iterator[str]:
         for rival, (gap, *further) in self._runners_up[:1]:
             pairs = zip(further, self.task.criteria, strict=False)
-            if rest := "".join(f", and {other} on {criterion.cases}" for other, criterion in pairs):
+            if rest := "".join(
+                f", and {other} on {criterion.subject}" for other, criterion in pairs
+            ):
                 yield (
                     f"Against {rival.name}, {self.winner.name} is {gap} on {gap.metric.title}"
                     f"{rest}. Both count in the choice."
@@ -157,8 +159,12 @@ class Verdict:
 
     def perfection(self) -> Iterator[str]:
         score = self.winner.spread(self.task, "val")["mean"] or 0
-        cases = len(self.task.held_out("val")[0])
-        if not METRICS[self.task.metric].is_error and score > _PERFECT and cases >= _MANY_CASES:
+        examples = len(self.task.held_out("val")[0])
+        if (
+            not METRICS[self.task.metric].is_error
+            and score > _PERFECT
+            and examples >= _MANY_EXAMPLES
+        ):
             yield "A perfect score is often a leak: check that no column or edge tells the answer."
 
     def _simple_rule(self) -> Iterator[str]:
@@ -303,9 +309,9 @@ class Verdict:
         for groups in contrasts:
             effects = [
                 f"{gap.choose('helps', 'hurts', 'makes no clear difference')} {name} ({gap})"
-                for name, cases in groups.items()
-                if cases.sum() >= _LEAST_GROUP
-                and (gap := HeldOut(task, self.part, metric, cases).gap(gnn, free))
+                for name, examples in groups.items()
+                if examples.sum() >= _LEAST_GROUP
+                and (gap := HeldOut(task, self.part, metric, examples).gap(gnn, free))
             ]
             if len(effects) == len(groups):
                 yield f"{opening} {' and '.join(effects)}."
@@ -315,7 +321,7 @@ class Verdict:
         gnn = self.board.best_of_family("gnn")
         shallow = self.board.best_of_family("shallow")
         # The guide is about nodes and plain links, and about GNNs that read attributes.
-        if self.task.target.cases == "edges" or not (gnn and gnn.traits.reads_attributes):
+        if self.task.target.level == "edges" or not (gnn and gnn.traits.reads_attributes):
             return
         if not (gnn and shallow and (gap := self.held_out.gap(gnn, shallow))):
             return

@@ -23,11 +23,11 @@ _STRANGERS = Note.warning(
 def earlier_methods(earlier: SavedModel, target: Target) -> dict[str, Method]:
     """Return the members of the earlier model, with the settings that its search found."""
     old = earlier.target
-    if (old.cases, old.label is None) != (target.cases, target.label is None):
+    if (old.level, old.label is None) != (target.level, target.label is None):
         template = (
             "The earlier model predicts {what}. Ask the same of it, or leave out `warm_start`."
         )
-        what = f"a label of {old.cases}" if old.label else "links"
+        what = f"a label of {old.level}" if old.label else "links"
         raise SeesawError(Message(template, what=what))
     blend = earlier.blend
     members = [
@@ -70,7 +70,7 @@ def starts(earlier: SavedModel, ids: list[str]) -> tuple[tuple[Method, Array], .
 
 def aligned(model: SavedModel, earlier: SavedModel) -> tuple[SavedModel, list[Note]]:
     """Return the model with its vectors, and those of any later graph, in the earlier space."""
-    if model.target.cases == "examples":  # which are not nodes that last
+    if model.target.level == "examples":  # which are not nodes that last
         return model, []
     old = EarlierVectors(earlier.ids, np.asarray(earlier.arrays["vectors"]))
     if np.sum(old.rows_for(model.ids) >= 0) < LEAST_SHARED:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Sparse
 from seesaw.data.reading import Role
 
-ALWAYS = -1e30  # the time of what has none, so that it is known at every moment
+ALWAYS = -1e30  # the time of what has none, so that it is known at every time
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +61,12 @@ class Dataset:
         return pl.DataFrame({"source": source, "type": self.edge_types, "target": target})
 
     def view(self, until: float) -> Self:
-        """Return the edges that were known before a moment. The nodes keep their rows."""
+        """Return the edges that were known before a time. The nodes keep their rows."""
         times = self.times
         return self if times is None else self.with_edges(np.flatnonzero(times < until))
 
     def known_nodes(self, until: float) -> Array:
-        """Return which nodes were known before a moment: by their time, or else by an edge."""
+        """Return which nodes were known before a time: by their time, or else by an edge."""
         is_linked = np.zeros(len(self.node_types), bool)
         is_linked[self.view(until).ends] = True
         times = self.node_times

@@ -1,4 +1,4 @@
-"""Telling dates from other times, writing times and spans, and cutting cases in time's order."""
+"""Telling dates from other times, writing times and spans, and cutting examples in time's order."""
 
 import re
 from datetime import UTC, datetime, timedelta

@@ -19,9 +19,9 @@ from seesaw.errors import OutOfTimeError, unknown
 from seesaw.features.attributes import Attributes, apply_blocks, fit_attributes
 from seesaw.features.content import Encoders, raw_columns, read_content
 from seesaw.features.data import Data, Raw
-from seesaw.features.layout import Layout
 from seesaw.features.links.known import Links
 from seesaw.features.preprocessing import Preprocessing, RawColumn
+from seesaw.features.view_encoder import ViewEncoder
 from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
 from seesaw.method.history import for_timed_nodes
@@ -80,16 +80,16 @@ class Setup:
         if isinstance(examples, RowExamples):
             return setup._with_tables(examples.without_own_columns(leave_out), needs)
         if not task.reads_view:
-            # Stand-ins for attributes are degrees, which count events after an example's moment.
+            # Stand-ins for attributes are degrees, which count events after an example's cutoff.
             is_early = task.target.is_timed and setup.attributes.is_stand_in
             return replace(setup, data=Data(task.adjacency, None)) if is_early else setup
         setup = setup._with_view(needs, task.until)
         whole = task.target.with_history(setup.data, examples.table)
         if (data := task.without_early_test_labels(whole)) is not whole:
-            setup = replace(setup, with_every_label=whole)._told([_EARLY_TEST], needs)
+            setup = replace(setup, with_every_label=whole)._with_notes([_EARLY_TEST], needs)
         return replace(setup, data=data)
 
-    def _told(self, notes: list[Note], needs: Needs) -> "Setup":
+    def _with_notes(self, notes: list[Note], needs: Needs) -> "Setup":
         for note in notes:
             needs.runtime.progress.note(note)
         return replace(self, notes=(*self.notes, *notes))
@@ -109,30 +109,30 @@ class Setup:
             replace(self.data, tables=tables),
             replace(self.preprocessing, tables=plan),
         )
-        return replace(self, data=data, preprocessing=preprocessing)._told(notes, needs)
+        return replace(self, data=data, preprocessing=preprocessing)._with_notes(notes, needs)
 
     def _with_view(self, needs: Needs, until: float | None = None) -> "Setup":
         is_read = any(method.traits.reads_view for method in needs.methods)
         if not edges_of(self.data.adjacency).is_whole or not (self.graph.dataset or is_read):
             return self
         has_attributes, runtime = not self.attributes.is_stand_in, needs.runtime
-        graph, cases = self.graph, self.examples.level
-        if graph.dataset and cases == "edges":
+        graph, level = self.graph, self.examples.level
+        if graph.dataset and level == "edges":
             roles = {c: role for c, role in graph.dataset.roles.items() if c not in self.leave_out}
             graph = replace(graph, dataset=replace(graph.dataset, roles=roles))
-        layout, notes = Layout.fit(
-            graph, until, cases, needs.encoders, runtime, has_attributes=has_attributes
+        view_encoder, notes = ViewEncoder.fit(
+            graph, until, level, needs.encoders, runtime, has_attributes=has_attributes
         )
-        data = replace(self.data, view=layout.view(self.graph, runtime))
-        preprocessing = replace(self.preprocessing, layout=layout)
-        return replace(self, data=data, preprocessing=preprocessing)._told(notes, needs)
+        data = replace(self.data, view=view_encoder.view(self.graph, runtime))
+        preprocessing = replace(self.preprocessing, view_encoder=view_encoder)
+        return replace(self, data=data, preprocessing=preprocessing)._with_notes(notes, needs)
 
     @classmethod
     def for_new_nodes(cls, task: Task, seed: int, needs: Needs) -> "Setup":
         """Prepare to train without the held-out nodes, and then to score on the whole graph."""
         if task.until is not None:
             said = Note("inductive", "Cases have times, so each is new when its turn comes.")
-            return cls.for_task(task, needs)._told([said], needs)
+            return cls.for_task(task, needs)._with_notes([said], needs)
         split = task.without_held_out(seed)
         leave_out, notes = _left_out(task)
         smaller = cast(Graph, task.examples.graph).subgraph(np.flatnonzero(split.origin >= 0))
@@ -168,7 +168,7 @@ class Setup:
 
     @property
     def scored(self) -> Inputs:
-        """The graph on which the task's cases are scored."""
+        """The graph on which the task's examples are scored."""
         return self.whole or Inputs(self.data, self.supervision)
 
     @property
@@ -179,7 +179,7 @@ class Setup:
 
     @property
     def is_timed(self) -> bool:
-        """Whether each case has a moment, and may see only what came before it."""
+        """Whether each example has a cutoff, and may see only what came before it."""
         timed = self.links or self.data.view
         return bool(timed and timed.is_timed)
 
@@ -239,7 +239,7 @@ class Setup:
         return lack if is_blind else None
 
     def _against_time(self, method: Method) -> str | None:
-        """Return why the method can't run where cases have moments, if it can't."""
+        """Return why the method can't run where examples have cutoffs, if it can't."""
         traits, steps = method.traits, (step.traits for step in method.steps)
         if self.links:
             return None if traits.reads_history else "it would let later edges reach earlier cases"
@@ -271,7 +271,7 @@ class Setup:
             "ignores the weights": lacks_weights and traits.reads_history,
         }
         if (links := self.links) and traits.reads_edges:
-            has_times = links.records.moments is not None
+            has_times = links.records.times is not None
             found |= {
                 "ignores the attributes": found["ignores the attributes"] and not traits.backs_off,
                 "takes edges both ways": is_both_ways and not links.is_unordered,
@@ -299,13 +299,15 @@ class Setup:
 def read_by(preprocessing: Preprocessing, methods: Iterable[Method]) -> Preprocessing:
     """Return only what these methods need, so that no other column is asked for."""
     traits = [step.traits for method in methods for step in method.steps]
-    layout, plan = preprocessing.layout, preprocessing.tables
-    is_viewed = layout and (layout.cases == "edges" or any(each.reads_view for each in traits))
+    view_encoder, plan = preprocessing.view_encoder, preprocessing.tables
+    is_viewed = view_encoder and (
+        view_encoder.level == "edges" or any(each.reads_view for each in traits)
+    )
     return Preprocessing(
         preprocessing.blocks if any(each.reads_matrix for each in traits) else [],
         preprocessing.raw if any(each.reads_raw for each in traits) else None,
         preprocessing.other_blocks if any(t.fine_tunes and t.needs_labels for t in traits) else [],
-        layout if is_viewed else None,
+        view_encoder if is_viewed else None,
         # The features stay in any case, so that they can be exported.
         plan
         and (
@@ -354,11 +356,11 @@ def _encoded(
 
     def tell(more: Iterable[Note]) -> None:
         for note in more:
-            if note not in told:
-                told.append(note)
+            if note not in remarks:
+                remarks.append(note)
                 runtime.progress.note(note)
 
-    told: list[Note] = []
+    remarks: list[Note] = []
     runtime, preprocessing = needs.runtime, Preprocessing([])
     entities, graph, predicts = examples.entities, examples.graph, examples.predicts
     data = Data(adjacency, None)
@@ -394,7 +396,7 @@ def _encoded(
         attributes,
         replace(data, attributes=attributes.matrix),
         replace(preprocessing, blocks=attributes.blocks),
-        (*examples.notes, *told),
+        (*examples.notes, *remarks),
     )
 
 

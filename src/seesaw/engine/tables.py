@@ -41,14 +41,14 @@ def chosen_tables(
     has_sequences: bool,
 ) -> tuple[Plan, Tables, list[Note]]:
     """Return the plan, its features of every example, and notes."""
-    told, started = cast(LabelSupervision, supervision), time.monotonic()
-    rows = np.sort(np.random.default_rng(0).permutation(len(told.train))[:_MOST_TO_CHOOSE_BY])
-    sample, labels = asked[told.train[rows]], told.train_labels[rows]
-    channels, until = Channels(asked.database, {}, runtime), float(sample.moments.max())
+    labelled, started = cast(LabelSupervision, supervision), time.monotonic()
+    rows = np.sort(np.random.default_rng(0).permutation(len(labelled.train))[:_MOST_TO_CHOOSE_BY])
+    sample, labels = asked[labelled.train[rows]], labelled.train_labels[rows]
+    channels, until = Channels(asked.database, {}, runtime), float(sample.cutoffs.max())
     paths, features, columns, seen, notes = list[Path](), list[Feature](), list[Array](), set(), []
     end = runtime.deadline and started + _TIME_SHARE * (runtime.deadline - started)
     offered = 0
-    for path in paths_of(asked[told.train], until, channels, encoders):
+    for path in paths_of(asked[labelled.train], until, channels, encoders):
         own = list(features_of(len(paths), path))
         paths.append(path)
         offered += len(own)
@@ -66,13 +66,13 @@ def chosen_tables(
                 Note("paths-pruned", template, count=len(paths), what="time" if is_late else "room")
             )
             break
-    has_dates = are_dates(sample.moments) or any(
+    has_dates = are_dates(sample.cutoffs) or any(
         own.is_daily for own in asked.database.schema.values()
     )
     plan = Plan(paths, features, channels.texts, has_dates)
     if features:
         count = int(np.clip(_MOST_CELLS // len(asked), _LEAST_FEATURES, _MOST_FEATURES))
-        gains = _gains(np.array(columns).T, labels, told, runtime)
+        gains = _gains(np.array(columns).T, labels, labelled, runtime)
         columns.clear()
         plan = plan.only(np.argsort(-gains, kind="stable")[:count])
     if has_sequences:

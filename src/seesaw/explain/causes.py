@@ -31,7 +31,7 @@ class Cause:
     name: str
     detail: str
     removals: list[Callable[[Piece], Piece]]  # whose mean score stands for its absence
-    end: int = -1  # the node of the case that it belongs to
+    end: int = -1  # the node of the example that it belongs to
     neighbour: int = -1
     edges: Callable[[Piece], Array] | None = None  # which edges of a piece it is
 
@@ -39,18 +39,18 @@ class Cause:
 def attribute_causes(
     whole: Piece, examples: Examples, preprocessing: Preprocessing, most: int
 ) -> list[Cause]:
-    """Return the case's own columns, words and items. Of too many, the least usual are taken."""
-    data, ends, found = whole.inputs.data, whole.case_ends[0], list[tuple[float, Cause]]()
+    """Return the example's own columns, words and items. Of too many, the least usual are taken."""
+    data, ends, found = whole.inputs.data, whole.example_ends[0], list[tuple[float, Cause]]()
     for node in dict.fromkeys(ends.tolist()):
         whose = f" at {examples.entities.ids[node]}" * (len(ends) > 1)
         fields = node_fields(preprocessing, data)
         place, value = partial(_place_of, node), partial(_cell, examples.entities, node)
         found += _of_row(fields, data, node, place, value, whose)
     if whole.is_on_edges:
-        row, columns = int(whole.cases[0]), examples.table.frame
+        row, columns = int(whole.examples[0]), examples.table.frame
         fields, written = edge_fields(preprocessing, data), whole.edges[row]
         found += _of_row(
-            fields, data, row, lambda p: p.cases, lambda f: _text(columns[f.name], written), ""
+            fields, data, row, lambda p: p.examples, lambda f: _text(columns[f.name], written), ""
         )
     return [cause for _, cause in sorted(found, key=lambda each: -each[0])[:most]]
 
@@ -112,14 +112,14 @@ def _swapped(
 
 
 def neighbour_causes(whole: Piece, graph: Graph, label: str | None, most: int) -> list[Cause]:
-    """Return the neighbours of the case's nodes or, for an edge, the other events of its ends."""
-    ends, own = whole.ends, whole.case_ends[0]
+    """Return an example's neighbours or, for an edge, the other events of its ends."""
+    ends, own = whole.ends, whole.example_ends[0]
     rows = np.flatnonzero(np.isin(ends, own).any(axis=1) & (ends[:, 0] != ends[:, 1]))
     is_out = np.isin(ends[rows, 0], own)
     pairs = np.where(is_out[:, None], ends[rows], ends[rows, ::-1])
     if whole.is_on_edges:
         times = cast(Array, graph.dataset and graph.dataset.times)
-        edges, is_other = whole.edges[rows], rows != whole.cases[0]
+        edges, is_other = whole.edges[rows], rows != whole.examples[0]
         order = np.argsort(edges if times is None else times[edges], kind="stable")[::-1]
         return [
             _cause(graph, pairs[k], _event(graph, edges[k], label), partial(_is_edge, edges[k]))
@@ -127,8 +127,8 @@ def neighbour_causes(whole: Piece, graph: Graph, label: str | None, most: int) -
         ]
     pairs, firsts = np.unique(pairs, axis=0, return_index=True)
     order = np.argsort(-_promise(whole, pairs), kind="stable")[:most]
-    told, found = whole.inputs.supervision, []
-    known = set(told.train.tolist()) if told and not told.known_links else set()
+    labels, found = whole.inputs.supervision, []
+    known = set(labels.train.tolist()) if labels and not labels.known_links else set()
     view = whole.inputs.data.view
     for (end, other), row in zip(pairs[order].tolist(), rows[firsts[order]], strict=True):
         words = [_link(graph, end, other)] if len(own) > 1 else []
@@ -155,7 +155,7 @@ def _link(graph: Graph, end: int, other: int) -> str:
 
 def _promise(whole: Piece, pairs: Array) -> Array:
     """Guess which neighbours matter most, for when there are too many to try."""
-    linked, own = undirected(whole.inputs.data.adjacency), whole.case_ends[0]
+    linked, own = undirected(whole.inputs.data.adjacency), whole.example_ends[0]
     if not len(pairs):
         return np.empty(0)
     if len(own) == 1:

@@ -24,13 +24,13 @@ _OF_TIME = ("age", "gap", "longest gap")
 
 
 def column_causes(asked: RowExamples, plan: Plan, data: Data, runtime: Runtime) -> list[Cause]:
-    """Return each column, for which those of other entities at the same moment stand in."""
+    """Return each column, for which those of other entities at the same time stand in."""
     assert data.tables is not None
     database = asked.database
     known = [np.empty(0, np.int32)]
     for path in _own_paths(plan):
         codes, times = database.followed(path[0], path[1])
-        known.append(np.unique(codes[is_known(times, asked.moments[0]) & (codes >= 0)]))
+        known.append(np.unique(codes[is_known(times, asked.cutoffs[0]) & (codes >= 0)]))
     others: Array = np.unique(np.concatenate(known))
     others = others if len(others) else np.arange(len(database.keys(asked.entity)))
     others = np.sort(np.random.default_rng(0).permutation(others)[:_POOL]).astype(np.int32)
@@ -69,7 +69,7 @@ def row_causes(asked: RowExamples, plan: Plan, runtime: Runtime) -> list[Cause]:
     database, latest = asked.database, {}
     for table, by in _own_paths(plan):
         codes, times = database.followed(table, by)
-        rows = np.flatnonzero((codes == asked.codes[0]) & is_known(times, asked.moments[0]))
+        rows = np.flatnonzero((codes == asked.codes[0]) & is_known(times, asked.cutoffs[0]))
         for turn, row in enumerate(rows[np.argsort(-times[rows], kind="stable")][:_MOST_ROWS]):
             latest[table, int(row)] = turn
 

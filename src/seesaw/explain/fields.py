@@ -106,13 +106,13 @@ def node_fields(preprocessing: Preprocessing, data: Data) -> list[Field]:
 
 
 def edge_fields(preprocessing: Preprocessing, data: Data) -> list[Field]:
-    if not ((layout := preprocessing.layout) and data.view):
+    if not ((view_encoder := preprocessing.view_encoder) and data.view):
         return []
-    projection = np.array(layout.projection, np.float32)
-    amounts = {name: place for place, name in enumerate(layout.amounts)}
+    projection = np.array(view_encoder.projection, np.float32)
+    amounts = {name: place for place, name in enumerate(view_encoder.amounts)}
     return [
         EdgeField(**vars(each), projection=projection, amount=amounts.get(each.name))
-        for each in _fields(layout.blocks)
+        for each in _fields(view_encoder.blocks)
     ]
 
 

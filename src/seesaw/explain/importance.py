@@ -14,12 +14,12 @@ from seesaw.explain.scoring import Scorer
 from seesaw.features.data import Data
 from seesaw.method.fitted import Inputs
 from seesaw.notes import Note
-from seesaw.tasks.supervision import Cases
+from seesaw.tasks.supervision import Selection
 
 _AT_ONCE = 32  # inputs that are measured in one round; more are first measured in groups
 _KEPT_GROUPS = 8
-_MOST_CASES, _LEAST_CASES = 400, 20
-_WORK_PER_CASE = 10  # so that a case keeps most of its neighbours
+_MOST_EXAMPLES, _LEAST_EXAMPLES = 400, 20
+_WORK_PER_CASE = 10  # so that an example keeps most of its neighbours
 _BYTES_PER_NODE = 2000  # of attributes, which cost as much to copy as the node does to score
 
 _PARTLY = (
@@ -36,7 +36,7 @@ class _Input(NamedTuple):
 
 
 def importance(
-    scorer: Scorer, inputs: Inputs, graph: Graph | None, cases: Cases, work: float
+    scorer: Scorer, inputs: Inputs, graph: Graph | None, examples: Selection, work: float
 ) -> tuple[list[dict[str, Any]], list[Note]]:
     """Return how far the predictions move without each input, on average, the furthest first.
 
@@ -44,18 +44,20 @@ def importance(
     scored, with about as much `work` in all as predicting on so many nodes.
     """
     data, notes = inputs.data, []
-    if not (len(cases) and (found := _of_types(scorer, inputs, graph) + _of_columns(scorer, data))):
+    if not (
+        len(examples) and (found := _of_types(scorer, inputs, graph) + _of_columns(scorer, data))
+    ):
         return [], []
-    sample = np.random.default_rng(0).permutation(len(cases))[:_MOST_CASES]
-    piece = Piece.whole(inputs, cases[np.sort(sample)])
+    sample = np.random.default_rng(0).permutation(len(examples))[:_MOST_EXAMPLES]
+    piece = Piece.whole(inputs, examples[np.sort(sample)])
     work /= 1 + bytes_of(data.attributes) / data.nodes / _BYTES_PER_NODE
     if not scorer.takes_pieces(piece.inputs):
         if (calls := max(int(work / scorer.work_of_call(inputs)) - 1, 0)) < len(found):
             notes = [Note("importance-partial", _PARTLY, some=calls, inputs=len(found))]
             found = found[:calls]
     elif work_of(data) > (share := work / (1 + min(len(found), 3 * _AT_ONCE))):
-        count = max(int(share / (1 if data.tables else _WORK_PER_CASE)), _LEAST_CASES)
-        piece = Piece.whole(inputs, cases[np.sort(sample[:count])]).around(share)
+        count = max(int(share / (1 if data.tables else _WORK_PER_CASE)), _LEAST_EXAMPLES)
+        piece = Piece.whole(inputs, examples[np.sort(sample[:count])]).around(share)
 
     def movements(groups: list[list[_Input]]) -> Array:
         scores = scorer.scores(piece, (_without(piece, group, data) for group in groups))

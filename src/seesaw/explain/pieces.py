@@ -14,10 +14,10 @@ from seesaw.features.tables.plan import Tables
 from seesaw.features.view import View
 from seesaw.method.fitted import Inputs
 from seesaw.tasks.links.supervision import LinkSupervision
-from seesaw.tasks.supervision import Cases
+from seesaw.tasks.supervision import Selection
 
-_OF_NODES = ("node_kinds", "node_times", "described")
-_OF_CASES = "labels", "label_times"
+_OF_NODES = ("node_kinds", "node_times", "known_at")
+_OF_EXAMPLES = "labels", "label_times"
 _OF_EDGES = ("relations", "ends", "weights", "edge_columns", "channels", "edge_times")
 _ENTRIES_PER_NODE = 10  # so many entries of the adjacency matrix cost about as much as a node
 _HOPS, _FADING = 4, 0.5
@@ -25,35 +25,37 @@ _HOPS, _FADING = 4, 0.5
 
 def work_of(data: Data) -> float:
     """Return the cost of predicting on this graph, in nodes."""
-    events = len(data.view.ends) if data.view and data.view.cases == "edges" else 0
+    events = len(data.view.ends) if data.view and data.view.level == "edges" else 0
     return float(data.nodes + data.adjacency.nnz / _ENTRIES_PER_NODE + events)
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Some nodes with the edges among them, and the cases whose scores are wanted."""
+    """Some nodes with the edges among them, and the examples whose scores are wanted."""
 
     inputs: Inputs
-    cases: Cases  # by the piece's own rows
+    examples: Selection  # by the piece's own rows
     nodes: Array  # the row of each in the whole graph
     edges: Array  # likewise, if there is a view
 
     @classmethod
-    def whole(cls, inputs: Inputs, cases: Cases) -> "Piece":
+    def whole(cls, inputs: Inputs, examples: Selection) -> "Piece":
         data = inputs.data
         nodes, edges = np.arange(data.nodes), np.arange(len(data.view.ends) if data.view else 0)
         inputs = replace(inputs, origin=nodes if inputs.origin is None else inputs.origin)
         if inputs.supervision and inputs.supervision.known_links:
-            return LinkPiece(inputs, cases, nodes, edges)
-        is_other = ~np.isin(inputs.labels.train, cases)  # a case's own label explains nothing
+            return LinkPiece(inputs, examples, nodes, edges)
+        is_other = ~np.isin(
+            inputs.labels.train, examples
+        )  # an example's own label explains nothing
         train, labels = inputs.labels.train[is_other], inputs.labels.train_labels[is_other]
-        told = replace(inputs.labels, train=train, train_labels=labels)
-        return cls(replace(inputs, supervision=told), cases, nodes, edges)
+        labelled = replace(inputs.labels, train=train, train_labels=labels)
+        return cls(replace(inputs, supervision=labelled), examples, nodes, edges)
 
     @property
     def is_on_edges(self) -> bool:
         view = self.inputs.data.view
-        return bool(view and view.cases == "edges")
+        return bool(view and view.level == "edges")
 
     @property
     def ends(self) -> Array:
@@ -62,9 +64,9 @@ class Piece:
         return data.view.ends if data.view else _entries(data.adjacency)
 
     @property
-    def case_ends(self) -> Array:
-        """The node of each case, or its two nodes."""
-        return np.asarray(self.ends[self.cases] if self.is_on_edges else self.cases[:, None])
+    def example_ends(self) -> Array:
+        """The node of each example, or its two nodes."""
+        return np.asarray(self.ends[self.examples] if self.is_on_edges else self.examples[:, None])
 
     def with_data(self, **changes: Any) -> Self:
         data = replace(self.inputs.data, **changes)
@@ -77,17 +79,17 @@ class Piece:
         return replace(self, inputs=replace(self.inputs, origin=origin))
 
     def without(self, is_dropped: Array) -> Self:
-        """Return the piece less some of its `ends`. An edge that is a case stays."""
+        """Return the piece less some of its `ends`. An edge that is an example stays."""
         data = self.inputs.data
         if data.view is None:
             return self.with_data(adjacency=_masked(data.adjacency, is_dropped))
         if self.is_on_edges:
-            is_dropped = is_dropped & ~np.isin(np.arange(len(is_dropped)), self.cases)
+            is_dropped = is_dropped & ~np.isin(np.arange(len(is_dropped)), self.examples)
         return self._cut(np.arange(data.nodes), np.flatnonzero(~is_dropped))
 
     def around(self, work: float, first: Sequence[int] | Array = ()) -> Self:
-        """Return the part that is nearest to the cases, with at least the nodes `first`."""
-        data, seeds = self.inputs.data, np.unique(self.case_ends)
+        """Return the part that is nearest to the examples, with at least the nodes `first`."""
+        data, seeds = self.inputs.data, np.unique(self.example_ends)
         if work_of(data) <= work:
             return self
         musts = np.union1d(seeds, np.asarray(first, int))
@@ -103,78 +105,78 @@ class Piece:
         if (view := self.inputs.data.view) is None:
             return self._cut(nodes, self.edges)
         edges = np.flatnonzero((_places(nodes, view.nodes)[view.ends] >= 0).all(axis=1))
-        # Of too many, those of the cases' own nodes stay, and then the latest.
-        is_near = np.isin(view.ends[edges], self.case_ends).any(axis=1)
+        # Of too many, those of the examples' own nodes stay, and then the latest.
+        is_near = np.isin(view.ends[edges], self.example_ends).any(axis=1)
         times = edges if view.edge_times is None else view.edge_times[edges]
         edges = np.sort(edges[np.lexsort((times, is_near))[-most_edges:]])
-        return self._cut(nodes, np.union1d(edges, self.cases) if self.is_on_edges else edges)
+        return self._cut(nodes, np.union1d(edges, self.examples) if self.is_on_edges else edges)
 
     def _cut(self, nodes: Array, edges: Array) -> Self:
-        inputs, data, told = self.inputs, self.inputs.data, self.inputs.labels
-        cases = edges if self.is_on_edges else nodes
+        inputs, data, labels = self.inputs, self.inputs.data, self.inputs.labels
+        examples = edges if self.is_on_edges else nodes
         if view := data.view:
             parts = {name: _rows(vars(view)[name], nodes) for name in _OF_NODES}
             parts |= {name: _rows(vars(view)[name], edges) for name in _OF_EDGES}
             parts["ends"] = _places(nodes, data.nodes)[parts["ends"]]
-            parts |= {name: _rows(vars(view)[name], cases) for name in _OF_CASES}
+            parts |= {name: _rows(vars(view)[name], examples) for name in _OF_EXAMPLES}
             view = replace(view, **parts, memo={})
         adjacency = _flattened(view) if view else as_csr(data.adjacency[nodes][:, nodes])
         raw, tables = _raw([(data.raw, nodes)]), _tables([(data.tables, nodes)])
-        places = _places(cases, data.cases)
-        train, nobody = places[told.train], told.val[:0]
-        told = replace(
-            told,
+        places = _places(examples, data.num_examples)
+        train, nobody = places[labels.train], labels.val[:0]
+        labels = replace(
+            labels,
             train=train[train >= 0],
-            train_labels=told.train_labels[train >= 0],
+            train_labels=labels.train_labels[train >= 0],
             val=nobody,
-            val_labels=told.val_labels[:0],
+            val_labels=labels.val_labels[:0],
         )
         data = Data(adjacency, _rows(data.attributes, nodes), raw, view, tables)
         return replace(
             self,
-            inputs=Inputs(data, told, _rows(inputs.origin, nodes)),
-            cases=places[self.cases],
+            inputs=Inputs(data, labels, _rows(inputs.origin, nodes)),
+            examples=places[self.examples],
             nodes=self.nodes[nodes],
             edges=self.edges[edges],
         )
 
 
 class LinkPiece(Piece):
-    """The whole graph of a model of links, whose cases are pairs and whose edges are records."""
+    """The whole graph of a model of links, whose examples are pairs and whose edges are records."""
 
     @property
-    def told(self) -> LinkSupervision:
+    def supervision(self) -> LinkSupervision:
         return cast(LinkSupervision, self.inputs.supervision)
 
     @property
     def ends(self) -> Array:
-        return self.told.links.records.ends
+        return self.supervision.links.records.ends
 
     @property
-    def case_ends(self) -> Array:
-        return np.asarray(getattr(self.cases, "ends", self.cases))
+    def example_ends(self) -> Array:
+        return np.asarray(getattr(self.examples, "ends", self.examples))
 
     def without(self, is_dropped: Array) -> Self:
         data = self.inputs.data
         gone = np.setdiff1d(_codes(self.ends[is_dropped]), _codes(self.ends[~is_dropped]))
         view = data.view and data.view.with_edges(~np.isin(_codes(data.view.ends), gone))
         adjacency = _masked(data.adjacency, np.isin(_codes(_entries(data.adjacency)), gone))
-        told = replace(self.told, links=self.told.links[~is_dropped])
+        labels = replace(self.supervision, links=self.supervision.links[~is_dropped])
         data = replace(data, adjacency=adjacency, view=view)
-        return replace(self, inputs=replace(self.inputs, data=data, supervision=told))
+        return replace(self, inputs=replace(self.inputs, data=data, supervision=labels))
 
     def around(self, work: float, first: Sequence[int] | Array = ()) -> Self:
         return self
 
 
 def stacked(pieces: list[Piece]) -> Inputs:
-    """Return one graph with no edge between its pieces. Their cases are its `explained`."""
+    """Return one graph with no edge between its pieces. Their examples are its `explained`."""
     inputs = [piece.inputs for piece in pieces]
     datas, every = [each.data for each in inputs], slice(None)
     nodes = np.cumsum([0, *(data.nodes for data in datas[:-1])])
-    cases = np.cumsum([0, *(data.cases for data in datas[:-1])])
+    examples = np.cumsum([0, *(data.num_examples for data in datas[:-1])])
     if view := datas[0].view:
-        names = *_OF_NODES, *_OF_EDGES, *_OF_CASES
+        names = *_OF_NODES, *_OF_EDGES, *_OF_EXAMPLES
         parts = {name: _joined([vars(data.view)[name] for data in datas]) for name in names}
         parts["ends"] = _shifted([piece.ends for piece in pieces], nodes).astype(np.int32)
         view = replace(view, **parts, memo={})
@@ -185,13 +187,13 @@ def stacked(pieces: list[Piece]) -> Inputs:
         view,
         _tables([(data.tables, every) for data in datas]),
     )
-    told = replace(
+    labels = replace(
         inputs[0].labels,
-        train=_shifted([each.labels.train for each in inputs], cases),
+        train=_shifted([each.labels.train for each in inputs], examples),
         train_labels=_joined([each.labels.train_labels for each in inputs]),
     )
     origin = _joined([each.origin for each in inputs])
-    return Inputs(data, told, origin, _shifted([piece.cases for piece in pieces], cases))
+    return Inputs(data, labels, origin, _shifted([piece.examples for piece in pieces], examples))
 
 
 def _nearest(both_ways: Sparse, seeds: Array, count: int) -> Array:
@@ -266,7 +268,7 @@ def _tables(parts: Sequence[tuple[Tables | None, Array | slice]]) -> Tables | No
     """Return these rows of each database's features, one after the other."""
     if not (given := [(tables, rows) for tables, rows in parts if tables]):
         return None
-    arrays = ([a[rows] for a in (t.matrix, t.moments, *t.sequences)] for t, rows in given)
-    matrix, moments, *sequences = map(np.concatenate, zip(*arrays, strict=True))
+    arrays = ([a[rows] for a in (t.matrix, t.cutoffs, *t.sequences)] for t, rows in given)
+    matrix, cutoffs, *sequences = map(np.concatenate, zip(*arrays, strict=True))
     first, keys = given[0][0], np.concatenate([t.entities[rows] for t, rows in given])
-    return replace(first, matrix=matrix, moments=moments, sequences=sequences, entities=keys)
+    return replace(first, matrix=matrix, cutoffs=cutoffs, sequences=sequences, entities=keys)

@@ -9,7 +9,7 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.data.examples.base import Examples
 from seesaw.data.examples.rows import RowExamples
-from seesaw.explain.cases import Asked, case_of
+from seesaw.explain.asking import Asked, selection_of
 from seesaw.explain.causes import Cause, attribute_causes, edge_in_words, neighbour_causes
 from seesaw.explain.databases import column_causes, row_causes
 from seesaw.explain.pieces import Piece, work_of
@@ -19,7 +19,7 @@ from seesaw.kernels.cutoffs import is_known
 from seesaw.model.serving import Serving
 from seesaw.notes import Note
 from seesaw.tasks.label_target import LabelTarget
-from seesaw.tasks.supervision import Cases
+from seesaw.tasks.supervision import Selection
 
 _MOST_ATTRIBUTES, _MOST_NEIGHBOURS = 200, 100
 _FEW_ATTRIBUTES, _FEW_NEIGHBOURS = 8, 16  # for a model that reads its whole graph each time
@@ -44,19 +44,19 @@ _NO_REASONS = Note("no-reasons", "No single attribute or neighbour changes this 
 @dataclass(frozen=True)
 class Reasons:
     summary: dict[str, Any]  # as `seesaw explain --json` prints it
-    ends: list[str]  # the case's node, or its two
+    ends: list[str]  # the example's node, or its two
     places: list[int]  # for each reason, the place among those of the end that it touches, or -1
 
 
 def explain(serving: Serving, asked: Asked, top: int) -> Reasons:
-    model, case = serving.model, case_of(serving, asked)
+    model, example = serving.model, selection_of(serving, asked)
     scorer = Scorer(serving.blend, model.target, serving.preprocessing, serving.runtime)
-    whole = _until_its_moment(Piece.whole(serving.inputs, case))
-    # Only on a log is it quicker to score one case than all.
-    inputs = replace(serving.inputs, explained=case) if serving.is_timed else serving.inputs
-    scores = serving.blend.predict(inputs, serving.runtime)(case)
+    whole = _until_its_cutoff(Piece.whole(serving.inputs, example))
+    # Only on a log is it quicker to score one example than all.
+    inputs = replace(serving.inputs, explained=example) if serving.is_timed else serving.inputs
+    scores = serving.blend.predict(inputs, serving.runtime)(example)
     output, causes = model.target.explained(scores[0]), _causes(scorer, whole, serving)
-    least, notes = _NOTHING * model.target.unit, _own_label(serving, case)
+    least, notes = _NOTHING * model.target.unit, _own_label(serving, example)
 
     def effects(piece: Piece, causes: list[Cause], most: int | None = None) -> Array:
         removals = [cause.removals[:most] for cause in causes]
@@ -88,7 +88,7 @@ def explain(serving: Serving, asked: Asked, top: int) -> Reasons:
         notes += [_ALONE] * any(abs(effect) > least for _, effect in alone)
         found += alone
     found = sorted((f for f in found if abs(f[1]) > least), key=lambda each: -abs(each[1]))[:top]
-    ends = whole.case_ends[0].tolist()
+    ends = whole.example_ends[0].tolist()
     summary = _described(serving, whole, scores, output) | {
         "reasons": [
             {"kind": c.kind, "name": c.name, "effect": float(f"{e:.4g}"), "detail": c.detail}
@@ -100,21 +100,23 @@ def explain(serving: Serving, asked: Asked, top: int) -> Reasons:
     return Reasons(summary, names, [ends.index(c.end) if c.end >= 0 else -1 for c, _ in found])
 
 
-def _own_label(serving: Serving, case: Cases) -> list[Note]:
-    blend, told = serving.blend, serving.supervision
+def _own_label(serving: Serving, example: Selection) -> list[Note]:
+    blend, labels = serving.blend, serving.supervision
     reads_labels = any(member.method.traits.reads_labels for member in blend.predicting)
-    is_fitted = told and not (told.known_links or serving.is_timed) and case[0] in told.train
+    is_fitted = (
+        labels and not (labels.known_links or serving.is_timed) and example[0] in labels.train
+    )
     return [_OWN_LABEL] * bool(reads_labels and is_fitted)
 
 
-def _until_its_moment(whole: Piece) -> Piece:
-    """Drop the events that the case cannot see, so that they fill no neighbourhood."""
-    view, told = whole.inputs.data.view, whole.inputs.supervision
-    if not (view and view.is_timed) or (told and told.known_links):
+def _until_its_cutoff(whole: Piece) -> Piece:
+    """Drop the events that the example cannot see, so that they fill no neighbourhood."""
+    view, labels = whole.inputs.data.view, whole.inputs.supervision
+    if not (view and view.is_timed) or (labels and labels.known_links):
         return whole
     log = Log(view)
     is_seen = np.zeros(len(view.ends), bool)
-    is_seen[log.edges[is_known(log.times, log.cases(whole.cases).moments[0])]] = True
+    is_seen[log.edges[is_known(log.times, log.examples(whole.examples).cutoffs[0])]] = True
     return whole.without(~is_seen)
 
 
@@ -145,8 +147,8 @@ def _counted(
 def _alone(
     scorer: Scorer, piece: Piece, causes: list[Cause], output: int
 ) -> list[tuple[Cause, float]]:
-    """Return what each neighbour adds as the only one of the case's first node, taken as new."""
-    first = piece.case_ends[0, 0]
+    """Return what each neighbour adds as the only one of the example's first node, taken as new."""
+    first = piece.example_ends[0, 0]
     if not (causes := [cause for cause in causes if cause.end == piece.nodes[first]]):
         return []
     piece = piece.as_new(piece.nodes[[first]])
@@ -158,22 +160,22 @@ def _alone(
 
 def _described(serving: Serving, whole: Piece, scores: Array, output: int) -> dict[str, Any]:
     target, examples = serving.model.target, serving.examples
-    ids = [serving.ids[node] for node in whole.case_ends[0]]
+    ids = [serving.ids[node] for node in whole.example_ends[0]]
     score = float(np.ravel(target.shown(scores)[0])[output])
-    case: dict[str, Any] = dict(zip(("node", "to"), ids, strict=False))
-    if (told := whole.inputs.supervision) and told.known_links:
+    example: dict[str, Any] = dict(zip(("node", "to"), ids, strict=False))
+    if (labels := whole.inputs.supervision) and labels.known_links:
         relations = vars(target)["relations"]
-        relation = relations[whole.cases.relations[0]] if relations else ""
-        case |= {"relation": relation} if relation else {}
+        relation = relations[whole.examples.relations[0]] if relations else ""
+        example |= {"relation": relation} if relation else {}
         words = f"the link {ids[0]} {relation or 'to'} {ids[1]}"
-        return case | {"case": words, "prediction": score, "score": score, "of": "its score"}
+        return example | {"case": words, "prediction": score, "score": score, "of": "its score"}
     words = f"node {ids[0]}"
     if isinstance(examples, RowExamples):
         key, time = map(str, examples.written.row(0))
-        case, words = {"node": key, "time": time}, f"{examples.entity} {key} at {time}"
+        example, words = {"node": key, "time": time}, f"{examples.entity} {key} at {time}"
     elif whole.is_on_edges and (graph := serving.graph):
-        row = int(whole.edges[whole.cases[0]])
-        case, words = case | {"row": row + 1}, f"the edge {edge_in_words(graph, row)}"
+        row = int(whole.edges[whole.examples[0]])
+        example, words = example | {"row": row + 1}, f"the edge {edge_in_words(graph, row)}"
     prediction = cast(LabelTarget, target).table(scores)["prediction"][0]
     of = f"the chance of {target.classes[output]}" if target.classes else f"the {target.label}"
-    return case | {"case": words, "prediction": prediction, "score": score, "of": of}
+    return example | {"case": words, "prediction": prediction, "score": score, "of": of}

@@ -33,8 +33,8 @@ class Scorer:
     def takes_pieces(self, inputs: Inputs) -> bool:
         """Return whether the model can score a part of a graph, or needs all its rows in place."""
         is_own = any(member.method.traits.is_own for member in self.blend.predicting)
-        told = inputs.supervision
-        return not (is_own or (told and told.known_links))
+        labels = inputs.supervision
+        return not (is_own or (labels and labels.known_links))
 
     def work_of_call(self, inputs: Inputs) -> float:
         """Return the cost of one prediction on these inputs, in nodes."""
@@ -47,17 +47,17 @@ class Scorer:
         return _ENCODER_COST if is_tuned else 1
 
     def scores(self, base: Piece, copies: Iterable[Piece]) -> Array:
-        """Return copies x cases x outputs, as users see scores. The `base` itself comes first."""
+        """Return copies x examples x outputs, as users see scores. The `base` comes first."""
         found = []
         for batch in self._batches(base, copies):
-            inputs, cases = batch[0].inputs, batch[0].cases
+            inputs, examples = batch[0].inputs, batch[0].examples
             if self.takes_pieces(base.inputs):
                 inputs = stacked(batch)
-                cases = inputs.explained
+                examples = inputs.explained
             if self.blend.stack:  # it reads the scores of the neighbours too
-                inputs = replace(inputs, explained=np.arange(inputs.data.cases))
-            scores = self.blend.predict(inputs, self.runtime.unheard())(cases)
-            found.append(self.target.shown(scores).reshape(len(batch), len(base.cases), -1))
+                inputs = replace(inputs, explained=np.arange(inputs.data.num_examples))
+            scores = self.blend.predict(inputs, self.runtime.unheard())(examples)
+            found.append(self.target.shown(scores).reshape(len(batch), len(base.examples), -1))
         return np.concatenate(found)
 
     def _batches(self, base: Piece, copies: Iterable[Piece]) -> Iterator[list[Piece]]:

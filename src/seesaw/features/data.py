@@ -40,9 +40,9 @@ class Data:
         return int(self.adjacency.shape[0])
 
     @property
-    def cases(self) -> int:
+    def num_examples(self) -> int:
         """How many things get a label: the nodes, or the edges."""
-        return len(self.view.ends) if self.view and self.view.cases == "edges" else self.nodes
+        return len(self.view.ends) if self.view and self.view.level == "edges" else self.nodes
 
     @property
     def columns(self) -> int:

@@ -9,7 +9,7 @@ from seesaw.arrays import Array
 from seesaw.data.events import EventIndex
 from seesaw.data.times import clock
 from seesaw.features.encoders import quick_log
-from seesaw.features.log import Cases, Log
+from seesaw.features.log import Log, LogExamples
 from seesaw.features.named import Columns, Neighbourhoods
 from seesaw.kernels.cutoffs import is_known
 
@@ -39,7 +39,7 @@ class LogHistory:
         if relations > 1:
             flags = view.relations[:, None] == np.arange(relations)
             self.channels = np.hstack([flags, view.channels], dtype=np.float32)
-        self.is_on_edges, self._is_labelled = view.cases == "edges", ~np.isnan(known.labels[:, 0])
+        self.is_on_edges, self._is_labelled = view.level == "edges", ~np.isnan(known.labels[:, 0])
 
     @cached_property
     def _events(self) -> EventIndex:
@@ -72,7 +72,7 @@ class LogHistory:
     @cached_property
     def _labelled(self) -> tuple[Array, Array]:
         """The rows of the examples that have labels, and when those become known."""
-        rows = self.log.cases(np.flatnonzero(self._is_labelled)).rows
+        rows = self.log.examples(np.flatnonzero(self._is_labelled)).rows
         return rows, self.log.label_times(rows)
 
     @cached_property
@@ -100,25 +100,25 @@ class LogHistory:
         """Every event under its node, whichever way it went."""
         return EventIndex(self.log.keys >> 1, self.log.times, size=self.log.view.nodes)
 
-    def totals(self, cases: Cases) -> Columns:
+    def totals(self, examples: LogExamples) -> Columns:
         """Total the events of each end, out and in apart, of the pair, of all, and at two hops."""
-        count, now, lagged = len(cases.rows), cases.moments, cases.label_moments
+        count, now, lagged = len(examples.rows), examples.cutoffs, examples.label_cutoffs
         view, windows = self.log.view, self.known.windows
-        keys = (2 * cases.ends[:, :, None] + np.arange(2)).reshape(count, -1)
+        keys = (2 * examples.ends[:, :, None] + np.arange(2)).reshape(count, -1)
         events = self._events.aggregate(keys, now, windows, summed=view.amounts)
         labels = self._labels.aggregate(keys, lagged, windows, nows=now, prior=_PRIOR)
         waiting = events[..., self._events.count_feature] - labels[..., self._labels.count_feature]
         totals = {"ends' events": events, "ends' labels": labels}
         if self.is_on_edges:
             pairs, (of_events, of_labels) = (
-                self.log.pairs[cases.rows, None] ^ [0, 1],
+                self.log.pairs[examples.rows, None] ^ [0, 1],
                 self._of_pairs,
             )
             totals["pair's events"] = of_events.aggregate(pairs, now, summed=view.amounts)
             totals["pair's labels"] = of_labels.aggregate(pairs, lagged, nows=now)
-        columns = self._own(cases)
+        columns = self._own(examples)
         columns |= {
-            "ends' attributes": self._of_ends(cases),
+            "ends' attributes": self._of_ends(examples),
             "unlabelled events": quick_log(waiting),
         }
         for name, each in totals.items():
@@ -135,13 +135,13 @@ class LogHistory:
             means = self._of_attributes.pooled(keys[..., None], now)
             columns["neighbours' attributes"] = means[..., 1:]
         latest = self._others[self._events.last(keys, now, self.neighbours)]
-        return columns | {"latest neighbours": self._standing(latest, cases)}
+        return columns | {"latest neighbours": self._standing(latest, examples)}
 
-    def neighbourhoods(self, cases: Cases) -> Neighbourhoods:
+    def neighbourhoods(self, examples: LogExamples) -> Neighbourhoods:
         """Describe each example, its ends, and each end's latest events."""
-        log, now = self.log, cases.moments
+        log, now = self.log, examples.cutoffs
         latest = _taken(
-            self._contacts.rows, self._contacts.last(cases.ends, now, self.neighbours), -1
+            self._contacts.rows, self._contacts.last(examples.ends, now, self.neighbours), -1
         )
         is_there, shape = latest >= 0, latest.shape
         others, times, edges = (
@@ -151,15 +151,15 @@ class LogHistory:
         )
         labels = self.known.labels[edges if self.is_on_edges else others]
         label_times = log.when_labelled(latest) if len(log.times) else times
-        is_labelled = is_known(label_times, cases.label_moments[:, None, None])
+        is_labelled = is_known(label_times, examples.label_cutoffs[:, None, None])
         is_labelled &= ~np.isnan(labels[..., 0])
-        nodes = np.hstack([cases.ends, others.reshape(len(now), -1)])
-        standing, ends = self._standing(nodes[..., None], cases), shape[1]
+        nodes = np.hstack([examples.ends, others.reshape(len(now), -1)])
+        standing, ends = self._standing(nodes[..., None], examples), shape[1]
         marks = {
             "is there": is_there,
             "age": quick_log(self._ages((now[:, None, None] - times).astype(np.float32))),
             "comes in": _taken(log.keys, latest) & 1,
-            "is with the other end": others == cases.ends[:, ::-1, None],
+            "is with the other end": others == examples.ends[:, ::-1, None],
             "is labelled": is_labelled,
         }
         events = {name: mark[..., None] for name, mark in marks.items()} | {
@@ -169,40 +169,40 @@ class LogHistory:
             "standing": standing[:, ends:].reshape(*shape, -1),
         }
         return Neighbourhoods(
-            self._own(cases),
-            {"attributes": self._of_ends(cases), "standing": standing[:, :ends]},
+            self._own(examples),
+            {"attributes": self._of_ends(examples), "standing": standing[:, :ends]},
             {name: np.where(is_there[..., None], own, 0) for name, own in events.items()},
         )
 
-    def _standing(self, groups: Array, cases: Cases) -> Array:
+    def _standing(self, groups: Array, examples: LogExamples) -> Array:
         """Return the mean count and the mean labels of each group of nodes, out and in."""
         keys = np.repeat(2 * groups.astype(np.int64), 2, axis=1)
         keys[:, 1::2] += 1
-        counts = self._events.pooled(keys, cases.moments, means=False)
-        labels = self._labels.pooled(keys, cases.label_moments, _PRIOR)[..., 1:]
+        counts = self._events.pooled(keys, examples.cutoffs, means=False)
+        labels = self._labels.pooled(keys, examples.label_cutoffs, _PRIOR)[..., 1:]
         return np.concatenate([quick_log(counts), labels], axis=2).reshape(*groups.shape[:2], -1)
 
-    def _attributes(self, nodes: Array, moments: Array) -> Array:
+    def _attributes(self, nodes: Array, cutoffs: Array) -> Array:
         """Return the attributes of nodes other than the example, as far as they were known."""
-        values, born = self.known.nodes[nodes], self.log.view.described
+        values, born = self.known.nodes[nodes], self.log.view.known_at
         if born is None:
             return values
-        seen = is_known(born[nodes], moments.reshape(-1, *[1] * (nodes.ndim - 1)))
+        seen = is_known(born[nodes], cutoffs.reshape(-1, *[1] * (nodes.ndim - 1)))
         return np.asarray(values * seen[..., None])
 
-    def _of_ends(self, cases: Cases) -> Array:
+    def _of_ends(self, examples: LogExamples) -> Array:
         if self.is_on_edges:
-            return self._attributes(cases.ends, cases.moments)
-        return np.asarray(self.known.nodes[cases.ends])
+            return self._attributes(examples.ends, examples.cutoffs)
+        return np.asarray(self.known.nodes[examples.ends])
 
-    def _own(self, cases: Cases) -> Columns:
+    def _own(self, examples: LogExamples) -> Columns:
         """Return what an example brings beside its ends: an edge's columns, and the time of day."""
-        columns = {"edge columns": np.empty((len(cases.rows), 0), np.float32)}
+        columns = {"edge columns": np.empty((len(examples.rows), 0), np.float32)}
         if self.is_on_edges:
-            columns["edge columns"] = self.known.edges[cases.rows]
-            columns["edge channels"] = quick_log(self.channels[cases.rows])
+            columns["edge columns"] = self.known.edges[examples.rows]
+            columns["edge channels"] = quick_log(self.channels[examples.rows])
         if self.known.has_dates:
-            columns["clock"] = clock(cases.moments[:, None])
+            columns["clock"] = clock(examples.cutoffs[:, None])
         return columns
 
     def _ages(self, spans: Array) -> Array:

@@ -1,7 +1,7 @@
-"""A view as a log of events, and the cases that ask what happened before them.
+"""A view as a log of events, and the examples that ask what happened before them.
 
 Each edge is two events, one for each end. Their key is twice the node, plus 1 if the edge comes
-in. Without times, every event is at 0 and every case at 1.
+in. Without times, every event is at 0 and every example at 1.
 """
 
 from dataclasses import dataclass, replace
@@ -19,13 +19,13 @@ from seesaw.features.view import View
 
 
 @dataclass(frozen=True)
-class Cases:
-    """Some cases, in the order of their moments."""
+class LogExamples:
+    """Some examples, in the order of their cutoffs."""
 
     rows: Array  # among all nodes, or all edges
-    ends: Array  # cases x 1 for nodes, and cases x 2 for edges
-    moments: Array
-    label_moments: Array  # a case sees the labels before this, which may be earlier than it is
+    ends: Array  # examples x 1 for nodes, and examples x 2 for edges
+    cutoffs: Array
+    label_cutoffs: Array  # an example sees the labels before this, which may be earlier than it is
 
     def __getitem__(self, part: Array | slice) -> Self:
         return replace(self, **{name: array[part] for name, array in vars(self).items()})
@@ -54,7 +54,7 @@ class Log:
         # something earlier, or else it has not happened yet.
         seen = np.column_stack([own, own])
         if born is not None:
-            inherited = born[ends[:, ::-1]] if view.cases == "nodes" else born[ends].max(1)[:, None]
+            inherited = born[ends[:, ::-1]] if view.level == "nodes" else born[ends].max(1)[:, None]
             seen = np.where(seen > ALWAYS, seen, inherited)
         self._edge_times, times, edges = seen[:, 0], seen.ravel(), _in_order(view, own)
         order = np.column_stack([2 * edges, 2 * edges + 1]).ravel()
@@ -69,22 +69,22 @@ class Log:
     def has_times(self) -> bool:
         return self.view.edge_times is not None or self.view.node_times is not None
 
-    def cases(self, rows: Array) -> Cases:
-        """Return these cases, each at its moment. One that has none comes after the whole log."""
-        moments = cutoffs_of(self._own_times(rows))
-        ends = self.view.ends[rows] if self.view.cases == "edges" else rows[:, None]
-        return Cases(rows, ends, moments, moments)[np.argsort(moments, kind="stable")]
+    def examples(self, rows: Array) -> LogExamples:
+        """Return these examples, each at its cutoff. One with none comes after the whole log."""
+        cutoffs = cutoffs_of(self._own_times(rows))
+        ends = self.view.ends[rows] if self.view.level == "edges" else rows[:, None]
+        return LogExamples(rows, ends, cutoffs, cutoffs)[np.argsort(cutoffs, kind="stable")]
 
     def _own_times(self, rows: Array) -> Array:
         view = self.view
-        if view.is_timed and view.cases == "edges":
+        if view.is_timed and view.level == "edges":
             return np.asarray(self._edge_times[rows])
         if view.is_timed and view.node_times is not None:
             return np.where(view.node_times[rows] > ALWAYS, view.node_times[rows], self.end)
         return np.full(len(rows), self.end)
 
     def label_times(self, rows: Array) -> Array:
-        """Return when the labels of these cases become known."""
+        """Return when the labels of these examples become known."""
         if not self.view.is_timed:
             return np.zeros(len(rows))
         known = self.view.label_times
@@ -93,9 +93,9 @@ class Log:
     def when_labelled(self, events: Array) -> Array:
         """Return when each event's label is known: its edge's, or that of its other end."""
         view, times = self.view, self.times[events]
-        rows = self.edges[events] if view.cases == "edges" else self.others[events]
-        if view.cases == "nodes" and view.described is not None:
-            times = np.maximum(times, view.described[rows])
+        rows = self.edges[events] if view.level == "edges" else self.others[events]
+        if view.level == "nodes" and view.known_at is not None:
+            times = np.maximum(times, view.known_at[rows])
         known = view.label_times
         return np.asarray(times if known is None else np.maximum(times, known[rows]))
 
@@ -119,7 +119,7 @@ class Log:
 
     def of_others(self, values: Array) -> EventIndex:
         """Return events that hold a value of the node at the other end, once that is known."""
-        born = self.view.described
+        born = self.view.known_at
         times = None if born is None else np.maximum(self.times, born[self.others])
         return self.index(values[self.others], times)
 

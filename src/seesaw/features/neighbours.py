@@ -15,8 +15,9 @@ class Neighbours:
 
     def __init__(self, adjacency: Sparse, runtime: Runtime) -> None:
         self.edges = edges = edges_of(adjacency)
-        self._is_local = edges.is_whole and not runtime.shards
-        self.sums = partial(edges.sums, times=runtime.shards.times if runtime.shards else times)
+        shards = runtime.shards if edges.is_whole else None  # remote edges have their own
+        self._is_local = edges.is_whole and not shards
+        self.sums = partial(edges.sums, times=shards.times if shards else times)
 
     @cached_property
     def _shares(self) -> Array:

@@ -8,8 +8,8 @@ from seesaw.data.examples.rows import RowExamples
 from seesaw.features.attributes import Block, apply_blocks, require_columns
 from seesaw.features.content import Kind, read_content
 from seesaw.features.data import Data, Raw
-from seesaw.features.layout import Layout
 from seesaw.features.tables.plan import Plan
+from seesaw.features.view_encoder import ViewEncoder
 from seesaw.runtime import Runtime
 
 
@@ -25,7 +25,7 @@ class Preprocessing:
     blocks: list[Block]  # none if no method reads the attributes
     raw: RawColumn | None = None
     other_blocks: list[Block] = field(default_factory=list)  # what goes beside the raw column
-    layout: Layout | None = None
+    view_encoder: ViewEncoder | None = None
     tables: Plan | None = None
 
     def transform(self, examples: Examples, runtime: Runtime) -> Data:
@@ -39,8 +39,8 @@ class Preprocessing:
             return apply_blocks(blocks, entities, runtime, adjacency) if blocks else None
 
         data = Data(adjacency, encoded(self.blocks))
-        if self.layout and graph:
-            data = replace(data, view=self.layout.view(graph, runtime))
+        if self.view_encoder and graph:
+            data = replace(data, view=self.view_encoder.view(graph, runtime))
         if self.tables and isinstance(examples, RowExamples):
             data = replace(data, tables=self.tables.tables(examples, runtime))
         if self.raw:
@@ -54,7 +54,7 @@ class Preprocessing:
 
         `backbones` are those that methods apply to the raw column, with "" for the run's own.
         """
-        of_edges = self.layout.blocks if self.layout else []
+        of_edges = self.view_encoder.blocks if self.view_encoder else []
         of_tables = [text.block for text in self.tables.texts.values()] if self.tables else []
         blocks = (
             block for block in self.blocks + self.other_blocks + of_edges + of_tables if block.model

@@ -38,12 +38,12 @@ class View:
     edge_times: Array | None
     # From when each node's attributes are known, if that matters. For a node that no table lists
     # it is never, so that it looks like one whose row is still to come.
-    described: Array | None
+    known_at: Array | None
     has_attributes: bool  # whether the nodes have any; if not, degrees stand in
-    cases: Level = "nodes"
-    is_timed: bool = False  # whether each case has a moment, and may see only what came before
-    # Then these are the cases' labels as perfect scores, with NaN where there is none. A method
-    # may read those that are known before a case's moment, whatever their split.
+    level: Level = "nodes"
+    is_timed: bool = False  # whether each example has a cutoff, and may see only what came before
+    # Then these are the examples' labels as perfect scores, with NaN where there is none. A method
+    # may read those that are known before an example's cutoff, whatever their split.
     labels: Array | None = None
     label_times: Array | None = None  # when each is known, if that is later than its own time
     memo: dict[str, Any] = field(default_factory=dict, compare=False)  # what a run's methods share

@@ -178,14 +178,14 @@ def describe_runs(
     starts: Array,
     times: Array,
     keys: Array,
-    moments: Array,
+    cutoffs: Array,
     unit: float,
     windows: Array,
     out: Array,
 ) -> None:
     """Give the count, the age of the first event, the ages of `RECENT`, and counts in windows."""
     for query in prange(len(keys)):
-        key, now, first, end = keys[query], moments[query], 0, 0
+        key, now, first, end = keys[query], cutoffs[query], 0, 0
         if key >= 0:
             first = starts[key]
             end = _before(times, first, starts[key + 1], now)
@@ -209,18 +209,18 @@ def describe_shared(
     times: Array,
     met: Array,
     ends: Array,
-    moments: Array,
+    cutoffs: Array,
     unit: float,
     out: Array,
 ) -> None:
-    """Describe the partners that two nodes had both had before a moment. `out` starts as zeros.
+    """Describe the partners that two nodes had both had before a time. `out` starts as zeros.
 
     `partners` holds each node's in order, with a run of times for each, and `met` the times at
     which a node met them, in order. The columns are their count, their count over their degrees,
     the same with the later contact's age counted against them, and the best of that.
     """
     for query in prange(len(ends)):
-        few, many, now = ends[query, 0], ends[query, 1], moments[query]
+        few, many, now = ends[query, 0], ends[query, 1], cutoffs[query]
         if indptr[few + 1] - indptr[few] > indptr[many + 1] - indptr[many]:
             few, many = many, few
         theirs, stop = indptr[many], indptr[many + 1]

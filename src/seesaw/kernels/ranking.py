@@ -43,11 +43,11 @@ def keep_best(block: Array, places: Array, scores: Array) -> None:
 @inner_kernel
 def rank_among(block: Array, rows: Array, own: Array, out: Array) -> None:
     """Rank each of `own` in its row of the block, from 1. A tie counts as half a place."""
-    for case in range(len(rows)):
-        rivals, score, halves = block[rows[case]], own[case], np.int32(0)
+    for example in range(len(rows)):
+        rivals, score, halves = block[rows[example]], own[example], np.int32(0)
         for place in range(len(rivals)):
             halves += np.int32(rivals[place] > score) + np.int32(rivals[place] >= score)
-        out[case] = 1 + halves / 2
+        out[example] = 1 + halves / 2
 
 
 @inner_kernel

@@ -1,4 +1,4 @@
-"""Totals over the rows of a key that lie in several windows before a moment."""
+"""Totals over the rows of a key that lie in several windows before a time."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def total_windows(
     times: Array,
     values: Array,
     bounds: Array,
-    moments: Array,
+    cutoffs: Array,
     windows: tuple[Array, Array, int],
     of_rows: Array,
     of_channels: Array,
@@ -22,14 +22,14 @@ def total_windows(
 ) -> None:
     """Fill queries x windows x 4, and queries x windows x 5 x channels.
 
-    A query's rows lie between its `bounds` in the order of time, and all are before its moment.
+    A query's rows lie between its `bounds` in the order of time, and all are before its cutoff.
     `windows` has lengths of time, counts of the latest distinct times, and the most rows to read.
     """
     for part in prange(parts):
-        for first in range(64 * np.int64(part), len(moments), 64 * parts):
+        for first in range(64 * np.int64(part), len(cutoffs), 64 * parts):
             own = slice(first, first + 64)
             _total(
-                times, values, bounds[own], moments[own], windows, of_rows[own], of_channels[own]
+                times, values, bounds[own], cutoffs[own], windows, of_rows[own], of_channels[own]
             )
 
 
@@ -38,7 +38,7 @@ def _total(
     times: Array,
     values: Array,
     bounds: Array,
-    moments: Array,
+    cutoffs: Array,
     windows: tuple[Array, Array, int],
     of_rows: Array,
     of_channels: Array,
@@ -46,8 +46,8 @@ def _total(
     spans, turns, most = windows
     totals = np.empty((5, values.shape[1]))
     counts, sums, squares, lows, highs = totals[0], totals[1], totals[2], totals[3], totals[4]
-    for query in range(len(moments)):
-        first, end, now = bounds[query, 0], bounds[query, 1], moments[query]
+    for query in range(len(cutoffs)):
+        first, end, now = bounds[query, 0], bounds[query, 1], cutoffs[query]
         totals[:3], lows[:], highs[:] = 0, np.inf, -np.inf
         row, span, turn, seen, gap = end, 0, 0, 0, 0.0
         while span < len(spans) or turn < len(turns):
@@ -78,9 +78,13 @@ def _total(
                     highs[channel] = value if value > highs[channel] else highs[channel]
                 continue
             # Rows beyond the most are counted, and taken to be like those that were read.
-            scale, told = (end - start) / max(end - row, 1), of_rows[query, window]
-            told[ROWS], told[TIMES], told[LONGEST_GAP] = end - start, seen * scale, gap
-            told[OLDEST] = now - times[start] if start < end else np.nan
+            scale, statistics = (end - start) / max(end - row, 1), of_rows[query, window]
+            statistics[ROWS], statistics[TIMES], statistics[LONGEST_GAP] = (
+                end - start,
+                seen * scale,
+                gap,
+            )
+            statistics[OLDEST] = now - times[start] if start < end else np.nan
             for channel in range(values.shape[1]):
                 for total in range(5):
                     of_channels[query, window, total, channel] = totals[total, channel] * (

@@ -32,7 +32,7 @@ from seesaw.tasks.supervision import Supervision
 
 _MOST_COLUMNS = 128  # wider attributes are projected
 _MOST_FOLDS = 5
-_FIRST_CASES, _PROMOTION = 30_000, 4
+_FIRST_EXAMPLES, _PROMOTION = 30_000, 4
 _MOST_TO_STOP_BY = _MOST_TO_PROJECT_BY = 20_000
 _MOST_CELLS = 1 << 26  # of the table that is learned from, which torch and LightGBM may copy
 
@@ -70,7 +70,7 @@ class NeighbourMeans(Featurizer):
         return cells + 2 * min(cells, _MOST_CELLS) + 6 * data.nodes * outputs
 
     def scaled(self, supervision: Supervision) -> dict[str, object]:
-        return {"cases": _FIRST_CASES} if len(supervision.train) > _FIRST_CASES else {}
+        return {"cases": _FIRST_EXAMPLES} if len(supervision.train) > _FIRST_EXAMPLES else {}
 
     def promoted(self, supervision: Supervision) -> dict[str, object]:
         if not self.cases:
@@ -92,7 +92,7 @@ class NeighbourMeans(Featurizer):
         most = _MOST_CELLS // self._width(data, supervision.outputs)
         train = _sample(len(supervision.train), min(self.cases or most, most), rng)
         val = _sample(len(supervision.val), _MOST_TO_STOP_BY, rng)
-        told = replace(
+        labels = replace(
             supervision,
             train=np.arange(len(train)),
             train_labels=supervision.train_labels[train],
@@ -102,10 +102,10 @@ class NeighbourMeans(Featurizer):
         rows = np.concatenate([supervision.train[train], supervision.val[val]])
         table = _table(blocks, rows)
         if self.labels:  # two hops lead back to the node itself
-            table[: len(train), -told.outputs :] = _out_of_fold(
+            table[: len(train), -labels.outputs :] = _out_of_fold(
                 neighbours, supervision, train, prior
             )
-        return TrainingSet(plan, table, told, _tables(blocks))
+        return TrainingSet(plan, table, labels, _tables(blocks))
 
     def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
         return _tables(
@@ -116,7 +116,7 @@ class NeighbourMeans(Featurizer):
         self, inputs: Inputs, neighbours: Neighbours, plan: dict[str, Array], runtime: Runtime
     ) -> list[Array]:
         """Return the columns of every node, in blocks that are never joined whole."""
-        own, told, advance = inputs.data.attributes, inputs.labels, runtime.unheard().pace()
+        own, labels, advance = inputs.data.attributes, inputs.labels, runtime.unheard().pace()
         assert own is not None
         own = own @ plan["projection"] if "projection" in plan else own
         blocks = [own.toarray() if sp.issparse(own) else own]  # new data may have more zeros
@@ -126,7 +126,7 @@ class NeighbourMeans(Featurizer):
             advance(hop / (self.hops + 1))
         blocks.append(np.log1p(neighbours.edges.degrees[:, None], dtype=np.float32))
         if self.labels:
-            blocks += _labels_around(neighbours, told.train, told.train_targets, plan["prior"])
+            blocks += _labels_around(neighbours, labels.train, labels.train_targets, plan["prior"])
         return blocks
 
 
@@ -145,15 +145,15 @@ def _labels_around(
 
 
 def _out_of_fold(
-    neighbours: Neighbours, told: LabelSupervision, sample: Array, prior: Array
+    neighbours: Neighbours, labels: LabelSupervision, sample: Array, prior: Array
 ) -> Array:
     """Return the labels two hops from some training nodes, each without those of its own fold."""
-    count, targets = math.ceil(_MOST_FOLDS * len(sample) / len(told.train)), told.train_targets
-    found = np.empty((len(sample), told.outputs), np.float32)
+    count, targets = math.ceil(_MOST_FOLDS * len(sample) / len(labels.train)), labels.train_targets
+    found = np.empty((len(sample), labels.outputs), np.float32)
     for is_asked, is_used in out_of_fold(sample, sample, count):
         others = np.delete(np.arange(len(targets)), sample[~is_used])
-        far = _labels_around(neighbours, told.train[others], targets[others], prior)[1]
-        found[is_asked] = far[told.train[sample[is_asked]]]
+        far = _labels_around(neighbours, labels.train[others], targets[others], prior)[1]
+        found[is_asked] = far[labels.train[sample[is_asked]]]
     return found
 
 

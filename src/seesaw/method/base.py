@@ -277,10 +277,10 @@ class Method:
                 found = method.apply(own, Inputs(given, supervision), runner.runtime)
                 weights[name] = Bundle(own.arrays, own.info | {"cut_short": False})
                 return Bundle({**own.arrays, **found}, own.info)
-            told = supervision
+            labels = supervision
             if earlier and supervision:
-                told = replace(supervision, choices=earlier.weights[name].info.get("choices"))
-            step = method.fit_step(given, told, seed, runner)
+                labels = replace(supervision, choices=earlier.weights[name].info.get("choices"))
+            step = method.fit_step(given, labels, seed, runner)
             kept = {key: a for key, a in step.arrays.items() if key not in method.recomputed}
             weights[name] = Bundle(
                 kept, step.info | {"is_reusable": not method.traits.needs_labels}
@@ -293,8 +293,8 @@ class Method:
         self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
     ) -> Bundle:
         """Have `train` run. It gets only what it reads, so that other trials can reuse it."""
-        told = supervision if self.traits.needs_labels else None
-        return runner.run(Step(self, self.narrowed(data), told, seed))
+        labels = supervision if self.traits.needs_labels else None
+        return runner.run(Step(self, self.narrowed(data), labels, seed))
 
     def narrowed(self, data: Data) -> Data:
         traits = self.traits
@@ -313,7 +313,7 @@ class Method:
         return outputs if self.traits.needs_labels else outputs.decoded(decoder, work)
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
-        """Return the function that scores cases, from this step's weights and outputs."""
+        """Return the function that scores examples, from this step's weights and outputs."""
         return step.arrays["scores"].__getitem__
 
 

@@ -177,11 +177,11 @@ class FineTuned(Network):
     ) -> tuple[Bundle, Data]:
         """Return all that comes before the joint stage, and the data that the network reads."""
 
-        def told(part: str) -> Supervision:
+        def labels_of(part: str) -> Supervision:
             return replace(supervision, choices=supervision.choices and supervision.choices[part])
 
         assert data.raw is not None
-        encoder = self.encoder.fit_step(data, told("encoder"), seed, runner)
+        encoder = self.encoder.fit_step(data, labels_of("encoder"), seed, runner)
         vectors, raw, started = encoder.arrays["vectors"], data.raw, time.perf_counter()
         beside = self._beside(raw, runner.runtime)
         maps = beside.arrays | {name: encoder.arrays[name] for name in ("centre", "length")}
@@ -191,7 +191,7 @@ class FineTuned(Network):
         if beside.info["is_cut"]:
             shrinkage = _SHRINKAGE_WITH_WORDS * cast(Supervised, self.objective).shrinkage
             network = network.with_settings({"shrinkage": shrinkage})
-        frozen = network.fit_step(data, told("frozen"), seed, runner)
+        frozen = network.fit_step(data, labels_of("frozen"), seed, runner)
         arrays = frozen.arrays | grouped("input", maps) | grouped("tuned", encoder.group("tuned"))
         info = encoder.info | {
             "seconds": encoder.info["seconds"] + seconds + frozen.info["seconds"],

@@ -1,8 +1,9 @@
-"""Linear models, trees and a small network on what happened before each case.
+"""Linear models, trees and a small network on what happened before each example.
 
-Where cases have moments, each reads every label that is known by then. Unless their delay is known,
-each training case is also shown with the labels cut off some time before it. Where cases have no
-moments, the whole log comes before them, and they read the training labels out of fold.
+Where examples have cutoffs, each reads every label that is known by then. Unless their delay is
+known, each training example is also shown with the labels cut off some time before it. Where
+examples have no times, the whole log comes before them, and they read the training labels out of
+fold.
 """
 
 from dataclasses import dataclass, replace
@@ -15,9 +16,10 @@ from seesaw.data.times import are_dates
 from seesaw.features.data import Data
 from seesaw.features.diffusion import out_of_fold
 from seesaw.features.history import Known, LogHistory
-from seesaw.features.log import Cases, Log
+from seesaw.features.log import Log, LogExamples
 from seesaw.features.named import Columns, Names, Neighbourhoods
 from seesaw.features.reduction import fit_projection
+from seesaw.kernels.cutoffs import is_known
 from seesaw.kernels.jit import thread_count
 from seesaw.kernels.threads import in_threads
 from seesaw.method.base import Method
@@ -37,7 +39,7 @@ _STRETCHES = 5  # of the training period, at whose starts the labels are cut off
 _MOST_LABEL_COLUMNS = 12
 _EDGE_WIDTH = 32
 _AT_ONCE = 2048  # examples, so that a batch stays in the cache
-_MOST_CELLS = 120_000_000  # of the table to learn from, which then holds the latest cases
+_MOST_CELLS = 120_000_000  # of the table to learn from, which then holds the latest examples
 
 
 @dataclass(frozen=True)
@@ -74,36 +76,36 @@ class HistoryFeatures(Featurizer):
     def estimate_memory(self, data: Data, outputs: int) -> int:
         edges = len(data.view.ends) if data.view else 0
         labels = min(outputs, _MOST_LABEL_COLUMNS)
-        table = min(400 * labels * data.cases, _MOST_CELLS)
+        table = min(400 * labels * data.num_examples, _MOST_CELLS)
         return 2 * table + (60 + 10 * labels) * edges + 50 * (labels + 2) * data.nodes
 
     def _plan(self, log: Log, data: Data, supervision: LabelSupervision) -> FeaturePlan:
-        """Choose the windows and the projections, from what was known to the training cases."""
-        view, moments = log.view, log.cases(supervision.train).moments
-        unit, windows = log.windows(self.windows, moments[-1])
+        """Choose the windows and the projections, from what was known to the training examples."""
+        view, cutoffs = log.view, log.examples(supervision.train).cutoffs
+        unit, windows = log.windows(self.windows, cutoffs[-1])
         prior = supervision.train_targets.mean(axis=0)
         commonest = np.argsort(-prior, kind="stable")
         is_two_classes = len(prior) == 2 and np.allclose(supervision.train_targets.sum(axis=1), 1)
         plan = {
             "windows": windows,
             "unit": np.array([unit]),
-            "has_dates": np.array([view.is_timed and are_dates(moments)]),
+            "has_dates": np.array([view.is_timed and are_dates(cutoffs)]),
             "prior": prior,
             "label_columns": np.array([1]) if is_two_classes else commonest[:_MOST_LABEL_COLUMNS],
         }
         if view.has_attributes and data.attributes is not None:
             nodes = np.unique(
-                view.ends[supervision.train] if view.cases == "edges" else supervision.train
+                view.ends[supervision.train] if view.level == "edges" else supervision.train
             )
-            nodes = np.union1d(nodes, log.others[log.times < moments[-1]])
-            if view.described is not None:
-                nodes = nodes[view.described[nodes] <= moments[-1]]
+            nodes = np.union1d(nodes, log.others[is_known(log.times, cutoffs[-1])])
+            if view.known_at is not None:
+                nodes = nodes[is_known(view.known_at[nodes], np.nextafter(cutoffs[-1], np.inf))]
             if len(nodes):
                 plan["nodes"] = fit_projection(data.attributes[nodes], self.width)
         is_wide = (
             view.edge_columns is not None and view.edge_columns.shape[1] > view.channels.shape[1]
         )
-        if is_wide and view.cases == "edges" and view.edge_columns is not None:
+        if is_wide and view.level == "edges" and view.edge_columns is not None:
             plan["edges"] = fit_projection(view.edge_columns[supervision.train], _EDGE_WIDTH)
         return plan
 
@@ -114,12 +116,12 @@ class HistoryFeatures(Featurizer):
         log, inputs = Log(data.view), Inputs(data, supervision)
         plan = self._plan(log, data, supervision)
         history = LogHistory(log, _known(inputs, plan), self.neighbours)
-        columns = self._columns(history, log.cases(supervision.train[:1]))
+        columns = self._columns(history, log.examples(supervision.train[:1]))
         first = Names(plan, "history", is_new=True).matrix(columns)
         is_fresh = data.view.is_timed and not supervision.target.delay.span
         lags = [False, True] if self.lag and is_fresh else [False]
         most = _MOST_CELLS // (first.shape[1] * len(lags))
-        train = log.cases(supervision.train).rows[-(most * 4 // 5) :]
+        train = log.examples(supervision.train).rows[-(most * 4 // 5) :]
         val = np.random.default_rng(0).permutation(supervision.val)[: most // 5]
         rows = np.union1d(train, val)
         table, advance = (
@@ -131,46 +133,51 @@ class HistoryFeatures(Featurizer):
                 table[copy * len(rows) + np.searchsorted(rows, found)] = part
             advance((copy + 1) / (len(lags) + 1))
 
-        def placed(chosen: Array, cases: Array, labels: Array) -> tuple[Array, Array]:
-            is_chosen = np.isin(cases, chosen)
-            places = np.searchsorted(rows, cases[is_chosen])
+        def placed(chosen: Array, examples: Array, labels: Array) -> tuple[Array, Array]:
+            is_chosen = np.isin(examples, chosen)
+            places = np.searchsorted(rows, examples[is_chosen])
             copies = [places + copy * len(rows) for copy in range(len(lags))]
             return np.concatenate(copies), np.concatenate([labels[is_chosen]] * len(lags))
 
         train, train_labels = placed(train, supervision.train, supervision.train_labels)
         val, val_labels = placed(val, supervision.val, supervision.val_labels)
-        told = replace(
+        labelled = replace(
             supervision, train=train, train_labels=train_labels, val=val, val_labels=val_labels
         )
         return TrainingSet(
-            plan, table, told, self._batches(history, inputs, plan, np.arange(data.cases))
+            plan,
+            table,
+            labelled,
+            self._batches(history, inputs, plan, np.arange(data.num_examples)),
         )
 
     def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
-        rows = np.arange(inputs.data.cases) if inputs.explained is None else inputs.explained
+        rows = np.arange(inputs.data.num_examples) if inputs.explained is None else inputs.explained
         return self._batches(self._history(plan, inputs), inputs, plan, rows)
 
     def node_rows(self, plan: FeaturePlan, inputs: Inputs) -> Batches:
         history, nodes = self._history(plan, inputs), np.arange(inputs.data.nodes)
-        ends, moments = (
+        ends, cutoffs = (
             np.tile(nodes[:, None], plan["shape"][1]),
             np.full(len(nodes), history.log.end),
         )
-        return self._matrices(history, Cases(np.zeros_like(nodes), ends, moments, moments), plan)
+        return self._matrices(
+            history, LogExamples(np.zeros_like(nodes), ends, cutoffs, cutoffs), plan
+        )
 
     def _history(self, plan: FeaturePlan, inputs: Inputs) -> LogHistory:
         assert inputs.data.view is not None
         return LogHistory(Log(inputs.data.view), _known(inputs, plan), self.neighbours)
 
-    def _columns(self, history: LogHistory, cases: Cases) -> Columns | Neighbourhoods:
-        return history.neighbourhoods(cases) if self.events else history.totals(cases)
+    def _columns(self, history: LogHistory, examples: LogExamples) -> Columns | Neighbourhoods:
+        return history.neighbourhoods(examples) if self.events else history.totals(examples)
 
-    def _matrices(self, history: LogHistory, cases: Cases, plan: FeaturePlan) -> Batches:
+    def _matrices(self, history: LogHistory, examples: LogExamples, plan: FeaturePlan) -> Batches:
         def matrix(first: int) -> tuple[Array, Array]:
-            batch = cases[first : first + _AT_ONCE]
+            batch = examples[first : first + _AT_ONCE]
             return batch.rows, Names(plan, "history").matrix(self._columns(history, batch))
 
-        return in_threads(matrix, range(0, len(cases.rows), _AT_ONCE), thread_count())
+        return in_threads(matrix, range(0, len(examples.rows), _AT_ONCE), thread_count())
 
     def _batches(
         self,
@@ -182,29 +189,30 @@ class HistoryFeatures(Featurizer):
         is_lagged: bool = False,
     ) -> Batches:
         log, train = history.log, inputs.labels.train
-        cases = log.cases(rows)
+        examples = log.examples(rows)
         if is_lagged:
-            moments = log.cases(train).moments
-            starts = moments[np.arange(_STRETCHES) * len(moments) // _STRETCHES]
-            starts = np.concatenate([[-np.inf], starts, np.nextafter(moments[-1:], np.inf)])
-            cases = replace(
-                cases, label_moments=starts[np.searchsorted(starts, cases.moments, "right") - 1]
+            cutoffs = log.examples(train).cutoffs
+            starts = cutoffs[np.arange(_STRETCHES) * len(cutoffs) // _STRETCHES]
+            starts = np.concatenate([[-np.inf], starts, np.nextafter(cutoffs[-1:], np.inf)])
+            examples = replace(
+                examples,
+                label_cutoffs=starts[np.searchsorted(starts, examples.cutoffs, "right") - 1],
             )
         if log.view.is_timed:
-            yield from self._matrices(history, cases, plan)
+            yield from self._matrices(history, examples, plan)
             return
-        for is_asked, is_used in out_of_fold(cases.rows, train, _FOLDS):
+        for is_asked, is_used in out_of_fold(examples.rows, train, _FOLDS):
             labels = history.known.labels.copy()
             labels[train[~is_used]] = np.nan
             others = LogHistory(log, replace(history.known, labels=labels), self.neighbours)
-            yield from self._matrices(others, cases[is_asked], plan)
+            yield from self._matrices(others, examples[is_asked], plan)
 
 
 def _known(inputs: Inputs, arrays: FeaturePlan) -> Known:
     data, view = inputs.data, inputs.data.view
     assert view is not None
     if (labels := view.labels) is None:
-        labels = np.full((data.cases, len(arrays["prior"])), np.nan, np.float32)
+        labels = np.full((data.num_examples, len(arrays["prior"])), np.nan, np.float32)
         if not view.is_timed and inputs.supervision:
             labels[inputs.labels.train] = inputs.labels.train_targets
 
@@ -225,7 +233,10 @@ def _known(inputs: Inputs, arrays: FeaturePlan) -> Known:
 
 def for_timed_nodes(method: Method) -> Method:
     """Return trees or a linear model on the graph as the same learner on each node's history."""
-    is_static = method.traits.reads_edges and not (method.traits.reads_history or method.steps[1:])
+    traits = method.traits
+    is_static = traits.reads_edges and not (
+        traits.reads_history or traits.reads_tables or method.steps[1:]
+    )
     alike = (own for own in METHODS if is_static and own.name == f"history-{method.learner}")
     return next(alike, method)
 

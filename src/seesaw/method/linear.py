@@ -47,7 +47,7 @@ class Linear(Tabular):
         prior, choices = supervision.train_targets.mean(axis=0), supervision.choices
         model = self._model(data, supervision, prior, runtime)
         model.standardise(supervision.fitting_rows(model.matrix))
-        shares = supervision.case_weights(self.balance)
+        shares = supervision.example_weights(self.balance)
         loss_of = partial(
             supervision.target.head.total_loss,
             labels=supervision.train_labels,

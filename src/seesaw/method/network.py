@@ -241,8 +241,8 @@ class Network(Method):
         inputs, is_by_layers = Inputs(data, supervision), self._predicts_by_layers(data, runtime)
         if not edges_of(data.adjacency).is_whole and not self.traits.aggregates:
             assert supervision is not None and data.attributes is not None
-            rows, told = supervision.sampled(_MOST_FETCHED_CELLS // data.columns)
-            few = self.train(Data.of_rows(data.attributes[rows]), told, seed, runtime)
+            rows, labels = supervision.sampled(_MOST_FETCHED_CELLS // data.columns)
+            few = self.train(Data.of_rows(data.attributes[rows]), labels, seed, runtime)
             weights = Bundle({k: a for k, a in few.arrays.items() if k not in self.recomputed})
             return Bundle(weights.arrays | self.apply(weights, inputs, runtime), few.info)
         if is_by_layers and runtime.shards:
@@ -284,7 +284,7 @@ class Network(Method):
         """Give the loss the objective's weight decay and its weights for rare classes."""
         assert isinstance(self.objective, Supervised)
         loss.extra_decay = self.objective.shrinkage / len(supervision.train)
-        loss.case_weights = supervision.case_weights(self.objective.balance)
+        loss.example_weights = supervision.example_weights(self.objective.balance)
         return loss
 
     def batching(self, data: Data, device: str) -> "FullGraph":

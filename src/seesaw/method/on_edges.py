@@ -68,10 +68,10 @@ def before_validation(data: Data, supervision: Supervision | None) -> Data:
     if view is None or not view.is_timed or supervision is None:
         return data
     log = Log(view)
-    last = log.cases(supervision.train).moments[-1]
+    last = log.examples(supervision.train).cutoffs[-1]
     view, attributes = view.with_edges(np.unique(log.edges[log.times <= last])), data.attributes
-    if attributes is not None and view.has_attributes and view.described is not None:
-        attributes = side_by_side([attributes * (view.described <= last)[:, None]])
+    if attributes is not None and view.has_attributes and view.known_at is not None:
+        attributes = side_by_side([attributes * (view.known_at <= last)[:, None]])
     return replace(data, attributes=attributes, view=view)
 
 
@@ -102,11 +102,11 @@ class OnRows(_Adapted):
 
     def estimate_memory(self, data: Data, outputs: int) -> int:
         stored = 0 if data.attributes is None else data.attributes.size // data.nodes
-        rows = Data(as_csr((data.cases, data.cases)), None)
-        return self.model.estimate_memory(rows, outputs) + 8 * data.cases * stored
+        rows = Data(as_csr((data.num_examples, data.num_examples)), None)
+        return self.model.estimate_memory(rows, outputs) + 8 * data.num_examples * stored
 
     def chain(self, data: Data, decoder: Method | None, work: StepFunction) -> Outputs:
-        rows = Data(as_csr((data.cases, data.cases)), None)
+        rows = Data(as_csr((data.num_examples, data.num_examples)), None)
         if self.model.traits.reads_matrix:
             rows = replace(rows, attributes=side_by_side([own_columns(data), *_of_ends(data)]))
         return replace(self.model.chain(rows, decoder, work), vectors=None)
@@ -117,11 +117,11 @@ def _of_ends(data: Data) -> list[Matrix]:
     assert view is not None
     if not view.has_attributes or data.attributes is None:
         return []
-    if (born := view.described) is None:
+    if (born := view.known_at) is None:
         return [data.attributes[side] for side in view.ends.T]
-    cases = Log(view).cases(np.arange(data.cases))
-    moments = cases.moments[np.argsort(cases.rows)]
-    return [data.attributes[side] * is_known(born[side], moments)[:, None] for side in view.ends.T]
+    examples = Log(view).examples(np.arange(data.num_examples))
+    cutoffs = examples.cutoffs[np.argsort(examples.rows)]
+    return [data.attributes[side] * is_known(born[side], cutoffs)[:, None] for side in view.ends.T]
 
 
 @dataclass(frozen=True)
@@ -142,22 +142,26 @@ class EdgeNetwork(Network):
         from seesaw.nn.objectives.edge_labels import EdgeHead, EdgeLabelLoss
 
         assert data.view is not None
-        told, columns, ends = cast(LabelSupervision, supervision), own_columns(data), data.view.ends
-        every = len(told.val) // _MOST_TO_STOP_BY + 1
-        told = replace(told, val=told.val[::every], val_labels=told.val_labels[::every])
+        labels, columns, ends = (
+            cast(LabelSupervision, supervision),
+            own_columns(data),
+            data.view.ends,
+        )
+        every = len(labels.val) // _MOST_TO_STOP_BY + 1
+        labels = replace(labels, val=labels.val[::every], val_labels=labels.val_labels[::every])
         network = self.module(data, device)
         loss = EdgeLabelLoss(
             network,
-            self.batching(before_validation(data, told), device),
+            self.batching(before_validation(data, labels), device),
             np.random.default_rng(seed),
-            head=EdgeHead(network.width, columns.shape[1], told.head),
-            train=(ends[told.train], columns[told.train]),
-            labels=told.train_labels,
-            val=(ends[told.val], columns[told.val]),
-            validation_score=told.validation_score,
+            head=EdgeHead(network.width, columns.shape[1], labels.head),
+            train=(ends[labels.train], columns[labels.train]),
+            labels=labels.train_labels,
+            val=(ends[labels.val], columns[labels.val]),
+            validation_score=labels.validation_score,
         )
         assert isinstance(self.objective, Supervised)
-        loss.case_weights = told.case_weights(self.objective.balance)
+        loss.example_weights = labels.example_weights(self.objective.balance)
         if data.view.is_timed:
             # A node with no edge yet must look like one that is in no table.
             import torch
@@ -247,5 +251,5 @@ class OnEnds(_Adapted):
         if decoder is None:
             return outputs
         assert data.view is not None
-        vectors, view = centred(list(outputs.steps.values())), replace(data.view, described=None)
+        vectors, view = centred(list(outputs.steps.values())), replace(data.view, known_at=None)
         return outputs.then("decoder", _DECODER, Data(data.adjacency, vectors, view=view), work)

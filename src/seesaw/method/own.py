@@ -141,9 +141,9 @@ class OwnMethod(Method):
     def fit_step(
         self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
     ) -> Bundle:
-        told = supervision if self.traits.needs_labels else None
+        labels = supervision if self.traits.needs_labels else None
         return runner.run(
-            Step(self, self.narrowed(data), told, seed, is_cached=False, is_local=True)
+            Step(self, self.narrowed(data), labels, seed, is_cached=False, is_local=True)
         )
 
     def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:

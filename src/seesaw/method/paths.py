@@ -62,11 +62,13 @@ class PathFeatures(Featurizer):
             data.view.memo[key] = self._plan(data, supervision, runtime)
         plan, train, val = data.view.memo[key], supervision.train, supervision.val
         blocks = _blocks(Inputs(data, supervision), plan, np.concatenate([train, val]))
-        told = replace(
+        labelled = replace(
             supervision, train=np.arange(len(train)), val=len(train) + np.arange(len(val))
         )
         widths = np.array([block.shape[1] for block in blocks], np.int64)
-        return TrainingSet(plan | {"widths": widths}, _table(blocks, len(train) + len(val)), told)
+        return TrainingSet(
+            plan | {"widths": widths}, _table(blocks, len(train) + len(val)), labelled
+        )
 
     def _plan(
         self, data: Data, supervision: LabelSupervision, runtime: Runtime

@@ -123,7 +123,7 @@ class Pipeline(Method):
         """Return the scores of every example. Pairs have none until they are asked for."""
         if self.traits.predicts == LINKS or inputs.supervision is None:
             return {}
-        scores = np.tile(weights.arrays["prior"], (inputs.data.cases, 1))
+        scores = np.tile(weights.arrays["prior"], (inputs.data.num_examples, 1))
         with runtime.limit_threads():
             batches = every or self.featurizer.transform(weights.group("plan"), inputs, runtime)
             for rows, matrix in _joined(batches):

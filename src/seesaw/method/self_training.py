@@ -72,13 +72,13 @@ class Student(Network):
         ]
         scores = np.mean([_calibrated(step.arrays["scores"], supervision) for step in taught], 0)
         nodes, labels = _pseudo_labels(scores, supervision, self.share, seed)
-        told = replace(
+        labelled = replace(
             supervision,
             train=np.concatenate([supervision.train, nodes]),
             train_labels=np.concatenate([supervision.train_labels, labels]),
         )
         student = Network(self.architecture, self.objective, self.schedule)
-        step = student.fit_step(data, told, seed, runner)
+        step = student.fit_step(data, labelled, seed, runner)
         infos = [each.info for each in (step, *taught)]
         whole = {
             "seconds": sum(info["seconds"] for info in infos),
@@ -88,20 +88,20 @@ class Student(Network):
         return Bundle(step.arrays, step.info | whole)
 
 
-def _calibrated(scores: Array, told: LabelSupervision) -> Array:
-    targets = told.target.encode(told.val_labels)
-    return told.target.calibration.fit(scores[told.val], targets).apply(scores)
+def _calibrated(scores: Array, labels: LabelSupervision) -> Array:
+    targets = labels.target.encode(labels.val_labels)
+    return labels.target.calibration.fit(scores[labels.val], targets).apply(scores)
 
 
 def _pseudo_labels(
-    scores: Array, told: LabelSupervision, share: float, seed: int
+    scores: Array, labels: LabelSupervision, share: float, seed: int
 ) -> tuple[Array, Array]:
     """Return some nodes outside training, and the labels that the teachers give them.
 
     Each class gives the same share of its nodes, or the easiest would crowd the others out.
     Numbers and sets of labels have no such confidence, so a random share of them is taken.
     """
-    free, known = np.setdiff1d(np.arange(len(scores)), told.train), told.train_labels
+    free, known = np.setdiff1d(np.arange(len(scores)), labels.train), labels.train_labels
     if known.dtype.kind == "f":
         nodes = np.random.default_rng(seed).permutation(free)[: int(share * len(free))]
         return nodes, scores[nodes].reshape(-1, *known.shape[1:]).astype(known.dtype)

@@ -93,7 +93,7 @@ class TableFeatures(Featurizer):
         self, data: Data, supervision: Any, learner: Method, seed: int, runtime: Runtime
     ) -> TrainingSet:
         tables = _tables(data)
-        order = np.argsort(tables.moments[supervision.train], kind="stable")
+        order = np.argsort(tables.cutoffs[supervision.train], kind="stable")
         order = order[-max(round(self.recent * len(order)), _LEAST_EXAMPLES) :]
         plan = self._plan(tables, supervision.train[order], learner)
         most = _MOST_CELLS // self._matrix(tables, plan, supervision.train[:1]).shape[1]
@@ -101,10 +101,10 @@ class TableFeatures(Featurizer):
         rows = np.append(supervision.train[order], supervision.val[::every])
         train, val = np.split(np.arange(len(rows)), [len(order)])
         labels = supervision.train_labels[order], supervision.val_labels[::every]
-        told = replace(
+        labelled = replace(
             supervision, train=train, train_labels=labels[0], val=val, val_labels=labels[1]
         )
-        return TrainingSet(plan, self._matrix(tables, plan, rows), told)
+        return TrainingSet(plan, self._matrix(tables, plan, rows), labelled)
 
     def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
         for first in range(0, inputs.data.nodes, _ROWS_AT_ONCE):

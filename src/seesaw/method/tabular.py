@@ -24,7 +24,7 @@ class Tabular(Method):
     structure: bool = False  # degrees, clustering and PageRank
     labels: bool = False  # the neighbours' training labels, out of fold
     directed: bool = False  # the outgoing and the incoming neighbours are also summed up apart
-    # A case weighs the size of its class to the power of minus this, so 1 makes all classes equal.
+    # An example weighs its class's size to the power of minus this, so 1 makes all classes equal.
     balance: float = within(0.0, 0, 2)
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""A GNN on the latest events of each case's ends, with their ages encoded."""
+"""A GNN on the latest events of each example's ends, with their ages encoded."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -42,9 +42,9 @@ class Traits:
     reads_labels: bool = False  # the training labels are among its inputs, even when serving
     reads_types: bool = False
     reads_edge_columns: bool = False
-    reads_history: bool = False  # where cases have moments, only what came before them
+    reads_history: bool = False  # where examples have cutoffs, only what came before them
     reads_tables: bool = False  # the rows of a database that an example's keys lead to
-    reads_times: bool = False  # of the known links, whether or not the cases have moments
+    reads_times: bool = False  # of the known links, whether or not the examples have cutoffs
     backs_off: bool = False  # the attributes serve only the nodes that have no links
     scores_lists: bool = False  # all the candidates of a node at once, far faster than its pairs
     fine_tunes: bool = False

@@ -63,7 +63,7 @@ class Trees(Tabular, Boosting):
             for labels in (supervision.train_labels, supervision.val_labels)
         )
         objective, advance = supervision.target.boosting_objective, runtime.pace()
-        weights = [supervision.case_weights(self.balance, part) for part in ("train", "val")]
+        weights = [supervision.example_weights(self.balance, part) for part in ("train", "val")]
         for index, labels in enumerate(train):
             held_out: Any = matrix[supervision.val], val[index], weights[1]
             stop = choices["rounds"][index] if choices else held_out

@@ -205,8 +205,8 @@ class TunedEncoder(Method):
             items, epochs = [items[node] for node in supervision.train], settings.label_epochs
             stage, is_probed = self._stage(LabelStage, encoded, items, epochs, ON_LABELS)
             edgeless = replace(data, adjacency=sp.csr_array(data.adjacency.shape, dtype=np.float32))
-            told = replace(supervision, choices=None)
-            yield Step(stage, edgeless, told, seed, is_local=True), is_probed
+            labels = replace(supervision, choices=None)
+            yield Step(stage, edgeless, labels, seed, is_local=True), is_probed
 
     def _stage(
         self,

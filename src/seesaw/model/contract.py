@@ -24,7 +24,7 @@ class Gate:
     strict: bool = False
     force: bool = False
 
-    def check(self, warnings: Iterable[Note], *, are_told: bool = False) -> None:
+    def check(self, warnings: Iterable[Note], *, are_reported: bool = False) -> None:
         warnings = list(warnings)
         faults = [] if self.force else [note for note in warnings if note.is_fault]
         if refused := faults or (warnings if self.strict else []):
@@ -32,13 +32,13 @@ class Gate:
             reasons = joined((note.message for note in refused[:5]), " Also, ")
             template = "This data is unlike that of training: {reasons} Correct it, or {cure}."
             raise SeesawError(Message(template, reasons=reasons, cure=cure))
-        for note in () if are_told else warnings:
+        for note in () if are_reported else warnings:
             self.progress.note(note)
 
     def check_reading(self, notes: Iterable[str]) -> None:
         """Check what the reader has said already."""
         found = (n for n in notes if isinstance(n, Note) and n.is_warning and n.code in _BREACHES)
-        self.check(found, are_told=True)
+        self.check(found, are_reported=True)
 
 
 def reading_of(examples: Examples, preprocessing: Preprocessing) -> Reading:
@@ -46,7 +46,7 @@ def reading_of(examples: Examples, preprocessing: Preprocessing) -> Reading:
     reading, marks = examples.reading, examples.table.unlabelled
     used = {*_roles(preprocessing), reading.node_time}
     columns = {name: how for name, how in reading.columns.items() if name in used}
-    is_timed = preprocessing.layout and preprocessing.layout.is_timed
+    is_timed = preprocessing.view_encoder and preprocessing.view_encoder.is_timed
     return replace(reading, columns=columns, unlabelled=marks if is_timed else ())
 
 

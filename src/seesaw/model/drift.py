@@ -237,9 +237,9 @@ def _types(graph: Graph) -> list[str]:
 
 
 def _of_edges(graph: Graph, preprocessing: Preprocessing) -> Iterator[_Column]:
-    if (layout := preprocessing.layout) and layout.blocks and graph.dataset:
+    if (view_encoder := preprocessing.view_encoder) and view_encoder.blocks and graph.dataset:
         rows = np.unique(_sample(graph.dataset.num_edges, _MOST_ROWS))
-        for column in _of_table(graph.edge_table, Preprocessing(layout.blocks), rows):
+        for column in _of_table(graph.edge_table, Preprocessing(view_encoder.blocks), rows):
             yield replace(column, name=f"the edges' {column.name}")
 
 

@@ -13,7 +13,7 @@ from seesaw.model.entity_stack import EntityStack
 from seesaw.model.graph_stack import GraphStack
 from seesaw.runtime import Runtime
 from seesaw.tasks.calibration import Calibration
-from seesaw.tasks.label_target import EVERY_CASE
+from seesaw.tasks.label_target import EVERY_EXAMPLE
 from seesaw.tasks.supervision import Predictor
 
 
@@ -37,8 +37,10 @@ class Member(Fitted):
     def predict(self, inputs: Inputs, runtime: Runtime) -> Predictor:
         predictors = [seed.predict(inputs, runtime) for seed in self.seeds]
         if not predictors[1:]:
-            return lambda cases: self.calibration.apply(predictors[0](cases))
-        return lambda cases: self.calibration.apply(np.mean([p(cases) for p in predictors], axis=0))
+            return lambda examples: self.calibration.apply(predictors[0](examples))
+        return lambda examples: self.calibration.apply(
+            np.mean([p(examples) for p in predictors], axis=0)
+        )
 
     def embed(self, inputs: Inputs, runtime: Runtime) -> Array:
         return self.seeds[0].embed(inputs, runtime)
@@ -67,7 +69,7 @@ class Blend(Fitted):
     members: list[Member]
     calibration: Calibration
     embedder: int | None  # the member that gives the vectors
-    stack: GraphStack | EntityStack | None = None  # a second level, over the blend of every case
+    stack: GraphStack | EntityStack | None = None  # a second level, over the blend of every example
 
     @property
     def predicting(self) -> list[Member]:
@@ -108,8 +110,8 @@ class Blend(Fitted):
     def predict(self, inputs: Inputs, runtime: Runtime) -> Predictor:
         predictors = [member.predict(inputs, runtime) for member in self.predicting]
         if self.stack is None:
-            return lambda cases: self.combine(predictor(cases) for predictor in predictors)
-        scores = self.combine(predictor(EVERY_CASE) for predictor in predictors)
+            return lambda examples: self.combine(predictor(examples) for predictor in predictors)
+        scores = self.combine(predictor(EVERY_EXAMPLE) for predictor in predictors)
         return self.stacked(scores, inputs).__getitem__
 
     def stacked(self, scores: Array, inputs: Inputs) -> Array:

@@ -19,7 +19,7 @@ from seesaw.tasks.label_target import LabelSupervision
 
 @dataclass(frozen=True)
 class EntityStack:
-    since: float  # the moment of the last example that was learned
+    since: float  # the time of the last example that was learned
     keys: pl.Series
     offsets: Array  # keys x outputs, of the margins
 
@@ -29,7 +29,7 @@ class EntityStack:
         rows = rows_of(pl.Series(tables.entities, dtype=pl.String), self.keys)
         offsets = np.pad(self.offsets, ((0, 1), (0, 0)))[rows]  # zeros for any other entity
         corrected = target.from_margins(target.to_margins(scores) + offsets)
-        return np.where(tables.moments[:, None] > self.since, corrected, scores)
+        return np.where(tables.cutoffs[:, None] > self.since, corrected, scores)
 
     @property
     def parameters(self) -> int:

@@ -61,7 +61,7 @@ def faults_of(
             continue
         yield from then.faults(name, rows)
         if asked and name not in dict(asked.own_tables()) and not _is_catalogue(asked, name):
-            yield from then.staleness(name, rows.times, asked.moments.max())
+            yield from then.staleness(name, rows.times, asked.cutoffs.max())
 
 
 def _is_catalogue(asked: RowExamples, name: str) -> bool:
@@ -76,7 +76,7 @@ def _is_emptied(
     tables = asked.database.tables
     growth = max(len(tables[name]) / max(own.rows, 1) for name, own in histories.items())
     expected = then.rows * min(growth, 1)
-    is_due = asked.moments.max() >= then.end
+    is_due = asked.cutoffs.max() >= then.end
     return bool(is_due and expected >= _LEAST_EXPECTED and len(rows.times) < expected / 50)
 
 
@@ -93,8 +93,10 @@ def _tables(
         times := dataset.edge_times
     ) is None:
         return {}
-    layout = preprocessing.layout
-    read = {name for block in (layout.blocks if layout else ()) for name in block.columns}
+    view_encoder = preprocessing.view_encoder
+    read = {
+        name for block in (view_encoder.blocks if view_encoder else ()) for name in block.columns
+    }
     columns = [
         dataset.columns[name].cast(pl.Float64, strict=False).fill_nan(None)
         if role == "number"
@@ -186,7 +188,7 @@ def faults_of_labels(
             "these {cases} have no label in a column {label!r}, so the model has no history to "
             "read. Give the earlier rows too, with the labels that are known."
         )
-        yield Note.fault("no-history", template, cases=target.cases, label=target.label)
+        yield Note.fault("no-history", template, cases=target.level, label=target.label)
         return
     if usual is None:
         return
@@ -209,7 +211,7 @@ def faults_of_labels(
             now=shown_span(lag, are_dates(dated)),
             then=shown_span(max(usual, delay.span, *np.diff(delay.periods)), are_dates(dated)),
         )
-    elif log and target.cases == "edges":
+    elif log and target.level == "edges":
         labelled = times[is_known]
         if len(asked := times[times > labelled.max()]):
             yield from log.staleness("the log", times, asked.min())

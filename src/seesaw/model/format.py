@@ -11,10 +11,10 @@ from typing import Any
 
 from seesaw.features import encoders
 from seesaw.features.attributes import Block
-from seesaw.features.layout import Layout
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.features.tables.channels import Text
 from seesaw.features.tables.plan import Plan
+from seesaw.features.view_encoder import ViewEncoder
 from seesaw.method.aggregates import NeighbourMeans
 from seesaw.method.binned import Binned
 from seesaw.method.catalogue import METHODS
@@ -111,6 +111,8 @@ _FIELDS: dict[type, dict[str, str]] = {
     OwnVectors: {"name": "own_name"},
     OwnMethod: {"name": "own_name", "traits": "own_traits"},
 }
+# Of targets and of the encoder of views, by their names here.
+_STORED_AS = {"level": "cases", "has_times": "has_moments"}
 # Fields that said only how a model was trained, and are gone.
 _DROPPED = ("kind", "joint_epochs")
 # So that a recipe which does not use these reads as it did before they were added.
@@ -166,6 +168,14 @@ def from_json(stored: Any, network: type = Network) -> Any:
     return kind(**{renamed.get(name, name): from_json(stored[name]) for name in given})
 
 
+def stored_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    return {_STORED_AS.get(name, name): value for name, value in fields.items()}
+
+
+def loaded_fields(stored: dict[str, Any]) -> dict[str, Any]:
+    return {_inverse(_STORED_AS).get(name, name): value for name, value in stored.items()}
+
+
 def stored_step(name: str) -> str:
     return re.sub(r"\D+", lambda found: _inverse(_STEPS)[found[0]], name)
 
@@ -178,14 +188,18 @@ def preprocessing_to_json(preprocessing: Preprocessing) -> dict[str, Any]:
     def stored(blocks: list[Block]) -> list[dict[str, Any]]:
         return [asdict(block) | {"kind": _KINDS[type(block.encoder)]} for block in blocks]
 
-    layout, plan = preprocessing.layout, preprocessing.tables
+    view_encoder, plan = preprocessing.view_encoder, preprocessing.tables
     texts = {
         name: [*stored([text.block]), text.projection]
         for name, text in (plan.texts if plan else {}).items()
     }
     return {
         **({"tables": plan.to_json() | {"texts": texts}} if plan else {}),
-        **({"layout": vars(layout) | {"blocks": stored(layout.blocks)}} if layout else {}),
+        **(
+            {"layout": stored_fields(vars(view_encoder)) | {"blocks": stored(view_encoder.blocks)}}
+            if view_encoder
+            else {}
+        ),
         "blocks": stored(preprocessing.blocks),
         "raw": preprocessing.raw and vars(preprocessing.raw),
         "other_blocks": stored(preprocessing.other_blocks),
@@ -198,13 +212,17 @@ def preprocessing_from_json(stored: dict[str, Any]) -> Preprocessing:
         return Block(**plain | {"encoder": _CLASSES[entry["kind"]](**entry["encoder"])})
 
     blocks, others = (list(map(block, stored[key])) for key in ("blocks", "other_blocks"))
-    if layout := stored.get("layout"):
-        layout = Layout(**layout | {"blocks": list(map(block, layout["blocks"]))})
+    if view_encoder := stored.get("layout"):
+        view_encoder = ViewEncoder(
+            **loaded_fields(view_encoder | {"blocks": list(map(block, view_encoder["blocks"]))})
+        )
     if plan := stored.get("tables"):
         plan = Plan.from_json(
             plan, {name: Text(block(own), rest) for name, (own, rest) in plan["texts"].items()}
         )
-    return Preprocessing(blocks, stored["raw"] and RawColumn(**stored["raw"]), others, layout, plan)
+    return Preprocessing(
+        blocks, stored["raw"] and RawColumn(**stored["raw"]), others, view_encoder, plan
+    )
 
 
 def _inverse(names: dict[str, Any]) -> dict[Any, str]:

@@ -1,7 +1,7 @@
-"""A second level, which corrects a case's scores by its neighbours' labels and scores.
+"""A second level, which corrects an example's scores by its neighbours' labels and scores.
 
-In a log, a case's neighbours are the earlier cases at its ends, and the level reads how far the
-first level was wrong about them.
+In a log, an example's neighbours are the earlier examples at its ends, and the level reads how far
+the first level was wrong about them.
 """
 
 from dataclasses import dataclass
@@ -24,8 +24,8 @@ _USUAL_LOG_DEGREE = 2.0
 
 
 def is_log(data: Data) -> bool:
-    """Return whether the cases are edges, or nodes that may see only what came before them."""
-    return data.view is not None and (data.view.is_timed or data.view.cases == "edges")
+    """Return whether the examples are edges, or nodes that may see only what came before them."""
+    return data.view is not None and (data.view.is_timed or data.view.level == "edges")
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class GraphStack:
     mixing: Array  # (outputs + 1) x outputs: what each output among the neighbours says of each
 
     def apply(self, scores: Array, data: Data, labels: LabelSupervision) -> Array:
-        """Return the corrected scores, given the first level's of every case."""
+        """Return the corrected scores, given the first level's of every example."""
         read = Surroundings.of(scores, data, labels, self.prior)
         return labels.target.from_margins(read.margins(self.weights, self.mixing))
 

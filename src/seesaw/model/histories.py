@@ -11,6 +11,7 @@ from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.times import DAY, are_dates, shown, shown_span
 from seesaw.errors import a_few
+from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Note
 
 _BLOCKS = 30, 100, 300, 1000, 3000  # of the newest rows, which are judged by themselves
@@ -206,7 +207,7 @@ class History:
 
     def staleness(self, name: str, times: Array, cutoff: float) -> Iterator[Note]:
         """Yield a fault if these times leave a long gap between training and the cutoff."""
-        times = np.sort(times[(times > ALWAYS) & (times < cutoff)])
+        times = np.sort(times[(times > ALWAYS) & is_known(times, cutoff)])
         if not (self.patience and cutoff >= self.end and len(times)):
             return
         is_dated = are_dates(times)

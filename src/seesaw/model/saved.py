@@ -79,7 +79,7 @@ class SavedModel:
             **self.blend.save(archive),
             "arrays": list(self.arrays),
             "kind": self.target.kind,
-            **asdict(self.target),
+            **names.stored_fields(asdict(self.target)),
             "directed": self.directed,
             "ids": self.ids,
             "inputs": names.preprocessing_to_json(self.preprocessing),
@@ -142,7 +142,8 @@ class SavedModel:
         if manifest["format"] >= 2:
             reading = Reading.from_json(manifest["reading"])
             profile = Profile.from_json(manifest["profile"])
-        target = {spec.name: manifest[spec.name] for spec in fields(kind) if spec.name in manifest}
+        given = names.loaded_fields(manifest)
+        target = {spec.name: given[spec.name] for spec in fields(kind) if spec.name in given}
         target["delay"] = LabelDelay(**target.get("delay", {}))
         return cls(
             kind(**target),

@@ -163,8 +163,8 @@ class Serving:
 
     @property
     def is_timed(self) -> bool:
-        layout = self.model.preprocessing.layout
-        return self.model.target.is_timed or bool(layout and layout.is_timed)
+        view_encoder = self.model.preprocessing.view_encoder
+        return self.model.target.is_timed or bool(view_encoder and view_encoder.is_timed)
 
     @property
     def _is_other_graph(self) -> bool:

@@ -29,14 +29,14 @@ class Adam:
             gradients = {p: p.grad for p in group.parameters if p.grad is not None}
             if not gradients:
                 continue
-            moments = [self._moments_of(parameter) for parameter in gradients]
+            cutoffs = [self._moments_of(parameter) for parameter in gradients]
             adam(
                 params=list(gradients),
                 grads=list(gradients.values()),
-                exp_avgs=[each["exp_avg"] for each in moments],
-                exp_avg_sqs=[each["exp_avg_sq"] for each in moments],
+                exp_avgs=[each["exp_avg"] for each in cutoffs],
+                exp_avg_sqs=[each["exp_avg_sq"] for each in cutoffs],
                 max_exp_avg_sqs=[],
-                state_steps=[each["step"] for each in moments],
+                state_steps=[each["step"] for each in cutoffs],
                 fused=group.parameters[0].is_cpu or None,
                 amsgrad=False,
                 beta1=0.9,

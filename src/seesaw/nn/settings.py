@@ -99,7 +99,7 @@ class Supervised(Objective):
 
     # Extra weight decay for small training sets: this is divided by their size, and added.
     shrinkage: float = within(0.0, 0)
-    # A case weighs the size of its class to the power of minus this, so 1 makes all classes equal.
+    # An example weighs its class's size to the power of minus this, so 1 makes all classes equal.
     balance: float = within(0.0, 0, 2)
 
 

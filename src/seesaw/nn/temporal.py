@@ -1,4 +1,4 @@
-"""Attention over the latest events of a case's ends, whose ages are encoded as in TGAT."""
+"""Attention over the latest events of an example's ends, whose ages are encoded as in TGAT."""
 
 import math
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _LEAST_INNER_WIDTH = 16  # with fewer units, a seed may lose them all to the ReL
 
 
 class Shape(NamedTuple):
-    """How a row is laid out: the case's columns, then each end's, and then each end's events."""
+    """How a row is laid out: the example's columns, then each end's, and then each end's events."""
 
     own: int
     ends: int
@@ -25,7 +25,7 @@ class Shape(NamedTuple):
 
 
 class TemporalNetwork(nn.Module):
-    """Maps a batch of such rows to a vector for each case."""
+    """Maps a batch of such rows to a vector for each example."""
 
     def __init__(self, architecture: Architecture, shape: Shape) -> None:
         super().__init__()

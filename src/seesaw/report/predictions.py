@@ -20,15 +20,15 @@ _MOST_INPUTS = 15
 def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Figure | TextTable]:
     part = "test" if evidence.part == "test" else "validation"
     diagnosis = evidence.diagnosis
-    cases = f"{part} {diagnosis.cases}"
+    examples = f"{part} {diagnosis.level}"
     # Examples have no vectors but their predictions, and a single number makes no map.
-    if diagnosis.cases != "examples" and evidence.vectors.shape[1] > 1:
+    if diagnosis.level != "examples" and evidence.vectors.shape[1] > 1:
         yield _map(evidence, embedder)
     charts = (
-        (_confusion, diagnosis.confusion, cases),
-        (_numbers, diagnosis.numbers, cases),
+        (_confusion, diagnosis.confusion, examples),
+        (_numbers, diagnosis.numbers, examples),
         (_pairs, diagnosis.pairs, part),
-        (_curve, diagnosis.curve, cases),
+        (_curve, diagnosis.curve, examples),
     )
     yield from (chart(table, words) for chart, table, words in charts if len(table))
     if findings := diagnosis.findings:
@@ -41,7 +41,7 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
             [name, f"{size:,}", *("-" if x is None else f"{100 * x:.1f}" for x in scores)]
             for name, size, *scores in classes.rows()
         ]
-        caption = f"In percent, on the {cases}. The largest classes come first."
+        caption = f"In percent, on the {examples}. The largest classes come first."
         yield TextTable("Scores by class", caption, classes.columns, rows)
     if len(mistakes := diagnosis.mistakes):
         words = diagnosis.mistakes_title, diagnosis.mistakes_caption
@@ -145,15 +145,15 @@ def _confusion(cells: pl.DataFrame, part: str) -> Figure:
     )
 
 
-def _numbers(cases: pl.DataFrame, part: str) -> Figure:
+def _numbers(examples: pl.DataFrame, part: str) -> Figure:
     place = {
         "x": alt.X("truth:Q", title="label", scale=alt.Scale(zero=False)),
         "y": alt.Y("score:Q", title="prediction", scale=alt.Scale(zero=False)),
     }
-    ends = cases["truth"].sort()[[0, -1]]
+    ends = examples["truth"].sort()[[0, -1]]
     line = chart_of(pl.DataFrame({"truth": ends, "score": ends})).mark_line(color="#999999")
-    dots = chart_of(cases).mark_circle(size=22, opacity=0.5, color=PALETTE[0])
-    caption = f"A dot for each of {len(cases):,} {part}. Perfect predictions lie on the line."
+    dots = chart_of(examples).mark_circle(size=22, opacity=0.5, color=PALETTE[0])
+    caption = f"A dot for each of {len(examples):,} {part}. Perfect predictions lie on the line."
     chart = (line.encode(**place) + dots.encode(**place)).properties(
         width=NARROW, height=NARROW - 40
     )
@@ -179,9 +179,9 @@ def _curve(points: pl.DataFrame, part: str) -> Figure:
     )
 
 
-def _pairs(cases: pl.DataFrame, part: str) -> Figure:
+def _pairs(examples: pl.DataFrame, part: str) -> Figure:
     chart = (
-        chart_of(cases)
+        chart_of(examples)
         .mark_bar(opacity=0.6)
         .encode(
             x=alt.X("score:Q", bin=alt.Bin(extent=[0, 1], step=0.05), title="score"),
@@ -189,7 +189,7 @@ def _pairs(cases: pl.DataFrame, part: str) -> Figure:
             color=alt.Color("truth:N", title=None),
         )
     )
-    caption = f"{len(cases):,} {part} pairs. The less the two overlap, the better the model."
+    caption = f"{len(examples):,} {part} pairs. The less the two overlap, the better the model."
     return Figure(
         "pairs",
         "Scores of edges and non-edges",

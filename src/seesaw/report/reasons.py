@@ -14,11 +14,11 @@ _CENTRE, _RADIUS, _APART = (230, 245), 125, 45
 
 
 def title(summary: dict[str, Any]) -> str:
-    case, prediction = summary["case"], summary["prediction"]
+    example, prediction = summary["case"], summary["prediction"]
     if not isinstance(prediction, str):
-        return f"For {case}, the model predicts {prediction:.4g}."
+        return f"For {example}, the model predicts {prediction:.4g}."
     chance = f"{summary['of'].capitalize()[:3]}{summary['of'][3:]} is {summary['score']:.1%}"
-    return f"For {case}, the model predicts {prediction}. {chance}."
+    return f"For {example}, the model predicts {prediction}. {chance}."
 
 
 def _caption(summary: dict[str, Any]) -> str:
@@ -31,7 +31,7 @@ def _effect(summary: dict[str, Any], effect: float) -> str:
 
 
 def as_lines(reasons: Reasons) -> list[str]:
-    """Return the attributes as a list, and the neighbours as branches of the case's nodes."""
+    """Return the attributes as a list, and the neighbours as branches of the example's nodes."""
     summary = reasons.summary
     rows = list(zip(summary["reasons"], reasons.places, strict=True))
     largest = max((abs(reason["effect"]) for reason, _ in rows), default=1)

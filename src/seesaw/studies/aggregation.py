@@ -15,7 +15,7 @@ _CLAIM = "Observation 4 (aggregation serves heterophilic nodes worse than homoph
 
 def aggregation(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     outcomes = lab.run(arm for item in methods.items() for arm in _arms(*item))
-    homophily = _homophily_of_cases(lab)
+    homophily = _homophily_of_examples(lab)
     if np.isnan(homophily).all():
         return [untested(_CLAIM, "linked nodes with a label to measure homophily")]
     # Often most nodes have a homophily of exactly 1. Chance, not row order, picks among such ties.
@@ -24,11 +24,11 @@ def aggregation(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     tenth, measured = max(len(ranked) // 10, 1), homophily[ranked]
     groups = {"heterophilic": ranked[:tenth], "homophilic": ranked[-tenth:]}
     for outcome in outcomes:
-        for name, cases in groups.items():
-            lab.record_group(outcome, f"group_{lab.metric}", cases, group=name)
+        for name, examples in groups.items():
+            lab.record_group(outcome, f"group_{lab.metric}", examples, group=name)
         for threshold in THRESHOLDS:
-            if (cases := homophily <= threshold).any():
-                lab.record_group(outcome, f"cumulative_{lab.metric}", cases, homophily=threshold)
+            if (examples := homophily <= threshold).any():
+                lab.record_group(outcome, f"cumulative_{lab.metric}", examples, homophily=threshold)
     for step, share in enumerate(np.histogram(measured, 10, (0, 1))[0] / len(measured)):
         lab.record(outcomes[0].arm, lab.seeds[0], "density", share, homophily=(step + 0.5) / 10)
 
@@ -36,7 +36,7 @@ def aggregation(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     for name in methods:
         on, off = (find(outcomes, name, aggregation=side) for side in ("with", "without"))
         if on and off:
-            low, high = (gap(on.correct, off.correct, cases) for cases in groups.values())
+            low, high = (gap(on.correct, off.correct, examples) for examples in groups.values())
             answer: Answer = (high - low).is_positive if np.ptp(measured) else "is not settled"
             evidence = (
                 f"for {name}, aggregating gives {low} on the most heterophilic tenth and {high} "
@@ -56,7 +56,7 @@ def _arms(name: str, method: Method) -> list[Arm]:
     ]
 
 
-def _homophily_of_cases(lab: Lab) -> Array:
+def _homophily_of_examples(lab: Lab) -> Array:
     """From all labels: it describes finished trials, and takes no part in them."""
     labels = lab.task.study_classes()
-    return lab.task.per_case(node_homophily(lab.setup.data.adjacency, labels))
+    return lab.task.per_example(node_homophily(lab.setup.data.adjacency, labels))

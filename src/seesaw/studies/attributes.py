@@ -58,10 +58,10 @@ def attributes(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
 def degree(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     claim = "Table 4 (low-degree nodes lose more when attributes are few)"
     outcomes = lab.run(_at_ratios(methods, (_FULL, _SCARCE)))
-    by_case = lab.task.per_case(degrees(lab.setup.data.adjacency))
-    if len(by_case) < 2:
+    by_example = lab.task.per_example(degrees(lab.setup.data.adjacency))
+    if len(by_example) < 2:
         return [untested(claim, "at least two test cases")]
-    low, high = np.array_split(np.argsort(by_case, kind="stable"), 2)
+    low, high = np.array_split(np.argsort(by_example, kind="stable"), 2)
     for outcome in outcomes:
         lab.record_group(outcome, f"group_{lab.metric}", high, group="high degree")
         lab.record_group(outcome, f"group_{lab.metric}", low, group="low degree")

@@ -1,4 +1,4 @@
-"""Whether an observation holds on this graph, from paired differences on the test cases."""
+"""Whether an observation holds on this graph, from paired differences on the test examples."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -34,35 +34,35 @@ class Gap:
         return "holds" if self.mean > 0 else "does not hold"
 
     def __sub__(self, other: "Gap") -> "Gap":
-        """Return the difference of two gaps that were measured on different cases."""
+        """Return the difference of two gaps that were measured on different examples."""
         return Gap(self.mean - other.mean, float(np.hypot(self.margin, other.margin)))
 
     def __str__(self) -> str:
         return f"{100 * self.mean:+.1f} ± {100 * self.margin:.1f} points"
 
 
-def gap(first: Array, second: Array, cases: Array | slice = slice(None)) -> Gap:
-    """Return first - second, both seeds x cases. The interval covers the cases and the seeds."""
-    difference = (first - second)[:, cases]
-    by_case, by_seed = difference.mean(axis=0), difference.mean(axis=1)
-    cases_part = Variance.of_mean(by_case) if len(by_case) > 1 else Variance(1.0)
-    half = margin(cases_part, Variance.of_few_cases(len(by_case)), Variance.of_mean(by_seed))
+def gap(first: Array, second: Array, examples: Array | slice = slice(None)) -> Gap:
+    """Return first - second, both seeds x examples. The interval covers both."""
+    difference = (first - second)[:, examples]
+    by_example, by_seed = difference.mean(axis=0), difference.mean(axis=1)
+    cases_part = Variance.of_mean(by_example) if len(by_example) > 1 else Variance(1.0)
+    half = margin(cases_part, Variance.of_few_examples(len(by_example)), Variance.of_mean(by_seed))
     return Gap(float(difference.mean()), half)
 
 
 def gap_over_splits(first: Array, second: Array) -> Gap:
-    """Like `gap`, where each seed has test cases of its own: a fifth of the same nodes.
+    """Like `gap`, where each seed has test examples of its own: a fifth of the same nodes.
 
     The splits overlap, so their mean is less sure than that of independent ones; Nadeau and Bengio
     allow for that by adding the ratio of test to other nodes, a quarter.
     """
     difference = first - second
-    splits, cases = difference.shape
-    within = difference.var(axis=1).mean() / max(cases - 1, 1)
+    splits, examples = difference.shape
+    within = difference.var(axis=1).mean() / max(examples - 1, 1)
     between = difference.mean(axis=1).var(ddof=1) if splits > 1 else 0.0
-    freedom = splits - 1 if between > within else cases - 1
+    freedom = splits - 1 if between > within else examples - 1
     variance = Variance(max(within, between) * min(1 / splits + 1 / 4, 1), freedom)
-    return Gap(float(difference.mean()), margin(variance, Variance.of_few_cases(cases)))
+    return Gap(float(difference.mean()), margin(variance, Variance.of_few_examples(examples)))
 
 
 def all_of(*answers: Answer) -> Answer:

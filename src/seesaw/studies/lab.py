@@ -34,7 +34,7 @@ class Arm:
 @dataclass(frozen=True)
 class Outcome:
     arm: Arm
-    correct: Array  # seeds x test cases: a node classed rightly, or an edge that is a hit
+    correct: Array  # seeds x test examples: a node classed rightly, or an edge that is a hit
     dimension_ratio: float
     val: float
 
@@ -88,10 +88,10 @@ class Lab:
         value = None if value is None else float(value)
         self._rows.append({**head, "seed": seed, "metric": metric, "value": value})
 
-    def record_group(self, outcome: Outcome, metric: str, cases: Array, **columns: Any) -> None:
-        """Record the score on some of the test cases, for each seed."""
+    def record_group(self, outcome: Outcome, metric: str, examples: Array, **columns: Any) -> None:
+        """Record the score on some of the test examples, for each seed."""
         for seed, correct in zip(self.seeds, outcome.correct, strict=True):
-            self.record(outcome.arm, seed, metric, correct[cases].mean(), **columns)
+            self.record(outcome.arm, seed, metric, correct[examples].mean(), **columns)
 
     @property
     def results(self) -> pl.DataFrame:
@@ -148,7 +148,7 @@ class Lab:
                 self.note(Note("method-failed", "{method} failed: {reason}.", **facts))
                 return None
             assert trained.outputs is not None
-            scores = trained.outputs.predictor(task.supervision)(task.cases)
+            scores = trained.outputs.predictor(task.supervision)(task.selection)
             correct.append(task.correct(scores))
             measured.append(self._record_trial(arm, seed, trained, scores))
         return Outcome(arm, np.array(correct, np.float64), *np.mean(measured, axis=0).tolist())

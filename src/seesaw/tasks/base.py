@@ -1,6 +1,6 @@
 """What every task answers for, so that no other code has to ask which kind it is.
 
-A task comes in three parts. The `Task` holds the cases and all their labels, and it alone scores
+A task comes in three parts. The `Task` holds the examples and all their labels, and it alone scores
 on test. Its `Supervision` is the part that training may see. Its `Target` says what is predicted,
 and is saved with a model.
 """
@@ -22,7 +22,7 @@ from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.findings import Contest, Criterion, Diagnosis
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.splits import Splitting
-from seesaw.tasks.supervision import Cases, Predictor, Supervision
+from seesaw.tasks.supervision import Predictor, Selection, Supervision
 from seesaw.tasks.target import Target
 
 Part: TypeAlias = Literal["val", "test"]
@@ -62,10 +62,10 @@ class Task(ABC):
     # Whether one seed of each of a few methods is summed, by a `contest`. Otherwise calibrated
     # predictions are averaged.
     stacks_scores: ClassVar[bool] = False
-    # Whether the mean of several seeds' scores of `cases` is what the mean of those models scores.
+    # Whether the mean of several seeds' scores is what the mean of those models scores.
     averages_seeds: ClassVar[bool] = True
     has_list_labels: ClassVar[bool] = False  # then a node's several rows are its several labels
-    most_resampled: ClassVar[float] = 4000  # cases in one draw of a bootstrap
+    most_resampled: ClassVar[float] = 4000  # examples in one draw of a bootstrap
 
     examples: Examples
     target: Target
@@ -74,7 +74,7 @@ class Task(ABC):
     adjacency: Sparse  # the only edges that a method may read
     leave_out: list[str]  # columns that must not be attributes
     notes: tuple[Note, ...]
-    # If cases have moments: the one just after the last training case's.
+    # If examples have cutoffs: the one just after the last training example's.
     until: float | None = field(default=None, kw_only=True)
     keep: tuple[str, ...] = field(default=(), kw_only=True)  # as in `Question`
 
@@ -85,12 +85,12 @@ class Task(ABC):
 
     @property
     @abstractmethod
-    def cases(self) -> Cases:
+    def selection(self) -> Selection:
         """All that a model is asked to score."""
 
     @abstractmethod
     def held_out(self, part: str) -> tuple[Array, Array]:
-        """Return a part's truth, and which of the scores of `cases` belong to it."""
+        """Return a part's truth, and which of the scores of the `selection` belong to it."""
 
     @abstractmethod
     def with_all_labels(self) -> Supervision:
@@ -98,7 +98,7 @@ class Task(ABC):
 
     @abstractmethod
     def without_held_out(self, seed: int) -> InductiveSplit:
-        """Take the validation and test cases out of the graph."""
+        """Take the validation and test examples out of the graph."""
 
     @abstractmethod
     def leaks(self) -> list[Note]:
@@ -120,18 +120,18 @@ class Task(ABC):
 
     @abstractmethod
     def correct(self, scores: Array) -> Array:
-        """Return whether each test case is got right, as the papers' studies count it."""
+        """Return whether each test example is got right, as the papers' studies count it."""
 
     @abstractmethod
-    def per_case(self, per_node: Array) -> Array:
-        """Return a quantity of nodes for each of the cases that `correct` counts."""
+    def per_example(self, per_node: Array) -> Array:
+        """Return a quantity of nodes for each of the examples that `correct` counts."""
 
     @abstractmethod
     def study_classes(self) -> Array:
         """Return each node's class or -1, by which a study measures homophily."""
 
-    def typical_cases(self) -> Cases:
-        """Return cases like those that the model will meet, as its predictor takes them."""
+    def typical_examples(self) -> Selection:
+        """Return examples like those that the model will meet, as its predictor takes them."""
         return self.held_out(self.reported_part)[1]
 
     def scored(
@@ -141,13 +141,13 @@ class Task(ABC):
         runtime: Runtime,
         only: Part | None = None,
     ) -> Array:
-        """Return a model's scores of `cases`. Those outside `only` that part need not be right."""
-        return predictor_of(supervision)(self.cases)
+        """Return a model's scores of the `selection`. With `only`, just that part is right."""
+        return predictor_of(supervision)(self.selection)
 
     def contest(
         self, scores: list[Array], predictors: Callable[[], list[Predictor]], runtime: Runtime
     ) -> Contest:
-        """Return what a sum of these models is judged on, given their `scores` of `cases`."""
+        """Return what a sum of these models is judged on, given their `scores`."""
         raise NotImplementedError
 
     def by_chance(self, part: str) -> Array | None:
@@ -155,7 +155,7 @@ class Task(ABC):
         return None
 
     def serving_seconds(self, scoring: float, *, scores_lists: bool) -> float:
-        """Estimate the time of a model's delivered predictions, from that of scoring `cases`."""
+        """Estimate the time of a model's delivered predictions, from that of scoring a trial."""
         return 0.0
 
     @property
@@ -165,7 +165,7 @@ class Task(ABC):
 
     @property
     def always_refits(self) -> bool:
-        """Whether the delivered model learns from the test cases, once they are scored."""
+        """Whether the delivered model learns from the test examples, once they are scored."""
         return False
 
     def adjacency_for(self, supervision: Supervision) -> Sparse:
@@ -184,21 +184,21 @@ class Task(ABC):
         return None
 
     def held_out_nodes(self, part: Part) -> Array | None:
-        """Return the nodes of a part, if the cases are nodes."""
+        """Return the nodes of a part, if the examples are nodes."""
         return None
 
     def split_table(self) -> pl.DataFrame | None:
-        """Return each case with its `label` and `split`, if they are not links."""
+        """Return each example with its `label` and `split`, if they are not links."""
         return None
 
     @property
     def is_of_plain_nodes(self) -> bool:
-        """Whether the cases are nodes with no moments, so that each may read all the others."""
+        """Whether the examples are nodes with no times, so that each may read all the others."""
         return self.held_out_nodes("val") is not None and self.until is None
 
     @property
     def is_in_order(self) -> bool:
-        """Whether training, validation and test follow one another, if cases have moments."""
+        """Whether training, validation and test follow one another, if examples have cutoffs."""
         return True
 
     @property
@@ -215,15 +215,16 @@ class Task(ABC):
         return None
 
     def foldings(self) -> list[list[Supervision]]:
-        """Return ways to part the training and validation cases into folds, the cheapest first.
+        """Return ways to part the training and validation examples into folds, the cheapest first.
 
-        Each fold validates on its own cases, and trains on all the others or on the earlier ones.
+        Each fold validates on its own examples, and trains on all the others or on the earlier
+        ones.
         """
         return []
 
     @property
     def folds_follow_time(self) -> bool:
-        """Whether each fold trains on the earlier cases alone.
+        """Whether each fold trains on the earlier examples alone.
 
         Such folds only choose the blend, as between them they have not learned the latest labels.
         """
@@ -239,7 +240,7 @@ class Task(ABC):
         return data
 
     def constant_guesses(self) -> list[Array]:
-        """Return the scores that are worth giving to every case alike, from the training labels."""
+        """Return the scores that are worth giving to all alike, from the training labels."""
         return []
 
     def delivery_seconds(self, threads: int) -> float:

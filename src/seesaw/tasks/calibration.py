@@ -9,7 +9,7 @@ from scipy.special import expit, logit, softmax
 from seesaw.arrays import Array
 
 _LEAST = 1e-6
-_MOST_CASES = 5000
+_MOST_EXAMPLES = 5000
 _MOST_SCORES = 200_000
 
 
@@ -70,9 +70,9 @@ class Platt(Calibration):
     def fit(cls, scores: Array, targets: Array, *, may_shift: bool = True) -> Self:
         from scipy.optimize import minimize
 
-        every = max(len(scores) // _MOST_CASES, scores.size // _MOST_SCORES) + 1
+        every = max(len(scores) // _MOST_EXAMPLES, scores.size // _MOST_SCORES) + 1
         scores, targets = scores[::every], targets[::every]
-        # One imagined mistake, so that a few cases that are all right don't claim certainty.
+        # One imagined mistake, so that a few examples that are all right don't claim certainty.
         doubt = 1 / (len(scores) + 1)
         targets = (1 - doubt) * targets + doubt * (1 / cls._outcomes(scores))
 

@@ -58,7 +58,7 @@ class ClassTarget(LabelTarget):
         return replace(self, coverage=policy.coverage, bounds=known), notes
 
     def _strata(self, truth: Array) -> list[Array]:
-        """Return the groups of cases that each get a bound: all together, or each class."""
+        """Return the groups of examples that each get a bound: all together, or each class."""
         return [np.ones(len(truth), bool)]
 
     def _sets(self, scores: Array) -> Array:

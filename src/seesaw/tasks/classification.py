@@ -98,7 +98,7 @@ class Binary(Multiclass):
         """Every wish can be met."""
 
     def of_positive(self, truth: Array, scores: Array) -> tuple[Array, Array]:
-        """Return whether each case is of the positive class, and its chance as it is written."""
+        """Return whether each example is of the positive class, and its chance as it is written."""
         return truth == self._column, scores[:, self._column].astype(np.float32).astype(float)
 
     @property
@@ -121,7 +121,7 @@ class Binary(Multiclass):
         return replace(target, threshold=threshold), notes + more
 
     def _strata(self, truth: Array) -> list[Array]:
-        # A bound for all cases together could leave out a rare class every time.
+        # A bound for all examples together could leave out a rare class every time.
         return [truth == 0, truth == 1]
 
     def outcomes(self, truth: Array, scores: Array) -> dict[str, Any]:
@@ -202,8 +202,8 @@ class Classification(ClassTask):
         is_positive, chances = target.of_positive(truth, scores[nodes])
         if not 0 < is_positive.mean() < 1:
             return found
-        cases = f"{'test' if part == 'test' else 'validation'} {target.cases}"
-        findings = rare.ranking_findings(is_positive, chances, str(target.positive), cases)
+        examples = f"{'test' if part == 'test' else 'validation'} {target.level}"
+        findings = rare.ranking_findings(is_positive, chances, str(target.positive), examples)
         return replace(found, findings=findings, curve=rare.curve_points(is_positive, chances))
 
     def _copies(self, table: Table) -> list[Note]:
@@ -211,7 +211,7 @@ class Classification(ClassTask):
         label, rows = str(self.target.label), np.concatenate([train, val])
         copies = class_copies(table, label, self.labels, train, val)
         return copies + set_for_one_class(
-            table, label, self.labels, rows, is_timed=self.moments is not None
+            table, label, self.labels, rows, is_timed=self.times is not None
         )
 
     def _learnable(self, nodes: Array) -> Array:

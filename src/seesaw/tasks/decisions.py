@@ -10,7 +10,7 @@ from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.notes import Message, Note
 
-_LEAST_FLAGGED = 5  # cases, for their precision to be worth anything
+_LEAST_FLAGGED = 5  # examples, for their precision to be worth anything
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ class Curve:
         return np.asarray(self.found / max(self.found[-1], 1))
 
     def found_among(self, top: int) -> float:
-        """Return the positives among the `top` cases, with ties counted by their share."""
+        """Return the positives among the `top` examples, with ties counted by their share."""
         return float(np.interp(top, np.append(0, self.flagged), np.append(0, self.found)))
 
     def threshold(self, policy: DecisionPolicy) -> tuple[float, list[Note]]:
-        """Return the score from which a case is flagged, and a warning if the wish can't be met."""
+        """Return the lowest score that is flagged, and a warning if the policy can't be met."""
         notes = []
         if policy.costs:
             losses = policy.costs[0] * (self.flagged - self.found) - policy.costs[1] * self.found
@@ -103,7 +103,7 @@ class Curve:
 
 
 def conformal_bound(errors: Array, coverage: float) -> float | None:
-    """Return what a new case's error stays within that often, or None if the cases are too few."""
+    """Return what a new example's error stays within that often, or None if these are too few."""
     rank = math.ceil(round((len(errors) + 1) * coverage, 9))
     return float(np.sort(errors)[rank - 1]) if rank <= len(errors) else None
 

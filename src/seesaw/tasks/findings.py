@@ -19,18 +19,18 @@ class Criterion:
 
     part: str
     metric: str
-    cases: str  # what it is measured on
+    subject: str  # what it is measured on
     meaning: str
     sentence: str  # for the verdict, with a place for the score
 
 
 @dataclass(frozen=True)
 class Contest:
-    """Several models' scores of validation cases, on which a weighted sum of them is judged."""
+    """Several models' scores of validation examples, on which a weighted sum of them is judged."""
 
     scores: Array  # models x scores
     spreads: Array  # the usual size of each model's
-    gains: Callable[[Array], Array]  # from one row of scores to each case's part of the metric
+    gains: Callable[[Array], Array]  # from one row of scores to each example's part of the metric
     calibration: Callable[[Array], Calibration]  # from one row of scores
 
 
@@ -60,10 +60,10 @@ class Diagnosis:
     numbers: pl.DataFrame = field(default_factory=pl.DataFrame)  # truths beside predictions
     pairs: pl.DataFrame = field(default_factory=pl.DataFrame)  # scores of edges and non-edges
     curve: pl.DataFrame = field(default_factory=pl.DataFrame)  # of precision against recall
-    cases: str = "nodes"
+    level: str = "nodes"
     findings: Findings | None = None
 
 
 def chart_sample(count: int) -> Array:
-    """Return which of so many nodes or cases a chart shows."""
+    """Return which of so many nodes or examples a chart shows."""
     return np.sort(np.random.default_rng(0).permutation(count)[:_MOST_POINTS])

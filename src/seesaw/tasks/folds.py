@@ -1,23 +1,24 @@
-"""The training and validation cases parted into folds, so that each is held out once.
+"""The training and validation examples parted into folds, so that each is held out once.
 
-Where time orders the cases, a fold learns only from those before it, so the earliest are in none.
+Where time orders the examples, a fold learns only from those before it, so the earliest are in
+none.
 """
 
 import numpy as np
 
 from seesaw.arrays import Array
 
-Folding = list[tuple[Array, Array]]  # for each fold, the cases that train and those held out
+Folding = list[tuple[Array, Array]]  # for each fold, the examples that train and those held out
 
 _COUNTS = (5, 8)
 _LEAST_IN_FOLD = 10
-# With such a share of the cases, the validation set can be the first fold, which is done already.
+# With such a share of the examples, validation can be the first fold, which is done already.
 _LEAST_SHARE, _MOST_SHARE = 0.15, 0.42
-_EARLIER_PERIODS, _MOST_OF_A_PERIOD = 2, 0.25  # the second is a share of the training cases
+_EARLIER_PERIODS, _MOST_OF_A_PERIOD = 2, 0.25  # the second is a share of the training examples
 
 
 def foldings(train: Array, val: Array, groups: Array, classes: Array | None) -> list[Folding]:
-    """Return ways to fold the cases, the cheapest first.
+    """Return ways to fold the examples, the cheapest first.
 
     The folds have like sizes and like shares of the `classes`, and keep each of the `groups` whole.
     """
@@ -38,8 +39,8 @@ def foldings(train: Array, val: Array, groups: Array, classes: Array | None) -> 
 def folding_in_time(train: Array, val: Array, times: Array, classes: Array | None) -> list[Folding]:
     """Return the validation period and the periods before it as folds, if there are any such.
 
-    Each period keeps the distance from its training cases that validation has, as a label may look
-    that far ahead.
+    Each period keeps the distance from its training examples that validation has, as a label may
+    look that far ahead.
     """
     pool, rest, found = np.concatenate([train, val]), train, [(train, val)]
     gap, size = times[val].min() - times[train].max(), min(len(val), _MOST_OF_A_PERIOD * len(train))
@@ -54,14 +55,14 @@ def folding_in_time(train: Array, val: Array, times: Array, classes: Array | Non
     return [found] if found[1:] else []
 
 
-def _dealt(cases: Array, count: int, groups: Array, classes: Array | None) -> list[Array]:
+def _dealt(examples: Array, count: int, groups: Array, classes: Array | None) -> list[Array]:
     """Deal the groups out in turn, the largest first and one class after another."""
-    _, first, group, sizes = np.unique(groups[cases], True, True, True)
+    _, first, group, sizes = np.unique(groups[examples], True, True, True)
     draw = np.random.default_rng(0).permutation(len(sizes))
-    order = np.lexsort((draw, draw * 0 if classes is None else classes[cases[first]], -sizes))
+    order = np.lexsort((draw, draw * 0 if classes is None else classes[examples[first]], -sizes))
     turn = np.argsort(order) % (2 * count)
     fold = np.minimum(turn, 2 * count - 1 - turn)[group]  # there and back, which evens the sizes
-    return [cases[fold == each] for each in range(count)]
+    return [examples[fold == each] for each in range(count)]
 
 
 def _can_validate(held: Array, pool: Array, classes: Array | None) -> bool:

@@ -21,9 +21,9 @@ class Variance(NamedTuple):
         return cls(float(values.var(ddof=1)) / count, count - 1) if count > 1 else cls(0.0)
 
     @classmethod
-    def of_few_cases(cls, cases: int) -> Self:
-        """Return an allowance that keeps a few cases which agree from looking certain."""
-        return cls(2 / cases**2)
+    def of_few_examples(cls, examples: int) -> Self:
+        """Return an allowance that keeps a few examples which agree from looking certain."""
+        return cls(2 / examples**2)
 
 
 def margin(*sources: Variance, claims: int = 1) -> float:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from seesaw.nn.network import Network
     from seesaw.nn.objectives.supervised import NodeLoss
 
-EVERY_CASE = slice(None)
+EVERY_EXAMPLE = slice(None)
 _NO_NODES: Array = np.empty(0, np.int64)
 _MOST_TO_STOP_BY = 30_000  # validation nodes
 _MOST_TO_PROBE_WITH = 8192  # training nodes
@@ -68,7 +68,7 @@ class LabelTarget(Target):
 
     @abstractmethod
     def _covered(self, truth: Array, scores: Array) -> tuple[Array, float]:
-        """Return whether each case's set or interval holds its label, and their mean size."""
+        """Return whether each example's set or interval holds its label, and their mean size."""
 
     def nearness(self, scores: Array, labels: Array) -> float:
         """Return how near the scores are to the truth, which breaks ties in the metric."""
@@ -116,7 +116,7 @@ class LabelTarget(Target):
 
     def predictions(self, server: Server, wanted: Wanted) -> pl.DataFrame:
         if any(value is not None for value in vars(wanted).values()):
-            cure = "Add the edges to the log, with blank labels." * (self.cases == "edges")
+            cure = "Add the edges to the log, with blank labels." * (self.level == "edges")
             raise SeesawError(
                 Message(
                     "`pairs`, `top`, `side` and `relation` need a model trained with "
@@ -125,8 +125,8 @@ class LabelTarget(Target):
                 )
             )
         examples, saved = server.examples, server.saved
-        scores = server.predictor()(EVERY_CASE) if examples else saved.arrays["scores"]
-        keys = examples.keys() if examples else LEVELS[self.cases].keys_of(saved)
+        scores = server.predictor()(EVERY_EXAMPLE) if examples else saved.arrays["scores"]
+        keys = examples.keys() if examples else LEVELS[self.level].keys_of(saved)
         table = keys.hstack(self.table(scores))
         if examples is None:
             if "parts" in saved.arrays:
@@ -135,7 +135,7 @@ class LabelTarget(Target):
             return table[saved.arrays["asked"]] if self.kinds else table
         if examples.is_active is not None:
             return table.with_columns(active=examples.is_active)
-        if self.cases != "nodes":
+        if self.level != "nodes":
             return table
         rows, asked = server.given_order, self.asked_rows(examples.table)
         table = table.with_columns(new=cast(Array, server.origin) < 0)
@@ -143,7 +143,7 @@ class LabelTarget(Target):
 
 
 def part_names(numbers: Array) -> pl.Series:
-    """Return the part of the split that each case is in, given its number from 1, or else 0."""
+    """Return the part of the split that each example is in, given its number from 1, or else 0."""
     return pl.Series("split", [None, "train", "val", "test"]).gather(numbers)
 
 
@@ -157,7 +157,7 @@ class LabelSupervision(Supervision):
     val_labels: Array
     target: LabelTarget
     metric: str
-    is_timed: bool = False  # then the other cases are the future, of which no statistic is taken
+    is_timed: bool = False  # then the other examples are the future, of which no statistic is taken
 
     def fitting_rows(self, matrix: Matrix) -> Matrix:
         """Return the rows on which a scaling or a projection may be fitted."""
@@ -176,7 +176,7 @@ class LabelSupervision(Supervision):
         """The scores that a perfect model would give the training nodes."""
         return self.target.encode(self.train_labels)
 
-    def case_weights(self, balance: float, part: str = "train") -> Array | None:
+    def example_weights(self, balance: float, part: str = "train") -> Array | None:
         if not (balance and self.target.classes):
             return None
         sizes = self.train_targets.sum(axis=0).clip(1)

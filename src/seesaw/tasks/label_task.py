@@ -22,9 +22,9 @@ from seesaw.tasks import leaks
 from seesaw.tasks.base import InductiveSplit, Part, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.folds import folding_in_time, foldings
-from seesaw.tasks.label_target import EVERY_CASE, LabelSupervision, LabelTarget, part_names
-from seesaw.tasks.splits import Split, moments_of, split_examples, stratified
-from seesaw.tasks.supervision import Cases, Predictor, Supervision
+from seesaw.tasks.label_target import EVERY_EXAMPLE, LabelSupervision, LabelTarget, part_names
+from seesaw.tasks.splits import Split, split_examples, stratified, times_of
+from seesaw.tasks.supervision import Predictor, Selection, Supervision
 
 _STOPPING_SHARE = 0.15
 _SAVED_EDGES = 500
@@ -41,7 +41,7 @@ class LabelTask(Task):
     labels: Array  # of every node
     test: Array
     split: Split
-    moments: Array | None = None  # of every node, if the labelled ones have any
+    times: Array | None = None  # of every node, if the labelled ones have any
     groups: Array | None = None  # of every node, which folds keep whole; None in a split by time
     is_drawn: bool = False  # Seesaw made the split
 
@@ -109,14 +109,14 @@ class LabelTask(Task):
             test=len(test),
         )
         table, labelled = examples.table, np.concatenate(parts)
-        moments, until = moments_of(table, labelled, examples.noun), None
-        if moments is not None:
-            until = float(np.nextafter(moments[train].max(), np.inf))
+        times, until = times_of(table, labelled, examples.noun), None
+        if times is not None:
+            until = float(np.nextafter(times[train].max(), np.inf))
         if examples.level == "nodes" and table.kinds is not None:
             kinds = table.kinds.gather(labelled).unique().sort()
             is_all = len(kinds) == table.kinds.n_unique()
             target = replace(target, kinds=[] if is_all else kinds.to_list())
-        target = replace(target, cases=examples.level, delay=split.delay)
+        target = replace(target, level=examples.level, delay=split.delay)
         supervision = LabelSupervision(
             train, labels[train], val, labels[val], target, metric, until is not None
         )
@@ -133,15 +133,15 @@ class LabelTask(Task):
             labels,
             test,
             split,
-            moments,
-            groups if moments is None else None,
+            times,
+            groups if times is None else None,
             table.split is None,
             until=until,
         )
 
     @property
-    def cases(self) -> Cases:
-        return EVERY_CASE
+    def selection(self) -> Selection:
+        return EVERY_EXAMPLE
 
     @staticmethod
     def scored(
@@ -151,7 +151,7 @@ class LabelTask(Task):
         only: Part | None = None,
     ) -> Array:
         """It holds nothing of the task, so it can go to another process without the labels."""
-        return predictor_of(supervision)(EVERY_CASE)
+        return predictor_of(supervision)(EVERY_EXAMPLE)
 
     @property
     def reads_view(self) -> bool:
@@ -159,9 +159,9 @@ class LabelTask(Task):
 
     @property
     def is_in_order(self) -> bool:
-        if self.moments is None or self.until is None:
+        if self.times is None or self.until is None:
             return True
-        val, test = self.moments[self.supervision.val], self.moments[self.test]
+        val, test = self.times[self.supervision.val], self.times[self.test]
         return bool(self.until <= val.min() and val.max() < test.min(initial=np.inf))
 
     def with_validation_labels(self) -> LabelSupervision | None:
@@ -173,8 +173,8 @@ class LabelTask(Task):
 
     def foldings(self) -> list[list[Supervision]]:
         own, classes = self.supervision, self.classes
-        if self.moments is not None:
-            found = folding_in_time(own.train, own.val, self.moments, classes)
+        if self.times is not None:
+            found = folding_in_time(own.train, own.val, self.times, classes)
         else:
             found = (
                 [] if self.groups is None else foldings(own.train, own.val, self.groups, classes)
@@ -197,17 +197,17 @@ class LabelTask(Task):
 
     @property
     def folds_follow_time(self) -> bool:
-        return self.moments is not None
+        return self.times is not None
 
     @property
     def is_test_drawn(self) -> bool:
         return self.is_drawn and bool(len(self.test))
 
     def without_early_test_labels(self, data: Data) -> Data:
-        if self.moments is None or data.view is None or data.view.labels is None:
+        if self.times is None or data.view is None or data.view.labels is None:
             return data
-        last = self.moments[np.concatenate([self.supervision.train, self.supervision.val])].max()
-        if not len(early := self.test[self.moments[self.test] < last]):
+        last = self.times[np.concatenate([self.supervision.train, self.supervision.val])].max()
+        if not len(early := self.test[self.times[self.test] < last]):
             return data
         labels = data.view.labels.copy()
         labels[early] = np.nan
@@ -297,14 +297,14 @@ class LabelTask(Task):
         if graph is None:  # a database was searched as a whole, before its examples were made
             return found
         found += leaks.blank_with_label(table, str(self.target.label))
-        if self.moments is None:
+        if self.times is None:
             return found
         labels = None
         if self.examples.level == "edges":  # the test's must reach no choice, and so not this one
             rows = np.concatenate([self.supervision.train, self.supervision.val])
             labels = np.full(table.height, np.nan)
             labels[rows] = self.target.encode(self.labels[rows])[:, -1]
-        found += leaks.later_dates(table, self.moments, self.target.delay.column)
+        found += leaks.later_dates(table, self.times, self.target.delay.column)
         return found + leaks.totals(graph, labels)
 
     def _copies(self, table: Table) -> list[Note]:
@@ -337,7 +337,7 @@ class LabelTask(Task):
     def correct(self, scores: Array) -> Array:
         return np.asarray(scores[self.test].argmax(axis=1) == self.labels[self.test])
 
-    def per_case(self, per_node: Array) -> Array:
+    def per_example(self, per_node: Array) -> Array:
         return per_node[self.test]
 
     def study_classes(self) -> Array:
@@ -357,7 +357,7 @@ class LabelTask(Task):
         worst = wrong.sort(-pl.col("doubt"), "index")["index"]
         ids, key = (
             self.examples.table[nodes[worst]].ids,
-            "edge" if self.target.cases == "edges" else "id",
+            "edge" if self.target.level == "edges" else "id",
         )
         mistakes = pl.DataFrame(
             {key: name, "part": str(names[row])} | self._disagreement(scores, nodes[row])
@@ -365,9 +365,9 @@ class LabelTask(Task):
         )
         caption = "If any labels are mistaken, these are the ones to check first."
         if "classes" in tables:
-            tables["classes"] = tables["classes"].rename({"nodes": self.target.cases})
+            tables["classes"] = tables["classes"].rename({"nodes": self.target.level})
         shading = self._shading(self.examples.by_entity(scores))
-        return Diagnosis(*shading, mistakes, title, caption, **tables, cases=self.target.cases)
+        return Diagnosis(*shading, mistakes, title, caption, **tables, level=self.target.level)
 
     def _shading(self, means: Array) -> tuple[Array, str]:
         """Return what colours each entity on a map, from its examples' mean scores, and a title."""

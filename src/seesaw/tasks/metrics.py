@@ -1,4 +1,4 @@
-"""Scores. Each takes the truth and a model's scores for the same cases.
+"""Scores. Each takes the truth and a model's scores for the same examples.
 
 A verdict resamples them thousands of times, where scikit-learn's checks of its input would take
 longer than the sums, so they are written out here and tested against it.
@@ -79,7 +79,7 @@ def shares_beaten(truth: Array, scores: Array) -> Array:
 
 
 def precisions(truth: Array, scores: Array) -> Array:
-    """Return for each positive the share of positives among the cases that score as high."""
+    """Return for each positive the share of positives among the examples that score as high."""
     own = -scores[truth == 1]
     found, asked = (np.searchsorted(np.sort(among), own, "right") for among in (own, -scores))
     return np.asarray(found / asked)
@@ -90,12 +90,12 @@ def average_precision(truth: Array, scores: Array) -> float:
     return float(precisions(truth, scores).mean()) if 0 < truth.mean() < 1 else float("nan")
 
 
-def _mean_of_cases(truth: Array, scores: Array) -> float:
-    """Average a metric of lists, whose value for each case is the first of its scores."""
+def _mean_of_examples(truth: Array, scores: Array) -> float:
+    """Average a metric of lists, whose value for each example is the first of its scores."""
     return float(scores[:, 0].mean())
 
 
-def cutoff_of(metric: str) -> int | None:
+def k_of(metric: str) -> int | None:
     """Return the K of ndcg@K or recall@K, or None for any other name."""
     found = re.fullmatch(r"(?:ndcg|recall)@([1-9][0-9]{0,5})", metric)
     return int(found[1]) if found else None
@@ -148,9 +148,9 @@ class Metric:
 
 class _Metrics(dict[str, Metric]):
     def __missing__(self, name: str) -> Metric:
-        if cutoff_of(name) is None:
+        if k_of(name) is None:
             raise KeyError(name)
-        return Metric(name.replace("ndcg", "NDCG"), _mean_of_cases)
+        return Metric(name.replace("ndcg", "NDCG"), _mean_of_examples)
 
 
 METRICS = _Metrics(
@@ -164,6 +164,6 @@ METRICS = _Metrics(
         "rmse": Metric("root mean squared error", rmse, is_error=True),
         "hits@50": Metric("Hits@50", hits_at_50),
         "average_precision": Metric("average precision", average_precision),
-        "mrr": Metric("filtered MRR", _mean_of_cases),
+        "mrr": Metric("filtered MRR", _mean_of_examples),
     }
 )

@@ -118,8 +118,8 @@ class Multilabel(ClassTask):
 
     def delivery_seconds(self, threads: int) -> float:
         # Each label is calibrated by itself, and counted again in every draw of a bootstrap.
-        cases = min(len(self.held_out("val")[0]), self.most_resampled)
-        return super().delivery_seconds(threads) + 4e-6 * cases * len(self.target.classes)
+        examples = min(len(self.held_out("val")[0]), self.most_resampled)
+        return super().delivery_seconds(threads) + 4e-6 * examples * len(self.target.classes)
 
 
 def _memberships(lists: pl.Series, classes: list[str]) -> Array:

@@ -1,4 +1,4 @@
-"""How well a model finds the positive class: among its top cases, and at a threshold."""
+"""How well a model finds the positive class: among its top examples, and at a threshold."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ def curve_points(is_positive: Array, scores: Array) -> pl.DataFrame:
     return pl.DataFrame({k: v[points] for k, v in columns.items()} | {"guess": is_positive.mean()})
 
 
-def ranking_findings(is_positive: Array, scores: Array, positive: str, cases: str) -> Findings:
+def ranking_findings(is_positive: Array, scores: Array, positive: str, examples: str) -> Findings:
     """Describe the scores of the positive class. `cases` says which they are, as "test nodes"."""
     curve, count, share = Curve.of(is_positive, scores), int(is_positive.sum()), is_positive.mean()
     tops = sorted(k for k in {10, 100, 1000, 10_000, count} if k < len(scores))
@@ -42,12 +42,12 @@ def ranking_findings(is_positive: Array, scores: Array, positive: str, cases: st
     ]
     precision = average_precision(is_positive, scores)
     sentence = (
-        f"The class {positive} is rare, at {share:.1%} of the {cases}. Its average precision is "
+        f"The class {positive} is rare, at {share:.1%} of the {examples}. Its average precision is "
         f"{precision:.1%}, and the {count:,} cases with the highest chance hold "
         f"{curve.found_among(count) / count:.0%} of it."
     )
     caption = (
-        f"What you find by checking the K {cases} with the highest chance of {positive}. "
+        f"What you find by checking the K {examples} with the highest chance of {positive}. "
         f"{count:,} of the {len(scores):,} are {positive}. The average precision is "
         f"{precision:.1%}."
     )

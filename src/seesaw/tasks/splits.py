@@ -76,7 +76,7 @@ def split_examples(
                 other_cure=other_cure,
             )
         )
-    times, notes = moments_of(table, labelled, noun), []
+    times, notes = times_of(table, labelled, noun), []
     if times is not None and len(undated := labelled[times[labelled] == ALWAYS]):
         template = "Left out of the split: {nodes} with a label and no time."
         notes.append(Note("split-blanks", template, nodes=counted(len(undated), noun)))
@@ -257,7 +257,7 @@ def _numbered(column: pl.Series) -> Array:
     return np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
 
 
-def moments_of(table: Table, labelled: Array, noun: str) -> Array | None:
+def times_of(table: Table, labelled: Array, noun: str) -> Array | None:
     """Return the time of every node, or None if the labelled ones have none."""
     if (times := table.times) is None or not np.any(times[labelled] > ALWAYS):
         return None

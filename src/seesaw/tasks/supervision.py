@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from seesaw.nn.network import Network
     from seesaw.nn.objectives.supervised import SupervisedLoss
 
-Cases: TypeAlias = Any  # rows of nodes, or pairs of them
-Predictor: TypeAlias = Callable[[Cases], Array]
+Selection: TypeAlias = Any  # rows of nodes, or pairs of them
+Predictor: TypeAlias = Callable[[Selection], Array]
 
 
 @dataclass(frozen=True)
 class Supervision(ABC):
-    """All that training learns of a task. There is nothing of the test cases in it."""
+    """All that training learns of a task. There is nothing of the test examples in it."""
 
     decoder: ClassVar[Architecture]  # what lies between frozen vectors and the head
     is_batched_by_node: ClassVar[bool]  # whether its loss can be trained on sampled batches
@@ -46,16 +46,16 @@ class Supervision(ABC):
 
     @property
     def validation_nodes(self) -> float:
-        """How many nodes validate, or infinity where the cases are not nodes."""
+        """How many nodes validate, or infinity where the examples are not nodes."""
         return np.inf
 
-    def case_weights(self, balance: float, part: str = "train") -> Array | None:
-        """Return weights that favour the cases of rare classes, or None if all weigh the same."""
+    def example_weights(self, balance: float, part: str = "train") -> Array | None:
+        """Return weights that favour rare classes, or None if all weigh the same."""
         return None
 
     @abstractmethod
     def validation_score(self, scores: Array) -> float:
-        """Return how good these scores of the validation cases are. More is better."""
+        """Return how good these scores of the validation examples are. More is better."""
 
     @abstractmethod
     def loss(
@@ -73,16 +73,16 @@ class Supervision(ABC):
 
     @abstractmethod
     def probe_scores(self, vectors: "Tensor") -> Array:
-        """Return scores of the validation cases that are quick to get from these vectors."""
+        """Return scores of the validation examples that are quick to get from these vectors."""
 
     @abstractmethod
     def errors(self, scores: Array) -> Array:
-        """Return how wrong each validation case is, on a scale that shows small changes too."""
+        """Return how wrong each validation example is, on a scale that shows small changes too."""
 
     @abstractmethod
     def sampled(self, most: int) -> tuple[Array, Self]:
-        """Return up to `most` nodes that suffice for a probe, and the cases by their rows."""
+        """Return up to `most` nodes that suffice for a probe, and the examples by their rows."""
 
     @abstractmethod
     def predictor(self, vectors: Array | None, network: Bundle) -> Predictor:
-        """Return the function that scores cases from a trained network's vectors and outputs."""
+        """Return the function that scores examples from a trained network's vectors and outputs."""

@@ -72,7 +72,7 @@ class Target(ABC):
     classes: list[str] = field(default_factory=list)
     centre: float = 0.0  # a predicted number is centre + unit * score
     unit: float = 1.0
-    cases: Level = "nodes"  # what carries the labels
+    level: Level = "nodes"  # what carries the labels
     kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
     delay: LabelDelay = field(default_factory=LabelDelay)
     # How scores become decisions. No training reads these, so they are in no step's key.
@@ -83,11 +83,11 @@ class Target(ABC):
 
     @property
     def is_timed(self) -> bool:
-        """Whether the target itself says that each case has a moment."""
-        return self.cases == "examples"
+        """Whether the target itself says that each example has a cutoff."""
+        return self.level == "examples"
 
     def examples_in(self, subject: Subject) -> Examples:
-        return examples_of(subject, "edge labels" if self.cases == "edges" else "labels")
+        return examples_of(subject, "edge labels" if self.level == "edges" else "labels")
 
     def known_part(self, graph: Graph) -> Graph:
         """Return the graph less the edges that the model must not know."""
@@ -107,7 +107,7 @@ class Target(ABC):
         return self.centre + self.unit * scores.astype(np.float64)
 
     def explained(self, scores: Array) -> int:
-        """Return which of one case's scores stands for its prediction."""
+        """Return which of one example's scores stands for its prediction."""
         return int(scores.argmax())
 
     def check(self, policy: DecisionPolicy) -> None:
@@ -123,7 +123,7 @@ class Target(ABC):
         return self, []
 
     def outcomes(self, truth: Array, scores: Array) -> dict[str, Any]:
-        """Return how that threshold and those bounds do on these cases."""
+        """Return how that threshold and those bounds do on these examples."""
         return {}
 
     @abstractmethod

@@ -47,7 +47,7 @@ class RowExamples(Examples):
     database: Database
     asking: Asking
     codes: Array
-    moments: Array
+    cutoffs: Array
     written: pl.DataFrame  # the key and the time, under their own names and as they were given
     is_active: Array | None = None
     given: pl.DataFrame = field(default_factory=pl.DataFrame)  # labels, their times and a split
@@ -59,7 +59,7 @@ class RowExamples(Examples):
         return len(self.codes)
 
     def __getitem__(self, rows: Array) -> Self:
-        columns = "codes", "moments", "written", "is_active", *["given"] * bool(self.given.width)
+        columns = "codes", "cutoffs", "written", "is_active", *["given"] * bool(self.given.width)
         return replace(
             self, **{c: own[rows] for c in columns if (own := vars(self)[c]) is not None}
         )
@@ -89,7 +89,7 @@ class RowExamples(Examples):
         return no_edges(len(self))
 
     def known_entities(self, until: float) -> Array:
-        return self.moments < until
+        return self.cutoffs < until
 
     def own_tables(self) -> list[tuple[str, str | None]]:
         """Return the entity's table, and those that extend it with the column by which they do."""
@@ -102,7 +102,7 @@ class RowExamples(Examples):
         """Return each example's row in one of those tables, or -1 if it had none by then."""
         rows = self.database.rows_by_code(table, column)[self.codes]
         known_at = np.append(self.database.times(table), np.inf)[rows]
-        return np.where(is_known(known_at, self.moments), rows, -1)
+        return np.where(is_known(known_at, self.cutoffs), rows, -1)
 
     @cached_property
     def table(self) -> Table:
@@ -114,7 +114,7 @@ class RowExamples(Examples):
             for column in schema.inputs("number", "category", "text", "date", "time"):
                 cells = self.database.tables[name][column].gather(rows).alias(f"{name}.{column}")
                 if (role := schema.columns[column].role) in ("date", "time"):
-                    ages = self.moments - cells.to_numpy()  # a date says nothing until it is past
+                    ages = self.cutoffs - cells.to_numpy()  # a date says nothing until it is past
                     ages = np.where(ages >= DAY * (role == "date"), ages, np.nan)
                     cells, role = pl.Series(cells.name, ages), "number"
                 columns.append(cells)
@@ -124,7 +124,7 @@ class RowExamples(Examples):
             roles,
             len(self),
             make_ids=self._ids,
-            times=self.moments,
+            times=self.cutoffs,
             label=self.label,
             split=self.split,
         )

@@ -78,9 +78,9 @@ def _completed(
     return replace(graph, label=source.label)
 
 
-def summarised(graph: Graph, told: list[Note]) -> Graph:
+def summarised(graph: Graph, said: list[Note]) -> Graph:
     """Add these notes, each once, and those on the graph's size and its isolated nodes."""
-    notes = [Note("read", "Read {graph}.", graph=graph.describe()), *dict.fromkeys(told)]
+    notes = [Note("read", "Read {graph}.", graph=graph.describe()), *dict.fromkeys(said)]
     if len(isolated := np.flatnonzero(graph.degrees == 0)):
         names = a_few(graph.ids[node] for node in isolated)
         nodes = counted(len(isolated), "isolated node")

@@ -72,8 +72,8 @@ def _plain(column: pl.Series, kind: str) -> pl.Series:
         counts = pl.Series(column.name, column.to_list(), pl.Int64)  # of periods since 1970
         if unit := _PERIODS.get(period[1]):
             start = pl.datetime(1969, 12, 22) if unit == "w" else pl.datetime(1970, 1, 1)
-            moments = start.dt.offset_by(pl.lit(counts.cast(str) + unit))
-            return pl.select(moments.alias(column.name)).to_series()
+            cutoffs = start.dt.offset_by(pl.lit(counts.cast(str) + unit))
+            return pl.select(cutoffs.alias(column.name)).to_series()
         return counts
     if column.dtype == pl.Binary and (column.bin.size() == 16).all():
         digits = column.bin.encode("hex")

@@ -154,12 +154,12 @@ def train_on_worker(config: dict[str, Any]) -> None:
 
 
 def _trained(job: Job) -> Bundle:
-    method, told = job.network, job.supervision
+    method, labels = job.network, job.supervision
     runtime = _InStep(job.threads, deadline=job.end and time.monotonic() + job.end - time.time())
     with runtime.limit_threads(), seeded(job.seed, "cpu"):
         module = method.module(Data(as_csr((1, 1)), as_csr((1, job.columns))), "cpu")
-        loss = told.loss(module, _FromShards(job), np.random.default_rng(job.seed))
-        method.regularised(loss, told)
+        loss = labels.loss(module, _FromShards(job), np.random.default_rng(job.seed))
+        method.regularised(loss, labels)
         score = loss.validation_score
         loss.validation_score = lambda own: score(np.vstack(_of_all(own)))
         planned = method.schedule.epochs * loss.updates_per_epoch
@@ -170,7 +170,7 @@ def _trained(job: Job) -> Bundle:
             schedule,
             loss.validate,
             runtime,
-            choices=told.choices,
+            choices=labels.choices,
             checkpoint=_Checkpoint(job.keeper),
         )
     info["parameters"] = sum(p.numel() for m in kept_modules(loss).values() for p in m.parameters())

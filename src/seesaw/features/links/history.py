@@ -1,4 +1,4 @@
-"""Columns that describe a pair by the events before its moment, and by no others."""
+"""Columns that describe a pair by the events before its cutoff, and by no others."""
 
 from functools import cached_property
 
@@ -30,22 +30,22 @@ class Runs(EventIndex):
         self.others = others[self.rows]
         self.values = None if values is None else np.append(values[self.rows], 0)
 
-    def described(self, keys: Array, moments: Array, unit: float, windows: Array) -> Array:
+    def described(self, keys: Array, cutoffs: Array, unit: float, windows: Array) -> Array:
         """Return the columns of `describe_runs`, and any last value and mean of the latest."""
         out = np.empty((len(keys), 2 + len(RECENT) + len(windows)), np.float32)
-        describe_runs(self.starts, self.times, self.runs(keys), moments, unit, windows, out)
+        describe_runs(self.starts, self.times, self.runs(keys), cutoffs, unit, windows, out)
         if self.values is None:
             return out
-        places = self.last(keys, moments, 5)
+        places = self.last(keys, cutoffs, 5)
         means = self.values[places].sum(axis=1) / np.maximum((places >= 0).sum(axis=1), 1)
         return np.column_stack([out, self.values[places[:, 0]], means]).astype(np.float32)
 
 
 def time_scales(events: Pairs, count: int) -> tuple[float, Array]:
     """Return the usual time between a source's events, and windows from that up to months of it."""
-    assert events.moments is not None
-    gap = usual_gap(events.ends[:, SOURCE], events.moments) or 1.0
-    return gap, windows_from(gap, events.moments, count)
+    assert events.times is not None
+    gap = usual_gap(events.ends[:, SOURCE], events.times) or 1.0
+    return gap, windows_from(gap, events.times, count)
 
 
 class PairHistory:
@@ -58,14 +58,14 @@ class PairHistory:
         windows: Array = NO_WINDOWS,
         attributes: Array | None = None,
     ) -> None:
-        assert links.records.moments is not None
+        assert links.records.times is not None
         self.links, self.unit, self.windows, self.attributes = links, unit, windows, attributes
-        self._times, (self._sources, self._targets) = links.records.moments, links.records.ends.T
+        self._times, (self._sources, self._targets) = links.records.times, links.records.ends.T
         self._now = np.nextafter(self._times.max(initial=ALWAYS), np.inf)
 
-    def moments(self, pairs: Pairs) -> Array:
-        """Return each pair's moment. One that has none comes just after the last event."""
-        given = np.full(len(pairs), np.inf) if pairs.moments is None else cutoffs_of(pairs.moments)
+    def cutoffs(self, pairs: Pairs) -> Array:
+        """Return each pair's cutoff. One that has none comes just after the last event."""
+        given = np.full(len(pairs), np.inf) if pairs.times is None else cutoffs_of(pairs.times)
         return np.where(np.isinf(given), self._now, given)
 
     def _pair_keys(self, sources: Array, targets: Array) -> Array:
@@ -130,34 +130,34 @@ class PairHistory:
 
     def of_pair(self, pairs: Pairs, windows: Array = NO_WINDOWS) -> list[Array]:
         """Describe the events from each source to its target, and those back."""
-        now, ways = self.moments(pairs), (pairs.ends.T, pairs.ends.T[::-1])
+        now, ways = self.cutoffs(pairs), (pairs.ends.T, pairs.ends.T[::-1])
         return [
             self._of_pairs.described(self._pair_keys(*way), now, self.unit, windows) for way in ways
         ]
 
-    def of_node(self, nodes: Array, moments: Array, windows: Array = NO_WINDOWS) -> list[Array]:
+    def of_node(self, nodes: Array, cutoffs: Array, windows: Array = NO_WINDOWS) -> list[Array]:
         """Describe each node's events out, and those in."""
         return [
-            self._of_nodes.described(2 * nodes + way, moments, self.unit, windows) for way in (0, 1)
+            self._of_nodes.described(2 * nodes + way, cutoffs, self.unit, windows) for way in (0, 1)
         ]
 
     def shared(self, pairs: Pairs) -> Array:
         """Return the columns of `describe_shared`."""
         out, ends = np.zeros((len(pairs), 4)), np.ascontiguousarray(pairs.ends, np.int64)
-        describe_shared(*self._partners, ends, self.moments(pairs), self.unit, out)
+        describe_shared(*self._partners, ends, self.cutoffs(pairs), self.unit, out)
         return out
 
-    def _known(self, nodes: Array, moments: Array) -> Array:
+    def _known(self, nodes: Array, cutoffs: Array) -> Array:
         """Return the nodes' attributes where they were known by then, and otherwise zeros."""
-        described = self.links.described
+        known_at = self.links.known_at
         if self.attributes is None:
             return np.empty((len(nodes), 0), np.float32)
-        seen = is_known(np.inf if described is None else described[nodes], moments)
+        seen = is_known(np.inf if known_at is None else known_at[nodes], cutoffs)
         return np.asarray(self.attributes[np.where(seen, nodes, 0)] * seen[:, None])
 
     def totals(self, pairs: Pairs, *, has_dates: bool) -> Columns:
         """Describe the pair both ways, each end, the partners that they share, and the clock."""
-        now, windows, unit = self.moments(pairs), self.windows, self.unit
+        now, windows, unit = self.cutoffs(pairs), self.windows, self.unit
         of_pair = self.of_pair(pairs, windows)
         columns = {"pair's events": np.hstack(of_pair), "shared partners": self.shared(pairs)}
         for side, end in enumerate(("source", "target")):
@@ -191,7 +191,7 @@ class PairHistory:
 
     def _context(self, pairs: Pairs, *, has_dates: bool) -> Columns:
         """Return how busy the log has just been, the relation, and the time of day and week."""
-        now, times, relations = self.moments(pairs)[:, None], self._times, self.links.relations
+        now, times, relations = self.cutoffs(pairs)[:, None], self._times, self.links.relations
         busy = np.searchsorted(times, now) - np.searchsorted(times, now - self.windows[:3])
         columns = {"all events": busy}
         if relations > 1:
@@ -201,7 +201,7 @@ class PairHistory:
         return columns
 
     def neighbourhoods(self, pairs: Pairs, count: int, *, has_dates: bool) -> Neighbourhoods:
-        now, contacts, edges = self.moments(pairs), self._of_contacts, len(self._times)
+        now, contacts, edges = self.cutoffs(pairs), self._of_contacts, len(self._times)
         ends = [
             np.hstack([*self.of_node(nodes, now, self.windows[::2]), self._known(nodes, now)])
             for nodes in pairs.ends.T

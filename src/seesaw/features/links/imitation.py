@@ -5,7 +5,7 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.features.links.factors import Factors, best_of
 from seesaw.features.links.known import Links, Lists
-from seesaw.features.links.scorers import LinkCases, LinkScorer
+from seesaw.features.links.scorers import LinkScorer, LinkSelection
 
 _OTHERS = 500  # of each list, which are drawn to stand for all but its best
 
@@ -59,8 +59,8 @@ def imitation(
         np.hstack(own), np.hstack([w * each for w, each in zip(weights, theirs, strict=True)])
     )
 
-    def score(cases: LinkCases) -> Array:
-        assert isinstance(cases, Lists)
-        return factors.lists(0, cases.anchors)
+    def score(examples: LinkSelection) -> Array:
+        assert isinstance(examples, Lists)
+        return factors.lists(0, examples.anchors)
 
     return score

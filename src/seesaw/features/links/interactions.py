@@ -32,7 +32,7 @@ def interactions(links: Links, relation: int, confidence: float) -> Sparse:
 def faded(matrix: Sparse, links: Links, relation: int, recency: float) -> Sparse:
     """Return the matrix with each source's links the weaker, the more links came after them."""
     records = links.of_relation(relation).records
-    if not recency or records.moments is None or not matrix.nnz:
+    if not recency or records.times is None or not matrix.nnz:
         return matrix
     rows, columns = (links.places(relation, side)[records.ends[:, side]] for side in (0, 1))
     stored, width = row_of_entries(matrix).astype(np.int64), matrix.shape[1]
@@ -40,7 +40,7 @@ def faded(matrix: Sparse, links: Links, relation: int, recency: float) -> Sparse
         stored * width + matrix.indices, rows.astype(np.int64) * width + columns
     )
     last = np.full(matrix.nnz, ALWAYS)
-    np.maximum.at(last, entries, records.moments)
+    np.maximum.at(last, entries, records.times)
     turns = np.unique(last, return_inverse=True)[1]
     keys = stored * (turns.max() + 1) + turns
     later = matrix.indptr[stored + 1] - np.searchsorted(np.sort(keys), keys, "right")
@@ -53,8 +53,8 @@ def trend(links: Links, relation: int, side: int, half_life: float) -> Array:
     """Return each candidate's share of the latest records, which fade by half in so many of all."""
     records, places = links.of_relation(relation).records, links.places(relation, side)
     weights = np.ones(len(records))
-    if records.moments is not None and len(records):
-        later = len(records) - np.searchsorted(np.sort(records.moments), records.moments, "right")
+    if records.times is not None and len(records):
+        later = len(records) - np.searchsorted(np.sort(records.times), records.times, "right")
         weights = 0.5 ** (later / (half_life * len(records)))
     counts = np.bincount(places[records.ends[:, side]], weights, places.max(initial=-1) + 1)
     return np.asarray(counts / max(weights.sum(), 1e-30), np.float32)
@@ -78,7 +78,7 @@ def known_attributes(links: Links, attributes: Array | None) -> Array | None:
     """Return unit vectors, with zeros for a node that is not described by the last record."""
     if attributes is None:
         return None
-    is_known = links.described_so_far
+    is_known = links.is_known_so_far
     lengths = np.linalg.norm(attributes, axis=1, keepdims=True).clip(1e-9)
     return np.asarray(attributes / lengths * is_known[:, None], np.float32)
 

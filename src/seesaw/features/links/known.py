@@ -16,32 +16,36 @@ ANY_KIND = -1  # of a node that may stand at either end
 
 @dataclass(frozen=True)
 class Pairs:
-    """Pairs of nodes, each under a relation and perhaps at a moment."""
+    """Pairs of nodes, each under a relation and perhaps at a cutoff."""
 
     ends: Array  # pairs x 2
     relations: Array
-    moments: Array | None = None
+    times: Array | None = None
 
     @classmethod
-    def of(cls, cases: "Array | Pairs") -> "Pairs":
+    def of(cls, examples: "Array | Pairs") -> "Pairs":
         """Return the pairs as they are, or an array of ends under the only relation."""
-        return cases if isinstance(cases, Pairs) else cls(cases, np.zeros(len(cases), np.int64))
+        return (
+            examples
+            if isinstance(examples, Pairs)
+            else cls(examples, np.zeros(len(examples), np.int64))
+        )
 
     @classmethod
     def joined(cls, parts: "list[Pairs]") -> Self:
-        moments = [part.moments for part in parts if part.moments is not None]
+        times = [part.times for part in parts if part.times is not None]
         return cls(
             np.vstack([part.ends for part in parts]),
             np.concatenate([part.relations for part in parts]),
-            np.concatenate(moments) if moments else None,
+            np.concatenate(times) if times else None,
         )
 
     def __len__(self) -> int:
         return len(self.ends)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        moments = None if self.moments is None else self.moments[rows]
-        return replace(self, ends=self.ends[rows], relations=self.relations[rows], moments=moments)
+        times = None if self.times is None else self.times[rows]
+        return replace(self, ends=self.ends[rows], relations=self.relations[rows], times=times)
 
     def with_ends(self, side: int | Array, nodes: Array) -> Self:
         """Return the pairs with other nodes on this side, or on each pair's own."""
@@ -69,9 +73,9 @@ class Links:
     has_loops: Array  # for each relation: whether it ever links a node to itself
     asked: Array  # the relations that are predicted; the others are only read
     is_symmetric: bool
-    is_timed: bool = False  # each pair has a moment, and may see only the records before it
+    is_timed: bool = False  # each pair has a cutoff, and may see only the records before it
     # From when each node's attributes are known: never, if it has none. None if no node has any.
-    described: Array | None = None
+    known_at: Array | None = None
     _memo: dict[tuple[int, int], Array] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -93,15 +97,15 @@ class Links:
         return self.relations == 1 and (self.is_symmetric or self.is_bipartite)
 
     @property
-    def described_so_far(self) -> Array:
+    def is_known_so_far(self) -> Array:
         """Which nodes' attributes are known by the last record."""
-        if self.described is None:
+        if self.known_at is None:
             return np.zeros(self.nodes, bool)
-        times = self.records.moments
+        times = self.records.times
         return (
-            np.isfinite(self.described)
+            np.isfinite(self.known_at)
             if times is None
-            else self.described <= times.max(initial=ALWAYS)
+            else self.known_at <= times.max(initial=ALWAYS)
         )
 
     def __getitem__(self, rows: Array) -> Self:
@@ -136,7 +140,7 @@ class Links:
         return replace(pairs, ends=np.where(is_turned[:, None], turned.ends, pairs.ends))
 
     def codes(self, pairs: Pairs) -> Array:
-        """Return one number for each link, whatever its moment."""
+        """Return one number for each link, whatever its cutoff."""
         ends = np.sort(pairs.ends, axis=1) if self.is_symmetric else pairs.ends
         start = pairs.relations.astype(np.int64) * self.nodes + ends[:, SOURCE]
         return np.asarray(start * self.nodes + ends[:, TARGET])

@@ -12,8 +12,8 @@ from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
 from seesaw.kernels.threads import in_threads
 
 Found = TypeVar("Found")
-LinkCases: TypeAlias = Array | Pairs | Lists
-LinkScorer: TypeAlias = Callable[[LinkCases], Array]
+LinkSelection: TypeAlias = Array | Pairs | Lists
+LinkScorer: TypeAlias = Callable[[LinkSelection], Array]
 
 _CELLS = 1 << 22  # of one block of lists
 _PAIRS_AT_ONCE = 1 << 17
@@ -39,12 +39,14 @@ def by_relation(
     made = lru_cache(maxsize=2)(make)
     ways = (0, 1) if links.is_symmetric and not is_symmetric else (0,)
 
-    def score(cases: LinkCases) -> Array:
-        if isinstance(cases, Lists):
-            rows = links.places(cases.relation, cases.side)[cases.anchors]
-            first, *other = (made(cases.relation).lists(cases.side ^ way, rows) for way in ways)
+    def score(examples: LinkSelection) -> Array:
+        if isinstance(examples, Lists):
+            rows = links.places(examples.relation, examples.side)[examples.anchors]
+            first, *other = (
+                made(examples.relation).lists(examples.side ^ way, rows) for way in ways
+            )
             return (first + other[0]) / 2 if other else first
-        pairs = links.oriented(Pairs.of(cases))
+        pairs = links.oriented(Pairs.of(examples))
         out, is_possible = np.zeros(len(pairs), np.float32), links.is_possible(pairs)
         for relation in np.unique(pairs.relations[is_possible]).tolist():
             rows = np.flatnonzero(is_possible & (pairs.relations == relation))
@@ -67,12 +69,12 @@ def pair_by_pair(links: Links, score_pairs: Callable[[Pairs], Array]) -> LinkSco
             found = [score_pairs(pairs[first : first + _PAIRS_AT_ONCE]) for first in starts]
         return np.concatenate(found) if found else np.empty(0, np.float32)
 
-    def score(cases: LinkCases) -> Array:
-        if not isinstance(cases, Lists):
-            return in_chunks(Pairs.of(cases))
-        others = links.candidates(cases.relation, 1 - cases.side)
-        pairs = anchored(cases, np.broadcast_to(others, (len(cases.anchors), len(others))))
-        return in_chunks(pairs).astype(np.float32).reshape(len(cases.anchors), len(others))
+    def score(examples: LinkSelection) -> Array:
+        if not isinstance(examples, Lists):
+            return in_chunks(Pairs.of(examples))
+        others = links.candidates(examples.relation, 1 - examples.side)
+        pairs = anchored(examples, np.broadcast_to(others, (len(examples.anchors), len(others))))
+        return in_chunks(pairs).astype(np.float32).reshape(len(examples.anchors), len(others))
 
     return score
 

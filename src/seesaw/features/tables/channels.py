@@ -75,19 +75,19 @@ class Channels:
         return rows
 
     def values(
-        self, table: str, channels: list[Channel], rows: Array, moments: Array | None = None
+        self, table: str, channels: list[Channel], rows: Array, cutoffs: Array | None = None
     ) -> Array:
-        """Return rows x channels. `moments` are those at which each row is read."""
+        """Return rows x channels. `cutoffs` are those at which each row is read."""
         out, reached = np.empty((len(channels), len(rows)), np.float32), {}
         for place, channel in enumerate(channels):
             if (via := tuple(channel.via)) not in reached:
                 reached[via] = self.reached(table, channel.via, rows)
             cells = np.append(self._cells(channel), np.float32(np.nan))[reached[via]]
             if (
-                channel.kind == "age" and moments is not None
+                channel.kind == "age" and cutoffs is not None
             ):  # a date says nothing until it has passed
                 is_date = self.database.schema[channel.table].columns[channel.column].role == "date"
-                cells = np.where(moments - cells >= DAY * is_date, moments - cells, np.nan)
+                cells = np.where(cutoffs - cells >= DAY * is_date, cutoffs - cells, np.nan)
             out[place] = cells
         return np.ascontiguousarray(out.T)
 

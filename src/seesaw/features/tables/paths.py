@@ -127,22 +127,24 @@ def features_of(number: int, path: Path) -> Iterator[Feature]:
         return
     spans, windows = len(path.spans), range(len(path.spans) + len(path.turns))
     for window in windows:
-        told = ["count"]
+        statistics = ["count"]
         if path.turns:
-            told += ["age"] if window >= spans - 1 else []
-            told += ["times"] * (window < spans) + ["pace"] * (window < spans - 1)
-            told += ["gap", "longest gap", "lateness"] * (
+            statistics += ["age"] if window >= spans - 1 else []
+            statistics += ["times"] * (window < spans) + ["pace"] * (window < spans - 1)
+            statistics += ["gap", "longest gap", "lateness"] * (
                 window >= spans - 3 and window != spans and not path.start
             )
-        yield from (Feature(number, -1, window, statistic) for statistic in told)
+        yield from (Feature(number, -1, window, statistic) for statistic in statistics)
         for place, channel in enumerate(path.channels):
-            told = ["mean"]
+            statistics = ["mean"]
             if channel.kind == "value" and not path.start:
-                told += ["sum"] * (not channel.via and window <= spans)
-                told += ["min", "max", "deviation"] * (window in (spans - 1, spans // 2, spans + 2))
+                statistics += ["sum"] * (not channel.via and window <= spans)
+                statistics += ["min", "max", "deviation"] * (
+                    window in (spans - 1, spans // 2, spans + 2)
+                )
             elif channel.kind == "text" and window not in (spans - 1, spans // 2, spans):
                 continue
-            yield from (Feature(number, place, window, statistic) for statistic in told)
+            yield from (Feature(number, place, window, statistic) for statistic in statistics)
 
 
 def in_words(feature: Feature, path: Path, *, has_dates: bool) -> str:

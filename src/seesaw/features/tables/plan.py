@@ -23,7 +23,7 @@ class Tables:
 
     matrix: Array  # with the most useful column first, and NaN where there is nothing to tell
     sources: list[list[str]]  # the tables that each column reads
-    moments: Array
+    cutoffs: Array
     sequences: list[Array] = field(default_factory=list)  # from `latest_events`
     sequence_sources: list[list[str]] = field(default_factory=list)
     entities: Array = field(compare=False, kw_only=True)  # each example's key; no method reads it
@@ -78,7 +78,7 @@ class Plan:
         return Tables(
             self.matrix(asked, channels) if matrix is None else matrix,
             list(map(self.sources, self.features)),
-            asked.moments,
+            asked.cutoffs,
             [latest_events(asked, path, channels, EVENTS) for path in self.sequences],
             [
                 [path.table, *(channel.table for channel in path.channels)]

@@ -39,7 +39,7 @@ def _anchors(asked: RowExamples, start: list[str]) -> Array:
     others = database.codes(table, column)
     index = _index(database.codes(table, by), database.times(table), asked.codes, others)
     return np.asarray(
-        np.append(others[index.rows], -1)[index.last(asked.codes, asked.moments, 1)[:, 0]]
+        np.append(others[index.rows], -1)[index.last(asked.codes, asked.cutoffs, 1)[:, 0]]
     )
 
 
@@ -49,12 +49,12 @@ def totalled(
     """Yield batches: their examples, each one's query, and the two outputs of `total_windows`."""
     codes, times = asked.database.followed(path.table, path.by)
     anchors = _anchors(asked, path.start)
-    index = _index(np.where(is_known(times, asked.moments.max()), codes, -1), times, anchors)
-    bounds = index.before(anchors, asked.moments)
+    index = _index(np.where(is_known(times, asked.cutoffs.max()), codes, -1), times, anchors)
+    bounds = index.before(anchors, asked.cutoffs)
     times, values = index.times, channels.values(path.table, path.channels, index.rows)
-    # Many examples may share a shop and a moment.
+    # Many examples may share a shop and a time.
     queries, which = np.unique(
-        np.column_stack([*bounds, asked.moments]), axis=0, return_inverse=True
+        np.column_stack([*bounds, asked.cutoffs]), axis=0, return_inverse=True
     )
     order, count = np.argsort(which, kind="stable"), len(path.spans) + len(path.turns)
     limits = (
@@ -93,7 +93,7 @@ def path_table(
     )
     if path.is_own:
         rows = asked.own_rows(path.table, path.by[0] if path.by else None)
-        return channels.values(path.table, path.channels, rows, asked.moments)[
+        return channels.values(path.table, path.channels, rows, asked.cutoffs)[
             :, [places[f.channel] for f in features]
         ]
     out = np.empty((len(asked), len(features)), np.float32)
@@ -115,14 +115,14 @@ def path_table(
     return out
 
 
-def _of_rows(statistic: str, told: Array, at: list[int], spans: int) -> Array:
-    own = told[:, at]
+def _of_rows(statistic: str, statistics: Array, at: list[int], spans: int) -> Array:
+    own = statistics[:, at]
     plain = {"count": windows.ROWS, "times": windows.TIMES, "age": windows.OLDEST}
     if statistic in plain:
         return own[..., plain[statistic]]
     if statistic == "pace":
-        return np.asarray(own[..., windows.TIMES] / told[:, spans - 1, windows.TIMES, None])
-    last = told[:, spans, windows.OLDEST, None]
+        return np.asarray(own[..., windows.TIMES] / statistics[:, spans - 1, windows.TIMES, None])
+    last = statistics[:, spans, windows.OLDEST, None]
     gap = (own[..., windows.OLDEST] - last) / (own[..., windows.TIMES] - 1)
     return np.where(
         gap > 0,

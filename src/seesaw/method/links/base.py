@@ -47,7 +47,7 @@ def attribute_projection(
     data: Data, links: Links, width: int = _ATTRIBUTE_WIDTH
 ) -> dict[str, Array]:
     """Return the map to a few columns as weights, or none if no node has attributes yet."""
-    if data.attributes is None or not len(rows := np.flatnonzero(links.described_so_far)):
+    if data.attributes is None or not len(rows := np.flatnonzero(links.is_known_so_far)):
         return {}
     return {"projection": fit_projection(data.attributes[rows], width)}
 
@@ -59,7 +59,7 @@ def projected(data: Data, arrays: dict[str, Array]) -> Array | None:
 
 
 def fold_count(supervision: LinkSupervision) -> int:
-    is_drawn = supervision.holds_out == "random" or supervision.links.records.moments is None
+    is_drawn = supervision.holds_out == "random" or supervision.links.records.times is None
     return int(1 / _HIDDEN) if is_drawn else len(_LATEST_CUTS)
 
 
@@ -69,7 +69,7 @@ def folds(
     """Yield the links that stay and the new ones that are hidden, as validation hides its own."""
     links = supervision.links
     records, is_asked = links.records, np.isin(links.records.relations, links.asked)
-    if supervision.holds_out == "random" or records.moments is None:
+    if supervision.holds_out == "random" or records.times is None:
         distinct, which = np.unique(links.codes(records), return_inverse=True)
         turns = (rng.permutation(len(distinct))[which] / (share * len(distinct))).astype(int)
         cuts = [((turns != turn) | ~is_asked, turns == turn) for turn in range(int(1 / share))]
@@ -89,9 +89,9 @@ def _places_in_time(records: Pairs, is_asked: Array, *, of_each: bool) -> Array:
 
     Those without a time do not count.
     """
-    assert records.moments is not None
-    groups, counted = records.ends[:, SOURCE] * of_each, is_asked & (records.moments > ALWAYS)
-    keys = groups * len(records) + np.searchsorted(records.moments, records.moments)
+    assert records.times is not None
+    groups, counted = records.ends[:, SOURCE] * of_each, is_asked & (records.times > ALWAYS)
+    keys = groups * len(records) + np.searchsorted(records.times, records.times)
     counts = np.bincount(groups[counted], minlength=groups.max() + 1)
     earlier = np.searchsorted(np.sort(keys[counted]), keys) - (np.cumsum(counts) - counts)[groups]
     return np.asarray(earlier / np.maximum(counts, 1)[groups])

@@ -9,7 +9,7 @@ from seesaw.arrays import Array, Sparse, undirected
 from seesaw.features.data import Data
 from seesaw.features.links.factors import Factors, scaled, sizes
 from seesaw.features.links.known import Lists, Pairs
-from seesaw.features.links.scorers import LinkCases, by_relation
+from seesaw.features.links.scorers import LinkSelection, by_relation
 from seesaw.features.structure import path_counts
 from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
@@ -64,10 +64,14 @@ class Heuristic(Method):
         lists = by_relation(links, factors, is_symmetric=True)
 
         # A logarithm keeps the order, and suits the calibration that follows.
-        def score(cases: LinkCases) -> Array:
-            if isinstance(cases, Lists):
-                return lists(cases) if self.popularity else np.log(lists(cases) + np.float32(1e-4))
-            ends = Pairs.of(cases).ends
+        def score(examples: LinkSelection) -> Array:
+            if isinstance(examples, Lists):
+                return (
+                    lists(examples)
+                    if self.popularity
+                    else np.log(lists(examples) + np.float32(1e-4))
+                )
+            ends = Pairs.of(examples).ends
             if self.popularity:
                 return np.asarray(logs[ends].sum(axis=1))
             return np.asarray(np.log(path_counts(both_ways, ends)[:, column] + 1e-4))

@@ -1,4 +1,4 @@
-"""Models of the next link: rules, trees and the temporal GNN on the events before its moment."""
+"""Models of the next link: rules, trees and the temporal GNN on the events before its cutoff."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from seesaw.features.links.factors import Factors
 from seesaw.features.links.history import COUNT, LAST_AGE, PairHistory, time_scales
 from seesaw.features.links.interactions import trend
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
-from seesaw.features.links.rivals import past_partners, random_targets
+from seesaw.features.links.negatives import past_partners, random_targets
 from seesaw.features.links.scorers import by_relation, pair_by_pair
 from seesaw.features.named import Columns, Names, Neighbourhoods
 from seesaw.method.base import Method
@@ -42,19 +42,19 @@ _READS_HISTORY = Traits(
     reads_times=True,
 )
 _MOST_EVENTS, _MOST_TO_STOP_BY = 80_000, 8000
-_RANDOM_RIVALS = 3  # for each event
-_PAST_SHARE = 0.5  # of the events, which also get a past partner as a rival
+_RANDOM_NEGATIVES = 3  # for each event
+_PAST_SHARE = 0.5  # of the events, which also get a past partner as a negative
 _ROWS_AT_ONCE = 1 << 15
 _TWO_CLASSES = Binary(classes=["no", "yes"])
 
 
 def _needs_times(links: Links) -> str | None:
-    return "the edges have no times" if links.records.moments is None else None
+    return "the edges have no times" if links.records.times is None else None
 
 
 @dataclass(frozen=True)
 class HistoryRule(Method):
-    """A simple rule, as of each pair's moment.
+    """A simple rule, as of each pair's cutoff.
 
     `recency` adds up how lately the pair met, its target was linked to, and each end did anything.
     For lists it is each target's share of the latest links, which fade by `half_life` of the log.
@@ -76,9 +76,9 @@ class HistoryRule(Method):
         self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
         records = supervision.links.records
-        assert records.moments is not None
+        assert records.times is not None
         events = records[
-            records.moments > ALWAYS if supervision.learned is None else supervision.learned
+            records.times > ALWAYS if supervision.learned is None else supervision.learned
         ]
         return Bundle({"unit": np.array([time_scales(events, 0)[0]])}, {"parameters": 0})
 
@@ -101,7 +101,7 @@ class HistoryRule(Method):
     def _scores(self, history: PairHistory, pairs: Pairs) -> Array:
         if self.rule == "shared":
             return np.asarray(np.log(history.shared(pairs)[:, 0] + 0.1))
-        source, target = (history.of_node(nodes, history.moments(pairs)) for nodes in pairs.ends.T)
+        source, target = (history.of_node(nodes, history.cutoffs(pairs)) for nodes in pairs.ends.T)
         if self.rule == "popularity":
             return np.asarray(np.log1p(source[0][:, COUNT]) + np.log1p(target[1][:, COUNT]))
         ages = (
@@ -169,12 +169,12 @@ class PairFeatures(HistoryFeatures):
         arrays = attribute_projection(data, past, self.width) | {
             "unit": np.array([unit]),
             "windows": windows,
-            "has_dates": np.array([are_dates(events.moments)]),
+            "has_dates": np.array([are_dates(events.times)]),
             "has_values": np.array([past.values is not None]),
         }
-        val = supervision.val.cases[supervision.val.linked]
-        train = _with_rivals(events[-_MOST_EVENTS:], past, rng)
-        val = _with_rivals(val[:: len(val) // _MOST_TO_STOP_BY + 1], links, rng)
+        val = supervision.val.examples[supervision.val.linked]
+        train = _with_negatives(events[-_MOST_EVENTS:], past, rng)
+        val = _with_negatives(val[:: len(val) // _MOST_TO_STOP_BY + 1], links, rng)
         pairs, columns = Pairs.joined([train[0], val[0]]), self._columns_of(data, links, arrays)
         names = Names(arrays, "pairs", is_new=True)
         table = np.empty((len(pairs), names.matrix(columns(pairs[:1])).shape[1]), np.float32)
@@ -183,7 +183,7 @@ class PairFeatures(HistoryFeatures):
             table[some] = names.matrix(columns(pairs[some]))
             advance(first / len(pairs) / 3)
         rows = np.split(np.arange(len(pairs)), [len(train[1])])
-        told = LabelSupervision(
+        labels = LabelSupervision(
             rows[0],
             train[1],
             rows[1],
@@ -193,7 +193,7 @@ class PairFeatures(HistoryFeatures):
             True,
             choices=supervision.choices,
         )
-        return TrainingSet(arrays, table, told)
+        return TrainingSet(arrays, table, labels)
 
     def predictor(
         self, plan: FeaturePlan, data: Data, supervision: Any, score: Callable[[Array, Any], Array]
@@ -209,11 +209,11 @@ class PairFeatures(HistoryFeatures):
         return pair_by_pair(links, log_odds)
 
 
-def _with_rivals(events: Pairs, links: Links, rng: np.random.Generator) -> tuple[Pairs, Array]:
-    """Return the events and their rivals, and a label that is 1 for the events."""
-    rivals = [random_targets(events, links, rng)[0] for _ in range(_RANDOM_RIVALS)]
-    rivals.append(past_partners(events[rng.random(len(events)) < _PAST_SHARE], links, rng)[0])
-    pairs = Pairs.joined([events, *rivals])
+def _with_negatives(events: Pairs, links: Links, rng: np.random.Generator) -> tuple[Pairs, Array]:
+    """Return the events and their negatives, and a label that is 1 for the events."""
+    negatives = [random_targets(events, links, rng)[0] for _ in range(_RANDOM_NEGATIVES)]
+    negatives.append(past_partners(events[rng.random(len(events)) < _PAST_SHARE], links, rng)[0])
+    pairs = Pairs.joined([events, *negatives])
     return pairs, (np.arange(len(pairs)) < len(events)).astype(np.int64)
 
 

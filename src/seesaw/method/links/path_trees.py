@@ -26,8 +26,8 @@ from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
 _ENOUGH_LINKS = 10_000
-_STRATA, _DRAWN = (10, 90), 6  # rivals are drawn from the best by paths, the next, and the rest
-_RIVAL_WEIGHT = 0.05
+_STRATA, _DRAWN = (10, 90), 6  # negatives are drawn from the best by paths, the next, and the rest
+_NEGATIVE_WEIGHT = 0.05
 _CELLS = 1 << 19  # of a table of lists
 _MOST_CELLS = 1 << 24  # of one relation's lists in a fold
 
@@ -91,7 +91,7 @@ class _Relation:
             ).reshape(-1, width)
         return block
 
-    def rivals(
+    def negatives(
         self, side: int, rows: Array, strike: Callable[[Array], None], rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """Return wrong ends for these rows, and how many each stands for.
@@ -185,7 +185,7 @@ class PathTrees(LinkRanker):
             step = 8 * _CELLS // max(answers.shape) + 1
             for first in range(0, len(true), step):
                 rows = true[first : first + step, side]
-                others, stands_for = own.rivals(
+                others, stands_for = own.negatives(
                     side, rows, partial(strike, anchors=nodes[rows]), rng
                 )
                 which = np.nonzero(others >= 0)[0]
@@ -193,7 +193,7 @@ class PathTrees(LinkRanker):
                     np.column_stack([rows[which], others[others >= 0]][:: -1 if side else 1])
                 )
                 owners.append(first + which)
-                weights.append(_RIVAL_WEIGHT * stands_for[others >= 0])
+                weights.append(_NEGATIVE_WEIGHT * stands_for[others >= 0])
         found = np.vstack(places)
         return (
             found,

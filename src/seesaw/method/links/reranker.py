@@ -50,7 +50,7 @@ class _Shortlists:
         self, links: Links, weights: Bundle, attributes: Array | None, count: int, names: Names
     ) -> None:
         relation, self._names = int(links.asked[0]), names
-        self.links, self.count, self.has_times = links, count, links.records.moments is not None
+        self.links, self.count, self.has_times = links, count, links.records.times is not None
         self.first = ALS.served(links, relation, weights.group("als"), attributes)
         self.knn = ITEM_KNN.served(links, relation, {}, attributes)
         self.models = {"als": self.first, "item-knn": self.knn}

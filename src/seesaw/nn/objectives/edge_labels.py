@@ -69,7 +69,7 @@ class EdgeLabelLoss(SupervisedLoss):
         outputs = self.head(
             self.network(self.batching.batch()), *(part[rows] for part in self._train)
         )
-        weights = None if self.case_weights is None else self.case_weights[rows] / len(rows)
+        weights = None if self.example_weights is None else self.example_weights[rows] / len(rows)
         return self.head.last.total_loss(outputs, self._labels[rows], weights)
 
     def validate(self) -> float:

@@ -14,7 +14,7 @@ from seesaw.nn.objectives.base import Loss
 
 
 class SupervisedLoss(Loss):
-    case_weights: Array | None = None  # of the training cases, with a mean of 1
+    example_weights: Array | None = None  # of the training examples, with a mean of 1
 
     def validate(self) -> float:
         """Return the validation score of the present weights. More is better."""
@@ -54,8 +54,10 @@ class NodeLoss(SupervisedLoss):
 
     def loss_of(self, outputs: Tensor, chosen: Array, weights: Array | None = None) -> Tensor:
         """Return the loss of the outputs of some training nodes: their mean, or a weighted sum."""
-        if self.case_weights is not None:
-            weights = self.case_weights[chosen] * (1 / len(chosen) if weights is None else weights)
+        if self.example_weights is not None:
+            weights = self.example_weights[chosen] * (
+                1 / len(chosen) if weights is None else weights
+            )
         return self.head.total_loss(outputs, self.train_labels[chosen], weights)
 
     def validate(self) -> float:

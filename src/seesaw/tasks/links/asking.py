@@ -79,16 +79,18 @@ def read_pairs(
     for side, own in enumerate(written):
         is_stranger = ends[:, side] < 0
         ends[is_stranger, side] = len(ids) + rows_of(own.filter(is_stranger), strangers)
-    moments = None
+    own_times = None
     if times is not None:
-        moments = read_times(times, table, like.edge_columns.get(f"{like.edge_time} as a time"))[0]
-        moments = np.where(np.isnan(moments), np.inf, moments)
+        own_times = read_times(times, table, like.edge_columns.get(f"{like.edge_time} as a time"))[
+            0
+        ]
+        own_times = np.where(np.isnan(own_times), np.inf, own_times)
     kept = [
         c
         for c in (types, times)
         if c is not None and c.name not in ("score", "new", *written.columns)
     ]
-    return Asked(Pairs(ends, relations, moments), written.hstack(kept), strangers, split)
+    return Asked(Pairs(ends, relations, own_times), written.hstack(kept), strangers, split)
 
 
 def _with_any_header(table: RawTable, known: list[str | None]) -> RawTable:

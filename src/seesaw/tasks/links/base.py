@@ -29,7 +29,7 @@ from seesaw.tasks.links.splits import LinkSplit, split_links
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.targets import SUGGESTIONS, LinkTarget
 from seesaw.tasks.links.unordered import two_sides
-from seesaw.tasks.supervision import Cases, Supervision
+from seesaw.tasks.supervision import Selection, Supervision
 
 MOST_MISTAKES = 15
 _TYPICAL = 200
@@ -58,7 +58,7 @@ class LinkTask(Task):
         cells = self.suggested_pairs(is_exact=True)
         return 4 if cells < 5e8 and self.split.links.nodes < 100_000 else 2 if cells < 2e9 else 1
 
-    def typical_cases(self) -> Cases:
+    def typical_examples(self) -> Selection:
         """Return some known links, and as many pairs with a random target."""
         links, rng = self.split.links, np.random.default_rng(0)
         rows = np.flatnonzero(np.isin(links.records.relations, links.asked))
@@ -92,7 +92,7 @@ class LinkTask(Task):
         )
 
     def leaks(self) -> list[Note]:
-        later = [] if self.split.links.records.moments is None else totals(self.examples.graph)
+        later = [] if self.split.links.records.times is None else totals(self.examples.graph)
         return suspected_labels(self.examples.entities, self.label)[1] + later
 
     def saved_arrays(
@@ -101,7 +101,7 @@ class LinkTask(Task):
         graph = self.examples.graph
         links, arrays = self.split.links, {"attributes": attributes, "adjacency": graph.adjacency}
         if not self.target.relations:
-            return arrays | {"sides": self.supervision.sides, "link_described": links.described}
+            return arrays | {"sides": self.supervision.sides, "link_described": links.known_at}
         learned = supervision.known_links
         has_learned_all = learned is not None and len(learned.records) == len(links.records)
         if self.delivered_target(has_learned_all=has_learned_all).holds_back_test:
@@ -149,7 +149,7 @@ class LinkTask(Task):
     def correct(self, scores: Array) -> Array:
         raise NotImplementedError("the studies ask only the papers' question")
 
-    def per_case(self, per_node: Array) -> Array:
+    def per_example(self, per_node: Array) -> Array:
         raise NotImplementedError("the studies ask only the papers' question")
 
     def study_classes(self) -> Array:
@@ -210,8 +210,8 @@ def training_supervision(split: LinkSplit) -> LinkSupervision:
 
 
 def until_of(split: LinkSplit) -> float | None:
-    """Return the moment just after the last training record, if the split is by time."""
-    times = split.up_to(TRAIN).records.moments
+    """Return the time just after the last training record, if the split is by time."""
+    times = split.up_to(TRAIN).records.times
     is_by_time = times is not None and split.holds_out == "latest"
     return float(np.nextafter(times.max(), np.inf)) if times is not None and is_by_time else None
 

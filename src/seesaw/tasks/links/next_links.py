@@ -1,4 +1,4 @@
-"""What happens next? Each event is scored at its own moment, from the events before it."""
+"""What happens next? Each event is scored at its own time, from the events before it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.graphs import PairExamples
 from seesaw.errors import SeesawError
 from seesaw.features.links.known import Links
-from seesaw.features.links.rivals import is_repeat, past_partners, random_targets
+from seesaw.features.links.negatives import is_repeat, past_partners, random_targets
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Part, Question
@@ -27,7 +27,7 @@ from seesaw.tasks.links.targets import NextLinkTarget
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Predictor, Supervision
 
-_LEAST_CASES = 20
+_LEAST_EXAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,13 @@ class NextLinks(PairTask):
         # A stream of its own: a log that was made from the same seed would get its own events back.
         label, rng = label_of(graph, question), np.random.default_rng([seed, 1])
         target, split = split_for(target_for(NextLinkTarget, graph, label), graph, question, 0, rng)
-        given, told = own_negatives(question, graph, target, split, rng)
+        given, notes = own_negatives(question, graph, target, split, rng)
         parts = {}
         for part, (name, past) in {VAL: ("val", "past"), TEST: ("test", "test past")}.items():
             known = split.up_to(part)
-            events = at_most(split.links.records[_are_cases(split, part)], MOST_HELD_OUT[part], rng)
+            events = at_most(
+                split.links.records[_are_examples(split, part)], MOST_HELD_OUT[part], rng
+            )
             others, kept = random_targets(events, known, rng)
             parts[name] = (
                 HeldOutPairs.of(events, given[part])
@@ -62,9 +64,9 @@ class NextLinks(PairTask):
                 else HeldOutPairs.of(events[kept], others)
             )
             others, kept = past_partners(events, known, rng)
-            count = len(others) * (len(others) >= _LEAST_CASES)
+            count = len(others) * (len(others) >= _LEAST_EXAMPLES)
             parts[past] = HeldOutPairs.of(events[kept][:count], others[:count])
-        times = split.links.records[_are_cases(split, TRAIN)].moments
+        times = split.links.records[_are_examples(split, TRAIN)].times
         if times is None or not len(times) or not len(parts["val"].linked):
             raise SeesawError(
                 "The training and the validation edges need times, and more than one target "
@@ -88,7 +90,7 @@ class NextLinks(PairTask):
             metric,
             records.flattened(split.up_to(TRAIN), graph),
             left_out(graph, label),
-            (note, *split.notes, *told),
+            (note, *split.notes, *notes),
             split,
             label,
             parts,
@@ -105,21 +107,21 @@ class NextLinks(PairTask):
         runtime: Runtime,
         only: Part | None = None,
     ) -> Array:
-        """Score with every event as history. Each case still sees only those before it."""
-        return predictor_of(replace(self.supervision, links=self.split.links))(self.cases)
+        """Score with every event as history. Each example still sees only those before it."""
+        return predictor_of(replace(self.supervision, links=self.split.links))(self.selection)
 
     def diagnose(self, scores: Array) -> Diagnosis:
         part, metric = self.reported_part, METRICS[self.metric]
         held, own = self.parts[part], scores[self.held_out(part)[1]]
-        repeats = is_repeat(held.cases, self.split.links) & held.linked
+        repeats = is_repeat(held.examples, self.split.links) & held.linked
         groups = {"all": held.linked, "repeated": repeats, "first_time": held.linked & ~repeats}
         sizes, facts = {name: int(rows.sum()) for name, rows in groups.items()}, {}
         for name, rows in groups.items():
-            # Fewer events among as many rivals would lower a precision by themselves.
-            rivals = np.flatnonzero(~held.linked)
-            count = max(round(len(rivals) * sizes[name] / sizes["all"]), 1)
+            # Fewer events among as many negatives would lower a precision by themselves.
+            negatives = np.flatnonzero(~held.linked)
+            count = max(round(len(negatives) * sizes[name] / sizes["all"]), 1)
             rows = np.append(
-                np.flatnonzero(rows), np.random.default_rng(0).permutation(rivals)[:count]
+                np.flatnonzero(rows), np.random.default_rng(0).permutation(negatives)[:count]
             )
             facts[name] = self.measure(held.linked[rows], own[rows]) if sizes[name] else None
         past = "test past" if part == "test" else "past"
@@ -148,14 +150,14 @@ class NextLinks(PairTask):
         return replace(super().diagnose(scores), findings=findings)
 
 
-def _are_cases(split: LinkSplit, part: int) -> Array:
+def _are_examples(split: LinkSplit, part: int) -> Array:
     return np.asarray((split.parts == part) & _are_events(split.links))
 
 
 def _are_events(links: Links) -> Array:
     """Return which records are to be predicted: those that are asked about, and have a time."""
-    assert links.records.moments is not None
-    return np.isin(links.records.relations, links.asked) & (links.records.moments > ALWAYS)
+    assert links.records.times is not None
+    return np.isin(links.records.relations, links.asked) & (links.records.times > ALWAYS)
 
 
 def _learning(supervision: LinkSupervision, split: LinkSplit, part: int) -> LinkSupervision:

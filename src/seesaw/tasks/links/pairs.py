@@ -22,7 +22,7 @@ from seesaw.tasks.links.splits import LinkSplit
 from seesaw.tasks.links.supervision import HeldOutPairs
 from seesaw.tasks.links.targets import LinkTarget
 from seesaw.tasks.metrics import hits, precisions, shares_beaten
-from seesaw.tasks.supervision import Cases, Predictor
+from seesaw.tasks.supervision import Predictor, Selection
 
 _SECONDS_PER_PAIR = 1.5e-6
 MOST_HELD_OUT = {VAL: 25_000, TEST: 50_000}
@@ -39,8 +39,8 @@ class PairTask(LinkTask):
         return self.parts["test"]
 
     @property
-    def cases(self) -> Cases:
-        pairs = Pairs.joined([part.cases for part in self.parts.values()])
+    def selection(self) -> Selection:
+        pairs = Pairs.joined([part.examples for part in self.parts.values()])
         return pairs if self.target.relations[1:] or self.target.is_timed else pairs.ends
 
     def held_out(self, part: str) -> tuple[Array, Array]:
@@ -49,12 +49,12 @@ class PairTask(LinkTask):
         return linked, sum(len(held.linked) for held in earlier) + np.arange(len(linked))
 
     def serving_seconds(self, scoring: float, *, scores_lists: bool) -> float:
-        cases = sum(len(part.linked) for part in self.parts.values())
+        examples = sum(len(part.linked) for part in self.parts.values())
         pairs = self.suggested_pairs(is_exact=scores_lists)
         if scores_lists:
             return scoring + SECONDS_PER_CELL * pairs
         # For a few held-out pairs, most of the time goes into getting ready.
-        return scoring + pairs * min(scoring / cases, _SECONDS_PER_PAIR)
+        return scoring + pairs * min(scoring / examples, _SECONDS_PER_PAIR)
 
     def contest(
         self, scores: list[Array], predictors: Callable[[], list[Predictor]], runtime: Runtime
@@ -77,7 +77,9 @@ class PairTask(LinkTask):
 
     def _held_out_links(self, scores: Array) -> tuple[Pairs, Array]:
         linked, rows = self.held_out(self.reported_part)
-        return self.parts[self.reported_part].cases[linked], self.target.shown(scores[rows[linked]])
+        return self.parts[self.reported_part].examples[linked], self.target.shown(
+            scores[rows[linked]]
+        )
 
     def diagnose(self, scores: Array) -> Diagnosis:
         linked, rows = self.held_out(self.reported_part)
@@ -109,20 +111,20 @@ def own_negatives(
     links, notes = split.links, []
     asked = read_pairs(question.negatives, graph.ids, graph.reading, links, target.relations, None)
     asked.refuse_strangers()
-    pairs, times = links.oriented(asked.pairs), links.records.moments
-    if target.is_timed and (pairs.moments is None or np.isinf(pairs.moments).any()):
+    pairs, times = links.oriented(asked.pairs), links.records.times
+    if target.is_timed and (pairs.times is None or np.isinf(pairs.times).any()):
         template = "Each of the `negatives` needs a time, in a column {column!r}."
         raise SeesawError(Message(template, column=graph.reading.edge_time))
     if asked.split is not None:
         parts = marks_of(asked.split)
-    elif target.is_timed and times is not None and pairs.moments is not None:
+    elif target.is_timed and times is not None and pairs.times is not None:
         starts = [times[split.parts == part].min(initial=np.inf) for part in (VAL, TEST)]
-        parts = np.searchsorted(starts, pairs.moments, "right")
+        parts = np.searchsorted(starts, pairs.times, "right")
     else:
         share = np.sum(split.parts == VAL) / np.sum(split.parts >= VAL)
         parts = np.where(rng.permutation(len(pairs)) < share * len(pairs), VAL, TEST)
     if not target.is_timed:
-        pairs, is_edge = replace(pairs, moments=None), links.holds(pairs)
+        pairs, is_edge = replace(pairs, times=None), links.holds(pairs)
         if is_edge.any():
             template = "the `negatives` hold {edges} of the graph, which are left out of them."
             notes.append(

@@ -14,7 +14,7 @@ from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
 from seesaw.features.links.scorers import LinkScorer, in_blocks
 from seesaw.kernels.ranking import rank_among
 from seesaw.runtime import Runtime
-from seesaw.tasks.metrics import cutoff_of
+from seesaw.tasks.metrics import k_of
 
 Found = TypeVar("Found")
 
@@ -41,7 +41,7 @@ class Block:
 class Queries:
     """Each asks for the other end of a relation, given the anchor at one end.
 
-    The cases are the queries, or for the MRR their answers.
+    The examples are the queries, or for the MRR their answers.
     """
 
     keys: Array  # queries x 3, in order: the relation, the anchor's side and the anchor
@@ -52,7 +52,7 @@ class Queries:
     @classmethod
     def of(cls, held: Links, known: Links, metric: str) -> Self:
         """Return the queries that the `held` links answer, none of which is `known`."""
-        is_both = cutoff_of(metric) is None and not (held.is_bipartite or held.is_symmetric)
+        is_both = k_of(metric) is None and not (held.is_bipartite or held.is_symmetric)
         sides = (SOURCE, TARGET) if is_both else (SOURCE,)
         codes = np.unique(_query_codes(held, sides)[0])
 
@@ -74,12 +74,12 @@ class Queries:
         return replace(self, keys=self.keys[rows], answers=answers, known=known)
 
     @property
-    def cutoff(self) -> int | None:
-        return cutoff_of(self.metric)
+    def k(self) -> int | None:
+        return k_of(self.metric)
 
     @property
-    def cases(self) -> int:
-        return len(self) if self.cutoff else int(self.answers.nnz)
+    def num_examples(self) -> int:
+        return len(self) if self.k else int(self.answers.nnz)
 
     @property
     def pairs(self) -> Pairs:
@@ -133,43 +133,43 @@ class Queries:
         )
 
     def scored(self, scorer: LinkScorer, links: Links, runtime: Runtime) -> Array:
-        """Return a row for each case: its value by the metric, and then any list of nodes."""
-        cutoff = min(self.cutoff or 0, links.nodes)
+        """Return a row for each example: its value by the metric, and then any list of nodes."""
+        k = min(self.k or 0, links.nodes)
 
         def ranked(block: Block) -> tuple[Array, Array]:
             scores = block.scores(scorer)
-            own, listed = scores[block.answers], np.full((len(scores), cutoff), -1)
+            own, listed = scores[block.answers], np.full((len(scores), k), -1)
             scores[block.struck] = -np.inf
-            if cutoff:
-                places = best_of(scores, cutoff)[0]
+            if k:
+                places = best_of(scores, k)[0]
                 listed[:, : places.shape[1]] = np.where(places < 0, -1, block.others[places])
             scores[block.answers], ranks = -np.inf, np.empty(len(own))
             rank_among(scores, block.answers[0], own, ranks)
             return ranks, listed
 
         if not len(self):
-            return np.empty((0, 1 + cutoff))
+            return np.empty((0, 1 + k))
         ranks, listed = map(
             np.concatenate, zip(*self.each_block(ranked, links, runtime), strict=True)
         )
         values = self.values(ranks)
-        return np.column_stack([values, listed]) if cutoff else values[:, None]
+        return np.column_stack([values, listed]) if k else values[:, None]
 
     def values(self, ranks: Array) -> Array:
-        """Return each case's value, from each answer's rank among the wrong candidates."""
-        if (cutoff := self.cutoff) is None:
+        """Return each example's value, from each answer's rank among the wrong candidates."""
+        if (k := self.k) is None:
             return np.asarray(1 / ranks)
         rows, counts = row_of_entries(self.answers), np.diff(self.answers.indptr)
         # In a list, an answer also stands behind the answers that are better than it.
         turns = np.arange(len(rows)) - self.answers.indptr[rows]
         places = ranks[np.lexsort((ranks, rows))] + turns
         if self.metric.startswith("recall"):
-            return np.asarray(np.bincount(rows, places <= cutoff) / counts)
-        found, ideal = ((at <= cutoff) / np.log2(1 + at) for at in (places, turns + 1))
+            return np.asarray(np.bincount(rows, places <= k) / counts)
+        found, ideal = ((at <= k) / np.log2(1 + at) for at in (places, turns + 1))
         return np.asarray(np.bincount(rows, found) / np.bincount(rows, ideal))
 
     def by_chance(self, links: Links) -> Array:
-        """Return the value that each case expects from a random order."""
+        """Return the value that each example expects from a random order."""
         counts, relations, sides, anchors = np.diff(self.answers.indptr), *self.keys.T
         is_listed = np.where(
             sides, links.fits(relations, 0, anchors), links.fits(relations, 1, anchors)
@@ -177,14 +177,14 @@ class Queries:
         free = self.widths(links) - np.diff(self.known.indptr)
         free = free - (is_listed & ~links.has_loops[relations])
         places = np.arange(1, links.nodes + 1)
-        if (cutoff := self.cutoff) is None:
-            rivals = np.repeat(free - counts, counts)
-            return np.asarray(np.cumsum(1 / places)[rivals] / (rivals + 1))
-        shown = np.minimum(free, cutoff)
+        if (k := self.k) is None:
+            negatives = np.repeat(free - counts, counts)
+            return np.asarray(np.cumsum(1 / places)[negatives] / (negatives + 1))
+        shown = np.minimum(free, k)
         if self.metric.startswith("recall"):
             return np.asarray(shown / free)
         gains = np.cumsum(1 / np.log2(1 + places))
-        return np.asarray(counts / free * gains[shown - 1] / gains[np.minimum(counts, cutoff) - 1])
+        return np.asarray(counts / free * gains[shown - 1] / gains[np.minimum(counts, k) - 1])
 
 
 def _query_codes(links: Links, sides: tuple[int, ...]) -> tuple[Array, Array]:

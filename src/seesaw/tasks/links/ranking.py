@@ -40,7 +40,7 @@ from seesaw.tasks.supervision import Predictor, Supervision
 
 # How many candidates are scored in all: for a part, while a method trains, and for a blend.
 _CELLS, _CELLS_IN_TRAINING, _CELLS_TO_BLEND = 2e8, 2e7, 5e7
-_VAL_PAIRS, _RIVALS = 5000, 20
+_VAL_PAIRS, _NEGATIVES = 5000, 20
 _HEAD = 0.01  # of the targets, which count as popular
 _MOST_RELATIONS_SHOWN = 15
 
@@ -115,12 +115,14 @@ class Ranking(LinkTask):
         )
 
     @property
-    def cases(self) -> dict[str, Queries]:
+    def selection(self) -> dict[str, Queries]:
         return self.queries
 
     def held_out(self, part: str) -> tuple[Array, Array]:
-        count = self.queries[part].cases
-        return np.ones(count), (part == "test") * self.queries["val"].cases + np.arange(count)
+        count = self.queries[part].num_examples
+        return np.ones(count), (part == "test") * self.queries["val"].num_examples + np.arange(
+            count
+        )
 
     def scored(
         self,
@@ -137,7 +139,7 @@ class Ranking(LinkTask):
         }
         width = next(iter(found.values())).shape[1]
         return np.vstack(
-            [found.get(p, np.zeros((q.cases, width))) for p, q in self.queries.items()]
+            [found.get(p, np.zeros((q.num_examples, width))) for p, q in self.queries.items()]
         )
 
     def history_of_the_test(self) -> Supervision | None:
@@ -159,8 +161,8 @@ class Ranking(LinkTask):
         """Set each answer against the wrong candidates that any of the models puts first."""
         links, models = self.split.links, predictors()
         queries = self.queries["val"].sampled(links, _CELLS_TO_BLEND)
-        cutoff = queries.cutoff
-        count = max(_RIVALS, min(2 * (cutoff or 0), 100))
+        k = queries.k
+        count = max(_NEGATIVES, min(2 * (k or 0), 100))
 
         def pooled(block: Block) -> tuple[Array, Array]:
             blocks, picks = [block.scores(model) for model in models], list[Array]()
@@ -174,15 +176,15 @@ class Ranking(LinkTask):
                     np.pad(places, ((0, 0), (0, count - places.shape[1])), constant_values=-1)
                 )
             places = np.hstack(picks)
-            rivals = [
+            negatives = [
                 np.where(places < 0, np.nan, np.take_along_axis(b, places, 1)) for b in blocks
             ]
-            return np.array([scores[block.answers] for scores in blocks]), np.array(rivals)
+            return np.array([scores[block.answers] for scores in blocks]), np.array(negatives)
 
         found = zip(*queries.each_block(pooled, links, runtime), strict=True)
-        own, rivals = (np.concatenate(parts, axis=1) for parts in found)
+        own, negatives = (np.concatenate(parts, axis=1) for parts in found)
         rows, answers = row_of_entries(queries.answers), own.shape[1]
-        flat = rivals.reshape(len(models), -1)
+        flat = negatives.reshape(len(models), -1)
         is_there = ~np.isnan(flat[0])
         pool = np.hstack([flat[:, is_there], own])
 
@@ -205,12 +207,12 @@ class Ranking(LinkTask):
     def _held_out_links(self, scores: Array) -> tuple[Pairs, Array]:
         queries = self.queries[self.reported_part]
         values = scores[self.held_out(self.reported_part)[1], 0]
-        return (queries.pairs[:0], values[:0]) if queries.cutoff else (queries.pairs, values)
+        return (queries.pairs[:0], values[:0]) if queries.k else (queries.pairs, values)
 
     def diagnose(self, scores: Array) -> Diagnosis:
         queries, found = self.queries[self.reported_part], super().diagnose(scores)
         own = scores[self.held_out(self.reported_part)[1]]
-        if queries.cutoff:
+        if queries.k:
             known = self.split.up_to(VAL if self.reported_part == "test" else VAL - 1)
             return replace(found, findings=_of_lists(queries, own[:, 1:].astype(int), known))
         ranks = [f"{1 / value:,.0f}" for value in np.sort(own[:, 0])[: len(found.mistakes)]]
@@ -228,7 +230,7 @@ def _listed(split: LinkSplit, part: int) -> Links:
     if split.holds_out != "latest":
         return new
     known = split.up_to(part - 1)
-    is_there = np.isin(np.arange(new.nodes), known.records.ends) | known.described_so_far
+    is_there = np.isin(np.arange(new.nodes), known.records.ends) | known.is_known_so_far
     ends = new.records.ends
     return new[is_there[ends[:, SOURCE]] & (is_there[ends[:, TARGET]] | (not new.is_symmetric))]
 
@@ -249,7 +251,7 @@ def _of_lists(queries: Queries, listed: Array, known: Links) -> Findings:
     }
     shares = [f"{value:.1%}" for value in facts.values()]
     sentence = (
-        f"Its {len(queries):,} lists of {queries.cutoff} cover {shares[0]} of the {len(targets):,} "
+        f"Its {len(queries):,} lists of {queries.k} cover {shares[0]} of the {len(targets):,} "
         f"targets. The {count:,} most linked make up {shares[1]} of the suggestions, and "
         f"{shares[2]} of the held-out links."
     )

@@ -40,7 +40,7 @@ def value_column(graph: Graph) -> str | None:
     return next((name for name, role in graph.dataset.roles.items() if role == "number"), None)
 
 
-def described_from(graph: Graph, columns: list[str]) -> Array | None:
+def attributes_known_at(graph: Graph, columns: list[str]) -> Array | None:
     """Return from when each node has a value in these columns or a feature, or None if none has."""
     is_listed = np.zeros(graph.num_nodes, bool)
     for name in set(columns) & set(graph.nodes.columns):
@@ -151,13 +151,13 @@ def as_arrays(links: Links) -> dict[str, Matrix | None]:
     return {
         "link_ends": records.ends.astype(np.int32),
         "link_relations": records.relations.astype(np.int32) if links.relations > 1 else None,
-        "link_times": records.moments,
+        "link_times": records.times,
         "link_values": links.values,
         "link_kinds": links.kinds,
         "link_allowed": links.allowed,
         "link_loops": links.has_loops,
         "link_symmetry": np.array([links.is_symmetric]),
-        "link_described": links.described,
+        "link_described": links.known_at,
     }
 
 
@@ -172,14 +172,14 @@ def from_arrays(arrays: Mapping[str, Matrix]) -> Links:
         arrays["link_loops"],
         np.arange(len(arrays["link_allowed"])),
         bool(arrays["link_symmetry"][0]),
-        described=arrays.get("link_described"),
+        known_at=arrays.get("link_described"),
     )
 
 
 def with_strangers(links: Links, count: int) -> Links:
     """Return the links with so many more nodes, of which nothing is known."""
-    described = links.described
-    if described is not None:
-        described = np.pad(described, (0, count), constant_values=np.inf)
+    known_at = links.known_at
+    if known_at is not None:
+        known_at = np.pad(known_at, (0, count), constant_values=np.inf)
     kinds = np.pad(links.kinds, (0, count), constant_values=ANY_KIND)
-    return replace(links, kinds=kinds, described=described, _memo={})
+    return replace(links, kinds=kinds, known_at=known_at, _memo={})

@@ -59,17 +59,17 @@ class LinkPrediction(PairTask):
         if question.flattens or (is_plain and question.negatives is None):
             return cls._as_in_the_papers(examples, question, label, rng)
         target, split = split_for(target_for(LinkTarget, graph, label), graph, question, 0.05, rng)
-        given, told = own_negatives(question, graph, target, split, rng)
+        given, said = own_negatives(question, graph, target, split, rng)
         held = {}
         # Validation has its own random numbers, so that no test edge changes any of its draws.
         rng, for_test = rng.spawn(2)
         for (part, most), own in zip(MOST_HELD_OUT.items(), (rng, for_test), strict=True):
-            edges = at_most(replace(split.new_in(part).records, moments=None), most, own)
+            edges = at_most(replace(split.new_in(part).records, times=None), most, own)
             held[part] = HeldOutPairs.of(
                 edges, given.get(part) or negatives_of(edges, split.up_to(part), own)
             )
         val, test = held.values()
-        supervision, edges = training_supervision(split), val.cases[val.linked]
+        supervision, edges = training_supervision(split), val.examples[val.linked]
         adjacency = records.flattened(supervision.links, graph)
         if split.links.is_unordered:
             known, is_bipartite = split.up_to(VAL).records.ends, split.links.is_bipartite
@@ -78,7 +78,7 @@ class LinkPrediction(PairTask):
             hard = _plausible(edges, supervision.links, split.up_to(VAL), rng)
         usual = "average_precision" if target.relations[1:] else "hits@50"
         metric = target.checked_metric(question.metric or usual)
-        notes = [*_notes(len(supervision.train), val, test, metric), *split.notes, *told]
+        notes = [*_notes(len(supervision.train), val, test, metric), *split.notes, *said]
         notes += [*repeats_note(split), *giveaway_warnings(split, target.relations)]
         return cls(
             examples,
@@ -117,7 +117,7 @@ class LinkPrediction(PairTask):
         hard = _nearby(only_pairs(both_ways, train), val, edges, sides is not None, rng)
         parts = {
             "val": HeldOutPairs.of(order[val], order[unlinked[0]]),
-            "hard": replace(hard, cases=Pairs.of(order[hard.pairs])),
+            "hard": replace(hard, examples=Pairs.of(order[hard.pairs])),
             "test": HeldOutPairs.of(order[test], order[unlinked[1]]),
         }
         sides, leave_out = (
@@ -169,7 +169,7 @@ class LinkPrediction(PairTask):
         linked, rows = self.held_out("test")
         return hits(linked, scores[rows])
 
-    def per_case(self, per_node: Array) -> Array:
+    def per_example(self, per_node: Array) -> Array:
         return np.asarray(per_node[self.test.pairs[self.test.linked]].mean(axis=1))
 
 

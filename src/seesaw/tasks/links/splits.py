@@ -46,13 +46,13 @@ class LinkSplit:
     def holds_out(self) -> Literal["random", "latest", "latest of each"]:
         is_asked = np.isin(self.links.records.relations, self.links.asked)
         train, val = (self.links.records[is_asked & (self.parts == part)] for part in (TRAIN, VAL))
-        if train.moments is None or val.moments is None:
+        if train.times is None or val.times is None:
             return "random"
-        if np.mean(val.moments >= train.moments.max()) > _MOSTLY:
+        if np.mean(val.times >= train.times.max()) > _MOSTLY:
             return "latest"
         last = np.full(self.links.nodes, ALWAYS)
-        np.maximum.at(last, train.ends[:, 0], train.moments)
-        is_later = np.mean(val.moments >= last[val.ends[:, 0]]) > _MOSTLY
+        np.maximum.at(last, train.ends[:, 0], train.times)
+        is_later = np.mean(val.times >= last[val.ends[:, 0]]) > _MOSTLY
         return "latest of each" if is_later else "random"
 
 
@@ -65,7 +65,7 @@ def split_links(
     rng: np.random.Generator,
 ) -> LinkSplit:
     """Follow the user's marks, or else the times, or else draw. Only `relation` is held out."""
-    relations, times = links.records.relations, links.records.moments
+    relations, times = links.records.relations, links.records.times
     if relation is not None and relation not in names:
         raise no_such_relation(relation, names)
     is_open = relations == names.index(relation) if relation else np.ones(len(marks), bool)
@@ -118,7 +118,7 @@ def no_such_relation(relation: str, names: list[str]) -> SeesawError:
 
 
 def _drawn(links: Links, val_share: float, rng: np.random.Generator, *, has_test: bool) -> Array:
-    rows, times = np.arange(len(links.records)), links.records.moments
+    rows, times = np.arange(len(links.records)), links.records.times
     if not len(rows):
         return rows
     if times is not None:

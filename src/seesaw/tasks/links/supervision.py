@@ -29,20 +29,20 @@ if TYPE_CHECKING:
 class HeldOutPairs:
     """Edges, and then pairs that are none."""
 
-    cases: Pairs
+    examples: Pairs
     linked: Array
 
     @classmethod
     def of(cls, edges: Array | Pairs, unlinked: Array | Pairs) -> Self:
-        cases = Pairs.joined([Pairs.of(edges), Pairs.of(unlinked)])
-        return cls(cases, np.arange(len(cases)) < len(edges))
+        examples = Pairs.joined([Pairs.of(edges), Pairs.of(unlinked)])
+        return cls(examples, np.arange(len(examples)) < len(edges))
 
     @property
     def pairs(self) -> Array:
-        return self.cases.ends
+        return self.examples.ends
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        return replace(self, cases=self.cases[rows], linked=self.linked[rows])
+        return replace(self, examples=self.examples[rows], linked=self.linked[rows])
 
 
 NO_PAIRS = HeldOutPairs.of(*[np.empty((0, 2), np.int64)] * 2)
@@ -62,7 +62,7 @@ class LinkSupervision(Supervision):
     queries: Queries | None = None  # for validation, if lists are what is judged
     # How the held-out links were chosen, so that a method can hide its own in the same way.
     holds_out: Literal["random", "latest", "latest of each"] = "random"
-    learned: Array | None = None  # if pairs have moments: the records that are not just history
+    learned: Array | None = None  # if pairs have cutoffs: the records that are not just history
 
     @property
     def known_links(self) -> Links:
@@ -71,7 +71,7 @@ class LinkSupervision(Supervision):
     def judge(self, scorer: LinkScorer, runtime: Runtime) -> float:
         """Return how good a model is on validation, by its lists if those are asked for."""
         if self.queries is None:
-            return self.validation_score(scorer(self.val.cases))
+            return self.validation_score(scorer(self.val.examples))
         unhurried = replace(runtime, deadline=None)
         return float(self.queries.scored(scorer, self.links, unhurried)[:, 0].mean())
 
@@ -122,7 +122,7 @@ class LinkSupervision(Supervision):
     def sampled(self, most: int) -> tuple[Array, Self]:
         some = self.val[np.random.default_rng(0).permutation(len(self.val.pairs))[: most // 2]]
         nodes, rows = np.unique(some.pairs, return_inverse=True)
-        return nodes, replace(self, val=replace(some, cases=Pairs.of(rows.reshape(-1, 2))))
+        return nodes, replace(self, val=replace(some, examples=Pairs.of(rows.reshape(-1, 2))))
 
     def predictor(self, vectors: Array | None, network: Bundle) -> Predictor:
         import torch

@@ -22,8 +22,8 @@ from seesaw.tasks.links.asking import bare_ids, read_pairs
 from seesaw.tasks.links.splits import no_such_relation
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.unordered import two_sides
-from seesaw.tasks.metrics import cutoff_of
-from seesaw.tasks.supervision import Cases
+from seesaw.tasks.metrics import k_of
+from seesaw.tasks.supervision import Selection
 from seesaw.tasks.target import Server, Target, Wanted
 
 SUGGESTIONS = 10
@@ -39,7 +39,7 @@ class LinkTarget(Target):
     kind = "links"
     metrics: ClassVar[tuple[str, ...]] = PAIR_METRICS
     calibration = LogOdds
-    has_moments: ClassVar[bool] = False
+    has_times: ClassVar[bool] = False
 
     # The types of edge, with "" for none. Empty if the graph was taken as plain and undirected.
     relations: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ class LinkTarget(Target):
 
     @property
     def is_timed(self) -> bool:
-        return self.has_moments
+        return self.has_times
 
     @property
     def _lists_every_node(self) -> bool:
@@ -58,7 +58,7 @@ class LinkTarget(Target):
 
     def checked_metric(self, name: str) -> str:
         """Return the name of any metric of links, which may be that of another question."""
-        if not (cutoff_of(name := name.lower()) or name in (*PAIR_METRICS, "mrr")):
+        if not (k_of(name := name.lower()) or name in (*PAIR_METRICS, "mrr")):
             known = *PAIR_METRICS, *RankingTarget.metrics
             raise unknown("metric", name, known, " for links, where any number may follow the @")
         return name
@@ -67,18 +67,18 @@ class LinkTarget(Target):
         """Return the graph's records as this model reads them, and the mark of each."""
         sides = two_sides(undirected(graph.adjacency), graph.sides) if self.has_sides else None
         if self.relations:
-            is_untyped = len(self.relations) == 1 and not (graph.directed or self.has_moments)
+            is_untyped = len(self.relations) == 1 and not (graph.directed or self.has_times)
             links, marks = records.read_links(
                 graph, self.relations, sides, may_be_symmetric=is_untyped
             )
         else:
             links = records.unordered_links(undirected(graph.adjacency), sides)
             marks = np.full(len(links.records), records.BLANK)
-        return self._completed(links, records.described_from(graph, self.attributes)), marks
+        return self._completed(links, records.attributes_known_at(graph, self.attributes)), marks
 
-    def _completed(self, links: Links, described: Array | None) -> Links:
+    def _completed(self, links: Links, known_at: Array | None) -> Links:
         asked = rows_of(pl.Series(self.asked), self.relations) if self.asked else links.asked
-        return replace(links, asked=asked, is_timed=self.has_moments, described=described)
+        return replace(links, asked=asked, is_timed=self.has_times, known_at=known_at)
 
     def known_part(self, graph: Graph) -> Graph:
         if not self.holds_back_test:
@@ -89,7 +89,7 @@ class LinkTarget(Target):
     def supervision(self, server: Server) -> LinkSupervision:
         arrays, graph = server.saved.arrays, server.graph
         if graph is not None:
-            if self.has_moments and records.dataset_of(graph).times is None:
+            if self.has_times and records.dataset_of(graph).times is None:
                 template = "The model reads times, and this graph has none. Name its `edge_time`."
                 raise SeesawError(Message(template))
             # An earlier model says only by its arrays that its graph was bipartite.
@@ -143,16 +143,12 @@ class LinkTarget(Target):
         asked = read_pairs(
             wanted.pairs, server.ids, server.saved.reading, links, names, wanted.relation
         )
-        pairs, times = asked.pairs, links.records.moments
+        pairs, times = asked.pairs, links.records.times
         if len(others := np.setdiff1d(pairs.relations, links.asked)):
             raise no_such_relation(names[others[0]], self.asked)
-        if not self.has_moments:
+        if not self.has_times:
             asked.refuse_strangers()
-            if (
-                times is not None
-                and pairs.moments is not None
-                and pairs.moments.min() <= times.max()
-            ):
+            if times is not None and pairs.times is not None and pairs.times.min() <= times.max():
                 raise SeesawError(
                     Message(
                         "This model ranks as of the end of its log, so it cannot score a pair at "
@@ -165,15 +161,17 @@ class LinkTarget(Target):
             nodes, ids = counted(len(asked.strangers), "node"), a_few(asked.strangers, 3)
             server.runtime.progress.note(Note("strangers", template, nodes=nodes, ids=ids))
             links = records.with_strangers(links, len(asked.strangers))
-        if self.has_moments and times is not None and pairs.moments is not None:
-            server.require_history(times, pairs.moments[np.isfinite(pairs.moments)].max(initial=0))
+        if self.has_times and times is not None and pairs.times is not None:
+            server.require_history(times, pairs.times[np.isfinite(pairs.times)].max(initial=0))
         predictor = server.predictor(replace(supervision, links=links))
         scores = self.shown(predictor(pairs if self.relations else pairs.ends))
-        if self.relations and not self.has_moments:
+        if self.relations and not self.has_times:
             scores *= links.is_possible(links.oriented(pairs))
         return asked.written.with_columns(score=scores), pairs.ends
 
-    def case_of(self, server: Server, node: int, to: int | None, relation: str | None) -> Cases:
+    def selection_of(
+        self, server: Server, node: int, to: int | None, relation: str | None
+    ) -> Selection:
         """Return one link as a predictor takes it. Without `to`, it is the best suggestion."""
         assert server.supervision is not None and server.supervision.known_links is not None
         links, threads = server.supervision.known_links, server.runtime.threads
@@ -270,11 +268,11 @@ class RankingTarget(LinkTarget):
 
 @dataclass(frozen=True)
 class NextLinkTarget(LinkTarget):
-    """The chance that a source's event at a moment goes to this target, and not to another."""
+    """The chance that a source's event at a cutoff goes to this target, and not to another."""
 
     kind = "next links"
     metrics = ("average_precision", "roc_auc", "hits@50")
-    has_moments = True
+    has_times = True
 
 
 def _views(server: Server) -> list[Array]:

@@ -52,5 +52,5 @@ def pace_of(asked: RowExamples, question: Forecast, horizon: float) -> Pace | No
 def _silences(asked: RowExamples, table: str, chain: list[str], since: Array) -> Array:
     """Return how long each example's entity has gone without a row, or has been there at all."""
     index = EventIndex(*asked.database.followed(table, chain))
-    latest = np.append(index.times, np.nan)[index.last(asked.codes, asked.moments, 1)[:, 0]]
-    return np.asarray(asked.moments - np.where(np.isnan(latest), since[asked.codes], latest))
+    latest = np.append(index.times, np.nan)[index.last(asked.codes, asked.cutoffs, 1)[:, 0]]
+    return np.asarray(asked.cutoffs - np.where(np.isnan(latest), since[asked.codes], latest))

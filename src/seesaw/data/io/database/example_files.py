@@ -111,10 +111,10 @@ def read_examples(table: RawTable, database: Database, asking: Asking) -> RowExa
         table = replace(table, frame=table.frame.hstack(with_derived(parts, [asking.key])[:, -1:]))
     written = pl.DataFrame([table.column(asking.key), table.column(asking.time)])
     keys, cells = as_keys(plain(written[:, 0])), plain(written[:, 1])
-    moments = read_column(cells, Column("time", date_format=asking.date_format), table)
+    cutoffs = read_column(cells, Column("time", date_format=asking.date_format), table)
     if not database.has_dates and (asking.date_format or cells.dtype.is_temporal()):
-        moments = _as_years(moments, table, database)
-    for column in (keys, moments):
+        cutoffs = _as_years(cutoffs, table, database)
+    for column in (keys, cutoffs):
         if column.has_nulls():
             template = (
                 "Column {column!r} is blank on {place} of {file}. Fill it in, or remove that row."
@@ -122,7 +122,7 @@ def read_examples(table: RawTable, database: Database, asking: Asking) -> RowExa
             raise table.error(
                 template, column=column.name, place=table.place(column.is_null().arg_true()[0])
             )
-    if database.has_dates and not (are_dates(moments.to_numpy()) or (moments % DAY == 0).all()):
+    if database.has_dates and not (are_dates(cutoffs.to_numpy()) or (cutoffs % DAY == 0).all()):
         raise table.error(
             "The tables have dates, and column {column!r} of {file} has none. Write it as "
             "2024-01-31.",
@@ -132,7 +132,7 @@ def read_examples(table: RawTable, database: Database, asking: Asking) -> RowExa
         database,
         asking,
         database.codes_among(asking.entity, keys),
-        cutoffs_of(moments.to_numpy()),
+        cutoffs_of(cutoffs.to_numpy()),
         written,
     )
 

@@ -25,6 +25,7 @@ from seesaw.data.io.database.leaks import without_leaks
 from seesaw.data.io.typed.edge_lists import found
 from seesaw.data.times import DAY, shown_span, span_in
 from seesaw.errors import SeesawError, a_few, counted
+from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Message, Note
 
 _MOST_AT_A_MOMENT = 40_000
@@ -52,8 +53,8 @@ def training_examples(
     if source is None:
         assert forecast and entity and span
         question, asking = Forecast.parse(forecast, database, entity), _asking_for(database, entity)
-        asked = _made(question, asking, question.moments(span), _MOST_AT_A_MOMENT)
-        is_early = asked.moments < np.quantile(asked.moments, 0.85, method="lower")
+        asked = _made(question, asking, question.cutoffs(span), _MOST_AT_A_MOMENT)
+        is_early = asked.cutoffs < np.quantile(asked.cutoffs, 0.85, method="lower")
         if pace := pace_of(asked[np.flatnonzero(is_early)], question, span):
             asked = replace(asked, is_active=pace.is_active(asked, question))
             asking = replace(asking, pace=asdict(pace))
@@ -83,7 +84,7 @@ def training_examples(
     template = (
         "Each of {count} is a key of {entity!r} at a moment, and reads only the rows before that."
     )
-    told = Note("examples", template, count=counted(len(asked), "example"), entity=asked.entity)
+    labelled = Note("examples", template, count=counted(len(asked), "example"), entity=asked.entity)
     if marks is not None and marks.name == labels.name:
         marks = marks.alias(marks.name + "_")
     return replace(
@@ -92,7 +93,7 @@ def training_examples(
         given=pl.DataFrame([labels, *([] if marks is None else [marks]), *more]),
         label=labels.name,
         split=None if marks is None else marks.name,
-        notes=(*database.notes, told, *notes, *leaks),
+        notes=(*database.notes, labelled, *notes, *leaks),
     )
 
 
@@ -104,8 +105,8 @@ def _early_labels(asked: RowExamples, labels: pl.Series, marks: pl.Series | None
     if marks is not None:
         words = as_text(marks).str.to_lowercase().replace(SPLIT_WORDS)
         return labels.set(words.ne_missing("train"), None)
-    times = pl.Series(asked.moments).filter(labels.is_not_null())
-    return labels.set(pl.Series(asked.moments > (times.quantile(0.6, "lower") or 0)), None)
+    times = pl.Series(asked.cutoffs).filter(labels.is_not_null())
+    return labels.set(pl.Series(asked.cutoffs > (times.quantile(0.6, "lower") or 0)), None)
 
 
 def _activity_note(asked: RowExamples, pace: Pace) -> Note:
@@ -117,7 +118,7 @@ def _activity_note(asked: RowExamples, pace: Pace) -> Note:
         entity=asked.entity,
         span=shown_span(pace.silence, asked.database.has_dates),
         table=pace.table,
-        share=asked.is_active[asked.moments == asked.moments.max()].mean(),
+        share=asked.is_active[asked.cutoffs == asked.cutoffs.max()].mean(),
     )
 
 
@@ -168,15 +169,15 @@ def _asking_for(database: Database, entity: str) -> Asking:
 
 
 def _made(
-    question: Forecast, asking: Asking, moments: Array, most: int | None = None
+    question: Forecast, asking: Asking, cutoffs: Array, most: int | None = None
 ) -> RowExamples:
-    """Return the entities that exist by each moment, or so many of them."""
+    """Return the entities that exist by each time, or so many of them."""
     database, since, rng = question.database, question.since(), np.random.default_rng(0)
     keys = database.keys(asking.entity)
     order = np.lexsort((keys.rank().to_numpy(), keys.str.len_bytes().to_numpy()))
-    parts = [order[since[order] < moment] for moment in moments]
+    parts = [order[is_known(since[order], cutoff)] for cutoff in cutoffs]
     parts = [own[np.sort(rng.permutation(len(own))[:most])] for own in parts]
-    codes, times = np.concatenate(parts).astype(np.int32), np.repeat(moments, list(map(len, parts)))
+    codes, times = np.concatenate(parts).astype(np.int32), np.repeat(cutoffs, list(map(len, parts)))
     written = pl.Series(asking.time, times.astype(np.int64) if np.all(times % 1 == 0) else times)
     if database.has_dates:
         written = (written * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))

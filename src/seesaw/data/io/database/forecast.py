@@ -46,7 +46,7 @@ def entity_named(name: str, database: Database) -> str:
 
 @dataclass(frozen=True)
 class Forecast:
-    """An aggregate of the rows that refer to an entity, from a moment up to a horizon after it."""
+    """An aggregate of the rows that refer to an entity, from a time up to a horizon after it."""
 
     database: Database
     entity: str
@@ -141,12 +141,12 @@ class Forecast:
         """Return each example's answer, or null if its window is not over or has no value."""
         rows, codes, times = self._events()
         index = EventIndex(codes, times)
-        first, last = (index.before(asked.codes, asked.moments + span)[1] for span in (0, horizon))
+        first, last = (index.before(asked.codes, asked.cutoffs + span)[1] for span in (0, horizon))
         values = (last - first).astype(np.float64)
         if self.column:
             cells = self.database.tables[self.table][self.column].to_numpy()[rows[index.rows]]
             values = _reduced(self.aggregate, cells, first, last)
-        is_known = (asked.moments + horizon <= self.end) & ~np.isnan(values)
+        is_known = (asked.cutoffs + horizon <= self.end) & ~np.isnan(values)
         is_known &= (asked.codes >= 0) | self.database.schema[self.entity].is_bare
         if self.comparison:
             values = _COMPARISONS[self.comparison[0]](values, self.comparison[1])
@@ -177,24 +177,24 @@ class Forecast:
             facts = {"rows": counted(len(late), "row"), "first": shown(late[0], are_dates(times))}
             raise SeesawError(Message(template, table=self.table, **facts))
 
-    def moments(self, horizon: float) -> Array:
-        """Return the moments of the examples: a horizon apart, with the last window whole."""
+    def cutoffs(self, horizon: float) -> Array:
+        """Return the times of the examples: a horizon apart, with the last window whole."""
         since, end = np.sort(self.since()), self.end
         self._refuse_strays(horizon)
         end = end // DAY * DAY if horizon % DAY == 0 else end
-        moments = end - horizon * np.arange(1, _MOST_MOMENTS + 1)
-        counts = np.searchsorted(since, moments)
-        moments = moments[(counts > 0) & (moments > self._events()[2].min())]
-        if len(moments) < _LEAST_MOMENTS:
+        cutoffs = end - horizon * np.arange(1, _MOST_MOMENTS + 1)
+        counts = np.searchsorted(since, cutoffs)
+        cutoffs = cutoffs[(counts > 0) & (cutoffs > self._events()[2].min())]
+        if len(cutoffs) < _LEAST_MOMENTS:
             template = (
                 "The rows of {table!r} leave room for {windows} after the first, and training, "
                 "validation and test need one each. Give a shorter `horizon`."
             )
             raise SeesawError(
-                Message(template, table=self.table, windows=counted(len(moments), "whole window"))
+                Message(template, table=self.table, windows=counted(len(cutoffs), "whole window"))
             )
         return np.asarray(
-            moments[: max(int(np.sum(np.cumsum(counts) <= _MOST_EXAMPLES)), 2 * _LEAST_MOMENTS)][
+            cutoffs[: max(int(np.sum(np.cumsum(counts) <= _MOST_EXAMPLES)), 2 * _LEAST_MOMENTS)][
                 ::-1
             ]
         )

@@ -150,7 +150,7 @@ def _references_ahead(asked: RowExamples) -> Iterator[Leak]:
             if column != by and to in database.tables:
                 named = np.append(database.parents(table, column), -1)[rows]
                 times = database.times(to)[named[named >= 0]]
-                is_ahead = np.isfinite(times) & (times >= asked.moments[named >= 0])
+                is_ahead = np.isfinite(times) & (times >= asked.cutoffs[named >= 0])
                 # Rows with no time that name the entity in turn are its own, early or late.
                 other = database.schema[to]
                 is_own = not other.is_timed and asked.entity in other.references.values()
@@ -172,7 +172,7 @@ def _dates_ahead(asked: RowExamples) -> Iterator[Leak]:
             )
             is_once = names.has_word(name, _SET_ONCE) and "last" not in names.words_of(name)
             is_once &= not is_last or "first" in names.words_of(name)
-            if np.sum(dates >= asked.moments) > FEW * filled and not is_once:
+            if np.sum(dates >= asked.cutoffs) > FEW * filled and not is_once:
                 yield Leak(
                     table, name, "the dates lie ahead of many examples, and may be overwritten"
                 )

@@ -56,7 +56,7 @@ def _are_the_examples(asked: RowExamples, table: str, chain: list[str]) -> bool:
     unit = DAY if asked.database.has_dates else 1
     rows, own = (
         pl.DataFrame({"code": c, "day": np.nan_to_num(t, posinf=0) // unit}).unique()
-        for c, t in ((codes, times), (asked.codes, asked.moments))
+        for c, t in ((codes, times), (asked.codes, asked.cutoffs))
     )
     return 2 * len(own.join(rows, ["code", "day"], "semi")) > min(len(own), len(rows))
 

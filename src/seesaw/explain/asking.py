@@ -13,7 +13,7 @@ from seesaw.model.serving import Serving
 from seesaw.notes import Message
 from seesaw.tasks.links.asking import bare_ids
 from seesaw.tasks.links.targets import LinkTarget
-from seesaw.tasks.supervision import Cases
+from seesaw.tasks.supervision import Selection
 
 
 @dataclass(frozen=True)
@@ -59,23 +59,23 @@ def example_of(examples: RowExamples, asked: Asked) -> int:
         raise SeesawError(
             Message(template, node=asked.node, keys=a_few(keys.unique(maintain_order=True), 3))
         )
-    return int(rows[examples.moments[rows].argmax()])
+    return int(rows[examples.cutoffs[rows].argmax()])
 
 
-def case_of(serving: Serving, asked: Asked) -> Cases:
-    """Return the one case, as the model's predictor takes it."""
-    target, graph, told = serving.model.target, serving.graph, serving.supervision
+def selection_of(serving: Serving, asked: Asked) -> Selection:
+    """Return the one example, as the model's predictor takes it."""
+    target, graph, labels = serving.model.target, serving.graph, serving.supervision
     if graph is None:  # the one example of a database
         return np.array([0])
-    if told and (links := told.known_links):
+    if labels and (links := labels.known_links):
         asked.refuse("links", to=True, link=True)
         source, to = (
             None if name is None else _node(serving, name, links.records.ends[:, side])
             for side, name in enumerate((asked.node, asked.to))
         )
         assert source is not None
-        return cast(LinkTarget, target).case_of(serving, source, to, asked.relation)
-    if target.cases == "edges":
+        return cast(LinkTarget, target).selection_of(serving, source, to, asked.relation)
+    if target.level == "edges":
         return np.array([_edge(serving, asked)])
     asked.refuse("a label of each node")
     if not (target.kinds and graph.dataset):

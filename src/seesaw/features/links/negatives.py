@@ -25,17 +25,17 @@ def random_targets(events: Pairs, links: Links, rng: np.random.Generator) -> tup
 
 
 def past_partners(events: Pairs, links: Links, rng: np.random.Generator) -> tuple[Pairs, Array]:
-    """Likewise, with a target that the source has had before the event's moment."""
+    """Likewise, with a target that the source has had before the event's cutoff."""
     firsts = _first_events(links)
-    assert firsts.moments is not None and events.moments is not None
-    times = np.unique(firsts.moments)
+    assert firsts.times is not None and events.times is not None
+    times = np.unique(firsts.times)
 
     def keyed(pairs: Pairs, turns: Array | int) -> Array:
         group = pairs.relations * links.nodes + pairs.ends[:, SOURCE]
         return np.asarray(group * (len(times) + 1) + turns)
 
-    order = np.argsort(keys := keyed(firsts, np.searchsorted(times, firsts.moments)), kind="stable")
-    bounds = (keyed(events, turns) for turns in (0, np.searchsorted(times, events.moments)))
+    order = np.argsort(keys := keyed(firsts, np.searchsorted(times, firsts.times)), kind="stable")
+    bounds = (keyed(events, turns) for turns in (0, np.searchsorted(times, events.times)))
     first, last = (np.searchsorted(keys[order], bound) for bound in bounds)
     return _drawn(events, links, firsts.ends[order, TARGET], first, last, rng)
 
@@ -43,10 +43,10 @@ def past_partners(events: Pairs, links: Links, rng: np.random.Generator) -> tupl
 def is_repeat(events: Pairs, links: Links) -> Array:
     """Return whether each event's link has had an earlier one."""
     firsts = _first_events(links)
-    assert firsts.moments is not None and events.moments is not None
+    assert firsts.times is not None and events.times is not None
     known, codes = links.codes(firsts), links.codes(events)
     places = np.searchsorted(known, codes).clip(max=len(known) - 1)
-    return np.asarray((known[places] == codes) & (firsts.moments[places] < events.moments))
+    return np.asarray((known[places] == codes) & (firsts.times[places] < events.times))
 
 
 def _first_events(links: Links) -> Pairs:
@@ -57,10 +57,10 @@ def _first_events(links: Links) -> Pairs:
 def _drawn(
     events: Pairs, links: Links, pool: Array, first: Array, last: Array, rng: np.random.Generator
 ) -> tuple[Pairs, Array]:
-    """Draw for each event from its stretch of the pool a target that is no event at its moment."""
+    """Draw for each event from its stretch of the pool a target that is no event at its cutoff."""
 
     def hashed(pairs: Pairs) -> pl.Series:
-        return pl.DataFrame({"link": links.codes(pairs), "moment": pairs.moments}).hash_rows()
+        return pl.DataFrame({"link": links.codes(pairs), "moment": pairs.times}).hash_rows()
 
     targets, real = np.full(len(events), -1), hashed(links.records).implode()
     for _ in range(_DRAWS):

@@ -25,11 +25,11 @@ _PROJECTED, _MOST_AMOUNTS = 8, 4
 
 
 @dataclass(frozen=True)
-class Layout:
+class ViewEncoder:
     kinds: list[str]
     relations: list[list[str]]  # the source's kind, the edge's type and the target's kind
     pools_others: bool  # whether the rarer relations are one more
-    cases: Level
+    level: Level
     is_timed: bool
     has_attributes: bool
     blocks: list[Block] = field(default_factory=list)  # of the edges' attributes
@@ -42,15 +42,15 @@ class Layout:
         cls,
         graph: Graph,
         until: float | None,
-        cases: Level,
+        level: Level,
         encoders: Encoders,
         runtime: Runtime,
         *,
         has_attributes: bool,
-    ) -> tuple["Layout", list[Note]]:
-        """Return the layout of what was known before `until`, if cases have moments, and notes."""
+    ) -> tuple["ViewEncoder", list[Note]]:
+        """Fit it on what was known before `until`, if examples have cutoffs. Also return notes."""
         if graph.dataset is None:
-            return cls([""], [["", "", ""]], False, cases, False, has_attributes, is_plain=True), []
+            return cls([""], [["", "", ""]], False, level, False, has_attributes, is_plain=True), []
         dataset = graph.dataset if until is None else graph.dataset.view(until)
         known = dataset.node_types
         known = known if until is None else known.filter(dataset.known_nodes(until))
@@ -58,8 +58,8 @@ class Layout:
         ranked = counts.sort(-pl.col("len").cast(int), *counts.columns).drop("len")
         relations, pools = ranked[:MOST_RELATIONS].rows(), len(ranked) > MOST_RELATIONS
         kinds = sorted({*known.unique(), *ranked["source"], *ranked["target"]})
-        layout = cls(
-            kinds, list(map(list, relations)), pools, cases, until is not None, has_attributes
+        view_encoder = cls(
+            kinds, list(map(list, relations)), pools, level, until is not None, has_attributes
         )
         template = (
             "Typed methods tell the {most} commonest relations apart, and pool the other {rest}."
@@ -67,18 +67,18 @@ class Layout:
         rest = len(ranked) - MOST_RELATIONS
         notes = [Note("relations-pooled", template, most=MOST_RELATIONS, rest=rest)] * pools
         if not (dataset.roles and dataset.num_edges):
-            return layout, notes
+            return view_encoder, notes
         edges = replace(graph, dataset=dataset).edge_table
         attributes = fit_attributes(edges, (), encoders, runtime)
         notes += [Note(note.code, "On the edges: {note}", note=note) for note in attributes.notes]
         if attributes.is_stand_in:
-            return layout, notes
+            return view_encoder, notes
         numeric = (b for b in attributes.blocks if isinstance(b.encoder, Numbers))
         named = [name for block in numeric for name in block.columns if name not in block.dates]
         amounts = {name: _unit(_numbers(edges, name)) for name in named[:_MOST_AMOUNTS]}
         projection = fit_projection(attributes.matrix, _PROJECTED).round(6).tolist()
         return replace(
-            layout, blocks=attributes.blocks, projection=projection, amounts=amounts
+            view_encoder, blocks=attributes.blocks, projection=projection, amounts=amounts
         ), notes
 
     def view(self, graph: Graph, runtime: Runtime) -> View:
@@ -123,7 +123,7 @@ class Layout:
             dataset.edge_times,
             _described(graph) if self.is_timed else None,
             self.has_attributes,
-            self.cases,
+            self.level,
             self.is_timed,
         )
 
