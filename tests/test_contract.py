@@ -128,7 +128,9 @@ def test_predict_hands_its_device_on(folder, run, monkeypatch, tmp_path):
     seen = []
     monkeypatch.setattr(
         "seesaw.model.serving.Serving.predictor",
-        lambda serving: seen.append(serving.runtime.device) or (lambda _: serving.arrays["scores"]),
+        lambda serving: (
+            seen.append(serving.runtime.device) or (lambda _: serving.model.arrays["scores"])
+        ),
     )
     for device in ("auto", "cpu"):
         run(

@@ -121,7 +121,7 @@ def test_layer_by_layer_gives_the_networks_own_vectors(name, layout, weighted, c
 def test_the_better_half_of_a_race_gets_more_labels(cache, monkeypatch):
     graph = planted(nodes=3000, signal=0.15, inside=0.5, columns=60)
     methods = "sign-linear", "sign-trees:rounds=1"
-    monkeypatch.setattr(aggregates, "_FIRST_CASES", 30)
+    monkeypatch.setattr(aggregates, "_FIRST_EXAMPLES", 30)
     monkeypatch.setattr("seesaw.automl.size.LARGE_NODES", 0)
     monkeypatch.setattr("seesaw.automl.portfolio.to_try", lambda *_: (methods, ()))
     monkeypatch.setattr("seesaw.automl.tuner.Tuner.is_ready", False)

@@ -13,7 +13,7 @@ import transformers
 from PIL import Image
 
 import seesaw
-from seesaw.features.attributes import node_attributes
+from seesaw.features.attributes import fit_attributes
 from seesaw.features.content import Content, Encoders, read_content
 from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.encoded import Encoded, frozen_vectors
@@ -124,7 +124,7 @@ def test_the_bag_holds_the_500_commonest_words():
     cells = [" ".join(f"w{word}" for word in range(count)) for count in (700, 600, 500)]
     nodes = pl.DataFrame({"id": [0, 1, 2], "text": cells})
     graph = seesaw.read(pl.DataFrame({"source": [0], "target": [1]}), nodes=nodes, text="text")
-    words = node_attributes(graph, encoders=Encoders("bow")).blocks[0].encoder.words
+    words = fit_attributes(graph.node_table, encoders=Encoders("bow")).blocks[0].encoder.words
     assert set(words) == {f"w{word}" for word in range(500)}
 
 

@@ -43,7 +43,7 @@ def test_a_split_of_nodes(question):
 
 
 def test_a_split_of_edges():
-    first, second = (np.array(g.ids)[link_task(g, 0).examples] for g in (shuffled(1), shuffled(2)))
+    first, second = (np.array(g.ids)[link_task(g, 0).selection] for g in (shuffled(1), shuffled(2)))
     assert np.array_equal(first, second)
 
 

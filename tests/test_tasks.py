@@ -224,7 +224,7 @@ def test_on_a_bipartite_graph_negatives_cross_the_sides(both_ways):
     pairs = [(f"user{user}", f"item{item}") for user, item in drawn]
     graph = from_pairs(pairs + [pair[::-1] for pair in pairs] * both_ways)
     is_user = np.char.startswith(graph.ids, "user")
-    assert (is_user[link_task(graph, 0).examples].sum(axis=1) == 1).all()
+    assert (is_user[link_task(graph, 0).selection].sum(axis=1) == 1).all()
 
 
 def test_hard_negatives_share_a_neighbour_and_are_no_edges():

@@ -43,7 +43,9 @@ def test_columns_read_together_are_read_as_they_are_one_by_one(separator, tmp_pa
 
 def with_noise(rng, **planted):
     noise = {f"n{index}": rng.integers(2 + index**2, size=NODES) for index in range(30)}
-    return seesaw.read(CHAIN, nodes=pl.DataFrame({"id": range(NODES), **noise, **planted}))
+    return seesaw.read(
+        CHAIN, nodes=pl.DataFrame({"id": range(NODES), **noise, **planted})
+    ).node_table
 
 
 def named(warnings):
@@ -56,17 +58,17 @@ def test_only_planted_copies_of_the_classes_are_named():
     nearly, partly = labels.copy(), labels.copy()
     nearly[-1], partly[-10:] = (labels[-1] + 1) % 4, (labels[-10:] + 1) % 4
     finer = 10 * labels + rng.integers(3, size=NODES)
-    graph = with_noise(rng, nearly=nearly, partly=partly, finer=finer)
-    assert named(class_copies(graph, "y", labels, TRAIN, VAL)) == ["nearly", "finer"]
+    table = with_noise(rng, nearly=nearly, partly=partly, finer=finer)
+    assert named(class_copies(table, "y", labels, TRAIN, VAL)) == ["nearly", "finer"]
 
 
 def test_only_planted_copies_of_the_values_are_named():
     rng = np.random.default_rng(0)
     labels = rng.normal(size=NODES)
-    graph = with_noise(
+    table = with_noise(
         rng,
         logged=-np.exp(labels),
         gappy=np.where(rng.random(NODES) < 0.5, np.nan, labels),
         related=labels + 0.2 * rng.normal(size=NODES),
     )
-    assert named(value_copies(graph, "y", labels, TRAIN)) == ["logged", "gappy"]
+    assert named(value_copies(table, "y", labels, TRAIN)) == ["logged", "gappy"]

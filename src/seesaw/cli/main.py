@@ -36,7 +36,6 @@ from seesaw.cli.options import (
 from seesaw.cli.process import run_and_leave
 from seesaw.cli.wording import in_flags
 from seesaw.errors import SeesawError, message_of
-from seesaw.remote import edges_of
 
 app = App(
     help="Find the node representation that works best on your graph, and learn why.",
@@ -153,6 +152,8 @@ def compare(
         else:
             may_spread = not (links or task.inductive or warm_start)
             graph = source.read(progress, None, edge_label, cluster if may_spread else None)
+            from seesaw.remote import edges_of
+
             if not edges_of(graph.adjacency).is_whole:
                 require_free(output, part_names(graph.num_nodes), source.paths)
         if seconds is not None and seconds > 0:  # reading counts too

@@ -124,10 +124,10 @@ class Futures:
                     continue
                 column, controls = own[kept], split.controls[kept]
                 earlier, later = earlier[kept], later[kept]
-                notes = _noted(column, later, np.column_stack([earlier, controls]))
+                share = _explained(column, later, np.column_stack([earlier, controls]))
                 if (
-                    notes * count < (_SURE + np.sqrt(column.shape[1] - 1)) ** 2
-                    or notes < _LEAST_TOLD
+                    share * count < (_SURE + np.sqrt(column.shape[1] - 1)) ** 2
+                    or share < _LEAST_TOLD
                 ):
                     continue
                 if (
@@ -136,8 +136,8 @@ class Futures:
                     or _is_total(column, earlier, later, controls)
                 ):
                     return True
-                backwards = _noted(column, earlier, np.column_stack([later, controls[:, 1]]))
-                if is_number and (notes > _NEARLY_ALL_TOLD or notes > backwards + _LOPSIDED):
+                backwards = _explained(column, earlier, np.column_stack([later, controls[:, 1]]))
+                if is_number and (share > _NEARLY_ALL_TOLD or share > backwards + _LOPSIDED):
                     return True
         return False
 
@@ -182,7 +182,7 @@ def _residuals(values: Array, given: Array) -> Array:
     return np.asarray(values - given @ np.linalg.lstsq(given.T @ given, given.T @ values)[0])
 
 
-def _noted(column: Array, values: Array, given: Array) -> float:
+def _explained(column: Array, values: Array, given: Array) -> float:
     """Return the share of the variance that a column explains, beyond what is `given`."""
     before, after = (
         np.square(_residuals(values, known)).sum()
@@ -219,5 +219,5 @@ def differs(cells: pl.Series, groups: Array, least: float = _LEAST_TOLD) -> bool
     if is_number:  # a refund may set an amount to 0, or to anything extreme
         middle = np.nan_to_num(own - 0.5)
         own = np.column_stack([middle, np.abs(middle), np.isnan(own)])
-    notes = _noted(own, groups, np.empty((len(groups), 0)))
-    return notes > least and notes * len(groups) > (_SURE + np.sqrt(own.shape[1] - 1)) ** 2
+    share = _explained(own, groups, np.empty((len(groups), 0)))
+    return share > least and share * len(groups) > (_SURE + np.sqrt(own.shape[1] - 1)) ** 2

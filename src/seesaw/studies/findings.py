@@ -45,8 +45,10 @@ def gap(first: Array, second: Array, examples: Array | slice = slice(None)) -> G
     """Return first - second, both seeds x examples. The interval covers both."""
     difference = (first - second)[:, examples]
     by_example, by_seed = difference.mean(axis=0), difference.mean(axis=1)
-    cases_part = Variance.of_mean(by_example) if len(by_example) > 1 else Variance(1.0)
-    half = margin(cases_part, Variance.of_few_examples(len(by_example)), Variance.of_mean(by_seed))
+    examples_part = Variance.of_mean(by_example) if len(by_example) > 1 else Variance(1.0)
+    half = margin(
+        examples_part, Variance.of_few_examples(len(by_example)), Variance.of_mean(by_seed)
+    )
     return Gap(float(difference.mean()), half)
 
 

@@ -23,9 +23,8 @@ def changed_cells(asked: RowExamples, table: str) -> Iterator[Leak]:
             continue
         if not (is_update or (own.time and table != asked.entity)):
             continue
-        is_changed = np.searchsorted(cutoffs, times) < np.searchsorted(
-            cutoffs, np.fmax(dates, times)
-        )
+        made, changed = np.searchsorted(cutoffs, [times, np.fmax(dates, times)])
+        is_changed = made < changed
         is_late = dates > times + (DAY / 24 if database.has_dates else 0)
         if is_changed.sum() <= FEW / 5 * len(times):
             continue

@@ -54,7 +54,8 @@ def training_examples(
         assert forecast and entity and span
         question, asking = Forecast.parse(forecast, database, entity), _asking_for(database, entity)
         asked = _made(question, asking, question.cutoffs(span), _MOST_AT_A_MOMENT)
-        is_early = asked.cutoffs < np.quantile(asked.cutoffs, 0.85, method="lower")
+        test_start = np.quantile(asked.cutoffs, 0.85, method="lower")
+        is_early = asked.cutoffs < test_start
         if pace := pace_of(asked[np.flatnonzero(is_early)], question, span):
             asked = replace(asked, is_active=pace.is_active(asked, question))
             asking = replace(asking, pace=asdict(pace))
@@ -84,7 +85,7 @@ def training_examples(
     template = (
         "Each of {count} is a key of {entity!r} at a moment, and reads only the rows before that."
     )
-    labelled = Note("examples", template, count=counted(len(asked), "example"), entity=asked.entity)
+    summary = Note("examples", template, count=counted(len(asked), "example"), entity=asked.entity)
     if marks is not None and marks.name == labels.name:
         marks = marks.alias(marks.name + "_")
     return replace(
@@ -93,7 +94,7 @@ def training_examples(
         given=pl.DataFrame([labels, *([] if marks is None else [marks]), *more]),
         label=labels.name,
         split=None if marks is None else marks.name,
-        notes=(*database.notes, labelled, *notes, *leaks),
+        notes=(*database.notes, summary, *notes, *leaks),
     )
 
 

@@ -154,9 +154,9 @@ class _Finder:
         return is_long and self.share(child, parent) == 1
 
     def take_declared(self) -> None:
-        by_example = {name.casefold(): name for name in self.frames}
+        by_case = {name.casefold(): name for name in self.frames}
         for (table, column), (parent, other) in self.opened.references.items():
-            if (found := by_example.get(parent.casefold())) is None:
+            if (found := by_case.get(parent.casefold())) is None:
                 continue
             own, theirs = column.split("+"), (other or "").casefold().split("+")
             if sorted(theirs) == sorted(parts := self.keys.get(found, "").casefold().split("+")):

@@ -197,11 +197,11 @@ def _respell(frames: dict[str, pl.DataFrame], schema: Schema, log: Noted) -> Non
 
 def _like(opened: Opened, schema: Schema) -> Database:
     log, tables = Noted(opened.name, notes=list(opened.notes)), {}
-    by_example = {name.casefold(): table for name, table in opened.tables.items()}
+    by_case = {name.casefold(): table for name, table in opened.tables.items()}
     for name, own in schema.items():
         if own.is_bare:
             continue
-        table = opened.tables.get(name) or by_example.get(name.casefold())
+        table = opened.tables.get(name) or by_case.get(name.casefold())
         if table is None:
             log.note("missing", "The table {table!r} is missing.", table=name, column=None)
             table = RawTable(name, pl.DataFrame(schema=dict.fromkeys(own.columns, pl.String)))
