@@ -9,7 +9,7 @@ demo: .venv/core-installed
 
 # Two processes share the cores, so idle threads must sleep and not spin.
 test: .venv/extras-installed
-	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/extras-installed
 	$(BIN)/ruff check .

@@ -74,9 +74,10 @@ def run_process(*command) -> Process:
     return Process(*map(float, usage.split()), output.strip())
 
 
-def run_compare(*arguments) -> tuple[Process, dict]:
+def run_compare(*arguments, output: Path | None = None) -> tuple[Process, dict]:
     """The process, and its results.json."""
-    with tempfile.TemporaryDirectory() as out:
+    with tempfile.TemporaryDirectory() as scratch:
+        out = output or scratch
         process = run_process(*SEESAW, "compare", *arguments, "-q", "-o", out)
         return process, json.loads(Path(out, "results.json").read_bytes())
 

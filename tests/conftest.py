@@ -17,6 +17,17 @@ from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+# These run the kernels and the searches on several threads.
+ON_ALL_CORES = {
+    f"test_{name}"
+    for name in (
+        *("boosting", "bulk", "compare", "events", "large_graphs", "layers", "machines", "memory"),
+        *("ranking", "recovery", "sampling", "skipgram", "speed_benchmarks", "walks", "workers"),
+    )
+}
+LONGEST = [
+    f"test_{name}" for name in ("docs", "methods", "cluster", "devices", "leaks", "false_claims")
+]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -39,12 +50,19 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-@pytest.fixture(scope="module")
-def one_core():
-    """For long runs on tiny graphs, whose second thread would only wait for the other worker."""
+@pytest.fixture(scope="module", autouse=True)
+def one_core(request):
+    """On tiny graphs, a second thread would only wait for the other worker of the tests."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("seesaw.runtime.usable_cores", lambda: 1)
+        if request.path.stem not in ON_ALL_CORES:
+            patch.setattr("seesaw.runtime.usable_cores", lambda: 1)
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the longest files, so that no worker is left alone with one at the end."""
+    places = {name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 @pytest.fixture(scope="session")
@@ -83,6 +101,8 @@ def assert_as_delivered(served, result, atol=1e-5):
     delivered = result.predictions
     if result.summary["delivered"]["refitted"]:
         is_untested = delivered["split"].ne_missing("test")
+        if "date" in delivered:  # and so it does for a forecast's inactive entities
+            is_untested = delivered["date"] < delivered.filter(split="test")["date"].min()
         served, delivered = served.filter(is_untested), delivered.filter(is_untested)
     floats = (frame.select(pl.selectors.float()) for frame in (served, delivered))
     np.testing.assert_allclose(*floats, atol=atol)

@@ -59,6 +59,7 @@ SETTINGS = {
 }
 ON_EDGES = {"edge_label": "flag", "label_delay": 0, "keep": "amount"}
 BLEND = f"majority,graph-linear,graph-trees,label-propagation,correct-smooth{SHORT}"
+LISTS = {"forecast": "list(order_items.product_id)"}
 
 
 def cases():
@@ -70,7 +71,10 @@ def cases():
         settings = SETTINGS.get(name, SHORT * (is_network and "linear" not in name))
         task = {"label": "label"} if row["for_nodes"] else {"links": True}
         task = ON_EDGES if row["time"] and row["for_edges"] else task
-        task = QUESTION if row["for_tables"] and not row["for_edges"] else task
+        task = (
+            QUESTION if row["for_tables"] and task.get("links") and not row["for_links"] else task
+        )
+        task = task | LISTS if name == "own-history" else task
         # Training again on more labels is the same for all, and the cases below cover it.
         found[name] = {"methods": name + settings, "train_only": True, **task}
     labels = {"label": "label", "methods": BLEND}
@@ -90,6 +94,12 @@ def cases():
         "path-trees for links": {"methods": "path-trees:rounds=5", "links": True, "metric": "mrr"},
         "history-trees for links": {"methods": "history-trees:rounds=5", "links": True},
         "temporal-gnn for tables": {"methods": f"temporal-gnn{SHORT}", **QUESTION},
+        "table-trees for lists": {"methods": "table-trees:rounds=5", **QUESTION | LISTS},
+        "table-trees for a column": {
+            "methods": "table-trees:rounds=5",
+            "label": "order_items.amount",
+        },
+        "own-mean for edges": {"methods": "own-mean", **ON_EDGES},
         "sage for edges": {"methods": f"sage{SHORT}", **ON_EDGES},
         "fastrp for edges": {"methods": "fastrp:dim=4", **ON_EDGES},
     }
@@ -108,7 +118,7 @@ def write_backbone(folder):
 
 def read_graph(arguments):
     """Return the graph of a case, with types, times and an edge column if that reads any."""
-    if "forecast" in arguments:
+    if "forecast" in arguments or "." in arguments.get("label", ""):
         return seesaw.read_database(shop_tables(25))
     label = arguments.get("label")
     nodes = pl.read_csv(GRAPH / "nodes.csv")

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 import seesaw
 from seesaw.api.questions import with_examples
 from seesaw.data.datasets.shop import QUESTION, shop_tables
+from seesaw.data.questions.asking import DatabaseQuestion
 from seesaw.tasks.base import Question
 
 SHOP = shop_tables(200)
@@ -133,10 +134,10 @@ def test_deleting_all_rows_from_a_cutoff_on_leaves_its_predictions(result):
 
 
 def test_so_it_does_for_every_other_method_that_may_run():
-    database, more = seesaw.read_database(SHOP), {"split": None, **QUESTION}
-    others = runnable(*with_examples(database, Question(), None, more, False, None))
+    database = seesaw.read_database(SHOP)
+    others = runnable(*with_examples(database, Question(), DatabaseQuestion(**QUESTION), None))
     others -= {method.partition(":")[0] for method in METHODS}
-    assert others == {"majority", "linear", "trees", "mlp"}
+    assert others == {"majority", "linear", "trees", "mlp", "last-period", "own-mean", "recency"}
     for name in others:
         model = seesaw.compare(database, **QUESTION, methods=name, **ONCE).model
         assert_blind_to_the_future(model, reads_rows=name != "majority")
@@ -190,7 +191,7 @@ def test_a_changed_schema_is_refused(trees):
         ({"forecast": "how many orders"}, r"count\(TABLE\)"),
         ({"forecast": "count(order)"}, "orders"),
         ({"forecast": "sum(orders)"}, "needs a column"),
-        ({"forecast": "sum(order_items.)"}, "column of numbers"),
+        ({"forecast": "sum(order_items.)"}, r"sum\(TABLE.COLUMN\)"),
         ({"forecast": "count(products)"}, "do not refer to 'customers'"),
         ({"horizon": "soon"}, "such as 28d"),
         ({"horizon": "300d"}, "shorter"),

@@ -24,8 +24,6 @@ from seesaw.cli.main import app
 from seesaw.data.datasets.benchmarks import BENCHMARKS
 from seesaw.data.datasets.samples import write_samples
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

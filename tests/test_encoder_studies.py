@@ -13,8 +13,6 @@ from PIL import Image
 import seesaw
 from seesaw.studies.encoders import variation_shares
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 
 def test_variation_is_split_as_it_was_planted():
     encoder, model = np.array([[-3.0], [3.0]]), np.array([-1.0, 1.0])

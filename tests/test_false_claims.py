@@ -11,8 +11,6 @@ import seesaw
 from seesaw.tasks.catalogue import TARGETS
 from seesaw.tasks.intervals import Variance, margin
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 CLAIM = re.compile(r"helps|hurts|is ahead|Against |agrees")
 EVERY = [(kind, metric) for kind, target in TARGETS.items() for metric in target.metrics]
 LABELS = {

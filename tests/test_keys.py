@@ -12,8 +12,6 @@ import pytest
 import seesaw
 from seesaw.data.io.database.schema_file import schema_text
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 INPUTS = Path(__file__).with_name("inputs") / "reported"
 ASK = {"forecast": "count(orders)", "entity": "customers", "horizon": "28d"}
 

@@ -9,8 +9,6 @@ from planted_leaks import World, dates
 
 import seesaw
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 TREES = {"edge_label": "fraud", "methods": "history-trees:rounds=60", "seeds": 1}
 WEEKS = timedelta(14)
 

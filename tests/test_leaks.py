@@ -13,8 +13,6 @@ from sklearn.metrics import roc_auc_score
 import seesaw
 from seesaw.data.datasets.shop import QUESTION, shop_tables
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 INPUTS = Path(__file__).with_name("inputs") / "leaks"
 TREES = {"methods": "table-trees:rounds=40", "seeds": 1}
 CHURN = "db", "--forecast", "count(orders) = 0", "--for", "customers", "--horizon", "28d"

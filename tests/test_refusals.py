@@ -11,8 +11,6 @@ from planted_leaks import dates
 import seesaw
 from seesaw.data.datasets.shop import QUESTION, shop_tables
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 SHOP, THEN = shop_tables(300), datetime(2024, 12, 1)
 SHOP["orders"] = SHOP["orders"].with_columns(
     total=10.0 + pl.col("customer_id") % 7 * 3 + pl.col("order_id") % 5,

@@ -11,8 +11,6 @@ from seesaw.automl import portfolio
 from seesaw.method.catalogue import METHODS, resolve
 from seesaw.nn.linear import LinearModel
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 
 class Clock(seesaw.Progress):
     """Each update of any training takes `tick` seconds."""

@@ -15,8 +15,6 @@ from seesaw.studies.aggregation import _arms as aggregation_arms
 from seesaw.studies.findings import gap
 from seesaw.studies.run import STUDIES
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 SMALL = "deepwalk:dim=16:epochs=3,walk-gcn:dim=16:epochs=5"
 
 

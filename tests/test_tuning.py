@@ -19,8 +19,6 @@ from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
 
-pytestmark = pytest.mark.usefixtures("one_core")
-
 RUNTIME = Runtime(1)
 BRISK = "tune_epochs=8:tune_lr=0.005"
 

@@ -46,8 +46,9 @@ def counted(count: int, noun: str) -> str:
 def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> SeesawError:
     """Return the error for a name that is not among `known`, with the nearest match."""
     choices = list(known)
-    nearest = get_close_matches(name.lower(), choices, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    by_case = {choice.lower(): choice for choice in reversed(choices)}
+    nearest = get_close_matches(name.lower(), by_case, n=1)
+    hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""
     listed = f" Choose from: {a_few(choices, 30)}." if choices else ""
     facts = {"kind": kind, "name": name, "where": where, "hint": hint + listed}
     return SeesawError(Message("There is no {kind} {name!r}{where}.{hint}", **facts))

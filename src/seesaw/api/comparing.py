@@ -24,6 +24,7 @@ from seesaw.data.examples.catalogue import examples_of
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.memory import reading_from, working_on
+from seesaw.data.questions.asking import DatabaseQuestion
 from seesaw.engine.budget import Budget
 from seesaw.engine.cluster import executor_at
 from seesaw.engine.trainer import Trainer
@@ -52,9 +53,13 @@ def compare(
     forecast: str | None = None,
     entity: str | None = None,
     horizon: str | float | timedelta | None = None,
+    where: str | None = None,
+    lookback: str | float | timedelta | None = None,
+    outcome: str | Iterable[str] | Mapping[str, str | None] | None = None,
     label_delay: str | float | timedelta | None = None,
     label_time: str | None = None,
     keep: str | Iterable[str] = (),
+    backtest: int | None = None,
     time: float | None = None,
     methods: str | Iterable[str] | None = None,
     own: Mapping[str, Any] | None = None,
@@ -85,7 +90,8 @@ def compare(
 
     Args:
         graph: From `read`, or a database from `read_database`.
-        label: The column to predict. Nodes where it is blank get a prediction too.
+        label: The column to predict. Nodes or rows where it is blank get a prediction too. For a
+            database it is "TABLE.COLUMN", or an expression on a row such as "flights.delay > 15".
         links: Predict links instead.
         relation: With `links`, the one type of edge to predict. The others are only inputs.
         negatives: With `links`, your own unlinked pairs to score held-out edges against: a file
@@ -94,17 +100,24 @@ def compare(
             prediction too.
         examples: For a database, a file or a data frame with a row for each example: a key of
             one table, a time, the `label` and perhaps a split.
-        split: The column of `examples` that holds train, val, test or a blank.
-        forecast: For a database, what to predict in place of a `label`: "count(TABLE)", or sum,
-            mean, min or max of "(TABLE.COLUMN)", perhaps compared with a number.
-        entity: The table or the key whom the `forecast` is for.
-        horizon: How far a label looks ahead of its cutoff, such as "28d".
+        split: The column of `examples`, or of the label's table, that holds train, val, test or
+            a blank.
+        forecast: For a database, what to predict in place of a `label`, in SQL: an expression on
+            count, sum, mean, min or max, each perhaps with "filter (where ...)", or "list(COLUMN)".
+        entity: The table or the column whom the `forecast` is for.
+        horizon: How far a label looks ahead of its cutoff, such as "28d" or "3mo".
+        where: A condition in SQL that chooses a database's examples. Its aggregates look back.
+        lookback: How far they look back. By default it is the `horizon`.
+        outcome: Columns of a database that are filled in later, as "COLUMN", or as "COLUMN=TIME"
+            or a dict if another column says when. From then on they are history for other examples.
         label_delay: How long after its own time a label becomes known, such as "14d", or 0 for at
             once. Until then it is no history, and is not trained on. By default the data decides,
             and if it shows nothing, no label of a period is known within that period.
         label_time: Or the column with the time at which each label became known.
         keep: Columns, or a database's tables and "TABLE.COLUMN", that seem to be filled in later
             and are to be inputs all the same.
+        backtest: Where examples have times, train the delivered model again at so many earlier
+            dates, and score each on the period that follows, beside the best simple rule.
         time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
         own: Entries of your own, by name: vectors (an `Embedding`, or a matrix in the order of
@@ -157,10 +170,12 @@ def compare(
     )
     question = replace(question, keep=(keep,) if isinstance(keep, str) else tuple(keep or ()))
     budget = None if seconds is None else Budget(seconds)
-    of_database = {"split": split, "forecast": forecast, "entity": entity, "horizon": horizon}
-    subject, question = with_examples(
-        graph, question, examples, of_database, links or bool(edge_label), progress
+    more = DatabaseQuestion(
+        examples, None, split, forecast, entity, horizon, where, lookback, outcome
     )
+    if links or edge_label:
+        question = replace(question, predicts="links" if links else "edge labels")
+    subject, question = with_examples(graph, question, more, progress)
     if not isinstance(subject, RowExamples):
         subject, question = asked(subject, question, links, edge_label, progress)
         require_graph(subject, may_be_remote=not (own or inductive or earlier))
@@ -177,6 +192,7 @@ def compare(
         Encoders(text_encoder, image_encoder),
         runs,
         earlier,
+        backtest,
     )
     with (
         working_on(subject),

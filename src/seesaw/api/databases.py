@@ -10,7 +10,7 @@ from seesaw.data.database import Database, schema_from_json
 from seesaw.data.examples.rows import Asking, RowExamples
 from seesaw.data.graph import Graph
 from seesaw.data.io.database import reader
-from seesaw.data.io.database.examples import new_examples
+from seesaw.data.questions.examples import new_examples
 from seesaw.errors import SeesawError
 from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
@@ -27,8 +27,8 @@ def read_database(
     """Read tables with keys. The result's `notes` say what was found, guessed and counted.
 
     Args:
-        source: A folder of CSV or Parquet tables, a SQLite or DuckDB file, or a dict of data
-            frames by their names. A database is only ever read.
+        source: A folder of CSV or Parquet tables, a SQLite or DuckDB file, a dict of data
+            frames by their names, or one file or data frame. A database is only ever read.
         schema: A file such as the schema.toml that `compare` writes, or the same as a dict. By
             default the declared keys are used, and the other keys and the times are inferred.
         ignore: Tables, or columns as in "orders.status", that are not to be read.

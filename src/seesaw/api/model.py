@@ -17,6 +17,7 @@ from seesaw.data.examples.catalogue import Subject
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.memory import working_on
+from seesaw.data.questions.lists import ListExamples
 from seesaw.errors import SeesawError
 from seesaw.explain.asking import Asked, example_of
 from seesaw.explain.reasons import explain
@@ -78,7 +79,8 @@ class Model:
 
         A model of a database takes that, or its path, in place of the graph. Each of the
         `examples` gets its key, its time and the prediction. Without examples, a model of a
-        forecast predicts for every entity from the end of the data on.
+        forecast predicts for every entity from the end of the data on, and a model of a column
+        for every row of its table.
 
         With no `graph`, it gives the predictions of predictions.csv, with their `split`. A `graph`
         is read again as the graph of training was. Data that would make the answers wrong, such as
@@ -130,6 +132,8 @@ class Model:
             graph, examples = self._source.data(self._saved.reading, examples, runtime.progress)
         if examples is not None or self._saved.reading.database:
             graph = self._examples(graph, examples, runtime)
+            if isinstance(graph, ListExamples):
+                raise SeesawError("A model of lists gives no reasons. Its report has its features.")
             graph = graph[np.array([example_of(graph, asked)])]
         with working_on(graph), runtime.limit_threads():
             return Explanation(explain(self._serving(graph, runtime), asked, top))

@@ -9,14 +9,16 @@ from seesaw.api.databases import tell
 from seesaw.data.database import Database
 from seesaw.data.examples.catalogue import Subject
 from seesaw.data.graph import Graph, require_graph
-from seesaw.data.io.database.examples import training_examples
 from seesaw.data.io.options import ARGUMENTS
 from seesaw.data.io.retyping import with_columns_as
 from seesaw.data.names import is_main_time_name, is_other_date_name
+from seesaw.data.questions.asking import DatabaseQuestion
+from seesaw.data.questions.examples import training_examples
 from seesaw.errors import SeesawError
 from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
 from seesaw.tasks.base import Question
+from seesaw.tasks.splits import Splitting
 
 
 def asked(
@@ -97,38 +99,33 @@ def without_examples(database: Database, examples: Any) -> Database:
 
 
 def with_examples(
-    given: Graph | Database,
-    question: Question,
-    examples: Any,
-    more: dict[str, Any],
-    is_of_edges: bool,
-    progress: Progress | None,
+    given: Graph | Database, question: Question, more: DatabaseQuestion, progress: Progress | None
 ) -> tuple[Subject, Question]:
     """Return a database's examples, and the question of them. A graph stays as it is."""
     if not isinstance(given, Database):
-        if examples is not None or any(value is not None for value in more.values()):
+        if any(value is not None for name, value in vars(more).items() if name != "keep"):
             template = (
-                "`examples`, `split`, `forecast`, `entity` and `horizon` ask a database. Give one "
-                "from `seesaw.read_database`."
+                "`examples`, `split`, `forecast`, `entity`, `horizon`, `where`, `lookback` and "
+                "`outcome` ask a database. Give one from `seesaw.read_database`."
             )
             raise SeesawError(Message(template))
         return given, question
     _require_links(question, links=False)
-    if is_of_edges or question.splitting.columns:
-        template = (
-            "`links`, `edge_label`, `split_time` and `split_groups` are for a graph. Leave them "
-            "out."
-        )
+    if question.predicts != "labels" or question.splitting.time:
+        template = "`links`, `edge_label` and `split_time` are for a graph. Leave them out."
         raise SeesawError(Message(template))
-    database, column = without_examples(given, examples), question.splitting.label_time
-    rows = training_examples(
-        database, examples, question.label, **more, label_time=column, keep=question.keep
+    splitting = question.splitting
+    more = replace(
+        more,
+        label=question.label,
+        label_delay=splitting.label_delay,
+        label_time=splitting.label_time,
+        groups=splitting.groups,
+        keep=question.keep,
     )
+    rows = training_examples(without_examples(given, more.examples), more)
     tell((note for note in rows.notes if note not in given.notes), progress)
-    # A count is a number, however few its values are.
-    is_number = more["forecast"] is not None and more["forecast"].rstrip().endswith(")")
+    splitting = Splitting(groups=rows.groups) if more.is_of_column else splitting
     return rows, replace(
-        question,
-        label=rows.label,
-        kind=question.kind or ("regression" if is_number else None),
+        question, label=rows.label, kind=question.kind or rows.kind, splitting=splitting
     )

@@ -132,9 +132,14 @@ class Result:
         if examples.database.stated_in == (folder / SCHEMA_FILE).resolve():
             files.clear()  # it is the user's own now
         if self.forecast is not None:
-            assert self._comparison.splits is not None
-            columns = [examples.given["label"], self._comparison.splits["split"]]
-            made = in_parts(examples.written, examples.asking.parts).hstack(columns)
+            made, splits = (
+                in_parts(examples.written, examples.asking.parts),
+                self._comparison.splits,
+            )
+            made = made.hstack(
+                [examples.given["label"], *([] if splits is None else [splits["split"]])]
+            )
+            made = made.filter(pl.col("label") == 1).drop("label") if splits is None else made
             files |= dict(zip(FORECAST_FILES, (made, self.forecast), strict=True))
         return files
 

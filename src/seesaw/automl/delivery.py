@@ -247,7 +247,19 @@ class Finisher:
             self._blend, self._inputs = blend, inputs
         else:
             self._serve(blend, inputs, only)
+            self._calibrate_on_the_latest(inputs)
         return True
+
+    def _calibrate_on_the_latest(self, inputs: Inputs) -> None:
+        """Validation's shift made up for a drift that the model has now learned by itself."""
+        task, blend = self._task, self._blend
+        if task.until is None or task.stacks_scores or blend.stack:
+            return
+        truth, rows = task.held_out("test")
+        if not (len(rows) and np.isin(rows, inputs.labels.train).all()):
+            truth, rows = task.held_out("val")
+        if further := blend.calibration.to_rate(self._scores[rows], task.target.encode(truth)):
+            self._blend, self._scores = blend.shifted(further.shift), further.apply(self._scores)
 
     def _affordable(self, members: list[Member]) -> dict[str, int]:
         """Return how many seeds of each member there is time to train again."""
@@ -327,7 +339,7 @@ class Finisher:
         assert inputs.supervision is not None
         scores = self._scores
         if not task.stacks_scores:  # a test example keeps the score by which it was judged
-            rows, scores = task.held_out("test")[1], scores.copy()
+            rows, scores = task.unseen_by_the_test(), scores.copy()
             scores[rows] = scored[rows]
         arrays = task.saved_arrays(scores, inputs.supervision, attributes)
         arrays = {name: a for name, a in ({"vectors": vectors} | arrays).items() if a is not None}

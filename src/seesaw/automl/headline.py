@@ -26,22 +26,23 @@ def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> 
         score = (
             f"{verdict.score(delivered['test'])} ± {metric.text(delivered['test_margin'])} on test"
         )
-    guess = verdict.board.best(lambda traits: traits.role is Role.GUESS)
-    rival = guess or verdict.board.best(lambda traits: traits.role is Role.RULE)
-    if rival and rival.name not in members:
+    if (rival := verdict.board.rival()) and [rival.name] != list(members):
         value = rival.spread(verdict.task, verdict.part)["mean"]
-        score += f", where {'guessing' if guess else rival.name} gets {verdict.score(value)}"
+        name = (
+            f"the best simple rule, {rival.name}," if rival.traits.role is Role.RULE else "guessing"
+        )
+        score += f", where {name} gets {verdict.score(value)}"
     if (at_once := delivered.get("test_without_delay")) is not None:
         template = "{score}. If each label is known at once (`label_delay=0`), it is about {other}"
         score = Message(template, score=score, other=verdict.score(at_once))
     return {
         "use": f"The saved model, which is {use}.",
         "quality": Message("Its {title} is {score}.", title=metric.title, score=score),
-        "caution": next(_cautions(verdict, notes)),
+        "caution": next(_cautions(verdict, delivered, notes)),
     }
 
 
-def _cautions(verdict: Verdict, notes: list[Note]) -> Iterator[str]:
+def _cautions(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> Iterator[str]:
     """Yield the gravest first."""
     task = verdict.task
     if (gap := verdict.over_chance(verdict.winner)) and not gap.is_ahead:
@@ -49,6 +50,10 @@ def _cautions(verdict: Verdict, notes: list[Note]) -> Iterator[str]:
     for warning in (note.message for note in notes if note.is_warning):
         yield Message("Seesaw warns that {warning}", warning=warning)
     yield from verdict.perfection()
+    if (rule := verdict.board.rival()) and rule.traits.role is Role.RULE:
+        ours, theirs = delivered[verdict.part], rule.spread(task, verdict.part)["mean"]
+        if None not in (ours, theirs) and METRICS[task.metric].sign * (ours - theirs) <= 0:
+            yield f"The model is no better than the simple rule {rule.name}."
     if (periods := task.target.delay.periods) and verdict.winner.traits.reads_history:
         span = shown_span(periods[-1] - periods[-2], are_dates(np.array(periods)))
         template = "The score assumes that labels take under {span}. If not, give `label_delay`."

@@ -11,7 +11,7 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.features.diagnostics.rank import Rank
 from seesaw.method.base import Method, Trained
-from seesaw.method.traits import Traits
+from seesaw.method.traits import Role, Traits
 from seesaw.method.tuned import tuning_of
 from seesaw.model.format import to_json
 from seesaw.tasks.base import Task
@@ -198,6 +198,16 @@ class Leaderboard:
     def best(self, test: Callable[[Traits], object]) -> Entry | None:
         """Return the best complete entry, other than the user's, whose traits pass the test."""
         return next((e for e in self.complete() if test(e.traits) and not e.traits.is_own), None)
+
+    def rival(self) -> Entry | None:
+        """Return what the user already has: the best simple rule, or else the guess."""
+        rule = self.best(lambda traits: traits.role is Role.RULE)
+        guess = self.best(lambda traits: traits.role is Role.GUESS)
+        return (
+            guess
+            if guess and (not rule or rule.validation_score < guess.validation_score)
+            else rule
+        )
 
     def best_of_family(self, family: str) -> Entry | None:
         return next((entry for entry in self.complete() if entry.method.family == family), None)

@@ -86,7 +86,13 @@ def averaged(
         task.target.calibration(),
         task.target.encode(truth),
     )
-    shares, held_out = choose_weights(calibrated, targets, truth, metric, doubt=doubt)
+    spreads = parts[0].target.spreads(np.median(calibrated, axis=0), targets)
+    if spreads is None or not metric.follows_squared_error:
+        shares, held_out = choose_weights(calibrated, targets, truth, metric, doubt=doubt)
+    else:
+        calibrated, targets = calibrated / spreads, targets / spreads
+        shares, held_out = choose_weights(calibrated, targets, doubt=doubt)
+        held_out = held_out * spreads
     sizes = np.array([size_of(ranked[index]) for index in admitted])
     weights[admitted] = (
         pruned(shares, calibrated, targets, sizes) if metric.follows_squared_error else shares
@@ -156,7 +162,7 @@ def _calibrated(task: Task, scores: Array, truth: Array) -> Calibration:
     """Fit a calibration on held-out scores, without changing decisions for the worse."""
     metric = METRICS[task.metric]
     fit = partial(task.target.calibration.fit, scores, task.target.encode(truth))
-    calibration = fit()
+    calibration = replace(fit(), least=task.target.least)
     if metric.follows_squared_error or not metric.reads_decisions:
         return calibration
     is_worse = metric.measure(truth, calibration.apply(scores)) < metric.measure(truth, scores)

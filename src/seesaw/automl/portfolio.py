@@ -2,12 +2,14 @@
 
 import tomllib
 from importlib.resources import files
+from typing import cast
 
 import numpy as np
 
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
 from seesaw.automl.size import is_large
+from seesaw.data.examples.rows import RowExamples
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
 from seesaw.tasks.base import Task
@@ -36,7 +38,7 @@ def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
     weights = task.supervision.example_weights(1)
     facts = {"rare classes": weights is not None and np.min(weights) < _RARE * np.max(weights)}
     if (graph := task.examples.graph) is None:
-        return listed("tables", facts)
+        return _for_tables(task)
     dataset = graph.dataset
     facts["directed"] = graph.directed
     facts["timed edges"] = dataset is not None and dataset.edge_times is not None
@@ -55,6 +57,19 @@ def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
         every = dict.fromkeys((*plain[0], *further, *plain[1]))
         further = tuple(name for name in every if name not in core)
     return core, further
+
+
+def _for_tables(task: Task) -> tuple[MethodNames, MethodNames]:
+    if task.stacks_scores:
+        return listed("choices", {})
+    examples = cast(RowExamples, task.examples)
+    is_number = not task.target.classes
+    facts = {
+        "absolute errors": task.metric == "mae",
+        "amounts": is_number and task.target.least is not None,
+        "own amounts": is_number and "scale" in examples.rules,
+    }
+    return listed("columns" if examples.sees_own_row else "tables", facts)
 
 
 def _for_links(links: Links, *, ranks: bool) -> tuple[MethodNames, MethodNames]:

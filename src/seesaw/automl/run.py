@@ -1,6 +1,7 @@
 """Train methods on the same split, and deliver what validates best."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, cast
 
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.automl import portfolio, warm
+from seesaw.automl.backtest import MOST_PERIODS, backtest, backtest_sentences, periods_of
 from seesaw.automl.delivery import Finisher
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
@@ -75,12 +77,16 @@ class Request:
     encoders: Encoders
     seeds: range
     earlier: SavedModel | None = None  # to start from
+    backtest: int | None = None  # periods
 
     def __post_init__(self) -> None:
         if self.max_parameters is not None and self.max_parameters < 1:
             raise SeesawError(
                 Message("`max_parameters` is {most}. Give 1 or more.", most=self.max_parameters)
             )
+        if self.backtest is not None and not 1 <= self.backtest <= MOST_PERIODS:
+            template = "`backtest` is {count}. Give from 1 to {most} periods."
+            raise SeesawError(Message(template, count=self.backtest, most=MOST_PERIODS))
 
 
 @dataclass(frozen=True)
@@ -111,6 +117,8 @@ def run_comparison(subject: Subject, request: Request, trainer: Trainer) -> Comp
 def _compared(subject: Subject, request: Request, trainer: Trainer) -> Comparison:
     task = make_task(subject, request.question, request.seeds[0])
     task.target.check(request.question.policy)
+    if request.backtest:
+        periods_of(task, request.backtest)
     wants_workers = type(trainer.executor) is Executor and _gains_from_workers(task, request)
     if not wants_workers or (workers := worker_count(trainer.runtime)) == 1:
         return _searched(task, request, trainer)
@@ -224,6 +232,11 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
         "notes": notes,
         **provenance(examples, request.seeds, trainer.runtime),
     }
+    if request.backtest and _INTERRUPTED not in notes:
+        with suppress(KeyboardInterrupt):  # which must not cost the finished model
+            tested = backtest(evaluator, board, model.blend, request.question, request.backtest)
+            summary["backtest"] = tested
+            summary["verdict"][1:1] = backtest_sentences(tested, verdict)
     if findings:
         summary["findings"] = findings.facts
         summary["verdict"][1:1] = findings.sentences

@@ -83,8 +83,8 @@ def table_sentences(
         return
     said = ", ".join(f"{table} ({share:.0%})" for table, share in list(shares.items())[:5])
     yield (
-        f"The trees draw most on {said}. Their strongest feature is the "
-        f"{feature_shares(board, setup)[0]['name']}."
+        f"The trees draw most on {said}. Their strongest feature is "
+        f'"{feature_shares(board, setup)[0]["name"]}".'
     )
     claims = len(board.without_table)
     gaps = {

@@ -35,6 +35,16 @@ class DatabaseOptions:
     horizon: Annotated[
         str | None, _option("How far a label looks ahead, such as 28d.", "LENGTH")
     ] = None
+    where: Annotated[
+        str | None, _option('Only such examples, as in "count(orders) > 0".', "CONDITION")
+    ] = None
+    lookback: Annotated[
+        str | None, _option("How far --where looks back. By default one horizon.", "LENGTH")
+    ] = None
+    outcome: Annotated[
+        list[str] | None,
+        _option("A column that is filled in later, and when. Repeatable.", "COL[=TIME]"),
+    ] = None
     schema: SchemaFile = None
 
 
@@ -43,6 +53,13 @@ def is_meant(source: GraphOptions, *asked: object) -> bool:
     from seesaw.data.io.database.sources import is_database
 
     return any(each is not None for each in asked) or is_database(source.graph)
+
+
+def is_flat_file(source: GraphOptions) -> bool:
+    """Return whether a `label` can only be a column of the file itself, as it has no nodes."""
+    from seesaw.data.io.database.sources import is_one_table
+
+    return not (source.nodes or source.features or source.edges) and is_one_table(source.graph)
 
 
 def require_no_graph_options(source: GraphOptions, *allowed: str) -> None:
@@ -124,7 +141,7 @@ def show_schema(description: dict[str, Any]) -> None:
 def features(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")],
     database: Annotated[
-        str, typer.Argument(help="A folder of tables, or a SQLite or DuckDB file.")
+        str, typer.Argument(help="A folder of tables, one table, or a SQLite or DuckDB file.")
     ],
     run: RunOptions,
     output: TableFile,
@@ -139,4 +156,7 @@ def features(
     with TerminalProgress(run.quiet) as progress:
         table = model.features(database, examples, threads=run.threads, progress=progress)
         progress.notes(write_output(table, output, verbatim=verbatim))
-    say(f"Wrote {table.width - 2:,} features of {len(table):,} examples to {output}")
+    count = (
+        len(model._saved.preprocessing.tables.features) if model._saved.preprocessing.tables else 0
+    )
+    say(f"Wrote {count:,} features of {len(table):,} examples to {output}")

@@ -137,7 +137,8 @@ def compare(
         source = replace(source, lists=[*(source.lists or ()), label])
     policy = decisions.arguments()
     question, files = dict(vars(asked)), list(COMPARISON_FILES)
-    if is_database := databases.is_meant(source, *question.values()):
+    is_of_rows = label and not (links or edge_label) and databases.is_flat_file(source)
+    if is_database := is_of_rows or databases.is_meant(source, *question.values()):
         is_own = asked.schema and asked.schema.resolve() == (output / SCHEMA_FILE).resolve()
         files += [*[SCHEMA_FILE] * (not is_own), *FORECAST_FILES * bool(asked.forecast)]
         question["split"] = source.split

@@ -211,6 +211,9 @@ class TaskOptions:
         list[str] | None,
         _asking("Use what was left out as filled in later. Repeatable.", metavar="COL"),
     ] = None
+    backtest: Annotated[
+        int | None, _asking("Train again at N earlier dates, and score each period.", metavar="N")
+    ] = None
     split_time: Annotated[
         str | None, _asking("Train on the earliest nodes by this column.", metavar="COL")
     ] = None
@@ -269,7 +272,9 @@ class EncoderOptions:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-Label = Annotated[str | None, _asking("The node table's column of labels.", metavar="COL")]
+Label = Annotated[
+    str | None, _asking("The column of labels: the nodes', or a table's.", metavar="COL")
+]
 EdgeLabel = Annotated[
     str | None, _asking("The edges' column of labels, to predict those.", metavar="COL")
 ]

@@ -11,7 +11,7 @@ _ROWS_OF_TIME, _LONGEST_BAR = 10, 40
 
 
 def show_comparison(result: "seesaw.Result", folder: Path) -> None:
-    from seesaw.report.tables import leaderboard_table
+    from seesaw.report.tables import backtest_table, leaderboard_table
 
     table = leaderboard_table(result.summary)
     show_table(table.header, table.rows)
@@ -24,6 +24,10 @@ def show_comparison(result: "seesaw.Result", folder: Path) -> None:
         kinds = " and ".join(sorted({f"{row['kind']}s" for row in rows}))
         first, *names = (row["name"] for row in rows)
         say(f"Of the {kinds}, {first} matters most, and then {', '.join(names)}.", "")
+    if "backtest" in result.summary:
+        table = backtest_table(result.summary)
+        show_table(table.header, table.rows)
+        say("", table.caption, "")
     headline = result.summary["headline"]
     say(f"What to use: {headline['use']}", f"How good it is: {headline['quality']}")
     say(f"Beware: {headline['caution']}", "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -11,7 +12,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import spelled_like
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.times import DAY, END_OF_DAY, ZONES, are_dates, shown
+from seesaw.data.times import DAY, END_OF_DAY, ZONES, are_dates, as_datetimes, shown
 from seesaw.errors import counted
 from seesaw.notes import Note
 
@@ -22,7 +23,7 @@ SETTLING = 2 * DAY  # a row whose further dates follow within this is known once
 class Column:
     """What a column is, and how its text is written."""
 
-    role: str  # "key", "time", "number", "category", "text", "date" or "ignored"
+    role: str  # "key", "time", "number", "category", "text", "date", "split" or "ignored"
     decimal: str | None = None
     date_format: str | None = None
     missing: list[str] = field(default_factory=list)  # the words that stood among its numbers
@@ -42,6 +43,18 @@ class TableSchema:
     # What may have been filled in later. Such a table's rows are looked up, and never counted.
     left_out: list[str] = field(default_factory=list)
     is_left_out: bool = False
+    # The columns that are said to be filled in later, each with the column that says when, or "".
+    outcomes: dict[str, str] = field(default_factory=dict)
+
+    def with_outcomes(self, outcomes: Mapping[str, str]) -> Self:
+        """Return it with these too. A row is then known without waiting for their times."""
+        times = [time for time in outcomes.values() if time]
+        return replace(
+            self,
+            outcomes={**self.outcomes, **outcomes},
+            left_out=list(dict.fromkeys([*self.left_out, *outcomes, *times])),
+            recorded=[column for column in self.recorded if column not in times],
+        )
 
     def named(self, *roles: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.role in roles]
@@ -190,6 +203,46 @@ class Database:
         """Return when each date of a column has passed, with NaN for a blank."""
         return _ends(self.tables[table][column], None, is_daily=True)
 
+    def known_at(self, table: str, column: str) -> Array:
+        """Return when each cell of a column was filled in: with its row, or at its own time."""
+        if not (time := self.schema[table].outcomes.get(column)):
+            return self.times(table)
+        own = self.dates(table, time) if self.has_dates else self.tables[table][time].to_numpy()
+        return np.where(np.isnan(own), np.inf, own)
+
+    def reached(self, table: str, via: list[str], rows: Array, *, of_events: bool = False) -> Array:
+        """Follow references from these rows. A row that came later than its referrer is none."""
+        own = np.append(self.times(table, of_events=of_events), -np.inf)[rows] if via else None
+        for column in via:
+            rows = np.append(self.parents(table, column), -1)[rows]
+            table = self.schema[table].references[column]
+            times = np.append(self.times(table), np.inf)[rows]
+            rows, own = np.where(times <= own, rows, -1), times
+        return rows
+
+    def groups(self, table: str, chain: list[str]) -> Array:
+        """Return a number for the value that these columns lead to from each row, or -1."""
+
+        def make() -> Array:
+            home, column = self.table_at(table, chain[:-1]), chain[-1]
+            if column in self.schema[home].references:
+                codes = self.codes(home, column)
+            else:
+                codes = (
+                    self.tables[home][column].rank("dense").cast(pl.Int32).fill_null(-1).to_numpy()
+                )
+            rows = self.reached(
+                table, chain[:-1], np.arange(len(self.tables[table])), of_events=True
+            )
+            return np.asarray(np.append(codes, -1)[rows])
+
+        return np.asarray(self._kept(("groups", table, *chain), make))
+
+    def table_at(self, table: str, via: Iterable[str]) -> str:
+        for column in via:
+            table = self.schema[table].references[column]
+        return table
+
     def leaving_out(self, columns: Iterable[tuple[str, str | None]]) -> Self:
         """Return the database with these columns left out. None stands for the whole table."""
         schema = dict(self.schema)
@@ -203,7 +256,7 @@ class Database:
         other._memo.update(self._memo)
         return other
 
-    @property
+    @cached_property
     def has_dates(self) -> bool:
         timed = [(self.times(name), own) for name, own in self.schema.items() if own.time]
         return not timed or any(own.is_daily or are_dates(t[np.isfinite(t)]) for t, own in timed)
@@ -216,14 +269,19 @@ class Database:
         other._memo["times", table] = times
         return other
 
-    def chains(self, table: str, to: str, most: int = 2) -> list[list[str]]:
-        """Return the ways from a table to another, as the columns to follow, the shortest first."""
+    def chains(self, table: str, to: str, most: int = 2, *, every: bool = False) -> list[list[str]]:
+        """Return the ways from a table to another, as the columns to follow, the shortest first.
+
+        With `every`, they also lead through the references that are left out.
+        """
         own = self.schema[table]
-        references = [item for item in own.references.items() if item[0] not in own.left_out]
+        references = [(c, t) for c, t in own.references.items() if every or c not in own.left_out]
         found = [[column] for column, parent in references if parent == to]
         for column, parent in references if most > 1 else ():
             if parent not in (to, table):
-                found += [[column, *rest] for rest in self.chains(parent, to, most - 1)]
+                found += [
+                    [column, *rest] for rest in self.chains(parent, to, most - 1, every=every)
+                ]
         return sorted(found, key=len)
 
     def followed(
@@ -252,7 +310,7 @@ def _ends(column: pl.Series, period: str | None, *, is_daily: bool) -> Array:
     """Return each time, or else the end of the period or the day that it stands for."""
     if period:
         # East of Greenwich, a month starts on the last day of the one before.
-        starts = ((column + ZONES) * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+        starts = as_datetimes(column + ZONES)
         return (starts.dt.offset_by(period).dt.epoch("ms") / 1000 - ZONES - 0.5).to_numpy()
     times = column.cast(pl.Float64).fill_null(np.nan).to_numpy()
     return np.asarray(times + END_OF_DAY * (is_daily & (times % DAY == 0)))

@@ -86,6 +86,14 @@ class EventIndex:
         places = end[:, None] - 1 - np.arange(count)
         return np.where(places >= first[:, None], places, -1).reshape(*keys.shape, count)
 
+    def totals(self, first: Array, start: Array, end: Array) -> Array:
+        """Return channels x queries: the sums from `start` up to `end`, in the run from `first`."""
+        from seesaw.kernels.events import total_stretches
+
+        out = np.zeros((self._sums.shape[1], len(first)))
+        total_stretches(self._sums, first, start, end, out)
+        return out
+
     def aggregate(
         self,
         keys: Array,
@@ -147,6 +155,12 @@ class EventIndex:
         more.rows = np.append(self.rows, self._count + np.arange(len(keys)))[more.rows]
         more._count = self._count + len(keys)
         return more
+
+
+def places_within(first: Array, end: Array) -> tuple[Array, Array]:
+    """Return the number of the stretch, and the place, for every place of these stretches."""
+    which = np.repeat(np.arange(len(first)), sizes := end - first)
+    return which, np.arange(len(which)) + (end - np.cumsum(sizes))[which]
 
 
 def usual_gap(keys: Array, times: Array) -> float | None:

@@ -3,6 +3,12 @@
 import re
 
 _KEY_WORDS = {"id", "key", "uuid", "guid", "pk", "fk", "sku", "upc"}
+_CODES = re.compile(r"no|nr|num|number|code|zip")
+_THINGS = re.compile(
+    r"(card|account|user|customer|client|member|patient|shop|store|merchant|seller|vendor|supplier|"
+    r"device|terminal|phone|addr|address|zip|zipcode|postcode|item|product|dept|station|driver|"
+    r"sender|receiver|source|target|player|team|ip|app|channel)(id)?\d?"
+)
 _OF_TIME = {
     *("date", "time", "timestamp", "datetime", "ts", "at", "on", "day", "dt", "when", "utc"),
     *("epoch", "unixtime", "jd", "julian"),
@@ -49,6 +55,13 @@ def has_word(name: str, pattern: re.Pattern[str]) -> bool:
 
 def is_key_name(name: str) -> bool:
     return bool(set(words_of(name)[-1:]) & _KEY_WORDS)
+
+
+def is_code_name(name: str) -> bool:
+    """Return whether whole numbers under this name would name things, and not measure them."""
+    words, is_count = words_of(name), name.lower().endswith("s") and not name.lower().endswith("ss")
+    is_thing = len(words) == 1 and bool(_THINGS.fullmatch(words[0])) and not is_count
+    return is_thing or bool(words[1:] and _CODES.fullmatch(words[-1]))
 
 
 def stem(name: str) -> str:

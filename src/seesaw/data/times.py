@@ -1,15 +1,19 @@
 """Telling dates from other times, writing times and spans, and cutting examples in time's order."""
 
 import re
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Self
 
 import numpy as np
+import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
 DAY = 86400
+MEAN_YEAR = 365.2425 * DAY
 END_OF_DAY = DAY - 0.5  # what is added to a bare date, since it may stand for any time of its day
 ZONES = 14 * 3600  # no zone is further ahead of UTC
 _UNITS = {
@@ -69,6 +73,40 @@ def span_in(
         template = "{option} is {span!r}. Give {cure}."
         raise SeesawError(Message(template, option=option, span=text, cure=cure))
     return float(found[1]) * unit
+
+
+@dataclass(frozen=True)
+class Span:
+    """A length of time. With `months` it follows the calendar, and `length` is only its mean."""
+
+    length: float
+    months: int = 0
+
+    @classmethod
+    def of(cls, span: str | float | timedelta, option: Message, *, are_dates: bool) -> Self:
+        found = re.fullmatch(r"\s*0*([1-9]\d{0,3})\s*(mo|months?|y|years?)\s*", str(span).lower())
+        if not (found and are_dates):
+            return cls(span_in(span, option, are_dates=are_dates))
+        months = int(found[1]) * (12 if found[2].startswith("y") else 1)
+        return cls(months * MEAN_YEAR / 12, months)
+
+    def after(self, times: Array, count: int | Array = 1) -> Array:
+        """Return the times so many spans later, or earlier for a count below 0."""
+        if not self.months:
+            return np.asarray(times + self.length * count)
+        times, counts = np.broadcast_arrays(times, count)
+        steps = (pl.Series(counts) * self.months).cast(pl.String) + "mo"
+        return (as_datetimes(times).dt.offset_by(steps).dt.epoch("ms") / 1000).to_numpy()
+
+    def last_whole(self, end: float) -> float:
+        """Return the latest time up to `end` at which such a span would usually end."""
+        if self.months:
+            return float(as_datetimes(np.array([end])).dt.truncate("1mo").dt.epoch("s")[0])
+        return end // DAY * DAY if self.length % DAY == 0 else end
+
+
+def as_datetimes(seconds: Array | pl.Series) -> pl.Series:
+    return (pl.Series(seconds) * 1000).cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
 
 
 def shown_span(span: float, is_seconds: bool) -> str:

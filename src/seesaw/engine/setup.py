@@ -206,14 +206,13 @@ class Setup:
             return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
         if not edges_of(self.data.adjacency).is_whole and not method.streams(self.data):
             return "it needs the whole graph on one machine"
+        if reason := method.lack_in(self.data):
+            return reason
         if traits.reads_tables:
             if self.data.tables is None:
                 return "it reads a database"
-            return (
-                None
-                if self.data.tables.sources
-                else "no table has anything to tell of the examples"
-            )
+            is_empty = not self.data.tables.sources
+            return "no table has anything to tell of the examples" if is_empty else None
         if self.examples.graph is None and (traits.reads_edges or traits.reads_raw):
             return "it reads a graph, and this is a database"
         if self.is_timed and (reason := self._against_time(method)):

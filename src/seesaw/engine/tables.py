@@ -2,9 +2,10 @@
 
 import time
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.examples.rows import RowExamples
@@ -12,9 +13,10 @@ from seesaw.data.times import are_dates
 from seesaw.errors import counted
 from seesaw.features.content import Encoders
 from seesaw.features.tables.channels import Channels
-from seesaw.features.tables.paths import Feature, Path, features_of, paths_of
-from seesaw.features.tables.plan import Plan, Tables
-from seesaw.features.tables.totals import path_table
+from seesaw.features.tables.paths import Feature, Path, RuleRole
+from seesaw.features.tables.plan import Plan, Rule, Tables
+from seesaw.features.tables.routes import paths_of
+from seesaw.features.tables.totals import Totals
 from seesaw.method.boosting import Boosting
 from seesaw.method.forest import column_gains
 from seesaw.notes import Note
@@ -26,9 +28,10 @@ _MOST_TO_CHOOSE_BY = 12_000  # training examples
 _MOST_CANDIDATES, _MOST_FEATURES, _LEAST_FEATURES = 6000, 400, 60
 _MOST_CELLS = 50_000_000
 _TIME_SHARE = 0.15  # of what is left, after which no further path is begun
+_FIRST = 15
 _SEQUENCES, _SEQUENCE_CHANNELS = 3, 10
 _CHOOSER = Boosting(
-    rounds=200, lr=0.05, leaves=15, min_leaf=30, column_share=0.1, extra_random=True
+    rounds=200, lr=0.05, leaves=15, min_leaf=30, column_share=0.1, extra_random=True, bins=31
 )
 
 
@@ -42,24 +45,27 @@ def chosen_tables(
 ) -> tuple[Plan, Tables, list[Note]]:
     """Return the plan, its features of every example, and notes."""
     labelled, started = cast(LabelSupervision, supervision), time.monotonic()
-    rows = np.sort(np.random.default_rng(0).permutation(len(labelled.train))[:_MOST_TO_CHOOSE_BY])
+    rows = _sample(labelled)
     sample, labels = asked[labelled.train[rows]], labelled.train_labels[rows]
-    channels, until = Channels(asked.database, {}, runtime), float(sample.cutoffs.max())
+    channels, until = Channels.of(asked, {}, runtime), float(sample.cutoffs.max())
     paths, features, columns, seen, notes = list[Path](), list[Feature](), list[Array](), set(), []
     end = runtime.deadline and started + _TIME_SHARE * (runtime.deadline - started)
-    offered = 0
-    for path in paths_of(asked[labelled.train], until, channels, encoders):
-        own = list(features_of(len(paths), path))
+    offered, roles = 0, dict[int, RuleRole]()
+    chooser = sample if asked.rules else asked[labelled.train]
+    for path in paths_of(chooser, until, channels, encoders):
+        own = list(path.features(len(paths)))
         paths.append(path)
         offered += len(own)
-        table: Array = path_table(sample, path, own, channels).T.copy() if own else np.empty(0)
+        table: Array = path.matrix(sample, own, channels).T.copy() if own else np.empty(0)
         for feature, column in zip(own, table, strict=True):
             filled = np.nan_to_num(column, nan=-1e30)
-            if np.ptp(filled) and (key := hash(filled.tobytes())) not in seen:
+            key, role = hash(filled.tobytes()), path.rule(feature, sample)
+            if np.ptp(filled) and (key not in seen or (role and role.is_answer)):
                 seen.add(key)
+                roles |= {len(features): role} if role else {}
                 features.append(feature)
                 columns.append(column)
-        is_late = bool(end and time.monotonic() > end and not path.is_own)
+        is_late = bool(end and time.monotonic() > end and bool(path.spans))
         if is_late or len(features) > _MOST_CANDIDATES:
             template = "Paths beyond the nearest {count} were not followed, for want of {what}."
             notes.append(
@@ -72,9 +78,13 @@ def chosen_tables(
     plan = Plan(paths, features, channels.texts, has_dates)
     if features:
         count = int(np.clip(_MOST_CELLS // len(asked), _LEAST_FEATURES, _MOST_FEATURES))
+        rules = _rules(features, roles, columns, labelled.target.encode(labels))
         gains = _gains(np.array(columns).T, labels, labelled, runtime)
         columns.clear()
-        plan = plan.only(np.argsort(-gains, kind="stable")[:count])
+        # What a rule goes by is among the first, and so are codes, whose order means nothing.
+        ruling = [place for rule in rules.values() for place in rule.places] + plan.codes
+        gains[ruling] = np.maximum(gains[ruling], np.sort(gains)[-_FIRST:][0] + 1e-9)
+        plan = replace(plan, rules=rules).only(np.argsort(-gains, kind="stable")[:count])
     if has_sequences:
         plan = replace(plan, sequences=_sequences(plan))
     template = "Of {offered} along {paths}, the training examples chose {kept:,}."
@@ -84,6 +94,41 @@ def chosen_tables(
         plan.tables(asked, runtime),
         [Note("table-features", template, **facts, kept=len(plan.features)), *notes],
     )
+
+
+def _sample(labels: LabelSupervision) -> Array:
+    """Return the training examples to choose by. A rare class gets up to a third of them."""
+    order = np.random.default_rng(0).permutation(len(labels.train))
+    if (is_rare := labels.rare_class()) is not None:
+        rare = order[is_rare[order]][: _MOST_TO_CHOOSE_BY // 3]
+        order = np.append(rare, order[~is_rare[order]])
+    return np.sort(order[:_MOST_TO_CHOOSE_BY])
+
+
+def _rules(
+    features: list[Feature], roles: dict[int, RuleRole], columns: list[Array], targets: Array
+) -> dict[str, Rule]:
+    """Return for each simple rule the candidate that goes best with the labels."""
+    groups: dict[tuple[Any, ...], list[int]] = {}
+    for place, role in roles.items():
+        is_by_class = (
+            role.is_answer and targets.shape[1] > 2 and features[place].statistic == "mean"
+        )
+        own = features[place]._replace(channel=0) if is_by_class else features[place]
+        groups.setdefault((role, own), []).append(place)
+
+    def standard(matrix: Array) -> Array:
+        ranks = pl.DataFrame(matrix, nan_to_null=True).select(pl.all().rank()).to_numpy()
+        centred = np.nan_to_num(ranks - np.nanmean(ranks, axis=0))
+        return np.asarray(centred / np.linalg.norm(centred, axis=0).clip(1e-9))
+
+    truth, best = standard(targets), dict[str, tuple[float, Rule]]()
+    for (role, _), places in groups.items():
+        ranks = standard(np.column_stack([columns[place] for place in places]))
+        fit = float(np.square(ranks.T @ truth).max(axis=0).sum())
+        if fit > best.get(role.name, (-1,))[0]:
+            best[role.name] = fit, Rule(places, role.is_answer)
+    return {name: rule for name, (_, rule) in best.items()}
 
 
 def _gains(table: Array, labels: Array, supervision: LabelSupervision, runtime: Runtime) -> Array:
@@ -102,7 +147,7 @@ def _sequences(plan: Plan) -> list[Path]:
     best: dict[int, list[int]] = {}
     for feature in plan.features:
         path = plan.paths[feature.path]
-        if path.turns and not path.start:
+        if isinstance(path, Totals) and path.turns and not path.start:
             own = best.setdefault(feature.path, [])
             own += [feature.channel] * (feature.channel not in (-1, *own))
     return [

@@ -9,6 +9,7 @@ from seesaw.arrays import Array
 from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.rows import RowExamples
+from seesaw.data.questions.table_rows import rows_of_table
 from seesaw.data.times import DAY, are_dates, shown
 from seesaw.explain.causes import Cause, spread
 from seesaw.explain.fields import Field, table_fields
@@ -20,21 +21,13 @@ from seesaw.runtime import Runtime
 
 _POOL, _DONORS = 300, 8
 _MOST_ROWS, _CELLS_SHOWN = 16, 3
-_OF_TIME = ("age", "gap", "longest gap")
+_OF_TIME = ("age", "gap", "longest gap", "since", "onset", "before", "waiting")
 
 
 def column_causes(asked: RowExamples, plan: Plan, data: Data, runtime: Runtime) -> list[Cause]:
     """Return each column, for which those of other entities at the same time stand in."""
     assert data.tables is not None
-    database = asked.database
-    known = [np.empty(0, np.int32)]
-    for path in _own_paths(plan):
-        codes, times = database.followed(path[0], path[1])
-        known.append(np.unique(codes[is_known(times, asked.cutoffs[0]) & (codes >= 0)]))
-    others: Array = np.unique(np.concatenate(known))
-    others = others if len(others) else np.arange(len(database.keys(asked.entity)))
-    others = np.sort(np.random.default_rng(0).permutation(others)[:_POOL]).astype(np.int32)
-    tables = plan.tables(replace(asked[np.zeros(len(others), int)], codes=others), runtime)
+    tables = plan.tables(others := _peers(asked, plan), runtime)
     pool, names, found = replace(data, tables=tables), plan.names, []
     for field in table_fields(plan, by_column=True):
         keys, detail = np.arange(len(others)), "its latest rows"
@@ -46,6 +39,25 @@ def column_causes(asked: RowExamples, plan: Plan, data: Data, runtime: Runtime) 
         removals = [partial(_swapped, field, pool, donor) for donor in donors]
         found.append(Cause("attribute", field.name, detail, [*removals]))
     return found
+
+
+def _peers(asked: RowExamples, plan: Plan) -> RowExamples:
+    """Return other examples like the one: entities at its cutoff, or the rows just before it."""
+    database = asked.database
+    if asked.sees_own_row:
+        every = rows_of_table(database, asked.asking)
+        order = np.random.default_rng(0).permutation(len(every))
+        is_later = ~is_known(every.cutoffs[order], asked.cutoffs[0])
+        gaps = np.abs(every.cutoffs[order] - asked.cutoffs[0])
+        return every[np.sort(order[np.lexsort((gaps, is_later))][:_POOL])]
+    known = [np.empty(0, np.int32)]
+    for path in _own_paths(plan):
+        codes, times = database.followed(path[0], path[1])
+        known.append(np.unique(codes[is_known(times, asked.cutoffs[0]) & (codes >= 0)]))
+    others: Array = np.unique(np.concatenate(known))
+    others = others if len(others) else np.arange(len(database.keys(asked.entity)))
+    others = np.sort(np.random.default_rng(0).permutation(others)[:_POOL]).astype(np.int32)
+    return replace(asked[np.zeros(len(others), int)], codes=others)
 
 
 def _value(plan: Plan, place: int, value: float) -> str:
@@ -84,8 +96,8 @@ def row_causes(asked: RowExamples, plan: Plan, runtime: Runtime) -> list[Cause]:
 
 
 def _own_paths(plan: Plan) -> list[tuple[str, list[str]]]:
-    paths = [*(plan.paths[place] for place in {f.path: 0 for f in plan.features}), *plan.sequences]
-    own = {(p.table, *p.by): 0 for p in paths if not (p.is_own or p.start)}
+    paths = [*plan.paths_in_use(), *plan.sequences]
+    own = {(p.table, *p.by): 0 for p in paths if p.by and p.spans and not p.start}
     return [(table, by) for table, *by in own]
 
 

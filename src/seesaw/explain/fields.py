@@ -123,7 +123,7 @@ def table_fields(plan: Plan, *, by_column: bool) -> list[Field]:
     def named(path: Any, channel: int) -> Iterator[TableField]:
         own = path.channels[channel] if channel >= 0 else None
         tables = {path.table, own.table} if own else {path.table}
-        for name in [f"{own.table}.{own.column}"] if own and by_column else sorted(tables):
+        for name in [own.name] if own and by_column else sorted(tables):
             yield found.setdefault(name, TableField(name, []))
 
     for place, feature in enumerate(plan.features):

@@ -171,8 +171,8 @@ def _described(serving: Serving, whole: Piece, scores: Array, output: int) -> di
         return example | {"case": words, "prediction": score, "score": score, "of": "its score"}
     words = f"node {ids[0]}"
     if isinstance(examples, RowExamples):
-        key, time = map(str, examples.written.row(0))
-        example, words = {"node": key, "time": time}, f"{examples.entity} {key} at {time}"
+        example = dict(zip(("node", "time"), map(str, examples.written.row(0)), strict=False))
+        words = f"{examples.entity} {' at '.join(example.values())}"
     elif whole.is_on_edges and (graph := serving.graph):
         row = int(whole.edges[whole.examples[0]])
         example, words = example | {"row": row + 1}, f"the edge {edge_in_words(graph, row)}"

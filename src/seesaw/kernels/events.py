@@ -11,7 +11,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.kernels.cutoffs import is_known
-from seesaw.kernels.jit import inner_kernel, parallel_kernel, prange
+from seesaw.kernels.jit import inner_kernel, kernel, parallel_kernel, prange
 from seesaw.kernels.simd import prefetch
 
 NEVER = 1e9  # the age of what has not happened, in units
@@ -241,3 +241,14 @@ def describe_shared(
             out[query, 1] += 1 / degree
             out[query, 2] += freshness / math.log(1 + degree)
             out[query, 3] = np.maximum(out[query, 3], freshness)
+
+
+@kernel
+def total_stretches(sums: Array, first: Array, start: Array, end: Array, out: Array) -> None:
+    """Fill channels x queries with the totals of stretches, from the running sums of their runs."""
+    for query in range(len(first)):
+        if start[query] < end[query]:
+            late, early = sums[end[query] - 1], sums[start[query] - 1]
+            for channel in range(len(late)):
+                before = early[channel] if start[query] > first[query] else 0.0
+                out[channel, query] = late[channel] - before

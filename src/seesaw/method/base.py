@@ -230,6 +230,10 @@ class Method:
         """Return why the method can't predict these links, if it can't."""
         return None
 
+    def lack_in(self, data: Data) -> str | None:
+        """Return what the data lacks for the method, beyond what its traits ask for."""
+        return None
+
     def least_parameters(self, data: Data) -> int:
         """Count the large matrices alone. The exact count comes with the trained model."""
         return sum(step.least_parameters(data) for step in self.steps if step is not self)

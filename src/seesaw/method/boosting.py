@@ -13,6 +13,7 @@ from seesaw.runtime import Runtime
 from seesaw.settings import within
 
 _TABLE_WIDTH = 500
+_MOST_TO_BUNDLE = 1000  # columns; the search for sparse ones that fit together is quadratic
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Boosting(Method):
     min_leaf: int = within(10, 1)
     column_share: float = within(0.3, 0, 1, above=True)
     extra_random: bool = False  # thresholds are drawn, not searched
+    bins: int = within(63, 2, 1024)  # into which a column's values are cut
 
     def estimate_memory(self, data: Data, outputs: int) -> int:
         return (data.nodes + data.columns) * _TABLE_WIDTH + 16 * data.nodes * outputs
@@ -48,7 +50,8 @@ class Boosting(Method):
             "bagging_fraction": 0.7,
             "bagging_freq": 1,
             "lambda_l2": 2.0,
-            "max_bin": 63,
+            "max_bin": self.bins,
+            "enable_bundle": train[0].shape[1] < _MOST_TO_BUNDLE,
             "seed": seed % 2**31,
             "num_threads": runtime.threads,
             "deterministic": True,

@@ -42,6 +42,7 @@ _MODULES = (
     "history",
     "temporal",
     "tables",
+    "rules",
     "links.heuristics",
     "links.pair_trees",
     "links.item_based",

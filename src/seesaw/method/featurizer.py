@@ -58,6 +58,10 @@ class Featurizer:
         """Yield the examples that can be scored."""
         raise NotImplementedError
 
+    def restored(self, scores: Array, plan: FeaturePlan, inputs: Inputs, rows: Array) -> Array:
+        """Return the learner's scores as the task's, if `fit` has changed what is learned."""
+        return scores
+
     def predictor(
         self, plan: FeaturePlan, data: Data, supervision: Any, score: Callable[[Array, Any], Array]
     ) -> Predictor | None:

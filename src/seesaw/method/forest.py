@@ -19,7 +19,11 @@ from seesaw.kernels.trees import (
 )
 
 _MANY_ROWS = 2000
-_ACTIVATIONS = {"binary": sigmoid_in_place, "multiclass": softmax_in_place}
+_ACTIVATIONS: dict[str, Callable[[Array], object]] = {
+    "binary": sigmoid_in_place,
+    "multiclass": softmax_in_place,
+    "tweedie": lambda sums: np.exp(sums, out=sums),
+}
 
 
 def tree_predictor(model: Array, floor: float | None = None) -> Callable[..., Array]:

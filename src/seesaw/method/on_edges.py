@@ -17,6 +17,7 @@ from seesaw.kernels.cutoffs import is_known
 from seesaw.method.base import Method, Outputs, Runner, StepFunction, centred, moved
 from seesaw.method.fitted import Inputs
 from seesaw.method.network import Network
+from seesaw.method.rules import EdgeRule, TableRule
 from seesaw.method.traits import EDGE_LABELS, Role, Traits
 from seesaw.method.wrapper import Wrapper
 from seesaw.nn.settings import Architecture, Schedule, Supervised
@@ -36,6 +37,8 @@ def for_edges(method: Method) -> Method:
     traits, is_single = method.traits, not method.steps[1:]
     if EDGE_LABELS[0] in traits.predicts or traits.reads_raw:
         return method
+    if method == TableRule("own-mean"):
+        return EdgeRule(name=method.name)
     listing: dict[str, Any] = {"name": method.name, "search_space": method.search_space}
     if traits.has_vectors and not traits.needs_labels:
         return OnEnds(method, **listing)

@@ -125,9 +125,10 @@ class Pipeline(Method):
             return {}
         scores = np.tile(weights.arrays["prior"], (inputs.data.num_examples, 1))
         with runtime.limit_threads():
-            batches = every or self.featurizer.transform(weights.group("plan"), inputs, runtime)
-            for rows, matrix in _joined(batches):
-                scores[rows] = self._scores(weights, runtime, matrix, inputs.supervision)
+            plan = weights.group("plan")
+            for rows, matrix in _joined(every or self.featurizer.transform(plan, inputs, runtime)):
+                own = self._scores(weights, runtime, matrix, inputs.supervision)
+                scores[rows] = self.featurizer.restored(own, plan, inputs, rows)
         return {"scores": scores}
 
     def _scores(self, weights: Bundle, runtime: Runtime, matrix: Array, labels: Any) -> Array:

@@ -18,6 +18,7 @@ from seesaw.method.history import IN_BATCHES
 from seesaw.method.linear import Linear
 from seesaw.method.pipeline import Pipeline
 from seesaw.method.supervised import MLP
+from seesaw.method.target_means import fit_means, means_of, means_out_of_fold
 from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import LABELS, Traits
 from seesaw.method.trees import Trees
@@ -28,6 +29,7 @@ from seesaw.store.bundles import Bundle
 _MOST_CELLS = 80_000_000  # of the table to learn from, which then holds the latest examples
 _ROWS_AT_ONCE = 4096
 _LEAST_EXAMPLES = 500
+_COMMON_PER_RARE, _LEAST_COMMON = 5, 60_000
 
 
 def _tables(data: Data) -> Tables:
@@ -39,10 +41,14 @@ class TableFeatures(Featurizer):
     """With `events`, the entity's latest rows in each table follow the best of the features."""
 
     step_name = "tables"
+    version = 2
 
     features: int = within(400, 1)  # at most; the most useful come first
     recent: float = within(1.0, 0, 1.001, above=True)  # the share of examples to learn from
     without: str = ""  # a table to do without
+    half_life: float = within(0.0, 0)  # of an example's weight, as a share of their span; 0 is none
+    # Above 0, an amount is learned as a multiple of the entity's usual one plus this many means.
+    relative: float = within(0.0, 0)
 
     @property
     def traits(self) -> Traits:
@@ -71,6 +77,10 @@ class TableFeatures(Featurizer):
         columns = np.flatnonzero([self.without not in own for own in tables.sources])[
             : self.features
         ]
+        codes, columns = (
+            np.intersect1d(columns, tables.codes).astype(int),
+            columns[~np.isin(columns, tables.codes)],
+        )
         values = np.ma.masked_invalid(
             quick_log(tables.matrix[np.ix_(rows[:: len(rows) // 20_000 + 1], columns)])
         )
@@ -81,11 +91,18 @@ class TableFeatures(Featurizer):
             else values.mean(axis=0)
         )
         plan: FeaturePlan = {"columns": columns, "gaps": np.ma.filled(gaps, 0).astype(np.float32)}
-        return plan | (self._plan_of_events(tables, rows, len(columns)) if self.events else {})
+        if self.events:
+            return plan | self._plan_of_events(tables, rows, len(columns))
+        return plan | {"codes": codes} if len(codes) else plan
 
     def _matrix(self, tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
         values = quick_log(tables.matrix[np.ix_(rows, plan["columns"])])
         values = np.where(np.isnan(values), plan["gaps"], values)
+        if means := [
+            means_of(tables.matrix[rows, code], plan[f"known{code}"], plan[f"means{code}"])
+            for code in plan.get("codes", ())
+        ]:
+            values = np.hstack([values, *means])
         values = values if values.shape[1] else np.zeros((len(rows), 1), np.float32)
         return np.hstack([values, _events(tables, plan, rows)]) if self.events else values
 
@@ -96,15 +113,63 @@ class TableFeatures(Featurizer):
         order = np.argsort(tables.cutoffs[supervision.train], kind="stable")
         order = order[-max(round(self.recent * len(order)), _LEAST_EXAMPLES) :]
         plan = self._plan(tables, supervision.train[order], learner)
+        targets, held_out = supervision.train_targets, []
+        for code in plan.get("codes", ()):
+            own = tables.matrix[supervision.train, code]
+            plan[f"known{code}"], plan[f"means{code}"] = fit_means(own, targets)
+            held_out.append(means_out_of_fold(own, targets))
         most = _MOST_CELLS // self._matrix(tables, plan, supervision.train[:1]).shape[1]
-        order, every = order[-most * 4 // 5 :], 5 * len(supervision.val) // most + 1
-        rows = np.append(supervision.train[order], supervision.val[::every])
+        val = np.arange(len(supervision.val))
+        if (is_rare := supervision.rare_class()) is not None:
+            # Most examples of the common class teach little, and take most of the time.
+            common = np.sum(~is_rare[order])
+            share = min(
+                max(_COMMON_PER_RARE * is_rare[order].sum(), _LEAST_COMMON) / max(common, 1), 1
+            )
+            rng, plan["kept"] = np.random.default_rng(seed), np.ones(2, np.float32)
+            order = order[is_rare[order] | (rng.random(len(order)) < share)]
+            val = val[supervision.rare_class("val") | (rng.random(len(val)) < share)]
+            plan["kept"][supervision.train_labels[~is_rare][0]] = share
+        order, val = order[-most * 4 // 5 :], val[:: 5 * len(val) // most + 1]
+        rows = np.append(supervision.train[order], supervision.val[val])
+        labels = np.concatenate([supervision.train_labels[order], supervision.val_labels[val]])
+        weights, target = np.ones(len(rows), np.float32), supervision.target
+        if self.half_life and (span := np.ptp(times := tables.cutoffs[rows[: len(order)]])):
+            weights[: len(order)] = 0.5 ** ((times.max() - times) / span / self.half_life)
+        if self.relative and "scale" in tables.rules and not target.classes:
+            amounts = (target.centre + target.unit * labels).clip(0)
+            plan["cushion"] = np.array(
+                [self.relative * amounts[: len(order)].mean() + 1e-9], np.float32
+            )
+            labels = (amounts / _sizes(tables, plan, rows)).astype(np.float32)
+            target = replace(target, centre=0.0, unit=1.0)
         train, val = np.split(np.arange(len(rows)), [len(order)])
-        labels = supervision.train_labels[order], supervision.val_labels[::every]
+        weights /= weights[train].mean()
         labelled = replace(
-            supervision, train=train, train_labels=labels[0], val=val, val_labels=labels[1]
+            supervision,
+            train=train,
+            train_labels=labels[train],
+            val=val,
+            val_labels=labels[val],
+            target=target,
+            weights=(weights[train], weights[val]) if np.ptp(weights) else None,
         )
-        return TrainingSet(plan, self._matrix(tables, plan, rows), labelled)
+        matrix = self._matrix(tables, plan, rows)
+        if held_out:
+            matrix[train, len(plan["columns"]) :] = np.hstack(held_out)[order]
+        return TrainingSet(plan, matrix, labelled)
+
+    def restored(self, scores: Array, plan: FeaturePlan, inputs: Inputs, rows: Array) -> Array:
+        if "kept" in plan:
+            scores = scores / plan["kept"]
+            return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+        if "cushion" not in plan:
+            return scores
+        amounts, target = (
+            scores * _sizes(_tables(inputs.data), plan, rows)[:, None],
+            inputs.labels.target,
+        )
+        return np.asarray((amounts - target.centre) / target.unit)
 
     def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
         for first in range(0, inputs.data.nodes, _ROWS_AT_ONCE):
@@ -124,6 +189,11 @@ class TableFeatures(Featurizer):
             "centres": np.concatenate([[], *centres]).astype(np.float32),
             "shape": np.array([0, 1, max(columns, 1), EVENTS * max(len(kept), 1), width]),
         }
+
+
+def _sizes(tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
+    usual = tables.matrix[rows, tables.rules["scale"].places[0]]
+    return np.asarray(np.nan_to_num(usual).clip(0) + plan["cushion"])
 
 
 def _events(tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
@@ -149,8 +219,10 @@ def _events(tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
 def feature_gains(weights: Bundle, count: int) -> Array:
     """Return what the trees of such a pipeline gained by each of so many features."""
     found, columns = np.zeros(count), weights.arrays["plan/columns"]
+    for code in weights.arrays.get("plan/codes", ()):
+        columns = np.append(columns, [code] * weights.arrays[f"plan/means{code}"].shape[1])
     for model in weights.group("model/trees").values():
-        found[columns] += column_gains(model, len(columns) + 1)[:-1]
+        np.add.at(found, columns, column_gains(model, len(columns) + 1)[:-1])
     return found
 
 
@@ -175,7 +247,7 @@ _SEARCHED = {"features": (30, 100, 400), "recent": (0.25, 0.5, 1.0)}
 METHODS = (
     Pipeline(
         TableFeatures(),
-        Trees(rounds=1500, lr=0.025, leaves=15, min_leaf=40, column_share=0.15),
+        Trees(rounds=1500, lr=0.025, leaves=15, min_leaf=40, column_share=0.15, bins=255),
         name="table-trees",
         summary="Boosted trees on totals along a database's keys, as of each example's moment",
         search_space={
@@ -183,6 +255,7 @@ METHODS = (
             "leaves": (4, 7, 15, 31),
             "min_leaf": (20, 50, 150),
             "extra_random": ("false", "true"),
+            "half_life": (0.0, 0.5),
         },
     ),
     Pipeline(

@@ -1,7 +1,7 @@
 """Boosted trees on attributes, their summaries over neighbourhoods, and columns from the graph."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from seesaw.store.bundles import Bundle, grouped
 from seesaw.tasks.label_target import LabelSupervision
 
 _FEW_COLUMNS, _MOST_COLUMNS = 24, 48  # wider attributes are projected
+_LOSS_SETTINGS = {"tweedie": {"tweedie_variance_power": 1.3}}
 SEARCH_SPACE: SearchSpace = {
     "leaves": (4, 8, 31, 63),
     "min_leaf": (3, 10, 30),
@@ -32,6 +33,9 @@ SEARCH_SPACE: SearchSpace = {
 @dataclass(frozen=True)
 class Trees(Tabular, Boosting):
     step_name = "trees"
+
+    # For numbers. The last suits counts and money, and takes labels below 0 for 0.
+    loss: Literal["l2", "l1", "tweedie"] = "l2"
 
     @property
     def learner(self) -> str:
@@ -63,6 +67,12 @@ class Trees(Tabular, Boosting):
             for labels in (supervision.train_labels, supervision.val_labels)
         )
         objective, advance = supervision.target.boosting_objective, runtime.pace()
+        if self.loss != "l2" and not (target := supervision.target).classes:
+            objective = {"objective": self.loss} | _LOSS_SETTINGS.get(self.loss, {})
+            if self.loss != "l1":
+                arrays["zero"] = zero = np.array([-target.centre / target.unit], np.float32)
+                train, val = ((labels - zero).clip(0) for labels in (train, val))
+                train[:, 0] += 1e-6  # LightGBM refuses labels that are all 0
         weights = [supervision.example_weights(self.balance, part) for part in ("train", "val")]
         for index, labels in enumerate(train):
             held_out: Any = matrix[supervision.val], val[index], weights[1]
@@ -90,7 +100,8 @@ class Trees(Tabular, Boosting):
     ) -> Array:
         models = weights.group("trees")
         predictions = [tree_predictor(models[str(index)])(matrix) for index in range(len(models))]
-        return supervision.target.from_boosting(predictions).astype(np.float32)
+        scores = supervision.target.from_boosting(predictions).astype(np.float32)
+        return np.asarray(scores + weights.arrays.get("zero", np.float32(0)))
 
     def _columns(
         self, data: Data, supervision: LabelSupervision, plan: dict[str, Array], runtime: Runtime

@@ -102,6 +102,20 @@ class Blend(Fitted):
         weights = [member.weight for member in self.predicting]
         return self.calibration.apply(self.calibration.mean(scores, weights))
 
+    def shifted(self, shift: float) -> Self:
+        """Return the blend whose last calibration moves the log-odds by so much more."""
+        if self.predicting[1:]:
+            return replace(
+                self, calibration=replace(self.calibration, shift=self.calibration.shift + shift)
+            )
+        (only,) = self.predicting
+        moved = replace(
+            only, calibration=replace(only.calibration, shift=only.calibration.shift + shift)
+        )
+        return replace(
+            self, members=[moved if member is only else member for member in self.members]
+        )
+
     def of_means(self, means: list[Array]) -> Array:
         """Blend the `predicting` members, given each one's mean scores before its calibration."""
         pairs = zip(self.predicting, means, strict=True)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -14,13 +15,15 @@ from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.base import Examples
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
+from seesaw.data.label_times import blank_end, stated_delay
+from seesaw.data.questions.table_rows import ColumnExamples
 from seesaw.data.table import Table
 from seesaw.data.times import are_dates, shown_span
 from seesaw.errors import a_few
 from seesaw.features.preprocessing import Preprocessing
+from seesaw.features.tables.shared import LABEL, Shared
 from seesaw.model.histories import History, Rows, seen_before
 from seesaw.notes import Note
-from seesaw.tasks.label_times import blank_end, stated_delay
 from seesaw.tasks.target import Target
 
 LOG = "log"
@@ -52,6 +55,11 @@ def faults_of(
     for name, rows in tables.items():
         if name in missing or not (then := histories.get(name)):
             continue
+        if asked and asked.sees_own_row and name == asked.entity:
+            if not _reads_history(preprocessing, name):  # then any few rows will do
+                yield from replace(then, rows=0, joins={}).faults(name, rows)
+                continue
+            yield from _faults_of_labels(asked, preprocessing, then)
         if asked and _is_emptied(asked, rows, then, histories):
             template = "{table!r} has {now:,} rows, and had {then:,} in training."
             yield Note.fault("emptied", template, table=name, now=len(rows.times), then=then.rows)
@@ -62,6 +70,35 @@ def faults_of(
         yield from then.faults(name, rows)
         if asked and name not in dict(asked.own_tables()) and not _is_catalogue(asked, name):
             yield from then.staleness(name, rows.times, asked.cutoffs.max())
+
+
+def _reads_history(preprocessing: Preprocessing, table: str) -> bool:
+    paths = preprocessing.tables.paths_in_use() if preprocessing.tables else []
+    return any(path.table == table and path.spans for path in paths)
+
+
+def _faults_of_labels(
+    asked: RowExamples, preprocessing: Preprocessing, then: History
+) -> Iterator[Note]:
+    """Yield a fault if a column's labels are history, and come later than the score assumed."""
+    paths = preprocessing.tables.paths_in_use() if preprocessing.tables else []
+    if not any(isinstance(path, Shared) and path.outcome == LABEL for path in paths):
+        return
+    times = np.nan_to_num(asked.database.times(asked.entity, of_events=True), posinf=ALWAYS)
+    is_labelled = cast(ColumnExamples, asked).labels.is_not_null().to_numpy()
+    lag = blank_end(times, is_labelled) if is_labelled.any() else np.ptp(times)
+    if lag > 1.5 * asked.history_delay + then.grace:
+        yield _late_labels(lag, asked.history_delay, asked.database.has_dates)
+
+
+def _late_labels(now: float, then: float, are_dates: bool) -> Note:
+    return Note.fault(
+        "late-labels",
+        "the labels trail the log by {now}, and the model was scored with labels that trail by "
+        "{then}. If they now come so late, train it again with that `label_delay`.",
+        now=shown_span(now, are_dates),
+        then=shown_span(then, are_dates),
+    )
 
 
 def _is_catalogue(asked: RowExamples, name: str) -> bool:
@@ -122,24 +159,15 @@ def _used(asked: RowExamples, preprocessing: Preprocessing) -> dict[str, set[str
         used[table] |= {*chain[:1], *own.time_from}
         for column in own.time_from:
             follow(own.references[column], [])
-        if chain:
+        if chain and chain[0] in own.references:
             follow(own.references[chain[0]], chain[1:])
 
     encoded = {name for block in preprocessing.blocks for name in block.columns}
     for table, _ in asked.own_tables():
         follow(table, [])
         used[table] |= {c for c in database.schema[table].columns if f"{table}.{c}" in encoded}
-    if plan := preprocessing.tables:
-        channels = [(p, channel) for p in plan.sequences for channel in p.channels]
-        for feature in plan.features:
-            path = plan.paths[feature.path]
-            follow(path.table, path.by)
-            if path.start[1:]:
-                follow(path.start[0], path.start[2:])
-            channels += [(path, path.channels[feature.channel])] if feature.channel >= 0 else []
-        for path, channel in channels:
-            follow(path.table, channel.via)
-            used[channel.table].add(channel.column)
+    for table, way in preprocessing.tables.reads(asked) if preprocessing.tables else ():
+        follow(table, way)
     return dict(used)
 
 
@@ -155,7 +183,7 @@ def _rows(database: Database, table: str, columns: set[str], end: float) -> Rows
             each for each in database.children(own.references[column]) if each[0] != table
         ]:
             joins[column] = 1.0 * ((codes >= 0) & np.isin(codes, database.codes(*others[0])))
-    read = [name for name in own.named("number", "category") if name in columns]
+    read = [name for name in own.inputs("number", "category") if name in columns]
     frame = database.tables[table]
     repeats = frame[own.key].count() - frame[own.key].drop_nulls().n_unique() if own.key else 0
     return Rows(frame.select(read), times, joins, returns, repeats)
@@ -204,13 +232,7 @@ def faults_of_labels(
         template = "the newest labels are none that the model knows, such as {some}."
         yield Note.fault("new-labels", template, some=a_few(strange.unique(maintain_order=True), 3))
     elif lag > allowed:
-        yield Note.fault(
-            "late-labels",
-            "the labels trail the log by {now}, and the model was scored with labels that trail by "
-            "{then}. If they now come so late, train it again with that `label_delay`.",
-            now=shown_span(lag, are_dates(dated)),
-            then=shown_span(max(usual, delay.span, *np.diff(delay.periods)), are_dates(dated)),
-        )
+        yield _late_labels(lag, max(usual, delay.span, *np.diff(delay.periods)), are_dates(dated))
     elif log and target.level == "edges":
         labelled = times[is_known]
         if len(asked := times[times > labelled.max()]):

@@ -35,6 +35,7 @@ from seesaw.method.own import Module, OwnMethod, OwnModule, OwnVectors
 from seesaw.method.paths import PathFeatures
 from seesaw.method.pipeline import Pipeline
 from seesaw.method.propagation import Propagation
+from seesaw.method.rules import EdgeRule, TableRule
 from seesaw.method.self_training import Student
 from seesaw.method.skipgram import SkipGram
 from seesaw.method.smoothing import Smoothed, Smoothing
@@ -77,6 +78,8 @@ _CLASSES: dict[str, type] = {
     "tuned-encoder": TunedEncoder,
     "Student": Student,
     "PathTrees": PathTrees,
+    "TableRule": TableRule,
+    "EdgeRule": EdgeRule,
     "OnRows": OnRows,
     "OnEnds": OnEnds,
     "EdgeNetwork": EdgeNetwork,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seesaw.arrays import Matrix
+from seesaw.data.label_times import LabelDelay
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
 from seesaw.features.preprocessing import Preprocessing
@@ -23,7 +24,6 @@ from seesaw.store.keys import content_key
 from seesaw.store.outputs import MODEL_FILES
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.catalogue import TARGETS
-from seesaw.tasks.label_times import LabelDelay
 from seesaw.tasks.target import Target
 
 FORMAT = 3

@@ -5,7 +5,7 @@ from typing import Any
 from seesaw.automl.evidence import Evidence
 from seesaw.report.database import database_sections
 from seesaw.report.drawing import drawn_or_excused
-from seesaw.report.methods import further_figures, leaderboard
+from seesaw.report.methods import backtest_section, further_figures, leaderboard
 from seesaw.report.pages import render_page
 from seesaw.report.predictions import importance_section, prediction_sections
 from seesaw.report.renderer import Renderer
@@ -19,6 +19,7 @@ def comparison_page(summary: dict[str, Any], evidence: Evidence, renderer: Rende
     (lead, *sections), drawings = drawn_or_excused(
         lambda: [
             leaderboard(evidence, metric),
+            *backtest_section(summary, metric),
             *importance_section(summary),
             *database_sections(summary),
             *schema_sections(summary.get("schema")),

@@ -8,10 +8,48 @@ import polars as pl
 
 from seesaw.automl.evidence import Evidence
 from seesaw.report.charts import HEIGHT, NARROW, PALETTE, Figure, chart_of, heat, percent
+from seesaw.report.tables import TextTable, backtest_table
 from seesaw.tasks.metrics import METRICS, Metric
 
 _FAMILIES = ["gnn", "shallow", "graph-free", "hybrid", "classic", "own", "baseline"]
 _FAMILY_COLOURS = [*PALETTE[:6], "#999999"]
+
+
+def backtest_section(summary: dict[str, Any], metric: Metric) -> Iterator[Figure | TextTable]:
+    if not (found := summary.get("backtest")):
+        return
+    names = {"model": "the model", "rival": found["rival"]}
+    points = pl.DataFrame(
+        {"period": row["start"], "who": name, "value": row[key]}
+        for row in found["periods"]
+        for key, name in names.items()
+        if row[key] is not None
+    )
+    table = backtest_table(summary)
+    if len(found["periods"]) > 1 and len(points):
+        chart = (
+            chart_of(points)
+            .mark_line(point=True)
+            .encode(
+                x=alt.X(
+                    "period:O",
+                    sort=None,
+                    title="the period's start",
+                    axis=alt.Axis(labelAngle=-45, labelOverlap=True),
+                ),
+                y=_score(alt.Y, "value", metric, ""),
+                color=alt.Color("who:N", sort=None, title=None),
+            )
+        )
+        yield Figure(
+            "backtest",
+            "Scores by period",
+            table.caption,
+            chart.properties(width=NARROW, height=HEIGHT),
+        )
+    yield table
+
+
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "triangle-down", "triangle-right", "cross"]
 
 

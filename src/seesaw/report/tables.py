@@ -130,6 +130,22 @@ def relations_table(schema: dict[str, Any]) -> TextTable:
     return TextTable("Relations", caption, ["from", "type", "to", "edges"], rows)
 
 
+def backtest_table(summary: dict[str, Any]) -> TextTable:
+    found, metric = summary["backtest"], METRICS[summary["metric"]]
+    rows = [*found["periods"], *([{"start": "all"} | found["all"]] if found["all"] else [])]
+    lines = [
+        [row["start"], f"{row['examples']:,}"]
+        + ["-" if row[key] is None else metric.text(row[key]) for key in ("model", "rival")]
+        for row in rows
+    ]
+    caption = (
+        f"The {metric.title} in each period, of the model as trained on what was known before it."
+    )
+    return TextTable(
+        "Backtest", caption, ["from", "examples", "model", found["rival"] or "rule"], lines
+    )
+
+
 def database_table(database: dict[str, Any]) -> TextTable:
     rows = [
         [

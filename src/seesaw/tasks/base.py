@@ -42,6 +42,7 @@ class Question:
     flattens: bool = False  # links are asked as in the papers, without direction, types or time
     policy: DecisionPolicy = field(default_factory=DecisionPolicy)
     keep: tuple[str, ...] = ()  # columns that are inputs, though they seem to be filled in later
+    period: tuple[float, float] | None = None  # of a log's links: the test's start and its end
 
 
 @dataclass(frozen=True)
@@ -234,6 +235,18 @@ class Task(ABC):
     def is_test_drawn(self) -> bool:
         """Whether there are test labels that Seesaw set aside, and not the user."""
         return False
+
+    def unseen_by_the_test(self) -> Array:
+        """Return the examples that keep the scores from before the model learned their labels."""
+        return self.held_out("test")[1]
+
+    def scored_times(self) -> tuple[Array, Array] | None:
+        """Return the times of all examples that could be scored, and those of the test's."""
+        return None
+
+    def in_period(self, question: Question, start: float, end: float) -> "Task":
+        """Return the task whose test is this period, and that learns what is known before it."""
+        raise NotImplementedError
 
     def without_early_test_labels(self, data: Data) -> Data:
         """Return the data less the test labels that could reach a weight or a choice as history."""

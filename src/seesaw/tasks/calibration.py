@@ -9,8 +9,9 @@ from scipy.special import expit, logit, softmax
 from seesaw.arrays import Array
 
 _LEAST = 1e-6
+_LEAST_FOR_A_RATE = 30  # examples of each class
 _MOST_EXAMPLES = 5000
-_MOST_SCORES = 200_000
+_MOST_SCORES, _LEAST_OF_A_CLASS = 200_000, 500
 
 
 @dataclass(frozen=True)
@@ -19,14 +20,19 @@ class Calibration:
 
     slope: float = 1.0
     shift: float = 0.0
+    least: float | None = None  # of a number
 
     def apply(self, scores: Array) -> Array:
-        return scores
+        return scores if self.least is None else np.maximum(scores, self.least)
 
     @classmethod
     def fit(cls, scores: Array, targets: Array, *, may_shift: bool = True) -> Self:
         """Fit to the truth. Without `may_shift`, no predicted class changes."""
         return cls()
+
+    def to_rate(self, calibrated: Array, targets: Array) -> "Calibration | None":
+        """Return the further map under which these scores have the mean of the truth, if any."""
+        return None
 
     @staticmethod
     def mean(scores: list[Array], weights: list[float]) -> Array:
@@ -70,7 +76,10 @@ class Platt(Calibration):
     def fit(cls, scores: Array, targets: Array, *, may_shift: bool = True) -> Self:
         from scipy.optimize import minimize
 
-        every = max(len(scores) // _MOST_EXAMPLES, scores.size // _MOST_SCORES) + 1
+        # A rare class of two needs more examples to show how often it comes.
+        rarest = targets.mean(axis=0).min() if targets.shape[1:] == (2,) else 1
+        enough = max(_MOST_EXAMPLES, int(_LEAST_OF_A_CLASS / max(rarest, 1e-6)))
+        every = max(len(scores) // enough, scores.size // _MOST_SCORES) + 1
         scores, targets = scores[::every], targets[::every]
         # One imagined mistake, so that a few examples that are all right don't claim certainty.
         doubt = 1 / (len(scores) + 1)
@@ -110,6 +119,14 @@ class PlattOnTwoClasses(PlattOnProbabilities):
     def apply(self, scores: Array) -> Array:
         chance = super().apply(scores)[:, 1]
         return np.column_stack([1 - chance, chance])
+
+    def to_rate(self, calibrated: Array, targets: Array) -> Calibration | None:
+        from scipy.optimize import brentq
+
+        odds, rate = self._log_odds(calibrated[:, 1].astype(float)), targets[:, 1].mean()
+        if min(rate, 1 - rate) * len(targets) < _LEAST_FOR_A_RATE:
+            return None
+        return type(self)(1.0, brentq(lambda shift: expit(odds + shift).mean() - rate, -30, 30))
 
 
 class Temperature(Platt):

@@ -84,8 +84,8 @@ class Multiclass(ClassTarget):
 
 class Binary(Multiclass):
     kind = "binary"
-    metrics = ("accuracy", "macro_f1", "roc_auc", "average_precision")
-    calibration = PlattOnTwoClasses
+    metrics: ClassVar[tuple[str, ...]] = ("accuracy", "macro_f1", "roc_auc", "average_precision")
+    calibration: ClassVar[type[Calibration]] = PlattOnTwoClasses
 
     @property
     def boosting_objective(self) -> dict[str, Any]:

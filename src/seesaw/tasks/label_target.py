@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 EVERY_EXAMPLE = slice(None)
 _NO_NODES: Array = np.empty(0, np.int64)
+_RARE = 0.1
 _MOST_TO_STOP_BY = 30_000  # validation nodes
 _MOST_TO_PROBE_WITH = 8192  # training nodes
 
@@ -73,6 +74,10 @@ class LabelTarget(Target):
     def nearness(self, scores: Array, labels: Array) -> float:
         """Return how near the scores are to the truth, which breaks ties in the metric."""
         return float(-np.abs(scores - self.encode(labels)).mean())
+
+    def spreads(self, scores: Array, targets: Array) -> Array | None:
+        """Return how far each label tends to lie from its scores, if that varies widely."""
+        return None
 
     def from_boosting(self, predictions: list[Array]) -> Array:
         """Return scores from LightGBM's predictions, of which there is one for each model."""
@@ -158,6 +163,7 @@ class LabelSupervision(Supervision):
     target: LabelTarget
     metric: str
     is_timed: bool = False  # then the other examples are the future, of which no statistic is taken
+    weights: tuple[Array, Array] | None = None  # of the training and the validation examples
 
     def fitting_rows(self, matrix: Matrix) -> Matrix:
         """Return the rows on which a scaling or a projection may be fitted."""
@@ -178,11 +184,19 @@ class LabelSupervision(Supervision):
 
     def example_weights(self, balance: float, part: str = "train") -> Array | None:
         if not (balance and self.target.classes):
-            return None
+            return self.weights and self.weights[part != "train"]
         sizes = self.train_targets.sum(axis=0).clip(1)
         targets = self.target.encode(self.train_labels if part == "train" else self.val_labels)
         weights = (targets * sizes**-balance).max(axis=1).clip(sizes.max() ** -balance)
         return np.asarray(weights / weights.mean(), np.float32)
+
+    def rare_class(self, part: str = "train") -> Array | None:
+        """Return which examples of a part are of the rare one of two classes, if one is rare."""
+        if self.outputs != 2 or self.train_labels.ndim != 1:
+            return None
+        sizes = np.bincount(self.train_labels, minlength=2)
+        labels = self.train_labels if part == "train" else self.val_labels
+        return labels == sizes.argmin() if sizes.min() < _RARE * sizes.sum() else None
 
     def validation_score(self, scores: Array) -> float:
         metric = METRICS[self.metric]

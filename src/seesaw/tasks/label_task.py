@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, Matrix
+from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.columns import as_text
 from seesaw.data.examples.base import Examples
 from seesaw.data.spellings import tidied
@@ -23,7 +23,7 @@ from seesaw.tasks.base import InductiveSplit, Part, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.folds import folding_in_time, foldings
 from seesaw.tasks.label_target import EVERY_EXAMPLE, LabelSupervision, LabelTarget, part_names
-from seesaw.tasks.splits import Split, split_examples, stratified, times_of
+from seesaw.tasks.splits import Split, earlier_and_latest, split_examples, stratified, times_of
 from seesaw.tasks.supervision import Predictor, Selection, Supervision
 
 _STOPPING_SHARE = 0.15
@@ -44,6 +44,7 @@ class LabelTask(Task):
     times: Array | None = None  # of every node, if the labelled ones have any
     groups: Array | None = None  # of every node, which folds keep whole; None in a split by time
     is_drawn: bool = False  # Seesaw made the split
+    edges_until: float | None = None  # in a backtest: the start of its period
 
     @classmethod
     def read_labels(cls, table: Table, question: Question) -> tuple[pl.Series, list[Note]]:
@@ -203,6 +204,49 @@ class LabelTask(Task):
     def is_test_drawn(self) -> bool:
         return self.is_drawn and bool(len(self.test))
 
+    @property
+    def _labelled(self) -> Array:
+        return np.concatenate([*self._parts.values(), self.split.spare, self.split.unscored])
+
+    @property
+    def _scorable(self) -> Array:
+        rows, examples = self._labelled, self.examples
+        rows = rows if examples.is_active is None else rows[examples.is_active[rows]]
+        return rows if examples.is_extra is None else rows[~examples.is_extra[rows]]
+
+    def unseen_by_the_test(self) -> Array:
+        if self.examples.is_active is None or self.times is None or not len(self.test):
+            return self.test
+        return np.flatnonzero(np.isin(self.times, self.times[self.test]))  # the inactive too
+
+    def scored_times(self) -> tuple[Array, Array] | None:
+        return None if self.times is None else (self.times[self._scorable], self.times[self.test])
+
+    def in_period(self, question: Question, start: float, end: float) -> Self:
+        assert self.times is not None
+        times, rows, test = self.times, self._learnable(self._labelled), self._scorable
+        known_at = times if self.split.known_at is None else self.split.known_at
+        known = rows[(times[rows] < start) & (known_at[rows] <= start)]
+        train, val = earlier_and_latest(known, times, 0.1) if len(known) else (known, known)
+        if not len(train):
+            raise SeesawError("too few labels are known by then")
+        test, target = test[(start <= times[test]) & (times[test] < end)], self.target
+        if target.delay.periods:
+            target = replace(target, delay=target.delay.with_periods(times, val, test))
+        labels = {"train_labels": self.labels[train], "val_labels": self.labels[val]}
+        return replace(
+            self,
+            target=target,
+            supervision=replace(self.supervision, train=train, val=val, **labels),  # type: ignore[arg-type]
+            test=test,
+            split=Split([train, val, test], []),
+            until=float(times[val].min()),
+            edges_until=start,
+        )
+
+    def adjacency_for(self, supervision: Supervision) -> Sparse:
+        return self.examples.adjacency_until(self.edges_until)
+
     def without_early_test_labels(self, data: Data) -> Data:
         if self.times is None or data.view is None or data.view.labels is None:
             return data
@@ -253,8 +297,7 @@ class LabelTask(Task):
         return {"train": self.supervision.train, "val": self.supervision.val, "test": self.test}
 
     def with_all_labels(self) -> LabelSupervision:
-        nodes = np.concatenate([*self._parts.values(), self.split.spare, self.split.unscored])
-        nodes = self._learnable(np.sort(nodes))
+        nodes = self._learnable(np.sort(self._labelled))
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
 
     def constant_guesses(self) -> list[Array]:

@@ -43,6 +43,14 @@ class Number(LabelTarget):
     def boosting_objective(self) -> dict[str, Any]:
         return {"objective": "l2"}
 
+    def spreads(self, scores: Array, targets: Array) -> Array | None:
+        """Large amounts err by more, and a few such would decide every choice by themselves."""
+        squares = np.sort(np.square(targets - targets.mean()).ravel())
+        if self.least is None or squares[-(len(squares) // 100 + 1) :].sum() < squares.sum() / 3:
+            return None
+        sizes = (scores - self.least).clip(0)
+        return np.asarray((sizes + 0.3 * sizes.mean() + 1e-9) ** 0.75)
+
     def perfect_scores(self, column: pl.Series, unlabelled: tuple[str, ...]) -> Array:
         texts = as_text(column)
         values = _as_values(tidied(texts, unlabelled)[0] if unlabelled else texts)
@@ -51,12 +59,13 @@ class Number(LabelTarget):
         )
 
     def table(self, scores: Array) -> pl.DataFrame:
-        values = self.shown(scores[:, 0])
+        floor = -np.inf if self.least is None else 0
+        values = self.shown(scores[:, 0]).clip(floor)  # by rounding alone, as the scores keep to it
         table = pl.DataFrame({"prediction": values})
         if not self.coverage:
             return table
         reach = self.unit * self.bounds[0]
-        return table.with_columns(lower=values - reach, upper=values + reach)
+        return table.with_columns(lower=(values - reach).clip(floor), upper=values + reach)
 
     def decided(
         self, policy: DecisionPolicy, truth: Array, scores: Array
@@ -99,10 +108,12 @@ class Regression(LabelTask):
             )
         centre, unit = mean_and_deviation(values[parts[0]])
         standard = ((values - centre) / unit).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        is_amount = values[np.concatenate(parts[:2])].min() >= 0
+        least = float(-centre / unit) if is_amount else None
         return cls._assembled(
             examples,
             question,
-            Number(label, [], centre, unit),
+            Number(label, [], centre, unit, least),
             standard.astype(np.float32),
             split,
             metric="r2",

@@ -12,13 +12,13 @@ from seesaw.arrays import Array
 from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.base import Examples
+from seesaw.data.label_times import LabelDelay, delay_at_the_end, delay_in_columns, stated_delay
 from seesaw.data.order import id_order
 from seesaw.data.table import Table
 from seesaw.data.times import in_order
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Message, Note
 from seesaw.remote import edges_of
-from seesaw.tasks.label_times import LabelDelay, delay_at_the_end, delay_in_columns, stated_delay
 
 _NONE: Array = np.empty(0, np.int64)
 _LEAST_COMPONENTS = 10
@@ -27,6 +27,11 @@ _CAUTIOUS = Note(
     "Nothing shows when the labels became known, so none of the validation or the test period is "
     "used within that period. Say when with `label_delay`, which is 0 for at once, or "
     "`label_time`.",
+)
+_SHORT_HISTORY = Note(
+    "short-history",
+    "The history is too short for training to wait for its labels before validation, so validation "
+    "may be a little kind. The test does wait.",
 )
 
 
@@ -53,6 +58,7 @@ class Split:
     # Labelled nodes in no part. The first are known before the test begins, and the others not.
     spare: Array = field(default_factory=_NONE.copy)
     unscored: Array = field(default_factory=_NONE.copy)
+    known_at: Array | None = None  # when each label is known, if that is later than its time
 
     @property
     def val(self) -> Array:
@@ -67,6 +73,8 @@ def split_examples(
     # Drawn in the order of the ids, so that the order of a file's rows changes no split.
     rng, order = np.random.default_rng(seed), id_order(table.ids)
     labelled = order[strata[order] >= 0]
+    if examples.is_extra is not None:
+        labelled = labelled[~examples.is_extra[labelled]]
     if len(splitting.columns) + (table.split is not None) > 1:
         other_cure = Message(", or `ignore={column}`", column=table.split) if table.split else ""
         raise SeesawError(
@@ -139,7 +147,7 @@ def _marked(
         if times is None or not len(train):
             train, val = stratified(train, strata, (0.2,), rng)
         else:
-            train, val = _earlier_and_latest(train, times, 0.2)
+            train, val = earlier_and_latest(train, times, 0.2)
         template = "No {noun} is marked val, so {which} fifth of the training {noun}s validate."
         notes.append(
             Note("split", template, noun=noun, which="a" if times is None else "the latest")
@@ -147,7 +155,7 @@ def _marked(
     return Split([train, val, test], notes)
 
 
-def _earlier_and_latest(nodes: Array, times: Array, share: float) -> tuple[Array, Array]:
+def earlier_and_latest(nodes: Array, times: Array, share: float) -> tuple[Array, Array]:
     """Part off about this share of the nodes, the latest, or at least those of the last time."""
     own = times[nodes]
     is_late = (own > np.quantile(own, 1 - share, method="lower")) | (own == own.max())
@@ -197,45 +205,62 @@ def _in_time(
     table, noun, column = examples.table, examples.noun, said.label_time
     times = cast(Array, table.times)
     stated = stated_delay(said.label_delay, table.column(column) if column else None, times)
-    found, is_stated = stated or delay_in_columns(table.frame, labels, times), bool(stated)
-    if not examples.graph:  # their labels are no history, and those left blank are to be predicted
+    answered_at = examples.answered_at
+    found = stated or (
+        None if examples.history_delay else delay_in_columns(table.frame, labels, times)
+    )
+    if not examples.graph:  # those left blank are to be predicted, and show no delay
         delay, notes = (found[0], [found[1]]) if found else (LabelDelay(), [])
-        horizon = examples.horizon
-        delay, is_stated = replace(delay, span=max(delay.span, horizon)), is_stated or horizon > 0
     elif found := found or delay_at_the_end(times, is_labelled):
         delay, notes = found[0], [found[1]]
     else:
         cautious = LabelDelay().with_periods(times, *split.parts[1:])
         return replace(split, delay=cautious, notes=[*split.notes, _CAUTIOUS])
     split = replace(split, delay=delay, notes=[*split.notes, *notes])
-    train, val, test = split.parts
-    start = times[test].min(initial=np.inf)
-    if not delay.is_late or not (is_stated or times[train].max() < min(times[val].min(), start)):
-        return split
     # Taking each label as soon as it is known would favour the class that is reported sooner.
     known = times + delay.span
     if delay.column:
         known = np.maximum(known, delay.known_at(times, table.frame))
+    known = known if answered_at is None else np.maximum(known, answered_at)
+    train, val, test = split.parts
+    start, is_stated = times[test].min(initial=np.inf), bool(stated) or answered_at is not None
+    if not np.any(known > times) or not (
+        is_stated or times[train].max() < min(times[val].min(), start)
+    ):
+        return split
     pool = np.concatenate([train, val])
     usable, val = pool[known[pool] <= start], val[known[val] <= start]
     if len(usable) and 2 * len(val) < len(split.val):
-        train, val = _earlier_and_latest(usable, times, len(split.val) / len(pool))
-    train = train[known[train] <= times[val].min(initial=start)]
+        train, val = earlier_and_latest(usable, times, len(split.val) / len(pool))
+    first = times[val].min(initial=start)
+    earlier, train = train[known[train] <= start], train[known[train] <= first]
+    if len(earlier) and _lacks_history(times[train], examples.history_delay):
+        train = earlier
+        split.notes.append(_SHORT_HISTORY)
     if not (len(train) and len(val)):
         template = (
             "The labels come so late that none is known in time to train on before validation, "
             "or to validate on before the test. Give a longer history, or a split in the order of "
             "time. If labels are known sooner, say so with {option}."
         )
-        option = Message("`label_delay`" if examples.graph else "`horizon`")
+        is_horizon = answered_at is not None and not examples.history_delay
+        option = Message("`horizon`" if is_horizon else "`label_delay`")
         raise SeesawError(Message(template, option=option))
     if count := len(pool) - len(train) - len(val):
         template = "Left out of the split: {count} whose label is known only in a later part."
         split.notes.append(Note("overlapping-windows", template, count=counted(count, noun)))
+    if examples.is_extra is not None:
+        extra = np.flatnonzero(examples.is_extra & is_labelled)
+        train, pool = np.append(train, extra[known[extra] <= first]), np.append(pool, extra)
+        usable = pool[known[pool] <= start]
     spare = np.setdiff1d(usable, np.concatenate([train, val]))
-    return replace(
-        split, parts=[train, val, test], spare=spare, unscored=np.setdiff1d(pool, usable)
-    )
+    unscored = np.setdiff1d(pool, usable)
+    return replace(split, parts=[train, val, test], spare=spare, unscored=unscored, known_at=known)
+
+
+def _lacks_history(times: Array, delay: float) -> bool:
+    """Return whether most of these examples come before the first label is known."""
+    return bool(delay and (not len(times) or np.ptp(times) < 2 * delay))
 
 
 def _of_the_active(split: Split, is_active: Array | None) -> Split:

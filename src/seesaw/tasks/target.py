@@ -11,6 +11,7 @@ from seesaw.arrays import Array
 from seesaw.data.examples.base import Examples, Level, SavedExamples
 from seesaw.data.examples.catalogue import Subject, examples_of
 from seesaw.data.graph import Graph
+from seesaw.data.label_times import LabelDelay
 from seesaw.data.table import Table
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
@@ -18,7 +19,6 @@ from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.decisions import DecisionPolicy
-from seesaw.tasks.label_times import LabelDelay
 from seesaw.tasks.supervision import Predictor, Supervision
 
 
@@ -72,6 +72,7 @@ class Target(ABC):
     classes: list[str] = field(default_factory=list)
     centre: float = 0.0  # a predicted number is centre + unit * score
     unit: float = 1.0
+    least: float | None = None  # the lowest score, where no label was below 0
     level: Level = "nodes"  # what carries the labels
     kinds: list[str] = field(default_factory=list)  # of the nodes that do, if not all kinds do
     delay: LabelDelay = field(default_factory=LabelDelay)

@@ -42,6 +42,7 @@ class Examples(ABC):
     notes: tuple[Note, ...]  # on reading the data
     graph: Graph | None = None  # whose nodes are the entities, if they are not a database's
     is_active: Array | None = None  # in a forecast: whether the entity is still around by then
+    is_extra: Array | None = None  # and whether its window overlaps others, so that it only trains
 
     @property
     @abstractmethod
@@ -63,8 +64,13 @@ class Examples(ABC):
         """How many edges or rows the predictions may draw on."""
 
     @property
-    def horizon(self) -> float:
-        """How far a label looks ahead of its example's time."""
+    def answered_at(self) -> Array | None:
+        """When each label is known at the earliest, if the question itself says so."""
+        return None
+
+    @property
+    def history_delay(self) -> float:
+        """How long the first examples go without earlier labels to read, where those are inputs."""
         return 0.0
 
     @abstractmethod

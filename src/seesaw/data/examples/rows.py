@@ -1,8 +1,8 @@
 """The examples of a database: keys of one table, each at a cutoff."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from seesaw.data.database import Database, schema_to_json
 from seesaw.data.examples.base import Examples, SavedExamples
 from seesaw.data.reading import Reading
 from seesaw.data.table import Table
-from seesaw.data.times import DAY
+from seesaw.data.times import DAY, Span
 from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Note
 
@@ -32,6 +32,15 @@ class Asking:
     horizon: float | None = None
     parts: list[str] = field(default_factory=list)  # of a key of several columns
     pace: dict[str, Any] | None = None  # by which entities are active, if some have left
+    months: int = 0  # of the horizon, if it follows the calendar
+    where: str | None = None
+    lookback: list[float] = field(default_factory=list)  # its length and its months
+    target: str | None = None  # a column of the entity's table, or an expression on its row
+    delay: dict[str, Any] | None = None  # after which that is history, if it ever is
+
+    @property
+    def span(self) -> Span:
+        return Span(self.horizon or 0.0, self.months)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Asking":
@@ -43,6 +52,7 @@ class RowExamples(Examples):
     """Each has the entity's own row as its attributes, and reads the rows that its key leads to."""
 
     level, noun = "examples", "example"
+    sees_own_row: ClassVar[bool] = False  # then the entity is that row, at its own time
 
     database: Database
     asking: Asking
@@ -50,19 +60,22 @@ class RowExamples(Examples):
     cutoffs: Array
     written: pl.DataFrame  # the key and the time, under their own names and as they were given
     is_active: Array | None = None
+    is_extra: Array | None = None
     given: pl.DataFrame = field(default_factory=pl.DataFrame)  # labels, their times and a split
     label: str | None = None
     split: str | None = None
+    groups: str | None = None  # the given column whose equal values stay in one part
+    kind: str | None = None  # of task, if the question settles that
     notes: tuple[Note, ...] = ()
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Array) -> Self:
-        columns = "codes", "cutoffs", "written", "is_active", *["given"] * bool(self.given.width)
-        return replace(
-            self, **{c: own[rows] for c in columns if (own := vars(self)[c]) is not None}
-        )
+        columns = ((spec.name, getattr(self, spec.name)) for spec in fields(self))
+        by_row = ((n, own) for n, own in columns if isinstance(own, np.ndarray | pl.DataFrame))
+        chosen: dict[str, Any] = {name: own[rows] for name, own in by_row if len(own)}
+        return replace(self, **chosen)
 
     @property
     def entity(self) -> str:
@@ -77,8 +90,27 @@ class RowExamples(Examples):
         return sum(map(len, self.database.tables.values()))
 
     @property
-    def horizon(self) -> float:
-        return self.asking.horizon or 0.0
+    def answered_at(self) -> Array | None:
+        return self.asking.span.after(self.cutoffs) if self.asking.horizon else None
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """The numbers that the question itself gives each example, named in words."""
+        return pl.DataFrame()
+
+    @property
+    def rules(self) -> dict[str, list[str]]:
+        """The `cells` that each simple rule may go by."""
+        return {}
+
+    @property
+    def question_reads(self) -> list[tuple[str, list[str]]]:
+        """The tables that the question is asked of, each with a way to a column that it reads."""
+        return []
+
+    def are_ahead(self, times: Array) -> Array:
+        """Return whether a row of each of these times comes too late for its example to see."""
+        return np.asarray(~is_known(times, self.cutoffs))
 
     @property
     def reading(self) -> Reading:
@@ -148,10 +180,9 @@ class RowExamples(Examples):
 
     @classmethod
     def keys_of(cls, saved: SavedExamples) -> pl.DataFrame:
-        asking, lengths = (
-            Asking.from_json(saved.reading.database["asking"]),
-            saved.arrays["written"],
-        )
+        asking = Asking.from_json(saved.reading.database["asking"])
+        if (lengths := saved.arrays.get("written")) is None:  # then the ids are the keys
+            return in_parts(pl.DataFrame({asking.key: saved.ids}), asking.parts)
         frame = pl.DataFrame({"id": saved.ids, "key": lengths[:, 0], "time": lengths[:, 1]})
         written = frame.select(
             pl.col("id").str.slice(0, "key").alias(asking.key),

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Self
+from zlib import crc32
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.database import Database
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.table import Table
 from seesaw.data.times import DAY
 from seesaw.features.attributes import Block, apply_blocks, fit_attributes
@@ -17,8 +20,8 @@ from seesaw.runtime import Runtime
 
 _SAMPLE, _TEXT_SAMPLE = 50_000, 5000
 _LEAST_SHARE = 0.01  # of the rows, for a value or a gap to get a channel
-_LIKE_A_CLOCK = 0.95
-_TEXT_WIDTH = 6
+_LIKE_A_CLOCK = 0.9
+_TEXT_WIDTH, _FEW_VALUES = 6, 8
 _LARGEST = 1e18
 
 
@@ -29,16 +32,23 @@ class Channel:
     via: list[str]  # the references that lead to the column's table
     table: str
     column: str
-    kind: str  # "value", "missing", "is", "text", or for an entity's own row "age"
+    # "value", "missing", "is", "text", "code", "age" in an own row, or "named" if in no table.
+    kind: str
     value: str = ""  # the category, or the number of the text's component
 
+    @property
+    def name(self) -> str:
+        """That of its column."""
+        return self.column if self.kind == "named" else f"{self.table}.{self.column or 'label'}"
+
     def __str__(self) -> str:
-        name = f"{self.table}.{self.column}"
+        name = self.name
         return {
             "missing": f"{name} missing",
             "is": f"{name} = {self.value}",
             "text": f"the text of {name} (component {self.value})",
             "age": f"time since {name}",
+            "code": f"code of {name}",
         }.get(self.kind, name)
 
 
@@ -57,22 +67,15 @@ class Channels:
     database: Database
     texts: dict[str, Text]  # by table and column, as in "products.name"
     runtime: Runtime
+    own_table: str | None = None  # whose rows are the examples, and so are read at their own times
     _encoded: dict[str, tuple[Array, Array]] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, asked: RowExamples, texts: dict[str, Text], runtime: Runtime) -> Self:
+        return cls(asked.database, texts, runtime, asked.entity if asked.sees_own_row else None)
+
     def reached(self, table: str, via: list[str], rows: Array) -> Array:
-        """Follow references from these rows. A row that came later than its referrer is none."""
-        database = self.database
-        for column in via:
-            parent, own = (
-                database.schema[table].references[column],
-                np.append(database.times(table), -np.inf)[rows],
-            )
-            rows = np.append(database.parents(table, column), -1)[rows]
-            table, rows = (
-                parent,
-                np.where(np.append(database.times(parent), np.inf)[rows] <= own, rows, -1),
-            )
-        return rows
+        return self.database.reached(table, via, rows, of_events=table == self.own_table)
 
     def values(
         self, table: str, channels: list[Channel], rows: Array, cutoffs: Array | None = None
@@ -82,22 +85,28 @@ class Channels:
         for place, channel in enumerate(channels):
             if (via := tuple(channel.via)) not in reached:
                 reached[via] = self.reached(table, channel.via, rows)
-            cells = np.append(self._cells(channel), np.float32(np.nan))[reached[via]]
+            cells = np.append(self.cells(channel), np.float32(np.nan))[reached[via]]
             if (
                 channel.kind == "age" and cutoffs is not None
             ):  # a date says nothing until it has passed
                 is_date = self.database.schema[channel.table].columns[channel.column].role == "date"
-                cells = np.where(cutoffs - cells >= DAY * is_date, cutoffs - cells, np.nan)
+                is_plan = channel.table == self.own_table and not channel.via
+                cells = np.where(
+                    (cutoffs - cells >= DAY * is_date) | is_plan, cutoffs - cells, np.nan
+                )
             out[place] = cells
         return np.ascontiguousarray(out.T)
 
-    def _cells(self, channel: Channel) -> Array:
+    def cells(self, channel: Channel) -> Array:
         cells = self.database.tables[channel.table][channel.column]
         if channel.kind == "text":
             vectors, rows = self._vectors(channel, cells)
             return np.asarray(vectors[rows, int(channel.value) - 1])
         if channel.kind == "age":
             return cells.to_numpy()
+        if channel.kind == "code":  # of 24 bits, which a float32 holds exactly
+            codes = [crc32(value.encode()) >> 8 for value in cells.drop_nulls().unique().sort()]
+            return np.array([np.nan, *codes], np.float32)[cells.rank("dense").fill_null(0)]
         if channel.kind == "value":
             return cells.clip(-_LARGEST, _LARGEST).cast(pl.Float32).to_numpy()
         flags = cells.is_null() if channel.kind == "missing" else cells.eq_missing(channel.value)
@@ -142,14 +151,39 @@ class Channels:
                     found.append(replace(start, kind="age"))
                 elif how.role == "text" and encoders and len(via) < 2:
                     found += self._of_text(start, reached, encoders)
-                elif how.role in ("number", "category"):
-                    cells, most = (
-                        self.database.tables[other][column].gather(reached),
-                        12 if is_own else 5 - len(via),
-                    )
-                    times = None if is_own else self.database.times(other)[reached]
+                elif how.role in ("number", "category") or self._is_category(other, column):
+                    cells = self.database.tables[other][column].gather(reached)
+                    is_example = other == self.own_table and is_own
+                    most = 30 if is_example else 12 if is_own else 5 - len(via)
+                    is_clocked = not is_own or (is_example and schema.is_timed)
+                    times = self.database.times(other)[reached] if is_clocked else None
                     found += _of_cells(start, cells, most, times)
+                    if is_own and self._has_many_values(cells):
+                        found.append(replace(start, kind="code"))
         return found
+
+    def _has_many_values(self, cells: pl.Series) -> bool:
+        """Return whether a category needs the mean label of each value, which no history gives."""
+        is_timeless = self.own_table and not self.database.schema[self.own_table].is_timed
+        return bool(is_timeless and cells.dtype == pl.String and cells.n_unique() > _FEW_VALUES)
+
+    def _is_category(self, table: str, column: str) -> bool:
+        """Return whether a reference's commonest values are worth flags of their own."""
+        own = self.database.schema[table]
+        is_plain = table == self.own_table or len(self.database.tables) == 1
+        return is_plain and column in own.references and column != own.key
+
+    def of_columns(self, table: str, names: list[str], rows: Array) -> list[Channel]:
+        """Return the channels of these columns, whether or not they are left out."""
+        own, frame = self.database.schema[table], self.database.tables[table]
+        return [
+            channel
+            for name in own.named("number", "category")
+            if name in names
+            for channel in _of_cells(
+                Channel([], table, name, "value"), frame[name].gather(rows), 5, None
+            )
+        ]
 
     def _routes(self, table: str, skipped: set[str], depth: int) -> list[tuple[list[str], str]]:
         routes: list[tuple[list[str], str]] = [([], table)]

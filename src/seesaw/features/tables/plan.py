@@ -1,5 +1,6 @@
 """Which features a model reads of a database, so that one that has grown gives the same ones."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
@@ -10,11 +11,24 @@ from seesaw.arrays import Array
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.cells import as_keys
 from seesaw.features.tables.channels import Channel, Channels, Text
-from seesaw.features.tables.paths import Feature, Path, in_words
-from seesaw.features.tables.totals import latest_events, path_table
+from seesaw.features.tables.own import Calendar, Given, OwnOutcomes, OwnRow
+from seesaw.features.tables.paths import Feature, Path
+from seesaw.features.tables.shared import Shared
+from seesaw.features.tables.totals import Totals, latest_events
 from seesaw.runtime import Runtime
 
 EVENTS = 10  # the latest distinct times of each sequence
+
+
+_KINDS = {kind.kind: kind for kind in (OwnRow, OwnOutcomes, Given, Calendar, Shared, Totals)}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The features that a simple rule goes by: one, or one for each class."""
+
+    places: list[int]
+    is_answer: bool  # they are in the label's own unit
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,8 @@ class Tables:
     cutoffs: Array
     sequences: list[Array] = field(default_factory=list)  # from `latest_events`
     sequence_sources: list[list[str]] = field(default_factory=list)
+    rules: dict[str, Rule] = field(default_factory=dict)
+    codes: list[int] = field(default_factory=list)  # the columns that stand for categories
     entities: Array = field(compare=False, kw_only=True)  # each example's key; no method reads it
 
 
@@ -41,13 +57,14 @@ class Plan:
     texts: dict[str, Text]
     has_dates: bool
     sequences: list[Path] = field(default_factory=list)  # whose latest rows a network attends to
+    rules: dict[str, Rule] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
         names: dict[str, None] = {}
         for feature in self.features:
             path = self.paths[feature.path]
-            name = in_words(feature, path, has_dates=self.has_dates)
+            name = path.in_words(feature, has_dates=self.has_dates)
             if name in names:  # as for a sender's and a receiver's
                 via = path.channels[feature.channel].via if feature.channel >= 0 else []
                 name += f" (through {'.'.join([*path.by, *via])})"
@@ -55,6 +72,11 @@ class Plan:
                 name += "'"
             names[name] = None
         return list(names)
+
+    @property
+    def codes(self) -> list[int]:
+        own = ((place, f) for place, f in enumerate(self.features) if f.channel >= 0)
+        return [place for place, f in own if self.paths[f.path].channels[f.channel].kind == "code"]
 
     def sources(self, feature: Feature) -> list[str]:
         """Return the table whose rows a feature totals, and then any that its column is in."""
@@ -68,13 +90,11 @@ class Plan:
             if places := [
                 place for place, feature in enumerate(self.features) if feature.path == number
             ]:
-                out[:, places] = path_table(
-                    asked, path, [self.features[p] for p in places], channels
-                )
+                out[:, places] = path.matrix(asked, [self.features[p] for p in places], channels)
         return out
 
     def tables(self, asked: RowExamples, runtime: Runtime, matrix: Array | None = None) -> Tables:
-        channels = Channels(asked.database, self.texts, runtime)
+        channels = Channels.of(asked, self.texts, runtime)
         return Tables(
             self.matrix(asked, channels) if matrix is None else matrix,
             list(map(self.sources, self.features)),
@@ -84,6 +104,8 @@ class Plan:
                 [path.table, *(channel.table for channel in path.channels)]
                 for path in self.sequences
             ],
+            self.rules,
+            self.codes,
             entities=entities_of(asked).to_numpy(),
         )
 
@@ -92,31 +114,45 @@ class Plan:
         features = [self.features[place] for place in places]
         used = (self.paths[f.path].channels[f.channel] for f in features if f.channel >= 0)
         names = {f"{channel.table}.{channel.column}" for channel in used}
-        return replace(
-            self, features=features, texts={n: t for n, t in self.texts.items() if n in names}
-        )
+        texts, moved = {n: t for n, t in self.texts.items() if n in names}, list(places).index
+        rules = {n: replace(r, places=list(map(moved, r.places))) for n, r in self.rules.items()}
+        return replace(self, features=features, texts=texts, rules=rules)
+
+    def reads(self, asked: RowExamples) -> Iterator[tuple[str, list[str]]]:
+        """Yield the tables that it reads, each with a way to a column."""
+        for number, path in enumerate(self.paths):
+            if own := [feature for feature in self.features if feature.path == number]:
+                yield from path.reads(asked, own)
+        for path in self.sequences:
+            yield from path.reads(asked, list(path.features(0)))
+
+    def paths_in_use(self) -> list[Path]:
+        return [self.paths[number] for number in dict.fromkeys(f.path for f in self.features)]
 
     def to_json(self) -> dict[str, Any]:
         """Return all but the `texts`, whose encoders are stored as any others are."""
         return {
-            **{name: list(map(asdict, vars(self)[name])) for name in ("paths", "sequences")},
+            **{
+                name: [asdict(path) | {"kind": path.kind} for path in vars(self)[name]]
+                for name in ("paths", "sequences")
+            },
+            "rules": {name: asdict(rule) for name, rule in self.rules.items()},
             "features": list(map(list, self.features)),
             "has_dates": self.has_dates,
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], texts: dict[str, Text]) -> Self:
-        paths, sequences = (
-            [
-                Path(**path | {"channels": [Channel(**c) for c in path["channels"]]})
-                for path in stored[name]
-            ]
-            for name in ("paths", "sequences")
-        )
+        def path(own: dict[str, Any]) -> Path:
+            own = own | {"channels": [Channel(**channel) for channel in own["channels"]]}
+            before_kinds = OwnRow if own.pop("is_own", False) else Totals
+            return _KINDS.get(own.pop("kind", ""), before_kinds)(**own)
+
         return cls(
-            paths,
+            list(map(path, stored["paths"])),
             [Feature(*each) for each in stored["features"]],
             texts,
             stored["has_dates"],
-            sequences,
+            list(map(path, stored["sequences"])),
+            {name: Rule(**rule) for name, rule in stored.get("rules", {}).items()},
         )

@@ -1,7 +1,7 @@
-"""Computing a path's features for examples, from the rows before each one's time."""
+"""Counts, gaps, means and extremes of the rows that an entity reaches, before each cutoff."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,13 +9,118 @@ from seesaw.arrays import Array
 from seesaw.data.events import EventIndex
 from seesaw.data.examples.rows import RowExamples
 from seesaw.features.tables.channels import Channels
-from seesaw.features.tables.paths import Feature, Path
+from seesaw.features.tables.paths import Feature, Path, RuleRole
 from seesaw.kernels import windows
 from seesaw.kernels.cutoffs import is_known
 from seesaw.kernels.jit import thread_count
 
 _MOST_ROWS, _MOST_FAR_ROWS = 20_000, 1000  # of one key, whose values are read for one example
 _QUERIES_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Totals(Path):
+    """The rows of `table` whose references `by` lead to the entity, or to something of its.
+
+    That is named by `start`: a reference in the entity's own row, or a table, its reference to the
+    entity and another of its references, which is read in the entity's latest row there.
+    """
+
+    kind = "totals"
+
+    def features(self, number: int) -> Iterator[Feature]:
+        spans, every = len(self.spans), range(len(self.spans) + len(self.turns))
+        for window in every:
+            statistics = ["count"]
+            if self.turns:
+                statistics += ["age"] if window >= spans - 1 else []
+                statistics += ["times"] * (window < spans) + ["pace"] * (window < spans - 1)
+                statistics += ["gap", "longest gap", "lateness"] * (
+                    window >= spans - 3 and window != spans and not self.start
+                )
+            yield from (Feature(number, -1, window, statistic) for statistic in statistics)
+            for place, channel in enumerate(self.channels):
+                statistics = ["mean"]
+                if channel.kind == "value" and not self.start:
+                    statistics += ["sum"] * (not channel.via and window <= spans)
+                    statistics += ["min", "max", "deviation"] * (
+                        window in (spans - 1, spans // 2, spans + 2)
+                    )
+                elif channel.kind == "text" and window not in (spans - 1, spans // 2, spans):
+                    continue
+                yield from (Feature(number, place, window, statistic) for statistic in statistics)
+
+    def matrix(self, asked: RowExamples, features: list[Feature], channels: Channels) -> Array:
+        used = sorted({feature.channel for feature in features} - {-1})
+        places = {channel: place for place, channel in enumerate(used)}
+        path = replace(self, channels=[self.channels[channel] for channel in used])
+        out = np.empty((len(asked), len(features)), np.float32)
+        groups: dict[str, list[int]] = {}
+        for place, feature in enumerate(features):
+            groups.setdefault(feature.statistic, []).append(place)
+        for examples, queries, of_rows, of_channels in totalled(asked, path, channels):
+            batch = np.empty((len(of_rows), len(features)), np.float32)
+            for statistic, own in groups.items():
+                at = [features[place].window for place in own]
+                with np.errstate(all="ignore"):
+                    if features[own[0]].channel < 0:
+                        batch[:, own] = _of_rows(statistic, of_rows, at, len(path.spans))
+                    else:
+                        batch[:, own] = _of_values(
+                            statistic, of_channels, at, [places[features[p].channel] for p in own]
+                        )
+            out[examples] = np.where(np.isfinite(batch), batch, np.float32(np.nan))[queries]
+        return out
+
+    def in_words(self, feature: Feature, *, has_dates: bool) -> str:
+        rows, statistic = f"{self.table} rows", feature.statistic
+        turn = feature.window - len(self.spans)
+        when = self._window_in_words(feature.window, "time", has_dates=has_dates)
+        if feature.channel >= 0:
+            channel = self.channels[feature.channel]
+            what = f"{'share' if channel.kind in ('is', 'missing') else statistic} of {channel}"
+            what += f" in {self.table}" * (channel.table != self.table)
+        elif statistic == "age":
+            which = (
+                "first"
+                if turn < 0
+                else "last"
+                if self.turns[turn] == 1
+                else f"oldest{when.replace('over', 'of')}"
+            )
+            what, when = f"time since the {which} in {self.table}", ""
+        else:
+            what = {
+                "count": f"count of {rows}",
+                "times": f"count of distinct times in {self.table}",
+                "pace": f"share of all times in {self.table} that fall",
+                "gap": f"mean gap between {rows}",
+                "longest gap": f"longest gap between {rows}",
+                "lateness": f"time since the last in {self.table}, against the mean gap",
+            }[statistic]
+        whose = f", by {'.'.join(self.by)}" * bool(self.by[1:])
+        if self.start:
+            whose = (
+                f", for the same {self.start[-1]}"
+                + f" as in the latest of {self.start[0]}" * bool(self.start[1:])
+            )
+        return what + when + whose
+
+    def reads(self, asked: RowExamples, features: list[Feature]) -> Iterator[tuple[str, list[str]]]:
+        yield from super().reads(asked, features)
+        if self.start[1:]:
+            yield self.start[0], self.start[2:]
+
+    def rule(self, feature: Feature, asked: RowExamples) -> RuleRole | None:
+        if asked.rules or self.start:
+            return None
+        ever = len(self.spans) - 1
+        if feature.statistic == "age":
+            return RuleRole("recency") if feature.window == ever + 1 else None
+        if feature.statistic == "mean" and feature.window == ever:
+            return RuleRole("own-mean")
+        is_recent = feature.statistic in ("count", "mean", "sum") and feature.window != ever
+        return RuleRole("last-period") if is_recent else None
 
 
 def _index(codes: Array, times: Array, asked: Array, ties: Array | None = None) -> EventIndex:
@@ -80,39 +185,6 @@ def totalled(
         )
         examples = order[slice(*np.searchsorted(which, [first, first + len(own)], sorter=order))]
         yield examples, which[examples] - first, of_rows, of_channels
-
-
-def path_table(
-    asked: RowExamples, path: Path, features: list[Feature], channels: Channels
-) -> Array:
-    """Return examples x features, with NaN where there is nothing to tell."""
-    used = sorted({feature.channel for feature in features} - {-1})
-    places, path = (
-        {c: place for place, c in enumerate(used)},
-        replace(path, channels=[path.channels[c] for c in used]),
-    )
-    if path.is_own:
-        rows = asked.own_rows(path.table, path.by[0] if path.by else None)
-        return channels.values(path.table, path.channels, rows, asked.cutoffs)[
-            :, [places[f.channel] for f in features]
-        ]
-    out = np.empty((len(asked), len(features)), np.float32)
-    groups: dict[str, list[int]] = {}
-    for place, feature in enumerate(features):
-        groups.setdefault(feature.statistic, []).append(place)
-    for examples, queries, of_rows, of_channels in totalled(asked, path, channels):
-        batch = np.empty((len(of_rows), len(features)), np.float32)
-        for statistic, own in groups.items():
-            at = [features[place].window for place in own]
-            with np.errstate(all="ignore"):
-                if features[own[0]].channel < 0:
-                    batch[:, own] = _of_rows(statistic, of_rows, at, len(path.spans))
-                else:
-                    batch[:, own] = _of_values(
-                        statistic, of_channels, at, [places[features[p].channel] for p in own]
-                    )
-        out[examples] = np.where(np.isfinite(batch), batch, np.float32(np.nan))[queries]
-    return out
 
 
 def _of_rows(statistic: str, statistics: Array, at: list[int], spans: int) -> Array:

@@ -3,12 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, Matrix, Sparse, undirected
 from seesaw.data.columns import as_text
+from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.graphs import PairExamples
 from seesaw.data.graph import Graph
 from seesaw.data.spellings import tidied
@@ -65,6 +67,15 @@ class LinkTask(Task):
         known = links.records[rng.permutation(rows)[:_TYPICAL]]
         pairs = Pairs.joined([known, links.corrupted(known, TARGET, rng)])
         return pairs if self.target.relations else pairs.ends
+
+    def scored_times(self) -> tuple[Array, Array] | None:
+        times = self.split.links.records.times
+        if times is None or self.until is None:
+            return None
+        return times[times > ALWAYS], times[self.split.parts == TEST]
+
+    def in_period(self, question: Question, start: float, end: float) -> Self:
+        return self.build(self.examples, replace(question, period=(start, end), negatives=None), 0)
 
     def with_all_labels(self) -> LinkSupervision:
         return self._learning(TEST)
@@ -195,6 +206,9 @@ def split_for(
 ) -> tuple[LinkTarget, LinkSplit]:
     """Return the target with the relations that are asked, and the split with its notes."""
     links, marks = target.links_of(graph)
+    if question.period and (times := links.records.times) is not None:
+        start, end = question.period
+        links, marks = links[times < end], np.where(times < start, TRAIN, TEST)[times < end]
     split = split_links(links, marks, target.relations, question.relation, val_share, rng)
     target = replace(target, asked=[target.relations[number] for number in split.links.asked])
     return target, replace(split, notes=[*split.notes, *_notes(graph, target, split)])

@@ -18,7 +18,7 @@ _NULLS = ["", "\\N", "NULL"]
 _TRUTHS = {"true": "1", "false": "0", "True": "1", "False": "0", "TRUE": "1", "FALSE": "0"}
 _SAMPLE = 100_000
 _MOSTLY = 0.98  # of a column's cells, which makes it one of numbers
-_ROLES = {"list": "text", "id": "ignored", "split": "ignored", "image": "ignored"}
+_ROLES = {"list": "text", "id": "ignored", "image": "ignored"}
 
 
 def plain(column: pl.Series) -> pl.Series:
@@ -83,7 +83,7 @@ def read_column(column: pl.Series, how: Column, table: RawTable) -> pl.Series:
     """Return a `plain` column as its role has it. Warn of cells that do not fit."""
     if how.role == "key":
         return as_keys(column)
-    if how.role in ("category", "text"):
+    if how.role in ("category", "text", "split"):
         return as_text(column)
     if how.role in ("time", "date"):
         usual = ColumnReading("time", date_format=how.date_format)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.data.columns import bare_keys, spelled_like
-from seesaw.data.database import Column, Database, Schema
+from seesaw.data.database import Column, Database, Schema, TableSchema
 from seesaw.data.io.database.cells import flat, guessed, plain, read_column
 from seesaw.data.io.database.derived import is_picked_by_keys, parts_of, with_derived
 from seesaw.data.io.database.keys import find_keys
@@ -23,10 +23,11 @@ from seesaw.data.io.database.times import local_days, when_known, with_times, wi
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.typed.edge_lists import found
-from seesaw.data.names import is_key_name, is_row_number_name
+from seesaw.data.names import is_code_name, is_key_name, is_row_number_name
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Note
 
+_LEAST_IDS = 20  # fewer values are categories
 _EXACT = 2.0**53  # from here on, a float no longer holds every whole number
 
 
@@ -137,7 +138,31 @@ def _found_schema(
             "`schema` can give them a role."
         )
         log.note("unread-columns", template, names=a_few(unread, 20))
-    return with_times(schema, tables)
+    schema = with_times(schema, tables)
+    for name, table in tables.items() if len(tables) == 1 else ():
+        own = schema[name]
+        cells = (table.frame[c] for c in own.named("number", "category"))
+        for ids in (c.name for c in cells if _holds_ids(c, own.columns[c.name])):
+            schema = with_entity(schema, name, ids)
+    return schema
+
+
+def _holds_ids(cells: pl.Series, how: Column) -> bool:
+    """Return whether a column of a flat file names things that come again, such as cards."""
+    if how.role == "number":
+        is_whole = cells.cast(pl.Int64, strict=False).count() == cells.count()
+        is_whole &= not cells.dtype.is_float() or (cells % 1 == 0).all()
+        if not (is_whole and is_code_name(cells.name)):
+            return False
+    return _LEAST_IDS < cells.n_unique() < cells.count()
+
+
+def with_entity(schema: Schema, table: str, column: str) -> Schema:
+    """Return the schema in which a column's values are the keys of things without a table."""
+    own, name = schema[table], column + "_" * (column in schema)
+    references, columns = own.references | {column: name}, own.columns | {column: Column("key")}
+    own = replace(own, references=references, columns=columns)
+    return schema | {table: own, name: TableSchema(name, is_bare=True)}
 
 
 def _typed(opened: Opened, tables: dict[str, RawTable], schema: Schema, log: Noted) -> Database:
@@ -198,6 +223,9 @@ def _respell(frames: dict[str, pl.DataFrame], schema: Schema, log: Noted) -> Non
 def _like(opened: Opened, schema: Schema) -> Database:
     log, tables = Noted(opened.name, notes=list(opened.notes)), {}
     by_case = {name.casefold(): table for name, table in opened.tables.items()}
+    wanted = [name for name, own in schema.items() if not own.is_bare]
+    if len(wanted) == len(by_case) == 1:  # a flat file may go by any name
+        opened = replace(opened, tables=dict(zip(wanted, by_case.values(), strict=True)))
     for name, own in schema.items():
         if own.is_bare:
             continue

@@ -15,6 +15,7 @@ from seesaw.data.io.database.derived import parts_of
 from seesaw.data.io.database.times import timed_by
 from seesaw.data.io.files import File
 from seesaw.errors import SeesawError, unknown
+from seesaw.notes import Message
 
 _LISTS = {
     "numbers": "number",
@@ -23,12 +24,13 @@ _LISTS = {
     "dates": "date",
     "ignore": "ignored",
 }
-_ENTRIES = ("key", "time", "time_from", "references", *_LISTS)
+_ENTRIES = ("key", "time", "time_from", "references", "outcomes", *_LISTS)
 HEADING = "# The schema, as Seesaw read it."
 _PREFACE = f"""{HEADING} Correct it, and give it back as the schema.
 # `time` is when a row became known, and `time_from` lists references whose time it takes.
 # A reference to a name that is no table is a key without a table.
 # A key or a reference of several columns is written "store+number".
+# `outcomes.paid = "paid_at"` says that a column is filled in later, and when, or "" if unknown.
 # A table that is not here is not read.
 """
 
@@ -44,9 +46,8 @@ def schema_text(schema: Schema) -> str:
     for name, own in schema.items():
         values = {"key": own.key, "time": own.time, "time_from": own.time_from}
         lines = [f"{entry} = {quoted(value)}" for entry, value in values.items() if value]
-        lines += [
-            f"references.{named(column)} = {quoted(to)}" for column, to in own.references.items()
-        ]
+        for entry in ("references", "outcomes"):
+            lines += [f"{entry}.{named(c)} = {quoted(to)}" for c, to in vars(own)[entry].items()]
         lines += [
             f"{entry} = {quoted(own.named(role))}"
             for entry, role in _LISTS.items()
@@ -128,7 +129,13 @@ def _stated_table(name: str, entries: Any, columns: dict[str, Column]) -> TableS
     for entry, value in entries.items():
         if entry not in _ENTRIES:
             raise unknown("entry", entry, _ENTRIES, where)
-        kind = str if entry in ("key", "time") else Mapping if entry == "references" else list
+        kind = (
+            str
+            if entry in ("key", "time")
+            else Mapping
+            if entry in ("references", "outcomes")
+            else list
+        )
         names: Any = [value] if kind is str else value
         if not isinstance(value, kind) or not all(
             isinstance(n, str) for n in (names.values() if kind is Mapping else names)
@@ -154,4 +161,20 @@ def _stated_table(name: str, entries: Any, columns: dict[str, Column]) -> TableS
     if odd := [column for column in time_from if column not in references]:
         raise unknown("reference", odd[0], references, where)
     own = TableSchema(key, references, None, time_from, columns)
-    return timed_by(own, entries["time"]) if "time" in entries else own
+    own = timed_by(own, entries["time"]) if "time" in entries else own
+    return with_checked_outcomes(name, own, entries.get("outcomes", {}))
+
+
+def with_checked_outcomes(name: str, own: TableSchema, outcomes: Mapping[str, str]) -> TableSchema:
+    """Return a table's schema with these outcomes, if it can have them."""
+    times = own.named("date") or own.named("number")
+    for column, time in outcomes.items():
+        if own.time in (column, time) or column in (own.key, *own.time_from):
+            template = (
+                "{column!r} cannot be an outcome, as the rows of {name!r} are known by it or by "
+                "its time. The `schema` can give them another key or time."
+            )
+            raise SeesawError(Message(template, column=column, name=name))
+        if time and time not in times:
+            raise unknown("column of times", time, times, f" in {name!r}")
+    return own.with_outcomes(outcomes)

@@ -21,6 +21,7 @@ from seesaw.store.outputs import is_output
 
 _ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".csv.gz", ".tsv.gz")
 _NO_TABLES = ("", ".md", ".toml", ".log", ".py", ".sql", ".html", ".pdf", ".png", ".ipynb")
+ONE_TABLE = "table"  # the name of a data frame that is given by itself
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -53,25 +54,34 @@ def is_database(source: str | os.PathLike[str]) -> bool:
     return bool(engine_of(path) or (has_tables and not is_graph))
 
 
+def is_one_table(source: str | os.PathLike[str]) -> bool:
+    """Return whether a path is a file that holds a plain table."""
+    path = Path(source).expanduser()
+    return _is_table(path) or (
+        path.is_file() and path.suffix.lower() in (".xlsx", ".jsonl", ".txt")
+    )
+
+
 def open_database(source: Any, encoding: str | None = None) -> Opened:
-    """Open a folder of tables, a SQLite or DuckDB file, or a dict of frames or paths."""
+    """Open a folder of tables, a SQLite or DuckDB file, one table, or a dict of frames or paths."""
     if isinstance(source, Mapping):
         tables = {str(name): _table(each, str(name), encoding) for name, each in source.items()}
         paths = {str(k): Path(v) for k, v in source.items() if isinstance(v, str | os.PathLike)}
         opened = Opened("database", tables, paths=paths)
+    elif hasattr(source, "collect_schema") or hasattr(source, "columns"):
+        opened = Opened("table", {ONE_TABLE: _table(source, ONE_TABLE, encoding)})
     elif not isinstance(source, str | os.PathLike):
         raise SeesawError(
             f"Cannot read a database from a {type(source).__name__}. Give a folder of tables, a "
-            "SQLite or DuckDB file, or a dict of data frames."
+            "SQLite or DuckDB file, one table, or a dict of data frames."
         )
     elif engine := engine_of(path := Path(source).expanduser().absolute()):
         opened = from_sqlite(path) if engine == "sqlite" else from_duckdb(path)
     elif path.is_dir():
         opened = _from_folder(path, encoding)
     elif path.exists():
-        raise SeesawError(
-            f"{source} is no SQLite or DuckDB file. For CSV or Parquet tables, name their folder."
-        )
+        name = stem_of(path.name)
+        opened = Opened(name, {name: _table(path, name, encoding)}, paths={name: path})
     else:
         raise SeesawError(f"There is no file or folder {source}. Check the path and its spelling.")
     if not opened.tables:

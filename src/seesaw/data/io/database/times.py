@@ -10,7 +10,7 @@ from seesaw.data import names
 from seesaw.data.database import SETTLING, Column, Database, Schema, TableSchema
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import CALENDAR, YEAR
-from seesaw.data.times import DAY, ZONES, are_dates
+from seesaw.data.times import DAY, ZONES, are_dates, as_datetimes
 from seesaw.errors import a_few
 from seesaw.notes import Note
 
@@ -159,7 +159,7 @@ def when_known(database: Database, name: str) -> tuple[TableSchema, list[Note]]:
     if period:
         template = "Each row of {table!r} stands for one {period}, and is known once that is over."
         notes.append(Note("period", template, table=name, period=_PERIODS[period]))
-    recorded = [c for c in own.named("date") if _waits_for(c, times, database.tables[name][c])]
+    recorded = [c for c in own.inputs("date") if _waits_for(c, times, database.tables[name][c])]
     if recorded:
         template = "A row of {table!r} counts as known only after its {columns}."
         notes.append(Note("recorded", template, table=name, columns=a_few(recorded)))
@@ -184,7 +184,7 @@ def _period(times: Array, how: Column, *, is_named: bool) -> str | None:
         return "1h" if is_hourly and not is_named else None
     if np.any(distinct % DAY) and len(times) < 3 * len(distinct):
         return None  # single events at a regular hour
-    local = pl.Series((distinct + ZONES) * 1000).cast(pl.Int64).cast(pl.Datetime("ms")).dt.date()
+    local = as_datetimes(distinct + ZONES).dt.date()
     for period in ("1y", "1q", "1mo"):
         if (local == local.dt.truncate(period)).all():
             return period

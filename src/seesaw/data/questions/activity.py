@@ -10,7 +10,8 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.data.events import EventIndex
 from seesaw.data.examples.rows import RowExamples
-from seesaw.data.io.database.forecast import Forecast
+from seesaw.data.questions.forecast import Forecast
+from seesaw.data.times import Span
 
 _COVERED = 0.95  # of the entities that have a row in the window, which are to count as active
 _MOST_RATE = 0.25  # at which the others have one, against the rate of the active
@@ -29,15 +30,15 @@ class Pace:
         return _silences(asked, self.table, self.chain, question.since()) <= self.silence
 
 
-def pace_of(asked: RowExamples, question: Forecast, horizon: float) -> Pace | None:
+def pace_of(asked: RowExamples, question: Forecast, span: Span) -> Pace | None:
     """Return the pace that these examples show, or None if no silence means that one has left."""
     database, since, found = asked.database, question.since(), {}
-    counts = replace(question, aggregate="count", column=None, comparison=None)
-    returns = counts.labels(asked, horizon).fill_null(0).to_numpy() > 0
+    rows = replace(question.main, function="count", value=None, conditions=[])
+    returns = rows.over(asked.codes, asked.cutoffs, span.after(asked.cutoffs)).to_numpy() > 0
     for table, own in database.schema.items():
         chains = database.chains(table, asked.entity)
         if table == question.table:
-            chains = [question.chain]
+            chains = [question.main.chain]
         elif not own.time or table == asked.entity:
             continue
         for chain in chains[:1] if returns.sum() >= _LEAST_TO_JUDGE else ():

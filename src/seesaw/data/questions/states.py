@@ -11,7 +11,7 @@ from seesaw.data.columns import as_text
 from seesaw.data.database import Database
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.hindsight import Futures, differs, is_state
-from seesaw.data.io.database.suspects import (
+from seesaw.data.questions.suspects import (
     CELLS,
     MOST_STATES,
     Leak,
@@ -22,7 +22,7 @@ from seesaw.data.io.database.suspects import (
 from seesaw.data.times import DAY
 
 _MOST_EVENT_TABLES, _MOST_SUMMED = 6, 4
-_SETTLES = 0.5  # of the variance of two classes, which one undated column is too good to explain
+SETTLES = 0.5  # of the variance of two classes, which one undated column is too good to explain
 
 
 def label_columns(asked: RowExamples, labels: pl.Series) -> Iterator[Leak]:
@@ -46,7 +46,7 @@ def label_columns(asked: RowExamples, labels: pl.Series) -> Iterator[Leak]:
         if table in own_tables:
             has_row = known.own_rows(table, own_tables[table])[known.codes >= 0] >= 0
         own = cells[codes[has_row]], values[has_row]
-        if differs(*own) if is_state(cells) else is_binary and differs(*own, _SETTLES):
+        if differs(*own) if is_state(cells) else is_binary and differs(*own, SETTLES):
             yield Leak(table, cells.name, "a state or a total may have followed the label")
 
 
@@ -97,9 +97,9 @@ def _values(
 ) -> Iterator[tuple[Array, bool]]:
     """Yield the rows' numbers, and flags of their commonest values, with whether to take means."""
     own, frame = database.schema[table], database.tables[table]
-    for name in [c for c in own.named("number") if c not in but][:_MOST_SUMMED]:
+    for name in [c for c in own.inputs("number") if c not in but][:_MOST_SUMMED]:
         yield frame[name].fill_null(0).to_numpy()[rows], True
-    for name in [c for c in own.named("category") if c not in but][:2]:
+    for name in [c for c in own.inputs("category") if c not in but][:2]:
         counts = frame[name].drop_nulls().rename("value").value_counts()
         if len(counts) <= MOST_STATES:
             for value in counts.sort("count", "value", descending=True)["value"][1:_MOST_SUMMED]:

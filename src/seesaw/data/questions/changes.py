@@ -8,8 +8,8 @@ import polars as pl
 from seesaw.data import names
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.hindsight import differs, is_state
-from seesaw.data.io.database.suspects import CELLS, FEW, FEW_ROWS, MOST_STATES, Leak, open_columns
 from seesaw.data.io.database.times import is_imported
+from seesaw.data.questions.suspects import CELLS, FEW, FEW_ROWS, MOST_STATES, Leak, open_columns
 from seesaw.data.times import DAY
 
 

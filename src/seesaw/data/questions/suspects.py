@@ -65,7 +65,7 @@ def columns_of(asked: RowExamples, parent: str) -> Iterator[OfEntity]:
         ]
         if by in (None, own.key):
             yield from (OfEntity(table, cells[rows]) for cells in columns)
-        elif parent == asked.entity:
+        elif parent == asked.entity or (asked.sees_own_row and table == asked.entity):
             copies = _copies(columns, database.codes(table, str(by)))
             yield from (OfEntity(table, cells[rows], is_copy=True) for cells in copies)
 

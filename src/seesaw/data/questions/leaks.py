@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,10 @@ from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.database import Database
 from seesaw.data.examples.rows import RowExamples
-from seesaw.data.io.database.changes import changed_cells
 from seesaw.data.io.database.naming import columns_named
-from seesaw.data.io.database.states import label_columns, totals
-from seesaw.data.io.database.suspects import (
+from seesaw.data.questions.changes import changed_cells
+from seesaw.data.questions.states import label_columns, totals
+from seesaw.data.questions.suspects import (
     FEW,
     Leak,
     read_tables,
@@ -36,30 +37,45 @@ _SET_ONCE = re.compile(
 )
 
 
+Asked = TypeVar("Asked", bound=RowExamples)
+
+
+class Finder(Generic[Asked]):
+    """Leaves leaks out of the examples' database one kind after another, with a note on each."""
+
+    def __init__(self, asked: Asked, keep: Iterable[str]) -> None:
+        self.asked, self.notes = asked, list[Note]()
+        self.kept = columns_named(
+            keep, {t: own.columns for t, own in asked.database.schema.items()}
+        )
+
+    def leave_out(self, found: Iterable[Leak]) -> None:
+        reasons: dict[tuple[str, str | None], str] = {}
+        for table, column, reason in found:
+            if not {(table, column), (table, None)} & self.kept:
+                reasons.setdefault((table, column), reason)
+        self.notes.extend(_notes({k: reason for k, reason in reasons.items() if reason}))
+        self.asked = replace(self.asked, database=self.asked.database.leaving_out(reasons))
+
+    def search(self, labels: pl.Series | None = None) -> None:
+        """`labels` are the user's own, with null for those that must reach no choice."""
+        self.leave_out([*_untimed(self.asked), *_references_ahead(self.asked)])
+        if labels is not None:
+            self.leave_out(label_columns(self.asked, labels))
+        tables = read_tables(self.asked)
+        self.leave_out(leak for name in tables for leak in changed_cells(self.asked, name))
+        self.leave_out(_dates_ahead(self.asked))
+        tables = list(self.asked.database.schema)
+        self.leave_out(leak for name in tables for leak in totals(self.asked, name))
+
+
 def without_leaks(
     asked: RowExamples, labels: pl.Series | None, keep: Iterable[str]
 ) -> tuple[RowExamples, list[Note]]:
-    """Return the examples with a database that leaves the leaks out, and a note on each kind.
-
-    `labels` are the user's own, with null for those that must reach no choice.
-    """
-    database, notes = asked.database, list[Note]()
-    kept = columns_named(keep, {name: own.columns for name, own in database.schema.items()})
-
-    def leave_out(found: Iterable[Leak]) -> RowExamples:
-        reasons: dict[tuple[str, str | None], str] = {}
-        for table, column, reason in found:
-            if not {(table, column), (table, None)} & kept:
-                reasons.setdefault((table, column), reason)
-        notes.extend(_notes({k: reason for k, reason in reasons.items() if reason}))
-        return replace(asked, database=asked.database.leaving_out(reasons))
-
-    asked = leave_out([*_untimed(asked), *_references_ahead(asked)])
-    if labels is not None:
-        asked = leave_out(label_columns(asked, labels))
-    asked = leave_out(leak for name in read_tables(asked) for leak in changed_cells(asked, name))
-    asked = leave_out(_dates_ahead(asked))
-    return leave_out(leak for name in database.schema for leak in totals(asked, name)), notes
+    """Return the examples with a database that leaves the leaks out, and a note on each kind."""
+    finder = Finder(asked, keep)
+    finder.search(labels)
+    return finder.asked, finder.notes
 
 
 def _notes(reasons: dict[tuple[str, str | None], str]) -> Iterator[Note]:
@@ -129,7 +145,7 @@ def _dates_its_rows(asked: RowExamples, table: str, column: str) -> bool:
     return bool(len(named) >= _COVERED * is_then.sum())
 
 
-def _own_and_named(asked: RowExamples) -> Iterator[tuple[str, Array]]:
+def own_and_named(asked: RowExamples) -> Iterator[tuple[str, Array]]:
     """Yield the entity's tables and those that they refer to, with each example's row."""
     database = asked.database
     found = [(table, asked.own_rows(table, by), 0) for table, by in asked.own_tables()]
@@ -147,14 +163,14 @@ def _references_ahead(asked: RowExamples) -> Iterator[Leak]:
     for table, by in asked.own_tables():
         rows = asked.own_rows(table, by)
         for column, to in database.schema[table].references.items():
-            if column != by and to in database.tables:
+            if column not in (by, *database.schema[table].left_out) and to in database.tables:
                 named = np.append(database.parents(table, column), -1)[rows]
-                times = database.times(to)[named[named >= 0]]
-                is_ahead = np.isfinite(times) & (times >= asked.cutoffs[named >= 0])
+                times = np.append(database.times(to), np.inf)[named]
+                is_ahead = np.isfinite(times) & asked.are_ahead(times)
                 # Rows with no time that name the entity in turn are its own, early or late.
                 other = database.schema[to]
                 is_own = not other.is_timed and asked.entity in other.references.values()
-                if is_ahead.sum() > FEW * len(times) or (is_own and to != asked.entity):
+                if is_ahead.sum() > FEW * np.sum(named >= 0) or (is_own and to != asked.entity):
                     yield Leak(table, column, "the references may lead to rows that came later")
 
 
@@ -163,7 +179,9 @@ def _dates_ahead(asked: RowExamples) -> Iterator[Leak]:
     database = asked.database
     events = (t for t, _ in database.children(asked.entity) if database.schema[t].time)
     lasts = [_last_times(database, table, asked.entity) for table in dict.fromkeys(events)]
-    for table, rows in _own_and_named(asked):
+    for table, rows in own_and_named(asked):
+        if asked.sees_own_row and table == asked.entity:
+            continue  # its later dates are outcomes, and the rest are plans
         for name in database.schema[table].inputs("date"):
             dates = np.append(database.dates(table, name), np.nan)[rows]
             filled = max(np.sum(~np.isnan(dates)), 1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.database import Column, Database
@@ -44,6 +45,18 @@ def split_column(table: RawTable, name: str | None) -> pl.Series | None:
             )
             return column
     return None
+
+
+def early_labels(cutoffs: Array, labels: pl.Series, marks: pl.Series | None) -> pl.Series:
+    """Return the labels, less any that could be the test's."""
+    if labels.dtype.is_nested():
+        return pl.repeat(None, len(labels), dtype=pl.String, eager=True).alias(labels.name)
+    labels = as_text(labels)
+    if marks is not None:
+        words = as_text(marks).str.to_lowercase().replace(SPLIT_WORDS)
+        return labels.set(words.ne_missing("train"), None)
+    times = pl.Series(cutoffs).filter(labels.is_not_null())
+    return labels.set(pl.Series(cutoffs > (times.quantile(0.6, "lower") or 0)), None)
 
 
 def found_columns(

@@ -1,0 +1,1 @@
+"""What is asked of a database, the examples that answer it, and what they must not read."""

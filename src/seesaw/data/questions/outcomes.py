@@ -1,0 +1,287 @@
+"""The cells of a row that are filled in after its time, as the user says or the data shows."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seesaw.data import names
+from seesaw.data.database import Database
+from seesaw.data.dataset import ALWAYS
+from seesaw.data.hindsight import Futures, differs, is_state
+from seesaw.data.io.database.naming import columns_named, named
+from seesaw.data.io.database.schema_file import with_checked_outcomes
+from seesaw.data.questions.example_files import early_labels
+from seesaw.data.questions.leaks import Finder, own_and_named
+from seesaw.data.questions.states import SETTLES
+from seesaw.data.questions.suspects import (
+    CELLS,
+    FEW,
+    FEW_ROWS,
+    MOST_STATES,
+    Leak,
+    columns_of,
+    open_columns,
+)
+from seesaw.data.questions.table_rows import ColumnExamples
+from seesaw.errors import SeesawError
+from seesaw.kernels.cutoffs import is_known
+from seesaw.notes import Message, Note
+
+_MOST_ROWS = 100_000
+_NEARLY_ALL = 0.95
+_EXACT = 0.995
+_ENDINGS = re.compile(
+    r"status|outcome|resolution|result|actual|final|"
+    r"(churn|cancel|clos|delet|bann|block|suspend|terminat|refund|return|chargeback|disput)\w*"
+)
+
+
+def with_outcomes(database: Database, said: Any, table: str | None = None) -> Database:
+    """Return the database with these outcomes: each COLUMN or COLUMN=TIME, or all in a dict."""
+    if isinstance(said, Mapping):
+        pairs = [(str(name), time or "") for name, time in said.items()]
+    else:
+        pairs = [
+            each.partition("=")[::2] for each in ([said] if isinstance(said, str) else said or ())
+        ]
+    schema = dict(database.schema)
+    for name, time in pairs:
+        columns = {t: own.columns for t, own in schema.items()}
+        found = columns_named([name], columns)
+        found = {each for each in found if each[0] == table} or found
+        for home, column in sorted(found, key=str):
+            if column is None:
+                template = "`outcome` names a column, and {name!r} is a table. Write TABLE.COLUMN."
+                raise SeesawError(Message(template, name=home))
+            when = time.strip().removeprefix(f"{home}.")
+            when = when and named(when, list(columns[home]), "column", f" in {home!r}")
+            schema[home] = with_checked_outcomes(home, schema[home], {column: when})
+    if not pairs:
+        return database
+    # A row no longer waits for a time that only its outcomes wait for.
+    notes = tuple(
+        note
+        for note in database.notes
+        if note.code != "recorded" or schema[note.facts["table"]].recorded
+    )
+    return replace(database, schema=schema, notes=notes)
+
+
+def following_dates(asked: ColumnExamples) -> list[str]:
+    """Return the dates that come after their row's time, and are not named like plans."""
+    database, own = asked.database, asked.database.schema[asked.entity]
+    times, found = database.times(asked.entity, of_events=True), []
+    for name in own.named("date") if asked.is_timed else ():
+        lags = database.tables[asked.entity][name].to_numpy() - times
+        is_later = np.sum(lags > 60) > FEW * np.sum(~np.isnan(lags))
+        if is_later and not names.is_plan_name(name):
+            found.append(name)
+    return found
+
+
+def without_outcomes(
+    asked: ColumnExamples, labels: pl.Series, marks: pl.Series | None, keep: Iterable[str]
+) -> tuple[ColumnExamples, list[Note]]:
+    """Return the examples that read neither the target nor anything that follows their time."""
+    finder, sources = Finder(asked, keep), [each[1:] for each in asked.target.named]
+    own = asked.database.schema[asked.entity]
+    sources = [source for source in sources if source != (asked.entity, own.time)]
+    if all(source in finder.kept for source in sources) and sources:
+        raise SeesawError(Message("`keep` would give away the `label`. Leave it out."))
+    finder.asked = replace(
+        finder.asked, database=finder.asked.database.leaving_out(set(sources) - finder.kept)
+    )
+    early = (
+        early_labels(asked.cutoffs, labels, marks)
+        if asked.is_timed or marks is not None
+        else labels
+    )
+    rows = early.is_not_null().arg_true().to_numpy()
+    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    finder.leave_out(_following(finder.asked))
+    finder.leave_out(_parts_of_label(finder.asked[rows]))
+    finder.leave_out(_going_with_label(finder.asked[rows], early.gather(rows)))
+    if asked.is_timed:
+        finder.asked = _with_kept_parts(finder.asked, finder.kept)
+        finder.leave_out(_coming_with_rows(finder.asked))
+        finder.leave_out(_rates_of_label(finder.asked, early))
+        finder.search()
+    return finder.asked, finder.notes
+
+
+def _with_kept_parts(asked: ColumnExamples, kept: set[tuple[str, str | None]]) -> ColumnExamples:
+    """Let an example read the rows that come with it, as an order's items do, if they are kept."""
+    schema = dict(asked.database.schema)
+    for table, column in asked.database.children(asked.entity):
+        if (table, None) in kept and column in schema[table].time_from:
+            schema[table] = replace(schema[table], time_from=[])
+    is_same = schema == asked.database.schema
+    return asked if is_same else replace(asked, database=replace(asked.database, schema=schema))
+
+
+def _own_cells(asked: ColumnExamples, *roles: str) -> Iterator[pl.Series]:
+    own = asked.database.schema[asked.entity]
+    columns = open_columns(asked.database, asked.entity, *roles)
+    return (cells for cells in columns if cells.name not in (own.key, *own.time_from))
+
+
+def _following(asked: ColumnExamples) -> Iterator[Leak]:
+    """Find the later dates, and the columns that are blank with them or worked out from them."""
+    table, frame = asked.entity, asked.database.tables[asked.entity]
+    later, own = following_dates(asked), asked.database.schema[table]
+    yield from (
+        Leak(table, c, "the dates follow their row's own time")
+        for c in later
+        if c not in own.left_out
+    )
+    blanks = {"the label": asked.labels.is_null()} | {repr(c): frame[c].is_null() for c in later}
+    for cells in _own_cells(asked, *CELLS, "key", "date"):
+        for name, is_blank in blanks.items():
+            both, apart = (cells.is_null() & is_blank).sum(), (cells.is_null() != is_blank).sum()
+            if (
+                min(both, (~is_blank).sum()) >= FEW_ROWS / 2
+                and apart < min(both, (~is_blank).sum()) / 4
+            ):
+                yield Leak(table, cells.name, f"the cells are blank where {name} is")
+    every = len(frame) // _MOST_ROWS + 1
+    starts = {str(own.time): pl.Series(asked.database.times(table, of_events=True))[::every]}
+    starts |= {name: frame[name][::every] for name in own.named("date")}
+    for name in later:
+        dates = frame[name][::every]
+        lags = [dates - start for other, start in starts.items() if other != name]
+        for cells in _own_cells(asked, "number", "category"):
+            some = cells[::every]
+            is_clock = _is_function_of(some, dates) and not _is_function_of(
+                some, starts[str(own.time)], 0.8
+            )
+            if is_clock or any(_measures(some, lag) for lag in lags):
+                yield Leak(table, cells.name, f"the cells are worked out from {name!r}")
+
+
+def _is_function_of(cells: pl.Series, other: pl.Series, least: float = _NEARLY_ALL) -> bool:
+    """Return whether rows that agree in the other column agree in this one, far beyond chance."""
+    pairs = (
+        pl.DataFrame({"other": other, "cell": cells})
+        .drop_nulls()
+        .sample(fraction=1, shuffle=True, seed=0)
+    )
+    alike = (
+        pairs.sort("other", maintain_order=True)
+        .select(pl.all() == pl.all().shift())
+        .filter("other")["cell"]
+    )
+    if len(alike) < max(5 * FEW_ROWS, len(pairs) / 100):
+        return False
+    by_chance = (pairs["cell"] != pairs["cell"].shift()).to_numpy()[1:].mean()
+    return bool((~alike).to_numpy().mean() < (1 - least) * by_chance)
+
+
+def _measures(cells: pl.Series, lags: pl.Series) -> bool:
+    """Return whether a column is a wait in other units, or says whether it was long."""
+    if not cells.dtype.is_numeric() or cells.n_unique() <= MOST_STATES:
+        return _is_function_of(cells, lags.rank("min") * 200 // max(lags.count(), 1))
+    both = pl.DataFrame({"cell": cells, "lag": lags}).drop_nulls()
+    return bool(abs(both.select(pl.corr("cell", "lag", method="spearman")).item() or 0) > _EXACT)
+
+
+def _parts_of_label(asked: ColumnExamples) -> Iterator[Leak]:
+    """Find numbers that add up to one of the target's, as the casual riders and the members do."""
+    frame = asked.database.tables[asked.entity]
+    columns = [cells.gather(asked.rows) for cells in _own_cells(asked, "number")]
+    if not columns or len(asked) < 5 * len(columns) + FEW_ROWS or len(columns) > 200:
+        return
+    matrix = pl.DataFrame(columns).fill_null(0).to_numpy()
+    matrix = (matrix - matrix.mean(axis=0)) / (scales := matrix.std(axis=0).clip(1e-12))
+    for each in asked.target.named:
+        if (
+            each.via
+            or not (cells := frame[each.column]).dtype.is_numeric()
+            or cells.n_unique() <= 2
+        ):
+            continue
+        values = cells.gather(asked.rows).fill_null(0).to_numpy()
+        values = values - values.mean()
+        weights = np.linalg.lstsq(matrix.T @ matrix, matrix.T @ values)[0]
+        if np.var(values - matrix @ weights) < (1 - _EXACT) * np.var(values):
+            # Where the label is a part of a total, only that total must go.
+            for place in np.flatnonzero(np.abs(weights / scales - 1) < 0.1):
+                yield Leak(asked.entity, columns[place].name, "a sum with these gives the label")
+
+
+def _as_numbers(labels: pl.Series) -> pl.Series:
+    numbers = labels.cast(pl.Float64, strict=False)
+    return numbers if numbers.count() == labels.count() else labels.rank("dense")
+
+
+def _going_with_label(asked: ColumnExamples, labels: pl.Series) -> Iterator[Leak]:
+    """Find the label's copies in other tables, and with time the endings that go with it."""
+    database, numbers = asked.database, _as_numbers(labels)
+    values, is_binary = numbers.to_numpy(), numbers.n_unique() == 2
+    others = [
+        (t, cells[pl.Series(asked.codes).replace(-1, None)])
+        for t, cells, is_copy in columns_of(asked, asked.entity)
+        if is_copy
+    ]
+    for table, rows in own_and_named(asked):
+        at, own = pl.Series(rows).replace(-1, None), database.schema[table]
+        others += [(table, cells[at]) for cells in open_columns(database, table, *CELLS)]
+        keys = (database.tables[table][c] for c in own.references if c not in own.left_out)
+        others += [(table, cells[at].is_null()) for cells in keys if cells.has_nulls()]
+    for table, cells in others:
+        is_own = table == asked.entity
+        is_ending = names.has_word(cells.name, _ENDINGS) if is_own else is_state(cells)
+        is_ending &= "marital" not in names.words_of(cells.name)
+        if (
+            not is_own
+            and cells.n_unique() <= 2 * numbers.n_unique()
+            and _is_function_of(numbers, cells, 0.98)
+        ):
+            yield Leak(table, cells.name, "the labels are there too")
+        elif asked.is_timed and (
+            differs(cells, values) if is_ending else is_binary and differs(cells, values, SETTLES)
+        ):
+            yield Leak(table, cells.name, "a state or a total may have followed the label")
+
+
+def _coming_with_rows(asked: ColumnExamples) -> Iterator[Leak]:
+    """Find what shares the example's own time, and so may hold its ending: a day's totals."""
+    database, own = asked.database, asked.database.schema[asked.entity]
+    for column, to in own.references.items():
+        other = database.schema[to]
+        is_of_day = other.time and other.time in (other.key, *str(other.key).split("+"))
+        is_of_day = is_of_day or (
+            other.time and other.time.split("+")[0] in str(other.key).split("+")
+        )
+        if is_of_day and (other.is_daily or other.period) and column not in own.time_from:
+            times = np.append(database.times(to), -np.inf)[database.parents(asked.entity, column)]
+            if np.mean(~is_known(times[asked.rows], asked.cutoffs)) > FEW:
+                reason = f"a row of {to!r} stands for the example's own day, and may sum it up"
+                yield Leak(asked.entity, column, reason)
+
+
+def _rates_of_label(asked: ColumnExamples, labels: pl.Series) -> Iterator[Leak]:
+    """Find the columns of a card or a shop that were worked out from its labels, later ones too."""
+    database, table = asked.database, asked.entity
+    numbers = _as_numbers(labels).to_numpy()
+    for column, to in database.schema[table].references.items():
+        codes = database.codes(table, column)[asked.rows]
+        rows = np.flatnonzero((codes >= 0) & ~np.isnan(numbers) & (asked.cutoffs > ALWAYS))
+        columns = [each for each in columns_of(asked, to) if each.cells.dtype.is_numeric()]
+        if columns and len(rows):
+            values = [(numbers[rows] - numbers[rows].min(), True)]
+            futures = Futures(
+                codes[rows], asked.cutoffs[rows], len(database.keys(to)), None, values
+            )
+            found = list(map(id, futures.known_to([each.cells for each in columns])))
+            reason = (
+                f"the values tell about later rows of {table!r}, as a total or a last state would"
+            )
+            yield from (
+                Leak(each.table, each.cells.name, reason)
+                for each in columns
+                if id(each.cells) in found
+            )

@@ -1,0 +1,289 @@
+"""Predicting a column of a table: what a row may read, and when."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from conftest import assert_as_delivered
+from sklearn.metrics import roc_auc_score
+
+import seesaw
+from seesaw.data.datasets.shop import shop_tables
+from seesaw.data.io.database.reader import read_database_like
+from seesaw.data.questions.asking import DatabaseQuestion
+from seesaw.data.questions.examples import training_examples
+from seesaw.data.questions.table_rows import rows_of_table
+from seesaw.features.tables.channels import Channels
+from seesaw.features.tables.plan import Plan
+from seesaw.features.tables.routes import paths_of
+from seesaw.runtime import Runtime
+
+START, ONCE = datetime(2024, 1, 1), {"seeds": 1, "threads": 1}
+TREES = {"methods": "table-trees:rounds=60:lr=0.1:column_share=0.5", **ONCE}
+OUTCOMES = {"delay": "left_at", "minutes": "landed_at"}
+
+
+def payments(count=3000, seed=0):
+    """Some shops draw fraud, which only their earlier labels show."""
+    rng = np.random.default_rng(seed)
+    shops = rng.integers(60, size=count)
+    return pl.DataFrame(
+        {
+            "at": [
+                START + timedelta(minutes=int(m))
+                for m in np.sort(rng.integers(90 * 1440, size=count))
+            ],
+            "card": [f"c{n}" for n in rng.integers(150, size=count)],
+            "shop": shops,
+            "amount": rng.lognormal(3, 1, count).round(2),
+            "fraud": (rng.random(count) < np.where(rng.random(60) < 0.2, 0.7, 0.05)[shops]).astype(
+                int
+            ),
+        }
+    )
+
+
+def trips(count=3000, seed=0, cancelled=0.03):
+    """Nothing that is known at a trip's own time tells whether it will be late."""
+    rng, rows = np.random.default_rng(seed), payments(count, seed).select("at", plane="card")
+    rows = rows.with_columns(delay=rng.integers(1, 90, count), miles=rng.integers(100, 900, count))
+    rows = rows.with_columns(pl.when(pl.Series(rng.random(count) > cancelled)).then("delay"))
+    rows = rows.with_columns(
+        minutes=pl.col("delay") + rng.integers(-5, 5, count),
+        left_at=pl.col("at") + pl.duration(minutes="delay"),
+    )
+    flown = pl.col("miles") + rng.integers(150, size=count)
+    return rows.with_columns(
+        landed_at=pl.col("left_at") + pl.duration(minutes=flown), waited=pl.col("delay") / 60
+    )
+
+
+def left_out(asked):
+    return set(asked.database.schema[asked.entity].left_out)
+
+
+def examples_of(source, label, **more):
+    return training_examples(seesaw.read_database(source), DatabaseQuestion(label=label, **more))
+
+
+def every_feature(asked, like=None):
+    """Return all that the paths offer, before any is chosen."""
+    channels = Channels.of(asked, {}, Runtime(1))
+    if like is None:
+        paths = list(paths_of(asked, asked.cutoffs.max(), channels, None))
+        like = Plan(paths, [f for n, path in enumerate(paths) for f in path.features(n)], {}, True)
+    return like, pl.DataFrame(like.matrix(asked, channels), like.names, orient="row")
+
+
+@pytest.fixture(scope="module")
+def fraud():
+    database, methods = seesaw.read_database(payments()), f"{TREES['methods']},own-mean,majority"
+    return seesaw.compare(database, "fraud", label_delay="3d", methods=methods, backtest=2, **ONCE)
+
+
+def test_earlier_labels_find_the_shops_and_every_row_is_predicted(fraud):
+    table = fraud.predictions
+    assert table.columns == ["row", "prediction", "p_0", "p_1", "split"]
+    assert table["row"].cast(int).to_list() == list(range(1, 3001))
+    test = payments().hstack(table).filter(split="test")
+    assert roc_auc_score(test["fraud"], test["p_1"]) == pytest.approx(
+        fraud.summary["delivered"]["test"], abs=1e-4
+    )
+    assert fraud.summary["delivered"]["test"] > 0.75
+    assert all(row["model"] > 0.75 < row["rival"] for row in fraud.summary["backtest"]["periods"])
+
+
+def test_a_replay_gives_what_the_whole_file_does(fraud, tmp_path):
+    fraud.model.save(tmp_path)
+    model, rows = seesaw.load(tmp_path), payments()
+    assert_as_delivered(whole := model.predict(rows), fraud)
+    for row in (2000, 2700):
+        now = rows["at"][row]
+        then = rows[: row + 1].with_columns(
+            pl.when(pl.col("at") < now - timedelta(3)).then("fraud")
+        )
+        then.write_csv(tmp_path / "today.csv")
+        assert model.predict(tmp_path / "today.csv")["p_1"][row] == pytest.approx(
+            whole["p_1"][row], abs=1e-6
+        )
+
+
+def test_a_file_without_its_history_or_its_labels_is_refused(fraud):
+    rows = payments()
+    late = rows.with_columns(pl.when(pl.col("at") < START + timedelta(60)).then("fraud"))
+    for data, cause in (
+        (rows[-100:], "earlier rows"),
+        (late, "labels trail"),
+        (rows.drop("amount"), "missing"),
+    ):
+        with pytest.raises(seesaw.SeesawError, match=cause):
+            fraud.model.predict(data)
+
+
+def test_one_row_is_explained_by_its_shops_labels(fraud):
+    row = int(fraud.predictions["p_1"][2500:].arg_max()) + 2501
+    assert "shop" in fraud.model.explain(row=row).reasons["detail"][0]
+
+
+def test_features_are_those_of_a_plain_filter():
+    rows = payments(1500)
+    found = every_feature(examples_of(rows, "fraud", label_delay="3d"))[1]
+    for place in (700, 1100, 1499):
+        now, card, shop, amount, _ = rows.row(place)
+        known = rows.filter(pl.col("at") < now - timedelta(3), shop=shop)
+        week, own = (
+            known.filter(pl.col("at") >= now - timedelta(10)),
+            rows.filter(pl.col("at") < now, card=card),
+        )
+        flags = known["fraud"].to_list()
+        expected = {
+            "share of fraud = 1 so far, for the same shop": known["fraud"].mean(),
+            "share of fraud = 1 over the last 7 days, for the same shop": week["fraud"].mean(),
+            "length of the unbroken run of fraud = 1, for the same shop": [*flags[::-1], 0].index(
+                0
+            ),
+            "table.amount against its mean so far, for the same card": amount
+            / own["amount"].mean(),
+            "mean of table.amount over the last 3 rows, for the same card": own["amount"][
+                -3:
+            ].mean(),
+            "count of table rows so far, for the same card and shop": len(own.filter(shop=shop)),
+            "time since the last of the table rows, for the same card": (
+                now - own["at"][-1]
+            ).total_seconds(),
+            "the hour of the day": now.hour + now.minute / 60,
+        }
+        ours = [found[name][place] for name in expected]
+        np.testing.assert_allclose(ours, np.array(list(expected.values()), float), rtol=1e-5)
+
+
+@pytest.mark.parametrize("outcome", [None, OUTCOMES])
+def test_no_feature_changes_when_the_table_is_put_back_as_it_stood(outcome):
+    rows = trips(1200).drop("waited")
+    rows = rows.with_columns(pl.col("left_at") - pl.duration(minutes=30))  # some leave early
+    asked = examples_of(rows, "minutes > 45", outcome=outcome)
+    plan, whole = every_feature(asked)
+    assert any("still wait" in name for name in plan.names) == bool(outcome)
+    for place in (400, 801, 1102, 1199):
+        now = rows["at"][place]
+        then = rows.with_columns(
+            pl.when(pl.col(time) < now).then(pl.col(name, time)) for name, time in OUTCOMES.items()
+        )
+        is_there = (
+            (pl.col("at") < now) | pl.col("left_at").is_not_null() | (pl.col("index") == place)
+        )
+        then = then.with_row_index().filter(is_there)
+        database = read_database_like(then.drop("index"), asked.database.schema)
+        earlier = rows_of_table(database, asked.asking)
+        found = every_feature(earlier, plan)[1].row(then["index"].index_of(place))
+        np.testing.assert_allclose(found, whole.row(place), rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("cancelled", [0, 0.03])
+def test_outcomes_are_left_out_unasked(cancelled):
+    rows = trips(cancelled=cancelled)
+    result = seesaw.compare(seesaw.read_database(rows), "minutes > 45", **TREES)
+    assert abs(result.summary["delivered"]["test"] - 0.5) < 0.08
+    assert left_out(result._comparison.examples) == {
+        "minutes",
+        "delay",
+        "waited",
+        "left_at",
+        "landed_at",
+    }
+
+
+def test_an_outcome_that_comes_with_the_label_is_never_read_early():
+    rows = trips().with_columns(pl.col("left_at") - pl.duration(minutes=60))
+    named = dict.fromkeys(("delay", "waited", "minutes"), "left_at")
+    result = seesaw.compare(seesaw.read_database(rows), "delay > 45", outcome=named, **TREES)
+    assert abs(result.summary["delivered"]["test"] - 0.5) < 0.08
+
+
+def test_what_adds_up_to_the_label_or_was_worked_out_from_it_is_left_out():
+    rows, rng = payments(), np.random.default_rng(1)
+    rows = rows.with_columns(tip=rng.random(3000) * 9, shop_rate=pl.mean("fraud").over("shop"))
+    rows = rows.with_columns(bill=pl.col("tip") + pl.col("amount"), seen=pl.len().over("card"))
+    assert left_out(examples_of(rows.drop("shop_rate", "seen"), "tip")) == {"tip", "bill"}
+    assert left_out(examples_of(rows.drop("shop_rate", "seen"), "bill")) == {
+        "tip",
+        "amount",
+        "bill",
+    }
+    assert left_out(examples_of(rows, "fraud")) == {"fraud", "shop_rate", "seen"}
+    assert left_out(examples_of(rows, "fraud", keep=("seen",))) == {"fraud", "shop_rate"}
+    with pytest.raises(seesaw.SeesawError, match="give away"):
+        examples_of(rows, "fraud", keep=("fraud",))
+
+
+def test_without_a_delay_no_label_of_the_test_reaches_another_of_it():
+    rows = payments().with_columns(split=np.repeat(["train", "val", "test"], [2000, 500, 500]))
+    other = rows.with_columns(
+        fraud=pl.when(split="test").then(1 - pl.col("fraud")).otherwise("fraud")
+    )
+    first, second = (
+        seesaw.compare(seesaw.read_database(each), "fraud", **TREES) for each in (rows, other)
+    )
+    assert first.predictions.equals(second.predictions)
+    assert first.summary["delivered"]["test"] > 0.75
+
+
+def test_a_split_out_of_order_reads_no_labels():
+    parts = np.random.default_rng(0).choice(["train", "val", "test"], 3000)
+    asked = examples_of(payments().with_columns(split=parts), "fraud", label_delay=0)
+    assert not any("fraud" in name for name in every_feature(asked)[0].names)
+
+
+def test_a_days_own_totals_are_not_read():
+    days = payments().with_columns(pl.col("at").dt.date().alias("day")).drop("at")
+    totals = days.group_by("shop", "day").agg(frauds=pl.sum("fraud"))
+    result = seesaw.compare(
+        seesaw.read_database({"payments": days, "totals": totals}), "payments.fraud", **TREES
+    )
+    assert 0.7 < result.summary["delivered"]["test"] < 0.92
+
+
+def test_a_table_without_times_is_split_at_random_and_serves_a_few_rows():
+    rows = payments().drop("at").with_columns(fraud=(pl.col("amount") > 30) ^ (pl.col("fraud") > 0))
+    result = seesaw.compare(seesaw.read_database(rows), "fraud", **TREES)
+    assert result.predictions["split"].value_counts(sort=True)["count"].to_list() == [
+        1800,
+        600,
+        600,
+    ]
+    assert result.summary["delivered"]["test"] > 0.8
+    few, whole = (result.model.predict(each)["p_1"] for each in (rows[:3].drop("fraud"), rows))
+    np.testing.assert_allclose(few, whole[:3], atol=1e-6)
+
+
+def test_rows_that_share_their_things_label_stay_in_one_part():
+    rows = payments().drop("at").with_columns(fraud=pl.col("card").hash(0) % 2)
+    parts = seesaw.compare(
+        seesaw.read_database(rows), "fraud", methods="majority", **ONCE
+    ).predictions
+    assert rows.hstack(parts).group_by("card").agg(pl.n_unique("split"))["split"].max() == 1
+
+
+def test_a_row_reads_what_it_refers_to_and_the_past_of_that():
+    shop = shop_tables(100)
+    names = every_feature(examples_of(shop, "order_items.amount"))[0].names
+    assert {"products.price", "customers.plan = guest"} <= set(names)
+    assert "mean of amount so far, for the same customer_id" in names
+    assert "count of tickets rows so far, for the same customer_id" in names
+
+
+def test_the_command_line_takes_one_file(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trips().write_csv("trips.csv", separator=";")
+    asked = "--label", "minutes > 45", "--outcome", "delay=left_at", "--where", "miles > 500"
+    status, _, err = run("compare", "trips.csv", *asked, "--methods", "own-mean", "-o", "out")
+    assert status == 0, err
+    assert 'outcomes.delay = "left_at"' in (tmp_path / "out/schema.toml").read_text()
+    again = "--schema", "out/schema.toml", "--methods", "own-mean", "-o", "again"
+    assert run("compare", "trips.csv", *asked[:2], *asked[4:], *again)[0] == 0
+    assert run("predict", "again", "trips.csv", "-o", "p.csv")[0] == 0
+    assert pl.read_csv("p.csv")["row"].equals((trips()["miles"] > 500).arg_true() + 1)
+    assert (
+        "Did you mean 'minutes'" in run("compare", "trips.csv", "--label", "minuts", "-o", "no")[2]
+    )
