@@ -13,7 +13,7 @@ from seesaw.data.datasets.shop import shop_tables
 from seesaw.data.io.database.reader import read_database_like
 from seesaw.data.questions.asking import DatabaseQuestion
 from seesaw.data.questions.examples import training_examples
-from seesaw.data.questions.table_rows import rows_of_table
+from seesaw.data.questions.table_rows import rows_of_table, target_of
 from seesaw.features.tables.channels import Channels
 from seesaw.features.tables.plan import Plan
 from seesaw.features.tables.routes import paths_of
@@ -231,7 +231,8 @@ def test_without_a_delay_no_label_of_the_test_reaches_another_of_it():
 
 def test_a_split_out_of_order_reads_no_labels():
     parts = np.random.default_rng(0).choice(["train", "val", "test"], 3000)
-    asked = examples_of(payments().with_columns(split=parts), "fraud", label_delay=0)
+    rows = payments().with_columns(split=parts, seen_at=pl.col("at") + timedelta(1))
+    asked = examples_of(rows, "fraud", outcome="fraud=seen_at")
     assert not any("fraud" in name for name in every_feature(asked)[0].names)
 
 
@@ -287,3 +288,87 @@ def test_the_command_line_takes_one_file(run, tmp_path, monkeypatch):
     assert (
         "Did you mean 'minutes'" in run("compare", "trips.csv", "--label", "minuts", "-o", "no")[2]
     )
+
+
+@pytest.mark.parametrize(
+    ("expression", "answer"),
+    [
+        ("(landed_at - at) / 60", (pl.col("landed_at") - pl.col("at")).dt.total_minutes()),
+        ("extract(epoch from left_at - at)", pl.col("delay") * 60),
+        ("left_at - at > interval 30 minute", pl.col("delay") > 30),
+        ("left_at > at + interval '1 hour'", pl.col("delay") > 60),
+        ("cast(landed_at as date) > at", pl.col("landed_at").dt.date() > pl.col("at")),
+        ("month(left_at) + 0 * delay", pl.col("left_at").dt.month()),
+        ("due - day > 3 and due > day + 1", pl.col("miles") % 7 > 3),
+        ("gate_id between 5 and 20", pl.col("gate_id").is_between(5, 20)),
+        ("left_at >= date '2024-02-01'", pl.col("left_at") >= datetime(2024, 2, 1)),
+    ],
+)
+def test_times_and_keys_mean_what_they_do_in_sql(expression, answer):
+    rows = trips(300, cancelled=0).with_columns(
+        day=pl.col("at").dt.date(), gate_id=pl.col("miles") % 120
+    )
+    rows = rows.with_columns(due=pl.col("day") + pl.duration(days=pl.col("miles") % 7))
+    found = target_of(expression, seesaw.read_database(rows), None).values(np.arange(300))
+    np.testing.assert_allclose(found.cast(float), rows.select(answer).to_series().cast(float))
+
+
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [
+        ("at > 2024-03-01", "compared with a number"),
+        ("400 < miles < 600", "between"),
+        ("plane = true", "no value 'true'"),
+        ("at + 7 > '2024-02-01'", "interval"),
+        ("delay > 15", "choose by the future"),
+        ("minutes > 0", "leave the others blank"),
+    ],
+)
+def test_a_condition_that_would_mislead_is_refused(where, cause):
+    with pytest.raises(seesaw.SeesawError, match=cause):
+        examples_of(trips(300), "minutes > 45", where=where, outcome=OUTCOMES)
+
+
+def test_a_time_later_on_the_rows_own_day_is_an_outcome():
+    rows = trips().select("delay", "left_at", "plane", date=pl.col("at").dt.date())
+    rows = rows.with_columns(
+        left_at=pl.col("date").cast(pl.Datetime) + pl.duration(minutes=10 * pl.col("delay"))
+    )
+    assert "left_at" in left_out(examples_of(rows.drop_nulls(), "delay"))
+
+
+def test_what_has_not_happened_yet_is_no_label():
+    rows, rng = payments().drop("fraud"), np.random.default_rng(2)
+    back = pl.col("at") + pl.duration(days=pl.Series(rng.integers(5, 15, 3000)))
+    is_back = pl.Series(rng.random(3000) < 0.5) & (back < pl.max("at"))
+    asked = examples_of(
+        rows.with_columns(returned_at=pl.when(is_back).then(back)), "returned_at is not null"
+    )
+    assert asked.given[:, 0].drop_nulls().tail(400).mean() == pytest.approx(0.5, abs=0.07)
+
+
+def test_respelled_labels_are_refused():
+    words, letters = (
+        payments().with_columns(pl.col("fraud").replace_strict([0, 1], names))
+        for names in (["no", "yes"], ["N", "Y"])
+    )
+    model = seesaw.compare(seesaw.read_database(words), "fraud", methods="own-mean", **ONCE).model
+    with pytest.raises(seesaw.SeesawError, match="none that the model knows"):
+        model.predict(letters)
+
+
+def test_a_row_that_is_dated_by_its_ending_is_refused():
+    rows = payments(300).rename({"at": "status_date"})
+    with pytest.raises(seesaw.SeesawError, match="named like that of an outcome"):
+        examples_of(rows, "fraud")
+    assert examples_of(rows, "fraud", keep=("status_date",)).is_timed
+
+
+def test_columns_that_are_filled_in_with_an_outcome_go_with_it():
+    rows, rng = payments(), np.random.default_rng(3)
+    is_there = pl.Series(rng.random(3000) < 0.9)
+    rows = rows.with_columns(
+        points=pl.when(is_there).then(9 * pl.col("fraud") + rng.integers(10, size=3000)),
+        aces=pl.when(is_there).then(pl.col("fraud") + rng.integers(4, size=3000)),
+    )
+    assert left_out(examples_of(rows, "fraud")) == {"fraud", "points", "aces"}

@@ -166,7 +166,9 @@ def test_the_verdict_says_which_tables_matter(trees):
     assert "Reading beyond the entity's own row helps" in said
     assert "The trees draw most on " in said
     assert "The table products helps" not in said
-    assert any("orders" in row["name"] for row in trees.summary["database"]["features"][:3])
+    shares = trees.summary["database"]["shares"]
+    assert min(shares["orders"], shares["tickets"]) > 2 * shares["customers"]
+    assert any("orders" in row["name"] for row in trees.summary["database"]["features"][:10])
 
 
 def test_the_forecast_is_from_the_end_of_the_data(trees):

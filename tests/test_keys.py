@@ -261,3 +261,18 @@ def test_a_last_name_may_stand_for_all_the_numbers_that_end_a_row():
     assert graph.dataset.num_edges == 2100
     assert float(graph.dataset.columns[last][0]) == 0.64
     assert "ends in 3 numbers" in " ".join(graph.notes)
+
+
+def test_a_few_of_many_keys_with_gaps_are_references_and_a_year_id_is_a_time():
+    rng = np.random.default_rng(0)
+    ids = 100_000 + rng.permutation(6000)[:3000]
+    games = {
+        "winner_id": rng.choice(ids[:100], 600),
+        "yearID": np.repeat(np.arange(1941, 2001), 10),
+    }
+    tables = {"players": pl.DataFrame({"player_id": ids}), "games": pl.DataFrame(games)}
+    database = seesaw.read_database(tables)
+    assert database.schema["games"].references == {"winner_id": "players"}
+    assert database.schema["games"].time == "yearID"
+    assert np.isfinite(database.times("games")).all()
+    assert seesaw.inspect(database)["tables"][0]["span"] == ["1941", "2000"]

@@ -253,3 +253,13 @@ def test_shown_examples_have_their_true_labels(spend):
     np.testing.assert_allclose(
         [float(w[4]) for w in lines], by_duckdb(shown, "coalesce(sum(amount), 0)")
     )
+
+
+def test_rows_that_are_yet_to_be_filled_in_are_no_zeros():
+    lines = LINES.with_columns(pl.when(pl.col("ordered_at") < datetime(2025, 1, 10)).then("amount"))
+    examples = examples_of("sum(amount)", seesaw.read_database(lines), entity="customer_id")
+    assert (
+        timedelta(0)
+        <= datetime(2025, 1, 10) - timedelta(28) - examples["date"].max()
+        <= timedelta(2)
+    )

@@ -31,6 +31,8 @@ def periods_of(task: Task, count: int) -> list[tuple[float, float]]:
     """
     if (found := task.scored_times()) is None:
         raise SeesawError(Message("`backtest` needs examples with times. Leave it out."))
+    if not task.is_in_order:
+        raise SeesawError(Message("`backtest` needs a split that is in the order of time."))
     times, test = np.sort(found[0]), np.sort(found[1])
     if task.is_test_drawn or len(np.unique(test)) < count:
         times = times[times <= test.max(initial=times[-1] if not len(test) else -np.inf)]
@@ -116,7 +118,7 @@ def backtest_sentences(found: dict[str, Any], verdict: Verdict) -> Iterator[str]
         return
     low, high = (verdict.score(pick(row["model"] for row in rows)) for pick in (min, max))
     text = f"Trained again before each of {counted(len(rows), 'period')}, it scores {low} to {high}"
-    if found["rival"]:
+    if found["rival"] and any(row["model"] != row["rival"] for row in rows):
         wins = sum(metric.sign * (row["model"] - (row["rival"] or 0)) > 0 for row in rows)
         text += f", and beats {found['rival']} in {wins} of them"
     yield f"{text}."

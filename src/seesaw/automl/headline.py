@@ -54,6 +54,13 @@ def _cautions(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) ->
         ours, theirs = delivered[verdict.part], rule.spread(task, verdict.part)["mean"]
         if None not in (ours, theirs) and METRICS[task.metric].sign * (ours - theirs) <= 0:
             yield f"The model is no better than the simple rule {rule.name}."
+    if (
+        task.examples.sees_own_row
+        and task.until is not None
+        and any(n.code == "left-out" for n in notes)
+    ):
+        template = "Some cells of a row are filled in later. Name any that are left with `outcome`."
+        yield Message(template)
     if (periods := task.target.delay.periods) and verdict.winner.traits.reads_history:
         span = shown_span(periods[-1] - periods[-2], are_dates(np.array(periods)))
         template = "The score assumes that labels take under {span}. If not, give `label_delay`."

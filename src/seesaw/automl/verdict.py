@@ -171,7 +171,7 @@ class Verdict:
         winner, rule = self.winner, self.board.best(lambda traits: traits.role is Role.RULE)
         is_compared = rule is not winner and winner.status is Status.OK
         if rule and is_compared and (gap := self.held_out.gap(winner, rule)):
-            yield f"Against the best simple rule, {rule.name}, {self.where} it is {gap}."
+            yield f"Against the best simple rule, {rule.name}, {self.where} the winner is {gap}."
 
     def _criteria(self) -> Iterator[str]:
         for criterion in self.task.criteria:

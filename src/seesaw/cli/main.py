@@ -269,7 +269,8 @@ def inspect(
 ) -> None:
     """Describe a graph and apply the paper's rules of thumb to it, or show a database's schema."""
     progress = TerminalProgress(run.quiet)
-    if databases.is_meant(source, schema, output):
+    is_of_rows = label and not edge_label and databases.is_flat_file(source)
+    if is_of_rows or databases.is_meant(source, schema, output):
         databases.inspect(databases.read(source, schema, progress), output, as_json=as_json)
         return
     graph = source.read(progress, edge_label=edge_label)

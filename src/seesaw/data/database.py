@@ -259,7 +259,9 @@ class Database:
     @cached_property
     def has_dates(self) -> bool:
         timed = [(self.times(name), own) for name, own in self.schema.items() if own.time]
-        return not timed or any(own.is_daily or are_dates(t[np.isfinite(t)]) for t, own in timed)
+        return not timed or any(
+            own.is_daily or own.period or are_dates(t[np.isfinite(t)]) for t, own in timed
+        )
 
     def without_row(self, table: str, row: int) -> Self:
         """Return the database in which this row, and any that takes its time, is never known."""
@@ -322,7 +324,7 @@ def describe_database(database: Database) -> dict[str, Any]:
     def described(name: str, own: TableSchema) -> dict[str, Any]:
         times = database.times(name)
         times = times[(times > ALWAYS) & np.isfinite(times)]
-        is_dated = are_dates(times) or own.is_daily
+        is_dated = database.has_dates
         span = (
             [shown(t // DAY * DAY if is_dated else t, is_dated) for t in (times.min(), times.max())]
             if len(times)

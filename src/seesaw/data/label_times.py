@@ -143,7 +143,9 @@ def _are_dated(times: Array) -> bool:
 
 
 def _ended(times: Array) -> Array:
-    return times + END_OF_DAY if are_days(times) else times
+    is_day = times % DAY == 0
+    are_mostly_days = 2 * is_day.sum() > np.isfinite(times).sum() and are_days(times[is_day])
+    return times + END_OF_DAY * is_day if are_mostly_days else times
 
 
 def _times_in(column: pl.Series, layout: str | None) -> tuple[Array, str | None]:

@@ -57,6 +57,12 @@ def is_key_name(name: str) -> bool:
     return bool(set(words_of(name)[-1:]) & _KEY_WORDS)
 
 
+def is_period_key(name: str) -> bool:
+    """Return whether a name such as `yearID` or `date_key` is a time's, and not a thing's."""
+    words = words_of(name)
+    return is_key_name(name) and bool(words[1:]) and set(words[:-1]) <= {"year", "season", "date"}
+
+
 def is_code_name(name: str) -> bool:
     """Return whether whole numbers under this name would name things, and not measure them."""
     words, is_count = words_of(name), name.lower().endswith("s") and not name.lower().endswith("ss")

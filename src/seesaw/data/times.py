@@ -10,6 +10,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError
+from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Message
 
 DAY = 86400
@@ -46,6 +47,12 @@ def are_days(times: Array) -> bool:
 def clock(times: Array) -> Array:
     """Return how far the day and the week have gone, given a column of times."""
     return np.hstack([times / DAY % 1, (times / DAY + 3) % 7 / 7])
+
+
+def ages_at(cutoffs: Array, times: Array, *, are_dates: bool) -> Array:
+    """Return how long ago each time was, or NaN until it has passed. A date takes a day to pass."""
+    passed = np.nextafter(times + DAY * are_dates, -np.inf)
+    return np.where(is_known(passed, cutoffs), cutoffs - times, np.nan)
 
 
 def cutoffs_of(times: Array) -> Array:

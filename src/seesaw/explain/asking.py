@@ -50,7 +50,14 @@ def example_of(examples: RowExamples, asked: Asked) -> int:
     """Return the row of a database's example. Of an entity's several, the latest is taken."""
     asked.refuse("for the entities of a database", row=True)
     if asked.node is None:
-        return asked.checked_row(len(examples), "example")
+        if not examples.sees_own_row:
+            return asked.checked_row(len(examples), "example")
+        row = asked.checked_row(len(examples.database.tables[examples.entity]), "row")
+        if not len(found := np.flatnonzero(examples.own_rows(examples.entity, None) == row)):
+            raise SeesawError(
+                Message("The model's `where` does not hold for row {row}.", row=row + 1)
+            )
+        return int(found[0])
     keys = as_text(examples.written[:, 0])
     if not len(rows := (keys == asked.node).arg_true().to_numpy()):
         template = (

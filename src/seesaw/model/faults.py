@@ -24,9 +24,11 @@ from seesaw.features.preprocessing import Preprocessing
 from seesaw.features.tables.shared import LABEL, Shared
 from seesaw.model.histories import History, Rows, seen_before
 from seesaw.notes import Note
+from seesaw.tasks.labels import as_lists
 from seesaw.tasks.target import Target
 
 LOG = "log"
+_NEWEST_LABELS = 100
 _LEAST_EXPECTED = 10  # rows, for a table with none to have been emptied
 
 
@@ -81,14 +83,42 @@ def _faults_of_labels(
     asked: RowExamples, preprocessing: Preprocessing, then: History
 ) -> Iterator[Note]:
     """Yield a fault if a column's labels are history, and come later than the score assumed."""
-    paths = preprocessing.tables.paths_in_use() if preprocessing.tables else []
-    if not any(isinstance(path, Shared) and path.outcome == LABEL for path in paths):
+    if not _reads_labels(preprocessing):
         return
     times = np.nan_to_num(asked.database.times(asked.entity, of_events=True), posinf=ALWAYS)
     is_labelled = cast(ColumnExamples, asked).labels.is_not_null().to_numpy()
     lag = blank_end(times, is_labelled) if is_labelled.any() else np.ptp(times)
     if lag > 1.5 * asked.history_delay + then.grace:
         yield _late_labels(lag, asked.history_delay, asked.database.has_dates)
+
+
+def faults_of_classes(
+    examples: Examples, preprocessing: Preprocessing, target: Target
+) -> Iterator[Note]:
+    """Yield a fault if a column's newest labels are history, and are spelled in a new way."""
+    if not (
+        isinstance(examples, ColumnExamples) and target.classes and _reads_labels(preprocessing)
+    ):
+        return
+    labels = examples.labels.gather(examples.rows[np.argsort(examples.cutoffs, kind="stable")])
+    labels = as_text(labels).drop_nulls().tail(_NEWEST_LABELS)
+    known = pl.Series(target.classes).str.to_lowercase().implode()
+    strange = labels.filter(
+        ~as_lists(labels).list.first().str.to_lowercase().is_in(known)
+        & ~labels.str.to_lowercase().is_in(known)
+    )
+    if 2 * len(strange) > len(labels):
+        yield _new_labels(strange)
+
+
+def _new_labels(strange: pl.Series) -> Note:
+    template = "the newest labels are none that the model knows, such as {some}."
+    return Note.fault("new-labels", template, some=a_few(strange.unique(maintain_order=True), 3))
+
+
+def _reads_labels(preprocessing: Preprocessing) -> bool:
+    paths = preprocessing.tables.paths_in_use() if preprocessing.tables else []
+    return any(isinstance(path, Shared) and path.outcome == LABEL for path in paths)
 
 
 def _late_labels(now: float, then: float, are_dates: bool) -> Note:
@@ -229,8 +259,7 @@ def faults_of_labels(
     cells = as_text(table.frame[str(target.label)]).filter(~is_known & (times > dated.max() - lag))
     strange = cells.filter(~cells.is_in(table.unlabelled)).drop_nulls()
     if lag > allowed and 2 * len(strange) > len(cells):
-        template = "the newest labels are none that the model knows, such as {some}."
-        yield Note.fault("new-labels", template, some=a_few(strange.unique(maintain_order=True), 3))
+        yield _new_labels(strange)
     elif lag > allowed:
         yield _late_labels(lag, max(usual, delay.span, *np.diff(delay.periods)), are_dates(dated))
     elif log and target.level == "edges":

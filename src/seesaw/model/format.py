@@ -17,6 +17,7 @@ from seesaw.features.tables.plan import Plan
 from seesaw.features.view_encoder import ViewEncoder
 from seesaw.method.aggregates import NeighbourMeans
 from seesaw.method.binned import Binned
+from seesaw.method.boosting import Boosting
 from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
@@ -120,6 +121,7 @@ _STORED_AS = {"level": "cases", "has_times": "has_moments"}
 _DROPPED = ("kind", "joint_epochs")
 # So that a recipe which does not use these reads as it did before they were added.
 _ONLY_IF_SET = ("relations", "directed", "balance")
+_USUAL = {"bins": 63, "loss": "l2"}
 # "part" is followed by a number.
 _STEPS = {
     "part": "part",
@@ -150,6 +152,8 @@ def to_json(value: Any) -> Any:
     kind, renamed = _KINDS[type(value)], _inverse(_FIELDS.get(type(value), {}))
     stored = {renamed.get(name, name): to_json(getattr(value, name)) for name in names_of(value)}
     stored = {key: item for key, item in stored.items() if item or key not in _ONLY_IF_SET}
+    if issubclass(type(value), Boosting):
+        stored = {key: item for key, item in stored.items() if item != _USUAL.get(key, ...)}
     absent = {key: None for key in _NETWORKS if kind == "Neural" and key not in stored}
     return {"kind": kind, **stored, **absent}
 

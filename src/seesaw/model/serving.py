@@ -21,7 +21,7 @@ from seesaw.method.traits import Role
 from seesaw.model.alignment import Alignment
 from seesaw.model.contract import Gate, conformed
 from seesaw.model.ensembles import Blend, Member
-from seesaw.model.faults import LOG, faults_of, faults_of_labels
+from seesaw.model.faults import LOG, faults_of, faults_of_classes, faults_of_labels
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
@@ -213,6 +213,7 @@ class Serving:
             profile, graph = model.profile, self.graph
             reads_history = any(member.method.traits.reads_history for member in members)
             found = list(faults_of(examples, needed, profile.histories))
+            found += faults_of_classes(examples, needed, model.target)
             if graph:  # in a database, ages and totals grow as a matter of course
                 found += profile.warnings(graph, needed, self.origin)
             if reads_history and self.is_timed:

@@ -37,6 +37,7 @@ class Examples(ABC):
     level: ClassVar[Level]  # as models and results store it
     noun: ClassVar[str]
     predicts: ClassVar[str] = "labels"  # methods say in their traits whether they predict this
+    sees_own_row: ClassVar[bool] = False  # each is a row of a database's table, at its own time
 
     name: str
     notes: tuple[Note, ...]  # on reading the data

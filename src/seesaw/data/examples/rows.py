@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from seesaw.data.database import Database, schema_to_json
 from seesaw.data.examples.base import Examples, SavedExamples
 from seesaw.data.reading import Reading
 from seesaw.data.table import Table
-from seesaw.data.times import DAY, Span
+from seesaw.data.times import Span, ages_at
 from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Note
 
@@ -52,7 +52,6 @@ class RowExamples(Examples):
     """Each has the entity's own row as its attributes, and reads the rows that its key leads to."""
 
     level, noun = "examples", "example"
-    sees_own_row: ClassVar[bool] = False  # then the entity is that row, at its own time
 
     database: Database
     asking: Asking
@@ -146,8 +145,7 @@ class RowExamples(Examples):
             for column in schema.inputs("number", "category", "text", "date", "time"):
                 cells = self.database.tables[name][column].gather(rows).alias(f"{name}.{column}")
                 if (role := schema.columns[column].role) in ("date", "time"):
-                    ages = self.cutoffs - cells.to_numpy()  # a date says nothing until it is past
-                    ages = np.where(ages >= DAY * (role == "date"), ages, np.nan)
+                    ages = ages_at(self.cutoffs, cells.to_numpy(), are_dates=role == "date")
                     cells, role = pl.Series(cells.name, ages), "number"
                 columns.append(cells)
                 roles[cells.name] = role

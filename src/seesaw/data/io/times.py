@@ -71,7 +71,7 @@ def read_times(
             column=column.name,
         )
     times = np.where(is_unread, np.nan, times)
-    is_lost = is_unread | (is_dated and _are_placeholders(times))
+    is_lost = is_unread | (is_dated and layout != YEAR and _are_placeholders(times))
     if is_lost.any():
         table.note(
             "no-time",

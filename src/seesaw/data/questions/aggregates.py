@@ -135,19 +135,19 @@ class Aggregate:
         return places.select(earlier).to_series().to_numpy()
 
 
-def unreadable(formula: Formula) -> list[str]:
-    """Return the columns of a formula that are filled in at some later time that is not known."""
+def unreadable(formula: Formula, *, waits: bool = True) -> list[str]:
+    """Return its columns that are filled in later, less those with a time if one `waits`."""
     schema = formula.database.schema
     return [
         f"{table}.{column}"
         for _, table, column in formula.named
-        if column in schema[table].left_out and not schema[table].outcomes.get(column)
+        if column in schema[table].left_out and not (waits and schema[table].outcomes.get(column))
     ]
 
 
-def require_readable(formula: Formula) -> None:
+def require_readable(formula: Formula, *, waits: bool = False) -> None:
     """Refuse to choose examples by what is only filled in later."""
-    for name in unreadable(formula):
+    for name in unreadable(formula, waits=waits):
         template = (
             "{name} seems to be filled in later, so it would choose by the future. If it is known "
             "at each example's time, add `keep={name}`."

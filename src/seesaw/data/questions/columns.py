@@ -8,17 +8,22 @@ import polars as pl
 from sqlglot import exp
 
 from seesaw.data.database import Database
+from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.rows import Asking
 from seesaw.data.io.database.derived import parts_of
 from seesaw.data.io.database.naming import named
+from seesaw.data.label_times import blank_end
 from seesaw.data.questions.aggregates import require_readable
 from seesaw.data.questions.asking import DatabaseQuestion
 from seesaw.data.questions.delays import with_label_delay
+from seesaw.data.questions.example_files import early_labels
+from seesaw.data.questions.formulas import Formula
 from seesaw.data.questions.outcomes import with_outcomes, without_outcomes
 from seesaw.data.questions.suspects import FEW
 from seesaw.data.questions.table_rows import ColumnExamples, rows_of_table, target_of, where_of
+from seesaw.errors import counted
 from seesaw.kernels.cutoffs import is_known
-from seesaw.notes import Note
+from seesaw.notes import Message, Note
 
 _LEAST_GROUPS = 30
 
@@ -39,16 +44,20 @@ def column_examples(database: Database, question: DatabaseQuestion) -> ColumnExa
     key = str(own.key) if has_key else "row" + "_" * ("row" in own.columns)
     parts = parts_of(key, set(own.columns) - {key})
     asking = Asking(table, key, "", parts=parts, target=question.label, where=question.where)
+    if asking.where:
+        where_of(database, asking).require_values()
     asked = rows_of_table(database, asking)
     marks, groups = _split_columns(asked, question)
     labels = asked.labels.gather(asked.rows).alias(name)
     asked, notes = with_label_delay(asked, question, marks)
     hidden = [(table, column.name) for column in (marks, groups) if column is not None]
     asked = replace(asked, database=asked.database.leaving_out(hidden))
-    asked, leaks = without_outcomes(asked, labels, marks, question.keep)
+    labels, unsettled = _settled(asked, labels)
+    is_ordered = asked.is_timed or marks is not None
+    early = early_labels(asked.cutoffs, labels, marks) if is_ordered else labels
+    asked, leaks = without_outcomes(asked, early, question.keep)
     if asked.asking.where:
-        where_of(asked.database, asked.asking).require_values()
-        require_readable(where_of(asked.database, asked.asking))
+        _check_where(where_of(asked.database, asked.asking), target)
     if groups is None and marks is None and not asked.is_timed:
         groups = _evident_groups(asked, labels)
     more = [
@@ -65,9 +74,50 @@ def column_examples(database: Database, question: DatabaseQuestion) -> ColumnExa
         label=name,
         split=None if marks is None else more[0].name,
         groups=None if groups is None else more[-1].name,
-        kind="regression" if _holds_counts(labels) else None,
-        notes=(Note("examples", template, table=table), *notes, *_early_notes(asked), *leaks),
+        kind="regression" if _holds_counts(labels.filter(early.is_not_null())) else None,
+        notes=(
+            Note("examples", template, table=table),
+            *notes,
+            *unsettled,
+            *_early_notes(asked),
+            *leaks,
+        ),
     )
+
+
+def _check_where(condition: Formula, target: Formula) -> None:
+    for each in set(condition.named) & set(target.named):
+        if each.column in condition.database.schema[each.table].left_out:
+            template = (
+                "the label is not known when the examples are chosen. To learn only from some "
+                "labels, leave the others blank, as in `label={example}`."
+            )
+            example = f"case when {condition.text.words} then {target.text.words} end"
+            raise condition.text.error(Message(template, example=example), each.column)
+    require_readable(condition)
+
+
+def _settled(asked: ColumnExamples, labels: pl.Series) -> tuple[pl.Series, list[Note]]:
+    """Blank the newest labels if they only stand for something that has not happened yet."""
+    frame, time = asked.database.tables[asked.entity], (asked.asking.delay or {}).get("column")
+    sources = [each.column for each in asked.target.named if not each.via] + (
+        [time] if time else []
+    )
+    if not (asked.is_timed and sources):
+        return labels, []
+    is_blank = np.any([frame[name].is_null().to_numpy() for name in sources], axis=0)[asked.rows]
+    if not np.any(is_blank & labels.is_not_null().to_numpy()):
+        return labels, []
+    end = max(
+        asked.cutoffs.max(), np.nanmax(frame[time].to_numpy(), initial=ALWAYS) if time else ALWAYS
+    )
+    span = max(asked.history_delay if time else 0, blank_end(asked.cutoffs, ~is_blank))
+    if not (is_open := pl.Series(asked.cutoffs > end - span) & labels.is_not_null()).any():
+        return labels, []
+    template = "The newest {rows} are not scored or learned from, as their labels may still change."
+    return labels.set(is_open, None), [
+        Note("open-windows", template, rows=counted(int(is_open.sum()), "row"))
+    ]
 
 
 def _early_notes(asked: ColumnExamples) -> Iterator[Note]:

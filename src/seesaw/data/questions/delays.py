@@ -118,4 +118,5 @@ def _parts(marks: pl.Series) -> Array:
 def _is_in_order(cutoffs: Array, marks: pl.Series) -> bool:
     parts = np.where(cutoffs > ALWAYS, _parts(marks), "")
     last = cutoffs[np.isin(parts, ("train", "val"))].max(initial=-np.inf)
-    return bool(last <= cutoffs[parts == "test"].min(initial=np.inf))
+    first = cutoffs[parts == "test"].min(initial=np.inf)
+    return bool(last <= first)

@@ -80,7 +80,7 @@ class EntityFormula:
     def as_history(self) -> Self | None:
         """Return it as far as an example can know it, if at all."""
         known = {name: own for name, each in self.aggregates.items() if (own := each.as_history())}
-        is_known = len(known) == len(self.aggregates) and not unreadable(self.formula)
+        is_known = len(known) == len(self.aggregates) and not unreadable(self.formula, waits=False)
         return replace(self, aggregates=known) if is_known else None
 
     def _inputs(

@@ -38,7 +38,7 @@ from seesaw.errors import SeesawError, a_few, counted
 from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Message, Note
 
-_MOST_AT_A_CUTOFF = 40_000
+_MOST_AT_A_CUTOFF, _LEAST_SHARE = 40_000, 0.1
 _SHOWN = 4
 
 
@@ -74,10 +74,15 @@ def _made_examples(database: Database, entity: str, question: DatabaseQuestion) 
     asking = _with_spans(_asking_for(database, entity), database, question)
     forecast = _checked_forecast(database, asking)
     cutoffs, more = forecast.cutoffs(asking.span)
+    share = 1.0
+    if asking.where:  # it leaves fewer examples at each cutoff, and so room for more
+        some = _made(forecast, asking, cutoffs[-3:], _MOST_AT_A_CUTOFF)
+        share = max(_holds(some).mean(), _LEAST_SHARE)
+        cutoffs, more = forecast.cutoffs(asking.span, share)
     is_list = forecast.main.function == "list"
     every = cutoffs if is_list else np.union1d(cutoffs, more)
     asked, notes = without_leaks(
-        _made(forecast, asking, every, _MOST_AT_A_CUTOFF), None, question.keep
+        _made(forecast, asking, every, int(_MOST_AT_A_CUTOFF / share)), None, question.keep
     )
     asked = _chosen(asked, is_training=True)
     if is_list:
@@ -161,22 +166,30 @@ def _labelled(
 
 def _chosen(asked: RowExamples, *, is_training: bool) -> RowExamples:
     """Return the examples for which `where` holds, by what is known at their cutoffs."""
-    database, asking = asked.database, asked.asking
-    if asking.where is None:
+    if asked.asking.where is None:
         return asked
-    text = Written(asking.where, Message("`where`"))
-    condition = EntityFormula.of(parsed(text, database), database, asking.entity, text)
+    condition = _condition(asked)
     for formula in condition.formulas if is_training else ():
         formula.require_values()
-        require_readable(formula)
-    if (known := condition.as_history()) is None:
-        template = "its rows may have been added later. If they were not, `keep` that table."
-        raise text.error(Message(template))
-    span = Span(asking.lookback[0], int(asking.lookback[1])) if asking.lookback else asking.span
-    rows = np.flatnonzero(known.holds(asked.codes, span.after(asked.cutoffs, -1), asked.cutoffs))
-    if not len(rows):
-        raise text.error(f"this holds for no {asking.entity!r} at any cutoff.")
+        require_readable(formula, waits=formula is not condition.formula)
+    if not len(rows := np.flatnonzero(_holds(asked))):
+        raise condition.formula.text.error(f"this holds for no {asked.entity!r} at any cutoff.")
     return asked[rows]
+
+
+def _condition(asked: RowExamples) -> EntityFormula:
+    text = Written(str(asked.asking.where), Message("`where`"))
+    return EntityFormula.of(parsed(text, asked.database), asked.database, asked.entity, text)
+
+
+def _holds(asked: RowExamples) -> Array:
+    condition, asking = _condition(asked), asked.asking
+    if (known := condition.as_history()) is None:
+        require_readable(condition.formula)
+        template = "it reads rows with no time of their own. The `schema` can give them one."
+        raise condition.formula.text.error(Message(template))
+    span = Span(asking.lookback[0], int(asking.lookback[1])) if asking.lookback else asking.span
+    return known.holds(asked.codes, span.after(asked.cutoffs, -1), asked.cutoffs)
 
 
 def _sample_note(asked: RowExamples) -> Note:

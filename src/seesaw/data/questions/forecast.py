@@ -12,6 +12,7 @@ from seesaw.arrays import Array
 from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.rows import RowExamples
+from seesaw.data.label_times import blank_end
 from seesaw.data.questions.aggregates import Aggregate
 from seesaw.data.questions.entities import EntityFormula
 from seesaw.data.questions.formulas import parsed
@@ -72,7 +73,12 @@ class Forecast:
                 f"No row of {self.table!r} has both a time and an entity, so there is nothing to "
                 "forecast."
             )
-        return times[codes >= 0]
+        times = times[rows := np.flatnonzero(codes >= 0)]
+        if self.main.value is None:
+            return np.asarray(times)
+        # Rows at the end that are yet to be filled in are the future, and no sum of nothing.
+        is_filled = self.main.value.values(rows).is_not_null().to_numpy()
+        return np.asarray(times[times <= times.max() - blank_end(times, is_filled)])
 
     @property
     def end(self) -> float:
@@ -113,15 +119,16 @@ class Forecast:
             facts = {"rows": counted(len(late), "row"), "first": shown(late[0], are_dates(times))}
             raise SeesawError(Message(template, table=self.table, **facts))
 
-    def cutoffs(self, span: Span) -> tuple[Array, Array]:
+    def cutoffs(self, span: Span, share: float = 1) -> tuple[Array, Array]:
         """Return cutoffs a horizon apart, with the last window whole, and more between those.
 
-        The further ones are for a history that has room for only a few windows.
+        The further ones are for a history that has room for only a few windows. `share` is that of
+        the entities which will be asked about.
         """
         since, first = np.sort(self.since()), self._times.min()
         self._refuse_strays(span.length)
         cutoffs = span.after(np.array(span.last_whole(self.end)), -np.arange(1, _MOST_CUTOFFS + 1))
-        counts = np.searchsorted(since, cutoffs)
+        counts = np.ceil(share * np.searchsorted(since, cutoffs))
         cutoffs = cutoffs[(counts > 0) & (cutoffs > first)]
         if len(cutoffs) < _LEAST_CUTOFFS:
             template = (
@@ -131,7 +138,7 @@ class Forecast:
             windows = counted(len(cutoffs), "whole window")
             raise SeesawError(Message(template, table=self.table, windows=windows))
         cutoffs = cutoffs[: max(np.sum(np.cumsum(counts) <= _MOST_EXAMPLES), 2 * _LEAST_CUTOFFS)]
-        room = _MOST_EXAMPLES // counts[: len(cutoffs)].sum()
+        room = int(_MOST_EXAMPLES // counts[: len(cutoffs)].sum())
         overlap = min(-(-_ENOUGH_CUTOFFS // len(cutoffs)), _MOST_OVERLAP, room)
         more = (cutoffs[:, None] - span.length * np.arange(1, overlap) / max(overlap, 1)).ravel()
         # They keep to the hour, or the step, at which the others lie.

@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from seesaw.arrays import Array
 from seesaw.data.database import Database
-from seesaw.data.questions.sql import COMPARISONS, Written, is_aggregate
-from seesaw.data.times import as_datetimes
+from seesaw.data.questions.literals import Cells, as_word
+from seesaw.data.questions.sql import Written, is_aggregate
 from seesaw.errors import SeesawError, a_few, first_line, unknown
 from seesaw.notes import Message
 
@@ -135,25 +135,22 @@ class Formula:
 
     def values(self, rows: Array, given: Mapping[str, pl.Series] | None = None) -> pl.Series:
         """Return its value for these rows. `given` holds the cells of columns in no table."""
-        columns = dict(given or {}) | {"row": pl.Series(rows)}
+        columns, times = dict(given or {}) | {"row": pl.Series(rows)}, set()
         for name, named in self.columns.items():
             cells = self.database.tables[named.table][named.column]
+            columns[name] = cells.gather(pl.Series(self.rows_of(named, rows)).replace(-1, None))
             role = self.database.schema[named.table].columns[named.column].role
             if role in ("date", "time") and self.database.has_dates:
-                cells = as_datetimes(cells)
-            columns[name] = cells.gather(pl.Series(self.rows_of(named, rows)).replace(-1, None))
-        frame = pl.DataFrame(columns)
-        tree = self.tree.transform(_with_literals_like_cells, frame)
+                times.add(name)
+        tree = Cells(columns, times, self.text).rewritten(self.tree)
         try:
-            found = frame.with_columns(value=pl.sql_expr(tree.sql("postgres")))["value"]
+            value = pl.sql_expr(tree.sql("postgres"))
+            found = pl.DataFrame(columns).with_columns(value=value)["value"]
         except pl.exceptions.PolarsError as error:
             cause = "text, numbers, dates and conditions are mixed up, or the like"
             raise self.text.error(f"{cause} ({first_line(error)[:100]}).") from None
-        if found.dtype == pl.Duration:
-            return found.dt.total_milliseconds() / 1000
-        return (
-            found.set(~found.is_finite().fill_null(True), None) if found.dtype.is_float() else found
-        )
+        is_float = found.dtype.is_float()
+        return found.set(~found.is_finite().fill_null(True), None) if is_float else found
 
     def holds(self, rows: Array, given: Mapping[str, pl.Series] | None = None) -> Array:
         """Return where it is true, as a condition."""
@@ -166,7 +163,10 @@ class Formula:
         for node in self.tree.find_all(exp.EQ, exp.NEQ, exp.In):
             if isinstance(node.this, exp.Column) and (named := self.columns.get(node.this.name)):
                 cells = self.database.tables[named.table][named.column]
-                words = (n.name for n in node.iter_expressions() if n.is_string)
+                literals = (
+                    n for n in node.iter_expressions() if isinstance(n, exp.Literal | exp.Boolean)
+                )
+                words = map(as_word, literals)
                 for word in words if cells.dtype == pl.String else ():
                     if not (cells == word).any():
                         known = cells.drop_nulls().value_counts(sort=True)[:5000, 0]
@@ -179,24 +179,3 @@ def given_column(name: str) -> exp.Column:
     node = exp.column(name)
     node.meta["is_given"] = True
     return node
-
-
-def _with_literals_like_cells(node: exp.Expr, frame: pl.DataFrame) -> exp.Expr:
-    """Keys are kept as text and truths as numbers, but people write them as they are."""
-
-    def kind(other: object) -> object:
-        return frame.schema[other.name] if isinstance(other, exp.Column) else None
-
-    parent = node.parent
-    if kind(node) == pl.Float64 and isinstance(parent, exp.And | exp.Or | exp.Not):
-        return exp.cast(node.copy(), "boolean")
-    if not isinstance(parent, COMPARISONS) or not isinstance(node, exp.Literal | exp.Boolean):
-        return node
-    kinds = [kind(side) for side in parent.iter_expressions()]
-    if pl.String in kinds and not node.is_string:
-        return exp.Literal.string(node.name if node.is_number else int(node.this))
-    if pl.Datetime in kinds and node.is_string:
-        text = node.name if len(node.name) > 10 else f"{node.name} 00:00:00"
-        return exp.cast(exp.Literal.string(text), "timestamp")
-    is_number = node.is_string and node.name.removeprefix("-").replace(".", "", 1).isdecimal()
-    return exp.Literal.number(node.name) if pl.Float64 in kinds and is_number else node

@@ -14,7 +14,6 @@ from seesaw.data.dataset import ALWAYS
 from seesaw.data.hindsight import Futures, differs, is_state
 from seesaw.data.io.database.naming import columns_named, named
 from seesaw.data.io.database.schema_file import with_checked_outcomes
-from seesaw.data.questions.example_files import early_labels
 from seesaw.data.questions.leaks import Finder, own_and_named
 from seesaw.data.questions.states import SETTLES
 from seesaw.data.questions.suspects import (
@@ -26,7 +25,7 @@ from seesaw.data.questions.suspects import (
     columns_of,
     open_columns,
 )
-from seesaw.data.questions.table_rows import ColumnExamples
+from seesaw.data.questions.table_rows import ColumnExamples, row_cutoffs
 from seesaw.errors import SeesawError
 from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Message, Note
@@ -74,19 +73,22 @@ def with_outcomes(database: Database, said: Any, table: str | None = None) -> Da
 def following_dates(asked: ColumnExamples) -> list[str]:
     """Return the dates that come after their row's time, and are not named like plans."""
     database, own = asked.database, asked.database.schema[asked.entity]
-    times, found = database.times(asked.entity, of_events=True), []
+    times, found = row_cutoffs(database, asked.entity), []
     for name in own.named("date") if asked.is_timed else ():
         lags = database.tables[asked.entity][name].to_numpy() - times
-        is_later = np.sum(lags > 60) > FEW * np.sum(~np.isnan(lags))
+        is_later = np.sum(lags[times > ALWAYS] > 1) > FEW * np.sum(~np.isnan(lags))
         if is_later and not names.is_plan_name(name):
             found.append(name)
     return found
 
 
 def without_outcomes(
-    asked: ColumnExamples, labels: pl.Series, marks: pl.Series | None, keep: Iterable[str]
+    asked: ColumnExamples, early: pl.Series, keep: Iterable[str]
 ) -> tuple[ColumnExamples, list[Note]]:
-    """Return the examples that read neither the target nor anything that follows their time."""
+    """Return the examples that read neither the target nor anything that follows their time.
+
+    `early` holds the labels, with null for those that must reach no choice.
+    """
     finder, sources = Finder(asked, keep), [each[1:] for each in asked.target.named]
     own = asked.database.schema[asked.entity]
     sources = [source for source in sources if source != (asked.entity, own.time)]
@@ -95,13 +97,10 @@ def without_outcomes(
     finder.asked = replace(
         finder.asked, database=finder.asked.database.leaving_out(set(sources) - finder.kept)
     )
-    early = (
-        early_labels(asked.cutoffs, labels, marks)
-        if asked.is_timed or marks is not None
-        else labels
-    )
     rows = early.is_not_null().arg_true().to_numpy()
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    if own.time and not {(asked.entity, own.time), (asked.entity, None)} & finder.kept:
+        _require_own_time(asked, own.time)
     finder.leave_out(_following(finder.asked))
     finder.leave_out(_parts_of_label(finder.asked[rows]))
     finder.leave_out(_going_with_label(finder.asked[rows], early.gather(rows)))
@@ -110,6 +109,7 @@ def without_outcomes(
         finder.leave_out(_coming_with_rows(finder.asked))
         finder.leave_out(_rates_of_label(finder.asked, early))
         finder.search()
+        finder.leave_out(_filled_together(finder.asked))
     return finder.asked, finder.notes
 
 
@@ -121,6 +121,18 @@ def _with_kept_parts(asked: ColumnExamples, kept: set[tuple[str, str | None]]) -
             schema[table] = replace(schema[table], time_from=[])
     is_same = schema == asked.database.schema
     return asked if is_same else replace(asked, database=replace(asked.database, schema=schema))
+
+
+def _require_own_time(asked: ColumnExamples, time: str) -> None:
+    """A row that is dated by its ending tells how it ended, whatever else is left out."""
+    if names.has_word(time, _ENDINGS) and not asked.database.stated_in:
+        template = (
+            "The time of {table!r} seems to be {time!r}, which is named like that of an outcome. "
+            "Name the time at which you predict in the `schema`. Or add `ignore={name}` for a "
+            "split at random, or `keep={name}` if it is that time."
+        )
+        facts = {"table": asked.entity, "time": time, "name": f"{asked.entity}.{time}"}
+        raise SeesawError(Message(template, **facts))
 
 
 def _own_cells(asked: ColumnExamples, *roles: str) -> Iterator[pl.Series]:
@@ -139,14 +151,7 @@ def _following(asked: ColumnExamples) -> Iterator[Leak]:
         if c not in own.left_out
     )
     blanks = {"the label": asked.labels.is_null()} | {repr(c): frame[c].is_null() for c in later}
-    for cells in _own_cells(asked, *CELLS, "key", "date"):
-        for name, is_blank in blanks.items():
-            both, apart = (cells.is_null() & is_blank).sum(), (cells.is_null() != is_blank).sum()
-            if (
-                min(both, (~is_blank).sum()) >= FEW_ROWS / 2
-                and apart < min(both, (~is_blank).sum()) / 4
-            ):
-                yield Leak(table, cells.name, f"the cells are blank where {name} is")
+    yield from _blank_with(asked, blanks)
     every = len(frame) // _MOST_ROWS + 1
     starts = {str(own.time): pl.Series(asked.database.times(table, of_events=True))[::every]}
     starts |= {name: frame[name][::every] for name in own.named("date")}
@@ -160,6 +165,21 @@ def _following(asked: ColumnExamples) -> Iterator[Leak]:
             )
             if is_clock or any(_measures(some, lag) for lag in lags):
                 yield Leak(table, cells.name, f"the cells are worked out from {name!r}")
+
+
+def _blank_with(asked: ColumnExamples, blanks: dict[str, pl.Series]) -> Iterator[Leak]:
+    for cells in _own_cells(asked, *CELLS, "key", "date"):
+        for name, is_blank in blanks.items():
+            telling = min((cells.is_null() & is_blank).sum(), (~is_blank).sum())
+            if telling >= FEW_ROWS / 2 and (cells.is_null() != is_blank).sum() < telling / 4:
+                yield Leak(asked.entity, cells.name, f"the cells are blank where {name} is")
+
+
+def _filled_together(asked: ColumnExamples) -> Iterator[Leak]:
+    """Find the columns that are filled in with an outcome, as all of a match's statistics are."""
+    own, frame = asked.database.schema[asked.entity], asked.database.tables[asked.entity]
+    gappy = (frame[name] for name in own.left_out if own.columns[name].role in CELLS)
+    return _blank_with(asked, {repr(c.name): c.is_null() for c in gappy if c.has_nulls()})
 
 
 def _is_function_of(cells: pl.Series, other: pl.Series, least: float = _NEARLY_ALL) -> bool:
@@ -234,6 +254,7 @@ def _going_with_label(asked: ColumnExamples, labels: pl.Series) -> Iterator[Leak
     for table, cells in others:
         is_own = table == asked.entity
         is_ending = names.has_word(cells.name, _ENDINGS) if is_own else is_state(cells)
+        is_ending |= names.words_of(cells.name) in (["score"], ["winner"])
         is_ending &= "marital" not in names.words_of(cells.name)
         if (
             not is_own

@@ -17,7 +17,7 @@ from seesaw.data.questions.formulas import Formula, homes_of, parsed, spelled
 from seesaw.data.questions.sql import Written, is_aggregate
 from seesaw.data.table import Table
 from seesaw.data.times import as_datetimes, cutoffs_of
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, unknown
 from seesaw.notes import Message
 
 _MOST_CODES = 200  # of a reference that is read as a category, where its history could be read
@@ -126,15 +126,7 @@ def rows_of_table(database: Database, asking: Asking) -> ColumnExamples:
     if not len(rows):
         cause = Message(" for which `where` holds") if asking.where else ""
         raise SeesawError(Message("{table!r} has no rows{cause}.", table=table, cause=cause))
-    if own.time:  # a row that stands for a month is predicted as that begins
-        cutoffs = frame[own.time].fill_null(ALWAYS).to_numpy()
-    elif own.is_timed:
-        cutoffs = np.nan_to_num(
-            cutoffs_of(database.times(table, of_events=True)), nan=ALWAYS, posinf=ALWAYS
-        )
-    else:
-        times = np.concatenate([[0], *map(database.times, database.tables)])
-        cutoffs = np.full(len(frame), np.floor(times[np.isfinite(times)].max()) + 1)
+    cutoffs = row_cutoffs(database, table)
     is_named = own.key and any(database.children(table))
     codes = (
         database.codes_among(table, frame[str(own.key)]) if is_named else np.full(len(frame), -1)
@@ -146,11 +138,29 @@ def rows_of_table(database: Database, asking: Asking) -> ColumnExamples:
     return ColumnExamples(database, asking, codes[rows], cutoffs[rows], written, rows=rows)
 
 
+def row_cutoffs(database: Database, table: str) -> Array:
+    """Return when each row is predicted: as its time, its day or its month begins."""
+    own, frame = database.schema[table], database.tables[table]
+    if own.time:
+        return frame[own.time].fill_null(ALWAYS).to_numpy()
+    if own.is_timed:
+        cutoffs = cutoffs_of(np.nan_to_num(database.times(table, of_events=True), posinf=ALWAYS))
+        return np.asarray(cutoffs)
+    times = np.concatenate([[0], *map(database.times, database.tables)])
+    return np.full(len(frame), np.floor(times[np.isfinite(times)].max()) + 1)
+
+
 def target_of(label: str, database: Database, table: str | None) -> Formula:
     text = Written(label, Message("`label`"))
     tree: exp.Expr = exp.column(label, quoted=True)
     if not any(spelled(label, list(own.columns)) for own in database.schema.values()):
         tree = parsed(text, database).unnest()
+        if isinstance(tree, exp.Column) and not tree.table and len(database.tables) == 1:
+            ((name, frame),) = database.tables.items()
+            if not spelled(tree.name, list(database.schema[name].columns)):
+                template = "{error} If the file holds a graph's edges, add its `nodes`."
+                error = unknown("column", tree.name, frame.columns, f" in {name!r}").args[0]
+                raise SeesawError(Message(template, error=error))
     if any(map(is_aggregate, tree.walk())):
         raise text.error(Message("this is about one row. Ask about several with `forecast`."))
     if not tree.find(exp.Column):

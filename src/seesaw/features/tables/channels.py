@@ -12,7 +12,7 @@ from seesaw.arrays import Array
 from seesaw.data.database import Database
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.table import Table
-from seesaw.data.times import DAY
+from seesaw.data.times import ages_at
 from seesaw.features.attributes import Block, apply_blocks, fit_attributes
 from seesaw.features.content import Encoders
 from seesaw.features.reduction import fit_projection
@@ -91,9 +91,7 @@ class Channels:
             ):  # a date says nothing until it has passed
                 is_date = self.database.schema[channel.table].columns[channel.column].role == "date"
                 is_plan = channel.table == self.own_table and not channel.via
-                cells = np.where(
-                    (cutoffs - cells >= DAY * is_date) | is_plan, cutoffs - cells, np.nan
-                )
+                cells = cutoffs - cells if is_plan else ages_at(cutoffs, cells, are_dates=is_date)
             out[place] = cells
         return np.ascontiguousarray(out.T)
 

@@ -11,6 +11,7 @@ from seesaw.arrays import Array
 from seesaw.data.columns import as_text
 from seesaw.data.events import usual_gap, windows_from
 from seesaw.data.examples.rows import RowExamples
+from seesaw.data.names import is_code_name
 from seesaw.data.questions.table_rows import ColumnExamples
 from seesaw.data.times import DAY, END_OF_DAY
 from seesaw.features.tables.channels import Channel, Channels
@@ -46,8 +47,9 @@ def _with_channels(
     own, is_own = asked.database.schema[path.table], path.table == asked.entity
     most = _MOST_OF_PAIRS if path.keys[1:] else _MOST_CHANNELS
     sources: list[str] = []
+    if isinstance(asked, ColumnExamples):
+        sources = [each.column for each in asked.target.named if each.table == path.table]
     if isinstance(asked, ColumnExamples) and is_own and asked.label_times is not None:
-        sources = [each.column for each in asked.target.named if not each.via]
         numbers = [c for c in sources if own.columns[c].role == "number" and c != asked.label]
         chosen = _of_labels(asked) + [Channel([], path.table, c, "value") for c in numbers]
         yield replace(path, outcome=LABEL, channels=chosen, label=str(asked.label))
@@ -125,7 +127,7 @@ def _things(asked: ColumnExamples) -> list[list[str]]:
     database, table = asked.database, asked.entity
     own, frame = database.schema[table], database.tables[table]
     references = [c for c in own.references if c not in (*own.left_out, own.key)]
-    ways = [[column] for column in references]
+    ways = [[column] for column in (*references, *filter(is_code_name, own.inputs("number")))]
     parents = [(c, database.schema[own.references[c]]) for c in references]
     ways += [
         [c, more]
@@ -134,7 +136,7 @@ def _things(asked: ColumnExamples) -> list[list[str]]:
         if more not in (*to.left_out, *own.columns)
     ]
     ways += [[column] for column in own.inputs("category")]
-    whole = (frame[c].gather(asked.rows) for c in own.inputs("number"))
+    whole = (frame[c].gather(asked.rows) for c in own.inputs("number") if [c] not in ways)
     ways += [
         [c.name] for c in whole if (c % 1 == 0).all() and _LEAST_CODES <= c.n_unique() < len(c) / 3
     ]

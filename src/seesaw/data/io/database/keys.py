@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cache, partial
 from itertools import permutations
 
+import numpy as np
 import polars as pl
 
 from seesaw.data.columns import bare_keys
@@ -14,12 +15,19 @@ from seesaw.data.io.database.derived import with_derived
 from seesaw.data.io.database.joint_keys import JointKeys
 from seesaw.data.io.database.opened import Opened
 from seesaw.data.io.messages import Noted
-from seesaw.data.names import has_word, is_key_name, is_row_number_name, stem, words_of
+from seesaw.data.names import (
+    has_word,
+    is_key_name,
+    is_period_key,
+    is_row_number_name,
+    stem,
+    words_of,
+)
 from seesaw.errors import a_few
 
 _NEARLY_ALL = 0.9
 _SPREAD = 0.3  # of a table's keys, which whole numbers must reach to be taken for them unnamed
-_LEAST_VALUES = 10
+_LEAST_VALUES, _NO_CHANCE = 10, 1e-12
 _AMOUNTS = re.compile(r"total|n|nb|num|count|cnt|sum|avg|mean|max|min|per|since|of|has|is")
 _TO_OWN_ROWS = re.compile(
     r"parent|manager|boss|supervisor|mentor|sponsor|refer+(er|ed|al)|invite[rd]|reply|report|"
@@ -337,8 +345,12 @@ class _Finder:
                 t
                 for t, parent in keyed.items()
                 if t != table
-                and len(values) >= max(_SPREAD * len(self.frames[t]), _LEAST_VALUES)
+                and len(values) >= _LEAST_VALUES
                 and self.share(child, parent) == 1
+                and (
+                    len(values) >= _SPREAD * len(self.frames[t])
+                    or self._is_no_chance(child, parent)
+                )
             ]
         else:
             return None
@@ -355,6 +367,19 @@ class _Finder:
         elif len(values) >= _LEAST_VALUES:
             self._share_out(child, keyed)
         return homes[0] if len(homes) == 1 else None
+
+    def _is_no_chance(self, child: tuple[str, str], parent: tuple[str, str]) -> bool:
+        """Return whether keys leave so many gaps that other numbers would not all have met one."""
+        own, keys = (
+            self.values(*c).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+            for c in (child, parent)
+        )
+        if not len(own):
+            return False
+        density = np.sum((own.min() <= keys) & (keys <= own.max())) / (
+            float(own.max()) - own.min() + 1
+        )
+        return bool(density ** len(own) < _NO_CHANCE)
 
     def _share_out(self, child: tuple[str, str], keyed: dict[str, tuple[str, str]]) -> None:
         """Follow a column to several tables, if each of its values is a key of just one."""
@@ -379,7 +404,11 @@ class _Finder:
                     (self.keys.get(t) != c and c not in self.references[t]) or bare.get(stem(c))
                     for t, c in self.namesakes(table, column)
                 )
-                if is_key and not is_own and self._is_open(table, column):
+                if (
+                    is_key
+                    and not (is_own or is_period_key(column))
+                    and self._is_open(table, column)
+                ):
                     name = bare.setdefault(stem(column), column + "_" * (column in self.frames))
                     self.references[table][column] = name
         return {name: TableSchema(name, is_bare=True) for name in sorted(bare.values())}
