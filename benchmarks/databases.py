@@ -6,6 +6,7 @@ here. Finished runs are kept in benchmarks/results.
 """
 
 import argparse
+import json
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -84,11 +85,16 @@ def retail_checks(tables: Path, examples: pl.DataFrame, out: Path) -> dict:
 
 def run(folder: Path, name: str, label: str, out: Path) -> dict:
     path, tables = folder / "examples" / f"{name}.csv", folder / "tables"
-    facts, predictions = compare(out, tables, "--examples", path, "--label", label)
+    more = ["--backtest", 8] if folder.name == "f1" else []
+    more += ["--metric", "mae"] if label == "position" else []
+    facts, predictions = compare(out, tables, "--examples", path, "--label", label, *more)
     is_test = (examples := pl.read_csv(path))["split"] == "test"
     test = examples.filter(is_test)
     facts["test"] = score(test, label, predictions.filter(is_test))
     if folder.name == "f1":
+        summary = json.loads((out / "out" / "results.json").read_bytes())
+        facts["trained again"] = round(summary["backtest"]["all"]["model"], 4)
+        facts["rule"] = round(summary["backtest"]["all"]["rival"], 4)
         return facts | f1_checks(tables, test, label, out)
     return facts | retail_checks(tables, examples, out)
 
@@ -105,7 +111,7 @@ def main() -> None:
                 (out := (given.keep or Path(scratch)) / name).mkdir(parents=True, exist_ok=True)
                 folder, label = RUNS[name]
                 store("databases", {name: run(given.data / "databases" / folder, name, label, out)})
-    columns = ["test", "frozen", "winner", "seconds", "gigabytes"]
+    columns = ["test", "trained again", "rule", "frozen", "winner", "seconds", "gigabytes"]
     rows = ([n, *(row.get(key, "") for key in columns)] for n, row in stored("databases").items())
     print_table(["run", *columns], rows)
 

@@ -23,7 +23,7 @@ from seesaw.data.io.database.times import local_days, when_known, with_times, wi
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.typed.edge_lists import found
-from seesaw.data.names import is_code_name, is_key_name, is_row_number_name
+from seesaw.data.names import is_code_name, is_key_name, is_period_key, is_row_number_name
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Note
 
@@ -116,7 +116,7 @@ def _found_schema(
         how = guessed(cells, tables[table])
         if is_row_number_name(cells.name) and is_whole:
             return Column("ignored")
-        if cells.name in made and is_key_name(cells.name):
+        if cells.name in made and is_key_name(cells.name) and not is_period_key(cells.name):
             return Column("ignored")
         if how.role == "ignored":
             unread.append(f"{table}.{cells.name}")

@@ -56,8 +56,10 @@ def _with_own_time(
     years = [name for name in found if own.columns[name].date_format == YEAR]
     found = [name for name in found if name not in years]
     own = replace(own, columns=own.columns | dict.fromkeys(years, Column("number")))
-    # The year of a film or a plane, to which other rows refer, is a fact about it.
-    years = [name for name in years if not is_named or "season" in names.words_of(name)]
+    # The year of a film or a plane, to which other rows refer, is a fact about it, and not so a
+    # team's year that is part of its key.
+    keyed = str(own.key).split("+")
+    years = [y for y in years if not is_named or y in keyed or "season" in names.words_of(y)]
     parts = [c for word in CALENDAR for c in own.named("number") if c.lower() == word]
     if not found and parts[1:] and parts[0] in years and parts[1].lower() == CALENDAR[1]:
         joint = "+".join(parts[:3] if parts[2:] and parts[2].lower() == CALENDAR[2] else parts[:2])
