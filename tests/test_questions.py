@@ -263,3 +263,23 @@ def test_rows_that_are_yet_to_be_filled_in_are_no_zeros():
         <= datetime(2025, 1, 10) - timedelta(28) - examples["date"].max()
         <= timedelta(2)
     )
+
+
+def test_a_model_is_saved_though_nobody_is_left_to_forecast_for(tmp_path):
+    where = "count(orders) filter (where ordered_at < '2024-12-01') > 0"
+    result = seesaw.compare(DATABASE, **SPEND, where=where, methods="own-mean", **ONCE)
+    result.save(tmp_path)
+    assert result.forecast is None
+    assert result.summary["notes"][-1].code == "no-forecast"
+    assert seesaw.load(tmp_path).predict().equals(result.predictions)
+
+
+def test_invoice_numbers_with_a_letter_are_still_counted():
+    order = pl.col("order_id")
+    lines = LINES.with_columns(
+        InvoiceNo=pl.when(order % 70 == 0).then(pl.format("C{}", order)).otherwise(order.cast(str))
+    )
+    found = examples_of(
+        "count(distinct InvoiceNo)", seesaw.read_database(lines), entity="customer_id"
+    )
+    np.testing.assert_array_equal(found["label"], by_duckdb(found, "count(distinct order_id)"))

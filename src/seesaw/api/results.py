@@ -19,6 +19,7 @@ from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
 from seesaw.data.memory import within_memory
+from seesaw.errors import SeesawError, message_of
 from seesaw.notes import Note
 from seesaw.report.renderer import Renderer
 from seesaw.report.tables import leaderboard_table, study_table
@@ -120,9 +121,15 @@ class Result:
         examples, runtime = self._comparison.examples, self._comparison.runtime
         if not (isinstance(examples, RowExamples) and examples.asking.forecast):
             return None
-        return self.model.predict(
-            examples.database, force=True, threads=runtime.threads, device=runtime.device
-        )
+        try:
+            return self.model.predict(
+                examples.database, force=True, threads=runtime.threads, device=runtime.device
+            )
+        except SeesawError as error:  # as when `where` now holds for none; the model is still good
+            template = "there is no forecast from the end of the data. {reason}"
+            note = Note.warning("no-forecast", template, reason=message_of(error))
+            _Kept(self.summary["notes"], runtime.progress).note(note)
+            return None
 
     def _database_files(self, folder: Path) -> dict[str, str | pl.DataFrame]:
         """Return the further files of a database, by name."""

@@ -10,6 +10,7 @@ from seesaw.automl.ablation import repeat_seeds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
+from seesaw.data.examples.rows import RowExamples
 from seesaw.engine.setup import Setup
 from seesaw.errors import a_few
 from seesaw.method.tables import feature_gains
@@ -57,14 +58,20 @@ def table_shares(board: Leaderboard, setup: Setup) -> dict[str, float]:
     }
 
 
+def _trees_to_ablate(board: Leaderboard) -> Entry | None:
+    examples = board.task.examples
+    has_several = isinstance(examples, RowExamples) and len(examples.database.tables) > 1
+    return _best_trees(board) if has_several else None
+
+
 def ablation_seconds(board: Leaderboard) -> float:
-    entry = _best_trees(board)
+    entry = _trees_to_ablate(board)
     return _MOST_TABLES * entry.seconds * len(entry.trials) if entry else 0.0
 
 
 def ablate_tables(evaluator: Evaluator, board: Leaderboard, deadline: float | None = None) -> None:
     """Set the board's `without_table`, by training the best trees again without each table."""
-    if (entry := _best_trees(board)) is None:
+    if (entry := _trees_to_ablate(board)) is None:
         return
     quiet = replace(evaluator, trainer=evaluator.trainer.unheard())
     for table in list(table_shares(board, evaluator.setup))[:_MOST_TABLES]:
@@ -82,10 +89,8 @@ def table_sentences(
     if not (shares := table_shares(board, setup)):
         return
     said = ", ".join(f"{table} ({share:.0%})" for table, share in list(shares.items())[:5])
-    yield (
-        f"The trees draw most on {said}. Their strongest feature is "
-        f'"{feature_shares(board, setup)[0]["name"]}".'
-    )
+    opening = f"The trees draw most on {said}. Their" if len(shares) > 1 else "The trees'"
+    yield f'{opening} strongest feature is "{feature_shares(board, setup)[0]["name"]}".'
     claims = len(board.without_table)
     gaps = {
         t: gap

@@ -16,7 +16,7 @@ _BOX, _COLUMN, _ROW = 150, 190, 44  # in pixels
 def database_sections(summary: dict[str, Any]) -> Iterator[Figure | TextTable]:
     if (database := summary.get("database")) is None:
         return
-    if shares := database["shares"]:
+    if len(shares := database["shares"]) > 1:
         yield _shares(shares)
     yield _diagram(database["tables"][:_MOST_TABLES], database["entity"])
     if rows := database["features"]:

@@ -144,6 +144,8 @@ class Shared(Path):
             what = _OF_CHANNELS[feature.statistic].format(channel=name)
             what = what if channel.kind == "value" else what.replace("mean", "share", 1)
             what += "" if feature.statistic in _OF_RUNS else when
+        if self.keys != self.anchors and self.keys[0][-1] != self.anchors[0][-1]:
+            return f"{what}, whose {self.keys[0][-1]} is this row's {self.anchors[0][-1]}"
         things = " and ".join(way[-1] for way in self.anchors)
         return what + (f", for the same {things}" if things else "")
 

@@ -10,6 +10,7 @@ from seesaw.data.io.numbers import as_numbers, known_mark
 from seesaw.data.io.roles import infer
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import dates_in, read_times
+from seesaw.data.names import is_code_name
 from seesaw.data.reading import ColumnReading
 from seesaw.errors import a_few, counted
 from seesaw.notes import Note
@@ -69,7 +70,8 @@ def guessed(column: pl.Series, table: RawTable) -> Column:
         return Column("date", date_format=dates.date_format)
     some, quiet = column.gather_every(len(column) // _SAMPLE + 1), replace(table, notes=[])
     how = infer(some, quiet)
-    if any(note.code == "not-numbers" for note in quiet.notes):
+    # Among invoice numbers, C536379 is no bad cell.
+    if any(note.code == "not-numbers" for note in quiet.notes) and not is_code_name(column.name):
         # One bad cell loses that cell, and not its column.
         numbers = as_numbers(column, decimal := known_mark(some, "."))
         if numbers.count() >= _MOSTLY * column.count():
