@@ -87,7 +87,7 @@ def test_the_verdict_gives_the_best_rule_the_hard_negatives_and_chance():
     graph = nearby_points(400)
     result = links(graph, "pair-trees,popularity")
     text, hard = str(result.verdict), result.summary["leaderboard"][0]["val_hard"]["mean"]
-    assert "\nAgainst the best simple rule, popularity, on test it is +" in text
+    assert "\nAgainst the best simple rule, popularity, on test the winner is +" in text
     assert f"its ROC-AUC is {hard:.1%}" in text
     chance = 50 / (graph.num_edges // 10 + 1)
     assert f"and {chance:.1%} on test" in " ".join(result.summary["notes"])
