@@ -1,5 +1,6 @@
 """Text and image encoders, against transformers and timm used directly."""
 
+import hashlib
 import json
 import shutil
 import sys
@@ -25,7 +26,7 @@ SENTENCES = ["A cat sleeps on the sofa.", "A kitten naps on a couch.", "Interest
 
 
 def texts(items):
-    return Content("text", [f"digest of {item}" for item in items], items, "text", ())
+    return Content("text", [hashlib.sha256(item.encode()).hexdigest() for item in items], items, "text", ())
 
 
 def pictures(folder, cells):
@@ -65,13 +66,13 @@ def encoded_or_skip(content, name):
 )
 @torch.no_grad()
 def test_real_text_weights(name, source, pool):
-    encoded = encoded_or_skip(texts(SENTENCES), name)
+    encoded = encoded_or_skip(texts(SENTENCES), f"{name}@float32")
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     model = transformers.AutoModel.from_pretrained(source)
     alone = [model(**tokenizer(s, return_tensors="pt")).last_hidden_state[0] for s in SENTENCES]
     expected = torch.stack([pool(states) for states in alone])
     np.testing.assert_allclose(encoded.frozen(), expected, atol=1e-4)
-    np.testing.assert_allclose(encoded.live([2, 0]), expected[[2, 0]], atol=1e-4)
+    np.testing.assert_allclose(encoded.live(np.array([2, 0])), expected[[2, 0]], atol=1e-4)
     assert (expected[0] - expected[1]).norm() < (expected[0] - expected[2]).norm()
 
 
@@ -85,7 +86,7 @@ def test_real_image_weights(photos, name, width):
     expected = model.forward_features(pixels).mean(dim=(2, 3))
     assert expected.shape == (3, width)
     np.testing.assert_allclose(encoded.frozen(), expected, atol=1e-3)
-    np.testing.assert_allclose(encoded.live([2, 0]), expected[[2, 0]], atol=1e-3)
+    np.testing.assert_allclose(encoded.live(np.array([2, 0])), expected[[2, 0]], atol=1e-3)
 
 
 @torch.no_grad()
@@ -101,7 +102,7 @@ def test_vgg16_with_random_weights_stops_after_the_last_pooling(photos, monkeypa
     expected = made[0].features(encoded.backbone.prepare(photos.items)["pixels"]).flatten(1)
     assert expected.shape == (3, 512 * 7 * 7)
     np.testing.assert_allclose(encoded.frozen(), expected, atol=1e-4)
-    np.testing.assert_allclose(encoded.live([1]), expected[[1]], atol=1e-4)
+    np.testing.assert_allclose(encoded.live(np.array([1])), expected[[1]], atol=1e-4)
 
 
 def test_long_text_is_cut_and_counted(text_model):
@@ -134,7 +135,7 @@ def test_nothing_is_encoded_twice(text_model, cache, monkeypatch):
     monkeypatch.setattr(Backbone, "run", counting)
     first = frozen_vectors(texts(["w1", "w2 w3", "w1"]), text_model, RUNTIME)[0]
     second = frozen_vectors(texts(["w2 w3", "w4"]), text_model, RUNTIME)[0]
-    assert sizes == [2, 1]
+    assert sizes == [1, 1, 1]
     assert np.array_equal(first[1], second[0])
 
 

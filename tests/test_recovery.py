@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 import seesaw
-from seesaw.nn.objectives.finetuning import FineTuningLoss
+from seesaw.nn.objectives.finetuning import SampledLoss, TableLoss
 
 QUICK = ["--label", "label", "--seeds", "1", "--threads", "1", "--methods"]
 TWO = "label-propagation,trees"
@@ -91,7 +91,8 @@ def test_fine_tuning_resumes_from_its_last_epoch(
 ):
     method = f"granet:backbone={text_model}:epochs=2:tune_epochs=3:tune_lr=0.003:mode={mode}"
     method += ":edge_epochs=0"
-    updates, forward = [], FineTuningLoss.forward
+    kind = TableLoss if mode == "fast" else SampledLoss
+    updates, forward = [], kind.forward
 
     def vectors(cache, most=None):
         def counted(loss):
@@ -102,7 +103,7 @@ def test_fine_tuning_resumes_from_its_last_epoch(
 
         updates.clear()
         monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / cache))
-        monkeypatch.setattr(FineTuningLoss, "forward", counted)
+        monkeypatch.setattr(kind, "forward", counted)
         return seesaw.embed(text_graph, method, label="label", threads=1).vectors
 
     unbroken, epoch = vectors("whole"), len(updates) // 3

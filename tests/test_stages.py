@@ -59,12 +59,12 @@ def test_the_edge_loss_is_the_cross_entropy_of_a_nodes_neighbours():
     assert loss().item() == pytest.approx(expected.item(), rel=1e-5)
 
 
-def test_an_epoch_holds_each_item_once_in_batches_of_like_length():
+def test_an_epoch_holds_each_item_once_in_batches_of_few_lengths():
     sizes = np.random.default_rng(0).integers(3, 64, 1000)
     epochs = Epochs(sizes, 32, np.random.default_rng(0))
     first, second = ([epochs.draw() for _ in range(epochs.batches)] for _ in range(2))
     assert sorted(np.concatenate(first)) == sorted(np.concatenate(second)) == list(range(1000))
-    assert sum(len(batch) * sizes[batch].max() for batch in first) < 1.2 * sizes.sum()
+    assert np.mean([len(np.unique(sizes[batch])) for batch in first]) < 5
     assert {*map(frozenset, first)} != {*map(frozenset, second)}
 
 
@@ -232,14 +232,13 @@ def test_words_beyond_the_backbones_tokens_still_count(text_model):
 
 
 def test_the_schedule_gives_up_epochs_then_tokens_then_blocks(text_model):
-    costs = Costs(TextBackbone(text_model, "cpu"), ["w1 " * 32] * 100)
+    costs = Costs(TextBackbone(text_model, "cpu"), ["w1 " * 32] * 100, Stages(blocks=AUTO))
     width, tokens = 16, 100 * 32
     assert costs.of_pass() * 1e12 == pytest.approx(2 * 3 * 12 * width**2 * tokens, rel=0.35)
     epoch, stage_budget = 3 * costs.of_pass(), StageBudget(share=1, least_epochs=1, most_epochs=3)
 
     def stage_schedule(epochs_of_work):
-        settings = Stages(blocks=AUTO, work=1.001 * epochs_of_work * epoch)
-        found = costs.stage_schedule(settings, AUTO, stage_budget)
+        found = costs.stage_schedule(AUTO, stage_budget, 1.001 * epochs_of_work * epoch)
         return found.blocks, found.span, found.epochs
 
     assert [stage_schedule(work) for work in (10, 2, 0.5, 0.4, 1 / 18)] == [

@@ -119,7 +119,7 @@ def test_a_sentence_models_own_pooling_is_used(folder, flags, pool):
     as_sentence_model(folder, {f"pooling_mode_{flag}": True for flag in flags})
     encoded, expected = Encoded(texts(ITEMS), str(folder), RUNTIME, top=1), pooled(folder, pool)
     np.testing.assert_allclose(encoded.frozen(), expected, atol=1e-5)
-    np.testing.assert_allclose(encoded.live([0, 1]), expected, atol=1e-5)
+    np.testing.assert_allclose(encoded.live(np.array([0, 1])), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("skipped", [0, 2])
@@ -170,7 +170,7 @@ def test_clip_and_dpr_give_their_own_pooled_state(folder, tmp_path, make):
     encoded = Encoded(texts(items), str(folder), RUNTIME, top=1)
     serving = Runtime(1, encoders=tmp_path / "copies")
     write_copy(str(folder), "text", serving.encoders)
-    for found in (encoded.frozen(), encoded.live([0, 1]), vectors_of(folder, items, serving)):
+    for found in (encoded.frozen(), encoded.live(np.array([0, 1])), vectors_of(folder, items, serving)):
         np.testing.assert_allclose(found, alone(folder, compute, items), atol=1e-5)
 
 

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from backbones import neighbours_tell
+from backbones import neighbours_tell, worded
 from safetensors.numpy import load_file
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 import seesaw
 from seesaw.engine.setup import Needs, Setup
@@ -15,6 +17,7 @@ from seesaw.features.content import Encoders
 from seesaw.features.encoders import Centred
 from seesaw.features.pretrained.text import TextBackbone
 from seesaw.method.catalogue import resolve
+from seesaw.method.joint import JointStage
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
@@ -29,6 +32,7 @@ def paired():
 
 
 def prepared(graph, name):
+    name = name.replace(":", ":blocks=1:mode=fast:tune_epochs=1:", 1)
     method, task = resolve(name, "paper"), make_task(graph, Question("label"), 0)
     setup = Setup.for_task(task, Needs([method], Encoders(), RUNTIME))
     return method, setup.data, task.supervision
@@ -38,10 +42,12 @@ def second_stage(graph, name):
     method, data, supervision = prepared(graph, name)
     start, data = method.start(data, supervision, 0, Trainer(RUNTIME))
     stage_schedule = method.stage_schedule(data, supervision, RUNTIME)
-    return method.joint_loss(data, supervision, start, stage_schedule, 0, RUNTIME)[0].eval(), data
+    loss = JointStage(method, data, supervision, start, RUNTIME).loss(stage_schedule, 0)[0]
+    loss.classifier.eval()
+    return loss, data, stage_schedule.blocks
 
 
-def plain_gradients(loss, data, draw, text_model):
+def plain_gradients(loss, data, blocks, draw, text_model):
     """Backpropagation through a fresh copy of the whole model, with nothing cached or chunked."""
     backbone = TextBackbone(text_model, "cpu")
     backbone.model.requires_grad_()
@@ -50,7 +56,7 @@ def plain_gradients(loss, data, draw, text_model):
     inputs = (vectors - torch.tensor(scaler.centre)) / scaler.length
     inputs = inputs if draw.batch.nodes is None else inputs[draw.batch.nodes]
     loss.classifier.loss_on(replace(draw, batch=replace(draw.batch, attributes=inputs))).backward()
-    return gradients(backbone.trainable(loss.stage_schedule.blocks))
+    return gradients(backbone.trainable(blocks))
 
 
 def gradients(module):
@@ -58,11 +64,11 @@ def gradients(module):
 
 
 def gradients_both_ways(graph, text_model, settings, monkeypatch):
-    loss, data = second_stage(graph, f"granet:backbone={text_model}:epochs=3:{settings}")
-    draw = loss.batching.draw(loss.classifier.train_nodes, loss.rng)
-    monkeypatch.setattr(loss.batching, "draw", lambda *_: draw)
+    loss, data, blocks = second_stage(graph, f"granet:backbone={text_model}:epochs=3:{settings}")
+    draw = loss.classifier.batching.draw(loss.classifier.train_nodes, loss.rng)
+    monkeypatch.setattr(loss.classifier.batching, "draw", lambda *_: draw)
     loss().backward()
-    return gradients(loss.backbone), plain_gradients(loss, data, draw, text_model), draw
+    return gradients(loss.backbone), plain_gradients(loss, data, blocks, draw, text_model), draw
 
 
 @pytest.mark.parametrize("blocks", ["1", "2", "all"])
@@ -119,6 +125,41 @@ def test_granet_finds_a_label_that_lies_in_the_neighbours_text(paired, text_mode
     assert np.allclose(
         seesaw.load(tmp_path).predict(paired)[:, 2:5], result.predictions[:, 2:-1], atol=1e-3
     )
+
+
+def test_the_papers_recipe_trains_the_whole_model_through_live_neighbours(paired, text_model):
+    method, task = (
+        resolve(f"granet:preset=paper:backbone={text_model}"),
+        make_task(paired, Question("label"), 0),
+    )
+    data = Setup.for_task(task, Needs([method], Encoders(), RUNTIME)).data
+    start, data = method.start(data, task.supervision, 0, Trainer(RUNTIME))
+    stage = JointStage(method, data, task.supervision, start, RUNTIME)
+    loss, encoded, _ = stage.loss(method.stage_schedule(data, task.supervision, RUNTIME), 0)
+    loss.table.fill_(np.nan)  # no vector may come from before
+    loss().backward()
+    assert all(weight.grad.abs().sum() > 0 for weight in encoded.backbone.model.parameters())
+
+
+def test_self_training_teaches_the_encoder_words_that_no_labelled_text_holds(text_model):
+    graph, name = (
+        worded(splits=(0.03, 0.3, 0.67)),
+        f"granet:backbone={text_model}:{BRISK}:edge_epochs=0",
+    )
+
+    def told_by_the_vectors(weight):
+        method, task = (
+            resolve(f"{name}:self_training={weight}"),
+            make_task(graph, Question("label"), 0),
+        )
+        data = Setup.for_task(task, Needs([method], Encoders(), RUNTIME)).data
+        labels = replace(
+            task.supervision, choices={"encoder": {"stages": []}, "frozen": None, "share": 1}
+        )
+        vectors = Trainer(RUNTIME).fit(method, data, labels, 0).weights["part0"].arrays["inputs"]
+        return cross_val_score(KNeighborsClassifier(), vectors, graph.nodes["label"]).mean()
+
+    assert told_by_the_vectors(2) > told_by_the_vectors(0) + 0.05
 
 
 def test_ruinous_tuning_leaves_the_frozen_start(text_graph, text_model):

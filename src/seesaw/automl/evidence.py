@@ -11,6 +11,7 @@ from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Leaderboard
 from seesaw.engine.setup import Setup
 from seesaw.features.diagnostics.homophily import node_homophily
+from seesaw.method.traits import Role
 from seesaw.remote import edges_of
 from seesaw.tasks.findings import Diagnosis, chart_sample
 
@@ -61,6 +62,7 @@ def _scores(board: Leaderboard) -> pl.DataFrame:
             {
                 "method": entry.name,
                 "family": entry.method.family,
+                "is_guess": entry.traits.role is Role.GUESS,
                 "val": entry.spread(board.task, "val")["mean"],
                 "margin": HeldOut(board.task, "val").margin_of(entry.scores, _RESAMPLES),
                 "test": entry.spread(board.task, "test")["mean"],

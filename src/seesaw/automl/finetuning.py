@@ -34,7 +34,7 @@ def pace(evaluator: Evaluator, board: Leaderboard, entry: Entry, seconds: float)
     if tuning.encoder.stages.work == AUTO and stage_budgets:
         try:
             encoded = tuning.encoder.encoded(raw, runtime)
-            costs = Costs(encoded.backbone, encoded.items)
+            costs = Costs(encoded.backbone, encoded.items, tuning.encoder.stages)
             speed = costs.speed(runtime)
         except FAILURES as error:
             entry.excuse(Status.FAILED, first_line(error))
@@ -52,9 +52,7 @@ def pace(evaluator: Evaluator, board: Leaderboard, entry: Entry, seconds: float)
             return False
         # In coarse steps, so that a run which is started again arrives at the same work.
         work = float(f"{2 ** (math.floor(4 * math.log2(work)) / 4):.3g}")
-        stage_schedule = costs.stage_schedule(
-            replace(tuning.encoder.stages, work=work), AUTO, stage_budgets[0]
-        )
+        stage_schedule = costs.stage_schedule(AUTO, stage_budgets[0], work)
         weights = costs.backbone.trainable(stage_schedule.blocks).parameters()
         if excess := evaluator.excess(sum(weight.numel() for weight in weights)):
             entry.excuse(Status.SKIPPED, excess)

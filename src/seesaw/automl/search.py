@@ -19,7 +19,8 @@ from seesaw.notes import Note
 
 _TUNING_SHARE = 0.2  # of the budget, at most, for one trial
 _ENCODER_SHARE = 0.65  # of the time that is left when the encoder's turn comes
-_FIRST_TRIALS_PER_TUNING = 2  # in seconds, while methods wait: a new one tends to add more
+_BEFORE_THE_ENCODER = 6  # quick methods, which give a first model
+_LEAST_SECONDS_FOR_AN_EARLY_ENCODER = 60  # of budget, as it takes seconds only to load one
 _PROMOTION_COST = 3  # times a trial's seconds
 _SECONDS_FOR_ONE_MORE_LEADER = 400  # of budget: a long search tunes more methods
 _NO_TIME = "no time was left"
@@ -45,7 +46,7 @@ def run_plan(evaluator: Evaluator, board: Leaderboard) -> None:
 
 
 class Search:
-    """One seed of each core method; tuning, in turns with further methods; more seeds; bagging."""
+    """One seed of each core method; further methods, and then tuning; more seeds; bagging."""
 
     def __init__(
         self, evaluator: Evaluator, board: Leaderboard, budget: Budget, learning: Learning
@@ -56,7 +57,6 @@ class Search:
         self._tuners: dict[str, Tuner] = {}
         self._pending: set[Entry] = set()  # whose first trial is yet to end, and so are not tuned
         self._has_tuned = False
-        self._lead = 0.0  # of first trials over tuning, in seconds
 
     def shortage(self) -> Note | None:
         """Return a warning if even the least that is delivered will overrun the budget."""
@@ -73,6 +73,11 @@ class Search:
         evaluator = self.evaluator
         if evaluator.setup.lacks_attributes:  # then networks have only degrees to go on
             core = sorted(core, key=lambda entry: entry.traits.has_network)
+        if self.budget.seconds >= _LEAST_SECONDS_FOR_AN_EARLY_ENCODER:
+            # The encoder often matters more than the method does.
+            early = [e for e in further if e.traits.reads_raw and not e.traits.fine_tunes][:1]
+            core = [*core[:_BEFORE_THE_ENCODER], *early, *core[_BEFORE_THE_ENCODER:]]
+            further = [entry for entry in further if entry not in early]
         halfway = self.budget.started + self.budget.seconds / 2
         evaluator.start_ahead(evaluator.runnable(core + further), evaluator.seeds[:1], halfway)
         for entry in evaluator.runnable(core):
@@ -112,35 +117,24 @@ class Search:
             racing = [e for e in self.board.ranked() if e in going_on and e.method.promoted(labels)]
 
     def _explore(self, waiting: list[Entry], *, may_add: bool) -> list[Entry]:
-        """Let further methods take turns with tuning. Return the entries that still wait."""
+        """Try further methods, and tune in the time that they leave. Return those that wait."""
         self._pending = set(waiting)
         while (left := self._reserves.left() - self._reserves.for_seeds()) > 0:
-            tuner = self._next_tuner(left)
-            is_turn = waiting and (self._lead <= 0 or tuner is None)
-            if is_turn and may_add and not self._has_tuned and waiting[0].traits.fine_tunes:
+            if waiting and may_add and not self._has_tuned and waiting[0].traits.fine_tunes:
                 self._executor.wait()
                 waiting = self._tune_encoder(
                     waiting, self._reserves.left() - self._reserves.for_seeds()
                 )
-            elif is_turn:
-                self._further_trial(waiting.pop(0))
-            elif tuner:
-                self._lead -= _FIRST_TRIALS_PER_TUNING * (tuner.entry.repeat_seconds + 0.1)
+            elif waiting:
+                entry, kept_back = waiting.pop(0), self._reserves.for_seeds()
+                self._first_trial(entry, kept_back, partial(self._pending.discard, entry))
+            elif tuner := self._next_tuner(left):
                 self._announce(f"tuning {tuner.entry.name}")
                 tuner.try_once(self._deadline(left, _TUNING_SHARE))
             elif not self._executor.wait():
                 break
         self._executor.wait()
         return waiting
-
-    def _further_trial(self, entry: Entry) -> None:
-        started = time.monotonic()
-
-        def ended() -> None:
-            self._pending.discard(entry)
-            self._lead += time.monotonic() - started
-
-        self._first_trial(entry, self._reserves.for_seeds(), ended)
 
     def _ablate(self) -> None:
         evaluator = self.evaluator

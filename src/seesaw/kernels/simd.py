@@ -121,6 +121,21 @@ def _prefetcher(to_write: bool) -> Any:
 prefetch, prefetch_to_write = _prefetcher(False), _prefetcher(True)
 
 
+def _chooser(comparison: str) -> Any:
+    """Make a function that gives, in each lane, the first vector's value if it compares so."""
+
+    def choose(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, *args), *args)
+
+        return left(left, left), generate
+
+    return _typed_intrinsic(choose)
+
+
+lesser, greater = _chooser("<"), _chooser(">")
+
+
 @_typed_intrinsic
 def clamp(_: Any, value: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:

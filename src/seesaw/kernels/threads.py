@@ -1,7 +1,7 @@
 """Work on several threads, for kernels and NumPy, which both let go of the interpreter."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ Found = TypeVar("Found")
 
 def in_threads(
     work: Callable[[Part], Found], parts: Sequence[Part], threads: int
-) -> Iterator[Found]:
+) -> Generator[Found, None, None]:
     """Yield the work on each part, in order. Only a few parts are done ahead of their reader."""
     # The first part makes whatever the others share.
     yield from map(work, parts[: 1 if threads > 1 else None])

@@ -14,14 +14,12 @@ from seesaw.features.data import Data, Raw
 from seesaw.method.base import Method, Runner, Step
 from seesaw.method.fitted import Inputs
 from seesaw.method.network import Network
-from seesaw.method.stages import whole_or_nothing
 from seesaw.method.supervised import OBJECTIVE, PLAIN, SCHEDULE
 from seesaw.method.traits import LABELS, Role, Traits
 from seesaw.method.tuned import TunedEncoder, recalled
 from seesaw.nn.settings import (
     AUTO,
     FineTuning,
-    Schedule,
     StageBudget,
     Stages,
     StageSchedule,
@@ -31,19 +29,17 @@ from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, names_of
 from seesaw.store.bundles import Bundle, grouped
-from seesaw.store.cache import CacheEntry
 from seesaw.store.keys import content_key
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Supervision
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from seesaw.features.pretrained.encoded import Encoded
-    from seesaw.nn.objectives.finetuning import FineTuningLoss
 
 _WITHOUT_GRAPH = StageBudget(share=1.0, least_epochs=2, most_epochs=4)
-# Each update runs the whole GNN, so an epoch should not have many.
-THROUGH_GRAPH = StageBudget(share=0.25, least_epochs=1, most_epochs=1, rate=0.25, most_batches=64)
+# Each update runs the whole GNN, so an epoch should not have many. In a third epoch the model
+# learns the network's mistakes by heart.
+THROUGH_GRAPH = StageBudget(share=0.75, least_epochs=1, most_epochs=2, most_batches=64)
 _SHRINKAGE_WITH_WORDS = 4  # times the usual, as a network overfits TF-IDF's lesser axes
 
 
@@ -52,7 +48,7 @@ class FineTuned(Network):
     """It tunes the encoder by itself, trains the network on its vectors, and then trains both."""
 
     step_name = "fine-tuning"
-    version = 5
+    version = 6
 
     fine_tuning: FineTuning
 
@@ -62,7 +58,9 @@ class FineTuned(Network):
         return replace(
             traits,
             predicts=LABELS,
-            reads_edges=traits.reads_edges or self.encoder.traits.reads_edges,
+            reads_edges=traits.reads_edges
+            or self.encoder.traits.reads_edges
+            or self.passes_messages,
             reads_raw=True,
             fine_tunes=True,
             is_worth_smoothing=False,
@@ -83,17 +81,21 @@ class FineTuned(Network):
         return self.fine_tuning.joint and self.fine_tuning.tune_epochs != 0
 
     @property
+    def passes_messages(self) -> bool:
+        return bool(self.fine_tuning.connected) and self._trains_jointly
+
+    @property
     def stage_switches(self) -> dict[str, Settings]:
         joint: dict[str, Settings] = {"joint": {"joint": False}} if self._trains_jointly else {}
         return self.encoder.stage_switches | joint
 
     @property
     def stage_budgets(self) -> list[StageBudget]:
-        return self.encoder.stage_budgets + [self._stage_budget] * self._trains_jointly
+        return self.encoder.stage_budgets + [self.joint_budget] * self._trains_jointly
 
     @property
-    def _stage_budget(self) -> StageBudget:
-        if self.architecture.reach:
+    def joint_budget(self) -> StageBudget:
+        if self.architecture.reach or self.passes_messages:
             return replace(THROUGH_GRAPH, reads_cache=True)
         return replace(_WITHOUT_GRAPH, reads_cache=not self.fine_tuning.augment)
 
@@ -128,7 +130,7 @@ class FineTuned(Network):
     def prepare(self, data: Data, runtime: Runtime) -> list[Note]:
         # This pass keeps the lower blocks' output too, which a plain encoding would not.
         assert data.raw is not None
-        is_cut = self._trains_jointly and self._stage_budget.reads_cache
+        is_cut = self._trains_jointly and self.joint_budget.reads_cache
         top = self.stage_schedule(data, None, runtime).blocks if is_cut else 0
         encoded = self.encoder.encoded(data.raw, runtime, top)
         encoded.frozen()
@@ -143,7 +145,7 @@ class FineTuned(Network):
         assert data.raw is not None
         settings, stage_budget, reach = (
             self.fine_tuning,
-            self._stage_budget,
+            self.joint_budget,
             self.architecture.reach,
         )
         items = data.raw.content.items
@@ -155,8 +157,8 @@ class FineTuned(Network):
                 share=stage_budget.share / sampled,
                 most_batches=StageBudget.most_batches,
             )
-        backbone = self.encoder.encoded(data.raw, runtime).backbone
-        return Costs(backbone, items).stage_schedule(settings, settings.tune_epochs, stage_budget)
+        costs = Costs(self.encoder.encoded(data.raw, runtime).backbone, items, settings)
+        return costs.stage_schedule(settings.tune_epochs, stage_budget)
 
     @property
     def on_vectors(self) -> Network:
@@ -185,7 +187,7 @@ class FineTuned(Network):
         vectors, raw, started = encoder.arrays["vectors"], data.raw, time.perf_counter()
         beside = self._beside(raw, runner.runtime)
         maps = beside.arrays | {name: encoder.arrays[name] for name in ("centre", "length")}
-        inputs = np.hstack([_scaled(vectors, maps), *columns_beside(raw, maps)])
+        inputs = np.hstack([scaled(vectors, maps), *columns_beside(raw, maps)])
         data, seconds = replace(data, attributes=inputs), time.perf_counter() - started
         network = self.on_vectors
         if beside.info["is_cut"]:
@@ -225,7 +227,8 @@ class FineTuned(Network):
             "kept_update": joint.info["kept_update"],
         }
         arrays = start.arrays | joint.arrays
-        tuned = sum(array.size for array in Bundle(arrays).group("tuned").values())
+        learned = Bundle(arrays).group("tuned") | Bundle(arrays).group("messages")
+        tuned = sum(array.size for array in learned.values())
         both["parameters"] += tuned - sum(array.size for array in start.group("tuned").values())
         return Bundle(arrays, both)
 
@@ -239,103 +242,36 @@ class FineTuned(Network):
         stage_schedule: StageSchedule,
     ) -> Bundle:
         """Run the joint stage, and return what it changed of `start`."""
-        from seesaw.nn.loop import optimise
-        from seesaw.nn.training import seeded, weights_of
+        from seesaw.method.joint import JointStage
 
-        key = (
-            self,
-            data,
-            supervision,
-            start,
-            stage_schedule,
-            seed,
-            runtime.torch_device,
-            runtime.threads == 1,
-        )
-        checkpoint = CacheEntry("epoch", self.version, key, runtime.progress)
-        with seeded(seed, runtime.torch_device):
-            loss, encoded = self.joint_loss(data, supervision, start, stage_schedule, seed, runtime)
-            info = optimise(
-                loss,
-                self.joint_schedule(loss),
-                loss.validate,
-                whole_or_nothing(runtime),
-                choices=supervision.choices,
-                start_counts=True,
-                checkpoint=checkpoint,
-            )
-        changes = {}
-        if info["kept_update"]:
-            loss.finish(validated=not supervision.choices)
-            changes = weights_of(loss.classifier) | {"inputs": loss.table.cpu().numpy()}
-            changes |= self.apply(Bundle(changes), Inputs(data, supervision), runtime)
-            changes |= grouped("tuned", encoded.backbone.weights_of(loss.backbone))
-        checkpoint.remove()
-        return Bundle(changes, info)
-
-    def joint_schedule(self, loss: "FineTuningLoss") -> Schedule:
-        schedule, own = loss.stage_schedule.schedule(loss.updates_per_epoch), self.schedule
-        schedule = replace(schedule, lr=own.lr, weight_decay=own.weight_decay)
-        is_capped = 0 < own.max_updates < schedule.max_updates
-        return replace(schedule, max_updates=own.max_updates) if is_capped else schedule
-
-    def joint_loss(
-        self,
-        data: Data,
-        supervision: Supervision,
-        start: Bundle,
-        stage_schedule: StageSchedule,
-        seed: int,
-        runtime: Runtime,
-    ) -> tuple["FineTuningLoss", "Encoded"]:
-        """Return the loss that trains the backbone's top blocks together with the network."""
-        import torch
-
-        from seesaw.nn.objectives.finetuning import FineTuningLoss
-        from seesaw.nn.objectives.supervised import NodeLoss
-        from seesaw.nn.training import load_weights
-
-        assert data.raw is not None
-        is_exact, device = self.fine_tuning.mode == "exact", runtime.torch_device
-        top = stage_schedule.blocks if self._stage_budget.reads_cache else 0
-        encoded = self.encoder.encoded(data.raw, runtime, top, start.group("tuned"))
-        encoded.keep_lower()
-        maps = start.group("input")
-        centre, length = torch.as_tensor(maps["centre"]).to(device), float(maps["length"][0])
-
-        def encode(nodes: Array) -> "Tensor":
-            if top or not loss.training:
-                return (encoded.live(nodes) - centre) / length
-            return (encoded.varied(nodes, stage_schedule.span, loss.rng) - centre) / length
-
-        is_sampled = is_exact and self.architecture.reach
-        batching = {
-            "batching": "neighbours" if is_sampled else "full",
-            "roots": stage_schedule.batch,
-        }
-        sampling = replace(self, schedule=changed(self.schedule, batching))
-        classifier = sampling.loss(data, supervision, seed, device)
-        assert isinstance(classifier, NodeLoss)
-        load_weights(classifier, start)
-        table = torch.as_tensor(np.asarray(data.attributes), device=device)
-        backbone = encoded.backbone
-        sizes = backbone.sizes(data.raw.content.items, backbone.spans[0])
-        trainable = backbone.trainable(stage_schedule.blocks)
-        loss = FineTuningLoss(
-            classifier, encode, trainable, table, sizes, stage_schedule, is_exact=is_exact
-        )
-        return loss, encoded
+        stage = JointStage(self, data, cast(LabelSupervision, supervision), start, runtime)
+        return stage.run(stage_schedule, seed)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         attributes, raw = weights.arrays["inputs"], inputs.data.raw
         if inputs.origin is not None:
             assert raw is not None
             maps = weights.group("input")
-            rows = attributes[:, : len(maps["centre"])]
-            vectors = recalled(self, weights, rows, raw, runtime, partial(_scaled, maps=maps))
+            if weights.group("messages"):
+                vectors = scaled(self.connected_vectors(weights, inputs.data, runtime), maps)
+            else:
+                rows = attributes[:, : len(maps["centre"])]
+                vectors = recalled(self, weights, rows, raw, runtime, partial(scaled, maps=maps))
             attributes = np.hstack([vectors, *columns_beside(raw, maps)])
         data = replace(inputs.data, attributes=attributes)
         return super().apply(weights, replace(inputs, data=data), runtime)
+
+    def connected_vectors(self, weights: Bundle, data: Data, runtime: Runtime) -> Array:
+        """Return every node's vector from a model whose top blocks pass messages."""
+        from seesaw.method.connected import ConnectedEncoder
+
+        assert data.raw is not None
+        top = self.fine_tuning.connected
+        encoded = self.encoder.encoded(data.raw, runtime, top, weights.group("tuned"))
+        encoded.keep_lower()
+        encoder = ConnectedEncoder(encoded, top, data.adjacency)
+        encoder.load(weights.group("messages"))
+        return encoder.sweep(top + 1, runtime)
 
     def restored(self, weights: Bundle, raw: Raw, runtime: Runtime) -> "Encoded":
         from seesaw.nn.checkpoints import tensors_of
@@ -348,23 +284,27 @@ class FineTuned(Network):
         return encoded
 
 
-def _scaled(vectors: Array, maps: dict[str, Array]) -> Array:
+def scaled(vectors: Array, maps: dict[str, Array]) -> Array:
     scaled: Array = (vectors - maps["centre"]) / maps["length"]
     return scaled
 
 
 _ONE_LAYER = replace(PLAIN, prior="backbone", layers=1)
-_PLANNED = FineTuning(blocks=AUTO, tune_lr=AUTO, tune_batch=AUTO, tune_epochs=AUTO, augment=True)
+_PLANNED = FineTuning(
+    blocks=AUTO, adapters=AUTO, tune_lr=AUTO, tune_batch=AUTO, tune_epochs=AUTO, augment=True
+)
+# The paper trains for 300 epochs. Here the length is whatever `work` pays for.
+_OF_THE_PAPER = changed(FineTuning(mode="exact", tune_epochs=AUTO), {"blocks": "all"})
 
 GRANET = FineTuned(
     replace(_ONE_LAYER, aggregation="sage", layers=2),
     OBJECTIVE,
     SCHEDULE,
-    replace(_PLANNED, edge_epochs=AUTO, words=True),
+    replace(_PLANNED, edge_epochs=AUTO, words=True, self_training=2),
     name="granet",
     summary="A pretrained text or image model tuned on the edges, and then through SAGE",
     citation="GraNet",
-    paper=FineTuned(replace(_ONE_LAYER, aggregation="sage"), OBJECTIVE, SCHEDULE, FineTuning()),
+    paper=FineTuned(replace(_ONE_LAYER, aggregation="sage"), OBJECTIVE, SCHEDULE, _OF_THE_PAPER),
 )
 METHODS = (
     FineTuned(
@@ -375,7 +315,13 @@ METHODS = (
         name="finetune",
         summary="A pretrained text or image model fine-tuned with no graph",
         citation="GraNet",
-        paper=FineTuned(_ONE_LAYER, OBJECTIVE, SCHEDULE, FineTuning()),
+        paper=FineTuned(_ONE_LAYER, OBJECTIVE, SCHEDULE, _OF_THE_PAPER),
     ),
     GRANET,
+    replace(
+        GRANET.with_settings({"edge_epochs": 0, "connected": 2}),
+        name="granet-inside",
+        summary="granet with no edge stage, and with messages inside the model's top two blocks",
+        paper=None,
+    ),
 )

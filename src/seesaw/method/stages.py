@@ -50,6 +50,7 @@ def whole_or_nothing(runtime: Runtime) -> Runtime:
 
 @dataclass(frozen=True)
 class Stage(Method):
+    version = 2
     uses_torch = True
     uses_device = True
     title: ClassVar[str]
@@ -87,14 +88,13 @@ class Stage(Method):
         def scaled(vectors: "Tensor") -> "Tensor":
             return (vectors - centre) / float(length[0])
 
-        sizes = backbone.sizes([content.items[node] for node in learners], stage_schedule.span)
-        trainable = backbone.trainable(stage_schedule.blocks)
+        sizes = encoded.sizes(learners, stage_schedule.span)
         key = self, data, start, key, seed, device, runtime.threads == 1
         checkpoint = CacheEntry("epoch", self.version, key, runtime.progress)
         with seeded(seed, device):
             loss = make_loss(
                 lambda chosen: scaled(encoded.varied(learners[chosen], stage_schedule.span, rng)),
-                trainable,
+                backbone.learning(stage_schedule.blocks, stage_schedule.adapters),
                 Epochs(sizes, stage_schedule.batch, rng),
                 rng,
                 start=scaled(torch.as_tensor(start.arrays["vectors"][learners]).to(device)),
@@ -102,7 +102,8 @@ class Stage(Method):
             schedule = stage_schedule.schedule(loss.updates_per_epoch)
             optimise(loss, schedule, None, whole_or_nothing(runtime), checkpoint=checkpoint)
         checkpoint.remove()
-        return encoded, start.group("tuned") | backbone.weights_of(trainable)
+        backbone.load(weights := backbone.learned())
+        return encoded, start.group("tuned") | weights
 
 
 @dataclass(frozen=True)

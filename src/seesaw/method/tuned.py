@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 ON_EDGES = StageBudget(share=1.0, least_epochs=1, most_epochs=3, rate=2)
 ON_LABELS = StageBudget(share=0.5, least_epochs=2, most_epochs=3, rate=0.5)
 
-_ON_EDGES_ALONE = Stages(blocks=AUTO, tune_lr=AUTO, tune_batch=AUTO, edge_epochs=AUTO)
+_ON_EDGES_ALONE = Stages(
+    blocks=AUTO, adapters=AUTO, tune_lr=AUTO, tune_batch=AUTO, edge_epochs=AUTO
+)
 
 _PROBE_SHARE = 0.1  # of a stage's updates
 _PROBE_NODES = 1200
@@ -54,6 +56,10 @@ class Tuning(Protocol):
     @property
     def stage_budgets(self) -> list[StageBudget]: ...
 
+    @property
+    def passes_messages(self) -> bool:
+        """Whether the pretrained model itself reads a node's neighbours."""
+
     def restored(self, weights: Bundle, raw: Raw, runtime: Runtime) -> "Encoded":
         """Return the raw column under the pretrained model as this step left it."""
 
@@ -67,6 +73,7 @@ class TunedEncoder(Method):
     """It runs its stages in turn, and keeps each one that validation is clearly in favour of."""
 
     recomputed = ()  # the vectors are kept, so that serving encodes only what is new
+    passes_messages = False
 
     stages: Stages = _ON_EDGES_ALONE
 
@@ -218,8 +225,8 @@ class TunedEncoder(Method):
     ) -> tuple[Stage, bool]:
         from seesaw.method.schedule import Costs
 
-        costs = Costs(encoded.backbone, items)
-        stage_schedule = costs.stage_schedule(self.stages, epochs, stage_budget)
+        costs = Costs(encoded.backbone, items, self.stages)
+        stage_schedule = costs.stage_schedule(epochs, stage_budget)
         work = stage_schedule.epochs * costs.of_epoch(
             stage_schedule.blocks, stage_schedule.span, reads_cache=False
         )

@@ -24,6 +24,11 @@ def require_exportable(method: Method, name: str, folder: Path) -> None:
                 name=name,
             )
         )
+    if (tuning := tuning_of(method)) and tuning.passes_messages:
+        said = (
+            "The encoder of {name} needs the graph, so it can't be exported. Use `method=granet`."
+        )
+        raise SeesawError(Message(said, name=name))
     if folder.is_file() or _files_in(folder) - _exported(folder):
         raise SeesawError(
             Message(

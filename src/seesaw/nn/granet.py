@@ -1,6 +1,7 @@
 """GraNet's layer, which adds message passing to any layer, and `connect` for whole models."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seesaw.arrays import as_csr
+from seesaw.arrays import Array, Sparse, as_csr
 from seesaw.errors import SeesawError, unknown
 from seesaw.kernels.attention import NEGATIVE_SLOPE
 from seesaw.nn.edges import Messages
+from seesaw.nn.operations import SparseMatrix
 
 # Below exp(-60) a neighbour's share is floored, so that no denominator underflows to zero.
 _LEAST_SCORE = -60.0
@@ -67,12 +69,16 @@ class GraNetLayer(nn.Module):
             sent = (sent * real).sum(dim=1, keepdim=True) / real.sum(dim=1, keepdim=True).clamp(
                 min=1
             )
-        received = self._aggregate(sent, as_edges(edges, len(output))) @ self.message
+        received = self._aggregate(sent, edges) @ self.message
         return output + (received.movedim(-1, 1) if output.ndim > 3 else received)
 
-    def _aggregate(self, sent: Tensor, edges: Messages) -> Tensor:
+    def _aggregate(self, sent: Tensor, edges: Any) -> Tensor:
+        if isinstance(edges, Mailbox):
+            return edges.exchange(self, sent)
+        operator = as_edges(edges, len(sent)).neighbour_mean
+
         def mean(values: Tensor) -> Tensor:
-            return (edges.neighbour_mean @ values.flatten(1)).view(values.shape)
+            return (operator @ values.flatten(1)).view(values.shape)
 
         if self.score is None:
             return mean(sent)
@@ -80,6 +86,30 @@ class GraNetLayer(nn.Module):
         shares = (scores - scores.detach().amax(dim=0)).clamp(min=_LEAST_SCORE).exp()
         total = mean(shares)
         return mean(shares * sent) / total.masked_fill(total == 0, 1)
+
+
+class Mailbox(nn.Module):
+    """Stands in for the edges where only a few `nodes` pass through a model at a time.
+
+    It holds what each node last sent at each connected layer, and their neighbours read that.
+    """
+
+    def __init__(self, mean: Sparse) -> None:
+        """`mean` averages over a node's neighbours."""
+        super().__init__()
+        self.nodes: Array = np.empty(0, np.int64)
+        self._mean, self._names = mean, dict[nn.Module, str]()
+
+    def exchange(self, layer: nn.Module, sent: Tensor) -> Tensor:
+        """Keep what the nodes send, and return the mean of what their neighbours sent."""
+        rows = sent.detach().flatten(1).float()
+        if layer not in self._names:
+            self._names[layer] = f"sent{len(self._names)}"
+            table = rows.new_zeros(self._mean.shape[0], rows.shape[1])
+            self.register_buffer(self._names[layer], table)
+        table = self.get_buffer(self._names[layer])
+        table[self.nodes] = rows
+        return SparseMatrix.of(self._mean[self.nodes]).multiply(table).view(sent.shape)
 
 
 def as_edges(edges: Any, nodes: int) -> Messages:
@@ -114,18 +144,20 @@ class Connected(nn.Module):
         )
 
     def forward(self, *args: Any, edges: Any, **kwargs: Any) -> Any:
-        mask, hooks = kwargs.get("attention_mask"), []
-        for name, connection in zip(self._names, self.connections, strict=True):
-            hook = lambda _, __, output, layer=connection: layer(output, edges, mask)  # noqa: E731
-            hooks.append(self.model.get_submodule(name).register_forward_hook(hook))
-        try:
+        with self.attached(edges, kwargs.get("attention_mask")):
             return self.model(*args, **kwargs)
-        finally:
-            for handle in hooks:
-                handle.remove()
+
+    @contextmanager
+    def attached(self, edges: Any, mask: Tensor | None = None) -> Iterator[None]:
+        """Have the model itself pass messages along these edges, within a block."""
+        with ExitStack() as hooks:
+            for name, connection in zip(self._names, self.connections, strict=True):
+                hook = lambda _, __, output, layer=connection: layer(output, edges, mask)  # noqa: E731
+                hooks.enter_context(self.model.get_submodule(name).register_forward_hook(hook))
+            yield
 
 
-def connect(model: nn.Module, layers: Mapping[str, int], *, attention: bool = False) -> nn.Module:
+def connect(model: nn.Module, layers: Mapping[str, int], *, attention: bool = False) -> Connected:
     """Graph-connect some layers of a model. Until it is trained, it computes what `model` does.
 
     `layers` maps names from `model.named_modules()` to the number of channels that each puts

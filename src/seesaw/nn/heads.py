@@ -36,6 +36,11 @@ class NodeHead(nn.Linear):
         """Return the scores moved towards their likeliest class, if they are of one class each."""
         return scores
 
+    @staticmethod
+    def as_labels(scores: Array) -> Array:
+        """Return scores as labels that `losses` takes."""
+        return scores
+
     def start_from(self, labels: Array) -> None:
         """Set the first weights from the training labels, where that saves updates."""
 
@@ -81,6 +86,10 @@ class ValueHead(NodeHead):
     def losses(outputs: Tensor, labels: Array, reduction: str = "mean") -> Tensor:
         truth = torch.as_tensor(labels, device=outputs.device)
         return functional.mse_loss(outputs[:, 0], truth, reduction=reduction)
+
+    @staticmethod
+    def as_labels(scores: Array) -> Array:
+        return scores[:, 0]
 
 
 class LinkHead(nn.Module):

@@ -174,6 +174,8 @@ class Stages:
     backbone: str = ""  # an encoder's name; by default the run's own
     # How many top blocks train.
     blocks: int = within(1, 1, all=_MORE_BLOCKS_THAN_ANY_MODEL, auto=AUTO)
+    # The rank of the adapters that learn in place of the blocks' own weights; 0 means none.
+    adapters: int = within(0, 0, auto=AUTO)
     tune_lr: float = within(3e-5, 0, above=True, auto=AUTO)
     tune_batch: int = within(32, 1, auto=AUTO)  # the nodes that pass the backbone together
     edge_epochs: float = within(0.0, 0, auto=AUTO)
@@ -187,8 +189,11 @@ class FineTuning(Stages):
     """The stages, and then the joint one, which trains the pretrained model and a network."""
 
     mode: Literal["fast", "exact"] = "fast"
-    tune_epochs: int = within(1, 0, auto=AUTO)  # 0 also leaves out any stage that is `auto`
+    tune_epochs: float = within(1, 0, auto=AUTO)  # 0 also leaves out any stage that is `auto`
     joint: bool = True
+    # In fast mode, the weight of the loss by which each vector learns the network's prediction.
+    self_training: float = within(0.0, 0)
+    connected: int = within(0, 0)  # how many top blocks pass messages between neighbours
     augment: bool = False  # without a graph, it learns from random crops and from shorter texts
     words: bool = False  # where texts are longer than the backbone reads, TF-IDF goes beside it
 
@@ -214,6 +219,7 @@ class StageSchedule:
     epochs: float
     lr: float
     batch: int
+    adapters: int = 0
 
     def schedule(self, updates_per_epoch: int) -> Schedule:
         return Schedule(
@@ -221,5 +227,4 @@ class StageSchedule:
             max_updates=math.ceil(self.epochs * updates_per_epoch),
             lr=self.lr,
             warmup=0.1,
-            check_every=updates_per_epoch,
         )

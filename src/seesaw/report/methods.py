@@ -74,8 +74,8 @@ def _by_family(board: pl.DataFrame) -> dict[str, Any]:
 def _contenders(board: pl.DataFrame, metric: Metric) -> pl.DataFrame:
     """Return the methods less the guess, which would squeeze all the others into a corner."""
     board = board.drop_nulls("val")
-    others = board.filter(pl.col("family") != "baseline")
-    board = others if len(others) and board["family"][-1] == "baseline" else board
+    others = board.filter(~pl.col("is_guess"))
+    board = others if len(others) and board["is_guess"][-1] else board
     rows = board["method", "val", "seconds"].rows()
     return board.with_columns(
         hover=pl.Series([f"{m}: {metric.text(v)} in {s:.2g} s" for m, v, s in rows])

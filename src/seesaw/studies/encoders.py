@@ -1,7 +1,7 @@
 """GraNet's experiments: encoder against model (Tables 2 to 4), and fine-tuning (Table 5)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,12 +12,13 @@ from seesaw.errors import SeesawError, message_of
 from seesaw.features.content import DEFAULT_TEXT_BACKBONE, Encoders, is_trainable, raw_columns
 from seesaw.method.base import Method
 from seesaw.method.catalogue import resolve
+from seesaw.method.tuned import tuning_of
 from seesaw.notes import Message, Note
 from seesaw.studies.findings import Finding, Gap, all_of, gap, gap_over_splits, untested
 from seesaw.studies.lab import Arm, Lab, Outcome
 
 SAMPLED_SAGE = "sage:batching=saint,sage:batching=neighbours"
-_PAPERS_GRANET = "granet:preset=paper"
+_TUNED = ("finetune", "granet:preset=paper", "granet:edge_epochs=0", "granet-inside", "granet")
 _TEXT_STYLES = ("bow", "bpe", "roberta-encoded", "roberta")
 
 
@@ -36,7 +37,7 @@ def encoders(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) ->
     unsure = "GraNet's claim that GNNs do not always beat a graph-free model"
     is_image = _is_image(lab)
     names = names or (("resnet18", "resnet50", "vgg16") if is_image else _TEXT_STYLES)
-    columns = _run(lab, dict.fromkeys(names, methods), is_image)
+    columns = list(_run(lab, dict.fromkeys(names, methods), is_image))
     gaps = [_gap(lab, other, column.baseline) for column in columns for other in column.others]
     if not gaps:
         return [untested(unsure, "a GNN")]
@@ -86,12 +87,20 @@ def variation_shares(scores: Array) -> dict[str, float]:
 
 
 def granet(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> list[Finding]:
-    """`methods` are the frozen GNNs. An encoder with no backbone gets `granet-mlp`."""
+    """`methods` are the frozen GNNs, and any that fine-tune take the place of the usual ones.
+
+    An encoder with no backbone gets `granet-mlp`.
+    """
     is_image = _is_image(lab)
     names = names or (("resnet18", "resnet50") if is_image else (DEFAULT_TEXT_BACKBONE, "bow"))
+    named = {name: method for name, method in methods.items() if method.traits.fine_tunes}
+    methods = {name: method for name, method in methods.items() if name not in named}
     # Every row reads the same part of each text, so granet does without its TF-IDF.
-    tuned = {name: resolve(name) for name in ("finetune", _PAPERS_GRANET)}
-    tuned["granet"] = resolve(f"granet:words=false:tune_seed={lab.seeds[0]}")
+    alike = {"words": False, "tune_seed": lab.seeds[0]}
+    tuned = {
+        name: method.with_settings(alike)
+        for name, method in (named or {name: resolve(name) for name in _TUNED}).items()
+    }
     scratch, first = {"granet-mlp": resolve("granet-mlp")}, {"mlp": resolve("mlp")}
     plans = {name: first | methods | (tuned if is_trainable(name) else scratch) for name in names}
     findings: list[Finding] = []
@@ -100,7 +109,14 @@ def granet(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> l
         frozen = (rows[name] for name in methods if name in rows)
         gnns = (o for o in frozen if o.arm.method.traits.reads_edges)
         gnn = max(gnns, key=lambda outcome: outcome.val, default=None)
-        findings += _beats_rivals(lab, column.encoder, rows, gnn)
+        connected = [
+            rows[name]
+            for name in (*tuned, *scratch)
+            if name in rows and rows[name].arm.method.traits.reads_edges
+        ]
+        rivals = [outcome for outcome in rows.values() if not outcome.arm.method.traits.reads_edges]
+        findings += _beats_rivals(lab, column.encoder, connected, [*rivals, *filter(None, [gnn])])
+        findings += _joint_gains(lab, column.encoder, connected)
         ladder = [rows.get("mlp"), rows.get("finetune"), gnn, rows.get("granet")]
         if all(ladder):
             findings.append(_ordering(lab, column.encoder, list(filter(None, ladder))))
@@ -108,19 +124,30 @@ def granet(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> l
 
 
 def _beats_rivals(
-    lab: Lab, encoder: str, rows: dict[str, Outcome], gnn: Outcome | None
+    lab: Lab, encoder: str, connected: list[Outcome], rivals: list[Outcome]
 ) -> Iterator[Finding]:
     claim = f"GraNet's Table 5 on {encoder} (connecting a network beats the alternatives)"
-    connected = [rows[name] for name in ("granet", _PAPERS_GRANET, "granet-mlp") if name in rows]
     if not connected:
         yield untested(claim, "a GraNet that runs")
-    rivals = [outcome for outcome in rows.values() if not outcome.arm.method.traits.reads_edges]
     for ours in connected:
-        others = [rival for rival in (*rivals, gnn) if rival and rival is not ours]
-        gaps = {rival.arm.name: _gap(lab, ours, rival) for rival in others}
+        gaps = {rival.arm.name: _gap(lab, ours, rival) for rival in rivals}
         against = ", ".join(f"{lead} against {method}" for method, lead in gaps.items())
         evidence = f"{ours.arm.name} scores {ours.score:.1%}, which is {against}"
         yield Finding(claim, all_of(*(lead.is_positive for lead in gaps.values())), evidence)
+
+
+def _joint_gains(lab: Lab, encoder: str, connected: list[Outcome]) -> Iterator[Finding]:
+    """Set each method against itself without its joint stage, whose steps are in the cache."""
+    claim = f"GraNet's joint stage on {encoder} (tuning through the graph gains)"
+    for ours in connected:
+        tuning = tuning_of(ours.arm.method)
+        if tuning and (switch := tuning.stage_switches.get("joint")):
+            method = ours.arm.method.with_settings(switch)
+            (twin,) = lab.run(
+                [replace(ours.arm, name=f"{ours.arm.name}:joint=false", method=method)]
+            )
+            lead = _gap(lab, ours, twin)
+            yield Finding(claim, lead.is_positive, f"{ours.arm.name} gains {lead}")
 
 
 def _ordering(lab: Lab, encoder: str, ladder: list[Outcome]) -> Finding:
@@ -145,10 +172,13 @@ def _is_image(lab: Lab) -> bool:
     return lab.setup.graph.roles[columns[0]] == "image"
 
 
-def _run(lab: Lab, plans: dict[str, dict[str, Method]], is_image: bool) -> list[_Column]:
-    """As in the paper, the baseline is an MLP for text and the fine-tuned network for images."""
+def _run(lab: Lab, plans: dict[str, dict[str, Method]], is_image: bool) -> Iterator[_Column]:
+    """As in the paper, the baseline is an MLP for text and the fine-tuned network for images.
+
+    While a column is read, the lab is set up for its encoder.
+    """
     lab.redraw_splits()
-    baseline, columns = "finetune" if is_image else "mlp", []
+    baseline, has_run = "finetune" if is_image else "mlp", False
     for name, listed in plans.items():
         methods = {baseline: resolve(baseline, "paper")} | listed
         arms = [Arm(*item, columns={"encoder": name}) for item in methods.items()]
@@ -164,16 +194,18 @@ def _run(lab: Lab, plans: dict[str, dict[str, Method]], is_image: bool) -> list[
         first, *others = lab.run(arms)
         if first.arm.name != baseline:
             continue
-        columns.append(_Column(name, first, others))
         for outcome in (first, *others):
             for seed, change in zip(
                 lab.seeds, (outcome.correct - first.correct).mean(axis=1), strict=True
             ):
                 lab.record(outcome.arm, seed, "gain_over_graph_free", change)
-    if not columns:
+        has_run = True
+        yield _Column(name, first, others)
+    if not has_run:
         raise SeesawError(Message("No encoder could run. {reason}", reason=lab.notes[-1]))
-    return columns
 
 
 def _gap(lab: Lab, first: Outcome, second: Outcome) -> Gap:
-    return (gap_over_splits if lab.redrawn else gap)(first.correct, second.correct)
+    if lab.redrawn:
+        return gap_over_splits(first.correct, second.correct, lab.held_out)
+    return gap(first.correct, second.correct)

@@ -52,18 +52,18 @@ def gap(first: Array, second: Array, examples: Array | slice = slice(None)) -> G
     return Gap(float(difference.mean()), half)
 
 
-def gap_over_splits(first: Array, second: Array) -> Gap:
-    """Like `gap`, where each seed has test examples of its own: a fifth of the same nodes.
+def gap_over_splits(first: Array, second: Array, tested: float = 0.2) -> Gap:
+    """Like `gap`, where each seed has test examples of its own: that share of the same nodes.
 
     The splits overlap, so their mean is less sure than that of independent ones; Nadeau and Bengio
-    allow for that by adding the ratio of test to other nodes, a quarter.
+    allow for that by adding the ratio of test to other nodes.
     """
     difference = first - second
     splits, examples = difference.shape
     within = difference.var(axis=1).mean() / max(examples - 1, 1)
     between = difference.mean(axis=1).var(ddof=1) if splits > 1 else 0.0
     freedom = splits - 1 if between > within else examples - 1
-    variance = Variance(max(within, between) * min(1 / splits + 1 / 4, 1), freedom)
+    variance = Variance(max(within, between) * min(1 / splits + tested / (1 - tested), 1), freedom)
     return Gap(float(difference.mean()), margin(variance, Variance.of_few_examples(examples)))
 
 

@@ -17,6 +17,7 @@ from seesaw.features.diagnostics.rank import measure_rank
 from seesaw.method.base import Method, Trained
 from seesaw.notes import Message, Note
 from seesaw.tasks.base import Question, Task
+from seesaw.tasks.splits import Splitting
 from seesaw.tasks.supervision import Supervision
 
 RATIOS = (1.0, 0.01, 0.0001)
@@ -44,13 +45,15 @@ class Outcome:
 
 
 class Lab:
-    def __init__(self, setup: Setup, task: Task, seeds: range, trainer: Trainer) -> None:
+    def __init__(
+        self, setup: Setup, task: Task, seeds: range, trainer: Trainer, held_out: float
+    ) -> None:
         if task.reported_part != "test":
             raise SeesawError("A study reports test scores. Mark some labelled nodes as test.")
         self.setup, self.task, self.seeds = setup, task, seeds
         self.trainer, self.runtime, self.metric = trainer, trainer.runtime, task.study_metrics[0]
         self.notes: list[Note] = []
-        self.redrawn = False
+        self.redrawn, self.held_out = False, held_out
         self._tasks = dict.fromkeys(seeds, task)
         self._rows: list[dict[str, Any]] = []
 
@@ -58,7 +61,9 @@ class Lab:
         """Give each seed a split of its own, unless the user fixed one."""
         graph, task = self.setup.graph, self.task
         if graph.split is None:
-            question = Question(task.target.label, flattens=True)
+            question = Question(
+                task.target.label, splitting=Splitting(held_out=self.held_out), flattens=True
+            )
             self._tasks = {seed: task.build(task.examples, question, seed) for seed in self.seeds}
             self.redrawn = True
             self.note(Note("split", "Each seed has a split of its own."))

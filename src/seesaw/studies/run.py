@@ -24,6 +24,7 @@ from seesaw.studies.paradigms import paradigms
 from seesaw.studies.rank import rank
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
+from seesaw.tasks.splits import Splitting
 
 STUDY_FORMAT = 1
 
@@ -34,6 +35,7 @@ class Design:
     methods: str
     question: str
     compares_encoders: bool = False  # GraNet's studies, which use Seesaw's own presets
+    held_out: float = Splitting.held_out
 
 
 STUDIES = {
@@ -67,6 +69,7 @@ STUDIES = {
         f"gatv2,{encoder_studies.SAMPLED_SAGE}",
         "Does it pay to fine-tune a model through the graph?",
         compares_encoders=True,
+        held_out=0.25,
     ),
 }
 
@@ -115,9 +118,10 @@ def run_study(
     """Return the rows of results.csv, and the content of results.json."""
     # A study of encoders encodes for itself, one encoder at a time.
     methods = [] if plan.design.compares_encoders else list(plan.methods.values())
-    task = make_task(graph, question, seeds[0])
+    splitting = replace(question.splitting, held_out=plan.design.held_out)
+    task = make_task(graph, replace(question, splitting=splitting), seeds[0])
     setup = Setup.for_task(task, Needs(methods, Encoders(), trainer.runtime))
-    lab = Lab(setup, task, seeds, trainer)
+    lab = Lab(setup, task, seeds, trainer, splitting.held_out)
     notes = lab.setup.notes
     findings = plan.design.run(lab, plan.methods)
     return lab.results, {

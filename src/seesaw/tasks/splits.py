@@ -43,6 +43,7 @@ class Splitting:
     groups: str | None = None
     label_delay: str | float | timedelta | None = None
     label_time: str | None = None
+    held_out: float = 0.2  # of a plain random split: validation's share, and the test's
 
     @property
     def columns(self) -> list[str]:
@@ -106,8 +107,10 @@ def split_examples(
     elif found := _by_component(examples, label, strata, labelled, rng):
         split = found
     else:
-        template = "Split the labelled {noun}s 60/20/20 at random, stratified by label."
-        parts = stratified(labelled, strata, (0.2, 0.2), rng)
+        held = round(100 * splitting.held_out)
+        shares = f"{100 - 2 * held}/{held}/{held}"
+        template = f"Split the labelled {{noun}}s {shares} at random, stratified by label."
+        parts = stratified(labelled, strata, (splitting.held_out,) * 2, rng)
         split = Split(parts, [Note("split", template, noun=noun)])
     split = replace(split, notes=[*notes, *split.notes])
     if times is None:

@@ -113,6 +113,9 @@ class Formula:
             if ways[1:]:
                 names = [f"{w.via[0] if node.table else w.table}.{w.column}" for w in ways]
                 raise text.error(f"this could be any of {a_few(names)}. Write one.", node.name)
+            if not len(database.tables[ways[0].table]):
+                cause = f"the table {ways[0].table!r} has no rows. Check that its file is whole."
+                raise text.error(cause, node.name)
             if database.schema[ways[0].table].columns[ways[0].column].role == "ignored":
                 template = "{name!r} is ignored. The `schema` can give it a role."
                 raise text.error(Message(template, name=ways[0].column), node.name)

@@ -11,15 +11,19 @@ from torch import Tensor, nn
 
 from seesaw.arrays import Array
 from seesaw.devices import has_bfloat16
+from seesaw.features.pretrained.projections import Adapter, Projection, projections_in
 from seesaw.notes import Note
 from seesaw.runtime import shared_by_threads
 from seesaw.store.keys import content_key
+
+_MORE_ON_A_GPU = 8
 
 
 class Backbone:
     """A pretrained model. It stays in evaluation mode, with no dropout and fixed batch norms."""
 
-    batch_size = 32
+    batch_size = 32  # the fewest items that an update learns from
+    size_at_once = 768  # in the unit of `sizes`; more would fall out of a processor's cache
 
     def __init__(
         self, name: str, model: nn.Module, blocks: list[nn.Module], device: str, setup: Any
@@ -29,6 +33,7 @@ class Backbone:
         weights = {key: tensor.numpy() for key, tensor in model.float().state_dict().items()}
         self.key = content_key(weights, setup, device)
         self.model = model.eval().requires_grad_(False).to(device)
+        self.projections: list[Projection] = []  # the layers that can take adapters
 
     def save(self, folder: Path) -> None:
         """Write the model to a folder, which a subclass's constructor can load as its `copy`."""
@@ -39,8 +44,10 @@ class Backbone:
         self.save(folder)
 
     def load(self, weights: Mapping[str, Array]) -> None:
-        """Replace some weights by tuned ones, which are named as in the model."""
-        parameters = dict(self.model.named_parameters())
+        """Replace some weights by tuned ones, which are named as in the model. Training ends."""
+        parameters = dict(self.model.requires_grad_(False).named_parameters())
+        for layer in self.projections:
+            layer.adapters.clear()
         for name, array in weights.items():
             parameters[name].detach().copy_(torch.as_tensor(array))
 
@@ -62,6 +69,18 @@ class Backbone:
     def sizes(self, items: list[str], span: int) -> Array:
         """Return each item's tokens or pixels at a span. The work is in proportion to them."""
         raise NotImplementedError
+
+    def pieces(self, sizes: Array, *, may_pad: bool = True) -> list[Array]:
+        """Return the positions of the items that run together. On a CPU they need no padding."""
+        order, is_cpu = np.argsort(sizes, kind="stable"), self.device == "cpu"
+        groups = np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1)
+        most = self.size_at_once * (1 if is_cpu else _MORE_ON_A_GPU)
+        return [
+            piece
+            for group in ([order] if may_pad and not is_cpu else groups)
+            if len(group)
+            for piece in np.array_split(group, min(-(-sizes[group].sum() // most), len(group)))
+        ]
 
     def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:
         """Return dummy inputs for the model, and these activations joined into one batch.
@@ -112,13 +131,25 @@ class Backbone:
         """Return the `top` blocks, or the whole model if it has fewer blocks than that."""
         return self.model if top > len(self.blocks) else nn.ModuleList(self.blocks[-top:])
 
-    def named_in(self, part: nn.Module) -> dict[str, nn.Parameter]:
-        """Return the parameters of a part of the model, under the names that `load` takes."""
-        own = set(part.parameters())
-        return {name: weight for name, weight in self.model.named_parameters() if weight in own}
+    def learning(self, top: int, rank: int = 0) -> nn.Module:
+        """Return what learns for the `top` blocks: their adapters of this rank, or themselves."""
+        if not rank:
+            return self.trainable(top).requires_grad_()
+        layers = projections_in(self.blocks[-top:])
+        for layer in layers:
+            layer.adapters[:] = [Adapter(layer, rank)]
+        return nn.ModuleList(layer.adapters[0] for layer in layers)
 
-    def weights_of(self, part: nn.Module) -> dict[str, Array]:
-        return {n: p.detach().cpu().numpy().copy() for n, p in self.named_in(part).items()}
+    @torch.no_grad()
+    def learned(self) -> dict[str, Array]:
+        """Return the weights that training has changed, under the names that `load` takes."""
+        found: dict[str, Tensor] = {
+            name: weight for name, weight in self.model.named_parameters() if weight.requires_grad
+        }
+        for name, layer in self.model.named_modules():
+            if isinstance(layer, Projection) and layer.adapters:
+                found[f"{name}.weight"] = layer.weight + layer.adapters[0].change()
+        return {name: weight.detach().cpu().numpy().copy() for name, weight in found.items()}
 
     @contextmanager
     def _passing_through(self, blocks: list[nn.Module]) -> Iterator[None]:
@@ -134,11 +165,15 @@ class Backbone:
     def _passed(self, first: Tensor, *rest: Any, **named: Any) -> Any:
         return first
 
+    @property
+    def _learns(self) -> bool:
+        has_adapters = any(layer.adapters for layer in self.projections)
+        return has_adapters or any(weight.requires_grad for weight in self.model.parameters())
+
     @contextmanager
     def _precision(self) -> Iterator[None]:
-        """Use bfloat16 only while training, so that delivered vectors are float32 on any device."""
-        learns = torch.is_grad_enabled() and any(p.requires_grad for p in self.model.parameters())
-        mixed = learns and has_bfloat16(self.device)
+        """Use bfloat16 only while training, so that delivered vectors agree between devices."""
+        mixed = torch.is_grad_enabled() and has_bfloat16(self.device) and self._learns
         with (
             torch.autocast(self.device if mixed else "cpu", torch.bfloat16, enabled=mixed),
             _exact_convolutions() if self.device == "cuda" else nullcontext(),

@@ -1,8 +1,10 @@
 """Encoding a column of text or images with a backbone, and caching the results on disk."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,12 +17,14 @@ from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.copies import copy_of, place_of
 from seesaw.features.pretrained.images import ImageBackbone
 from seesaw.features.pretrained.text import TextBackbone, Tokens
+from seesaw.kernels.threads import in_threads
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.store.items import ItemCache
 
+Found = TypeVar("Found")
+
 _VERSION = 2
-_TOKENS_AT_ONCE = 1024
 _SAMPLE, _MUCH_MORE = 2000, 1.1
 
 
@@ -78,15 +82,19 @@ class Encoded:
             self._runtime.progress.start(
                 f"encoding {len(waiting):,} of {content.column!r} with {backbone.name}", 0, 1
             )
-        with self._runtime.limit_threads(), torch.no_grad(), self._explaining():
-            for rows in self._batches([items[digest] for digest in waiting]):
+        ordered = [items[digest] for digest in waiting]
+
+        def encode(rows: Array) -> tuple[Tensor, list[Array]]:
+            inputs = backbone.prepare([ordered[row] for row in rows])
+            if self._lower:
+                return backbone.run_and_keep(inputs, self._top)
+            return backbone.run(inputs), []
+
+        with closing(self._in_pieces(encode, ordered)) as pieces:
+            for rows, (vectors, kept) in pieces:
                 digests = [waiting[row] for row in rows]
-                inputs = backbone.prepare([items[digest] for digest in digests])
                 if self._lower:
-                    vectors, kept = backbone.run_and_keep(inputs, self._top)
                     self._lower.put(dict(zip(digests, kept, strict=True)))
-                else:
-                    vectors = backbone.run(inputs)
                 self._vectors.put(dict(zip(digests, vectors.cpu().numpy(), strict=True)))
         chosen: Array = backbone.choose(np.stack(self._vectors.get(content.digests)))
         return chosen
@@ -106,8 +114,26 @@ class Encoded:
             backbone.sizes(some, 2 * limit).sum() > _MUCH_MORE * backbone.sizes(some, limit).sum()
         )
 
+    def sizes(self, nodes: Array, span: int = 0) -> Array:
+        items = [self._content.items[node] for node in nodes]
+        return self.backbone.sizes(items, span or self.backbone.spans[0])
+
     def live(self, nodes: Array) -> Tensor:
         """Return these nodes' vectors from the present weights, with gradients."""
+        return joined(self.backbone.pieces(self.sizes(nodes)), lambda rows: self.piece(nodes[rows]))
+
+    def varied(self, nodes: Array, span: int, rng: np.random.Generator) -> Tensor:
+        """Return vectors like `live`'s, of inputs that are cut or varied for training."""
+        items, backbone = self._content.items, self.backbone
+
+        def encode(rows: Array) -> Any:
+            inputs = backbone.prepare_to_learn([items[node] for node in nodes[rows]], span, rng)
+            return backbone.choose(backbone.run(inputs))
+
+        return joined(backbone.pieces(self.sizes(nodes, span)), encode)
+
+    def piece(self, nodes: Array) -> Tensor:
+        """Return the vectors of nodes that pass through the model together."""
         content, backbone = self._content, self.backbone
         if self._lower:
             pooled = backbone.run_top(self._lower.get(content.digests[n] for n in nodes), self._top)
@@ -116,33 +142,36 @@ class Encoded:
         chosen: Tensor = backbone.choose(pooled)
         return chosen
 
-    def varied(self, nodes: Array, span: int, rng: np.random.Generator) -> Tensor:
-        """Return vectors like `live`'s, of inputs that are cut or varied for training."""
-        items, backbone = self._content.items, self.backbone
-        inputs = backbone.prepare_to_learn([items[node] for node in nodes], span, rng)
-        chosen: Tensor = backbone.choose(backbone.run(inputs))
-        return chosen
-
     def present(self, nodes: Array) -> Array:
         """Return these nodes' vectors from the present weights. Equal items are encoded once."""
         content, parts = self._content, dict[int, Array]()
         _, first, place = np.unique(content.numbers[nodes], return_index=True, return_inverse=True)
-        with self._runtime.limit_threads(), torch.no_grad(), self._explaining():
-            for rows in self._batches([content.items[node] for node in nodes[first]]):
-                parts |= dict(zip(rows, self.live(nodes[first[rows]]).cpu().numpy(), strict=True))
+        items = [content.items[node] for node in nodes[first]]
+        for rows, vectors in self._in_pieces(lambda rows: self.piece(nodes[first[rows]]), items):
+            parts |= dict(zip(rows, vectors.cpu().numpy(), strict=True))
         return np.stack([parts[row] for row in place])
 
-    def _batches(self, items: list[str]) -> Iterator[Array]:
-        """Yield positions of items of about one length, so that little of a batch is padding."""
-        sizes = self.backbone.sizes(items, self.backbone.spans[0])
-        order, advance, start = np.argsort(sizes, kind="stable"), self._runtime.pace(), 0
-        done = np.cumsum(sizes[order])
-        while start < len(order):
-            longest = sizes[order[min(start + _TOKENS_AT_ONCE // 4, len(order) - 1)]]
-            count = max(self.backbone.batch_size, _TOKENS_AT_ONCE // longest)
-            yield order[start : start + count]
-            start += count
-            advance(done[min(start, len(order)) - 1] / done[-1])
+    def _in_pieces(
+        self, encode: Callable[[Array], Found], items: list[str]
+    ) -> Generator[tuple[Array, Found], None, None]:
+        """Yield the positions of each piece of the items, and what `encode` makes of them."""
+        runtime, backbone = self._runtime, self.backbone
+        sizes, advance, done = backbone.sizes(items, backbone.spans[0]), runtime.pace(), 0
+        # A core does best with a piece of its own. Threads would share a cut model's hooks.
+        threads = runtime.threads if backbone.device == "cpu" and not self._lower else 1
+        each = replace(runtime, threads=runtime.threads // threads)
+
+        def work(rows: Array) -> tuple[Array, Found]:
+            torch.set_num_threads(each.threads)
+            with torch.no_grad(), self._explaining():
+                return rows, encode(rows)
+
+        results = in_threads(work, backbone.pieces(sizes), threads)
+        with each.limit_threads(), closing(results):
+            for rows, found in results:
+                yield rows, found
+                done += sizes[rows].sum()
+                advance(done / sizes.sum())
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -172,6 +201,11 @@ class Encoded:
                 f"{backbone.name} cannot be cut below its top {self._top} blocks. Train it whole "
                 "with blocks=all, or choose another backbone."
             )
+
+
+def joined(pieces: list[Array], encode: Callable[[Array], Tensor]) -> Tensor:
+    """Return what `encode` makes of each piece of the positions, in the order of the positions."""
+    return torch.cat([encode(rows) for rows in pieces])[np.argsort(np.concatenate(pieces))]
 
 
 def write_copy(name: str, kind: Kind, folder: Path) -> None:

@@ -30,6 +30,7 @@ class ImageBackbone(Backbone):
     """An image model that gives the vector after its last pooling, before the classifier."""
 
     batch_size = 16
+    size_at_once = 8 * 224**2
 
     def __init__(self, name: str, device: str, copy: str | None = None) -> None:
         timm = require_extra("timm", "images", f"The image encoder {name!r}")

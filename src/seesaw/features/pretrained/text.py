@@ -1,5 +1,6 @@
 """Hugging Face tokenizers and text encoders."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,18 +14,35 @@ from seesaw.arrays import Array
 from seesaw.errors import counted
 from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.hub import ModelFiles
+from seesaw.features.pretrained.integers import has_integer_products
 from seesaw.features.pretrained.loading import ALIASES, load_model, load_tokenizer, loading
 from seesaw.features.pretrained.pooling import MODULES, Pooling, layers_in
+from seesaw.features.pretrained.projections import projections_in, put_projections_in, quantise
 from seesaw.notes import Note
+from seesaw.store.keys import content_key
 
 _DEFAULT_TOKENS = 128
 _FEWEST_TO_LEARN_FROM = 16
+_TEXTS_AT_ONCE = 4096
+_EXACT = "@float32"
+_IN_INTEGERS = "integers"  # the name of a file that marks a copy of a model that ran so
+_MOST_ERROR = 0.1  # of integers, as a share of how far apart the vectors of the samples lie
+# Fixed, so that how a model is rounded depends on no data.
+_SAMPLES = [
+    "The committee met in Geneva on 14 March 1998 to discuss trade and the price of grain.",
+    "We propose a fast algorithm that learns sparse models of how proteins interact.",
+    "Great kettle, but the lid broke after two weeks. Wouldn't buy it again!",
+    "Real Sporting Club & Friends (official page) - Osaka, 東京, São Paulo",
+    "Stainless steel hex bolts, M8 x 40 mm, pack of 25",
+    "jazz piano",
+]
 
 
 class Tokens:
     """The tokenizer of NAME or NAME@TOKENS, which keeps that many tokens of each text."""
 
     def __init__(self, name: str, copy: str | None = None) -> None:
+        name = name.removesuffix(_EXACT)
         base, at, limit = name.rpartition("@")
         self.name, asked = (
             (base, int(limit)) if at and limit.isdecimal() else (name, _DEFAULT_TOKENS)
@@ -34,10 +52,17 @@ class Tokens:
             self.tokenizer = load_tokenizer(transformers, self.files)
         self.limit = max(min(asked, self.tokenizer.model_max_length), 3)
         self.padding = self.tokenizer.pad_token_id or 0
+        self._known: dict[int, dict[str, Array]] = {}  # by limit, as each epoch asks again
 
-    def ids(self, texts: list[str], limit: int = 0) -> list[list[int]]:
-        rows = self.tokenizer(texts, truncation=True, max_length=limit or self.limit)["input_ids"]
-        return [row or [self.padding] for row in rows]
+    def ids(self, texts: list[str], limit: int = 0) -> list[Array]:
+        known = self._known.setdefault(limit := limit or self.limit, {})
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        for start in range(0, len(new), _TEXTS_AT_ONCE):
+            some = new[start : start + _TEXTS_AT_ONCE]
+            rows = self.tokenizer(some, truncation=True, max_length=limit)["input_ids"]
+            for text, row in zip(some, rows, strict=True):
+                known[text] = np.array(row or [self.padding], np.int32)
+        return [known[text] for text in texts]
 
     def count_leading(self, prefix: str) -> int:
         """Count the tokens that come before a text that follows this prefix."""
@@ -45,7 +70,9 @@ class Tokens:
         return len(ids) - (ids[-1] in self.tokenizer.all_special_ids) if prefix else 0
 
     def notes(self, texts: list[str]) -> list[Note]:
-        if cut := sum(len(row) > self.limit for row in self.ids(texts, self.limit + 1)):
+        rows = zip(texts, self.ids(texts), strict=True)
+        full = [text for text, row in rows if len(row) == self.limit]
+        if cut := sum(len(row) > self.limit for row in self.ids(full, self.limit + 1)):
             return [
                 Note(
                     "texts-cut",
@@ -59,9 +86,10 @@ class Tokens:
 
     def matrix(self, texts: list[str]) -> Array:
         """Return each text's token ids as a row of numbers, which is GraNet's byte-pair style."""
-        return np.array(
-            [row + [self.padding] * (self.limit - len(row)) for row in self.ids(texts)], np.float32
-        )
+        matrix = np.full((len(texts), self.limit), self.padding, np.float32)
+        for row, ids in zip(matrix, self.ids(texts), strict=True):
+            row[: len(ids)] = ids
+        return matrix
 
 
 class TextBackbone(Backbone):
@@ -70,6 +98,9 @@ class TextBackbone(Backbone):
     GraNet's two RoBERTa styles are the encoder's output and the input of a classifier's last
     layer. roberta-base has no trained classifier, so `roberta` gives the first token's state,
     which is what such a head would read.
+
+    Its linear layers run in integers where the processor can, unless that would move its vectors
+    much, or its name ends in @float32. A saved model's copy runs as the original did.
     """
 
     def __init__(self, name: str, device: str, copy: str | None = None) -> None:
@@ -97,9 +128,36 @@ class TextBackbone(Backbone):
         self._gives_tuples = False
         if self.blocks:
             self.blocks[-1].register_forward_hook(self._note_output)
+        put_projections_in(self.blocks)
+        self.projections = projections_in(self.blocks)
+        is_allowed = Path(copy, _IN_INTEGERS).exists() if copy else not name.endswith(_EXACT)
+        self.is_in_integers = bool(is_allowed and self.projections and has_integer_products(device))
+        if self.is_in_integers:
+            exact = self._quantise()
+            error = (self._of_samples() - exact).norm() / (exact - exact.mean(dim=0)).norm()
+            self.is_in_integers = bool(copy or error < _MOST_ERROR)
+        if self.is_in_integers:
+            self.key = content_key(self.key, _IN_INTEGERS)
+        else:
+            for projection in self.projections:
+                projection.use(None)
+
+    def _quantise(self) -> Tensor:
+        return quantise(self.projections, self._of_samples)
+
+    def _of_samples(self) -> Tensor:
+        vectors: Tensor = self.choose(self.run(self.prepare(_SAMPLES)))
+        return vectors
+
+    def load(self, weights: Mapping[str, Array]) -> None:
+        super().load(weights)
+        if weights and self.is_in_integers:
+            self._quantise()
 
     def save(self, folder: Path) -> None:
         self._save_model(folder)
+        if self.is_in_integers:
+            (folder / _IN_INTEGERS).touch()
         self.pooling.save(folder, self._layers)
 
     def export(self, folder: Path) -> None:
@@ -141,18 +199,14 @@ class TextBackbone(Backbone):
         return spans
 
     def sizes(self, items: list[str], span: int) -> Array:
-        chunks = (items[start : start + 4096] for start in range(0, len(items), 4096))
-        rows = (row for chunk in chunks for row in self.tokens.ids(self._prefixed(chunk), span))
-        return np.fromiter(map(len, rows), np.int64)
+        return np.fromiter(map(len, self.tokens.ids(self._prefixed(items), span)), np.int64)
 
-    def _padded(self, ids: list[list[int]]) -> dict[str, Tensor]:
-        rows = [torch.tensor(row) for row in ids]
-        return {
-            "input_ids": pad_sequence(rows, batch_first=True, padding_value=self.tokens.padding),
-            "attention_mask": pad_sequence(
-                [torch.ones_like(row) for row in rows], batch_first=True
-            ),
-        }
+    def _padded(self, ids: list[Array]) -> dict[str, Tensor]:
+        lengths = np.fromiter(map(len, ids), np.int64)
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        tokens = np.full(mask.shape, self.tokens.padding, np.int64)
+        tokens[mask] = np.concatenate(ids)
+        return {"input_ids": torch.from_numpy(tokens), "attention_mask": torch.tensor(mask).long()}
 
     def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:
         rows = [torch.as_tensor(row) for row in activations]

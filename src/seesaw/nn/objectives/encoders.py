@@ -19,26 +19,32 @@ Encode: TypeAlias = Callable[[Array], Tensor]  # from nodes to their centred vec
 
 _SHARPNESS = 10  # cosines are multiplied by it
 _NEGATIVES = 4096
-_LENGTH_NOISE = 0.2
+_SIZE_OF_A_PART = 640  # tokens
 _HEAD_RATE = 0.01
 _FIRST_FIT_STEPS, _FIRST_FIT_ROWS = 100, 8192
 
 
 class Epochs:
-    """Deals out batches of items of about one length, so that little of a batch is padding."""
+    """Deals out batches. Each is a few parts, and the items of a part have about one length.
+
+    A part needs little or no padding, and a batch is still not all short items or all long ones.
+    """
 
     def __init__(self, sizes: Array, batch: int, rng: np.random.Generator) -> None:
-        self._sizes, self._rng = sizes, rng
+        self.sizes, self._rng = sizes, rng
         self.batches = max(math.ceil(len(sizes) / batch), 1)
+        self._parts = min(max(round(sizes.sum() / self.batches / _SIZE_OF_A_PART), 1), batch)
         self._waiting: list[Array] = []
 
     def draw(self) -> Array:
         """Return the positions of the next batch. An epoch holds each position once."""
         if not self._waiting:
-            # The noise gives an item other companions in each epoch.
-            lengths = np.log(self._sizes) + _LENGTH_NOISE * self._rng.random(len(self._sizes))
-            batches = np.array_split(np.argsort(lengths), self.batches)
-            self._waiting = [batches[index] for index in self._rng.permutation(self.batches)]
+            # Ties are broken anew, which gives an item other companions in each epoch.
+            order = np.argsort(self.sizes + self._rng.random(len(self.sizes)))
+            count = min(self.batches * self._parts, len(order))
+            parts = np.array_split(order, count)
+            dealt = np.array_split(self._rng.permutation(count), self.batches)
+            self._waiting = [np.concatenate([parts[index] for index in own]) for own in dealt]
         return self._waiting.pop()
 
 
@@ -49,7 +55,7 @@ class EncoderLoss(Trainable):
         self, encode: Encode, trainable: nn.Module, epochs: Epochs, rng: np.random.Generator
     ) -> None:
         super().__init__(rng)
-        self.encode, self.backbone, self.epochs = encode, trainable.requires_grad_(), epochs
+        self.encode, self.backbone, self.epochs = encode, trainable, epochs
         self.updates_per_epoch = epochs.batches
 
     def train(self, mode: bool = True) -> "EncoderLoss":
@@ -125,4 +131,7 @@ class LabelLoss(EncoderLoss):
 
     def forward(self) -> Tensor:
         chosen = self.epochs.draw()
-        return self.head.losses(self.head(self.encode(chosen)), self._labels[chosen])
+        return self.loss_of(self.encode(chosen), chosen)
+
+    def loss_of(self, vectors: Tensor, chosen: Array) -> Tensor:
+        return self.head.losses(self.head(vectors), self._labels[chosen])

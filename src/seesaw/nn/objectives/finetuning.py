@@ -1,7 +1,6 @@
 """The supervised objective on a trainable backbone: GraNet's joint stage."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,133 +10,104 @@ from torch.utils.checkpoint import checkpoint
 
 from seesaw.arrays import Array
 from seesaw.nn.adam import ParameterGroup
-from seesaw.nn.batching import Batch, Draw
-from seesaw.nn.objectives.base import Loss
-from seesaw.nn.objectives.encoders import Epochs
+from seesaw.nn.batching import Draw
+from seesaw.nn.objectives.encoders import Encode, EncoderLoss, Epochs, LabelLoss
 from seesaw.nn.objectives.supervised import NodeLoss
 from seesaw.nn.operations import take_rows
-from seesaw.nn.settings import StageSchedule
 
-_HEAD_SLOWDOWN = 0.1  # the GNN has converged on the frozen vectors, and need only keep up
+_HEAD_SLOWDOWN = 0.1  # the network has converged on the frozen vectors, and need only keep up
 
 
-class FineTuningLoss(Loss):
-    """Trains a fitted classifier together with the backbone that gives it its inputs.
+class JointLoss(EncoderLoss):
+    """Trains a fitted classifier together with the backbone that gives it its inputs."""
 
-    `table` holds each node's most recent inputs: the backbone's vector, then any other attributes.
-
-    - Exact mode recomputes every node of a sampled batch, so gradients flow through all of them.
-    - Fast mode recomputes a few nodes for each update and reads the rest from the table. The
-      loss covers all training nodes, so those few still learn what their neighbours need of them.
-    """
-
-    table: Tensor
+    table: Tensor  # each node's inputs: the backbone's vector, and then any other attributes
 
     def __init__(
         self,
-        start: NodeLoss,
-        encode: Callable[[Array], Tensor],
+        encode: Encode,
         trainable: nn.Module,
+        epochs: Epochs,
+        classifier: NodeLoss,
         table: Tensor,
-        sizes: Array,
-        stage_schedule: StageSchedule,
-        *,
-        is_exact: bool,
+        head_lr: float,
     ) -> None:
-        """`sizes` holds the length of each node's item, by which batches are made."""
-        super().__init__(start.network, start.batching, start.rng)
-        self.classifier, self.encode, self.stage_schedule, self._sizes = (
-            start,
-            encode,
-            stage_schedule,
-            sizes,
-        )
-        self.extra_decay = start.extra_decay
-        self.backbone = trainable.requires_grad_()
-        self.register_buffer("table", table.clone())
-        hops = start.network.architecture.reach
-        self._learning = self.batching.within(start.train_nodes, hops)
-        self._validating = self.batching.within(start.val_nodes, hops)
-        self._is_sampled, self._has_graph = is_exact and bool(hops), bool(hops)
-        if not hops:
-            self._learning = start.train_nodes
-        self._epochs = Epochs(sizes[self._learning], stage_schedule.batch, self.rng)
-        self.updates_per_epoch = (
-            start.updates_per_epoch if self._is_sampled else self._epochs.batches
-        )
-        self._has_moved = False
-
-    def train(self, mode: bool = True) -> "FineTuningLoss":
-        super().train(mode)
-        self.backbone.eval()
-        return self
+        super().__init__(encode, trainable, epochs, classifier.rng)
+        self.classifier, self.extra_decay = classifier.train(), classifier.extra_decay
+        self._head_lr = _HEAD_SLOWDOWN * head_lr
+        self.register_buffer("table", table)
 
     def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:
         return [
-            ParameterGroup(list(self.classifier.parameters()), lr * _HEAD_SLOWDOWN, decay),
-            ParameterGroup(list(self.backbone.parameters()), self.stage_schedule.lr, 0),
+            ParameterGroup(list(self.classifier.parameters()), self._head_lr, decay),
+            ParameterGroup(list(self.backbone.parameters()), lr, 0),
         ]
 
-    def forward(self) -> Tensor:
-        self._has_moved = True
-        if self._has_graph:
-            draw = self.batching.draw(self.classifier.train_nodes, self.rng)
-        else:
-            chosen = self._epochs.draw()
-            nodes = self._learning[chosen]
-            draw = Draw(replace(self.batching.batch(), nodes=nodes), chosen)
-        if self._is_sampled or not self._has_graph:
-            assert draw.batch.nodes is not None
-            batch = replace(draw.batch, attributes=self._in_chunks(draw.batch.nodes))
-            return self.classifier.loss_on(replace(draw, batch=batch))
-        nodes = self._learning[self._epochs.draw()]
-        inputs = self.table.index_copy(
-            0, torch.as_tensor(nodes, device=self.table.device), self._inputs(nodes)
-        )
-        self.table = inputs.detach()
-        return self.classifier.loss_on(replace(draw, batch=self._reading(draw.batch, inputs)))
-
-    def validate(self) -> float:
-        if self._has_moved:
-            self.refresh(self._validating)
-        classifier = self.classifier
-        batches = (self._reading(batch, self.table) for batch in classifier.val_batches())
-        vectors = torch.cat([self.network(batch) for batch in batches])
-        return classifier.validation_score(classifier.head.scores(vectors))
-
-    @torch.no_grad()
-    def refresh(self, nodes: Array) -> None:
-        for chunk in self._chunks(nodes[np.argsort(self._sizes[nodes], kind="stable")]):
-            self.table[chunk] = self._inputs(chunk)
-
-    def finish(self, *, validated: bool) -> None:
-        """Recompute the rows of the table that validation has not already brought up to date."""
-        self.eval().refresh(
-            np.setdiff1d(np.arange(self.nodes), self._validating if validated else [])
-        )
-
-    def _chunks(self, nodes: Array) -> list[Array]:
-        return (
-            np.array_split(nodes, math.ceil(len(nodes) / self.stage_schedule.batch))
-            if len(nodes)
-            else []
-        )
-
-    def _inputs(self, nodes: Array) -> Tensor:
-        vectors = self.encode(nodes)
+    def _inputs(self, vectors: Tensor, nodes: Array) -> Tensor:
         return torch.cat([vectors, take_rows(self.table[:, vectors.shape[1] :], nodes)], dim=1)
 
-    def _in_chunks(self, nodes: Array) -> Tensor:
-        """Encode the nodes in chunks, so that only one chunk's activations are in memory.
+    def _loss_on(self, draw: Draw, inputs: Tensor) -> Tensor:
+        return self.classifier.loss_on(replace(draw, batch=replace(draw.batch, attributes=inputs)))
 
-        The backward pass computes each earlier chunk's activations again when it needs them.
+
+class GraphFreeLoss(JointLoss):
+    """For a network that reads no neighbours. `epochs` deals out the training nodes."""
+
+    def forward(self) -> Tensor:
+        chosen = self.epochs.draw()
+        nodes = self.classifier.train_nodes[chosen]
+        draw = Draw(replace(self.classifier.batching.batch(), nodes=nodes), chosen)
+        return self._loss_on(draw, self._inputs(self.encode(nodes), nodes))
+
+
+class SampledLoss(JointLoss):
+    """Every node of a sampled batch passes through the backbone, and has its exact gradient."""
+
+    chunk: int  # the most nodes whose activations are in memory at once
+
+    def forward(self) -> Tensor:
+        draw = self.classifier.batching.draw(self.classifier.train_nodes, self.rng)
+        nodes = draw.batch.nodes
+        assert nodes is not None
+        order = np.argsort(self.epochs.sizes[nodes], kind="stable")
+        *early, last = np.array_split(nodes[order], math.ceil(len(nodes) / self.chunk))
+        # The backward pass computes each earlier chunk's activations again when it needs them.
+        dropped = [checkpoint(self.encode, chunk, use_reentrant=False) for chunk in early]
+        vectors = take_rows(torch.cat([*dropped, self.encode(last)]), np.argsort(order))
+        return self._loss_on(draw, self._inputs(vectors, nodes))
+
+
+class TableLoss(JointLoss):
+    """A few nodes are encoded for each update, and the rest are read from the table.
+
+    The network's loss covers all training nodes, so those few still learn what their neighbours
+    need of them. But it has fitted those labels, and leaves little gradient. `teach` adds more.
+    """
+
+    _weight = 0.0
+
+    def teach(self, alone: LabelLoss, weight: float) -> None:
+        """Add the loss of each vector by itself, and keep the network as it is.
+
+        A network that went on learning would come to trust vectors that have seen their labels.
         """
-        *early, last = self._chunks(nodes)
-        dropped = [checkpoint(self._inputs, chunk, use_reentrant=False) for chunk in early]
-        return torch.cat([*dropped, self._inputs(last)])
+        self._alone, self._weight = alone, weight
+        self.classifier.requires_grad_(False)
 
-    @staticmethod
-    def _reading(batch: Batch, inputs: Tensor) -> Batch:
-        return replace(
-            batch, attributes=inputs if batch.nodes is None else take_rows(inputs, batch.nodes)
-        )
+    def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:
+        own = self._alone.parameter_groups(lr, decay)[:1] if self._weight else []
+        return [*super().parameter_groups(lr, decay), *own]
+
+    def forward(self) -> Tensor:
+        draw = self.classifier.batching.draw(self.classifier.train_nodes, self.rng)
+        vectors = self.encode(nodes := self.epochs.draw())
+        rows = torch.as_tensor(nodes, device=self.table.device)
+        inputs = self.table.index_copy(0, rows, self._inputs(vectors, nodes))
+        self.table = inputs.detach()
+        read = draw.batch.nodes
+        loss = self._loss_on(draw, inputs if read is None else take_rows(inputs, read))
+        if not self._weight:
+            return loss
+        # The batch has only its share of the network's gradient, so it gets that share of this.
+        share = len(nodes) / len(self.table)
+        return loss + self._weight * share * self._alone.loss_of(vectors, nodes)
