@@ -42,8 +42,7 @@ SETTINGS = {
     **dict.fromkeys(SENSITIVE, f"{SHORT}:lr=0.00005"),
     "finetune": f"{SHORT}:backbone={BACKBONE}",
     # With four units, this network magnifies the rounding of another processor 10,000 times.
-    "granet-inside": f":dim=8:max_updates=4:backbone={BACKBONE}",
-    "granet": f":dim=8:max_updates=4:backbone={BACKBONE}",
+    **dict.fromkeys(("granet", "granet-inside"), f":dim=8:max_updates=4:backbone={BACKBONE}"),
     "tuned-encoder": f":backbone={BACKBONE}:edge_epochs=1",
     "encoder-sage": f"{SHORT}:encoder={BACKBONE}",
     "encoder-linear": f":encoder={BACKBONE}",

@@ -372,3 +372,9 @@ def test_columns_that_are_filled_in_with_an_outcome_go_with_it():
         aces=pl.when(is_there).then(pl.col("fraud") + rng.integers(4, size=3000)),
     )
     assert left_out(examples_of(rows, "fraud")) == {"fraud", "points", "aces"}
+
+
+def test_a_file_with_only_a_header_is_said_to_have_no_rows(run, tmp_path):
+    (tmp_path / "p.csv").write_text("card,time,amount,fraud\n")
+    status, _, err = run("compare", tmp_path / "p.csv", "--label", "fraud", "-o", tmp_path / "out")
+    assert (status, "'p' has no rows" in err) == (2, True)

@@ -32,6 +32,18 @@ def test_the_encoder_matters_where_one_of_them_misses_the_cue(text_model):
     assert scores["sage"] > 0.9 > 0.5 > scores["mlp"]
 
 
+def test_the_granet_study_splits_as_the_paper_and_measures_the_joint_stage(text_model):
+    graph, name = neighbours_tell(), "granet:edge_epochs=0:tune_epochs=8:tune_lr=0.005"
+    nodes = graph.nodes.select(pl.Series("id", graph.ids), "text", "label")
+    graph = seesaw.read(graph.to_scipy(), nodes=nodes, text="text")
+    found = seesaw.study("granet", graph, "label", methods=name, encoders=text_model, seeds=1)
+    assert any("50/25/25" in note for note in found.summary["notes"])
+    scores = dict(found.results.filter(metric="accuracy")["method", "value"].rows())
+    assert list(scores) == ["mlp", name, f"{name}:joint=false"]
+    gain, finding = scores[name] - scores[f"{name}:joint=false"], found.summary["findings"][-1]
+    assert (finding["answer"], f"gains {100 * gain:+.1f}" in finding["evidence"]) == ("holds", True)
+
+
 def test_a_counting_encoder_gets_granet_mlp():
     found = seesaw.study(
         "granet", neighbours_tell(300), "label", methods="gcn", encoders="bow", seeds=1

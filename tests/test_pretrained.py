@@ -26,7 +26,9 @@ SENTENCES = ["A cat sleeps on the sofa.", "A kitten naps on a couch.", "Interest
 
 
 def texts(items):
-    return Content("text", [hashlib.sha256(item.encode()).hexdigest() for item in items], items, "text", ())
+    return Content(
+        "text", [hashlib.sha256(item.encode()).hexdigest() for item in items], items, "text", ()
+    )
 
 
 def pictures(folder, cells):

@@ -291,6 +291,17 @@ def test_compare_hands_a_tuned_encoder_to_its_leaders_if_that_pays(
     assert (len(handed), statuses["granet"]) == ((2, "ok") if pays else (1, "skipped"))
 
 
+@pytest.mark.parametrize(("seconds", "place"), [(59, 8), (60, 6)])
+def test_with_a_minute_the_encoder_is_among_the_first(text_model, seconds, place, monkeypatch):
+    core, started = [f"label-propagation:hops={hops}" for hops in range(1, 9)], []
+    plan = core, (f"encoder-linear:encoder={text_model}",)
+    monkeypatch.setattr("seesaw.automl.portfolio.to_try", lambda *_: plan)
+    monkeypatch.setattr("seesaw.automl.search.Search._next_tuner", lambda *_: None)
+    monkeypatch.setattr("seesaw.automl.search.Search._announce", lambda _, t: started.append(t))
+    seesaw.compare(worded(), "label", seeds=1, time=seconds, threads=1, train_only=True)
+    assert started.index(plan[1][0]) == place
+
+
 def test_a_dropped_edge_stage_earns_the_graph_no_credit(text_model):
     names = ["linear", f"linear:tuned=true:{BRISK}:label_epochs=0"]
     graph = worded(edges_follow="groups")

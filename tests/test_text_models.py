@@ -170,7 +170,11 @@ def test_clip_and_dpr_give_their_own_pooled_state(folder, tmp_path, make):
     encoded = Encoded(texts(items), str(folder), RUNTIME, top=1)
     serving = Runtime(1, encoders=tmp_path / "copies")
     write_copy(str(folder), "text", serving.encoders)
-    for found in (encoded.frozen(), encoded.live(np.array([0, 1])), vectors_of(folder, items, serving)):
+    for found in (
+        encoded.frozen(),
+        encoded.live(np.array([0, 1])),
+        vectors_of(folder, items, serving),
+    ):
         np.testing.assert_allclose(found, alone(folder, compute, items), atol=1e-5)
 
 

@@ -179,8 +179,9 @@ def _run(lab: Lab, plans: dict[str, dict[str, Method]], is_image: bool) -> Itera
     """
     lab.redraw_splits()
     baseline, has_run = "finetune" if is_image else "mlp", False
+    briefly = {"blocks": 1, "tune_epochs": 1} if is_image else {}
     for name, listed in plans.items():
-        methods = {baseline: resolve(baseline, "paper")} | listed
+        methods = {baseline: resolve(baseline, "paper").with_settings(briefly)} | listed
         arms = [Arm(*item, columns={"encoder": name}) for item in methods.items()]
         chosen = Encoders(image=name) if is_image else Encoders(text=name)
         try:
