@@ -12,6 +12,7 @@ from test_pretrained import pictures, texts
 
 import seesaw
 from seesaw.features.content import read_content
+from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.encoded import Encoded
 from seesaw.method.connected import ConnectedEncoder
 from seesaw.runtime import Runtime
@@ -86,6 +87,14 @@ def test_an_encoder_that_needs_the_graph_is_not_exported(text_graph, text_model,
             text_encoder=text_model,
             export=tmp_path / "e",
         )
+
+
+def test_a_model_that_cannot_be_cut_is_run_whole(text_model, monkeypatch):
+    content = texts(["ant w1", "bee w2 w3"])
+    expected = Encoded(content, text_model, RUNTIME).frozen()
+    monkeypatch.setattr(Backbone, "run_top", lambda *_: torch.zeros(()))
+    encoded = Encoded(content, text_model, RUNTIME, top=1)
+    np.testing.assert_allclose(encoded.live(np.arange(2)), expected, atol=1e-5)
 
 
 def test_more_connected_blocks_than_the_model_has_are_refused(text_graph, text_model):

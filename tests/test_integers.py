@@ -7,7 +7,7 @@ from backbones import without_labels, worded, write_text_model
 from test_pretrained import encoded_or_skip, texts
 
 import seesaw
-from seesaw.features.pretrained.encoded import Encoded
+from seesaw.features.pretrained.encoded import Encoded, write_copy
 from seesaw.features.pretrained.integers import IntegerProduct, has_integer_products
 from seesaw.features.pretrained.text import TextBackbone
 from seesaw.runtime import Runtime
@@ -70,7 +70,25 @@ def test_a_copy_runs_as_its_original_did_and_one_without_the_mark_in_floats(tmp_
 
 
 @in_integers
-def test_a_model_that_integers_would_move_far_stays_in_floats(wide_model, monkeypatch):
+@pytest.mark.parametrize("ran_on_cpu", [True, False])
+def test_a_model_that_ran_on_a_gpu_is_served_in_floats(ran_on_cpu, tmp_path):
+    encoded_or_skip(texts(TITLES), "minilm@float32")
+    write_copy("minilm", "text", tmp_path, ran_on_cpu=ran_on_cpu)
+    served = Encoded(texts(TITLES), "minilm", Runtime(1, encoders=tmp_path))
+    assert served.backbone.is_in_integers == ran_on_cpu
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_piece_is_small_however_the_lengths_are_spread(wide_model, device):
+    backbone, sizes = TextBackbone(wide_model, "cpu"), np.repeat([8, 9, 512], [20_000, 50, 400])
+    backbone.device = device
+    pieces = backbone.pieces(sizes)
+    assert sorted(np.concatenate(pieces)) == list(range(len(sizes)))
+    assert max(len(piece) * sizes[piece].max() for piece in pieces) < 7000
+
+
+@in_integers
+def test_a_model_that_integers_would_move_far_stays_in_floats(monkeypatch):
     monkeypatch.setattr("seesaw.features.pretrained.integers._MOST_WEIGHT", 1)
     encoded_or_skip(texts(TITLES), "minilm@float32")
     rough, exact = TextBackbone("minilm", "cpu"), TextBackbone("minilm@float32", "cpu")

@@ -85,10 +85,15 @@ def test_an_input_is_never_the_output(run, files):
     assert Path("nodes.csv").read_bytes() == before
 
 
+@pytest.mark.parametrize("is_kept", [True, False])
 @pytest.mark.parametrize("mode", ["fast", "exact"])
 def test_fine_tuning_resumes_from_its_last_epoch(
-    text_graph, text_model, mode, tmp_path, monkeypatch
+    text_graph, text_model, mode, is_kept, tmp_path, monkeypatch
 ):
+    def validated(stage, outputs):
+        return (outputs is stage.start.arrays) != is_kept
+
+    monkeypatch.setattr("seesaw.method.joint.JointStage._validated", validated)
     method = f"granet:backbone={text_model}:epochs=2:tune_epochs=3:tune_lr=0.003:mode={mode}"
     method += ":edge_epochs=0"
     kind = TableLoss if mode == "fast" else SampledLoss
@@ -104,7 +109,10 @@ def test_fine_tuning_resumes_from_its_last_epoch(
         updates.clear()
         monkeypatch.setenv("SEESAW_CACHE", str(tmp_path / cache))
         monkeypatch.setattr(kind, "forward", counted)
-        return seesaw.embed(text_graph, method, label="label", threads=1).vectors
+        result = seesaw.compare(
+            text_graph, "label", methods=method, seeds=1, threads=1, train_only=True
+        )
+        return result.model.predict(text_graph)[:, 2:5].to_numpy()
 
     unbroken, epoch = vectors("whole"), len(updates) // 3
     with pytest.raises(KeyboardInterrupt):

@@ -351,4 +351,5 @@ class Finisher:
         contract = reading_of(examples, preprocessing), profile
         target = task.delivered_target(has_learned_all="all" in self._learned)
         ids, directed = examples.entities.ids, bool(examples.graph and examples.graph.directed)
-        return SavedModel(target, blend, preprocessing, ids, directed, arrays, *contract)
+        saved = SavedModel(target, blend, preprocessing, ids, directed, arrays, *contract)
+        return replace(saved, ran_on_cpu=not saved.pretrained or runtime.torch_device == "cpu")

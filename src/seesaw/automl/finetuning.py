@@ -14,6 +14,7 @@ from seesaw.settings import Settings
 _SLACK = 0.75  # of the time; the rest is for probes, validation and the network
 _LEAST_EPOCHS = 0.3  # with less work than this, a stage would not repay its encoding
 _HEADS = 4
+_SWEEPS = 2  # further passes that messages inside the encoder take, about
 
 
 def share_between_seeds(evaluator: Evaluator, entry: Entry) -> None:
@@ -43,7 +44,8 @@ def pace(evaluator: Evaluator, board: Leaderboard, entry: Entry, seconds: float)
         # The cache is not asked, so that a run which is started again makes the same schedule.
         done = {name or raw.backbone for each in board.ranked() for name in each.method.backbones}
         is_encoded = (tuning.encoder.stages.backbone or raw.backbone) in done
-        passes = (len(stage_budgets) + (not is_encoded)) * costs.of_pass()
+        sweeps = _SWEEPS if tuning.passes_messages else 0
+        passes = (len(stage_budgets) + (not is_encoded) + sweeps) * costs.of_pass()
         shares = sum(stage_budget.share for stage_budget in stage_budgets)
         least = _LEAST_EPOCHS * costs.of_epoch(1, costs.backbone.spans[-1], reads_cache=False)
         if (work := (_SLACK * seconds * speed - passes) / shares) < least:

@@ -113,6 +113,10 @@ class FineTuned(Network):
 
     def with_settings(self, settings: Settings) -> Self:
         fine_tuning = changed(self.fine_tuning, settings)
+        if fine_tuning.connected and fine_tuning.mode == "exact":
+            raise SeesawError(
+                "Connected blocks read their messages from a table, so they need mode=fast."
+            )
         return replace(super().with_settings(settings), fine_tuning=fine_tuning)
 
     def without_labels(self) -> Method | None:

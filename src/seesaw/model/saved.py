@@ -10,6 +10,7 @@ from seesaw.arrays import Matrix
 from seesaw.data.label_times import LabelDelay
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
+from seesaw.features.content import Kind
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.features.pretrained.copies import copy_of, place_of
 from seesaw.method.network import Decoder
@@ -68,6 +69,7 @@ class SavedModel:
     reading: Reading
     profile: Profile
     encoders: Path | None = None  # the copies of pretrained models, once it is read from a folder
+    ran_on_cpu: bool = True  # elsewhere a text model runs in floats, and so must its copy
 
     def write(self, folder: Path) -> None:
         self._write_encoders(folder / _ENCODERS)
@@ -89,15 +91,20 @@ class SavedModel:
         Bundle(archive.stored.arrays, {"manifest": _fingerprint(manifest)}).write(folder / _ARRAYS)
         write_text(folder / _MANIFEST, json.dumps(manifest))
 
-    def _write_encoders(self, folder: Path) -> None:
+    @property
+    def pretrained(self) -> dict[str, Kind]:
+        """The pretrained models that it runs, and what each reads."""
         backbones = [name for member in self.blend.members for name in member.method.backbones]
-        for name, kind in self.preprocessing.pretrained(backbones).items():
+        return self.preprocessing.pretrained(backbones)
+
+    def _write_encoders(self, folder: Path) -> None:
+        for name, kind in self.pretrained.items():
             if copy := copy_of(name, self.encoders):
                 shutil.copytree(copy, place_of(name, folder))
             else:
                 from seesaw.features.pretrained.encoded import write_copy
 
-                write_copy(name, kind, folder)
+                write_copy(name, kind, folder, ran_on_cpu=self.ran_on_cpu)
 
     @classmethod
     def read(cls, folder: Path) -> "SavedModel":

@@ -22,12 +22,10 @@ def optimise(
     runtime: Runtime,
     *,
     choices: dict[str, Any] | None = None,
-    start_counts: bool = False,
     checkpoint: Checkpoint | None = None,
 ) -> dict[str, Any]:
     """Train `loss`, and leave it with the weights that validated best, or else with the last ones.
 
-    - With `start_counts`, the untrained weights are validated too, and are kept if they are best.
     - `choices` comes from an earlier call's result. Training then stops at the point of the
       schedule that was best in that call, and does not validate.
     - At the runtime's deadline training stops early, and the result has `cut_short` set.
@@ -38,7 +36,7 @@ def optimise(
     last = round(choices["share"] * planned) if choices else planned
     validate = None if choices else validate
     optimiser = Adam(loss.parameter_groups(schedule.lr, schedule.weight_decay + loss.extra_decay))
-    state, first, is_late = TrainingState(best_update=last), 0 if start_counts else 1, False
+    state, first, is_late = TrainingState(best_update=last), 1, False
     if stored := checkpoint and checkpoint.read():
         state = restore(stored, loss, optimiser)
         first = state.update + 1
@@ -46,15 +44,14 @@ def optimise(
         runtime.progress.note(Note("resumed", "Resumed after epoch {epoch}.", epoch=epoch))
     for update in range(first, last + 1):
         state.update = update
-        if update:
-            _update(loss, optimiser, _rate_factor(schedule, update, planned))
-            loss.after_update(update / planned)
-            runtime.progress.advance(update / planned)
+        _update(loss, optimiser, _rate_factor(schedule, update, planned))
+        loss.after_update(update / planned)
+        runtime.progress.advance(update / planned)
         is_late = runtime.is_late and update < last
         is_checked = not update % schedule.check_every or update == last or is_late
         if validate and is_checked:
             _check(loss, validate, state)
-        if checkpoint and 0 < update < last and not update % loss.updates_per_epoch:
+        if checkpoint and update < last and not update % loss.updates_per_epoch:
             checkpoint.write(snapshot(loss, optimiser, state))
         is_stale = 0 < schedule.patience * schedule.check_every <= update - state.best_update
         if is_late or (is_checked and is_stale):

@@ -22,7 +22,6 @@ _MORE_ON_A_GPU = 8
 class Backbone:
     """A pretrained model. It stays in evaluation mode, with no dropout and fixed batch norms."""
 
-    batch_size = 32  # the fewest items that an update learns from
     size_at_once = 768  # in the unit of `sizes`; more would fall out of a processor's cache
 
     def __init__(
@@ -73,13 +72,17 @@ class Backbone:
     def pieces(self, sizes: Array, *, may_pad: bool = True) -> list[Array]:
         """Return the positions of the items that run together. On a CPU they need no padding."""
         order, is_cpu = np.argsort(sizes, kind="stable"), self.device == "cpu"
-        groups = np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1)
+        if may_pad and not is_cpu:
+            groups = np.split(order, np.flatnonzero(np.diff(np.log2(sizes[order]) // 1)) + 1)
+        else:
+            groups = np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1)
         most = self.size_at_once * (1 if is_cpu else _MORE_ON_A_GPU)
         return [
             piece
-            for group in ([order] if may_pad and not is_cpu else groups)
-            if len(group)
-            for piece in np.array_split(group, min(-(-sizes[group].sum() // most), len(group)))
+            for group in filter(len, groups)
+            for piece in np.array_split(
+                group, min(-(-len(group) * sizes[group[-1]] // most), len(group))
+            )
         ]
 
     def placeholder(self, activations: list[Array]) -> tuple[dict[str, Tensor], Tensor]:

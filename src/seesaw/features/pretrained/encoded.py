@@ -16,7 +16,7 @@ from seesaw.features.content import Content, Kind
 from seesaw.features.pretrained.backbone import Backbone
 from seesaw.features.pretrained.copies import copy_of, place_of
 from seesaw.features.pretrained.images import ImageBackbone
-from seesaw.features.pretrained.text import TextBackbone, Tokens
+from seesaw.features.pretrained.text import EXACT, TextBackbone, Tokens
 from seesaw.kernels.threads import in_threads
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
@@ -57,15 +57,14 @@ class Encoded:
         top: int = 0,
         tuned: Mapping[str, Array] | None = None,
     ) -> None:
-        self.backbone = load_backbone(name, content.kind, runtime)
-        self.backbone.load(tuned or {})
-        self._content, self._runtime, self._top = content, runtime, top
+        self._name, self._content, self._runtime, self._top = name, content, runtime, top
+        with runtime.limit_threads(), self._explaining():
+            self.backbone = load_backbone(name, content.kind, runtime)
+            self.backbone.load(tuned or {})
+            is_cut = 0 < top < len(self.backbone.blocks) and self._can_be_cut()
         key = f"{self.backbone.key}-{_VERSION}"
         self._vectors = ItemCache(key, lasts=not tuned)
-        is_cut = 0 < top < len(self.backbone.blocks)
         self._lower = ItemCache(f"{key}-below-{top}", lasts=not tuned) if is_cut else None
-        if self._lower:
-            self._check_cut()
 
     @property
     def items(self) -> list[str]:
@@ -177,30 +176,26 @@ class Encoded:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
+        except SeesawError:
+            raise
         except (RuntimeError, TypeError, ValueError, IndexError, AttributeError) as error:
             is_text = self._content.kind == "text"
             raise EncodingError(
-                f"{self.backbone.name} cannot encode {self._content.column!r}: "
+                f"{self._name} cannot encode {self._content.column!r}: "
                 f"{first_line(error).rstrip('.')}. Choose another {self._content.kind} encoder"
                 + (", or give it fewer tokens with NAME@N." if is_text else ".")
             ) from error
 
     @torch.no_grad()
-    def _check_cut(self) -> None:
-        """Refuse a model whose top blocks, run by themselves, give other vectors than the whole."""
+    def _can_be_cut(self) -> bool:
+        """Return whether the top blocks, run by themselves, give the vectors of the whole."""
         backbone = self.backbone
-        with self._explaining():
-            inputs = backbone.prepare(self._content.items[:2])
-            whole, kept = backbone.run_and_keep(inputs, self._top)
+        whole, kept = backbone.run_and_keep(backbone.prepare(self._content.items[:2]), self._top)
         try:
             error = (backbone.run_top(kept, self._top) - whole).norm() / whole.norm()
         except (RuntimeError, TypeError, ValueError, IndexError):
-            error = torch.inf
-        if not error < (1e-4 if backbone.device == "cpu" else 2e-2):
-            raise SeesawError(
-                f"{backbone.name} cannot be cut below its top {self._top} blocks. Train it whole "
-                "with blocks=all, or choose another backbone."
-            )
+            return False
+        return bool(error < (1e-4 if backbone.device == "cpu" else 2e-2))
 
 
 def joined(pieces: list[Array], encode: Callable[[Array], Tensor]) -> Tensor:
@@ -208,13 +203,14 @@ def joined(pieces: list[Array], encode: Callable[[Array], Tensor]) -> Tensor:
     return torch.cat([encode(rows) for rows in pieces])[np.argsort(np.concatenate(pieces))]
 
 
-def write_copy(name: str, kind: Kind, folder: Path) -> None:
+def write_copy(name: str, kind: Kind, folder: Path, *, ran_on_cpu: bool) -> None:
     place = place_of(name, folder)
     place.mkdir(parents=True, exist_ok=True)
     if _is_tokens_only(name, kind):
         Tokens(name).tokenizer.save_pretrained(place)
     else:
-        load_backbone(name, kind, Runtime(1)).save(place)
+        exact = EXACT if kind == "text" and not (ran_on_cpu or name.endswith(EXACT)) else ""
+        load_backbone(name + exact, kind, Runtime(1)).save(place)
 
 
 def _is_tokens_only(name: str, kind: Kind) -> bool:

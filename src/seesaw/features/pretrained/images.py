@@ -29,7 +29,6 @@ _LOCATIONS = ("file", "url", "source", "hf_hub_id", "hf_hub_filename")
 class ImageBackbone(Backbone):
     """An image model that gives the vector after its last pooling, before the classifier."""
 
-    batch_size = 16
     size_at_once = 8 * 224**2
 
     def __init__(self, name: str, device: str, copy: str | None = None) -> None:

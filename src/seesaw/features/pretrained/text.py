@@ -24,7 +24,7 @@ from seesaw.store.keys import content_key
 _DEFAULT_TOKENS = 128
 _FEWEST_TO_LEARN_FROM = 16
 _TEXTS_AT_ONCE = 4096
-_EXACT = "@float32"
+EXACT = "@float32"
 _IN_INTEGERS = "integers"  # the name of a file that marks a copy of a model that ran so
 _MOST_ERROR = 0.1  # of integers, as a share of how far apart the vectors of the samples lie
 # Fixed, so that how a model is rounded depends on no data.
@@ -42,7 +42,7 @@ class Tokens:
     """The tokenizer of NAME or NAME@TOKENS, which keeps that many tokens of each text."""
 
     def __init__(self, name: str, copy: str | None = None) -> None:
-        name = name.removesuffix(_EXACT)
+        name = name.removesuffix(EXACT)
         base, at, limit = name.rpartition("@")
         self.name, asked = (
             (base, int(limit)) if at and limit.isdecimal() else (name, _DEFAULT_TOKENS)
@@ -100,7 +100,7 @@ class TextBackbone(Backbone):
     which is what such a head would read.
 
     Its linear layers run in integers where the processor can, unless that would move its vectors
-    much, or its name ends in @float32. A saved model's copy runs as the original did.
+    much, or its name ends in @float32. The copy of one that ran in floats always does.
     """
 
     def __init__(self, name: str, device: str, copy: str | None = None) -> None:
@@ -130,7 +130,7 @@ class TextBackbone(Backbone):
             self.blocks[-1].register_forward_hook(self._note_output)
         put_projections_in(self.blocks)
         self.projections = projections_in(self.blocks)
-        is_allowed = Path(copy, _IN_INTEGERS).exists() if copy else not name.endswith(_EXACT)
+        is_allowed = Path(copy, _IN_INTEGERS).exists() if copy else not name.endswith(EXACT)
         self.is_in_integers = bool(is_allowed and self.projections and has_integer_products(device))
         if self.is_in_integers:
             exact = self._quantise()

@@ -35,7 +35,7 @@ class JointLoss(EncoderLoss):
         super().__init__(encode, trainable, epochs, classifier.rng)
         self.classifier, self.extra_decay = classifier.train(), classifier.extra_decay
         self._head_lr = _HEAD_SLOWDOWN * head_lr
-        self.register_buffer("table", table)
+        self.register_buffer("table", table.clone())
 
     def parameter_groups(self, lr: float, decay: float) -> list[ParameterGroup]:
         return [
