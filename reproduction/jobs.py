@@ -14,7 +14,7 @@ TABLE_GRAPHS = (
     "coauthor-cs",
     "coauthor-physics",
 )
-RAW_GRAPHS = ("facebook_pages", "wikispeedia", "movie_posters")
+RAW_GRAPHS = ("facebook_pages", "citeseer_m10", "wikispeedia", "movie_posters")
 ALL_GNNS = "walk-gcn,gbt,bgrl,ml-gcn,grace,gcn"
 
 
@@ -23,10 +23,13 @@ class Job:
     study: str
     graph: str
     options: str = ""
+    suffix: str = ""  # sets apart a second run of a study on a graph
 
     @property
     def name(self) -> str:
-        return f"{self.study}-{self.graph}" + ("-links" if "--links" in self.options else "")
+        return f"{self.study}-{self.graph}" + (
+            "-links" if "--links" in self.options else self.suffix
+        )
 
     @property
     def arguments(self) -> list[str]:
@@ -54,9 +57,20 @@ JOBS = [
     Job("concat", "dblp", "--seeds 1"),
     Job("augmentation", "cora"),
     Job("augmentation", "citeseer", "--seeds 1"),
-    Job("granet", "facebook_pages", "--methods sage --encoders minilm@64"),
-    Job("granet", "wikispeedia", "--methods sage"),
-    Job("granet", "movie_posters", "--methods sage --encoders resnet18"),
+    Job(
+        "granet",
+        "facebook_pages",
+        "--ignore split --encoders minilm@64 --methods sage,finetune:work=12,"
+        "granet:preset=paper:work=12,granet:edge_epochs=0,granet-inside,granet",
+    ),
+    Job("granet", "citeseer_m10", "--encoders minilm@64 --methods sage,granet:edge_epochs=0"),
+    Job(
+        "granet",
+        "movie_posters",
+        "--ignore split --encoders resnet18 --seeds 1 --methods sage,finetune:work=12,"
+        "granet:edge_epochs=0:blocks=2,granet-inside:blocks=2",
+    ),
+    Job("granet", "wikispeedia", "--ignore split --encoders bow --methods sage"),
     Job(
         "encoders",
         "wikispeedia",
@@ -64,4 +78,10 @@ JOBS = [
         "--seeds 1",
     ),
     Job("encoders", "movie_posters", "--ignore split --encoders resnet18,resnet50 --seeds 1"),
+    Job(
+        "encoders",
+        "movie_posters",
+        "--ignore split --encoders vgg16 --methods sage:batching=neighbours --seeds 1",
+        "-vgg16",
+    ),
 ]

@@ -170,6 +170,18 @@ def test_ruinous_tuning_leaves_the_frozen_start(text_graph, text_model):
     assert predictions("tune_lr=5").equals(predictions("tune_epochs=0"))
 
 
+def test_a_dropped_stage_is_told_with_its_scores_in_every_row(text_graph, text_model):
+    names = ["granet-inside:tune_lr=5", "granet:edge_epochs=0:tune_lr=5"]
+    result = seesaw.compare(text_graph, "label", methods=names, text_encoder=text_model, seeds=1)
+    for row in result.summary["leaderboard"]:
+        before, after = row["stages"][0]["joint"]["validation"]
+        assert before == pytest.approx(row["val"]["mean"], abs=1e-4)
+        assert after < before
+        assert row["notes"] == ["stages dropped: joint"]
+    assert f"and {before:.1%} without" in str(result.verdict)
+    assert result.summary["delivered"]["pretrained"] == [text_model]
+
+
 def test_without_text_or_images_it_is_skipped_and_says_why(graph):
     result = seesaw.compare(graph, "label", methods="granet,mlp", seeds=1)
     entry = result.summary["leaderboard"][-1]

@@ -110,9 +110,9 @@ class Finisher:
         if self._choice:
             scored = scored.copy()
             scored[self._choice.rows] = self._choice.held_out
-        return Delivery(
-            self._model(scored), facts, scored, notes, self._task, decision, self._inputs
-        )
+        if (model := self._model(scored)).pretrained:
+            facts["pretrained"] = list(model.pretrained)
+        return Delivery(model, facts, scored, notes, self._task, decision, self._inputs)
 
     def _score_without_delay(self) -> None:
         """Score the test with every label known at once, if their delay was only assumed."""

@@ -98,6 +98,8 @@ class Evaluator:
             return False
         entry.trials.append(trial)
         entry.notes, entry.tried = self.setup.caveats(entry.method), max(entry.tried, 1)
+        if dropped := [title for title in entry.stages if title not in entry.kept_stages]:
+            entry.notes = [*entry.notes, f"stages dropped: {', '.join(dropped)}"]
         return True
 
     def start(self, method: Method, seed: int, deadline: float | None, then: Then[Trial]) -> None:

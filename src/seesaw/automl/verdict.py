@@ -31,7 +31,7 @@ _HISTORY = attrgetter("reads_history")
 _STAGES = {
     "edges": "tuning the encoder on the edges",
     "labels": "tuning the encoder on the labels",
-    "joint": "training the encoder and the network together",
+    "joint": "training the encoder through the network",
 }
 _WHY_DROPPED = {
     "dropped": "by validation",
@@ -140,7 +140,7 @@ class Verdict:
         names[2:] = [f"{len(names) - 2} more"] if names[3:] else names[2:]
         more = f", and with {', '.join(names)}" if names else ""
         return [
-            f"{self.winner.name} is in a tie with {rival.name} ({gap}){more}. If you want one "
+            f"{self.winner.name} is in a tie with {rival.name} ({gap}){more}, on validation. If you want one "
             f"method, take the cheapest: {cheapest.name}."
         ]
 
@@ -254,7 +254,12 @@ class Verdict:
     def _stage(self, stage: Stage) -> str:
         subject, entry = _STAGES[stage.title], stage.entry
         if not (kept := entry.kept_stages.count(stage.title)):
-            return f"{subject} was dropped {_WHY_DROPPED[entry.stages[stage.title]['outcome']]}"
+            record = entry.stages[stage.title]
+            said = f"{subject} was dropped {_WHY_DROPPED[record['outcome']]}"
+            if scores := record.get("validation"):
+                before, after = map(METRICS[self.board.task.metric].text, scores)
+                said += f" ({after} with it, and {before} without)"
+            return said
         subject += f", kept for {kept} of {len(entry.trials)} seeds," * (kept < len(entry.trials))
         if not (stage.contrast and (gap := self.held_out.gap(*stage.contrast))):
             return f"{subject} gained on validation, and was not measured by itself"

@@ -222,6 +222,7 @@ class FineTuned(Network):
         joint = runner.run(Step(keyed, data, supervision, seed, more, is_local=True))
         outcome = {
             "outcome": "kept" if joint.info["kept_update"] else "dropped",
+            "validation": joint.info.get("validation"),  # none if an earlier training chose
             **vars(stage_schedule),
         }
         both = start.info | {

@@ -1,6 +1,7 @@
 """GraNet's joint stage, which trains a pretrained model through a network that has learned."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,7 @@ from seesaw.settings import changed
 from seesaw.store.bundles import Bundle, grouped
 from seesaw.store.cache import CacheEntry
 from seesaw.tasks.label_target import LabelSupervision
+from seesaw.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
     from seesaw.method.finetuning import FineTuned
@@ -40,15 +42,16 @@ class JointStage:
     def run(self, stage_schedule: StageSchedule, seed: int) -> Bundle:
         """Return what it changed of `start`, which is nothing unless validation gains."""
         method, labels, runtime, device = self.method, self.labels, self.runtime, self._device
-        dropped = Bundle({}, {"kept_update": 0, "choices": {"share": 0}})
+        dropped = {"kept_update": 0, "choices": {"share": 0}}
         if labels.choices and not labels.choices["share"]:
-            return dropped
+            return Bundle({}, dropped)
         key = method, self.data, labels, self.start, stage_schedule, seed, device
         checkpoint = CacheEntry(
             "epoch", method.version, (*key, runtime.threads == 1), runtime.progress
         )
         with seeded(seed, device):
             loss, encoded, connected = self.loss(stage_schedule, seed)
+            runtime.progress.start(f"tuning {encoded.backbone.name} through the network", 0, 1)
             schedule, own = stage_schedule.schedule(loss.updates_per_epoch), method.schedule
             most = min(schedule.max_updates, own.max_updates or schedule.max_updates)
             schedule = replace(schedule, max_updates=most, weight_decay=own.weight_decay)
@@ -56,9 +59,18 @@ class JointStage:
         changes = weights_of(loss.classifier) | self._encoded_anew(encoded, connected)
         changes |= method.apply(Bundle(changes), Inputs(self.data, labels), runtime)
         checkpoint.remove()
-        if labels.choices or self._validated(changes) > self._validated(self.start.arrays):
+        if labels.choices:
             return Bundle(changes, info)
-        return dropped
+        measure = partial(METRICS[labels.metric].measure, labels.val_labels)
+        judged = {
+            "validation": [
+                round(float(np.nan_to_num(measure(outputs["scores"][labels.val]))), 4)
+                for outputs in (self.start.arrays, changes)
+            ]
+        }
+        if self._validated(changes) > self._validated(self.start.arrays):
+            return Bundle(changes, info | judged)
+        return Bundle({}, dropped | judged)
 
     def loss(
         self, stage_schedule: StageSchedule, seed: int

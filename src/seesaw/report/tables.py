@@ -110,6 +110,8 @@ def _first_few(methods: list[str]) -> str:
 
 def delivered_size(delivered: dict[str, Any]) -> str:
     text = f"That has {delivered['parameters']:,} parameters in {delivered['bytes'] / 1e6:.1f} MB"
+    if names := delivered.get("pretrained"):
+        text += f", besides its copy of {' and '.join(names)}"
     seconds = delivered.get("predict_seconds")
     return text + ("." if seconds is None else f", and took {seconds:.2g} s to predict.")
 

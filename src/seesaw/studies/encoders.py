@@ -117,7 +117,8 @@ def granet(lab: Lab, methods: dict[str, Method], names: Sequence[str] = ()) -> l
         rivals = [outcome for outcome in rows.values() if not outcome.arm.method.traits.reads_edges]
         findings += _beats_rivals(lab, column.encoder, connected, [*rivals, *filter(None, [gnn])])
         findings += _joint_gains(lab, column.encoder, connected)
-        ladder = [rows.get("mlp"), rows.get("finetune"), gnn, rows.get("granet")]
+        alone = (outcome for outcome in rivals if outcome.arm.method.traits.fine_tunes)
+        ladder = [rows.get("mlp"), next(alone, None), gnn, rows.get("granet")]
         if all(ladder):
             findings.append(_ordering(lab, column.encoder, list(filter(None, ladder))))
     return findings
@@ -181,7 +182,8 @@ def _run(lab: Lab, plans: dict[str, dict[str, Method]], is_image: bool) -> Itera
     baseline, has_run = "finetune" if is_image else "mlp", False
     briefly = {"blocks": 1, "tune_epochs": 1} if is_image else {}
     for name, listed in plans.items():
-        methods = {baseline: resolve(baseline, "paper").with_settings(briefly)} | listed
+        own = next((key for key in listed if key.partition(":")[0] == baseline), baseline)
+        methods = {own: resolve(baseline, "paper").with_settings(briefly)} | listed
         arms = [Arm(*item, columns={"encoder": name}) for item in methods.items()]
         chosen = Encoders(image=name) if is_image else Encoders(text=name)
         try:
@@ -193,7 +195,7 @@ def _run(lab: Lab, plans: dict[str, dict[str, Method]], is_image: bool) -> Itera
             continue
         lab.notes += [note for note in lab.setup.notes if note not in lab.notes]
         first, *others = lab.run(arms)
-        if first.arm.name != baseline:
+        if first.arm.name != own:
             continue
         for outcome in (first, *others):
             for seed, change in zip(
