@@ -140,8 +140,8 @@ class Verdict:
         names[2:] = [f"{len(names) - 2} more"] if names[3:] else names[2:]
         more = f", and with {', '.join(names)}" if names else ""
         return [
-            f"{self.winner.name} is in a tie with {rival.name} ({gap}){more}, on validation. If you want one "
-            f"method, take the cheapest: {cheapest.name}."
+            f"{self.winner.name} is in a tie on validation with {rival.name} ({gap}){more}. If you "
+            f"want one method, take the cheapest: {cheapest.name}."
         ]
 
     def _lead(self) -> Iterator[str]:
