@@ -63,7 +63,11 @@ JOBS = [
         "--ignore split --encoders minilm@64 --methods sage,finetune:work=12,"
         "granet:preset=paper:work=12,granet:edge_epochs=0,granet-inside,granet",
     ),
-    Job("granet", "citeseer_m10", "--encoders minilm@64 --methods sage,granet:edge_epochs=0"),
+    Job(
+        "granet",
+        "citeseer_m10",
+        "--encoders minilm@64 --methods sage,finetune:work=6,granet:edge_epochs=0",
+    ),
     Job(
         "granet",
         "movie_posters",

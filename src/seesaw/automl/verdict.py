@@ -257,7 +257,7 @@ class Verdict:
             record = entry.stages[stage.title]
             said = f"{subject} was dropped {_WHY_DROPPED[record['outcome']]}"
             if scores := record.get("validation"):
-                before, after = map(METRICS[self.board.task.metric].text, scores)
+                before, after = map(self.score, scores)
                 said += f" ({after} with it, and {before} without)"
             return said
         subject += f", kept for {kept} of {len(entry.trials)} seeds," * (kept < len(entry.trials))
