@@ -7,16 +7,19 @@ from functools import cache
 import polars as pl
 
 from reproduction import paper
-from reproduction.jobs import JOBS, RAW_GRAPHS, RESULTS, TABLE_GRAPHS
+from reproduction.jobs import JOBS, RESULTS, TABLE_GRAPHS
 
 RATIOS = {"100%": 1.0, "1%": 0.01, "0.01%": 0.0001}
 TABLE_5_ROWS = {
     "mlp": "frozen",
     "finetune": "fine-tuned",
     "sage": "frozen with a GNN",
-    "granet:preset=paper": "GraNet, the paper's stages",
+    "granet:preset=paper": "GraNet, the paper's recipe",
+    "granet:edge_epochs=0": "GraNet, with self-training",
+    "granet-inside": "the same, with messages inside the encoder",
     "granet": "GraNet, after tuning on the edges",
 }
+TABLE_5_GRAPHS = ("facebook_pages", "citeseer_m10", "movie_posters")
 EDR = "effective_dimension_ratio"
 DIFFERENCE = r"([+-][\d.]+ ± [\d.]+) points"  # as a finding words it
 
@@ -189,24 +192,37 @@ def encoders(job: str) -> str:
     return markdown(["", *names], [[m, *(scored(m, name) for name in names)] for m in methods])
 
 
+def _plain(method: str) -> str:
+    """Return a method's name without the settings that only shorten it."""
+    return re.sub(r":(work|blocks)=\d+", "", method)
+
+
 def table_5() -> str:
     """Test accuracy on each graph's first encoder, which is the pretrained one."""
-    jobs = [f"granet-{graph}" for graph in RAW_GRAPHS]
-    columns = [(job, _distinct(job, "encoder")[0]) for job in jobs]
+    jobs = [f"granet-{graph}" for graph in TABLE_5_GRAPHS]
+
+    def scored(job: str, method: str) -> str:
+        name = next((each for each in _distinct(job, "method") if _plain(each) == method), method)
+        return cell(job, method=name, metric="accuracy")
+
     rows = [
-        [
-            f"{title}: `{method}`",
-            *(cell(job, method=method, encoder=name, metric="accuracy") for job, name in columns),
-        ]
+        [f"{title}: `{method}`", *(scored(job, method) for job in jobs)]
         for method, title in TABLE_5_ROWS.items()
     ]
-    return markdown(["", *(f"{job.removeprefix('granet-')}, {e}" for job, e in columns)], rows)
+    titles = (f"{job.removeprefix('granet-')}, {_distinct(job, 'encoder')[0]}" for job in jobs)
+    return markdown(["", *titles], rows)
 
 
-def joint_kept(method: str) -> str:
-    found = (results(f"granet-{graph}") for graph in RAW_GRAPHS)
-    kept = pl.concat(rows.filter(method=method, metric="kept_update")["value"] for rows in found)
-    return f"{(kept > 0).sum()} of {len(kept)}"
+def joint_gains() -> str:
+    """Return what each method's joint stage gains, and how often validation kept it."""
+    rows = []
+    for graph, finding in _findings("GraNet's joint stage"):
+        method, gain = finding["evidence"].split()[0], re.findall(DIFFERENCE, finding["evidence"])
+        kept = percents(f"granet-{graph}", method=method, metric="kept_update") > 0
+        rows.append(
+            (graph, finding, [f"`{_plain(method)}`", *gain, f"{kept.sum()} of {len(kept)}"])
+        )
+    return _claim_table(["method", "gain", "kept"], rows)
 
 
 def _findings(claim: str) -> list[tuple[str, dict]]:
@@ -214,7 +230,7 @@ def _findings(claim: str) -> list[tuple[str, dict]]:
         (job.name.removeprefix(f"{job.study}-"), finding)
         for job in JOBS
         for finding in summary(job.name)["findings"]
-        if finding["claim"].startswith(claim)
+        if finding["claim"].startswith(claim) and not job.suffix
     ]
 
 
@@ -268,8 +284,11 @@ def leads(*rivals: str) -> str:
     rows = []
     for graph, finding in _findings("GraNet's Table 5"):
         text = finding["evidence"]
-        over = {name: lead for lead, name in re.findall(DIFFERENCE + r" against ([^,]+)", text)}
-        rows.append((graph, finding, [f"`{text.split()[0]}`", *(over.get(r, "-") for r in rivals)]))
+        pairs = re.findall(DIFFERENCE + r" against ([^,]+)", text)
+        over = {_plain(name): lead for lead, name in pairs}
+        rows.append(
+            (graph, finding, [f"`{_plain(text.split()[0])}`", *(over.get(r, "-") for r in rivals)])
+        )
     return _claim_table(["method", *(f"over `{rival}`" for rival in rivals)], rows)
 
 
