@@ -23,13 +23,10 @@ class Job:
     study: str
     graph: str
     options: str = ""
-    suffix: str = ""  # sets apart a second run of a study on a graph
 
     @property
     def name(self) -> str:
-        return f"{self.study}-{self.graph}" + (
-            "-links" if "--links" in self.options else self.suffix
-        )
+        return f"{self.study}-{self.graph}" + ("-links" if "--links" in self.options else "")
 
     @property
     def arguments(self) -> list[str]:
@@ -66,7 +63,7 @@ JOBS = [
     Job(
         "granet",
         "citeseer_m10",
-        "--encoders minilm@64 --methods sage,finetune:work=6,granet:edge_epochs=0",
+        "--encoders minilm@64 --methods sage,granet:edge_epochs=0",
     ),
     Job(
         "granet",
@@ -82,10 +79,4 @@ JOBS = [
         "--seeds 1",
     ),
     Job("encoders", "movie_posters", "--ignore split --encoders resnet18,resnet50 --seeds 1"),
-    Job(
-        "encoders",
-        "movie_posters",
-        "--ignore split --encoders vgg16 --methods sage:batching=neighbours --seeds 1",
-        "-vgg16",
-    ),
 ]

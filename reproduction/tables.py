@@ -230,7 +230,7 @@ def _findings(claim: str) -> list[tuple[str, dict]]:
         (job.name.removeprefix(f"{job.study}-"), finding)
         for job in JOBS
         for finding in summary(job.name)["findings"]
-        if finding["claim"].startswith(claim) and not job.suffix
+        if finding["claim"].startswith(claim)
     ]
 
 

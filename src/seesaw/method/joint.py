@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,13 +27,10 @@ from seesaw.store.cache import CacheEntry
 from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.metrics import METRICS
 
-if TYPE_CHECKING:
-    from seesaw.method.finetuning import FineTuned
-
 
 @dataclass(frozen=True)
 class JointStage:
-    method: "FineTuned"
+    method: Any  # the `FineTuned` method whose stage this is
     data: Data
     labels: LabelSupervision
     start: Bundle  # the encoder and the network before this stage
