@@ -140,7 +140,7 @@ def test_a_saved_copy_reads_texts_as_training_did(folder, text_model, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-5)
     assert [note.facts["prefix"] for note in notes] == ["query: "]
     serving = Runtime(1, encoders=tmp_path / "copies")
-    write_copy(str(e5), "text", serving.encoders)
+    write_copy(str(e5), "text", serving.encoders, ran_on_cpu=True)
     np.testing.assert_allclose(vectors_of(e5, runtime=serving), expected, atol=1e-5)
     # The first release averaged the bare text, and its copies have no such file.
     (place_of(str(e5), serving.encoders) / "pooling.json").unlink()
@@ -169,7 +169,7 @@ def test_clip_and_dpr_give_their_own_pooled_state(folder, tmp_path, make):
     model.eval().save_pretrained(folder)
     encoded = Encoded(texts(items), str(folder), RUNTIME, top=1)
     serving = Runtime(1, encoders=tmp_path / "copies")
-    write_copy(str(folder), "text", serving.encoders)
+    write_copy(str(folder), "text", serving.encoders, ran_on_cpu=True)
     for found in (
         encoded.frozen(),
         encoded.live(np.array([0, 1])),
@@ -197,7 +197,7 @@ def test_a_sentence_models_dense_layers_are_applied_and_copied(folder, tmp_path)
     (folder / "modules.json").write_text(json.dumps([*modules, dense]))
     expected = torch.tanh(means @ weights["linear.weight"].T + 1)
     np.testing.assert_allclose(vectors_of(folder), expected, atol=1e-5)
-    write_copy(str(folder), "text", tmp_path / "copies")
+    write_copy(str(folder), "text", tmp_path / "copies", ran_on_cpu=True)
     shutil.rmtree(folder)
     served = vectors_of(folder, runtime=replace(RUNTIME, encoders=tmp_path / "copies"))
     np.testing.assert_allclose(served, expected, atol=1e-5)
