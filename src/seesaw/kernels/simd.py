@@ -121,12 +121,16 @@ def _prefetcher(to_write: bool) -> Any:
 prefetch, prefetch_to_write = _prefetcher(False), _prefetcher(True)
 
 
+def _picked(builder: Any, comparison: str, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+
+
 def _chooser(comparison: str) -> Any:
     """Make a function that gives, in each lane, the first vector's value if it compares so."""
 
     def choose(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.select(builder.fcmp_ordered(comparison, *args), *args)
+            return _picked(builder, comparison, *args)
 
         return left(left, left), generate
 
@@ -139,8 +143,7 @@ lesser, greater = _chooser("<"), _chooser(">")
 @_typed_intrinsic
 def clamp(_: Any, value: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        raised = builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[0], args[1])
-        return builder.select(builder.fcmp_ordered("<", raised, args[2]), raised, args[2])
+        return _picked(builder, "<", _picked(builder, ">", args[0], args[1]), args[2])
 
     return value(value, value, value), generate
 

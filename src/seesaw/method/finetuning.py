@@ -191,7 +191,7 @@ class FineTuned(Network):
         vectors, raw, started = encoder.arrays["vectors"], data.raw, time.perf_counter()
         beside = self._beside(raw, runner.runtime)
         maps = beside.arrays | {name: encoder.arrays[name] for name in ("centre", "length")}
-        inputs = np.hstack([scaled(vectors, maps), *columns_beside(raw, maps)])
+        inputs = np.hstack([_scaled(vectors, maps), *columns_beside(raw, maps)])
         data, seconds = replace(data, attributes=inputs), time.perf_counter() - started
         network = self.on_vectors
         if beside.info["is_cut"]:
@@ -258,10 +258,10 @@ class FineTuned(Network):
             assert raw is not None
             maps = weights.group("input")
             if weights.group("messages"):
-                vectors = scaled(self.connected_vectors(weights, inputs.data, runtime), maps)
+                vectors = _scaled(self.connected_vectors(weights, inputs.data, runtime), maps)
             else:
                 rows = attributes[:, : len(maps["centre"])]
-                vectors = recalled(self, weights, rows, raw, runtime, partial(scaled, maps=maps))
+                vectors = recalled(self, weights, rows, raw, runtime, partial(_scaled, maps=maps))
             attributes = np.hstack([vectors, *columns_beside(raw, maps)])
         data = replace(inputs.data, attributes=attributes)
         return super().apply(weights, replace(inputs, data=data), runtime)
@@ -289,7 +289,7 @@ class FineTuned(Network):
         return encoded
 
 
-def scaled(vectors: Array, maps: dict[str, Array]) -> Array:
+def _scaled(vectors: Array, maps: dict[str, Array]) -> Array:
     scaled: Array = (vectors - maps["centre"]) / maps["length"]
     return scaled
 

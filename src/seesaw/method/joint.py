@@ -13,7 +13,7 @@ from seesaw.features.data import Data
 from seesaw.features.pretrained.encoded import Encoded
 from seesaw.method.connected import ConnectedEncoder
 from seesaw.method.fitted import Inputs
-from seesaw.method.stages import whole_or_nothing
+from seesaw.method.stages import scaled_tensor, whole_or_nothing
 from seesaw.nn.loop import optimise
 from seesaw.nn.objectives.encoders import Epochs, LabelLoss
 from seesaw.nn.objectives.finetuning import GraphFreeLoss, JointLoss, SampledLoss, TableLoss
@@ -101,10 +101,7 @@ class JointStage:
         if not method.architecture.reach:
             return GraphFreeLoss(*parts), encoded, connected
         if is_sampled:
-            sampled = SampledLoss(*parts)
-            sampled.chunk = stage_schedule.batch
-            sampled.updates_per_epoch = classifier.updates_per_epoch
-            return sampled, encoded, connected
+            return SampledLoss(*parts, chunk=stage_schedule.batch), encoded, connected
         loss = TableLoss(*parts)
         if settings.self_training:
             loss.teach(self._alone(loss), settings.self_training)
@@ -119,9 +116,7 @@ class JointStage:
         return len(self.start.arrays["input/centre"])
 
     def _scaled(self, vectors: Tensor) -> Tensor:
-        maps = self.start.group("input")
-        centre = torch.as_tensor(maps["centre"]).to(vectors.device)
-        return (vectors - centre) / float(maps["length"][0])
+        return scaled_tensor(vectors, self.start.group("input"))
 
     def _classifier(self, roots: int, seed: int) -> NodeLoss:
         """Return the trained network, in batches of so many training nodes, or of them all."""

@@ -48,6 +48,11 @@ def whole_or_nothing(runtime: Runtime) -> Runtime:
     return replace(runtime, deadline=None, progress=_Paced(runtime))
 
 
+def scaled_tensor(vectors: "Tensor", maps: dict[str, Array]) -> "Tensor":
+    """Return an encoder's vectors less the `centre` of its maps, and over their `length`."""
+    return (vectors - vectors.new_tensor(maps["centre"])) / float(maps["length"][0])
+
+
 @dataclass(frozen=True)
 class Stage(Method):
     version = 2
@@ -83,11 +88,7 @@ class Stage(Method):
         )
         encoded = Encoded(content, data.raw.backbone, runtime, tuned=start.group("tuned"))
         backbone, rng = encoded.backbone, np.random.default_rng(seed)
-        centre, length = torch.as_tensor(start.arrays["centre"]).to(device), start.arrays["length"]
-
-        def scaled(vectors: "Tensor") -> "Tensor":
-            return (vectors - centre) / float(length[0])
-
+        scaled = partial(scaled_tensor, maps=start.arrays)
         sizes = encoded.sizes(learners, stage_schedule.span)
         key = self, data, start, key, seed, device, runtime.threads == 1
         checkpoint = CacheEntry("epoch", self.version, key, runtime.progress)

@@ -109,9 +109,9 @@ def split_examples(
     else:
         held = round(100 * splitting.held_out)
         shares = f"{100 - 2 * held}/{held}/{held}"
-        template = f"Split the labelled {{noun}}s {shares} at random, stratified by label."
+        template = "Split the labelled {noun}s {shares} at random, stratified by label."
         parts = stratified(labelled, strata, (splitting.held_out,) * 2, rng)
-        split = Split(parts, [Note("split", template, noun=noun)])
+        split = Split(parts, [Note("split", template, noun=noun, shares=shares)])
     split = replace(split, notes=[*notes, *split.notes])
     if times is None:
         if splitting.label_delay not in (None, 0, "0") or splitting.label_time:

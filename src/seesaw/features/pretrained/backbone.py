@@ -72,10 +72,8 @@ class Backbone:
     def pieces(self, sizes: Array, *, may_pad: bool = True) -> list[Array]:
         """Return the positions of the items that run together. On a CPU they need no padding."""
         order, is_cpu = np.argsort(sizes, kind="stable"), self.device == "cpu"
-        if may_pad and not is_cpu:
-            groups = np.split(order, np.flatnonzero(np.diff(np.log2(sizes[order]) // 1)) + 1)
-        else:
-            groups = np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1)
+        kinds = np.log2(sizes) // 1 if may_pad and not is_cpu else sizes
+        groups = np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1)
         most = self.size_at_once * (1 if is_cpu else _MORE_ON_A_GPU)
         return [
             piece

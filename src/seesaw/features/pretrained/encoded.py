@@ -165,12 +165,12 @@ class Encoded:
             with torch.no_grad(), self._explaining():
                 return rows, encode(rows)
 
-        results = in_threads(work, backbone.pieces(sizes), threads)
+        results, total = in_threads(work, backbone.pieces(sizes), threads), sizes.sum()
         with each.limit_threads(), closing(results):
             for rows, found in results:
                 yield rows, found
                 done += sizes[rows].sum()
-                advance(done / sizes.sum())
+                advance(done / total)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -134,8 +134,7 @@ class TextBackbone(Backbone):
         self.is_in_integers = bool(is_allowed and self.projections and has_integer_products(device))
         if self.is_in_integers:
             exact = self._quantise()
-            error = (self._of_samples() - exact).norm() / (exact - exact.mean(dim=0)).norm()
-            self.is_in_integers = bool(copy or error < _MOST_ERROR)
+            self.is_in_integers = bool(copy) or self._error_from(exact) < _MOST_ERROR
         if self.is_in_integers:
             self.key = content_key(self.key, _IN_INTEGERS)
         else:
@@ -144,6 +143,9 @@ class TextBackbone(Backbone):
 
     def _quantise(self) -> Tensor:
         return quantise(self.projections, self._of_samples)
+
+    def _error_from(self, exact: Tensor) -> float:
+        return float((self._of_samples() - exact).norm() / (exact - exact.mean(dim=0)).norm())
 
     def _of_samples(self) -> Tensor:
         vectors: Tensor = self.choose(self.run(self.prepare(_SAMPLES)))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -63,14 +64,17 @@ class GraphFreeLoss(JointLoss):
 class SampledLoss(JointLoss):
     """Every node of a sampled batch passes through the backbone, and has its exact gradient."""
 
-    chunk: int  # the most nodes whose activations are in memory at once
+    def __init__(self, *parts: Any, chunk: int) -> None:
+        """`chunk` is the most nodes whose activations are in memory at once."""
+        super().__init__(*parts)
+        self._chunk, self.updates_per_epoch = chunk, self.classifier.updates_per_epoch
 
     def forward(self) -> Tensor:
         draw = self.classifier.batching.draw(self.classifier.train_nodes, self.rng)
         nodes = draw.batch.nodes
         assert nodes is not None
         order = np.argsort(self.epochs.sizes[nodes], kind="stable")
-        *early, last = np.array_split(nodes[order], math.ceil(len(nodes) / self.chunk))
+        *early, last = np.array_split(nodes[order], math.ceil(len(nodes) / self._chunk))
         # The backward pass computes each earlier chunk's activations again when it needs them.
         dropped = [checkpoint(self.encode, chunk, use_reentrant=False) for chunk in early]
         vectors = take_rows(torch.cat([*dropped, self.encode(last)]), np.argsort(order))
