@@ -128,6 +128,19 @@ def test_the_evident_time_of_a_log(columns, time):
     assert seesaw.read(pl.DataFrame(ends | columns)).evident_time == time
 
 
+@pytest.mark.parametrize("names", [("date", "time"), ("OrderDate", "Order Time")])
+@pytest.mark.parametrize("clocks", [["09:30", "14:05:10"], ["9:30 AM", "2:05:10 pm"]])
+def test_a_date_takes_its_time_of_day_from_the_column_beside_it(names, clocks):
+    frame = pl.DataFrame({names[0]: ["15/01/2024"] * 41, names[1]: [*clocks * 20, None]})
+    meant = [seconds("2024-01-15 09:30"), seconds("2024-01-15 14:05:10")] * 20
+    meant.append(seconds("2024-01-15") + END_OF_DAY)
+    log = frame.with_columns(source=pl.int_range(41), target=pl.int_range(1, 42))
+    assert [*seesaw.read(log, edge_time=names[0]).dataset.times] == meant
+    assert [*seesaw.read_database({"orders": frame}).times("orders")] == meant
+    other = frame.rename({names[1]: "lap_time"})
+    assert len({*seesaw.read_database({"orders": other}).times("orders")}) == 1
+
+
 def test_a_real_day_of_1900_stays():
     assert np.isfinite(in_a_table(["1899-12-20", "1900-01-01", "1900-01-09", "1900-03-02"])).all()
 

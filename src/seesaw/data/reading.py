@@ -61,6 +61,7 @@ class Reading:
     edge_columns: Mapping[str, ColumnReading] = field(default_factory=dict)
     unlabelled: tuple[str, ...] = ()  # only in a model that reads earlier labels
     keeps_unrated: bool = False  # between two sides, an edge of weight 0 is a link all the same
+    joins_clock: bool = False  # the edges' date takes its time of day from a column beside it
     is_prefixed: bool = False  # each id has its kind before it
     # For a database: its `schema` and the `asking`, as plain data.
     database: Mapping[str, Any] = field(default_factory=dict)

@@ -87,6 +87,10 @@ class ReadOptions:
         return self.like.bipartite if self.bipartite is None else self.bipartite
 
     @property
+    def joins_clock(self) -> bool:
+        return self.like.joins_clock or not self.like.has_edges
+
+    @property
     def edge_columns(self) -> list[str]:
         """The columns of the edges that are neither an end nor the weight."""
         names = self.edge_type, self.edge_time, *self.edge_attributes, self.edge_split
@@ -106,6 +110,7 @@ class ReadOptions:
         }
         kept |= {k: bool(vars(self)[k]) for k in ("directed", "drop_unlisted")}
         kept["keeps_unrated"] = self.like.keeps_unrated
+        kept["joins_clock"] = self.joins_clock
         return replace(reading, format=self.format, encoding=self.encoding, **kept)
 
 

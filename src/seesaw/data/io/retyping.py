@@ -16,7 +16,7 @@ from seesaw.notes import Message, Note
 
 _EDGES = (
     *("source", "target", "weight", "weight_decimal", "directed", "sides", "id", "drop_unlisted"),
-    *(*STRUCTURE, "edge_columns", "is_prefixed", "keeps_unrated"),
+    *(*STRUCTURE, "edge_columns", "is_prefixed", "keeps_unrated", "joins_clock"),
 )
 
 

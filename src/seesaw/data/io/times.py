@@ -18,6 +18,8 @@ YEAR, CALENDAR = "%Y", ("year", "month", "day")
 _PACKED = {4: YEAR, 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # Counts of days: the range from 1982 to 2064, and the count on the first day of 1970.
 _DAY_COUNTS = {"serial": (30_000, 60_000, 25_569), "julian": (2_445_000, 2_475_000, 2_440_587.5)}
+_CLOCK = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)?$"
+_DAY_WORDS, _CLOCK_WORDS = {"date", "day"}, {"time", "clock", "hour", "of", "day"}
 _PERIODS = (
     (r"^(\d{4})\+(\d\d?)\+(\d\d?)$", "$1-$2-$3"),  # made of columns of those numbers
     (r"^(\d{4})[-/M+](\d\d?)$", "$1-$2-01"),
@@ -110,6 +112,33 @@ def dates_in(column: pl.Series, table: RawTable) -> ColumnReading | None:
     if layout == "serial" and not is_date:
         return None  # a lap's time in milliseconds has that size too
     return ColumnReading("date", date_format=layout) if layout or are_unix(numbers) else None
+
+
+def clock_beside(frame: pl.DataFrame, day: str) -> str | None:
+    """Return the column with the time of day of these dates, as `order_time` has `order_date`'s."""
+    stem = set(words_of(day)) - _DAY_WORDS
+    if (
+        frame[day].dtype not in (pl.Date, pl.String)
+        or as_text(frame[day].head(99)).str.contains(":").any()
+    ):
+        return None
+    for column in frame:
+        if (
+            column.dtype in (pl.String, pl.Time)
+            and set(words_of(column.name)) - _CLOCK_WORDS == stem
+        ):
+            cells = as_text(column.head(_SAMPLE))
+            if cells.str.contains(_CLOCK).sum() > _MOSTLY * len(cells):
+                return column.name
+    return None
+
+
+def with_clock(days: pl.Series, clocks: pl.Series) -> pl.Series:
+    """Return each date with its time of day as one text, or alone if it has none."""
+    texts, clocks = as_text(days), as_text(clocks)
+    return (
+        texts + " " + clocks.set(~clocks.str.contains(_CLOCK).fill_null(False), None)
+    ).fill_null(texts)
 
 
 def are_unix(numbers: pl.Series) -> bool:

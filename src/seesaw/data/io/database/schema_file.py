@@ -30,6 +30,7 @@ _PREFACE = f"""{HEADING} Correct it, and give it back as the schema.
 # `time` is when a row became known, and `time_from` lists references whose time it takes.
 # A reference to a name that is no table is a key without a table.
 # A key or a reference of several columns is written "store+number".
+# A date and its time of day are written "date@clock".
 # `outcomes.paid = "paid_at"` says that a column is filled in later, and when, or "" if unknown.
 # A table that is not here is not read.
 """

@@ -9,7 +9,7 @@ from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.database import SETTLING, Column, Database, Schema, TableSchema
 from seesaw.data.io.table import RawTable
-from seesaw.data.io.times import CALENDAR, YEAR
+from seesaw.data.io.times import CALENDAR, YEAR, clock_beside
 from seesaw.data.times import DAY, ZONES, are_dates, as_datetimes
 from seesaw.errors import a_few
 from seesaw.notes import Note
@@ -87,6 +87,11 @@ def _with_own_time(
             "`schema` can name another."
         )
         table.note("ambiguous-time", template, names=a_few(rivals), chosen=found[0])
+    # A date that is a key stands for its whole day.
+    if found[0] not in keyed and (clock := clock_beside(table.frame, found[0])):
+        joint, days = f"{found[0]}@{clock}", own.columns[found[0]]
+        columns = own.columns | {clock: Column("ignored"), joint: days}
+        return timed_by(replace(own, columns=columns), joint)
     return timed_by(own, found[0])
 
 

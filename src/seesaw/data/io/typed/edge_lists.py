@@ -16,6 +16,7 @@ from seesaw.data.io.formats.source import Source
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.reader import through_floats
 from seesaw.data.io.table import RawTable, stem_of
+from seesaw.data.io.times import clock_beside, with_clock
 from seesaw.errors import SeesawError, unknown
 from seesaw.notes import Message
 
@@ -107,6 +108,11 @@ def _read(source: Source, key: Any, options: ReadOptions) -> EdgeList:
             "('user', 'rates', 'movie')."
         )
     used = [c.name for name in options.edge_columns if (c := found(table, name)) is not None]
+    if options.joins_clock and (day := found(table, options.edge_time)) is not None:
+        clock = clock_beside(table.frame, day.name)
+        if clock and clock not in (*used, *options.ignore):
+            joined = with_clock(day, table.frame[clock])
+            table = replace(table, frame=table.frame.with_columns(joined).drop(clock))
     if (label := found(table, options.edge_label)) is not None:
         inputs = options.source, options.target, options.weight, options.edge_time
         for name in (*inputs, options.edge_type, *options.edge_attributes):
