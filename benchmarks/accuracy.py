@@ -48,7 +48,6 @@ def run(arguments: list[str], seconds: int, target: float) -> dict:
         "train_only": round(100 * delivered.get("test_train_only", delivered["test"]), 2),
         "members": delivered["members"],
         "folds": delivered.get("folds"),
-        "stacked": delivered.get("stacked", False),
         "target": target,
         "winner": summary["winner"],
         "budget": seconds,

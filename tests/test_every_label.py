@@ -1,28 +1,20 @@
-"""Folds, the labels that the delivered model learns, and the second level."""
-
-from dataclasses import replace
+"""Folds, and the labels that the delivered model learns."""
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-import scipy.sparse as sp
-from conftest import assert_as_delivered, planted, planted_tables, steps_run
+from conftest import planted, planted_tables, steps_run
 from planted_datasets import payments
 
 import seesaw
 from seesaw.api.questions import asked
-from seesaw.arrays import as_csr
 from seesaw.automl.ensemble import pruned
-from seesaw.automl.second_level import fit_stack
-from seesaw.features.data import Data
 from seesaw.features.residuals import earlier_residuals
 from seesaw.features.view import View
 from seesaw.tasks.base import Question
 from seesaw.tasks.catalogue import make_task
-from seesaw.tasks.classification import Multiclass
 from seesaw.tasks.folds import folding_in_time
-from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.splits import Splitting
 
 RUN = {"seeds": 1, "threads": 1}
@@ -183,70 +175,18 @@ def test_an_embedding_is_trained_once_for_all_the_folds(graph, monkeypatch):
     assert [step.method.step_name for step in steps] == ["neural", *["decoder"] * (1 + folds)]
 
 
-def test_the_second_level_adds_the_graph_and_is_saved_and_served(tmp_path):
-    graph = planted(nodes=1500, inside=0.05, signal=0.3)  # label propagation is of no use here
+def test_a_bagged_model_reports_its_own_test_score_and_is_saved_and_served(tmp_path):
+    graph = planted(nodes=1500, inside=0.05, signal=0.3)
     result = seesaw.compare(graph, "label", methods=UNTUNED, **SEARCH)
     delivered, tested = result.summary["delivered"], graph.nodes["split"] == "test"
-    assert delivered["stacked"]
-    assert delivered["test"] > result.leaderboard["test_mean"].max() + 0.1
-    assert (
-        delivered["test"]
-        == (result.predictions["prediction"] == graph.nodes["label"]).filter(tested).mean()
-    )
+    is_right = (result.predictions["prediction"] == graph.nodes["label"]).filter(tested)
+    assert delivered["folds"] > 1
+    assert delivered["test"] == is_right.mean()
     error = 1.96 * np.sqrt(delivered["test"] * (1 - delivered["test"]) / tested.sum())
     assert delivered["test_margin"] == pytest.approx(error, rel=0.25)
     result.model.save(tmp_path / "model")
     served = seesaw.load(tmp_path / "model").predict(graph)
     np.testing.assert_allclose(floats(served), floats(result.predictions), atol=1e-6)
-
-
-def test_the_second_level_of_a_log_follows_a_drift_that_training_never_saw(tmp_path):
-    """From the validation period on, each account keeps a new level for a while."""
-    log, rng = payments(3000, accounts=20).drop("fraud"), np.random.default_rng(0)
-    rows, account = np.arange(3000), log["target"].str.slice(1).cast(int).to_numpy()
-    level = rng.normal(size=(20, 10))[account, rows // 300] * (rows >= 2100)
-    log = log.with_columns(value=level + 0.3 * rng.normal(size=3000))
-    graph = seesaw.read(log, edge_time="time")
-    run = {"edge_label": "value", "methods": "history-linear", "label_delay": 0, **SEARCH}
-    result = seesaw.compare(graph, **run)
-    assert result.summary["delivered"]["stacked"]
-    assert result.summary["delivered"]["test"] > result.leaderboard["test_mean"].max() + 0.3
-    result.save(tmp_path)
-    assert_as_delivered(seesaw.load(tmp_path).predict(graph), result)
-
-
-def test_graph_free_methods_get_no_second_level():
-    graph = planted(nodes=900, signal=0.2)
-    assert (
-        "stacked"
-        not in seesaw.compare(graph, "label", methods="linear", **SEARCH).summary["delivered"]
-    )
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_label_does_not_return_through_a_neighbours_model(seed):
-    """The labels are noise, and each fold's model repeats the labels of a node's neighbours."""
-    rng, nodes = np.random.default_rng(seed), 2000
-    labels, turns = rng.integers(3, size=nodes), rng.permutation(nodes) % 4
-    edges = sp.coo_array((np.ones(3000), rng.integers(nodes, size=(2, 3000))), (nodes, nodes))
-    adjacency = as_csr(sp.triu(edges, 1) + sp.triu(edges, 1).T)
-    whole = LabelSupervision(None, None, None, None, Multiclass("label", list("abc")), "accuracy")
-    folds = []
-    for turn in range(4):
-        train, val = np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)
-        votes = adjacency[:, train] @ np.eye(3)[labels[train]] + 1
-        told = {
-            "train": train,
-            "train_labels": labels[train],
-            "val": val,
-            "val_labels": labels[val],
-        }
-        folds.append((replace(whole, **told), votes / votes.sum(axis=1, keepdims=True)))
-    out_of_fold = sum(scores * (turns == turn)[:, None] for turn, (_, scores) in enumerate(folds))
-    assert np.mean((adjacency @ out_of_fold).argmax(axis=1) == labels) > 0.55, "the leak is there"
-    found = fit_stack(folds, Data(adjacency, None))
-    truth = np.concatenate([fold.val_labels for fold, _ in folds])
-    assert found is None or np.mean(found[1].argmax(axis=1) == truth) < 0.38
 
 
 def test_a_member_that_adds_nothing_is_pruned():

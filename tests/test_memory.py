@@ -14,10 +14,11 @@ from conftest import planted_tables
 from test_bulk import LINES, outcome, text
 
 import seesaw
-from seesaw import limits
-from seesaw.arrays import as_csr
+from seesaw import limits, mapped
+from seesaw.arrays import as_csr, undirected
 from seesaw.data import columns, memory
 from seesaw.data.io import bulk
+from seesaw.data.merging import build_adjacency
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="arrays are mapped only there")
 
@@ -48,34 +49,32 @@ def test_another_size_is_refused(size):
 def test_large_arrays_go_to_files_that_leave_no_trace(cache):
     with memory.within_memory(limits._held()["RssAnon"] + 10**8, 1e15):
         before = limits._held()["RssAnon"]
-        small, large = np.arange(1000), [np.full(10**6, n) for n in range(30)]
-        grown = np.arange(10)
-        grown.resize(10**6, refcheck=False)
-        assert not np.zeros(10**6).any() and not np.zeros(100).any()
+        small = mapped.zeros(1000, int)
+        large = [mapped.copied(np.broadcast_to(n, 10**6)) for n in range(30)]
+        assert not mapped.zeros((1000, 1000), float).any()
         assert limits._held()["RssAnon"] - before < 5e7
-    assert str(cache) not in file_behind(small) + file_behind(np.ones(10**6))
-    assert all(file_behind(array).startswith(str(cache)) for array in [*large, grown])
+    assert str(cache) not in file_behind(small) + file_behind(mapped.zeros(10**6, int))
+    assert all(file_behind(array).startswith(str(cache)) for array in large)
     assert [array.mean() for array in large] == list(range(30))
-    assert grown.sum() == 45
     assert not list(cache.iterdir())
-    del large, grown
+    del large
     assert str(cache) not in Path("/proc/self/maps").read_text()
 
 
 @on_linux
 def test_arrays_stay_in_memory_while_there_is_room(cache):
     with memory.within_memory(None, 1e15):
-        assert not file_behind(np.ones(10**6))
+        assert not file_behind(mapped.zeros(10**6, int))
 
 
 @on_linux
 def test_a_disk_with_no_room_is_an_error_and_no_crash(cache, monkeypatch, tmp_path):
-    with memory.within_memory(10**9, 1e15), pytest.raises(MemoryError):
-        np.empty(2**57, np.int8)
+    with memory.within_memory(10**9, 1e15), pytest.raises(OSError, match=r"space|large"):
+        mapped.zeros(2**57, np.int8)
     (tmp_path / "file").touch()
     monkeypatch.setenv("SEESAW_CACHE", os.fspath(tmp_path / "file"))
     with memory.within_memory(None, 1e15):  # which the user did not ask for
-        assert not limits.present_bound().spills
+        assert not mapped.spills()
     with (
         pytest.raises(seesaw.SeesawError, match="Set SEESAW_CACHE"),
         memory.within_memory(10**12, 1e15),
@@ -88,7 +87,7 @@ def test_a_folder_counts_by_its_files(cache, tmp_path):
     with (tmp_path / "edge.csv").open("wb") as file:
         file.truncate(10**9)
     with memory.reading_from(10**10, [tmp_path]):
-        assert limits.present_bound().spills
+        assert mapped.spills()
 
 
 def test_edges_with_a_time_zone_that_polars_lacks(tmp_path):
@@ -109,6 +108,7 @@ def test_what_streams_gives_the_same_and_the_rest_says_what_it_needs(cache, monk
     monkeypatch.setenv("SEESAW_CACHE", os.fspath(tmp_path / "bounded"))
     monkeypatch.setattr(memory, "_BYTES_OF_A_NODE", 10**9)
     monkeypatch.setattr(memory, "_ARRAY_SHARE", 0)
+    monkeypatch.setattr(mapped, "_ROWS_AT_ONCE", 1000)
     graph = seesaw.read(
         edges, nodes=nodes, features=features, memory=limits._held()["RssAnon"] + 6e8
     )
@@ -120,7 +120,24 @@ def test_what_streams_gives_the_same_and_the_rest_says_what_it_needs(cache, monk
     *_, skipped = found.summary["leaderboard"]
     assert skipped["status"] == "skipped"
     assert skipped["notes"][0].startswith("it needs about 1.")
-    assert limits.present_bound() == limits.Bound()
+    assert limits.present_bound() == np.inf and not mapped.spills()
+
+
+@on_linux
+@pytest.mark.parametrize("directed", [False, True])
+def test_weighted_edges_are_merged_in_runs_of_rows_as_they_are_at_once(
+    directed, cache, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    sources, targets = (300 * rng.random((2, 5000)) ** 3).astype(np.int32)
+    weights, dense = rng.integers(4, size=5000).astype(float), np.zeros((320, 320))
+    np.add.at(dense, (sources, targets), weights * (sources != targets))
+    monkeypatch.setattr(mapped, "_ENTRIES_AT_ONCE", 400)
+    with memory.within_memory(10**12, 1e15):
+        found, _ = build_adjacency(sources, targets, weights, 320, directed=directed)
+        both_ways = undirected(found)
+    assert np.array_equal(found.toarray(), dense if directed else np.maximum(dense, dense.T))
+    assert np.array_equal(both_ways.toarray(), np.maximum(dense, dense.T))
 
 
 def test_the_command_line_bounds_a_whole_command(run, files, cache):

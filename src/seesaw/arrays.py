@@ -7,6 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from seesaw import mapped
+
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = sp.csr_array
 Matrix: TypeAlias = Any  # an Array or a Sparse, float32, one row for each node
@@ -41,7 +43,11 @@ def compact(matrix: Matrix) -> Matrix:
 def side_by_side(blocks: list[Matrix]) -> Matrix:
     if any(sp.issparse(block) for block in blocks):
         return compact(sp.hstack([sp.csr_array(block) for block in blocks], format="csr"))
-    return compact(np.hstack(blocks) if blocks[1:] else blocks[0])
+    return compact(mapped.by_rows(_stacked, *blocks) if blocks[1:] else blocks[0])
+
+
+def _stacked(*blocks: Array) -> Array:
+    return np.hstack(blocks, dtype=np.float32)
 
 
 def bytes_of(matrix: Matrix | None) -> int:
@@ -82,15 +88,26 @@ def undirected(adjacency: Sparse) -> Sparse:
     """Return each edge both ways. A symmetric matrix is not copied, so do not change the result."""
     if is_marked_symmetric(adjacency):
         return adjacency
-    # One product tells whether it is symmetric, in a tenth of the time that a transpose takes.
+    # SciPy's products would copy the weights, and its transpose the whole matrix.
+    if not mapped.spills():
+        return adjacency if _is_symmetric(adjacency) else as_csr(adjacency.maximum(adjacency.T))
+
+    def both_ways(rows: slice) -> Sparse:
+        return as_csr(adjacency[rows].maximum(adjacency[:, rows].T))
+
+    return mapped.sparse_by_rows(
+        both_ways, adjacency.shape[0], adjacency.indices, 2 * adjacency.nnz
+    )
+
+
+def _is_symmetric(adjacency: Sparse) -> bool:
+    """One product tells, in a tenth of the time that a transpose takes."""
     probe = 1 + np.random.default_rng(0).random(adjacency.shape[0])
-    if (
+    return bool(
         adjacency.indices.dtype == np.int32
         and adjacency.data.max(initial=0) / 1e6 < adjacency.data.min(initial=1)  # none rounds away
         and np.array_equal(adjacency @ probe, probe @ adjacency)
-    ):
-        return adjacency
-    return as_csr(adjacency.maximum(adjacency.T))
+    )
 
 
 def mean_and_deviation(values: Array) -> tuple[float, float]:

@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from seesaw.errors import SeesawError
@@ -29,28 +28,21 @@ _LEAST_MEMORY = 5e8  # the libraries alone take half of this
 _PROCESS, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
 
 
-@dataclass(frozen=True)
-class Bound:
-    """What the work in hand may hold. It is the whole process's, and so the same in each thread."""
-
-    most: float = math.inf  # bytes
-    spills: bool = False  # whether large arrays go to mapped files, which do not count
-
-
-_BOUNDS = [Bound()]
+_BOUNDS = [math.inf]  # the whole process's, and so the same in each thread
 
 
 @contextmanager
-def bound_by(bound: Bound) -> Iterator[None]:
-    _BOUNDS.append(bound)
+def bound_by(most: float) -> Iterator[None]:
+    """Let the work within hold at most so many bytes. Mapped files do not count."""
+    _BOUNDS.append(most)
     try:
         yield
     finally:
-        _BOUNDS.remove(bound)
+        _BOUNDS.remove(most)
 
 
-def present_bound() -> Bound:
-    return _BOUNDS[-1]
+def present_bound() -> float:
+    return min(_BOUNDS)
 
 
 def bytes_in(size: str | float) -> int | None:
@@ -109,7 +101,7 @@ def require_memory(needed: float, work: str, cure: str) -> None:
 
 def memory_allowed() -> float:
     """Return the bytes that the machine, the container and the user allow this process in all."""
-    totals = [present_bound().most, *_memory_limits()]
+    totals = [present_bound(), *_memory_limits()]
     if hasattr(os, "sysconf"):
         totals.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     return min(totals)

@@ -115,6 +115,12 @@ class Runtime:
     def is_late(self) -> bool:
         return self.deadline is not None and time.monotonic() > self.deadline
 
+    def within(self, share: float) -> "Runtime":
+        """Return one whose deadline comes after this share of the time that is left."""
+        if self.deadline is None:
+            return self
+        return replace(self, deadline=(1 - share) * time.monotonic() + share * self.deadline)
+
     def pace(self) -> Callable[[float], None]:
         """Return a function that reports the share done, and gives up on work that will be late."""
         started = time.monotonic()

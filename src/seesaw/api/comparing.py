@@ -47,6 +47,8 @@ def compare(
     links: bool = False,
     relation: str | None = None,
     negatives: Any = None,
+    holdout: str | None = None,
+    repeats: bool | None = None,
     edge_label: str | None = None,
     examples: Any = None,
     split: str | None = None,
@@ -96,6 +98,10 @@ def compare(
         relation: With `links`, the one type of edge to predict. The others are only inputs.
         negatives: With `links`, your own unlinked pairs to score held-out edges against: a file
             or a data frame, perhaps with the edges' columns of split, type and time.
+        holdout: With `links`, "last" tests on each source's last link, and validates on the one
+            before it. The time may then be a position in the source's own sequence.
+        repeats: Whether a list may hold what its source already has. By default it may if over a
+            tenth of a log's later links are repeats.
         edge_label: Predict this column of the edges instead. Those where it is blank get a
             prediction too.
         examples: For a database, a file or a data frame with a row for each example: a key of
@@ -168,6 +174,7 @@ def compare(
     question = Question(
         label, task, metric, splitting, relation=relation, negatives=negatives, policy=policy
     )
+    question = replace(question, holdout=holdout, repeats=repeats)
     question = replace(question, keep=(keep,) if isinstance(keep, str) else tuple(keep or ()))
     budget = None if seconds is None else Budget(seconds)
     more = DatabaseQuestion(

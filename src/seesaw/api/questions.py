@@ -62,8 +62,16 @@ def asked(
 
 
 def _require_links(question: Question, *, links: bool) -> None:
-    if not links and (question.relation is not None or question.negatives is not None):
-        raise SeesawError(Message("`relation` and `negatives` are about links. Add `links=True`."))
+    given = question.relation, question.negatives, question.holdout, question.repeats
+    if not links and any(each is not None for each in given):
+        template = (
+            "`relation`, `negatives`, `holdout` and `repeats` are about links. Add `links=True`."
+        )
+        raise SeesawError(Message(template))
+    if question.repeats not in (None, True, False):
+        raise SeesawError(
+            Message("`repeats` is {given!r}. Give True or False.", given=question.repeats)
+        )
 
 
 def _times(graph: Graph, question: Question, links: bool) -> dict[str, str]:
@@ -72,6 +80,8 @@ def _times(graph: Graph, question: Question, links: bool) -> dict[str, str]:
     taken = question.label, question.splitting.label_time
     if graph.evident_time and graph.evident_time not in taken:
         found["edge_time"] = graph.evident_time
+    if question.holdout and not (found or reading.edge_time) and graph.evident_position:
+        found["edge_time"] = graph.evident_position
     if links:
         return found
     own = "edge_time" if question.predicts == "edge labels" else "node_time"

@@ -98,7 +98,9 @@ def _tested(
     yield truth
     entries = {entry.name: entry for entry in board.entries}
     for blend in blends:
-        again = refitted(blend, entries, inputs, evaluator, f"what was known by {date}")
+        again = refitted(
+            blend, entries, inputs, evaluator, f"what was known by {date}", afresh=True
+        )
 
         def predictor(labels: Supervision, own: Blend = again) -> Predictor:
             return own.predict(replace(inputs, supervision=labels), runtime)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array
-from seesaw.automl import second_level
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Entry, Leaderboard
@@ -22,10 +22,8 @@ from seesaw.method.fitted import Inputs
 from seesaw.model.contract import reading_of
 from seesaw.model.drift import Profile
 from seesaw.model.ensembles import Blend, Member
-from seesaw.model.graph_stack import is_log
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
-from seesaw.remote import edges_of
 from seesaw.tasks.base import Part, Task
 from seesaw.tasks.decisions import DecisionPolicy
 from seesaw.tasks.supervision import Supervision
@@ -90,11 +88,13 @@ class Finisher:
         if setup.with_every_label:
             self._serve(self._blend, replace(self._inputs, data=setup.with_every_label))
         try:
+            tested = self._inputs
             if self._learn_validation():
-                scored = self._scores
+                scored, tested = self._scores, self._inputs
             elif history := task.history_of_the_test():
                 self._facts["test_train_only"] = task.score(scored, "test")
-                scored = self._timed(self._blend, self._with(history), "test")
+                scored = self._timed(self._blend, tested := self._with(history), "test")
+            self._score_every_example(tested)
             self._score_without_delay()
             if self._learning.test and self._learn(
                 self._with(task.with_all_labels()), "all that is known"
@@ -108,11 +108,23 @@ class Finisher:
             self._timed(self._blend, self._inputs)
         decision, facts = self._decide(policy, scored), self._described(scored)
         if self._choice:
-            scored = scored.copy()
+            scored = mapped.copied(scored)
             scored[self._choice.rows] = self._choice.held_out
         if (model := self._model(scored)).pretrained:
             facts["pretrained"] = list(model.pretrained)
         return Delivery(model, facts, scored, notes, self._task, decision, self._inputs)
+
+    def _score_every_example(self, inputs: Inputs) -> None:
+        """Take the final figure from the whole test, if trials were scored on a sample of it."""
+        if (whole := self._task.unsampled()) is None:
+            return
+        runtime = self._evaluator.trainer.runtime
+        runtime.progress.start("scoring every test query", 0, 1)
+        predictor = self._blend.predict(inputs, runtime)
+        assert inputs.supervision is not None
+        scores = whole.scored(lambda _: predictor, inputs.supervision, runtime, "test")
+        self._facts["test"] = whole.score(scores, "test")
+        self._facts["test_margin"] = HeldOut(whole, "test").margin_of(scores)
 
     def _score_without_delay(self) -> None:
         """Score the test with every label known at once, if their delay was only assumed."""
@@ -134,7 +146,7 @@ class Finisher:
             self._task.held_out("test"),
         )
         target, notes = self._task.target.decided(policy, *held_out)
-        self._task = self._task.with_target(target)
+        self._task = replace(self._task, target=target)
         self._notes += notes
         return {
             **asdict(policy),
@@ -173,34 +185,13 @@ class Finisher:
         if self._has_folds:
             choice = averaged(task, board.ranked(), bound, _DOUBT, board.folds)
             self._facts["periods" if task.folds_follow_time else "folds"] = len(board.folds)
-        if self._may_stack(choice.blend):
-            folds = [(fold, choice.scores(index)) for index, fold in enumerate(choice.folds)]
-            if found := second_level.fit_stack(folds, self._inputs.data):
-                blend = replace(choice.blend, stack=found[0])
-                choice = replace(choice, blend=blend, held_out=found[1])
         if task.folds_follow_time:  # the latest is most like the future, and chose no feature
             choice = replace(
                 choice, folds=choice.folds[:1], held_out=choice.held_out[: len(choice.folds[0].val)]
             )
         self._choice, self._blend, self._entries = choice, choice.blend, choice.entries
-        self._scores = choice.blend.stacked(choice.scores(), self._inputs)
+        self._scores = choice.scores()
         self._facts["val"] = task.measure(choice.truth, choice.held_out)
-
-    def _may_stack(self, blend: Blend) -> bool:
-        task, data, outputs = self._task, self._inputs.data, self._task.supervision.outputs
-        is_small = (
-            outputs <= second_level.MOST_OUTPUTS
-            and data.num_examples * outputs <= second_level.MOST_SCORES
-        )
-        # Named methods with no time run as they are, and graph-free ones stay graph-free.
-        is_wanted = self._budget is not None and self._learning.validation is not None
-        is_wanted &= self._left() > -1 and any(e.traits.reads_edges for e in self._board.ranked())
-        is_wanted &= self._evaluator.max_parameters is None
-        if is_log(data):  # a model keeps what it needs to read a log only if a member reads it
-            is_wanted &= any(member.method.traits.reads_history for member in blend.predicting)
-            return is_wanted and is_small and task.is_in_order
-        has_edges = bool(data.adjacency.nnz) and edges_of(data.adjacency).is_whole
-        return is_wanted and task.is_of_plain_nodes and is_small and has_edges
 
     def _learn_validation(self) -> bool:
         """Let the model learn the validation labels before it is scored. Return whether it did."""
@@ -253,7 +244,7 @@ class Finisher:
     def _calibrate_on_the_latest(self, inputs: Inputs) -> None:
         """Validation's shift made up for a drift that the model has now learned by itself."""
         task, blend = self._task, self._blend
-        if task.until is None or task.stacks_scores or blend.stack:
+        if task.until is None or task.stacks_scores:
             return
         truth, rows = task.held_out("test")
         if not (len(rows) and np.isin(rows, inputs.labels.train).all()):
@@ -274,7 +265,7 @@ class Finisher:
 
     def _needs_recalibration(self) -> bool:
         members, nodes = self._blend.predicting, self._inputs.data.nodes
-        is_first = not (self._learned or self._has_folds or self._blend.stack)
+        is_first = not (self._learned or self._has_folds)
         is_first &= self._evaluator.setup.whole is None
         is_quick = nodes <= LARGE_NODES and self._left() > 0
         return (
@@ -320,7 +311,6 @@ class Finisher:
             "bytes": blend.size,
             "refitted": "all" in self._learned,
             **({"learned_validation": True} if "val" in self._learned else {}),
-            **({"stacked": True} if blend.stack else {}),
             "vectors": None if blend.embedder is None else blend.members[blend.embedder].name,
             **facts,
         }
@@ -339,13 +329,12 @@ class Finisher:
         assert inputs.supervision is not None
         scores = self._scores
         if not task.stacks_scores:  # a test example keeps the score by which it was judged
-            rows, scores = task.unseen_by_the_test(), scores.copy()
+            rows, scores = task.unseen_by_the_test(), mapped.copied(scores)
             scores[rows] = scored[rows]
         arrays = task.saved_arrays(scores, inputs.supervision, attributes)
         arrays = {name: a for name, a in ({"vectors": vectors} | arrays).items() if a is not None}
         reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
         # In a log, the degrees grow as a matter of course.
-        reads_edges |= bool(blend.stack)
         reads_edges &= not setup.is_timed
         profile = Profile.of(examples, preprocessing, task.target, reads_edges=reads_edges)
         contract = reading_of(examples, preprocessing), profile

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, row_blocks
 from seesaw.tasks.metrics import Metric
 
 _RESAMPLES = 30
@@ -61,8 +61,11 @@ def pruned(weights: Array, scores: Array, targets: Array, sizes: Array) -> Array
     members = np.flatnonzero(weights)
     if len(targets) < _FEW_EXAMPLES:
         return weights
-    errors = (scores[members] - targets).reshape(len(members), -1)
-    gram, kept = errors @ errors.T, weights[members]
+    gram = sum(
+        _products(scores[members, rows], targets[rows])
+        for rows in row_blocks(len(targets), scores[:, 0].size)
+    )
+    kept = weights[members]
     most = _WORTH_KEEPING * (kept @ gram @ kept)
     for index in np.argsort(-sizes[members], kind="stable"):
         fewer = np.where(np.arange(len(kept)) == index, 0, kept)
@@ -81,23 +84,29 @@ def _on_squared_error(scores: Array, targets: Array, doubt: float) -> tuple[Arra
         is_close = (np.arange(methods) < 3) & (losses <= _CLOSE * losses[0])
         weights = is_close / is_close.sum()
         return weights, np.tensordot(weights, scores, 1)
-    errors = (scores - targets).transpose(1, 0, 2)
     rng, blended = np.random.default_rng(0), np.empty(targets.shape)
     # Examples are summed in groups, so that a resample costs the same however many there are.
     groups = np.array_split(rng.permutation(examples), min(examples, 200))
-    products = np.array([np.einsum("cao,cbo->ab", errors[rows], errors[rows]) for rows in groups])
+    products = np.array([_products(scores[:, rows], targets[rows]) for rows in groups])
     folds = np.arange(len(groups)) % _FOLDS
     alone = np.empty(examples)
     for fold in range(_FOLDS):
-        rows = np.concatenate(groups[fold::_FOLDS])
         chosen = products[folds != fold].sum(axis=0).diagonal().argmin()
-        alone[rows] = np.square(errors[rows, chosen]).sum(axis=1)
-        blended[rows] = np.tensordot(_bagged(products[folds != fold], rng), scores[:, rows], 1)
+        weights = _bagged(products[folds != fold], rng)
+        for rows in groups[fold::_FOLDS]:
+            alone[rows] = np.square(scores[chosen, rows] - targets[rows]).sum(axis=1)
+            blended[rows] = np.tensordot(weights, scores[:, rows], 1)
     together = np.square(blended - targets).sum(axis=1)
     noise = np.std(together - alone) * examples**0.5
     if together.sum() >= _TOLERANCE * alone.sum() + doubt * noise:
         return np.eye(methods)[0], scores[0]
     return _bagged(products, rng), blended
+
+
+def _products(scores: Array, targets: Array) -> Array:
+    """Return the inner product of each two methods' errors."""
+    errors = (scores - targets).reshape(len(scores), -1)
+    return np.asarray(errors @ errors.T)
 
 
 def _bagged(products: Array, rng: np.random.Generator) -> Array:

@@ -19,7 +19,7 @@ from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
 from seesaw.notes import Note
 from seesaw.tasks.base import Task
-from seesaw.tasks.supervision import Supervision
+from seesaw.tasks.supervision import Predictor, Supervision
 
 
 class RefusedError(Exception):
@@ -149,7 +149,13 @@ def _trial(
     outputs = trained.apply(whole, trainer.runtime) if whole else trained.outputs
     assert outputs is not None
     started = time.perf_counter()
-    scores = scored(outputs.predictor, training.supervision, trainer.runtime)
+
+    def predictor_of(labels: Supervision) -> Predictor:
+        if labels is training.supervision or whole:
+            return outputs.predictor(labels)
+        return trained.predict(Inputs(training.data, labels), trainer.runtime)
+
+    scores = scored(predictor_of, training.supervision, trainer.runtime)
     seconds = time.perf_counter() - started
     is_ranked = outputs.vectors is not None and training.reused is None
     rank = measure_rank(outputs.vectors) if is_ranked else None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.features.diagnostics.rank import Rank
 from seesaw.method.base import Method, Trained
@@ -99,7 +100,9 @@ class Entry:
 
     @property
     def scores(self) -> Array:
-        return np.asarray(np.mean([trial.scores for trial in self.trials], axis=0))
+        return mapped.by_rows(
+            lambda *seeds: np.mean(seeds, axis=0), *(t.scores for t in self.trials)
+        )
 
     @property
     def seconds(self) -> float:

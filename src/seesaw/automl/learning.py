@@ -102,10 +102,13 @@ def refitted(
     evaluator: Evaluator,
     what: str,
     counts: dict[str, int] | None = None,
+    *,
+    afresh: bool = False,
 ) -> Blend:
     """Return the blend trained again. Each seed stops where validation stopped it before.
 
     With `counts`, each member gets so many seeds, and keeps the steps that need no labels.
+    `afresh` is for labels that lack some of the first training's, whose weights must then go.
     """
     trainer, supervision = evaluator.trainer, inputs.supervision
     found: dict[str, dict[int, Trained]] = {member.name: {} for member in blend.members}
@@ -122,9 +125,8 @@ def refitted(
             trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
             trial = entries[member.name].trials[place]
             kept = None if counts is None else trial.trained
-            training = Training(
-                member.method, inputs.data, supervision, trial.seed, trial.trained, kept
-            )
+            earlier = trial.trained.without_weights() if afresh else trial.trained
+            training = Training(member.method, inputs.data, supervision, trial.seed, earlier, kept)
             trainer.submit(member.method, training.weights, partial(keep, member, place, kept))
     trainer.executor.wait()
     for index, member in enumerate(blend.members):

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.automl.ensemble import choose_weights, pruned
 from seesaw.automl.evaluation import Evaluator
@@ -74,19 +75,23 @@ def averaged(
         admitted = sorted(raw, key=lambda i: -metric.sign * metric.measure(truth, raw[i]))
     else:
         admitted = _admitted(ranked, bound)
-        raw = {index: ranked[index].scores[parts[0].val] for index in admitted}
+        raw = {index: mapped.taken(ranked[index].scores, parts[0].val) for index in admitted}
     val_truth, val_rows = task.held_out("val")
     calibrations = [
         _calibrated(task, *((raw[i], truth) if i in raw else (entry.scores[val_rows], val_truth)))
         for i, entry in enumerate(ranked)
     ]
-    calibrated = np.array([calibrations[index].apply(raw[index]) for index in admitted])
+    calibrated = mapped.joined(
+        [mapped.by_rows(calibrations[index].apply, raw[index])[None] for index in admitted]
+    )
     weights, last, targets = (
         np.zeros(len(ranked)),
         task.target.calibration(),
         task.target.encode(truth),
     )
-    spreads = parts[0].target.spreads(np.median(calibrated, axis=0), targets)
+    spreads = parts[0].target.spreads(
+        mapped.by_rows(partial(np.median, axis=1), calibrated.swapaxes(0, 1)), targets
+    )
     if spreads is None or not metric.follows_squared_error:
         shares, held_out = choose_weights(calibrated, targets, truth, metric, doubt=doubt)
     else:
@@ -271,5 +276,7 @@ def _seconds_of_leaders(task: Task, ranked: list[Entry], refits: bool) -> list[f
     for entry in leaders:
         scoring = min(trial.scoring_seconds for trial in entry.trials)
         serving = task.serving_seconds(scoring, scores_lists=scores_lists)
-        seconds.append(times * entry.trials[0].trained.total("seconds") + 2 * scoring + serving)
+        trained = entry.trials[0].trained
+        again = trained.relearning_seconds if entry.method.continues else trained.total("seconds")
+        seconds.append(times * again + 2 * scoring + serving)
     return seconds

@@ -10,9 +10,9 @@ from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
 from seesaw.automl.size import is_large
 from seesaw.data.examples.rows import RowExamples
-from seesaw.features.links.known import Links
 from seesaw.method.base import Method
 from seesaw.tasks.base import Task
+from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.targets import PAIR_METRICS
 
 DEFAULT_SECONDS = 300.0
@@ -33,8 +33,10 @@ Facts = dict[str, bool]
 
 def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
     """Return the core methods and the further ones."""
-    if links := task.supervision.known_links:
-        return _for_links(links, ranks=task.metric not in PAIR_METRICS)
+    if task.supervision.known_links:
+        return _for_links(
+            cast(LinkSupervision, task.supervision), ranks=task.metric not in PAIR_METRICS
+        )
     weights = task.supervision.example_weights(1)
     facts = {"rare classes": weights is not None and np.min(weights) < _RARE * np.max(weights)}
     if (graph := task.examples.graph) is None:
@@ -72,11 +74,15 @@ def _for_tables(task: Task) -> tuple[MethodNames, MethodNames]:
     return listed("columns" if examples.sees_own_row else "tables", facts)
 
 
-def _for_links(links: Links, *, ranks: bool) -> tuple[MethodNames, MethodNames]:
+def _for_links(supervision: LinkSupervision, *, ranks: bool) -> tuple[MethodNames, MethodNames]:
+    links, holds_out = supervision.links, supervision.holds_out
     facts = {
         "directed": not links.is_symmetric,
         "attributes": links.known_at is not None,
         "timed edges": links.records.times is not None,
+        "repeats": links.has_repeats,
+        "sequences": holds_out in ("last", "latest of each"),
+        "no sequences": holds_out in ("random", "latest"),
         "one relation": len(links.asked) == 1,
         "pairs of one relation": len(links.asked) == 1 and not ranks,
     }

@@ -100,7 +100,6 @@ class Verdict:
         if delivered["test"] is None:
             return text
         model = f"a blend of {count} methods" if count > 1 else next(iter(delivered["members"]))
-        model += " under a second level that reads the neighbours" * delivered.get("stacked", False)
         test, margin = (
             self.score(delivered["test"]),
             METRICS[self.task.metric].text(delivered["test_margin"]),
@@ -113,7 +112,7 @@ class Verdict:
             what = "period" if self.task.until is not None else what
             learned = f", after it was trained again with the validation {what}"
         then = " It was then trained again on all that is known." * delivered["refitted"]
-        if delivered.get("periods") and (count > 1 or delivered.get("stacked")):
+        if delivered.get("periods") and count > 1:
             then += (
                 f" The blend was chosen on the last {delivered['periods']} periods before the test."
             )

@@ -119,6 +119,7 @@ def compare(
     """Train methods to predict a column, new links or a database's future, and deliver the best."""
     started = time.monotonic()
     from seesaw.automl.portfolio import DEFAULT_SECONDS
+    from seesaw.data.io.typed.split_folder import split_files
     from seesaw.method.catalogue import resolve_all
     from seesaw.store.outputs import (
         COMPARISON_FILES,
@@ -138,7 +139,8 @@ def compare(
     policy = decisions.arguments()
     question, files = dict(vars(asked)), list(COMPARISON_FILES)
     is_of_rows = label and not (links or edge_label) and databases.is_flat_file(source)
-    if is_database := is_of_rows or databases.is_meant(source, *question.values()):
+    is_database = is_of_rows or databases.is_meant(source, *question.values())
+    if is_database := is_database and not (links and split_files(source.graph)):
         is_own = asked.schema and asked.schema.resolve() == (output / SCHEMA_FILE).resolve()
         files += [*[SCHEMA_FILE] * (not is_own), *FORECAST_FILES * bool(asked.forecast)]
         question["split"] = source.split
@@ -166,7 +168,7 @@ def compare(
             edge_label=edge_label,
             time=seconds,
             methods=methods,
-            **vars(task),
+            **task.arguments(),
             **question,
             **policy,
             warm_start=warm_start,

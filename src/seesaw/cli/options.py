@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ import typer
 
 import seesaw
 from seesaw.data.reading import Reading
-from seesaw.limits import Bound, as_bytes, bound_by
+from seesaw.limits import as_bytes, bound_by
 from seesaw.runtime import Runtime
 
 
@@ -201,6 +202,12 @@ class TaskOptions:
     negatives: Annotated[
         Path | None, _asking("Your own unlinked pairs, to score links against.", metavar="FILE")
     ] = None
+    holdout: Annotated[str | None, _asking("Test on each source's last link.", metavar="last")] = (
+        None
+    )
+    repeats: Annotated[
+        str | None, _asking("Whether a list may hold what its source has.", metavar="yes|no")
+    ] = None
     label_delay: Annotated[
         str | None, _asking("How long until a label is known: 14d, or 0.", metavar="SPAN")
     ] = None
@@ -232,6 +239,12 @@ class TaskOptions:
     train_only: Annotated[
         bool, searching("Learn from the training labels alone, as papers do.", "--train-only")
     ] = False
+
+    def arguments(self) -> dict[str, Any]:
+        answers = {None: None, "yes": True, "no": False}
+        if (said := self.repeats and self.repeats.lower()) not in answers:
+            raise seesaw.SeesawError(f"--repeats is {self.repeats!r}. Give yes or no.")
+        return vars(self) | {"repeats": answers[said]}
 
 
 @dataclass(frozen=True)
@@ -314,7 +327,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         # For the whole command, so that it also holds for a saved model and for a database.
         sizes = (each.memory for each in made.values() if isinstance(each, GraphOptions))
         size = next(sizes, None)
-        with bound_by(Bound(as_bytes(size)) if size else Bound()):
+        with bound_by(as_bytes(size) if size else math.inf):
             command(**arguments, **made)
 
     by_name = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]

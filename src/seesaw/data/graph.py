@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from seesaw import mapped
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, is_marked_symmetric, symmetric
 from seesaw.data import exports
 from seesaw.data.dataset import Dataset
@@ -46,6 +47,7 @@ class Graph:
     dataset: Dataset | None = None  # types, edge columns and times, if they were asked for
     memory: int | None = None  # the most bytes that work on it may hold, if the user said
     evident_time: str | None = None  # a column of the edges that holds times, and was not read
+    evident_position: str | None = None  # or one with their places in their source's sequence
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
 
     @property
@@ -130,7 +132,7 @@ class Graph:
             ids=np.fromiter(self.ids, object, self.num_nodes)[rows].tolist(),
             adjacency=_among(require_graph(self).adjacency, rows),
             nodes=self.nodes[rows] if self.nodes.width else self.nodes,
-            features=None if self.features is None else self.features[rows],
+            features=None if self.features is None else mapped.taken(self.features, rows),
             sides=None if self.sides is None else self.sides[rows],
             raw=self.raw[rows] if self.raw.width else self.raw,
             reread=None,
@@ -156,7 +158,7 @@ def _among(adjacency: Sparse, rows: Array) -> Sparse:
         from seesaw.kernels.adjacency import permute_rows
 
         old = adjacency.indptr, adjacency.indices, adjacency.data
-        indptr, indices, data = (np.zeros(len(part), part.dtype) for part in old)
+        indptr, indices, data = (mapped.zeros(len(part), part.dtype) for part in old)
         np.cumsum(np.diff(adjacency.indptr)[rows], out=indptr[1:])
         permute_rows(old, np.asarray(rows, np.int64), place, (indptr, indices, data))
         found = sp.csr_array((data, indices, indptr), adjacency.shape)

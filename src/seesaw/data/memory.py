@@ -5,20 +5,20 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
+from seesaw import mapped
 from seesaw.arrays import bytes_of
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError
-from seesaw.limits import Bound, bound_by, memory_allowed, memory_left, present_bound
+from seesaw.limits import bound_by, memory_allowed, memory_left, present_bound
 from seesaw.notes import Message
 from seesaw.remote import edges_of
 from seesaw.store.cache import cache_folder
 
-# Arrays may fill this share of the memory. The rest is for ids, tables and torch, which cannot
-# be moved to a file.
-_ARRAY_SHARE = 0.4
+# Large arrays may fill this share of the memory. The rest is for ids, tables, torch and the
+# temporaries of one column, which are not moved to a file.
+_ARRAY_SHARE = 0.3
 _COPIES_OF_A_FILE = 30  # which may be packed
 _COPIES_OF_A_GRAPH, _BYTES_OF_A_NODE = 8, 1000  # at the peak of a comparison
 
@@ -29,27 +29,25 @@ def within_memory(most: int | None, needed: float) -> Iterator[None]:
 
     If it may not fit, large arrays go to mapped files. That needs Linux.
     """
-    with ExitStack() as stack:
-        outer = present_bound()
-        bound = replace(outer, most=min(most or outer.most, outer.most))
-        stack.enter_context(bound_by(bound))
-        if sys.platform == "linux" and needed > memory_left() and (folder := _folder(bound)):
-            from seesaw.kernels.allocator import spilling
-
-            ceiling = int(_ARRAY_SHARE * memory_allowed())
-            stack.enter_context(spilling(ceiling, folder))
-            stack.enter_context(bound_by(Bound(bound.most, spills=True)))
+    with bound_by(most or math.inf), ExitStack() as stack:
+        if sys.platform == "linux" and needed > memory_left() and (folder := _folder()):
+            stack.enter_context(mapped.spilling(folder, _has_room))
         yield
 
 
-def _folder(bound: Bound) -> Path | None:
+def _has_room(size: int) -> bool:
+    allowed = memory_allowed()
+    return max(4 * size, allowed - memory_left() + size) <= _ARRAY_SHARE * allowed
+
+
+def _folder() -> Path | None:
     """Return where mapped files go. With no such place and no bound, the work takes its chance."""
     folder = cache_folder().absolute()  # /tmp may itself be in memory
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        if bound.most == math.inf:
+        if present_bound() == math.inf:
             return None
         template = (
             "This graph may not fit in `memory`, and {folder} cannot hold the rest ({reason}). Set "

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import scipy.sparse as sp
 
+from seesaw import mapped
 from seesaw.arrays import Array, Sparse, as_csr, symmetric, undirected
 from seesaw.errors import SeesawError, counted
 from seesaw.limits import usable_cores
@@ -48,10 +49,15 @@ def build_adjacency(
     if weights is None and len(sources) >= MANY_EDGES:
         adjacency, arcs = _unweighted(sources, targets, nodes, directed)
     else:
-        # Repeats of True add up to True.
-        values = kept[kept] if weights is None else weights[kept].astype(np.float64)
-        entries = values, (sources[kept], targets[kept])
-        adjacency = as_csr(sp.coo_array(entries, shape=(nodes, nodes)).tocsr())
+
+        def summed(rows: slice) -> Sparse:
+            own = np.flatnonzero(kept & (rows.start <= sources) & (sources < rows.stop))
+            # Repeats of True add up to True.
+            values = kept[own] if weights is None else weights[own].astype(np.float64)
+            entries = values, (sources[own] - rows.start, targets[own])
+            return as_csr(sp.coo_array(entries, shape=(rows.stop - rows.start, nodes)).tocsr())
+
+        adjacency = mapped.sparse_by_rows(summed, nodes, sources, len(sources))
         adjacency, arcs = adjacency if directed else undirected(adjacency), adjacency.nnz
     counts["repeated-edges"] = int(np.count_nonzero(kept)) - arcs
     counts["both-directions"] = 0 if directed else arcs - adjacency.nnz // 2
@@ -83,7 +89,7 @@ def _unweighted(sources: Array, targets: Array, nodes: int, directed: bool) -> t
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(count_in_buckets, *shares, *how, sizes))
         ends = sizes.T.cumsum().reshape(-1, threads).T
-        entries = np.empty(ends[-1, -1], np.int64)
+        entries = mapped.zeros(ends[-1, -1], np.int64)
         list(pool.map(deal, *shares, *how, (ends - sizes).copy("C"), [entries] * threads))
         buckets = np.split(entries, ends[-1, :-1])
         spares = np.empty((threads, max(map(len, buckets))), np.int64)
@@ -96,8 +102,10 @@ def _unweighted(sources: Array, targets: Array, nodes: int, directed: bool) -> t
         counts = np.empty((len(buckets), 2), np.int64)
         for turn, found in enumerate(pool.map(merge, range(threads))):
             counts[turn::threads] = np.reshape(found, (-1, 2))
-    indices = np.concatenate(
+    indices = mapped.joined(
         [own.view(np.int32)[:kept] for own, kept in zip(buckets, counts[:, 0], strict=True)]
     )
-    arrays = np.ones(len(indices), np.float32), indices, indptr.cumsum(out=indptr)
+    ones = mapped.zeros(len(indices), np.float32)
+    ones.fill(1)
+    arrays = ones, indices, indptr.cumsum(out=indptr)
     return sp.csr_array(arrays, shape=(nodes, nodes)), int(counts[:, 1].sum()) // (2 - directed)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.data.graph import Graph
 from seesaw.data.memory import demands_of
 from seesaw.devices import memory_left_on
 from seesaw.engine.executors import Executor, Found, Then
 from seesaw.features.data import Data
-from seesaw.limits import present_bound, shortfall
+from seesaw.limits import shortfall
 from seesaw.method.base import Method, Step, Trained
 from seesaw.method.network import Decoder
 from seesaw.nn.settings import Architecture
@@ -96,8 +97,8 @@ class Trainer:
 
     def start_ahead(self, trials: Iterable[tuple[Method, Data, Supervision, int]]) -> None:
         """Say what `fit` will be asked for, so that a cluster can start on it."""
-        # With shards a trial has all the machines, and only this thread's arrays can be mapped.
-        if self.runtime.shards or present_bound().spills:
+        # With shards a trial has all the machines, and mapped files are this machine's alone.
+        if self.runtime.shards or mapped.spills():
             return
         unheard = self.unheard()
         self.executor.start_ahead(
@@ -128,7 +129,7 @@ def too_large(
         floats = decoder.estimate_memory(replace(data, attributes=None), outputs)
         needed, on_device = needed + _FLOAT * floats, max(on_device, floats)
     if (
-        present_bound().spills
+        mapped.spills()
         and method.streams(data)
         and (not supervision or supervision.is_batched_by_node)
     ):

@@ -13,9 +13,10 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from seesaw import mapped
 from seesaw.engine.executors import Executor, Found, Then
 from seesaw.engine.trainer import Trainer
-from seesaw.limits import memory_left, present_bound, reuse_freed_memory
+from seesaw.limits import memory_left, reuse_freed_memory
 from seesaw.notes import Note
 from seesaw.runtime import Progress, Runtime
 
@@ -32,7 +33,7 @@ def worker_count(runtime: Runtime) -> int:
     """Return how many trials the cores and the memory allow at once. A GPU takes one."""
     if multiprocessing.current_process().daemon:  # as in a pool; such a process may start no other
         return 1
-    if present_bound().spills:  # each process would hold a copy of the graph
+    if mapped.spills():  # each process would hold a copy of the graph
         return 1
     count = int(min(runtime.threads, _MOST_WORKERS, memory_left() / _BYTES_OF_A_WORKER - 1))
     return count if count > 1 and runtime.torch_device == "cpu" else 1

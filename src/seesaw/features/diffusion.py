@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array, Sparse
 from seesaw.features.neighbours import Neighbours
 from seesaw.features.structure import mean_operator
@@ -18,8 +19,8 @@ _RECENT = Recent()
 
 
 def averaging(adjacency: Sparse) -> Sparse | Callable[[Array], Array]:
-    """Return the `mean` for `diffuse`: a matrix, or a function if a cluster holds the edges."""
-    if edges_of(adjacency).is_whole:
+    """Return the `mean` for `diffuse`: a matrix, or a function if the edges must not be copied."""
+    if edges_of(adjacency).is_whole and not mapped.spills():
         return mean_operator(adjacency)
     return Neighbours(adjacency, Runtime(1)).means
 
@@ -28,24 +29,25 @@ def diffuse(
     mean: Sparse | Callable[[Array], Array], start: Array, spread: float, hops: int
 ) -> Array:
     """Return personalised PageRank from `start`. `mean` averages over a node's neighbours."""
-    values, restart = start, (1 - spread) * start
+    values, restart = start, mapped.by_rows(lambda rows: (1 - spread) * rows, start)
     average = mean if callable(mean) else partial(times, mean)
     for _ in range(hops if spread else 0):
-        values = spread * average(values) + restart
+        values = mapped.by_rows(lambda new, own: spread * new + own, average(values), restart)
     return values
 
 
 def placed(values: Array, rows: Array, nodes: int) -> Array:
     """Return the values in their nodes' rows, beside a column of ones that marks those rows."""
-    matrix = np.zeros((nodes, values.shape[1] + 1), np.float32)
-    matrix[rows] = np.column_stack([values, np.ones(len(rows))])
+    matrix = mapped.zeros((nodes, values.shape[1] + 1), np.float32)
+    matrix[rows, :-1], matrix[rows, -1] = values, 1
     return matrix
 
 
 def weighted_means(reached: Array, prior: Array, prior_weight: float) -> Array:
     """Turn `placed` rows that have spread into means, which are `prior` where none arrived."""
-    means: Array = (reached[:, :-1] + prior_weight * prior) / (reached[:, -1:] + prior_weight)
-    return means
+    return mapped.by_rows(
+        lambda rows: (rows[:, :-1] + prior_weight * prior) / (rows[:, -1:] + prior_weight), reached
+    )
 
 
 def out_of_fold(rows: Array, train: Array, count: int = _FOLDS) -> Iterator[tuple[Array, Array]]:

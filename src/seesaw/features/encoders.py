@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from seesaw import mapped
 from seesaw.arrays import Array, Matrix, as_csr, mean_and_deviation
 from seesaw.data.columns import plain_spelling
 
@@ -82,7 +83,7 @@ class Numbers:
         return encoder
 
     def transform(self, matrix: Array) -> Matrix:
-        out = np.empty((len(matrix), self.width + sum(self.flagged)), np.float32)
+        out = mapped.zeros((len(matrix), self.width + sum(self.flagged)), np.float32)
         for first in range(0, len(matrix), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             values = matrix[rows].astype(np.float64)
@@ -222,8 +223,8 @@ class Centred:
         }
 
     def transform(self, vectors: Array) -> Array:
-        centred: Array = vectors - np.array(self.centre, np.float32)
-        return centred / np.float32(self.length)
+        centre, length = np.array(self.centre, np.float32), np.float32(self.length)
+        return mapped.by_rows(lambda rows: (rows - centre) / length, vectors)
 
 
 Encoder: TypeAlias = Centred | Numbers | SparseNumbers | Categories | Tfidf

@@ -6,6 +6,7 @@ from operator import add
 import numpy as np
 import scipy.sparse as sp
 
+from seesaw import mapped
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, degrees, undirected
 from seesaw.kernels.jit import thread_count
 from seesaw.kernels.paths import count_paths
@@ -23,17 +24,22 @@ def degree_profile(adjacency: Sparse) -> Array:
     """
     degree = (edges := edges_of(adjacency)).degrees
     sums = reduce(add, edges.on_parts(_log_sums, degree))
+    strengths = (adjacency.sum(axis) for axis in (1, 0))
+    return mapped.by_rows(_profile, degree, sums, *strengths)
+
+
+def _profile(degree: Array, sums: Array, *strengths: Array) -> Array:
     own = np.log1p(degree)
     mean, square = sums.T / np.maximum(degree, 1)
     spread = np.sqrt(np.maximum(square - mean**2, 0))
-    strengths = [np.log1p(adjacency.sum(axis)) for axis in (1, 0)]
     bumps = np.exp(-4 * (own[:, None] - np.arange(0, 8, 0.5)) ** 2)
-    return np.column_stack([own, mean, spread, *strengths, bumps * (bumps > 1e-3)])
+    return np.column_stack([own, mean, spread, *np.log1p(strengths), bumps * (bumps > 1e-3)])
 
 
 def _log_sums(both_ways: Sparse, degree: Array) -> Array:
-    own = np.log1p(degree)
-    return np.asarray(both_ways.astype(bool).astype(np.float64) @ np.column_stack([own, own**2]))
+    logs = np.log1p(degree)[:, None] ** [1, 2]
+    rows = np.arange(both_ways.shape[0])
+    return mapped.by_rows(lambda own: both_ways[own[0] : own[-1] + 1].astype(bool) @ logs, rows)
 
 
 def degree_one_hot(adjacency: Sparse) -> Matrix:

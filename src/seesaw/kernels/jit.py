@@ -40,13 +40,5 @@ def parallel_kernel(function: Function) -> Function:
     return _compiled(function, parallel=numba.core.cpu.ParallelOptions(only_prange))
 
 
-def callback(function: Callable[..., Any], signature: str) -> Any:
-    """Compile a function that C code can call, at the result's `address`."""
-    try:
-        return numba.cfunc(signature, cache=True)(function)
-    except RuntimeError:  # as in `_compiled`
-        return numba.cfunc(signature)(function)
-
-
 def thread_count() -> int:
     return int(numba.get_num_threads())

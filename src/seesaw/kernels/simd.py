@@ -20,6 +20,7 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
+from seesaw import mapped
 from seesaw.arrays import Array
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -46,7 +47,7 @@ register_model(_Vector)(_VectorModel)
 
 def aligned_zeros(rows: int, columns: int) -> Array:
     """Return a float32 matrix of zeros that starts on a cache line, where loads are fastest."""
-    buffer = np.zeros(rows * columns + 16, np.float32)
+    buffer = mapped.zeros(rows * columns + 16, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + rows * columns].reshape(rows, columns)
 

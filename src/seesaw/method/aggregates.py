@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, row_blocks
+from seesaw import mapped
+from seesaw.arrays import Array, Matrix, row_blocks
 from seesaw.features.data import Data
 from seesaw.features.diffusion import out_of_fold, placed, weighted_means
 from seesaw.features.neighbours import Neighbours
@@ -25,6 +26,7 @@ from seesaw.method.pipeline import Pipeline
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import LABELS, Traits
 from seesaw.method.trees import Trees
+from seesaw.remote import RemoteRows
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.tasks.label_target import LabelSupervision
@@ -118,7 +120,8 @@ class NeighbourMeans(Featurizer):
         """Return the columns of every node, in blocks that are never joined whole."""
         own, labels, advance = inputs.data.attributes, inputs.labels, runtime.unheard().pace()
         assert own is not None
-        own = own @ plan["projection"] if "projection" in plan else own
+        if "projection" in plan:
+            own = _projected(own, plan["projection"])
         blocks = [own.toarray() if sp.issparse(own) else own]  # new data may have more zeros
         for hop in range(1, self.hops + 1):
             means = neighbours.means if hop < self.hops else neighbours.means_by_rows
@@ -128,6 +131,12 @@ class NeighbourMeans(Featurizer):
         if self.labels:
             blocks += _labels_around(neighbours, labels.train, labels.train_targets, plan["prior"])
         return blocks
+
+
+def _projected(matrix: Matrix, projection: Array) -> Matrix:
+    if not mapped.spills() or isinstance(matrix, RemoteRows):
+        return matrix @ projection
+    return mapped.by_rows(lambda rows: matrix[rows] @ projection, np.arange(matrix.shape[0]))
 
 
 def _labels_around(
@@ -152,7 +161,9 @@ def _out_of_fold(
     found = np.empty((len(sample), labels.outputs), np.float32)
     for is_asked, is_used in out_of_fold(sample, sample, count):
         others = np.delete(np.arange(len(targets)), sample[~is_used])
-        far = _labels_around(neighbours, labels.train[others], targets[others], prior)[1]
+        far = _labels_around(
+            neighbours, labels.train[others], mapped.taken(targets, others), prior
+        )[1]
         found[is_asked] = far[labels.train[sample[is_asked]]]
     return found
 

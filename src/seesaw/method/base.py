@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array, undirected
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
@@ -73,10 +74,12 @@ class Outputs:
 
 def centred(steps: list[Bundle]) -> Array:
     """Return the steps' vectors side by side, each set centred and scaled as in training."""
-    blocks = [step.arrays["vectors"] - step.arrays["centre"] for step in steps]
-    for block, step in zip(blocks, steps, strict=True):
-        block /= step.arrays["length"]
-    return np.hstack(blocks) if blocks[1:] else np.asarray(blocks[0])
+
+    def scaled(*blocks: Array) -> Array:
+        pairs = zip(blocks, (step.arrays for step in steps), strict=True)
+        return np.hstack([(block - own["centre"]) / own["length"] for block, own in pairs])
+
+    return mapped.by_rows(scaled, *(step.arrays["vectors"] for step in steps))
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class Method:
     learns_weights: ClassVar[bool] = (
         True  # otherwise its scores follow from the labels by a formula
     )
+    continues: ClassVar[bool] = False  # to learn more labels, it goes on from its earlier weights
     recomputed: ClassVar[tuple[str, ...]] = ("scores",)  # outputs that are not kept as weights
 
     name: str = field(default="", compare=False, kw_only=True, repr=False)
@@ -283,7 +287,9 @@ class Method:
                 return Bundle({**own.arrays, **found}, own.info)
             labels = supervision
             if earlier and supervision:
-                labels = replace(supervision, choices=earlier.weights[name].info.get("choices"))
+                before = earlier.weights[name]
+                start = before.arrays or None if method.continues else None
+                labels = replace(supervision, choices=before.info.get("choices"), start=start)
             step = method.fit_step(given, labels, seed, runner)
             kept = {key: a for key, a in step.arrays.items() if key not in method.recomputed}
             weights[name] = Bundle(
@@ -345,7 +351,12 @@ class Trained(Fitted):
     def relearning_seconds(self) -> float:
         """The time of the steps that need labels, which are all that other labels would change."""
         steps = (step.info for step in self.weights.values())
-        return float(sum(info.get("seconds", 0) for info in steps if not info.get("is_reusable")))
+        own = (info for info in steps if not info.get("is_reusable"))
+        return float(sum(info.get("seconds", 0) * info.get("share_to_go_on", 1) for info in own))
+
+    def without_weights(self) -> Self:
+        """Return it with only what validation chose, so that no training can go on from it."""
+        return replace(self, weights={n: Bundle({}, s.info) for n, s in self.weights.items()})
 
     def sharing(self, reused: "Trained | None") -> Self:
         """Return it with the very arrays of the steps that it kept, in place of copies of them."""

@@ -48,7 +48,10 @@ _MODULES = (
     "links.item_based",
     "links.als",
     "links.embeddings",
+    "links.habits",
+    "links.sasrec",
     "links.reranker",
+    "links.rule_trees",
     "links.history",
 )
 

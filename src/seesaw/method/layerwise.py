@@ -40,14 +40,14 @@ def vectors_by_layer(
         return SparseMatrix.of(own) if sp.issparse(own) else torch.as_tensor(own, device=device)
 
     def through(depth: int, layer: Any, values: Matrix) -> Array:
-        mapped = aligned_zeros(values.shape[0], layer.weight.shape[1])
-        for rows in row_blocks(*mapped.shape):
-            mapped[rows] = (rows_of(values, rows) @ layer.weight).cpu().numpy()
+        projected = aligned_zeros(values.shape[0], layer.weight.shape[1])
+        for rows in row_blocks(*projected.shape):
+            projected[rows] = (rows_of(values, rows) @ layer.weight).cpu().numpy()
         if is_gcn:
-            mapped *= outer
-        received = neighbours.sums(mapped)
+            projected *= outer
+        received = neighbours.sums(projected)
         for rows in row_blocks(*received.shape):
-            total = received[rows] + loop * mapped[rows] if is_gcn else received[rows]
+            total = received[rows] + loop * projected[rows] if is_gcn else received[rows]
             own, out = rows_of(values, rows), rows_of(total * outer[rows], slice(None)) + layer.bias
             if layer.own_weight is not None:
                 out += own @ layer.own_weight

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.method.closed_form import ClosedForm
@@ -34,7 +35,7 @@ class Majority(ClosedForm):
     def scorer(
         self, data: Data, supervision: LabelSupervision, prior: Array
     ) -> Callable[..., Array]:
-        return lambda: np.tile(prior, (data.nodes, 1))
+        return lambda: mapped.copied(np.broadcast_to(prior, (data.nodes, len(prior))))
 
 
 METHODS = (Majority(name="majority", summary="The commonest class, or the mean, for every node"),)

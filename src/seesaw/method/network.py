@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array, row_blocks
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
-from seesaw.limits import present_bound
 from seesaw.method.base import Method, Runner, Step, moved
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import LABELS, LINKS, Role, Traits
@@ -181,7 +181,7 @@ class Network(Method):
 
     def _predicts_by_layers(self, data: Data, runtime: Runtime) -> bool:
         is_large = data.adjacency.nnz > MOST_COPIED_EDGES or runtime.shards is not None
-        is_large |= present_bound().spills or not edges_of(data.adjacency).is_whole
+        is_large |= mapped.spills() or not edges_of(data.adjacency).is_whole
         return is_large and self._goes_by_layers and self.streams(data)
 
     def least_parameters(self, data: Data) -> int:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array, as_csr
 from seesaw.features.data import Data
 from seesaw.kernels.jit import thread_count
@@ -123,7 +124,8 @@ class Pipeline(Method):
         """Return the scores of every example. Pairs have none until they are asked for."""
         if self.traits.predicts == LINKS or inputs.supervision is None:
             return {}
-        scores = np.tile(weights.arrays["prior"], (inputs.data.num_examples, 1))
+        prior = weights.arrays["prior"]
+        scores = mapped.copied(np.broadcast_to(prior, (inputs.data.num_examples, len(prior))))
         with runtime.limit_threads():
             plan = weights.group("plan")
             for rows, matrix in _joined(every or self.featurizer.transform(plan, inputs, runtime)):

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.features.diffusion import averaging, diffuse, placed, weighted_means
@@ -42,13 +43,16 @@ class Smoothing(ClosedForm):
     ) -> Callable[..., Array]:
         mean, base = averaging(data.adjacency), np.asarray(data.attributes)
         train, targets = supervision.train, supervision.train_targets
-        errors = diffuse(mean, placed(targets - base[train], train, data.nodes), 0.8, self.hops)
+        errors = mapped.by_rows(lambda own, rows: own - base[rows], targets, train)
+        errors = diffuse(mean, placed(errors, train, data.nodes), 0.8, self.hops)
         correction = weighted_means(errors, np.zeros_like(prior), 0.02)
 
         def smoothed(correct: float, spread: float) -> Array:
-            start = base + correct * correction
+            start = mapped.by_rows(lambda own, more: own + correct * more, base, correction)
             start[train] = targets
-            return supervision.target.repaired(diffuse(mean, start, spread, self.hops))
+            return mapped.by_rows(
+                supervision.target.repaired, diffuse(mean, start, spread, self.hops)
+            )
 
         return smoothed
 

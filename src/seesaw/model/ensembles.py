@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.method.base import Method, Trained
 from seesaw.method.fitted import Archive, Fitted, Inputs
@@ -36,11 +37,15 @@ class Member(Fitted):
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> Predictor:
         predictors = [seed.predict(inputs, runtime) for seed in self.seeds]
-        if not predictors[1:]:
-            return lambda examples: self.calibration.apply(predictors[0](examples))
-        return lambda examples: self.calibration.apply(
-            np.mean([p(examples) for p in predictors], axis=0)
-        )
+        return lambda examples: self.calibrated(*(each(examples) for each in predictors))
+
+    def calibrated(self, *seeds: Array) -> Array:
+        """Return the calibrated mean of these seeds' scores."""
+
+        def calibrate(*own: Array) -> Array:
+            return self.calibration.apply(np.mean(own, axis=0) if own[1:] else own[0])
+
+        return mapped.by_rows(calibrate, *seeds)
 
     def embed(self, inputs: Inputs, runtime: Runtime) -> Array:
         return self.seeds[0].embed(inputs, runtime)
@@ -100,7 +105,9 @@ class Blend(Fitted):
         if not others:
             return first
         weights = [member.weight for member in self.predicting]
-        return self.calibration.apply(self.calibration.mean(scores, weights))
+        return mapped.by_rows(
+            lambda *own: self.calibration.apply(self.calibration.mean([*own], weights)), *scores
+        )
 
     def shifted(self, shift: float) -> Self:
         """Return the blend whose last calibration moves the log-odds by so much more."""
@@ -119,7 +126,7 @@ class Blend(Fitted):
     def of_means(self, means: list[Array]) -> Array:
         """Blend the `predicting` members, given each one's mean scores before its calibration."""
         pairs = zip(self.predicting, means, strict=True)
-        return self.combine(member.calibration.apply(scores) for member, scores in pairs)
+        return self.combine(member.calibrated(scores) for member, scores in pairs)
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> Predictor:
         predictors = [member.predict(inputs, runtime) for member in self.predicting]

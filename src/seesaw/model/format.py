@@ -25,6 +25,7 @@ from seesaw.method.featurizer import Featurizer
 from seesaw.method.finetuning import FineTuned
 from seesaw.method.history import HistoryFeatures
 from seesaw.method.linear import Linear
+from seesaw.method.links.habits import OwnHistory
 from seesaw.method.links.heuristics import Heuristic
 from seesaw.method.links.history import PairFeatures
 from seesaw.method.links.pair_trees import PairTrees
@@ -79,6 +80,7 @@ _CLASSES: dict[str, type] = {
     "tuned-encoder": TunedEncoder,
     "Student": Student,
     "PathTrees": PathTrees,
+    "OwnHistory": OwnHistory,
     "TableRule": TableRule,
     "EdgeRule": EdgeRule,
     "OnRows": OnRows,

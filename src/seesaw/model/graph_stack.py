@@ -1,7 +1,7 @@
-"""A second level, which corrects an example's scores by its neighbours' labels and scores.
+"""The second level that a model may hold in format 2. None is fitted any more.
 
-In a log, an example's neighbours are the earlier examples at its ends, and the level reads how far
-the first level was wrong about them.
+It corrects an example's scores by its neighbours' labels and scores. In a log, it reads how far the
+first level was wrong about the earlier examples at the same ends.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _SHRINKAGE = 0.05  # of a mean towards the prior, so that its logarithm stays bo
 _USUAL_LOG_DEGREE = 2.0
 
 
-def is_log(data: Data) -> bool:
+def _is_log(data: Data) -> bool:
     """Return whether the examples are edges, or nodes that may see only what came before them."""
     return data.view is not None and (data.view.is_timed or data.view.level == "edges")
 
@@ -36,19 +36,11 @@ class Surroundings:
     terms: Array  # nodes x outputs x terms: evidence for each output, weighed alike for all
     around: Array  # the neighbours' mean and a constant, or in a log no columns
 
-    def __getitem__(self, rows: Array) -> "Surroundings":
-        return Surroundings(self.own[rows], self.terms[rows], self.around[rows])
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> "Surroundings":
-        columns = zip(*((part.own, part.terms, part.around) for part in parts), strict=True)
-        return Surroundings(*map(np.concatenate, columns))
-
     @classmethod
     def of(
         cls, scores: Array, data: Data, labels: LabelSupervision, prior: Array
     ) -> "Surroundings":
-        if data.view is None or not is_log(data):
+        if data.view is None or not _is_log(data):
             return cls._of_nodes(scores, data.adjacency, labels, prior)
         if (known := data.view.labels) is None:
             known = np.full(scores.shape, np.nan, np.float32)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
 from seesaw.data.examples.base import Examples, SavedExamples
@@ -144,7 +145,9 @@ class Serving:
 
     def embedding(self) -> tuple[list[str], Array]:
         """Return the ids and their vectors, in the user's order."""
-        return [self.ids[row] for row in self.given_order], self._vectors()[self.given_order]
+        return [self.ids[row] for row in self.given_order], mapped.taken(
+            self._vectors(), self.given_order
+        )
 
     def _vectors(self) -> Array:
         blend = self.model.blend

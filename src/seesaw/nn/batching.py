@@ -11,10 +11,10 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from seesaw import mapped
 from seesaw.arrays import Array, Matrix, Sparse, row_of_entries
 from seesaw.kernels.sampling import induced_subgraph, sample_neighbours
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
-from seesaw.limits import present_bound
 from seesaw.nn.edges import Messages
 from seesaw.nn.operations import SparseMatrix, draw_seed, take_rows
 from seesaw.nn.relations import Relation, TypedMessages
@@ -178,7 +178,7 @@ class Neighbours(FullGraph):
     _waiting: list[Array] | None = None
 
     def validation_batches(self, nodes: Array) -> Callable[[], Iterable[Batch]]:
-        if self.adjacency.nnz <= MOST_COPIED_EDGES and not present_bound().spills:
+        if self.adjacency.nnz <= MOST_COPIED_EDGES and not mapped.spills():
             return super().validation_batches(nodes)
         return self._sampled_batches(nodes)  # a few nodes of a large graph reach nearly all of it
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.nn import settings
 from seesaw.nn.batching import FullGraph
@@ -77,7 +77,7 @@ def gathered(
             return own
         for name, rows in own.items():
             if not first:
-                outputs[name] = np.empty((nodes, rows.shape[1]), rows.dtype)
+                outputs[name] = mapped.zeros((nodes, rows.shape[1]), rows.dtype)
             outputs[name][first : first + len(rows)] = rows
         first += len(vectors)
     return outputs

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from safetensors import SafetensorError, safe_open
 
+from seesaw import mapped
 from seesaw.arrays import Array, Matrix
 from seesaw.store.files import atomic
 from seesaw.store.keys import content_key
@@ -69,7 +70,7 @@ def _arrays_in(path: Path) -> dict[str, Array]:
         for name, entry in sorted(header.items()):
             kind = entry["dtype"]
             kind = "?" if kind == "BOOL" else f"<{kind[0].lower()}{int(kind[1:]) // 8}"
-            arrays[name] = np.empty(entry["shape"], kind)
+            arrays[name] = mapped.zeros(tuple(entry["shape"]), kind)
             file.seek(start + entry["data_offsets"][0])
             file.readinto(arrays[name].reshape(-1).view(np.uint8).data)
     return arrays

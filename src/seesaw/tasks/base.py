@@ -7,7 +7,7 @@ and is saved with a model.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
@@ -39,6 +39,8 @@ class Question:
     predicts: str = "labels"  # or "links", or "edge labels"
     relation: str | None = None  # the one type of link to predict
     negatives: Any = None  # the user's own pairs to tell links from
+    holdout: str | None = None  # "last" tests on each source's last link
+    repeats: bool | None = None  # whether a list may hold what its source already has
     flattens: bool = False  # links are asked as in the papers, without direction, types or time
     policy: DecisionPolicy = field(default_factory=DecisionPolicy)
     keep: tuple[str, ...] = ()  # columns that are inputs, though they seem to be filled in later
@@ -151,6 +153,10 @@ class Task(ABC):
         """Return what a sum of these models is judged on, given their `scores`."""
         raise NotImplementedError
 
+    def unsampled(self) -> Self | None:
+        """Return the task with all its test examples, if trials are scored on a sample of them."""
+        return None
+
     def by_chance(self, part: str) -> Array | None:
         """Return the scores that a guess expects, if shuffling the truth does not give them."""
         return None
@@ -172,9 +178,6 @@ class Task(ABC):
     def adjacency_for(self, supervision: Supervision) -> Sparse:
         """Return the edges that a model may read when it is trained again on this supervision."""
         return self.examples.adjacency_until(None)
-
-    def with_target(self, target: Target) -> Self:
-        return replace(self, target=target)
 
     def delivered_target(self, *, has_learned_all: bool) -> Target:
         return self.target
@@ -229,7 +232,7 @@ class Task(ABC):
 
         Such folds only choose the blend, as between them they have not learned the latest labels.
         """
-        return False
+        return self.until is not None
 
     @property
     def is_test_drawn(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError, a_few
 from seesaw.limits import MOST_CLASSES
@@ -34,9 +35,10 @@ class ClassTarget(LabelTarget):
         return scores.clip(1e-6, 1)
 
     def table(self, scores: Array) -> pl.DataFrame:
-        scores = np.asarray(scores, np.float32)
+        scores = mapped.by_rows(lambda rows: rows.astype(np.float32, copy=False), scores)
         # Polars takes these as they are, so they may stay in a mapped file.
-        columns = dict(zip((f"p_{name}" for name in self.classes), scores.T.copy(), strict=True))
+        names = (f"p_{name}" for name in self.classes)
+        columns = dict(zip(names, map(mapped.copied, scores.T), strict=True))
         table = pl.DataFrame({"prediction": self.named(scores), **columns})
         return table.with_columns(set=self.listed(self._sets(scores))) if self.coverage else table
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text, plain_spelling
 from seesaw.data.examples.base import Examples
@@ -46,7 +47,9 @@ class Multiclass(ClassTarget):
         return {"objective": "multiclass", "num_class": self.outputs}
 
     def encode(self, truth: Array) -> Array:
-        return np.asarray(truth[:, None] == np.arange(self.outputs), np.float32)
+        return mapped.by_rows(
+            lambda own: np.float32(own[:, None] == np.arange(self.outputs)), truth
+        )
 
     def nearness(self, scores: Array, labels: Array) -> float:
         return float(scores[np.arange(len(scores)), labels].mean())
@@ -57,9 +60,6 @@ class Multiclass(ClassTarget):
 
     def from_margins(self, margins: Array) -> Array:
         return np.asarray(softmax(margins, axis=1))
-
-    def deviance(self, margins: Array, targets: Array) -> float:
-        return float(-(targets * log_softmax(margins, axis=1)).sum())
 
     def repaired(self, scores: Array) -> Array:
         scores = super().repaired(scores)

@@ -90,10 +90,6 @@ class LabelTarget(Target):
     def from_margins(self, margins: Array) -> Array:
         return margins
 
-    def deviance(self, margins: Array, targets: Array) -> float:
-        """Return the summed loss, whose gradient is `from_margins(margins) - targets`."""
-        return float(np.square(margins - targets).sum() / 2)
-
     def repaired(self, scores: Array) -> Array:
         """Return the nearest valid scores, after arithmetic that may have left their range."""
         return scores

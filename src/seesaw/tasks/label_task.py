@@ -3,11 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from seesaw import mapped
 from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.columns import as_text
 from seesaw.data.examples.base import Examples
@@ -197,10 +199,6 @@ class LabelTask(Task):
         ]
 
     @property
-    def folds_follow_time(self) -> bool:
-        return self.times is not None
-
-    @property
     def is_test_drawn(self) -> bool:
         return self.is_drawn and bool(len(self.test))
 
@@ -366,7 +364,7 @@ class LabelTask(Task):
         edges = np.column_stack([sources, adjacency.indices[entries]])
         return {
             "asked": self.target.asked_rows(self.examples.table),
-            "scores": scores.astype(np.float32),
+            "scores": mapped.copied(scores, np.float32),
             "parts": self._part_numbers,
             "train": supervision.train,
             "train_labels": supervision.train_labels,
@@ -391,9 +389,10 @@ class LabelTask(Task):
         parts = self._parts
         nodes = np.concatenate(list(parts.values()))
         names = np.repeat(list(parts), list(map(len, parts.values())))
-        doubt = self._doubt(scores, nodes)
+        doubt = mapped.by_rows(partial(self._doubt, scores), nodes)
         # The kinds take turns, or the mistakes of a common class would hide those of a rare one.
-        wrong = pl.DataFrame({"doubt": doubt, "kind": self._kinds_of_mistake(scores, nodes)})
+        kinds = mapped.by_rows(partial(self._kinds_of_mistake, scores), nodes)
+        wrong = pl.DataFrame({"doubt": doubt, "kind": kinds})
         wrong = wrong.with_row_index().filter(pl.col("doubt") > 0)
         turn = pl.col("doubt").rank("ordinal", descending=True).over("kind")
         wrong = wrong.sort(turn, -pl.col("doubt"), "index").head(_MOST_MISTAKES)

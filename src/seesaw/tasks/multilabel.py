@@ -48,9 +48,6 @@ class Memberships(ClassTarget):
     def from_margins(self, margins: Array) -> Array:
         return np.asarray(expit(margins))
 
-    def deviance(self, margins: Array, targets: Array) -> float:
-        return float((np.logaddexp(0, margins) - targets * margins).sum())
-
     def perfect_scores(self, column: pl.Series, unlabelled: tuple[str, ...]) -> Array:
         matrix = _memberships(as_lists(column), self.classes)
         return np.where(matrix.any(axis=1, keepdims=True), matrix, np.nan)

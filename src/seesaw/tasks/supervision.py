@@ -33,6 +33,8 @@ class Supervision(ABC):
     train: Array
     # What validation chose in an earlier training, so that it is not asked again.
     choices: dict[str, Any] | None = field(default=None, kw_only=True)
+    # That training's weights, for a method that `continues`, if it knew nothing that this doesn't.
+    start: dict[str, Array] | None = field(default=None, kw_only=True)
 
     @property
     def outputs(self) -> int:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
@@ -44,9 +45,14 @@ def assembled(
     records = _node_records(source, tables, numbered, options)
     log.notes.extend(note for each in records for note in each.table.notes)
     ids = joined_ids(records, len(tables), numbered, log, drop_unlisted=options.drop_unlisted)
-    ends = numbered.ends if ids is numbered.ids else rows_of(numbered.ids, ids)[numbered.ends]
+    ends = (
+        numbered.ends
+        if ids is numbered.ids
+        else mapped.taken(rows_of(numbered.ids, ids), numbered.ends)
+    )
     graph = _linked(ids, ends, edges.weights, source, options, merges=merges)
     graph = replace(graph, reading=options.recorded(edges.reading), evident_time=edges.time)
+    graph = replace(graph, evident_position=edges.position)
     return Assembled(_completed(graph, ids, source, edges, records, options), ends)
 
 
@@ -125,7 +131,11 @@ def _linked(
     if ends.min() < 0:
         kept = ends.min(axis=1) >= 0
         log.notes.extend(merging_notes({"dropped-edges": int(np.sum(~kept))}, is_weighted=False))
-        ends, weights = ends[kept], None if weights is None else weights[kept]
+        rows = np.flatnonzero(kept)
+        ends, weights = (
+            mapped.taken(ends, rows),
+            None if weights is None else mapped.taken(weights, rows),
+        )
         arrows = None if arrows is None else arrows[kept]
     sides = Numbered(ids, ends).sides()
     if arrows is not None and directed and len(back := np.flatnonzero(~arrows)):

@@ -18,9 +18,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.data.io.delimited import parse_rows
 from seesaw.data.io.files import MEMORY_PER_BYTE, File
@@ -82,7 +82,9 @@ class LongFile:
 
     def numbers(self, table: RawTable, column: str) -> Array:
         """Return a numeric column of the whole file. Call `ends` first, which checks the rows."""
-        return np.concatenate([as_numbers(frame[column], None) for frame in self.frames(table)])
+        return mapped.joined(
+            [as_numbers(frame[column], None).to_numpy() for frame in self.frames(table)]
+        )
 
 
 @dataclass(frozen=True)

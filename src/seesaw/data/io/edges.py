@@ -20,6 +20,7 @@ from seesaw.data.reading import Reading
 from seesaw.errors import a_few, counted
 from seesaw.notes import Message
 
+_POSITION = re.compile(r"(?i)(position|pos|order|seq|sequence|turn)([ _]?(no|number|index))?")
 _FEW_EDGES = _FEW_NODES = 20
 _WEIGHT_RANGE = 1e-30, 1e30  # sums of these stay within float32
 
@@ -31,6 +32,12 @@ class EdgeRecords:
     columns: list[str]
     reading: Reading  # of the ends and the weights
     time: str | None = None  # another column that evidently holds the edges' times
+
+    @property
+    def position(self) -> str | None:
+        """The column, if any, that is named for an edge's place in its source's sequence."""
+        used = self.reading.source, self.reading.target, self.reading.weight
+        return next((c for c in self.columns if c not in used and _POSITION.fullmatch(c)), None)
 
 
 def read_edges(

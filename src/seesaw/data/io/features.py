@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from seesaw import mapped
 from seesaw.arrays import Matrix, compact
 from seesaw.data.columns import as_text
 from seesaw.data.io.documents import Document, read_document
@@ -74,7 +75,9 @@ def _features(source: Any, encoding: str | None = None) -> Features:
     if not isinstance(source, str | os.PathLike):
         return Features(source)
     if (path := Path(source).expanduser()).suffix.lower() == ".npy" and path.is_file():
-        return Features(np.array(np.load(path, mmap_mode="r")))  # mapping checks its length first
+        return Features(
+            mapped.copied(np.atleast_1d(np.load(path, mmap_mode="r")), np.float32)
+        )  # mapping checks its length first
     file = File.open(source, encoding)
     if file.ends_in(".mtx"):
         return Features(read_matrix_market(file))

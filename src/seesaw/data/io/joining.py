@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from seesaw import mapped
 from seesaw.arrays import Matrix, compact
 from seesaw.data.columns import as_text, rows_of
 from seesaw.data.io.features import Features
@@ -122,4 +123,6 @@ def joined_features(
         return matrix
     if sp.issparse(matrix):
         return compact(sp.vstack([matrix, sp.csr_array((1, width))], "csr")[rows])
-    return np.where(rows[:, None] < 0, np.float32(np.nan), matrix[rows])
+    return mapped.by_rows(
+        lambda own: np.where(own[:, None] < 0, np.float32(np.nan), matrix[own]), rows
+    )

@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import polars as pl
 
+from seesaw import mapped
 from seesaw.arrays import Array, row_blocks
 from seesaw.data.columns import rows_of
 from seesaw.data.merging import MANY_EDGES
@@ -85,7 +86,7 @@ def number_lines(
     """
     from seesaw.kernels.numbering import Vocabulary, move_slots, number_cells
 
-    sides, ends, filled = np.full(width, -1), np.empty(2 * int(lines), np.int32), 0
+    sides, ends, filled = np.full(width, -1), mapped.zeros(2 * int(lines), np.int32), 0
     sides[list(columns)] = 0, 1
     slots, words, used = (np.zeros(2, np.uint64) for _ in range(3))
     # The next piece is read and checked while the kernel numbers this one.
@@ -95,7 +96,7 @@ def number_lines(
         while piece := ahead.result():
             ahead, (words_at, count) = reader.submit(next, prepared, None), piece
             if 3 * (cells := int(used[0]) + count) > len(slots):
-                slots, old = np.zeros(2 << (3 * cells // 2).bit_length(), np.uint64), slots
+                slots, old = mapped.zeros(2 << (3 * cells // 2).bit_length(), np.uint64), slots
                 move_slots(old, slots)
             words = _with_room(words, int(used[1]), count + len(words_at) // 8)
             ends, known = _with_room(ends, filled, count), Vocabulary(slots, words, used)
@@ -120,6 +121,6 @@ def _prepared(piece: bytes) -> tuple[Array, int]:
 def _with_room(array: Array, filled: int, more: int) -> Array:
     if filled + more <= len(array):
         return array
-    larger = np.empty(2 * (filled + more), array.dtype)
+    larger = mapped.zeros(2 * (filled + more), array.dtype)
     larger[:filled] = array[:filled]
     return larger

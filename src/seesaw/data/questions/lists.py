@@ -9,7 +9,8 @@ from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import as_text
 from seesaw.data.events import places_within
 from seesaw.data.examples.rows import RowExamples
-from seesaw.data.questions.candidates import OWN_HISTORY, POPULARITY, Choices
+from seesaw.data.pair_history import OWN_HISTORY, POPULARITY
+from seesaw.data.questions.candidates import Choices
 from seesaw.data.questions.forecast import Forecast
 from seesaw.data.questions.lags import ForecastExamples
 from seesaw.errors import SeesawError

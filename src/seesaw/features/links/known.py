@@ -74,6 +74,7 @@ class Links:
     asked: Array  # the relations that are predicted; the others are only read
     is_symmetric: bool
     is_timed: bool = False  # each pair has a cutoff, and may see only the records before it
+    has_repeats: bool = False  # a list may hold what its source already has
     # From when each node's attributes are known: never, if it has none. None if no node has any.
     known_at: Array | None = None
     _memo: dict[tuple[int, int], Array] = field(default_factory=dict, compare=False, repr=False)
@@ -108,7 +109,7 @@ class Links:
             else self.known_at <= times.max(initial=ALWAYS)
         )
 
-    def __getitem__(self, rows: Array) -> Self:
+    def __getitem__(self, rows: Array | slice) -> Self:
         values = None if self.values is None else self.values[rows]
         return replace(self, records=self.records[rows], values=values)
 
@@ -152,6 +153,21 @@ class Links:
     def holds(self, pairs: Pairs) -> Array:
         codes = self.codes(pairs)
         return np.asarray(self._sorted_codes[np.searchsorted(self._sorted_codes, codes)] == codes)
+
+    def is_new(self, pairs: Pairs) -> Array:
+        """Return whether each pair may be suggested, given these links."""
+        return np.ones(len(pairs), bool) if self.has_repeats else ~self.holds(pairs)
+
+    def turns_from_the_end(self) -> Array:
+        """Return for each record how many later times its source has in an asked relation."""
+        times, sources = self.records.times, self.records.ends[:, SOURCE]
+        assert times is not None
+        ranks = np.unique(times, return_inverse=True)[1]
+        width = int(ranks.max(initial=0)) + 1
+        keys = sources * width + ranks
+        own = np.unique(keys[np.isin(self.records.relations, self.asked) & (times > ALWAYS)])
+        ends = np.searchsorted(own, (sources + 1) * width)
+        return np.asarray(ends - np.searchsorted(own, keys, "right"))
 
     def both_ways(self) -> Self:
         """Return the links, with each record also turned round if they are symmetric."""

@@ -103,7 +103,8 @@ def new_links_of(links: Links, relation: int, side: int) -> Callable[..., None]:
     others = links.places(relation, 1 - side)
 
     def strike_known(block: Array, anchors: Array) -> None:
-        block[known[own[anchors]].nonzero()] = -np.inf
+        if not links.has_repeats:
+            block[known[own[anchors]].nonzero()] = -np.inf
         if not links.has_loops[relation]:
             rows = np.flatnonzero(others[anchors] >= 0)
             block[rows, others[anchors[rows]]] = -np.inf

@@ -8,12 +8,14 @@ from seesaw.features.links.known import Links
 from seesaw.method.base import Method
 from seesaw.method.featurizer import Featurizer
 from seesaw.method.history import HistoryFeatures
+from seesaw.method.links.habits import OwnHistory
 from seesaw.method.links.heuristics import Heuristic
 from seesaw.method.links.history import HistoryRule, PairFeatures
 from seesaw.method.links.pair_trees import PairTrees
 from seesaw.method.links.path_trees import PATH_TREES
 from seesaw.method.paths import PathFeatures
 from seesaw.method.pipeline import Pipeline
+from seesaw.method.rules import TableRule
 from seesaw.method.traits import LINKS
 from seesaw.method.trees import Trees
 from seesaw.settings import names_of
@@ -21,7 +23,8 @@ from seesaw.settings import names_of
 
 def predicts_links(method: Method) -> bool:
     """Return whether the method, or a form of it, predicts links of some graph."""
-    return LINKS[0] in method.traits.predicts or _form_for_links(method) is not None
+    is_habit = method == TableRule("own-history")
+    return is_habit or LINKS[0] in method.traits.predicts or _form_for_links(method) is not None
 
 
 @singledispatch
@@ -66,6 +69,11 @@ def _(method: Heuristic, links: Links) -> Method:
 def _(method: PairTrees, links: Links) -> Method:
     settings = _settings(method) | {"likeness": True}
     return method if links.is_unordered else _path_trees(method, settings)
+
+
+@for_links.register
+def _(method: TableRule, links: Links) -> Method:
+    return OwnHistory(name=method.name) if method.rule == "own-history" else method
 
 
 def _path_trees(method: Method, settings: dict[str, Any]) -> Method:

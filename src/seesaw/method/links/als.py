@@ -8,11 +8,19 @@ from seesaw.arrays import Array, Sparse, as_csr
 from seesaw.features.data import Data
 from seesaw.features.links.factors import Factors
 from seesaw.features.links.interactions import interactions
-from seesaw.features.links.known import SOURCE, TARGET, Links
+from seesaw.features.links.known import TARGET, Links
 from seesaw.kernels.least_squares import solve_rows
 from seesaw.kernels.products import even_cuts
 from seesaw.method.fitted import Inputs
-from seesaw.method.links.base import AUTO, Recommender, climbed, links_of, needs_one_relation
+from seesaw.method.links.base import (
+    AUTO,
+    Recommender,
+    climbed,
+    links_of,
+    needs_one_relation,
+    rows_for,
+    vectors_of,
+)
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
@@ -118,11 +126,7 @@ class Als(Recommender):
         return np.asarray(out @ back.T)
 
     def _outputs(self, links: Links, matrix: Sparse, targets: Array) -> dict[str, Array]:
-        sources, relation = self._solved(matrix, targets), int(links.asked[0])
-        vectors = np.zeros((links.nodes, self.dim), np.float32)
-        vectors[links.candidates(relation, SOURCE)] = sources
-        vectors[links.candidates(relation, TARGET)] += targets
-        return {"sources": sources, "targets": targets, "vectors": vectors}
+        return vectors_of(links, self._solved(matrix, targets), targets)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         penalty, alpha = weights.arrays["settings"].tolist()
@@ -134,8 +138,7 @@ class Als(Recommender):
         links = links_of(inputs.supervision)
         matrix, rows = self._matrix(links), links.candidates(int(links.asked[0]), TARGET)
         rows = rows if inputs.origin is None else inputs.origin[rows]
-        places = np.searchsorted(arrays["rows"], rows).clip(max=len(arrays["rows"]) - 1)
-        targets = arrays["weights"][places] * (arrays["rows"][places] == rows)[:, None]
+        targets = rows_for(rows, arrays["rows"], arrays["weights"])
         with runtime.limit_threads():
             if len(new := np.flatnonzero(~targets.any(axis=1) & (matrix.sum(axis=0) > 0))):
                 targets[new] = self._solved(

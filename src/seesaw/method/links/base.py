@@ -36,6 +36,7 @@ _ATTRIBUTE_WIDTH = 48
 _MOST_STEPS = 4
 _TIE_BREAK = 1e-4  # for the most popular target, so that a source with no links gets those
 _HIDDEN = 0.15  # of the links, in one fold
+_LAST_TURNS = 8
 _LATEST_CUTS = np.arange(0.85, 0.3, -0.05)
 
 
@@ -58,9 +59,18 @@ def projected(data: Data, arrays: dict[str, Array]) -> Array | None:
     return np.asarray(data.attributes @ arrays["projection"], np.float32)
 
 
-def fold_count(supervision: LinkSupervision) -> int:
-    is_drawn = supervision.holds_out == "random" or supervision.links.records.times is None
-    return int(1 / _HIDDEN) if is_drawn else len(_LATEST_CUTS)
+def vectors_of(links: Links, sources: Array, targets: Array) -> dict[str, Array]:
+    """Return the outputs of a model with a vector for each candidate of the asked relation."""
+    vectors, relation = np.zeros((links.nodes, sources.shape[1]), np.float32), int(links.asked[0])
+    vectors[links.candidates(relation, SOURCE)] = sources
+    vectors[links.candidates(relation, TARGET)] += targets
+    return {"sources": sources, "targets": targets, "vectors": vectors}
+
+
+def rows_for(nodes: Array, known: Array, table: Array) -> Array:
+    """Return these nodes' rows of a table of the sorted `known` ones, and zeros for any other."""
+    places = np.searchsorted(known, nodes).clip(max=len(known) - 1)
+    return np.asarray(table[places] * (known[places] == nodes)[:, None])
 
 
 def folds(
@@ -73,6 +83,13 @@ def folds(
         distinct, which = np.unique(links.codes(records), return_inverse=True)
         turns = (rng.permutation(len(distinct))[which] / (share * len(distinct))).astype(int)
         cuts = [((turns != turn) | ~is_asked, turns == turn) for turn in range(int(1 / share))]
+    elif supervision.holds_out == "last":
+        turns, sources = links.turns_from_the_end(), records.ends[:, SOURCE]
+        has_more = [np.isin(sources, sources[turns > turn]) for turn in range(_LAST_TURNS)]
+        cuts = [
+            ((turns > turn) | ~own | ~is_asked, (turns == turn) & own)
+            for turn, own in enumerate(has_more)
+        ]
     else:
         places = _places_in_time(
             records, is_asked, of_each=supervision.holds_out == "latest of each"
@@ -80,7 +97,7 @@ def folds(
         cuts = [(places < cut, (places >= cut) & (places < cut + _HIDDEN)) for cut in _LATEST_CUTS]
     for stays, is_hidden in cuts:
         rest, hidden = links[stays], links[is_hidden & is_asked]
-        if len(rest.records) and len((hidden := hidden[~rest.holds(hidden.records)]).records):
+        if len(rest.records) and len((hidden := hidden[rest.is_new(hidden.records)]).records):
             yield rest, hidden
 
 
@@ -168,3 +185,7 @@ class Recommender(Method):
 
 def needs_one_relation(links: Links) -> str | None:
     return "it learns one relation, and several are asked" if len(links.asked) > 1 else None
+
+
+def needs_times(links: Links) -> str | None:
+    return "the edges have no times" if links.records.times is None else None

@@ -22,7 +22,7 @@ from seesaw.method.base import Method
 from seesaw.method.featurizer import FeaturePlan, TrainingSet
 from seesaw.method.fitted import Inputs
 from seesaw.method.history import HistoryFeatures
-from seesaw.method.links.base import attribute_projection, links_of, projected
+from seesaw.method.links.base import attribute_projection, links_of, needs_times, projected
 from seesaw.method.traits import LINKS, Role, Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
@@ -48,10 +48,6 @@ _ROWS_AT_ONCE = 1 << 15
 _TWO_CLASSES = Binary(classes=["no", "yes"])
 
 
-def _needs_times(links: Links) -> str | None:
-    return "the edges have no times" if links.records.times is None else None
-
-
 @dataclass(frozen=True)
 class HistoryRule(Method):
     """A simple rule, as of each pair's cutoff.
@@ -70,7 +66,7 @@ class HistoryRule(Method):
         return replace(_READS_HISTORY, role=Role.RULE, ignores_weights=True)
 
     def unfit_for(self, links: Links) -> str | None:
-        return _needs_times(links)
+        return needs_times(links)
 
     def train(
         self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime

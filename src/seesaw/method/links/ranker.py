@@ -16,6 +16,7 @@ from seesaw.store.bundles import Bundle
 from seesaw.tasks.links.supervision import LinkSupervision
 
 _MARGIN = 1.0  # below the score of no evidence, after which a list need not ask the later trees
+_GOING_ON = 0.3  # of the first training's time
 _HELD_OUT = 7  # one in so many groups decides when to stop
 
 
@@ -49,6 +50,9 @@ class LinkRanker(Boosting):
         self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
         plan, choices = self.plan(data, supervision, seed, runtime), supervision.choices
+        if start := supervision.start:  # the trees hold, and only what they read is made anew
+            facts = {"choices": choices, "parameters": (choices or {})["parameters"]}
+            return Bundle(start | plan.arrays, facts | {"cut_short": False})
         parts = list(self.training_pairs(data, supervision, plan, seed, runtime))
         if not parts:
             raise _too_few()
@@ -72,6 +76,8 @@ class LinkRanker(Boosting):
         kept = (name for name in plan.arrays if name not in self.recomputed)
         facts["parameters"] += sum(plan.arrays[n].size for n in kept if not n.startswith("names/"))
         facts["choices"] = {"rounds": facts["rounds"], **plan.info.get("choices", {})}
+        if self.continues:
+            facts["choices"]["parameters"], facts["share_to_go_on"] = facts["parameters"], _GOING_ON
         facts["cut_short"] |= bool(plan.info.get("choices")) and runtime.is_late
         floor = np.log(np.average(truth, weights=weights.astype(float))) - _MARGIN
         return Bundle(plan.arrays | {"trees": model, "floor": np.array([floor])}, facts)

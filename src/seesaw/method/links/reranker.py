@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, Sparse
 from seesaw.features.data import Data
-from seesaw.features.links.factors import Factors, scaled, sizes, strike, take_best
-from seesaw.features.links.interactions import faded, interactions, known_attributes, trend
+from seesaw.features.links.factors import sizes
 from seesaw.features.links.known import SOURCE, TARGET, Links
-from seesaw.features.links.scorers import by_relation, in_blocks, new_links_of
+from seesaw.features.links.scorers import by_relation, in_blocks
 from seesaw.features.named import Names
 from seesaw.kernels.jit import thread_count
 from seesaw.method.fitted import Inputs
@@ -22,14 +21,16 @@ from seesaw.method.links.base import (
     SCORES_LISTS,
     Recommender,
     attribute_projection,
-    fold_count,
     folds,
     links_of,
     needs_one_relation,
     projected,
 )
-from seesaw.method.links.item_based import EASE, ITEM_KNN
+from seesaw.method.links.habits import OwnHistory
+from seesaw.method.links.item_based import EASE
 from seesaw.method.links.ranker import Candidates, LinkRanker
+from seesaw.method.links.sasrec import SASREC
+from seesaw.method.links.shortlists import Shortlists
 from seesaw.method.traits import Traits
 from seesaw.runtime import Runtime
 from seesaw.settings import within
@@ -38,106 +39,16 @@ from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
 _FLOOR = -8.0  # no candidate scores less, and all else does
-_MOST_ROWS = 600_000
-_OWN_COLUMNS = 8  # of each end's attributes
-_HALF_LIVES = (0.01, 0.04, 0.2)
-
-
-class _Shortlists:
-    """The recommenders on one relation: each source's candidates, and their columns."""
-
-    def __init__(
-        self, links: Links, weights: Bundle, attributes: Array | None, count: int, names: Names
-    ) -> None:
-        relation, self._names = int(links.asked[0]), names
-        self.links, self.count, self.has_times = links, count, links.records.times is not None
-        self.first = ALS.served(links, relation, weights.group("als"), attributes)
-        self.knn = ITEM_KNN.served(links, relation, {}, attributes)
-        self.models = {"als": self.first, "item-knn": self.knn}
-        if weights.group("ease"):
-            self.models["ease"] = EASE.served(links, relation, weights.group("ease"), attributes)
-        self.finders = list(self.models.values())
-        self.sources, self._strike = (
-            links.candidates(relation, SOURCE),
-            new_links_of(links, relation, SOURCE),
-        )
-        matrix, known = interactions(links, relation, 1), links.matrix(relation)
-        degrees = [np.maximum(sizes(known, side), 1) for side in (0, 1)]
-        mean = scaled(known, 1 / degrees[0])
-        # Degrees are told as shares, so that they mean the same once more links are known.
-        self.popularity = np.log((sizes(known, 1) + 0.5) / max(known.nnz, 1))
-        taste = mean @ self.popularity
-        of_sources = [
-            np.log((sizes(known, 0) + 0.5) / max(known.nnz, 1)),
-            taste,
-            mean @ self.popularity**2 - taste**2,
-        ]
-        of_targets = [
-            self.popularity,
-            matrix.sum(axis=0) / degrees[1],
-            known.T @ taste / degrees[1],
-            known.T @ of_sources[0] / degrees[1],
-        ]
-        if self.has_times:
-            trends = [
-                [trend(links, relation, side, life) for life in _HALF_LIVES] for side in (0, 1)
-            ]
-            of_sources += trends[SOURCE]
-            of_targets += [
-                *trends[TARGET],
-                *(each / np.exp(self.popularity) for each in trends[TARGET]),
-            ]
-            self.trending = trends[TARGET][1]
-            recent = faded(known, links, relation, 2)
-            self.models["recent item-knn"] = Factors(recent, self.knn.targets)
-        if (unit := known_attributes(links, attributes)) is not None:
-            own, theirs = (unit[links.candidates(relation, side)] for side in (0, 1))
-            self.models["target's attributes"] = Factors(mean @ theirs, theirs)
-            self.models["source's attributes"] = Factors(own, known.T @ own / degrees[1][:, None])
-            of_sources += list(own[:, :_OWN_COLUMNS].T)
-            of_targets += list(theirs[:, :_OWN_COLUMNS].T)
-        self.own = [np.column_stack(each).astype(np.float32) for each in (of_sources, of_targets)]
-
-    def of(self, rows: Array) -> tuple[Array, Array]:
-        """Return ALS's score of every target for these sources, and their candidates' places."""
-        first, *others = (model.lists(SOURCE, rows) for model in self.finders)
-        blocks = [
-            (first.copy(), self.count // 2),
-            *((each, self.count // 2 // len(others)) for each in others),
-        ]
-        if self.has_times:
-            blocks.append((np.tile(self.trending, (len(rows), 1)), self.count * 4 // 10))
-        picks: list[Array] = []
-        for block, count in blocks:
-            self._strike(block, self.sources[rows])
-            for places in picks:
-                strike(block, places)
-            picks.append(take_best(block, count))
-        return first, np.hstack(picks)
-
-    def table(self, rows: Array, places: Array) -> Array:
-        """Return a row for each candidate, which also says how it stands among its source's."""
-        sources, targets = np.repeat(rows, places.shape[1]), places.ravel().clip(0)
-        columns = {"source": self.own[SOURCE][sources], "target": self.own[TARGET][targets]}
-        columns["popularity against taste"] = self.popularity[targets] - columns["source"][:, 1]
-        standards = []
-        for name, model in self.models.items():
-            scores = np.where(places < 0, 0, model.pairs(sources, targets).reshape(places.shape))
-            spread = scores.std(axis=1, keepdims=True) + np.float32(1e-9)
-            best = np.abs(scores.max(axis=1, keepdims=True)) + np.float32(1e-9)
-            relative = scores / best, (scores - scores.mean(axis=1, keepdims=True)) / spread
-            columns[name] = np.column_stack([each.ravel() for each in (scores, *relative)])
-            standards.append(relative[1].reshape(-1, 1))
-        # With few examples, this is what the trees have time to find.
-        counts = len(self.finders), len(standards)
-        columns["agreement"] = np.hstack([np.mean(standards[:n], axis=0) for n in counts])
-        return self._names.matrix(columns)
+_MOST_ROWS, _ENOUGH_LISTS = 800_000, 15_000
+_FOLDS_WITH_SASREC = 4
+_SASREC_SHARE = 0.5  # of the time that is left
+_EARLY = "early sasrec"
 
 
 class _Reranked:
     """The trees' scores for each source's candidates, and below those ALS's for all the rest."""
 
-    def __init__(self, shortlists: _Shortlists, predict: Callable[..., Array]) -> None:
+    def __init__(self, shortlists: Shortlists, predict: Callable[..., Array]) -> None:
         self.shortlists, self._predict = shortlists, predict
 
     def _candidates(self, rows: Array) -> tuple[Array, Array, Array]:
@@ -190,17 +101,38 @@ def _below(scores: Array) -> Array:
     return scores
 
 
+def _examples(shortlists: Shortlists, answers: Sparse, every: Array, part: slice) -> Candidates:
+    """Describe the candidates of some sources. A list with no hidden link teaches no order."""
+    places = shortlists.of(rows := np.sort(every[part]))[1]
+    sources = np.broadcast_to(rows[:, None], places.shape)
+    is_linked = (answers[sources.ravel(), places.ravel()].reshape(places.shape) > 0) & (places >= 0)
+    kept = is_linked.any(axis=1)
+    is_there = places[kept].ravel() >= 0
+    found = (own[kept].ravel()[is_there] for own in (is_linked, np.ones(places.shape), sources))
+    return Candidates(shortlists.table(rows[kept], places[kept])[is_there], *found)
+
+
 @dataclass(frozen=True)
 class Reranker(LinkRanker):
     """It learns on links that are hidden from the recommenders, fold by fold."""
 
     step_name = "reranker"
-    version = 2
-    recomputed = ("als/vectors", "als/sources", "als/targets")
+    version = 3
+    continues = True
+    recomputed = tuple(f"{model}/{own}" for model in ("als", "sasrec") for own in ALS.recomputed)
 
     attributes: bool = True
     dim: int = within(128, 1)  # of ALS's vectors
-    candidates: int = within(80, 10)  # for each source; with times, two fifths more are trending
+    candidates: int = within(80, 10)  # for each source, and with times about half as many more
+    sasrec: bool = False  # whether it also trains that model, if the links have times
+
+    @property
+    def uses_torch(self) -> bool:  # type: ignore[override]
+        return self.sasrec
+
+    @property
+    def uses_device(self) -> bool:  # type: ignore[override]
+        return self.sasrec
 
     @property
     def traits(self) -> Traits:
@@ -209,7 +141,7 @@ class Reranker(LinkRanker):
             reads_matrix=self.attributes,
             reads_times=True,
             is_inductive=False,
-            time_share=0.3,
+            time_share=0.5 if self.sasrec else 0.3,
         )
 
     def unfit_for(self, links: Links) -> str | None:
@@ -244,57 +176,75 @@ class Reranker(LinkRanker):
         return found
 
     def plan(self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
-        links = supervision.links
-        whole = self._recommenders(supervision, links, supervision.choices or {}, seed, runtime)
-        return Bundle(attribute_projection(data, links) | whole.arrays, whole.info)
+        links, start = supervision.links, Bundle(supervision.start or {})
+        plan = self._recommenders(supervision, links, supervision.choices or {}, seed, runtime)
+        if not start.arrays:
+            plan.arrays.update(attribute_projection(data, links))
+            if links.records.times is not None:
+                plan.arrays.update(OwnHistory().learned(supervision, seed, runtime).arrays)
+        if self.sasrec and supervision.holds_out != "random":
+            first = start.group("sasrec")
+            if not first and (used := self._folds(supervision, seed)):
+                # One that the trees learn from, which has seen none of the links that they find.
+                early = replace(supervision, links=used[-1][0])
+                first = SASREC.learned(early, seed, runtime.within(_SASREC_SHARE)).arrays
+                plan.arrays.update(grouped(_EARLY, first))
+            if first:
+                found = SASREC.learned(replace(supervision, start=first), seed, runtime)
+                plan.arrays.update(grouped("sasrec", found.arrays))
+        return plan
+
+    def _folds(self, supervision: LinkSupervision, seed: int) -> list[tuple[Links, Links]]:
+        """Return as many folds as it takes to have enough lists, or a few with `sasrec`."""
+        found, lists = [], 0
+        for fold in folds(supervision, np.random.default_rng(seed)):
+            found.append(fold)
+            lists += len(np.unique(fold[1].records.ends[:, SOURCE]))
+            if lists > _ENOUGH_LISTS or (self.sasrec and len(found) == _FOLDS_WITH_SASREC):
+                break
+        return found
 
     def training_pairs(
         self, data: Data, supervision: LinkSupervision, plan: Bundle, seed: int, runtime: Runtime
     ) -> Iterator[Candidates]:
         rng, attributes = np.random.default_rng(seed), projected(data, plan.arrays)
         names, advance, count = Names(plan.arrays, "shortlists", is_new=True), runtime.pace(), 0
-        for turn, (rest, hidden) in enumerate(folds(supervision, rng), 1):
+        early = {name: plan.arrays.pop(f"{_EARLY}/{name}") for name in plan.group(_EARLY)}
+        for turn, (rest, hidden) in enumerate(used := self._folds(supervision, seed), 1):
             weights = self._recommenders(supervision, rest, plan.info["choices"], seed, runtime)
-            shortlists = _Shortlists(rest, weights, attributes, self.candidates, names)
+            if "clock" in plan.arrays:
+                weights.arrays["clock"] = plan.arrays["clock"]
+            if early:
+                inputs = Inputs(data, replace(supervision, links=rest))
+                weights.arrays.update(
+                    grouped("sasrec", SASREC.apply(Bundle(early), inputs, runtime))
+                )
+            shortlists = Shortlists(rest, weights, attributes, self.candidates, names)
             answers, known = (each.matrix(int(rest.asked[0])) for each in (hidden, rest))
             is_asked = sizes(answers, 0) > 0
             if supervision.holds_out == "latest":  # a source that is yet to come gets no list
                 is_asked &= sizes(known, 0) > 0
-            room = (_MOST_ROWS - count) // self.candidates
-            rows = np.sort(rng.permutation(np.flatnonzero(is_asked))[:room])
-
-            def examples(
-                part: slice, own: _Shortlists = shortlists, rows: Array = rows
-            ) -> tuple[Array, ...]:
-                places = own.of(rows[part])[1]
-                sources, is_there = np.repeat(rows[part], places.shape[1]), places.ravel() >= 0
-                return (
-                    own.table(rows[part], places)[is_there],
-                    sources[is_there],
-                    places.ravel()[is_there],
-                )
-
-            for table, sources, targets in in_blocks(
-                examples, len(rows), answers.shape[1], runtime.threads
-            ):
-                is_linked = answers[sources, targets] if len(sources) else np.empty(0)
-                yield Candidates(table, is_linked, np.ones(len(table)), sources)
-                count += len(table)
-            done = count / _MOST_ROWS
-            advance(max(done, turn / fold_count(supervision)) / 2)
-            if done > 0.8:
-                break
+            rows = rng.permutation(np.flatnonzero(is_asked))
+            work = partial(_examples, shortlists, answers, rows)
+            for part in in_blocks(work, len(rows), answers.shape[1], runtime.threads):
+                yield part
+                if (count := count + len(part.matrix)) > _MOST_ROWS:
+                    return
+            advance(max(count / _MOST_ROWS, turn / len(used)) / 2)
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
-        return grouped(
-            "als", replace(ALS, dim=self.dim).apply(Bundle(weights.group("als")), inputs, runtime)
-        )
+        models = {"als": replace(ALS, dim=self.dim), "sasrec": SASREC}
+        found: dict[str, Array] = {}
+        for name, model in models.items():
+            if own := weights.group(name):
+                found |= grouped(name, model.apply(Bundle(own), inputs, runtime))
+        return found
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         links, attributes = links_of(supervision), projected(data, step.arrays)
         predict = tree_predictor(step.arrays["trees"], floor=-np.inf)
         given = links, step, attributes, self.candidates, Names(step.arrays, "shortlists")
-        return by_relation(links, lambda _: _Reranked(_Shortlists(*given), predict))
+        return by_relation(links, lambda _: _Reranked(Shortlists(*given), predict))
 
 
 METHODS = (

@@ -27,7 +27,7 @@ from seesaw.tasks.labels import label_codes, ordered_classes
 from seesaw.tasks.leaks import suspected_labels, totals
 from seesaw.tasks.links import records, suggestions
 from seesaw.tasks.links.records import TEST, TRAIN, VAL
-from seesaw.tasks.links.splits import LinkSplit, split_links
+from seesaw.tasks.links.splits import LinkSplit, repeat_share, split_links
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.targets import SUGGESTIONS, LinkTarget
 from seesaw.tasks.links.unordered import two_sides
@@ -35,6 +35,7 @@ from seesaw.tasks.supervision import Selection, Supervision
 
 MOST_MISTAKES = 15
 _TYPICAL = 200
+_FEW_REPEATS = 0.1  # of the links, up to which lists leave them out
 SECONDS_PER_CELL = 3e-9  # of a list
 
 
@@ -209,9 +210,27 @@ def split_for(
     if question.period and (times := links.records.times) is not None:
         start, end = question.period
         links, marks = links[times < end], np.where(times < start, TRAIN, TEST)[times < end]
-    split = split_links(links, marks, target.relations, question.relation, val_share, rng)
+    repeats, said = _repeats(links, question) if target.relations else (False, [])
+    links, target = replace(links, has_repeats=repeats), replace(target, has_repeats=repeats)
+    split = split_links(links, marks, target.relations, question, val_share, rng)
     target = replace(target, asked=[target.relations[number] for number in split.links.asked])
-    return target, replace(split, notes=[*split.notes, *_notes(graph, target, split)])
+    return target, replace(split, notes=[*split.notes, *said, *_notes(graph, target, split)])
+
+
+def _repeats(links: Links, question: Question) -> tuple[bool, list[Note]]:
+    """Return whether a list may hold what its source has. Unless the user says, the log decides."""
+    if links.records.times is None or not len(links.records):
+        if question.repeats:
+            raise SeesawError(Message("`repeats` needs the links' times. Name their `edge_time`."))
+        return False, []
+    share = repeat_share(links)
+    repeats = share > _FEW_REPEATS if question.repeats is None else question.repeats
+    template = (
+        "Of the later links, {share:.0%} repeat an earlier one. Lists {do} what their source "
+        "already has, and `repeats` says otherwise."
+    )
+    note = Note("repeats", template, share=share, do="may hold" if repeats else "leave out")
+    return repeats, [note] * bool(share or repeats)
 
 
 def training_supervision(split: LinkSplit) -> LinkSupervision:

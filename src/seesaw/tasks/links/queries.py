@@ -51,7 +51,8 @@ class Queries:
 
     @classmethod
     def of(cls, held: Links, known: Links, metric: str) -> Self:
-        """Return the queries that the `held` links answer, none of which is `known`."""
+        """Return the queries that the `held` links answer. The `known` ones are filtered out."""
+        known = known[:0] if known.has_repeats else known
         is_both = k_of(metric) is None and not (held.is_bipartite or held.is_symmetric)
         sides = (SOURCE, TARGET) if is_both else (SOURCE,)
         codes = np.unique(_query_codes(held, sides)[0])

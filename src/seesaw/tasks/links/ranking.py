@@ -39,7 +39,7 @@ from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Predictor, Supervision
 
 # How many candidates are scored in all: for a part, while a method trains, and for a blend.
-_CELLS, _CELLS_IN_TRAINING, _CELLS_TO_BLEND = 2e8, 2e7, 5e7
+_CELLS, _CELLS_IN_TRAINING, _CELLS_TO_BLEND = 1e8, 2e7, 5e7
 _VAL_PAIRS, _NEGATIVES = 5000, 20
 _HEAD = 0.01  # of the targets, which count as popular
 _MOST_RELATIONS_SHOWN = 15
@@ -51,6 +51,7 @@ class Ranking(LinkTask):
     averages_seeds = False  # its scores are ranks
 
     queries: dict[str, Queries]  # of "val" and "test"
+    whole_test: Queries  # of which trials may get a sample
 
     @classmethod
     def build(cls, examples: PairExamples, question: Question, seed: int) -> Self:
@@ -81,13 +82,13 @@ class Ranking(LinkTask):
         pairs = HeldOutPairs.of(edges, negatives_of(edges, split.up_to(VAL), rng))
         note = Note(
             "task",
-            "Ranking links by {metric} against every candidate, less the known links: {train:,} "
-            "training links, {val} to validate and {test:,} to test{sample}.",
+            "Ranking links by {metric} against every candidate{less}: {train:,} training links, "
+            "{val} to validate and {test:,} to test.",
             metric=METRICS[metric].title,
             train=len(supervision.train),
             val=counted(len(val), "list"),
-            test=len(test),
-            sample=", drawn at random" * (len(val) + len(test) < sum(map(len, whole))),
+            test=len(whole[1]),
+            less="" if links.has_repeats else ", less the known links",
         )
         notes = (
             note,
@@ -111,6 +112,7 @@ class Ranking(LinkTask):
             split,
             label,
             {"val": val, "test": test},
+            whole[1],
             until=until_of(split),
         )
 
@@ -131,12 +133,16 @@ class Ranking(LinkTask):
         runtime: Runtime,
         only: Part | None = None,
     ) -> Array:
-        predictor, links = predictor_of(supervision), self.split.links
-        found = {
-            p: q.scored(predictor, links, runtime)
-            for p, q in self.queries.items()
-            if only in (p, None)
-        }
+        found, links, predictor = {}, self.split.links, None
+        for part, queries in self.queries.items():
+            if only not in (part, None):
+                continue
+            # In a log, every method is tested with the history that it would have by then.
+            is_later = part == "test" and self.split.holds_out != "random"
+            if is_later and supervision is self.supervision and len(queries):
+                predictor = predictor_of(self._learning(VAL))
+            predictor = predictor or predictor_of(supervision)
+            found[part] = queries.scored(predictor, links, runtime)
         width = next(iter(found.values())).shape[1]
         return np.vstack(
             [found.get(p, np.zeros((q.num_examples, width))) for p, q in self.queries.items()]
@@ -145,12 +151,18 @@ class Ranking(LinkTask):
     def history_of_the_test(self) -> Supervision | None:
         return self.with_validation_labels()
 
+    def unsampled(self) -> Self | None:
+        if len(self.whole_test) == len(self.queries["test"]):
+            return None
+        return replace(self, queries=self.queries | {"test": self.whole_test})
+
     def by_chance(self, part: str) -> Array:
         return self.queries[part].by_chance(self.split.links)[:, None]
 
     def serving_seconds(self, scoring: float, *, scores_lists: bool) -> float:
         judged = sum(int(each.widths(self.split.links).sum()) for each in self.queries.values())
         pairs = self.suggested_pairs(is_exact=scores_lists)
+        pairs += int(self.whole_test.widths(self.split.links).sum()) if self.unsampled() else 0
         if scores_lists and pairs > 5 * judged:  # then much of that time went into getting ready
             return min(scoring * pairs / judged, scoring + 3 * SECONDS_PER_CELL * pairs)
         return scoring * pairs / max(judged, 1)

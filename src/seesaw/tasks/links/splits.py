@@ -1,7 +1,7 @@
 """Parting the records of links into training, validation and test, and finding leaks across."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,20 @@ from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.times import in_order
 from seesaw.errors import SeesawError, a_few, counted, unknown
-from seesaw.features.links.known import Links
+from seesaw.features.links.known import SOURCE, Links
 from seesaw.notes import Message, Note
+from seesaw.tasks.base import Question
 from seesaw.tasks.links.records import BLANK, TEST, TRAIN, VAL
+from seesaw.tasks.links.supervision import Holdout
 
 _GIVEN_AWAY = 0.8  # of a relation's links, for another to count as its inverse or copy
 _LEAST_TO_SUSPECT = 10
 _MOSTLY = 0.9
+_LAST = Note(
+    "split",
+    "Each source's last link tests, and the one before it validates. Other sources' later links "
+    "are trained on, so a split by time says better what the future will score.",
+)
 _RULE = ["own", "other", "is_inverse"]
 
 
@@ -35,15 +42,15 @@ class LinkSplit:
         return self.links[self.parts <= part]
 
     def new_in(self, part: int) -> Links:
-        """Return the part's links that are asked about and in no earlier part, each once."""
+        """Return the part's links that are asked about and may be suggested, each once."""
         own = self.links[
             (self.parts == part) & np.isin(self.links.records.relations, self.links.asked)
         ]
         own = own[np.sort(np.unique(own.codes(own.records), return_index=True)[1])]
-        return own[~self.up_to(part - 1).holds(own.records)]
+        return own[self.up_to(part - 1).is_new(own.records)]
 
-    @property
-    def holds_out(self) -> Literal["random", "latest", "latest of each"]:
+    @cached_property
+    def holds_out(self) -> Holdout:
         is_asked = np.isin(self.links.records.relations, self.links.asked)
         train, val = (self.links.records[is_asked & (self.parts == part)] for part in (TRAIN, VAL))
         if train.times is None or val.times is None:
@@ -53,19 +60,21 @@ class LinkSplit:
         last = np.full(self.links.nodes, ALWAYS)
         np.maximum.at(last, train.ends[:, 0], train.times)
         is_later = np.mean(val.times >= last[val.ends[:, 0]]) > _MOSTLY
-        return "latest of each" if is_later else "random"
+        occasions = np.unique(np.column_stack([val.ends[:, 0], val.times]), axis=0)
+        is_single = len(occasions) == len(np.unique(occasions[:, 0]))
+        return ("last" if is_single else "latest of each") if is_later else "random"
 
 
 def split_links(
     links: Links,
     marks: Array,
     names: list[str],
-    relation: str | None,
+    question: Question,
     val_share: float,
     rng: np.random.Generator,
 ) -> LinkSplit:
-    """Follow the user's marks, or else the times, or else draw. Only `relation` is held out."""
-    relations, times = links.records.relations, links.records.times
+    """Follow the user's marks, or else the times, or else draw. Only its `relation` is held out."""
+    relations, times, relation = links.records.relations, links.records.times, question.relation
     if relation is not None and relation not in names:
         raise no_such_relation(relation, names)
     is_open = relations == names.index(relation) if relation else np.ones(len(marks), bool)
@@ -79,7 +88,10 @@ def split_links(
     if blanks := int(np.sum(marks == BLANK)) * is_marked:
         template = "{edges} with a blank in the split are used in training."
         notes.append(Note("split-blanks", template, edges=counted(blanks, "edge")))
-    if not np.any((parts == VAL) & is_open):
+    if question.holdout:
+        _require_sequences(links, question.holdout, is_marked=is_marked)
+        parts[is_open], notes = _last_held_out(links[is_open]), [_LAST]
+    elif not np.any((parts == VAL) & is_open):
         if np.any(is_open & (parts == TEST)):
             is_open &= np.isin(relations, relations[parts == TEST])
         rows = np.flatnonzero(is_open & (parts == TRAIN))
@@ -106,6 +118,34 @@ def split_links(
         is_input = (relations != held[0]) & (parts == TRAIN)
         parts[is_input] = np.searchsorted(starts, times[is_input], "right")
     return split
+
+
+def _require_sequences(links: Links, holdout: str, *, is_marked: bool) -> None:
+    if holdout != "last":
+        raise unknown("holdout", holdout, ["last"])
+    if is_marked:
+        raise SeesawError(Message("`holdout` and `edge_split` both split the links. Give one."))
+    if links.records.times is None or links.is_symmetric:
+        raise SeesawError(
+            Message(
+                "`holdout` needs each source's links in order. Name their time or position as "
+                "`edge_time`, and add `directed=True` or `bipartite=True`."
+            )
+        )
+
+
+def _last_held_out(links: Links) -> Array:
+    """Links at one time stay together, and a source with under three times only trains."""
+    turns, sources = links.turns_from_the_end(), links.records.ends[:, SOURCE]
+    is_long = np.isin(sources, sources[turns > 1])
+    return np.where(is_long, np.maximum(TEST - turns, TRAIN), TRAIN)
+
+
+def repeat_share(links: Links) -> float:
+    """Return the share of a log's later half of links that their source has had before."""
+    frame = pl.DataFrame({"link": links.codes(links.records), "time": links.records.times})
+    frame = frame.filter(np.isin(links.records.relations, links.asked)).unique(maintain_order=True)
+    return float(np.mean(~frame["link"].is_first_distinct().to_numpy()[len(frame) // 2 :]))
 
 
 def no_such_relation(relation: str, names: list[str]) -> SeesawError:
@@ -191,6 +231,8 @@ def _hold_twins_together(links: Links, parts: Array, is_open: Array) -> list[Not
 def repeats_note(split: LinkSplit) -> list[Note]:
     """Say how many held-out records are not scored, as their link was known before."""
     is_asked = np.isin(split.links.records.relations, split.links.asked)
+    if split.links.has_repeats:
+        return []
     new = sum(len(split.new_in(part).records) for part in (VAL, TEST))
     count = int(np.sum(is_asked & (split.parts > TRAIN))) - new
     template = "Not scored, as only new links are: {edges} that repeat an earlier one."

@@ -148,7 +148,7 @@ class _Search:
         seen = self._seen.get(first, np.array([np.iinfo(np.int64).max]))
         is_new = ((others >= 0) & (np.diff(others, axis=1, prepend=-1) > 0)).ravel()
         is_new &= seen[np.searchsorted(seen, codes)] != codes
-        is_new[is_new] = links.is_possible(pairs[is_new]) & ~links.holds(pairs[is_new])
+        is_new[is_new] = links.is_possible(pairs[is_new]) & links.is_new(pairs[is_new])
         self._seen[first] = np.sort(np.concatenate([seen, codes[is_new]]), kind="stable")
         self.spent += int(is_new.sum())
         scores = np.full(len(codes), -np.inf, np.float32)

@@ -1,7 +1,7 @@
 """What training may know of a question about links."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from seesaw.nn.heads import LinkHead
     from seesaw.nn.network import Network
     from seesaw.nn.objectives.supervised import LinkLoss
+
+
+# At random, the latest of all, a share of each source's latest, or each source's very last.
+Holdout: TypeAlias = Literal["random", "latest", "latest of each", "last"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class LinkSupervision(Supervision):
     metric: str = "hits@50"  # of the validation pairs
     queries: Queries | None = None  # for validation, if lists are what is judged
     # How the held-out links were chosen, so that a method can hide its own in the same way.
-    holds_out: Literal["random", "latest", "latest of each"] = "random"
+    holds_out: Holdout = "random"
     learned: Array | None = None  # if pairs have cutoffs: the records that are not just history
 
     @property

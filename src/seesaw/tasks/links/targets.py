@@ -47,6 +47,7 @@ class LinkTarget(Target):
     has_sides: bool = False  # the two sides of a bipartite graph stand in for kinds
     attributes: list[str] = field(default_factory=list)  # the columns that describe a node
     holds_back_test: bool = False  # edges that are marked test are not known to the model
+    has_repeats: bool = False  # a list may hold what its source already has
 
     @property
     def is_timed(self) -> bool:
@@ -78,7 +79,8 @@ class LinkTarget(Target):
 
     def _completed(self, links: Links, known_at: Array | None) -> Links:
         asked = rows_of(pl.Series(self.asked), self.relations) if self.asked else links.asked
-        return replace(links, asked=asked, is_timed=self.has_times, known_at=known_at)
+        links = replace(links, asked=asked, is_timed=self.has_times, known_at=known_at)
+        return replace(links, has_repeats=self.has_repeats)
 
     def known_part(self, graph: Graph) -> Graph:
         if not self.holds_back_test:

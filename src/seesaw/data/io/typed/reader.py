@@ -26,6 +26,7 @@ from seesaw.data.io.typed.edge_columns import edge_columns, edge_times, edge_wei
 from seesaw.data.io.typed.edge_lists import EdgeList, each_of, is_several, read_edge_lists
 from seesaw.data.io.typed.hetero import from_hetero
 from seesaw.data.io.typed.joining import joined_by_kind
+from seesaw.data.io.typed.split_folder import from_split_files, split_files
 from seesaw.data.reading import STRUCTURE, ColumnReading, Reading
 from seesaw.data.schema import schema_note
 from seesaw.data.times import END_OF_DAY, are_days
@@ -41,6 +42,9 @@ def read_any(given: Any, options: ReadOptions, like: Reading) -> Graph:
     if is_from(given, "torch_geometric") and hasattr(given, "node_types"):
         given, options, label = from_hetero(given, options, options.edge_label or like.edge_label)
         return replace(read_any(given, options, like), label=label)
+    if files := split_files(given):
+        sources, options = from_split_files(files, options)
+        return replace(read_any(sources, options, like), name=Path(given).absolute().name)
     asked, is_typed = settled(given, options, like)
     try:
         return _read(given, asked) if is_typed else read_graph(given, asked, like)
