@@ -1,14 +1,16 @@
 """Recommendations, knowledge graphs and next events: python -m benchmarks.links DATA
 
-DATA holds events/lastfm, events/movielens, events/uci_messages, typed/umls and typed/codex_s. Every
-run is the command line with its defaults and an empty cache. What it delivers is scored here, by
-code that shares nothing with Seesaw's. Finished runs are kept in benchmarks/results.
+DATA holds the folders that `RUNS` names. Every run is the command line with its defaults and an
+empty cache. What it delivers is scored here, by code that shares nothing with Seesaw's. Finished
+runs are kept in benchmarks/results.
 """
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 from sklearn.metrics import average_precision_score
 
 import seesaw
@@ -17,6 +19,7 @@ from benchmarks.structure import compare, run_missing
 
 PENALTIES = 30, 100, 300, 1000, 3000, 10000
 SAMPLED_LISTS = 200
+LAST_MONTH = datetime(2011, 11, 10)
 
 
 def ndcg(lists: pl.DataFrame, truth: pl.DataFrame) -> float:
@@ -72,6 +75,86 @@ def movielens(folder: Path, out: Path, *, by_time: bool) -> dict:
     if by_time:
         return recommended(log, out, *flags, "--edge-time", "timestamp")
     return recommended(log.drop("timestamp"), out, *flags)
+
+
+def transition_lists(log: pl.DataFrame) -> pl.DataFrame:
+    """Each user's last ten items vote for those that came up to five places from them."""
+    log = log.sort("source", "position")
+    users, items = log["source"].to_numpy(), log["target"].to_numpy()
+    width = items.max() + 1
+    near = sp.csr_array((width, width), dtype=np.float32)
+    for gap in range(1, 6):
+        rows = np.flatnonzero(users[gap:] == users[:-gap])
+        near += sp.coo_array(
+            (np.full(len(rows), 1 / gap), (items[rows], items[rows + gap])), near.shape
+        )
+    degrees = np.bincount(items).clip(1)
+    near = ((near + near.T / 2) / degrees[:, None] ** 0.5 / degrees**0.2).tocsr()
+    ages = np.searchsorted(users, users, "right") - 1 - np.arange(len(users))
+    votes, best = sp.csr_array((0.6**ages * (ages < 10), (users, items))), []
+    has = sp.csr_array((np.ones(len(users)), (users, items)))
+    for some in np.array_split(everyone := np.unique(users), 50):
+        scores = (votes[some] @ near).toarray() - 1e9 * has[some].toarray()
+        tops = np.argpartition(-scores, 10)[:, :10]
+        best.append(np.take_along_axis(tops, np.argsort(-np.take_along_axis(scores, tops, 1)), 1))
+    return pl.DataFrame({"source": everyone.repeat(10), "target": np.vstack(best).ravel()})
+
+
+def sequences(folder: Path, out: Path) -> dict:
+    """Seesaw never sees each user's last purchase, which its lists of all items are to hold."""
+    log = pl.read_parquet(folder / "purchases.parquet")
+    is_last = pl.col("position") == pl.max("position").over("user")
+    log.filter(~is_last).write_parquet(out / "log.parquet")
+    facts, lists = compare(out, out / "log.parquet", "--links", "--holdout", "last")
+    log = log.select("position", is_last.alias("is_last"), source="user", target="item")
+    log = log.cast({"source": pl.Int64, "target": pl.Int64})
+    truth, rival = log.filter("is_last"), transition_lists(log.filter(~pl.col("is_last")))
+    hits = len(lists.join(truth, on=["source", "target"])) / len(truth)
+    return facts | {"test": ndcg(lists, truth), "hits": round(hits, 4), "rival": ndcg(rival, truth)}
+
+
+def repeats(folder: Path, out: Path) -> dict:
+    """List what the earlier customers buy in the log's last 30 days, which Seesaw never sees."""
+    log = pl.read_parquet(folder / "invoices.parquet").filter(pl.col("Quantity") > 0)
+    customer = pl.col("CustomerID").cast(int)
+    log = log.select(customer=customer, product="StockCode", time="InvoiceDate").drop_nulls()
+    log.filter(pl.col("time") < LAST_MONTH).write_parquet(out / "log.parquet")
+    facts, lists = compare(out, out / "log.parquet", "--links", "--bipartite")
+    age = (LAST_MONTH - pl.col("time")).dt.total_seconds() / 86400
+    log = log.select(source="customer", target="product", age=age)
+    lists = lists.cast({end: log[end].dtype for end in ("source", "target")})
+    past = log.filter(pl.col("age") > 0).unique()
+    truth = log.filter(pl.col("age") <= 0).join(past, on="source", how="semi").drop("age").unique()
+    past = past.with_columns(lift=(pl.col("age") < 30).sum().over("target").log1p())
+    own = past.group_by("source", "target").agg(
+        score=((-pl.col("age") / 90).exp() * pl.col("lift")).sum()
+    )
+    rival = (
+        own.sort("score", "target", descending=True)
+        .group_by("source", maintain_order=True)
+        .head(10)
+    )
+    return facts | {"test": ndcg(lists, truth), "rival": ndcg(rival, truth)}
+
+
+def published_facts(folder: Path, out: Path) -> dict:
+    """Rank both ends from the training facts alone. An answer below the first 200 counts as 0."""
+    facts, _ = compare(out, folder, "--links", "--train-only", seconds=600)
+    read = {"separator": "\t", "has_header": False, "infer_schema": False}
+    train, val, test = (
+        pl.read_csv(folder / f"{part}.txt", new_columns=["source", "relation", "target"], **read)
+        for part in ("train", "valid", "test")
+    )
+    live, every, total = seesaw.load(out / "out").online(train), pl.concat([train, val, test]), 0
+    for side in ("source", "target"):
+        lists = live.predict(test.select(side, "relation").unique(), top=200)
+        is_wrong = pl.col("is_true").is_null()
+        lists = lists.join(
+            every.with_columns(is_true=True), every.columns, "left", maintain_order="left"
+        )
+        ranked = lists.with_columns(rank=1 + is_wrong.cum_sum().over(side, "relation"))
+        total += (1 / ranked.join(test, test.columns)["rank"]).sum()
+    return facts | {"reported": facts["test"], "test": round(total / len(test) / 2, 4)}
 
 
 def knowledge(folder: Path, out: Path) -> dict:
@@ -135,6 +218,10 @@ def plain(name: str, out: Path) -> dict:
 
 
 RUNS = {
+    "beauty": (sequences, "events/beauty", {}),
+    "sports": (sequences, "events/sports", {}),
+    "gifts": (repeats, "databases/gifts", {}),
+    "wn18rr": (published_facts, "typed/wn18rr", {}),
     "lastfm": (lastfm, "events/lastfm", {}),
     "movielens, at random": (movielens, "events/movielens", {"by_time": False}),
     "movielens, by time": (movielens, "events/movielens", {"by_time": True}),

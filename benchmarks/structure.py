@@ -37,7 +37,7 @@ def compare(out: Path, *arguments, seconds: int = 300) -> tuple[dict, pl.DataFra
         "gigabytes": round(process.gigabytes, 1),
         "verdict": summary["verdict"],
     }
-    return facts, pl.read_csv(out / "out" / "predictions.csv")
+    return facts, pl.read_csv(out / "out" / "predictions.csv", infer_schema_length=None)
 
 
 def typed(folder: Path, out: Path) -> dict:

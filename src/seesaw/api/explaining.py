@@ -40,6 +40,7 @@ class Explanation:
         """A row for each reason, the strongest first, with `kind`, `name`, `effect` and `detail`.
 
         The kind is "attribute" or "neighbour"; events and a database's rows count as neighbours.
+        For a fact, the first rows are of the kind "rule", each with the path that it followed.
         The effect is how much lower the predicted class's chance, or the number, is without it.
         """
         schema = {"kind": pl.String, "name": pl.String, "effect": pl.Float64, "detail": pl.String}

@@ -80,6 +80,8 @@ def _for_links(supervision: LinkSupervision, *, ranks: bool) -> tuple[MethodName
         "directed": not links.is_symmetric,
         "attributes": links.known_at is not None,
         "timed edges": links.records.times is not None,
+        "sparse": links.is_sparse,
+        "dense": not links.is_sparse,
         "repeats": links.has_repeats,
         "sequences": holds_out in ("last", "latest of each"),
         "no sequences": holds_out in ("random", "latest"),

@@ -27,7 +27,7 @@ _LONGEST_VALUE = 60
 
 @dataclass(frozen=True)
 class Cause:
-    kind: str  # "attribute" or "neighbour"
+    kind: str  # "attribute", "neighbour" or "rule"
     name: str
     detail: str
     removals: list[Callable[[Piece], Piece]]  # whose mean score stands for its absence

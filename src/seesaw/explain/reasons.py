@@ -13,6 +13,7 @@ from seesaw.explain.asking import Asked, selection_of
 from seesaw.explain.causes import Cause, attribute_causes, edge_in_words, neighbour_causes
 from seesaw.explain.databases import column_causes, row_causes
 from seesaw.explain.pieces import Piece, work_of
+from seesaw.explain.rules import rule_causes
 from seesaw.explain.scoring import Scorer
 from seesaw.features.log import Log
 from seesaw.kernels.cutoffs import is_known
@@ -87,7 +88,9 @@ def explain(serving: Serving, asked: Asked, top: int) -> Reasons:
         alone = _alone(scorer, around(_SMALL), [cause for cause in everyone if cause.edges], output)
         notes += [_ALONE] * any(abs(effect) > least for _, effect in alone)
         found += alone
-    found = sorted((f for f in found if abs(f[1]) > least), key=lambda each: -abs(each[1]))[:top]
+    # A rule that fired is a reason even if others would say the same without it.
+    found = [(c, effect) for c, effect in found if abs(effect) > least or c.kind == "rule"]
+    found = sorted(found, key=lambda each: (each[0].kind != "rule", -abs(each[1])))[:top]
     ends = whole.example_ends[0].tolist()
     summary = _described(serving, whole, scores, output) | {
         "reasons": [
@@ -129,7 +132,7 @@ def _causes(scorer: Scorer, whole: Piece, serving: Serving) -> list[Cause]:
     if isinstance(examples, RowExamples) and known.tables and reads_tables:
         columns = column_causes(examples, known.tables, data, scorer.runtime.unheard())
         return columns + row_causes(examples, known.tables, scorer.runtime.unheard())
-    causes = attribute_causes(whole, examples, known, most[0])
+    causes = rule_causes(whole, serving) + attribute_causes(whole, examples, known, most[0])
     if graph and (scorer.blend.stack or any(m.method.traits.reads_edges for m in members)):
         causes += neighbour_causes(whole, graph, scorer.target.label, most[1])
     return causes

@@ -140,11 +140,11 @@ def _mark_known(steps: Steps, query: Array, marks: Array, mark: int) -> None:
 
 @kernel
 def measure_rules(steps: Steps, trie: Trie, queries: Array) -> Array:
-    """Return each rule's new answers and right ones, and their summed squared and own chances.
+    """Return each rule's totals over the queries from the source, and over those from the target.
 
-    There is a row of those for the queries from the source, and one for those from the target.
+    They are its new answers, the right ones, their summed squared and own chances, and its work.
     """
-    totals, fronts = np.zeros((len(trie.weights), 2, 4)), _frontiers(len(steps.masks))
+    totals, fronts = np.zeros((len(trie.weights), 2, 5)), _frontiers(len(steps.masks))
     known = np.full(len(steps.masks), -1, np.int32)
     for row in range(len(queries)):
         query, alive = queries[row], 0
@@ -156,6 +156,8 @@ def measure_rules(steps: Steps, trie: Trie, queries: Array) -> Array:
                 continue
             size = _expand(steps, fronts, depth, trie.ways[turn], query)
             alive = depth - (size == 0)
+            if rule >= 0:
+                totals[rule, side, 4] += fronts.sizes[depth - 1] + 2 * size
             for place in range(size if rule >= 0 else 0):
                 node, chance = fronts.nodes[depth, place], fronts.chances[depth, place, 0]
                 if known[node] != row:

@@ -11,17 +11,21 @@ from concurrent.futures import BrokenExecutor
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from seesaw.arrays import Array
 from seesaw.runtime import Runtime
 
 NEEDS_OWN_PROCESS = sys.platform == "darwin"
+SOFTMAX = "none"  # LightGBM's name for an objective that it does not compute itself
 _PATIENCE, _IDLE_SECONDS = 30, 60
 
 
 class Job(NamedTuple):
     settings: dict[str, Any]
-    train: tuple[Array, Array, Array | None]  # rows, labels and weights
-    val: tuple[Array, ...] | None  # likewise, perhaps unweighted; without it, every round is kept
+    # Rows, labels and weights. For a softmax within lists, also each row's list and first score.
+    train: tuple[Any, ...]
+    val: tuple[Any, ...] | None  # likewise, perhaps unweighted; without it, every round is kept
     rounds: int
 
 
@@ -69,18 +73,35 @@ def _train(job: Job, runtime: Runtime) -> Boosted:
         raise RuntimeError(str(error)) from None
 
 
+def _softmax(scores: Array, lists: Array) -> Array:
+    powers = np.exp(scores)
+    return np.asarray(powers / np.bincount(lists, powers)[lists])
+
+
 def _boosted(lightgbm: Any, job: Job, runtime: Runtime) -> Boosted:
-    rows = lightgbm.Dataset(*job.train[:2], weight=job.train[2], params=job.settings)
+    def fields(own: tuple[Any, ...]) -> dict[str, Any]:
+        names = "data", "label", "weight", "lists", "init_score"
+        given = {name: each for name, each in zip(names, own, strict=False) if name != "lists"}
+        return given | {"params": job.settings}
+
+    def gradients(scores: Array, _: object) -> tuple[Array, Array]:
+        chances = _softmax(scores, job.train[3])
+        return answers * chances - job.train[1], answers * chances * (1 - chances) + 1e-6
+
+    def deviance(scores: Array, _: object) -> tuple[str, float, bool]:
+        assert job.val is not None
+        return "deviance", -np.log(_softmax(scores, job.val[3])) @ job.val[1], False
+
+    if is_listed := job.settings["objective"] == SOFTMAX:
+        answers = np.bincount(job.train[3], job.train[1])[job.train[3]]
+    rows = lightgbm.Dataset(**fields(job.train))
     booster = lightgbm.Booster(job.settings, rows)
     if job.val:
-        weight = job.val[2] if job.val[2:] else None
-        booster.add_valid(
-            rows.create_valid(job.val[0], job.val[1], weight, params=job.settings), "val"
-        )
+        booster.add_valid(rows.create_valid(**fields(job.val)), "val")
     best, kept, is_cut_short = float("inf"), 0, False
     for done in range(1, job.rounds + 1):
-        booster.update()
-        loss = booster.eval_valid()[0][2] if job.val else -done
+        booster.update(fobj=gradients if is_listed else None)
+        loss = booster.eval_valid(deviance if is_listed else None)[0][2] if job.val else -done
         if loss < best:
             best, kept = loss, done
         runtime.progress.advance(done / job.rounds)

@@ -32,16 +32,16 @@ class Boosting(Method):
     def boost(
         self,
         objective: dict[str, Any],
-        train: tuple[Array, Array, Array | None],
-        val: tuple[Array, ...] | int,
+        train: tuple[Any, ...],
+        val: tuple[Any, ...] | int,
         seed: int,
         runtime: Runtime,
     ) -> tuple[Array, dict[str, Any]]:
         """Return the model's text as bytes, and facts about it.
 
-        `train` holds rows, labels and weights. `val` holds the same, or counts rounds.
+        `train` and `val` are as in `Job`, or else `val` counts rounds.
         """
-        settings = objective | {
+        settings = {
             "learning_rate": self.lr,
             "num_leaves": self.leaves,
             "min_data_in_leaf": min(self.min_leaf, len(train[1]) // 10 + 1),
@@ -57,7 +57,7 @@ class Boosting(Method):
             "deterministic": True,
             "force_col_wise": True,
             "verbose": -1,
-        }
+        } | objective
         held_out, rounds = (None, val) if isinstance(val, int) else (val, self.rounds)
         text, kept, is_cut_short = train_booster(Job(settings, train, held_out, rounds), runtime)
         leaves = sum(int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves="))

@@ -38,7 +38,7 @@ def tree_predictor(model: Array, floor: float | None = None) -> Callable[..., Ar
         for section in text.split("\nTree=")
     )
     forest, outputs = _forest(trees), int(header["num_tree_per_iteration"])
-    activate = _ACTIVATIONS.get(header["objective"].split()[0])
+    activate = _ACTIVATIONS.get(header.get("objective", "").partition(" ")[0])
 
     is_plain = not np.any(forest.decision_types & ZERO_IS_MISSING)
 

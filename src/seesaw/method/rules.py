@@ -12,9 +12,6 @@ from seesaw.features.log import Log
 from seesaw.features.tables.plan import Tables
 from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
-from seesaw.method.links.heuristics import Heuristic
-from seesaw.method.links.history import HistoryRule
-from seesaw.method.tables import for_tables
 from seesaw.method.traits import EDGE_LABELS, LABELS, Role, Traits
 from seesaw.runtime import Runtime
 from seesaw.store.bundles import Bundle
@@ -191,16 +188,6 @@ def _curve(values: Array, targets: Array) -> dict[str, Array]:
     # A slight slope throughout, so that no two values tie.
     slope = np.linspace(targets.min(), targets.max(), len(knots))[:: 1 if is_rising else -1]
     return {"knots": knots, "levels": 0.998 * levels + 0.002 * slope}
-
-
-@for_tables.register
-def _(method: HistoryRule) -> Method:
-    return TableRule(method.rule, name=method.name)
-
-
-@for_tables.register
-def _(method: Heuristic) -> Method:
-    return TableRule("popularity", name=method.name) if method.popularity else method
 
 
 METHODS = (

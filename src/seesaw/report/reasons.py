@@ -36,9 +36,10 @@ def as_lines(reasons: Reasons) -> list[str]:
     rows = list(zip(summary["reasons"], reasons.places, strict=True))
     largest = max((abs(reason["effect"]) for reason, _ in rows), default=1)
     lines = [title(summary), *[_caption(summary)] * bool(rows)]
-    headings = {-1: "Attributes"} | {k: f"Around {end}" for k, end in enumerate(reasons.ends)}
+    headings = {"rule": "Rules", -1: "Attributes"}
+    headings |= {k: f"Around {end}" for k, end in enumerate(reasons.ends)}
     for place, heading in headings.items():
-        own = [reason for reason, at in rows if at == place]
+        own = [each for each, at in rows if place == ("rule" if each["kind"] == "rule" else at)]
         lines += ["", heading] * bool(own)
         for reason in own:
             effect, branch = reason["effect"], "`--" if reason is own[-1] else "|--"

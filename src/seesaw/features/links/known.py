@@ -12,6 +12,7 @@ from seesaw.data.dataset import ALWAYS
 
 SOURCE, TARGET = 0, 1
 ANY_KIND = -1  # of a node that may stand at either end
+_SPARSE_DEGREE = 10
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,11 @@ class Links:
     def is_bipartite(self) -> bool:
         """Whether one relation is asked, and no kind stands on both of its sides."""
         return len(self.asked) == 1 and not self.allowed[self.asked[0]].all(axis=0).any()
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether a node has so few links that long paths tell more of it than a vector would."""
+        return 2 * len(self.records) < _SPARSE_DEGREE * self.nodes
 
     @property
     def is_unordered(self) -> bool:

@@ -1,21 +1,23 @@
 """What the rules say of pairs: their columns, and scores for lists and pairs from those."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
+from seesaw.features.links.factors import take_best
+from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
 from seesaw.features.links.rules import Facts, Rules
+from seesaw.features.links.scorers import LinkScorer, new_links_of
 from seesaw.features.named import Names
 from seesaw.kernels.jit import thread_count
 from seesaw.kernels.rules import follow_rules
 from seesaw.kernels.threads import in_threads
 
-FLOOR = -12.0  # no candidate scores less, and all else does
+_NEAREST = 40  # candidates that the vectors name
 _PAIRS_AT_ONCE = 1 << 16
 
 
@@ -27,16 +29,19 @@ class Found:
     places: Array  # among its query's answers, of which the most promising come first
     pairs: Pairs
     columns: Array
+    priors: Array  # the scores by the vectors, or zeros
 
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
 class RuleAnswers:
-    """The rules on some links. A query is an anchor and a way."""
+    """The rules on some links, and perhaps a model of vectors. A query is an anchor and a way."""
 
-    def __init__(self, links: Links, rules: Rules, count: int) -> None:
-        self.links, self.facts, self._count = links, Facts(links), count
+    def __init__(
+        self, links: Links, rules: Rules, count: int, vectors: LinkScorer | None = None
+    ) -> None:
+        self.links, self.facts, self._count, self.vectors = links, Facts(links), count, vectors
         walks = rules.paths.shape[1] - 1
         self._trie = rules.trie(self.facts.ways, walks * (walks > 1))
 
@@ -46,24 +51,41 @@ class RuleAnswers:
         rows, nodes, columns = follow_rules(*given)
         anchors, ways = queries[rows].T
         pairs = Pairs(np.column_stack([anchors, anchors]), ways // 2).with_ends(1 - ways % 2, nodes)
-        firsts, sizes = np.searchsorted(rows, rows), np.bincount(rows)[rows]
-        return Found(
-            rows, (np.arange(len(rows)) - firsts - np.diff(starts)[rows]) % sizes, pairs, columns
-        )
+        places = np.arange(len(rows)) - np.searchsorted(rows, rows) - np.diff(starts)[rows]
+        return Found(rows, places % np.bincount(rows)[rows], pairs, columns, np.zeros(len(rows)))
 
-    def candidates(self, queries: Array, further: Array | None = None) -> Found:
-        """Return the most promising answers, each way's commonest, and any `further` nodes."""
-        wanted = self.facts.usual[queries[:, 1]]
+    def candidates(self, lists: Lists, further: Array | None = None) -> tuple[Found, Array]:
+        """Return the most promising answers, with any `further` nodes, and a rough order of all."""
+        (relation, side, anchors), way = lists, 2 * lists.relation + lists.side
+        others = self.links.candidates(relation, 1 - side)
+        if self.vectors:
+            block = np.asarray(self.vectors(lists), np.float32)
+        else:
+            counts = self.facts.counts[:, [way ^ 1]].toarray().ravel()[others]
+            block = np.tile(np.log1p(counts, dtype=np.float32), (len(anchors), 1))
+        new_links_of(self.links, relation, side)(free := block.copy(), anchors)
+        wanted = np.append(others, -1)[take_best(free, _NEAREST)]
         wanted = np.sort(wanted if further is None else np.hstack([wanted, further]), axis=1)
         kept = np.diff(wanted, axis=1, prepend=-1) > 0
         starts = np.r_[0, np.cumsum(kept.sum(axis=1))]
-        return self._followed(queries, starts, wanted[kept], self._count)
+        queries = np.column_stack([anchors, np.full(len(anchors), way)])
+        found = self._followed(queries, starts, wanted[kept], self._count)
+        found = found[self.links.is_possible(found.pairs)]
+        if self.vectors:
+            found = replace(found, priors=block[found.queries, self.places(found, side)])
+        return found, block
+
+    def places(self, found: Found, side: int) -> Array:
+        """Return the answers' places among the candidates of their one relation."""
+        relation = int(found.pairs.relations[:1].sum())
+        return np.asarray(self.links.places(relation, 1 - side)[found.pairs.ends[:, 1 - side]])
 
     def of_pairs(self, way: int, anchors: Array, others: Array) -> Found:
         """Return these very pairs, whose anchors are sorted."""
         distinct, starts = np.unique(anchors, return_index=True)
         queries = np.column_stack([distinct, np.full(len(distinct), way)])
-        return self._followed(queries, np.r_[starts, len(anchors)], others, 0)
+        found = self._followed(queries, np.r_[starts, len(anchors)], others, 0)
+        return replace(found, priors=self.vectors(found.pairs)) if self.vectors else found
 
     @cached_property
     def _of_ways(self) -> Array:
@@ -74,6 +96,7 @@ class RuleAnswers:
     def table(self, found: Found, names: Names) -> Array:
         """Return a row for each answer, which is the same from whichever end it was asked."""
         columns = {"rules": found.columns, "relation": found.pairs.relations[:, None]}
+        columns["vectors"] = found.priors[:, None]
         for side, name in ((SOURCE, "source"), (TARGET, "target")):
             codes = found.pairs.ends[:, side] * self.facts.ways + 2 * found.pairs.relations + side
             distinct, which = np.unique(codes, return_inverse=True)
@@ -90,7 +113,7 @@ class RuleAnswers:
 
 
 class RuleScores:
-    """One relation's scores. A list has them for its candidates, and popularity below those."""
+    """One relation's scores. A list has them for its candidates, and a rough order below those."""
 
     def __init__(
         self, answers: RuleAnswers, relation: int, score: Callable[[Found], Array]
@@ -99,14 +122,13 @@ class RuleScores:
         self._nodes = [answers.links.candidates(relation, side) for side in (SOURCE, TARGET)]
 
     def lists(self, side: int, rows: Array) -> Array:
-        answers, way = self._answers, 2 * self._relation + side
-        queries = np.column_stack([self._nodes[side][rows], np.full(len(rows), way)])
-        found = answers.candidates(queries)
-        places = answers.links.places(self._relation, 1 - side)[found.pairs.ends[:, 1 - side]]
-        counts = answers.facts.counts[:, [way ^ 1]].toarray().ravel()[self._nodes[1 - side]]
-        block = np.tile((FLOOR - 1 / (1 + np.log1p(counts))).astype(np.float32), (len(rows), 1))
-        found, places = found[places >= 0], places[places >= 0]
-        block[found.queries, places] = np.maximum(self._score(found), FLOOR)
+        found, block = self._answers.candidates(
+            Lists(self._relation, side, self._nodes[side][rows])
+        )
+        scores, least = self._score(found), np.zeros(len(rows))
+        np.minimum.at(least, found.queries, scores)
+        block += (least - block.max(axis=1) - 1)[:, None].astype(np.float32)
+        block[found.queries, self._answers.places(found, side)] = scores
         return block
 
     def pairs(self, sources: Array, targets: Array) -> Array:

@@ -17,11 +17,11 @@ from seesaw.kernels.threads import in_threads
 from seesaw.runtime import Runtime
 
 NO_WAY = -2  # after the end of a rule
-_USUAL_ANSWERS = 30
 _PRIOR = 5  # wrong answers that count against each rule, so that a rare one is not trusted
 _LEAST_CONFIDENCE = 0.001
 _MOST_FACTS = 40_000  # that rules are mined from, and that they are measured on
-_FIRST_LOOK = 50  # queries of each way, after which hopeless rules are dropped
+_FIRST_LOOK = 20  # queries of each way, after which rules that cost too much are dropped
+_MOST_WORK = 80_000  # nodes that a fact's two queries may visit, which takes about a millisecond
 _QUERIES_AT_ONCE = 512
 
 
@@ -65,22 +65,12 @@ class Facts:
         starts = np.searchsorted(nodes, np.arange(self.nodes + 1))
         entries = np.ones(len(ways)), (nodes, ways)
         self.counts = as_csr(sp.coo_array(entries, shape=(self.nodes, self.ways)))
-        own = ways, others, self.degrees(others, ways ^ 1)
-        self.steps = Steps(starts, *(each.astype(np.int32) for each in own), masks)
+        ways, others, backs = np.array([ways, others, self.degrees(others, ways ^ 1)], np.int32)
+        self.steps = Steps(starts, ways, others, backs, masks)
 
     def degrees(self, nodes: Array, ways: Array) -> Array:
         """Count the steps of each way from each node."""
         return np.asarray(self.counts[nodes, ways]) if len(nodes) else np.zeros(0)
-
-    @cached_property
-    def usual(self) -> Array:
-        """Each way's commonest answers, and then -1."""
-        usual, by_way = np.full((self.ways, _USUAL_ANSWERS), -1), self.counts.tocsc()
-        for way in range(self.ways):
-            own = slice(*by_way.indptr[way : way + 2])
-            best = np.argsort(-by_way.data[own], kind="stable")[:_USUAL_ANSWERS]
-            usual[way ^ 1, : len(best)] = by_way.indices[own][best]
-        return usual
 
     @cached_property
     def fit(self) -> Factors:
@@ -101,17 +91,20 @@ class Facts:
         found = np.concatenate([np.empty(0, int), *_in_parts(search, some, runtime.threads)])
         advance(0.2)
         codes, supports = np.unique(found, return_counts=True)
-        codes = codes[supports > 1][np.argsort(-supports[supports > 1], kind="stable")]
-        paths = _paths_of(codes, base, longest)
-        paths = paths[_turns(paths[:, 0]) < most]
+        order = np.argsort(-supports, kind="stable")[: np.count_nonzero(supports > 1)]
+        paths = _paths_of(codes[order], base, longest)
+        is_common = turns(paths[:, 0]) < most
+        paths, supports = paths[is_common], supports[order][is_common]
         queries = of_each_way(queries, 2 * _MOST_FACTS)
-        is_first = _turns(queries[:, 1]) < _FIRST_LOOK
+        is_first = turns(queries[:, 1]) < _FIRST_LOOK
         totals = self._totals(paths, queries[is_first], runtime)
-        is_hopeful = (totals[..., 1] + 1 > _LEAST_CONFIDENCE * totals[..., 0]).any(axis=1)
+        ways, looked = paths[:, 0], np.bincount(queries[is_first, 1], minlength=self.ways)
+        shares = supports / np.bincount(some[:, 1], minlength=self.ways)[ways]
+        is_hopeful = _worth_following(ways, shares, totals / looked[ways, None, None])
         advance(0.3)
         paths = paths[is_hopeful]
         totals = totals[is_hopeful] + self._totals(paths, queries[~is_first], runtime)
-        answers, right, squares, chances = np.moveaxis(totals, 2, 0)
+        answers, right, squares, chances, _ = np.moveaxis(totals, 2, 0)
         trust = (right - 1).clip(0) / right.clip(1)  # one was the reason for looking at it
         confidences, weights = trust * right / (answers + _PRIOR), trust * chances / (squares + 0.5)
         kept = confidences.max(axis=1) > _LEAST_CONFIDENCE
@@ -120,10 +113,19 @@ class Facts:
     def _totals(self, paths: Array, queries: Array, runtime: Runtime) -> Array:
         trie = Rules(paths, *np.ones((2, len(paths), 2))).trie(self.ways)
         measure = partial(kernels.measure_rules, self.steps, trie)
-        return sum(_in_parts(measure, queries, runtime.threads), np.zeros((len(paths), 2, 4)))
+        return sum(_in_parts(measure, queries, runtime.threads), np.zeros((len(paths), 2, 5)))
+
+    def fired(self, rules: Rules, query: Array) -> Array:
+        """Return the rules that lead from a query's anchor to its answer, the surest first."""
+        totals = kernels.measure_rules(self.steps, rules.trie(self.ways), query[None])
+        found = np.flatnonzero(totals[:, 0, 1])
+        return np.asarray(found[np.argsort(-rules.confidences[found, 0], kind="stable")])
 
     def path(self, rule: Array, anchor: int, answer: int) -> list[int] | None:
-        """Return the nodes of one path from the anchor to the answer along a rule's own ways."""
+        """Return the nodes of one path from the anchor to the answer along a rule's own ways.
+
+        It visits no node twice, or else it is only a shorter rule with a detour.
+        """
         (starts, ways, nodes, *_), paths = self.steps, {anchor: [anchor]}
         for way in rule[rule != NO_WAY]:
             paths = {
@@ -131,6 +133,7 @@ class Facts:
                 for node, path in paths.items()
                 for own in [slice(starts[node], starts[node + 1])]
                 for other in nodes[own][ways[own] == way].tolist()
+                if other not in path
             }
         return paths.get(answer)
 
@@ -144,19 +147,24 @@ def as_queries(pairs: Pairs, side: int, hides_all: Array | bool = False) -> Arra
 
 def of_each_way(queries: Array, most: int) -> Array:
     """Return the first few queries of each way, about so many in all, in the order of the ways."""
-    turns = _turns(queries[:, 1])
-    kept = queries[turns <= np.sort(turns)[:most].max(initial=0)]
+    own = turns(queries[:, 1])
+    kept = queries[own <= np.sort(own)[:most].max(initial=0)]
     return np.asarray(kept[np.argsort(kept[:, 1], kind="stable")])
 
 
-def _turns(groups: Array) -> Array:
-    """Return how many before each are of its group."""
-    return (
-        pl.Series("group", groups)
-        .to_frame()
-        .select(pl.int_range(pl.len()).over("group"))[:, 0]
-        .to_numpy()
-    )
+def _worth_following(ways: Array, shares: Array, usual: Array) -> Array:
+    """Return which rules give most for their work, given the share of facts that each explains."""
+    precisions = (shares / usual[:, :, 0].min(axis=1).clip(1e-9)).clip(max=1)
+    work = usual[:, :, 4].sum(axis=1) + 10
+    rules = pl.DataFrame({"way": ways, "work": work, "worth": shares * precisions**0.5 / work})
+    spent = rules.select(pl.col("work").cum_sum().over("way", order_by=-pl.col("worth")))
+    return np.asarray((spent["work"].to_numpy() < _MOST_WORK) & (precisions > _LEAST_CONFIDENCE))
+
+
+def turns(groups: Array, keys: Array | None = None) -> Array:
+    """Return how many before each are of its group, as they stand or in the order of the keys."""
+    frame = pl.DataFrame({"group": groups, "key": np.arange(len(groups)) if keys is None else keys})
+    return frame.select(pl.col("key").rank("ordinal").over("group") - 1)["key"].to_numpy()
 
 
 def _in_parts(work: Callable[[Array], Array], queries: Array, threads: int) -> Iterator[Array]:

@@ -16,6 +16,7 @@ from seesaw.method.links.path_trees import PATH_TREES
 from seesaw.method.paths import PathFeatures
 from seesaw.method.pipeline import Pipeline
 from seesaw.method.rules import TableRule
+from seesaw.method.tables import for_tables
 from seesaw.method.traits import LINKS
 from seesaw.method.trees import Trees
 from seesaw.settings import names_of
@@ -74,6 +75,16 @@ def _(method: PairTrees, links: Links) -> Method:
 @for_links.register
 def _(method: TableRule, links: Links) -> Method:
     return OwnHistory(name=method.name) if method.rule == "own-history" else method
+
+
+@for_tables.register
+def _(method: HistoryRule) -> Method:
+    return TableRule(method.rule, name=method.name)
+
+
+@for_tables.register
+def _(method: Heuristic) -> Method:
+    return TableRule("popularity", name=method.name) if method.popularity else method
 
 
 def _path_trees(method: Method, settings: dict[str, Any]) -> Method:

@@ -106,6 +106,7 @@ class Complex(Method):
         from seesaw.nn.objectives.ranking import ComplexLoss
 
         links, rng = supervision.links, np.random.default_rng(seed)
+        start = supervision.start and (supervision.start["vectors"], supervision.start["relations"])
         records = links.both_ways().records
         records = records[
             np.unique(replace(links, is_symmetric=False).codes(records), return_index=True)[1]
@@ -117,9 +118,9 @@ class Complex(Method):
             )
         sizes = links.nodes, links.relations, self.dim + self.dim % 2
         found = _trained(
-            lambda: ComplexLoss(triples, sizes, allowed, self.penalty, rng),
+            lambda: ComplexLoss(triples, start or sizes, allowed, self.penalty, rng),
             Schedule(epochs=self.epochs, max_updates=self.max_updates, lr=self.lr, warmup=0.05),
-            lambda tables: _complex_scorer(links, tables["nodes"], tables["relations"]),
+            lambda tables: complex_scorer(links, tables["nodes"], tables["relations"]),
             supervision,
             seed,
             runtime,
@@ -131,12 +132,12 @@ class Complex(Method):
         return {"vectors": moved(weights.arrays["vectors"], inputs)}
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
-        return _complex_scorer(
+        return complex_scorer(
             links_of(supervision), step.arrays["vectors"], step.arrays["relations"]
         )
 
 
-def _complex_scorer(links: Links, nodes: Array, relations: Array) -> LinkScorer:
+def complex_scorer(links: Links, nodes: Array, relations: Array) -> LinkScorer:
     def factors(relation: int) -> Factors:
         sources, targets = (
             np.asarray(nodes[links.candidates(relation, side)], np.float32) for side in (0, 1)
@@ -238,6 +239,12 @@ class LightGcn(Recommender):
         return Factors(sources, targets)
 
 
+COMPLEX = Complex(
+    name="complex",
+    summary="Complex vectors for the nodes and relations of a knowledge graph",
+    citation="Trouillon et al. 2016; Lacroix et al. 2018",
+    search_space={"penalty": (0.003, 0.006, 0.01, 0.02, 0.04), "lr": (0.01, 0.02)},
+)
 METHODS = (
     LightGcn(
         name="lightgcn",
@@ -245,10 +252,5 @@ METHODS = (
         citation="He et al. 2020",
         search_space={"penalty": (0.003, 0.01, 0.02, 0.05), "layers": (2, 3, 4), "dim": (64, 128)},
     ),
-    Complex(
-        name="complex",
-        summary="Complex vectors for the nodes and relations of a knowledge graph",
-        citation="Trouillon et al. 2016; Lacroix et al. 2018",
-        search_space={"penalty": (0.003, 0.006, 0.01, 0.02, 0.04), "lr": (0.01, 0.02)},
-    ),
+    COMPLEX,
 )

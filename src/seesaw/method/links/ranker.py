@@ -9,6 +9,7 @@ import numpy as np
 from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
+from seesaw.method.booster import SOFTMAX
 from seesaw.method.boosting import Boosting
 from seesaw.method.fitted import Inputs
 from seesaw.runtime import Runtime
@@ -27,6 +28,8 @@ class Candidates(NamedTuple):
     is_linked: Array
     weights: Array
     groups: Array | None = None  # those that are ranked against one another share one
+    # If each group is one list, the trees learn a softmax within it, and add to these scores.
+    starts: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,10 @@ class LinkRanker(Boosting):
         self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
         plan, choices = self.plan(data, supervision, seed, runtime), supervision.choices
+        is_cut_short = plan.info.get("cut_short", False)
         if start := supervision.start:  # the trees hold, and only what they read is made anew
             facts = {"choices": choices, "parameters": (choices or {})["parameters"]}
-            return Bundle(start | plan.arrays, facts | {"cut_short": False})
+            return Bundle(start | plan.arrays, facts | {"cut_short": is_cut_short})
         parts = list(self.training_pairs(data, supervision, plan, seed, runtime))
         if not parts:
             raise _too_few()
@@ -62,12 +66,18 @@ class LinkRanker(Boosting):
         train: Any = matrix, truth, weights
         stop: Any = None
         if is_grouped:
-            is_held = np.concatenate([own.groups for own in parts]) % _HELD_OUT == 0
+            groups = np.concatenate([own.groups for own in parts])
+            is_held = groups % _HELD_OUT == 0
+            objective["max_delta_step"] = 4  # where links are rare, the first steps would leap
+            if parts[0].starts is not None:
+                starts = np.concatenate([own.starts for own in parts]) + np.log(weights)
+                lists = np.cumsum(np.diff(groups, prepend=groups[0]) != 0)
+                train = matrix, truth, np.ones(len(truth)), lists, starts
+                objective |= {"objective": SOFTMAX, "lambda_l2": 20.0}
             parts.clear()
             if len(np.unique(truth[~is_held])) < 2 or not is_held.any():
                 raise _too_few()
             train, stop = ([a[rows] for a in train] for rows in (~is_held | bool(choices), is_held))
-            objective["max_delta_step"] = 4  # where links are rare, the first steps would leap
         elif not choices:
             stop = self.validation(data, supervision, plan)
         model, facts = self.boost(
@@ -78,7 +88,7 @@ class LinkRanker(Boosting):
         facts["choices"] = {"rounds": facts["rounds"], **plan.info.get("choices", {})}
         if self.continues:
             facts["choices"]["parameters"], facts["share_to_go_on"] = facts["parameters"], _GOING_ON
-        facts["cut_short"] |= bool(plan.info.get("choices")) and runtime.is_late
+        facts["cut_short"] |= is_cut_short or (bool(plan.info.get("choices")) and runtime.is_late)
         floor = np.log(np.average(truth, weights=weights.astype(float))) - _MARGIN
         return Bundle(plan.arrays | {"trees": model, "floor": np.array([floor])}, facts)
 

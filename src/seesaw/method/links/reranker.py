@@ -187,7 +187,8 @@ class Reranker(LinkRanker):
             if not first and (used := self._folds(supervision, seed)):
                 # One that the trees learn from, which has seen none of the links that they find.
                 early = replace(supervision, links=used[-1][0])
-                first = SASREC.learned(early, seed, runtime.within(_SASREC_SHARE)).arrays
+                found = SASREC.learned(early, seed, runtime.within(_SASREC_SHARE))
+                first, plan.info["cut_short"] = found.arrays, found.info["cut_short"]
                 plan.arrays.update(grouped(_EARLY, first))
             if first:
                 found = SASREC.learned(replace(supervision, start=first), seed, runtime)

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
-from seesaw.features.links.known import Links, Pairs
+from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
 from seesaw.features.links.rule_answers import Found, RuleAnswers, RuleScores
-from seesaw.features.links.rules import Facts, Rules, as_queries
+from seesaw.features.links.rules import Facts, Rules, as_queries, turns
 from seesaw.features.links.scorers import by_relation
 from seesaw.features.named import Names
 from seesaw.kernels.rules import BEST, LONGEST
@@ -20,6 +21,7 @@ from seesaw.method.base import Method
 from seesaw.method.fitted import Inputs
 from seesaw.method.forest import tree_predictor
 from seesaw.method.links.base import AUTO, SCORES_LISTS, links_of
+from seesaw.method.links.embeddings import COMPLEX, complex_scorer
 from seesaw.method.links.ranker import Candidates, LinkRanker
 from seesaw.method.traits import Role, Traits
 from seesaw.runtime import Runtime
@@ -29,13 +31,12 @@ from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
 _FOLLOWS_RULES = replace(SCORES_LISTS, reads_types=True, ignores_weights=True)
-_SPARSE_DEGREE = 10  # below which long rules are few enough to follow
 _MOST_FOR_TREES, _SHARE_FOR_TREES = 20_000, 0.3  # of the facts
-_HIDDEN = 0.05  # of the facts, at a time
+_HIDDEN, _HIDDEN_FROM_VECTORS = 0.05, 0.1  # of the facts: at a time, and in all
 _FIRST_NEGATIVES, _LATER_SHARE = 12, 0.15  # of a list's candidates, that the trees learn from
-_AT_RANDOM = 10  # further candidates, so that the trees also know pairs that no rule reaches
-_HOPELESS = -9.0  # a score that the later trees need not refine
-_QUERIES_AT_ONCE = 1024
+_PRIOR_WEIGHT = 0.7  # of the vectors' score, to which the trees add
+_QUERIES_AT_ONCE = 128
+_EARLY = "early complex"
 
 
 def _ends(pairs: Pairs, links: Links) -> Array:
@@ -46,7 +47,8 @@ def _ends(pairs: Pairs, links: Links) -> Array:
 def _known_queries(supervision: LinkSupervision, seed: int) -> tuple[Array, Array]:
     """Return the asked facts as queries from their sources and their targets, in a random order.
 
-    Some hide every link between their ends, so that as few have one as in validation.
+    If few validation facts have another link between their ends, up to half hide all such links.
+    The others still teach that the reverse of a known fact is likely.
     """
     links, rng = supervision.links, np.random.default_rng(seed)
     records = links.records[np.isin(links.records.relations, links.asked)]
@@ -55,24 +57,43 @@ def _known_queries(supervision: LinkSupervision, seed: int) -> tuple[Array, Arra
     val = supervision.val.examples[supervision.val.linked]
     usual = np.mean(counts[np.searchsorted(known, _ends(records, links))] > 1)
     wanted = np.isin(_ends(val, links), known).mean() if len(val) else usual
-    hides_all = links.is_symmetric | (rng.random(len(records)) * usual >= 1.1 * wanted)
+    share = max(1.1 * wanted / max(usual, 1e-9), 0.5)
+    hides_all = links.is_symmetric | (rng.random(len(records)) >= share)
     return as_queries(records, 0, hides_all), as_queries(records, 1, hides_all)
 
 
+def _without(links: Links, facts: Array) -> tuple[Links, Links]:
+    """Return the links that stay when these facts are hidden, and the facts' own."""
+    hidden = Pairs(facts[:, [0, 2]], facts[:, 1] // 2)
+    is_own = np.isin(links.codes(links.records), links.codes(hidden))
+    is_beside = np.isin(_ends(links.records, links), _ends(hidden[facts[:, 3] > 0], links))
+    return links[~(is_own | is_beside)], links[is_own]
+
+
+def _lists(hidden: Pairs) -> Iterator[Lists]:
+    """Yield the queries that these facts answer, a few at a time."""
+    for relation, side in product(np.unique(hidden.relations).tolist(), (SOURCE, TARGET)):
+        anchors = np.unique(hidden.ends[hidden.relations == relation, side])
+        for first in range(0, len(anchors), _QUERIES_AT_ONCE):
+            yield Lists(relation, side, anchors[first : first + _QUERIES_AT_ONCE])
+
+
 def _examples(
-    answers: RuleAnswers, hidden: Pairs, links: Links, names: Names, queries: Array
+    answers: RuleAnswers, hidden: Links, links: Links, names: Names, lists: Lists
 ) -> Candidates:
     """Describe the candidates of some queries that hidden facts answer, less the known links."""
-    rng = np.random.default_rng(queries[0, :2])
-    found = answers.candidates(queries, rng.integers(links.nodes, size=(len(queries), _AT_RANDOM)))
-    codes, pairs = links.codes(found.pairs), found.pairs
-    is_right = np.isin(codes, links.codes(hidden))
+    rng = np.random.default_rng([lists.relation, lists.anchors[0]])
+    found = answers.candidates(lists, rng.integers(links.nodes, size=(len(lists.anchors), 5)))[0]
+    is_right = hidden.holds(found.pairs)
     is_sure = is_right | (found.places < _FIRST_NEGATIVES)
-    kept = is_sure | (rng.random(len(pairs)) < _LATER_SHARE)
-    kept &= is_right | (links.is_new(pairs) & links.is_possible(pairs))
-    kept &= np.isin(found.queries, found.queries[is_right])
-    table, weights = answers.table(found[kept], names), np.where(is_sure, 1, 1 / _LATER_SHARE)
-    return Candidates(table, is_right[kept], weights[kept], queries[found.queries[kept], 0])
+    if answers.vectors:
+        is_sure |= turns(found.queries, -found.priors) < _FIRST_NEGATIVES
+    kept = is_sure | (rng.random(len(is_sure)) < _LATER_SHARE)
+    kept &= (is_right | links.is_new(found.pairs)) & np.isin(found.queries, found.queries[is_right])
+    found, weights = found[kept], np.where(is_sure, 1, 1 / _LATER_SHARE)[kept]
+    groups = (2 * lists.relation + lists.side) * links.nodes + lists.anchors[found.queries]
+    table = answers.table(found, names)
+    return Candidates(table, is_right[kept], weights, groups, _PRIOR_WEIGHT * found.priors)
 
 
 @dataclass(frozen=True)
@@ -116,54 +137,86 @@ class RuleTrees(LinkRanker):
     length: int = within(AUTO, 1, LONGEST, auto=AUTO)  # 5 if the graph is sparse, else 3
     rules: int = within(1000, 1)  # for each relation, at most
     candidates: int = within(100, 10)  # for each query
+    dim: int = within(0, 0)  # of the vectors of a `complex` that it also trains; 0 means none
+
+    @property
+    def uses_torch(self) -> bool:  # type: ignore[override]
+        return self.dim > 0
+
+    @property
+    def uses_device(self) -> bool:  # type: ignore[override]
+        return self.dim > 0
 
     @property
     def traits(self) -> Traits:
-        return replace(_FOLLOWS_RULES, time_share=0.4)
+        return replace(_FOLLOWS_RULES, is_inductive=not self.dim, time_share=0.6)
 
     def estimate_memory(self, data: Data, outputs: int) -> int:
-        return 2000 * min(data.adjacency.nnz, 2 * _MOST_FOR_TREES)
+        return 2000 * min(data.adjacency.nnz, 2 * _MOST_FOR_TREES) + 8 * data.nodes * self.dim
 
-    def _parted(self, supervision: LinkSupervision, seed: int) -> list[Array]:
-        """Return the queries for the trees, and those for the rules."""
+    def _parted(self, supervision: LinkSupervision, seed: int) -> tuple[Array, Array]:
+        """Return the facts for the trees as queries from their sources, and the rules' queries."""
         sides = _known_queries(supervision, seed)
-        count = min(int(_SHARE_FOR_TREES * len(sides[0])), _MOST_FOR_TREES)
-        return [np.vstack([own[part] for own in sides]) for part in np.s_[:count, count:]]
+        share = _HIDDEN_FROM_VECTORS if self.dim else _SHARE_FOR_TREES
+        count = min(int(share * len(sides[0])), _MOST_FOR_TREES)
+        return sides[0][:count], np.vstack([own[count:] for own in sides])
+
+    def _vectors(self, data: Data, given: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
+        """Train the vectors, or with `start` go on from those for a short while."""
+        model = replace(COMPLEX, dim=self.dim, epochs=15, max_updates=7000)
+        if given.start:
+            model = replace(model, epochs=3, max_updates=1500, lr=model.lr / 2)
+        return model.train(data, replace(given, choices=None), seed, runtime)
 
     def plan(self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime) -> Bundle:
-        if supervision.start:
-            return Bundle({})
-        facts = Facts(supervision.links)
-        is_sparse = len(facts.steps.ways) < _SPARSE_DEGREE * facts.nodes
-        length, queries = self.length or (5 if is_sparse else 3), self._parted(supervision, seed)[1]
-        return Bundle(grouped("rules", facts.mined(queries, length, self.rules, runtime)._asdict()))
+        links, plan = supervision.links, Bundle({})
+        start = Bundle(supervision.start or {}).group("complex")
+        if not supervision.start:
+            facts, (hidden, queries) = Facts(links), self._parted(supervision, seed)
+            length = self.length or (5 if links.is_sparse else 3)
+            rules = facts.mined(queries, length, self.rules, runtime)
+            plan.arrays.update(grouped("rules", rules._asdict()))
+            if self.dim:  # the trees learn from vectors that have not seen the facts to be found
+                early = replace(supervision, links=_without(links, hidden)[0])
+                first = self._vectors(data, early, seed, runtime.within(0.6))
+                start, plan.info["cut_short"] = first.arrays, first.info["cut_short"]
+                plan.arrays.update(grouped(_EARLY, start))
+        if self.dim:
+            later = self._vectors(
+                data, replace(supervision, start=start), seed, runtime.within(0.4)
+            )
+            plan.arrays.update(grouped("complex", later.arrays))
+        return plan
 
     def training_pairs(
         self, data: Data, supervision: LinkSupervision, plan: Bundle, seed: int, runtime: Runtime
     ) -> Iterator[Candidates]:
         links, advance = supervision.links, runtime.pace()
-        every, names = self._parted(supervision, seed)[0], Names(plan.arrays, "rules", is_new=True)
+        facts, names = self._parted(supervision, seed)[0], Names(plan.arrays, "rules", is_new=True)
+        early = {name: plan.arrays.pop(f"{_EARLY}/{name}") for name in plan.group(_EARLY)}
         # They are hidden many at a time. One alone would be the only node with a lower degree.
-        facts, size = every[: len(every) // 2], int(_HIDDEN * len(links.records)) + 1
+        size = int(_HIDDEN * len(links.records)) + 1
         for first in range(0, len(facts), size):
-            hidden = Pairs((own := facts[first : first + size])[:, [0, 2]], own[:, 1] // 2)
-            is_hidden = np.isin(links.codes(links.records), links.codes(hidden))
-            is_hidden |= np.isin(_ends(links.records, links), _ends(hidden[own[:, 3] > 0], links))
-            answers = RuleAnswers(links[~is_hidden], Rules.of(plan.group("rules")), self.candidates)
-            asked = np.vstack([as_queries(hidden, side)[:, 1::-1] for side in (0, 1)])
-            asked = np.unique(asked, axis=0)[:, ::-1]
-            parts = np.array_split(asked, len(asked) // _QUERIES_AT_ONCE + 1)
-            work = partial(_examples, answers, hidden, links, names)
-            yield from in_threads(work, parts, runtime.threads)
+            rest, hidden = _without(links, facts[first : first + size])
+            work = partial(_examples, self._answers(rest, plan, early), hidden, links, names)
+            yield from in_threads(work, list(_lists(hidden.records)), runtime.threads)
             advance((first + size) / len(facts) / 2)
 
+    def _answers(self, links: Links, step: Bundle, tables: dict[str, Array]) -> RuleAnswers:
+        vectors = complex_scorer(links, tables["vectors"], tables["relations"]) if tables else None
+        return RuleAnswers(links, Rules.of(step.group("rules")), self.candidates, vectors)
+
+    def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
+        tables = weights.group("complex")
+        return grouped("complex", COMPLEX.apply(Bundle(tables), inputs, runtime) if tables else {})
+
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
-        answers = RuleAnswers(links_of(supervision), Rules.of(step.group("rules")), self.candidates)
+        answers = self._answers(links_of(supervision), step, step.group("complex"))
         names = Names(step.arrays, "rules")
-        predict = tree_predictor(step.arrays["trees"], floor=_HOPELESS)
+        predict = tree_predictor(step.arrays["trees"], floor=-np.inf)
 
         def score(found: Found) -> Array:
-            return predict(answers.table(found, names))
+            return np.asarray(predict(answers.table(found, names)) + _PRIOR_WEIGHT * found.priors)
 
         return by_relation(answers.links, lambda relation: RuleScores(answers, relation, score))
 
@@ -171,8 +224,8 @@ class RuleTrees(LinkRanker):
 METHODS = (
     Inverses(name="inverses", summary="The reverse of a known fact, or its duplicate"),
     RuleTrees(
-        rounds=400,
-        lr=0.08,
+        rounds=300,
+        lr=0.1,
         leaves=31,
         min_leaf=100,
         column_share=0.5,

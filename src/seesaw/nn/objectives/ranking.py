@@ -11,7 +11,7 @@ from seesaw.nn.operations import SparseMatrix, take_rows
 
 _ANSWERS = 6  # of one query, which share a softmax and so its cost
 _QUERIES_PER_UPDATE = 256
-_MOST_CANDIDATES = 8192  # of a softmax; beyond that they are sampled
+_MOST_CANDIDATES, _DRAWN = 8192, 2048  # of a softmax; beyond the first, so many are drawn
 
 
 class ComplexLoss(Trainable):
@@ -19,20 +19,24 @@ class ComplexLoss(Trainable):
 
     `triples` are rows of source, target and relation, and `allowed` is relations x sides x nodes,
     or None if any node may stand anywhere. Real and imaginary parts alternate in a vector.
+    `start` holds the tables to go on from, or counts the nodes, the relations and the columns.
     """
 
     def __init__(
         self,
         triples: Array,
-        sizes: tuple[int, int, int],
+        start: tuple[int, int, int] | tuple[Array, Array],
         allowed: Array | None,
         penalty: float,
         rng: np.random.Generator,
     ) -> None:
         super().__init__(rng)
-        (nodes, relations, dim), self.penalty = sizes, penalty
-        self.nodes = nn.Parameter(1e-3 * torch.randn(nodes, dim))
-        self.relations = nn.Parameter(1e-3 * torch.randn(relations, dim))
+        if len(start) == 2:
+            tables = [torch.tensor(own) for own in start]
+        else:
+            tables = [1e-3 * torch.randn(count, start[2]) for count in start[:2]]
+        self.nodes, self.relations = map(nn.Parameter, tables)
+        relations, self.penalty = len(self.relations), penalty
         sources, targets, kinds = triples.T
         # A query is an anchor and a way: a relation, or its conjugate for the other direction.
         self._queries = np.append(sources, targets) * 2 * relations + np.append(
@@ -71,7 +75,7 @@ class ComplexLoss(Trainable):
         used = np.arange(len(self.nodes))
         table: Tensor = self.nodes
         if len(used) > _MOST_CANDIDATES:
-            drawn = self.rng.integers(len(used), size=_MOST_CANDIDATES // 2)
+            drawn = self.rng.integers(len(used), size=_DRAWN)
             used = np.unique(np.concatenate([anchors, answers, drawn]))
             table = take_rows(table, used)
             anchors, answers = np.searchsorted(used, anchors), np.searchsorted(used, answers)
