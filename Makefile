@@ -26,5 +26,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/extras-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[benchmarks,cluster,images,text,dev]'
+	$(INSTALL) '.[benchmarks,cluster,images,serve,sql,text,dev]'
 	@touch $@ .venv/core-installed

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from seesaw.data.events import EventIndex, usual_gap
+from seesaw.data.live_events import LiveIndex
 
 
 @pytest.mark.parametrize("count", [0, 1, 300])
@@ -32,9 +33,15 @@ def random_events(seed, size):
     rng = np.random.default_rng(seed)
     keys, times = rng.integers(8, size=150), rng.integers(60, size=150).astype(float)
     values, some = rng.normal(size=(150, 2)).astype(np.float32), [150, 150, 90, 0][seed]
-    index = EventIndex(keys[:some], times[:some], values=values[:some], size=size)
-    if some < 150:
-        index = index.append(keys[some:], times[some:], values[some:])
+    index = EventIndex(keys, times, values=values, size=size)
+    if some < 150:  # first some, and others that are wrong and then put right or taken out
+        index, wrong = LiveIndex(2), np.arange(some, 170)
+        index.rewrite(np.arange(some), keys[:some], times[:some], values[:some])
+        index.rewrite(wrong, wrong % 5, wrong % 61.0, np.ones((len(wrong), 2)))
+        index.pooled(np.arange(8).reshape(1, 8, 1), np.array([30.0]))
+        for rows in np.array_split(rng.permutation(np.arange(some, 150)), 20):
+            index.rewrite(rows, keys[rows], times[rows], values[rows])
+        index.rewrite(np.arange(150, 170), np.full(20, -1), np.zeros(20))
     return rng, index, keys, times, values
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from seesaw.api.explaining import Explanation
     from seesaw.api.exploring import Communities, anomalies, communities, draw, similar
     from seesaw.api.model import Model
+    from seesaw.api.online import Online
     from seesaw.api.reading import amazon_graph, read, shared_edges
     from seesaw.api.results import Result, Study
     from seesaw.api.studying import study
@@ -39,6 +40,7 @@ __all__ = [
     "Model",
     "NodeEmbedder",
     "Note",
+    "Online",
     "Progress",
     "Result",
     "SeesawError",
@@ -74,6 +76,7 @@ _HOMES = {
     "api.reading": ("amazon_graph", "read", "shared_edges"),
     "api.explaining": ("Explanation",),
     "api.model": ("Model",),
+    "api.online": ("Online",),
     "api.results": ("Result", "Study"),
     "api.studying": ("study",),
     "data.graph": ("Graph",),

@@ -115,3 +115,17 @@ def mean_and_deviation(values: Array) -> tuple[float, float]:
     # Dividing by a power of two is exact, so ordinary values give the very same results.
     size = np.ldexp(1.0, np.frexp(np.abs(values).max())[1] - 1)
     return float(size * (values / size).mean()), float(size * (values / size).std())
+
+
+def grown(array: Array, size: int) -> Array:
+    """Return the array if it has so many rows, or else a copy with zeros in half as many again."""
+    if size <= len(array):
+        return array
+    more = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)
+    more[: len(array)] = array
+    return more
+
+
+def one_above_another(parts: list[Matrix]) -> Matrix:
+    is_sparse = any(map(sp.issparse, parts))
+    return as_csr(sp.vstack(list(map(as_csr, parts)))) if is_sparse else np.vstack(parts)

@@ -14,6 +14,7 @@ from seesaw.devices import failure_on, is_present
 from seesaw.errors import OutOfTimeError, SeesawError, unknown
 from seesaw.limits import usable_cores
 from seesaw.notes import Message, Note
+from seesaw.processes import require_unforked
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 _LEAST_SAMPLE = 0.08
@@ -52,12 +53,14 @@ class Runtime:
     progress: Progress = field(default_factory=Progress)
     deadline: float | None = None  # by time.monotonic; without one, the clock decides nothing
     encoders: Path | None = None  # a saved model's pretrained models; if set, no others are read
+    loaded: dict[int, Any] | None = None  # if set, a model stays loaded here from call to call
     shards: Shards | None = None  # if the graph is too large for any one machine of a cluster
     # Copies of a runtime share this set, so that a run hears each of these notes once.
     _noted: set[str] = field(default_factory=set, compare=False, repr=False)
 
     @classmethod
     def checked(cls, threads: int | None, device: str, progress: Progress | None) -> "Runtime":
+        require_unforked()
         if threads is not None and threads < 1:
             raise SeesawError(
                 Message("`threads` is {threads}. Give 1 or more, or leave it out.", threads=threads)

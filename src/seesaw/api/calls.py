@@ -10,6 +10,7 @@ from typing import Any
 
 from seesaw.data.database import Database
 from seesaw.data.graph import Graph
+from seesaw.data.io.database.addresses import without_password
 
 # The arguments whose text is a path.
 _PATHS = ("edges", "nodes", "features", "schema", "examples", "negatives", "warm_start")
@@ -32,7 +33,7 @@ def plain(value: Any, *, is_path: bool) -> Any:
         with suppress(OSError, RuntimeError, ValueError):  # the reader will say what is wrong
             if is_path and (path := Path(value).expanduser()).exists():
                 return str(path.absolute())
-        return os.fspath(value)
+        return without_password(os.fspath(value))
     if isinstance(value, dict):
         values = plain(list(value.values()), is_path=is_path)
         return ... if values is ... else dict(zip(value, values, strict=True))

@@ -27,8 +27,9 @@ def read_database(
     """Read tables with keys. The result's `notes` say what was found, guessed and counted.
 
     Args:
-        source: A folder of CSV or Parquet tables, a SQLite or DuckDB file, a dict of data
-            frames by their names, or one file or data frame. A database is only ever read.
+        source: A folder of CSV or Parquet tables, a SQLite or DuckDB file, the URL or the
+            SQLAlchemy engine of a PostgreSQL or MySQL server, a dict of data frames by their
+            names, or one file or data frame. A database is only ever read.
         schema: A file such as the schema.toml that `compare` writes, or the same as a dict. By
             default the declared keys are used, and the other keys and the times are inferred.
         ignore: Tables, or columns as in "orders.status", that are not to be read.
@@ -48,19 +49,25 @@ def tell(notes: Iterable[Note], progress: Progress | None) -> None:
         (progress or Progress()).note(note)
 
 
-def served_examples(
-    record: Mapping[str, Any], source: Any, examples: Any, progress: Progress
-) -> RowExamples:
-    """Return examples of a database, which is read as the `record` of training says."""
+def served_database(record: Mapping[str, Any], source: Any, progress: Progress) -> Database:
+    """Return a database as the `record` of training says that it is read."""
     schema = schema_from_json(record["schema"])
     if source is None or isinstance(source, Graph):
         raise SeesawError(Message("This model reads a database. Give that, and any `examples`."))
     if not isinstance(source, Database):
         database = reader.read_database_like(source, schema)
+    elif source.schema == schema or source.reread is None:
+        return source
     else:
-        database = (
-            source if source.schema == schema or source.reread is None else source.reread(schema)
-        )
+        database = source.reread(schema)
+    tell(database.notes, progress)
+    return database
+
+
+def served_examples(
+    record: Mapping[str, Any], source: Any, examples: Any, progress: Progress
+) -> RowExamples:
+    database = served_database(record, source, progress)
     found = new_examples(database, examples, Asking.from_json(record["asking"]))
-    tell(found.notes[len(source.notes) if database is source else 0 :], progress)
+    tell(found.notes[len(database.notes) :], progress)
     return found

@@ -13,6 +13,7 @@ from seesaw.api.reading import read_like
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
 from seesaw.explain.reasons import Reasons
+from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
 from seesaw.report import reasons as pictures
 from seesaw.runtime import Progress
@@ -92,12 +93,25 @@ class Source:
         """The paths of the data of training, as far as the result recorded them."""
         return files_of(self._recorded())
 
-    def _recorded(self) -> dict[str, Any]:
+    def _results(self) -> list[Path]:
         if self.folder is None:
-            return {}
+            return []
         homes = [self.folder, self.folder.parent] if self.folder.name == "model" else [self.folder]
-        paths = (home / "results.json" for home in homes)
-        return next(filter(None, (_recorded(path) for path in paths if path.is_file())), {})
+        return [path for home in homes if (path := home / "results.json").is_file()]
+
+    def _recorded(self) -> dict[str, Any]:
+        return next(filter(None, map(_recorded, self._results())), {})
+
+    def promise(self, model: SavedModel) -> dict[str, Any]:
+        """Return the promise of a model of format 1 or 2, which only its results hold."""
+        for path in self._results():
+            results = json.loads(path.read_text(encoding="utf-8"))
+            found = {key: results["delivered"].get(key) for key in ("test", "test_margin")}
+            ends = [history.end for history in model.profile.histories.values()]
+            return found | {"metric": results["metric"]} | ({"until": max(ends)} if ends else {})
+        raise SeesawError(
+            "This model does not hold its test score. Name the folder with its results."
+        )
 
     def _sources(self) -> dict[str, Any]:
         if sources := self._recorded():

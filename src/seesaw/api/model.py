@@ -2,26 +2,34 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from seesaw.api.databases import served_examples
+from seesaw.api.databases import served_database, served_examples
 from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Explanation, Source
+from seesaw.api.online import Online
+from seesaw.api.reading import read_like
 from seesaw.api.warning import AsWarnings
 from seesaw.data.columns import in_parts
 from seesaw.data.examples.catalogue import Subject
-from seesaw.data.examples.rows import RowExamples
+from seesaw.data.examples.rows import Asking, RowExamples
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.memory import working_on
+from seesaw.data.questions.examples import answered_examples
 from seesaw.data.questions.lists import ListExamples
 from seesaw.errors import SeesawError
 from seesaw.explain.asking import Asked, example_of
 from seesaw.explain.reasons import explain
 from seesaw.model.contract import Gate
+from seesaw.model.evaluation import by_period
+from seesaw.model.online.links import LinkState
+from seesaw.model.online.logs import LogState
+from seesaw.model.online.tables import TableState
 from seesaw.model.saved import SavedModel
 from seesaw.model.serving import Serving
 from seesaw.notes import Message
@@ -31,6 +39,7 @@ from seesaw.store.outputs import (
     MODEL_FILES,
     require_free,
 )
+from seesaw.tasks.links.targets import LinkTarget
 from seesaw.tasks.target import Wanted
 
 
@@ -137,6 +146,68 @@ class Model:
             graph = graph[np.array([example_of(graph, asked)])]
         with working_on(graph), runtime.limit_threads():
             return Explanation(explain(self._serving(graph, runtime), asked, top))
+
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        examples: Any = None,
+        periods: int = 4,
+        threads: int | None = None,
+        device: str = "auto",
+        progress: Progress | None = None,
+    ) -> pl.DataFrame:
+        """Score the model on the labels or the links in `data` that have come since its training.
+
+        `data` and `examples` are as in `predict`. Each of up to so many `periods` gets a row, and
+        the last row is for all. It has the `score`, half of its 95% interval as `margin`, and the
+        test score that was `promised`. Drift is reported and not refused, as it is what is sought.
+        """
+        runtime, saved = Runtime.checked(threads, device, progress or AsWarnings()), self._saved
+        if periods < 1:
+            raise SeesawError(Message("`periods` is {periods}. Give 1 or more.", periods=periods))
+        promise = saved.promise or self._source.promise(saved)
+        if record := saved.reading.database:
+            database, asking = (
+                served_database(record, data, runtime.progress),
+                Asking.from_json(record["asking"]),
+            )
+            data = answered_examples(database, examples, asking, promise.get("until", 0))
+        with working_on(data), runtime.limit_threads():
+            return by_period(self._serving(data, runtime), promise, periods)
+
+    def online(
+        self,
+        data: Any,
+        *,
+        strict: bool = False,
+        force: bool = False,
+        threads: int | None = None,
+        device: str = "auto",
+        progress: Progress | None = None,
+    ) -> Online:
+        """Read the data once, and return what predicts single rows and takes in new ones.
+
+        `data` is the log, the graph of links or the database so far, as in `predict`. A log may
+        also be a file or a data frame. `strict` and `force` hold for it, and for all later rows.
+        """
+        runtime, saved = Runtime.checked(threads, device, progress or AsWarnings()), self._saved
+        gate, view = Gate(runtime.progress, strict, force), saved.preprocessing.view_encoder
+        kind: Any = LinkState if isinstance(saved.target, LinkTarget) else LogState
+        if saved.reading.database:
+            kind, data = TableState, served_database(saved.reading.database, data, runtime.progress)
+        elif kind is LogState and not (saved.target.level == "edges" and view and view.is_timed):
+            raise SeesawError(
+                "Only models of logs, links and databases work online. In this one a new edge may "
+                "change any prediction, so give the grown graph to predict."
+            )
+        elif not isinstance(data, Graph):
+            data = read_like(saved.reading, data, progress=runtime.progress)
+        with runtime.limit_threads():
+            state = kind(saved, data, runtime, gate)
+        return Online(
+            state, partial(self.explain, threads=threads, device=device, progress=Progress())
+        )
 
     def embed(
         self,

@@ -13,6 +13,7 @@ from seesaw.api.calls import given_to
 from seesaw.data.datasets.benchmarks import names_benchmark, read_benchmark
 from seesaw.data.graph import Graph
 from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
+from seesaw.data.io.database.addresses import is_server
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.tables import open_table
@@ -22,7 +23,8 @@ from seesaw.data.memory import reading_from
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError, first_line
 from seesaw.limits import as_bytes
-from seesaw.notes import Note
+from seesaw.notes import Message, Note
+from seesaw.processes import require_unforked
 from seesaw.runtime import Progress
 
 
@@ -137,6 +139,11 @@ def _read(
     progress: Progress | None,
     cluster: str | None,
 ) -> Graph:
+    require_unforked()
+    if is_server(edges):
+        raise SeesawError(
+            Message("A server holds a database. Read it with `seesaw.read_database`.")
+        )
     most = None if memory is None else as_bytes(memory)
     if names_benchmark(edges):
         graph = read_benchmark(edges, options, progress or Progress())

@@ -110,9 +110,18 @@ class Finisher:
         if self._choice:
             scored = mapped.copied(scored)
             scored[self._choice.rows] = self._choice.held_out
-        if (model := self._model(scored)).pretrained:
+        model = replace(self._model(scored), promise=self._promise(facts))
+        if model.pretrained:
             facts["pretrained"] = list(model.pretrained)
         return Delivery(model, facts, scored, notes, self._task, decision, self._inputs)
+
+    def _promise(self, facts: dict[str, Any]) -> dict[str, Any]:
+        promise = {"metric": self._task.metric, **{k: facts[k] for k in ("test", "test_margin")}}
+        table, target = self._task.examples.table, self._task.target
+        labels = None if self._task.until is None else target.known_labels(table)
+        if labels is not None and table.times is not None:
+            promise["until"] = float(table.times[~np.isnan(labels[:, 0])].max())
+        return promise
 
     def _score_every_example(self, inputs: Inputs) -> None:
         """Take the final figure from the whole test, if trials were scored on a sample of it."""

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
-from seesaw.cli import build, cache, databases, exploring, serving, summaries
+from seesaw.cli import build, cache, databases, exploring, service, serving, summaries
 from seesaw.cli.app import App
 from seesaw.cli.display import TerminalProgress, console, printable, say, survive_narrow_consoles
 from seesaw.cli.options import (
@@ -247,6 +247,8 @@ def embed(
 app.command(epilog="Example: seesaw predict out grown.csv --nodes nodes.csv -o predictions.csv")(
     serving.predict
 )
+app.command(epilog="Example: seesaw serve out payments.csv --port 8000")(service.serve)
+app.command(epilog="Example: seesaw evaluate out payments.csv")(serving.evaluate)
 app.command(epilog="Example: seesaw explain out --node 42 -o why.html")(serving.explain)
 app.command(epilog="Example: seesaw features out shop --examples examples.csv -o features.parquet")(
     databases.features
@@ -355,7 +357,9 @@ app.command(epilog="Example: seesaw cache --clear")(cache.cache)
 
 
 def _as_typed() -> str:
-    return shlex.join(["seesaw", *sys.argv[1:]])
+    from seesaw.data.io.database.addresses import without_password
+
+    return shlex.join(["seesaw", *map(without_password, sys.argv[1:])])
 
 
 def _explained(error: Exception) -> str:

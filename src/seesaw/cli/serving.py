@@ -1,6 +1,7 @@
 """The commands that use a saved model."""
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ import typer
 
 import seesaw
 from seesaw.cli import databases
-from seesaw.cli.display import TerminalProgress, console, printable, say
+from seesaw.cli.display import TerminalProgress, console, printable, say, show_table
 from seesaw.cli.options import (
     AsJson,
     OptionalGraph,
@@ -21,9 +22,12 @@ from seesaw.cli.options import (
 from seesaw.cli.wording import in_flags
 
 Saved = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compare` wrote.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Predict in spite of data that would be refused.")
+]
 
 
-def _data(model: "seesaw.Model", source: OptionalGraph, progress: seesaw.Progress) -> Any:
+def data_for(model: "seesaw.Model", source: OptionalGraph, progress: seesaw.Progress) -> Any:
     if model._saved.reading.database:
         return databases.read_for(model, source, progress)
     if source.graph and not (model._saved.reading.has_edges or source.bipartite):
@@ -54,9 +58,7 @@ def predict(
     strict: Annotated[
         bool, typer.Option("--strict", help="Also refuse what would only get a warning.")
     ] = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Predict in spite of data that would be refused.")
-    ] = False,
+    force: Force = False,
     verbatim: Verbatim = False,
 ) -> None:
     """Apply a saved model to its own graph, or to a grown or different one."""
@@ -65,7 +67,7 @@ def predict(
     model = seesaw.load(folder)
     check_output(output, TABLE_ENDINGS, [*source.paths, pairs, examples, *model._source.files])
     with TerminalProgress(run.quiet) as progress:
-        graph = _data(model, source, progress)
+        graph = data_for(model, source, progress)
         asked: dict[str, Any] = {"pairs": pairs, "top": top, "side": side, "relation": relation}
         predictions = model.predict(
             graph,
@@ -79,6 +81,51 @@ def predict(
         )
         progress.notes(write_output(predictions, output, verbatim=verbatim))
     say(f"Wrote {len(predictions):,} predictions to {output}")
+
+
+@with_option_groups
+def evaluate(
+    folder: Saved,
+    source: OptionalGraph,
+    run: RunOptions,
+    examples: databases.ExamplesOption = None,
+    periods: Annotated[int, typer.Option(metavar="N", help="The most periods to score.")] = 4,
+    as_json: AsJson = False,
+) -> None:
+    """Score a saved model on the labels that have arrived since, beside the score it promised."""
+    from seesaw.tasks.metrics import METRICS
+
+    if not source.graph:
+        raise seesaw.SeesawError("Name the data with the new labels after DIR.")
+    model = seesaw.load(folder)
+    with TerminalProgress(run.quiet) as progress:
+        data, options = data_for(model, source, progress), run.arguments(progress)
+        del options["seed"]
+        rows = model.evaluate(data, examples=examples, periods=periods, **options).to_dicts()
+    if as_json:
+        return console().print(json.dumps(rows, indent=2))
+    metric, whole = METRICS[rows[0]["metric"]], rows[-1]
+
+    def text(score: float | None, margin: float | None) -> str:
+        return " ± ".join(metric.text(each) for each in (score, margin) if each is not None) or "-"
+
+    lines = [
+        [row["period"], f"{row['examples']:,}", text(row["score"], row["margin"])] for row in rows
+    ]
+    lines.append(["promised", "", text(whole["promised"], whole["promised_margin"])])
+    show_table(["period", "examples", metric.title], lines)
+    if None not in (whole["score"], whole["promised"]):
+        lead = metric.sign * (whole["score"] - whole["promised"])
+        if abs(lead) <= math.hypot(whole["margin"] or 0, whole["promised_margin"] or 0):
+            say("\nThe model does as well as it promised, within the noise.")
+        else:
+            advice = (
+                "better than it promised."
+                if lead > 0
+                else "worse than it promised. Train it again."
+            )
+            say(f"\nThe model does {advice}")
+    return None
 
 
 @with_option_groups
@@ -115,7 +162,7 @@ def explain(
     with TerminalProgress(run.quiet) as progress:
         found = model.explain(
             node,
-            _data(model, source, progress),
+            data_for(model, source, progress),
             to=to,
             row=row,
             relation=relation,

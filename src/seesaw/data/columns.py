@@ -34,7 +34,8 @@ def as_text(column: pl.Series) -> pl.Series:
         fits = (column.abs() < 2.0**63) | column.is_infinite()
         if (fits & (column == column.round())).all():  # whole numbers that a gap turned into floats
             column = column.cast(pl.Int64, strict=False)
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    texts = column.cast(pl.String)
+    return texts if column.dtype.is_numeric() else texts.str.strip_chars().replace("", None)
 
 
 def plain_spelling(text: str) -> str:

@@ -16,6 +16,7 @@ from seesaw.data.times import DAY, END_OF_DAY, ZONES, are_dates, as_datetimes, s
 from seesaw.errors import counted
 from seesaw.notes import Note
 
+_MOST_CHUNKS = 16
 SETTLING = 2 * DAY  # a row whose further dates follow within this is known once those have passed
 
 
@@ -269,6 +270,40 @@ class Database:
         times[row] = np.inf
         other._memo.update({key: kept for key, kept in self._memo.items() if key[0] != "times"})
         other._memo["times", table] = times
+        return other
+
+    def with_rows(self, table: str, rows: pl.DataFrame, places: Array) -> Self:
+        """Return the database with these rows in their places, which may lie after the last one.
+
+        The codes of the other rows are carried over, as finding them is most of the work.
+        """
+        old, own = self.tables[table], self.schema[table]
+        frame, count = old.vstack(rows), max(len(old), places.max(initial=-1) + 1)
+        if not np.array_equal(places, np.arange(len(old), len(frame))):
+            (order := np.arange(count))[places] = np.arange(len(old), len(frame))
+            frame = frame[order]
+        frame = frame.rechunk() if frame.n_chunks() > _MOST_CHUNKS else frame
+        other, moves = replace(self, tables=self.tables | {table: frame}, reread=None), {}
+        for parent in self.schema:
+            columns = [c for c, to in own.references.items() if to == parent]
+            columns += [own.key] if own.key and parent == table else []
+            if (keys := self._memo.get(("keys", parent))) is not None:
+                named = pl.concat([keys[:0], *(rows[c] for c in columns)]).drop_nulls().unique()
+                if len(new := named.filter(~named.is_in(keys.implode())).sort()):
+                    turns = np.arange(len(keys))
+                    moves[parent] = np.append(
+                        turns + keys.search_sorted(new).to_numpy().searchsorted(turns, "right"), -1
+                    )
+                    keys = keys.to_frame().merge_sorted(new.to_frame(), "key")["key"]
+                other._memo["keys", parent] = keys
+        for key, codes in self._memo.items():
+            if key[0] == "codes":
+                parent = self.schema[key[1]].references[key[2]]
+                codes = moves[parent].astype(np.int32)[codes] if parent in moves else codes
+                if key[1] == table:
+                    codes = np.pad(codes, (0, count - len(old)))
+                    codes[places] = other.codes_among(parent, rows[key[2]])
+                other._memo[key] = codes
         return other
 
     def chains(self, table: str, to: str, most: int = 2, *, every: bool = False) -> list[list[str]]:

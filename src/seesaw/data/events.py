@@ -1,7 +1,6 @@
 """Finding and totalling a key's events before a cutoff, for queries in any order."""
 
 import threading
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -49,13 +48,14 @@ class EventIndex:
             self.rows, self.keys = by_key.data, np.arange(size)
             self.starts = by_key.indptr.astype(np.int64)
         self.times: Array = np.ascontiguousarray(times[self.rows], np.float64)
-        self._count, self._sums = len(times), np.empty((len(rows), 0))
+        self._sums = np.empty((len(rows), 0))
         self._memos: dict[tuple[int, bool], Array] = {}  # of `pooled`, for each thread
         if values is not None and values.shape[1]:
             from seesaw.kernels.events import add_up_runs
 
             self._sums = np.empty((len(rows), values.shape[1]))
-            add_up_runs(self.starts, self.rows, np.require(values, None, ["C", "W"]), self._sums)
+            bounds = self.starts[:-1], self.starts[:-1], self.starts[1:]
+            add_up_runs(bounds, self.rows, np.require(values, None, ["C", "W"]), self._sums)
 
     def runs(self, keys: Array) -> Array:
         """Return the number of each key's run, or -1 if it has none."""
@@ -140,21 +140,6 @@ class EventIndex:
         events, cutoffs = (self.starts, self.times, self._sums), np.array(cutoffs, np.float64)
         pool_runs(events, self.runs(keys), cutoffs, float(prior), memo, out)
         return out
-
-    def append(self, keys: Array, times: Array, values: Array | None = None) -> Self:
-        """Return the index with more events, at any times. Their rows follow the earlier ones."""
-        lengths, own = np.diff(self.starts), np.diff(self._sums, axis=0, prepend=0)
-        firsts = self.starts[:-1][lengths > 0]
-        own[firsts] = self._sums[firsts]
-        more = type(self)(
-            np.append(np.repeat(self.keys, lengths), keys),
-            np.append(self.times, times),
-            values=None if values is None else np.vstack([own, values]),
-            size=self.size and max(self.size, keys.max(initial=0) + 1),
-        )
-        more.rows = np.append(self.rows, self._count + np.arange(len(keys)))[more.rows]
-        more._count = self._count + len(keys)
-        return more
 
 
 def places_within(first: Array, end: Array) -> tuple[Array, Array]:

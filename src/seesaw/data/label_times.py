@@ -37,13 +37,16 @@ class LabelDelay:
     def is_late(self) -> bool:
         return bool(self.span or self.column or self.periods)
 
-    def known_at(self, times: Array, columns: pl.DataFrame) -> Array:
-        """Return when the label of each example becomes known, given the examples' times."""
+    def known_at(self, times: Array, columns: pl.DataFrame, *, has_clocks: bool = False) -> Array:
+        """Return when the label of each example becomes known, given the examples' times.
+
+        With `has_clocks` they are a few of a log with times of day, in which midnight is one.
+        """
         if self.periods:
             ends = np.nextafter([-np.inf, *self.periods[1:], -np.inf], -np.inf)
             known = np.maximum(times, ends[np.searchsorted(self.periods, times, "right")])
         else:
-            known = _ended(times) + self.span
+            known = (times if has_clocks else _ended(times)) + self.span
         if self.column in columns.columns:
             own = _ended(_times_in(columns[str(self.column)], self.date_format)[0])
             known = np.where(np.isnan(own), known, np.maximum(own, times))

@@ -11,9 +11,10 @@ from seesaw.data.times import clock
 from seesaw.features.encoders import quick_log
 from seesaw.features.log import Log, LogExamples
 from seesaw.features.named import Columns, Neighbourhoods
+from seesaw.features.view import View
 from seesaw.kernels.cutoffs import is_known
 
-_PRIOR = 2  # labels, by which a mean leans to the usual one
+PRIOR = 2  # labels, by which a mean leans to the usual one
 _OLDEST = 1e9  # times the usual gap, for what has no time
 _MOST_RELATION_CHANNELS = 6
 
@@ -30,16 +31,28 @@ class Known:
     has_dates: bool
 
 
+def channels_of(view: View) -> Array:
+    """Return what is totalled of each edge: flags of its relation, and its own channels."""
+    if (relations := min(len(view.schema), _MOST_RELATION_CHANNELS)) < 2:
+        return view.channels
+    flags = view.relations[:, None] == np.arange(relations)
+    return np.hstack([flags, view.channels], dtype=np.float32)
+
+
 class LogHistory:
     """The events and labels of a log, indexed for examples in any order."""
 
     def __init__(self, log: Log, known: Known, neighbours: int) -> None:
-        self.log, self.known, self.neighbours, view = log, known, neighbours, log.view
-        self.channels, relations = view.channels, min(len(view.schema), _MOST_RELATION_CHANNELS)
-        if relations > 1:
-            flags = view.relations[:, None] == np.arange(relations)
-            self.channels = np.hstack([flags, view.channels], dtype=np.float32)
-        self.is_on_edges, self._is_labelled = view.level == "edges", ~np.isnan(known.labels[:, 0])
+        self.log, self.known, self.neighbours = log, known, neighbours
+        self.is_on_edges = log.view.level == "edges"
+
+    @cached_property
+    def channels(self) -> Array:
+        return channels_of(self.log.view)
+
+    @cached_property
+    def _is_labelled(self) -> Array:
+        return np.asarray(~np.isnan(self.known.labels[:, 0]))
 
     @cached_property
     def _events(self) -> EventIndex:
@@ -49,6 +62,9 @@ class LogHistory:
     def _others(self) -> Array:
         """The other end at each place of the events, and then -1."""
         return np.append(self.log.others[self._events.rows], np.int32(-1))
+
+    def _others_at(self, places: Array) -> Array:
+        return np.asarray(self._others[places])
 
     @cached_property
     def _labels(self) -> EventIndex:
@@ -66,7 +82,7 @@ class LogHistory:
             return index
         opposite = (2 * log.others[kept] + (~keys & 1))[:, None, None]
         cutoffs = times if log.view.is_timed else np.full(len(times), log.end)
-        usual = index.pooled(opposite, cutoffs, _PRIOR)[:, 0, 1:]
+        usual = index.pooled(opposite, cutoffs, PRIOR)[:, 0, 1:]
         return EventIndex(keys, times, values=np.hstack([labels, labels - usual]), size=size)
 
     @cached_property
@@ -106,7 +122,7 @@ class LogHistory:
         view, windows = self.log.view, self.known.windows
         keys = (2 * examples.ends[:, :, None] + np.arange(2)).reshape(count, -1)
         events = self._events.aggregate(keys, now, windows, summed=view.amounts)
-        labels = self._labels.aggregate(keys, lagged, windows, nows=now, prior=_PRIOR)
+        labels = self._labels.aggregate(keys, lagged, windows, nows=now, prior=PRIOR)
         waiting = events[..., self._events.count_feature] - labels[..., self._labels.count_feature]
         totals = {"ends' events": events, "ends' labels": labels}
         if self.is_on_edges:
@@ -126,7 +142,7 @@ class LogHistory:
             columns[name] = quick_log(each)
         if view.is_timed:
             index, everyone = self._all_labels, np.zeros((count, 1), np.int32)
-            found = index.aggregate(everyone, lagged, windows, nows=now, prior=_PRIOR)[:, 0]
+            found = index.aggregate(everyone, lagged, windows, nows=now, prior=PRIOR)[:, 0]
             # Counts and totals of all time only tell the date, which is always new.
             spans = found[:, index.count_feature :].reshape(count, len(windows) + 1, -1)
             columns["time since any label"] = quick_log(self._ages(found[:, 1:2]))
@@ -134,7 +150,7 @@ class LogHistory:
         if self.known.nodes.size:
             means = self._of_attributes.pooled(keys[..., None], now)
             columns["neighbours' attributes"] = means[..., 1:]
-        latest = self._others[self._events.last(keys, now, self.neighbours)]
+        latest = self._others_at(self._events.last(keys, now, self.neighbours))
         return columns | {"latest neighbours": self._standing(latest, examples)}
 
     def neighbourhoods(self, examples: LogExamples) -> Neighbourhoods:
@@ -179,7 +195,7 @@ class LogHistory:
         keys = np.repeat(2 * groups.astype(np.int64), 2, axis=1)
         keys[:, 1::2] += 1
         counts = self._events.pooled(keys, examples.cutoffs, means=False)
-        labels = self._labels.pooled(keys, examples.label_cutoffs, _PRIOR)[..., 1:]
+        labels = self._labels.pooled(keys, examples.label_cutoffs, PRIOR)[..., 1:]
         return np.concatenate([quick_log(counts), labels], axis=2).reshape(*groups.shape[:2], -1)
 
     def _attributes(self, nodes: Array, cutoffs: Array) -> Array:

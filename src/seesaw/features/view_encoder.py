@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import rows_of
 from seesaw.data.dataset import Dataset
 from seesaw.data.examples.base import Level
@@ -81,6 +81,16 @@ class ViewEncoder:
             view_encoder, blocks=attributes.blocks, projection=projection, amounts=amounts
         ), notes
 
+    def edge_inputs(self, edges: Table, runtime: Runtime) -> tuple[Matrix | None, Array]:
+        """Return the edges' encoded columns, and their channels."""
+        if not self.blocks:
+            return None, np.zeros((edges.height, 0), np.float32)
+        columns = apply_blocks(self.blocks, edges, runtime)
+        amounts = (_numbers(edges, name)[:, None] / unit for name, unit in self.amounts.items())
+        projected = columns @ np.array(self.projection, np.float32)
+        parts = [projected, *(own.clip(-1e20, 1e20) for own in amounts)]
+        return columns, np.hstack(parts, dtype=np.float32)
+
     def view(self, graph: Graph, runtime: Runtime) -> View:
         dataset = graph.dataset
         if self.is_plain:
@@ -92,14 +102,7 @@ class ViewEncoder:
                     "a graph from `seesaw.read`, read with the options of training."
                 )
             )
-        columns, channels = None, np.zeros((dataset.num_edges, 0), np.float32)
-        if self.blocks:
-            columns = apply_blocks(self.blocks, edges := graph.edge_table, runtime)
-            amounts = (_numbers(edges, name)[:, None] / unit for name, unit in self.amounts.items())
-            projected = columns @ np.array(self.projection, np.float32)
-            channels = np.hstack(
-                [projected, *(a.clip(-1e20, 1e20) for a in amounts)], dtype=np.float32
-            )
+        columns, channels = self.edge_inputs(replace(graph, dataset=dataset).edge_table, runtime)
         known = pl.DataFrame(
             self.relations, dict.fromkeys(("source", "type", "target"), pl.String), orient="row"
         )

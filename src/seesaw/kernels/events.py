@@ -44,10 +44,16 @@ def find_bounds(starts: Array, times: Array, runs: Array, cutoffs: Array, out: A
 
 
 @inner_kernel
-def add_up_runs(starts: Array, rows: Array, values: Array, sums: Array) -> None:
-    """Set `sums` to the running totals of each run's values. No run holds any of another's."""
-    for run in range(len(starts) - 1):
-        for place in range(starts[run], starts[run + 1]):
+def add_up_runs(
+    bounds: tuple[Array, Array, Array], rows: Array, values: Array, sums: Array
+) -> None:
+    """Set `sums` to the running totals of each run's values. No run holds any of another's.
+
+    `bounds` holds where each run begins, from where its totals are to be set, and where it ends.
+    """
+    starts, changed, ends = bounds
+    for run in range(len(starts)):
+        for place in range(changed[run], ends[run]):
             prefetch(values, rows[min(place + 16, len(rows) - 1)] * values.shape[1])
             for channel in range(values.shape[1]):
                 before = sums[place - 1, channel] if place > starts[run] else 0.0

@@ -1,7 +1,9 @@
 """Typed decorators for Numba, with the options that every kernel shares."""
 
+import threading
 from collections.abc import Callable
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,6 +11,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 prange = numba.prange
+_LOCK = threading.RLock()
 
 
 def _compiled(function: Function, **options: Any) -> Function:
@@ -37,7 +40,21 @@ def parallel_kernel(function: Function) -> Function:
         ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"),
         False,
     )
-    return _compiled(function, parallel=numba.core.cpu.ParallelOptions(only_prange))
+    compiled = _compiled(function, parallel=numba.core.cpu.ParallelOptions(only_prange))
+
+    @wraps(function)
+    def in_turn(*arguments: Any) -> Any:
+        with _turns():
+            return compiled(*arguments)
+
+    return cast(Function, in_turn)
+
+
+@cache
+def _turns() -> AbstractContextManager[Any]:
+    """Numba's own pool, which is all that pip gives on macOS, aborts if two threads start it."""
+    numba.get_num_threads()  # which chooses the pool
+    return _LOCK if numba.threading_layer() == "workqueue" else nullcontext()
 
 
 def thread_count() -> int:

@@ -22,6 +22,7 @@ from seesaw.store.bundles import Bundle
 from seesaw.tasks.supervision import Predictor, Supervision
 
 # Given a step's name, method and data, it trains the step or applies its weights.
+RowScorer: TypeAlias = Callable[[Array], Array]
 StepFunction: TypeAlias = Callable[[str, "Method", Data], Bundle]
 
 
@@ -144,9 +145,13 @@ class Method:
         """Train on a matrix with a row for each example, as the learner of a pipeline."""
         return cast(Bundle, self.train(Data.of_rows(matrix), supervision, seed, runtime))
 
-    def infer(self, weights: Bundle, matrix: Array, supervision: Any, runtime: Runtime) -> Array:
-        """Return the scores of a matrix's rows, from what `learn` returned."""
-        return self.apply(weights, Inputs(Data.of_rows(matrix), supervision), runtime)["scores"]
+    def row_scorer(self, weights: Bundle, supervision: Any, runtime: Runtime) -> RowScorer:
+        """Load what `learn` returned, as a function from a matrix to the scores of its rows."""
+
+        def score(matrix: Array) -> Array:
+            return self.apply(weights, Inputs(Data.of_rows(matrix), supervision), runtime)["scores"]
+
+        return score
 
     # The rest has a default that suits a method of one step.
 

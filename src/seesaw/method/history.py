@@ -115,8 +115,8 @@ class HistoryFeatures(Featurizer):
         assert data.view is not None
         log, inputs = Log(data.view), Inputs(data, supervision)
         plan = self._plan(log, data, supervision)
-        history = LogHistory(log, _known(inputs, plan), self.neighbours)
-        columns = self._columns(history, log.examples(supervision.train[:1]))
+        history = LogHistory(log, known_of(inputs, plan), self.neighbours)
+        columns = self.columns(history, log.examples(supervision.train[:1]))
         first = Names(plan, "history", is_new=True).matrix(columns)
         is_fresh = data.view.is_timed and not supervision.target.delay.span
         lags = [False, True] if self.lag and is_fresh else [False]
@@ -167,15 +167,15 @@ class HistoryFeatures(Featurizer):
 
     def _history(self, plan: FeaturePlan, inputs: Inputs) -> LogHistory:
         assert inputs.data.view is not None
-        return LogHistory(Log(inputs.data.view), _known(inputs, plan), self.neighbours)
+        return LogHistory(Log(inputs.data.view), known_of(inputs, plan), self.neighbours)
 
-    def _columns(self, history: LogHistory, examples: LogExamples) -> Columns | Neighbourhoods:
+    def columns(self, history: LogHistory, examples: LogExamples) -> Columns | Neighbourhoods:
         return history.neighbourhoods(examples) if self.events else history.totals(examples)
 
     def _matrices(self, history: LogHistory, examples: LogExamples, plan: FeaturePlan) -> Batches:
         def matrix(first: int) -> tuple[Array, Array]:
             batch = examples[first : first + _AT_ONCE]
-            return batch.rows, Names(plan, "history").matrix(self._columns(history, batch))
+            return batch.rows, Names(plan, "history").matrix(self.columns(history, batch))
 
         return in_threads(matrix, range(0, len(examples.rows), _AT_ONCE), thread_count())
 
@@ -208,7 +208,7 @@ class HistoryFeatures(Featurizer):
             yield from self._matrices(others, examples[is_asked], plan)
 
 
-def _known(inputs: Inputs, arrays: FeaturePlan) -> Known:
+def known_of(inputs: Inputs, arrays: FeaturePlan) -> Known:
     data, view = inputs.data, inputs.data.view
     assert view is not None
     if (labels := view.labels) is None:

@@ -11,7 +11,7 @@ from seesaw.arrays import Array, row_blocks
 from seesaw.errors import SeesawError, unknown
 from seesaw.features.data import Data
 from seesaw.features.neighbours import Neighbours
-from seesaw.method.base import Method, Runner, Step, moved
+from seesaw.method.base import Method, RowScorer, Runner, Step, moved
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import LABELS, LINKS, Role, Traits
 from seesaw.nn.settings import (
@@ -343,6 +343,24 @@ class Network(Method):
                 batches = (self.batching(Data.of_rows(piece), device).batch() for piece in pieces)
                 return gathered(map(network, batches), head, data.nodes)
             return node_outputs(network, head, self.batching(data, device))
+
+    def row_scorer(self, weights: Bundle, supervision: Any, runtime: Runtime) -> RowScorer:
+        from seesaw.nn.training import node_outputs, restored
+
+        device, loaded = runtime.torch_device, list[Any]()
+
+        def score(matrix: Array) -> Array:
+            data = Data.of_rows(matrix)
+            if not loaded:  # the first rows tell how wide it is
+                network = restored(partial(self.module, data, device), weights.group("network"))
+                head = restored(partial(supervision.head, network.width), weights.group("head"))
+                loaded.extend([network, head.to(device)])
+            network, head = loaded
+            return node_outputs(network, head, self.batching(data, device), with_vectors=False)[
+                "scores"
+            ]
+
+        return score
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         return supervision.predictor(step.arrays["vectors"], step)

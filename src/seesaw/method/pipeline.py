@@ -10,7 +10,7 @@ from seesaw import mapped
 from seesaw.arrays import Array, as_csr
 from seesaw.features.data import Data
 from seesaw.kernels.jit import thread_count
-from seesaw.method.base import Method
+from seesaw.method.base import Method, RowScorer
 from seesaw.method.featurizer import Batches, FeaturePlan, Featurizer
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import LINKS, Traits
@@ -127,19 +127,25 @@ class Pipeline(Method):
         prior = weights.arrays["prior"]
         scores = mapped.copied(np.broadcast_to(prior, (inputs.data.num_examples, len(prior))))
         with runtime.limit_threads():
-            plan = weights.group("plan")
+            plan, score = (
+                weights.group("plan"),
+                self.row_scorer(weights, inputs.supervision, runtime),
+            )
             for rows, matrix in _joined(every or self.featurizer.transform(plan, inputs, runtime)):
-                own = self._scores(weights, runtime, matrix, inputs.supervision)
-                scores[rows] = self.featurizer.restored(own, plan, inputs, rows)
+                scores[rows] = self.featurizer.restored(score(matrix), plan, inputs, rows)
         return {"scores": scores}
 
-    def _scores(self, weights: Bundle, runtime: Runtime, matrix: Array, labels: Any) -> Array:
-        plan, learned = weights.group("plan"), Bundle(weights.group("model"))
-        return self.learner_for(plan).infer(learned, standardised(matrix, plan), labels, runtime)
+    def row_scorer(self, weights: Bundle, supervision: Any, runtime: Runtime) -> RowScorer:
+        plan, loaded = weights.group("plan"), {} if runtime.loaded is None else runtime.loaded
+        if (key := id(plan["centre"])) not in loaded:
+            learned = Bundle(weights.group("model"))
+            loaded[key] = self.learner_for(plan).row_scorer(learned, supervision, runtime)
+        return lambda matrix: loaded[key](standardised(matrix, plan))
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         def score(matrix: Array, labels: Any) -> Array:
-            return self._scores(step, Runtime(thread_count()), matrix, labels)
+            with (runtime := Runtime(thread_count())).limit_threads():
+                return self.row_scorer(step, labels, runtime)(matrix)
 
         own = self.featurizer.predictor(step.group("plan"), data, supervision, score)
         return own or super().predictor(data, step, supervision)
@@ -153,7 +159,7 @@ def standardised(matrix: Array, plan: FeaturePlan) -> Array:
 
 
 def _joined(batches: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
-    """Join batches into larger ones, as a model takes a while to load for each."""
+    """Join batches into larger ones, which a model scores more quickly."""
     waiting: list[tuple[Array, Array]] = []
     for batch in batches:
         waiting.append(batch)

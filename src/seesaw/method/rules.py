@@ -137,10 +137,9 @@ class EdgeRule(Method):
             index = EventIndex(
                 keys, log.label_times(np.arange(len(own))), values=np.nan_to_num(labels)
             )
-            first, end = index.before(examples.ends[:, side], examples.cutoffs)
-            scores[examples.rows] = (index.totals(first, first, end).T + usual) / (end - first + 1)[
-                :, None
-            ]
+            scores[examples.rows] = own_means(
+                index, examples.ends[:, side], examples.cutoffs, usual
+            )
         return scores
 
     def train(
@@ -161,6 +160,12 @@ class EdgeRule(Method):
         return {
             "scores": self._scores(inputs.data, weights.arrays["usual"], weights.arrays["side"][0])
         }
+
+
+def own_means(index: EventIndex, keys: Array, cutoffs: Array, usual: Array) -> Array:
+    """Return the mean of each key's earlier labels, with the usual one among them."""
+    first, end = index.before(keys, cutoffs)
+    return np.asarray((index.totals(first, first, end).T + usual) / (end - first + 1)[:, None])
 
 
 def _design(values: Array) -> Array:

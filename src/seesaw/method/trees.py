@@ -11,6 +11,7 @@ from seesaw.features.named import Columns, Names
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import mean_operator, neighbour_extremes
 from seesaw.kernels.products import times
+from seesaw.method.base import RowScorer
 from seesaw.method.boosting import Boosting
 from seesaw.method.fitted import Inputs
 from seesaw.method.forest import tree_predictor
@@ -54,7 +55,7 @@ class Trees(Tabular, Boosting):
         learned = self.learn(matrix, supervision, seed, runtime)
         if len(projection := plan.get("projection", np.empty(0))) > _MOST_COLUMNS:
             learned.info["parameters"] += projection.size
-        scores = self.infer(learned, matrix, supervision, runtime)
+        scores = self.row_scorer(learned, supervision, runtime)(matrix)
         return Bundle(plan | learned.arrays | {"scores": scores}, learned.info)
 
     def learn(
@@ -93,15 +94,17 @@ class Trees(Tabular, Boosting):
         with runtime.limit_threads():
             columns = self._columns(inputs.data, inputs.labels, weights.arrays, runtime)
             matrix = Names(weights.arrays, "graph").matrix(columns)
-            return {"scores": self.infer(weights, matrix, inputs.labels, runtime)}
+            return {"scores": self.row_scorer(weights, inputs.labels, runtime)(matrix)}
 
-    def infer(
-        self, weights: Bundle, matrix: Array, supervision: LabelSupervision, runtime: Runtime
-    ) -> Array:
-        models = weights.group("trees")
-        predictions = [tree_predictor(models[str(index)])(matrix) for index in range(len(models))]
-        scores = supervision.target.from_boosting(predictions).astype(np.float32)
-        return np.asarray(scores + weights.arrays.get("zero", np.float32(0)))
+    def row_scorer(self, weights: Bundle, supervision: Any, runtime: Runtime) -> RowScorer:
+        models, zero = weights.group("trees"), weights.arrays.get("zero", np.float32(0))
+        forests = [tree_predictor(models[str(index)]) for index in range(len(models))]
+
+        def score(matrix: Array) -> Array:
+            scores = supervision.target.from_boosting([forest(matrix) for forest in forests])
+            return np.asarray(scores.astype(np.float32) + zero)
+
+        return score
 
     def _columns(
         self, data: Data, supervision: LabelSupervision, plan: dict[str, Array], runtime: Runtime

@@ -22,6 +22,7 @@ from seesaw.data.times import are_dates, shown_span
 from seesaw.errors import a_few
 from seesaw.features.preprocessing import Preprocessing
 from seesaw.features.tables.shared import LABEL, Shared
+from seesaw.kernels.cutoffs import is_known
 from seesaw.model.histories import History, Rows, seen_before
 from seesaw.notes import Note
 from seesaw.tasks.labels import as_lists
@@ -72,6 +73,17 @@ def faults_of(
         yield from then.faults(name, rows)
         if asked and name not in dict(asked.own_tables()) and not _is_catalogue(asked, name):
             yield from then.staleness(name, rows.times, asked.cutoffs.max())
+
+
+def staleness_of(
+    asked: RowExamples, preprocessing: Preprocessing, histories: dict[str, History]
+) -> Iterator[Note]:
+    """Yield a fault for each table that the model totals, and that ends long before a cutoff."""
+    for name, then in histories.items():
+        if _reads_history(preprocessing, name) and not _is_catalogue(asked, name):
+            times, cutoff = asked.database.times(name), asked.cutoffs.max()
+            latest = times[is_known(times, cutoff)].max(initial=ALWAYS)
+            yield from then.staleness(name, np.array([latest]), cutoff)
 
 
 def _reads_history(preprocessing: Preprocessing, table: str) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +70,8 @@ class SavedModel:
     profile: Profile
     encoders: Path | None = None  # the copies of pretrained models, once it is read from a folder
     ran_on_cpu: bool = True  # elsewhere a text model runs in floats, and so must its copy
+    # The `metric`, its `test` score and `test_margin`, and the time of the last label, as `until`.
+    promise: dict[str, Any] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
         self._write_encoders(folder / _ENCODERS)
@@ -87,6 +89,7 @@ class SavedModel:
             "inputs": names.preprocessing_to_json(self.preprocessing),
             "reading": self.reading.to_json(),
             "profile": self.profile.to_json(),
+            "promise": self.promise,
         }
         Bundle(archive.stored.arrays, {"manifest": _fingerprint(manifest)}).write(folder / _ARRAYS)
         write_text(folder / _MANIFEST, json.dumps(manifest))
@@ -162,6 +165,7 @@ class SavedModel:
             reading,
             profile,
             home.absolute() / _ENCODERS,
+            promise=manifest.get("promise", {}),
         )
 
 

@@ -1,7 +1,9 @@
 """A delivered model's answers, for its own graph or for a grown or different one."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,7 @@ from seesaw.arrays import Array
 from seesaw.data.columns import rows_of
 from seesaw.data.examples.base import Examples, SavedExamples
 from seesaw.data.examples.catalogue import Subject
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
 from seesaw.engine.setup import read_by
@@ -26,6 +29,7 @@ from seesaw.model.faults import LOG, faults_of, faults_of_classes, faults_of_lab
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note
 from seesaw.runtime import Runtime
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Predictor, Supervision
 
 _LEAST_OLD_SHARE = 0.1  # of a graph's nodes, for it to count as the model's own, grown
@@ -135,8 +139,13 @@ class Serving:
         return all(member.method.traits.scores_lists for member in self.blend.predicting)
 
     def predictor(self, supervision: Supervision | None = None) -> Predictor:
-        inputs = replace(self.inputs, supervision=supervision or self.supervision)
-        return self.blend.predict(inputs, self.runtime)
+        if supervision is None:
+            return self._predictor
+        return self.blend.predict(replace(self.inputs, supervision=supervision), self.runtime)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return self.blend.predict(self.inputs, self.runtime)
 
     def predicting_vectors(self) -> Array | None:
         """Return the vectors of the first method that predicts, if it makes any."""
@@ -206,6 +215,16 @@ class Serving:
         return read_by(
             self.model.preprocessing, (member.method for member in self.blend.predicting)
         )
+
+    def of_rows(self, examples: RowExamples) -> "Serving":
+        """Return it for other examples, of a database that has passed the gate already."""
+        other, labels = copy(self), cast(LabelSupervision, self.supervision)
+        vars(other).pop("_predictor", None)
+        other.examples, other.origin = examples, np.full(len(examples), -1)
+        labels = replace(labels, train=labels.train[:0], train_labels=labels.train_labels[:0])
+        data = self.preprocessing.transform(examples, self.runtime)
+        other.inputs = Inputs(data, labels, other.origin)
+        return other
 
     def _inputs_for(self, members: list[Member]) -> Inputs:
         model = self.model

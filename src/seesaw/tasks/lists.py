@@ -74,7 +74,7 @@ class ListTarget(Binary):
 
 
 @dataclass(frozen=True)
-class _Lists:
+class JudgedLists:
     """The lists of one part of the split."""
 
     rows: Array  # of the candidates
@@ -134,13 +134,13 @@ class ListRanking(Classification):
         return replace(task, notes=(note, *(n for n in plain.notes if n.code != "task")))
 
     @cached_property
-    def _lists(self) -> dict[str, _Lists]:
+    def _lists(self) -> dict[str, JudgedLists]:
         found = {}
         for part, rows in self._parts.items():
             rows = np.sort(rows)
             _, first, lists = np.unique(self.examples.lists[rows], True, True)
             wanted = self.examples.wanted[rows[first]]
-            found[part] = _Lists(rows, lists, self.labels[rows] == 1, wanted, self.metric)
+            found[part] = JudgedLists(rows, lists, self.labels[rows] == 1, wanted, self.metric)
         return found
 
     @property

@@ -30,6 +30,7 @@ class Wanted:
     top: int | None = None
     side: str | None = None
     relation: str | None = None
+    anchors: tuple[Array, Array] | None = None  # the only nodes that get lists, and their relations
 
 
 class Server(Protocol):

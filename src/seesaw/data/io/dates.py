@@ -10,6 +10,7 @@ from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
+_ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z?)")
 ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ].*)?$"
 _STAMP = (
     r"^(?i:(?:mon|tue|wed|thu|fri|sat|sun)\pL*,? )?"
@@ -91,13 +92,22 @@ def as_dates(column: pl.Series, layout: str | None) -> pl.Series:
     return times.dt.date() if (times == times.dt.truncate("1d")).all() else times
 
 
+def plain_stamps(column: pl.Series) -> pl.Series | None:
+    """Return the times if all are written as programs write them, which is ten times as fast."""
+    found = _ISO_STAMP.fullmatch(str(column[0])) if len(column) else None
+    if found is None or column.dtype != pl.String:
+        return None
+    layout = f"%Y-%m-%d{found[1]}%H:%M:%S{'%.f' * bool(found[2])}{found[3]}"
+    times = column.str.to_datetime(layout, time_unit="us", strict=False)
+    return times if times.null_count() == column.null_count() else None
+
+
 def stamps(column: pl.Series, layout: str | None) -> pl.DataFrame:
     """Return each cell's `time` in UTC, whether it `has_clock`, and its `unknown_zone`, if any.
 
     Any layout is read that leaves no doubt, or that orders day and month as `layout` does.
     """
-    if column.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$").all():  # ten times as fast
-        times = column.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+    if (times := plain_stamps(column)) is not None:
         return pl.select(time=times, has_clock=True, unknown_zone=pl.lit(None, pl.String))
     if layout == _YEAR_FIRST:
         column = column.str.replace(_SHORT, "20$1-$2-$3")

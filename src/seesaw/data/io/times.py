@@ -5,7 +5,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data.columns import NO_NUMBER, as_text
-from seesaw.data.io.dates import date_format, stamps
+from seesaw.data.io.dates import date_format, plain_stamps, stamps
 from seesaw.data.io.numbers import as_numbers, decimal_mark
 from seesaw.data.io.table import RawTable
 from seesaw.data.names import is_key_name, is_time_name, words_of
@@ -49,6 +49,8 @@ def read_times(
     `usual` is how the column of training was written. If more than the share `most_lost` of the
     cells cannot be read, that is an error.
     """
+    if usual and (plain := plain_stamps(column)) is not None:
+        column = plain
     texts, numbers = _texts_and_numbers(column, table)
     layout = usual.date_format if usual else None
     if column.dtype in (pl.Date, pl.Datetime):
@@ -156,7 +158,8 @@ def _are_surely_unix(numbers: pl.Series) -> bool:
 
 def _texts_and_numbers(column: pl.Series, table: RawTable) -> tuple[pl.Series | None, pl.Series]:
     if column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime):
-        return None, column.to_physical().cast(pl.Float64).fill_nan(None)
+        numbers = column.to_physical().cast(pl.Float64)
+        return None, numbers.fill_nan(None) if column.dtype.is_float() else numbers
     texts = as_text(column)
     texts = texts.set(texts.str.to_lowercase().is_in([*NO_NUMBER, "nat"]), None)
     if texts.head(_SAMPLE).str.contains(r"^\d{4}-\d\d-").any():  # which spares a slow search
@@ -203,7 +206,7 @@ def _from_texts(texts: pl.Series, layout: str | None, table: RawTable) -> Array:
 
 
 def _seconds(dates: pl.Series) -> Array:
-    return (dates.cast(pl.Datetime("us")).dt.epoch("us").cast(pl.Float64) / 1e6).to_numpy()
+    return np.asarray(dates.cast(pl.Datetime("us")).to_physical().to_numpy() / 1e6)
 
 
 def _numeric_layout(numbers: pl.Series, *, may_be_years: bool) -> str | None:
@@ -247,7 +250,8 @@ def _in_seconds(values: Array) -> Array:
 def _are_placeholders(times: Array) -> Array:
     is_odd = (times < _EARLIEST) | (times > _LATEST)
     # Such a day may be real among its neighbours, in a table of history or of births.
-    for day in _PLACEHOLDERS:
+    first, last = np.fmin.reduce(times, initial=np.inf), np.fmax.reduce(times, initial=-np.inf)
+    for day in _PLACEHOLDERS[(first - 2 * DAY < _PLACEHOLDERS) & (last + DAY > _PLACEHOLDERS)]:
         is_near = np.abs(times - day - DAY / 2) < DAY  # a zone may have shifted it
         if is_near.any() and np.sum(np.abs(times[~is_near] - day) < 365 * DAY) <= is_near.sum():
             is_odd |= is_near

@@ -32,7 +32,7 @@ from seesaw.data.questions.leaks import without_leaks
 from seesaw.data.questions.lists import lists_to_learn, with_candidates
 from seesaw.data.questions.outcomes import with_outcomes
 from seesaw.data.questions.sql import Written
-from seesaw.data.questions.table_rows import rows_of_table
+from seesaw.data.questions.table_rows import ColumnExamples, rows_of_table
 from seesaw.data.times import DAY, Span, as_datetimes, shown_span
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.kernels.cutoffs import is_known
@@ -225,8 +225,13 @@ def _activity_note(asked: RowExamples, pace: Pace) -> Note:
     )
 
 
-def new_examples(database: Database, source: Any, asking: Asking) -> RowExamples:
-    """Return the examples for a saved model: those given, or else all that the data asks for."""
+def new_examples(
+    database: Database, source: Any, asking: Asking, codes: Array | None = None
+) -> RowExamples:
+    """Return the examples for a saved model: those given, or else all that the data asks for.
+
+    A forecast is made only for the entities with these `codes`, if any are given.
+    """
     if asking.target is not None:
         if source is not None:
             raise SeesawError(Message("This model predicts a table's rows. Leave out `examples`."))
@@ -242,13 +247,47 @@ def new_examples(database: Database, source: Any, asking: Asking) -> RowExamples
         raise SeesawError(Message("Name the keys and the moments to predict, with `examples`."))
     else:
         question = Forecast.parse(asking.forecast, database, asking.entity)
-        asked = _chosen(_made(question, asking, np.array([question.end])), is_training=False)
+        asked = _chosen(
+            _made(question, asking, np.array([question.end]), codes=codes), is_training=False
+        )
         is_active = np.ones(len(asked), bool)
         if asking.pace:
             is_active = Pace(**asking.pace).is_active(asked, question)
         asked = replace(asked, is_active=is_active, notes=database.notes)
     is_list = isinstance(asked, ForecastExamples) and asked.question.main.function == "list"
     return with_candidates(asked) if is_list else asked
+
+
+def answered_examples(database: Database, source: Any, asking: Asking, until: float) -> RowExamples:
+    """Return a saved model's examples with the labels that the data now gives them.
+
+    A forecast's are those of each whole horizon after the one that began at `until`.
+    """
+    if source is None and asking.forecast:
+        question, span = Forecast.parse(asking.forecast, database, asking.entity), asking.span
+        cutoffs = span.after(
+            np.array(until), np.arange(1, (question.end - until) // span.length + 2, dtype=int)
+        )
+        if not len(cutoffs := cutoffs[span.after(cutoffs) <= question.end]):
+            raise SeesawError(
+                "No whole horizon has passed since the last one that the model learned from. Try "
+                "again when there is more data."
+            )
+        asked = _chosen(_made(question, asking, cutoffs), is_training=False)
+        if question.main.function == "list":
+            return lists_to_learn(replace(asked, notes=database.notes))
+        if asking.pace:
+            asked = asked[np.flatnonzero(Pace(**asking.pace).is_active(asked, question))]
+    else:
+        asked = new_examples(database, source, asking)
+    if isinstance(asked, ColumnExamples):
+        labels = asked.labels.gather(asked.rows)
+    elif isinstance(asked, ForecastExamples):
+        labels = asked.question.labels(asked, asking.span)
+    else:
+        return replace(asked, given=opened_examples(source).frame)
+    labels = labels.cast(pl.Int64) if labels.dtype == pl.Boolean else labels
+    return replace(asked, given=labels.alias("\0").to_frame(), label="\0", notes=database.notes)
 
 
 def _asking_for(database: Database, entity: str) -> Asking:
@@ -258,12 +297,16 @@ def _asking_for(database: Database, entity: str) -> Asking:
 
 
 def _made(
-    question: Forecast, asking: Asking, cutoffs: Array, most: int | None = None
+    question: Forecast,
+    asking: Asking,
+    cutoffs: Array,
+    most: int | None = None,
+    codes: Array | None = None,
 ) -> RowExamples:
     """Return the entities that exist by each time, or so many of them."""
     database, since, rng = question.database, question.since(), np.random.default_rng(0)
     keys = database.keys(asking.entity)
-    order = np.lexsort((keys.rank().to_numpy(), keys.str.len_bytes().to_numpy()))
+    order = np.argsort(keys.str.len_bytes().to_numpy(), kind="stable") if codes is None else codes
     parts = [order[is_known(since[order], cutoff)] for cutoff in cutoffs]
     parts = [own[np.sort(rng.permutation(len(own))[:most])] for own in parts]
     codes, times = np.concatenate(parts).astype(np.int32), np.repeat(cutoffs, list(map(len, parts)))

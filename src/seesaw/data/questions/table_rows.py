@@ -116,11 +116,11 @@ class ColumnExamples(RowExamples):
         return {}
 
 
-def rows_of_table(database: Database, asking: Asking) -> ColumnExamples:
-    """Return the rows as examples, in their order."""
+def rows_of_table(database: Database, asking: Asking, rows: Array | None = None) -> ColumnExamples:
+    """Return these rows as examples, or else all in their order."""
     table, own = asking.entity, database.schema[asking.entity]
     frame = database.tables[table]
-    rows = np.arange(len(frame))
+    rows = np.arange(len(frame)) if rows is None else rows
     if asking.where:
         rows = rows[where_of(database, asking).holds(rows)]
     if not len(rows):

@@ -100,16 +100,19 @@ class Shared(Path):
         if channel.column != LABEL:
             return channels.cells(channel)
         labels = cast(ColumnExamples, asked).labels
-        if channel.kind == "is":
-            labels = as_text(labels).str.to_lowercase() == channel.value
+        if channel.kind == "is":  # by the few distinct ones, as text is slow to make
+            distinct = labels.unique()
+            own = distinct.filter(as_text(distinct).str.to_lowercase() == channel.value)
+            labels = labels.is_in(own.implode())
         return labels.cast(pl.Float32, strict=False).to_numpy()
 
     def matrix(self, asked: RowExamples, features: list[Feature], channels: Channels) -> Array:
         keys, times, anchors = self.placed(asked)
         used = sorted({feature.channel for feature in features} - {-1})
         values = {place: self.values(asked, self.channels[place], channels) for place in used}
-        is_wanted = np.isin(keys, anchors) if len(asked) < len(keys) / 100 else True
-        runs = _Runs(np.where(is_wanted, keys, -1), times, values, asked.database.times(self.table))
+        wanted = np.isin(keys, anchors) if len(asked) < len(keys) / 100 else slice(None)
+        read = {place: cells[wanted] for place, cells in values.items()}
+        runs = _Runs(keys[wanted], times[wanted], read, asked.database.times(self.table)[wanted])
         rows = asked.own_rows(asked.entity, None) if self.is_comparable else None
         out = np.empty((len(features), len(asked)), np.float32)
         # In the order of the index, so that neighbouring examples read neighbouring sums.

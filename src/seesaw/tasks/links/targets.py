@@ -165,7 +165,8 @@ class LinkTarget(Target):
             links = records.with_strangers(links, len(asked.strangers))
         if self.has_times and times is not None and pairs.times is not None:
             server.require_history(times, pairs.times[np.isfinite(pairs.times)].max(initial=0))
-        predictor = server.predictor(replace(supervision, links=links))
+        is_same = links is supervision.links
+        predictor = server.predictor(None if is_same else replace(supervision, links=links))
         scores = self.shown(predictor(pairs if self.relations else pairs.ends))
         if self.relations and not self.has_times:
             scores *= links.is_possible(links.oriented(pairs))
@@ -220,7 +221,14 @@ class LinkTarget(Target):
     ) -> tuple[pl.DataFrame, Array]:
         links, top, threads = supervision.links, wanted.top or SUGGESTIONS, server.runtime.threads
         predictor, views, found = server.predictor(), cache(lambda: _views(server)), []
-        for lists in self.lists_of(links, wanted.side, wanted.relation):
+        if wanted.anchors is None:
+            asked = self.lists_of(links, wanted.side, wanted.relation)
+        else:
+            (nodes, relations), side = wanted.anchors, _SIDES.index(str(wanted.side))
+            fits = links.fits(relations, side, nodes)
+            numbers = np.unique(relations[fits]).tolist()
+            asked = [Lists(r, side, np.unique(nodes[fits & (relations == r)])) for r in numbers]
+        for lists in asked:
             cells = len(lists.anchors) * len(links.candidates(lists.relation, 1 - lists.side))
             if server.scores_lists and cells <= suggestions.MOST_CELLS:
                 found.append(suggestions.exact(predictor, links, lists, top, threads))

@@ -3,8 +3,9 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from seesaw.errors import SeesawError, a_few, counted, first_line
 from seesaw.limits import require_memory
 from seesaw.notes import Note
 
-_ROWS_AT_ONCE = 50_000
+ROWS_AT_ONCE = 50_000
 _BYTES_PER_CELL = 40
 _SHADOWS = (
     *("data", "idx", "content", "docsize", "config", "segments", "segdir", "stat"),  # of text
@@ -33,9 +34,11 @@ def engine_of(path: Path) -> str | None:
     return "sqlite" if head == b"SQLite format 3\0" else "duckdb" if head[8:12] == b"DUCK" else None
 
 
-def _require_room(name: str, rows: int, columns: int) -> None:
+def require_room(
+    name: str, rows: int, columns: int, cure: str = "Copy fewer tables to another file"
+) -> None:
     work = f"read the {counted(rows, 'row')} of {name!r}"
-    require_memory(_BYTES_PER_CELL * rows * columns, work, "Copy fewer tables to another file")
+    require_memory(_BYTES_PER_CELL * rows * columns, work, cure)
 
 
 def _note_unread(opened: Opened, names: list[str]) -> None:
@@ -101,7 +104,7 @@ def _read_table(connection: sqlite3.Connection, name: str, opened: Opened) -> bo
         # An index may have a collation of the owner's own, and the rows are read without it.
         rows = f"{quoted(name)} not indexed"
         (count,) = connection.execute(f"select count(*) from {rows}").fetchone()
-        _require_room(name, count, len(columns))
+        require_room(name, count, len(columns))
         frame = _fetched(_selected(connection, rows, [column for column, _ in columns]))
     except sqlite3.OperationalError as error:
         if "UTF-8" in str(error) and connection.text_factory is str:  # which is faster
@@ -132,23 +135,22 @@ def _selected(connection: sqlite3.Connection, rows: str, stored: list[str]) -> s
         return connection.execute(f"select {', '.join(map(quoted, stored))} from {rows}")
 
 
-def _fetched(cursor: sqlite3.Cursor) -> pl.DataFrame:
-    def column(name: str, cells: tuple[Any, ...]) -> pl.Series:
-        kinds = set(map(type, cells)) - {type(None)}
-        if bytes in kinds:
-            return series_of(
-                name, (cell.hex() if isinstance(cell, bytes) else cell for cell in cells)
-            )
-        # SQLite lets numbers and text share a column.
-        return (
-            series_of(name, cells)
-            if str in kinds and len(kinds) > 1
-            else pl.Series(name, cells, pl.Float64 if float in kinds else None)
-        )
+def column_of(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Return the cells that a driver gave as a column. Those of no plain type become text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if bytes in kinds:
+        return series_of(name, (cell.hex() if isinstance(cell, bytes) else cell for cell in cells))
+    if kinds <= {int, float}:
+        return pl.Series(name, cells, pl.Float64 if float in kinds else None)
+    # SQLite lets numbers and text share a column, and MySQL writes an unknown date as text.
+    is_plain = len(kinds) == 1 and kinds <= {str, bool, date, datetime, timedelta}
+    return pl.Series(name, cells) if is_plain else series_of(name, cells)
 
+
+def _fetched(cursor: sqlite3.Cursor) -> pl.DataFrame:
     names, parts = [each[0] for each in cursor.description], []
-    while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-        parts.append(pl.DataFrame(list(map(column, names, zip(*rows, strict=True)))))
+    while rows := cursor.fetchmany(ROWS_AT_ONCE):
+        parts.append(pl.DataFrame(list(map(column_of, names, zip(*rows, strict=True)))))
     return pl.concat(parts, how="vertical_relaxed") if parts else pl.DataFrame(schema=names)
 
 
@@ -170,7 +172,7 @@ def from_duckdb(path: Path) -> Opened:
                 "select schema_name, table_name, estimated_size, column_count from duckdb_tables()"
             ).fetchall()
             for group, table, rows, columns in listed:
-                _require_room(name := full(group, table), rows, columns)
+                require_room(name := full(group, table), rows, columns)
                 whole = connection.sql(f"select * from {quoted(group)}.{quoted(table)}")
                 opened.tables[name] = RawTable(f"the table {name!r}", frame_of(whole))
             declared = (

@@ -1,11 +1,15 @@
 """A database's tables as they were stored, with the keys that it declares."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
 from seesaw.data.io.table import RawTable
 from seesaw.notes import Note
+
+# From the columns of all tables to those that are needed, so that a server sends no others.
+Wanted: TypeAlias = Callable[[dict[str, list[str]]], dict[str, list[str]]]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from seesaw.data.io.database.cells import flat, guessed, plain, read_column
 from seesaw.data.io.database.derived import is_picked_by_keys, parts_of, with_derived
 from seesaw.data.io.database.keys import find_keys
 from seesaw.data.io.database.naming import columns_named
-from seesaw.data.io.database.opened import Opened
+from seesaw.data.io.database.opened import Opened, Wanted
 from seesaw.data.io.database.schema_file import stated_in, stated_schema
 from seesaw.data.io.database.sources import open_database
 from seesaw.data.io.database.times import local_days, when_known, with_times, without_late_times
@@ -26,6 +26,7 @@ from seesaw.data.io.typed.edge_lists import found
 from seesaw.data.names import is_code_name, is_key_name, is_period_key, is_row_number_name
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Note
+from seesaw.processes import require_unforked
 
 _LEAST_IDS = 20  # fewer values are categories
 _EXACT = 2.0**53  # from here on, a float no longer holds every whole number
@@ -35,10 +36,17 @@ def read_database(
     source: Any, stated: Any = None, encoding: str | None = None, ignore: Iterable[str] = ()
 ) -> Database:
     """Read the tables by the schema that is `stated`, or else by the one that they show."""
-    opened = _opened(source, encoding)
+    ignore, own = list(ignore), None if stated is None else stated_in(stated)
+
+    def wanted(listed: dict[str, list[str]]) -> dict[str, list[str]]:
+        ignored = columns_named(ignore, listed)
+        tables = (t for t in listed if (t, None) not in ignored and (own is None or t in own))
+        return {t: [c for c in listed[t] if (t, c) not in ignored] for t in tables}
+
+    opened = _opened(source, encoding, wanted)
     path = Path(stated).expanduser().resolve() if isinstance(stated, str | os.PathLike) else None
     ignored = columns_named(ignore, {n: t.frame.columns for n, t in opened.tables.items()})
-    return _read(opened, None if stated is None else stated_in(stated), ignored, path)
+    return _read(opened, own, ignored, path)
 
 
 def _read(
@@ -88,11 +96,22 @@ def _read(
 
 def read_database_like(source: Any, schema: Schema, encoding: str | None = None) -> Database:
     """Read the tables as those of training were, and say what has changed."""
-    return _like(_opened(source, encoding), schema)
+
+    def wanted(listed: dict[str, list[str]]) -> dict[str, list[str]]:
+        read = {}
+        for name, own in schema.items():
+            used = [column for column, how in own.columns.items() if how.role != "ignored"]
+            parts = (part for column in used for part in parts_of(column, own.columns))
+            read[name.casefold()] = {column.casefold() for column in (*used, *parts)}
+        tables = (table for table in listed if table.casefold() in read)
+        return {t: [c for c in listed[t] if c.casefold() in read[t.casefold()]] for t in tables}
+
+    return _like(_opened(source, encoding, wanted), schema)
 
 
-def _opened(source: Any, encoding: str | None) -> Opened:
-    opened = open_database(source, encoding)
+def _opened(source: Any, encoding: str | None, wanted: Wanted) -> Opened:
+    require_unforked()
+    opened = open_database(source, encoding, wanted)
     tables = {
         n: replace(t, frame=pl.DataFrame([local_days(plain(c)) for c in flat(t.frame)]))
         for n, t in opened.tables.items()

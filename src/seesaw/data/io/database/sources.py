@@ -9,8 +9,10 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from seesaw.data.io.database.addresses import is_server
 from seesaw.data.io.database.engines import engine_of, from_duckdb, from_sqlite
-from seesaw.data.io.database.opened import Opened
+from seesaw.data.io.database.opened import Opened, Wanted
+from seesaw.data.io.database.servers import from_server
 from seesaw.data.io.files import files_in
 from seesaw.data.io.table import INDEX, RawTable, stem_of
 from seesaw.data.io.tables import open_table
@@ -48,6 +50,8 @@ def _parts(folder: Path) -> list[Path]:
 
 def is_database(source: str | os.PathLike[str]) -> bool:
     """Return whether a path is a database, and not one of the folders that hold a graph."""
+    if is_server(source):
+        return True
     path = Path(source).expanduser()
     is_graph = files_in(path, "edge.csv*") or files_in(path, "part[-.]*")
     has_tables = any(_is_table(each) or _parts(each) for each in _listed(path))
@@ -62,9 +66,11 @@ def is_one_table(source: str | os.PathLike[str]) -> bool:
     )
 
 
-def open_database(source: Any, encoding: str | None = None) -> Opened:
-    """Open a folder of tables, a SQLite or DuckDB file, one table, or a dict of frames or paths."""
-    if isinstance(source, Mapping):
+def open_database(source: Any, encoding: str | None = None, wanted: Wanted = dict) -> Opened:
+    """Open a server, a folder of tables, a SQLite or DuckDB file, a table, or a dict of tables."""
+    if is_server(source):
+        opened = from_server(source, wanted)
+    elif isinstance(source, Mapping):
         tables = {str(name): _table(each, str(name), encoding) for name, each in source.items()}
         paths = {str(k): Path(v) for k, v in source.items() if isinstance(v, str | os.PathLike)}
         opened = Opened("database", tables, paths=paths)
@@ -73,7 +79,7 @@ def open_database(source: Any, encoding: str | None = None) -> Opened:
     elif not isinstance(source, str | os.PathLike):
         raise SeesawError(
             f"Cannot read a database from a {type(source).__name__}. Give a folder of tables, a "
-            "SQLite or DuckDB file, one table, or a dict of data frames."
+            "SQLite or DuckDB file, a server's URL, one table, or a dict of data frames."
         )
     elif engine := engine_of(path := Path(source).expanduser().absolute()):
         opened = from_sqlite(path) if engine == "sqlite" else from_duckdb(path)

@@ -1,0 +1,147 @@
+"""Scoring a saved model on the labels that have arrived since it was trained."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import polars as pl
+
+from seesaw.arrays import Array
+from seesaw.data.examples.base import Examples
+from seesaw.data.examples.rows import RowExamples
+from seesaw.data.graph import Graph
+from seesaw.data.questions.lists import ListExamples
+from seesaw.data.times import are_dates, shown
+from seesaw.errors import SeesawError
+from seesaw.features.links.known import Pairs
+from seesaw.model.serving import Serving
+from seesaw.notes import Message
+from seesaw.tasks.intervals import Variance, margin
+from seesaw.tasks.label_target import EVERY_EXAMPLE, LabelTarget
+from seesaw.tasks.links.queries import Queries
+from seesaw.tasks.links.supervision import LinkSupervision
+from seesaw.tasks.links.targets import LinkTarget, RankingTarget
+from seesaw.tasks.lists import JudgedLists
+from seesaw.tasks.metrics import METRICS
+
+_RESAMPLES, _MOST_RESAMPLED = 100, 50_000
+_NOTHING_NEW = "This data has no {what} that training did not have. Give the data as it is now."
+
+
+class _Judged(NamedTuple):
+    """Things to judge, each with its time, and the truth and the scores of any of them."""
+
+    times: Array | None
+    count: int
+    of: Callable[[Array], tuple[Array, Array]]
+
+
+def by_period(serving: Serving, promise: dict[str, Any], periods: int) -> pl.DataFrame:
+    """Return a row for each of up to so many periods, and a last one for all of them."""
+    target, metric = serving.model.target, METRICS[promise["metric"]]
+    judge = _links if isinstance(target, LinkTarget) else _labels
+    (times, count, of), rows = judge(serving, promise), []
+    parts: list[tuple[str, Array]] = [("all", np.arange(count))]
+    if times is not None and len(distinct := np.unique(times)) > 1:
+        shares = np.arange(periods) / periods
+        starts = (
+            np.unique(np.quantile(times, shares, method="lower"))
+            if len(distinct) > periods
+            else distinct
+        )
+        turns = starts.searchsorted(times, "right") - 1
+        names = (f"from {shown(start, are_dates(times))}" for start in starts)
+        parts[:0] = [(name, np.flatnonzero(turns == turn)) for turn, name in enumerate(names)]
+    for name, own in parts:
+        (truth, scores), unit = of(own), target.unit if metric.is_error else 1
+        score, rng = (
+            metric.measure(truth, scores) if len(truth) else np.nan,
+            np.random.default_rng(0),
+        )
+        size = min(len(truth), _MOST_RESAMPLED)
+        drawn = (
+            rng.integers(len(truth), size=size) for _ in range(_RESAMPLES * np.isfinite(score))
+        )
+        others = np.array([metric.measure(truth[some], scores[some]) for some in drawn])
+        half = np.nan
+        if np.isfinite(others).sum() > 1:
+            spread = Variance(np.nanvar(others, ddof=1) * size / len(truth))
+            half = margin(spread, Variance.of_few_examples(len(truth)))
+        rows.append((name, len(truth), unit * score, unit * half))
+    table = pl.DataFrame(rows, ["period", "examples", "score", "margin"], orient="row")
+    promised = {"promised": promise["test"], "promised_margin": promise["test_margin"]}
+    return table.fill_nan(None).with_columns(
+        metric=pl.lit(promise["metric"]), **{k: pl.lit(v, pl.Float64) for k, v in promised.items()}
+    )
+
+
+def _labels(serving: Serving, promise: dict[str, Any]) -> _Judged:
+    model, examples = serving.model, cast(Examples, serving.examples)
+    target, table = cast(LabelTarget, model.target), examples.table
+    if isinstance(examples, ListExamples):
+        return _lists(examples, serving.predictor()(EVERY_EXAMPLE)[:, 1], promise["metric"])
+    name = table.label if isinstance(examples, RowExamples) and table.label else str(target.label)
+    truth = target.perfect_scores(table.column(name), table.unlabelled)
+    is_new, times = ~np.isnan(truth[:, 0]), table.times if "until" in promise else None
+    if times is not None:
+        is_new &= times > promise["until"]
+    else:
+        seen = (
+            np.flatnonzero(model.arrays["parts"])
+            if "parts" in model.arrays
+            else model.arrays["train"]
+        )
+        rows = examples.rows_of_training(serving.saved, seen)
+        is_new[rows[rows >= 0]] = False
+    if not len(new := np.flatnonzero(is_new)):
+        raise SeesawError(_NOTHING_NEW.format(what="labels"))
+    truth, scores = truth[new], serving.predictor()(EVERY_EXAMPLE)[new]
+    if target.kind != "multilabel":
+        truth = truth.argmax(axis=1) if target.classes else truth[:, 0]
+    if target.positive is not None and promise["metric"] == "average_precision":
+        column = target.classes.index(target.positive)
+        truth, scores = truth == column, scores[:, column]
+    return _Judged(
+        None if times is None else times[new], len(new), lambda own: (truth[own], scores[own])
+    )
+
+
+def _lists(examples: ListExamples, scores: Array, metric: str) -> _Judged:
+    _, firsts, lists = np.unique(examples.lists, return_index=True, return_inverse=True)
+    is_chosen = examples.given[str(examples.label)].to_numpy() > 0
+    values = JudgedLists(firsts, lists, is_chosen, examples.wanted[firsts], metric).values(scores)
+    return _Judged(
+        examples.cutoffs[firsts], len(firsts), lambda own: (values[own], values[own, None])
+    )
+
+
+def _links(serving: Serving, promise: dict[str, Any]) -> _Judged:
+    """Rank the new links among the nodes of training, by the lists as they were delivered."""
+    model, graph = serving.model, cast(Graph, serving.graph)
+    if not isinstance(model.target, RankingTarget):
+        raise SeesawError(
+            Message(
+                "This model scores pairs, and new links give it no negatives. Score your own `pairs`."
+            )
+        )
+    then = Serving(model, None, serving.runtime)
+    known, now = (
+        cast(LinkSupervision, then.supervision).links,
+        model.target.links_of(graph)[0].records,
+    )
+    pairs = Pairs(cast(Array, serving.origin)[now.ends], now.relations, now.times)
+    pairs = pairs[(pairs.ends.min(axis=1) >= 0) & np.isin(pairs.relations, known.asked)]
+    is_new = known.is_new(pairs) & known.is_possible(pairs)
+    if pairs.times is not None and known.records.times is not None and known.has_repeats:
+        is_new &= pairs.times > known.records.times.max()
+    if not len(pairs := pairs[is_new]):
+        raise SeesawError(_NOTHING_NEW.format(what="links"))
+
+    def of(own: Array) -> tuple[Array, Array]:
+        held = replace(known, records=pairs[own], values=None)
+        queries = Queries.of(held, known, promise["metric"])
+        values = queries.scored(then.predictor(), known, serving.runtime.unheard())
+        return values[:, 0], values
+
+    return _Judged(pairs.times, len(pairs), of)

@@ -1,0 +1,1 @@
+"""A model together with data that grows, which answers for a few rows at a time."""

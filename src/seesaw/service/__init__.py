@@ -1,0 +1,1 @@
+"""A model that works online, behind HTTP."""
