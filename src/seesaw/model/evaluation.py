@@ -33,7 +33,7 @@ class _Judged(NamedTuple):
     """Things to judge, each with its time, and the truth and the scores of any of them."""
 
     times: Array | None
-    count: int
+    size: int
     of: Callable[[Array], tuple[Array, Array]]
 
 
@@ -99,9 +99,6 @@ def _labels(serving: Serving, promise: dict[str, Any]) -> _Judged:
     truth, scores = truth[new], serving.predictor()(EVERY_EXAMPLE)[new]
     if target.kind != "multilabel":
         truth = truth.argmax(axis=1) if target.classes else truth[:, 0]
-    if target.positive is not None and promise["metric"] == "average_precision":
-        column = target.classes.index(target.positive)
-        truth, scores = truth == column, scores[:, column]
     return _Judged(
         None if times is None else times[new], len(new), lambda own: (truth[own], scores[own])
     )
@@ -121,9 +118,7 @@ def _links(serving: Serving, promise: dict[str, Any]) -> _Judged:
     model, graph = serving.model, cast(Graph, serving.graph)
     if not isinstance(model.target, RankingTarget):
         raise SeesawError(
-            Message(
-                "This model scores pairs, and new links give it no negatives. Score your own `pairs`."
-            )
+            Message("This model scores pairs, and new links give no negatives. Score own `pairs`.")
         )
     then = Serving(model, None, serving.runtime)
     known, now = (

@@ -24,14 +24,14 @@ class Journal:
             self._file = sqlite3.connect(
                 path, timeout=1, isolation_level=None, check_same_thread=False
             )
-            facts = "select application_id, (select count(*) from sqlite_master) from pragma_application_id"
-            mark, tables = self._file.execute(facts).fetchone()
+            (mark,) = self._file.execute("pragma application_id").fetchone()
+            (tables,) = self._file.execute("select count(*) from sqlite_master").fetchone()
             if tables and mark != _MARK:
                 raise sqlite3.DatabaseError("it is another database")
             self._file.executescript(
-                "pragma locking_mode = exclusive; pragma journal_mode = wal; pragma synchronous = full;"
-                f"pragma application_id = {_MARK};"
-                "create table if not exists appends (call integer primary key, name text, rows text)"
+                "pragma locking_mode = exclusive; pragma journal_mode = wal;"
+                f"pragma synchronous = full; pragma application_id = {_MARK};"
+                "create table if not exists appends(call integer primary key, name text, rows text)"
             )
         except sqlite3.Error as error:
             raise SeesawError(

@@ -38,18 +38,22 @@ def from_server(source: Any, wanted: Wanted) -> Opened:
     import sqlalchemy as sa
 
     engine, groups = _engine_of(source) if isinstance(source, str | sa.URL) else (source.engine, [])
-    url = engine.url
+    url, is_connected = engine.url, False
     try:
         with _snapshot(engine) as connection:
+            is_connected = True
             return _read(connection, groups, wanted)
     except sa.exc.SQLAlchemyError as error:
         reason = first_line(getattr(error, "orig", None) or error).rstrip(".")
         for secret in filter(None, [url.password, url.query.get("password")]):
             reason = reason.replace(str(secret), "***")
-        raise SeesawError(
-            f"Cannot read {without_password(url.render_as_string())}: {reason}. Check the address, "
-            "the user and the password, and that the server is running."
-        ) from None
+        cure = (
+            "Leave the table that causes it out with --ignore"
+            if is_connected
+            else "Check the address, the user and the password, and that the server is running"
+        )
+        address = without_password(url.set(drivername=url.get_backend_name()).render_as_string())
+        raise SeesawError(f"Cannot read {address}: {reason}. {cure}.") from None
     finally:
         if engine is not getattr(source, "engine", None):
             engine.dispose()
@@ -121,8 +125,8 @@ def _read(connection: "Connection", groups: list[str], wanted: Wanted) -> Opened
     needed = wanted(listed)
     for (home, table), own in columns.items():
         name, key = full(home, table), keys.get((home, table), {}).get("constrained_columns") or []
-        plain = [c["name"] for c in own if not isinstance(c["type"], sa.JSON)]
-        read = [column for column in needed.get(name, ()) if column in plain]
+        wanted_here = (c for c in own if c["name"] in needed.get(name, ()))
+        read = {c["name"]: c["type"] for c in wanted_here if not isinstance(c["type"], sa.JSON)}
         frame = _fetched(connection, sa.table(table, schema=home), read, key, name)
         blank = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
         frame = pl.DataFrame({c: frame[c] if c in read else blank for c in listed[name]})
@@ -130,8 +134,8 @@ def _read(connection: "Connection", groups: list[str], wanted: Wanted) -> Opened
         opened.keys.update({name: "+".join(key)} if key else {})
         for each in references.get((home, table), ()):
             parent = full(each["referred_schema"], each["referred_table"])
-            ends = ("+".join(each[f"{end}_columns"]) for end in ("constrained", "referred"))
-            opened.references[name, next(ends)] = parent, next(ends)
+            ours, theirs = "+".join(each["constrained_columns"]), "+".join(each["referred_columns"])
+            opened.references[name, ours] = parent, theirs
     return opened
 
 
@@ -159,16 +163,24 @@ def _readable(connection: "Connection", columns: dict[Any, Any], opened: Opened)
 
 
 def _fetched(
-    connection: "Connection", table: Any, names: list[str], key: list[str], name: str
+    connection: "Connection", table: Any, types: dict[str, Any], key: list[str], name: str
 ) -> pl.DataFrame:
     """Return these columns, in the order of the table's key if they hold that."""
     import sqlalchemy as sa
 
-    if not names:
+    def cells(name: str) -> Any:
+        own: Any = sa.column(name)
+        if connection.dialect.name == "postgresql" and isinstance(types[name], sa.Date | sa.DateTime):
+            # Python has no date for 'infinity', nor for years beyond these.
+            limits = map(sa.literal_column, ("'0001-01-02'", "'9999-12-30'"))
+            return sa.case((own.between(*limits), own))
+        return own
+
+    if not (names := list(types)):
         return pl.DataFrame()
     count = connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
     require_room(name, count, len(names), "Leave some of its columns out, or read a view of it")
-    query: Any = sa.select(*map(sa.column, names)).select_from(table)
+    query: Any = sa.select(*map(cells, names)).select_from(table)
     query = query.order_by(*map(sa.column, key)) if set(key) <= set(names) else query
     batches = connection.execute(query.execution_options(yield_per=ROWS_AT_ONCE)).partitions()
     parts = [pl.DataFrame(list(map(_column, names, zip(*rows, strict=True)))) for rows in batches]

@@ -1,0 +1,186 @@
+"""Single rows against the batch that holds them, for every kind of data that grows."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from planted_datasets import brief, payments
+from planted_links import tastes, workplaces
+from polars.testing import assert_frame_equal
+
+import seesaw
+from seesaw.data.datasets.shop import shop_tables
+
+RUN = {"seeds": 1, "threads": 1}
+LOG, OLD = payments(1300), 1250
+SHOP = shop_tables(150)
+CUT = datetime(2024, 12, 1)
+METHODS = "history-trees", "history-linear", "history-mlp", "temporal-gnn", "linear"
+
+
+def log_model(methods, delay="0"):
+    graph = seesaw.read(LOG[:OLD], edge_time="time", edge_attributes=["amount", "channel"])
+    asked = {"edge_label": "fraud", "label_delay": delay, "methods": brief(*methods)}
+    return seesaw.compare(graph, **asked, **RUN).model
+
+
+@pytest.fixture(scope="module")
+def fraud():
+    return log_model(METHODS[:2])
+
+
+def batch(model, log):
+    return model.predict(seesaw.read(log), force=True)["p_yes"].to_numpy()
+
+
+def assert_same(found, expected):
+    floats = (frame.select(pl.selectors.float()) for frame in (found, expected))
+    np.testing.assert_allclose(*floats, atol=1e-6, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("method", "delay"), [*((name, "0") for name in METHODS), ("history-trees", "12h")]
+)
+def test_a_replay_of_a_log_gives_the_numbers_of_the_batch(method, delay):
+    model = log_model([method], delay)
+    live, found = model.online(LOG[:OLD]), []
+    for row in LOG[OLD:].iter_rows(named=True):
+        found.append(live.predict(row | {"fraud": None})["p_yes"][0])
+        live.append(row)
+    np.testing.assert_allclose(found, batch(model, LOG)[OLD:], atol=1e-6)
+    assert live.size == len(LOG)
+
+
+def test_rows_of_one_call_see_each_other_and_leave_no_trace(fraud):
+    live, last = fraud.online(LOG[:OLD]), LOG[OLD + 20].drop("fraud")
+    before = live.predict(last)
+    np.testing.assert_allclose(live.predict(LOG[OLD:])["p_yes"], batch(fraud, LOG)[OLD:], atol=1e-6)
+    assert_frame_equal(live.predict(last), before)
+    assert live.size == OLD
+
+
+def test_events_and_labels_may_come_late_and_in_any_order(fraud):
+    rng, live = np.random.default_rng(0), fraud.online(LOG[:OLD])
+    for rows in (LOG[OLD:-10].drop("fraud"), LOG[OLD:-10]):
+        for some in np.array_split(rng.permutation(len(rows)), 20):
+            live.append(rows[some])
+    assert live.size == len(LOG) - 10
+    np.testing.assert_allclose(live.predict(LOG[-10:])["p_yes"], batch(fraud, LOG)[-10:], atol=1e-6)
+
+
+def test_a_row_may_be_spelled_as_people_write_it(fraud):
+    live, row = fraud.online(LOG[:OLD]), LOG.row(OLD, named=True)
+    moment = pl.from_epoch(LOG["time"])[OLD]
+    texts = {name.upper(): str(cell) for name, cell in row.items()}
+    for other in (texts, row | {"time": moment}, row | {"time": f"{moment.isoformat()}Z"}):
+        assert_frame_equal(live.predict(other), live.predict(row))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"time": "soon"}, "time"),
+        ({"time": None}, "time"),
+        ({"amount": "much"}, "amount"),
+        ({"source": None}, "source"),
+        ({"fraud": "maybe"}, "no label 'maybe'"),
+        ({"time": 1_900_000_000}, "the log"),
+    ],
+)
+def test_one_bad_row_keeps_all_of_its_call_out(fraud, change, cause):
+    live, rows = fraud.online(LOG[:OLD]), LOG[OLD : OLD + 3].to_dicts()
+    before = live.predict(LOG[OLD + 20])
+    with pytest.raises(seesaw.SeesawError, match=cause):
+        live.append([*rows[:2], rows[2] | change])
+    assert live.size == OLD
+    assert_frame_equal(live.predict(LOG[OLD + 20]), before)
+
+
+def test_a_row_gets_the_reasons_of_the_batch(fraud):
+    live = fraud.online(LOG[:OLD])
+    live.append(LOG[OLD:-1])
+    assert live.explain(LOG[-1:]).summary == fraud.explain(None, seesaw.read(LOG), row=len(LOG)).summary
+
+
+def test_threads_may_share_it(fraud):
+    live, rows = fraud.online(LOG[:OLD]), LOG[OLD:-1].to_dicts()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda row: (live.predict(row), live.append(row)), rows))
+    np.testing.assert_allclose(live.predict(LOG[-1:])["p_yes"], batch(fraud, LOG)[-1:], atol=1e-6)
+
+
+def test_labels_of_nodes_are_refused_with_the_cure(graph):
+    model = seesaw.compare(graph, "label", methods="linear", **RUN).model
+    with pytest.raises(seesaw.SeesawError, match="give the grown graph to predict"):
+        model.online(graph)
+
+
+@pytest.mark.parametrize("delay", ["0", "12h"])
+def test_a_replay_of_one_table_gives_the_numbers_of_the_batch(delay):
+    asked = {"label": "fraud", "label_delay": delay, "methods": "table-trees:rounds=30"}
+    model = seesaw.compare(seesaw.read_database(LOG[:OLD]), **asked, **RUN).model
+    live, found, rows = model.online(LOG[:OLD]), [], LOG[: OLD + 30]
+    for row in rows[OLD:].iter_rows(named=True):
+        found.append(live.predict(row | {"fraud": None}))
+        live.append(row | {"fraud": None})
+        live.append(row)
+    assert live.size == len(rows)
+    assert_same(pl.concat(found), model.predict(rows)[OLD:])
+    assert live.explain(rows[-1:]).summary == model.explain(None, rows, row=len(rows)).summary
+
+
+def shop_until(cut):
+    orders = SHOP["orders"].filter(pl.col("ordered_at") < cut)
+    items = SHOP["order_items"].join(orders, "order_id", "semi")
+    return SHOP | {"orders": orders, "order_items": items}
+
+
+@pytest.mark.parametrize("question", ["sum(order_items.amount)", "list(order_items.product_id)"])
+def test_one_entity_gets_the_forecast_of_the_batch(question):
+    old = shop_until(CUT)
+    asked = {"forecast": question, "entity": "customers", "horizon": "28d"}
+    methods = "table-trees:rounds=30"
+    model = seesaw.compare(seesaw.read_database(old), **asked, methods=methods, **RUN).model
+    live = model.online(old)
+    for name in ("orders", "order_items"):
+        live.append(SHOP[name].join(old[name], "order_id", "anti"), table=name)
+    expected = model.predict(SHOP)
+    for key in SHOP["orders"]["customer_id"][-3:]:
+        own = expected.filter(pl.col("customer_id").cast(int) == key)
+        assert len(own)
+        assert_same(live.predict({"customer_id": key}), own)
+    with pytest.raises(seesaw.SeesawError, match="Name the rows' `table`"):
+        live.append(SHOP["orders"][:1])
+    with pytest.raises(seesaw.SeesawError, match="no rows of '987654'"):
+        live.predict({"customer_id": 987654})
+
+
+def test_a_list_follows_what_was_appended():
+    edges = tastes()
+    model = seesaw.compare(
+        seesaw.read(edges, bipartite=True), links=True, methods="ease", **RUN
+    ).model
+    live = model.online(edges)
+    first = live.predict({"user": 5}, top=3)
+    more = pl.DataFrame({"user": [5, 999, 999], "item": [int(first["target"][0][5:]), 2, 6]})
+    live.append(more)
+    expected = model.predict(seesaw.read(pl.concat([edges, more]), bipartite=True), top=3)
+    for user in ("5", "999"):
+        own = expected.filter(pl.col("source") == f"user:{user}")
+        assert_frame_equal(live.predict({"user": user}, top=3), own.select(first.columns))
+    assert first["target"][0] not in live.predict({"user": 5}, top=3)["target"]
+    assert all(int(item[5:]) % 4 == 2 for item in live.predict({"user": 999}, top=3)["target"])
+    assert len(live.predict({"user": "a stranger"}, top=3)) == 3
+
+
+def test_facts_are_completed_from_either_end():
+    facts = workplaces()
+    is_held = (pl.col("source") == "person0") & (pl.col("type") == "lives_in")
+    known, held = facts.filter(~is_held), facts.filter(is_held)
+    graph = seesaw.read(known, edge_type="type")
+    live = seesaw.compare(graph, links=True, methods="rule-trees", **RUN).model.online(known)
+    assert live.predict(held.drop("target"), top=1)["target"][0] == held["target"][0]
+    assert live.predict(held.drop("source"), top=1)["source"][0] == "person0"
+    assert "based_in" in str(live.explain(held))
