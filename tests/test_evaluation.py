@@ -68,8 +68,8 @@ def test_new_links_are_ranked_by_the_lists_that_were_delivered():
     edges = tastes()
     is_last = pl.int_range(pl.len()).over("user") == 11
     graph = seesaw.read(edges.filter(~is_last), bipartite=True)
-    result = seesaw.compare(graph, links=True, methods="ease", **RUN)
-    lists = result.model.predict(top=10).with_columns(pl.nth(0, 1).str.slice(5).cast(int))
+    result = seesaw.compare(graph, links=True, metric="ndcg@10", methods="ease", **RUN)
+    lists = result.model.predict(top=10).cast({"source": int, "target": int})
     lists = lists.with_columns(gain=1 / (2 + pl.int_range(pl.len()).over("source")).log(2))
     hits = lists.join(
         edges.filter(is_last), left_on=["source", "target"], right_on=["user", "item"]

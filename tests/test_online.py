@@ -160,18 +160,18 @@ def test_one_entity_gets_the_forecast_of_the_batch(question):
 def test_a_list_follows_what_was_appended():
     edges = tastes()
     model = seesaw.compare(
-        seesaw.read(edges, bipartite=True), links=True, methods="ease", **RUN
+        seesaw.read(edges, bipartite=True), links=True, metric="ndcg@10", methods="ease", **RUN
     ).model
     live = model.online(edges)
     first = live.predict({"user": 5}, top=3)
-    more = pl.DataFrame({"user": [5, 999, 999], "item": [int(first["target"][0][5:]), 2, 6]})
+    more = pl.DataFrame({"user": [5, 999, 999], "item": [int(first["target"][0]), 2, 6]})
     live.append(more)
     expected = model.predict(seesaw.read(pl.concat([edges, more]), bipartite=True), top=3)
     for user in ("5", "999"):
-        own = expected.filter(pl.col("source") == f"user:{user}")
+        own = expected.filter(pl.col("source") == user)
         assert_frame_equal(live.predict({"user": user}, top=3), own.select(first.columns))
     assert first["target"][0] not in live.predict({"user": 5}, top=3)["target"]
-    assert all(int(item[5:]) % 4 == 2 for item in live.predict({"user": 999}, top=3)["target"])
+    assert all(int(item) % 4 == 2 for item in live.predict({"user": 999}, top=3)["target"])
     assert len(live.predict({"user": "a stranger"}, top=3)) == 3
 
 

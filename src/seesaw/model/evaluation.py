@@ -118,7 +118,8 @@ def _links(serving: Serving, promise: dict[str, Any]) -> _Judged:
     model, graph = serving.model, cast(Graph, serving.graph)
     if not isinstance(model.target, RankingTarget):
         raise SeesawError(
-            Message("This model scores pairs, and new links give no negatives. Score own `pairs`.")
+            "This model scores pairs, and new links alone hold no negatives to score it against. "
+            "Give predict your own pairs, with and without a link."
         )
     then = Serving(model, None, serving.runtime)
     known, now = (
