@@ -116,7 +116,7 @@ async def ask(line, path: str, row: dict | None = None) -> dict:
 
 
 async def load(process, port: int, week: pl.DataFrame) -> dict:
-    """Predictions and appends take turns at a fixed rate, and a wait counts from when it was due."""
+    """Predictions and appends take turns at a fixed rate, and waits count from when one is due."""
     rows = week[: RATE * SECONDS // 2 + RATE].drop("tx_fraud").to_dicts()
     turns, waits, memory, acknowledged = iter(range(2 * len(rows))), [], [], 0
     await ask(await asyncio.open_connection("127.0.0.1", port), "/predict", rows[0])

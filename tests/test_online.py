@@ -101,7 +101,10 @@ def test_one_bad_row_keeps_all_of_its_call_out(fraud, change, cause):
 def test_a_row_gets_the_reasons_of_the_batch(fraud):
     live = fraud.online(LOG[:OLD])
     live.append(LOG[OLD:-1])
-    assert live.explain(LOG[-1:]).summary == fraud.explain(None, seesaw.read(LOG), row=len(LOG)).summary
+    assert (
+        live.explain(LOG[-1:]).summary
+        == fraud.explain(None, seesaw.read(LOG), row=len(LOG)).summary
+    )
 
 
 def test_threads_may_share_it(fraud):

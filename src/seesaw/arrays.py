@@ -129,3 +129,17 @@ def grown(array: Array, size: int) -> Array:
 def one_above_another(parts: list[Matrix]) -> Matrix:
     is_sparse = any(map(sp.issparse, parts))
     return as_csr(sp.vstack(list(map(as_csr, parts)))) if is_sparse else np.vstack(parts)
+
+
+def unique(*arrays: Any) -> Array:
+    """Return the sorted values that any of the arrays holds.
+
+    Asking for counts makes NumPy sort. Its hash table takes 30 times as long for a million ids.
+    """
+    values = np.concatenate(arrays, axis=None) if arrays[1:] else arrays[0]
+    return np.asarray(np.unique(values, return_counts=True)[0])
+
+
+def difference(values: Any, others: Any) -> Array:
+    """Return the sorted values that are not among the others."""
+    return np.setdiff1d(unique(values), unique(others), assume_unique=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.automl.evaluation import FAILURES, Evaluator
 from seesaw.automl.leaderboard import Leaderboard
 from seesaw.automl.learning import refitted, with_labels
@@ -34,15 +34,15 @@ def periods_of(task: Task, count: int) -> list[tuple[float, float]]:
     if not task.is_in_order:
         raise SeesawError(Message("`backtest` needs a split that is in the order of time."))
     times, test = np.sort(found[0]), np.sort(found[1])
-    if task.is_test_drawn or len(np.unique(test)) < count:
+    if task.is_test_drawn or len(unique(test)) < count:
         times = times[times <= test.max(initial=times[-1] if not len(test) else -np.inf)]
         size = min(count * (len(test) or len(times)), len(times) // 2)
-        is_enough = len(np.unique(times[-size:])) > count
-        test = times[-size:] if is_enough else times[times >= np.unique(times)[-count:][0]]
+        is_enough = len(unique(times[-size:])) > count
+        test = times[-size:] if is_enough else times[times >= unique(times)[-count:][0]]
     distinct, sizes = np.unique(test, return_counts=True)
     if len(distinct) < count or distinct[0] == times[0]:
         template = "The examples lie at only {times}, so `backtest` must be under that."
-        raise SeesawError(Message(template, times=counted(len(np.unique(times)), "time")))
+        raise SeesawError(Message(template, times=counted(len(unique(times)), "time")))
     steps = np.arange(count)
     firsts = np.searchsorted(np.cumsum(sizes) - sizes / 2, steps * len(test) / count)
     firsts = np.maximum.accumulate(np.minimum(firsts - steps, len(distinct) - count)) + steps

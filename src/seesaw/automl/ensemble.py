@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from seesaw.arrays import Array, row_blocks
+from seesaw.arrays import Array, difference, row_blocks
 from seesaw.tasks.metrics import Metric
 
 _RESAMPLES = 30
@@ -144,5 +144,5 @@ def _on_metric(scores: Array, goodness: Callable[[Array, Array], float]) -> tupl
 
     order, blended = rng.permutation(examples), np.empty(scores.shape[1:])
     for rows in np.array_split(order, _FOLDS):
-        blended[rows] = np.tensordot(selected(np.setdiff1d(order, rows)), scores[:, rows], 1)
+        blended[rows] = np.tensordot(selected(difference(order, rows)), scores[:, rows], 1)
     return selected(order), blended

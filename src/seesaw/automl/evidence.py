@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.automl.delivery import Delivery
 from seesaw.automl.gaps import HeldOut
 from seesaw.automl.leaderboard import Leaderboard
@@ -102,8 +102,8 @@ def _groups(board: Leaderboard, metric: str) -> pl.DataFrame:
         for index, step in enumerate(_HOMOPHILY_STEPS):
             groups.append(("homophily", f"{step:.0%}", (steps == index) & ~np.isnan(alike)))
     fifths = np.searchsorted(np.quantile(degrees, [0.2, 0.4, 0.6, 0.8]), degrees)
-    for examples in (fifths == fifth for fifth in np.unique(fifths)):
-        span = "-".join(map(str, np.unique([degrees[examples].min(), degrees[examples].max()])))
+    for examples in (fifths == fifth for fifth in unique(fifths)):
+        span = "-".join(map(str, unique([degrees[examples].min(), degrees[examples].max()])))
         groups.append(("degree", span, examples))
     truth, scores = task.held_out(task.reported_part)[0], [entry.scores[nodes] for entry in pair]
     return pl.DataFrame(

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from seesaw import mapped
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.automl.ensemble import choose_weights, pruned
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
@@ -124,7 +124,7 @@ def recalibrated(choice: Choice, evaluator: Evaluator) -> Blend:
     for member in blend.members:
         held_out = choice.entries[member.name].scores[own.val]
         if spreads_labels(member):
-            for turn in np.unique(turns):
+            for turn in unique(turns):
                 train = np.concatenate([own.train, own.val[turns != turn]])
                 labels = np.concatenate([own.train_labels, own.val_labels[turns != turn]])
                 inputs = Inputs(

@@ -35,7 +35,11 @@ def as_text(column: pl.Series) -> pl.Series:
         if (fits & (column == column.round())).all():  # whole numbers that a gap turned into floats
             column = column.cast(pl.Int64, strict=False)
     texts = column.cast(pl.String)
-    return texts if column.dtype.is_numeric() else texts.str.strip_chars().replace("", None)
+    if column.dtype.is_numeric() or not texts.count():
+        return texts
+    if len(texts) == 1 and (cell := texts[0]) and cell == cell.strip():
+        return texts  # a lone row is waited for, and each call of Polars adds to its time
+    return texts.str.strip_chars().replace("", None)
 
 
 def plain_spelling(text: str) -> str:
@@ -80,13 +84,17 @@ def find_column(frame: pl.DataFrame, name: str, where: str) -> pl.Series:
     """Return a column by name. Failing that, `country` finds `country:string` or `Country`."""
     if not isinstance(name, str):
         raise SeesawError(Message("Name one column, as text, in place of {name!r}.", name=name))
+    if (column := column_if_any(frame, name)) is None:
+        raise unknown("column", name, frame.columns, where)
+    return column
+
+
+def column_if_any(frame: pl.DataFrame, name: str) -> pl.Series | None:
     with suppress(pl.exceptions.ColumnNotFoundError):
         return frame.get_column(safe_name(name))
     typed = [other for other in frame.columns if other.rpartition(":")[0] == name]
     found = typed or [other for other in frame.columns if other.casefold() == name.casefold()]
-    if len(found) != 1:
-        raise unknown("column", name, frame.columns, where)
-    return frame[found[0]]
+    return frame[found[0]] if len(found) == 1 else None
 
 
 def rows_of(names: pl.Series, ids: pl.Series | list[str]) -> Array:

@@ -1,5 +1,6 @@
 """Finding and totalling a key's events before a cutoff, for queries in any order."""
 
+import math
 import threading
 
 import numpy as np
@@ -80,9 +81,7 @@ class EventIndex:
 
         A cutoff may have a row of keys.
         """
-        first, end = self.before(
-            keys.ravel(), np.repeat(cutoffs, np.prod(keys.shape[1:], None, int))
-        )
+        first, end = self.before(keys.ravel(), np.repeat(cutoffs, math.prod(keys.shape[1:])))
         places = end[:, None] - 1 - np.arange(count)
         return np.where(places >= first[:, None], places, -1).reshape(*keys.shape, count)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.names import has_word, words_of
 
 _LEAST_ENTITIES, _MOST_ENTITIES, _LEAST_IN_A_STATE = 30, 20_000, 10
@@ -157,7 +157,7 @@ class Futures:
 def _looks_like_tally(cells: pl.Series) -> bool:
     """Return whether numbers start at nothing and have a long tail, as counts and sums do."""
     values = cells.drop_nulls().to_numpy()
-    if not cells.dtype.is_numeric() or len(np.unique(values)) < _LEAST_IN_A_STATE:
+    if not cells.dtype.is_numeric() or len(unique(values)) < _LEAST_IN_A_STATE:
         return False
     least = 1 if np.all(values % 1 == 0) else 0
     is_skewed = values.mean() > 1.15 * np.median(values)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from seesaw.arrays import Array, grown
+from seesaw.arrays import Array, grown, unique
 from seesaw.data.events import EventIndex, places_within
 from seesaw.kernels.events import add_up_runs
 
@@ -52,7 +52,7 @@ class LiveIndex(EventIndex):
         since, runs = np.full(len(touched), np.inf), 2 * touched
         np.minimum.at(since, which, both[1][both[0] >= 0])
         first, start = self.before(touched, since)
-        moved = np.union1d(self.rows[places_within(start, self.starts[runs + 1])[1]], rows)
+        moved = unique(self.rows[places_within(start, self.starts[runs + 1])[1]], rows)
         moved = self._in_order(moved[self._keys[moved] > 0])
         kept = start - first
         sizes = kept + np.bincount(touched.searchsorted(self._keys[moved] - 1), None, len(touched))

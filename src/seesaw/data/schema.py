@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from seesaw.arrays import unique
 from seesaw.data.dataset import ALWAYS, Dataset
 from seesaw.data.graph import Graph
 from seesaw.data.times import are_dates, shown
@@ -52,7 +53,7 @@ def _timeline(dataset: Dataset) -> dict[str, Any] | None:
     times = dataset.node_times if dataset.edge_times is None else dataset.edge_times
     if times is None or not len(times := times[times > ALWAYS]):
         return None
-    counts, borders = np.histogram(times, min(_PERIODS, len(np.unique(times[:100_000]))))
+    counts, borders = np.histogram(times, min(_PERIODS, len(unique(times[:100_000]))))
     is_dated = are_dates(times)
     return {
         "of": "nodes" if dataset.edge_times is None else "edges",

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.rows import RowExamples
@@ -53,8 +53,8 @@ def _peers(asked: RowExamples, plan: Plan) -> RowExamples:
     known = [np.empty(0, np.int32)]
     for path in _own_paths(plan):
         codes, times = database.followed(path[0], path[1])
-        known.append(np.unique(codes[is_known(times, asked.cutoffs[0]) & (codes >= 0)]))
-    others: Array = np.unique(np.concatenate(known))
+        known.append(unique(codes[is_known(times, asked.cutoffs[0]) & (codes >= 0)]))
+    others: Array = unique(np.concatenate(known))
     others = others if len(others) else np.arange(len(database.keys(asked.entity)))
     others = np.sort(np.random.default_rng(0).permutation(others)[:_POOL]).astype(np.int32)
     return replace(asked[np.zeros(len(others), int)], codes=others)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seesaw.arrays import Array, bytes_of
+from seesaw.arrays import Array, bytes_of, unique
 from seesaw.data.graph import Graph
 from seesaw.explain.fields import Field, edge_fields, node_fields, table_fields
 from seesaw.explain.pieces import Piece, work_of
@@ -119,7 +119,7 @@ def _shuffled(field: Field, whole: Data, piece: Piece) -> Piece:
     kinds = field.kinds(whole)
     pool = np.sort(rng.integers(len(kinds), size=10 * len(own) + 1000))
     donors = np.zeros(len(own), int)
-    for kind in np.unique(own):
+    for kind in unique(own):
         fitting = pool[kinds[pool] == kind]
         fitting = fitting if len(fitting) else np.flatnonzero(kinds == kind)
         donors[own == kind] = rng.choice(fitting, np.sum(own == kind))

@@ -7,7 +7,16 @@ from typing import Any, Self, cast
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, Sparse, as_csr, row_of_entries, undirected
+from seesaw.arrays import (
+    Array,
+    Matrix,
+    Sparse,
+    as_csr,
+    difference,
+    row_of_entries,
+    undirected,
+    unique,
+)
 from seesaw.data.merging import build_adjacency
 from seesaw.features.data import Data, Raw
 from seesaw.features.tables.plan import Tables
@@ -89,14 +98,14 @@ class Piece:
 
     def around(self, work: float, first: Sequence[int] | Array = ()) -> Self:
         """Return the part that is nearest to the examples, with at least the nodes `first`."""
-        data, seeds = self.inputs.data, np.unique(self.example_ends)
+        data, seeds = self.inputs.data, unique(self.example_ends)
         if work_of(data) <= work:
             return self
-        musts = np.union1d(seeds, np.asarray(first, int))
+        musts = unique(seeds, np.asarray(first, int))
         others = _nearest(undirected(data.adjacency), seeds, int(work))
         others = others[~np.isin(others, musts)]
         while True:
-            piece = self._of_nodes(np.union1d(musts, others), int(_ENTRIES_PER_NODE * work))
+            piece = self._of_nodes(unique(musts, others), int(_ENTRIES_PER_NODE * work))
             if not len(others) or (excess := work_of(piece.inputs.data) / work) <= 1.2:
                 return piece
             others = others[: int(len(others) / excess**0.7)]
@@ -109,7 +118,7 @@ class Piece:
         is_near = np.isin(view.ends[edges], self.example_ends).any(axis=1)
         times = edges if view.edge_times is None else view.edge_times[edges]
         edges = np.sort(edges[np.lexsort((times, is_near))[-most_edges:]])
-        return self._cut(nodes, np.union1d(edges, self.examples) if self.is_on_edges else edges)
+        return self._cut(nodes, unique(edges, self.examples) if self.is_on_edges else edges)
 
     def _cut(self, nodes: Array, edges: Array) -> Self:
         inputs, data, labels = self.inputs, self.inputs.data, self.inputs.labels
@@ -158,7 +167,7 @@ class LinkPiece(Piece):
 
     def without(self, is_dropped: Array) -> Self:
         data = self.inputs.data
-        gone = np.setdiff1d(_codes(self.ends[is_dropped]), _codes(self.ends[~is_dropped]))
+        gone = difference(_codes(self.ends[is_dropped]), _codes(self.ends[~is_dropped]))
         view = data.view and data.view.with_edges(~np.isin(_codes(data.view.ends), gone))
         adjacency = _masked(data.adjacency, np.isin(_codes(_entries(data.adjacency)), gone))
         labels = replace(self.supervision, links=self.supervision.links[~is_dropped])

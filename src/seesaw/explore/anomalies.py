@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Matrix, row_blocks
+from seesaw.arrays import Array, Matrix, row_blocks, unique
 from seesaw.explore.portrait import Portrait, narrowed, unit
 from seesaw.features.neighbours import Neighbours
 from seesaw.features.structure import mean_operator, path_counts
@@ -43,11 +43,11 @@ def _deviations(values: Array, degrees: Array | None = None) -> Array:
     """Return how far each value is above its peers' median, in robust deviations."""
     peers = [np.arange(len(values))]
     if degrees is not None:
-        cuts = np.unique(
+        cuts = unique(
             np.sort(degrees)[_LEAST_PEERS : -_LEAST_PEERS : max(_LEAST_PEERS, len(values) // 12)]
         )
         bands = cuts.searchsorted(degrees, "right")
-        peers = [np.flatnonzero(bands == band) for band in np.unique(bands)]
+        peers = [np.flatnonzero(bands == band) for band in unique(bands)]
     found = np.zeros(len(values))
     for rows in peers:
         low, middle, high = np.quantile(values[rows], [0.1, 0.5, 0.9])

@@ -260,7 +260,9 @@ def _cells(table: Table, name: str, is_list: bool = True) -> pl.Series:
 
 
 def _number_columns(table: Table, columns: list[str], dates: list[str]) -> Any:
-    frame = table.frame[list(columns)]
+    frame = pl.DataFrame([table.frame[name] for name in columns])
+    if not dates and set(frame.dtypes) == {pl.Float64}:
+        return frame.to_numpy(order="c", writable=True)
     # One cast reads nearly every column. Dates, and cells with spaces around them, need more.
     plain = frame.drop(dates, strict=False).cast(pl.Float64, strict=False)
     read = {c.name: c for c in plain if c.count() == frame[c.name].count()}

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from seesaw import mapped
-from seesaw.arrays import Array, Sparse
+from seesaw.arrays import Array, Sparse, unique
 from seesaw.features.neighbours import Neighbours
 from seesaw.features.structure import mean_operator
 from seesaw.kernels.products import times
@@ -58,7 +58,7 @@ def out_of_fold(rows: Array, train: Array, count: int = _FOLDS) -> Iterator[tupl
     """
     folds = np.full(max(rows.max(initial=0), train.max(initial=0)) + 1, count, np.int8)
     folds[train] = np.random.default_rng(0).permutation(len(train)) % count
-    for fold in np.unique(asked := folds[rows]):
+    for fold in unique(asked := folds[rows]):
         yield asked == fold, folds[train] != fold
 
 

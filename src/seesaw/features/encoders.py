@@ -10,7 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from seesaw import mapped
-from seesaw.arrays import Array, Matrix, as_csr, mean_and_deviation
+from seesaw.arrays import Array, Matrix, as_csr, mean_and_deviation, unique
 from seesaw.data.columns import plain_spelling
 
 _MOST_CATEGORIES = 1000
@@ -43,7 +43,7 @@ def _telling_rows(matrix: Array) -> Array:
     for column in (matrix[:, index] for index in np.flatnonzero(is_flat)):
         is_filled = np.isfinite(column)
         rows += [np.flatnonzero(is_filled & (column != column[rows[0][0]]))[:_ROWS_AT_ONCE]]
-    return np.unique(np.concatenate(rows))
+    return unique(np.concatenate(rows))
 
 
 @dataclass(frozen=True)

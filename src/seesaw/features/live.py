@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from seesaw.arrays import Array, grown
+from seesaw.arrays import Array, grown, unique
 from seesaw.data.events import places_within
 from seesaw.data.live_events import LiveIndex
 from seesaw.features.history import PRIOR, Known, LogHistory, channels_of
@@ -49,7 +49,7 @@ class LiveLog(Log):
         """Return each ordered pair's key. A new pair gets one in `later_pairs`."""
         codes = ends.min(axis=1).astype(np.int64) << 32 | ends.max(axis=1)
         if not len(self._first_pairs):
-            self._first_pairs = np.append(np.unique(codes), np.iinfo(np.int64).max)
+            self._first_pairs = np.append(unique(codes), np.iinfo(np.int64).max)
         numbers, later = self._first_pairs.searchsorted(codes), self.later_pairs
         for row in np.flatnonzero(self._first_pairs[numbers] != codes):
             numbers[row] = later.setdefault(int(codes[row]), len(self._first_pairs) + len(later))
@@ -61,7 +61,7 @@ class LiveLog(Log):
         start, end = (
             self.of_pairs.before(keys, t)[1] for t in (times, np.nextafter(times, np.inf))
         )
-        return np.unique(self.of_pairs.rows[places_within(start, end)[1]])
+        return unique(self.of_pairs.rows[places_within(start, end)[1]])
 
     def write(self, edges: Array, nodes: Array, own: View) -> None:
         """Set these edges and nodes to those of another view, and index nothing."""

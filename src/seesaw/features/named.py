@@ -3,6 +3,7 @@
 A featurizer may therefore gain blocks, or order them anew, and earlier models read what they did.
 """
 
+import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -86,6 +87,6 @@ class Names:
 
 def _flat(blocks: list[Array]) -> Array:
     return np.hstack(
-        [block.reshape(len(block), np.prod(block.shape[1:], None, int)) for block in blocks],
+        [block.reshape(len(block), math.prod(block.shape[1:])) for block in blocks],
         dtype=np.float32,
     )

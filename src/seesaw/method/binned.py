@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.features.data import Data
 from seesaw.features.structure import structure
 from seesaw.method.base import Method
@@ -59,7 +59,7 @@ def _numeric(data: Data) -> Array:
     filled = np.flatnonzero(2 * (sample != 0).sum(axis=0) > sample.shape[0])
     if len(filled) > _MOST_COLUMNS:
         return filled[:0]
-    return np.asarray(filled[[len(np.unique(c)) > 2 for c in _dense(sample[:, filled]).T]])
+    return np.asarray(filled[[len(unique(c)) > 2 for c in _dense(sample[:, filled]).T]])
 
 
 def _table(data: Data, columns: Array) -> Array:

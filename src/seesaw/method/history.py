@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.times import are_dates
 from seesaw.features.data import Data
 from seesaw.features.diffusion import out_of_fold
@@ -94,10 +94,10 @@ class HistoryFeatures(Featurizer):
             "label_columns": np.array([1]) if is_two_classes else commonest[:_MOST_LABEL_COLUMNS],
         }
         if view.has_attributes and data.attributes is not None:
-            nodes = np.unique(
+            nodes = unique(
                 view.ends[supervision.train] if view.level == "edges" else supervision.train
             )
-            nodes = np.union1d(nodes, log.others[is_known(log.times, cutoffs[-1])])
+            nodes = unique(nodes, log.others[is_known(log.times, cutoffs[-1])])
             if view.known_at is not None:
                 nodes = nodes[is_known(view.known_at[nodes], np.nextafter(cutoffs[-1], np.inf))]
             if len(nodes):
@@ -123,7 +123,7 @@ class HistoryFeatures(Featurizer):
         most = _MOST_CELLS // (first.shape[1] * len(lags))
         train = log.examples(supervision.train).rows[-(most * 4 // 5) :]
         val = np.random.default_rng(0).permutation(supervision.val)[: most // 5]
-        rows = np.union1d(train, val)
+        rows = unique(train, val)
         table, advance = (
             np.empty((len(lags) * len(rows), first.shape[1]), np.float32),
             runtime.unheard().pace(),

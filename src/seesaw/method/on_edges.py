@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from seesaw.arrays import Array, Matrix, as_csr, degrees, side_by_side
+from seesaw.arrays import Array, Matrix, as_csr, degrees, side_by_side, unique
 from seesaw.features.data import Data
 from seesaw.features.log import Log
 from seesaw.kernels.cutoffs import is_known
@@ -72,7 +72,7 @@ def before_validation(data: Data, supervision: Supervision | None) -> Data:
         return data
     log = Log(view)
     last = log.examples(supervision.train).cutoffs[-1]
-    view, attributes = view.with_edges(np.unique(log.edges[log.times <= last])), data.attributes
+    view, attributes = view.with_edges(unique(log.edges[log.times <= last])), data.attributes
     if attributes is not None and view.has_attributes and view.known_at is not None:
         attributes = side_by_side([attributes * (view.known_at <= last)[:, None]])
     return replace(data, attributes=attributes, view=view)

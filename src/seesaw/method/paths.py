@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.features.data import Data
 from seesaw.features.paths import ATTRIBUTES, Walker, choose_paths, fit_sources
 from seesaw.method.base import Method
@@ -82,7 +82,7 @@ class PathFeatures(Featurizer):
             [source, kind, *path, *[-1] * (self.hops - len(path))] for path, source, kind in chosen
         ]
         blocks = np.array(rows, np.int64).reshape(-1, self.hops + 2)
-        labelled = np.unique(
+        labelled = unique(
             data.view.node_kinds[np.concatenate([supervision.train, supervision.val])]
         )
         return plan | {"blocks": blocks, "gains": gains, "kinds": labelled}

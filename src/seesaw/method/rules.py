@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from seesaw.arrays import Array, no_edges
+from seesaw.arrays import Array, no_edges, unique
 from seesaw.data.events import EventIndex
 from seesaw.features.data import Data
 from seesaw.features.log import Log
@@ -188,7 +188,7 @@ def _curve(values: Array, targets: Array) -> dict[str, Array]:
         np.bincount(bins[which], targets) / counts, weights=counts, increasing=is_rising
     )
     middles = np.bincount(bins, distinct * sizes) / counts
-    knots = np.unique([distinct[0], *middles, distinct[-1]])
+    knots = unique([distinct[0], *middles, distinct[-1]])
     levels = np.interp(knots, middles, fitted.x)
     # A slight slope throughout, so that no two values tie.
     slope = np.linspace(targets.min(), targets.max(), len(knots))[:: 1 if is_rising else -1]

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, difference
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.method.base import Runner
@@ -101,7 +101,7 @@ def _pseudo_labels(
     Each class gives the same share of its nodes, or the easiest would crowd the others out.
     Numbers and sets of labels have no such confidence, so a random share of them is taken.
     """
-    free, known = np.setdiff1d(np.arange(len(scores)), labels.train), labels.train_labels
+    free, known = difference(np.arange(len(scores)), labels.train), labels.train_labels
     if known.dtype.kind == "f":
         nodes = np.random.default_rng(seed).permutation(free)[: int(share * len(free))]
         return nodes, scores[nodes].reshape(-1, *known.shape[1:]).astype(known.dtype)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.features.data import Data
 from seesaw.features.structure import mean_operator
 from seesaw.method.base import Method
@@ -156,7 +156,7 @@ class LabelStage(Stage):
         """Return the tuned weights, and the vectors of the `wanted` nodes."""
         assert data.raw is not None
         numbers, train = data.raw.content.numbers, supervision.train
-        items = np.random.default_rng(seed).permutation(np.unique(numbers[train]))
+        items = np.random.default_rng(seed).permutation(unique(numbers[train]))
         vectors, halves = start.arrays["vectors"][wanted], []
         for held in (items[::2], items[1::2]):
             learns = ~np.isin(numbers[train], held)

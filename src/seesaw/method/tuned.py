@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, Self, cast
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.errors import OutOfTimeError
 from seesaw.features.data import Data, Raw
 from seesaw.features.encoders import Centred
@@ -245,7 +245,7 @@ def _can_cross_fit(data: Data, supervision: Supervision) -> bool:
     assert data.raw is not None
     if not supervision.is_batched_by_node:
         return False
-    return len(np.unique(data.raw.content.numbers[supervision.train])) >= _LEAST_LEARNERS
+    return len(unique(data.raw.content.numbers[supervision.train])) >= _LEAST_LEARNERS
 
 
 def recalled(

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.columns import as_text
 from seesaw.data.examples.base import Examples
 from seesaw.data.graph import Graph
@@ -238,7 +238,7 @@ def _types(graph: Graph) -> list[str]:
 
 def _of_edges(graph: Graph, preprocessing: Preprocessing) -> Iterator[_Column]:
     if (view_encoder := preprocessing.view_encoder) and view_encoder.blocks and graph.dataset:
-        rows = np.unique(_sample(graph.dataset.num_edges, _MOST_ROWS))
+        rows = unique(_sample(graph.dataset.num_edges, _MOST_ROWS))
         for column in _of_table(graph.edge_table, Preprocessing(view_encoder.blocks), rows):
             yield replace(column, name=f"the edges' {column.name}")
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.examples.base import Examples
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
@@ -16,7 +16,6 @@ from seesaw.data.times import are_dates, shown
 from seesaw.errors import SeesawError
 from seesaw.features.links.known import Pairs
 from seesaw.model.serving import Serving
-from seesaw.notes import Message
 from seesaw.tasks.intervals import Variance, margin
 from seesaw.tasks.label_target import EVERY_EXAMPLE, LabelTarget
 from seesaw.tasks.links.queries import Queries
@@ -43,7 +42,7 @@ def by_period(serving: Serving, promise: dict[str, Any], periods: int) -> pl.Dat
     judge = _links if isinstance(target, LinkTarget) else _labels
     (times, count, of), rows = judge(serving, promise), []
     parts: list[tuple[str, Array]] = [("all", np.arange(count))]
-    if times is not None and len(distinct := np.unique(times)) > 1:
+    if times is not None and len(distinct := unique(times)) > 1:
         shares = np.arange(periods) / periods
         starts = (
             np.unique(np.quantile(times, shares, method="lower"))

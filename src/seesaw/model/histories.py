@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.times import DAY, are_dates, shown, shown_span
 from seesaw.errors import a_few
@@ -143,7 +143,7 @@ class History:
         if not len(order := table.in_order()):
             return cls(0, ALWAYS, ALWAYS, None)
         times, patience = table.times[order], None
-        if len(own := np.unique(times[times > ALWAYS])) > _LEAST_ROWS:
+        if len(own := unique(times[times > ALWAYS])) > _LEAST_ROWS:
             grace = min(_GRACE * np.ptp(own), 7 * DAY if are_dates(own) else np.inf)
             patience = float(max(3 * np.diff(own[len(own) // 2 :]).max(), grace))
         joins = {c: _least_share(own[order]) for c, own in (table.joins | table.returns).items()}

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from seesaw import mapped
-from seesaw.arrays import Array, Matrix, Sparse, row_of_entries
+from seesaw.arrays import Array, Matrix, Sparse, row_of_entries, unique
 from seesaw.kernels.sampling import induced_subgraph, sample_neighbours
 from seesaw.kernels.walks import Walker, draw_walks, make_walker
 from seesaw.nn.edges import Messages
@@ -226,7 +226,7 @@ class Saint(FullGraph):
         whole = self._whole.edges.messages
         roots = torch.randint(whole.shape[0], (self._schedule.roots,)).numpy()
         paths = draw_walks(self._walker, roots, _SAINT_WALK_NODES, draw_seed())
-        nodes = np.unique(paths[paths >= 0])
+        nodes = unique(paths[paths >= 0])
         return nodes, *induced_subgraph(whole.indptr, whole.indices, nodes, self._place)
 
     @cached_property

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from seesaw.arrays import Array, Sparse, as_csr
+from seesaw.arrays import Array, Sparse, as_csr, difference, unique
 from seesaw.nn.edges import Messages
 from seesaw.nn.operations import SparseMatrix, take_rows
 
@@ -25,12 +25,12 @@ class Relation:
 
     @cached_property
     def receivers(self) -> Array:
-        return np.unique(self.destinations)
+        return unique(self.destinations)
 
     @cached_property
     def nodes(self) -> Array:
         """The nodes that take part: the receivers, and then the others."""
-        return np.concatenate([self.receivers, np.setdiff1d(self.sources, self.receivers)])
+        return np.concatenate([self.receivers, difference(self.sources, self.receivers)])
 
     @cached_property
     def _places(self) -> tuple[Array, Array]:

@@ -37,9 +37,10 @@ class ClassTarget(LabelTarget):
     def table(self, scores: Array) -> pl.DataFrame:
         scores = mapped.by_rows(lambda rows: rows.astype(np.float32, copy=False), scores)
         # Polars takes these as they are, so they may stay in a mapped file.
-        names = (f"p_{name}" for name in self.classes)
-        columns = dict(zip(names, map(mapped.copied, scores.T), strict=True))
-        table = pl.DataFrame({"prediction": self.named(scores), **columns})
+        columns = map(
+            pl.Series, (f"p_{name}" for name in self.classes), map(mapped.copied, scores.T)
+        )
+        table = pl.DataFrame([self.named(scores).alias("prediction"), *columns])
         return table.with_columns(set=self.listed(self._sets(scores))) if self.coverage else table
 
     def listed(self, memberships: Array) -> pl.Series:

@@ -73,7 +73,7 @@ class Multiclass(ClassTarget):
         return self.encode(self._predicted(scores)) > 0
 
     def named(self, scores: Array) -> pl.Series:
-        return pl.Series(self.classes).gather(self._predicted(scores))
+        return pl.Series(self.classes)[self._predicted(scores)]
 
     def explained(self, scores: Array) -> int:
         return int(self._predicted(scores[None])[0])

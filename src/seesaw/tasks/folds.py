@@ -6,7 +6,7 @@ none.
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 
 Folding = list[tuple[Array, Array]]  # for each fold, the examples that train and those held out
 
@@ -66,5 +66,5 @@ def _dealt(examples: Array, count: int, groups: Array, classes: Array | None) ->
 
 
 def _can_validate(held: Array, pool: Array, classes: Array | None) -> bool:
-    is_mixed = classes is None or len(np.unique(classes[held])) > 1
+    is_mixed = classes is None or len(unique(classes[held])) > 1
     return is_mixed and _LEAST_IN_FOLD <= len(held) <= len(pool) / 2

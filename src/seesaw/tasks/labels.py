@@ -66,12 +66,14 @@ def ordered_classes(texts: pl.Series) -> list[str]:
 
 def label_codes(texts: pl.Series, classes: list[str]) -> Array:
     codes = texts.cast(pl.Enum(classes), strict=False).to_physical().cast(pl.Int64)
-    return codes.fill_null(-1).to_numpy(writable=True)
+    return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy(writable=True)
 
 
 def class_codes(texts: pl.Series, classes: list[str]) -> Array:
     """Return `label_codes` of a new file, which may spell a class in another way."""
     known = {plain_spelling(name): name for name in classes}
-    others = set(texts.drop_nulls().unique()) - set(classes)
+    if (codes := label_codes(texts, classes)).min(initial=0) >= 0:
+        return codes
+    others = texts.filter(codes < 0).drop_nulls().unique()
     respelled = {text: known[plain] for text in others if (plain := plain_spelling(text)) in known}
-    return label_codes(texts.replace(respelled) if respelled else texts, classes)
+    return label_codes(texts.replace(respelled), classes) if respelled else codes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.graph import Graph
 from seesaw.data.hindsight import Futures, is_state
@@ -150,7 +150,7 @@ def set_for_one_class(
 
     Where rows have times, so that a cell may follow the label, its usual value counts as a blank.
     """
-    if len(np.unique(classes[rows])) != 2:
+    if len(unique(classes[rows])) != 2:
         return []
     is_first, found = classes[rows] == classes[rows].min(), []
     for column in _inputs(table, *_ATTRIBUTES):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse.csgraph import connected_components
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, difference, unique
 from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.base import Examples
@@ -256,8 +256,8 @@ def _in_time(
         extra = np.flatnonzero(examples.is_extra & is_labelled)
         train, pool = np.append(train, extra[known[extra] <= first]), np.append(pool, extra)
         usable = pool[known[pool] <= start]
-    spare = np.setdiff1d(usable, np.concatenate([train, val]))
-    unscored = np.setdiff1d(pool, usable)
+    spare = difference(usable, np.concatenate([train, val]))
+    unscored = difference(pool, usable)
     return replace(split, parts=[train, val, test], spare=spare, unscored=unscored, known_at=known)
 
 
@@ -303,7 +303,7 @@ def stratified(
 ) -> list[Array]:
     """Return the training nodes, then each held-out share. A tiny class fills them in order."""
     part = np.zeros(len(strata), np.int64)
-    for stratum in np.unique(strata[nodes]):
+    for stratum in unique(strata[nodes]):
         members = rng.permutation(nodes[strata[nodes] == stratum])
         count = len(members)
         for index, share in enumerate(held_out, 1):

@@ -2,11 +2,12 @@
 
 import re
 from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
@@ -83,7 +84,7 @@ def _are_days(first: Array, second: Array, third: Array) -> bool:
     """Return whether dates such as 23-01-07 end in their day, which varies more than a year."""
     is_possible = second.max() <= 12 and 1 <= third.min() <= third.max() <= 31
     is_few = np.ptp(first) < np.ptp(third) / 2 and (third.max() >= 29 or first.min() > 12)
-    return bool(is_possible and is_few and len(np.unique(third)) > 6 and first.max() < 29)
+    return bool(is_possible and is_few and len(unique(third)) > 6 and first.max() < 29)
 
 
 def as_dates(column: pl.Series, layout: str | None) -> pl.Series:
@@ -97,6 +98,9 @@ def plain_stamps(column: pl.Series) -> pl.Series | None:
     found = _ISO_STAMP.fullmatch(str(column[0])) if len(column) else None
     if found is None or column.dtype != pl.String:
         return None
+    if len(column) == 1:  # for a lone row, Python is the quicker
+        with suppress(ValueError):
+            return pl.Series(column.name, [datetime.fromisoformat(found[0])])
     layout = f"%Y-%m-%d{found[1]}%H:%M:%S{'%.f' * bool(found[2])}{found[3]}"
     times = column.str.to_datetime(layout, time_unit="us", strict=False)
     return times if times.null_count() == column.null_count() else None

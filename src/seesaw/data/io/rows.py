@@ -107,7 +107,7 @@ def edge_rows(table: RawTable, reading: Reading, *, has_clocks: bool) -> EdgeRow
     if reading.edge_type:
         types = as_text(table.column(reading.edge_type)).fill_null("").to_list()
     sources, targets = (table.ids(name).to_list() for name in ends)
-    return EdgeRows(sources, targets, types, times, weights, pl.DataFrame(columns))
+    return EdgeRows(sources, targets, types, times, weights, pl.DataFrame(list(columns.values())))
 
 
 def _require_filled(is_filled: Array, table: RawTable, name: str, what: str) -> None:

@@ -30,7 +30,9 @@ def open_table(
     if isinstance(source, RawTable):
         return source
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return RawTable(role, source.lazy().collect())
+        return RawTable(
+            role, source.collect() if isinstance(source, pl.LazyFrame) else source.clone()
+        )
     if is_from(source, "pandas") and hasattr(source, "columns"):
         return RawTable(role, _from_pandas(source, role, with_index=of_nodes))
     if not isinstance(source, str | os.PathLike):

@@ -51,20 +51,22 @@ def read_times(
     """
     if usual and (plain := plain_stamps(column)) is not None:
         column = plain
-    texts, numbers = _texts_and_numbers(column, table)
     layout = usual.date_format if usual else None
     if column.dtype in (pl.Date, pl.Datetime):
         times, is_dated = _seconds(column), True
-    elif texts is None or 2 * numbers.count() > texts.count() or not texts.count():
-        if usual is None or (layout and layout not in (*_PACKED.values(), *_DAY_COUNTS)):
-            layout = _numeric_layout(numbers, may_be_years=False)
-        times = _from_numbers(numbers, layout)
-        is_dated = are_dates(times[np.isfinite(times)]) or bool(layout)
+        is_filled = ~np.isnan(times)
     else:
-        if not layout or layout in (*_PACKED.values(), *_DAY_COUNTS):
-            layout = _text_layout(texts, table)
-        times, is_dated = _from_texts(texts, layout, table), True
-    is_filled = (numbers if texts is None else texts).is_not_null().to_numpy()
+        texts, numbers = _texts_and_numbers(column, table)
+        is_filled = (numbers if texts is None else texts).is_not_null().to_numpy()
+        if texts is None or 2 * numbers.count() > texts.count() or not texts.count():
+            if usual is None or (layout and layout not in (*_PACKED.values(), *_DAY_COUNTS)):
+                layout = _numeric_layout(numbers, may_be_years=False)
+            times = _from_numbers(numbers, layout)
+            is_dated = are_dates(times[np.isfinite(times)]) or bool(layout)
+        else:
+            if not layout or layout in (*_PACKED.values(), *_DAY_COUNTS):
+                layout = _text_layout(texts, table)
+            times, is_dated = _from_texts(texts, layout, table), True
     is_unread = is_filled & ~(np.abs(times) < _LARGEST)
     if is_unread.sum() > most_lost * is_filled.sum():
         raise table.error(
@@ -119,19 +121,15 @@ def dates_in(column: pl.Series, table: RawTable) -> ColumnReading | None:
 def clock_beside(frame: pl.DataFrame, day: str) -> str | None:
     """Return the column with the time of day of these dates, as `order_time` has `order_date`'s."""
     stem = set(words_of(day)) - _DAY_WORDS
-    if (
-        frame[day].dtype not in (pl.Date, pl.String)
-        or as_text(frame[day].head(99)).str.contains(":").any()
-    ):
+    if frame[day].dtype not in (pl.Date, pl.String):
         return None
-    for column in frame:
-        if (
-            column.dtype in (pl.String, pl.Time)
-            and set(words_of(column.name)) - _CLOCK_WORDS == stem
-        ):
-            cells = as_text(column.head(_SAMPLE))
+    for name, dtype in frame.schema.items():
+        if name == day or dtype not in (pl.String, pl.Time):
+            continue
+        if set(words_of(name)) - _CLOCK_WORDS == stem:
+            cells = as_text(frame[name].head(_SAMPLE))
             if cells.str.contains(_CLOCK).sum() > _MOSTLY * len(cells):
-                return column.name
+                return None if as_text(frame[day].head(99)).str.contains(":").any() else name
     return None
 
 
@@ -206,7 +204,8 @@ def _from_texts(texts: pl.Series, layout: str | None, table: RawTable) -> Array:
 
 
 def _seconds(dates: pl.Series) -> Array:
-    return np.asarray(dates.cast(pl.Datetime("us")).to_physical().to_numpy() / 1e6)
+    since = dates.to_numpy().astype("M8[us]") - np.datetime64(0, "us")
+    return np.asarray(since / np.timedelta64(1, "s"))
 
 
 def _numeric_layout(numbers: pl.Series, *, may_be_years: bool) -> str | None:

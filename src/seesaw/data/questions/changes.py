@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from seesaw.arrays import unique
 from seesaw.data import names
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.hindsight import differs, is_state
@@ -16,7 +17,7 @@ from seesaw.data.times import DAY
 def changed_cells(asked: RowExamples, table: str) -> Iterator[Leak]:
     """Find the cells that were changed after an example could have read their row."""
     database, own = asked.database, asked.database.schema[table]
-    times, cutoffs = database.times(table), np.unique(asked.cutoffs)
+    times, cutoffs = database.times(table), unique(asked.cutoffs)
     for name in own.named("date"):
         dates, is_update = database.dates(table, name), names.is_update_name(name)
         if name in own.recorded or names.is_plan_name(name) or is_imported(dates, times):

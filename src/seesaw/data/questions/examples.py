@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.columns import as_text
 from seesaw.data.database import Database
 from seesaw.data.examples.rows import Asking, RowExamples
@@ -80,7 +80,7 @@ def _made_examples(database: Database, entity: str, question: DatabaseQuestion) 
         share = max(_holds(some).mean(), _LEAST_SHARE)
         cutoffs, more = forecast.cutoffs(asking.span, share)
     is_list = forecast.main.function == "list"
-    every = cutoffs if is_list else np.union1d(cutoffs, more)
+    every = cutoffs if is_list else unique(cutoffs, more)
     asked, notes = without_leaks(
         _made(forecast, asking, every, int(_MOST_AT_A_CUTOFF / share)), None, question.keep
     )

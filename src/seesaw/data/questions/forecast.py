@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from sqlglot import exp
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, difference
 from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.rows import RowExamples
@@ -144,4 +144,4 @@ class Forecast:
         # They keep to the hour, or the step, at which the others lie.
         unit = DAY if self.database.has_dates and span.length >= DAY else 1
         more = cutoffs[0] - np.round((cutoffs[0] - more) / unit) * unit
-        return cutoffs[::-1], np.setdiff1d(more[more > max(first, since[0])], cutoffs)
+        return cutoffs[::-1], difference(more[more > max(first, since[0])], cutoffs)

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, difference
 from seesaw.data import names
 from seesaw.data.database import Database
 from seesaw.data.examples.rows import RowExamples
@@ -138,7 +138,7 @@ def _dates_its_rows(asked: RowExamples, table: str, column: str) -> bool:
             return False  # it is a thing, such as a product, and no occasion
     if not database.chains(parent, asked.entity):
         return True
-    named = np.setdiff1d(database.parents(table, column), [-1])
+    named = difference(database.parents(table, column), [-1])
     if not len(named):
         return True
     is_then = (born >= born[named].min()) & (born <= born[named].max())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, Matrix
+from seesaw.arrays import Array, Matrix, unique
 from seesaw.data.columns import as_text
 from seesaw.data.events import places_within
 from seesaw.data.examples.rows import RowExamples
@@ -57,7 +57,7 @@ def with_candidates(asked: RowExamples) -> ListExamples:
         raise SeesawError(Message(template, count=len(asked), most=_MOST_AT_ONCE, option=option))
     choices = Choices(history, len(asked.database.keys(asked.entity)))
     lists, items, numbers = [np.empty(0, int)], [np.empty(0, int)], []
-    for cutoff in np.unique(asked.cutoffs) if len(choices.values) else ():
+    for cutoff in unique(asked.cutoffs) if len(choices.values) else ():
         rows = np.flatnonzero(asked.cutoffs == cutoff)
         for places, own, cells in choices.candidates(
             asked.codes[rows], cutoff, asked.asking.span.length
@@ -85,7 +85,7 @@ def lists_to_learn(asked: RowExamples) -> ListExamples:
     """Return the candidates of the latest lists that hold anything, with their labels."""
     chosen = Forecast.parse(str(asked.asking.forecast), asked.database, asked.entity).main
     first, last = chosen.bounds(asked.codes, asked.cutoffs, asked.asking.span.after(asked.cutoffs))
-    rng, cutoffs = np.random.default_rng(0), np.unique(asked.cutoffs[last > first])[-_CUTOFFS:]
+    rng, cutoffs = np.random.default_rng(0), unique(asked.cutoffs[last > first])[-_CUTOFFS:]
     rows = [np.flatnonzero((last > first) & (asked.cutoffs == cutoff)) for cutoff in cutoffs]
     most = [*[_MOST_LISTS] * (len(rows) - 1), _MOST_TO_TEST]
     rows = [rng.permutation(own)[:count] for own, count in zip(rows, most, strict=False)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import ray
 
-from seesaw.arrays import Array, Matrix, Sparse, bytes_of
+from seesaw.arrays import Array, Matrix, Sparse, bytes_of, unique
 from seesaw.engine.shards import rows as shard_rows
 from seesaw.engine.shards.rows import Sharded, as_failure, joined, stacked
 from seesaw.remote import Found, RemoteEdges, RemoteRows
@@ -38,7 +38,7 @@ class StoredRows(RemoteRows):
         holders = self.bounds.searchsorted(wanted, "right") - 1
         parts = [
             (self.pieces[place], wanted[holders == place] - self.bounds[place])
-            for place in np.unique(holders)
+            for place in unique(holders)
         ]
         with as_failure():
             if is_run:  # the next run is likely in the same piece, which is then at hand

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from seesaw.arrays import Array, as_csr
+from seesaw.arrays import Array, as_csr, difference
 from seesaw.engine.shards.rows import Sharded
 from seesaw.features.data import Data
 from seesaw.method.network import Network
@@ -82,7 +82,7 @@ class _FromShards(Neighbours):
         job, hops, nodes, newest, rows = self._job, self._architecture.reach, roots, roots, []
         for hop in range(hops):
             rows.append(job.edges.ask("sample", newest, fanout, seed + hop))
-            newest = np.setdiff1d(rows[-1].indices, nodes)
+            newest = difference(rows[-1].indices, nodes)
             nodes = np.concatenate([nodes, newest])
         found, order, unit = sp.vstack(rows, "csr"), np.argsort(nodes), np.float32(job.mean_weight)
         indices = order[nodes.searchsorted(found.indices, sorter=order)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Sparse, as_csr, row_of_entries
+from seesaw.arrays import Array, Sparse, as_csr, difference, row_of_entries
 from seesaw.data.dataset import ALWAYS
 from seesaw.features.links.factors import Factors, best_of, sizes
 from seesaw.features.links.known import SOURCE, TARGET, Links
@@ -103,7 +103,7 @@ def with_cold_start(
         count, lenders = min(_LENDERS[side], len(warm) // 10 + 1), own[warm]
         chunks = np.array_split(cold, len(cold) * len(warm) // _ENTRIES_AT_ONCE + 1)
         nearest = warm[np.vstack([best_of(own[chunk] @ lenders.T, count)[0] for chunk in chunks])]
-        shape, keeps = (len(own), len(own)), np.setdiff1d(np.arange(len(own)), cold)
+        shape, keeps = (len(own), len(own)), difference(np.arange(len(own)), cold)
         places = np.append(keeps, cold.repeat(count)), np.append(keeps, nearest)
         shares = np.append(np.ones(len(keeps)), np.full(nearest.size, 1 / count))
         factors = _lent(factors, name, as_csr(sp.coo_array((shares, places), shape=shape)))

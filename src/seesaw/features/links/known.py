@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Sparse, as_csr
+from seesaw.arrays import Array, Sparse, as_csr, unique
 from seesaw.data.dataset import ALWAYS
 
 SOURCE, TARGET = 0, 1
@@ -171,7 +171,7 @@ class Links:
         ranks = np.unique(times, return_inverse=True)[1]
         width = int(ranks.max(initial=0)) + 1
         keys = sources * width + ranks
-        own = np.unique(keys[np.isin(self.records.relations, self.asked) & (times > ALWAYS)])
+        own = unique(keys[np.isin(self.records.relations, self.asked) & (times > ALWAYS)])
         ends = np.searchsorted(own, (sources + 1) * width)
         return np.asarray(ends - np.searchsorted(own, keys, "right"))
 

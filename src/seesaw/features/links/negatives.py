@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 
 _DRAWS = 5
@@ -15,7 +15,7 @@ def random_targets(events: Pairs, links: Links, rng: np.random.Generator) -> tup
     It is any node with a record. Among targets alone, one that is not yet a target would be sure
     to become one, and a model would learn that.
     """
-    pool = np.unique(links.records.ends)
+    pool = unique(links.records.ends)
     pool, kinds = (
         pool[np.argsort(links.kinds[pool], kind="stable")],
         links.kinds[events.ends[:, TARGET]],
@@ -28,7 +28,7 @@ def past_partners(events: Pairs, links: Links, rng: np.random.Generator) -> tupl
     """Likewise, with a target that the source has had before the event's cutoff."""
     firsts = _first_events(links)
     assert firsts.times is not None and events.times is not None
-    times = np.unique(firsts.times)
+    times = unique(firsts.times)
 
     def keyed(pairs: Pairs, turns: Array | int) -> Array:
         group = pairs.relations * links.nodes + pairs.ends[:, SOURCE]

@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
 from seesaw.kernels.threads import in_threads
 
@@ -48,7 +48,7 @@ def by_relation(
             return (first + other[0]) / 2 if other else first
         pairs = links.oriented(Pairs.of(examples))
         out, is_possible = np.zeros(len(pairs), np.float32), links.is_possible(pairs)
-        for relation in np.unique(pairs.relations[is_possible]).tolist():
+        for relation in unique(pairs.relations[is_possible]).tolist():
             rows = np.flatnonzero(is_possible & (pairs.relations == relation))
             ends = [links.places(relation, side)[pairs.ends[rows, side]] for side in (0, 1)]
             for way in ways:

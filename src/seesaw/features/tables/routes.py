@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.events import usual_gap, windows_from
 from seesaw.data.examples.rows import RowExamples
@@ -102,7 +102,7 @@ def _windows(codes: Array, times: Array, *, is_far: bool) -> tuple[list[float], 
         ladder = np.array(
             [DAY * days for days in _DAYS if usual <= DAY * days <= 0.7 * span], float
         )
-    spans = np.unique(
+    spans = unique(
         [float(f"{length:.2g}") if length % DAY else length for length in ladder]
     ).tolist()
     return ([*spans[1::2], EVER], [1, 5]) if is_far else ([*spans, EVER], [1, 3, 10])

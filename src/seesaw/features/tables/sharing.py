@@ -7,7 +7,7 @@ from itertools import combinations, islice, permutations
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.columns import as_text
 from seesaw.data.events import usual_gap, windows_from
 from seesaw.data.examples.rows import RowExamples
@@ -108,7 +108,7 @@ def _of_rows(asked: ColumnExamples) -> Iterator[Shared]:
             if other != table and is_open:
                 yield Shared(other, keys=[[column]], anchors=[way])
     yield Shared(table)
-    sizes = {tuple(way): len(np.unique(database.groups(table, way)[asked.rows])) for way in things}
+    sizes = {tuple(way): len(unique(database.groups(table, way)[asked.rows])) for way in things}
     for pair in map(list, combinations(things[:_MOST_PAIRED], 2)):
         both = pl.DataFrame([database.groups(table, way)[asked.rows] for way in pair]).n_unique()
         if both > 1.2 * max(sizes[tuple(way)] for way in pair):  # or one only repeats the other
@@ -165,9 +165,7 @@ def _spans(gap: float, times: Array, has_dates: bool) -> list[float]:
     least = max(gap / 30, DAY if np.all(times % DAY == END_OF_DAY) else 0)
     spans = [float(length) for length in _LENGTHS if least <= length <= 0.7 * np.ptp(times)]
     if not (has_dates and spans[1:]):
-        spans = np.unique(
-            [float(f"{s:.2g}") for s in windows_from(gap, times, 5, 1 / 2, 2)]
-        ).tolist()
+        spans = unique([float(f"{s:.2g}") for s in windows_from(gap, times, 5, 1 / 2, 2)]).tolist()
     return [
         spans[place]
         for place in np.unique(np.linspace(0, len(spans) - 1, _MOST_SPANS).round().astype(int))

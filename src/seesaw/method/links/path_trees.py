@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array, row_of_entries
+from seesaw.arrays import Array, row_of_entries, unique
 from seesaw.data.merging import build_adjacency
 from seesaw.features.data import Data
 from seesaw.features.links.factors import take_best
@@ -156,7 +156,7 @@ class PathTrees(LinkRanker):
                 TypedPaths(rest),
                 self.likeness and self._likeness(rest, projected(data, arrays)),
             )
-            for relation in np.unique(hidden.records.relations).tolist():
+            for relation in unique(hidden.records.relations).tolist():
                 own = _Relation(paths, relation, names)
                 places, is_linked, links, stands_for = self._examples(
                     own, supervision.links, hidden, relation, rng

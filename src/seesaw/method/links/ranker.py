@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.method.booster import SOFTMAX
@@ -75,7 +75,7 @@ class LinkRanker(Boosting):
                 train = matrix, truth, np.ones(len(truth)), lists, starts
                 objective |= {"objective": SOFTMAX, "lambda_l2": 20.0}
             parts.clear()
-            if len(np.unique(truth[~is_held])) < 2 or not is_held.any():
+            if len(unique(truth[~is_held])) < 2 or not is_held.any():
                 raise _too_few()
             train, stop = ([a[rows] for a in train] for rows in (~is_held | bool(choices), is_held))
         elif not choices:

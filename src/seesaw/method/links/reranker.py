@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array, Sparse
+from seesaw.arrays import Array, Sparse, unique
 from seesaw.features.data import Data
 from seesaw.features.links.factors import sizes
 from seesaw.features.links.known import SOURCE, TARGET, Links
@@ -200,7 +200,7 @@ class Reranker(LinkRanker):
         found, lists = [], 0
         for fold in folds(supervision, np.random.default_rng(seed)):
             found.append(fold)
-            lists += len(np.unique(fold[1].records.ends[:, SOURCE]))
+            lists += len(unique(fold[1].records.ends[:, SOURCE]))
             if lists > _ENOUGH_LISTS or (self.sasrec and len(found) == _FOLDS_WITH_SASREC):
                 break
         return found

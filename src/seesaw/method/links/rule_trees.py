@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.features.data import Data
 from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
 from seesaw.features.links.rule_answers import Found, RuleAnswers, RuleScores
@@ -72,8 +72,8 @@ def _without(links: Links, facts: Array) -> tuple[Links, Links]:
 
 def _lists(hidden: Pairs) -> Iterator[Lists]:
     """Yield the queries that these facts answer, a few at a time."""
-    for relation, side in product(np.unique(hidden.relations).tolist(), (SOURCE, TARGET)):
-        anchors = np.unique(hidden.ends[hidden.relations == relation, side])
+    for relation, side in product(unique(hidden.relations).tolist(), (SOURCE, TARGET)):
+        anchors = unique(hidden.ends[hidden.relations == relation, side])
         for first in range(0, len(anchors), _QUERIES_AT_ONCE):
             yield Lists(relation, side, anchors[first : first + _QUERIES_AT_ONCE])
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.errors import SeesawError
 from seesaw.features.data import Data
 from seesaw.features.links.factors import Factors
@@ -98,7 +98,7 @@ class SasRec(Recommender):
 
         links, start = supervision.links, supervision.start
         sequences, rows = _sequences(links), links.candidates(int(links.asked[0]), TARGET)
-        if len(np.unique(sequences.sources)) == len(sequences.sources):
+        if len(unique(sequences.sources)) == len(sequences.sources):
             raise SeesawError("no source has two links")
         with seeded(seed, runtime.torch_device):
             model = self._restored(start, rows) if start else self._model(len(rows))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -34,6 +35,7 @@ from seesaw.runtime import Progress, Runtime
 from seesaw.tasks.label_target import LabelTarget
 from seesaw.tasks.target import Wanted
 
+_no_edges = lru_cache(16)(no_edges)
 _MOST_PARTS = 200  # of the appended rows, after which they are joined
 
 
@@ -129,7 +131,7 @@ class LogState(State):
             label_times=known_at if target.delay.is_late else times,
         )
         origin = np.array([self._origins.get(self._nodes.ids[node], -1) for node in nodes])
-        data = Data(no_edges(len(nodes)), self._attributes_of(nodes), view=view)
+        data = Data(_no_edges(len(nodes)), self._attributes_of(nodes), view=view)
         return Inputs(data, self._labels, origin)
 
     def _labels_in(self, table: Table) -> Array:
@@ -243,7 +245,9 @@ class LogState(State):
             finally:
                 if is_history:
                     self._scores.rewrite(new, are_there=False)
-        ends = pl.DataFrame({"source": edges.sources, "target": edges.targets})
+        ends = pl.DataFrame(
+            [pl.Series("source", edges.sources), pl.Series("target", edges.targets)]
+        )
         return ends.hstack(self._target.table(scores))
 
     def to_explain(self, row: RawTable, table: str | None) -> dict[str, Any]:

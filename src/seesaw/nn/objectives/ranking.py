@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seesaw.arrays import Array, Sparse
+from seesaw.arrays import Array, Sparse, unique
 from seesaw.nn.objectives.base import Trainable
 from seesaw.nn.operations import SparseMatrix, take_rows
 
@@ -76,7 +76,7 @@ class ComplexLoss(Trainable):
         table: Tensor = self.nodes
         if len(used) > _MOST_CANDIDATES:
             drawn = self.rng.integers(len(used), size=_DRAWN)
-            used = np.unique(np.concatenate([anchors, answers, drawn]))
+            used = unique(np.concatenate([anchors, answers, drawn]))
             table = take_rows(table, used)
             anchors, answers = np.searchsorted(used, anchors), np.searchsorted(used, answers)
         signs = torch.as_tensor(np.where(ways[first, None] < count, 1, -1), device=device)
@@ -123,7 +123,7 @@ class LightGcnLoss(Trainable):
         self.table = nn.Parameter(0.1 * torch.randn(operator.shape[0], dim))
         self.operator, self.penalty = SparseMatrix.of(operator, symmetric=True), penalty
         self._ends, self._totals = ends, np.cumsum(chances, dtype=np.float64)
-        self._targets = np.unique(ends[:, 1])
+        self._targets = unique(ends[:, 1])
         self.updates_per_epoch = -(-len(ends) // self.batch)
 
     def forward(self) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.nn.batching import Batch, Features, FullGraph
 from seesaw.nn.heads import NodeHead
 from seesaw.nn.network import Network
@@ -64,7 +64,7 @@ def masked_scores(network: Network, head: NodeHead, batching: FullGraph) -> Arra
     turns = np.random.default_rng(0).permutation(len(prior.known)) % _MASKED_PASSES
     prior.show(turns >= 0)
     scores = head.scores(network(batching.batch()))
-    for turn in np.unique(turns):
+    for turn in unique(turns):
         prior.show(turns != turn)
         hidden = prior.known[turns == turn]
         scores[hidden] = head.scores(network(batching.batch(hidden)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.columns import as_text, rows_of
 from seesaw.data.io.edges import read_edges
 from seesaw.data.io.ends import named_ends
@@ -65,7 +65,7 @@ def read_pairs(
     relations = _relations(types, len(written), names, links, relation, wanted[0])
     ends = np.column_stack([rows_of(side, ids) for side in written]).astype(np.int64)
     for side, own in enumerate(written):
-        for number in np.unique(relations[ends[:, side] < 0]).tolist():
+        for number in unique(relations[ends[:, side] < 0]).tolist():
             rows, fitting = (
                 (ends[:, side] < 0) & (relations == number),
                 links.candidates(number, side),

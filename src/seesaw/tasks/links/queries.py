@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Sparse, as_csr, row_of_entries
+from seesaw.arrays import Array, Sparse, as_csr, row_of_entries, unique
 from seesaw.errors import DivergedError
 from seesaw.features.links.factors import best_of
 from seesaw.features.links.known import SOURCE, TARGET, Links, Lists, Pairs
@@ -55,7 +55,7 @@ class Queries:
         known = known[:0] if known.has_repeats else known
         is_both = k_of(metric) is None and not (held.is_bipartite or held.is_symmetric)
         sides = (SOURCE, TARGET) if is_both else (SOURCE,)
-        codes = np.unique(_query_codes(held, sides)[0])
+        codes = unique(_query_codes(held, sides)[0])
 
         def by_query(links: Links) -> Sparse:
             own, others = _query_codes(links, sides)

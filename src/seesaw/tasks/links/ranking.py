@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, row_of_entries
+from seesaw.arrays import Array, row_of_entries, unique
 from seesaw.data.examples.graphs import PairExamples
 from seesaw.errors import SeesawError, counted
 from seesaw.features.links.factors import strike, take_best
@@ -249,7 +249,7 @@ def _listed(split: LinkSplit, part: int) -> Links:
 
 def _of_lists(queries: Queries, listed: Array, known: Links) -> Findings:
     """Say how much of the catalogue the lists cover, and how much of them is mere popularity."""
-    targets = np.unique(np.concatenate([known.candidates(r, TARGET) for r in known.asked]))
+    targets = unique(np.concatenate([known.candidates(r, TARGET) for r in known.asked]))
     records = known.both_ways().records
     degrees = np.bincount(
         records.ends[np.isin(records.relations, known.asked), TARGET], minlength=known.nodes
@@ -257,7 +257,7 @@ def _of_lists(queries: Queries, listed: Array, known: Links) -> Findings:
     count = max(round(_HEAD * len(targets)), 1)
     head, listed = np.argsort(-degrees, kind="stable")[:count], listed[listed >= 0]
     facts = {
-        "coverage": len(np.unique(listed)) / len(targets),
+        "coverage": len(unique(listed)) / len(targets),
         "popular_share": float(np.isin(listed, head).mean()),
         "popular_share_of_truth": float(np.isin(queries.answers.indices, head).mean()),
     }

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, Matrix, Sparse
+from seesaw.arrays import Array, Matrix, Sparse, unique
 from seesaw.data.columns import SPLIT_WORDS, as_text, rows_of
 from seesaw.data.dataset import ALWAYS, Dataset
 from seesaw.data.graph import Graph
@@ -117,7 +117,7 @@ def _counted_once(ends: Array, weights: Array, marks: Array) -> Array:
 def _by_kind(ends: Array, kinds: Array) -> Array:
     """If every edge joins the same two kinds, put first the kind that most often is."""
     own = kinds[ends]
-    if len(np.unique(own)) != 2 or np.any(own[:, 0] == own[:, 1]):
+    if len(unique(own)) != 2 or np.any(own[:, 0] == own[:, 1]):
         return ends
     return np.where(own[:, :1] == np.bincount(own[:, 0]).argmax(), ends, ends[:, ::-1])
 

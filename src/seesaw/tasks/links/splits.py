@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, unique
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.times import in_order
 from seesaw.errors import SeesawError, a_few, counted, unknown
@@ -61,7 +61,7 @@ class LinkSplit:
         np.maximum.at(last, train.ends[:, 0], train.times)
         is_later = np.mean(val.times >= last[val.ends[:, 0]]) > _MOSTLY
         occasions = np.unique(np.column_stack([val.ends[:, 0], val.times]), axis=0)
-        is_single = len(occasions) == len(np.unique(occasions[:, 0]))
+        is_single = len(occasions) == len(unique(occasions[:, 0]))
         return ("last" if is_single else "latest of each") if is_later else "random"
 
 
@@ -99,7 +99,7 @@ def split_links(
         notes.append(_drawn_note(times is not None, is_marked, val_share))
         if times is None and not (is_marked or links.is_unordered):
             notes += _hold_twins_together(links, parts, is_open)
-    held = np.unique(relations[is_open & (parts > TRAIN)])
+    held = unique(relations[is_open & (parts > TRAIN)])
     links = replace(links, asked=held if len(held) == 1 else links.asked)
     split = LinkSplit(links, parts, is_marked, notes)
     if not np.any(is_open & (parts == TRAIN)) or not np.any(is_open & (parts == VAL)):

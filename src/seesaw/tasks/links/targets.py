@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from seesaw.arrays import Array, undirected
+from seesaw.arrays import Array, difference, undirected, unique
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError, a_few, counted, unknown
@@ -146,7 +146,7 @@ class LinkTarget(Target):
             wanted.pairs, server.ids, server.saved.reading, links, names, wanted.relation
         )
         pairs, times = asked.pairs, links.records.times
-        if len(others := np.setdiff1d(pairs.relations, links.asked)):
+        if len(others := difference(pairs.relations, links.asked)):
             raise no_such_relation(names[others[0]], self.asked)
         if not self.has_times:
             asked.refuse_strangers()
@@ -210,9 +210,9 @@ class LinkTarget(Target):
         for number, own in ((number, own) for number in numbers for own in sides):
             anchors = links.candidates(number, own)
             if numbers[1:]:
-                anchors = np.unique(links.of_relation(number).records.ends[:, own])
+                anchors = unique(links.of_relation(number).records.ends[:, own])
             elif found:
-                anchors = np.setdiff1d(anchors, found[0].anchors)
+                anchors = difference(anchors, found[0].anchors)
             found.append(Lists(number, own, anchors))
         return [lists for lists in found if len(lists.anchors)]
 
@@ -226,8 +226,8 @@ class LinkTarget(Target):
         else:
             (nodes, relations), side = wanted.anchors, _SIDES.index(str(wanted.side))
             fits = links.fits(relations, side, nodes)
-            numbers = np.unique(relations[fits]).tolist()
-            asked = [Lists(r, side, np.unique(nodes[fits & (relations == r)])) for r in numbers]
+            numbers = unique(relations[fits]).tolist()
+            asked = [Lists(r, side, unique(nodes[fits & (relations == r)])) for r in numbers]
         for lists in asked:
             cells = len(lists.anchors) * len(links.candidates(lists.relation, 1 - lists.side))
             if server.scores_lists and cells <= suggestions.MOST_CELLS:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from seesaw.arrays import Array, Sparse, as_csr, row_of_entries
+from seesaw.arrays import Array, Sparse, as_csr, row_of_entries, unique
 from seesaw.errors import SeesawError
 from seesaw.features.links.known import ANY_KIND
 from seesaw.kernels.walks import draw_walks, make_walker
@@ -71,7 +71,7 @@ def non_edges(
         # Enough draws for the share of pairs that is still free, so dense graphs end quickly too.
         draws = 2 * (count - len(found)) * possible // (possible - len(edges) - len(found))
         pairs = unlinked(random_pairs(nodes, sides, draws, rng), taken, nodes)
-        found = np.union1d(found, pair_codes(pairs, nodes))
+        found = unique(found, pair_codes(pairs, nodes))
     return np.column_stack(np.divmod(rng.choice(found, count, replace=False), nodes))
 
 

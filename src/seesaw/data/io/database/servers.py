@@ -170,9 +170,11 @@ def _fetched(
 
     def cells(name: str) -> Any:
         own: Any = sa.column(name)
-        if connection.dialect.name == "postgresql" and isinstance(types[name], sa.Date | sa.DateTime):
+        if connection.dialect.name == "postgresql" and isinstance(
+            types[name], sa.Date | sa.DateTime
+        ):
             # Python has no date for 'infinity', nor for years beyond these.
-            limits = map(sa.literal_column, ("'0001-01-02'", "'9999-12-30'"))
+            limits: Any = map(sa.literal_column, ("'0001-01-02'", "'9999-12-30'"))
             return sa.case((own.between(*limits), own))
         return own
 

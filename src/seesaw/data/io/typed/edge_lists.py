@@ -1,13 +1,12 @@
 """Reading each of a dataset's edge lists: its ends, and the columns that the options name."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from seesaw.data.columns import as_text
+from seesaw.data.columns import as_text, column_if_any
 from seesaw.data.io.edges import EdgeRecords, read_edges
 from seesaw.data.io.ends import has_header, named_ends
 from seesaw.data.io.files import File
@@ -42,9 +41,7 @@ class EdgeList:
 
 def found(table: RawTable, name: str | None) -> pl.Series | None:
     """Return the table's column of this name, or None if it has none."""
-    with suppress(SeesawError):
-        return table.column(name) if name else None
-    return None
+    return column_if_any(table.frame, name) if name and isinstance(name, str) else None
 
 
 def each_of(given: Any) -> list[tuple[Any, Any]]:
