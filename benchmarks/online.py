@@ -25,12 +25,16 @@ import seesaw
 from benchmarks.common import SEESAW, run_compare, store, stored
 
 AT, DELAY = pl.col("tx_datetime"), timedelta(days=14)
-FLAGS = (
+AS_LOG = (
     *("--source", "customer_id", "--target", "terminal_id", "--bipartite"),
-    *("--edge-label", "tx_fraud", "--edge-attribute", "tx_amount", "--label-delay", "14d"),
+    *("--edge-label", "tx_fraud", "--edge-attribute", "tx_amount"),
 )
-MODELS = {"history-trees": ("--methods", "history-trees"), "delivered": ("--time", "120")}
-TIMED_ROWS, RATE, SECONDS, CLIENTS = 3000, 300, 300, 8
+MODELS = {
+    "history-trees": (*AS_LOG, "--methods", "history-trees"),
+    "delivered": (*AS_LOG, "--time", "120"),
+    "table": ("--label", "tx_fraud", "--time", "60"),
+}
+TIMED_ROWS, RATE, SECONDS, CLIENTS = 1000, 300, 300, 8
 
 
 def log_of(data: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -42,7 +46,7 @@ def log_of(data: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
 def trained(data: Path, work: Path, name: str) -> Path:
     if not (out := work / name).exists():
         log_of(data)[0].write_parquet(work / "past.parquet")
-        run_compare(work / "past.parquet", *FLAGS, *MODELS[name], output=out)
+        run_compare(work / "past.parquet", "--label-delay", "14d", *MODELS[name], output=out)
     return out
 
 

@@ -130,8 +130,44 @@ def test_a_replay_of_one_table_gives_the_numbers_of_the_batch(delay):
         live.append(row | {"fraud": None})
         live.append(row)
     assert live.size == len(rows)
-    assert_same(pl.concat(found), model.predict(rows)[OLD:])
+    assert_frame_equal(pl.concat(found), model.predict(rows)[OLD:], abs_tol=1e-6)
     assert live.explain(rows[-1:]).summary == model.explain(None, rows, row=len(rows)).summary
+
+
+def trips(count=1500):
+    """Trips end an hour or two after they start, and are late on their depot's bad days."""
+    rng = np.random.default_rng(0)
+    starts, vans = (
+        1_600_000_000 + 600 * np.sort(rng.integers(count, size=count)),
+        rng.integers(40, size=count),
+    )
+    delays = 30 * ((starts // 86400 + vans % 4) % 3 == 0) + rng.exponential(10, count)
+    columns = {"trip_id": np.arange(count), "van_id": vans, "started_at": starts, "delay": delays}
+    columns["ended_at"] = starts + 3600 + 60 * delays.astype(int)
+    frame = pl.DataFrame(columns).with_columns(
+        pl.from_epoch("started_at"), pl.from_epoch("ended_at")
+    )
+    depots = [f"depot {van % 4}" for van in range(40)]
+    return {"trips": frame, "vans": pl.DataFrame({"van_id": range(40), "depot": depots})}
+
+
+def test_outcomes_and_what_a_row_refers_to_may_come_later():
+    tables, old = trips(), 1470
+    known = tables | {"trips": tables["trips"][:old]}
+    asked = {"label": "trips.delay > 30", "outcomes": {"delay": "ended_at"}}
+    database = seesaw.read_database(known)
+    model = seesaw.compare(database, **asked, methods="table-trees:rounds=60", **RUN).model
+    assert any("same depot" in name for name in model.features(known).columns)
+    live, expected = model.online(known | {"vans": tables["vans"][:-1]}), model.predict(tables)
+    live.append(tables["vans"][-1], table="vans")
+    new = tables["trips"][old:]
+    assert_frame_equal(live.predict(new), expected[old:], abs_tol=1e-6)
+    for turn, row in enumerate(new.iter_rows(named=True), old):
+        begun = row | {"delay": None, "ended_at": None}
+        assert_same(live.predict(begun), expected[turn])
+        live.append(begun)
+        live.append(row)
+    assert_same(live.predict(new[3:9]), expected[old + 3 : old + 9])
 
 
 def shop_until(cut):

@@ -13,6 +13,7 @@ _REQUIREMENTS = {
     "pykeen": ["pykeen==1.11.1"],
     "featuretools": ["featuretools==1.31.0", "pandas<3", "setuptools<80"],
     "igraph": ["igraph==1.0.0", "numpy"],
+    "pygod": ["pygod==1.1.0", "torch-geometric", "torch", "pandas", "pyarrow", "scikit-learn"],
     "grape": ["ensmallen==0.8.100"],
 }
 

@@ -27,6 +27,7 @@ from seesaw.explain.asking import Asked, example_of
 from seesaw.explain.reasons import explain
 from seesaw.model.contract import Gate
 from seesaw.model.evaluation import by_period
+from seesaw.model.online.columns import ColumnState
 from seesaw.model.online.links import LinkState
 from seesaw.model.online.logs import LogState
 from seesaw.model.online.tables import TableState
@@ -195,7 +196,8 @@ class Model:
         gate, view = Gate(runtime.progress, strict, force), saved.preprocessing.view_encoder
         kind: Any = LinkState if isinstance(saved.target, LinkTarget) else LogState
         if saved.reading.database:
-            kind, data = TableState, served_database(saved.reading.database, data, runtime.progress)
+            kind = ColumnState if saved.reading.database["asking"].get("target") else TableState
+            data = served_database(saved.reading.database, data, runtime.progress)
         elif kind is LogState and not (saved.target.level == "edges" and view and view.is_timed):
             raise SeesawError(
                 "Only models of logs, links and databases work online. In this one a new edge may "

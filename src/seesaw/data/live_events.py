@@ -15,14 +15,16 @@ class LiveIndex(EventIndex):
     Key k has run 2k, so that `starts` holds its first place and then its end, as the kernels ask.
     """
 
-    def __init__(self, width: int, ties: Callable[[Array], list[Array]] | None = None) -> None:
+    def __init__(
+        self, width: int, ties: Callable[[Array], list[Array]] | None = None, dtype: str = "float32"
+    ) -> None:
         """`ties` gives the columns, the weightiest last, by which events of one time are sorted."""
         self.size, self._ties, self._used, self._memos = 0, ties, 0, {}
         self.starts, self._rooms = np.zeros(2, np.int64), np.zeros(1, np.int64)
         self.rows, self.times, self._sums = np.zeros(1, np.int32), np.zeros(1), np.zeros((1, width))
         # Of each event, by its row. A key is stored plus one, so that zeros stand for no event.
         self._keys, self._times = np.zeros(0, np.int32), np.zeros(0)
-        self._values = np.zeros((0, width), np.float32)
+        self._values = np.zeros((0, width), dtype)
 
     def runs(self, keys: Array) -> Array:
         return np.where((keys >= 0) & (keys < len(self._rooms)), 2 * keys.astype(np.int64), -1)

@@ -23,7 +23,7 @@ _PATIENCE, _IDLE_SECONDS = 30, 60
 
 class Job(NamedTuple):
     settings: dict[str, Any]
-    # Rows, labels and weights. For a softmax within lists, also each row's list and first score.
+    # Rows, labels and weights. To rank, also each row's list, and for a softmax its first score.
     train: tuple[Any, ...]
     val: tuple[Any, ...] | None  # likewise, perhaps unweighted; without it, every round is kept
     rounds: int
@@ -82,6 +82,8 @@ def _boosted(lightgbm: Any, job: Job, runtime: Runtime) -> Boosted:
     def fields(own: tuple[Any, ...]) -> dict[str, Any]:
         names = "data", "label", "weight", "lists", "init_score"
         given = {name: each for name, each in zip(names, own, strict=False) if name != "lists"}
+        if job.settings["objective"] == "lambdarank":
+            given["group"] = np.unique_counts(own[3]).counts
         return given | {"params": job.settings}
 
     def gradients(scores: Array, _: object) -> tuple[Array, Array]:

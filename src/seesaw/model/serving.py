@@ -216,13 +216,13 @@ class Serving:
             self.model.preprocessing, (member.method for member in self.blend.predicting)
         )
 
-    def of_rows(self, examples: RowExamples) -> "Serving":
+    def of_rows(self, examples: RowExamples, preprocessing: Preprocessing) -> "Serving":
         """Return it for other examples, of a database that has passed the gate already."""
         other, labels = copy(self), cast(LabelSupervision, self.supervision)
         vars(other).pop("_predictor", None)
         other.examples, other.origin = examples, np.full(len(examples), -1)
         labels = replace(labels, train=labels.train[:0], train_labels=labels.train_labels[:0])
-        data = self.preprocessing.transform(examples, self.runtime)
+        data = preprocessing.transform(examples, self.runtime)
         other.inputs = Inputs(data, labels, other.origin)
         return other
 

@@ -84,17 +84,19 @@ class Shared(Path):
         if self.by:
             (keys, times), anchors = database.followed(self.table, self.by), asked.codes
         else:
-            times = database.times(self.table)
-            keys = _joint(database, self.table, self.keys)
-            anchors = _joint(database, asked.entity, self.anchors)[
-                asked.own_rows(asked.entity, None)
-            ]
+            keys, times = _joint(database, self.table, self.keys), database.times(self.table)
+            rows = asked.own_rows(asked.entity, None)
+            anchors = _joint(database, asked.entity, self.anchors)[rows]
+        return keys, self.counts_from(asked, times), anchors
+
+    def counts_from(self, asked: RowExamples, times: Array) -> Array:
+        """Return when each row counts, given when the row itself is known."""
         if self.outcome == LABEL:
             own = cast(ColumnExamples, asked)
-            times = np.where(own.labels.is_null().to_numpy(), np.inf, cast(Array, own.label_times))
-        elif self.outcome:
-            times = np.maximum(times, database.known_at(self.table, self.channels[0].column))
-        return keys, times, anchors
+            return np.where(own.labels.is_null().to_numpy(), np.inf, cast(Array, own.label_times))
+        if self.outcome:
+            return np.maximum(times, asked.database.known_at(self.table, self.channels[0].column))
+        return times
 
     def values(self, asked: RowExamples, channel: Channel, channels: Channels) -> Array:
         if channel.column != LABEL:
@@ -106,13 +108,25 @@ class Shared(Path):
             labels = labels.is_in(own.implode())
         return labels.cast(pl.Float32, strict=False).to_numpy()
 
-    def matrix(self, asked: RowExamples, features: list[Feature], channels: Channels) -> Array:
-        keys, times, anchors = self.placed(asked)
+    def read(
+        self, asked: RowExamples, features: list[Feature], channels: Channels
+    ) -> dict[int, Array]:
+        """Return every row's value in each channel that these features read."""
         used = sorted({feature.channel for feature in features} - {-1})
-        values = {place: self.values(asked, self.channels[place], channels) for place in used}
+        return {place: self.values(asked, self.channels[place], channels) for place in used}
+
+    def indexed(
+        self, asked: RowExamples, features: list[Feature], channels: Channels
+    ) -> tuple["Runs", Array, dict[int, Array]]:
+        """Return the rows by their keys, each example's key, and what `read` gives."""
+        (keys, times, anchors), values = self.placed(asked), self.read(asked, features, channels)
         wanted = np.isin(keys, anchors) if len(asked) < len(keys) / 100 else slice(None)
-        read = {place: cells[wanted] for place, cells in values.items()}
-        runs = _Runs(keys[wanted], times[wanted], read, asked.database.times(self.table)[wanted])
+        some = {place: cells[wanted] for place, cells in values.items()}
+        begun = asked.database.times(self.table)[wanted]
+        return Runs(keys[wanted], times[wanted], some, begun), anchors, values
+
+    def matrix(self, asked: RowExamples, features: list[Feature], channels: Channels) -> Array:
+        runs, anchors, values = self.indexed(asked, features, channels)
         rows = asked.own_rows(asked.entity, None) if self.is_comparable else None
         out = np.empty((len(features), len(asked)), np.float32)
         # In the order of the index, so that neighbouring examples read neighbouring sums.
@@ -193,40 +207,60 @@ def _remembered(method: Callable[..., Found]) -> Callable[..., Found]:
     return remembered
 
 
-class _Runs:
+def moments(values: dict[int, Array], rows: int) -> Array:
+    """Return rows x columns: whether each channel is filled, its value, and the square of that."""
+    columns = np.empty((len(values), 3, rows))
+    for place, cells in enumerate(values.values()):
+        filled = np.nan_to_num(cells).astype(float)
+        columns[place] = ~np.isnan(cells), filled, filled**2
+    return columns.reshape(3 * len(values), rows).T
+
+
+def waiting(
+    keys: Array, begun: Array, known: Array, span: float | None
+) -> tuple[Array, Array, Array]:
+    """Return events of rows as they begin to wait, or as they stop, after `span` at the latest."""
+    keys = np.where(begun < np.inf, keys, -1)
+    times = begun if span is None else np.minimum(known, begun + span)
+    return keys, times, np.where(keys < 0, 0, begun)[:, None]
+
+
+class Runs:
     """The rows of each key, with running counts, sums and sums of squares of each channel."""
 
     def __init__(self, keys: Array, times: Array, values: dict[int, Array], begun: Array) -> None:
         self._keys, self._known, self._begun, self._values = keys, times, begun, values
         self.places = {channel: 3 * place for place, channel in enumerate(values)}
-        columns = np.empty((3 * len(values), len(keys)))
-        for channel, place in self.places.items():
-            filled = np.nan_to_num(values[channel]).astype(float)
-            columns[place : place + 3] = ~np.isnan(values[channel]), filled, filled**2
+        columns = moments(values, len(keys))
         # Rows of one time go by a flag, so that the order of a file changes no run.
-        ties = columns[1] if values else None
-        self.index = EventIndex(np.where(times < np.inf, keys, -1), times, ties, values=columns.T)
-        self.times = np.append(self.index.times, np.nan)
+        ties = columns[:, 1] if values else None
+        self.index = EventIndex(np.where(times < np.inf, keys, -1), times, ties, values=columns)
+        self._times = np.append(self.index.times, np.nan)
         self._memo: dict[tuple[Any, ...], Any] = {}
 
+    def times_at(self, places: Array) -> Array:
+        """Return the times at these places, and NaN at -1."""
+        return np.asarray(self._times[places])
+
+    def latest(self, channel: int, value: int, first: Array, end: Array) -> Array:
+        """Return the latest place before `end` where a flag has this value, or any too early."""
+        return np.asarray(self._latest(channel, value)[end])
+
     @_remembered
-    def latest(self, channel: int, value: int) -> Array:
-        """Return for each place the latest one before it at which a flag had this value, or -1."""
+    def _latest(self, channel: int, value: int) -> Array:
         flags = self._values[channel][self.index.rows] == value
         return np.maximum.accumulate(np.append(-1, np.where(flags, np.arange(len(flags)), -1)))
 
     @_remembered
     def waits(self, span: float | None) -> EventIndex:
-        """Return the rows as they begin to wait, or as they stop, after `span` at the latest."""
-        keys = np.where(self._begun < np.inf, self._keys, -1)
-        times = self._begun if span is None else np.minimum(self._known, self._begun + span)
-        return EventIndex(keys, times, values=np.where(keys < 0, 0, self._begun)[:, None])
+        keys, times, begun = waiting(self._keys, self._begun, self._known, span)
+        return EventIndex(keys, times, values=begun)
 
 
 class _Windows:
     """Some examples' windows on those rows."""
 
-    def __init__(self, path: Shared, runs: _Runs, keys: Array, cutoffs: Array) -> None:
+    def __init__(self, path: Shared, runs: Runs, keys: Array, cutoffs: Array) -> None:
         self._path, self._runs, self._keys, self._cutoffs = path, runs, keys, cutoffs
         self._first, self._end = runs.index.before(keys, cutoffs)
         self._memo: dict[tuple[Any, ...], Any] = {}
@@ -242,7 +276,7 @@ class _Windows:
             )
         start = np.maximum(self._end - self._path.turns[window - len(spans)], self._first)
         # With all the rows of its oldest time, as those have no order.
-        oldest = np.where(start < self._end, self._runs.times[start], self._cutoffs)
+        oldest = np.where(start < self._end, self._runs.times_at(start), self._cutoffs)
         return index.before(self._keys, oldest)[1]
 
     @_remembered
@@ -255,9 +289,13 @@ class _Windows:
         first, end = index.before(self._keys, self._cutoffs)
         return end - first, index.totals(first, first, end)[0]
 
+    @_remembered
+    def _latest(self, channel: int, value: int) -> Array:
+        return self._runs.latest(channel, value, self._first, self._end)
+
     def _age(self, places: Array) -> Array:
         return np.asarray(
-            self._cutoffs - self._runs.times[np.where(places < self._first, -1, places)]
+            self._cutoffs - self._runs.times_at(np.where(places < self._first, -1, places))
         )
 
     def _mean(self, window: int, channel: int, power: int = 1) -> Array:
@@ -276,9 +314,9 @@ class _Windows:
         if statistic == "age":
             return self._age(self._end - 1)
         if statistic == "since":
-            return self._age(self._runs.latest(feature.channel, 1)[self._end])
+            return self._age(self._latest(feature.channel, 1))
         if statistic in _OF_RUNS:
-            start = np.maximum(self._runs.latest(feature.channel, 0)[self._end] + 1, self._first)
+            start = np.maximum(self._latest(feature.channel, 0) + 1, self._first)
             if statistic == "streak":
                 return np.asarray(self._end - start)
             return self._age(np.where(start < self._end, start - (statistic == "before"), -1))

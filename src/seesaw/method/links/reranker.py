@@ -41,6 +41,7 @@ from seesaw.tasks.supervision import Predictor, Supervision
 _FLOOR = -8.0  # no candidate scores less, and all else does
 _MOST_ROWS, _ENOUGH_LISTS = 800_000, 15_000
 _FOLDS_WITH_SASREC = 4
+_NEGATIVES_KEPT = 0.3
 _SASREC_SHARE = 0.5  # of the time that is left
 _EARLY = "early sasrec"
 
@@ -108,6 +109,9 @@ def _examples(shortlists: Shortlists, answers: Sparse, every: Array, part: slice
     is_linked = (answers[sources.ravel(), places.ravel()].reshape(places.shape) > 0) & (places >= 0)
     kept = is_linked.any(axis=1)
     is_there = places[kept].ravel() >= 0
+    if shortlists.links.has_repeats:  # whose lists hold many links, so fewer negatives will do
+        chances = np.random.default_rng(rows[0]).random(len(is_there))
+        is_there &= is_linked[kept].ravel() | (chances < _NEGATIVES_KEPT)
     found = (own[kept].ravel()[is_there] for own in (is_linked, np.ones(places.shape), sources))
     return Candidates(shortlists.table(rows[kept], places[kept])[is_there], *found)
 
@@ -117,7 +121,7 @@ class Reranker(LinkRanker):
     """It learns on links that are hidden from the recommenders, fold by fold."""
 
     step_name = "reranker"
-    version = 3
+    version = 4
     continues = True
     recomputed = tuple(f"{model}/{own}" for model in ("als", "sasrec") for own in ALS.recomputed)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,7 @@ from seesaw.data.repeats import Row, placed
 from seesaw.errors import SeesawError, a_few
 from seesaw.model.contract import Gate
 from seesaw.model.faults import staleness_of
+from seesaw.model.histories import History
 from seesaw.model.online.state import State, refuse
 from seesaw.model.saved import SavedModel
 from seesaw.model.serving import Serving
@@ -32,12 +33,22 @@ from seesaw.runtime import Runtime
 from seesaw.tasks.target import Wanted
 
 
+class Placed(NamedTuple):
+    """Where some rows belong in their table, and those of them that change it."""
+
+    places: Array
+    changes: pl.DataFrame
+    changed: Array
+
+
 class TableState(State):
     def __init__(self, model: SavedModel, database: Database, runtime: Runtime, gate: Gate) -> None:
         super().__init__(model, runtime, gate)
         self._asking, self._database = Asking.from_json(model.reading.database["asking"]), database
         self._serving = Serving(model, self._sample(), self.runtime, gate)
         self._serving.predictor()
+        self._preprocessing = self._serving.preprocessing
+        self._latest: dict[str, float] = {}
 
     def _sample(self) -> RowExamples:
         """Return the latest examples, with which the whole database passes the gate."""
@@ -77,8 +88,7 @@ class TableState(State):
             later.add((asking.delay or {}).get("column") or "")
         return later - {own.key, own.time}
 
-    def _placed(self, rows: RawTable, table: str, calls: Array | None) -> tuple[Database, Array]:
-        """Return the database with these rows, and their places in it."""
+    def _placed(self, rows: RawTable, table: str, calls: Array | None) -> Placed:
         database, later = self._database, self._later(table)
         known, own = database.tables[table], database.schema[table]
         frame = table_rows(rows, database, table, later)
@@ -105,25 +115,43 @@ class TableState(State):
             old = known[pl.Series(own_places).set(pl.Series(own_places >= len(known)), None)]
             pairs = zip(*(new, old) if calls is None else (old, new), strict=True)
             new = pl.DataFrame([preferred.fill_null(other) for preferred, other in pairs])
-        return database.with_rows(table, new, own_places), places
+        return Placed(places, new, own_places)
 
     def appending(
         self, rows: RawTable, table: str | None, calls: Array | None = None
     ) -> Callable[[], None]:
-        database, places = self._placed(rows, name := self._table(table), calls)
-        if calls is None and database.schema[name].time:
-            before, then = self._database.times(name), self.model.profile.histories.get(name)
-            latest, times = before[np.isfinite(before)].max(initial=ALWAYS), database.times(name)
-            self.require_no_gap(name, then, latest, times[places])
-        return lambda: setattr(self, "_database", database)
+        placed = self._placed(rows, name := self._table(table), calls)
+        if time := self._database.schema[name].time:
+            times = placed.changes[time].to_numpy()
+            if calls is None and len(times):
+                self.require_no_gap(name, self._history(name), self._latest_in(name), times)
+
+        def add() -> None:
+            if time:
+                self._latest[name] = times.max(initial=self._latest_in(name))
+            self._add(name, placed)
+
+        return add
+
+    def _add(self, table: str, placed: Placed) -> None:
+        self._database = self._database.with_rows(table, placed.changes, placed.changed)
+
+    def _history(self, table: str) -> History | None:
+        return self.model.profile.histories.get(table)
+
+    def _latest_in(self, table: str) -> float:
+        if table not in self._latest:
+            times = self._database.times(table)
+            self._latest[table] = times[np.isfinite(times)].max(initial=ALWAYS)
+        return self._latest[table]
 
     def _asked(self, rows: RawTable, table: str | None) -> RowExamples:
         asking, database = self._asking, self._database
         if table is not None and table.casefold() != asking.entity.casefold():
             raise SeesawError(f"The model predicts for {asking.entity!r}, and not for {table!r}.")
         if asking.target is not None:
-            database, places = self._placed(rows, asking.entity, np.zeros(rows.frame.height))
-            return rows_of_table(database, asking, places)
+            places, frame, changed = self._placed(rows, asking.entity, np.zeros(rows.frame.height))
+            return rows_of_table(database.with_rows(asking.entity, frame, changed), asking, places)
         if not asking.forecast or found(rows, asking.time) is not None:
             return new_examples(database, rows, asking)
         require(rows, asking.parts or [asking.key])
@@ -140,10 +168,11 @@ class TableState(State):
 
     def predict(self, rows: RawTable, table: str | None, top: int | None) -> pl.DataFrame:
         asked, model = self._asked(rows, table), self.model
-        self.gate.check(staleness_of(asked, self._serving.preprocessing, model.profile.histories))
+        self.gate.check(staleness_of(asked, self._preprocessing, model.profile.histories))
         if model.target.kind != "lists":
             refuse(top=top)
-        return model.target.predictions(self._serving.of_rows(asked), Wanted(top=top))
+        serving = self._serving.of_rows(asked, self._preprocessing)
+        return model.target.predictions(serving, Wanted(top=top))
 
     def to_explain(self, row: RawTable, table: str | None) -> dict[str, Any]:
         asked = self._asked(row, table)
