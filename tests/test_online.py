@@ -154,7 +154,7 @@ def trips(count=1500):
 def test_outcomes_and_what_a_row_refers_to_may_come_later():
     tables, old = trips(), 1470
     known = tables | {"trips": tables["trips"][:old]}
-    asked = {"label": "trips.delay > 30", "outcomes": {"delay": "ended_at"}}
+    asked = {"label": "trips.delay > 30", "outcome": ["delay=ended_at"]}
     database = seesaw.read_database(known)
     model = seesaw.compare(database, **asked, methods="table-trees:rounds=60", **RUN).model
     assert any("same depot" in name for name in model.features(known).columns)
