@@ -60,7 +60,7 @@ def test_the_planted_rules_are_found_and_no_others(folder, method, found):
 def test_the_rival_is_the_reverse_of_a_known_fact(folder):
     methods = ["rule-trees:rounds=30", "inverses", "popularity"]
     result = seesaw.compare(seesaw.read(folder), methods=methods, **QUICK)
-    assert "inverses" in next(line for line in result.verdict if line.startswith("How good"))
+    assert "inverses" in result.summary["headline"]["quality"]
 
 
 def test_a_reason_names_the_rule_and_a_true_path():

@@ -138,7 +138,8 @@ class LogHistory:
             "unlabelled events": quick_log(waiting),
         }
         for name, each in totals.items():
-            each[..., :2] = self._ages(each[..., :2])
+            for column in range(2):  # NumPy is slow along a short last axis
+                each[..., column] = self._ages(each[..., column])
             columns[name] = quick_log(each)
         if view.is_timed:
             index, everyone = self._all_labels, np.zeros((count, 1), np.int32)
@@ -225,9 +226,8 @@ class LogHistory:
         """Return lengths of time in the usual gap between events. A length of -1 means never."""
         if not self.log.has_times:
             return np.zeros_like(spans)
-        return np.where(
-            spans < 0, _OLDEST, np.minimum(spans / np.float32(self.known.unit), _OLDEST)
-        )
+        ages = np.minimum(spans / np.float32(self.known.unit), _OLDEST)
+        return np.where(spans < 0, _OLDEST, ages)
 
 
 def _taken(array: Array, rows: Array, blank: int = 0) -> Array:

@@ -19,24 +19,26 @@ RECENT = (1, 2, 5)  # the latest events whose ages are told
 
 
 _is_known = inner_kernel(is_known)
+_index = np.uint64  # which spares Numba the check for a negative one
 
 
 @inner_kernel
 def _before(values: Array, low: int, high: int, bound: float) -> int:
     """Return the place of the first of `values[low:high]` that is not below the bound."""
-    while low < high:
-        middle = (low + high) >> 1
-        if _is_known(values[middle], bound):
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    size = high - low
+    while size > 1:  # with no branch on the values, which a processor would guess wrong
+        half = size >> 1
+        low += half & -np.int64(_is_known(values[_index(low + half - 1)], bound))
+        size -= half
+    return low + (size > 0 and _is_known(values[_index(low)], bound))
 
 
 @inner_kernel
 def find_bounds(starts: Array, times: Array, runs: Array, cutoffs: Array, out: Array) -> None:
     """Set `out`, 2 x queries and at first zeros, to where each run's earlier events lie."""
     for query in range(len(runs)):
+        prefetch(starts, max(runs[min(query + 16, len(runs) - 1)], 0))
+        prefetch(times, starts[max(runs[min(query + 8, len(runs) - 1)], 0)])
         run = runs[query]
         if run >= 0:
             out[0, query] = starts[run]
@@ -62,10 +64,9 @@ def add_up_runs(
 
 @inner_kernel
 def _total(sums: Array, first: int, start: int, end: int, channel: int) -> float:
-    """Return the sum from `start` up to `end`, in the run that begins at `first`."""
-    if start == end:
-        return 0.0
-    return float(sums[end - 1, channel] - (sums[start - 1, channel] if start > first else 0.0))
+    """Return the sum from `start` up to `end`, which lies after `first`, where the run begins."""
+    early = sums[_index(max(start - 1, first)), _index(channel)]
+    return float(sums[_index(end - 1), _index(channel)] - (early if start > first else 0.0))
 
 
 @inner_kernel
@@ -87,14 +88,14 @@ def _aggregate(
         if window < 0:
             start = first
         else:  # the windows grow, so each begins no later than the last
-            start = _before(times, first, start if window else end, now - windows[window])
+            start = _before(times, first, start if window else end, now - windows[_index(window)])
         place = 2 + width + (window + 1) * (1 + width + summed)
-        out[place], scale = end - start, 1 / max(end - start + prior, 1)
+        out[_index(place)], scale = end - start, 1 / max(end - start + prior, 1)
         for channel in range(width):
             total = _total(sums, first, start, end, channel)
-            out[place + 1 + channel] = total * scale
+            out[_index(place + 1 + channel)] = total * scale
             if channel >= width - summed:
-                out[place + 2 * width - channel] = total
+                out[_index(place + 2 * width - channel)] = total
 
 
 @inner_kernel
@@ -115,17 +116,13 @@ def aggregate_runs(
         for slot in range(runs.shape[1]):
             # First where a later query's run lies, and then the run itself.
             prefetch(starts, max(runs[min(query + 4, last), slot], 0))
-            first = starts[max(runs[min(query + 2, last), slot], 0)]
-            prefetch(times, first)
-            prefetch(sums, first * sums.shape[1])
+            run = max(runs[min(query + 2, last), slot], 0)
+            for place in range(starts[run], min(starts[run + 1], starts[run] + 16), 4):
+                prefetch(times, place)
+                prefetch(sums, place * sums.shape[1])
             _aggregate(
                 events, runs[query, slot], cutoffs[query], nows[query], how, out[query, slot]
             )
-
-
-@inner_kernel
-def _is_stale(memo: Array, run: int, cutoff: float) -> bool:
-    return bool(_is_known(memo[run, 1], cutoff) or not _is_known(memo[run, 0], cutoff))
 
 
 @inner_kernel
@@ -157,26 +154,31 @@ def pool_runs(
     """
     (starts, times, sums), last = events, len(runs) - 1
     for query in range(len(runs)):
+        cutoff, far, near = cutoffs[query], min(query + 8, last), min(query + 4, last)
         for group in range(runs.shape[1]):
             members = 0
             for member in range(runs.shape[2]):
                 members += runs[query, group, member] >= 0
                 # First a later query's memo, and then what will bring it up to date.
-                run = max(runs[min(query + 8, last), group, member], 0)
-                prefetch(memo, run * memo.shape[1])
-                prefetch(starts, run)
-                run = max(runs[min(query + 4, last), group, member], 0)
-                if _is_known(memo[run, 1], cutoffs[query]):
+                prefetch(memo, max(runs[far, group, member], 0) * memo.shape[1])
+                run = _index(max(runs[near, group, member], 0))
+                if _is_known(memo[run, 1], cutoff):
                     prefetch(times, starts[run] + int(memo[run, 2]))
-                    prefetch(sums, (starts[run] + int(memo[run, 2])) * sums.shape[1])
+                    prefetch(sums, (starts[run] + int(memo[run, 2])) * (out.shape[2] - 1))
+            count = np.float32(0)
             for member in range(members):
-                run = runs[query, group, member]
-                if _is_stale(memo, run, cutoffs[query]):
-                    _remember(events, run, cutoffs[query], memo)
-                out[query, group, 0] += memo[run, 2] / members
-                for channel in range(1, out.shape[2]):
+                run = _index(runs[query, group, member])
+                if _is_known(memo[run, 1], cutoff) or not _is_known(memo[run, 0], cutoff):
+                    _remember(events, runs[query, group, member], cutoff, memo)
+                count = np.float32(count + memo[run, 2] / members)
+            out[query, group, 0] = count
+            for channel in range(1, out.shape[2]):
+                mean = np.float32(0)
+                for member in range(members):
+                    run = _index(runs[query, group, member])
                     scale = 1 / (max(memo[run, 2] + prior, 1) * members)
-                    out[query, group, channel] += memo[run, 2 + channel] * scale
+                    mean = np.float32(mean + memo[run, 2 + channel] * scale)
+                out[query, group, channel] = mean
 
 
 @parallel_kernel

@@ -1,5 +1,8 @@
 """Typed decorators for Numba, with the options that every kernel shares."""
 
+import hashlib
+import re
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -11,10 +14,26 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 prange = numba.prange
+_IMPORT = re.compile(rb"(?m)^from (\w+\.kernels\.\w+) import")
 _LOCK = threading.RLock()
 
 
+@cache
+def _stamp(module: str) -> str:
+    """Return a digest of the files of kernels that this module imports, and that those import."""
+    imported = {name.decode() for name in _IMPORT.findall(_source(module))} - {__name__}
+    parts = (_source(other) + _stamp(other).encode() for other in sorted(imported))
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:8]
+
+
+def _source(name: str) -> bytes:
+    module: Any = sys.modules[name]
+    return bytes(module.__loader__.get_data(module.__file__))
+
+
 def _compiled(function: Function, **options: Any) -> Function:
+    # Numba looks only at a kernel's own file, but it names the cached code after the function.
+    function.__qualname__ = f"{function.__name__}_{_stamp(function.__module__)}"
     jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
         return cast(Function, jit(cache=True)(function))
