@@ -23,7 +23,9 @@ def given_to(function: Callable[..., object], arguments: Mapping[str, Any]) -> d
     return {
         name: plain(arguments[name], is_path=name in _PATHS)
         for name, default in defaults.items()
-        if name in arguments and name != "progress" and not _is_default(arguments[name], default)
+        if name in arguments
+        and name not in ("progress", "reading")
+        and not _is_default(arguments[name], default)
     }
 
 

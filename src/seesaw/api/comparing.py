@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from seesaw.api.calls import program, sources_of
@@ -15,6 +16,7 @@ from seesaw.api.own import own_methods
 from seesaw.api.questions import asked, with_examples
 from seesaw.api.reading import read
 from seesaw.api.results import Result
+from seesaw.api.subjects import with_label
 from seesaw.automl.portfolio import DEFAULT_SECONDS, DEMO, SHOP_DEMO
 from seesaw.automl.run import Request, run_comparison
 from seesaw.data.database import Database
@@ -22,7 +24,7 @@ from seesaw.data.datasets.shop import QUESTION, write_shop
 from seesaw.data.datasets.stdlib import write_demo_graph
 from seesaw.data.examples.catalogue import examples_of
 from seesaw.data.examples.rows import RowExamples
-from seesaw.data.graph import Graph, require_graph
+from seesaw.data.graph import require_graph
 from seesaw.data.memory import reading_from, working_on
 from seesaw.data.questions.asking import DatabaseQuestion
 from seesaw.engine.budget import Budget
@@ -41,8 +43,8 @@ from seesaw.tasks.splits import Splitting
 
 
 def compare(
-    graph: Graph | Database,
-    label: str | None = None,
+    graph: Any,
+    label: Any = None,
     *,
     links: bool = False,
     relation: str | None = None,
@@ -87,13 +89,17 @@ def compare(
     device: str = "auto",
     cluster: str | None = None,
     progress: Progress | None = None,
+    **reading: Any,
 ) -> Result:
     """Train methods to predict a column or new links, and deliver what validates best.
 
     Args:
-        graph: From `read`, or a database from `read_database`.
+        graph: What `read` or `read_database` returns, or anything that they take. A table with no
+            `nodes` is a database, unless its links or an `edge_label` are predicted.
         label: The column to predict. Nodes or rows where it is blank get a prediction too. For a
             database it is "TABLE.COLUMN", or an expression on a row such as "flights.delay > 15".
+            It may also be the labels: an array in the order of `graph.ids` or of a table's rows,
+            or a dict or a pandas Series by id.
         links: Predict links instead.
         relation: With `links`, the one type of edge to predict. The others are only inputs.
         negatives: With `links`, your own unlinked pairs to score held-out edges against: a file
@@ -127,8 +133,8 @@ def compare(
         time: The seconds to spend: 300 unless `methods` are named, which then run untuned.
         methods: Names from `methods()`, each perhaps with settings, as in "gcn:layers=3".
         own: Entries of your own, by name: vectors (an `Embedding`, or a matrix in the order of
-            `graph.ids`), a `Method`, or a function from the number of attributes to a torch module
-            that maps `(x, edge_index)` to a vector for each node.
+            `graph.ids`), a scikit-learn estimator, a `Method`, or a function from the number of
+            attributes to a torch module that maps `(x, edge_index)` to a vector for each node.
         task: "binary", "multiclass", "multilabel" or "regression". By default it is inferred.
         metric: "accuracy", "macro_f1", "micro_f1", "roc_auc", "average_precision", "r2", "mae" or
             "rmse". For links, "hits@50", "roc_auc" or "average_precision" judge pairs, and
@@ -157,12 +163,19 @@ def compare(
         image_encoder: "resnet18", "resnet50", "clip", "vgg16", or any timm model.
         seeds: How many times a method is trained; within a time, only the leading ones.
         seed: Decides the split and every training.
-        threads: By default, all cores. With 1, a run repeats to the bit.
+        threads: By default, all cores. With 1, a run on a CPU repeats to the bit.
         device: "auto", "cpu", "cuda" or "mps".
         cluster: The address of a Ray cluster to train on. `threads` is then each step's, or 1.
         progress: Hears how the run goes. By default nothing is printed.
+        reading: Arguments of `read` or `read_database`, such as `nodes`, if the data is not read.
     """
-    command, given = program(compare, locals()), graph
+    arguments, started = dict(locals()), monotonic()
+    if split and "nodes" in reading:
+        reading["split"], split, arguments["split"] = split, None, None
+    graph, label = with_label(
+        graph, label, reading, progress, is_of_edges=bool(links or edge_label)
+    )
+    command, given = program(compare, arguments | {"graph": graph}), graph
     runs, runtime = seed_range(seed, seeds), Runtime.checked(threads, device, progress)
     seconds, earlier = time, None if warm_start is None else _earlier(warm_start)
     if time is None and methods is None:
@@ -176,7 +189,7 @@ def compare(
     )
     question = replace(question, holdout=holdout, repeats=repeats)
     question = replace(question, keep=(keep,) if isinstance(keep, str) else tuple(keep or ()))
-    budget = None if seconds is None else Budget(seconds)
+    budget = None if seconds is None else Budget(seconds, started)
     more = DatabaseQuestion(
         examples, None, split, forecast, entity, horizon, where, lookback, outcome
     )
@@ -222,7 +235,7 @@ def _earlier(start: Result | Model | str | os.PathLike[str]) -> SavedModel:
 def load(folder: str | os.PathLike[str], *, own: Mapping[str, Any] | None = None) -> Model:
     """Return the model in a folder that `compare` wrote.
 
-    No code is saved, so to use a module or a `Method` of your own, give it in `own` again.
+    No code is saved, so give a module, an estimator or a `Method` of your own in `own` again.
     """
     with reading_from(None, [folder, Path(folder, "model")]):
         saved = SavedModel.read(Path(folder))

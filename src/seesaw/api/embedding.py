@@ -3,12 +3,16 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from seesaw.api.questions import asked
+from seesaw.api.reading import read
 from seesaw.arrays import Array
+from seesaw.data.columns import as_whole_numbers
+from seesaw.data.database import Database
 from seesaw.data.graph import Graph, require_graph
 from seesaw.data.io.vectors import read_vectors
 from seesaw.data.io.writers import write_vectors
@@ -43,14 +47,16 @@ class Embedding:
         cosines = self.vectors @ self.vectors[row] / (lengths * lengths[row])
         order = np.argsort(-cosines, kind="stable")
         order = order[order != row][:top]
-        return pl.DataFrame({"id": [self.ids[i] for i in order], "similarity": cosines[order]})
+        ids = pl.Series(self.ids, dtype=pl.String)
+        ids = ids if isinstance(id, str) else as_whole_numbers(ids)
+        return pl.DataFrame({"id": ids.gather(order), "similarity": cosines[order]})
 
     def __repr__(self) -> str:
         return f"<Embedding: {len(self.ids):,} nodes x {self.vectors.shape[1]}>"
 
 
 def embed(
-    graph: Graph,
+    graph: Any,
     method: str = "deepwalk",
     *,
     label: str | None = None,
@@ -65,7 +71,7 @@ def embed(
     warm_start: "Embedding | str | os.PathLike[str] | None" = None,
     **settings: object,
 ) -> Embedding:
-    """Return a vector for each node, from one method.
+    """Return a vector for each node, from one method. `graph` is from `read`, or for it.
 
     `settings` change the method, as in `embed(graph, "node2vec", dim=64, p=0.5)`. A `label` is
     kept out of the attributes. Supervised methods learn from it, and self-supervised GNNs use it
@@ -81,6 +87,7 @@ def embed(
     encoders = Encoders(text_encoder, image_encoder)
     runtime = Runtime.checked(threads, device, progress)
     folder = None if export is None else Path(export).expanduser()
+    graph = graph if isinstance(graph, Graph | Database) else read(graph, progress=progress)
     graph, question = asked(graph, Question(label), False, edge_label)
     earlier = None if warm_start is None else EarlierVectors(*read_vectors(warm_start))
     if earlier and (shared := int(np.sum(earlier.rows_for(graph.ids) >= 0))) < LEAST_SHARED:

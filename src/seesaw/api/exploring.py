@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.api.embedding import Embedding
+from seesaw.api.ids import with_own_ids
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text, rows_of
 from seesaw.data.graph import Graph, require_graph
@@ -71,9 +72,10 @@ def similar(
     with _portrait(graph, label, seed, threads, progress) as portrait:
         ids = portrait.graph.ids
         Embedding(ids, np.zeros((len(ids), 1))).most_similar(node, top)  # refuses before the work
-        found = Embedding(ids, portrait.vectors).most_similar(node, top)
+        found = Embedding(ids, portrait.vectors).most_similar(str(node), top)
     around = portrait.neighbours.edges.both_ways[[ids.index(str(node))]].indices
-    return found.with_columns(linked=np.isin(rows_of(found["id"], ids), around))
+    found = found.with_columns(linked=np.isin(rows_of(found["id"], ids), around))
+    return with_own_ids(found, graph.reading)
 
 
 def communities(
@@ -94,6 +96,7 @@ def communities(
         both_ways = portrait.neighbours.edges.both_ways
         groups = leiden(both_ways, resolution, seed)
         members = pl.DataFrame({"id": graph.ids, "community": groups[portrait.given_order]})
+        members = with_own_ids(members, graph.reading)
         return Communities(members, described(portrait, groups), modularity(both_ways, groups))
 
 
@@ -111,7 +114,7 @@ def anomalies(
     A `label` is kept out of the attributes.
     """
     with _portrait(graph, label, seed, threads, progress) as portrait:
-        return strangeness(portrait)
+        return with_own_ids(strangeness(portrait), graph.reading)
 
 
 def draw(

@@ -12,10 +12,12 @@ import polars as pl
 from seesaw.api.databases import served_database, served_examples
 from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Explanation, Source
+from seesaw.api.ids import with_own_ids
 from seesaw.api.online import Online
 from seesaw.api.reading import read_like
 from seesaw.api.warning import AsWarnings
 from seesaw.data.columns import in_parts
+from seesaw.data.database import Database
 from seesaw.data.examples.catalogue import Subject
 from seesaw.data.examples.rows import Asking, RowExamples
 from seesaw.data.graph import Graph, require_graph
@@ -100,9 +102,12 @@ class Model:
         runtime = Runtime.checked(threads, device, progress or AsWarnings())
         if examples is not None or (graph is not None and self._saved.reading.database):
             graph = self._examples(graph, examples, runtime)
+        elif not isinstance(graph, Graph | Database | None):
+            graph = read_like(self._saved.reading, graph, progress=runtime.progress)
         with working_on(graph), runtime.limit_threads():
             serving = self._serving(graph, runtime, strict=strict, force=force)
-            return self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
+            found = self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
+        return with_own_ids(found, self._saved.reading)
 
     def explain(
         self,
@@ -207,9 +212,8 @@ class Model:
             data = read_like(saved.reading, data, progress=runtime.progress)
         with runtime.limit_threads():
             state = kind(saved, data, runtime, gate)
-        return Online(
-            state, partial(self.explain, threads=threads, device=device, progress=Progress())
-        )
+        explain = partial(self.explain, threads=threads, device=device, progress=Progress())
+        return Online(state, explain, saved.reading)
 
     def embed(
         self,
@@ -257,7 +261,8 @@ class Model:
             pl.Series(name, own, nan_to_null=True)
             for name, own in zip(plan.names, matrix.T, strict=True)
         )
-        return in_parts(asked.written, asked.asking.parts).hstack(list(columns))
+        keys = in_parts(asked.written, asked.asking.parts)
+        return with_own_ids(keys, self._saved.reading).hstack(list(columns))
 
     def _examples(self, database: Any, examples: Any, runtime: Runtime) -> RowExamples:
         if not (record := self._saved.reading.database):

@@ -8,8 +8,10 @@ from typing import Any
 import polars as pl
 
 from seesaw.api.explaining import Explanation
+from seesaw.api.ids import with_own_ids
 from seesaw.arrays import Array
 from seesaw.data.io.rows import open_rows
+from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
 from seesaw.model.online.state import State
 from seesaw.processes import require_unforked
@@ -22,8 +24,9 @@ class Online:
     dicts. `table` names theirs, where a database has several.
     """
 
-    def __init__(self, state: State, explain: Callable[..., Explanation]) -> None:
+    def __init__(self, state: State, explain: Callable[..., Explanation], reading: Reading) -> None:
         self._state, self._explain, self._lock = state, explain, threading.RLock()
+        self._reading = reading
 
     @property
     def size(self) -> int:
@@ -40,7 +43,7 @@ class Online:
         both gets the score of that pair.
         """
         with self._turn():
-            return self._state.predict(open_rows(rows), table, top)
+            return with_own_ids(self._state.predict(open_rows(rows), table, top), self._reading)
 
     def append(self, rows: Any, *, table: str | None = None) -> None:
         """Add rows to the data, in any order of time. If one is refused, none is added.

@@ -1,4 +1,4 @@
-"""A user's own vectors, modules and methods as entries of a comparison."""
+"""A user's own vectors, estimators, modules and methods as entries of a comparison."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +11,7 @@ from seesaw.data.columns import rows_of
 from seesaw.data.table import Table
 from seesaw.errors import SeesawError, a_few
 from seesaw.method.base import Method
+from seesaw.method.estimator import Estimator
 from seesaw.method.own import OwnMethod, OwnModule, OwnVectors
 
 # Only the first release's names are refused. A user's entry takes the place of any later method of
@@ -36,10 +37,12 @@ def _own_method(name: str, value: Any, table: Table) -> Method:
             f"Each seed of {name!r} needs fresh weights. Give a function that makes the module "
             "from the number of attributes, such as its class."
         )
-    if isinstance(value, type) and issubclass(value, Method):
+    if isinstance(value, type) and (issubclass(value, Method) or hasattr(value, "get_params")):
         raise SeesawError(f"{name!r} is a class. Give an instance, as in {value.__name__}().")
     if isinstance(value, Method):
         return OwnMethod.of(name, value)
+    if hasattr(value, "get_params"):
+        return Estimator.of(name, value)
     if callable(value):
         return OwnModule.of(name, value)
     return OwnVectors(name, _vectors(name, value, table))

@@ -61,9 +61,10 @@ def read(
     """Read a graph. Its `notes` say what was read, guessed, merged and dropped.
 
     Args:
-        edges: A file or a data frame with a row for each edge, a graph file, a list of pairs, a
-            NetworkX graph, a SciPy sparse matrix, a PyG Data or HeteroData, or a benchmark's name
-            such as "cora". Several files or frames may come in a list, or in a dict by their type,
+        edges: A file or a data frame with a row for each edge, a graph file, a list, an array
+            or a tensor of pairs, a NetworkX graph, a SciPy sparse matrix, a PyG Data, HeteroData
+            or TemporalData, or a benchmark's name such as "cora".
+            Several files or frames may come in a list, or in a dict by their type,
             which is a name such as "rates" or a triple such as ("user", "rates", "movie").
         nodes: A file or a data frame with a row for each node; or a list of them, joined by id; or
             a dict with one for each kind of node.

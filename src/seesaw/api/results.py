@@ -12,6 +12,7 @@ import polars as pl
 from seesaw.api.calls import files_of
 from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Source
+from seesaw.api.ids import with_own_ids
 from seesaw.api.model import Model
 from seesaw.automl.run import Comparison
 from seesaw.data.columns import in_parts
@@ -22,7 +23,7 @@ from seesaw.data.memory import within_memory
 from seesaw.errors import SeesawError, message_of
 from seesaw.notes import Note
 from seesaw.report.renderer import Renderer
-from seesaw.report.tables import leaderboard_table, study_table
+from seesaw.report.tables import closing_lines, leaderboard_table, study_table, what_is_predicted
 from seesaw.runtime import Progress
 from seesaw.store import outputs
 from seesaw.store.files import staged, write_text
@@ -88,7 +89,7 @@ class Result:
                 for part in ("val", "test")
                 for key, value in entry[part].items()
             }
-            | {key: entry[key] for key in ("seconds", "effective_rank", "dim")}
+            | {key: entry[key] for key in ("seconds", "effective_rank", "dim", "name")}
             for entry in self.summary["leaderboard"]
         )
         return pl.DataFrame(rows, infer_schema_length=None)
@@ -113,7 +114,9 @@ class Result:
     def splits(self) -> pl.DataFrame | None:
         """The content of splits.csv: the `label` and `split` of each node or edge, or else None."""
         examples, splits = self._comparison.examples, self._comparison.splits
-        return examples.keys().hstack(splits) if splits is not None and examples.graph else None
+        if splits is None or examples.graph is None:
+            return None
+        return with_own_ids(examples.keys(), examples.reading).hstack(splits)
 
     @cached_property
     def forecast(self) -> pl.DataFrame | None:
@@ -211,7 +214,9 @@ class Result:
     def _repr_html_(self) -> str:
         from seesaw.report.pages import render_cell
 
-        return render_cell(self.verdict, leaderboard_table(self.summary))
+        summary = self.summary
+        lines = [what_is_predicted(summary), *closing_lines(summary["headline"])]
+        return render_cell(lines, leaderboard_table(summary), self.verdict)
 
     def __repr__(self) -> str:
         return f"<Result: {self.verdict[0]}>"

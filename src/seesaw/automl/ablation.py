@@ -33,7 +33,7 @@ def ablate(evaluator: Evaluator, board: Leaderboard, deadline: float | None = No
     method = gnn.method.with_settings({"aggregation": "none", "skip": False})
     twin = next((entry for entry in board.complete() if entry.method == method), None)
     if twin is None:
-        twin = evaluator.entry(f"{gnn.name}:aggregation=none", method)
+        twin = evaluator.entry(f"{gnn.name}:aggregation=none", method, title="itself without it")
         repeat_seeds(evaluator, gnn, twin, deadline)
     if twin.status is Status.OK:
         board.ablation = gnn, twin
@@ -71,7 +71,7 @@ def ablate_inputs(evaluator: Evaluator, board: Leaderboard, deadline: float | No
             whole = replace(setup.whole, data=_without(name, setup.whole.data))
             stripped = replace(stripped, whole=whole)
         blind = replace(evaluator, setup=stripped, trainer=evaluator.trainer.unheard())
-        twin = blind.entry(f"{entry.name} without them", entry.method)
+        twin = blind.entry(f"{entry.title} without them", entry.method)
         repeat_seeds(blind, entry, twin, deadline)
         if twin.status is Status.OK:
             board.without[name] = entry, twin

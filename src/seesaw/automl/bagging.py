@@ -89,7 +89,7 @@ class Bagging:
             if place >= _FEWEST and self._seconds([entry], folds) > end - ahead - time.monotonic():
                 self._lost.add(entry)
                 continue
-            announce(f"{entry.name} in {len(folds)} folds")
+            announce(f"{entry.title} in {len(folds)} folds")
             self._bag(entry, folds, end - ahead / 2)
         self._evaluator.trainer.executor.wait()
         if plan.is_enough([entry for entry in entries if entry.bag]):

@@ -219,7 +219,7 @@ class Finisher:
                 else Inputs(self._evaluator.setup.data, labels)
             )
             if not self._learn(
-                inputs, "the validation cases too", "test" if task.stacks_scores else None
+                inputs, "the validation examples too", "test" if task.stacks_scores else None
             ):
                 return False
         self._learned.add("val")
@@ -269,7 +269,7 @@ class Finisher:
         )
 
     def _note_left_out(self, members: list[Member], what: str) -> None:
-        if names := a_few(member.name for member in members):
+        if names := a_few(self._entries[member.name].title for member in members):
             self._notes.append(Note("not-refitted", _NO_TIME, methods=names, what=what))
 
     def _needs_recalibration(self) -> bool:

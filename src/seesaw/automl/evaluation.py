@@ -45,9 +45,11 @@ class Evaluator:
         assert self.setup.supervision is not None
         return self.setup.supervision
 
-    def entry(self, name: str, method: Method, settings: dict[str, object] | None = None) -> Entry:
+    def entry(
+        self, name: str, method: Method, settings: dict[str, object] | None = None, title: str = ""
+    ) -> Entry:
         """Return a new entry, which is marked as skipped if it can't run."""
-        entry = Entry(name, self.setup.suited(method), settings or {})
+        entry = Entry(name, self.setup.suited(method), settings or {}, title=title)
         if obstacle := self.obstacle(entry.method):
             entry.excuse(Status.SKIPPED, obstacle)
         return entry
@@ -90,7 +92,7 @@ class Evaluator:
             if not entry.trials:
                 entry.excuse(status, first_line(error))
             if status is Status.FAILED:
-                facts = {"method": entry.name, "reason": first_line(error)}
+                facts = {"method": entry.title, "reason": first_line(error)}
                 note = Note("method-failed", "{method} failed: {reason}", **facts)
                 self.trainer.runtime.progress.note(note)
             return False

@@ -29,7 +29,6 @@ class Evidence:
     board: pl.DataFrame
     spectra: pl.DataFrame
     groups: pl.DataFrame
-    groups_metric: str
     encoders: pl.DataFrame
     diagnosis: Diagnosis
     points: pl.DataFrame  # a sample of the nodes
@@ -42,13 +41,11 @@ def gather_evidence(board: Leaderboard, setup: Setup, delivery: Delivery) -> Evi
     shown = delivery.model.arrays.get("asked", np.arange(len(ids)))
     sample = shown[chart_sample(len(shown))]
     diagnosis = task.diagnose(delivery.scores)
-    groups_metric = task.metric if task.node_classes is None else "accuracy"
     return Evidence(
         task.reported_part,
         _scores(board),
         _spectra(board),
-        _groups(board, groups_metric),
-        groups_metric,
+        _groups(board),
         _encoders(board, setup),
         diagnosis,
         pl.DataFrame({"id": pl.Series(ids)[sample], "shade": diagnosis.shade[sample]}),
@@ -60,7 +57,7 @@ def _scores(board: Leaderboard) -> pl.DataFrame:
     return pl.DataFrame(
         [
             {
-                "method": entry.name,
+                "method": entry.title,
                 "family": entry.method.family,
                 "is_guess": entry.traits.role is Role.GUESS,
                 "val": entry.spread(board.task, "val")["mean"],
@@ -80,7 +77,7 @@ def _spectra(board: Leaderboard) -> pl.DataFrame:
     ranks.sort(key=lambda pair: pair[0].traits.needs_labels)
     return pl.DataFrame(
         {
-            "method": entry.name,
+            "method": entry.title,
             "place": (index + 1) / rank.width,
             "value": max(float(rank.spectrum[index]), 1e-7),
         }
@@ -89,7 +86,7 @@ def _spectra(board: Leaderboard) -> pl.DataFrame:
     )
 
 
-def _groups(board: Leaderboard, metric: str) -> pl.DataFrame:
+def _groups(board: Leaderboard) -> pl.DataFrame:
     """Score a network with and without aggregation, on nodes of each homophily and degree."""
     task, pair = board.task, board.ablation
     nodes = task.held_out_nodes(task.reported_part)
@@ -106,18 +103,19 @@ def _groups(board: Leaderboard, metric: str) -> pl.DataFrame:
         span = "-".join(map(str, unique([degrees[examples].min(), degrees[examples].max()])))
         groups.append(("degree", span, examples))
     truth, scores = task.held_out(task.reported_part)[0], [entry.scores[nodes] for entry in pair]
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "by": by,
             "group": name,
             "nodes": int(examples.sum()),
-            "method": entry.name,
-            "value": task.measure(truth[examples], found[examples], metric),
+            "method": method,
+            "value": task.measure(truth[examples], found[examples]),
         }
         for by, name, examples in groups
         if examples.sum() >= _LEAST_IN_GROUP
-        for entry, found in zip(pair, scores, strict=True)
+        for method, found in zip((pair[0].title, "without it"), scores, strict=True)
     )
+    return table.cast({"value": pl.Float64}).drop_nans().drop_nulls() if len(table) else table
 
 
 def _encoders(board: Leaderboard, setup: Setup) -> pl.DataFrame:

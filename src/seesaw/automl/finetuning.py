@@ -80,7 +80,8 @@ def leaders_with_tuned_encoder(evaluator: Evaluator, board: Leaderboard) -> list
         # The leader's settings were not chosen for these vectors, so they are searched anew.
         space = leader.method.search_space
         method = replace(with_tuned(leader.method), search_space=space)
-        entries.append(evaluator.entry(f"{leader.name}:tuned=true", method, dict(leader.settings)))
+        name, title = f"{leader.name}:tuned=true", f"tuned {leader.title}"
+        entries.append(evaluator.entry(name, method, dict(leader.settings), title))
     return evaluator.runnable(entries)
 
 

@@ -34,9 +34,9 @@ class Gap:
         return self.mean > self.margin
 
     def __str__(self) -> str:
-        mean, low, high = (
-            self.metric.text(self.mean + side * self.margin, signed=True) for side in (0, -1, 1)
-        )
+        most = np.inf if self.metric.is_error else 1 - self.metric.least
+        values = np.clip(self.mean + self.margin * np.array([0, -1, 1]), -most, most)
+        mean, low, high = (self.metric.text(value, signed=True) for value in values)
         unit = "less error" if self.metric.is_error else "points"
         return f"{mean} {unit}, 95% interval {low} to {high}"
 

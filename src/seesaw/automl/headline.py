@@ -8,28 +8,35 @@ import numpy as np
 from seesaw.automl.leaderboard import Status
 from seesaw.automl.verdict import Verdict
 from seesaw.data.times import are_dates, shown_span
+from seesaw.errors import counted
 from seesaw.method.traits import Role
 from seesaw.notes import Message, Note
+from seesaw.numerals import written
 from seesaw.tasks.metrics import METRICS
 
 _FEW_EXAMPLES = 200
+# These are about a part of the data that the model does without, so its score holds all the same.
+_LESSER_WARNINGS = (
+    *("ambiguous-reference", "unfollowed-reference", "unused-edge-columns", "shared-column"),
+    *("several-graphs", "similar-ids", "repeated-rows", "broken-images", "process-lost"),
+)
 
 
 def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> dict[str, str]:
-    """Return what to `use`, its `quality`, and the `caution` that matters most."""
+    """Return what to `use`, its `quality`, and the gravest `caution`, which may be empty."""
     members, metric = delivered["members"], METRICS[verdict.task.metric]
-    leader = max(members, key=members.get)
+    leader = verdict.board.title_of(max(members, key=members.get))
     use = f"a blend of {len(members)} methods, led by {leader}" if len(members) > 1 else leader
     if delivered["test"] is None:
         score = f"{verdict.score(delivered['val'])} on validation"
     else:
-        score = (
-            f"{verdict.score(delivered['test'])} ± {metric.text(delivered['test_margin'])} on test"
-        )
+        score = f"{verdict.score(delivered['test'], delivered['test_margin'])} on test"
     if (rival := verdict.board.rival()) and [rival.name] != list(members):
         value = rival.spread(verdict.task, verdict.part)["mean"]
         name = (
-            f"the best simple rule, {rival.name}," if rival.traits.role is Role.RULE else "guessing"
+            f"the best simple rule, {rival.title},"
+            if rival.traits.role is Role.RULE
+            else "guessing"
         )
         score += f", where {name} gets {verdict.score(value)}"
     if (at_once := delivered.get("test_without_delay")) is not None:
@@ -38,22 +45,23 @@ def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> 
     return {
         "use": f"The saved model, which is {use}.",
         "quality": Message("Its {title} is {score}.", title=metric.title, score=score),
-        "caution": next(_cautions(verdict, delivered, notes)),
+        "caution": next(_cautions(verdict, delivered, notes), ""),
     }
 
 
 def _cautions(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> Iterator[str]:
-    """Yield the gravest first."""
+    """Yield the gravest first: what makes the score wrong, the model useless, or either unsure."""
     task = verdict.task
-    if (gap := verdict.over_chance(verdict.winner)) and not gap.is_ahead:
+
+    def warnings(*, are_lesser: bool) -> Iterator[str]:
+        for note in notes:
+            if note.is_warning and (note.code in _LESSER_WARNINGS) == are_lesser:
+                yield Message("Seesaw warns that {warning}", warning=note.message)
+
+    if (gap := verdict.lead_over_chance) and not gap.is_ahead:
         yield "No method is clearly better than guessing."
-    for warning in (note.message for note in notes if note.is_warning):
-        yield Message("Seesaw warns that {warning}", warning=warning)
     yield from verdict.perfection()
-    if (rule := verdict.board.rival()) and rule.traits.role is Role.RULE:
-        ours, theirs = delivered[verdict.part], rule.spread(task, verdict.part)["mean"]
-        if None not in (ours, theirs) and METRICS[task.metric].sign * (ours - theirs) <= 0:
-            yield f"The model is no better than the simple rule {rule.name}."
+    yield from warnings(are_lesser=False)
     if (
         task.examples.sees_own_row
         and task.until is not None
@@ -65,15 +73,19 @@ def _cautions(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) ->
         span = shown_span(periods[-1] - periods[-2], are_dates(np.array(periods)))
         template = "The score assumes that labels take under {span}. If not, give `label_delay`."
         yield Message(template, span=span)
+    if (rule := verdict.board.rival()) and rule.traits.role is Role.RULE:
+        ours, theirs = delivered[verdict.part], rule.spread(task, verdict.part)["mean"]
+        if None not in (ours, theirs) and METRICS[task.metric].sign * (ours - theirs) <= 0:
+            yield f"The model is no better than the simple rule {rule.title}."
+    if verdict.part != "test":
+        yield "There is no test, and the examples that chose the model flatter its score."
+    if not task.is_in_order:
+        yield "The test examples are not later than the others, so the future may score lower."
+    if (count := len(task.held_out("test")[0])) < _FEW_EXAMPLES:
+        yield f"The score rests on only {counted(count, 'test example')}, so it may be far off."
     if verdict.winner.status is Status.CUT_SHORT:
         yield Message("The best method ran out of time. Allow more `time`.")
-    if verdict.part != "test":
-        yield "There are no test cases, and the cases that chose the model flatter its score."
-    if (examples := len(task.held_out("test")[0])) < _FEW_EXAMPLES:
-        yield f"The score rests on only {examples} test cases, so it may be far off."
-    if task.until is None or not task.is_in_order:
-        yield "The test cases are not later than the others, so the future may score lower."
-    yield "The score holds only while new data behaves like that of the test period."
+    yield from warnings(are_lesser=True)
 
 
 def decision_sentences(decision: dict[str, Any], are_sets: bool) -> Iterator[str]:
@@ -92,7 +104,7 @@ def decision_sentences(decision: dict[str, Any], are_sets: bool) -> Iterator[str
         )
         yield (
             f"The prediction is {decision['positive']} where its chance is at least "
-            f"{decision['threshold']:.3g}: {'; '.join(said)}."
+            f"{written(decision['threshold'], 3)}: {'; '.join(said)}."
         )
     if decision["coverage"]:
         name, own = parts[-1]
@@ -100,5 +112,5 @@ def decision_sentences(decision: dict[str, Any], are_sets: bool) -> Iterator[str
         yield (
             f"The prediction {what} are meant to hold the label "
             f"{share(decision['coverage'])} of the time. On {name} they do "
-            f"{share(own['coverage'])}, with a mean {size} of {own['size']:.3g}."
+            f"{share(own['coverage'])}, with a mean {size} of {written(own['size'], 3)}."
         )

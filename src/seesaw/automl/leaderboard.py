@@ -1,6 +1,7 @@
 """The methods of one comparison, each with its trials."""
 
 import statistics
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -71,7 +72,11 @@ class Entry:
     tried: int = 0  # how many settings
     notes: list[str] = field(default_factory=lambda: ["its turn never came"])
     bag: list[Trial] = field(default_factory=list)  # one for each of the board's folds, or none
+    title: str = ""  # the short name by which people read of it
     _absence: Status = Status.WAITING
+
+    def __post_init__(self) -> None:
+        self.title = self.title or self.name
 
     @property
     def status(self) -> Status:
@@ -149,6 +154,7 @@ class Entry:
         rank = self.trials[0].rank if self.trials else None
         return {
             "method": self.name,
+            "name": self.title,
             "family": self.method.family,
             "status": (Status.SKIPPED if self.status is Status.WAITING else self.status).value,
             "seconds": round(self.seconds, 3),
@@ -167,6 +173,16 @@ class Entry:
             **({"stages": [trial.stages for trial in self.trials]} if self.stages else {}),
             "recipe": to_json(self.method),
         }
+
+
+def give_titles(entries: list[Entry]) -> None:
+    """Number the entries that have settings in their names, as in gcn#1 and gcn#2."""
+    counts: Counter[str] = Counter()
+    for entry in entries:
+        method, _, settings = entry.name.partition(":")
+        if settings:
+            counts[method] += 1
+            entry.title = f"{method}#{counts[method]}"
 
 
 @dataclass(frozen=True)
@@ -189,6 +205,9 @@ class Leaderboard:
     without_table: dict[str, tuple[Entry, Entry]] = field(default_factory=dict)
     stages: list[Stage] = field(default_factory=list)  # of the best method that fine-tunes
     folds: list[Supervision] = field(default_factory=list)  # over which some entries are bagged
+
+    def title_of(self, name: str) -> str:
+        return next(entry.title for entry in self.entries if entry.name == name)
 
     def ranked(self) -> list[Entry]:
         """Return the entries that have a result, the best on validation first."""

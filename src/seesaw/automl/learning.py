@@ -122,8 +122,9 @@ def refitted(
     for member in blend.predicting:
         most = min(len(member.seeds), len(evaluator.seeds))
         for place in range(most if counts is None else counts.get(member.name, 0)):
-            trainer.runtime.progress.start(f"training {member.name} on {what}", 0, 1)
-            trial = entries[member.name].trials[place]
+            entry = entries[member.name]
+            trainer.runtime.progress.start(f"training {entry.title} on {what}", 0, 1)
+            trial = entry.trials[place]
             kept = None if counts is None else trial.trained
             earlier = trial.trained.without_weights() if afresh else trial.trained
             training = Training(member.method, inputs.data, supervision, trial.seed, earlier, kept)

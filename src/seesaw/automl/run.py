@@ -15,7 +15,7 @@ from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
 from seesaw.automl.headline import decision_sentences, headline
 from seesaw.automl.importance import measured_importance
-from seesaw.automl.leaderboard import Leaderboard
+from seesaw.automl.leaderboard import Leaderboard, give_titles
 from seesaw.automl.learning import Learning
 from seesaw.automl.search import Search, run_plan
 from seesaw.automl.size import LARGE_NODES
@@ -172,6 +172,8 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
         )
     later = [portfolio.adapted(name, method, evaluator) for name, method in further.items()]
     board = Leaderboard(task, first + later)
+    if not is_named:
+        give_titles([entry for entry in board.entries if entry.name not in request.own])
     if request.earlier:
         for note in warm.lost_policy(request.earlier.target, request.question.policy):
             tell(note)
@@ -222,9 +224,11 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
         "classes": task.target.classes,
         "metric": task.metric,
         "winner": board.ranked()[0].name,
+        "rival": (rival := board.rival()) and rival.name,
         "delivered": delivery.facts,
         "headline": headline(verdict, delivery.facts, notes),
         "verdict": verdict.sentences(delivery.facts),
+        "matters": list(verdict.matters),
         "importance": importance,
         "leaderboard": board.as_json(),
         "homophily": homophily and asdict(homophily),
@@ -242,7 +246,8 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
         summary["verdict"][1:1] = findings.sentences
     if delivery.decision:
         summary["decision"] = delivery.decision
-        summary["verdict"][1:1] = decision_sentences(delivery.decision, bool(summary["classes"]))
+        decided = list(decision_sentences(delivery.decision, bool(summary["classes"])))
+        summary["verdict"][1:1] = summary["matters"][:0] = decided
     return Comparison(
         summary,
         model,
@@ -294,7 +299,7 @@ def _needs(request: Request, methods: list[Method], runtime: Runtime) -> Needs:
 
 
 def _nothing_ran(board: Leaderboard) -> SeesawError:
-    reasons = (Message("{name} ({why})", name=e.name, why=e.notes[0]) for e in board.entries)
+    reasons = (Message("{name} ({why})", name=e.title, why=e.notes[0]) for e in board.entries)
     return SeesawError(
         Message(
             "No method could run: {reasons}. Name others with `methods`, or smaller ones as in "

@@ -110,7 +110,7 @@ class Search:
             for entry in racing[: math.ceil(len(racing) / 2)]:
                 # It may have to be trained once more, on the labels that validate.
                 if _PROMOTION_COST * entry.repeat_seconds < (left := self._reserves.left()):
-                    self._announce(f"{entry.name} on more labels")
+                    self._announce(f"{entry.title} on more labels")
                     going_on += [entry] * promote(
                         self.evaluator, entry, self._deadline(left, _TUNING_SHARE)
                     )
@@ -129,7 +129,7 @@ class Search:
                 entry, kept_back = waiting.pop(0), self._reserves.for_seeds()
                 self._first_trial(entry, kept_back, partial(self._pending.discard, entry))
             elif tuner := self._next_tuner(left):
-                self._announce(f"tuning {tuner.entry.name}")
+                self._announce(f"tuning {tuner.entry.title}")
                 tuner.try_once(self._deadline(left, _TUNING_SHARE))
             elif not self._executor.wait():
                 break
@@ -159,7 +159,7 @@ class Search:
             self.evaluator, self.board, first, seconds / (1 + self._reserves.refits)
         ):
             self.board.entries.append(first)
-            self._announce(first.name)
+            self._announce(first.title)
             self.evaluator.add_seed(first, self._deadline(left, 1))
         if not first.kept_stages:
             reason = _NO_GAIN if first.trials else first.notes[0]
@@ -187,7 +187,7 @@ class Search:
         if left <= 0 and not is_needed:
             entry.excuse(Status.SKIPPED, _NO_TIME)
             return ended()
-        self._announce(entry.name)
+        self._announce(entry.title)
         deadline = self._deadline(max(left, 1.0), max(entry.traits.time_share, 1 / entries))
         is_unpaced = entry.traits.fine_tunes and not entry.trials
         if is_unpaced and not finetuning.pace(
@@ -253,7 +253,7 @@ class Search:
                         or cost > self._reserves.left()
                     ):
                         continue
-                    self._announce(f"{entry.name}, seed {seed}")
+                    self._announce(f"{entry.title}, seed {seed}")
                     own, end = (
                         evaluator.seeds[len(entry.trials)],
                         time.monotonic() + self._reserves.left(),
@@ -270,7 +270,8 @@ class Search:
         method = Smoothed(entry.method)
         is_new = all(other.method != method for other in ranked)
         if is_new and not self.evaluator.obstacle(method) and self._reserves.left() > -0.5:
-            smoothed = self.evaluator.entry(f"{entry.name}:smooth=true", method, entry.settings)
+            name, title = f"{entry.name}:smooth=true", f"smoothed {entry.title}"
+            smoothed = self.evaluator.entry(name, method, entry.settings, title)
             self.board.entries.append(smoothed)
             for _ in entry.trials:
                 self.evaluator.add_seed(smoothed, self.budget.end)

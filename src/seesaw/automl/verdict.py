@@ -53,7 +53,7 @@ class Verdict:
         self.held_out = HeldOut(self.task, self.part)
 
     def sentences(self, delivered: dict[str, Any]) -> list[str]:
-        opening, gap = self._opening(delivered), self.over_chance(self.winner)
+        opening, gap = self._opening(delivered), self.lead_over_chance
         if gap is None:
             return [opening, *self._tie(), *self._collapse()]
         if not gap.is_ahead:
@@ -65,15 +65,24 @@ class Verdict:
             *self.perfection(),
             *self._simple_rule(),
             *self._criteria(),
-            *self._inputs(),
-            *self._structure(),
-            *self._stages(),
+            *self.matters,
             *self._collapse(),
             *self._aggregation(),
             *self._guide(),
         ]
 
-    def over_chance(self, entry: Entry) -> Gap | None:
+    @cached_property
+    def matters(self) -> list[str]:
+        """What each input adds. Of a winner that is no better than a guess, nothing is said."""
+        if not (self.lead_over_chance and self.lead_over_chance.is_ahead):
+            return []
+        return [*self._inputs(), *self._structure(), *self._stages()]
+
+    @cached_property
+    def lead_over_chance(self) -> Gap | None:
+        return self._over_chance(self.winner)
+
+    def _over_chance(self, entry: Entry) -> Gap | None:
         # It may have won by the criteria alone, so validation must show a standard error's lead.
         if self.task.criteria:
             gap = HeldOut(self.task, "val", "roc_auc").gap_over_chance(entry)
@@ -84,11 +93,8 @@ class Verdict:
         claims = 1 + len(self.task.criteria)  # passing this lets the verdict speak of each of them
         return self.held_out.gap_over_chance(entry, claims if self.part == "test" else 10 * tried)
 
-    def score(self, value: float | None) -> str:
-        metric = METRICS[self.task.metric]
-        return (
-            "no score" if value is None else metric.text(value) + ("" if metric.is_error else "%")
-        )
+    def score(self, value: float | None, margin: float | None = None) -> str:
+        return "no score" if value is None else METRICS[self.task.metric].with_margin(value, margin)
 
     def _opening(self, delivered: dict[str, Any]) -> str:
         winner, count = self.winner, len(delivered["members"])
@@ -96,14 +102,12 @@ class Verdict:
         outcome = "is the best single method" if self.board.ranked()[1:] else "ran alone"
         outcome += ", though it was cut short" * (winner.status is Status.CUT_SHORT)
         val = self.score(winner.spread(self.task, "val")["mean"])
-        text = f"{winner.name} {outcome}, with {title} {val} on validation."
+        text = f"{winner.title} {outcome}, with {title} {val} on validation."
         if delivered["test"] is None:
             return text
-        model = f"a blend of {count} methods" if count > 1 else next(iter(delivered["members"]))
-        test, margin = (
-            self.score(delivered["test"]),
-            METRICS[self.task.metric].text(delivered["test_margin"]),
-        )
+        first = self.board.title_of(next(iter(delivered["members"])))
+        model = f"a blend of {count} methods" if count > 1 else first
+        test = self.score(delivered["test"], delivered["test_margin"])
         learned = ""
         if "folds" in delivered:
             learned = f", from {delivered['folds']} folds of the training and validation labels"
@@ -116,9 +120,7 @@ class Verdict:
             then += (
                 f" The blend was chosen on the last {delivered['periods']} periods before the test."
             )
-        return (
-            f"{text} The delivered model, {model}, scores {test} ± {margin} on test{learned}.{then}"
-        )
+        return f"{text} The delivered model, {model}, scores {test} on test{learned}.{then}"
 
     @cached_property
     def _runners_up(self) -> list[tuple[Entry, list[Gap]]]:
@@ -135,12 +137,12 @@ class Verdict:
             return []
         rival, gap = min(tied, key=lambda pair: pair[0].seconds)
         cheapest = min(self.winner, rival, key=lambda entry: entry.seconds)
-        names = [entry.name for entry, _ in tied if entry is not rival]
+        names = [entry.title for entry, _ in tied if entry is not rival]
         names[2:] = [f"{len(names) - 2} more"] if names[3:] else names[2:]
         more = f", and with {', '.join(names)}" if names else ""
         return [
-            f"{self.winner.name} is in a tie on validation with {rival.name} ({gap}){more}. If you "
-            f"want one method, take the cheapest: {cheapest.name}."
+            f"{self.winner.title} is in a tie on validation with {rival.title} ({gap}){more}. "
+            f"If you want one method, take the cheapest: {cheapest.title}."
         ]
 
     def _lead(self) -> Iterator[str]:
@@ -150,11 +152,11 @@ class Verdict:
                 f", and {other} on {criterion.subject}" for other, criterion in pairs
             ):
                 yield (
-                    f"Against {rival.name}, {self.winner.name} is {gap} on {gap.metric.title}"
+                    f"Against {rival.title}, {self.winner.title} is {gap} on {gap.metric.title}"
                     f"{rest}. Both count in the choice."
                 )
             else:
-                yield f"{self.winner.name} is ahead of {rival.name} ({gap})."
+                yield f"{self.winner.title} is ahead of {rival.title} ({gap})."
 
     def perfection(self) -> Iterator[str]:
         score = self.winner.spread(self.task, "val")["mean"] or 0
@@ -170,7 +172,7 @@ class Verdict:
         winner, rule = self.winner, self.board.best(lambda traits: traits.role is Role.RULE)
         is_compared = rule is not winner and winner.status is Status.OK
         if rule and is_compared and (gap := self.held_out.gap(winner, rule)):
-            yield f"Against the best simple rule, {rule.name}, {self.where} the winner is {gap}."
+            yield f"Against the best simple rule, {rule.title}, {self.where} the winner is {gap}."
 
     def _criteria(self) -> Iterator[str]:
         for criterion in self.task.criteria:
@@ -214,11 +216,11 @@ class Verdict:
         twin = next((e for e in twins if not uses(e.traits)), None)
         if gap.is_ahead and twin and (own := self.held_out.gap(first, twin)) and not own.is_ahead:
             second, gap = twin, own
-        rival, chance = second.name, self.over_chance(first) if gap.is_ahead else None
+        rival, chance = second.title, self._over_chance(first) if gap.is_ahead else None
         if chance and (not chance.is_ahead or second.traits.role is Role.GUESS):
             gap, rival = chance, "the best guess"
         effect = gap.choose("helps", "does not help", "makes no clear difference")
-        yield f"{subject} {effect}: {first.name} against {rival} {self.where} is {gap}."
+        yield f"{subject} {effect}: {first.title} against {rival} {self.where} is {gap}."
 
     def _structure(self) -> Iterator[str]:
         """Say what the history, the types and the edge columns each add."""
@@ -237,18 +239,18 @@ class Verdict:
                 first, twin = board.without[name]
                 rivals.append(twin)
             elif present[1:] or self.setup.is_timed:  # another input could get the credit
-                yield f"The {name} are not judged, as {first.name} was not trained without them."
+                yield f"The {name} are not judged, as {first.title} was not trained without them."
                 continue
             second = max(rivals, key=lambda entry: entry.validation_score, default=None)
             if second and (gap := self.held_out.gap(first, second)):
                 effect = gap.choose("help", "do not help", "make no clear difference")
-                both = f"{first.name} against {second.name}"
+                both = f"{first.title} against {second.title}"
                 yield f"The {name} {effect}: {both} {self.where} is {gap}."
 
     def _stages(self) -> Iterator[str]:
         said = [self._stage(stage) for stage in self.board.stages]
         if said:
-            yield f"Within {self.board.stages[0].entry.name}, {'; '.join(said)}."
+            yield f"Within {self.board.stages[0].entry.title}, {'; '.join(said)}."
 
     def _stage(self, stage: Stage) -> str:
         subject, entry = _STAGES[stage.title], stage.entry
@@ -284,7 +286,7 @@ class Verdict:
         # Training on labels lowers the rank by itself, so only self-supervised vectors are judged.
         judged = [entry for entry in self.board.complete() if not entry.traits.needs_labels]
         collapsed = [
-            f"{entry.name} into {rank.rank} of {rank.width} dimensions"
+            f"{entry.title} into {rank.rank} of {rank.width} dimensions"
             for entry in judged
             if (rank := entry.trials[0].rank) and rank.collapsed
         ]
@@ -298,24 +300,23 @@ class Verdict:
         if self.board.ablation is None or nodes is None:
             return
         gnn, free = self.board.ablation
-        degrees, metric = edges_of(task.adjacency).degrees[nodes], None
+        degrees = edges_of(task.adjacency).degrees[nodes]
         middle = int(np.median(degrees))
         contrasts = [{f"at degree {middle} or less": degrees <= middle, "above": degrees > middle}]
         if (classes := task.node_classes) is not None:
-            alike, metric = node_homophily(task.adjacency, classes)[nodes], "accuracy"
+            alike = node_homophily(task.adjacency, classes)[nodes]
             by_label = {
                 "where most neighbours share the label": alike > 0.5,
                 "elsewhere": alike <= 0.5,
             }
             contrasts.insert(0, by_label)
-        measured = ", in accuracy" * (metric not in (None, task.metric))
-        opening = f"Aggregation ({gnn.name} against {free.name} {self.where}{measured})"
+        opening = f"Aggregation ({gnn.title} against {free.title} {self.where})"
         for groups in contrasts:
             effects = [
                 f"{gap.choose('helps', 'hurts', 'makes no clear difference')} {name} ({gap})"
                 for name, examples in groups.items()
                 if examples.sum() >= _LEAST_GROUP
-                and (gap := HeldOut(task, self.part, metric, examples).gap(gnn, free))
+                and (gap := HeldOut(task, self.part, examples=examples).gap(gnn, free))
             ]
             if len(effects) == len(groups):
                 yield f"{opening} {' and '.join(effects)}."
@@ -343,5 +344,5 @@ class Verdict:
         yield (
             f"With {given}{alike}, the paper's guide favours {' over '.join(order)}, and this run "
             f"{outcome}: "
-            f"{gnn.name} against {shallow.name} {self.where} is {gap}."
+            f"{gnn.title} against {shallow.title} {self.where} is {gap}."
         )

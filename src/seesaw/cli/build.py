@@ -7,7 +7,7 @@ import typer
 
 import seesaw
 from seesaw.cli.app import App
-from seesaw.cli.display import TerminalProgress, say
+from seesaw.cli.display import say
 from seesaw.cli.options import Folder, RunOptions, TableFile, with_option_groups
 
 app = App(
@@ -44,7 +44,7 @@ def amazon(
     from seesaw.store.outputs import require_free
 
     require_free(output, ("edges.csv", "nodes.csv"))
-    progress = TerminalProgress(run.quiet)
+    progress = run.progress()
     edges, nodes = seesaw.amazon_graph(
         metadata, reviews, also_viewed=also_viewed, progress=progress
     )
@@ -78,7 +78,7 @@ def shared(
     from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_output
 
     check_output(output, TABLE_ENDINGS, [table])
-    progress = TerminalProgress(run.quiet)
+    progress = run.progress()
     edges = seesaw.shared_edges(
         table, by, id=id, separator=separator, max_group=max_group, progress=progress
     )

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
-from seesaw.cli.display import TerminalProgress, say, show_table
+from seesaw.cli.display import say, table_lines
 from seesaw.cli.options import GraphOptions, RunOptions, TableFile, Verbatim, with_option_groups
 from seesaw.cli.wording import as_flag, in_flags
 
@@ -129,12 +129,11 @@ def inspect(database: "seesaw.Database", output: Path | None, *, as_json: bool) 
         show_schema(seesaw.inspect(database))
 
 
-def show_schema(description: dict[str, Any]) -> None:
+def show_schema(description: dict[str, Any], *, stderr: bool = False) -> None:
     from seesaw.report.tables import database_table
 
     table = database_table(description)
-    show_table(table.header, table.rows)
-    say("")
+    say(*table_lines(table.header, table.rows), "", stderr=stderr)
 
 
 @with_option_groups
@@ -153,7 +152,7 @@ def features(
 
     model = seesaw.load(folder)
     check_output(output, TABLE_ENDINGS, [database, examples, *model._source.files])
-    with TerminalProgress(run.quiet) as progress:
+    with run.progress() as progress:
         table = model.features(database, examples, threads=run.threads, progress=progress)
         progress.notes(write_output(table, output, verbatim=verbatim))
     count = (

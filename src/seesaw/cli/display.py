@@ -4,16 +4,20 @@ import io
 import re
 import sys
 import textwrap
+import time
 from collections.abc import Iterable
 from typing import Any, Self
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from seesaw.cli.wording import in_flags
 from seesaw.notes import Note
 from seesaw.runtime import Progress
 
+_SECONDS_BETWEEN_LINES = 15
+# These notes hold no guess for the user to check. The report has them.
+_ROUTINE = ("attributes", "table-features", "raw-column", "isolated-nodes", "not-refitted")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -33,33 +37,44 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
-def say(*lines: str) -> None:
-    out = console()
-    for line in map(printable, lines):
-        is_prose = out.is_terminal and not line.startswith("seesaw ")  # a command is to be copied
-        out.print(textwrap.fill(line, min(out.width, 100)) if is_prose else line)
+class _Row(str):
+    """A line of a table, which is never wrapped, so that it survives a narrow window."""
+
+    is_header = False
+
+
+def say(*lines: str, stderr: bool = False) -> None:
+    out = console(stderr=stderr)
+    for line in lines:
+        if isinstance(line, _Row):
+            out.print(line, style="bold" if line.is_header else None)
+        elif out.is_terminal and not line.startswith("seesaw "):  # a command is to be copied
+            out.print(textwrap.fill(printable(line), min(out.width, 100)))
+        else:
+            out.print(printable(line))
+
+
+def table_lines(header: list[str], rows: Iterable[list[str]]) -> list[str]:
+    """Return aligned columns, for `say`."""
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = [_Row("  ".join(map(set_cell_size, row, widths)).rstrip()) for row in cells]
+    lines[0].is_header = True
+    return [*lines]
 
 
 def show_table(header: list[str], rows: Iterable[list[str]]) -> None:
-    """Print aligned columns that are never cut, so that they survive a pipe or a narrow window."""
-    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    out = console()
-    for index, line in enumerate(lines):
-        cells = (
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
-        )
-        out.print("  ".join(cells).rstrip(), style=None if index else "bold")
+    say(*table_lines(header, rows))
 
 
 class TerminalProgress(Progress):
-    """A bar on a terminal, and a line for each trial anywhere else."""
+    """A bar on a terminal. Anywhere else, a line now and then, or for each trial if `verbose`."""
 
-    def __init__(self, quiet: bool) -> None:
-        self._quiet = quiet
+    def __init__(self, quiet: bool, *, verbose: bool = False) -> None:
+        self._quiet, self._verbose = quiet, verbose
         self._console = console(stderr=True)
         self._bar: Any = None
-        self._done, self._line = 0, ""
+        self._done, self._line, self._said_at = 0, "", time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -70,7 +85,8 @@ class TerminalProgress(Progress):
 
     def note(self, text: str) -> None:
         is_warning = isinstance(text, Note) and text.is_warning
-        if is_warning or not self._quiet:
+        is_routine = isinstance(text, Note) and text.code in _ROUTINE and not self._verbose
+        if is_warning or not (self._quiet or is_routine):
             self._console.print(printable(in_flags(text)), style="yellow" if is_warning else None)
 
     def notes(self, texts: Iterable[str]) -> None:
@@ -79,9 +95,10 @@ class TerminalProgress(Progress):
 
     def start(self, title: str, done: int, total: int) -> None:
         if self._quiet or not sys.stderr.isatty():
-            if (line := f"[{done + 1}/{total}] {title}") != self._line:
+            is_due = self._verbose or time.monotonic() > self._said_at + _SECONDS_BETWEEN_LINES
+            if is_due and (line := f"[{done + 1}/{total}] {title}") != self._line:
                 self.note(line)
-            self._line = line
+                self._line, self._said_at = line, time.monotonic()
             return
         if self._bar is None:
             from rich import progress

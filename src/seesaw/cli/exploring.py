@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
-from seesaw.cli.display import TerminalProgress, say, show_table
+from seesaw.cli.display import say, show_table
 from seesaw.cli.options import GraphOptions, RunOptions, TableFile, Verbatim, with_option_groups
 from seesaw.cli.wording import as_flag
 
@@ -20,7 +20,7 @@ Kept = Annotated[
 
 def _read(source: GraphOptions, run: RunOptions) -> "tuple[seesaw.Graph, dict[str, Any]]":
     """Return the graph, and the arguments that all these commands share."""
-    progress = TerminalProgress(run.quiet)
+    progress = run.progress()
     return source.read(progress), {"seed": run.seed, "threads": run.threads, "progress": progress}
 
 

@@ -14,7 +14,7 @@ import typer
 import seesaw
 from seesaw.cli import build, cache, databases, exploring, service, serving, summaries
 from seesaw.cli.app import App
-from seesaw.cli.display import TerminalProgress, console, printable, say, survive_narrow_consoles
+from seesaw.cli.display import console, printable, say, survive_narrow_consoles
 from seesaw.cli.options import (
     AsJson,
     Cluster,
@@ -38,7 +38,7 @@ from seesaw.cli.wording import in_flags
 from seesaw.errors import SeesawError, message_of
 
 app = App(
-    help="Find the node representation that works best on your graph, and learn why.",
+    help="Predict from a table, a database, a log or a graph, and learn what works and why.",
     epilog="Start with: seesaw demo",
     no_args_is_help=True,
     add_completion=False,
@@ -74,13 +74,13 @@ def demo(
     ] = False,
 ) -> None:
     """Build a graph from Python's own source and a small shop, and compare methods on one."""
-    with TerminalProgress(run.quiet) as progress:
+    with run.progress() as progress:
         if not shop:
             progress.note(
                 f"Writing edges.csv and nodes.csv in {output}, from Python's standard library."
             )
         result = seesaw.demo(output, shop=shop, **run.arguments(progress))
-    summaries.show_comparison(result, output)
+    summaries.show_comparison(result, output, verbose=run.verbose)
     tables, question = (
         shlex.quote(str(output / "shop")),
         '--forecast "count(orders) = 0" --for customers --horizon 28d',
@@ -145,13 +145,13 @@ def compare(
         files += [*[SCHEMA_FILE] * (not is_own), *FORECAST_FILES * bool(asked.forecast)]
         question["split"] = source.split
     require_free(output, files, [*source.paths, task.negatives, asked.examples])
-    with TerminalProgress(run.quiet) as progress:
+    with run.progress() as progress:
         graph: seesaw.Graph | seesaw.Database
         schema = question.pop("schema")
         if is_database:
             graph = databases.read(source, schema, progress, "split", examples=asked.examples)
             if not run.quiet:
-                databases.show_schema(seesaw.inspect(graph))
+                databases.show_schema(seesaw.inspect(graph), stderr=True)
         else:
             may_spread = not (links or task.inductive or warm_start)
             graph = source.read(progress, None, edge_label, cluster if may_spread else None)
@@ -179,7 +179,7 @@ def compare(
         )
         result.summary.update(in_flags(result.summary), command=_as_typed())
         progress.notes(result.save(output, verbatim=verbatim))
-    summaries.show_comparison(result, output)
+    summaries.show_comparison(result, output, verbose=run.verbose)
 
 
 @app.command(epilog="Example: seesaw embed edges.csv --method node2vec --set q=2 -o vectors.npz")
@@ -224,7 +224,7 @@ def embed(
         settings["dim"] = dim
     with_settings(resolve(method), settings)
     check_output(output, VECTOR_ENDINGS, source.paths)
-    with TerminalProgress(run.quiet) as progress:
+    with run.progress() as progress:
         graph = source.read(progress, edge_label=edge_label)
         embedding = seesaw.embed(
             graph,
@@ -272,7 +272,7 @@ def inspect(
     ] = None,
 ) -> None:
     """Describe a graph and apply the paper's rules of thumb to it, or show a database's schema."""
-    progress = TerminalProgress(run.quiet)
+    progress = run.progress()
     is_of_rows = label and not edge_label and databases.is_flat_file(source)
     if is_of_rows or databases.is_meant(source, schema, output):
         databases.inspect(databases.read(source, schema, progress), output, as_json=as_json)
@@ -329,7 +329,7 @@ def study(
     )
     Plan.checked(name, methods, sizes, encoders)
     require_free(output, STUDY_FILES)
-    with TerminalProgress(run.quiet) as progress:
+    with run.progress() as progress:
         choices: dict[str, Any] = {
             "links": links,
             "methods": methods,

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
+from seesaw.cli.display import TerminalProgress
 from seesaw.data.reading import Reading
 from seesaw.limits import as_bytes, bound_by
 from seesaw.runtime import Runtime
@@ -93,8 +94,8 @@ class GraphOptions:
     edge_type: Annotated[
         str | None, _structure("Each edge's type. A file without it is one type, by its name.")
     ] = None
-    node_time: Annotated[str | None, _structure("Each node's moment: a date or a number.")] = None
-    edge_time: Annotated[str | None, _structure("Each edge's moment: a date or a number.")] = None
+    node_time: Annotated[str | None, _structure("Each node's time: a date or a number.")] = None
+    edge_time: Annotated[str | None, _structure("Each edge's time: a date or a number.")] = None
     edge_attributes: Annotated[
         list[str] | None,
         _structure("A column of the edges that is an input. Repeatable.", "--edge-attribute"),
@@ -251,15 +252,24 @@ class TaskOptions:
 class RunOptions:
     seed: Annotated[int, _running("Decides the split and every training.", metavar="N")] = 0
     threads: Annotated[
-        int | None, _running("All cores by default. With 1, a run repeats to the bit.", metavar="N")
+        int | None,
+        _running("All cores by default. With 1 and no GPU, a run repeats to the bit.", metavar="N"),
     ] = None
     device: Annotated[str, _running("Where torch trains.", metavar="auto|cpu|cuda|mps")] = "auto"
     quiet: Annotated[
         bool, _running("Show no notes or progress, only warnings.", "--quiet", "-q")
     ] = False
 
+    verbose: Annotated[
+        bool,
+        _running("Show every note, trial and method, and the whole verdict.", "--verbose", "-v"),
+    ] = False
+
     def __post_init__(self) -> None:
         Runtime.checked(self.threads, self.device, None)
+
+    def progress(self) -> TerminalProgress:
+        return TerminalProgress(self.quiet, verbose=self.verbose)
 
     def arguments(self, progress: seesaw.Progress) -> dict[str, Any]:
         return {

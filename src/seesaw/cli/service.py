@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import seesaw
-from seesaw.cli.display import TerminalProgress, say
+from seesaw.cli.display import say
 from seesaw.cli.options import OptionalGraph, RunOptions, with_option_groups
 from seesaw.cli.serving import Force, Saved, data_for
 from seesaw.errors import counted, require_extra
@@ -53,7 +53,7 @@ def serve(
         closing(Journal(journal or folder / "appended.sqlite")) as kept,
         _bound(host, port) as door,
     ):
-        with TerminalProgress(run.quiet) as progress:
+        with run.progress() as progress:
             data = data_for(model, source, progress)
             live = model.online(data, force=force, threads=run.threads, device=run.device)
             if count := kept.replay(live):

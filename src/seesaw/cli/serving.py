@@ -10,7 +10,7 @@ import typer
 
 import seesaw
 from seesaw.cli import databases
-from seesaw.cli.display import TerminalProgress, console, printable, say, show_table
+from seesaw.cli.display import console, printable, say, show_table
 from seesaw.cli.options import (
     AsJson,
     OptionalGraph,
@@ -66,7 +66,7 @@ def predict(
 
     model = seesaw.load(folder)
     check_output(output, TABLE_ENDINGS, [*source.paths, pairs, examples, *model._source.files])
-    with TerminalProgress(run.quiet) as progress:
+    with run.progress() as progress:
         graph = data_for(model, source, progress)
         asked: dict[str, Any] = {"pairs": pairs, "top": top, "side": side, "relation": relation}
         predictions = model.predict(
@@ -98,7 +98,7 @@ def evaluate(
     if not source.graph:
         raise seesaw.SeesawError("Name the data with the new labels after DIR.")
     model = seesaw.load(folder)
-    with TerminalProgress(run.quiet) as progress:
+    with run.progress() as progress:
         data, options = data_for(model, source, progress), run.arguments(progress)
         del options["seed"]
         rows = model.evaluate(data, examples=examples, periods=periods, **options).to_dicts()
@@ -107,7 +107,7 @@ def evaluate(
     metric, whole = METRICS[rows[0]["metric"]], rows[-1]
 
     def text(score: float | None, margin: float | None) -> str:
-        return " ± ".join(metric.text(each) for each in (score, margin) if each is not None) or "-"
+        return "-" if score is None else metric.with_margin(score, margin, unit="")
 
     lines = [
         [row["period"], f"{row['examples']:,}", text(row["score"], row["margin"])] for row in rows
@@ -159,7 +159,7 @@ def explain(
     if output:
         check_picture_path(output)
     model = seesaw.load(folder)
-    with TerminalProgress(run.quiet) as progress:
+    with run.progress() as progress:
         found = model.explain(
             node,
             data_for(model, source, progress),

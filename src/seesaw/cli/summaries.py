@@ -1,41 +1,69 @@
 """Each command's result, as it is printed."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import seesaw
-from seesaw.cli.display import say, show_table
+from seesaw.cli.display import say, show_table, table_lines
 
 _MOST_CLASSES_SHOWN = _MOST_RELATIONS_SHOWN = 15
+_MOST_WORDS, _MOST_SENTENCES, _MOST_PERIODS = 235, 5, 9
 _ROWS_OF_TIME, _LONGEST_BAR = 10, 40
 
 
-def show_comparison(result: "seesaw.Result", folder: Path) -> None:
-    from seesaw.report.tables import backtest_table, leaderboard_table
+def show_comparison(result: "seesaw.Result", folder: Path, *, verbose: bool = False) -> None:
+    """Print the result on one screen or, if `verbose`, with every method and the whole verdict."""
+    from seesaw.report import tables
 
-    table = leaderboard_table(result.summary)
-    show_table(table.header, table.rows)
-    say("", table.caption, "", f"Winner: {result.winner}", *result.verdict, "")
-    if rows := result.summary.get("database", {}).get("features"):
-        show_table(["share", "feature"], [[f"{row['value']:.1%}", row["name"]] for row in rows[:8]])
-        say("")
-    elif len(rows := [row for row in result.summary["importance"][:5] if row["value"]]) > 1:
+    summary = result.summary
+    table = (tables.leaderboard_table if verbose else tables.best_table)(summary)
+    winner = next(e["name"] for e in summary["leaderboard"] if e["method"] == result.winner)
+    first = [tables.what_is_predicted(summary), "", *table_lines(table.header, table.rows), ""]
+    first += [table.caption, f"Winner: {winner}", ""]
+    last = [*tables.closing_lines(summary["headline"]), "", _files(result, folder)]
+    if "backtest" in summary:
+        table = tables.backtest_table(summary)
+        rows = table.rows if verbose else table.rows[-_MOST_PERIODS:]
+        last[:0] = [*table_lines(table.header, rows), "", table.caption, ""]
+    if verbose:
+        middle = [*result.verdict, *_inputs(summary, 8)]
+    else:
+        told = [*summary["matters"][:2], *_inputs(summary, 3), *summary["matters"][2:]]
+        middle = _within(_MOST_WORDS - _words([*first, *last]), told)
+    say(*first, *middle, *[""] * bool(middle), *last)
+
+
+def _words(lines: list[str]) -> int:
+    return sum(len(line.split()) for line in lines)
+
+
+def _within(words: int, sentences: list[str]) -> list[str]:
+    """Return the earliest sentences that fit in so many words."""
+    taken: list[str] = []
+    for sentence in sentences:
+        if len(taken) < _MOST_SENTENCES and _words([*taken, sentence]) <= words:
+            taken.append(sentence)
+    return taken
+
+
+def _inputs(summary: dict[str, Any], most: int) -> Iterator[str]:
+    if rows := summary.get("database", {}).get("features", [])[:most]:
+        shares = "; ".join(f"{row['name']} ({row['value']:.0%})" for row in rows)
+        yield f"The trees gain most by: {shares}."
+    elif len(rows := [row for row in summary["importance"][:most] if row["value"]]) > 1:
         # The edges as a whole are not among them, and may matter far more.
         kinds = " and ".join(sorted({f"{row['kind']}s" for row in rows}))
         first, *names = (row["name"] for row in rows)
-        say(f"Of the {kinds}, {first} matters most, and then {', '.join(names)}.", "")
-    if "backtest" in result.summary:
-        table = backtest_table(result.summary)
-        show_table(table.header, table.rows)
-        say("", table.caption, "")
-    headline = result.summary["headline"]
-    say(f"What to use: {headline['use']}", f"How good it is: {headline['quality']}")
-    say(f"Beware: {headline['caution']}", "")
+        yield f"Of the {kinds}, {first} matters most, and then {', '.join(names)}."
+
+
+def _files(result: "seesaw.Result", folder: Path) -> str:
     more = "schema.toml, " * ("database" in result.summary)
     more += "splits.csv, " * (result.splits is not None)
     more += "examples.csv, forecast.csv, " * (result.forecast is not None)
     predictions = "predictions/" if result._comparison.is_spread else "predictions.csv"
-    say(
+    return (
         f"Wrote report.html, results.json, {predictions}, {more}embeddings.npz and model/ in "
         f"{folder}"
     )
@@ -68,7 +96,10 @@ def show_inspection(facts: dict[str, Any]) -> None:
     degree, rank = facts["degree"], facts["attribute_rank"]
     rows = [[key, f"{facts[key]:,}"] for key in ("nodes", "edges", "isolated", "components")]
     rows.append(
-        ["degree", f"mean {degree['mean']:.1f}, median {degree['median']:g}, max {degree['max']:,}"]
+        [
+            "degree",
+            f"mean {degree['mean']:.1f}, median {degree['median']:,.0f}, max {degree['max']:,}",
+        ]
     )
     rows.append(["attributes", f"{facts['attributes']:,}"])
     if rank:

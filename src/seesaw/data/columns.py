@@ -115,3 +115,16 @@ def _rows_by_hash(names: pl.Series, ids: pl.Series) -> Array | None:
     rows[turns] = order[known[order].searchsorted(asked[turns]).clip(max=len(order) - 1)]
     is_found = (ids.gather(rows) == names).fill_null(False).to_numpy()
     return np.where(is_found, rows, -1) if np.array_equal(is_found, known[rows] == asked) else None
+
+
+def as_whole_numbers(ids: pl.Series) -> pl.Series:
+    """Return text as integers, if that loses nothing, not even a leading zero."""
+    if ids.dtype != pl.String or ids.head(9).cast(pl.Int64, strict=False).has_nulls():
+        return ids
+    numbers = ids.cast(pl.Int64, strict=False)
+    return numbers if numbers.cast(pl.String).equals(ids) else ids
+
+
+def are_whole(ids: pl.Series, *, has_types: bool) -> bool:
+    """Return whether ids are whole numbers. In a source that `has_types`, text is meant as text."""
+    return (ids if has_types else as_whole_numbers(ids)).dtype.is_integer()

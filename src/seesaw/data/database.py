@@ -12,6 +12,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import spelled_like
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.exports import as_html
 from seesaw.data.times import DAY, END_OF_DAY, ZONES, are_dates, as_datetimes, shown
 from seesaw.errors import counted
 from seesaw.notes import Note
@@ -101,6 +102,7 @@ class Database:
     without_file: Callable[[Path], "Database | None"] | None = None
     stated_in: Path | None = None  # the file of the schema, if the user gave one
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
+    whole_keys: frozenset[str] = frozenset()  # the names of the keys that were whole numbers
     _memo: dict[tuple[str, ...], Any] = field(default_factory=dict, init=False)
 
     def _kept(self, key: tuple[str, ...], make: Callable[[], Any]) -> Any:
@@ -342,6 +344,9 @@ class Database:
     def __repr__(self) -> str:
         return f"<Database {self.name!r}: {self.describe()}>"
 
+    def _repr_html_(self) -> str:
+        return as_html(f"{self.name}: {self.describe()}", schema_rows(describe_database(self)))
+
 
 def _ends(column: pl.Series, period: str | None, *, is_daily: bool) -> Array:
     """Return each time, or else the end of the period or the day that it stands for."""
@@ -378,3 +383,21 @@ def describe_database(database: Database) -> dict[str, Any]:
         }
 
     return {"name": database.name, "tables": [described(*item) for item in database.schema.items()]}
+
+
+def schema_rows(description: dict[str, Any]) -> pl.DataFrame:
+    """Return what `describe_database` gave as a row of text for each table."""
+    return pl.DataFrame(
+        {
+            "table": table["name"],
+            "rows": "none" if table["rows"] is None else f"{table['rows']:,}",
+            "key": table["key"] or "-",
+            "time": table["time"] or ", ".join(f"that of {to}" for to in table["time_from"]) or "-",
+            "span": " to ".join(table["span"] or "-"),
+            "refers to": ", ".join(
+                column if column == to else f"{column} -> {to}"
+                for column, to in table["references"].items()
+            ),
+        }
+        for table in description["tables"]
+    )

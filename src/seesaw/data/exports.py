@@ -1,6 +1,7 @@
 """A graph as other libraries' objects."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from html import escape
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +13,8 @@ from seesaw.data.columns import SPLIT_WORDS, as_text, rows_of
 from seesaw.data.spellings import tidied
 from seesaw.errors import require_extra
 from seesaw.limits import require_memory
+
+_MOST_SHOWN = 60  # rows
 
 
 class Exportable(Protocol):
@@ -109,3 +112,13 @@ def _targets(column: pl.Series) -> Array:
 def _classes(texts: pl.Series) -> dict[str, Any]:
     classes = sorted(texts.drop_nulls().unique())
     return {"classes": classes, "y": rows_of(texts, classes).astype(np.int64)}
+
+
+def as_html(title: str, rows: pl.DataFrame) -> str:
+    """Return a line and a table of text, as a notebook shows them."""
+
+    def line(cells: Iterable[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    lines = [line(rows.columns, "th"), *(line(row, "td") for row in rows.head(_MOST_SHOWN).rows())]
+    return f"<p>{escape(title)}</p>" + (f"<table>{''.join(lines)}</table>" if len(rows) else "")

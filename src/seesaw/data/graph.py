@@ -147,6 +147,12 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph {self.name!r}: {self.describe()}>"
 
+    def _repr_html_(self) -> str:
+        tables = {"nodes": self.roles, "edges": self.dataset.roles if self.dataset else {}}
+        rows = [(name, of, role) for of, roles in tables.items() for name, role in roles.items()]
+        columns = pl.DataFrame(rows, ["column", "of", "read as"], orient="row")
+        return exports.as_html(f"{self.name}: {self.describe()}", columns)
+
 
 def _among(adjacency: Sparse, rows: Array) -> Sparse:
     """Return the matrix of the edges among these nodes, in their order."""

@@ -63,6 +63,8 @@ class Reading:
     keeps_unrated: bool = False  # between two sides, an edge of weight 0 is a link all the same
     joins_clock: bool = False  # the edges' date takes its time of day from a column beside it
     is_prefixed: bool = False  # each id has its kind before it
+    # The columns of predictions whose ids were whole numbers, and so come back as such.
+    whole_ids: tuple[str, ...] = field(default=(), compare=False)
     # For a database: its `schema` and the `asking`, as plain data.
     database: Mapping[str, Any] = field(default_factory=dict)
 

@@ -12,6 +12,7 @@ from seesaw.arrays import Array
 from seesaw.errors import SeesawError
 from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Message
+from seesaw.numerals import written
 
 DAY = 86400
 MEAN_YEAR = 365.2425 * DAY
@@ -121,7 +122,7 @@ def shown_span(span: float, is_seconds: bool) -> str:
     units = ((DAY, "day"), (3600, "hour"), (60, "minute"), (0, "second"))
     size, name = next(unit for unit in (units if is_seconds else [(0, "step")]) if span >= unit[0])
     count = span / (size or 1)
-    text = f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
+    text = written(count, 2)
     return f"{text} {name}" + ("" if text == "1" else "s")
 
 

@@ -23,6 +23,7 @@ from seesaw.features.links.known import Links
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.features.view_encoder import ViewEncoder
 from seesaw.method.base import Method
+from seesaw.method.estimator import on_history
 from seesaw.method.fitted import Inputs
 from seesaw.method.history import for_timed_nodes
 from seesaw.method.links.adapting import for_links
@@ -39,7 +40,7 @@ from seesaw.tasks.supervision import Supervision
 _OF_NODES = ("no-attributes", "gaps-filled")  # notes that say nothing of use about examples
 _EARLY_TEST = Note(
     "early-test-labels",
-    "Some test cases come before training or validation cases. Their labels are kept out of the "
+    "Some test examples come before those of training or validation. Their labels stay out of the "
     "history until the scores are taken, and the delivered predictions read them.",
 )
 
@@ -131,7 +132,7 @@ class Setup:
     def for_new_nodes(cls, task: Task, seed: int, needs: Needs) -> "Setup":
         """Prepare to train without the held-out nodes, and then to score on the whole graph."""
         if task.until is not None:
-            said = Note("inductive", "Cases have times, so each is new when its turn comes.")
+            said = Note("inductive", "Examples have times, so each is new when its turn comes.")
             return cls.for_task(task, needs)._with_notes([said], needs)
         split = task.without_held_out(seed)
         leave_out, notes = _left_out(task)
@@ -194,8 +195,8 @@ class Setup:
         if self.links:
             return for_links(method, self.links)
         if self.predicts in EDGE_LABELS:
-            return for_edges(method)
-        return for_timed_nodes(method) if self.is_timed else method
+            return for_edges(on_history(method))
+        return for_timed_nodes(on_history(method)) if self.is_timed else method
 
     def obstacle(self, method: Method) -> str | None:
         """Return why the method can't run on this graph, if it can't."""
@@ -241,12 +242,14 @@ class Setup:
         """Return why the method can't run where examples have cutoffs, if it can't."""
         traits, steps = method.traits, (step.traits for step in method.steps)
         if self.links:
-            return None if traits.reads_history else "it would let later edges reach earlier cases"
+            return (
+                None if traits.reads_history else "it would let later edges reach earlier examples"
+            )
         if all(step.reads_history or not (step.reads_edges or step.is_own) for step in steps):
             return None
         # Only the ends of edges can be embedded once, on the graph before the validation period.
         if self.predicts not in EDGE_LABELS or traits.is_own or traits.reads_history:
-            return "it would let later edges reach earlier cases"
+            return "it would let later edges reach earlier examples"
         return None if self.is_in_order else "it needs a split that is in the order of time"
 
     def caveats(self, method: Method) -> list[str]:

@@ -25,7 +25,7 @@ class Asked:
 
     def __post_init__(self) -> None:
         if (self.node is None) == (self.row is None):
-            raise SeesawError(Message("Say which case to explain, with either `node` or `row`."))
+            raise SeesawError(Message("Say what to explain, with either `node` or `row`."))
 
     def refuse(self, what: str, *, to: bool = False, row: bool = False, link: bool = False) -> None:
         """Refuse what is given and does not suit a model of `what`."""

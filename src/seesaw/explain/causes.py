@@ -20,6 +20,7 @@ from seesaw.explain.fields import Field, edge_fields, node_fields
 from seesaw.explain.pieces import Piece
 from seesaw.features.data import Data
 from seesaw.features.preprocessing import Preprocessing
+from seesaw.numerals import written
 
 _DONORS, _POOL = 4, 2000
 _LONGEST_VALUE = 60
@@ -206,7 +207,7 @@ def _event(graph: Graph, row: int, label: str | None) -> str:
 def _cell(table: Table, node: int, field: Field) -> str:
     if field.is_feature and table.features is not None:
         values, place = _dense(table.features[[node]])[0], int(field.name.split()[-1])
-        return f"{values[place]:.4g}"
+        return written(values[place])
     return _text(table.frame[field.name], node)
 
 

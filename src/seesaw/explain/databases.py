@@ -10,13 +10,14 @@ from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.questions.table_rows import rows_of_table
-from seesaw.data.times import DAY, are_dates, shown
+from seesaw.data.times import DAY, are_dates, shown, shown_span
 from seesaw.explain.causes import Cause, spread
 from seesaw.explain.fields import Field, table_fields
 from seesaw.explain.pieces import Piece
 from seesaw.features.data import Data
 from seesaw.features.tables.plan import Plan
 from seesaw.kernels.cutoffs import is_known
+from seesaw.numerals import written
 from seesaw.runtime import Runtime
 
 _POOL, _DONORS = 300, 8
@@ -34,7 +35,7 @@ def column_causes(asked: RowExamples, plan: Plan, data: Data, runtime: Runtime) 
         if field.columns:  # the first is the most useful
             first = field.columns[0]
             keys = tables.matrix[:, first]
-            detail = f"{names[first]} = {_value(plan, first, data.tables.matrix[0, first])}"
+            detail = _stated(plan, names[first], first, data.tables.matrix[0, first])
         donors = spread(np.arange(len(others)), keys, _DONORS)
         removals = [partial(_swapped, field, pool, donor) for donor in donors]
         found.append(Cause("attribute", field.name, detail, [*removals]))
@@ -60,15 +61,18 @@ def _peers(asked: RowExamples, plan: Plan) -> RowExamples:
     return replace(asked[np.zeros(len(others), int)], codes=others)
 
 
-def _value(plan: Plan, place: int, value: float) -> str:
+def _stated(plan: Plan, name: str, place: int, value: float) -> str:
+    """Say what value a feature has."""
     feature = plan.features[place]
-    is_age = (
-        feature.channel >= 0 and plan.paths[feature.path].channels[feature.channel].kind == "age"
-    )
+    channel = plan.paths[feature.path].channels[feature.channel] if feature.channel >= 0 else None
+    kind = channel and channel.kind
     if np.isnan(value):
-        return "none"
-    is_days = plan.has_dates and (is_age or feature.statistic in _OF_TIME)
-    return f"{value / DAY:.4g} days" if is_days else f"{value:.4g}"
+        return f"{name} is unknown"
+    if channel and kind in ("is", "missing") and feature.statistic == "value":
+        return f"{channel.name} is {'' if value else 'not '}{channel.value or 'missing'}"
+    if plan.has_dates and (kind == "age" or feature.statistic in _OF_TIME):
+        return f"{name} is {'-' if value < 0 else ''}{shown_span(abs(value), True)}"
+    return f"{name} is {written(value)}"
 
 
 def _swapped(field: Field, pool: Data, donor: int, piece: Piece) -> Piece:
@@ -111,7 +115,7 @@ def _in_words(database: Database, table: str, row: int) -> tuple[str, str]:
         words.append(shown(times[row] // DAY * DAY if is_dated else times[row], is_dated))
     cells = ((column, frame[column][row]) for column in schema.inputs("number", "category"))
     words += [
-        f"{column} = {cell:g}" if isinstance(cell, float) else f"{column} = {cell}"
+        f"{column} = {written(cell, 6) if isinstance(cell, float) else cell}"
         for column, cell in cells
         if cell is not None
     ][:_CELLS_SHOWN]

@@ -36,7 +36,7 @@ _ALONE = Note(
 )
 _OWN_LABEL = Note(
     "own-label",
-    "The model learned this case's own label, which may be what decides its prediction. The "
+    "The model learned this example's own label, which may be what decides its prediction. The "
     "effects are measured with that label hidden.",
 )
 _NO_REASONS = Note("no-reasons", "No single attribute or neighbour changes this prediction.")

@@ -28,7 +28,7 @@ def _before(values: Array, low: int, high: int, bound: float) -> int:
     size = high - low
     while size > 1:  # with no branch on the values, which a processor would guess wrong
         half = size >> 1
-        low += half & -np.int64(_is_known(values[_index(low + half - 1)], bound))
+        low += half & -int(_is_known(values[_index(low + half - 1)], bound))
         size -= half
     return low + (size > 0 and _is_known(values[_index(low)], bound))
 

@@ -309,7 +309,9 @@ class Method:
     ) -> Bundle:
         """Have `train` run. It gets only what it reads, so that other trials can reuse it."""
         labels = supervision if self.traits.needs_labels else None
-        return runner.run(Step(self, self.narrowed(data), labels, seed))
+        is_own = self.traits.is_own  # a user's code is in no key, and on no other machine
+        step = Step(self, self.narrowed(data), labels, seed, is_cached=not is_own, is_local=is_own)
+        return runner.run(step)
 
     def narrowed(self, data: Data) -> Data:
         traits = self.traits

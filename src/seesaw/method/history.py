@@ -249,7 +249,7 @@ METHODS = (
         HistoryFeatures(),
         Trees(rounds=1500, lr=0.04, leaves=31, min_leaf=50, column_share=0.2),
         name="history-trees",
-        summary="Boosted trees on counts, sums, recency and labels of the events before each case",
+        summary="Boosted trees on counts, sums, recency and labels of the earlier events",
         search_space={
             "leaves": (7, 15, 31, 63),
             "min_leaf": (20, 50, 200),

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from seesaw.nn.own import OwnNetwork
 
 
-def _code_is_missing(name: str) -> SeesawError:
+def code_is_missing(name: str) -> SeesawError:
     return SeesawError(
         f"{name!r} is your own, and code is not saved. In Python, give it again: "
         f"seesaw.load(folder, own={{{name!r}: ...}})."
@@ -89,7 +89,7 @@ class OwnModule(Network):
         from seesaw.nn.own import OwnNetwork
 
         if self.own.make is None:
-            raise _code_is_missing(self.own.name)
+            raise code_is_missing(self.own.name)
         name, make = self.own.name, self.own.make
         return OwnNetwork(name, make, self.architecture, data.adjacency, data.attributes, device)
 
@@ -113,7 +113,7 @@ class OwnMethod(Method):
     @property
     def _code(self) -> Method:
         if self.code is None:
-            raise _code_is_missing(self.own_name)
+            raise code_is_missing(self.own_name)
         return self.code
 
     @property
@@ -137,14 +137,6 @@ class OwnMethod(Method):
 
     def estimate_memory(self, data: Data, outputs: int) -> int:
         return self._code.estimate_memory(data, outputs)
-
-    def fit_step(
-        self, data: Data, supervision: Supervision | None, seed: int, runner: Runner
-    ) -> Bundle:
-        labels = supervision if self.traits.needs_labels else None
-        return runner.run(
-            Step(self, self.narrowed(data), labels, seed, is_cached=False, is_local=True)
-        )
 
     def train(self, data: Data, supervision: Any, seed: int, runtime: Runtime) -> Bundle:
         found = self._code.train(data, supervision, seed, runtime)

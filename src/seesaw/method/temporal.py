@@ -97,7 +97,7 @@ METHODS = (
         HistoryFeatures(neighbours=10, width=8, events=True),
         MLP.with_settings(IN_BATCHES | {"dim": 64, "layers": 1, "dropout": 0.1, "lr": 0.003}),
         name="temporal-gnn",
-        summary="Attention over the latest events before each case, with their ages encoded",
+        summary="Attention over the latest events before each example, with their ages encoded",
         citation="Xu et al. 2020",
         search_space={"dim": (32, 64), "neighbours": (5, 10, 20), "dropout": (0.0, 0.1, 0.3)},
     ),

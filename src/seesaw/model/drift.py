@@ -19,6 +19,7 @@ from seesaw.features.preprocessing import Preprocessing
 from seesaw.model.faults import histories_of, label_lag
 from seesaw.model.histories import GRAVE, History, is_other_unit
 from seesaw.notes import Note
+from seesaw.numerals import written
 from seesaw.remote import edges_of
 from seesaw.tasks.target import Target
 
@@ -153,10 +154,10 @@ class Profile:
             found.append(
                 Note.warning(
                     "other-degrees",
-                    "the mean degree is {now:.3g}, and in training it was {then:.3g}. Check that "
+                    "the mean degree is {now}, and in training it was {then}. Check that "
                     "these are all the edges, and of the same kind.",
-                    now=degree,
-                    then=self.mean_degree,
+                    now=written(degree, 3),
+                    then=written(self.mean_degree, 3),
                 )
             )
         return found
@@ -201,12 +202,12 @@ def _change(then: Summary | None, column: _Column) -> Note | None:
         if _is_clear(max(distance, float(below) - _LEVELS[0]), now.numbers, then.numbers):
             return _maker(is_other_unit(now.points[1:4], then.points[1:4]))(
                 "other-scale",
-                "the typical value of {name} is {now[2]:.4g} (most from {now[0]:.4g} to "
-                "{now[4]:.4g}), and in training it was {then[2]:.4g} (from {then[0]:.4g} to "
-                "{then[4]:.4g}). Check its unit.",
+                "the typical value of {name} is {now[2]} (most from {now[0]} to "
+                "{now[4]}), and in training it was {then[2]} (from {then[0]} to "
+                "{then[4]}). Check its unit.",
                 name=name,
-                now=now.points,
-                then=then.points,
+                now=list(map(written, now.points)),
+                then=list(map(written, then.points)),
             )
     return None
 

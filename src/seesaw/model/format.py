@@ -21,6 +21,7 @@ from seesaw.method.boosting import Boosting
 from seesaw.method.catalogue import METHODS
 from seesaw.method.concat import Concat
 from seesaw.method.enriched import Enriched, Pretrained, WithTuned
+from seesaw.method.estimator import Estimator, OwnPipeline
 from seesaw.method.featurizer import Featurizer
 from seesaw.method.finetuning import FineTuned
 from seesaw.method.history import HistoryFeatures
@@ -89,6 +90,7 @@ _CLASSES: dict[str, type] = {
     "Given": OwnVectors,
     "OwnModule": Module,
     "OwnMethod": OwnMethod,
+    "Estimator": Estimator,
     "Traits": Traits,
     "Centred": encoders.Centred,
     "Numbers": encoders.Numbers,
@@ -168,7 +170,9 @@ def from_json(stored: Any, network: type = Network) -> Any:
         featurizer, events = _PIPELINES[stored["kind"]]
         own = {key: item for key, item in stored.items() if key not in ("kind", "model")}
         parts = featurizer(**own, events=events), from_json(stored["model"])
-        return TemporalGnn(*parts) if events else Pipeline(*parts)
+        return (TemporalGnn if events else OwnPipeline if parts[1].traits.is_own else Pipeline)(
+            *parts
+        )
     kind = _CLASSES[stored["kind"]]
     if kind is Network:
         kind = next((other for key, other in _NETWORKS.items() if stored.get(key)), network)

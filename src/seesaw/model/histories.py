@@ -13,6 +13,7 @@ from seesaw.data.times import DAY, are_dates, shown, shown_span
 from seesaw.errors import a_few
 from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Note
+from seesaw.numerals import written
 
 _BLOCKS = 30, 100, 300, 1000, 3000  # of the newest rows, which are judged by themselves
 _SAMPLE, _LEAST_ROWS, _MOST_CODES, _MOST_TRIALS = 20_000, 10, 2000, 100
@@ -100,8 +101,8 @@ class Usual:
         now, is_many = _quartiles(filled), len(filled) >= _BLOCKS[1]
         if self.quartiles and now and is_other_unit(now, self.quartiles, is_precise=is_many):
             return (
-                f"is typically {now[1]:,.4g}, against {self.quartiles[1]:,.4g} in training, as if "
-                "its unit had changed"
+                f"is typically {written(now[1])}, against {written(self.quartiles[1])} in "
+                "training, as if its unit had changed"
             )
         return None
 

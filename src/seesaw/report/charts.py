@@ -65,7 +65,7 @@ def percent(
     channel: Any, field: str, title: str, *, zero: bool = False, is_fraction: bool = True
 ) -> Any:
     axis = alt.Axis(
-        format=".1~%" if is_fraction else "~g", tickCount=5, labelFlush=False, labelSeparation=6
+        format=".1~%" if is_fraction else ",~r", tickCount=5, labelFlush=False, labelSeparation=6
     )
     return channel(f"{field}:Q", title=title, scale=alt.Scale(zero=zero), axis=axis)
 

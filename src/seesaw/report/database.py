@@ -18,7 +18,8 @@ def database_sections(summary: dict[str, Any]) -> Iterator[Figure | TextTable]:
         return
     if len(shares := database["shares"]) > 1:
         yield _shares(shares)
-    yield _diagram(database["tables"][:_MOST_TABLES], database["entity"])
+    if database["tables"][1:]:
+        yield _diagram(database["tables"][:_MOST_TABLES], database["entity"])
     if rows := database["features"]:
         caption = (
             "Each feature's share of what the best trees gained. Features that tell the same "

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.numerals import written
 from seesaw.report.charts import PALETTE
 from seesaw.report.pages import render
 from seesaw.report.pictures import MARK, write_picture
@@ -51,7 +52,7 @@ def _legend(groups: pl.Series) -> tuple[list[tuple[str, str]], Array]:
         cuts = np.unique(
             np.nanquantile(values, np.linspace(0, 1, len(_SHADES) + 1), method="nearest")
         )
-        names = [f"{a:.4g} to {b:.4g}" for a, b in pairwise(cuts)] or [f"{cuts[0]:.4g}"]
+        names = [f"{written(a)} to {written(b)}" for a, b in pairwise(cuts)] or [written(cuts[0])]
         codes = np.where(np.isnan(values), len(names), cuts[1:-1].searchsorted(values, "right"))
         colours, rest = _SHADES, "blank"
     else:

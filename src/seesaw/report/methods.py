@@ -7,9 +7,10 @@ import altair as alt
 import polars as pl
 
 from seesaw.automl.evidence import Evidence
+from seesaw.numerals import written
 from seesaw.report.charts import HEIGHT, NARROW, PALETTE, Figure, chart_of, heat, percent
 from seesaw.report.tables import TextTable, backtest_table
-from seesaw.tasks.metrics import METRICS, Metric
+from seesaw.tasks.metrics import Metric
 
 _FAMILIES = ["gnn", "shallow", "graph-free", "hybrid", "classic", "own", "baseline"]
 _FAMILY_COLOURS = [*PALETTE[:6], "#999999"]
@@ -75,18 +76,19 @@ def _contenders(board: pl.DataFrame, metric: Metric) -> pl.DataFrame:
     """Return the methods less the guess, which would squeeze all the others into a corner."""
     board = board.drop_nulls("val")
     others = board.filter(~pl.col("is_guess"))
-    board = others if len(others) and board["is_guess"][-1] else board
+    board = others if len(others) > 1 and board["is_guess"][-1] else board
     rows = board["method", "val", "seconds"].rows()
     return board.with_columns(
-        hover=pl.Series([f"{m}: {metric.text(v)} in {s:.2g} s" for m, v, s in rows])
+        hover=pl.Series([f"{m}: {metric.text(v)} in {written(s, 2)} s" for m, v, s in rows])
     )
 
 
-def leaderboard(evidence: Evidence, metric: Metric) -> Figure:
-    board = _contenders(evidence.board, metric)
+def leaderboard(evidence: Evidence, metric: Metric) -> Figure | None:
+    if len(board := _contenders(evidence.board, metric)) < 2:
+        return None
     high = pl.col("val") + pl.col("margin")
     board = board.with_columns(
-        low=pl.col("val") - pl.col("margin"),
+        low=(pl.col("val") - pl.col("margin")).clip(metric.least),
         high=high if metric.is_error else high.clip(upper_bound=1),
     )
     base = chart_of(board).encode(y=alt.Y("method:N", sort=None, title=None))
@@ -113,15 +115,15 @@ def leaderboard(evidence: Evidence, metric: Metric) -> Figure:
 
 
 def further_figures(evidence: Evidence, metric: Metric) -> Iterator[Figure]:
-    if len(evidence.board) > 1:
+    if len(evidence.board) > 2:
         yield _cost(_contenders(evidence.board, metric), metric)
     if len(evidence.spectra):
         yield _spectra(evidence.spectra)
     if len(evidence.groups):
-        shown = METRICS[evidence.groups_metric]
         for (by,), groups in evidence.groups.group_by("by", maintain_order=True):
-            yield _groups(groups, str(by), shown, evidence.part)
-    if len(evidence.encoders) > 1:
+            if groups["group"].n_unique() > 1:
+                yield _groups(groups, str(by), metric, evidence.part)
+    if len(evidence.encoders) and evidence.encoders["encoder"].n_unique() > 1:
         yield _encoders(evidence.encoders, metric)
 
 
@@ -188,7 +190,6 @@ def _spectra(spectra: pl.DataFrame) -> Figure:
 
 
 def _groups(groups: pl.DataFrame, by: str, metric: Metric, part: str) -> Figure:
-    gnn, free = groups["method"][:2]
     named = groups.with_columns(group=pl.format("{}|{} nodes", "group", "nodes"))
     title = "share of neighbours with the node's label" if by == "homophily" else "degree"
     chart = (
@@ -207,7 +208,7 @@ def _groups(groups: pl.DataFrame, by: str, metric: Metric, part: str) -> Figure:
             ),
         )
     )
-    caption = f"Aggregation helps where {gnn} does better than {free}, the same network without it."
+    caption = "Aggregation helps where the best GNN does better than the same network without it."
     caption += " Homophily is measured with all labels." * (by == "homophily")
     return Figure(
         by, f"Aggregation, by {by}", caption, chart.properties(width=NARROW, height=HEIGHT)
@@ -235,11 +236,9 @@ def _encoders(cells: pl.DataFrame, metric: Metric) -> Figure:
         y=alt.Y("model:N", title=None),
     )
     chart = heat(base, "goodness") + base.mark_text().encode(text="text:N")
-    caption = f"The best validation {metric.title} of each kind of model. " + (
-        "Read across a row for what the encoder adds, and down a column for the model. A blank "
-        "was not tried."
-        if cells["encoder"].n_unique() > 1
-        else "Only one encoder got a turn."
+    caption = (
+        f"The best validation {metric.title} of each kind of model. Read across a row for what the "
+        "encoder adds, and down a column for the model. A blank was not tried."
     )
     return Figure(
         "encoders",

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -28,6 +29,6 @@ def render_page(**content: Any) -> str:
     return render("page.html", **content, script=script, script_hash=digest)
 
 
-def render_cell(sentences: list[str], table: TextTable) -> str:
+def render_cell(sentences: list[str], table: TextTable, details: Sequence[str] = ()) -> str:
     """Return the HTML that a notebook shows."""
-    return render("cell.html", sentences=sentences, table=table)
+    return render("cell.html", sentences=sentences, table=table, details=details)

@@ -17,25 +17,34 @@ _OTHERS = "(the others)"
 _MOST_INPUTS = 15
 
 
-def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Figure | TextTable]:
-    part = "test" if evidence.part == "test" else "validation"
-    diagnosis = evidence.diagnosis
-    examples = f"{part} {diagnosis.level}"
-    # Examples have no vectors but their predictions, and a single number makes no map.
-    if diagnosis.level != "examples" and evidence.vectors.shape[1] > 1:
-        yield _map(evidence, embedder)
+def _examples(evidence: Evidence) -> str:
+    return f"{'test' if evidence.part == 'test' else 'validation'} {evidence.diagnosis.level}"
+
+
+def score_sections(evidence: Evidence) -> Iterator[Figure | TextTable]:
+    """Yield what shows how good the delivered predictions are."""
+    diagnosis, examples = evidence.diagnosis, _examples(evidence)
     charts = (
-        (_confusion, diagnosis.confusion, examples),
         (_numbers, diagnosis.numbers, examples),
-        (_pairs, diagnosis.pairs, part),
+        (_pairs, diagnosis.pairs, examples.split()[0]),
+        (_lift, diagnosis.lift, examples),
         (_curve, diagnosis.curve, examples),
+        (_calibration, diagnosis.calibration, examples),
+        (_confusion, diagnosis.confusion, examples),
     )
-    yield from (chart(table, words) for chart, table, words in charts if len(table))
+    yield from (chart(table, words) for chart, table, words in charts if len(table) > 1)
     if findings := diagnosis.findings:
         table = findings.table
         yield TextTable(
             findings.title, findings.caption, table.columns, list(map(list, table.rows()))
         )
+
+
+def example_sections(evidence: Evidence, embedder: str | None) -> Iterator[Figure | TextTable]:
+    diagnosis, examples = evidence.diagnosis, _examples(evidence)
+    # Examples have no vectors but their predictions, and a single number makes no map.
+    if diagnosis.level != "examples" and evidence.vectors.shape[1] > 1:
+        yield _map(evidence, embedder)
     if len(classes := diagnosis.classes):
         rows = [
             [name, f"{size:,}", *("-" if x is None else f"{100 * x:.1f}" for x in scores)]
@@ -49,7 +58,7 @@ def prediction_sections(evidence: Evidence, embedder: str | None) -> Iterator[Fi
 
 
 def importance_section(summary: dict[str, Any]) -> Iterator[Figure]:
-    if not (rows := [row for row in summary["importance"][:_MOST_INPUTS] if row["value"]]):
+    if len(rows := [row for row in summary["importance"][:_MOST_INPUTS] if row["value"]]) < 2:
         return
     frame, is_chance = pl.DataFrame(rows), bool(summary["classes"])
     # A column may have the name of a table or of a type of edge.
@@ -177,6 +186,39 @@ def _curve(points: pl.DataFrame, part: str) -> Figure:
     return Figure(
         "curve", "Precision against recall", caption, chart.properties(width=NARROW, height=HEIGHT)
     )
+
+
+def _lift(tenths: pl.DataFrame, part: str) -> Figure:
+    hover = [f"{lift:.1f} times the usual rate" for lift in tenths["lift"]]
+    bars = chart_of(tenths.with_columns(hover=pl.Series(hover))).mark_bar(color=PALETTE[0])
+    place = {
+        "x": alt.X("tenth:O", title="tenth, from the highest chance", axis=alt.Axis(labelAngle=0)),
+        "y": alt.Y("lift:Q", title="lift"),
+    }
+    usual = chart_of(pl.DataFrame({"lift": [1]})).mark_rule(color="#999999", strokeDash=[4, 4])
+    caption = (
+        f"How many times commoner the class is in each tenth of the {part} than in all. The "
+        f"first tenth holds {tenths['found'][0]:.0%} of it."
+    )
+    chart = bars.encode(**place) + usual.encode(y=place["y"])
+    return Figure("lift", "Lift", caption, chart.properties(width=NARROW, height=HEIGHT))
+
+
+def _calibration(groups: pl.DataFrame, part: str) -> Figure:
+    place = {
+        "x": percent(alt.X, "chance", "predicted chance"),
+        "y": percent(alt.Y, "share", "how often it came true"),
+    }
+    ends = groups["chance"][[0, -1]]
+    ideal = chart_of(pl.DataFrame({"chance": ends, "share": ends})).mark_line(color="#999999")
+    hover = pl.format("{} examples", "count")
+    dots = chart_of(groups.with_columns(hover=hover)).mark_circle(size=60, color=PALETTE[0])
+    caption = (
+        f"Each dot is a group of {part} with a similar chance. The chances mean what they say "
+        "where the dots lie near the line."
+    )
+    chart = (ideal.encode(**place) + dots.encode(**place)).properties(width=NARROW, height=HEIGHT)
+    return Figure("calibration", "Calibration", caption, chart)
 
 
 def _pairs(examples: pl.DataFrame, part: str) -> Figure:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from seesaw.explain.reasons import Reasons
+from seesaw.numerals import written
 from seesaw.report.pages import render
 from seesaw.report.pictures import MARK, check_picture_path, write_picture
 
@@ -16,7 +17,7 @@ _CENTRE, _RADIUS, _APART = (230, 245), 125, 45
 def title(summary: dict[str, Any]) -> str:
     example, prediction = summary["case"], summary["prediction"]
     if not isinstance(prediction, str):
-        return f"For {example}, the model predicts {prediction:.4g}."
+        return f"For {example}, the model predicts {written(prediction)}."
     chance = f"{summary['of'].capitalize()[:3]}{summary['of'][3:]} is {summary['score']:.1%}"
     return f"For {example}, the model predicts {prediction}. {chance}."
 
@@ -27,7 +28,7 @@ def _caption(summary: dict[str, Any]) -> str:
 
 
 def _effect(summary: dict[str, Any], effect: float) -> str:
-    return f"{effect * (100 if isinstance(summary['prediction'], str) else 1):+.3g}"
+    return written(effect * (100 if isinstance(summary["prediction"], str) else 1), 3, signed=True)
 
 
 def as_lines(reasons: Reasons) -> list[str]:

@@ -16,10 +16,11 @@ _MOST_KINDS, _MOST_NAMES = 10, 2
 def schema_sections(schema: dict[str, Any] | None) -> Iterator[Figure | TextTable]:
     if schema is None:
         return
-    yield _diagram(schema)
+    if schema["node_types"][1:]:
+        yield _diagram(schema)
     if schema["edge_types"][1:]:
         yield relations_table(schema)
-    if schema["timeline"]:
+    if schema["timeline"] and schema["timeline"]["counts"][1:]:
         yield _timeline(schema["timeline"])
 
 
@@ -95,7 +96,7 @@ def _timeline(line: dict[str, Any]) -> Figure:
     borders = np.array(line["borders"]) * (1000 if line["are_dates"] else 1)
     frame = pl.DataFrame({"from": borders[:-1], "to": borders[1:], "count": line["counts"]})
     across = alt.X(
-        "from:Q", title="time", scale=alt.Scale(zero=False, nice=False), axis=alt.Axis(format="~g")
+        "from:Q", title="time", scale=alt.Scale(zero=False, nice=False), axis=alt.Axis(format=",~r")
     )
     if line["are_dates"]:
         across = alt.X(

@@ -136,7 +136,7 @@ def _rank(results: pl.DataFrame, metric: str) -> list[Figure]:
 def _aggregation(results: pl.DataFrame, metric: str) -> list[Figure]:
     overall = Figure(
         "score",
-        "Score over all test cases",
+        "Score over all test examples",
         "Each pair differs in aggregation alone.",
         _bars(over_seeds(results, metric), "method", "aggregation", _test(metric)),
     )
@@ -162,8 +162,8 @@ def _aggregation(results: pl.DataFrame, metric: str) -> list[Figure]:
         Figure(
             "cumulative",
             "Score over homophily",
-            "The score on all test cases up to each homophily. The dashed line is the share of "
-            "cases in each tenth of the range. Homophily is measured with all labels.",
+            "The score on all test examples up to each homophily. The dashed line is the share of "
+            "examples in each tenth of the range. Homophily is measured with all labels.",
             _panels((lines + dashes).properties(width=_PANEL, height=_PANEL)),
         ),
         Figure(
@@ -182,7 +182,9 @@ def _degree(results: pl.DataFrame, metric: str) -> list[Figure]:
     if f"group_{metric}" not in results["metric"]:
         return _score_and_rank(results, metric, "method")
     bars = _bars(over_seeds(results, f"group_{metric}"), "group", "attributes", _test(metric))
-    caption = "Test cases are ranked by degree and cut in half. Compare the fall within each pair."
+    caption = (
+        "Test examples are ranked by degree and cut in half. Compare the fall within each pair."
+    )
     return [Figure("degree", "Score by degree", caption, _panels(bars))]
 
 

@@ -7,10 +7,13 @@ from typing import Any
 import polars as pl
 
 from seesaw.automl.leaderboard import Status
+from seesaw.data.database import schema_rows
+from seesaw.errors import counted
+from seesaw.numerals import written
 from seesaw.tasks.catalogue import TASKS
 from seesaw.tasks.metrics import METRICS, Metric
 
-_MOST_RELATIONS, _MOST_ABSENT = 16, 8
+_MOST_RELATIONS, _MOST_ABSENT, _BEST = 16, 8, 4
 _ARM_COLUMNS = ("encoder", "method", "aggregation", "augmentation", "ratio", "dim", "rank")
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -69,14 +72,14 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
     for entry in summary["leaderboard"]:
         if not entry["seeds"]:
             why = f"{entry['status'].capitalize()} ({entry['notes'][0].rstrip('.')})"
-            absent.setdefault(why, []).append(entry["method"])
+            absent.setdefault(why, []).append(entry["name"])
             continue
         notes = [entry["status"]] * (entry["status"] != Status.OK) + entry["notes"]
         if entry["settings_tried"] > 1:
             notes.append(f"best of {entry['settings_tried']} settings")
         rows.append(
             [
-                entry["method"],
+                entry["name"],
                 entry["family"],
                 *(
                     mean_and_spread(**entry[part], seeds=entry["seeds"], metric=m)
@@ -103,17 +106,86 @@ def leaderboard_table(summary: dict[str, Any]) -> TextTable:
     return TextTable("Every method", " ".join(caption), [*header, "rank", "weight", "notes"], rows)
 
 
+def best_table(summary: dict[str, Any]) -> TextTable:
+    """Return the best few methods, and the rule to beat."""
+    metric, weights = METRICS[summary["metric"]], summary["delivered"]["members"]
+    ran = [entry for entry in summary["leaderboard"] if entry["seeds"]]
+    shown = [e for e in ran if e in ran[:_BEST] or e["method"] == summary["rival"]]
+    rows = [
+        [
+            entry["name"],
+            *(mean_and_spread(entry[part]["mean"], None, 1, metric) for part in ("val", "test")),
+            f"{weights[entry['method']]:.0%}" if entry["method"] in weights else "",
+            "to beat" if entry["method"] == summary["rival"] else "",
+        ]
+        for entry in shown
+    ]
+    caption = f"Scores are {metric.title}{'' if metric.is_error else ' in percent'}."
+    if len(shown) < len(ran):
+        caption += f" The report has all {len(ran)} methods."
+    return TextTable(
+        "The best methods", caption, ["method", "validation", "test", "weight", ""], rows
+    )
+
+
+def settings_table(summary: dict[str, Any]) -> TextTable:
+    """Return how to ask for each method that ran under another name, or with other settings."""
+    rows = [
+        [entry["name"], ":".join([entry["method"], *map(_assignment, entry["settings"].items())])]
+        for entry in summary["leaderboard"]
+        if entry["seeds"] and (entry["name"] != entry["method"] or entry["settings"])
+    ]
+    caption = "To train one of these by itself, name it among the methods as it stands here."
+    return TextTable("Settings", caption, ["method", "in full"], rows, is_wide=True)
+
+
+def _assignment(setting: tuple[str, object]) -> str:
+    key, value = setting
+    return f"{key}={str(value).lower() if isinstance(value, bool) else value}"
+
+
+def left_out_table(summary: dict[str, Any]) -> TextTable:
+    facts = (getattr(note, "facts", {}) for note in summary["notes"])
+    rows = [
+        [column, str(own["reason"])]
+        for own in facts
+        if "reason" in own
+        for column in own.get("columns") or filter(None, [own.get("column")])
+    ]
+    caption = (
+        "The model and its score do without these. The notes below say how to put back one that "
+        "is known whenever you predict."
+    )
+    return TextTable("Left out as possible leaks", caption, ["input", "why"], rows, is_wide=True)
+
+
+def what_is_predicted(summary: dict[str, Any]) -> str:
+    graph, label = summary["graph"], summary["label"]
+    if database := summary.get("database"):
+        examples = counted(graph["nodes"], "example")
+        return f"Predicting {database['forecast'] or label} for {examples} of {database['entity']}."
+    schema = summary.get("schema")
+    edges = sum(each["edges"] for each in schema["edge_types"]) if schema else graph["edges"]
+    nodes, edges = counted(graph["nodes"], "node"), counted(edges, "edge")
+    if label is None:
+        return f"Predicting new links between {nodes}, from {edges}."
+    if summary.get("cases") == "edges":
+        return f"Predicting {label} for {edges} between {nodes}."
+    return f"Predicting {label} on {nodes} with {edges}."
+
+
 def _first_few(methods: list[str]) -> str:
     more = len(methods) - _MOST_ABSENT
     return ", ".join(methods[:_MOST_ABSENT]) + f" and {more} more in results.json" * (more > 0)
 
 
 def delivered_size(delivered: dict[str, Any]) -> str:
-    text = f"That has {delivered['parameters']:,} parameters in {delivered['bytes'] / 1e6:.1f} MB"
+    size = counted(delivered["parameters"], "parameter")
+    text = f"That has {size} in {written(delivered['bytes'] / 1e6, 2)} MB"
     if names := delivered.get("pretrained"):
         text += f", besides its copy of {' and '.join(names)}"
     seconds = delivered.get("predict_seconds")
-    return text + ("." if seconds is None else f", and took {seconds:.2g} s to predict.")
+    return text + ("." if seconds is None else f", and took {written(seconds, 2)} s to predict.")
 
 
 def relations_table(schema: dict[str, Any]) -> TextTable:
@@ -149,25 +221,12 @@ def backtest_table(summary: dict[str, Any]) -> TextTable:
 
 
 def database_table(database: dict[str, Any]) -> TextTable:
-    rows = [
-        [
-            table["name"],
-            "none" if table["rows"] is None else f"{table['rows']:,}",
-            table["key"] or "-",
-            table["time"] or ", ".join(f"that of {to}" for to in table["time_from"]) or "-",
-            " to ".join(table["span"] or "-"),
-            ", ".join(
-                column if column == to else f"{column} -> {to}"
-                for column, to in table["references"].items()
-            ),
-        ]
-        for table in database["tables"]
-    ]
+    rows = schema_rows(database)
     caption = (
         "A table with no rows is a key that only other tables hold. schema.toml has all this, to "
         "correct and give back."
     )
-    return TextTable("Tables", caption, ["table", "rows", "key", "time", "span", "refers to"], rows)
+    return TextTable("Tables", caption, rows.columns, list(map(list, rows.rows())))
 
 
 def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:
@@ -221,3 +280,8 @@ def _scores_caption(summary: dict[str, Any]) -> str:
     seeds = len(summary["seeds"])
     over = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
     return f"Scores are {METRICS[summary['metric']].title} in percent, {over}."
+
+
+def closing_lines(headline: dict[str, str]) -> list[str]:
+    titles = {"use": "What to use", "quality": "How good it is", "caution": "Beware"}
+    return [f"{title}: {headline[key]}" for key, title in titles.items() if headline[key]]

@@ -60,7 +60,7 @@ def degree(lab: Lab, methods: dict[str, Method]) -> list[Finding]:
     outcomes = lab.run(_at_ratios(methods, (_FULL, _SCARCE)))
     by_example = lab.task.per_example(degrees(lab.setup.data.adjacency))
     if len(by_example) < 2:
-        return [untested(claim, "at least two test cases")]
+        return [untested(claim, "at least two test examples")]
     low, high = np.array_split(np.argsort(by_example, kind="stable"), 2)
     for outcome in outcomes:
         lab.record_group(outcome, f"group_{lab.metric}", high, group="high degree")

@@ -45,7 +45,9 @@ class ClassTarget(LabelTarget):
 
     def listed(self, memberships: Array) -> pl.Series:
         classes = np.array(self.classes)
-        return pl.Series(["|".join(classes[row]) for row in memberships], dtype=pl.String)
+        return pl.Series(
+            [self.separator.join(classes[row]) for row in memberships], dtype=pl.String
+        )
 
     def decided(
         self, policy: DecisionPolicy, truth: Array, scores: Array

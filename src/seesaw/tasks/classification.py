@@ -196,15 +196,22 @@ class Classification(ClassTask):
 
     def diagnose(self, scores: Array) -> Diagnosis:
         found, target, part = super().diagnose(scores), self.target, self.reported_part
-        if not isinstance(target, Binary):
-            return found
         truth, nodes = self.held_out(part)
+        if not isinstance(target, Binary):
+            own = scores[nodes]
+            return replace(found, calibration=rare.reliability(own.argmax(1) == truth, own.max(1)))
         is_positive, chances = target.of_positive(truth, scores[nodes])
         if not 0 < is_positive.mean() < 1:
             return found
         examples = f"{'test' if part == 'test' else 'validation'} {target.level}"
         findings = rare.ranking_findings(is_positive, chances, str(target.positive), examples)
-        return replace(found, findings=findings, curve=rare.curve_points(is_positive, chances))
+        return replace(
+            found,
+            findings=findings,
+            curve=rare.curve_points(is_positive, chances),
+            lift=rare.lift_by_tenth(is_positive, chances),
+            calibration=rare.reliability(is_positive, chances),
+        )
 
     def _copies(self, table: Table) -> list[Note]:
         train, val = self.supervision.train, self.supervision.val

@@ -73,7 +73,7 @@ class Curve:
     def recall(self) -> Array:
         return np.asarray(self.found / max(self.found[-1], 1))
 
-    def found_among(self, top: int) -> float:
+    def found_among(self, top: float) -> float:
         """Return the positives among the `top` examples, with ties counted by their share."""
         return float(np.interp(top, np.append(0, self.flagged), np.append(0, self.found)))
 
@@ -110,7 +110,7 @@ def conformal_bound(errors: Array, coverage: float) -> float | None:
 
 def too_few_for(coverage: float, outcome: str) -> Note:
     template = (
-        "`coverage={coverage}` takes {least} validation cases, of each class if there are two, "
+        "`coverage={coverage}` takes {least} validation examples, of each class if there are two, "
         "and there are fewer. So {outcome}."
     )
     least = math.ceil(round(coverage / (1 - coverage), 9))

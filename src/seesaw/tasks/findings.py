@@ -60,6 +60,8 @@ class Diagnosis:
     numbers: pl.DataFrame = field(default_factory=pl.DataFrame)  # truths beside predictions
     pairs: pl.DataFrame = field(default_factory=pl.DataFrame)  # scores of edges and non-edges
     curve: pl.DataFrame = field(default_factory=pl.DataFrame)  # of precision against recall
+    lift: pl.DataFrame = field(default_factory=pl.DataFrame)
+    calibration: pl.DataFrame = field(default_factory=pl.DataFrame)
     level: str = "nodes"
     findings: Findings | None = None
 

@@ -277,7 +277,7 @@ class LabelTask(Task):
     def split_table(self) -> pl.DataFrame | None:
         labels = self.examples.table.column(str(self.target.label))
         labels = (
-            labels.cast(pl.List(pl.String)).list.join("|")
+            labels.cast(pl.List(pl.String)).list.join(self.target.separator)
             if labels.dtype == pl.List
             else as_text(labels)
         )

@@ -50,10 +50,13 @@ def as_lists(column: pl.Series) -> pl.Series:
     """Return each cell's labels. Text is parted by the first of `|`, `;` and `,` that occurs."""
     if column.dtype != pl.List:
         texts = as_text(column).str.replace(r"^\[(.*)\]$", "$1")
-        marks = (mark for mark in "|;" if texts.str.contains(mark, literal=True).any())
-        column = texts.str.split(next(marks, ","))
+        column = texts.str.split(separator_of(texts) or ",")
     name = pl.element().cast(pl.String).str.strip_chars(" '\"")
     return column.list.eval(name.filter(name != ""))
+
+
+def separator_of(texts: pl.Series) -> str | None:
+    return next((mark for mark in "|;," if texts.str.contains(mark, literal=True).any()), None)
 
 
 def ordered_classes(texts: pl.Series) -> list[str]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.errors import DivergedError
+from seesaw.numerals import written
 
 
 def chosen_labels(scores: Array) -> Array:
@@ -131,6 +132,7 @@ class Metric:
     is_error: bool = False  # in the label's own unit, and less is better; otherwise a fraction
     reads_decisions: bool = False  # only the predicted classes count, and not their probabilities
     follows_squared_error: bool = True  # what lowers the squared error tends to improve it
+    least: float = 0.0  # of all scores
 
     def decide(self, truth: Array, scores: Array) -> Array:
         """Return the least that `measure` needs of the scores, to be measured many times."""
@@ -142,8 +144,20 @@ class Metric:
 
     def text(self, value: float, *, signed: bool = False) -> str:
         """Write a score or a difference, in percent unless it is an error."""
-        plus = "+" if signed else ""
-        return f"{value:{plus}.4g}" if self.is_error else f"{100 * value:{plus}z.1f}"
+        if self.is_error:
+            return written(value, signed=signed)
+        return f"{100 * value:{'+' if signed else ''}z,.1f}"
+
+    def with_margin(self, value: float, margin: float | None, unit: str = "%") -> str:
+        """Write a score ± its margin, or else its interval if that would pass what is possible."""
+        score = self.text(value) + ("" if self.is_error else unit)
+        if margin is None:
+            return score
+        ends = value - margin, value + margin
+        low, high = np.clip(ends, self.least, np.inf if self.is_error else 1)
+        if (low, high) == ends:
+            return f"{score} ± {self.text(margin)}"
+        return f"{score} ({self.text(low)} to {self.text(high)})"
 
 
 class _Metrics(dict[str, Metric]):
@@ -159,7 +173,7 @@ METRICS = _Metrics(
         "macro_f1": Metric("macro-F1", macro_f1, reads_decisions=True, follows_squared_error=False),
         "micro_f1": Metric("micro-F1", micro_f1, reads_decisions=True, follows_squared_error=False),
         "roc_auc": Metric("ROC-AUC", roc_auc),
-        "r2": Metric("R²", r2),
+        "r2": Metric("R²", r2, least=-np.inf),
         "mae": Metric("mean absolute error", mae, is_error=True, follows_squared_error=False),
         "rmse": Metric("root mean squared error", rmse, is_error=True),
         "hits@50": Metric("Hits@50", hits_at_50),

@@ -8,6 +8,7 @@ import polars as pl
 from scipy.special import expit, logit
 
 from seesaw.arrays import Array
+from seesaw.data.columns import as_text
 from seesaw.data.examples.base import Examples
 from seesaw.data.spellings import tidied
 from seesaw.data.table import Table
@@ -17,7 +18,7 @@ from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import PlattOnProbabilities
 from seesaw.tasks.classes import ClassTarget, ClassTask, check_classes
 from seesaw.tasks.label_task import label_column
-from seesaw.tasks.labels import as_lists, class_codes, label_codes, ordered_classes
+from seesaw.tasks.labels import as_lists, class_codes, label_codes, ordered_classes, separator_of
 from seesaw.tasks.metrics import METRICS, chosen_labels
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class Multilabel(ClassTask):
         return cls._assembled(
             examples,
             question,
-            Memberships(label, classes),
+            Memberships(label, classes, separator=_separator(examples, label)),
             _memberships(lists, classes),
             split,
             metric="micro_f1",
@@ -117,6 +118,15 @@ class Multilabel(ClassTask):
         # Each label is calibrated by itself, and counted again in every draw of a bootstrap.
         examples = min(len(self.held_out("val")[0]), self.most_resampled)
         return super().delivery_seconds(threads) + 4e-6 * examples * len(self.target.classes)
+
+
+def _separator(examples: Examples, label: str) -> str:
+    """Return what parted the labels in the user's cells. Lists in memory had nothing."""
+    column, reading = examples.table.column(label), examples.reading
+    if column.dtype != pl.List:
+        return separator_of(as_text(column)) or "|"
+    how = (reading.edge_columns if examples.level == "edges" else reading.columns).get(label)
+    return (how and how.separator) or "|"
 
 
 def _memberships(lists: pl.Series, classes: list[str]) -> Array:

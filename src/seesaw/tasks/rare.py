@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
+from seesaw.numerals import written
 from seesaw.tasks.decisions import Curve
 from seesaw.tasks.findings import Findings
 from seesaw.tasks.metrics import average_precision
 
 _RARE = 0.2
-_MOST_POINTS = 300
+_MOST_POINTS, _LEAST_IN_GROUP = 300, 10
 
 
 def outcome(is_positive: Array, is_flagged: Array) -> dict[str, Any]:
@@ -32,8 +33,23 @@ def curve_points(is_positive: Array, scores: Array) -> pl.DataFrame:
     return pl.DataFrame({k: v[points] for k, v in columns.items()} | {"guess": is_positive.mean()})
 
 
+def lift_by_tenth(is_positive: Array, scores: Array) -> pl.DataFrame:
+    """Return the share of the class that each tenth holds. Equal scores share their places."""
+    curve, ends = Curve.of(is_positive, scores), np.linspace(0, len(scores), 11)
+    found = np.diff([curve.found_among(end) for end in ends]) / is_positive.sum()
+    return pl.DataFrame({"tenth": range(1, 11), "found": found, "lift": 10 * found})
+
+
+def reliability(came_true: Array, chances: Array) -> pl.DataFrame:
+    """Return the mean chance and the true share in each tenth of the range that has enough."""
+    rows = pl.DataFrame({"chance": chances, "share": came_true})
+    tenth = (10 * pl.col("chance") / pl.col("chance").max()).floor().clip(0, 9).alias("tenth")
+    groups = rows.group_by(tenth).agg(pl.mean("chance", "share"), count=pl.len())
+    return groups.filter(pl.col("count") >= _LEAST_IN_GROUP).sort("chance").drop("tenth")
+
+
 def ranking_findings(is_positive: Array, scores: Array, positive: str, examples: str) -> Findings:
-    """Describe the scores of the positive class. `cases` says which they are, as "test nodes"."""
+    """Describe the scores of the positive class on some `examples`, such as "test nodes"."""
     curve, count, share = Curve.of(is_positive, scores), int(is_positive.sum()), is_positive.mean()
     tops = sorted(k for k in {10, 100, 1000, 10_000, count} if k < len(scores))
     rows = [
@@ -43,7 +59,7 @@ def ranking_findings(is_positive: Array, scores: Array, positive: str, examples:
     precision = average_precision(is_positive, scores)
     sentence = (
         f"The class {positive} is rare, at {share:.1%} of the {examples}. Its average precision is "
-        f"{precision:.1%}, and the {count:,} cases with the highest chance hold "
+        f"{precision:.1%}, and the {count:,} with the highest chance hold "
         f"{curve.found_among(count) / count:.0%} of it."
     )
     caption = (
@@ -56,7 +72,7 @@ def ranking_findings(is_positive: Array, scores: Array, positive: str, examples:
             "K": f"{row['k']:,}",
             "precision": f"{row['precision']:.1%}",
             "recall": f"{row['recall']:.1%}",
-            "lowest chance": f"{np.sort(scores)[-int(row['k'])]:.3g}",
+            "lowest chance": written(np.sort(scores)[-int(row["k"])], 3),
         }
         for row in rows
     )

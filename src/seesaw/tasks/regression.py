@@ -14,6 +14,7 @@ from seesaw.data.spellings import tidied
 from seesaw.data.table import Table
 from seesaw.errors import SeesawError, a_few
 from seesaw.notes import Message, Note
+from seesaw.numerals import written
 from seesaw.tasks.base import Question
 from seesaw.tasks.calibration import Calibration
 from seesaw.tasks.decisions import DecisionPolicy, conformal_bound, too_few_for
@@ -148,7 +149,7 @@ class Regression(LabelTask):
 
     def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
         label, guess = (
-            f"{self.target.centre + self.target.unit * float(standard):.5g}"
+            written(self.target.centre + self.target.unit * float(standard), 5)
             for standard in (self.labels[node], scores[node, 0])
         )
         return {"label": label, "prediction": guess}

@@ -79,6 +79,7 @@ class Target(ABC):
     delay: LabelDelay = field(default_factory=LabelDelay)
     # How scores become decisions. No training reads these, so they are in no step's key.
     positive: str | None = field(default=None, compare=False)  # the class to find, of two
+    separator: str = field(default="|", compare=False)  # between the classes of a set
     threshold: float | None = field(default=None, compare=False)  # of its chance
     coverage: float | None = field(default=None, compare=False)
     bounds: list[float] = field(default_factory=list, compare=False)  # on the error of each score

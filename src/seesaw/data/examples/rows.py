@@ -114,7 +114,11 @@ class RowExamples(Examples):
     @property
     def reading(self) -> Reading:
         schema = schema_to_json(self.database.schema)
-        return Reading(database={"schema": schema, "asking": asdict(self.asking)})
+        whole = self.database.whole_keys
+        if self.database.schema[self.entity].key in whole:
+            whole |= {self.asking.key}
+        record = {"schema": schema, "asking": asdict(self.asking)}
+        return Reading(database=record, whole_ids=tuple(sorted(whole)))
 
     def adjacency_until(self, until: float | None) -> Sparse:
         return no_edges(len(self))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array
-from seesaw.data.columns import safe_name
+from seesaw.data.columns import are_whole, safe_name
 from seesaw.data.io.bulk import LongFile
 from seesaw.data.io.ends import choose_ends, has_header, named_ends
 from seesaw.data.io.hints import evident_time, note_unused_in_edges
@@ -82,7 +82,9 @@ def read_edges(
         numbered = whole.ends(table, source, target)
     else:
         numbered = number_ends(table.ids(source), table.ids(target))
-    reading = Reading(source, target, weight)
+    ends = {"source": source, "target": target}
+    numbers = [end for end in ends if are_whole(table.frame[ends[end]], has_types=table.has_types)]
+    reading = Reading(source, target, weight, whole_ids=(*numbers, "id") if numbers[1:] else tuple(numbers))
     _describe(table, reading, numbered, is_guessed=is_guessed)
     if options.is_bipartite:
         reading = replace(reading, sides=like.sides or (source, target))

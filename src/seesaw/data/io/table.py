@@ -23,6 +23,7 @@ class RawTable(Noted):
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     preamble: str = ""  # the comments above a text table
     separator: str = ""  # of a text table's cells
+    has_types: bool = False  # as a data frame has, so that its text was meant as text
     folder: Path = field(default_factory=Path.cwd)  # what image paths are relative to
     listed_rows: int | None = None  # if only its first rows are the user's, how many those are
 

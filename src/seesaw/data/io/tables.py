@@ -30,11 +30,10 @@ def open_table(
     if isinstance(source, RawTable):
         return source
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return RawTable(
-            role, source.collect() if isinstance(source, pl.LazyFrame) else source.clone()
-        )
+        frame = source.collect() if isinstance(source, pl.LazyFrame) else source.clone()
+        return RawTable(role, frame, has_types=True)
     if is_from(source, "pandas") and hasattr(source, "columns"):
-        return RawTable(role, _from_pandas(source, role, with_index=of_nodes))
+        return RawTable(role, _from_pandas(source, role, with_index=of_nodes), has_types=True)
     if not isinstance(source, str | os.PathLike):
         kind = type(source).__name__
         raise SeesawError(f"Cannot read {role} from a {kind}. Give a path or a data frame.")
@@ -43,7 +42,7 @@ def open_table(
 
 def file_table(file: File, *, of_nodes: bool = False) -> RawTable:
     if file.content.startswith(b"PAR1"):
-        table = RawTable(file.name, read_parquet(file, with_index=of_nodes))
+        table = RawTable(file.name, read_parquet(file, with_index=of_nodes), has_types=True)
     elif file.is_zip:
         table = Workbook(file).table(of_nodes=of_nodes)
     elif file.ends_in(*_GRAPHS, *_UNREAD) or "\0" in file.text:

@@ -9,6 +9,7 @@ from seesaw.arrays import Array
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.times import DAY
 from seesaw.features.tables.channels import Channel, Channels
+from seesaw.numerals import written
 
 EVER = 1e40  # the length of the window that holds every row
 
@@ -78,4 +79,4 @@ def _length(span: float, is_seconds: bool) -> str:
     )
     size, name = next(unit for unit in units if span >= unit[0])
     count = span / (size or 1)
-    return name if count == 1 else f"{count:.4g} {name}s"
+    return name if count == 1 else f"{written(count)} {name}s"

@@ -21,6 +21,7 @@ from seesaw.features.links.known import TARGET, Links, Pairs
 from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import degree_profile, mean_operator
 from seesaw.notes import Message, Note
+from seesaw.numerals import written
 from seesaw.tasks.base import InductiveSplit, Question, Task
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.labels import label_codes, ordered_classes
@@ -151,7 +152,8 @@ class LinkTask(Task):
             graph.degrees,
             "degree",
             pl.DataFrame(
-                columns | {"score": pl.Series([f"{s:.3g}" for s in scores[worst]], dtype=pl.String)}
+                columns
+                | {"score": pl.Series([written(s, 3) for s in scores[worst]], dtype=pl.String)}
             ),
             "Edges that the model least expects",
             "Held-out edges with the lowest scores: surprising, or mistaken.",

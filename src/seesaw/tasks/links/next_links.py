@@ -145,7 +145,7 @@ class NextLinks(PairTask):
             "Repeated and first-time links",
             "In percent. A repeated link has had an earlier event from its source to its target. "
             "A past partner is one that the source has linked to before, and not at that moment.",
-            pl.DataFrame(lines, ["cases", "events", metric.title], orient="row"),
+            pl.DataFrame(lines, ["links", "events", metric.title], orient="row"),
         )
         return replace(super().diagnose(scores), findings=findings)
 

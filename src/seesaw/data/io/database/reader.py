@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seesaw.data.columns import bare_keys, spelled_like
+from seesaw.data.columns import are_whole, bare_keys, spelled_like
 from seesaw.data.database import Column, Database, Schema, TableSchema
 from seesaw.data.io.database.cells import flat, guessed, plain, read_column
 from seesaw.data.io.database.derived import is_picked_by_keys, parts_of, with_derived
@@ -185,7 +185,7 @@ def with_entity(schema: Schema, table: str, column: str) -> Schema:
 
 
 def _typed(opened: Opened, tables: dict[str, RawTable], schema: Schema, log: Noted) -> Database:
-    frames = {}
+    frames, whole = {}, set()
     for name, own in schema.items():
         if not own.is_bare:
             table = tables[name]
@@ -193,12 +193,15 @@ def _typed(opened: Opened, tables: dict[str, RawTable], schema: Schema, log: Not
             frame = with_derived(table.frame, used)
             for key in (frame[c] for c in own.named("key")):
                 _require_exact(key, table)
+                parts = (frame[c] for c in parts_of(key.name, table.frame.columns) or [key.name])
+                whole |= {ids.name for ids in parts if are_whole(ids, has_types=table.has_types)}
             frames[name] = pl.DataFrame(
                 [read_column(frame[c], how, table) for c, how in used.items()]
             )
             log.notes.extend(table.notes)
     _respell(frames, schema, log)
-    return Database(frames, schema, opened.name, tuple(log.notes), partial(_like, opened))
+    notes, reread = tuple(log.notes), partial(_like, opened)
+    return Database(frames, schema, opened.name, notes, reread, whole_keys=frozenset(whole))
 
 
 def _require_exact(keys: pl.Series, table: RawTable) -> None:

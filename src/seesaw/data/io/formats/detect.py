@@ -49,15 +49,13 @@ def open_source(source: Any, format: str | None) -> Source:
         return adjacency.from_matrix(source, "the matrix")
     if is_from(source, "networkx"):
         return objects.from_networkx(source)
-    if is_from(source, "torch_geometric") and hasattr(source, "to_dict"):
-        return objects.from_pyg(source)
     if isinstance(source, list) and source and all(isinstance(p, tuple | list) for p in source):
         table = document_table(Document(list(map(list, source))), _ROLE)
         return Source(replace(table, is_text=False))
     if not hasattr(source, "collect_schema") and not hasattr(source, "columns"):
         raise SeesawError(
             f"Cannot read a graph from a {type(source).__name__}. Give a path, a data frame, a "
-            "list of pairs, a NetworkX graph, a SciPy sparse matrix or a PyG Data."
+            "list or an array of pairs, a NetworkX graph, a SciPy sparse matrix or a PyG Data."
         )
     return (Source if format else _from_table)(open_table(source, _ROLE))
 

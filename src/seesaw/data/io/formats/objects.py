@@ -1,14 +1,16 @@
 """The readers of graphs that other libraries hold in memory or write as JSON."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from seesaw.arrays import unique
 from seesaw.data.io.documents import all_are, is_map_by_id
 from seesaw.data.io.ends import named_ends
-from seesaw.data.io.formats.adjacency import from_neighbours
+from seesaw.data.io.formats.adjacency import from_matrix, from_neighbours
 from seesaw.data.io.formats.source import Edge, Source, from_frames, source_of
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import RawTable, series_of
@@ -19,7 +21,9 @@ _MASKS = {"train_mask": "train", "val_mask": "val", "test_mask": "test"}
 
 def from_networkx(graph: Any) -> Source:
     edges = [(*edge, graph.is_directed()) for edge in graph.edges(data=True)]
-    return source_of(Noted("the NetworkX graph"), graph.nodes(data=True), edges)
+    source = source_of(Noted("the NetworkX graph"), graph.nodes(data=True), edges)
+    has_text = any(isinstance(node, str) for node in graph)
+    return replace(source, edges=replace(source.edges, has_types=has_text))
 
 
 def from_pyg(data: Any) -> Source:
@@ -33,17 +37,57 @@ def from_pyg(data: Any) -> Source:
         raise SeesawError(f"edge_index names nodes beyond the {count:,} of the PyG graph. Mend it.")
     ids = series_of("id", held.get("id", range(count)))
     edges = pl.DataFrame({"source": ids[index[0]], "target": ids[index[1]]})
-    for key in ("weight", "edge_weight"):
-        if key in held and np.size(held[key]) == len(edges):
-            edges = edges.with_columns(weight=np.ravel(held.pop(key)))
+    is_of_nodes = len(edges) == count or np.size(held.get("time", ())) != len(edges)
+    keys = (
+        "weight",
+        "edge_weight",
+        "edge_attr",
+        "edge_type",
+        "edge_time",
+        *["time"] * (not is_of_nodes),
+    )
+    edges = edges.with_columns(**popped_edge_columns(held, keys, len(edges)))
     features, nodes = held.pop("x", None), node_columns(held, count, file)
     label = "label" if "label" in nodes.columns else None
     return replace(from_frames(file, edges, nodes), features=features, label=label)
 
 
+def popped_edge_columns(held: dict[str, Any], keys: Iterable[str], count: int) -> dict[str, Any]:
+    """Take out those of these arrays that have a row for each edge, and return their columns."""
+    columns: dict[str, Any] = {}
+    for key in keys:
+        if isinstance(held.get(key), np.ndarray | list) and len(held[key]) == count > 0:
+            parts = np.reshape(held.pop(key), (count, -1)).T
+            names = [f"{key}_{i}" for i in range(len(parts))] if parts[1:].size else [key]
+            columns |= dict(zip(["weight"] if key == "edge_weight" else names, parts, strict=False))
+    return columns
+
+
+def from_array(given: Any, rows: int | None) -> Source:
+    """Read pairs, an edge_index or an adjacency matrix.
+
+    Unless `rows` is None, numbered nodes are listed in their order, and include so many from 0.
+    """
+    array, file = as_array(given), Noted("the array")
+    if array.ndim == 2 and len(array) == array.shape[1] > 2:
+        return from_matrix(array, file.name)
+    if array.ndim != 2 or 2 not in array.shape:
+        raise SeesawError(
+            f"The edges have the shape {array.shape}. Give two columns or two rows, or for edges "
+            "with more than their ends, a data frame."
+        )
+    is_index = array.shape[1] != 2 or (len(array) == 2 and hasattr(given, "detach"))
+    ends = array if is_index else array.T
+    make = series_of if array.dtype == object else pl.Series
+    edges = pl.DataFrame(list(map(make, ("source", "target"), ends)))
+    if rows is None or array.dtype.kind not in "iu":
+        return Source(RawTable(file.name, edges, notes=file.notes, has_types=True))
+    return from_frames(file, edges, pl.DataFrame({"id": unique(array.ravel(), np.arange(rows))}))
+
+
 def arrays_in(store: Any) -> dict[str, Any]:
     """Return what a PyG object holds, with arrays in place of its tensors."""
-    return {k: _array(v) if hasattr(v, "detach") else v for k, v in store.to_dict().items()}
+    return {k: as_array(v) if hasattr(v, "detach") else v for k, v in store.to_dict().items()}
 
 
 def node_columns(held: dict[str, Any], count: int, file: Noted) -> pl.DataFrame:
@@ -73,7 +117,9 @@ def _first_mask(mask: Any, count: int) -> Any:
     return mask.reshape(count, -1)[:, 0] > 0
 
 
-def _array(tensor: Any) -> Any:
+def as_array(tensor: Any) -> Any:
+    if not hasattr(tensor, "detach"):
+        return np.asarray(tensor)
     tensor = tensor.detach().cpu().to_dense()
     is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
     return np.atleast_1d((tensor.float() if is_narrow else tensor).numpy())

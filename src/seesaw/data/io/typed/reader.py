@@ -13,6 +13,7 @@ from seesaw.data.dataset import ALWAYS, Dataset
 from seesaw.data.graph import Graph
 from seesaw.data.io.assembly import assembled, name_of, summarised
 from seesaw.data.io.edges import EdgeRecords
+from seesaw.data.io.formats.objects import from_array
 from seesaw.data.io.numbering import number_ends
 from seesaw.data.io.options import ReadOptions, needs_nodes
 from seesaw.data.io.reader import read_graph
@@ -24,8 +25,8 @@ from seesaw.data.io.times import read_times
 from seesaw.data.io.typed import kinds
 from seesaw.data.io.typed.edge_columns import edge_columns, edge_times, edge_weights
 from seesaw.data.io.typed.edge_lists import EdgeList, each_of, is_several, read_edge_lists
-from seesaw.data.io.typed.hetero import from_hetero
 from seesaw.data.io.typed.joining import joined_by_kind
+from seesaw.data.io.typed.pyg import from_any_pyg
 from seesaw.data.io.typed.split_folder import from_split_files, split_files
 from seesaw.data.reading import STRUCTURE, ColumnReading, Reading
 from seesaw.data.schema import schema_note
@@ -39,9 +40,12 @@ _CLOCK = r"(^|[\sT])\d\d?:\d\d"
 
 def read_any(given: Any, options: ReadOptions, like: Reading) -> Graph:
     """Read a graph, with a dataset if the options or the source ask for more than a plain one."""
-    if is_from(given, "torch_geometric") and hasattr(given, "node_types"):
-        given, options, label = from_hetero(given, options, options.edge_label or like.edge_label)
+    if is_from(given, "torch_geometric") and hasattr(given, "to_dict"):
+        given, options, label = from_any_pyg(given, options, like)
         return replace(read_any(given, options, like), label=label)
+    if isinstance(given, np.ndarray) or is_from(given, "torch"):
+        is_listed = options.nodes or options.bipartite or like.bipartite
+        given = from_array(given, None if is_listed else getattr(options.features, "shape", [0])[0])
     if files := split_files(given):
         sources, options = from_split_files(files, options)
         return replace(read_any(sources, options, like), name=Path(given).absolute().name)
