@@ -1,4 +1,4 @@
-"""A graph of any size with hubs, ten edges for each node, five classes and 100 attributes."""
+"""Data of any size: a graph with hubs, five classes and 100 attributes, and a log of payments."""
 
 from pathlib import Path
 
@@ -34,3 +34,22 @@ def write_nodes(nodes: int, table: Path, features: Path, columns: int = COLUMNS)
     order = rng.permutation(nodes)
     pl.DataFrame({"id": _ids(nodes), "label": labels})[order].write_csv(table)
     np.save(features, values[order])
+
+
+def write_payments(events: int, path: Path) -> None:
+    """A year's log. A fraud is large for its payer, and follows soon on its last payment."""
+    rng, accounts = np.random.default_rng(0), events // 30
+    usual, sources = rng.lognormal(3, 1, accounts), rng.integers(accounts, size=events)
+    seconds, is_fraud = rng.integers(365 * 86400, size=events), rng.random(events) < 0.03
+    copied = rng.integers(events, size=events)
+    is_quick = is_fraud & (rng.random(events) < 0.6)
+    sources = np.where(is_quick, sources[copied], sources)
+    seconds = np.where(is_quick, seconds[copied] + rng.integers(60, 20_000, events), seconds)
+    columns = {
+        "source": _ids(accounts).gather(sources),
+        "target": _ids(accounts).gather((accounts * rng.random(events) ** 2).astype(int)),
+        "time": pl.from_epoch(pl.Series(1_700_000_000 + seconds)),
+        "amount": (usual[sources] * rng.lognormal(1.2 * is_fraud, 0.4)).round(2),
+        "fraud": is_fraud.astype(np.int8),
+    }
+    pl.DataFrame(columns).sort("time").write_parquet(path)

@@ -179,6 +179,47 @@ def gifts(
     return test.select("customer_id", "label", script=found, rule=rule)
 
 
+def retail(folder: Path) -> pl.DataFrame:
+    """Each household's recency, trips and spend, at the dates of the examples."""
+    examples = pl.read_csv(folder / "examples/churn.csv", try_parse_dates=True).with_row_index()
+    at = pl.col("transaction_timestamp")
+    trips = pl.read_parquet(folder / "tables/transactions.parquet").group_by(
+        "household_id", "basket_id"
+    )
+    trips = trips.agg(
+        at.min(), pl.sum("sales_value", "retail_disc"), pl.first("store_id"), pl.len()
+    )
+    past = examples.join(trips, "household_id").filter(at < pl.col("date"))
+    age = (pl.col("date").cast(pl.Datetime) - at).dt.total_hours() / 24
+    columns = {"recency": age.min(), "age": age.max(), "stores": pl.n_unique("store_id")}
+    columns |= {"gap": age.sort().diff().mean(), "longest gap": age.sort().diff().max()}
+    for back in (7, 28, 56, 112, 999):
+        columns[f"trips {back}"] = (age < back).sum()
+        for name in ("sales_value", "retail_disc", "len"):
+            columns[f"{name} {back}"] = pl.col(name).filter(age < back).sum()
+    table = examples.join(past.group_by("index").agg(**columns), "index", "left")
+    train, test = (
+        table.rename({"churn": "label"}).filter((pl.col("split") == "test") == flag)
+        for flag in (False, True)
+    )
+    found = boosted(train, test, list(columns), 150, num_leaves=8)
+    return test.select("index", "label", script=found, rule="recency")
+
+
+def payments(path: Path) -> pl.DataFrame:
+    """The generated log. It reads no earlier label, and the last 15% test."""
+    rows, days = pl.read_parquet(path), [timedelta(days=count) for count in (1, 7, 60)]
+    means = window_means(rows, rows, "source", "amount", "time", "time", days)
+    table = rows.select("amount", **{name: pl.col("amount") / own for name, own in means.items()})
+    for key in ("source", "target"):
+        table = table.hstack(latest(rows, rows, key, ["amount"], "time", "time"))
+        table = table.with_columns(rows.select(pl.int_range(pl.len()).over(key).alias(f"{key}s")))
+    columns, first = table.columns, round(0.85 * len(rows))
+    table = table.with_columns(label=rows["fraud"]).with_row_index()
+    found = boosted(table[:first], table[first:], columns, 200)
+    return table[first:].select("index", "label", script=found, rule="amount")
+
+
 def gift_lists(folder: Path, cutoff: datetime = LISTS_CUTOFF) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return what earlier customers bought from the cutoff on, and their lists by own history."""
     lines, pair = gift_lines(folder).filter(pl.col("amount") > 0), ["customer_id", "product_id"]

@@ -93,7 +93,11 @@ def test_ids_come_back_as_they_came(numbered, tmp_path, kind, expected):
         result.save(tmp_path)
         graph = seesaw.read(given)
         tables = result.predictions, result.splits, seesaw.load(tmp_path).predict(given)
-        tables += seesaw.similar(graph, 3), seesaw.anomalies(graph), seesaw.communities(graph).members
+        tables += (
+            seesaw.similar(graph, 3),
+            seesaw.anomalies(graph),
+            seesaw.communities(graph).members,
+        )
         assert {table["id"].dtype for table in tables} == {expected}
     lists = seesaw.compare(edges, links=True, methods="popularity", seeds=1).predictions
     assert lists["source"].dtype == lists["target"].dtype == expected
@@ -144,7 +148,11 @@ def test_pyg_types_attributes_and_times():
 
 def test_a_kind_with_no_nodes():
     data = HeteroData()
-    data["user"].x, data["shop"].x, data["item"].x = torch.ones(2, 2), torch.ones(0, 3), torch.ones(2, 1)
+    data["user"].x, data["shop"].x, data["item"].x = (
+        torch.ones(2, 2),
+        torch.ones(0, 3),
+        torch.ones(2, 1),
+    )
     data["user", "buys", "item"].edge_index = torch.tensor([[0, 1], [1, 0]])
     data["user", "buys", "item"].time = torch.tensor([5, 6])
     data["user", "visits", "shop"].edge_index = torch.empty(2, 0, dtype=torch.long)

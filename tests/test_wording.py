@@ -68,7 +68,9 @@ def test_a_search_fits_one_screen_and_states_its_settings_once(run, tmp_path, mo
     assert re.search(r"(?m)^recency .* to beat$", out)
     assert "The prediction is yes where its chance is at least" in out
     summary = json.loads((tmp_path / "out/results.json").read_text(encoding="utf-8"))
-    assert {row["method"]: row["name"] for row in summary["leaderboard"]}[VARIANTS[3]] == "table-trees#2"
+    assert {row["method"]: row["name"] for row in summary["leaderboard"]}[
+        VARIANTS[3]
+    ] == "table-trees#2"
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert page.count(VARIANTS[3]) == 1
     titles = re.findall("<h2>(.*)</h2>", page)
@@ -81,7 +83,9 @@ def test_a_search_fits_one_screen_and_states_its_settings_once(run, tmp_path, mo
 
 def test_there_is_no_caution_where_none_applies():
     edges, nodes, features = planted_tables(nodes=900, signal=0.3)
-    result = seesaw.compare(edges, "label", nodes=nodes, features=features, methods="linear", seeds=1)
+    result = seesaw.compare(
+        edges, "label", nodes=nodes, features=features, methods="linear", seeds=1
+    )
     assert result.summary["headline"]["caution"] == ""
     assert "Beware" not in result._repr_html_()
 
@@ -102,5 +106,7 @@ def test_predicted_sets_have_the_separator_of_the_labels(tmp_path, mark):
     tags = {"ant": f"a{mark}b", "bee": f"b{mark}c", "cat": "c"}
     nodes.with_columns(pl.col("label").replace(tags)).write_csv(tmp_path / "nodes.csv")
     graph = seesaw.read(edges, nodes=tmp_path / "nodes.csv", features=features)
-    seesaw.compare(graph, "label", task="multilabel", methods="linear", seeds=1).save(tmp_path / "out")
+    seesaw.compare(graph, "label", task="multilabel", methods="linear", seeds=1).save(
+        tmp_path / "out"
+    )
     assert set(seesaw.load(tmp_path / "out").predict(graph)["prediction"]) == set(tags.values())

@@ -84,7 +84,9 @@ def read_edges(
         numbered = number_ends(table.ids(source), table.ids(target))
     ends = {"source": source, "target": target}
     numbers = [end for end in ends if are_whole(table.frame[ends[end]], has_types=table.has_types)]
-    reading = Reading(source, target, weight, whole_ids=(*numbers, "id") if numbers[1:] else tuple(numbers))
+    reading = Reading(
+        source, target, weight, whole_ids=(*numbers, "id") if numbers[1:] else tuple(numbers)
+    )
     _describe(table, reading, numbered, is_guessed=is_guessed)
     if options.is_bipartite:
         reading = replace(reading, sides=like.sides or (source, target))

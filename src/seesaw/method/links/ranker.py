@@ -1,7 +1,7 @@
 """Boosted trees that tell links from other candidates, whatever features describe them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,14 +52,13 @@ class LinkRanker(Boosting):
     def train(
         self, data: Data, supervision: LinkSupervision, seed: int, runtime: Runtime
     ) -> Bundle:
-        # In a shop's log, trees that have not seen the latest season lose a third of their lead.
-        is_seasonal = supervision.links.has_repeats and supervision.holds_out == "latest"
-        supervision = replace(supervision, start=None) if is_seasonal else supervision
+        has_baskets = supervision.links.has_repeats and supervision.holds_out == "latest"
         plan, choices = self.plan(data, supervision, seed, runtime), supervision.choices
-        is_cut_short = plan.info.get("cut_short", False)
         if start := supervision.start:  # the trees hold, and only what they read is made anew
             facts = {"choices": choices, "parameters": (choices or {})["parameters"]}
-            return Bundle(start | plan.arrays, facts | {"cut_short": is_cut_short})
+            return Bundle(
+                start | plan.arrays, facts | {"cut_short": plan.info.get("cut_short", False)}
+            )
         parts = list(self.training_pairs(data, supervision, plan, seed, runtime))
         if not parts:
             raise _too_few()
@@ -68,7 +67,7 @@ class LinkRanker(Boosting):
         truth, objective = truth.astype(np.float32), dict[str, Any](objective="binary")
         train: Any = matrix, truth, weights
         stop: Any = None
-        if is_grouped and is_seasonal and parts[0].starts is None:
+        if is_grouped and has_baskets and parts[0].starts is None:
             groups = np.concatenate([own.groups for own in parts])
             lists = np.cumsum(np.diff(groups, prepend=groups[0]) != 0)
             train, stop = (matrix, truth, None, lists), self.rounds // 2
@@ -95,11 +94,9 @@ class LinkRanker(Boosting):
         facts["parameters"] += sum(plan.arrays[n].size for n in kept if not n.startswith("names/"))
         facts["choices"] = {"rounds": facts["rounds"], **plan.info.get("choices", {})}
         if self.continues:
-            facts["choices"]["parameters"], facts["share_to_go_on"] = (
-                facts["parameters"],
-                1 if is_seasonal else _GOING_ON,
-            )
-        facts["cut_short"] |= is_cut_short or (bool(plan.info.get("choices")) and runtime.is_late)
+            facts["choices"]["parameters"], facts["share_to_go_on"] = facts["parameters"], _GOING_ON
+        facts["cut_short"] |= plan.info.get("cut_short", False)
+        facts["cut_short"] |= bool(plan.info.get("choices")) and runtime.is_late
         floor = np.log(np.average(truth, weights=weights.astype(float))) - _MARGIN
         return Bundle(plan.arrays | {"trees": model, "floor": np.array([floor])}, facts)
 

@@ -42,7 +42,7 @@ _FLOOR = -8.0  # no candidate scores less, and all else does
 _MOST_ROWS, _ENOUGH_LISTS = 800_000, 15_000
 _FOLDS_WITH_SASREC = 4
 _NEGATIVES_KEPT = 0.3
-_SASREC_SHARE = 0.5  # of the time that is left
+_SASREC_SHARE, _FOLDS_SHARE = 0.5, 0.6  # of the time that is left
 _EARLY = "early sasrec"
 
 
@@ -121,14 +121,18 @@ class Reranker(LinkRanker):
     """It learns on links that are hidden from the recommenders, fold by fold."""
 
     step_name = "reranker"
-    version = 4
-    continues = True
+    version = 5
     recomputed = tuple(f"{model}/{own}" for model in ("als", "sasrec") for own in ALS.recomputed)
 
     attributes: bool = True
     dim: int = within(128, 1)  # of ALS's vectors
     candidates: int = within(80, 10)  # for each source, and with times about half as many more
     sasrec: bool = False  # whether it also trains that model, if the links have times
+
+    @property
+    def continues(self) -> bool:  # type: ignore[override]
+        """Trees that are trained anew rank better, but they would need another early SASRec."""
+        return self.sasrec
 
     @property
     def uses_torch(self) -> bool:  # type: ignore[override]
@@ -213,9 +217,11 @@ class Reranker(LinkRanker):
         self, data: Data, supervision: LinkSupervision, plan: Bundle, seed: int, runtime: Runtime
     ) -> Iterator[Candidates]:
         rng, attributes = np.random.default_rng(seed), projected(data, plan.arrays)
-        names, advance, count = Names(plan.arrays, "shortlists", is_new=True), runtime.pace(), 0
+        names, count = Names(plan.arrays, "shortlists", is_new=True), 0
         early = {name: plan.arrays.pop(f"{_EARLY}/{name}") for name in plan.group(_EARLY)}
-        for turn, (rest, hidden) in enumerate(used := self._folds(supervision, seed), 1):
+        used = self._folds(supervision, seed)[: (supervision.choices or {}).get("folds")]
+        for_folds = runtime.within(_FOLDS_SHARE)
+        for turn, (rest, hidden) in enumerate(used, 1):
             weights = self._recommenders(supervision, rest, plan.info["choices"], seed, runtime)
             if "clock" in plan.arrays:
                 weights.arrays["clock"] = plan.arrays["clock"]
@@ -235,7 +241,10 @@ class Reranker(LinkRanker):
                 yield part
                 if (count := count + len(part.matrix)) > _MOST_ROWS:
                     return
-            advance(max(count / _MOST_ROWS, turn / len(used)) / 2)
+            runtime.progress.advance(max(count / _MOST_ROWS, turn / len(used)) / 2)
+            if count and for_folds.is_late and used[turn:]:  # fewer folds still teach most of it
+                plan.info["choices"]["folds"], plan.info["cut_short"] = turn, True
+                return
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         models = {"als": replace(ALS, dim=self.dim), "sasrec": SASREC}
