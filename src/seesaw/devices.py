@@ -1,10 +1,15 @@
-"""What PyTorch can do with this machine's accelerators. Each question here imports it."""
+"""What PyTorch can do with this machine's accelerators. Most questions here import it."""
 
+import sys
 import warnings
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from seesaw.errors import first_line
+
+# NVIDIA's, that of its boards, that of Windows' Linux, and AMD's.
+_DRIVERS = [Path("/dev", name) for name in ("nvidiactl", "nvmap", "dxg", "kfd")]
 
 
 def _backend(device: str) -> Any:
@@ -14,6 +19,13 @@ def _backend(device: str) -> Any:
 
 
 def is_present(device: str) -> bool:
+    # Importing torch takes two seconds, and on Linux no card works without its driver's file.
+    if (
+        sys.platform == "linux"
+        and "torch" not in sys.modules
+        and not any(map(Path.exists, _DRIVERS))
+    ):
+        return False
     return bool(_backend(device).is_available())
 
 

@@ -53,8 +53,13 @@ def delivery_seconds(evaluator: Evaluator, entries: int) -> float:
     columns = sum(len(block.columns) for block in setup.attributes.blocks)
     scores = setup.scored.data.num_examples * evaluator.supervision.outputs * (entries + 2)
     # Measured on two cores, by benchmarks/budgets.py. Most of the fixed part is the report.
-    sized = 3e-5 * nodes + 1e-4 * columns + 4e-8 * scores
-    return 3 + sized + evaluator.task.delivery_seconds(evaluator.trainer.runtime.threads)
+    is_graph = setup.examples.graph is not None  # whose nodes also get vectors and a map
+    sized = (3e-5 if is_graph else 2e-6) * nodes + 1e-4 * columns + 4e-8 * scores
+    return (
+        (3 if is_graph else 2)
+        + sized
+        + evaluator.task.delivery_seconds(evaluator.trainer.runtime.threads)
+    )
 
 
 class Finisher:
@@ -141,9 +146,8 @@ class Finisher:
         members = (member.method.traits for member in self._blend.predicting)
         if task.target.delay.periods and data.view and any(m.reads_history for m in members):
             data = replace(data, view=replace(data.view, label_times=None, memo={}))
-            predict = self._blend.predict(
-                replace(self._inputs, data=data), self._evaluator.trainer.runtime
-            )
+            inputs = replace(self._inputs, data=data, explained=task.held_out("test")[1])
+            predict = self._blend.predict(inputs, self._evaluator.trainer.runtime)
             self._facts["test_without_delay"] = task.score(predict(task.selection), "test")
 
     def _decide(self, policy: DecisionPolicy, scored: Array) -> dict[str, Any]:

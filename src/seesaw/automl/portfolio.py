@@ -25,6 +25,7 @@ SHOP_DEMO = ("majority", "trees", "table-trees", "table-linear")
 SECOND_IMAGE_ENCODER = "clip"
 
 _FEW_LABELS = 0.1  # of the nodes
+_MANY_EXAMPLES = 40_000  # with more, a first model learns from a sample
 _RARE = 0.1  # of the largest class's size
 
 MethodNames = tuple[str, ...]
@@ -39,8 +40,9 @@ def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
         )
     weights = task.supervision.example_weights(1)
     facts = {"rare classes": weights is not None and np.min(weights) < _RARE * np.max(weights)}
+    facts["many examples"] = len(task.supervision.train) > _MANY_EXAMPLES
     if (graph := task.examples.graph) is None:
-        return _for_tables(task)
+        return _for_tables(task, facts)
     dataset = graph.dataset
     facts["directed"] = graph.directed
     facts["timed edges"] = dataset is not None and dataset.edge_times is not None
@@ -61,12 +63,12 @@ def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
     return core, further
 
 
-def _for_tables(task: Task) -> tuple[MethodNames, MethodNames]:
+def _for_tables(task: Task, facts: Facts) -> tuple[MethodNames, MethodNames]:
     if task.stacks_scores:
         return listed("choices", {})
     examples = cast(RowExamples, task.examples)
     is_number = not task.target.classes
-    facts = {
+    facts |= {
         "absolute errors": task.metric == "mae",
         "amounts": is_number and task.target.least is not None,
         "own amounts": is_number and "scale" in examples.rules,

@@ -35,14 +35,16 @@ class Reserves:
         return budget.left - delivery - self._for_learning() - self.for_ablation()
 
     def shrink(self) -> bool:
-        """If nothing will be bagged, keep only the time to train the likely members again."""
+        """Unless a bag will be delivered, keep only the time to train the likely members again."""
         ranked, learning = self._board.ranked(), self._learning
-        if learning.is_thorough or not (ranked and learning.turns):
+        if self._board.task.stacks_scores or not (ranked and learning.turns):
             return False
-        if self.bagging and self.bagging.plan(self.for_bagging()):
+        if self.bagging and not self.bagging.plan(self.for_bagging()):
+            self.bagging = None
+        if self._delivers_a_bag:
             return False
         choice = averaged(self._board.task, ranked, self._evaluator.max_parameters, 0)
-        self.bagging, self._members = None, {member.name for member in choice.blend.predicting}
+        self._members = {member.name for member in choice.blend.predicting}
         return True
 
     def for_bagging(self) -> float:
@@ -92,16 +94,15 @@ class Reserves:
     def _for_a_turn(self) -> float:
         """Return the seconds that it takes to train the members again once."""
         ranked, workers = self._board.ranked(), self._executor.workers
+        members = ranked[: 2 * LEADERS if self._learning.is_thorough else 6]
+        if self._members:
+            members = [e for e in ranked if e.name in self._members or e is ranked[0]]
         if self._learning.is_thorough:
-            members = ranked[: 2 * LEADERS]
             shared = max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
             seeds = len(self._evaluator.seeds) * self._delivers_a_bag  # folds stand in for seeds
             each = [entry.repeat_seconds * (seeds or len(entry.trials)) for entry in members]
             return shared + sum(each) / workers
-        likely = ranked[:6]
-        if self._members:
-            likely = [e for e in ranked if e.name in self._members or e is ranked[0]]
-        each = [seconds for e in likely if (seconds := relearning_seconds(e)) < math.inf]
+        each = [seconds for e in members if (seconds := relearning_seconds(e)) < math.inf]
         wanted = max(sum(each) / workers, max(each, default=0))
         wanted += predicting_share(self._evaluator) * sum(each)
         return min(1.2 * wanted, _RELEARNING_SHARE * self._budget.seconds)

@@ -15,9 +15,9 @@ from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
 from seesaw.automl.headline import decision_sentences, headline
 from seesaw.automl.importance import measured_importance
-from seesaw.automl.leaderboard import Leaderboard, give_titles
+from seesaw.automl.leaderboard import Leaderboard, Status, give_titles
 from seesaw.automl.learning import Learning
-from seesaw.automl.search import Search, run_plan
+from seesaw.automl.search import NO_TIME, Search, run_plan
 from seesaw.automl.size import LARGE_NODES
 from seesaw.automl.tables import feature_shares, table_shares
 from seesaw.automl.verdict import Verdict
@@ -50,6 +50,8 @@ from seesaw.tasks.catalogue import make_task
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
 _LEAST_SECONDS_FOR_WORKERS, _MOST_WORKER_EDGES, _MOST_WORKER_EVENTS = 25, 2_000_000, 200_000
+
+_UNUSED_SHARE, _UNUSED_SECONDS = 0.25, 8  # less is what writing the files may take
 
 _LARGE = Note(
     "large-graph",
@@ -212,6 +214,8 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
         said = said + more
     for note in said:
         tell(note)
+    if request.budget and _INTERRUPTED not in notes and (note := _unused(request.budget, board)):
+        tell(note)
     evidence = gather_evidence(board, setup, delivery)
     findings, classes = evidence.diagnosis.findings, task.node_classes
     homophily = None if classes is None else measure_homophily(task.adjacency, classes)
@@ -258,6 +262,19 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
         demands_of(examples.graph),
         not edges_of(task.adjacency).is_whole,
     )
+
+
+def _unused(budget: Budget, board: Leaderboard) -> Note | None:
+    """Say why much of the budget is left, if it is."""
+    if budget.left < max(_UNUSED_SHARE * budget.seconds, _UNUSED_SECONDS):
+        return None
+    template = "The search ended early, as every method had its turn and tuning gained no more."
+    if any(entry.status is Status.CUT_SHORT or entry.notes == [NO_TIME] for entry in board.entries):
+        template = (
+            "The search ended early, as it kept more time for training again than that took. More "
+            "`time` gives further methods a turn."
+        )
+    return Note("time-unused", template)
 
 
 def _methods(task: Task, request: Request) -> list[dict[str, Method]]:

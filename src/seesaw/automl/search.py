@@ -1,8 +1,10 @@
 """Choosing what to run next: a fixed plan, or a search within a time budget."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from seesaw.automl import finetuning, tables
@@ -15,6 +17,7 @@ from seesaw.automl.tuner import Tuner, promote
 from seesaw.engine.budget import Budget
 from seesaw.engine.trainer import needs_this_process
 from seesaw.method.smoothing import Smoothed
+from seesaw.method.traits import Role
 from seesaw.notes import Note
 
 _TUNING_SHARE = 0.2  # of the budget, at most, for one trial
@@ -23,7 +26,10 @@ _BEFORE_THE_ENCODER = 6  # quick methods, which give a first model
 _LEAST_SECONDS_FOR_AN_EARLY_ENCODER = 60  # of budget, as it takes seconds only to load one
 _PROMOTION_COST = 3  # times a trial's seconds
 _SECONDS_FOR_ONE_MORE_LEADER = 400  # of budget: a long search tunes more methods
-_NO_TIME = "no time was left"
+_LEAST_SHARE, _LEAST_SECONDS = 0.3, 6  # for the first method that learns from a log or tables
+_MORE_TIME = 1.5  # times what it had, without which a method that was cut short gets no other turn
+_LOADING_TORCH = 2.5  # seconds
+NO_TIME = "no time was left"
 _NO_GAIN = "tuning the encoder gained nothing on validation"
 
 
@@ -56,6 +62,7 @@ class Search:
         self._reserves = Reserves(evaluator, board, budget, learning)
         self._tuners: dict[str, Tuner] = {}
         self._pending: set[Entry] = set()  # whose first trial is yet to end, and so are not tuned
+        self._tried: set[Entry] = set()
         self._has_tuned = False
 
     def shortage(self) -> Note | None:
@@ -64,7 +71,7 @@ class Search:
             return None
         return Note.warning(
             "time-too-short",
-            "`time` is too short for this graph, so only the quickest methods run. Once the graph "
+            "`time` is too short for this data, so only the quickest methods run. Once the data "
             "is read, they and the files need about {seconds:.0f} s.",
             seconds=self.budget.seconds + lacking + 1,
         )
@@ -86,7 +93,7 @@ class Search:
         self._race()
         # A first trial may have lost its time to compiling and loading, so it gets another.
         again = [entry for entry in core if entry.status not in (Status.OK, Status.FAILED)]
-        again[3:] = [entry for entry in again[3:] if entry.notes == [_NO_TIME]]
+        again[3:] = [entry for entry in again[3:] if entry.notes == [NO_TIME]]
         waiting = self._explore(evaluator.runnable(again + further), may_add=may_add)
         if waiting and self._reserves.shrink():
             waiting = self._explore(waiting, may_add=may_add)
@@ -98,7 +105,7 @@ class Search:
             bagging.run(self._reserves.for_bagging(), self._announce)
         for entry in waiting:
             if entry.status is Status.WAITING:
-                entry.excuse(Status.SKIPPED, _NO_TIME)
+                entry.excuse(Status.SKIPPED, NO_TIME)
 
     def _race(self) -> None:
         """Give a larger sample of the labels to the better half of those that learn from one."""
@@ -181,14 +188,24 @@ class Search:
     ) -> None:
         if needs_this_process(entry.method):  # its time starts when the others have ended
             self._executor.wait()
-        # However short the time, something better than a guess is delivered.
-        entries, left = len(self.board.entries), self._reserves.left() - kept_back
-        is_needed = len(self.board.ranked()) < max(min(2, entries - 1), 1)
-        if left <= 0 and not is_needed:
-            entry.excuse(Status.SKIPPED, _NO_TIME)
+        entries, is_needed = len(self.board.entries), self._is_needed()
+        loading = _LOADING_TORCH * (entry.method.uses_torch and "torch" not in sys.modules)
+        if self._reserves.left() - kept_back <= loading and not is_needed:
+            entry.excuse(Status.SKIPPED, NO_TIME)
             return ended()
         self._announce(entry.title)
-        deadline = self._deadline(max(left, 1.0), max(entry.traits.time_share, 1 / entries))
+        if self._executor.workers == 1:
+            with suppress(RuntimeError):  # the trial will say what is wrong
+                entry.method.load_libraries()
+        left = self._reserves.left() - kept_back
+        # One that ran out of time before gets all that is left.
+        share = 1 if entry in self._tried else max(entry.traits.time_share, 1 / entries)
+        deadline, now = self._deadline(max(left, 1.0), share), time.monotonic()
+        if is_needed and self.board.task.until is not None:
+            deadline = max(deadline, now + max(_LEAST_SHARE * self.budget.seconds, _LEAST_SECONDS))
+        if entry.trials and deadline - now < _MORE_TIME * entry.seconds:
+            return ended()
+        self._tried.add(entry)
         is_unpaced = entry.traits.fine_tunes and not entry.trials
         if is_unpaced and not finetuning.pace(
             self.evaluator, self.board, entry, deadline - time.monotonic()
@@ -201,7 +218,7 @@ class Search:
                 is_added = self.evaluator.record(entry, outcome)
                 if is_added and entry.trials[0].is_untrained and not is_needed:
                     entry.trials = []
-                    entry.excuse(Status.SKIPPED, _NO_TIME)
+                    entry.excuse(Status.SKIPPED, NO_TIME)
             finally:
                 is_no_better = earlier and earlier[0].validation_score >= entry.validation_score
                 if is_no_better and entry.status is not Status.OK:
@@ -211,6 +228,13 @@ class Search:
         return self.evaluator.start(
             entry.method, self.evaluator.seeds[0], deadline, keep_the_better
         )
+
+    def _is_needed(self) -> bool:
+        """However short the time, more than a guess is delivered: for labels, more than a rule."""
+        ranked = self.board.ranked()
+        if self.board.task.stacks_scores:
+            return len(ranked) < max(min(2, len(self.board.entries) - 1), 1)
+        return all(other.traits.role in (Role.GUESS, Role.RULE) for other in ranked)
 
     def _deadline(self, left: float, share: float) -> float:
         left /= 1 + self._learning.is_thorough * self._learning.turns  # if it wins, it trains again

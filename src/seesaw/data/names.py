@@ -1,6 +1,7 @@
 """What the name of a column or a table says that it holds."""
 
 import re
+from functools import lru_cache
 
 _KEY_WORDS = {"id", "key", "uuid", "guid", "pk", "fk", "sku", "upc"}
 _CODES = re.compile(r"no|nr|num|number|code|zip")
@@ -53,6 +54,7 @@ def has_word(name: str, pattern: re.Pattern[str]) -> bool:
     return any(map(pattern.fullmatch, words_of(name)))
 
 
+@lru_cache(4096)
 def is_key_name(name: str) -> bool:
     return bool(set(words_of(name)[-1:]) & _KEY_WORDS)
 
@@ -70,6 +72,7 @@ def is_code_name(name: str) -> bool:
     return is_thing or bool(words[1:] and _CODES.fullmatch(words[-1]))
 
 
+@lru_cache(4096)
 def stem(name: str) -> str:
     """Reduce `customer_id`, `CustomerID` and `customers` to one word."""
     words = words_of(name)

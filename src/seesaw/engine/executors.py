@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -85,8 +84,7 @@ def _is_finite(array: Array) -> bool:
 
 def compute(step: Step, runtime: Runtime) -> Bundle:
     """Train the step, and add its time and the scale of its vectors to the result."""
-    if step.method.uses_torch:
-        import_module("torch")
+    step.method.load_libraries()
     started = time.perf_counter()
     with runtime.limit_threads():
         result = step.method.train(step.data, step.supervision, step.seed, runtime, *step.more)

@@ -26,7 +26,7 @@ from seesaw.tasks.supervision import Supervision
 
 _MOST_TO_CHOOSE_BY = 12_000  # training examples
 _MOST_CANDIDATES, _MOST_FEATURES, _LEAST_FEATURES = 6000, 400, 60
-_MOST_CELLS = 50_000_000
+_MOST_CELLS, _CELLS_A_SECOND, _FEWEST_IN_HASTE = 50_000_000, 2_000_000, 40  # a second of budget
 _TIME_SHARE = 0.15  # of what is left, after which no further path is begun
 _FIRST = 15
 _SEQUENCES, _SEQUENCE_CHANNELS = 3, 10
@@ -44,12 +44,12 @@ def chosen_tables(
     has_sequences: bool,
 ) -> tuple[Plan, Tables, list[Note]]:
     """Return the plan, its features of every example, and notes."""
-    labelled, started = cast(LabelSupervision, supervision), time.monotonic()
+    labelled = cast(LabelSupervision, supervision)
     rows = _sample(labelled)
     sample, labels = asked[labelled.train[rows]], labelled.train_labels[rows]
     channels, until = Channels.of(asked, {}, runtime), float(sample.cutoffs.max())
     paths, features, columns, seen, notes = list[Path](), list[Feature](), list[Array](), set(), []
-    end = runtime.deadline and started + _TIME_SHARE * (runtime.deadline - started)
+    end: float | None = None
     offered, roles = 0, dict[int, RuleRole]()
     chooser = sample if asked.rules else asked[labelled.train]
     for path in paths_of(chooser, until, channels, encoders):
@@ -65,7 +65,9 @@ def chosen_tables(
                 roles |= {len(features): role} if role else {}
                 features.append(feature)
                 columns.append(column)
-        is_late = bool(end and time.monotonic() > end and bool(path.spans))
+        is_late = end is not None and time.monotonic() > end
+        if path.spans and end is None:  # the first also loads the kernels, and so does not count
+            end = runtime.within(_TIME_SHARE).deadline
         if is_late or len(features) > _MOST_CANDIDATES:
             template = "Paths beyond the nearest {count} were not followed, for want of {what}."
             notes.append(
@@ -78,6 +80,9 @@ def chosen_tables(
     plan = Plan(paths, features, channels.texts, has_dates)
     if features:
         count = int(np.clip(_MOST_CELLS // len(asked), _LEAST_FEATURES, _MOST_FEATURES))
+        if runtime.deadline:
+            cells = _CELLS_A_SECOND * (runtime.deadline - time.monotonic())
+            count = min(count, max(int(cells / len(asked)), _FEWEST_IN_HASTE))
         rules = _rules(features, roles, columns, labelled.target.encode(labels))
         gains = _gains(np.array(columns).T, labels, labelled, runtime)
         columns.clear()

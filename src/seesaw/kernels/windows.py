@@ -90,3 +90,11 @@ def _total(
                     of_channels[query, window, total, channel] = totals[total, channel] * (
                         scale if total < LEAST else 1
                     )
+
+
+@kernel
+def place_columns(values: Array, places: Array, out: Array) -> None:
+    """Set `out[:, places]`, which NumPy does a column at a time and ten times more slowly."""
+    for row in range(len(out)):
+        for column in range(len(places)):
+            out[row, places[column]] = values[row, column]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib import import_module
 from typing import Any, ClassVar, Protocol, Self, TypeAlias, cast
 
 import numpy as np
@@ -258,6 +259,14 @@ class Method:
             step.estimate_device_memory(data, outputs) for step in self.steps if step is not self
         )
         return max(others, default=0)
+
+    def load_libraries(self) -> None:
+        """Import what training needs, so that no clock takes that for the method's own time."""
+        if self.uses_torch:
+            import_module("torch")
+        for step in self.steps:
+            if step is not self:
+                step.load_libraries()
 
     def prepare(self, data: Data, runtime: Runtime) -> list[Note]:
         """Do any encoding that is best done before other methods run, and return notes on it."""

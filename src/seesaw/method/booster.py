@@ -60,13 +60,18 @@ def _worker(parent: int) -> Any:
     return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS)
 
 
-def _train(job: Job, runtime: Runtime) -> Boosted:
+def library() -> Any:
     try:
         import lightgbm
     except OSError as error:
         raise RuntimeError(
             f"LightGBM did not load ({error}). Install OpenMP: libgomp1, or libomp on macOS"
         ) from None
+    return lightgbm
+
+
+def _train(job: Job, runtime: Runtime) -> Boosted:
+    lightgbm = library()
     try:
         return _boosted(lightgbm, job, runtime)
     except lightgbm.basic.LightGBMError as error:  # unpickling that would load LightGBM

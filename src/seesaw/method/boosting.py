@@ -7,6 +7,7 @@ import numpy as np
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
+from seesaw.method import booster
 from seesaw.method.base import Method
 from seesaw.method.booster import Job, train_booster
 from seesaw.runtime import Runtime
@@ -28,6 +29,11 @@ class Boosting(Method):
 
     def estimate_memory(self, data: Data, outputs: int) -> int:
         return (data.nodes + data.columns) * _TABLE_WIDTH + 16 * data.nodes * outputs
+
+    def load_libraries(self) -> None:
+        super().load_libraries()
+        if not booster.NEEDS_OWN_PROCESS:
+            booster.library()
 
     def boost(
         self,
@@ -51,6 +57,9 @@ class Boosting(Method):
             "bagging_freq": 1,
             "lambda_l2": 2.0,
             "max_bin": self.bins,
+            "bin_construct_sample_cnt": max(
+                20_000, 50 * self.bins
+            ),  # the default is ten times slower
             "enable_bundle": train[0].shape[1] < _MOST_TO_BUNDLE,
             "seed": seed % 2**31,
             "num_threads": runtime.threads,

@@ -20,7 +20,7 @@ class Inputs:
     data: Data
     supervision: Supervision | None  # the training labels, by this graph's rows
     origin: Array | None = None  # each node's row in training, or -1; None for that very graph
-    explained: Array | None = None  # the only examples whose scores are read, if changes are tried
+    explained: Array | None = None  # the only examples whose scores are read
 
     @property
     def labels(self) -> LabelSupervision:

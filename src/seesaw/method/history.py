@@ -52,6 +52,7 @@ class HistoryFeatures(Featurizer):
     windows: int = within(4, 0, 9)  # how many; their lengths come from the data
     neighbours: int = within(5, 1, 200)  # the latest ones of each end, which are the second hop
     width: int = within(16, 1)  # of the nodes' attributes, once they are projected
+    examples: int = within(0, 0)  # the most to learn from, which are the latest; 0 is all
     lag: bool = True  # it also learns to do without the latest labels
 
     @property
@@ -121,6 +122,7 @@ class HistoryFeatures(Featurizer):
         is_fresh = data.view.is_timed and not supervision.target.delay.span
         lags = [False, True] if self.lag and is_fresh else [False]
         most = _MOST_CELLS // (first.shape[1] * len(lags))
+        most = min(most, self.examples * 5 // 4 or most)
         train = log.examples(supervision.train).rows[-(most * 4 // 5) :]
         val = np.random.default_rng(0).permutation(supervision.val)[: most // 5]
         rows = unique(train, val)

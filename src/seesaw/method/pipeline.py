@@ -82,6 +82,9 @@ class Pipeline(Method):
     def promoted(self, supervision: Supervision) -> dict[str, object]:
         return self.featurizer.promoted(supervision)
 
+    def load_libraries(self) -> None:
+        self.model.load_libraries()
+
     def streams(self, data: Data) -> bool:
         return self.featurizer.streams
 
@@ -112,8 +115,13 @@ class Pipeline(Method):
         weights = Bundle(grouped("plan", plan) | grouped("model", kept), learned.info)
         if self.traits.predicts != LINKS:
             weights.arrays["prior"] = supervision.train_targets.mean(axis=0)
+        if supervision.choices and self._is_timed(supervision) and not self.traits.has_vectors:
+            return weights  # it is trained again to be served, so its scores are seldom asked for
         outputs = self.outputs(weights, Inputs(data, supervision), runtime, every)
         return Bundle(weights.arrays | outputs, learned.info)
+
+    def _is_timed(self, supervision: Any) -> bool:
+        return self.traits.predicts != LINKS and supervision.is_timed
 
     def apply(self, weights: Bundle, inputs: Inputs, runtime: Runtime) -> dict[str, Array]:
         return self.outputs(weights, inputs, runtime)
@@ -148,6 +156,9 @@ class Pipeline(Method):
                 return self.row_scorer(step, labels, runtime)(matrix)
 
         own = self.featurizer.predictor(step.group("plan"), data, supervision, score)
+        if own is None and "scores" not in step.arrays:
+            with (runtime := Runtime(thread_count())).limit_threads():
+                step = Bundle(self.outputs(step, Inputs(data, supervision), runtime))
         return own or super().predictor(data, step, supervision)
 
 

@@ -45,6 +45,7 @@ class TableFeatures(Featurizer):
 
     features: int = within(400, 1)  # at most; the most useful come first
     recent: float = within(1.0, 0, 1.001, above=True)  # the share of examples to learn from
+    examples: int = within(0, 0)  # the most to learn from, which are the latest; 0 is all
     without: str = ""  # a table to do without
     half_life: float = within(0.0, 0)  # of an example's weight, as a share of their span; 0 is none
     # Above 0, an amount is learned as a multiple of the entity's usual one plus this many means.
@@ -119,13 +120,13 @@ class TableFeatures(Featurizer):
             plan[f"known{code}"], plan[f"means{code}"] = fit_means(own, targets)
             held_out.append(means_out_of_fold(own, targets))
         most = _MOST_CELLS // self._matrix(tables, plan, supervision.train[:1]).shape[1]
+        most = min(most, self.examples * 5 // 4 or most)
         val = np.arange(len(supervision.val))
         if (is_rare := supervision.rare_class()) is not None:
             # Most examples of the common class teach little, and take most of the time.
             common = np.sum(~is_rare[order])
-            share = min(
-                max(_COMMON_PER_RARE * is_rare[order].sum(), _LEAST_COMMON) / max(common, 1), 1
-            )
+            least = min(_LEAST_COMMON, most // 2)
+            share = min(max(_COMMON_PER_RARE * is_rare[order].sum(), least) / max(common, 1), 1)
             rng, plan["kept"] = np.random.default_rng(seed), np.ones(2, np.float32)
             order = order[is_rare[order] | (rng.random(len(order)) < share)]
             val = val[supervision.rare_class("val") | (rng.random(len(val)) < share)]

@@ -124,7 +124,7 @@ _STORED_AS = {"level": "cases", "has_times": "has_moments"}
 # Fields that said only how a model was trained, and are gone.
 _DROPPED = ("kind", "joint_epochs")
 # So that a recipe which does not use these reads as it did before they were added.
-_ONLY_IF_SET = ("relations", "directed", "balance")
+_ONLY_IF_SET = ("relations", "directed", "balance", "examples")
 _USUAL = {"bins": 63, "loss": "l2"}
 # "part" is followed by a number.
 _STEPS = {
@@ -152,6 +152,7 @@ def to_json(value: Any) -> Any:
     if featurizer := vars(value).get("featurizer"):
         name = _inverse(_PIPELINES)[type(featurizer), featurizer.events]
         own = {key: item for key, item in vars(featurizer).items() if key != "events"}
+        own = {key: item for key, item in own.items() if item or key not in _ONLY_IF_SET}
         return {"kind": name, "model": to_json(vars(value)["model"]), **own}
     kind, renamed = _KINDS[type(value)], _inverse(_FIELDS.get(type(value), {}))
     stored = {renamed.get(name, name): to_json(getattr(value, name)) for name in names_of(value)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from seesaw.arrays import Array
 
@@ -83,15 +83,18 @@ class Platt(Calibration):
         scores, targets = scores[::every], targets[::every]
         # One imagined mistake, so that a few examples that are all right don't claim certainty.
         doubt = 1 / (len(scores) + 1)
-        targets = (1 - doubt) * targets + doubt * (1 / cls._outcomes(scores))
+        targets = (1 - doubt) * targets.astype(np.float64) + doubt / cls._outcomes(scores)
 
-        def loss(point: Array) -> float:
-            chance = cls(np.exp(point[0]), point[1]).apply(scores).clip(1e-12, 1 - 1e-12)
-            likelihood = np.sum(cls._log_likelihoods(targets, chance))
-            return float((point @ point / 10 - likelihood) / len(scores))
+        odds = cls._log_odds(scores.astype(np.float64))
+
+        def loss(point: Array) -> tuple[float, Array]:
+            slope = np.exp(point[0])
+            total, errors = cls._errors(slope * odds + point[1], targets)
+            gradient = np.array([slope * np.vdot(errors, odds), errors.sum()]) + point / 5
+            return (point @ point / 10 + total) / len(scores), gradient / len(scores)
 
         bounds = [(-4, 4), (-20, 20) if may_shift else (0, 0)]
-        best = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=bounds).x
+        best = minimize(loss, np.zeros(2), method="L-BFGS-B", jac=True, bounds=bounds).x
         return cls(float(np.exp(best[0])), float(best[1]))
 
     @staticmethod
@@ -103,8 +106,9 @@ class Platt(Calibration):
         return 2
 
     @staticmethod
-    def _log_likelihoods(targets: Array, chance: Array) -> Array:
-        return np.asarray(targets * np.log(chance) + (1 - targets) * np.log1p(-chance))
+    def _errors(odds: Array, targets: Array) -> tuple[float, Array]:
+        """Return the cross-entropy, and its gradient by the log-odds."""
+        return float(np.sum(np.logaddexp(0, odds) - targets * odds)), expit(odds) - targets
 
 
 class PlattOnProbabilities(Platt):
@@ -117,8 +121,17 @@ class PlattOnTwoClasses(PlattOnProbabilities):
     """The second class is calibrated, and the first gets the rest."""
 
     def apply(self, scores: Array) -> Array:
-        chance = super().apply(scores)[:, 1]
+        chance = super().apply(scores[:, 1])
         return np.column_stack([1 - chance, chance])
+
+    @staticmethod
+    def _log_odds(scores: Array) -> Array:
+        return PlattOnProbabilities._log_odds(scores if scores.ndim == 1 else scores[:, 1])
+
+    @staticmethod
+    def _errors(odds: Array, targets: Array) -> tuple[float, Array]:
+        total, errors = Platt._errors(odds, targets[:, 1])
+        return 2 * total, 2 * errors  # each class counts, as each column does in the others
 
     def to_rate(self, calibrated: Array, targets: Array) -> Calibration | None:
         from scipy.optimize import brentq
@@ -133,13 +146,18 @@ class Temperature(Platt):
     """Temperature scaling of the probabilities of several classes. The shift is not used."""
 
     def apply(self, scores: Array) -> Array:
-        logs = np.log(scores.astype(np.float64).clip(_LEAST))
-        return np.asarray(softmax(self.slope * logs, axis=1))
+        return np.asarray(softmax(self.slope * self._log_odds(scores.astype(np.float64)), axis=1))
+
+    @staticmethod
+    def _log_odds(scores: Array) -> Array:
+        return np.asarray(np.log(scores.clip(_LEAST)))
 
     @staticmethod
     def _outcomes(scores: Array) -> int:
         return int(scores.shape[1])
 
     @staticmethod
-    def _log_likelihoods(targets: Array, chance: Array) -> Array:
-        return np.asarray(targets * np.log(chance))
+    def _errors(odds: Array, targets: Array) -> tuple[float, Array]:
+        logs = log_softmax(odds, axis=1)
+        known = targets.sum(axis=1, keepdims=True)
+        return -float(np.vdot(targets, logs)), known * np.exp(logs) - targets

@@ -31,7 +31,7 @@ from seesaw.tasks.supervision import Predictor, Selection, Supervision
 _STOPPING_SHARE = 0.15
 _SAVED_EDGES = 500
 _MOST_MISTAKES = 15
-_SECONDS_FOR_AN_EDGE = 2e-5  # to write its prediction; the nodes are counted for every task
+_SECONDS_FOR_AN_EDGE = 3e-6  # to write its prediction; the nodes are counted for every task
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ _DAY_FIRST = [f"%d{mark}%m{mark}%Y" for mark in "-/. "]
 _MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y"]
 _CERTAIN = [f"%Y{mark}%m{mark}%d" for mark in "-/."]
 _CERTAIN += [f"%d{mark}%B{mark}%Y" for mark in (*"-/. ", "")] + ["%B %d, %Y", "%B %d %Y"]
+_SPOT_CHECK = 500  # cells, which spare a long column of other text the whole search
 _MOSTLY = 0.9  # of a column's cells, which makes it one of dates
 # Hours east of Greenwich. IST is left out, as it is India's, Ireland's and Israel's.
 _ZONES = {
@@ -61,6 +62,10 @@ def date_format(column: pl.Series) -> str | None:
     short = column.str.extract_groups(_SHORT).struct.unnest().drop_nulls().cast(pl.Int8)
     if len(short) >= _MOSTLY * column.count() > 0 and _are_days(*short.to_numpy().T):
         return _YEAR_FIRST
+    if len(column) > 4 * _SPOT_CHECK:
+        some = column.gather_every(len(column) // _SPOT_CHECK)
+        if 2 * _parts(some)["day"].count() < some.count():
+            return None
     cells = pl.DataFrame({"cell": column, "day": _parts(column)["day"]})
     if cells["day"].count() < _MOSTLY * column.count():
         return None

@@ -15,8 +15,12 @@ from seesaw.features.tables.own import Calendar, Given, OwnOutcomes, OwnRow
 from seesaw.features.tables.paths import Feature, Path
 from seesaw.features.tables.shared import Shared
 from seesaw.features.tables.totals import Totals, latest_events
+from seesaw.kernels.jit import thread_count
+from seesaw.kernels.threads import in_threads
+from seesaw.kernels.windows import place_columns
 from seesaw.runtime import Runtime
 
+_MANY_EXAMPLES, _MOST_THREADS = 20_000, 4  # each thread holds an index of its own
 EVENTS = 10  # the latest distinct times of each sequence
 
 
@@ -86,11 +90,16 @@ class Plan:
 
     def matrix(self, asked: RowExamples, channels: Channels) -> Array:
         out = np.empty((len(asked), len(self.features)), np.float32)
-        for number, path in enumerate(self.paths):
-            if places := [
-                place for place, feature in enumerate(self.features) if feature.path == number
-            ]:
-                out[:, places] = path.matrix(asked, [self.features[p] for p in places], channels)
+
+        def fill(number: int) -> None:
+            places = [place for place, own in enumerate(self.features) if own.path == number]
+            if places:
+                own = self.paths[number].matrix(asked, [self.features[p] for p in places], channels)
+                place_columns(np.ascontiguousarray(own, np.float32), np.array(places), out)
+
+        # The first path is the entity's own row, which is soon done.
+        threads = thread_count() if len(asked) > _MANY_EXAMPLES and not self.texts else 1
+        list(in_threads(fill, range(len(self.paths)), min(threads, _MOST_THREADS)))
         return out
 
     def tables(self, asked: RowExamples, runtime: Runtime, matrix: Array | None = None) -> Tables:
