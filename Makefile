@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: .venv/core-installed
 	$(BIN)/seesaw demo
@@ -10,6 +10,11 @@ demo: .venv/core-installed
 # Two processes share the cores, so idle threads must sleep and not spin.
 test: .venv/extras-installed
 	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+# Checks every torch method on a GPU against the CPU, and times its epochs beside PyG's.
+gpu: .venv/extras-installed
+	$(BIN)/pytest tests/test_devices.py -k cuda
+	$(BIN)/python -m benchmarks.speed . gpu
 
 lint: .venv/extras-installed
 	$(BIN)/ruff check .

@@ -8,11 +8,9 @@ PAGE = Path(__file__).with_name("methods.md")
 TEXT = """# Methods
 
 `compare` chooses among these methods by itself, and `--methods` names the ones that you want.
-`seesaw methods` lists them in the terminal. In the table, **Uses** is what a method reads, and
-**New** marks the methods that can serve new nodes without any further training.
+`seesaw methods` lists them in the terminal. A † marks those that cannot serve new nodes
+without further training.
 
-| Method | Family | What it is | Uses | Predicts | New | Source |
-| --- | --- | --- | --- | --- | --- | --- |
 {catalogue}
 
 A method that learns without labels only makes vectors. To predict from them, Seesaw freezes them
@@ -66,9 +64,19 @@ def _row(name: str) -> str:
         use for use in ("edges", "direction", "attributes", "labels", "types", "time") if facts[use]
     ]
     predicts = [kind for kind in ("nodes", "edges", "links", "tables") if facts[f"for_{kind}"]]
-    cells = facts["family"], facts["summary"], ", ".join(uses), ", ".join(predicts)
-    return (
-        f"| `{name}` | {' | '.join(cells)} | {'yes' * facts['inductive']} | {facts['citation']} |"
+    mark = "" if facts["inductive"] else "†"
+    source = f" ({facts['citation']})" if facts["citation"] else ""
+    cells = facts["summary"] + source, ", ".join(uses), ", ".join(predicts)
+    return f"| `{name}`{mark} | {' | '.join(cells)} |"
+
+
+def _catalogue() -> str:
+    families: dict[str, list[str]] = {}
+    for name, method in METHODS.items():
+        families.setdefault(method.family, []).append(_row(name))
+    return "\n\n".join(
+        "\n".join([f"| Family `{family}` | What it is | Uses | Predicts |", "|---" * 4 + "|", *rows])
+        for family, rows in families.items()
     )
 
 
@@ -84,7 +92,7 @@ def render() -> str:
         if own := [key for key in keys if key not in shared or "layers" not in keys]:
             by_settings.setdefault(_quoted(own), []).append(name)
     return TEXT.format(
-        catalogue="\n".join(map(_row, METHODS)),
+        catalogue=_catalogue(),
         shared=_quoted(shared),
         settings="\n".join(f"| {_quoted(names)} | {keys} |" for keys, names in by_settings.items()),
     )

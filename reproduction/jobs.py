@@ -26,7 +26,8 @@ class Job:
 
     @property
     def name(self) -> str:
-        return f"{self.study}-{self.graph}" + ("-links" if "--links" in self.options else "")
+        marks = (mark for mark in ("links", "vgg16") if mark in self.options)
+        return "-".join([self.study, self.graph, *marks])
 
     @property
     def arguments(self) -> list[str]:
@@ -63,7 +64,7 @@ JOBS = [
     Job(
         "granet",
         "citeseer_m10",
-        "--encoders minilm@64 --methods sage,granet:edge_epochs=0",
+        "--encoders minilm@64 --methods sage,finetune:work=6,granet:edge_epochs=0",
     ),
     Job(
         "granet",
@@ -79,4 +80,5 @@ JOBS = [
         "--seeds 1",
     ),
     Job("encoders", "movie_posters", "--ignore split --encoders resnet18,resnet50 --seeds 1"),
+    Job("encoders", "movie_posters", "--ignore split --encoders vgg16 --seeds 1"),
 ]

@@ -214,8 +214,8 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
         said = said + more
     for note in said:
         tell(note)
-    if request.budget and _INTERRUPTED not in notes and (note := _unused(request.budget, board)):
-        tell(note)
+    if request.budget and _INTERRUPTED not in notes and (why := _unused(request.budget, board)):
+        tell(why)
     evidence = gather_evidence(board, setup, delivery)
     findings, classes = evidence.diagnosis.findings, task.node_classes
     homophily = None if classes is None else measure_homophily(task.adjacency, classes)

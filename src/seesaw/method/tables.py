@@ -250,7 +250,7 @@ METHODS = (
         TableFeatures(),
         Trees(rounds=1500, lr=0.025, leaves=15, min_leaf=40, column_share=0.15, bins=255),
         name="table-trees",
-        summary="Boosted trees on totals along a database's keys, as of each example's moment",
+        summary="Boosted trees on totals along a database's keys, as of each example's cutoff",
         search_space={
             **_SEARCHED,
             "leaves": (4, 7, 15, 31),
