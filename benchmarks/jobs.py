@@ -50,7 +50,9 @@ JOBS = {
         "als",
     ),
     "facts": trained(
-        "facts.csv --links --edge-type type", "'facts.csv', links=True, edge_type='type'", "inverses"
+        "facts.csv --links --edge-type type",
+        "'facts.csv', links=True, edge_type='type'",
+        "inverses",
     ),
 }
 

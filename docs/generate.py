@@ -75,7 +75,9 @@ def _catalogue() -> str:
     for name, method in METHODS.items():
         families.setdefault(method.family, []).append(_row(name))
     return "\n\n".join(
-        "\n".join([f"| Family `{family}` | What it is | Uses | Predicts |", "|---" * 4 + "|", *rows])
+        "\n".join(
+            [f"| Family `{family}` | What it is | Uses | Predicts |", "|---" * 4 + "|", *rows]
+        )
         for family, rows in families.items()
     )
 

@@ -54,11 +54,14 @@ SETTINGS = {
     "ease": ":penalty=10",
     "reranker": ":dim=4:rounds=5",
     "complex": SHORT,
+    "sasrec": ":dim=4:epochs=2",
+    "rule-trees": ":rounds=5",
     "table-trees": ":rounds=5",
     "metapath2vec": f":dim=16{WALKS}",
 }
 ON_EDGES = {"edge_label": "flag", "label_delay": 0, "keep": "amount"}
 BLEND = f"majority,graph-linear,graph-trees,label-propagation,correct-smooth{SHORT}"
+IN_TURN = {"links": True, "holdout": "last", "metric": "ndcg@10"}
 LISTS = {"forecast": "list(order_items.product_id)"}
 
 
@@ -74,7 +77,8 @@ def cases():
         task = (
             QUESTION if row["for_tables"] and task.get("links") and not row["for_links"] else task
         )
-        task = task | LISTS if name == "own-history" else task
+        task = QUESTION | LISTS if name in ("own-history", "favourites") else task
+        task = IN_TURN if name in ("transitions", "sasrec") else task
         # Training again on more labels is the same for all, and the cases below cover it.
         found[name] = {"methods": name + settings, "train_only": True, **task}
     labels = {"label": "label", "methods": BLEND}
@@ -126,14 +130,25 @@ def read_graph(arguments):
     nodes = nodes.with_columns(is_ant=pl.col("label") == "ant", note=words)
     nodes = nodes.select("id", "split", "size", "colour", "day", "note", *[label] * bool(label))
     typed = tuple(seesaw.methods().filter("types")["method"])
-    if not ("edge_label" in arguments or arguments["methods"].startswith((*typed, "recency"))):
+    if not (
+        "edge_label" in arguments
+        or "holdout" in arguments
+        or arguments["methods"].startswith((*typed, "recency"))
+    ):
         return seesaw.read(GRAPH / "edges.csv", nodes=nodes, text="note")
     row = pl.int_range(240)
     edges = pl.read_csv(GRAPH / "edges.csv").with_columns(
         kind=row % 2, time=row * 7 % 240, amount=row % 11 - 5, flag=row % 11 + row % 3 > 6
     )
     columns = {"edge_type": "kind", "edge_time": "time", "edge_attributes": "amount"}
-    if arguments.get("links") and arguments["methods"].startswith(("complex", "path")):
+    if "holdout" in arguments:
+        edges, columns = (
+            edges.drop("kind", "amount", "flag"),
+            {"edge_time": "time", "directed": True},
+        )
+    if arguments.get("links") and arguments["methods"].startswith(
+        ("complex", "path", "inverses", "rule")
+    ):
         edges, _ = edges.drop("time"), columns.pop("edge_time")
     return seesaw.read(edges, nodes=nodes, text="note", **columns)
 
@@ -143,7 +158,11 @@ def to_serve(graph, arguments):
     if not arguments.get("links"):
         return {}
     pairs = pl.DataFrame({"source": graph.ids[:30], "target": graph.ids[30:]})
-    return {"pairs": pairs.with_columns(kind=0) if graph.dataset else pairs}
+    return {
+        "pairs": pairs.with_columns(kind=0)
+        if graph.dataset and "holdout" not in arguments
+        else pairs
+    }
 
 
 def run(arguments, backbone_folder):

@@ -46,3 +46,11 @@ def conversations(talks=400, people=150, seed=0):
             (*pair[:: (-1) ** turn], 70 * talk + 7 * turn) for turn in range(rng.integers(7, 12))
         ]
     return pl.DataFrame(np.array(rows), ["source", "target", "time"], orient="row").sort("time")
+
+
+def journeys(users=300, steps=8, count=60):
+    """A user goes from each item to the one seven further on."""
+    starts = np.random.default_rng(0).integers(count, size=users)
+    items = (starts[:, None] + 7 * np.arange(steps)) % count
+    columns = np.repeat(range(users), steps), items.ravel(), np.tile(range(steps), users)
+    return pl.DataFrame(dict(zip(("user", "item", "position"), columns, strict=True)))

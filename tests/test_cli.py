@@ -19,7 +19,7 @@ QUICK = ["--label", "label", "--methods", "mlp:dim=8,concat:dim=8:epochs=1", "--
 
 
 def test_compare_writes_what_it_promises(run, files):
-    status, out, err = run("compare", *files, *QUICK, "-o", "out")
+    status, out, err = run("compare", *files, *QUICK, "--verbose", "-o", "out")
     assert status == 0
     assert "Read 300 nodes" in err
     assert "[4/4]" in err
@@ -196,6 +196,6 @@ def test_the_help_names_no_type_beside_a_switch(run, command):
 
 
 def test_the_counter_of_a_short_search_stays_within_its_total(run, files):
-    err = run("compare", *files, "--label", "label", "--time", "0.3", "-o", "out")[2]
+    err = run("compare", *files, "--label", "label", "--time", "0.3", "--verbose", "-o", "out")[2]
     counts = re.findall(r"^\[(\d+)/(\d+)\]", err, re.MULTILINE)
     assert counts and all(int(done) <= int(total) for done, total in counts)

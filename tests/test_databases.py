@@ -214,9 +214,9 @@ def test_the_command_line_from_question_to_features(run, tmp_path, monkeypatch):
         frame.write_parquet(f"shop/{name}.parquet")
     quick = "--methods", METHODS[0], "--seeds", "1"
     asked = "--forecast", "count(orders)", "--for", "customers", "--horizon", "4w"
-    status, out, _ = run("compare", "shop", *asked, *quick, "-o", "out")
+    status, out, _ = run("compare", "shop", *asked, *quick, "--verbose", "-o", "out")
     assert status == 0
-    assert "ordered_at" in out
+    assert "The trees gain most by: " in out and "of orders" in out
     assert "order_items" in Path("out/report.html").read_text()
     assert json.loads(Path("out/results.json").read_text())["task"] == "regression"
     again = "--examples", "out/examples.csv", "--label", "label", "--schema", "out/schema.toml"

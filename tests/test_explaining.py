@@ -240,7 +240,7 @@ def test_a_row_of_a_database_has_the_effect_of_deleting_it(method):
     )
     is_kept = pl.col("order_id") != int(name.split()[1])
     fewer = shop | {table: shop[table].filter(is_kept) for table in ("orders", "order_items")}
-    asked = result.forecast.filter(customer_id=str(key))[:, :2]
+    asked = result.forecast.filter(customer_id=int(key))[:, :2]
     without = result.model.predict(fewer, examples=asked)[f"p_{found.prediction}"].item()
     assert effect == pytest.approx(found.summary["score"] - without, rel=0.02, abs=1e-4)
 

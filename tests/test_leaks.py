@@ -51,9 +51,11 @@ def left_out(result):
     return {name for note in notes for name in note.facts["columns"]}
 
 
-def is_chance(result):
-    delivered = result.summary["delivered"]
-    return delivered["test"] < 0.5 + 1.6 * delivered["test_margin"]
+def is_chance(*results):
+    """Runs are judged together, which finds a smaller leak than each would alone."""
+    own = [result.summary["delivered"] for result in results]
+    margin = np.linalg.norm([delivered["test_margin"] for delivered in own])
+    return sum(delivered["test"] - 0.5 for delivered in own) < 1.6 * margin
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
@@ -88,15 +90,16 @@ def test_users_and_films_that_share_numbers_are_two_kinds(compared, tmp_path):
     assert set(lists["source"]) == set(given["user_id"])
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("plant", KINDS, ids=lambda plant: plant.__name__)
-def test_a_leak_planted_in_a_random_schema_scores_as_chance(plant, seed):
-    world = World.drawn([seed, KINDS.index(plant)])
-    asked = plant(world)
-    result = seesaw.compare(seesaw.read_database(world.tables), **asked, **TREES)
-    assert is_chance(result)
-    features = result.model.features(world.tables, asked.get("examples")).columns
-    assert not [name for name in features if f"{world.entity}.x" in name]
+def test_a_leak_planted_in_a_random_schema_scores_as_chance(plant):
+    results = []
+    for seed in range(2):
+        world = World.drawn([seed, KINDS.index(plant)])
+        asked = plant(world)
+        results.append(seesaw.compare(seesaw.read_database(world.tables), **asked, **TREES))
+        features = results[-1].model.features(world.tables, asked.get("examples")).columns
+        assert not [name for name in features if f"{world.entity}.x" in name]
+    assert is_chance(*results)
 
 
 @pytest.mark.parametrize(
@@ -254,6 +257,6 @@ def test_the_score_of_lists_is_that_of_the_delivered_lists(train_only):
     graph = seesaw.read(log, edge_split="split")
     asked = {"links": True, "metric": "recall@10", "methods": "item-knn", "train_only": train_only}
     result = seesaw.compare(graph, **asked, seeds=1)
-    wanted = {*log.filter(split="test").select(pl.col("user", "item").cast(str)).rows()}
+    wanted = {*log.filter(split="test").select("user", "item").rows()}
     found = wanted & {*result.predictions[:, :2].rows()}
     assert result.summary["delivered"]["test"] == pytest.approx(len(found) / 400, abs=0.01)

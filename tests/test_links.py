@@ -14,7 +14,8 @@ def links(graph, methods):
 
 def as_matrix(graph, table):
     rows = [
-        table[end].replace_strict(graph.ids, range(graph.num_nodes)) for end in ("source", "target")
+        table[end].cast(str).replace_strict(graph.ids, range(graph.num_nodes))
+        for end in ("source", "target")
     ]
     return tuple(np.array(rows))
 
@@ -26,7 +27,7 @@ def test_suggestions_are_the_best_unlinked_pairs_by_every_known_edge(nodes):
     dense = graph.adjacency.toarray()
     exact = np.where(dense + np.eye(nodes), -1, dense / dense.sum(axis=0).clip(1) @ dense)
     assert table.columns == ["source", "target", "score"]
-    assert table["source"].to_list() == np.repeat(graph.ids, 10).tolist()
+    assert table["source"].cast(str).to_list() == np.repeat(graph.ids, 10).tolist()
     found, best = exact[as_matrix(graph, table)].reshape(nodes, 10), -np.sort(-exact)[:, :10]
     assert found.min() >= 0, "a known edge was suggested"
     assert np.isclose(found, best, atol=1e-5).mean() > 0.99
@@ -56,7 +57,7 @@ def test_the_trees_are_trained_and_chosen_without_the_test_edges(monkeypatch):
 
 def test_pairs_are_scored_in_order_and_alike_both_ways(run, files):
     methods = "--methods", "pair-trees,deepwalk:dim=8,common-neighbours", "--seeds", "1"
-    status, out, _ = run("compare", *files, "--links", *methods, "-o", "out")
+    status, out, _ = run("compare", *files, "--links", *methods, "--verbose", "-o", "out")
     assert (status, "hard" in out) == (0, True)
     asked = pl.DataFrame({"source": ["n7", "n0", "n1", "n7"], "target": ["n1", "n1", "n7", "n1"]})
     asked.write_csv("pairs.csv")

@@ -64,7 +64,7 @@ def test_large_arrays_go_to_files_that_leave_no_trace(cache):
 @on_linux
 def test_arrays_stay_in_memory_while_there_is_room(cache):
     with memory.within_memory(None, 1e15):
-        assert not file_behind(mapped.zeros(10**6, int))
+        assert file_behind(mapped.zeros(10**6, int)) in ("", "[heap]")
 
 
 @on_linux

@@ -1,10 +1,11 @@
 """The contract that every method in the catalogue keeps, and changing methods by name."""
 
 import numpy as np
+import polars as pl
 import pytest
 from backbones import WIDTH
 from conftest import nearby_points, planted
-from planted_links import conversations
+from planted_links import conversations, journeys
 
 import seesaw
 from seesaw.features.diagnostics.rank import measure_rank
@@ -73,9 +74,21 @@ def check_link_contract(method, folder):
     graph = nearby_points()
     if resolve(method).traits.reads_history:
         graph = seesaw.read(conversations(), edge_time="time")
-    result = seesaw.compare(
-        graph, links=True, methods=[method], metric="roc_auc", seeds=1, threads=1
-    )
+    asked = {"links": True, "metric": "roc_auc"}
+    if method in ("transitions", "sasrec"):
+        graph = seesaw.read(journeys(), bipartite=True, edge_time="position")
+        asked = {"links": True, "holdout": "last"}
+        method += ":dim=16:dropout=0.1" * (method == "sasrec")
+    if method == "inverses":  # each link has its reverse under another name
+        sent = pl.DataFrame({"source": range(900), "target": np.roll(range(900), 7)})
+        received = sent.select(source="target", target="source", relation=pl.lit("from"))
+        facts = pl.concat([sent.with_columns(relation=pl.lit("to")), received])
+        parts = np.append(["train"] * 900, np.resize(["train"] * 4 + ["val", "test"], 900))
+        graph = seesaw.read(
+            facts.with_columns(split=parts), edge_type="relation", edge_split="split"
+        )
+        asked = {"links": True, "metric": "mrr"}
+    result = seesaw.compare(graph, methods=[method], **asked, seeds=1, threads=1)
     result.model.save(folder)
     assert seesaw.load(folder).predict(threads=1).equals(result.predictions)
     assert result.summary["delivered"]["test"] > 0.9, "learned too little"

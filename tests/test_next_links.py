@@ -123,7 +123,7 @@ def test_repeated_and_first_time_links_are_reported_apart(tmp_path):
     assert found["repeated"] > 0.99 > found["first_time"] > 0.6
     assert found["past_partners"] > 0.8
     assert result.summary["leaderboard"][-1]["notes"] == [
-        "it would let later edges reach earlier cases"
+        "it would let later edges reach earlier examples"
     ]
     result.save(tmp_path)
     assert "first-time links" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -134,6 +134,16 @@ def test_a_replay_of_one_table_gives_the_numbers_of_the_batch(delay):
     assert live.explain(rows[-1:]).summary == model.explain(None, rows, row=len(rows)).summary
 
 
+@pytest.mark.parametrize("read", [seesaw.read_database, None])
+def test_a_misspelt_label_is_not_lost_in_silence(read, fraud):
+    asked = {"label": "fraud", "label_delay": 0, "methods": "table-trees:rounds=5"}
+    model = seesaw.compare(read(LOG[:OLD]), **asked, **RUN).model if read else fraud
+    live = model.online(LOG[:OLD])
+    with pytest.raises(seesaw.SeesawError, match="have 'fraudd', and lack 'fraud'"):
+        live.append(LOG[OLD].rename({"fraud": "fraudd"}))
+    assert live.size == OLD
+
+
 def trips(count=1500):
     """Trips end an hour or two after they start, and are late on their depot's bad days."""
     rng = np.random.default_rng(0)
@@ -206,7 +216,7 @@ def test_a_list_follows_what_was_appended():
     more = pl.DataFrame({"user": [5, 999, 999], "item": [int(first["target"][0]), 2, 6]})
     live.append(more)
     expected = model.predict(seesaw.read(pl.concat([edges, more]), bipartite=True), top=3)
-    for user in ("5", "999"):
+    for user in (5, 999):
         own = expected.filter(pl.col("source") == user)
         assert_frame_equal(live.predict({"user": user}, top=3), own.select(first.columns))
     assert first["target"][0] not in live.predict({"user": 5}, top=3)["target"]

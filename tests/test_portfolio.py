@@ -17,8 +17,9 @@ KINDS = list(tomllib.loads(files("seesaw.automl").joinpath("portfolio.toml").rea
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_list_names_methods_that_exist_and_none_twice(kind):
-    core, further = listed(kind, defaultdict(lambda: True))
-    assert len({resolve(name) for name in core + further}) == len(core + further) >= 5
+    for opposite in ("sparse", "dense"):
+        core, further = listed(kind, defaultdict(lambda: True, {opposite: False}))
+        assert len({resolve(name) for name in core + further}) == len(core + further) >= 5
 
 
 def test_methods_for_direction_and_for_rare_classes_are_tried_only_there():

@@ -187,7 +187,7 @@ def test_ratings_and_counts_are_confidence():
         table = seesaw.compare(
             graph, methods="ease:confidence=1", metric="ndcg@5", **QUICK
         ).model.predict(top=5, side="source")
-        assert set(table.filter(source="900")["target"].cast(int) % 4) == {1}
+        assert set(table.filter(source=900)["target"].cast(int) % 4) == {1}
 
 
 @pytest.mark.parametrize("metric", ["ndcg@10", "average_precision"])
@@ -207,7 +207,7 @@ def test_edges_marked_test_reach_nothing_but_the_test_score(metric):
 
 def test_with_refit_the_test_edges_are_known_and_never_suggested():
     edges = with_split(tastes())
-    known = edges.select(source=pl.col("user").cast(str), target=pl.col("item").cast(str))
+    known = edges.select(source="user", target="item")
     named = [
         len(
             seesaw.compare(ratings(edges), methods="ease", refit=refit, **QUICK).predictions.join(
@@ -223,7 +223,7 @@ def test_with_refit_the_test_edges_are_known_and_never_suggested():
 def test_the_report_shows_coverage_and_popularity(tmp_path):
     edges = with_split(tastes())
     result = seesaw.compare(ratings(edges), methods="ease", **QUICK)
-    asked = edges.filter(split="test")["user"].unique().cast(str).implode()
+    asked = edges.filter(split="test")["user"].unique().implode()
     listed = result.predictions.filter(pl.col("source").is_in(asked))["target"]
     assert result.summary["findings"]["coverage"] == listed.n_unique() / 120
     counts = (
@@ -290,7 +290,7 @@ def test_the_command_line_joins_a_catalogue_and_speaks_in_raw_ids(run, tmp_path,
     pl.DataFrame({"item": range(124), "genre": list("abcd") * 31}).write_csv("films.csv")
     files = "ratings.csv", "--nodes", "films.csv", "--bipartite"
     status, out, _ = run(
-        "compare", *files, "--links", "--methods", "ease", "--seeds", "1", "-o", "out"
+        "compare", *files, "--links", "--methods", "ease", "--seeds", "1", "--verbose", "-o", "out"
     )
     assert (status, "NDCG@10" in out, "of the 124 targets" in " ".join(out.split())) == (
         0,

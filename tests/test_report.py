@@ -44,7 +44,7 @@ def report(kind, folder):
     nodes = nodes.with_columns(label=KINDS[kind][0], id=EVIL + pl.col("id"))
     graph = seesaw.read(edges.select((EVIL + pl.all()).name.keep()), nodes=nodes, features=features)
     asked = (
-        {"links": True, "methods": "adamic-adar,gcn:dim=8:epochs=4"}
+        {"links": True, "methods": "popularity,common-neighbours,adamic-adar,gcn:dim=8:epochs=4"}
         if kind == "links"
         else {"label": "label"}
     )

@@ -57,6 +57,13 @@ def test_the_planted_rules_are_found_and_no_others(folder, method, found):
         assert score > 0.6 if relation in found else score < 0.15
 
 
+def test_a_file_of_facts_is_scored_as_it_stands(folder):
+    model = seesaw.compare(seesaw.read(folder), methods="inverses", **QUICK).model
+    named = families().filter(split="test").drop("split")
+    found = model.predict(pairs=folder / "test.txt")
+    assert found["score"].equals(model.predict(pairs=named)["score"])
+
+
 def test_the_rival_is_the_reverse_of_a_known_fact(folder):
     methods = ["rule-trees:rounds=30", "inverses", "popularity"]
     result = seesaw.compare(seesaw.read(folder), methods=methods, **QUICK)

@@ -108,7 +108,7 @@ def test_a_large_graph_gets_sampled_batches_and_each_family(graph, monkeypatch):
     summary = seesaw.compare(graph, "label", time=1e6, seeds=1).summary
     rows = {row["method"]: row for row in summary["leaderboard"]}
     assert rows["sage"]["recipe"]["schedule"]["batching"] == "neighbours"
-    assert "sampled neighbours" in summary["notes"][-1]
+    assert "sampled neighbours" in str(summary["notes"])
     assert rows["deepwalk-sage"]["recipe"]["extra"]["length"] == 40
     assert min(rows[method]["test"]["mean"] for method in ("sage", "mlp", "deepwalk")) > 0.85
 

@@ -5,19 +5,12 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
+from planted_links import journeys
 
 import seesaw
 
 QUICK = {"links": True, "seeds": 1, "threads": 1}
 ITEMS = 60
-
-
-def journeys(users=300, steps=8):
-    """A user goes from each item to the one seven further on."""
-    starts = np.random.default_rng(0).integers(ITEMS, size=users)
-    items = (starts[:, None] + 7 * np.arange(steps)) % ITEMS
-    columns = np.repeat(range(users), steps), items.ravel(), np.tile(range(steps), users)
-    return pl.DataFrame(dict(zip(("user", "item", "position"), columns, strict=True)))
 
 
 def errands(users=200, count=8000):
@@ -87,7 +80,7 @@ def test_transitions_are_those_of_counting_by_hand():
         assert lists.filter(source=user)["target"][0] == max(scores, key=scores.get)
 
 
-@pytest.mark.parametrize("method", ["own-history", "reranker:dim=8:rounds=40"])
+@pytest.mark.parametrize("method", ["own-history", "favourites", "reranker:dim=8:rounds=40"])
 def test_a_log_of_repeats_gets_lists_with_the_favourites(method):
     log, favourites = errands()
     result = seesaw.compare(seesaw.read(log, bipartite=True), methods=method, **QUICK)

@@ -299,7 +299,7 @@ def test_with_a_minute_the_encoder_is_among_the_first(text_model, seconds, place
     monkeypatch.setattr("seesaw.automl.search.Search._next_tuner", lambda *_: None)
     monkeypatch.setattr("seesaw.automl.search.Search._announce", lambda _, t: started.append(t))
     seesaw.compare(worded(), "label", seeds=1, time=seconds, threads=1, train_only=True)
-    assert started.index(plan[1][0]) == place
+    assert started.index("encoder-linear#1") == place
 
 
 def test_a_dropped_edge_stage_earns_the_graph_no_credit(text_model):

@@ -175,7 +175,7 @@ def test_an_edge_without_a_time_is_seen_only_from_its_later_end():
     scores = dict(result.leaderboard["method", "test_mean"].rows())
     assert scores["history-linear"] > 0.95 > 0.75 > scores["linear"]
     assert result.summary["leaderboard"][-1]["notes"] == [
-        "it would let later edges reach earlier cases"
+        "it would let later edges reach earlier examples"
     ]
     np.testing.assert_allclose(
         predicted(result.model, 400), predicted(result.model, 500), atol=1e-6

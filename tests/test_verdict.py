@@ -90,7 +90,7 @@ def test_a_perfect_score_is_doubted(signal, is_doubted):
 
 def test_aggregation_is_judged_on_one_network_with_and_without_it():
     text = verdict(planted(nodes=900, signal=0.3), "sage:dim=16:layers=3,mlp:dim=2")
-    assert "(sage:dim=16:layers=3 against sage:dim=16:layers=3:aggregation=none on test)" in text
+    assert "(sage:dim=16:layers=3 against sage:dim=16:layers=3 without it on test)" in text
 
 
 @pytest.mark.parametrize("metric", ["macro_f1", "accuracy"])

@@ -14,6 +14,6 @@ def require_unforked() -> None:
     if _worker != os.getpid():
         raise SeesawError(
             "This process was forked after Seesaw had run, and would hang. Load the data and the "
-            "model after the fork: leave out gunicorn's --preload, or start processes with "
+            "model after the fork: do not let gunicorn preload, or start processes with "
             'multiprocessing.get_context("spawn").'
         )

@@ -1,12 +1,13 @@
 """Where and how work runs: its threads, its device, its deadline and its progress reports."""
 
+import math
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -126,16 +127,20 @@ class Runtime:
 
     def pace(self) -> Callable[[float], None]:
         """Return a function that reports the share done, and gives up on work that will be late."""
-        started = time.monotonic()
+        started, compiled = time.monotonic(), _compiling()
 
         def advance(fraction: float) -> None:
             self.progress.advance(fraction)
             if self.deadline is None or not 0 < fraction < 1:
                 return
-            spent, allowed = time.monotonic() - started, self.deadline - started
+            once = _compiling() - compiled
+            spent, allowed = time.monotonic() - started - once, self.deadline - started - once
             # The first moments include warming up, and say little of the rest.
             if spent > _LEAST_SAMPLE * allowed and spent / fraction > allowed:
-                raise OutOfTimeError(f"it would take about {spent / fraction:.0f} s")
+                needed = max(spent / fraction, 0.1)
+                raise OutOfTimeError(
+                    f"it would take about {math.ceil(needed)} s, and less was left"
+                )
 
         return advance
 
@@ -162,6 +167,19 @@ class Runtime:
                     restore.callback(set_levels, pool.dynlib.omp_get_max_active_levels())
                     set_levels(1)
             yield
+
+
+@cache
+def _compiler_clock() -> Any:
+    from numba.core import event
+
+    event.register("numba:compiler_lock", clock := event.TimingListener())
+    return clock
+
+
+def _compiling() -> float:
+    """Return the seconds that went into compiling and loading kernels, which do not recur."""
+    return float(getattr(_compiler_clock(), "duration", 0))
 
 
 def shared_by_threads(

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 from seesaw.api.calls import program, sources_of
@@ -27,7 +26,7 @@ from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import require_graph
 from seesaw.data.memory import reading_from, working_on
 from seesaw.data.questions.asking import DatabaseQuestion
-from seesaw.engine.budget import Budget
+from seesaw.engine.budget import Budget, now
 from seesaw.engine.cluster import executor_at
 from seesaw.engine.trainer import Trainer
 from seesaw.errors import SeesawError
@@ -169,7 +168,7 @@ def compare(
         progress: Hears how the run goes. By default nothing is printed.
         reading: Arguments of `read` or `read_database`, such as `nodes`, if the data is not read.
     """
-    arguments, started = dict(locals()), monotonic()
+    arguments, started = dict(locals()), now()
     if split and "nodes" in reading:
         reading["split"], split, arguments["split"] = split, None, None
     graph, label = with_label(

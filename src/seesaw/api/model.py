@@ -42,7 +42,6 @@ from seesaw.store.outputs import (
     MODEL_FILES,
     require_free,
 )
-from seesaw.tasks.links.targets import LinkTarget
 from seesaw.tasks.target import Wanted
 
 
@@ -199,7 +198,7 @@ class Model:
         """
         runtime, saved = Runtime.checked(threads, device, progress or AsWarnings()), self._saved
         gate, view = Gate(runtime.progress, strict, force), saved.preprocessing.view_encoder
-        kind: Any = LinkState if isinstance(saved.target, LinkTarget) else LogState
+        kind: Any = LogState if saved.target.has_labels else LinkState
         if saved.reading.database:
             kind = ColumnState if saved.reading.database["asking"].get("target") else TableState
             data = served_database(saved.reading.database, data, runtime.progress)

@@ -33,7 +33,9 @@ def ablate(evaluator: Evaluator, board: Leaderboard, deadline: float | None = No
     method = gnn.method.with_settings({"aggregation": "none", "skip": False})
     twin = next((entry for entry in board.complete() if entry.method == method), None)
     if twin is None:
-        twin = evaluator.entry(f"{gnn.name}:aggregation=none", method, title="itself without it")
+        twin = evaluator.entry(
+            f"{gnn.name}:aggregation=none", method, title=f"{gnn.title} without it"
+        )
         repeat_seeds(evaluator, gnn, twin, deadline)
     if twin.status is Status.OK:
         board.ablation = gnn, twin

@@ -26,7 +26,7 @@ _BEFORE_THE_ENCODER = 6  # quick methods, which give a first model
 _LEAST_SECONDS_FOR_AN_EARLY_ENCODER = 60  # of budget, as it takes seconds only to load one
 _PROMOTION_COST = 3  # times a trial's seconds
 _SECONDS_FOR_ONE_MORE_LEADER = 400  # of budget: a long search tunes more methods
-_LEAST_SHARE, _LEAST_SECONDS = 0.3, 6  # for the first method that learns from a log or tables
+_LEAST_SHARE, _LEAST_SECONDS = 0.3, 6  # for a rule, and the first learner on a log or tables
 _MORE_TIME = 1.5  # times what it had, without which a method that was cut short gets no other turn
 _LOADING_TORCH = 2.5  # seconds
 NO_TIME = "no time was left"
@@ -201,7 +201,7 @@ class Search:
         # One that ran out of time before gets all that is left.
         share = 1 if entry in self._tried else max(entry.traits.time_share, 1 / entries)
         deadline, now = self._deadline(max(left, 1.0), share), time.monotonic()
-        if is_needed and self.board.task.until is not None:
+        if is_needed and (self.board.task.until is not None or entry.traits.role is Role.RULE):
             deadline = max(deadline, now + max(_LEAST_SHARE * self.budget.seconds, _LEAST_SECONDS))
         if entry.trials and deadline - now < _MORE_TIME * entry.seconds:
             return ended()

@@ -8,10 +8,12 @@ import scipy.sparse as sp
 from seesaw.arrays import Array, Sparse, as_csr
 
 OWN_HISTORY, POPULARITY = "its own history, times popularity", "popularity in the last period"
+FAVOURITES = "its choices, fading over 12 periods"
 SILENCE = "the entity's periods since its last choice"
 _LIVES = {"a quarter of a period": 0.25, "a period": 1, "3 periods": 3, "12 periods": 12}
 _COUNT, _LATELY = "its choices so far", "its choices, fading over 3 periods"
 _SINCE = "periods since it last chose this"
+HABITS = {"own-history": OWN_HISTORY, "favourites": FAVOURITES}  # the column of each rule
 
 
 class PairHistory:
@@ -34,7 +36,7 @@ class PairHistory:
     def profiles(self) -> Sparse:
         """Return a row of length 1 for each entity, in which a rare value counts for more."""
         choosers = np.bincount(self._items, minlength=self.shape[1])[self._items]
-        lasting = self.of_pairs["its choices, fading over 12 periods"]
+        lasting = self.of_pairs[FAVOURITES]
         weights = np.sqrt(lasting / np.sqrt(1 + choosers))
         lengths = np.sqrt(np.bincount(self._codes, weights**2, self.shape[0])).clip(1e-12)
         return self.matrix(weights / lengths[self._codes])

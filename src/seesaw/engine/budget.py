@@ -7,10 +7,14 @@ from seesaw.errors import SeesawError
 from seesaw.notes import Message
 
 
+def now() -> float:
+    return time.monotonic()
+
+
 @dataclass(frozen=True)
 class Budget:
     seconds: float
-    started: float = field(default_factory=lambda: time.monotonic())
+    started: float = field(default_factory=now)
 
     def __post_init__(self) -> None:
         if not 0 < self.seconds < float("inf"):
@@ -24,4 +28,4 @@ class Budget:
 
     @property
     def left(self) -> float:
-        return self.end - time.monotonic()
+        return self.end - now()

@@ -85,10 +85,10 @@ def _softmax(scores: Array, lists: Array) -> Array:
 
 def _boosted(lightgbm: Any, job: Job, runtime: Runtime) -> Boosted:
     def fields(own: tuple[Any, ...]) -> dict[str, Any]:
-        names = "data", "label", "weight", "lists", "init_score"
-        given = {name: each for name, each in zip(names, own, strict=False) if name != "lists"}
+        given = dict(zip(("data", "label", "weight", "group", "init_score"), own, strict=False))
+        lists = given.pop("group", None)
         if job.settings["objective"] == "lambdarank":
-            given["group"] = np.unique_counts(own[3]).counts
+            given["group"] = np.unique_counts(lists).counts
         return given | {"params": job.settings}
 
     def gradients(scores: Array, _: object) -> tuple[Array, Array]:

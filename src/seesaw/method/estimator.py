@@ -6,6 +6,7 @@ keeps the rows that the estimator learned from, and fits it again once it is giv
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import singledispatch
 from typing import Any, Self
 
 import numpy as np
@@ -129,8 +130,14 @@ class OwnPipeline(Pipeline):
         return replace(self, model=self.model.with_code(own))
 
 
+@singledispatch
 def on_history(method: Method) -> Method:
-    return OwnPipeline(HistoryFeatures(), method) if isinstance(method, Estimator) else method
+    return method
+
+
+@on_history.register
+def _(method: Estimator) -> Method:
+    return OwnPipeline(HistoryFeatures(), method)
 
 
 @for_tables.register

@@ -205,4 +205,5 @@ METHODS = (
         name="own-history",
         summary="What the entity chose before, the recent and popular first",
     ),
+    TableRule("favourites", name="favourites", summary="What the entity chose most often"),
 )

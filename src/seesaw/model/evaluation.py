@@ -20,7 +20,7 @@ from seesaw.tasks.intervals import Variance, margin
 from seesaw.tasks.label_target import EVERY_EXAMPLE, LabelTarget
 from seesaw.tasks.links.queries import Queries
 from seesaw.tasks.links.supervision import LinkSupervision
-from seesaw.tasks.links.targets import LinkTarget, RankingTarget
+from seesaw.tasks.links.targets import LinkTarget
 from seesaw.tasks.lists import JudgedLists
 from seesaw.tasks.metrics import METRICS
 
@@ -39,7 +39,7 @@ class _Judged(NamedTuple):
 def by_period(serving: Serving, promise: dict[str, Any], periods: int) -> pl.DataFrame:
     """Return a row for each of up to so many periods, and a last one for all of them."""
     target, metric = serving.model.target, METRICS[promise["metric"]]
-    judge = _links if isinstance(target, LinkTarget) else _labels
+    judge = _labels if target.has_labels else _links
     (times, count, of), rows = judge(serving, promise), []
     parts: list[tuple[str, Array]] = [("all", np.arange(count))]
     if times is not None and len(distinct := unique(times)) > 1:
@@ -96,7 +96,7 @@ def _labels(serving: Serving, promise: dict[str, Any]) -> _Judged:
     if not len(new := np.flatnonzero(is_new)):
         raise SeesawError(_NOTHING_NEW.format(what="labels"))
     truth, scores = truth[new], serving.predictor()(EVERY_EXAMPLE)[new]
-    if target.kind != "multilabel":
+    if not target.has_sets:
         truth = truth.argmax(axis=1) if target.classes else truth[:, 0]
     return _Judged(
         None if times is None else times[new], len(new), lambda own: (truth[own], scores[own])
@@ -115,7 +115,7 @@ def _lists(examples: ListExamples, scores: Array, metric: str) -> _Judged:
 def _links(serving: Serving, promise: dict[str, Any]) -> _Judged:
     """Rank the new links among the nodes of training, by the lists as they were delivered."""
     model, graph = serving.model, cast(Graph, serving.graph)
-    if not isinstance(model.target, RankingTarget):
+    if not model.target.makes_lists:
         raise SeesawError(
             "This model scores pairs, and new links alone hold no negatives to score it against. "
             "Give predict your own pairs, with and without a link."
@@ -123,7 +123,7 @@ def _links(serving: Serving, promise: dict[str, Any]) -> _Judged:
     then = Serving(model, None, serving.runtime)
     known, now = (
         cast(LinkSupervision, then.supervision).links,
-        model.target.links_of(graph)[0].records,
+        cast(LinkTarget, model.target).links_of(graph)[0].records,
     )
     pairs = Pairs(cast(Array, serving.origin)[now.ends], now.relations, now.times)
     pairs = pairs[(pairs.ends.min(axis=1) >= 0) & np.isin(pairs.relations, known.asked)]

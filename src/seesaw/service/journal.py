@@ -10,6 +10,7 @@ import numpy as np
 
 from seesaw.api.online import Online
 from seesaw.errors import SeesawError, first_line
+from seesaw.notes import Message
 
 Rows = list[dict[str, Any]]
 _MARK = 0x53454553  # in the file's header, so that no other database is written to
@@ -35,8 +36,12 @@ class Journal:
             )
         except sqlite3.Error as error:
             raise SeesawError(
-                f"Cannot keep appended rows in {path}: {first_line(error)}. Stop any other service "
-                "that uses it, or name another file with --journal."
+                Message(
+                    "Cannot keep appended rows in {path}: {reason}. Stop any other service that "
+                    "uses it, or name another file with `journal`.",
+                    path=str(path),
+                    reason=first_line(error),
+                )
             ) from None
 
     def record(self, rows: Rows, table: str | None) -> None:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,8 @@ _MOST_TO_PROBE_WITH = 8192  # training nodes
 
 class LabelTarget(Target):
     """A label is a class's number, a row of memberships, or a standardised value."""
+
+    has_sets: ClassVar[bool] = False  # a label may be several classes
 
     @property
     def outputs(self) -> int:

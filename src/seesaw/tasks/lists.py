@@ -47,6 +47,7 @@ def _listed(written: pl.DataFrame, lists: Array, scores: Array, top: int) -> pl.
 
 class ListTarget(Binary):
     kind = "lists"
+    makes_lists = True
     metrics = ("ndcg@10", "recall@10")
     calibration = Calibration
 

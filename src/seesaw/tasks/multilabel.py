@@ -30,6 +30,7 @@ _MOST_TO_GUESS_FROM = 5000
 
 class Memberships(ClassTarget):
     kind = "multilabel"
+    has_sets = True
     metrics = ("macro_f1", "micro_f1")
     calibration = PlattOnProbabilities
 

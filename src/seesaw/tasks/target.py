@@ -68,6 +68,8 @@ class Target(ABC):
     kind: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]
     calibration: ClassVar[type[Calibration]]
+    has_labels: ClassVar[bool] = True  # otherwise the links themselves are what is predicted
+    makes_lists: ClassVar[bool] = False
 
     label: str | None = None
     classes: list[str] = field(default_factory=list)

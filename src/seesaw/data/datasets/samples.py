@@ -45,7 +45,7 @@ def _graph(rng: np.random.Generator) -> _Tables:
     nodes = nodes.rename({"package": "topic"}).filter(pl.col("topic").is_in(_TOPICS))
     draw = pl.Series(rng.random(len(nodes)))
     is_new = draw < 0.1
-    nodes = nodes.with_columns(pl.when(draw > 0.2).then("topic"))
+    nodes = nodes.with_columns(pl.when((draw > 0.2) | (draw < 0.05)).then("topic"))
 
     def among(table: pl.DataFrame) -> pl.DataFrame:
         return edges.filter(pl.all_horizontal(pl.all().is_in(table["id"].to_list())))

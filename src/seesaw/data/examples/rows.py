@@ -115,7 +115,8 @@ class RowExamples(Examples):
     def reading(self) -> Reading:
         schema = schema_to_json(self.database.schema)
         whole = self.database.whole_keys
-        if self.database.schema[self.entity].key in whole:
+        key = self.database.schema[self.entity].key
+        if key in whole or (self.asking.target is not None and key != self.asking.key):
             whole |= {self.asking.key}
         record = {"schema": schema, "asking": asdict(self.asking)}
         return Reading(database=record, whole_ids=tuple(sorted(whole)))

@@ -97,8 +97,8 @@ def _ids_of(labels: Any, graph: Graph, count: int) -> pl.Series:
         return as_text(places)
     if count != len(ids):
         raise SeesawError(
-            f"There are {counted(count, 'label')} for {counted(len(ids), 'node')}. Give one for "
-            "each of graph.ids, or a dict or a pandas Series by id."
+            f"There are {counted(count, 'label')} for {counted(len(ids), 'node')}. Name one "
+            "column, or give a label for each of graph.ids, or a dict or a pandas Series by id."
         )
     if are_places and not numbers.is_sorted() and "nodes" not in graph.arguments:
         raise _ambiguous("their places")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,14 @@ def require(table: RawTable, names: Iterable[str | None]) -> None:
         )
 
 
+def require_spelling(table: RawTable, optional: Iterable[str | None], known: Iterable[Any]) -> None:
+    """Refuse a column that is nearly one of those that may be left out, as it would be lost."""
+    lacking = [name for name in optional if name and found(table, name) is None]
+    for name in set(table.frame.columns) - set(known) if lacking else ():
+        if near := get_close_matches(name, lacking, 1, 0.8):
+            raise SeesawError(f"The rows have {name!r}, and lack {near[0]!r}. Spell it as that.")
+
+
 def require_whole(table: RawTable) -> None:
     """Refuse the rows if a cell could not be read. Among so few, that is no rare accident."""
     for note in (note for note in table.notes if note.code in _LOSSES):
@@ -84,6 +93,7 @@ def edge_rows(table: RawTable, reading: Reading, *, has_clocks: bool) -> EdgeRow
     """Read edges. `has_clocks` says whether the earlier ones have times of day."""
     ends, inputs = end_names(table, reading), reading.edge_attributes
     require(table, [*ends, reading.edge_time, reading.edge_type, reading.weight, *inputs])
+    require_spelling(table, [reading.edge_label], [*ends, *reading.edge_columns])
     columns = {cells.name: cells for cells in table.frame if cells.name not in ends}
     for name in (*inputs, reading.edge_label):
         if name and (cells := found(table, name)) is not None:
@@ -124,6 +134,7 @@ def table_rows(table: RawTable, database: Database, name: str, later: set[str]) 
     blank = pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
     lacking = [c for c in known.columns if c not in given and not parts_of(c, given)]
     require(table, [c for c in lacking if c not in later and own.columns[c].role != "split"])
+    require_spelling(table, lacking, own.columns)
     frame = with_derived(pl.DataFrame(given | dict.fromkeys(lacking, blank)), known.columns)
     columns = {c: read_column(frame[c], own.columns[c], table) for c in known.columns}
     require_whole(table)

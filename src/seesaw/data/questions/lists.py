@@ -9,7 +9,7 @@ from seesaw.arrays import Array, Matrix, unique
 from seesaw.data.columns import as_text
 from seesaw.data.events import places_within
 from seesaw.data.examples.rows import RowExamples
-from seesaw.data.pair_history import OWN_HISTORY, POPULARITY
+from seesaw.data.pair_history import HABITS, POPULARITY
 from seesaw.data.questions.candidates import Choices
 from seesaw.data.questions.forecast import Forecast
 from seesaw.data.questions.lags import ForecastExamples
@@ -35,7 +35,7 @@ class ListExamples(ForecastExamples):
 
     @property
     def rules(self) -> dict[str, list[str]]:
-        return {"own-history": [OWN_HISTORY], "popularity": [POPULARITY]}
+        return {name: [column] for name, column in HABITS.items()} | {"popularity": [POPULARITY]}
 
     def _ids(self) -> list[str]:
         return pl.int_range(len(self), eager=True).cast(pl.String).to_list()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self, cast
 from zlib import crc32
 
 import numpy as np
@@ -68,7 +68,7 @@ class Channels:
     texts: dict[str, Text]  # by table and column, as in "products.name"
     runtime: Runtime
     own_table: str | None = None  # whose rows are the examples, and so are read at their own times
-    _encoded: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+    _encoded: dict[int, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, asked: RowExamples, texts: dict[str, Text], runtime: Runtime) -> Self:
@@ -112,14 +112,16 @@ class Channels:
 
     def _vectors(self, channel: Channel, cells: pl.Series) -> tuple[Array, Array]:
         """Return the components of each distinct text, after NaN for none, and each row's."""
-        if (name := f"{channel.table}.{channel.column}") not in self._encoded:
+        name, rows = f"{channel.table}.{channel.column}", self.database.tables[channel.table]
+        kept = self._encoded if self.runtime.loaded is None else self.runtime.loaded
+        if kept.get(key := id(self.texts[name]), [None])[0] is not rows:
             text, distinct = self.texts[name], cells.drop_nulls().unique().sort()
             vectors = np.full((len(distinct) + 1, len(text.projection[0])), np.nan, np.float32)
             if len(distinct):
                 matrix = apply_blocks([text.block], _as_table(distinct), self.runtime)
                 vectors[1:] = matrix @ np.array(text.projection, np.float32)
-            self._encoded[name] = vectors, cells.rank("dense").fill_null(0).to_numpy()
-        return self._encoded[name]
+            kept[key] = rows, text, (vectors, cells.rank("dense").fill_null(0).to_numpy())
+        return cast(tuple[Array, Array], kept[key][2])
 
     def chosen(
         self,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
+from seesaw.data.pair_history import HABITS
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
 from seesaw.method.featurizer import Featurizer
@@ -24,7 +25,7 @@ from seesaw.settings import names_of
 
 def predicts_links(method: Method) -> bool:
     """Return whether the method, or a form of it, predicts links of some graph."""
-    is_habit = method == TableRule("own-history")
+    is_habit = any(method == TableRule(rule) for rule in HABITS)
     return is_habit or LINKS[0] in method.traits.predicts or _form_for_links(method) is not None
 
 
@@ -74,7 +75,7 @@ def _(method: PairTrees, links: Links) -> Method:
 
 @for_links.register
 def _(method: TableRule, links: Links) -> Method:
-    return OwnHistory(name=method.name) if method.rule == "own-history" else method
+    return OwnHistory(rule=method.rule, name=method.name) if method.rule in HABITS else method
 
 
 @for_tables.register

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array
-from seesaw.data.pair_history import OWN_HISTORY, PairHistory
+from seesaw.data.pair_history import HABITS, OWN_HISTORY, PairHistory
 from seesaw.features.links.factors import Factors
 from seesaw.features.links.known import Links
 from seesaw.features.links.sequences import Sequences
@@ -52,9 +52,15 @@ class Transitions(_Habit):
 
 @dataclass(frozen=True)
 class OwnHistory(_Habit):
-    """What a source chose before, the recent and popular first."""
+    """What a source chose before, in the order of one of the habits."""
 
     step_name = "own-history"
+
+    rule: str = "own-history"
+
+    @property
+    def setting_names(self) -> list[str]:
+        return []
 
     def unfit_for(self, links: Links) -> str | None:
         return needs_times(links) or (None if links.has_repeats else "lists leave out repeats")
@@ -69,11 +75,11 @@ class OwnHistory(_Habit):
         return Sequences.of(links, relation).history(period, of_each=bool(of_each))
 
     def factors(self, links: Links, relation: int, arrays: dict[str, Array]) -> Factors:
-        return own_factors(self.history(links, relation, arrays))
+        return own_factors(self.history(links, relation, arrays), HABITS[self.rule])
 
 
-def own_factors(past: PairHistory) -> Factors:
-    own = past.matrix(past.of_pairs[OWN_HISTORY])
+def own_factors(past: PairHistory, column: str = OWN_HISTORY) -> Factors:
+    own = past.matrix(past.of_pairs[column])
     return Factors(own, sp.eye_array(own.shape[1], format="csr"))
 
 

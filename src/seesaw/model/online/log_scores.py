@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from seesaw.method.featurizer import FeaturePlan
 from seesaw.method.fitted import Inputs
 from seesaw.method.history import HistoryFeatures, known_of
 from seesaw.method.pipeline import Pipeline
-from seesaw.method.rules import EdgeRule, own_means
+from seesaw.method.rules import own_means
+from seesaw.method.traits import Role
 from seesaw.model.ensembles import Blend
 from seesaw.runtime import Runtime
+from seesaw.store.bundles import Bundle
 from seesaw.store.keys import content_key
 
 # From the edges' places in the log, their own inputs, and the columns that were made for them.
@@ -35,20 +38,27 @@ class LogScores:
         self._scorers = [[self._scorer(seed, inputs) for seed in m.seeds] for m in blend.predicting]
 
     def _scorer(self, seed: Trained, inputs: Inputs) -> _Scorer:
-        method, weights = seed.method, next(iter(seed.weights.values()))
-        if isinstance(method, EdgeRule):
-            side, usual = int(weights.arrays["side"][0]), weights.arrays["usual"]
-            index = self._of_sides.setdefault(side, LiveIndex(len(usual)))
-
-            def means(edges: Array, *_: object) -> Array:
-                examples = self.log.examples(edges)
-                found = own_means(index, examples.ends[:, side], examples.cutoffs, usual)
-                return _as_asked(found, examples.rows, edges).astype(np.float32)
-
-            return means
-        if not (isinstance(method, Pipeline) and isinstance(method.featurizer, HistoryFeatures)):
+        traits = seed.method.traits
+        if not traits.reads_history:
             return lambda edges, own, _: seed.predict(own, self._runtime)(np.arange(len(edges)))
-        plan, featurizer = weights.group("plan"), method.featurizer
+        weights = next(iter(seed.weights.values()))
+        if traits.role is Role.RULE:
+            return self._of_rule(weights)
+        return self._of_history(cast(Pipeline, seed.method), weights, inputs)
+
+    def _of_rule(self, weights: Bundle) -> _Scorer:
+        side, usual = int(weights.arrays["side"][0]), weights.arrays["usual"]
+        index = self._of_sides.setdefault(side, LiveIndex(len(usual)))
+
+        def means(edges: Array, *_: object) -> Array:
+            examples = self.log.examples(edges)
+            found = own_means(index, examples.ends[:, side], examples.cutoffs, usual)
+            return _as_asked(found, examples.rows, edges).astype(np.float32)
+
+        return means
+
+    def _of_history(self, method: Pipeline, weights: Bundle, inputs: Inputs) -> _Scorer:
+        plan, featurizer = weights.group("plan"), cast(HistoryFeatures, method.featurizer)
         indexed = content_key({name: plan[name] for name in _INDEXED if name in plan})
         like, names = known_of(inputs, plan), Names(plan, "history")
         like = replace(

@@ -17,6 +17,11 @@ from seesaw.model.saved import SavedModel
 from seesaw.notes import Message
 from seesaw.runtime import Runtime
 
+_OF_NO_USE = {
+    "top": Message("This model makes no lists. Leave `top` out."),
+    "table": Message("This model reads no database. Leave `table` out."),
+}
+
 
 class State(ABC):
     def __init__(self, model: SavedModel, runtime: Runtime, gate: Gate) -> None:
@@ -50,4 +55,4 @@ class State(ABC):
 
 def refuse(**given: object) -> None:
     for name in (name for name, value in given.items() if value is not None):
-        raise SeesawError(Message(f"This model has no use for `{name}`. Leave it out."))
+        raise SeesawError(_OF_NO_USE[name])

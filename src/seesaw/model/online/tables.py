@@ -151,7 +151,11 @@ class TableState(State):
             raise SeesawError(f"The model predicts for {asking.entity!r}, and not for {table!r}.")
         if asking.target is not None:
             places, frame, changed = self._placed(rows, asking.entity, np.zeros(rows.frame.height))
-            return rows_of_table(database.with_rows(asking.entity, frame, changed), asking, places)
+            name = asking.entity
+            if (time := database.schema[name].time) and len(frame):
+                times = frame[time].to_numpy()
+                self.require_no_gap(name, self._history(name), self._latest_in(name), times)
+            return rows_of_table(database.with_rows(name, frame, changed), asking, places)
         if not asking.forecast or found(rows, asking.time) is not None:
             return new_examples(database, rows, asking)
         require(rows, asking.parts or [asking.key])
@@ -169,7 +173,7 @@ class TableState(State):
     def predict(self, rows: RawTable, table: str | None, top: int | None) -> pl.DataFrame:
         asked, model = self._asked(rows, table), self.model
         self.gate.check(staleness_of(asked, self._preprocessing, model.profile.histories))
-        if model.target.kind != "lists":
+        if not model.target.makes_lists:
             refuse(top=top)
         serving = self._serving.of_rows(asked, self._preprocessing)
         return model.target.predictions(serving, Wanted(top=top))

@@ -57,6 +57,11 @@ def read_pairs(
     table = _with_any_header(open_table(source, "the pairs"), [*wanted, like.source, like.target])
     types, times, split = columns = [None if table.is_text else found(table, n) for n in wanted]
     rest = replace(table, frame=table.frame.drop(c.name for c in columns if c is not None))
+    if table.is_text and names[1:]:  # facts without a header, as the files of a split hold them
+        for cells in table.frame.get_columns()[1:3] if table.frame.width > 2 else ():
+            if types is None and as_text(cells).is_in(names).all():
+                types = cells.alias(wanted[0])
+                rest = replace(table, frame=table.frame.drop(cells.name))
     bare = bare_ids(ids, like)
     nodes = open_table(pl.concat([pl.Series("id", ids), bare]).unique().to_frame(), "the graph")
     options = ReadOptions(like=Reading(like.source, like.target))

@@ -262,9 +262,11 @@ def giveaway_warnings(split: LinkSplit, names: list[str]) -> list[Note]:
         Note.warning(
             "inverse-relations",
             "in your split, {share:.1%} of the {part} links have a twin in training: {reasons}. "
-            "To score links that are wholly unknown, leave out `edge_split`.",
+            "To score links that are wholly unknown, give the links without a split.",
             share=given.n_unique(["a", "b", "own"]) / len(held),
             part="test" if part == TEST else "validation",
-            reasons="; ".join([*(said(*each) for each in found[:3]), *["..."] * bool(found[3:])]),
+            reasons="; ".join(
+                [*(said(*each) for each in found[:3]), *["and more"] * bool(found[3:])]
+            ),
         )
     ]

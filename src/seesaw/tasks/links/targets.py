@@ -39,6 +39,7 @@ class LinkTarget(Target):
     kind = "links"
     metrics: ClassVar[tuple[str, ...]] = PAIR_METRICS
     calibration = LogOdds
+    has_labels = False
     has_times: ClassVar[bool] = False
 
     # The types of edge, with "" for none. Empty if the graph was taken as plain and undirected.
@@ -269,6 +270,7 @@ class RankingTarget(LinkTarget):
     """An order of the candidates. A score says only which of two links is the likelier."""
 
     kind = "ranking"
+    makes_lists = True
     metrics = ("ndcg@10", "recall@10", "mrr")
 
     def shown(self, scores: Array) -> Array:

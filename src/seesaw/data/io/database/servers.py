@@ -12,7 +12,7 @@ from seesaw.data.io.database.engines import ROWS_AT_ONCE, column_of, require_roo
 from seesaw.data.io.database.opened import Opened, Wanted
 from seesaw.data.io.table import RawTable
 from seesaw.errors import SeesawError, a_few, first_line, require_extra, unknown
-from seesaw.notes import Note
+from seesaw.notes import Message, Note
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
@@ -48,12 +48,13 @@ def from_server(source: Any, wanted: Wanted) -> Opened:
         for secret in filter(None, [url.password, url.query.get("password")]):
             reason = reason.replace(str(secret), "***")
         cure = (
-            "Leave the table that causes it out with --ignore"
+            Message("Leave the table that causes it out with `ignore`")
             if is_connected
             else "Check the address, the user and the password, and that the server is running"
         )
         address = without_password(url.set(drivername=url.get_backend_name()).render_as_string())
-        raise SeesawError(f"Cannot read {address}: {reason}. {cure}.") from None
+        facts = {"address": address, "reason": reason, "cure": cure}
+        raise SeesawError(Message("Cannot read {address}: {reason}. {cure}.", **facts)) from None
     finally:
         if engine is not getattr(source, "engine", None):
             engine.dispose()
