@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import seesaw
 from seesaw.data.datasets.shop import shop_tables
+from seesaw.features.tables import channels
 
 RUN = {"seeds": 1, "threads": 1}
 LOG, OLD = payments(1300), 1250
@@ -204,6 +206,23 @@ def test_one_entity_gets_the_forecast_of_the_batch(question):
         live.append(SHOP["orders"][:1])
     with pytest.raises(seesaw.SeesawError, match="no rows of '987654'"):
         live.predict({"customer_id": 987654})
+
+
+def test_a_text_is_encoded_again_only_when_its_table_changes(monkeypatch):
+    asked = {"forecast": "count(orders) = 0", "entity": "customers", "horizon": "28d"}
+    model = seesaw.compare(seesaw.read_database(SHOP), **asked, methods="table-linear", **RUN).model
+    live, row = model.online(SHOP), {"customer_id": SHOP["tickets"]["customer_id"][-1]}
+    live.predict(row)
+    encoding = Mock(wraps=channels.apply_blocks)
+    monkeypatch.setattr(channels, "apply_blocks", encoding)
+    live.predict(row)
+    assert not encoding.called
+    more = SHOP["tickets"][-1].with_columns(pl.nth(0) + 10**6, message=pl.lit("all was broken"))
+    live.append(more, table="tickets")
+    found = live.predict(row)
+    assert encoding.called
+    expected = model.predict(SHOP | {"tickets": pl.concat([SHOP["tickets"], more])})
+    assert_same(found, expected.filter(**row))
 
 
 def test_a_list_follows_what_was_appended():
