@@ -162,9 +162,10 @@ def served(data: Path, work: Path) -> dict:
 
 def servers(data: Path, work: Path) -> dict:
     """Train on a folder and on a server that holds its tables, and compare the predictions."""
+    examples = data / "databases/f1/examples/driver-dnf.csv"
     questions = {
         "gifts": ("--forecast", "count(orders) = 0", "--for", "customers", "--horizon", "90d"),
-        "f1": ("--examples", data / "databases/f1/examples/driver-dnf.csv"),
+        "f1": ("--examples", examples, "--label", "did_not_finish"),
     }
     address, found = os.environ["SEESAW_TEST_POSTGRES"], {}
     engine = sa.create_engine(sa.make_url(address).set(drivername="postgresql+psycopg"))

@@ -8,6 +8,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+
 from benchmarks import generated
 from benchmarks.common import SEESAW, print_table, run_compare, run_process, store, stored
 
@@ -61,6 +64,15 @@ def _bounded(nodes: int, scratch: Path, *arguments) -> dict:
     return _compare(*_generated(nodes, scratch, columns=32), "--memory", "4GB", *arguments)
 
 
+def _bounded_table(nodes: int, scratch: Path) -> dict:
+    """The attributes are columns of the node table."""
+    edges, _, table, _, features, *label = _generated(nodes, scratch, columns=32)
+    wide = table.with_suffix(".parquet")
+    pl.read_csv(table).hstack(pl.DataFrame(np.load(features))).write_parquet(wide)
+    flags = "--memory", "2GB", "--methods", _SAMPLED, "--seeds", 1
+    return _compare(edges, "--nodes", wide, *label, *flags)
+
+
 def runs(data: Path, scratch: Path) -> dict:
     web = data / "web_notredame" / "web-NotreDame.txt.gz"
     return {
@@ -76,6 +88,7 @@ def runs(data: Path, scratch: Path) -> dict:
             )
             for nodes in (10**6, 10**7)
         },
+        f"bounded table/{4 * 10**6}": partial(_bounded_table, 4 * 10**6, scratch),
         f"bounded search/{10**7}": partial(_bounded, 10**7, scratch),
         "web_notredame/node2vec": partial(_embed, [web], _METHODS["node2vec"], scratch),
         "web_notredame/links": partial(_compare, web, "--links", "--time", 240),

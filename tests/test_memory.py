@@ -18,6 +18,7 @@ from seesaw import limits, mapped
 from seesaw.arrays import as_csr, undirected
 from seesaw.data import columns, memory
 from seesaw.data.io import bulk
+from seesaw.data.io import files as opened
 from seesaw.data.merging import build_adjacency
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="arrays are mapped only there")
@@ -96,6 +97,33 @@ def test_edges_with_a_time_zone_that_polars_lacks(tmp_path):
         tmp_path / "e.parquet"
     )
     assert seesaw.read(tmp_path / "e.parquet").ids == [*"abc"]
+
+
+@on_linux
+def test_the_floats_of_a_node_table_lie_in_files_and_give_the_same(cache, monkeypatch, tmp_path):
+    edges, nodes, features = planted_tables(nodes=3000, columns=6)
+    floats = pl.DataFrame(np.asarray(features, np.float32))
+    floats = floats.with_columns(pl.when(pl.nth(1) > -1).then(pl.nth(1)))
+    nodes.hstack(floats).sample(fraction=1, shuffle=True, seed=0).write_parquet(
+        path := tmp_path / "nodes.parquet"
+    )
+    options = {"methods": "sign-linear", "seeds": 1, "threads": 1}
+    whole = seesaw.read(edges, nodes=path)
+    expected = seesaw.compare(whole, "label", **options).predictions
+    monkeypatch.setenv("SEESAW_CACHE", os.fspath(tmp_path / "bounded"))
+    for module, name, value in [
+        (memory, "_COPIES_OF_A_FILE", 10**9),
+        (memory, "_BYTES_OF_A_NODE", 10**9),
+        (memory, "_ARRAY_SHARE", 0),
+        (mapped, "_ROWS_AT_ONCE", 1000),
+        (mapped, "_LARGE_BYTES", 1000),
+        (opened, "MEMORY_PER_BYTE", 10**9),  # so that the whole file would be refused
+    ]:
+        monkeypatch.setattr(module, name, value)
+    graph = seesaw.read(edges, nodes=path, memory=limits._held()["RssAnon"] + 6e8)
+    assert graph.nodes.equals(whole.nodes) and graph.nodes["column_1"].has_nulls()
+    assert file_behind(graph.nodes["column_0"].to_numpy()).startswith(str(tmp_path))
+    assert seesaw.compare(graph, "label", **options).predictions.equals(expected)
 
 
 @on_linux

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
@@ -70,6 +71,20 @@ def taken(array: Any, rows: NDArray[Any]) -> Any:
 def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
     shape = sum(map(len, parts)), *parts[0].shape[1:]
     return np.concatenate(parts, out=zeros(shape, np.result_type(*parts)))
+
+
+def column(cells: pl.Series) -> pl.Series:
+    """Return the same cells. Only floats can lie in a file, as NaN stands for their blanks."""
+    if not (spills() and cells.dtype.is_float()):
+        return cells
+    return pl.Series(cells.name, copied(cells.to_numpy()), nan_to_null=cells.has_nulls())
+
+
+def rows_at(frame: pl.DataFrame, rows: NDArray[Any] | pl.Series) -> pl.DataFrame:
+    """Return `frame[rows]`. A frame with no columns has no rows, and stays as it is."""
+    if spills() and len(rows) > _ROWS_AT_ONCE:
+        return pl.DataFrame([column(cells.gather(rows)) for cells in frame])
+    return frame[rows] if frame.width else frame
 
 
 def sparse_by_rows(

@@ -72,6 +72,7 @@ def demands_of(graph: object) -> tuple[int | None, float]:
     if not isinstance(graph, Graph):
         return None, 0
     arrays = bytes_of(edges_of(graph.adjacency).sample) + bytes_of(graph.features)
+    arrays += int(graph.nodes.estimated_size())
     return graph.memory, bytes_to_compare(graph.num_nodes, arrays)
 
 

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from seesaw import mapped
 from seesaw.arrays import Array, Matrix
 from seesaw.data.columns import find_column
 from seesaw.data.reading import Role
@@ -48,7 +49,7 @@ class Table:
     def __getitem__(self, rows: Array) -> Self:
         return replace(
             self,
-            frame=self.frame[rows] if self.frame.width else self.frame,
+            frame=mapped.rows_at(self.frame, rows),
             height=len(rows),
             make_ids=lambda: np.fromiter(self.ids, object, self.height)[rows].tolist(),
             kinds=None if self.kinds is None else self.kinds.gather(rows),

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from seesaw import mapped
 from seesaw.arrays import Array, Matrix, Sparse, row_blocks, side_by_side
 from seesaw.data.columns import as_text
 from seesaw.data.graph import Graph
@@ -178,7 +180,11 @@ def _fitted(
 
 def _number_blocks(names: Array, dates: list[str], numbers: Array) -> Iterator[tuple[Block, Any]]:
     """Many columns of mostly zeros are a bag of words, which standardising would ruin."""
-    is_count = (np.mean(numbers == 0, axis=0) > 0.5) & ~np.any(numbers < 0, axis=0)
+    zeros, is_signed = np.zeros(len(names)), np.zeros(len(names), bool)
+    for rows in row_blocks(*numbers.shape):
+        zeros += np.sum(numbers[rows] == 0, axis=0)
+        is_signed |= np.any(numbers[rows] < 0, axis=0)
+    is_count = (zeros > len(numbers) / 2) & ~is_signed
     if is_count.sum() >= _LEAST_BAG:
         bag = sp.csr_array(numbers[:, is_count])
         yield Block("number", names[is_count].tolist(), SparseNumbers.fit(bag)), bag
@@ -261,6 +267,10 @@ def _cells(table: Table, name: str, is_list: bool = True) -> pl.Series:
 
 def _number_columns(table: Table, columns: list[str], dates: list[str]) -> Any:
     frame = pl.DataFrame([table.frame[name] for name in columns])
+    return mapped.by_rows(partial(_as_matrix, dates=dates), frame)
+
+
+def _as_matrix(frame: pl.DataFrame, dates: list[str]) -> Any:
     if not dates and set(frame.dtypes) == {pl.Float64}:
         return frame.to_numpy(order="c", writable=True)
     # One cast reads nearly every column. Dates, and cells with spaces around them, need more.

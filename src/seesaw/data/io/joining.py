@@ -59,7 +59,7 @@ def joined_table(tables: list[NodeRecords], ids: pl.Series, log: Noted) -> RawTa
     columns: dict[str, pl.Series] = {}
     for records in tables:
         rows, file = pl.Series(rows_of(ids, records.ids)).replace(-1, None), records.table.name
-        for column in records.table.frame[rows] if records.table.frame.width else ():
+        for column in mapped.rows_at(records.table.frame, rows):
             name = column.name
             if (first := columns.get(name)) is not None and _agree(first, column):
                 column = as_text(first).fill_null(as_text(column)) if first.has_nulls() else first

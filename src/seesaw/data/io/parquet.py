@@ -5,10 +5,12 @@ import io
 import json
 import re
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
+from seesaw import mapped
 from seesaw.data.columns import safe_name
 from seesaw.data.io.duck import frame_of
 from seesaw.data.io.files import File
@@ -34,12 +36,33 @@ def _read_part(content: bytes, file: File, with_index: bool) -> pl.DataFrame:
     if (in_utc := re.sub(rb"(?<=\x06\0\0\0)[-+]\d\d:\d\d", b"+00:00", schema)) != schema:
         content = content.replace(base64.b64encode(schema), base64.b64encode(in_utc))
     scan = _scanned(content)
-    require_columns_within(columns := len(scan.collect_schema()), file.name)
-    cells = columns * scan.select(pl.len()).collect().item() * max(len(file.parts), 1)
-    require_memory(MEMORY_PER_CELL * cells, f"read {file.path}", "Give a part of it")
+    _require_room(scan, len(scan.collect_schema()) * max(len(file.parts), 1), file.path)
+    return _as_in_pandas(scan.collect(), metadata, with_index)
+
+
+def read_by_columns(path: Path) -> pl.DataFrame | None:
+    """Read a node table with its floats in mapped files, if it is Parquet that allows that."""
+    try:
+        schema = (scan := pl.scan_parquet(path, glob=False)).collect_schema()
+        _require_room(scan, sum(not kind.is_float() for kind in schema.dtypes()), path)
+        columns = (scan.select(pl.nth(place)).collect()[:, 0] for place in range(len(schema)))
+        return _as_in_pandas(map(mapped.column, columns), pl.read_parquet_metadata(path), True)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return None
+
+
+def _require_room(scan: pl.LazyFrame, columns: int, path: Path) -> None:
+    require_columns_within(len(scan.collect_schema()), path.name)
+    cells = columns * scan.select(pl.len()).collect().item()
+    require_memory(MEMORY_PER_CELL * cells, f"read {path}", "Give a part of it")
+
+
+def _as_in_pandas(
+    columns: Iterable[pl.Series], metadata: dict[str, str], with_index: bool
+) -> pl.DataFrame:
     pandas = json.loads(metadata.get("pandas", "{}"))
     kinds = {c.get("field_name"): c.get("numpy_type") or "" for c in pandas.get("columns", [])}
-    frame = pl.DataFrame([_plain(column, kinds.get(column.name, "")) for column in scan.collect()])
+    frame = pl.DataFrame([_plain(column, kinds.get(column.name, "")) for column in columns])
     for index in pandas.get("index_columns", []):
         if isinstance(index, dict):  # evenly spaced, so only its bounds are stored
             values = pl.int_range(index["start"], index["stop"], index["step"], eager=True)

@@ -2,14 +2,16 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from seesaw import mapped
 from seesaw.data.io.delimited import parse_table
 from seesaw.data.io.documents import document_table, read_document
 from seesaw.data.io.files import File
-from seesaw.data.io.parquet import read_parquet
+from seesaw.data.io.parquet import read_by_columns, read_parquet
 from seesaw.data.io.spreadsheets import Workbook
 from seesaw.data.io.table import INDEX, RawTable, series_of
 from seesaw.errors import SeesawError
@@ -37,7 +39,17 @@ def open_table(
     if not isinstance(source, str | os.PathLike):
         kind = type(source).__name__
         raise SeesawError(f"Cannot read {role} from a {kind}. Give a path or a data frame.")
+    if of_nodes and mapped.spills() and (table := _mapped_table(Path(source).expanduser())):
+        return table
     return file_table(File.open(source, encoding), of_nodes=of_nodes)
+
+
+def _mapped_table(path: Path) -> RawTable | None:
+    if path.suffix.lower() != ".parquet" or not path.is_file():
+        return None
+    if (frame := read_by_columns(path)) is None:
+        return None
+    return RawTable(path.name, frame, has_types=True, folder=path.absolute().parent)
 
 
 def file_table(file: File, *, of_nodes: bool = False) -> RawTable:
