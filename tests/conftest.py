@@ -9,6 +9,7 @@ from backbones import texts_with, write_image_model, write_text_model
 import seesaw
 from seesaw.cli import main as cli
 from seesaw.engine.setup import Needs, Setup
+from seesaw.engine.suitability import obstacle, suited
 from seesaw.engine.trainer import Trainer
 from seesaw.features.content import Encoders
 from seesaw.method.catalogue import METHODS
@@ -116,7 +117,7 @@ def runnable(subject, question):
     """Return the name of every method that may run for this question."""
     plain = [method for method in METHODS.values() if not method.traits.reads_raw]
     setup = Setup.for_task(make_task(subject, question, 0), Needs(plain, Encoders(), Runtime(1)))
-    return {name for name, method in METHODS.items() if not setup.obstacle(setup.suited(method))}
+    return {name for name, method in METHODS.items() if not obstacle(setup, suited(setup, method))}
 
 
 def steps_run(monkeypatch):

@@ -12,6 +12,7 @@ from seesaw.arrays import Array
 from seesaw.automl.leaderboard import Entry, Status, Trial
 from seesaw.engine.executors import Then
 from seesaw.engine.setup import Setup
+from seesaw.engine.suitability import caveats, obstacle, suited
 from seesaw.engine.trainer import TRIAL_FAILURES, Trainer, Training, too_large
 from seesaw.errors import OutOfTimeError, SeesawError, first_line
 from seesaw.features.diagnostics.rank import measure_rank
@@ -49,15 +50,15 @@ class Evaluator:
         self, name: str, method: Method, settings: dict[str, object] | None = None, title: str = ""
     ) -> Entry:
         """Return a new entry, which is marked as skipped if it can't run."""
-        entry = Entry(name, self.setup.suited(method), settings or {}, title=title)
-        if obstacle := self.obstacle(entry.method):
-            entry.excuse(Status.SKIPPED, obstacle)
+        entry = Entry(name, suited(self.setup, method), settings or {}, title=title)
+        if reason := self.obstacle(entry.method):
+            entry.excuse(Status.SKIPPED, reason)
         return entry
 
     def obstacle(self, method: Method) -> str | None:
         data = self.setup.data
         return (
-            self.setup.obstacle(method)
+            obstacle(self.setup, method)
             or self.excess(method.least_parameters(data))
             or too_large(method, data, self.supervision, self.trainer.runtime)
         )
@@ -99,15 +100,15 @@ class Evaluator:
         if trial.is_cut_short and entry.trials:
             return False
         entry.trials.append(trial)
-        entry.notes, entry.tried = self.setup.caveats(entry.method), max(entry.tried, 1)
+        entry.notes, entry.tried = caveats(self.setup, entry.method), max(entry.tried, 1)
         if dropped := [title for title in entry.stages if title not in entry.kept_stages]:
             entry.notes = [*entry.notes, f"stages dropped: {', '.join(dropped)}"]
         return True
 
     def start(self, method: Method, seed: int, deadline: float | None, then: Then[Trial]) -> None:
         """Start a trial, beside others if it can run in another process."""
-        if obstacle := self.obstacle(method):
-            then(partial(refuse, obstacle))
+        if reason := self.obstacle(method):
+            then(partial(refuse, reason))
             return
 
         def trial(outcome: Callable[[], Trial]) -> Trial:

@@ -10,6 +10,7 @@ from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry
 from seesaw.automl.size import is_large
 from seesaw.data.examples.rows import RowExamples
+from seesaw.engine.suitability import suited
 from seesaw.method.base import Method
 from seesaw.tasks.base import Task
 from seesaw.tasks.links.supervision import LinkSupervision
@@ -113,7 +114,7 @@ def listed(kind: str, facts: Facts) -> tuple[MethodNames, MethodNames]:
 def adapted(name: str, method: Method, evaluator: Evaluator) -> Entry:
     """Return an entry whose settings suit the graph's size and the bound on parameters."""
     data, bound = evaluator.setup.data, evaluator.max_parameters
-    method = evaluator.setup.suited(method)
+    method = suited(evaluator.setup, method)
     settings: dict[str, object] = {}
     if data.raw and data.raw.content.kind == "image" and "encoder" in method.setting_names:
         method = method.with_settings({"encoder": SECOND_IMAGE_ENCODER})

@@ -1,4 +1,4 @@
-"""A graph made ready for methods: its columns encoded, and what each method can do with it."""
+"""A graph made ready for methods, with its columns encoded."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,13 +23,8 @@ from seesaw.features.links.known import Links
 from seesaw.features.preprocessing import Preprocessing, RawColumn
 from seesaw.features.view_encoder import ViewEncoder
 from seesaw.method.base import Method
-from seesaw.method.estimator import on_history
 from seesaw.method.fitted import Inputs
-from seesaw.method.history import for_timed_nodes
-from seesaw.method.links.adapting import for_links
-from seesaw.method.on_edges import for_edges
 from seesaw.method.tables import for_tables
-from seesaw.method.traits import EDGE_LABELS
 from seesaw.notes import Note
 from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
@@ -187,115 +182,6 @@ class Setup:
     @property
     def links(self) -> Links | None:
         return self.supervision.known_links if self.supervision else None
-
-    def suited(self, method: Method) -> Method:
-        """Return the method in the form in which it predicts what is asked."""
-        if self.examples.graph is None:
-            return for_tables(method)
-        if self.links:
-            return for_links(method, self.links)
-        if self.predicts in EDGE_LABELS:
-            return for_edges(on_history(method))
-        return for_timed_nodes(on_history(method)) if self.is_timed else method
-
-    def obstacle(self, method: Method) -> str | None:
-        """Return why the method can't run on this graph, if it can't."""
-        traits = method.traits
-        if self.whole and not traits.is_inductive:
-            return "it cannot serve new nodes without training"
-        if self.predicts and self.predicts not in traits.predicts:
-            return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {self.predicts}"
-        if not edges_of(self.data.adjacency).is_whole and not method.streams(self.data):
-            return "it needs the whole graph on one machine"
-        if reason := method.lack_in(self.data):
-            return reason
-        if traits.reads_tables:
-            if self.data.tables is None:
-                return "it reads a database"
-            is_empty = not self.data.tables.sources
-            return "no table has anything to tell of the examples" if is_empty else None
-        if self.examples.graph is None and (traits.reads_edges or traits.reads_raw):
-            return "it reads a graph, and this is a database"
-        if self.is_timed and (reason := self._against_time(method)):
-            return reason
-        if self.links and (reason := method.unfit_for(self.links)):
-            return reason
-        if traits.reads_view and self.data.view and not len(self.data.view.ends):
-            return "the graph has no edges"
-        if traits.reads_raw and self.data.raw is None:
-            return "the nodes have no text or images"
-        if traits.reads_history:
-            return None
-        if traits.reads_edges:
-            return None if self.data.adjacency.nnz else "the graph has no edges"
-        is_blind = traits.reads_matrix and self.attributes.is_stand_in
-        if is_blind and traits.reads_edge_columns and (view := self.data.view):
-            is_blind = view.edge_columns is None and not view.has_types
-        lack = (
-            "the nodes have no attributes"
-            if self.examples.graph
-            else "the entity has no row of its own"
-        )
-        return lack if is_blind else None
-
-    def _against_time(self, method: Method) -> str | None:
-        """Return why the method can't run where examples have cutoffs, if it can't."""
-        traits, steps = method.traits, (step.traits for step in method.steps)
-        if self.links:
-            return (
-                None if traits.reads_history else "it would let later edges reach earlier examples"
-            )
-        if all(step.reads_history or not (step.reads_edges or step.is_own) for step in steps):
-            return None
-        # Only the ends of edges can be embedded once, on the graph before the validation period.
-        if self.predicts not in EDGE_LABELS or traits.is_own or traits.reads_history:
-            return "it would let later edges reach earlier examples"
-        return None if self.is_in_order else "it needs a split that is in the order of time"
-
-    def caveats(self, method: Method) -> list[str]:
-        """Return what the method ignores of the input, or has to do without."""
-        traits, graph = method.traits, self.examples.graph
-        if traits.is_own:
-            return []
-        if graph is None:
-            return ["reads only the entity's own row"] * traits.reads_attributes
-        lacks_matrix = traits.reads_matrix and self.attributes.is_stand_in
-        lacks_matrix &= (traits.aggregates and not traits.reads_history) or not traits.reads_view
-        lacks_matrix &= not traits.scores_lists
-        lacks_weights = traits.ignores_weights and graph.weighted
-        is_both_ways = traits.reads_edges and not traits.follows_direction
-        found = {
-            "ignores the edges": not traits.reads_edges,
-            "ignores the attributes": not (self.lacks_attributes or traits.reads_attributes),
-            "uses degrees for want of attributes": lacks_matrix,
-            "takes edges both ways": graph.directed and is_both_ways,
-            "counts paths without their weights": lacks_weights and not traits.reads_history,
-            "ignores the weights": lacks_weights and traits.reads_history,
-        }
-        if (links := self.links) and traits.reads_edges:
-            has_times = links.records.times is not None
-            found |= {
-                "ignores the attributes": found["ignores the attributes"] and not traits.backs_off,
-                "takes edges both ways": is_both_ways and not links.is_unordered,
-                "ignores the other types of edges": links.relations > 1
-                and traits.follows_direction
-                and not traits.reads_types,
-                "ignores the types of edges": links.relations > 1 and is_both_ways,
-                "ignores the times": has_times and not traits.reads_times,
-            }
-        if view := self.data.view:
-            is_static = traits.reads_edges and not traits.reads_history
-            lacks_types = traits.reads_edges and not traits.reads_types
-            has_columns, has_times = view.edge_columns is not None, view.edge_times is not None
-            found |= {
-                "ignores the types of edges": view.has_types and lacks_types,
-                "ignores the edges' columns": has_columns and not traits.reads_edge_columns,
-                "fitted on the graph before the validation period": is_static and view.is_timed,
-                "ignores the times": is_static and has_times and not view.is_timed,
-            }
-        elif graph.dataset and graph.dataset.stands_for is not None:
-            found["ignores the types of edges"] = traits.reads_edges and graph.dataset.num_edges > 1
-        return [caveat for caveat, holds in found.items() if holds]
 
 
 def read_by(preprocessing: Preprocessing, methods: Iterable[Method]) -> Preprocessing:

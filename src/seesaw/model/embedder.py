@@ -13,6 +13,7 @@ from seesaw.data.examples.graphs import NodeExamples
 from seesaw.data.graph import Graph
 from seesaw.data.reading import Reading
 from seesaw.engine.setup import Needs, Setup, read_by
+from seesaw.engine.suitability import caveats, obstacle
 from seesaw.engine.trainer import Trainer, too_large
 from seesaw.errors import SeesawError
 from seesaw.features.content import Encoders
@@ -155,10 +156,10 @@ def _setup(graph: Graph, name: str, question: Question, seed: int, needs: Needs)
         setup = Setup.for_task(make_task(graph, question, seed), needs)
     else:
         setup = Setup.without_task(graph, needs)
-    if obstacle := setup.obstacle(method):
-        raise _cannot_run(name, obstacle, Message("Choose another `method`."))
-    if caveats := setup.caveats(method):
-        tell(Note("caveats", "{name}: {caveats}.", name=name, caveats="; ".join(caveats)))
+    if reason := obstacle(setup, method):
+        raise _cannot_run(name, reason, Message("Choose another `method`."))
+    if missed := caveats(setup, method):
+        tell(Note("caveats", "{name}: {caveats}.", name=name, caveats="; ".join(missed)))
     return setup
 
 

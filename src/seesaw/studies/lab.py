@@ -9,6 +9,7 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.engine.setup import Setup
+from seesaw.engine.suitability import caveats, obstacle
 from seesaw.engine.trainer import TRIAL_FAILURES, Trainer, too_large
 from seesaw.errors import SeesawError, counted, first_line
 from seesaw.features import ablations
@@ -119,7 +120,7 @@ class Lab:
 
     def _obstacle(self, arm: Arm) -> str | None:
         setup = self.setup
-        return setup.obstacle(arm.method) or too_large(
+        return obstacle(setup, arm.method) or too_large(
             arm.method, setup.data, setup.supervision, self.runtime
         )
 
@@ -130,8 +131,8 @@ class Lab:
                 Note("method-skipped", "{name} was skipped: {why}.", name=arm.name, why=obstacle)
             )
             return None
-        if caveats := self.setup.caveats(arm.method):
-            self.note(Note("caveats", "{name} {what}.", name=arm.name, what=" and ".join(caveats)))
+        if missed := caveats(self.setup, arm.method):
+            self.note(Note("caveats", "{name} {what}.", name=arm.name, what=" and ".join(missed)))
         if arm.method.family == "shallow" and arm.method.traits.has_network:
             self.note(
                 Note(

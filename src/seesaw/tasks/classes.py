@@ -16,6 +16,7 @@ from seesaw.tasks.decisions import DecisionPolicy, conformal_bound, too_few_for
 from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.label_target import LabelTarget
 from seesaw.tasks.label_task import LabelTask
+from seesaw.tasks.mistakes import diagnosis_of
 
 _MOST_SHOWN = 40
 
@@ -81,7 +82,8 @@ class ClassTask(LabelTask):
 
     def diagnose(self, scores: Array) -> Diagnosis:
         truth, guess = self._memberships(scores, self.held_out(self.reported_part)[1])
-        return self._diagnosis(
+        return diagnosis_of(
+            self,
             scores,
             "Labels that the model is surest are wrong",
             classes=self._class_scores(truth, guess),
@@ -107,18 +109,18 @@ class ClassTask(LabelTask):
     def _confusion(self, truth: Array, guess: Array) -> pl.DataFrame:
         return pl.DataFrame()
 
-    def _doubt(self, scores: Array, nodes: Array) -> Array:
+    def doubt(self, scores: Array, nodes: Array) -> Array:
         truth, guess = self._memberships(scores, nodes)
         is_wrong = np.any(truth != guess, axis=1) & truth.any(axis=1)
         return np.asarray(self._sureness(scores, nodes) * is_wrong)
 
-    def _kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
+    def kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
         return np.asarray(self.target.encode(self.labels[nodes]).argmax(axis=1))
 
     def _sureness(self, scores: Array, nodes: Array) -> Array:
-        return super()._doubt(scores, nodes)
+        return super().doubt(scores, nodes)
 
-    def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
+    def disagreement(self, scores: Array, node: int) -> dict[str, str]:
         truth, chosen = (row[0] for row in self._memberships(scores, np.array([node])))
         label, guess = (" | ".join(np.array(self.target.classes)[row]) for row in (truth, chosen))
         chance = f"{scores[node, chosen].max():.1%}"

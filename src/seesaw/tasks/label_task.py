@@ -3,8 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -22,7 +21,6 @@ from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.tasks import leaks
 from seesaw.tasks.base import InductiveSplit, Part, Question, Task
-from seesaw.tasks.findings import Diagnosis
 from seesaw.tasks.folds import folding_in_time, foldings
 from seesaw.tasks.label_target import EVERY_EXAMPLE, LabelSupervision, LabelTarget, part_names
 from seesaw.tasks.splits import Split, earlier_and_latest, split_examples, stratified, times_of
@@ -30,7 +28,6 @@ from seesaw.tasks.supervision import Predictor, Selection, Supervision
 
 _STOPPING_SHARE = 0.15
 _SAVED_EDGES = 500
-_MOST_MISTAKES = 15
 _SECONDS_FOR_AN_EDGE = 3e-6  # to write its prediction; the nodes are counted for every task
 
 
@@ -204,7 +201,7 @@ class LabelTask(Task):
 
     @property
     def _labelled(self) -> Array:
-        return np.concatenate([*self._parts.values(), self.split.spare, self.split.unscored])
+        return np.concatenate([*self.parts.values(), self.split.spare, self.split.unscored])
 
     @property
     def _scorable(self) -> Array:
@@ -286,12 +283,12 @@ class LabelTask(Task):
     @property
     def _part_numbers(self) -> Array:
         numbers = np.zeros(len(self.labels), np.int8)
-        for number, nodes in enumerate(self._parts.values(), 1):
+        for number, nodes in enumerate(self.parts.values(), 1):
             numbers[nodes] = number
         return numbers
 
     @property
-    def _parts(self) -> dict[str, Array]:
+    def parts(self) -> dict[str, Array]:
         return {"train": self.supervision.train, "val": self.supervision.val, "test": self.test}
 
     def with_all_labels(self) -> LabelSupervision:
@@ -384,54 +381,17 @@ class LabelTask(Task):
     def study_classes(self) -> Array:
         return self.labels
 
-    def _diagnosis(self, scores: Array, title: str, **tables: Any) -> Diagnosis:
-        """Add the labels that the model most doubts to the tables of one kind of task."""
-        parts = self._parts
-        nodes = np.concatenate(list(parts.values()))
-        names = np.repeat(list(parts), list(map(len, parts.values())))
-        doubt = mapped.by_rows(partial(self._doubt, scores), nodes)
-        # The kinds take turns, or the mistakes of a common class would hide those of a rare one.
-        kinds = mapped.by_rows(partial(self._kinds_of_mistake, scores), nodes)
-        wrong = pl.DataFrame({"doubt": doubt, "kind": kinds})
-        wrong = wrong.with_row_index().filter(pl.col("doubt") > 0)
-        turn = pl.col("doubt").rank("ordinal", descending=True).over("kind")
-        wrong = wrong.sort(turn, -pl.col("doubt"), "index").head(_MOST_MISTAKES)
-        worst = wrong.sort(-pl.col("doubt"), "index")["index"]
-        ids, key = (
-            self.examples.table[nodes[worst]].ids,
-            "edge" if self.target.level == "edges" else "id",
-        )
-        mistakes = pl.DataFrame(
-            {key: name, "part": str(names[row])} | self._disagreement(scores, nodes[row])
-            for name, row in zip(ids, worst, strict=True)
-        )
-        caption = "If any labels are mistaken, these are the ones to check first."
-        if "classes" in tables:
-            tables["classes"] = tables["classes"].rename({"nodes": self.target.level})
-        shading = self._shading(self.examples.by_entity(scores))
-        return Diagnosis(*shading, mistakes, title, caption, **tables, level=self.target.level)
-
-    def _shading(self, means: Array) -> tuple[Array, str]:
-        """Return what colours each entity on a map, from its examples' mean scores, and a title."""
-        classes, is_own = self.target.classes, self.examples.table is self.examples.entities
-        if len(classes) > (0 if is_own else 2):
-            shade, title = np.array(classes)[means.argmax(axis=1)], "its edges' likeliest class"
-        else:
-            shade, title = self.target.shown(means[:, -1]), "the mean prediction of its edges"
-            title = f"its edges' mean chance of {classes[-1]}" if classes else title
-        return shade, "prediction" if is_own else title
-
-    def _doubt(self, scores: Array, nodes: Array) -> Array:
+    def doubt(self, scores: Array, nodes: Array) -> Array:
         """Return how far the model is from each node's label, or 0 where it agrees."""
         errors: Array = np.abs(scores[nodes] - self.target.encode(self.labels[nodes])).max(axis=1)
         return errors
 
     @abstractmethod
-    def _kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
+    def kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
         """Return a number for each node, which is the same where they would err in the same way."""
 
     @abstractmethod
-    def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
+    def disagreement(self, scores: Array, node: int) -> dict[str, str]:
         """Return one node's label and prediction as text."""
 
 

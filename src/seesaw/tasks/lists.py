@@ -137,7 +137,7 @@ class ListRanking(Classification):
     @cached_property
     def _lists(self) -> dict[str, JudgedLists]:
         found = {}
-        for part, rows in self._parts.items():
+        for part, rows in self.parts.items():
             rows = np.sort(rows)
             _, first, lists = np.unique(self.examples.lists[rows], True, True)
             wanted = self.examples.wanted[rows[first]]

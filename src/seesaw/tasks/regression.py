@@ -22,6 +22,7 @@ from seesaw.tasks.findings import Diagnosis, chart_sample
 from seesaw.tasks.label_target import LabelTarget
 from seesaw.tasks.label_task import LabelTask
 from seesaw.tasks.leaks import value_copies
+from seesaw.tasks.mistakes import diagnosis_of
 
 if TYPE_CHECKING:
     from seesaw.nn.heads import NodeHead
@@ -138,16 +139,17 @@ class Regression(LabelTask):
         centre, unit = self.target.centre, self.target.unit
         truth, nodes = self.held_out(self.reported_part)
         both = centre + unit * np.column_stack([truth, scores[nodes, 0]]).astype(float)
-        return self._diagnosis(
+        return diagnosis_of(
+            self,
             scores,
             "Labels that lie furthest from the prediction",
             numbers=pl.DataFrame(both[chart_sample(len(nodes))], ["truth", "score"], orient="row"),
         )
 
-    def _kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
+    def kinds_of_mistake(self, scores: Array, nodes: Array) -> Array:
         return np.asarray(scores[nodes, 0] > self.labels[nodes])
 
-    def _disagreement(self, scores: Array, node: int) -> dict[str, str]:
+    def disagreement(self, scores: Array, node: int) -> dict[str, str]:
         label, guess = (
             written(self.target.centre + self.target.unit * float(standard), 5)
             for standard in (self.labels[node], scores[node, 0])

@@ -64,7 +64,9 @@ def require_spelling(table: RawTable, optional: Iterable[str | None], known: Ite
 def require_whole(table: RawTable) -> None:
     """Refuse the rows if a cell could not be read. Among so few, that is no rare accident."""
     for note in (note for note in table.notes if note.code in _LOSSES):
-        raise SeesawError(Message("These rows are refused, as a cell would be lost: {note}", note=note.message))
+        raise SeesawError(
+            Message("These rows are refused, as a cell would be lost: {note}", note=note.message)
+        )
 
 
 def has_clocks(times: Array) -> bool:
