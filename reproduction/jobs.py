@@ -26,7 +26,8 @@ class Job:
 
     @property
     def name(self) -> str:
-        return f"{self.study}-{self.graph}" + ("-links" if "--links" in self.options else "")
+        marks = [mark for mark in ("links", "vgg16") if mark in self.options]
+        return "-".join([self.study, self.graph, *marks])
 
     @property
     def arguments(self) -> list[str]:
@@ -79,4 +80,5 @@ JOBS = [
         "--seeds 1",
     ),
     Job("encoders", "movie_posters", "--ignore split --encoders resnet18,resnet50 --seeds 1"),
+    Job("encoders", "movie_posters", "--ignore split --encoders vgg16 --seeds 1"),
 ]

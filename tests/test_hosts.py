@@ -57,7 +57,7 @@ def test_four_threads_predict_at_once_under_the_pool_that_allows_one(printed):
 
 
 def test_a_forked_child_fails_at_once_with_the_cure(printed):
-    assert printed(FORK).count("leave out gunicorn's --preload") == 3
+    assert printed(FORK).count("do not let gunicorn preload") == 3
 
 
 def test_a_model_may_be_loaded_before_the_fork(printed):

@@ -132,3 +132,17 @@ def test_a_wide_model_learns_the_edges_through_adapters(wide_model):
         return (vectors @ vectors.T).numpy()[labels == labels[:, None]].mean()
 
     assert likeness_in_a_class("edge_epochs=4") > 0.5 > 0.1 > likeness_in_a_class("edge_epochs=0")
+
+
+@pytest.mark.parametrize("blocks", [2, 99])
+def test_the_gradients_of_weights_in_bfloat16_point_as_those_in_floats(blocks, monkeypatch):
+    backbone, found = encoded_or_skip(texts(TITLES), "minilm").backbone, []
+    weight = list(backbone.learning(blocks).parameters())[-4]
+    for is_there in (True, False):  # any processor can emulate it
+        monkeypatch.setattr(
+            "seesaw.features.pretrained.backbone.has_bfloat16", lambda _, it=is_there: it
+        )
+        vectors = backbone.run(backbone.prepare(TITLES[:3]))
+        found += torch.autograd.grad((vectors[0] * vectors[1]).sum(), weight)
+    assert not torch.equal(*found)
+    assert torch.cosine_similarity(*(each.flatten() for each in found), dim=0) > 0.98

@@ -55,4 +55,7 @@ def memory_left_on(device: str) -> float:
 
 
 def has_bfloat16(device: str) -> bool:
+    """Return whether the device computes in bfloat16 by itself, and so faster than in floats."""
+    if device == "cpu":
+        return bool(_backend(device)._is_avx512_bf16_supported())
     return device == "cuda" and _backend(device).is_bf16_supported(including_emulation=False)

@@ -17,6 +17,7 @@ from seesaw.runtime import shared_by_threads
 from seesaw.store.keys import content_key
 
 _MORE_ON_A_GPU = 8
+_LEAST_FOR_BFLOAT16 = 1_000_000  # weights that learn
 
 
 class Backbone:
@@ -167,14 +168,17 @@ class Backbone:
         return first
 
     @property
-    def _learns(self) -> bool:
-        has_adapters = any(layer.adapters for layer in self.projections)
-        return has_adapters or any(weight.requires_grad for weight in self.model.parameters())
+    def _gains_by_bfloat16(self) -> bool:
+        """On a CPU, adapters are faster beside integers, and a small model gains nothing."""
+        learning = sum(w.numel() for w in self.model.parameters() if w.requires_grad)
+        if self.device == "cpu":
+            return learning >= _LEAST_FOR_BFLOAT16
+        return bool(learning) or any(layer.adapters for layer in self.projections)
 
     @contextmanager
     def _precision(self) -> Iterator[None]:
         """Use bfloat16 only while training, so that delivered vectors agree between devices."""
-        mixed = torch.is_grad_enabled() and has_bfloat16(self.device) and self._learns
+        mixed = torch.is_grad_enabled() and has_bfloat16(self.device) and self._gains_by_bfloat16
         with (
             torch.autocast(self.device if mixed else "cpu", torch.bfloat16, enabled=mixed),
             _exact_convolutions() if self.device == "cuda" else nullcontext(),

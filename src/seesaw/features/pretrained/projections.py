@@ -55,7 +55,7 @@ class Projection(nn.Linear):
         if self.product is None or self.weight.requires_grad:
             output = functional.linear(rows, self.weight, self.bias)
         else:
-            output = _InIntegers.apply(rows, self)
+            output = _InIntegers.apply(rows.float(), self)
         for adapter in self.adapters:
             low = rows @ adapter.down
             output = output.addmm_(low, adapter.up.to(low.dtype), alpha=adapter.scale)
