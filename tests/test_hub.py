@@ -49,7 +49,6 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def server():
-    """One for all the tests, as transformers keeps the first address that it is given."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -68,6 +67,8 @@ def hub(server, text_model, tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "downloads"))
     monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)
+    # It keeps the first address that it is given, which later tests would wait for in vain.
+    monkeypatch.setattr("transformers.utils.hub._hf_api", None)
     monkeypatch.setattr("transformers.modeling_utils.auto_conversion", pytest.fail)
     monkeypatch.setattr(hub_module, "_failures", {})
     monkeypatch.setattr(hub_module, "_MEMORY_OF_A_WAIT", 10**9)

@@ -25,8 +25,8 @@ class _Block(nn.Module):
         self.by_age = nn.Parameter(-slopes * torch.log1p(torch.arange(float(length))))
 
     def forward(self, states: Tensor, rows: int, rate: float) -> Tensor:
-        places = torch.arange(len(states) // rows, device=states.device)
-        ages = places[:, None] - places
+        places = np.arange(len(states) // rows)
+        ages = torch.as_tensor(places[:, None] - places, device=states.device)
         bias = self.by_age[:, ages.clamp(min=0)].masked_fill(ages < 0, -1e4)
         parts = self.into(self.norms[0](states)).view(rows, len(places), 3, _HEADS, -1)
         queries, keys, values = parts.permute(2, 0, 3, 1, 4)
