@@ -179,16 +179,17 @@ def degree() -> str:
     return markdown(["", *(": ".join(column) for column in columns)], rows)
 
 
-def encoders(job: str) -> str:
+def encoders(*jobs: str) -> str:
     """Test accuracy, and in brackets the gain over that encoder's graph-free model."""
-    names = _distinct(job, "encoder")
+    names = {name: job for job in jobs for name in _distinct(job, "encoder")}
 
     def scored(method: str, encoder: str) -> str:
+        job = names[encoder]
         gains = percents(job, method=method, encoder=encoder, metric="gain_over_graph_free")
         gain = f"{gains.mean():+.1f}" if len(gains) else None
         return cell(job, gain, method=method, encoder=encoder, metric="accuracy")
 
-    methods = [method for method in _distinct(job, "method") if method != "all"]
+    methods = [method for method in _distinct(jobs[0], "method") if method != "all"]
     return markdown(["", *names], [[m, *(scored(m, name) for name in names)] for m in methods])
 
 
@@ -230,7 +231,7 @@ def _findings(claim: str) -> list[tuple[str, dict]]:
         (job.name.removeprefix(f"{job.study}-"), finding)
         for job in JOBS
         for finding in summary(job.name)["findings"]
-        if finding["claim"].startswith(claim)
+        if finding["claim"].startswith(claim) and "vgg16" not in job.name
     ]
 
 

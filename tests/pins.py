@@ -122,6 +122,12 @@ def write_backbone(folder):
 
 def read_graph(arguments):
     """Return the graph of a case, with types, times and an edge column if that reads any."""
+    if arguments.get("methods") == "last-year":  # which needs the shop to be years old
+        times = pl.col(pl.Date, pl.Datetime)
+        slow = (times.cast(pl.Datetime("ms")).dt.epoch("ms") * 3 - 34 * 10**11).cast(
+            pl.Datetime("ms")
+        )
+        return seesaw.read_database({n: t.with_columns(slow) for n, t in shop_tables(25).items()})
     if "forecast" in arguments or "." in arguments.get("label", ""):
         return seesaw.read_database(shop_tables(25))
     label = arguments.get("label")

@@ -216,7 +216,7 @@ def test_the_command_line_from_question_to_features(run, tmp_path, monkeypatch):
     asked = "--forecast", "count(orders)", "--for", "customers", "--horizon", "4w"
     status, out, _ = run("compare", "shop", *asked, *quick, "--verbose", "-o", "out")
     assert status == 0
-    assert "The trees gain most by: " in out and "of orders" in out
+    assert "The next strongest features: " in out and "of orders" in out
     assert "order_items" in Path("out/report.html").read_text()
     assert json.loads(Path("out/results.json").read_text())["task"] == "regression"
     again = "--examples", "out/examples.csv", "--label", "label", "--schema", "out/schema.toml"

@@ -17,6 +17,7 @@ from seesaw.method.traits import Role, Traits
 from seesaw.method.tuned import tuning_of
 from seesaw.model.format import to_json
 from seesaw.tasks.base import Task
+from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Supervision
 
 _LEAST_UPDATES = 5
@@ -222,14 +223,18 @@ class Leaderboard:
         return next((e for e in self.complete() if test(e.traits) and not e.traits.is_own), None)
 
     def rival(self) -> Entry | None:
-        """Return what the user already has: the best simple rule, or else the guess."""
-        rule = self.best(lambda traits: traits.role is Role.RULE)
-        guess = self.best(lambda traits: traits.role is Role.GUESS)
-        return (
-            guess
-            if guess and (not rule or rule.validation_score < guess.validation_score)
-            else rule
-        )
+        """Return what the user already has: the best simple rule, or else the guess.
+
+        It is the best on the part that is reported, or a weaker one could flatter the model.
+        """
+
+        def strength(entry: Entry) -> tuple[float, bool]:
+            score = entry.spread(self.task, self.task.reported_part)["mean"]
+            sign = METRICS[self.task.metric].sign
+            return -np.inf if score is None else sign * score, entry.traits.role is Role.RULE
+
+        simple = (e for e in self.complete() if e.traits.role in (Role.RULE, Role.GUESS))
+        return max((e for e in simple if not e.traits.is_own), key=strength, default=None)
 
     def best_of_family(self, family: str) -> Entry | None:
         return next((entry for entry in self.complete() if entry.method.family == family), None)

@@ -72,6 +72,7 @@ def _for_tables(task: Task, facts: Facts) -> tuple[MethodNames, MethodNames]:
     facts |= {
         "absolute errors": task.metric == "mae",
         "amounts": is_number and task.target.least is not None,
+        "seasons": bool(examples.rules.get("last-year")),
         "own amounts": is_number and "scale" in examples.rules,
     }
     return listed("columns" if examples.sees_own_row else "tables", facts)

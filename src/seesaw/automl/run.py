@@ -37,9 +37,10 @@ from seesaw.engine.workers import Workers, worker_count
 from seesaw.errors import SeesawError
 from seesaw.features.content import Encoders
 from seesaw.features.diagnostics.homophily import measure_homophily
+from seesaw.limits import require_memory
 from seesaw.method.base import Method
 from seesaw.method.catalogue import resolve, resolve_all, split_names
-from seesaw.method.traits import LINKS, Role
+from seesaw.method.traits import EDGE_LABELS, LINKS, Role
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note, joined
 from seesaw.remote import edges_of
@@ -58,6 +59,7 @@ _LARGE = Note(
     "The graph is large, so vectors are narrower, walks are fewer, and GNNs train on sampled "
     "neighbours and predict a layer at a time.",
 )
+_BYTES_OF_A_ROW = 500  # at least; it is 600 to 800 with trees on its history
 _SEARCHING = Note(
     "searching", "Searching. The counter shows the seconds used; Ctrl-C delivers the best so far."
 )
@@ -117,6 +119,7 @@ def run_comparison(subject: Subject, request: Request, trainer: Trainer) -> Comp
 
 
 def _compared(subject: Subject, request: Request, trainer: Trainer) -> Comparison:
+    _require_room(subject, request.question)
     task = make_task(subject, request.question, request.seeds[0])
     task.target.check(request.question.policy)
     if request.backtest:
@@ -132,6 +135,16 @@ def _compared(subject: Subject, request: Request, trainer: Trainer) -> Compariso
         return _searched(task, request, replace(trainer, executor=executor))
     finally:
         executor.interrupt()
+
+
+def _require_room(subject: Subject, question: Question) -> None:
+    """Refuse at once the rows of a table or a log whose history will not fit."""
+    if not isinstance(subject, Graph):
+        count = len(subject)
+    else:
+        count = subject.dataset.num_edges if subject.dataset else 0
+        count *= question.predicts in EDGE_LABELS
+    require_memory(_BYTES_OF_A_ROW * count, f"learn from {count:,} rows", "Give the latest of them")
 
 
 def _gains_from_workers(task: Task, request: Request) -> bool:

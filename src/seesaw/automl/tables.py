@@ -88,8 +88,8 @@ def table_sentences(
 ) -> Iterator[str]:
     if not (shares := table_shares(board, setup)):
         return
-    said = ", ".join(f"{table} ({share:.0%})" for table, share in list(shares.items())[:5])
-    opening = f"The trees draw most on {said}. Their" if len(shares) > 1 else "The trees'"
+    said = [f"{table} ({share:.0%})" for table, share in shares.items() if share >= 0.01][:5]
+    opening = f"The trees draw most on {', '.join(said)}. Their" if said[1:] else "The trees'"
     yield f'{opening} strongest feature is "{feature_shares(board, setup)[0]["name"]}".'
     claims = len(board.without_table)
     gaps = {

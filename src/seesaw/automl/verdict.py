@@ -169,9 +169,14 @@ class Verdict:
             yield "A perfect score is often a leak: check that no column or edge tells the answer."
 
     def _simple_rule(self) -> Iterator[str]:
-        winner, rule = self.winner, self.board.best(lambda traits: traits.role is Role.RULE)
-        is_compared = rule is not winner and winner.status is Status.OK
-        if rule and is_compared and (gap := self.held_out.gap(winner, rule)):
+        winner, rule = self.winner, self.board.rival()
+        is_compared = rule and rule.traits.role is Role.RULE and rule is not winner
+        if (
+            rule
+            and is_compared
+            and winner.status is Status.OK
+            and (gap := self.held_out.gap(winner, rule))
+        ):
             yield f"Against the best simple rule, {rule.title}, {self.where} the winner is {gap}."
 
     def _criteria(self) -> Iterator[str]:
@@ -183,7 +188,8 @@ class Verdict:
     def _inputs(self) -> Iterator[str]:
         """Compare the best method that has each input with the best that lacks it."""
         if self.is_of_database:
-            yield from self._contrast("Reading beyond the entity's own row", _EDGES)
+            if not self.setup.lacks_attributes:
+                yield from self._contrast("Reading beyond the entity's own row", _EDGES)
             yield from table_sentences(self.board, self.setup, self.held_out, self.where)
             return
         contrasts: dict[str, _Reads] = {} if self.setup.is_timed else {"The graph": _EDGES}

@@ -62,6 +62,15 @@ def is_flat_file(source: GraphOptions) -> bool:
     return not (source.nodes or source.features or source.edges) and is_one_table(source.graph)
 
 
+def is_no_edge_list(source: GraphOptions, graph: "seesaw.Graph") -> bool:
+    """Return whether one of the columns that were guessed to be the ends is a time."""
+    from seesaw.data.names import is_main_time_name
+
+    ends = filter(None, (graph.reading.source, graph.reading.target))
+    is_plain = source == GraphOptions(source.graph) and is_flat_file(source)
+    return is_plain and any(map(is_main_time_name, ends))
+
+
 def require_no_graph_options(source: GraphOptions, *allowed: str) -> None:
     names = (
         spec.name

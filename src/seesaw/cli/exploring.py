@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import seesaw
+from seesaw.cli.databases import is_flat_file
 from seesaw.cli.display import say, show_table
 from seesaw.cli.options import GraphOptions, RunOptions, TableFile, Verbatim, with_option_groups
 from seesaw.cli.wording import as_flag
@@ -170,5 +171,7 @@ def suggest(
         f"seesaw communities {read} -o communities.csv",
         f"seesaw compare {read} --links -o out",
     )
+    if is_flat_file(source) and any(note.code == "ends" for note in graph.notes):
+        say("", f"If its rows are not edges, read it as a table: seesaw inspect {read} --label COL")
     if graph.nodes.width:
         say("To predict a column instead, name it with --label.")

@@ -277,7 +277,11 @@ def inspect(
     if is_of_rows or databases.is_meant(source, schema, output):
         databases.inspect(databases.read(source, schema, progress), output, as_json=as_json)
         return
-    graph = source.read(progress, edge_label=edge_label)
+    graph = source.read(seesaw.Progress(), edge_label=edge_label)
+    if databases.is_no_edge_list(source, graph):
+        databases.inspect(databases.read(source, schema, progress), output, as_json=as_json)
+        return
+    progress.notes(graph.notes)
     facts = in_flags(seesaw.inspect(graph, label, edge_label=edge_label))
     progress.notes(facts["notes"][len(graph.notes) :])
     if as_json:

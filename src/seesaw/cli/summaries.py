@@ -48,9 +48,9 @@ def _within(words: int, sentences: list[str]) -> list[str]:
 
 
 def _inputs(summary: dict[str, Any], most: int) -> Iterator[str]:
-    if rows := summary.get("database", {}).get("features", [])[:most]:
+    if rows := summary.get("database", {}).get("features", [])[1:most]:  # the verdict has the first
         shares = "; ".join(f"{row['name']} ({row['value']:.0%})" for row in rows)
-        yield f"The trees gain most by: {shares}."
+        yield f"The next strongest features: {shares}."
     elif len(rows := [row for row in summary["importance"][:most] if row["value"]]) > 1:
         # The edges as a whole are not among them, and may matter far more.
         kinds = " and ".join(sorted({f"{row['kind']}s" for row in rows}))

@@ -81,7 +81,9 @@ def stem(name: str) -> str:
 
 def is_row_number_name(name: str) -> bool:
     """Return whether this is what pandas, R or Spark call a column of row numbers."""
-    return bool(re.fullmatch(r"column_1|Unnamed: 0(\.\d)?|X|\.\.\.1|_c0|level_0|index", name))
+    return bool(
+        re.fullmatch(r"column_1|rownames|Unnamed: 0(\.\d)?|X|\.\.\.1|_c0|level_0|index", name)
+    )
 
 
 def is_time_name(name: str) -> bool:

@@ -106,11 +106,15 @@ def _of_columns(scorer: Scorer, data: Data) -> list[_Input]:
         tables = table_fields(known.tables, by_column=False)
         names = {each.name for each in tables}
         fields += [f for f in table_fields(known.tables, by_column=True) if f.name not in names]
-    return [
-        _Input(each.name, kind, partial(_shuffled, each, data), each)
-        for kind, own in (("column", fields), ("table", tables))
-        for each in own
-    ]
+    found: dict[tuple[str, str], _Input] = {}
+    for kind, own in (("column", fields), ("table", tables)):
+        for each in own:
+            new = _Input(each.name, kind, partial(_shuffled, each, data), each)
+            # A column of an entity's row is both an attribute and a source of features.
+            if known.tables and (twin := found.get((kind, each.name))):
+                new = _Input(each.name, kind, partial(_without, group=[twin, new], whole=data))
+            found[kind, each.name if known.tables else str(len(found))] = new
+    return list(found.values())
 
 
 def _shuffled(field: Field, whole: Data, piece: Piece) -> Piece:

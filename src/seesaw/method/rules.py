@@ -199,6 +199,7 @@ METHODS = (
     TableRule(
         "last-period", name="last-period", summary="What the answer was in the latest period"
     ),
+    TableRule("last-year", name="last-year", summary="What the same season was like a year ago"),
     TableRule("own-mean", name="own-mean", summary="What the answer usually is for that entity"),
     TableRule(
         "own-history",

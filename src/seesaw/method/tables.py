@@ -29,6 +29,7 @@ from seesaw.store.bundles import Bundle
 _MOST_CELLS = 80_000_000  # of the table to learn from, which then holds the latest examples
 _ROWS_AT_ONCE = 4096
 _LEAST_EXAMPLES = 500
+_FEW_ZEROS = 0.2  # of the amounts
 _COMMON_PER_RARE, _LEAST_COMMON = 5, 60_000
 
 
@@ -41,7 +42,7 @@ class TableFeatures(Featurizer):
     """With `events`, the entity's latest rows in each table follow the best of the features."""
 
     step_name = "tables"
-    version = 2
+    version = 3
 
     features: int = within(400, 1)  # at most; the most useful come first
     recent: float = within(1.0, 0, 1.001, above=True)  # the share of examples to learn from
@@ -139,10 +140,15 @@ class TableFeatures(Featurizer):
             weights[: len(order)] = 0.5 ** ((times.max() - times) / span / self.half_life)
         if self.relative and "scale" in tables.rules and not target.classes:
             amounts = (target.centre + target.unit * labels).clip(0)
+            plan["scale by"] = _closest_scale(tables, rows[: len(order)], amounts[: len(order)])
             plan["cushion"] = np.array(
                 [self.relative * amounts[: len(order)].mean() + 1e-9], np.float32
             )
-            labels = (amounts / _sizes(tables, plan, rows)).astype(np.float32)
+            # If amounts are seldom 0, this makes the rule a constant, which is easy to learn.
+            plan["offset"] = plan["cushion"] * (
+                np.mean(amounts[: len(order)] < 1e-4 * target.unit) < _FEW_ZEROS
+            )
+            labels = ((amounts + plan["offset"]) / _sizes(tables, plan, rows)).astype(np.float32)
             target = replace(target, centre=0.0, unit=1.0)
         train, val = np.split(np.arange(len(rows)), [len(order)])
         weights /= weights[train].mean()
@@ -166,10 +172,8 @@ class TableFeatures(Featurizer):
             return np.asarray(scores / scores.sum(axis=1, keepdims=True))
         if "cushion" not in plan:
             return scores
-        amounts, target = (
-            scores * _sizes(_tables(inputs.data), plan, rows)[:, None],
-            inputs.labels.target,
-        )
+        amounts = scores * _sizes(_tables(inputs.data), plan, rows)[:, None]
+        amounts, target = (amounts - plan.get("offset", 0)).clip(0), inputs.labels.target
         return np.asarray((amounts - target.centre) / target.unit)
 
     def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
@@ -192,8 +196,18 @@ class TableFeatures(Featurizer):
         }
 
 
+def _closest_scale(tables: Tables, rows: Array, amounts: Array) -> Array:
+    """Return the column of the usual amount, or of the season's if that was nearer of late."""
+    places = [
+        tables.rules[name].places[0] for name in ("scale", "last-year") if name in tables.rules
+    ]
+    late = slice(len(rows) // 2, None)
+    guesses = np.nan_to_num(tables.matrix[rows[late, None], places])
+    return np.array([places[np.abs(guesses - amounts[late, None]).mean(axis=0).argmin()]])
+
+
 def _sizes(tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
-    usual = tables.matrix[rows, tables.rules["scale"].places[0]]
+    usual = tables.matrix[rows, plan.get("scale by", tables.rules["scale"].places)[0]]
     return np.asarray(np.nan_to_num(usual).clip(0) + plan["cushion"])
 
 

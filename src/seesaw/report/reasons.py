@@ -45,7 +45,10 @@ def as_lines(reasons: Reasons) -> list[str]:
         for reason in own:
             effect, branch = reason["effect"], "`--" if reason is own[-1] else "|--"
             bar = "+-"[effect < 0] * math.ceil(_BAR_SIGNS * abs(effect) / largest)
-            words = ": ".join(filter(None, (reason["name"], reason["detail"])))
+            name, detail = reason["name"], reason["detail"]
+            words = ": ".join(
+                filter(None, ("" if detail.startswith(f"{name} is ") else name, detail))
+            )
             lines.append(f"{branch} {_effect(summary, effect):>8} {bar:<{_BAR_SIGNS}} {words}")
     return [*lines, *[""] * bool(summary["notes"]), *summary["notes"]]
 

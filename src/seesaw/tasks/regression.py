@@ -9,7 +9,6 @@ import polars as pl
 from seesaw.arrays import Array, mean_and_deviation
 from seesaw.data.columns import NO_NUMBER, as_text
 from seesaw.data.examples.base import Examples
-from seesaw.data.order import id_order
 from seesaw.data.spellings import tidied
 from seesaw.data.table import Table
 from seesaw.errors import SeesawError, a_few
@@ -93,7 +92,7 @@ class Regression(LabelTask):
     @classmethod
     def build(cls, examples: Examples, question: Question, seed: int) -> Self:
         texts, spelling_notes = cls.read_labels(examples.table, question)
-        label, values, order = texts.name, _as_values(texts), id_order(examples.table.ids)
+        label, values, order = texts.name, _as_values(texts), examples.order
         ranks = np.argsort(order[np.argsort(values[order], kind="stable")])
         count = max(int(np.isfinite(values).sum()), 1)
         strata = np.where(np.isfinite(values), ranks * min(count // 50 + 1, 10) // count, -1)

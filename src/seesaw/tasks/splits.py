@@ -13,7 +13,6 @@ from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.base import Examples
 from seesaw.data.label_times import LabelDelay, delay_at_the_end, delay_in_columns, stated_delay
-from seesaw.data.order import id_order
 from seesaw.data.table import Table
 from seesaw.data.times import in_order
 from seesaw.errors import SeesawError, a_few, counted
@@ -71,8 +70,7 @@ def split_examples(
 ) -> Split:
     """Split the labelled examples. `strata` is -1 for one with no label."""
     table, noun = examples.table, examples.noun
-    # Drawn in the order of the ids, so that the order of a file's rows changes no split.
-    rng, order = np.random.default_rng(seed), id_order(table.ids)
+    rng, order = np.random.default_rng(seed), examples.order
     labelled = order[strata[order] >= 0]
     if examples.is_extra is not None:
         labelled = labelled[~examples.is_extra[labelled]]

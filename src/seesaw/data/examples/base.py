@@ -11,6 +11,7 @@ import polars as pl
 from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.columns import rows_of
 from seesaw.data.graph import Graph
+from seesaw.data.order import id_order
 from seesaw.data.reading import Reading
 from seesaw.data.table import Table
 from seesaw.notes import Note
@@ -68,6 +69,11 @@ class Examples(ABC):
     def answered_at(self) -> Array | None:
         """When each label is known at the earliest, if the question itself says so."""
         return None
+
+    @property
+    def order(self) -> Array:
+        """The rows in an order that does not depend on that of a file."""
+        return id_order(self.table.ids)
 
     @property
     def history_delay(self) -> float:

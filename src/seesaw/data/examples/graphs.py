@@ -13,6 +13,7 @@ from seesaw.data.columns import as_text, rows_of
 from seesaw.data.examples.base import Examples, Level, SavedExamples
 from seesaw.data.graph import Graph
 from seesaw.data.merging import build_adjacency
+from seesaw.data.order import id_order
 from seesaw.data.reading import Reading
 from seesaw.data.table import Table
 from seesaw.errors import counted
@@ -73,6 +74,14 @@ class EdgeExamples(NodeExamples):
     @property
     def table(self) -> Table:
         return self._table
+
+    @property
+    def order(self) -> Array:
+        if (times := self.table.times) is None:
+            return super().order
+        # A long log is nearly sorted by time, and writing out its edges' ids would take longer.
+        sources, targets = np.argsort(id_order(self.graph.ids))[self._dataset.ends.T]
+        return np.lexsort((sources * self.graph.num_nodes + targets, times))
 
     def adjacency_until(self, until: float | None) -> Sparse:
         if until is None:

@@ -85,6 +85,10 @@ class Forecast:
         """The first whole second, or step, after the table's last row."""
         return float(np.floor(self._times.max()) + 1)
 
+    @property
+    def duration(self) -> float:
+        return float(np.ptp(self._times))
+
     def is_answered(self, asked: RowExamples, span: Span) -> Array:
         """Return whether each example's key is known, and its window is over."""
         has_key = (asked.codes >= 0) | self.database.schema[self.entity].is_bare

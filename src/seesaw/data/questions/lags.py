@@ -10,11 +10,13 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.questions.forecast import Forecast
-from seesaw.data.times import DAY, MEAN_YEAR
+from seesaw.data.times import DAY, MEAN_YEAR, Span
 from seesaw.kernels.cutoffs import is_known
 
 _LAGS, _SHOWN = 8, 4
 _LAST, _MEAN = "in the last period", "in its usual period"
+_SEASONAL, _YEAR = "in the last period, plus the change a year ago", 364 * DAY
+_LEAST_FOR_SEASONS = 1.25 * _YEAR  # so that validation has a year before it
 _USUAL = "in the last period and in its usual one"
 
 
@@ -33,8 +35,9 @@ class ForecastExamples(RowExamples):
 
     @property
     def rules(self) -> dict[str, list[str]]:
-        title = self.question.title
+        title, has_seasons = self.question.title, self.question.duration > _LEAST_FOR_SEASONS
         return {
+            "last-year": [f"{title} {_SEASONAL}", f"{title} a year ago"] if has_seasons else [],
             "last-period": [f"{title} {_LAST}"],
             "own-mean": [f"{title} {_MEAN}"],
             "recency": [self._recency],
@@ -78,7 +81,15 @@ class ForecastExamples(RowExamples):
         for name, share in (("half", 1 / 2), ("quarter", 1 / 4)):
             found[f"in the last {name} of a period"] = over(now - share * span.length, now)
         if self.database.has_dates and span.length < MEAN_YEAR / 2:
-            found["a year ago"] = over(then := now - 364 * DAY, span.after(then))
+            year = Span(MEAN_YEAR, 12) if span.months else Span(_YEAR)  # keeping the weekday
+            found["a year ago"] = ago = over(then := year.after(now, -1), span.after(then))
+            before = over(span.after(then, -1), then)
+            # A period that the data only partly covers says nothing of the season.
+            change = np.where(is_known(opening - DAY, span.after(then, -1)), ago - before, np.nan)
+            found[_SEASONAL] = found[_LAST] + np.nan_to_num(change)
+            found["a year ago, against the period before"] = np.divide(
+                change, np.abs(ago) + np.abs(before), where=np.abs(change) > 0, out=change.copy()
+            )
         found[_MEAN] = lags.mean(axis=0)
         if adds_up:
             whole = measure.values(codes, np.full(len(now), -np.inf), now).to_numpy()

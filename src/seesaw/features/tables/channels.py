@@ -39,7 +39,9 @@ class Channel:
     @property
     def name(self) -> str:
         """That of its column."""
-        return self.column if self.kind == "named" else f"{self.table}.{self.column or 'label'}"
+        if not self.column:
+            return "earlier labels"
+        return self.column if self.kind == "named" else f"{self.table}.{self.column}"
 
     def __str__(self) -> str:
         name = self.name
