@@ -183,11 +183,8 @@ class Finisher:
         )
 
     def _sum(self) -> None:
-        seconds, refits = (
-            self._left() if self._budget else 0.0,
-            self._learning.goes_beyond(self._task),
-        )
-        self._blend, self._entries = stacked(self._evaluator, self._board, seconds, refits=refits)
+        seconds, turns = self._left() if self._budget else 0.0, self._learning.turns
+        self._blend, self._entries = stacked(self._evaluator, self._board, seconds, turns)
         self._serve(self._blend, self._inputs)
         self._facts["val"] = self._task.score(self._scores, "val")
 

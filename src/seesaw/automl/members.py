@@ -215,16 +215,17 @@ def _admitted(ranked: list[Entry], bound: float) -> list[int]:
 
 
 def stacked(
-    evaluator: Evaluator, board: Leaderboard, seconds: float, *, refits: bool
+    evaluator: Evaluator, board: Leaderboard, seconds: float, turns: int
 ) -> tuple[Blend, dict[str, Entry]]:
     """Return the weighted sum of the leaders, and each member's entry.
 
-    Each leader gives its first seed, and the best one as many more as `seconds` allow.
+    Each leader gives its first seed, and the best one as many more as `seconds` allow. They will
+    be trained again in so many `turns`.
     """
     task, runtime, ranked = evaluator.task, evaluator.trainer.runtime, board.ranked()
     bound = evaluator.max_parameters or np.inf
-    spare = seconds - stacking_seconds(task, ranked, refits)
-    more = spare // max(seed_seconds(task, ranked, refits), 1e-3) if task.averages_seeds else 0
+    spare = seconds - stacking_seconds(task, ranked, turns)
+    more = spare // max(seed_seconds(task, ranked, turns), 1e-3) if task.averages_seeds else 0
     most = 1 + int(np.clip(more, 0, len(ranked[0].trials)))
     ranked = [_within(entry, bound, 1 if place else most) for place, entry in enumerate(ranked)]
     names = [entry.name for entry in _summable(task, ranked)]
@@ -259,24 +260,23 @@ def _summable(task: Task, ranked: list[Entry]) -> list[Entry]:
     return [*ranked[:1], *(e for e in near if e.status is Status.OK)][: task.most_members]
 
 
-def stacking_seconds(task: Task, ranked: list[Entry], refits: bool) -> float:
+def stacking_seconds(task: Task, ranked: list[Entry], turns: int) -> float:
     """Estimate how long it takes to sum the leaders, train them again and make their lists."""
-    return sum(_seconds_of_leaders(task, ranked, refits))
+    return sum(_seconds_of_leaders(task, ranked, turns))
 
 
-def seed_seconds(task: Task, ranked: list[Entry], refits: bool) -> float:
+def seed_seconds(task: Task, ranked: list[Entry], turns: int) -> float:
     """Estimate how much longer it takes to deliver one more seed of the best entry."""
-    return sum(_seconds_of_leaders(task, ranked, refits)[:1])
+    return sum(_seconds_of_leaders(task, ranked, turns)[:1])
 
 
-def _seconds_of_leaders(task: Task, ranked: list[Entry], refits: bool) -> list[float]:
+def _seconds_of_leaders(task: Task, ranked: list[Entry], turns: int) -> list[float]:
     leaders, seconds = _summable(task, ranked), []
-    times = max(task.always_refits + (refits and task.reported_part == "test"), refits)
     scores_lists = all(entry.traits.scores_lists for entry in leaders)
     for entry in leaders:
         scoring = min(trial.scoring_seconds for trial in entry.trials)
         serving = task.serving_seconds(scoring, scores_lists=scores_lists)
         trained = entry.trials[0].trained
         again = trained.relearning_seconds if entry.method.continues else trained.total("seconds")
-        seconds.append(times * again + 2 * scoring + serving)
+        seconds.append(turns * again + 2 * scoring + serving)
     return seconds

@@ -28,6 +28,7 @@ from seesaw.tasks.supervision import Predictor, Selection, Supervision
 from seesaw.tasks.target import Server, Target, Wanted
 
 TOP = 10
+_SECONDS_FOR_A_LIST = 7e-4  # of the forecast
 
 
 def ranks_within(lists: Array, scores: Array) -> Array:
@@ -178,6 +179,9 @@ class ListRanking(Classification):
         own = self._lists["val"]
         chances = np.array([predictor(own.rows)[:, 1] for predictor in predictors()])
         return Contest(chances, np.ones(len(chances)), own.values, lambda _: Calibration())
+
+    def delivery_seconds(self, threads: int) -> float:
+        return _SECONDS_FOR_A_LIST * len(self.examples.database.keys(self.examples.entity))
 
     def by_chance(self, part: str) -> Array:
         return self._lists[part].by_chance(self.examples.choices)[:, None]
