@@ -16,6 +16,7 @@ from benchmarks.common import SEESAW, print_table, run_process, store, stored
 
 NODES = 3000, 30_000  # and ten edges, payments or facts for each
 GRAPH, READ = "edges.csv --nodes nodes.csv", "read('edges.csv', nodes='nodes.csv')"
+IMPORTS = "from seesaw import communities, compare, embed, load, read"  # the rest would load torch
 SPEND = "sum(amount)"
 
 
@@ -74,7 +75,7 @@ def main() -> None:
                 command, call = JOBS[name]
                 runs = {
                     "command": run_process(*SEESAW, *command.split(), "-q"),
-                    "library": run_process(sys.executable, "-c", f"from seesaw import *; {call}"),
+                    "library": run_process(sys.executable, "-c", f"{IMPORTS}; {call}"),
                 }
                 for interface, run in runs.items():
                     own[f"{interface}, {nodes}"] = [round(run.seconds, 1), round(run.gigabytes, 1)]
