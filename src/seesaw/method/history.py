@@ -30,6 +30,7 @@ from seesaw.method.pipeline import Pipeline
 from seesaw.method.supervised import MLP
 from seesaw.method.traits import EDGE_LABELS, LABELS, Traits
 from seesaw.method.trees import Trees
+from seesaw.method.undersampling import undersampled
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.tasks.label_target import LabelSupervision
@@ -47,7 +48,7 @@ class HistoryFeatures(Featurizer):
     """With `events`, each brings its age, direction, columns, label and other end's standing."""
 
     step_name = "history"
-    version = 2
+    version = 3
 
     windows: int = within(4, 0, 9)  # how many; their lengths come from the data
     neighbours: int = within(5, 1, 200)  # the latest ones of each end, which are the second hop
@@ -123,8 +124,9 @@ class HistoryFeatures(Featurizer):
         lags = [False, True] if self.lag and is_fresh else [False]
         most = _MOST_CELLS // (first.shape[1] * len(lags))
         most = min(most, self.examples * 5 // 4 or most)
-        train = log.examples(supervision.train).rows[-(most * 4 // 5) :]
-        val = np.random.default_rng(0).permutation(supervision.val)[: most // 5]
+        train, val = undersampled(supervision, np.arange(len(supervision.train)), most, plan, seed)
+        train = log.examples(supervision.train[train]).rows[-(most * 4 // 5) :]
+        val = np.random.default_rng(0).permutation(supervision.val[val])[: most // 5]
         rows = unique(train, val)
         table, advance = (
             np.empty((len(lags) * len(rows), first.shape[1]), np.float32),

@@ -14,6 +14,7 @@ from seesaw.method.base import Method, RowScorer
 from seesaw.method.featurizer import Batches, FeaturePlan, Featurizer
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import LINKS, Traits
+from seesaw.method.undersampling import corrected
 from seesaw.runtime import Runtime
 from seesaw.settings import Settings, changed, refuse_unknown
 from seesaw.store.bundles import Bundle, grouped
@@ -148,7 +149,7 @@ class Pipeline(Method):
         if (key := id(plan["centre"])) not in loaded:
             learned = Bundle(weights.group("model"))
             loaded[key] = self.learner_for(plan).row_scorer(learned, supervision, runtime)
-        return lambda matrix: loaded[key](standardised(matrix, plan))
+        return lambda matrix: corrected(loaded[key](standardised(matrix, plan)), plan)
 
     def predictor(self, data: Data, step: Bundle, supervision: Supervision) -> Predictor:
         def score(matrix: Array, labels: Any) -> Array:

@@ -22,6 +22,7 @@ from seesaw.method.target_means import fit_means, means_of, means_out_of_fold
 from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import LABELS, Traits
 from seesaw.method.trees import Trees
+from seesaw.method.undersampling import undersampled
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
@@ -30,7 +31,6 @@ _MOST_CELLS = 80_000_000  # of the table to learn from, which then holds the lat
 _ROWS_AT_ONCE = 4096
 _LEAST_EXAMPLES = 500
 _FEW_ZEROS = 0.2  # of the amounts
-_COMMON_PER_RARE, _LEAST_COMMON = 5, 60_000
 
 
 def _tables(data: Data) -> Tables:
@@ -122,16 +122,7 @@ class TableFeatures(Featurizer):
             held_out.append(means_out_of_fold(own, targets))
         most = _MOST_CELLS // self._matrix(tables, plan, supervision.train[:1]).shape[1]
         most = min(most, self.examples * 5 // 4 or most)
-        val = np.arange(len(supervision.val))
-        if (is_rare := supervision.rare_class()) is not None:
-            # Most examples of the common class teach little, and take most of the time.
-            common = np.sum(~is_rare[order])
-            least = min(_LEAST_COMMON, most // 2)
-            share = min(max(_COMMON_PER_RARE * is_rare[order].sum(), least) / max(common, 1), 1)
-            rng, plan["kept"] = np.random.default_rng(seed), np.ones(2, np.float32)
-            order = order[is_rare[order] | (rng.random(len(order)) < share)]
-            val = val[supervision.rare_class("val") | (rng.random(len(val)) < share)]
-            plan["kept"][supervision.train_labels[~is_rare][0]] = share
+        order, val = undersampled(supervision, order, most, plan, seed)
         order, val = order[-most * 4 // 5 :], val[:: 5 * len(val) // most + 1]
         rows = np.append(supervision.train[order], supervision.val[val])
         labels = np.concatenate([supervision.train_labels[order], supervision.val_labels[val]])
@@ -167,9 +158,6 @@ class TableFeatures(Featurizer):
         return TrainingSet(plan, matrix, labelled)
 
     def restored(self, scores: Array, plan: FeaturePlan, inputs: Inputs, rows: Array) -> Array:
-        if "kept" in plan:
-            scores = scores / plan["kept"]
-            return np.asarray(scores / scores.sum(axis=1, keepdims=True))
         if "cushion" not in plan:
             return scores
         amounts = scores * _sizes(_tables(inputs.data), plan, rows)[:, None]
