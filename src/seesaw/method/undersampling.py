@@ -20,7 +20,9 @@ def undersampled(
     if (is_rare := supervision.rare_class()) is None or is_rare_in_val is None:
         return train, val
     wanted = max(_COMMON_PER_RARE * is_rare[train].sum(), min(_LEAST_COMMON, most // 2))
-    share, rng = min(wanted / max(np.sum(~is_rare[train]), 1), 1), np.random.default_rng(seed)
+    share = min(wanted / max(np.sum(~is_rare[train]), 1), 1)
+    # A stream of its own: data that was simulated with this seed would be sampled by a column.
+    rng = np.random.default_rng([seed, len(train)])
     plan["kept"] = np.ones(2, np.float32)
     plan["kept"][supervision.train_labels[~is_rare][0]] = share
     train = train[is_rare[train] | (rng.random(len(train)) < share)]
