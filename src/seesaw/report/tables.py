@@ -162,7 +162,7 @@ def left_out_table(summary: dict[str, Any]) -> TextTable:
 def what_is_predicted(summary: dict[str, Any]) -> str:
     graph, label = summary["graph"], summary["label"]
     if database := summary.get("database"):
-        examples = counted(graph["nodes"], "candidate" if summary["task"] == "lists" else "example")
+        examples = counted(graph["nodes"], "example")
         return f"Predicting {database['forecast'] or label} for {examples} of {database['entity']}."
     schema = summary.get("schema")
     edges = sum(each["edges"] for each in schema["edge_types"]) if schema else graph["edges"]
