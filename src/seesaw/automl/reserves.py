@@ -84,11 +84,10 @@ class Reserves:
         """Return the seconds to keep for the labels beyond those of training."""
         task, ranked, total = self._board.task, self._board.ranked(), self._budget.seconds
         if task.stacks_scores:
-            more = (len(self._evaluator.seeds) - 1) * seed_seconds(
-                task, ranked, self._learning.turns
-            )
+            turns = self._learning.turns
+            more = (len(self._evaluator.seeds) - 1) * seed_seconds(task, ranked, turns)
             more = min(1.1 * more, 0.35 * total) * task.averages_seeds
-            return stacking_seconds(task, ranked, self._learning.turns) + more
+            return stacking_seconds(task, ranked, turns) + more
         if self.bagging and (seconds := self.bagging.seconds_wanted(total)):
             return seconds + self._turns_after_folds * self._for_a_turn()
         return self._learning.turns * self._for_a_turn()

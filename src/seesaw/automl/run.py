@@ -141,9 +141,10 @@ def _require_room(subject: Subject, question: Question) -> None:
     """Refuse at once the rows of a table or a log whose history will not fit."""
     if not isinstance(subject, Graph):
         count = len(subject)
+    elif subject.dataset and question.predicts in EDGE_LABELS:
+        count = subject.dataset.num_edges
     else:
-        count = subject.dataset.num_edges if subject.dataset else 0
-        count *= question.predicts in EDGE_LABELS
+        return
     require_memory(_BYTES_OF_A_ROW * count, f"learn from {count:,} rows", "Give the latest of them")
 
 

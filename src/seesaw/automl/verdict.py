@@ -170,13 +170,9 @@ class Verdict:
 
     def _simple_rule(self) -> Iterator[str]:
         winner, rule = self.winner, self.board.rival()
-        is_compared = rule and rule.traits.role is Role.RULE and rule is not winner
-        if (
-            rule
-            and is_compared
-            and winner.status is Status.OK
-            and (gap := self.held_out.gap(winner, rule))
-        ):
+        if rule is None or rule is winner or rule.traits.role is not Role.RULE:
+            return
+        if winner.status is Status.OK and (gap := self.held_out.gap(winner, rule)):
             yield f"Against the best simple rule, {rule.title}, {self.where} the winner is {gap}."
 
     def _criteria(self) -> Iterator[str]:

@@ -98,23 +98,25 @@ def _merged(name: str, fields: list[Field]) -> Field:
 
 def _of_columns(scorer: Scorer, data: Data) -> list[_Input]:
     known = scorer.preprocessing
-    fields, tables = [*node_fields(known, data), *edge_fields(known, data)], []
+    fields = [*node_fields(known, data), *edge_fields(known, data)]
     if len(numbered := [each for each in fields if each.is_feature]) > 2 * _AT_ONCE:
         fields = [each for each in fields if not each.is_feature]
         fields.append(_merged("the feature matrix", numbered))
-    if known.tables and data.tables:
-        tables = table_fields(known.tables, by_column=False)
-        names = {each.name for each in tables}
-        fields += [f for f in table_fields(known.tables, by_column=True) if f.name not in names]
-    found: dict[tuple[str, str], _Input] = {}
-    for kind, own in (("column", fields), ("table", tables)):
-        for each in own:
-            new = _Input(each.name, kind, partial(_shuffled, each, data), each)
-            # A column of an entity's row is both an attribute and a source of features.
-            if known.tables and (twin := found.get((kind, each.name))):
-                new = _Input(each.name, kind, partial(_without, group=[twin, new], whole=data))
-            found[kind, each.name if known.tables else str(len(found))] = new
-    return list(found.values())
+
+    def as_input(field: Field, kind: str = "column") -> _Input:
+        return _Input(field.name, kind, partial(_shuffled, field, data), field)
+
+    if not (known.tables and data.tables):
+        return list(map(as_input, fields))
+    tables, columns = table_fields(known.tables, by_column=False), dict[str, _Input]()
+    names = {each.name for each in tables}
+    fields += [f for f in table_fields(known.tables, by_column=True) if f.name not in names]
+    for each in map(as_input, fields):
+        # A column of an entity's row is both an attribute and a source of features.
+        if twin := columns.get(each.name):
+            each = _Input(each.name, each.kind, partial(_without, group=[twin, each], whole=data))
+        columns[each.name] = each
+    return [*columns.values(), *(as_input(each, "table") for each in tables)]
 
 
 def _shuffled(field: Field, whole: Data, piece: Piece) -> Piece:

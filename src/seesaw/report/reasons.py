@@ -46,9 +46,8 @@ def as_lines(reasons: Reasons) -> list[str]:
             effect, branch = reason["effect"], "`--" if reason is own[-1] else "|--"
             bar = "+-"[effect < 0] * math.ceil(_BAR_SIGNS * abs(effect) / largest)
             name, detail = reason["name"], reason["detail"]
-            words = ": ".join(
-                filter(None, ("" if detail.startswith(f"{name} is ") else name, detail))
-            )
+            is_named = detail.startswith(f"{name} is ")
+            words = detail if is_named else ": ".join(filter(None, (name, detail)))
             lines.append(f"{branch} {_effect(summary, effect):>8} {bar:<{_BAR_SIGNS}} {words}")
     return [*lines, *[""] * bool(summary["notes"]), *summary["notes"]]
 
