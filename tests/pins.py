@@ -54,7 +54,7 @@ SETTINGS = {
     "ease": ":penalty=10",
     "reranker": ":dim=4:rounds=5",
     "complex": SHORT,
-    "sasrec": ":dim=4:max_updates=12",
+    "sasrec": ":dim=16:max_updates=200",
     "rule-trees": ":rounds=5",
     "table-trees": ":rounds=5",
     "metapath2vec": f":dim=16{WALKS}",

@@ -26,6 +26,7 @@ def with_label(
     has_values = not isinstance(label, str | None)
     if isinstance(given, Graph | Database):
         if reading:
+            _require_known(read if isinstance(given, Graph) else read_database, reading)
             template = "The data is read already. Give {name!r} to the call that reads it."
             raise SeesawError(Message(template, name=next(iter(reading))))
     elif _is_tables(given, label, reading, is_of_edges=is_of_edges):
@@ -61,8 +62,12 @@ def _is_tables(given: Any, label: Any, reading: Mapping[str, Any], *, is_of_edge
     return _is_frame(given) or isinstance(given, Mapping) or (is_path and is_one_table(given))
 
 
-def _called(reader: Any, given: Any, options: dict[str, Any], progress: Progress | None) -> Any:
+def _require_known(reader: Any, options: dict[str, Any]) -> None:
     known = list(signature(reader).parameters)[1:]
     if odd := [name for name in options if name not in known]:
         raise unknown("argument", odd[0], known, f" of `compare` or `{reader.__name__}`")
+
+
+def _called(reader: Any, given: Any, options: dict[str, Any], progress: Progress | None) -> Any:
+    _require_known(reader, options)
     return reader(given, **options, progress=progress)

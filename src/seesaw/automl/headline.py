@@ -69,8 +69,8 @@ def _cautions(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) ->
     ):
         template = "Some cells of a row are filled in later. Name any that are left with `outcome`."
         yield Message(template)
-    if (periods := task.target.delay.periods) and verdict.winner.traits.reads_history:
-        span = shown_span(periods[-1] - periods[-2], are_dates(np.array(periods)))
+    if (periods := (delay := task.target.delay).periods) and verdict.winner.traits.reads_history:
+        span = shown_span(max(delay.span, periods[-1] - periods[-2]), are_dates(np.array(periods)))
         template = "The score assumes that labels take under {span}. If not, give `label_delay`."
         yield Message(template, span=span)
     if (rule := verdict.board.rival()) and rule.traits.role is Role.RULE:

@@ -20,6 +20,7 @@ from seesaw.notes import Message, Note
 
 _LEAST_MISSED = 10  # labels that a log's end lacks, for that to be no chance
 _MOST_COLUMNS = 50
+_USUAL_DELAY, LONGEST_SHARE = 30 * DAY, 0.25  # the second is of the data's length of time
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class LabelDelay:
     column: str | None = None  # with each label's own time
     date_format: str | None = None
     # If nothing is known: the starts of validation and of the test, and the end of the data. No
-    # label of such a period is known within it.
+    # label of such a period is known within it, and none sooner than the `span`.
     periods: list[float] = field(default_factory=list)
 
     @property
@@ -42,11 +43,10 @@ class LabelDelay:
 
         With `has_clocks` they are a few of a log with times of day, in which midnight is one.
         """
+        known = (times if has_clocks else _ended(times)) + self.span
         if self.periods:
             ends = np.nextafter([-np.inf, *self.periods[1:], -np.inf], -np.inf)
-            known = np.maximum(times, ends[np.searchsorted(self.periods, times, "right")])
-        else:
-            known = (times if has_clocks else _ended(times)) + self.span
+            known = np.maximum(known, ends[np.searchsorted(self.periods, times, "right")])
         if self.column in columns.columns:
             own = _ended(_times_in(columns[str(self.column)], self.date_format)[0])
             known = np.where(np.isnan(own), known, np.maximum(own, times))
@@ -57,6 +57,23 @@ class LabelDelay:
         last = np.nextafter(times[np.concatenate([val, test])].max(), np.inf)
         starts = [times[part].min() for part in (val, test) if len(part)]
         return replace(self, periods=sorted(map(float, [*starts, last])))
+
+    @property
+    def longest(self) -> float:
+        return float(max([self.span, *np.diff(self.periods)]))
+
+
+def cautious_delay(times: Array, val: Array, test: Array) -> LabelDelay:
+    """Return the delay of a log that shows none. A brief test must not make labels look prompt."""
+    delay, least = LabelDelay().with_periods(times, val, test), least_assumed(times)
+    return delay if delay.periods[-1] - delay.periods[-2] >= least else replace(delay, span=least)
+
+
+def least_assumed(times: Array) -> float:
+    """Return how late labels are taken to be if nothing tells: a month, where the data has room."""
+    if not _are_dated(times):
+        return 0.0
+    return float(min(_USUAL_DELAY, LONGEST_SHARE * np.ptp(times[times > ALWAYS])))
 
 
 def stated_delay(

@@ -180,5 +180,8 @@ def _described(serving: Serving, whole: Piece, scores: Array, output: int) -> di
         row = int(whole.edges[whole.examples[0]])
         example, words = example | {"row": row + 1}, f"the edge {edge_in_words(graph, row)}"
     prediction = cast(LabelTarget, target).table(scores)["prediction"][0]
+    prediction = (
+        prediction if isinstance(prediction, str) or not target.classes else target.classes[output]
+    )
     of = f"the chance of {target.classes[output]}" if target.classes else f"the {target.label}"
     return example | {"case": words, "prediction": prediction, "score": score, "of": of}

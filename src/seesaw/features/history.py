@@ -16,6 +16,7 @@ from seesaw.kernels.cutoffs import is_known
 
 PRIOR = 2  # labels, by which a mean leans to the usual one
 _OLDEST = 1e9  # times the usual gap, for what has no time
+_PARTS = np.float32(20)  # of a usual amount; below one such part, a ratio is only noise
 _MOST_RELATION_CHANNELS = 6
 
 
@@ -137,6 +138,8 @@ class LogHistory:
             "ends' attributes": self._of_ends(examples),
             "unlabelled events": quick_log(waiting),
         }
+        if view.amounts:
+            columns["amounts against the usual"] = self._ratios(examples, events)
         for name, each in totals.items():
             for column in range(2):  # NumPy is slow along a short last axis
                 each[..., column] = self._ages(each[..., column])
@@ -153,6 +156,23 @@ class LogHistory:
             columns["neighbours' attributes"] = means[..., 1:]
         latest = self._others_at(self._events.last(keys, now, self.neighbours))
         return columns | {"latest neighbours": self._standing(latest, examples)}
+
+    def _ratios(self, examples: LogExamples, events: Array) -> Array:
+        """Set an edge's amounts against its ends' means, and recent means against all time's.
+
+        Trees cannot divide, so a payment of five times its card's usual would escape them.
+        """
+        amounts, width = self.log.view.amounts, self.channels.shape[1]
+        spans = events[..., self._events.count_feature :].reshape(
+            *events.shape[:2], len(self.known.windows) + 1, -1
+        )
+        means = quick_log(_PARTS * spans[..., 1 + width - amounts : 1 + width])
+        has_any = spans[..., :1] > 0
+        ratios = [(means[:, :, 1:] - means[:, :, :1]) * has_any[:, :, 1:]]
+        if self.is_on_edges:
+            own = quick_log(_PARTS * self.channels[examples.rows, None, None, -amounts:])
+            ratios.append((own - means) * has_any)
+        return np.concatenate(ratios, axis=2)
 
     def neighbourhoods(self, examples: LogExamples) -> Neighbourhoods:
         """Describe each example, its ends, and each end's latest events."""

@@ -48,7 +48,7 @@ class HistoryFeatures(Featurizer):
     """With `events`, each brings its age, direction, columns, label and other end's standing."""
 
     step_name = "history"
-    version = 4
+    version = 5
 
     windows: int = within(4, 0, 9)  # how many; their lengths come from the data
     neighbours: int = within(5, 1, 200)  # the latest ones of each end, which are the second hop

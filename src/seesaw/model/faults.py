@@ -264,16 +264,14 @@ def faults_of_labels(
         return
     delay, dated = target.delay, times[times > ALWAYS]
     grace = log.grace if log else 0.05 * np.ptp(dated)
-    allowed = 1.5 * max(usual, delay.span) + grace
-    if delay.periods:
-        allowed = max(allowed, np.diff(delay.periods).max() + grace)
+    allowed = max(1.5 * max(usual, delay.span), delay.longest) + grace
     is_known = _are_labelled(table, target)
     cells = as_text(table.frame[str(target.label)]).filter(~is_known & (times > dated.max() - lag))
     strange = cells.filter(~cells.is_in(table.unlabelled)).drop_nulls()
     if lag > allowed and 2 * len(strange) > len(cells):
         yield _new_labels(strange)
     elif lag > allowed:
-        yield _late_labels(lag, max(usual, delay.span, *np.diff(delay.periods)), are_dates(dated))
+        yield _late_labels(lag, max(usual, delay.longest), are_dates(dated))
     elif log and target.level == "edges":
         labelled = times[is_known]
         if len(asked := times[times > labelled.max()]):

@@ -30,7 +30,7 @@ class ClassTarget(LabelTarget):
 
     @abstractmethod
     def named(self, scores: Array) -> pl.Series:
-        """Return each node's prediction as text."""
+        """Return each node's prediction."""
 
     def repaired(self, scores: Array) -> Array:
         return scores.clip(1e-6, 1)

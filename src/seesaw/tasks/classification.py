@@ -73,7 +73,12 @@ class Multiclass(ClassTarget):
         return self.encode(self._predicted(scores)) > 0
 
     def named(self, scores: Array) -> pl.Series:
-        return pl.Series(self.classes)[self._predicted(scores)]
+        return self.typed(pl.Series(self.classes))[self._predicted(scores)]
+
+    def typed(self, classes: pl.Series) -> pl.Series:
+        if self.class_type == "Boolean":
+            return classes == "true"
+        return classes.cast(getattr(pl, self.class_type), strict=False)
 
     def explained(self, scores: Array) -> int:
         return int(self._predicted(scores[None])[0])
@@ -172,10 +177,13 @@ class Classification(ClassTask):
         sizes = np.bincount(labels[train], minlength=len(classes))
         metric = "macro_f1" if sizes.max() > _SKEWED_SHARE * sizes.sum() else "accuracy"
         is_binary = len(classes) == 2
+        class_type = _class_type(examples.table.column(label), everywhere)
         return cls._assembled(
             examples,
             question,
-            (Binary if is_binary else Multiclass)(label, classes, positive=positive),
+            (Binary if is_binary else Multiclass)(
+                label, classes, positive=positive, class_type=class_type
+            ),
             labels,
             split,
             metric="roc_auc" if is_binary else metric,
@@ -239,6 +247,13 @@ class Classification(ClassTask):
             for row in shown
             for column, count in zip(shown, guess[truth[:, row]].sum(axis=0)[shown], strict=True)
         )
+
+
+def _class_type(labels: pl.Series, classes: list[str]) -> str:
+    """Return the type in which predictions can be compared with these labels."""
+    if labels.dtype.is_numeric():
+        return "Float64" if pl.Series(classes).cast(pl.Int64, strict=False).has_nulls() else "Int64"
+    return "Boolean" if labels.dtype == pl.Boolean else "String"
 
 
 def _positive(trained: pl.Series, classes: list[str], named: str | None) -> str:

@@ -57,6 +57,10 @@ class LabelTarget(Target):
     def table(self, scores: Array) -> pl.DataFrame:
         """Return a row with each example's prediction."""
 
+    def typed(self, classes: pl.Series) -> pl.Series:
+        """Return the names of classes as values of the type that the labels had."""
+        return classes
+
     def encode(self, truth: Array) -> Array:
         return truth.reshape(len(truth), self.outputs)
 

@@ -276,7 +276,7 @@ class LabelTask(Task):
         labels = (
             labels.cast(pl.List(pl.String)).list.join(self.target.separator)
             if labels.dtype == pl.List
-            else as_text(labels)
+            else self.target.typed(as_text(labels))
         )
         return pl.DataFrame({"label": labels, "split": part_names(self._part_numbers)})
 

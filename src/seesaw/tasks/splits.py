@@ -12,20 +12,25 @@ from seesaw.arrays import Array, difference, unique
 from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.base import Examples
-from seesaw.data.label_times import LabelDelay, delay_at_the_end, delay_in_columns, stated_delay
+from seesaw.data.label_times import (
+    LabelDelay,
+    cautious_delay,
+    delay_at_the_end,
+    delay_in_columns,
+    stated_delay,
+)
 from seesaw.data.table import Table
-from seesaw.data.times import in_order
+from seesaw.data.times import in_order, shown_span
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Message, Note
 from seesaw.remote import edges_of
 
 _NONE: Array = np.empty(0, np.int64)
 _LEAST_COMPONENTS = 10
-_CAUTIOUS = Note(
-    "label-delay",
+_CAUTIOUS = (
     "Nothing shows when the labels became known, so none of the validation or the test period is "
-    "used within that period. Say when with `label_delay`, which is 0 for at once, or "
-    "`label_time`.",
+    "used within that period{more}. Say when with `label_delay`, which is 0 for at once, or "
+    "`label_time`."
 )
 _SHORT_HISTORY = Note(
     "short-history",
@@ -215,8 +220,10 @@ def _in_time(
     elif found := found or delay_at_the_end(times, is_labelled):
         delay, notes = found[0], [found[1]]
     else:
-        cautious = LabelDelay().with_periods(times, *split.parts[1:])
-        return replace(split, delay=cautious, notes=[*split.notes, _CAUTIOUS])
+        delay = cautious_delay(times, *split.parts[1:])
+        more = f", and none before it is {shown_span(delay.span, True)} old" if delay.span else ""
+        note = Note("label-delay", _CAUTIOUS, more=more)
+        return replace(split, delay=delay, notes=[*split.notes, note])
     split = replace(split, delay=delay, notes=[*split.notes, *notes])
     # Taking each label as soon as it is known would favour the class that is reported sooner.
     known = times + delay.span
@@ -235,7 +242,8 @@ def _in_time(
         train, val = earlier_and_latest(usable, times, len(split.val) / len(pool))
     first = times[val].min(initial=start)
     earlier, train = train[known[train] <= start], train[known[train] <= first]
-    if len(earlier) and _lacks_history(times[train], examples.history_delay):
+    history_delay = delay.span if examples.graph else examples.history_delay
+    if len(earlier) and _lacks_history(times[train], history_delay):
         train = earlier
         split.notes.append(_SHORT_HISTORY)
     if not (len(train) and len(val)):

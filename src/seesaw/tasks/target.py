@@ -81,6 +81,7 @@ class Target(ABC):
     delay: LabelDelay = field(default_factory=LabelDelay)
     # How scores become decisions. No training reads these, so they are in no step's key.
     positive: str | None = field(default=None, compare=False)  # the class to find, of two
+    class_type: str = field(default="String", compare=False)  # as Polars names the labels' type
     separator: str = field(default="|", compare=False)  # between the classes of a set
     threshold: float | None = field(default=None, compare=False)  # of its chance
     coverage: float | None = field(default=None, compare=False)

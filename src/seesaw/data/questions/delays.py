@@ -10,10 +10,12 @@ from seesaw.data.columns import SPLIT_WORDS, as_text
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.io.database.naming import named
 from seesaw.data.label_times import (
+    LONGEST_SHARE,
     LabelDelay,
     blank_end,
     delay_at_the_end,
     delay_in_columns,
+    least_assumed,
     stated_delay,
 )
 from seesaw.data.questions.asking import DatabaseQuestion
@@ -24,7 +26,6 @@ from seesaw.errors import SeesawError
 from seesaw.notes import Message, Note
 
 _TEST_SHARE = 0.15
-_LONGEST_END = 0.25  # of a table's time; more blank labels are work to do, and show no delay
 
 
 def with_label_delay(
@@ -88,8 +89,9 @@ def _evident(
     labels = asked.labels.alias(sources[0] if sources else "label")
     found = delay_in_columns(date_columns(database, asked.entity, later), labels, times)
     found = found or delay_at_the_end(times, is_labelled)
+    # A longer stretch of blank labels is work to do, and shows no delay.
     is_fair = found and (
-        found[0].column or found[0].span < _LONGEST_END * np.ptp(times[times > ALWAYS])
+        found[0].column or found[0].span < LONGEST_SHARE * np.ptp(times[times > ALWAYS])
     )
     return found if is_fair else None
 
@@ -102,7 +104,7 @@ def _assumed(
     start = np.quantile(own, 1 - _TEST_SHARE, method="lower")
     if marks is not None and (is_test := _parts(marks) == "test").any():
         start = times[asked.rows][is_test].min()
-    span = max(float(own.max() - start), blank_end(times, is_labelled))
+    span = max(float(own.max() - start), blank_end(times, is_labelled), least_assumed(own))
     template = (
         "Nothing shows when the labels became known, so an example reads only those that are "
         "{span} old. Say when with `label_delay`, which is 0 for at once, or `label_time`."

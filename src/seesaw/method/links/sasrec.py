@@ -42,7 +42,7 @@ class SasRec(Recommender):
     uses_torch = uses_device = continues = True
     recomputed = ("vectors", "sources", "targets")
 
-    dim: int = within(64, 2)
+    dim: int = within(64, 8)  # over fewer numbers, a layer norm amplifies rounding
     layers: int = within(1, 0)
     length: int = within(50, 1)  # of the latest stretch of a sequence that it reads
     dropout: float = within(0.5, 0, 0.95)
