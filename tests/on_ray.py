@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import ray
+import test_long_logs
 from conftest import planted, planted_tables
 
 import seesaw
@@ -92,6 +93,13 @@ def with_kinds(**options):
     }
 
 
+def long_log(cache, **options):
+    """The predictions for a log that is shuffled in partitions."""
+    os.environ["SEESAW_CACHE"] = str(folder / cache)
+    test_long_logs.LOG.write_parquet(path := folder / "log.parquet")
+    return test_long_logs.compared(path, threads=1, **options).predictions.rows()
+
+
 os.environ["SEESAW_CACHE"] = str(folder / "workers")
 with local_cluster() as cluster:
     try:
@@ -104,6 +112,10 @@ with local_cluster() as cluster:
     kill_one("_work", killed)
     put, ray.put = ray.put, lambda value: sent.append(value is graph.adjacency) or put(value)
     found = {"whole": [whole("driver", cluster=cluster.address)], "graph sent": sum(sent)}
+
+    sent.clear()
+    found["long log"] = [long_log("driver", cluster=cluster.address)]
+    found["partitions sent"] = len(sent)
 
     seesaw.data.memory._BYTES_OF_A_NODE, rows.PIECE_BYTES = 10**6, 4000
     sent.clear()
@@ -122,5 +134,6 @@ seesaw.data.memory._BYTES_OF_A_NODE = 0
 found["whole"].append(whole("local"))
 found["spread"].append(spread("local"))
 found["files"].append(from_files("local"))
+found["long log"].append(long_log("local"))
 found["kinds"].append(with_kinds())
 (folder / "found.json").write_text(json.dumps(found | {"killed": killed, "head alone": refusal}))

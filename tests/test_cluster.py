@@ -41,6 +41,12 @@ def test_two_nodes_give_the_local_results_though_a_worker_is_killed(found):
     assert found["graph sent"] == 2  # once for the comparison, and once for the study
 
 
+def test_a_long_log_is_shuffled_between_the_nodes_and_gives_the_local_predictions(found):
+    on_cluster, local = found["long log"]
+    assert found["partitions sent"] > 20
+    assert on_cluster == local
+
+
 def test_a_graph_in_memory_that_fits_no_node_is_sent_in_pieces_and_gives_the_same(found):
     on_cluster, local = found["spread"]
     assert found["pieces sent"] > 10

@@ -171,9 +171,7 @@ def compare(
     arguments, started = dict(locals()), now()
     if split and "nodes" in reading:
         reading["split"], split, arguments["split"] = split, None, None
-    graph, label = with_label(
-        graph, label, reading, progress, is_of_edges=bool(links or edge_label)
-    )
+    graph, label = with_label(graph, label, reading, progress, edge_label, links=links)
     command, given = program(compare, arguments | {"graph": graph}), graph
     runs, runtime = seed_range(seed, seeds), Runtime.checked(threads, device, progress)
     seconds, earlier = time, None if warm_start is None else _earlier(warm_start)
@@ -197,7 +195,8 @@ def compare(
     subject, question = with_examples(graph, question, more, progress)
     if not isinstance(subject, RowExamples):
         subject, question = asked(subject, question, links, edge_label, progress)
-        require_graph(subject, may_be_remote=not (own or inductive or earlier))
+        is_log = bool(edge_label and subject.reading.edge_time)
+        require_graph(subject, may_be_remote=not (own or inductive or earlier), may_be_long=is_log)
         cluster = edges_of(subject.adjacency).address or cluster
     request = Request(
         question,

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from seesaw.api.embedding import Embedding
-from seesaw.api.ids import with_own_ids
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text, rows_of
 from seesaw.data.graph import Graph, require_graph
@@ -20,6 +19,7 @@ from seesaw.explore.anomalies import strangeness
 from seesaw.explore.communities import described, leiden, modularity
 from seesaw.explore.portrait import Portrait
 from seesaw.features.flattening import flattened
+from seesaw.model.ids import with_own_ids
 from seesaw.notes import Message
 from seesaw.runtime import Progress, Runtime, seed_range
 from seesaw.tasks.labels import holds_amounts

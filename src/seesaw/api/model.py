@@ -12,10 +12,10 @@ import polars as pl
 from seesaw.api.databases import served_database, served_examples
 from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Explanation, Source
-from seesaw.api.ids import with_own_ids
 from seesaw.api.online import Online
 from seesaw.api.reading import read_like
 from seesaw.api.warning import AsWarnings
+from seesaw.data.chunks import Chunks
 from seesaw.data.columns import in_parts
 from seesaw.data.database import Database
 from seesaw.data.examples.catalogue import Subject
@@ -29,6 +29,8 @@ from seesaw.explain.asking import Asked, example_of
 from seesaw.explain.reasons import explain
 from seesaw.model.contract import Gate
 from seesaw.model.evaluation import by_period
+from seesaw.model.ids import with_own_ids
+from seesaw.model.long_logs import served_predictions
 from seesaw.model.online.columns import ColumnState
 from seesaw.model.online.links import LinkState
 from seesaw.model.online.logs import LogState
@@ -99,13 +101,21 @@ class Model:
         which `strict` makes an error.
         """
         runtime = Runtime.checked(threads, device, progress or AsWarnings())
+        gate = Gate(runtime.progress, strict, force)
+        found = self._predict(graph, examples, Wanted(pairs, top, side, relation), runtime, gate)
+        return found.whole() if isinstance(found, Chunks) else found
+
+    def _predict(
+        self, graph: Any, examples: Any, wanted: Wanted, runtime: Runtime, gate: Gate
+    ) -> pl.DataFrame | Chunks:
         if examples is not None or (graph is not None and self._saved.reading.database):
             graph = self._examples(graph, examples, runtime)
         elif not isinstance(graph, Graph | Database | None):
             graph = read_like(self._saved.reading, graph, progress=runtime.progress)
         with working_on(graph), runtime.limit_threads():
-            serving = self._serving(graph, runtime, strict=strict, force=force)
-            found = self._saved.target.predictions(serving, Wanted(pairs, top, side, relation))
+            if isinstance(graph, Graph) and graph.long and wanted == Wanted():
+                return served_predictions(Serving(self._saved, graph, runtime, gate))
+            found = self._saved.target.predictions(self._serving(graph, runtime, gate), wanted)
         return with_own_ids(found, self._saved.reading)
 
     def explain(
@@ -209,6 +219,8 @@ class Model:
             )
         elif not isinstance(data, Graph):
             data = read_like(saved.reading, data, progress=runtime.progress)
+        if isinstance(data, Graph):
+            require_graph(data)
         with runtime.limit_threads():
             state = kind(saved, data, runtime, gate)
         explain = partial(self.explain, threads=threads, device=device, progress=Progress())
@@ -225,7 +237,8 @@ class Model:
         """Return the vectors of the best method that makes any, from its first seed."""
         runtime = Runtime.checked(threads, device, AsWarnings())
         with working_on(graph):
-            return Embedding(*self._serving(graph, runtime, strict=strict).embedding())
+            gate = Gate(runtime.progress, strict, force=True)
+            return Embedding(*self._serving(graph, runtime, gate).embedding())
 
     def features(
         self,
@@ -271,10 +284,10 @@ class Model:
         return served_examples(record, database, examples, runtime.progress)
 
     def _serving(
-        self, graph: Subject | None, runtime: Runtime, *, strict: bool = False, force: bool = True
+        self, graph: Subject | None, runtime: Runtime, gate: Gate | None = None
     ) -> Serving:
         given = graph if graph is None or isinstance(graph, RowExamples) else require_graph(graph)
-        return Serving(self._saved, given, runtime, Gate(runtime.progress, strict, force))
+        return Serving(self._saved, given, runtime, gate)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a folder, which `seesaw.load` opens."""

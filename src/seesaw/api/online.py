@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from seesaw.api.explaining import Explanation
-from seesaw.api.ids import with_own_ids
 from seesaw.arrays import Array
 from seesaw.data.io.rows import open_rows
 from seesaw.data.reading import Reading
 from seesaw.errors import SeesawError
+from seesaw.model.ids import with_own_ids
 from seesaw.model.online.state import State
 from seesaw.processes import require_unforked
 

@@ -29,7 +29,7 @@ def asked(
     progress: Progress | None = None,
 ) -> tuple[Graph, Question]:
     """Return the graph as the question needs it to be read, and the question with what it asks."""
-    graph = require_graph(graph, may_be_remote=not links and edge_label is None)
+    graph = require_graph(graph, may_be_remote=not links and edge_label is None, may_be_long=True)
     splitting = question.splitting
     _require_links(question, links=links)
     if links and (splitting.label_delay is not None or splitting.label_time):

@@ -14,6 +14,7 @@ from seesaw.data.datasets.benchmarks import names_benchmark, read_benchmark
 from seesaw.data.graph import Graph
 from seesaw.data.io.builders import MOST_GROUP, amazon_tables, shared_value_edges
 from seesaw.data.io.database.addresses import is_server
+from seesaw.data.io.long_logs import read_long_log
 from seesaw.data.io.messages import Noted
 from seesaw.data.io.options import ReadOptions
 from seesaw.data.io.tables import open_table
@@ -157,14 +158,16 @@ def _read(
         )
         if not any(isinstance(source, Path) and source.is_fifo() for source in sources):
             options = replace(options, nodes=nodes, features=features)
-            graph = replace(graph, reread=partial(_read_within, most, edges, options))
+            again = graph.reread or partial(_read_within, most, edges, options)
+            graph = replace(graph, reread=again)
     _tell(graph.notes, progress)
     return replace(graph, memory=most)
 
 
 def _read_within(most: int | None, edges: Any, options: ReadOptions, like: Reading) -> Graph:
     with reading_from(most, [edges, options.features, *options.nodes]):
-        return replace(read_any(edges, options, like), memory=most)
+        graph = read_long_log(edges, options, like) or read_any(edges, options, like)
+        return replace(graph, memory=most)
 
 
 def _read_spread(most: int | None, edges: Any, options: ReadOptions, address: str) -> Graph | None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,15 +13,16 @@ import polars as pl
 from seesaw.api.calls import files_of
 from seesaw.api.embedding import Embedding
 from seesaw.api.explaining import Source
-from seesaw.api.ids import with_own_ids
 from seesaw.api.model import Model
 from seesaw.automl.run import Comparison
+from seesaw.data.chunks import Chunks
 from seesaw.data.columns import in_parts
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
 from seesaw.data.memory import within_memory
 from seesaw.errors import SeesawError, message_of
+from seesaw.model.ids import with_own_ids
 from seesaw.notes import Note
 from seesaw.report.renderer import Renderer
 from seesaw.report.tables import closing_lines, leaderboard_table, study_table, what_is_predicted
@@ -103,6 +105,8 @@ class Result:
     @cached_property
     def predictions(self) -> pl.DataFrame:
         """The content of predictions.csv; see `Model.predict`."""
+        if self._comparison.predictions is not None:
+            return self._comparison.predictions.whole()
         runtime = self._comparison.runtime
         heard = _Kept(self.summary["notes"], runtime.progress)
         with within_memory(*self._comparison.demands):
@@ -189,10 +193,10 @@ class Result:
         require_free(folder, [*COMPARISON_FILES, *more, *parts], files_of(self.summary["sources"]))
         with within_memory(*self._comparison.demands), staged(folder) as stage:
             self._comparison.model.write(stage / "model")
-            tables = (
+            tables: Iterable[pl.DataFrame | Chunks] = (
                 self.predictions.iter_slices(outputs.ROWS_OF_A_PART)
                 if parts
-                else [self.predictions]
+                else [self._comparison.predictions or self.predictions]
             )
             names = parts or ["predictions.csv"]
             for name, table in zip(names, tables, strict=True):

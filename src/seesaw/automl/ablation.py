@@ -49,7 +49,7 @@ def repeat_seeds(evaluator: Evaluator, entry: Entry, twin: Entry, deadline: floa
 
 def inputs_of(setup: Setup) -> list[str]:
     """Return which of the types and the edge columns the graph has."""
-    if (view := setup.data.view) is None:
+    if (view := setup.data.view) is None or view.past:  # whose totals cannot be taken apart
         return []
     # If all edges are of one relation, an edge's ends already tell their kinds.
     has_types = len(view.schema) > 1 if view.level == "edges" else view.has_types

@@ -144,7 +144,9 @@ class Finisher:
         """Score the test with every label known at once, if their delay was only assumed."""
         task, data = self._task, self._inputs.data
         members = (member.method.traits for member in self._blend.predicting)
-        if task.target.delay.periods and data.view and any(m.reads_history for m in members):
+        if data.view is None or data.view.past:
+            return
+        if task.target.delay.periods and any(m.reads_history for m in members):
             data = replace(data, view=replace(data.view, label_times=None, memo={}))
             inputs = replace(self._inputs, data=data, explained=task.held_out("test")[1])
             predict = self._blend.predict(inputs, self._evaluator.trainer.runtime)

@@ -23,6 +23,8 @@ def measured_importance(
     model, inputs = delivery.model, delivery.inputs
     if not edges_of(inputs.data.adjacency).is_whole:
         return [], [Note("no-importance", _UNMEASURED, reason="the graph is spread over a cluster")]
+    if inputs.data.view and inputs.data.view.past:
+        return [], [Note("no-importance", _UNMEASURED, reason="the log is too long for memory")]
     known = read_by(model.preprocessing, (member.method for member in model.blend.predicting))
     scorer = Scorer(model.blend, model.target, known, replace(runtime, shards=None, deadline=None))
     work = _WORK / scorer.cost

@@ -1,14 +1,15 @@
 """Train methods on the same split, and deliver what validates best."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
-from seesaw.automl import portfolio, warm
+from seesaw.automl import long_logs, portfolio, warm
 from seesaw.automl.backtest import MOST_PERIODS, backtest, backtest_sentences, periods_of
 from seesaw.automl.delivery import Finisher
 from seesaw.automl.evaluation import Evaluator
@@ -21,16 +22,19 @@ from seesaw.automl.search import NO_TIME, Search, run_plan
 from seesaw.automl.size import LARGE_NODES
 from seesaw.automl.tables import feature_shares, table_shares
 from seesaw.automl.verdict import Verdict
+from seesaw.data.chunks import Chunks
 from seesaw.data.database import describe_database
 from seesaw.data.examples.base import Examples
 from seesaw.data.examples.catalogue import Subject
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
+from seesaw.data.long_log import LongLog
 from seesaw.data.memory import demands_of
 from seesaw.data.order import id_order, reordered
 from seesaw.data.schema import describe_schema
-from seesaw.engine.budget import Budget
+from seesaw.engine.budget import Budget, now
 from seesaw.engine.executors import Executor
+from seesaw.engine.long_logs import LongHistory
 from seesaw.engine.setup import Needs, Setup, provenance
 from seesaw.engine.trainer import Trainer
 from seesaw.engine.workers import Workers, worker_count
@@ -41,6 +45,7 @@ from seesaw.limits import require_memory
 from seesaw.method.base import Method
 from seesaw.method.catalogue import resolve, resolve_all, split_names
 from seesaw.method.traits import EDGE_LABELS, LINKS, Role
+from seesaw.model.long_logs import every_prediction, with_plan
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note, joined
 from seesaw.remote import edges_of
@@ -103,6 +108,7 @@ class Comparison:
     splits: pl.DataFrame | None  # the label and the part of each
     demands: tuple[int | None, float] = (None, 0)  # of the graph, on memory
     is_spread: bool = False  # over a cluster, so that its predictions are written in parts
+    predictions: Chunks | None = None  # of a long log, whose model knows only a sample
 
 
 def run_comparison(subject: Subject, request: Request, trainer: Trainer) -> Comparison:
@@ -122,6 +128,8 @@ def _compared(subject: Subject, request: Request, trainer: Trainer) -> Compariso
     _require_room(subject, request.question)
     task = make_task(subject, request.question, request.seeds[0])
     task.target.check(request.question.policy)
+    if isinstance(subject, Graph) and subject.long:
+        return _of_long_log(task, subject.long, request, trainer)
     if request.backtest:
         periods_of(task, request.backtest)
     wants_workers = type(trainer.executor) is Executor and _gains_from_workers(task, request)
@@ -161,7 +169,21 @@ def _gains_from_workers(task: Task, request: Request) -> bool:
     return is_small and is_long and not task.stacks_scores
 
 
-def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
+def _of_long_log(task: Task, long: LongLog, request: Request, trainer: Trainer) -> Comparison:
+    long_logs.require_fit(task, request.backtest)
+    history = LongHistory(
+        cast(Graph, task.examples.graph), task.target, trainer.runtime, trainer.executor.exchange()
+    )
+    found = _searched(task, request, trainer, partial(long_logs.with_past, history, task))
+    found.summary["long_log"] = {"rows": long.rows, "sampled": len(long.sampled)}
+    model = with_plan(found.model, history.plan)
+    every = every_prediction(model, history, trainer.runtime, long)
+    return replace(found, model=model, splits=None, predictions=every)
+
+
+def _searched(
+    task: Task, request: Request, trainer: Trainer, past: Callable[[Setup], Setup] | None = None
+) -> Comparison:
     def tell(note: Note) -> None:
         notes.append(note)
         trainer.runtime.progress.note(note)
@@ -176,6 +198,10 @@ def _searched(task: Task, request: Request, trainer: Trainer) -> Comparison:
         setup = Setup.for_new_nodes(task, request.seeds[0], needs)
     else:
         setup = Setup.for_task(task, needs)
+    if past:
+        setup = past(setup)
+        # Going through the log may take many times the budget, which is therefore the search's.
+        request = replace(request, budget=request.budget and replace(request.budget, started=now()))
     notes = list(setup.notes)
 
     evaluator = Evaluator(setup, task, request.seeds, trainer, request.max_parameters)

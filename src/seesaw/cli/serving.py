@@ -63,22 +63,17 @@ def predict(
 ) -> None:
     """Apply a saved model to its own graph, or to a grown or different one."""
     from seesaw.data.io.writers import TABLE_ENDINGS, check_output, write_output
+    from seesaw.model.contract import Gate
+    from seesaw.runtime import Runtime
+    from seesaw.tasks.target import Wanted
 
     model = seesaw.load(folder)
     check_output(output, TABLE_ENDINGS, [*source.paths, pairs, examples, *model._source.files])
     with run.progress() as progress:
         graph = data_for(model, source, progress)
-        asked: dict[str, Any] = {"pairs": pairs, "top": top, "side": side, "relation": relation}
-        predictions = model.predict(
-            graph,
-            examples=examples,
-            **asked,
-            strict=strict,
-            force=force,
-            threads=run.threads,
-            device=run.device,
-            progress=progress,
-        )
+        wanted, gate = Wanted(pairs, top, side, relation), Gate(progress, strict, force)
+        runtime = Runtime.checked(run.threads, run.device, progress)
+        predictions = model._predict(graph, examples, wanted, runtime, gate)
         progress.notes(write_output(predictions, output, verbatim=verbatim))
     say(f"Wrote {len(predictions):,} predictions to {output}")
 

@@ -93,6 +93,11 @@ class EventIndex:
         total_stretches(self._sums, first, start, end, out)
         return out
 
+    def counts_and_sums(self, keys: Array, cutoffs: Array) -> Array:
+        """Return queries x (1 + channels), of each key's events before its cutoff."""
+        first, end = self.before(keys, cutoffs)
+        return np.vstack([end - first, self.totals(first, first, end)], dtype=np.float32).T
+
     def aggregate(
         self,
         keys: Array,

@@ -13,6 +13,7 @@ from seesaw import mapped
 from seesaw.arrays import Array, Matrix, Sparse, as_csr, is_marked_symmetric, symmetric
 from seesaw.data import exports
 from seesaw.data.dataset import Dataset
+from seesaw.data.long_log import LongLog
 from seesaw.data.reading import Reading, Role
 from seesaw.data.table import Table
 from seesaw.errors import SeesawError, counted
@@ -46,6 +47,7 @@ class Graph:
     unlabelled: tuple[str, ...] = ()  # values that stand for no label
     dataset: Dataset | None = None  # types, edge columns and times, if they were asked for
     memory: int | None = None  # the most bytes that work on it may hold, if the user said
+    long: LongLog | None = None  # the whole log, if this is only a sample of it
     evident_time: str | None = None  # a column of the edges that holds times, and was not read
     evident_position: str | None = None  # or one with their places in their source's sequence
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
@@ -130,7 +132,7 @@ class Graph:
         return replace(
             self,
             ids=np.fromiter(self.ids, object, self.num_nodes)[rows].tolist(),
-            adjacency=_among(require_graph(self).adjacency, rows),
+            adjacency=_among(require_graph(self, may_be_long=True).adjacency, rows),
             nodes=mapped.rows_at(self.nodes, rows),
             features=None if self.features is None else mapped.taken(self.features, rows),
             sides=None if self.sides is None else self.sides[rows],
@@ -171,7 +173,9 @@ def _among(adjacency: Sparse, rows: Array) -> Sparse:
     return symmetric(found) if is_marked_symmetric(adjacency) else found
 
 
-def require_graph(graph: object, *, may_be_remote: bool = False) -> Graph:
+def require_graph(
+    graph: object, *, may_be_remote: bool = False, may_be_long: bool = False
+) -> Graph:
     if not isinstance(graph, Graph):
         raise SeesawError(
             f"Expected a graph, not a {type(graph).__name__}. Call seesaw.read first."
@@ -180,6 +184,13 @@ def require_graph(graph: object, *, may_be_remote: bool = False) -> Graph:
         template = (
             "This graph is spread over a cluster, where Seesaw can only compare its own methods "
             "for a `label` of the nodes. For anything else, read it without `cluster`."
+        )
+        raise SeesawError(Message(template))
+    if graph.long and not may_be_long:
+        template = (
+            "This log is too long for `memory`, so Seesaw can only compare methods for an "
+            "`edge_label` that has an `edge_time`, and predict it. For anything else, allow more "
+            "memory, or give a part of the log."
         )
         raise SeesawError(Message(template))
     return graph

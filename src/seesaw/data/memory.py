@@ -30,7 +30,7 @@ def within_memory(most: int | None, needed: float) -> Iterator[None]:
     If it may not fit, large arrays go to mapped files. That needs Linux.
     """
     with bound_by(most or math.inf), ExitStack() as stack:
-        if sys.platform == "linux" and needed > memory_left() and (folder := _folder()):
+        if sys.platform == "linux" and needed > memory_left() and (folder := spill_folder()):
             stack.enter_context(mapped.spilling(folder, _has_room))
         yield
 
@@ -40,7 +40,7 @@ def _has_room(size: int) -> bool:
     return max(4 * size, allowed - memory_left() + size) <= _ARRAY_SHARE * allowed
 
 
-def _folder() -> Path | None:
+def spill_folder() -> Path | None:
     """Return where mapped files go. With no such place and no bound, the work takes its chance."""
     folder = cache_folder().absolute()  # /tmp may itself be in memory
     try:

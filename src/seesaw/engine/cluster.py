@@ -18,7 +18,14 @@ from threading import Lock
 from typing import Any
 
 from seesaw.devices import failure_on
-from seesaw.engine.executors import Executor, compute, is_too_large, step_key, through_cache
+from seesaw.engine.executors import (
+    Exchange,
+    Executor,
+    compute,
+    is_too_large,
+    step_key,
+    through_cache,
+)
 from seesaw.engine.trainer import bytes_needed
 from seesaw.errors import OutOfTimeError, SeesawError, first_line, require_extra
 from seesaw.features.data import Data
@@ -109,6 +116,11 @@ class RayExecutor(Executor):
         shards = RayShards(self.threads)
         self._leaving.callback(shards.close)
         return shards
+
+    def exchange(self) -> Exchange:
+        from seesaw.engine.shards.reading import RayCluster
+
+        return RayCluster("")
 
     def start_ahead(self, trials: Iterable[Callable[[], object]]) -> None:
         # Whatever fails here fails again in the loop that follows, and is reported there.

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,16 @@ Found = TypeVar("Found")
 Then: TypeAlias = Callable[[Callable[[], Found]], object]
 
 _MANY_NODES = 200_000
+
+
+class Exchange(Protocol):
+    """Holds values, and runs work whose held arguments become those values."""
+
+    def share(self, value: Any) -> Any: ...
+
+    def start_parts(self, count: int, work: Callable[..., Any], *arguments: Any) -> list[Any]: ...
+
+    def fetch(self, held: list[Any]) -> list[Any]: ...
 
 
 class Executor:
@@ -50,6 +60,10 @@ class Executor:
 
         `needed` is None for a graph that was spread as it was read.
         """
+        return None
+
+    def exchange(self) -> Exchange | None:
+        """Return the machines among which a long log is shuffled, if there are any."""
         return None
 
     def run(self, step: Step, runtime: Runtime) -> Bundle:

@@ -31,6 +31,9 @@ def obstacle(setup: Setup, method: Method) -> str | None:
         return f"it predicts {' or '.join(traits.predicts) or 'nothing'}, not {setup.predicts}"
     if not edges_of(setup.data.adjacency).is_whole and not method.streams(setup.data):
         return "it needs the whole graph on one machine"
+    is_long = setup.data.view and setup.data.view.past
+    if is_long and traits.reads_edges and (traits.aggregates or not traits.reads_history):
+        return "it needs the whole log in memory"
     if reason := method.lack_in(setup.data):
         return reason
     if traits.reads_tables:

@@ -1,7 +1,9 @@
 """Columns that describe what happened around an example before its cutoff."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from seesaw.data.times import clock
 from seesaw.features.encoders import quick_log
 from seesaw.features.log import Log, LogExamples
 from seesaw.features.named import Columns, Neighbourhoods
-from seesaw.features.view import View
+from seesaw.features.view import LABEL_TOTALS, View
 from seesaw.kernels.cutoffs import is_known
 
 PRIOR = 2  # labels, by which a mean leans to the usual one
@@ -30,6 +32,13 @@ class Known:
     unit: float  # the usual time between a node's events
     windows: Array
     has_dates: bool
+    is_local: bool = False  # only the examples' own ends are read, as in a log beyond memory
+
+    @classmethod
+    def of(cls, plan: dict[str, Array], nodes: Array, edges: Array, labels: Array) -> Self:
+        centred = np.asarray((labels - plan["prior"])[:, plan["label_columns"]], np.float32)
+        clock = float(plan["unit"][0]), plan["windows"], bool(plan["has_dates"][0])
+        return cls(nodes, edges, centred, *clock, "is_local" in plan)
 
 
 def channels_of(view: View) -> Array:
@@ -79,7 +88,7 @@ class LogHistory:
             self.known.labels[carried[kept]],
         )
         index = EventIndex(keys, times, values=labels, size=size)
-        if not self.is_on_edges:
+        if not self.is_on_edges or self.known.is_local:
             return index
         opposite = (2 * log.others[kept] + (~keys & 1))[:, None, None]
         cutoffs = times if log.view.is_timed else np.full(len(times), log.end)
@@ -118,44 +127,56 @@ class LogHistory:
         return EventIndex(self.log.keys >> 1, self.log.times, size=self.log.view.nodes)
 
     def totals(self, examples: LogExamples) -> Columns:
-        """Total the events of each end, out and in apart, of the pair, of all, and at two hops."""
-        count, now, lagged = len(examples.rows), examples.cutoffs, examples.label_cutoffs
-        view, windows = self.log.view, self.known.windows
-        keys = (2 * examples.ends[:, :, None] + np.arange(2)).reshape(count, -1)
-        events = self._events.aggregate(keys, now, windows, summed=view.amounts)
-        labels = self._labels.aggregate(keys, lagged, windows, nows=now, prior=PRIOR)
-        waiting = events[..., self._events.count_feature] - labels[..., self._labels.count_feature]
-        totals = {"ends' events": events, "ends' labels": labels}
-        if self.is_on_edges:
-            pairs, (of_events, of_labels) = (
-                self.log.pairs[examples.rows, None] ^ [0, 1],
-                self._of_pairs,
-            )
-            totals["pair's events"] = of_events.aggregate(pairs, now, summed=view.amounts)
-            totals["pair's labels"] = of_labels.aggregate(pairs, lagged, nows=now)
-        columns = self._own(examples)
-        columns |= {
-            "ends' attributes": self._of_ends(examples),
-            "unlabelled events": quick_log(waiting),
-        }
-        if view.amounts:
-            columns["amounts against the usual"] = self._ratios(examples, events)
-        for name, each in totals.items():
-            for column in range(2):  # NumPy is slow along a short last axis
-                each[..., column] = self._ages(each[..., column])
-            columns[name] = quick_log(each)
+        """Total the events of each end, of the pair, of all, and at two hops."""
+        view, now = self.log.view, examples.cutoffs
+        columns = self._own(examples) | {"ends' attributes": self._attributes_of_ends(examples)}
+        if view.past:
+            past = view.past.columns
+            return columns | {n: past[n][examples.rows] for n in past if n != LABEL_TOTALS}
+        near = self.of_ends(examples) | (self.of_pair(examples) if self.is_on_edges else {})
+        if self.known.is_local:
+            return columns | rounded(near)
+        columns |= near
         if view.is_timed:
-            index, everyone = self._all_labels, np.zeros((count, 1), np.int32)
+            index, everyone = self._all_labels, np.zeros((len(now), 1), np.int32)
+            lagged, windows = examples.label_cutoffs, self.known.windows
             found = index.aggregate(everyone, lagged, windows, nows=now, prior=PRIOR)[:, 0]
             # Counts and totals of all time only tell the date, which is always new.
-            spans = found[:, index.count_feature :].reshape(count, len(windows) + 1, -1)
+            spans = found[:, index.count_feature :].reshape(len(now), len(windows) + 1, -1)
             columns["time since any label"] = quick_log(self._ages(found[:, 1:2]))
             columns["all labels"] = spans[:, 1:, 1:]
+        keys = _keys_of(examples)
         if self.known.nodes.size:
             means = self._of_attributes.pooled(keys[..., None], now)
             columns["neighbours' attributes"] = means[..., 1:]
         latest = self._others_at(self._events.last(keys, now, self.neighbours))
         return columns | {"latest neighbours": self._standing(latest, examples)}
+
+    def of_ends(self, examples: LogExamples) -> Columns:
+        """Total the events and the labels of each of the examples' ends, out and in apart."""
+        keys, now, windows = _keys_of(examples), examples.cutoffs, self.known.windows
+        amounts, lagged = self.log.view.amounts, examples.label_cutoffs
+        events = self._events.aggregate(keys, now, windows, summed=amounts)
+        labels = self._labels.aggregate(keys, lagged, windows, nows=now, prior=PRIOR)
+        waiting = events[..., self._events.count_feature] - labels[..., self._labels.count_feature]
+        columns = {"unlabelled events": quick_log(waiting)}
+        if amounts:
+            columns["amounts against the usual"] = self._ratios(examples, events)
+        return columns | {
+            "ends' events": self._logged(events),
+            "ends' labels": self._logged(labels),
+        }
+
+    def of_pair(self, examples: LogExamples) -> Columns:
+        pairs, now = self.log.pairs[examples.rows, None] ^ [0, 1], examples.cutoffs
+        events = self._of_pairs[0].aggregate(pairs, now, summed=self.log.view.amounts)
+        labels = self._of_pairs[1].aggregate(pairs, examples.label_cutoffs, nows=now)
+        return {"pair's events": self._logged(events), "pair's labels": self._logged(labels)}
+
+    def _logged(self, totals: Array) -> Array:
+        for column in range(2):  # NumPy is slow along a short last axis
+            totals[..., column] = self._ages(totals[..., column])
+        return quick_log(totals)
 
     def _ratios(self, examples: LogExamples, events: Array) -> Array:
         """Set an edge's amounts against its ends' means, and recent means against all time's.
@@ -207,7 +228,7 @@ class LogHistory:
         }
         return Neighbourhoods(
             self._own(examples),
-            {"attributes": self._of_ends(examples), "standing": standing[:, :ends]},
+            {"attributes": self._attributes_of_ends(examples), "standing": standing[:, :ends]},
             {name: np.where(is_there[..., None], own, 0) for name, own in events.items()},
         )
 
@@ -227,7 +248,7 @@ class LogHistory:
         seen = is_known(born[nodes], cutoffs.reshape(-1, *[1] * (nodes.ndim - 1)))
         return np.asarray(values * seen[..., None])
 
-    def _of_ends(self, examples: LogExamples) -> Array:
+    def _attributes_of_ends(self, examples: LogExamples) -> Array:
         if self.is_on_edges:
             return self._attributes(examples.ends, examples.cutoffs)
         return np.asarray(self.known.nodes[examples.ends])
@@ -248,6 +269,30 @@ class LogHistory:
             return np.zeros_like(spans)
         ages = np.minimum(spans / np.float32(self.known.unit), _OLDEST)
         return np.where(spans < 0, _OLDEST, ages)
+
+
+def _keys_of(examples: LogExamples) -> Array:
+    return np.asarray(2 * examples.ends[:, :, None] + np.arange(2)).reshape(len(examples.rows), -1)
+
+
+def rounded(columns: Columns) -> Columns:
+    """Return the columns in half precision, in which a long log's go to the disk."""
+    return {name: block.astype(np.float16) for name, block in columns.items()}
+
+
+def label_totals(view: View, side: int) -> Callable[[LogExamples], Array]:
+    """Return what gives the count of the known labels at one end of some edges, and their sums."""
+    if past := view.past:
+        return lambda examples: past.columns[LABEL_TOTALS][examples.rows, side]
+    labels, nodes = cast(Array, view.labels), view.ends[:, side]
+    times = (
+        view.label_times
+        if view.label_times is not None
+        else Log(view).label_times(np.arange(len(nodes)))
+    )
+    keys = np.where(np.isnan(labels[:, 0]), -1, nodes)
+    index = EventIndex(keys, times, values=np.nan_to_num(labels), size=view.nodes)
+    return lambda examples: index.counts_and_sums(nodes[examples.rows], examples.cutoffs)
 
 
 def _taken(array: Array, rows: Array, blank: int = 0) -> Array:

@@ -103,7 +103,9 @@ class LiveKnown:
     def __init__(self, log: LiveLog, like: Known) -> None:
         self.log, width = log, like.labels.shape[1]
         self.nodes, self.edges, self.labels = like.nodes[:0], like.edges[:0], like.labels[:0]
-        self.of_ends, self.of_attributes = LiveIndex(2 * width), LiveIndex(like.nodes.shape[1])
+        self._copies = 1 if like.is_local else 2  # of each label, as in `LogHistory`
+        self.of_ends = LiveIndex(self._copies * width)
+        self.of_attributes = LiveIndex(like.nodes.shape[1])
         self.of_all, self.of_pairs = LiveIndex(width), LiveIndex(width)
 
     def write(self, edges: Array, nodes: Array, own: Known) -> None:
@@ -118,9 +120,10 @@ class LiveKnown:
         self.of_pairs.rewrite(edges, np.where(is_labelled, log.pairs[edges], -1), known_at, labels)
         keys = np.where(is_labelled.repeat(2), log.keys[events], -1)
         self.of_ends.reserve(2 * log.nodes)
-        values = np.tile(labels.repeat(2, axis=0), 2)
+        values = np.tile(labels.repeat(2, axis=0), self._copies)
         later = self.of_ends.rewrite(events, keys, log.when_labelled(events), values)
-        if len(twins := later ^ 1):  # each stands beside what it added to the other end's mean
+        # Each stands beside what it added to the other end's mean.
+        if self._copies > 1 and len(twins := later ^ 1):
             times, labels = log.when_labelled(twins), self.labels[twins >> 1]
             usual = self.of_ends.pooled(log.keys[later, None, None], times, PRIOR)[:, 0]
             values = np.hstack([labels, labels - usual[:, 1 : 1 + labels.shape[1]]])

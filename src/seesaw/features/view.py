@@ -10,6 +10,7 @@ from seesaw.arrays import Array, Matrix, Sparse, as_csr
 from seesaw.data.examples.base import Level
 
 ANY = -1  # in place of a kind, for the relation that pools the rarest ones
+LABEL_TOTALS = "label totals"  # of a `Past`: each end's count of known labels, and their sums
 
 
 class Arcs(NamedTuple):
@@ -20,6 +21,14 @@ class Arcs(NamedTuple):
     destinations: Array
     sources: Array
     edges: Array
+
+
+@dataclass(frozen=True)
+class Past:
+    """The history of each edge's ends, totalled beforehand in a log that has many more edges."""
+
+    plan: dict[str, Array]  # the windows and the prior that it was totalled with
+    columns: dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class View:
     # may read those that are known before an example's cutoff, whatever their split.
     labels: Array | None = None
     label_times: Array | None = None  # when each is known, if that is later than its own time
+    past: Past | None = None
     memo: dict[str, Any] = field(default_factory=dict, compare=False)  # what a run's methods share
 
     @property
@@ -85,7 +95,7 @@ class View:
     def with_edges(self, rows: Array) -> Self:
         chosen = ("relations", "ends", "weights", "edge_columns", "channels", "edge_times")
         parts = {name: vars(self)[name][rows] for name in chosen if vars(self)[name] is not None}
-        return replace(self, **parts, labels=None, label_times=None, memo={})
+        return replace(self, **parts, labels=None, label_times=None, past=None, memo={})
 
     def without_types(self) -> Self:
         one = np.zeros_like(self.node_kinds), ((0, 0),), np.zeros_like(self.relations)

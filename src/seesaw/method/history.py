@@ -35,6 +35,7 @@ from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.tasks.label_target import LabelSupervision
 
+PAST_PLAN = "windows", "unit", "has_dates", "prior", "label_columns", "is_local"
 _FOLDS = 5
 _STRETCHES = 5  # of the training period, at whose starts the labels are cut off
 _MOST_LABEL_COLUMNS = 12
@@ -84,17 +85,11 @@ class HistoryFeatures(Featurizer):
     def _plan(self, log: Log, data: Data, supervision: LabelSupervision) -> FeaturePlan:
         """Choose the windows and the projections, from what was known to the training examples."""
         view, cutoffs = log.view, log.examples(supervision.train).cutoffs
-        unit, windows = log.windows(self.windows, cutoffs[-1])
-        prior = supervision.train_targets.mean(axis=0)
-        commonest = np.argsort(-prior, kind="stable")
-        is_two_classes = len(prior) == 2 and np.allclose(supervision.train_targets.sum(axis=1), 1)
-        plan = {
-            "windows": windows,
-            "unit": np.array([unit]),
-            "has_dates": np.array([view.is_timed and are_dates(cutoffs)]),
-            "prior": prior,
-            "label_columns": np.array([1]) if is_two_classes else commonest[:_MOST_LABEL_COLUMNS],
-        }
+        if view.past:
+            plan = dict(view.past.plan)
+        else:
+            windows = log.windows(self.windows, cutoffs[-1])
+            plan = plan_of_totals(supervision, *windows, view.is_timed and are_dates(cutoffs))
         if view.has_attributes and data.attributes is not None:
             nodes = unique(
                 view.ends[supervision.train] if view.level == "edges" else supervision.train
@@ -120,7 +115,7 @@ class HistoryFeatures(Featurizer):
         history = LogHistory(log, known_of(inputs, plan), self.neighbours)
         columns = self.columns(history, log.examples(supervision.train[:1]))
         first = Names(plan, "history", is_new=True).matrix(columns)
-        is_fresh = data.view.is_timed and not supervision.target.delay.span
+        is_fresh = data.view.is_timed and not (supervision.target.delay.span or data.view.past)
         lags = [False, True] if self.lag and is_fresh else [False]
         most = _MOST_CELLS // (first.shape[1] * len(lags))
         most = min(most, self.examples * 5 // 4 or most)
@@ -225,14 +220,23 @@ def known_of(inputs: Inputs, arrays: FeaturePlan) -> Known:
             matrix @ arrays[name] if name in arrays else np.empty((rows, 0)), np.float32
         )
 
-    return Known(
-        projected(data.attributes, "nodes", data.nodes),
-        projected(view.edge_columns, "edges", len(view.ends)),
-        np.asarray((labels - arrays["prior"])[:, arrays["label_columns"]], np.float32),
-        float(arrays["unit"][0]),
-        arrays["windows"],
-        bool(arrays["has_dates"][0]),
-    )
+    nodes = projected(data.attributes, "nodes", data.nodes)
+    return Known.of(arrays, nodes, projected(view.edge_columns, "edges", len(view.ends)), labels)
+
+
+def plan_of_totals(
+    supervision: LabelSupervision, unit: float, windows: Array, has_dates: bool
+) -> FeaturePlan:
+    prior = supervision.train_targets.mean(axis=0)
+    commonest = np.argsort(-prior, kind="stable")
+    is_two_classes = len(prior) == 2 and np.allclose(supervision.train_targets.sum(axis=1), 1)
+    return {
+        "windows": windows,
+        "unit": np.array([unit]),
+        "has_dates": np.array([has_dates]),
+        "prior": prior,
+        "label_columns": np.array([1]) if is_two_classes else commonest[:_MOST_LABEL_COLUMNS],
+    }
 
 
 def for_timed_nodes(method: Method) -> Method:

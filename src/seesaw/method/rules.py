@@ -6,8 +6,8 @@ from typing import cast
 import numpy as np
 
 from seesaw.arrays import Array, no_edges, unique
-from seesaw.data.events import EventIndex
 from seesaw.features.data import Data
+from seesaw.features.history import label_totals
 from seesaw.features.log import Log
 from seesaw.features.tables.plan import Tables
 from seesaw.method.base import Method
@@ -129,17 +129,10 @@ class EdgeRule(Method):
 
     def _scores(self, data: Data, usual: Array, side: int) -> Array:
         assert data.view is not None
-        scores, labels = np.tile(usual, (data.num_examples, 1)), data.view.labels
-        if labels is not None:
-            log = Log(data.view)
-            examples, own = log.examples(np.arange(len(scores))), data.view.ends[:, side]
-            keys = np.where(np.isnan(labels[:, 0]), -1, own)
-            index = EventIndex(
-                keys, log.label_times(np.arange(len(own))), values=np.nan_to_num(labels)
-            )
-            scores[examples.rows] = own_means(
-                index, examples.ends[:, side], examples.cutoffs, usual
-            )
+        scores = np.tile(usual, (data.num_examples, 1))
+        if data.view.labels is not None:
+            examples = Log(data.view).examples(np.arange(len(scores)))
+            scores[examples.rows] = own_means(label_totals(data.view, side)(examples), usual)
         return scores
 
     def train(
@@ -162,10 +155,9 @@ class EdgeRule(Method):
         }
 
 
-def own_means(index: EventIndex, keys: Array, cutoffs: Array, usual: Array) -> Array:
-    """Return the mean of each key's earlier labels, with the usual one among them."""
-    first, end = index.before(keys, cutoffs)
-    return np.asarray((index.totals(first, first, end).T + usual) / (end - first + 1)[:, None])
+def own_means(totals: Array, usual: Array) -> Array:
+    """Return the means of some counts and sums of labels, with the usual one among them."""
+    return np.asarray((totals[:, 1:] + usual) / (totals[:, :1] + 1))
 
 
 def _design(values: Array) -> Array:

@@ -169,6 +169,8 @@ def what_is_predicted(summary: dict[str, Any]) -> str:
     nodes, edges = counted(graph["nodes"], "node"), counted(edges, "edge")
     if label is None:
         return f"Predicting new links between {nodes}, from {edges}."
+    if long := summary.get("long_log"):
+        return f"Predicting {label} for {long['rows']:,} edges, from a sample of {edges}."
     if summary.get("cases") == "edges":
         return f"Predicting {label} for {edges} between {nodes}."
     return f"Predicting {label} on {nodes} with {edges}."

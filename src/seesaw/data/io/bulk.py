@@ -23,7 +23,7 @@ import polars as pl
 from seesaw import mapped
 from seesaw.arrays import Array
 from seesaw.data.io.delimited import parse_rows
-from seesaw.data.io.files import MEMORY_PER_BYTE, File
+from seesaw.data.io.files import MEMORY_PER_BYTE, File, files_in
 from seesaw.data.io.formats.source import Source
 from seesaw.data.io.numbering import NotPlainError, Numbered, as_lines, number_lines, whole_lines
 from seesaw.data.io.numbers import as_numbers
@@ -219,13 +219,22 @@ def in_pieces(path: Path, encoding: str | None) -> LongFile | None:
     return next(iter(long_forms(path, encoding)), None)
 
 
+def in_parts(path: Path) -> LongFile | None:
+    """Return a folder of Parquet parts as one long file."""
+    parts = files_in(path, "part[-.]*.parquet")
+    with suppress(*_UNREADABLE):
+        return _parquet(path, parts) if parts else None
+    return None
+
+
 def in_memory(table: RawTable) -> LongFile:
     return _LongParquet(Source(table), table.frame.lazy())
 
 
-def _parquet(path: Path) -> _LongParquet:
-    scan = pl.scan_parquet(path, glob=False)
-    return _LongParquet(Source(RawTable(path.name, scan.head(_HEAD_ROWS).collect())), scan)
+def _parquet(path: Path, parts: list[Path] | None = None) -> _LongParquet:
+    scan = pl.scan_parquet(parts or path, glob=False, hive_partitioning=False)
+    head = RawTable(path.name, scan.head(_HEAD_ROWS).collect(), has_types=True)
+    return _LongParquet(Source(head), scan)
 
 
 def _text_forms(

@@ -35,7 +35,7 @@ def read_as(graph: Graph, reading: Reading) -> Graph:
         with suppress(*[SeesawError] * is_plain):
             if is_same:
                 again = graph.reread(replace(reading, format=own.format, encoding=own.encoding))
-                again = replace(again, unlabelled=graph.unlabelled)
+                again = replace(again, unlabelled=graph.unlabelled, memory=graph.memory)
                 return replace(again, features=graph.features) if again.ids == graph.ids else again
     columns, raw = graph.nodes.to_dict(), graph.raw.to_dict()
     free = columns.keys() - {*own.text, *own.ignore, own.image}  # the user's own choices stand
@@ -96,4 +96,4 @@ def with_columns_as(graph: Graph, **columns: str | bool | None) -> Graph:
         )
     again = graph.reread(Reading(**{name: vars(own)[name] for name in STRUCTURE} | named))
     again = replace(again, features=graph.features) if again.ids == graph.ids else again
-    return replace(again, unlabelled=graph.unlabelled)
+    return replace(again, unlabelled=graph.unlabelled, memory=graph.memory)

@@ -9,8 +9,10 @@ from urllib.parse import quote
 
 import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from seesaw.arrays import Array
+from seesaw.data.chunks import Chunks
 from seesaw.data.io.formulas import guard_formulas
 from seesaw.errors import SeesawError
 from seesaw.notes import Note
@@ -36,29 +38,40 @@ def check_output(
     require_replaceable(path, inputs)
 
 
-def write_output(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> list[str]:
+def write_output(frame: pl.DataFrame | Chunks, path: Path, *, verbatim: bool = False) -> list[str]:
     """Write a command's table, which a later run may replace while it stays as it is."""
     notes = write_table(frame, path, verbatim=verbatim)
     write_receipt(path)
     return notes
 
 
-def write_table(frame: pl.DataFrame, path: Path, *, verbatim: bool = False) -> list[str]:
+def write_table(frame: pl.DataFrame | Chunks, path: Path, *, verbatim: bool = False) -> list[str]:
     """Write CSV or Parquet, and return notes for the user."""
     check_destination(path, TABLE_ENDINGS)
+    is_guarded = False
     with atomic(path) as partial:
         if path.suffix.lower() == ".parquet":
-            # Through memory, because Polars reports a full disk as an error of its own.
-            frame.write_parquet(content := io.BytesIO())
-            partial.write_bytes(content.getbuffer())
+            _write_parquet(frame, partial)
             return []
-        guarded = frame if verbatim else guard_formulas(frame)
-        guarded.write_csv(partial)
+        with partial.open("wb") as file:
+            for number, rows in enumerate(frame if isinstance(frame, Chunks) else [frame]):
+                guarded = rows if verbatim else guard_formulas(rows)
+                guarded.write_csv(file, include_header=not number)
+                is_guarded = is_guarded or not guarded.equals(rows)
     template = (
         "In {file}, text that a spreadsheet would run as a formula has a leading apostrophe. "
         "Seesaw takes it off when reading, and `verbatim=True` leaves it out."
     )
-    return [] if guarded.equals(frame) else [Note("guarded-formulas", template, file=path.name)]
+    return [Note("guarded-formulas", template, file=path.name)] if is_guarded else []
+
+
+def _write_parquet(frame: pl.DataFrame | Chunks, path: Path) -> None:
+    if isinstance(frame, Chunks):
+        register_io_source(lambda *_: iter(frame), schema=frame.schema).sink_parquet(path)
+        return
+    # Through memory, because Polars reports a full disk as an error of its own.
+    frame.write_parquet(content := io.BytesIO())
+    path.write_bytes(content.getbuffer())
 
 
 def write_vectors(

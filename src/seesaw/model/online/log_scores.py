@@ -24,7 +24,13 @@ from seesaw.store.keys import content_key
 
 # From the edges' places in the log, their own inputs, and the columns that were made for them.
 _Scorer = Callable[[Array, Inputs, dict[str, Columns | Neighbourhoods]], Array]
-_INDEXED = "prior", "label_columns", "nodes", "edges"  # of a plan, which its indexes depend on
+_INDEXED = (
+    "prior",
+    "label_columns",
+    "nodes",
+    "edges",
+    "is_local",
+)  # of a plan, which its indexes depend on
 
 
 class LogScores:
@@ -52,7 +58,9 @@ class LogScores:
 
         def means(edges: Array, *_: object) -> Array:
             examples = self.log.examples(edges)
-            found = own_means(index, examples.ends[:, side], examples.cutoffs, usual)
+            found = own_means(
+                index.counts_and_sums(examples.ends[:, side], examples.cutoffs), usual
+            )
             return _as_asked(found, examples.rows, edges).astype(np.float32)
 
         return means

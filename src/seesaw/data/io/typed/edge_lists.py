@@ -55,7 +55,7 @@ def read_edge_lists(keyed: list[tuple[Any, Any]], options: ReadOptions) -> list[
     """Read sources whose keys are None, their types, or triples of a kind, a type and a kind."""
     if not keyed:
         raise SeesawError("The dict of edges is empty. Give a table for each type of edge.")
-    sources = [_opened(each, key, options) for key, each in keyed]
+    sources = [opened(each, key, options) for key, each in keyed]
     for name in options.edge_columns:
         # A new log may come without its labels and its split.
         is_optional = name in (options.edge_label, options.edge_split) and options.like.has_edges
@@ -77,7 +77,7 @@ def is_several(given: Any) -> bool:
     return isinstance(given, dict)
 
 
-def _opened(given: Any, key: Any, options: ReadOptions) -> Source:
+def opened(given: Any, key: Any, options: ReadOptions) -> Source:
     if isinstance(given, str | os.PathLike):
         given = File.open(given, options.encoding)
     source = open_source(given, options.format)
