@@ -192,7 +192,7 @@ def shop_until(cut):
 def test_one_entity_gets_the_forecast_of_the_batch(question):
     old = shop_until(CUT)
     asked = {"forecast": question, "entity": "customers", "horizon": "28d"}
-    methods = "table-trees:rounds=30"
+    methods = "reranker:rounds=30:dim=8" if "list" in question else "table-trees:rounds=30"
     model = seesaw.compare(seesaw.read_database(old), **asked, methods=methods, **RUN).model
     live = model.online(old)
     for name in ("orders", "order_items"):

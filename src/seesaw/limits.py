@@ -32,9 +32,9 @@ _BOUNDS = [math.inf]  # the whole process's, and so the same in each thread
 
 
 @contextmanager
-def bound_by(most: float) -> Iterator[None]:
+def bound_by(most: float | None) -> Iterator[None]:
     """Let the work within hold at most so many bytes. Mapped files do not count."""
-    _BOUNDS.append(most)
+    _BOUNDS.append(most := most or math.inf)
     try:
         yield
     finally:

@@ -10,6 +10,7 @@ from typing import Any
 from seesaw.api.calls import program, sources_of
 from seesaw.api.databases import read_database
 from seesaw.api.explaining import Source
+from seesaw.api.long_tables import as_log
 from seesaw.api.model import Model
 from seesaw.api.own import own_methods
 from seesaw.api.questions import asked, with_examples
@@ -169,6 +170,16 @@ def compare(
         reading: Arguments of `read` or `read_database`, such as `nodes`, if the data is not read.
     """
     arguments, started = dict(locals()), now()
+    keep = (keep,) if isinstance(keep, str) else tuple(keep or ())
+    more = DatabaseQuestion(
+        examples, label, split, forecast, entity, horizon, where, lookback, outcome
+    )
+    more = replace(
+        more, label_delay=label_delay, label_time=label_time, groups=split_groups, keep=keep
+    )
+    if not (links or edge_label) and (log := as_log(graph, more, reading, progress)):
+        del arguments["reading"]
+        return compare(**arguments | log[1], **log[0])
     if split and "nodes" in reading:
         reading["split"], split, arguments["split"] = split, None, None
     graph, label = with_label(graph, label, reading, progress, edge_label, links=links)
@@ -184,12 +195,9 @@ def compare(
     question = Question(
         label, task, metric, splitting, relation=relation, negatives=negatives, policy=policy
     )
-    question = replace(question, holdout=holdout, repeats=repeats)
-    question = replace(question, keep=(keep,) if isinstance(keep, str) else tuple(keep or ()))
+    question = replace(question, holdout=holdout, repeats=repeats, keep=keep)
     budget = None if seconds is None else Budget(seconds, started)
-    more = DatabaseQuestion(
-        examples, None, split, forecast, entity, horizon, where, lookback, outcome
-    )
+    more = replace(more, label=label, split=split)
     if links or edge_label:
         question = replace(question, predicts="links" if links else "edge labels")
     subject, question = with_examples(graph, question, more, progress)

@@ -12,6 +12,7 @@ from seesaw.data.graph import Graph
 from seesaw.data.io.database import reader
 from seesaw.data.questions.examples import new_examples
 from seesaw.errors import SeesawError
+from seesaw.limits import as_bytes, bound_by
 from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
 
@@ -22,6 +23,7 @@ def read_database(
     schema: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     ignore: str | Iterable[str] = (),
     encoding: str | None = None,
+    memory: str | float | None = None,
     progress: Progress | None = None,
 ) -> Database:
     """Read tables with keys. The result's `notes` say what was found, guessed and counted.
@@ -34,14 +36,15 @@ def read_database(
             default the declared keys are used, and the other keys and the times are inferred.
         ignore: Tables, or columns as in "orders.status", that are not to be read.
         encoding: The encoding of the text files. By default UTF-8, UTF-16 or Windows-1252.
+        memory: The most that reading it, and later work on it, may hold, such as "4GB".
         progress: Hears the notes.
     """
     given = given_to(read_database, locals()) | {"source": plain(source, is_path=True)}
-    database = reader.read_database(
-        source, schema, encoding, [ignore] if isinstance(ignore, str) else ignore
-    )
+    with bound_by(most := None if memory is None else as_bytes(memory)):
+        ignore = [ignore] if isinstance(ignore, str) else ignore
+        database = reader.read_database(source, schema, encoding, ignore)
     tell(database.notes, progress)
-    return replace(database, arguments=given)
+    return replace(database, arguments=given, memory=most)
 
 
 def tell(notes: Iterable[Note], progress: Progress | None) -> None:

@@ -27,8 +27,9 @@ from seesaw.data.questions.lists import ListExamples
 from seesaw.errors import SeesawError
 from seesaw.explain.asking import Asked, example_of
 from seesaw.explain.reasons import explain
+from seesaw.model import lists
 from seesaw.model.contract import Gate
-from seesaw.model.evaluation import by_period
+from seesaw.model.evaluation import by_period, judged_lists, judged_news
 from seesaw.model.ids import with_own_ids
 from seesaw.model.long_logs import served_predictions
 from seesaw.model.online.columns import ColumnState
@@ -112,11 +113,18 @@ class Model:
             graph = self._examples(graph, examples, runtime)
         elif not isinstance(graph, Graph | Database | None):
             graph = read_like(self._saved.reading, graph, progress=runtime.progress)
+        saved = self._saved
         with working_on(graph), runtime.limit_threads():
             if isinstance(graph, Graph) and graph.long and wanted == Wanted():
-                return served_predictions(Serving(self._saved, graph, runtime, gate))
-            found = self._saved.target.predictions(self._serving(graph, runtime, gate), wanted)
-        return with_own_ids(found, self._saved.reading)
+                return served_predictions(Serving(saved, graph, runtime, gate))
+            if isinstance(graph, ListExamples):
+                lists.check(saved, graph, gate)
+                found = lists.predicted_lists(saved, graph, wanted, runtime)
+            elif saved.reading.database and saved.target.makes_lists:
+                found = lists.tested_lists(saved)
+            else:
+                found = saved.target.predictions(self._serving(graph, runtime, gate), wanted)
+        return with_own_ids(found, saved.reading)
 
     def explain(
         self,
@@ -156,9 +164,11 @@ class Model:
             graph, examples = self._source.data(self._saved.reading, examples, runtime.progress)
         if examples is not None or self._saved.reading.database:
             graph = self._examples(graph, examples, runtime)
+            is_list = isinstance(graph, ListExamples)
+            graph = graph[np.array([example_of(graph, replace(asked, to=None if is_list else to))])]
             if isinstance(graph, ListExamples):
-                raise SeesawError("A model of lists gives no reasons. Its report has its features.")
-            graph = graph[np.array([example_of(graph, asked)])]
+                asked = replace(asked, node=graph.sources[0], row=None)
+                graph = graph.links_before(graph.cutoffs[0])
         with working_on(graph), runtime.limit_threads():
             return Explanation(explain(self._serving(graph, runtime), asked, top))
 
@@ -189,7 +199,12 @@ class Model:
             )
             data = answered_examples(database, examples, asking, promise.get("until", 0))
         with working_on(data), runtime.limit_threads():
-            return by_period(self._serving(data, runtime), promise, periods)
+            judged = (
+                judged_lists(saved, data, promise, runtime)
+                if isinstance(data, ListExamples)
+                else judged_news(self._serving(data, runtime), promise)
+            )
+            return by_period(judged, saved.target, promise, periods)
 
     def online(
         self,

@@ -20,6 +20,8 @@ from seesaw.runtime import Progress
 from seesaw.tasks.base import Question
 from seesaw.tasks.splits import Splitting
 
+_OF_DATABASES = "examples", "split", "forecast", "entity", "horizon", "where", "lookback", "outcome"
+
 
 def asked(
     graph: Graph,
@@ -105,7 +107,9 @@ def without_examples(database: Database, examples: Any) -> Database:
     """Return the database less the table that is only the file of these examples."""
     is_file = isinstance(examples, str | os.PathLike) and Path(examples).expanduser().is_file()
     other = is_file and database.without_file and database.without_file(Path(examples).expanduser())
-    return replace(other, arguments=database.arguments) if other else database
+    return (
+        replace(other, arguments=database.arguments, memory=database.memory) if other else database
+    )
 
 
 def with_examples(
@@ -113,7 +117,7 @@ def with_examples(
 ) -> tuple[Subject, Question]:
     """Return a database's examples, and the question of them. A graph stays as it is."""
     if not isinstance(given, Database):
-        if any(value is not None for name, value in vars(more).items() if name != "keep"):
+        if any(vars(more)[name] is not None for name in _OF_DATABASES):
             template = (
                 "`examples`, `split`, `forecast`, `entity`, `horizon`, `where`, `lookback` and "
                 "`outcome` ask a database. Give one from `seesaw.read_database`."
@@ -124,18 +128,9 @@ def with_examples(
     if question.predicts != "labels" or question.splitting.time:
         template = "`links`, `edge_label` and `split_time` are for a graph. Leave them out."
         raise SeesawError(Message(template))
-    splitting = question.splitting
-    more = replace(
-        more,
-        label=question.label,
-        label_delay=splitting.label_delay,
-        label_time=splitting.label_time,
-        groups=splitting.groups,
-        keep=question.keep,
-    )
     rows = training_examples(without_examples(given, more.examples), more)
     tell((note for note in rows.notes if note not in given.notes), progress)
-    splitting = Splitting(groups=rows.groups) if more.is_of_column else splitting
+    splitting = Splitting(groups=rows.groups) if more.is_of_column else question.splitting
     return rows, replace(
         question, label=rows.label, kind=question.kind or rows.kind, splitting=splitting
     )

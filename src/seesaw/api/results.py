@@ -21,6 +21,7 @@ from seesaw.data.examples.rows import RowExamples
 from seesaw.data.io.database.schema_file import schema_text
 from seesaw.data.io.writers import write_table
 from seesaw.data.memory import within_memory
+from seesaw.data.questions.lists import ListExamples
 from seesaw.errors import SeesawError, message_of
 from seesaw.model.ids import with_own_ids
 from seesaw.notes import Note
@@ -153,7 +154,8 @@ class Result:
             made = made.hstack(
                 [examples.given["label"], *([] if splits is None else [splits["split"]])]
             )
-            made = made.filter(pl.col("label") == 1).drop("label") if splits is None else made
+            if isinstance(examples, ListExamples):
+                made = made.explode("label").rename({"label": examples.column})
             files |= dict(zip(FORECAST_FILES, (made, self.forecast), strict=True))
         return files
 

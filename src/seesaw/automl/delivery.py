@@ -2,7 +2,8 @@
 
 import time
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
 from seesaw.tasks.base import Part, Task
 from seesaw.tasks.decisions import DecisionPolicy
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Supervision
 
 # The standard errors by which one method must beat the blend to be delivered alone, as the best of
@@ -79,6 +81,7 @@ class Finisher:
         self._learned: set[str] = set()
         self._notes: list[Note] = []
         self._choice: Choice | None = None
+        self._has_scored_all = False
         self._blend: Blend
         self._entries: dict[str, Entry]
         self._scores: Array
@@ -109,6 +112,11 @@ class Finisher:
             self._evaluator.trainer.executor.interrupt()
             template = "training again stopped ({reason}), so the model is as it was scored."
             notes.append(Note.warning("refit-stopped", template, reason=first_line(error)))
+        if self._held_rows is not None:  # so far, only those were sure to have been scored
+            if not self._has_scored_all:
+                self._serve(self._blend, self._inputs)
+            scored, tested_scores = mapped.copied(self._scores), scored[self._held_rows]
+            scored[self._held_rows] = tested_scores
         if "predict_seconds" not in self._facts and self._has_time_to_predict():
             self._timed(self._blend, self._inputs)
         decision, facts = self._decide(policy, scored), self._described(scored)
@@ -119,6 +127,13 @@ class Finisher:
         if model.pretrained:
             facts["pretrained"] = list(model.pretrained)
         return Delivery(model, facts, scored, notes, self._task, decision, self._inputs)
+
+    @cached_property
+    def _held_rows(self) -> Array | None:
+        """The examples that do not train, if trials score only those, as they do in time."""
+        labels, data = self._task.supervision, self._evaluator.setup.scored.data
+        is_timed = isinstance(labels, LabelSupervision) and labels.is_timed
+        return cast(LabelSupervision, labels).others(data.num_examples) if is_timed else None
 
     def _promise(self, facts: dict[str, Any]) -> dict[str, Any]:
         promise = {"metric": self._task.metric, **{k: facts[k] for k in ("test", "test_margin")}}
@@ -221,8 +236,9 @@ class Finisher:
                 if task.stacks_scores
                 else Inputs(self._evaluator.setup.data, labels)
             )
+            is_passing = task.stacks_scores or (learning.test and self._held_rows is not None)
             if not self._learn(
-                inputs, "the validation examples too", "test" if task.stacks_scores else None
+                inputs, "the validation examples too", "test" if is_passing else None
             ):
                 return False
         self._learned.add("val")
@@ -289,7 +305,7 @@ class Finisher:
 
     def _serve(self, blend: Blend, inputs: Inputs, only: Part | None = None) -> None:
         self._scores = self._timed(blend, inputs, only)
-        self._blend, self._inputs = blend, inputs
+        self._blend, self._inputs, self._has_scored_all = blend, inputs, only is None
 
     def _has_time_to_predict(self) -> bool:
         entries = (self._entries[member.name] for member in self._blend.predicting)
@@ -300,13 +316,17 @@ class Finisher:
     def _timed(self, blend: Blend, inputs: Inputs, only: Part | None = None) -> Array:
         runtime, started = self._evaluator.trainer.runtime, time.perf_counter()
         assert inputs.supervision is not None
+        rows = self._held_rows if only else None
         scores = self._task.scored(
-            lambda labels: blend.predict(replace(inputs, supervision=labels), runtime),
+            lambda labels: blend.predict(
+                replace(inputs, supervision=labels, explained=rows), runtime
+            ),
             inputs.supervision,
             runtime,
             only,
         )
-        self._facts["predict_seconds"] = round(time.perf_counter() - started, 3)
+        if rows is None:
+            self._facts["predict_seconds"] = round(time.perf_counter() - started, 3)
         return scores
 
     def _described(self, scored: Array) -> dict[str, Any]:

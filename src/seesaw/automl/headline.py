@@ -8,7 +8,7 @@ import numpy as np
 from seesaw.automl.leaderboard import Status
 from seesaw.automl.verdict import Verdict
 from seesaw.data.times import are_dates, shown_span
-from seesaw.errors import counted
+from seesaw.errors import a_few, counted
 from seesaw.method.traits import Role
 from seesaw.notes import Message, Note
 from seesaw.numerals import written
@@ -22,7 +22,9 @@ _LESSER_WARNINGS = (
 )
 
 
-def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> dict[str, str]:
+def headline(
+    verdict: Verdict, delivered: dict[str, Any], notes: list[Note], importance: list[dict[str, Any]]
+) -> dict[str, str]:
     """Return what to `use`, its `quality`, and the gravest `caution`, which may be empty."""
     members, metric = delivered["members"], METRICS[verdict.task.metric]
     leader = verdict.board.title_of(max(members, key=members.get))
@@ -35,7 +37,7 @@ def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> 
         value = rival.spread(verdict.task, verdict.part)["mean"]
         name = (
             f"the best simple rule, {rival.title},"
-            if rival.traits.role is Role.RULE
+            if rival.traits.role is not Role.GUESS
             else "guessing"
         )
         score += f", where {name} gets {verdict.score(value)}"
@@ -45,11 +47,13 @@ def headline(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> 
     return {
         "use": f"The saved model, which is {use}.",
         "quality": Message("Its {title} is {score}.", title=metric.title, score=score),
-        "caution": next(_cautions(verdict, delivered, notes), ""),
+        "caution": next(_cautions(verdict, delivered, notes, importance), ""),
     }
 
 
-def _cautions(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) -> Iterator[str]:
+def _cautions(
+    verdict: Verdict, delivered: dict[str, Any], notes: list[Note], importance: list[dict[str, Any]]
+) -> Iterator[str]:
     """Yield the gravest first: what makes the score wrong, the model useless, or either unsure."""
     task = verdict.task
 
@@ -67,13 +71,17 @@ def _cautions(verdict: Verdict, delivered: dict[str, Any], notes: list[Note]) ->
         and task.until is not None
         and any(n.code == "left-out" for n in notes)
     ):
-        template = "Some cells of a row are filled in later. Name any that are left with `outcome`."
-        yield Message(template)
+        own = [row["name"] for row in importance if row["name"] in task.examples.table.roles]
+        template = (
+            "Some cells of a row are filled in later, and were left out. Of the rest, the model "
+            "leans most on {names}. If any is not known by then either, name it with `outcome`."
+        )
+        yield from [Message(template, names=a_few(own[:3]))] if own else []
     if (periods := (delay := task.target.delay).periods) and verdict.winner.traits.reads_history:
         span = shown_span(max(delay.span, periods[-1] - periods[-2]), are_dates(np.array(periods)))
         template = "The score assumes that labels take under {span}. If not, give `label_delay`."
         yield Message(template, span=span)
-    if (rule := verdict.board.rival()) and rule.traits.role is Role.RULE:
+    if (rule := verdict.board.rival()) and rule.traits.role is not Role.GUESS:
         ours, theirs = delivered[verdict.part], rule.spread(task, verdict.part)["mean"]
         if None not in (ours, theirs) and METRICS[task.metric].sign * (ours - theirs) <= 0:
             yield f"The model is no better than the simple rule {rule.title}."

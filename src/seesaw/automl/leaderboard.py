@@ -231,9 +231,9 @@ class Leaderboard:
         def strength(entry: Entry) -> tuple[float, bool]:
             score = entry.spread(self.task, self.task.reported_part)["mean"]
             sign = METRICS[self.task.metric].sign
-            return -np.inf if score is None else sign * score, entry.traits.role is Role.RULE
+            return -np.inf if score is None else sign * score, entry.traits.role is not Role.GUESS
 
-        simple = (e for e in self.complete() if e.traits.role in (Role.RULE, Role.GUESS))
+        simple = (e for e in self.complete() if e.traits.role in (Role.RULE, Role.VOTE, Role.GUESS))
         return max((e for e in simple if not e.traits.is_own), key=strength, default=None)
 
     def best_of_family(self, family: str) -> Entry | None:

@@ -65,8 +65,6 @@ def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
 
 
 def _for_tables(task: Task, facts: Facts) -> tuple[MethodNames, MethodNames]:
-    if task.stacks_scores:
-        return listed("choices", {})
     examples = cast(RowExamples, task.examples)
     is_number = not task.target.classes
     facts |= {

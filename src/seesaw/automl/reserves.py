@@ -7,7 +7,7 @@ from seesaw.automl.ablation import gnn_to_ablate, input_seconds
 from seesaw.automl.bagging import Bagging
 from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
-from seesaw.automl.leaderboard import Leaderboard, Status
+from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.learning import Learning, predicting_share, relearning_seconds
 from seesaw.automl.members import averaged, seed_seconds, stacking_seconds
 from seesaw.engine.budget import Budget
@@ -32,7 +32,13 @@ class Reserves:
         """Return the seconds that are left, less what delivering will take."""
         budget, entries = self._budget, len(self._board.ranked())
         delivery = delivery_seconds(self._evaluator, entries) + 0.01 * budget.seconds
-        return budget.left - delivery - self._for_learning() - self.for_ablation()
+        return (
+            budget.left
+            - delivery
+            - self._for_learning()
+            - self._for_the_rest()
+            - self.for_ablation()
+        )
 
     def shrink(self) -> bool:
         """Unless a bag will be delivered, keep only the time to train the likely members again."""
@@ -92,12 +98,20 @@ class Reserves:
             return seconds + self._turns_after_folds * self._for_a_turn()
         return self._learning.turns * self._for_a_turn()
 
+    def _for_the_rest(self) -> float:
+        """Return the seconds for the training examples' scores, which trials in time go without."""
+        return sum(t.trained.total("rest_seconds") for e in self._likely() for t in e.trials)
+
+    def _likely(self) -> list[Entry]:
+        """Return the entries that may well be members of the blend."""
+        ranked = self._board.ranked()
+        if self._members:
+            return [e for e in ranked if e.name in self._members or e is ranked[0]]
+        return ranked[: 2 * LEADERS if self._learning.is_thorough else 6]
+
     def _for_a_turn(self) -> float:
         """Return the seconds that it takes to train the members again once."""
-        ranked, workers = self._board.ranked(), self._executor.workers
-        members = ranked[: 2 * LEADERS if self._learning.is_thorough else 6]
-        if self._members:
-            members = [e for e in ranked if e.name in self._members or e is ranked[0]]
+        members, workers = self._likely(), self._executor.workers
         if self._learning.is_thorough:
             shared = max((entry.seconds - entry.repeat_seconds for entry in members), default=0)
             seeds = len(self._evaluator.seeds) * self._delivers_a_bag  # folds stand in for seeds

@@ -31,6 +31,7 @@ from seesaw.data.graph import Graph
 from seesaw.data.long_log import LongLog
 from seesaw.data.memory import demands_of
 from seesaw.data.order import id_order, reordered
+from seesaw.data.questions.lists import ListExamples
 from seesaw.data.schema import describe_schema
 from seesaw.engine.budget import Budget, now
 from seesaw.engine.executors import Executor
@@ -38,13 +39,14 @@ from seesaw.engine.long_logs import LongHistory
 from seesaw.engine.setup import Needs, Setup, provenance
 from seesaw.engine.trainer import Trainer
 from seesaw.engine.workers import Workers, worker_count
-from seesaw.errors import SeesawError
+from seesaw.errors import SeesawError, unknown
 from seesaw.features.content import Encoders
 from seesaw.features.diagnostics.homophily import measure_homophily
 from seesaw.limits import require_memory
 from seesaw.method.base import Method
 from seesaw.method.catalogue import resolve, resolve_all, split_names
 from seesaw.method.traits import EDGE_LABELS, LINKS, Role
+from seesaw.model.lists import as_of_database
 from seesaw.model.long_logs import every_prediction, with_plan
 from seesaw.model.saved import SavedModel
 from seesaw.notes import Message, Note, joined
@@ -52,6 +54,7 @@ from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question, Task
 from seesaw.tasks.catalogue import make_task
+from seesaw.tasks.metrics import k_of
 
 RESULTS_FORMAT = 1
 _ENCODING_SHARE = 0.8  # of the budget, at most, before any method has run
@@ -112,6 +115,8 @@ class Comparison:
 
 
 def run_comparison(subject: Subject, request: Request, trainer: Trainer) -> Comparison:
+    if isinstance(subject, ListExamples):
+        return _of_lists(subject, request, trainer)
     if not isinstance(graph := subject, Graph):
         return _compared(subject, request, trainer)
     trainer = trainer.for_graph(graph)
@@ -122,6 +127,21 @@ def run_comparison(subject: Subject, request: Request, trainer: Trainer) -> Comp
     found = _compared(reordered(graph, order), request, trainer)
     arrays = found.model.arrays | {"order": np.argsort(order)}
     return replace(found, model=replace(found.model, arrays=arrays))
+
+
+def _of_lists(asked: ListExamples, request: Request, trainer: Trainer) -> Comparison:
+    """Compare the rankers of links on the graph of who chose what."""
+    question, answers = request.question, asked.answers
+    metric = question.metric or "ndcg@10"
+    if not k_of(metric.lower()):
+        raise unknown("metric", metric, ["ndcg@10", "recall@10"], " for lists")
+    question = Question(
+        metric=metric, predicts="links", repeats=True, policy=question.policy, answers=answers
+    )
+    graph = asked.links_before(answers.end)
+    found = run_comparison(graph, replace(request, question=question), trainer)
+    found.summary["database"] = _described(asked) | {"shares": {}, "features": []}
+    return replace(found, model=as_of_database(found.model, asked), examples=asked)
 
 
 def _compared(subject: Subject, request: Request, trainer: Trainer) -> Comparison:
@@ -270,7 +290,7 @@ def _searched(
         "winner": board.ranked()[0].name,
         "rival": (rival := board.rival()) and rival.name,
         "delivered": delivery.facts,
-        "headline": headline(verdict, delivery.facts, notes),
+        "headline": headline(verdict, delivery.facts, notes, importance),
         "verdict": verdict.sentences(delivery.facts),
         "matters": list(verdict.matters),
         "importance": importance,
@@ -340,13 +360,13 @@ def _structure(board: Leaderboard, setup: Setup) -> dict[str, Any]:
     if not isinstance(examples, RowExamples):
         schema = describe_schema(cast(Graph, examples.graph))
         return {"cases": level, "schema": schema} if schema else {}
-    more = {
-        "entity": examples.entity,
-        "forecast": examples.asking.forecast,
-        "shares": table_shares(board, setup),
-        "features": feature_shares(board, setup),
-    }
-    return {"cases": level, "database": describe_database(examples.database) | more}
+    more = {"shares": table_shares(board, setup), "features": feature_shares(board, setup)}
+    return {"cases": level, "database": _described(examples) | more}
+
+
+def _described(asked: RowExamples) -> dict[str, Any]:
+    question = {"entity": asked.entity, "forecast": asked.asking.forecast}
+    return describe_database(asked.database) | question
 
 
 def _needs(request: Request, methods: list[Method], runtime: Runtime) -> Needs:

@@ -170,7 +170,7 @@ class Verdict:
 
     def _simple_rule(self) -> Iterator[str]:
         winner, rule = self.winner, self.board.rival()
-        if rule is None or rule is winner or rule.traits.role is not Role.RULE:
+        if rule is None or rule is winner or rule.traits.role is Role.GUESS:
             return
         if winner.status is Status.OK and (gap := self.held_out.gap(winner, rule)):
             yield f"Against the best simple rule, {rule.title}, {self.where} the winner is {gap}."
@@ -206,6 +206,8 @@ class Verdict:
         ):
             return
         if not (gap := self.held_out.gap(first, second)):
+            return
+        if first.traits.role is Role.RULE and not gap.is_ahead:  # which says little of the input
             return
         # Given its time, a method on the losing side might have changed the answer.
         losing = [e for e in self.board.ranked() if uses(e.traits) != (gap.mean > 0)]

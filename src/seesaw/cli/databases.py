@@ -62,6 +62,18 @@ def is_flat_file(source: GraphOptions) -> bool:
     return not (source.nodes or source.features or source.edges) and is_one_table(source.graph)
 
 
+def if_too_long(source: GraphOptions) -> dict[str, Any]:
+    """Return the options with which `compare` reads a flat file itself, if that will not fit."""
+    from seesaw.data.io.long_logs import is_too_long
+    from seesaw.limits import as_bytes, bound_by
+
+    require_no_graph_options(source, "ignore", "split")
+    with bound_by(as_bytes(source.memory) if source.memory else None):
+        if not is_too_long(source.graph, source.encoding):
+            return {}
+    return {"memory": source.memory, "encoding": source.encoding, "ignore": source.ignore or ()}
+
+
 def is_no_edge_list(source: GraphOptions, graph: "seesaw.Graph") -> bool:
     """Return whether one of the columns that were guessed to be the ends is a time."""
     from seesaw.data.names import is_main_time_name
@@ -96,7 +108,11 @@ def read(
 
     require_no_graph_options(source, "ignore", *allowed)
     database = seesaw.read_database(
-        source.graph, schema=schema, ignore=source.ignore or (), encoding=source.encoding
+        source.graph,
+        schema=schema,
+        ignore=source.ignore or (),
+        encoding=source.encoding,
+        memory=source.memory,
     )
     database = without_examples(database, examples)
     tell(database.notes, progress)

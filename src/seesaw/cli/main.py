@@ -146,9 +146,15 @@ def compare(
         question["split"] = source.split
     require_free(output, files, [*source.paths, task.negatives, asked.examples])
     with run.progress() as progress:
-        graph: seesaw.Graph | seesaw.Database
+        graph: seesaw.Graph | seesaw.Database | str
         schema = question.pop("schema")
-        if is_database:
+        if (
+            is_of_rows
+            and not (schema or asked.examples)
+            and (options := databases.if_too_long(source))
+        ):
+            graph, question = source.graph, question | options
+        elif is_database:
             graph = databases.read(source, schema, progress, "split", examples=asked.examples)
             if not run.quiet:
                 databases.show_schema(seesaw.inspect(graph), stderr=True)

@@ -102,6 +102,7 @@ class Database:
     without_file: Callable[[Path], "Database | None"] | None = None
     stated_in: Path | None = None  # the file of the schema, if the user gave one
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the call that read it
+    memory: int | None = None  # the most bytes that work on it may hold, if the user said
     whole_keys: frozenset[str] = frozenset()  # the names of the keys that were whole numbers
     _memo: dict[tuple[str, ...], Any] = field(default_factory=dict, init=False)
 

@@ -8,7 +8,7 @@ from seesaw.arrays import Array
 from seesaw.data.reading import Reading
 from seesaw.limits import memory_allowed
 
-_LIBRARIES = 5e8  # bytes
+_LIBRARIES = 6e8  # bytes
 BYTES_OF_A_ROW = 700  # at the peak of learning from a log in memory
 
 

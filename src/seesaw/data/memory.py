@@ -9,6 +9,7 @@ from pathlib import Path
 
 from seesaw import mapped
 from seesaw.arrays import bytes_of
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
 from seesaw.errors import SeesawError
 from seesaw.limits import bound_by, memory_allowed, memory_left, present_bound
@@ -29,7 +30,7 @@ def within_memory(most: int | None, needed: float) -> Iterator[None]:
 
     If it may not fit, large arrays go to mapped files. That needs Linux.
     """
-    with bound_by(most or math.inf), ExitStack() as stack:
+    with bound_by(most), ExitStack() as stack:
         if sys.platform == "linux" and needed > memory_left() and (folder := spill_folder()):
             stack.enter_context(mapped.spilling(folder, _has_room))
         yield
@@ -69,6 +70,8 @@ def reading_from(most: int | None, sources: Iterable[object]) -> AbstractContext
 
 def demands_of(graph: object) -> tuple[int | None, float]:
     """Return the arguments of `within_memory` for training on a graph, or serving it."""
+    if isinstance(graph, RowExamples):
+        return graph.database.memory, 0
     if not isinstance(graph, Graph):
         return None, 0
     arrays = bytes_of(edges_of(graph.adjacency).sample) + bytes_of(graph.features)

@@ -107,7 +107,7 @@ class NeighbourMeans(Featurizer):
             table[: len(train), -labels.outputs :] = _out_of_fold(
                 neighbours, supervision, train, prior
             )
-        return TrainingSet(plan, table, labels, _tables(blocks))
+        return TrainingSet(plan, table, labels, lambda _: _tables(blocks))
 
     def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
         return _tables(

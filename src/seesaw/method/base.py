@@ -325,7 +325,7 @@ class Method:
     def narrowed(self, data: Data) -> Data:
         traits = self.traits
         view = (
-            replace(data.view, labels=None, label_times=None)
+            replace(data.view, labels=None, label_times=None, past=None)
             if data.view and traits.reads_view
             else None
         )

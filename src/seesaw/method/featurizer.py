@@ -26,7 +26,8 @@ class TrainingSet(NamedTuple):
     plan: FeaturePlan
     matrix: Array
     supervision: LabelSupervision  # by the rows of that matrix
-    every: Batches | None = None  # all the examples, if that saves making their columns again
+    # Yields some examples or all, if that saves making an index again.
+    every: Callable[[Array | None], Batches] | None = None
 
 
 @dataclass(frozen=True)

@@ -147,11 +147,11 @@ class HistoryFeatures(Featurizer):
             plan,
             table,
             labelled,
-            self._batches(history, inputs, plan, np.arange(data.num_examples)),
+            lambda own: self._batches(history, inputs, plan, _asked(own, data)),
         )
 
     def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
-        rows = np.arange(inputs.data.num_examples) if inputs.explained is None else inputs.explained
+        rows = _asked(inputs.explained, inputs.data)
         return self._batches(self._history(plan, inputs), inputs, plan, rows)
 
     def node_rows(self, plan: FeaturePlan, inputs: Inputs) -> Batches:
@@ -205,6 +205,10 @@ class HistoryFeatures(Featurizer):
             labels[train[~is_used]] = np.nan
             others = LogHistory(log, replace(history.known, labels=labels), self.neighbours)
             yield from self._matrices(others, examples[is_asked], plan)
+
+
+def _asked(rows: Array | None, data: Data) -> Array:
+    return np.arange(data.num_examples) if rows is None else rows
 
 
 def known_of(inputs: Inputs, arrays: FeaturePlan) -> Known:

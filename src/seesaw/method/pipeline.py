@@ -1,5 +1,6 @@
 """A featurizer and a learner: the first makes a row for each example, and the second scores it."""
 
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -118,7 +119,13 @@ class Pipeline(Method):
             weights.arrays["prior"] = supervision.train_targets.mean(axis=0)
         if supervision.choices and self._is_timed(supervision) and not self.traits.has_vectors:
             return weights  # it is trained again to be served, so its scores are seldom asked for
-        outputs = self.outputs(weights, Inputs(data, supervision), runtime, every)
+        inputs, started = Inputs(data, supervision), time.perf_counter()
+        if self._is_timed(supervision):  # the delivered model scores the training examples
+            inputs = replace(inputs, explained=supervision.others(data.num_examples))
+        outputs = self.outputs(weights, inputs, runtime, every and every(inputs.explained))
+        if inputs.explained is not None:
+            rest = len(supervision.train) / max(len(inputs.explained), 1)
+            learned.info["rest_seconds"] = rest * (time.perf_counter() - started)
         return Bundle(weights.arrays | outputs, learned.info)
 
     def _is_timed(self, supervision: Any) -> bool:

@@ -1,14 +1,14 @@
 """Label propagation: the training labels spread along the edges, as far as validation likes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from seesaw.arrays import Array
 from seesaw.features.data import Data
 from seesaw.features.diffusion import averaging, diffuse, placed, weighted_means
 from seesaw.method.base import Method
 from seesaw.method.closed_form import ClosedForm
-from seesaw.method.traits import LABELS, Traits
+from seesaw.method.traits import LABELS, Role, Traits
 from seesaw.settings import within
 from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Supervision
@@ -27,7 +27,7 @@ class Propagation(ClosedForm):
 
     @property
     def traits(self) -> Traits:
-        return SPREADS_LABELS
+        return replace(SPREADS_LABELS, role=Role.VOTE)
 
     def scaled(self, nodes: int, supervision: Supervision) -> tuple[Method, dict[str, object]]:
         # The more nodes have a label, the fewer hops it takes to reach one.

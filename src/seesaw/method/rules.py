@@ -193,10 +193,4 @@ METHODS = (
     ),
     TableRule("last-year", name="last-year", summary="What the same season was like a year ago"),
     TableRule("own-mean", name="own-mean", summary="What the answer usually is for that entity"),
-    TableRule(
-        "own-history",
-        name="own-history",
-        summary="What the entity chose before, the recent and popular first",
-    ),
-    TableRule("favourites", name="favourites", summary="What the entity chose most often"),
 )

@@ -165,8 +165,9 @@ class TableFeatures(Featurizer):
         return np.asarray((amounts - target.centre) / target.unit)
 
     def transform(self, plan: FeaturePlan, inputs: Inputs, runtime: Runtime) -> Batches:
-        for first in range(0, inputs.data.nodes, _ROWS_AT_ONCE):
-            rows = np.arange(first, min(first + _ROWS_AT_ONCE, inputs.data.nodes))
+        asked = np.arange(inputs.data.nodes) if inputs.explained is None else inputs.explained
+        for first in range(0, len(asked), _ROWS_AT_ONCE):
+            rows = asked[first : first + _ROWS_AT_ONCE]
             yield rows, self._matrix(_tables(inputs.data), plan, rows)
 
     def _plan_of_events(self, tables: Tables, rows: Array, columns: int) -> FeaturePlan:

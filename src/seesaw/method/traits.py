@@ -14,6 +14,7 @@ class Role(StrEnum):
     OTHER = "other"
     GUESS = "guess"  # it stands for chance
     RULE = "rule"  # a simple rule that learns nothing
+    VOTE = "vote"  # the neighbours' vote, which is the simple rule of a graph's labels
     NETWORK = "network"  # one network, trained on the labels from the attributes
 
 

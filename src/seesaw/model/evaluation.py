@@ -15,20 +15,24 @@ from seesaw.data.questions.lists import ListExamples
 from seesaw.data.times import are_dates, shown
 from seesaw.errors import SeesawError
 from seesaw.features.links.known import Pairs
+from seesaw.model.lists import serving_at
+from seesaw.model.saved import SavedModel
 from seesaw.model.serving import Serving
+from seesaw.runtime import Runtime
 from seesaw.tasks.intervals import Variance, margin
 from seesaw.tasks.label_target import EVERY_EXAMPLE, LabelTarget
 from seesaw.tasks.links.queries import Queries
+from seesaw.tasks.links.ranking import with_ends
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.targets import LinkTarget
-from seesaw.tasks.lists import JudgedLists
 from seesaw.tasks.metrics import METRICS
+from seesaw.tasks.target import Target
 
 _RESAMPLES, _MOST_RESAMPLED = 100, 50_000
 _NOTHING_NEW = "This data has no {what} that training did not have. Give the data as it is now."
 
 
-class _Judged(NamedTuple):
+class Judged(NamedTuple):
     """Things to judge, each with its time, and the truth and the scores of any of them."""
 
     times: Array | None
@@ -36,11 +40,11 @@ class _Judged(NamedTuple):
     of: Callable[[Array], tuple[Array, Array]]
 
 
-def by_period(serving: Serving, promise: dict[str, Any], periods: int) -> pl.DataFrame:
+def by_period(
+    judged: Judged, target: Target, promise: dict[str, Any], periods: int
+) -> pl.DataFrame:
     """Return a row for each of up to so many periods, and a last one for all of them."""
-    target, metric = serving.model.target, METRICS[promise["metric"]]
-    judge = _labels if target.has_labels else _links
-    (times, count, of), rows = judge(serving, promise), []
+    (times, count, of), metric, rows = judged, METRICS[promise["metric"]], []
     parts: list[tuple[str, Array]] = [("all", np.arange(count))]
     if times is not None and len(distinct := unique(times)) > 1:
         shares = np.arange(periods) / periods
@@ -75,11 +79,13 @@ def by_period(serving: Serving, promise: dict[str, Any], periods: int) -> pl.Dat
     )
 
 
-def _labels(serving: Serving, promise: dict[str, Any]) -> _Judged:
+def judged_news(serving: Serving, promise: dict[str, Any]) -> Judged:
+    return (_labels if serving.model.target.has_labels else _links)(serving, promise)
+
+
+def _labels(serving: Serving, promise: dict[str, Any]) -> Judged:
     model, examples = serving.model, cast(Examples, serving.examples)
     target, table = cast(LabelTarget, model.target), examples.table
-    if isinstance(examples, ListExamples):
-        return _lists(examples, serving.predictor()(EVERY_EXAMPLE)[:, 1], promise["metric"])
     name = table.label if isinstance(examples, RowExamples) and table.label else str(target.label)
     truth = target.perfect_scores(table.column(name), table.unlabelled)
     is_new, times = ~np.isnan(truth[:, 0]), table.times if "until" in promise else None
@@ -98,21 +104,27 @@ def _labels(serving: Serving, promise: dict[str, Any]) -> _Judged:
     truth, scores = truth[new], serving.predictor()(EVERY_EXAMPLE)[new]
     if not target.has_sets:
         truth = truth.argmax(axis=1) if target.classes else truth[:, 0]
-    return _Judged(
+    return Judged(
         None if times is None else times[new], len(new), lambda own: (truth[own], scores[own])
     )
 
 
-def _lists(examples: ListExamples, scores: Array, metric: str) -> _Judged:
-    _, firsts, lists = np.unique(examples.lists, return_index=True, return_inverse=True)
-    is_chosen = examples.given[str(examples.label)].to_numpy() > 0
-    values = JudgedLists(firsts, lists, is_chosen, examples.wanted[firsts], metric).values(scores)
-    return _Judged(
-        examples.cutoffs[firsts], len(firsts), lambda own: (values[own], values[own, None])
-    )
+def judged_lists(
+    model: SavedModel, asked: ListExamples, promise: dict[str, Any], runtime: Runtime
+) -> Judged:
+    """Judge a database's lists as they would have been made at each cutoff."""
+    found, cutoffs = [], asked.answers.cutoffs
+    for cutoff in cutoffs:
+        serving = serving_at(model, asked, cutoff, runtime)
+        links = cast(LinkSupervision, serving.supervision).links
+        held = with_ends(links, asked.answers.ends(cutoff, serving.ids))
+        queries = Queries.of(held, links, promise["metric"])
+        found.append(queries.scored(serving.predictor(), links, serving.runtime)[:, :1])
+    values, times = np.vstack(found), np.repeat(cutoffs, list(map(len, found)))
+    return Judged(times, len(times), lambda own: (values[own, 0], values[own]))
 
 
-def _links(serving: Serving, promise: dict[str, Any]) -> _Judged:
+def _links(serving: Serving, promise: dict[str, Any]) -> Judged:
     """Rank the new links among the nodes of training, by the lists as they were delivered."""
     model, graph = serving.model, cast(Graph, serving.graph)
     if not model.target.makes_lists:
@@ -139,4 +151,4 @@ def _links(serving: Serving, promise: dict[str, Any]) -> _Judged:
         values = queries.scored(then.predictor(), known, serving.runtime.unheard())
         return values[:, 0], values
 
-    return _Judged(pairs.times, len(pairs), of)
+    return Judged(pairs.times, len(pairs), of)

@@ -16,6 +16,7 @@ from seesaw.data.examples.base import Examples
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.graph import Graph
 from seesaw.data.label_times import blank_end, stated_delay
+from seesaw.data.questions.lists import ListExamples
 from seesaw.data.questions.table_rows import ColumnExamples
 from seesaw.data.table import Table
 from seesaw.data.times import are_dates, shown_span
@@ -208,7 +209,8 @@ def _used(asked: RowExamples, preprocessing: Preprocessing) -> dict[str, set[str
     for table, _ in asked.own_tables():
         follow(table, [])
         used[table] |= {c for c in database.schema[table].columns if f"{table}.{c}" in encoded}
-    for table, way in preprocessing.tables.reads(asked) if preprocessing.tables else ():
+    plan, is_list = preprocessing.tables, isinstance(asked, ListExamples)
+    for table, way in plan.reads(asked) if plan else asked.question_reads if is_list else ():
         follow(table, way)
     return dict(used)
 

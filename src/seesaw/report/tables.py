@@ -162,6 +162,8 @@ def left_out_table(summary: dict[str, Any]) -> TextTable:
 def what_is_predicted(summary: dict[str, Any]) -> str:
     graph, label = summary["graph"], summary["label"]
     if database := summary.get("database"):
+        if label is None:
+            return f"Predicting {database['forecast']} for {database['entity']}."
         examples = counted(graph["nodes"], "example")
         return f"Predicting {database['forecast'] or label} for {examples} of {database['entity']}."
     schema = summary.get("schema")

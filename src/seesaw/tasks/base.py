@@ -15,6 +15,7 @@ import polars as pl
 
 from seesaw.arrays import Array, Matrix, Sparse
 from seesaw.data.examples.base import Examples
+from seesaw.data.questions.lists import Answers
 from seesaw.features.data import Data
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
@@ -45,6 +46,7 @@ class Question:
     policy: DecisionPolicy = field(default_factory=DecisionPolicy)
     keep: tuple[str, ...] = ()  # columns that are inputs, though they seem to be filled in later
     period: tuple[float, float] | None = None  # of a log's links: the test's start and its end
+    answers: Answers | None = None  # of a database's lists: the last two windows are held out
 
 
 @dataclass(frozen=True)

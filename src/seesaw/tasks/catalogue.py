@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from seesaw.data.examples.catalogue import Subject, examples_of
 from seesaw.data.examples.graphs import PairExamples
-from seesaw.data.questions.lists import ListExamples
 from seesaw.data.table import Table
 from seesaw.errors import unknown
 from seesaw.tasks.base import Question, Task
@@ -12,13 +11,12 @@ from seesaw.tasks.classification import Classification
 from seesaw.tasks.label_task import LabelTask, label_column
 from seesaw.tasks.labels import inferred_kind
 from seesaw.tasks.links.choice import OF_LINKS, task_of_links
-from seesaw.tasks.lists import ListRanking
 from seesaw.tasks.multilabel import Multilabel
 from seesaw.tasks.regression import Regression
 from seesaw.tasks.target import Target
 
 _OF_LABELS: tuple[type[LabelTask], ...] = (Classification, Multilabel, Regression)
-_LISTED: tuple[type[Task], ...] = (*_OF_LABELS, ListRanking, *OF_LINKS)
+_LISTED: tuple[type[Task], ...] = (*_OF_LABELS, *OF_LINKS)
 # By the name that results and saved models store.
 TASKS: dict[str, type[Task]] = {target.kind: task for task in _LISTED for target in task.targets}
 TARGETS: dict[str, type[Target]] = {t.kind: t for task in _LISTED for t in task.targets}
@@ -29,8 +27,6 @@ def make_task(subject: Subject, question: Question, seed: int) -> Task:
     examples = examples_of(subject, question.predicts)
     if isinstance(examples, PairExamples):
         task: Task = task_of_links(examples.graph, question).build(examples, question, seed)
-    elif isinstance(examples, ListExamples):
-        task = ListRanking.build(examples, question, seed)
     else:
         column = label_column(examples.table, question)
         examples, notes = examples.without_copied_labels(column.name)

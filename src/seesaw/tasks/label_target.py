@@ -167,6 +167,10 @@ class LabelSupervision(Supervision):
     is_timed: bool = False  # then the other examples are the future, of which no statistic is taken
     weights: tuple[Array, Array] | None = None  # of the training and the validation examples
 
+    def others(self, examples: int) -> Array:
+        """Return the examples that do not train, of so many."""
+        return np.flatnonzero(np.bincount(self.train, minlength=examples) == 0)
+
     def fitting_rows(self, matrix: Matrix) -> Matrix:
         """Return the rows on which a scaling or a projection may be fitted."""
         return matrix[self.train] if self.is_timed else matrix

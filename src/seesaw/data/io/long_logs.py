@@ -26,7 +26,7 @@ from seesaw.errors import SeesawError
 from seesaw.limits import memory_left
 from seesaw.notes import Note
 
-_SAMPLE, _CHUNK = (0.2, 1_000_000), (0.06, 300_000)  # shares of the memory, and the most rows
+_SAMPLE, _CHUNK = (0.14, 1_000_000), (0.06, 300_000)  # shares of the memory, and the most rows
 _MOST_ROWS_IN_A_BYTE = 2  # of a packed file
 
 
@@ -35,17 +35,21 @@ def read_long_log(given: Any, options: ReadOptions, like: Reading) -> Graph | No
     is_labelled = options.edge_label or like.edge_label
     if not (is_labelled or options.edge_time) or options.drop_unlisted or like.drop_unlisted:
         return None
-    file = None
-    with suppress(SeesawError, NotPlainError):  # the ordinary reader will say what is wrong
-        file = _long_file(given, options)
-    if file is None:
+    if (file := _too_long(given, options, is_learned=bool(is_labelled))) is None:
         return None
-    rows, width = file.file.rows(file.head), file.head.frame.width
-    if rows * max(MEMORY_PER_CELL * width, BYTES_OF_A_ROW * bool(is_labelled)) < memory_left():
+    return _read_sample(file, options, *file.sample(rows_within(*_SAMPLE)), like)
+
+
+def is_too_long(given: Any, encoding: str | None) -> bool:
+    return _too_long(given, ReadOptions(encoding=encoding), is_learned=True) is not None
+
+
+def sample_of_table(given: Any, encoding: str | None) -> RawTable | None:
+    """Return some rows from all over a file, if it is too long to learn from."""
+    if (file := _too_long(given, ReadOptions(encoding=encoding), is_learned=True)) is None:
         return None
-    if (share := rows_within(*_SAMPLE) / rows) >= 1:
-        return None
-    return _read_sample(file, options, *file.sample(share), like)
+    table = file.source(*file.sample(rows_within(*_CHUNK))[:2]).edges
+    return table.with_header()
 
 
 @dataclass(frozen=True)
@@ -77,8 +81,9 @@ class _LogFile:
                 "damaged or runs over several lines. Save it as Parquet, or allow more memory."
             ) from None
 
-    def sample(self, share: float) -> tuple[pl.DataFrame, Array, int]:
-        """Return this share of the rows, their numbers, and the count of all."""
+    def sample(self, size: int) -> tuple[pl.DataFrame, Array, int]:
+        """Return about so many rows, their numbers, and the count of all."""
+        share = size / self.file.rows(self.head)
         rng, frames, rows, count = np.random.default_rng(0x5EE5A), [], [], 0
         for frame in self.frames():
             drawn = np.flatnonzero(rng.random(len(frame)) < share)
@@ -101,17 +106,23 @@ class _LogFile:
             yield Chunk(rows, partial(read_any, self.source(frame, rows), options))
 
 
-def _long_file(given: Any, options: ReadOptions) -> _LogFile | None:
+def _too_long(given: Any, options: ReadOptions, *, is_learned: bool) -> _LogFile | None:
+    """Return the file if there is no room to read its rows, or to learn from them."""
     if not isinstance(given, str | Path):
         return None
-    with suppress(OSError, ValueError):
+    # If anything is wrong with the file, the ordinary reader will say what.
+    with suppress(OSError, ValueError, SeesawError, NotPlainError):
         path = Path(given).expanduser().absolute()
         size = sum(part.stat().st_size for part in (path, *path.glob("part*")))
         if size * _MOST_ROWS_IN_A_BYTE * BYTES_OF_A_ROW < memory_left():
             return None
-        if file := in_parts(path) or in_pieces(path, options.encoding):
-            source = opened(file.head, None, options)
-            return _LogFile(file, source.edges) if source.nodes is None else None
+        if not (file := in_parts(path) or in_pieces(path, options.encoding)):
+            return None
+        source = opened(file.head, None, options)
+        rows, width = file.rows(source.edges), source.edges.frame.width
+        needed = rows * max(MEMORY_PER_CELL * width, BYTES_OF_A_ROW * is_learned)
+        if source.nodes is None and needed > memory_left() and rows > rows_within(*_SAMPLE):
+            return _LogFile(file, source.edges)
     return None
 
 

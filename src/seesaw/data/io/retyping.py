@@ -74,7 +74,8 @@ def _terms(reading: Reading) -> dict[str, str]:
 def _is_same(first: Graph, second: Graph) -> bool:
     is_alike = first.ids == second.ids and first.nodes.equals(second.nodes)
     if first.dataset and second.dataset:
-        is_alike = is_alike and first.dataset.columns.equals(second.dataset.columns)
+        own, others = (each.dataset.columns for each in (first, second))  # type: ignore[union-attr]
+        is_alike = is_alike and own[sorted(own.columns)].equals(others[sorted(others.columns)])
     return is_alike and not (first.adjacency != second.adjacency).nnz
 
 
@@ -86,7 +87,12 @@ def with_columns_as(graph: Graph, **columns: str | bool | None) -> Graph:
     }
     if not named:
         return graph
-    if graph.reread is None or not _is_same(graph.reread(own), graph):
+    wanted = Reading(**{name: vars(own)[name] for name in STRUCTURE} | named)
+    again = graph.reread(wanted) if graph.reread else None
+    # A new time or label leaves the rest as it was, which spares a long log a further reading.
+    if not (
+        graph.reread and again and (_is_same(again, graph) or _is_same(graph.reread(own), graph))
+    ):
         raise SeesawError(
             Message(
                 "This question needs the edge list to be read again, and the graph is not as it "
@@ -94,6 +100,5 @@ def with_columns_as(graph: Graph, **columns: str | bool | None) -> Graph:
                 "with any `edge_time`."
             )
         )
-    again = graph.reread(Reading(**{name: vars(own)[name] for name in STRUCTURE} | named))
     again = replace(again, features=graph.features) if again.ids == graph.ids else again
     return replace(again, unlabelled=graph.unlabelled, memory=graph.memory)

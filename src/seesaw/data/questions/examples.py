@@ -29,7 +29,7 @@ from seesaw.data.questions.forecast import Forecast
 from seesaw.data.questions.formulas import parsed
 from seesaw.data.questions.lags import ForecastExamples
 from seesaw.data.questions.leaks import without_leaks
-from seesaw.data.questions.lists import lists_to_learn, with_candidates
+from seesaw.data.questions.lists import ListExamples
 from seesaw.data.questions.outcomes import with_outcomes
 from seesaw.data.questions.sql import Written
 from seesaw.data.questions.table_rows import ColumnExamples, rows_of_table
@@ -86,7 +86,7 @@ def _made_examples(database: Database, entity: str, question: DatabaseQuestion) 
     )
     asked = _chosen(asked, is_training=True)
     if is_list:
-        return lists_to_learn(replace(asked, notes=tuple(notes)))
+        return ListExamples.of(replace(asked, notes=tuple(notes))).labelled()
     is_extra = ~np.isin(asked.cutoffs, cutoffs)
     test_start = np.quantile(asked.cutoffs[~is_extra], 0.85, method="lower")
     early = asked[np.flatnonzero(~is_extra & (asked.cutoffs < test_start))]
@@ -255,7 +255,7 @@ def new_examples(
             is_active = Pace(**asking.pace).is_active(asked, question)
         asked = replace(asked, is_active=is_active, notes=database.notes)
     is_list = isinstance(asked, ForecastExamples) and asked.question.main.function == "list"
-    return with_candidates(asked) if is_list else asked
+    return ListExamples.of(asked) if is_list else asked
 
 
 def answered_examples(database: Database, source: Any, asking: Asking, until: float) -> RowExamples:
@@ -275,7 +275,7 @@ def answered_examples(database: Database, source: Any, asking: Asking, until: fl
             )
         asked = _chosen(_made(question, asking, cutoffs), is_training=False)
         if question.main.function == "list":
-            return lists_to_learn(replace(asked, notes=database.notes))
+            return ListExamples.of(replace(asked, notes=database.notes)).labelled()
         if asking.pace:
             asked = asked[np.flatnonzero(Pace(**asking.pace).is_active(asked, question))]
     else:

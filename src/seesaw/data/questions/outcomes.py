@@ -172,7 +172,8 @@ def _blank_with(asked: ColumnExamples, blanks: dict[str, pl.Series]) -> Iterator
         for name, is_blank in blanks.items():
             telling = min((cells.is_null() & is_blank).sum(), (~is_blank).sum())
             if telling >= FEW_ROWS / 2 and (cells.is_null() != is_blank).sum() < telling / 4:
-                yield Leak(asked.entity, cells.name, f"the cells are blank where {name} is")
+                reason = f"the cells are blank where {name} is, so a row to predict may lack them"
+                yield Leak(asked.entity, cells.name, reason)
 
 
 def _filled_together(asked: ColumnExamples) -> Iterator[Leak]:

@@ -7,10 +7,10 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.pair_history import PairHistory
 from seesaw.features.links.factors import scaled, sizes
 from seesaw.features.links.interactions import co_occurrences
 from seesaw.features.links.known import SOURCE, TARGET, Links
+from seesaw.features.links.pair_history import PairHistory
 
 _MOST_SUCCESSORS = 300
 _PERIODS = 10  # in a log

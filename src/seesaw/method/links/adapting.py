@@ -4,12 +4,10 @@ from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
-from seesaw.data.pair_history import HABITS
 from seesaw.features.links.known import Links
 from seesaw.method.base import Method
 from seesaw.method.featurizer import Featurizer
 from seesaw.method.history import HistoryFeatures
-from seesaw.method.links.habits import OwnHistory
 from seesaw.method.links.heuristics import Heuristic
 from seesaw.method.links.history import HistoryRule, PairFeatures
 from seesaw.method.links.pair_trees import PairTrees
@@ -25,8 +23,7 @@ from seesaw.settings import names_of
 
 def predicts_links(method: Method) -> bool:
     """Return whether the method, or a form of it, predicts links of some graph."""
-    is_habit = any(method == TableRule(rule) for rule in HABITS)
-    return is_habit or LINKS[0] in method.traits.predicts or _form_for_links(method) is not None
+    return LINKS[0] in method.traits.predicts or _form_for_links(method) is not None
 
 
 @singledispatch
@@ -73,19 +70,9 @@ def _(method: PairTrees, links: Links) -> Method:
     return method if links.is_unordered else _path_trees(method, settings)
 
 
-@for_links.register
-def _(method: TableRule, links: Links) -> Method:
-    return OwnHistory(rule=method.rule, name=method.name) if method.rule in HABITS else method
-
-
 @for_tables.register
 def _(method: HistoryRule) -> Method:
     return TableRule(method.rule, name=method.name)
-
-
-@for_tables.register
-def _(method: Heuristic) -> Method:
-    return TableRule("popularity", name=method.name) if method.popularity else method
 
 
 def _path_trees(method: Method, settings: dict[str, Any]) -> Method:

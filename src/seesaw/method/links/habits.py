@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array
-from seesaw.data.pair_history import HABITS, OWN_HISTORY, PairHistory
 from seesaw.features.links.factors import Factors
 from seesaw.features.links.known import Links
+from seesaw.features.links.pair_history import HABITS, OWN_HISTORY, PairHistory
 from seesaw.features.links.sequences import Sequences
 from seesaw.method.links.base import SCORES_LISTS, Recommender, needs_times
 from seesaw.method.traits import Role, Traits
@@ -88,4 +88,10 @@ TRANSITIONS = Transitions(
     summary="What most often follows a user's latest items, with decay",
     search_space={"reach": (2, 5, 10), "backward": (0.0, 0.5, 1.0), "decay": (0.3, 0.6, 0.9)},
 )
-METHODS = (TRANSITIONS,)
+METHODS = (
+    TRANSITIONS,
+    OwnHistory(
+        name="own-history", summary="What a user chose before, the recent and popular first"
+    ),
+    OwnHistory(rule="favourites", name="favourites", summary="What a user chose most often"),
+)

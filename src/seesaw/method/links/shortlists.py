@@ -3,11 +3,11 @@
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.data.pair_history import PairHistory
 from seesaw.features.links.factors import Factors, scaled, sizes, strike, take_best
 from seesaw.features.links.interactions import faded, interactions, known_attributes, trend
 from seesaw.features.links.known import SOURCE, TARGET, Links
 from seesaw.features.links.likeness import unit_rows
+from seesaw.features.links.pair_history import PairHistory
 from seesaw.features.links.scorers import new_links_of
 from seesaw.features.links.sequences import Sequences
 from seesaw.features.named import Names

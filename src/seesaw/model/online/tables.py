@@ -19,9 +19,11 @@ from seesaw.data.io.table import RawTable
 from seesaw.data.io.typed.edge_lists import found
 from seesaw.data.questions.examples import new_examples
 from seesaw.data.questions.forecast import Forecast
+from seesaw.data.questions.lists import ListExamples
 from seesaw.data.questions.table_rows import rows_of_table, target_of
 from seesaw.data.repeats import Row, placed
 from seesaw.errors import SeesawError, a_few
+from seesaw.model import lists
 from seesaw.model.contract import Gate
 from seesaw.model.faults import staleness_of
 from seesaw.model.histories import History
@@ -45,10 +47,13 @@ class TableState(State):
     def __init__(self, model: SavedModel, database: Database, runtime: Runtime, gate: Gate) -> None:
         super().__init__(model, runtime, gate)
         self._asking, self._database = Asking.from_json(model.reading.database["asking"]), database
-        self._serving = Serving(model, self._sample(), self.runtime, gate)
+        self._latest: dict[str, float] = {}
+        if isinstance(sample := self._sample(), ListExamples):
+            lists.check(model, sample, gate)
+            return
+        self._serving = Serving(model, sample, self.runtime, gate)
         self._serving.predictor()
         self._preprocessing = self._serving.preprocessing
-        self._latest: dict[str, float] = {}
 
     def _sample(self) -> RowExamples:
         """Return the latest examples, with which the whole database passes the gate."""
@@ -172,11 +177,13 @@ class TableState(State):
 
     def predict(self, rows: RawTable, table: str | None, top: int | None) -> pl.DataFrame:
         asked, model = self._asked(rows, table), self.model
+        if isinstance(asked, ListExamples):
+            lists.check(model, asked, self.gate)
+            return lists.predicted_lists(model, asked, Wanted(top=top), self.runtime)
         self.gate.check(staleness_of(asked, self._preprocessing, model.profile.histories))
-        if not model.target.makes_lists:
-            refuse(top=top)
+        refuse(top=top)
         serving = self._serving.of_rows(asked, self._preprocessing)
-        return model.target.predictions(serving, Wanted(top=top))
+        return model.target.predictions(serving, Wanted())
 
     def to_explain(self, row: RawTable, table: str | None) -> dict[str, Any]:
         asked = self._asked(row, table)

@@ -28,7 +28,7 @@ from seesaw.tasks.labels import label_codes, ordered_classes
 from seesaw.tasks.leaks import suspected_labels, totals
 from seesaw.tasks.links import records, suggestions
 from seesaw.tasks.links.records import TEST, TRAIN, VAL
-from seesaw.tasks.links.splits import LinkSplit, repeat_share, split_links
+from seesaw.tasks.links.splits import LinkSplit, repeat_share, split_by_windows, split_links
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.targets import SUGGESTIONS, LinkTarget
 from seesaw.tasks.links.unordered import two_sides
@@ -214,7 +214,10 @@ def split_for(
         links, marks = links[times < end], np.where(times < start, TRAIN, TEST)[times < end]
     repeats, said = _repeats(links, question) if target.relations else (False, [])
     links, target = replace(links, has_repeats=repeats), replace(target, has_repeats=repeats)
-    split = split_links(links, marks, target.relations, question, val_share, rng)
+    if question.answers:
+        split, said = split_by_windows(links, question.answers), []
+    else:
+        split = split_links(links, marks, target.relations, question, val_share, rng)
     target = replace(target, asked=[target.relations[number] for number in split.links.asked])
     return target, replace(split, notes=[*split.notes, *said, *_notes(graph, target, split)])
 

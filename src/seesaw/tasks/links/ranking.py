@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from seesaw.arrays import Array, row_of_entries, unique
+from seesaw.arrays import Array, Matrix, row_of_entries, unique
 from seesaw.data.examples.graphs import PairExamples
+from seesaw.data.questions.lists import Answers
 from seesaw.errors import SeesawError, counted
 from seesaw.features.links.factors import strike, take_best
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
@@ -52,6 +53,7 @@ class Ranking(LinkTask):
 
     queries: dict[str, Queries]  # of "val" and "test"
     whole_test: Queries  # of which trials may get a sample
+    answers: Answers | None  # if the lists are a database's, whose links are only its history
 
     @classmethod
     def build(cls, examples: PairExamples, question: Question, seed: int) -> Self:
@@ -69,9 +71,10 @@ class Ranking(LinkTask):
         )
         usual = "mrr" if target.asked[1:] else "ndcg@10"
         metric, links = target.checked_metric(question.metric or usual), split.links
-        whole = [
-            Queries.of(_listed(split, part), split.up_to(part - 1), metric) for part in (VAL, TEST)
-        ]
+        held = [_listed(split, part) for part in (VAL, TEST)]
+        if answers := question.answers:
+            held = [with_ends(links, answers.ends(c, graph.ids)) for c in answers.cutoffs[-2:]]
+        whole = [Queries.of(own, split.up_to(part), metric) for part, own in enumerate(held)]
         val, test = (each.sampled(links, _CELLS) for each in whole)
         if not len(val):
             raise SeesawError(
@@ -113,6 +116,7 @@ class Ranking(LinkTask):
             label,
             {"val": val, "test": test},
             whole[1],
+            answers,
             until=until_of(split),
         )
 
@@ -147,6 +151,25 @@ class Ranking(LinkTask):
         return np.vstack(
             [found.get(p, np.zeros((q.num_examples, width))) for p, q in self.queries.items()]
         )
+
+    def scored_times(self) -> tuple[Array, Array] | None:
+        if self.answers is None:
+            return super().scored_times()
+        return self.answers.cutoffs[1:], self.answers.cutoffs[-1:]
+
+    def in_period(self, question: Question, start: float, end: float) -> Self:
+        if self.answers is None:
+            return super().in_period(question, start, end)
+        return self.build(self.examples, replace(question, answers=self.answers.up_to(start)), 0)
+
+    def saved_arrays(
+        self, scores: Array, supervision: Supervision, attributes: Matrix | None
+    ) -> dict[str, Matrix | None]:
+        arrays = super().saved_arrays(scores, supervision, attributes)
+        if self.answers is None:
+            return arrays
+        lists = scores[self.held_out("test")[1], 1:].astype(np.int64)
+        return arrays | {"tested": np.column_stack([self.queries["test"].keys[:, 2], lists])}
 
     def history_of_the_test(self) -> Supervision | None:
         return self.with_validation_labels()
@@ -234,6 +257,11 @@ class Ranking(LinkTask):
             mistakes_caption="Held-out edges with the worst ranks: surprising, or mistaken.",
             findings=_of_ranks(queries, 1 / own[:, 0], self.target.relations),
         )
+
+
+def with_ends(links: Links, ends: Array) -> Links:
+    """Return other links between the same nodes."""
+    return replace(links[:0], records=Pairs.of(ends.astype(np.int64)), values=None)
 
 
 def _listed(split: LinkSplit, part: int) -> Links:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, unique
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.questions.lists import Answers
 from seesaw.data.times import in_order
 from seesaw.errors import SeesawError, a_few, counted, unknown
 from seesaw.features.links.known import SOURCE, Links
@@ -118,6 +120,19 @@ def split_links(
         is_input = (relations != held[0]) & (parts == TRAIN)
         parts[is_input] = np.searchsorted(starts, times[is_input], "right")
     return split
+
+
+def split_by_windows(links: Links, answers: Answers) -> LinkSplit:
+    """The last window tests, and the one before it validates."""
+    times, starts = cast(Array, links.records.times), answers.cutoffs[-2:]
+    links, parts = (
+        links[times < answers.end],
+        starts.searchsorted(times[times < answers.end], "right"),
+    )
+    if len(starts) < 2 or not all(np.any(parts == part) for part in (TRAIN, VAL)):
+        template = "Lists need choices in two windows, and before them. Give a shorter `horizon`."
+        raise SeesawError(Message(template))
+    return LinkSplit(links, parts, False, [])
 
 
 def _require_sequences(links: Links, holdout: str, *, is_marked: bool) -> None:

@@ -33,14 +33,6 @@ class PairHistory:
     def matrix(self, of_pairs: Array) -> Sparse:
         return as_csr(sp.coo_array((of_pairs, (self._codes, self._items)), shape=self.shape))
 
-    def profiles(self) -> Sparse:
-        """Return a row of length 1 for each entity, in which a rare value counts for more."""
-        choosers = np.bincount(self._items, minlength=self.shape[1])[self._items]
-        lasting = self.of_pairs[FAVOURITES]
-        weights = np.sqrt(lasting / np.sqrt(1 + choosers))
-        lengths = np.sqrt(np.bincount(self._codes, weights**2, self.shape[0])).clip(1e-12)
-        return self.matrix(weights / lengths[self._codes])
-
     def columns(self, codes: Array, items: Array) -> dict[str, Array]:
         """Describe these pairs. What only a pair with a past has is NaN for any other."""
         wanted = codes.astype(np.int64) * self.shape[1] + items
