@@ -17,7 +17,14 @@ from seesaw.runtime import Progress
 
 _SECONDS_BETWEEN_LINES = 15
 # These notes hold no guess for the user to check. The report has them.
-_ROUTINE = ("attributes", "table-features", "raw-column", "isolated-nodes", "not-refitted")
+_ROUTINE = (
+    "attributes",
+    "no-attributes",
+    "table-features",
+    "raw-column",
+    "isolated-nodes",
+    "not-refitted",
+)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

@@ -1,5 +1,6 @@
 """Giving each edge of a log that is too long for memory the whole history of its two ends."""
 
+import gc
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -22,7 +23,7 @@ from seesaw.features.preprocessing import Preprocessing
 from seesaw.features.view import Past, View
 from seesaw.features.view_encoder import ViewEncoder
 from seesaw.kernels.threads import in_threads
-from seesaw.limits import memory_allowed, require_memory, return_freed_memory
+from seesaw.limits import memory_allowed, memory_left, require_memory, return_freed_memory
 from seesaw.method.featurizer import FeaturePlan
 from seesaw.runtime import Runtime
 from seesaw.tasks.target import Target
@@ -30,6 +31,7 @@ from seesaw.tasks.target import Target
 Found = TypeVar("Found")
 
 _PARTITION = 0.15, 1_000_000  # a share of the memory, and the most rows
+_BYTES_TO_PREDICT, _SPARE = 3000, 3e8  # for each row of a chunk, and besides
 _MOST_THREADS = 2  # each of which holds a chunk
 
 
@@ -143,5 +145,8 @@ class LongHistory:
             view = replace(cast(View, data.view), past=Past(self.plan, blocks))
             return work(rows, chunk, replace(data, view=view))
 
+        gc.collect()  # of the search
         return_freed_memory()
+        if memory_left() < 2 * _BYTES_TO_PREDICT * np.diff(self._starts).max() + _SPARE:
+            self._threads = 1
         return self._each(preprocessing, with_past, "predicting")
