@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import seesaw
+from seesaw.method.catalogue import METHODS
 
 PAGE = Path(__file__).with_name("api.md")
 TEXT = """# API reference
@@ -30,6 +31,17 @@ table = table.to_pandas()  # pandas
 {contents}
 
 {sections}
+
+## Settings of the methods
+
+Every network has these settings: {shared}.
+
+| Method | Its other settings |
+| --- | --- |
+{settings}
+
+The range of each setting is in the method's file under `src/seesaw/method`, with an explanation
+where one is needed. The settings that networks share are in `src/seesaw/nn/settings.py`.
 """
 # A public name that is in none of these is listed under the last.
 JOBS = {
@@ -110,11 +122,28 @@ def _link(name: str) -> str:
     return f"[`{name}`](#{'class-' * inspect.isclass(getattr(seesaw, name))}{name.lower()})"
 
 
+def _quoted(names) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _settings() -> dict[str, str]:
+    """Return the settings that networks share, and a table of each method's others."""
+    settings = {name: method.setting_names for name, method in METHODS.items()}
+    shared = [key for key in settings["gcn"] if key in settings["grace"]]
+    by_settings: dict[str, list[str]] = {}
+    for name, keys in settings.items():
+        if own := [key for key in keys if key not in shared or "layers" not in keys]:
+            by_settings.setdefault(_quoted(own), []).append(name)
+    rows = (f"| {_quoted(names)} | {keys} |" for keys, names in by_settings.items())
+    return {"shared": _quoted(shared), "settings": "\n".join(rows)}
+
+
 def render() -> str:
     jobs = {job: names.split() for job, names in JOBS.items()}
     listed = {name for names in jobs.values() for name in names}
     jobs[[*jobs][-1]] += sorted(set(seesaw.__all__) - listed)
     return TEXT.format(
+        **_settings(),
         contents="\n".join(f"| {job} | {', '.join(map(_link, n))} |" for job, n in jobs.items()),
         sections="\n\n".join(
             "\n\n".join([f"## {job}", *map(_entry, names)]) for job, names in jobs.items()

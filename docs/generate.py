@@ -8,7 +8,7 @@ PAGE = Path(__file__).with_name("methods.md")
 TEXT = """# Methods
 
 `compare` chooses among these methods by itself, and `--methods` names the ones that you want.
-`seesaw methods` lists them in the terminal. A † marks those that cannot serve new nodes
+`seesaw methods` also says which inputs each one reads. A † marks those that cannot serve new nodes
 without further training.
 
 {catalogue}
@@ -45,29 +45,16 @@ seesaw compare edges.csv --nodes nodes.csv --label topic --methods gcn:layers=3,
 | `gcn:tuned=true` | a [tuned encoder](fine-tuning.md) among its attributes |
 | `gcn:preset=paper` | the paper's architecture, where ours differs |
 
-## Settings
-
-Every network has these settings: {shared}.
-
-| Method | Its other settings |
-| --- | --- |
-{settings}
-
-The range of each setting is in the method's file under `src/seesaw/method`, with an explanation
-where one is needed. The settings that networks share are in `src/seesaw/nn/settings.py`.
+[The reference](api.md#settings-of-the-methods) lists the settings of each method.
 """
 
 
 def _row(name: str) -> str:
     facts = describe(METHODS[name])
-    uses = [
-        use for use in ("edges", "direction", "attributes", "labels", "types", "time") if facts[use]
-    ]
     predicts = [kind for kind in ("nodes", "edges", "links", "tables") if facts[f"for_{kind}"]]
     mark = "" if facts["inductive"] else "†"
     source = f" ({facts['citation']})" if facts["citation"] else ""
-    cells = facts["summary"] + source, ", ".join(uses), ", ".join(predicts)
-    return f"| `{name}`{mark} | {' | '.join(cells)} |"
+    return f"| `{name}`{mark} | {facts['summary']}{source} | {', '.join(predicts)} |"
 
 
 def _catalogue() -> str:
@@ -75,29 +62,13 @@ def _catalogue() -> str:
     for name, method in METHODS.items():
         families.setdefault(method.family, []).append(_row(name))
     return "\n\n".join(
-        "\n".join(
-            [f"| Family `{family}` | What it is | Uses | Predicts |", "|---" * 4 + "|", *rows]
-        )
+        "\n".join([f"| Family `{family}` | What it is | Predicts |", "|---" * 3 + "|", *rows])
         for family, rows in families.items()
     )
 
 
-def _quoted(names) -> str:
-    return ", ".join(f"`{name}`" for name in names)
-
-
 def render() -> str:
-    settings = {name: method.setting_names for name, method in METHODS.items()}
-    shared = [key for key in settings["gcn"] if key in settings["grace"]]
-    by_settings: dict[str, list[str]] = {}
-    for name, keys in settings.items():
-        if own := [key for key in keys if key not in shared or "layers" not in keys]:
-            by_settings.setdefault(_quoted(own), []).append(name)
-    return TEXT.format(
-        catalogue=_catalogue(),
-        shared=_quoted(shared),
-        settings="\n".join(f"| {_quoted(names)} | {keys} |" for keys, names in by_settings.items()),
-    )
+    return TEXT.format(catalogue=_catalogue())
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def cases():
         "path-trees for links": {"methods": "path-trees:rounds=5", "links": True, "metric": "mrr"},
         "history-trees for links": {"methods": "history-trees:rounds=5", "links": True},
         "temporal-gnn for tables": {"methods": f"temporal-gnn{SHORT}", **QUESTION},
-        "table-trees for lists": {"methods": "table-trees:rounds=5", **QUESTION | LISTS},
+        "reranker for lists": {"methods": "reranker:dim=4:rounds=5", **QUESTION | LISTS},
         "table-trees for a column": {
             "methods": "table-trees:rounds=5",
             "label": "order_items.amount",

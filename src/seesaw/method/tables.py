@@ -42,7 +42,7 @@ class TableFeatures(Featurizer):
     """With `events`, the entity's latest rows in each table follow the best of the features."""
 
     step_name = "tables"
-    version = 4
+    version = 5
 
     features: int = within(400, 1)  # at most; the most useful come first
     recent: float = within(1.0, 0, 1.001, above=True)  # the share of examples to learn from
