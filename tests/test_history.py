@@ -33,7 +33,7 @@ def fraud():
         "temporal-gnn:max_updates=100",
         "linear",
     ]
-    return seesaw.compare(graph, edge_label="fraud", methods=methods, **RUN)
+    return seesaw.compare(graph, edge_label="fraud", label_delay=0, methods=methods, **RUN)
 
 
 def test_every_method_of_history_finds_the_accounts_that_draw_fraud(fraud):
@@ -274,3 +274,14 @@ def test_useless_attributes_get_no_credit_for_what_the_history_adds():
     result = seesaw.compare(graph, edge_label="fraud", methods="history-linear,fastrp:dim=4", **RUN)
     assert any(line.startswith("The history of events helps") for line in result.verdict)
     assert not any(line.startswith("What the nodes carry") for line in result.verdict)
+
+
+def test_trees_see_an_amount_against_its_accounts_usual_one():
+    rng = np.random.default_rng(0)
+    cards, is_fraud = rng.integers(100, size=2500), rng.random(2500) < 0.1
+    usual = np.geomspace(1, 10_000, 100)[cards] * rng.uniform(0.9, 1.1, 2500)
+    ends = {"source": [f"c{c}" for c in cards], "target": rng.choice(["a", "b", "c"], 2500)}
+    log = pl.DataFrame(ends | {"time": range(2500), "amount": usual * (1 + is_fraud)})
+    graph = seesaw.read(log.with_columns(fraud=is_fraud), edge_attributes="amount")
+    result = seesaw.compare(graph, edge_label="fraud", methods="history-trees:rounds=30", **RUN)
+    assert result.summary["delivered"]["test"] > 0.97

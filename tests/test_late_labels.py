@@ -157,7 +157,7 @@ def test_the_examples_of_a_database_wait_for_their_labels_too():
     ("said", "message"),
     [
         ({"label_delay": "soon"}, "Give a length such as 28d"),
-        ({"label_delay": "150d"}, "The labels come so late"),
+        ({"label_delay": "180d"}, "The labels come so late"),
         ({"label_delay": "1d", "label_time": "early"}, "Give one of"),
         ({"label_time": "told"}, "There is no column 'told'"),
         ({"label_time": "early"}, "often lies before"),
@@ -166,3 +166,33 @@ def test_the_examples_of_a_database_wait_for_their_labels_too():
 def test_a_delay_that_cannot_be_meant_is_refused(said, message):
     with pytest.raises(seesaw.SeesawError, match=message):
         compared(LOG.with_columns(early=pl.col("time") - WEEKS), **said)
+
+
+@pytest.mark.parametrize("form", ["log", "table"])
+def test_a_brief_test_does_not_make_labels_look_prompt(form):
+    """A shop's fraud lasts ten days, and the test five, so labels of before it would tell."""
+    log = bursts(6000, 100).with_columns(day=(pl.col("time") - LOG["time"][0]).dt.total_days())
+    spells = np.random.default_rng(1).integers(2, size=(20, 11))
+    fraud = spells[log["target"].str.slice(1).cast(int).to_numpy(), log["day"].to_numpy() // 10]
+    parts = np.array(["train", "val", "test"])[np.searchsorted([80, 95], log["day"], "right")]
+    log = log.drop("day").with_columns(fraud=fraud, split=parts)
+
+    def score(**said):
+        if form == "log":
+            result = seesaw.compare(seesaw.read(log, edge_split="split"), **TREES, **said)
+        else:
+            result = seesaw.compare(log, "fraud", methods="table-trees:rounds=60", seeds=1, **said)
+        return result.summary["delivered"]["test"]
+
+    assert score() < 0.75 < 0.95 < score(label_delay=0)
+
+
+def test_training_keeps_enough_rows_that_see_a_label():
+    """Waiting twice for 50 days would leave only training rows with no labels in their past."""
+    is_bad = pl.col("target").str.slice(1).cast(int) % 2
+    result = compared(LOG.with_columns(fraud=is_bad), label_delay="50d")
+    assert "short-history" in [note.code for note in result.summary["notes"]]
+    assert result.summary["delivered"]["test"] > 0.99
+    parts = result.splits.with_columns(LOG["time"])
+    learned = parts.filter(pl.col("split").is_in(["train", "val"]))["time"].max()
+    assert learned + timedelta(50) <= parts.filter(split="test")["time"].min()

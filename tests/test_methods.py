@@ -79,6 +79,10 @@ def check_link_contract(method, folder):
         graph = seesaw.read(journeys(), bipartite=True, edge_time="position")
         asked = {"links": True, "holdout": "last"}
         method += ":dim=16:dropout=0.1" * (method == "sasrec")
+    if method in ("own-history", "favourites"):  # each user keeps to two items
+        loyal = journeys().with_columns(item=(pl.col("user") + pl.col("position") % 2) % 60)
+        graph = seesaw.read(loyal, bipartite=True, edge_time="position")
+        asked = {"links": True, "holdout": "last", "repeats": True, "metric": "recall@2"}
     if method == "inverses":  # each link has its reverse under another name
         sent = pl.DataFrame({"source": range(900), "target": np.roll(range(900), 7)})
         received = sent.select(source="target", target="source", relation=pl.lit("from"))

@@ -209,3 +209,14 @@ def test_schemas_show_as_html_and_names_stay_text():
     assert "<td>&lt;b&gt;</td><td>nodes</td><td>number</td>" in graph._repr_html_()
     database = seesaw.read_database({"<i>": pl.DataFrame({"id": [1, 2, 3], "x": [4, 5, 5]})})
     assert "<td>&lt;i&gt;</td><td>3</td>" in database._repr_html_()
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (False, True), (2, 10, 300), ("0a", "1")])
+def test_a_prediction_can_be_compared_with_the_labels_as_they_were_given(classes, tmp_path):
+    places = np.arange(300) % len(classes)
+    rows = pl.DataFrame({"x": places + 0.5, "y": [classes[place] for place in places]})
+    result = seesaw.compare(rows, "y", methods="trees:rounds=20", keep="x", seeds=1)
+    result.save(tmp_path)
+    for found in (result.predictions, seesaw.load(tmp_path).predict(rows.drop("y"))):
+        assert found["prediction"].to_list() == rows["y"].to_list()
+        assert (found["prediction"] == rows["y"]).all()

@@ -76,3 +76,21 @@ def test_row_numbers_are_no_input_and_each_column_has_one_importance(seasons):
     names = result.importance["name"]
     assert names.is_unique().all() and names[:2].str.ends_with("hint").any()
     assert not names.str.contains("rownames").any()
+
+
+def test_amounts_that_are_seldom_zero_are_learned_as_ratios(seasons, monkeypatch):
+    class Listed(Exception):
+        pass
+
+    def listed(kind, facts):
+        raise Listed(kind)
+
+    monkeypatch.setattr("seesaw.automl.portfolio.listed", listed)
+    rare = sales(seasons).filter(pl.int_range(pl.len()) % 3 == 0)
+    for rows, question, kind in [
+        (sales(seasons), "sum(sales)", "levels"),
+        (rare, "sum(sales)", "tables"),
+        (sales(seasons), "max(sales)", "tables"),
+    ]:
+        with pytest.raises(Listed, match=kind):
+            seesaw.compare(rows, **ASKED | {"forecast": question})

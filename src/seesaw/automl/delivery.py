@@ -3,7 +3,7 @@
 import time
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +27,6 @@ from seesaw.model.saved import SavedModel
 from seesaw.notes import Note
 from seesaw.tasks.base import Part, Task
 from seesaw.tasks.decisions import DecisionPolicy
-from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.supervision import Supervision
 
 # The standard errors by which one method must beat the blend to be delivered alone, as the best of
@@ -131,9 +130,7 @@ class Finisher:
     @cached_property
     def _held_rows(self) -> Array | None:
         """The examples that do not train, if trials score only those, as they do in time."""
-        labels, data = self._task.supervision, self._evaluator.setup.scored.data
-        is_timed = isinstance(labels, LabelSupervision) and labels.is_timed
-        return cast(LabelSupervision, labels).others(data.num_examples) if is_timed else None
+        return self._task.supervision.held_out_of(self._evaluator.setup.scored.data.num_examples)
 
     def _promise(self, facts: dict[str, Any]) -> dict[str, Any]:
         promise = {"metric": self._task.metric, **{k: facts[k] for k in ("test", "test_margin")}}

@@ -12,7 +12,9 @@ from seesaw.automl.size import is_large
 from seesaw.data.examples.rows import RowExamples
 from seesaw.engine.suitability import suited
 from seesaw.method.base import Method
+from seesaw.method.tables import are_seldom_zero
 from seesaw.tasks.base import Task
+from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.targets import PAIR_METRICS
 
@@ -73,6 +75,10 @@ def _for_tables(task: Task, facts: Facts) -> tuple[MethodNames, MethodNames]:
         "seasons": bool(examples.rules.get("last-year")),
         "own amounts": is_number and "scale" in examples.rules,
     }
+    if facts["own amounts"] and examples.rules["scale"][0] in examples.cells.columns:
+        labels = cast(LabelSupervision, task.supervision)
+        if are_seldom_zero(labels.train_labels, labels.target):
+            return listed("levels", facts)
     return listed("columns" if examples.sees_own_row else "tables", facts)
 
 

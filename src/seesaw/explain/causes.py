@@ -1,5 +1,6 @@
 """What may have moved one prediction, and how each is taken away."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -215,6 +216,7 @@ def _text(column: pl.Series, row: int) -> str:
     cell = column[int(row) : int(row) + 1]
     text = "|".join(map(str, cell[0])) if cell.count() and cell.dtype == pl.List else None
     text = text or (as_text(cell)[0] if cell.count() and cell.dtype != pl.List else None) or "blank"
+    text = re.sub(r"^(-?\d+)\.0$", r"\1", text)  # as a file may spell a whole number
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
 
 

@@ -119,9 +119,9 @@ class Pipeline(Method):
             weights.arrays["prior"] = supervision.train_targets.mean(axis=0)
         if supervision.choices and self._is_timed(supervision) and not self.traits.has_vectors:
             return weights  # it is trained again to be served, so its scores are seldom asked for
-        inputs, started = Inputs(data, supervision), time.perf_counter()
-        if self._is_timed(supervision):  # the delivered model scores the training examples
-            inputs = replace(inputs, explained=supervision.others(data.num_examples))
+        # If the training examples are left out here, the delivered model scores them.
+        inputs = Inputs(data, supervision, explained=supervision.held_out_of(data.num_examples))
+        started = time.perf_counter()
         outputs = self.outputs(weights, inputs, runtime, every and every(inputs.explained))
         if inputs.explained is not None:
             rest = len(supervision.train) / max(len(inputs.explained), 1)

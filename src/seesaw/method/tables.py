@@ -26,6 +26,7 @@ from seesaw.method.undersampling import undersampled
 from seesaw.runtime import Runtime
 from seesaw.settings import within
 from seesaw.store.bundles import Bundle
+from seesaw.tasks.target import Target
 
 _MOST_CELLS = 80_000_000  # of the table to learn from, which then holds the latest examples
 _ROWS_AT_ONCE = 4096
@@ -136,9 +137,7 @@ class TableFeatures(Featurizer):
                 [self.relative * amounts[: len(order)].mean() + 1e-9], np.float32
             )
             # If amounts are seldom 0, this makes the rule a constant, which is easy to learn.
-            plan["offset"] = plan["cushion"] * (
-                np.mean(amounts[: len(order)] < 1e-4 * target.unit) < _FEW_ZEROS
-            )
+            plan["offset"] = plan["cushion"] * are_seldom_zero(labels[: len(order)], target)
             labels = ((amounts + plan["offset"]) / _sizes(tables, plan, rows)).astype(np.float32)
             target = replace(target, centre=0.0, unit=1.0)
         train, val = np.split(np.arange(len(rows)), [len(order)])
@@ -183,6 +182,10 @@ class TableFeatures(Featurizer):
             "centres": np.concatenate([[], *centres]).astype(np.float32),
             "shape": np.array([0, 1, max(columns, 1), EVENTS * max(len(kept), 1), width]),
         }
+
+
+def are_seldom_zero(labels: Array, target: Target) -> bool:
+    return bool(np.mean(target.centre + target.unit * labels < 1e-4 * target.unit) < _FEW_ZEROS)
 
 
 def _closest_scale(tables: Tables, rows: Array, amounts: Array) -> Array:

@@ -167,8 +167,9 @@ class LabelSupervision(Supervision):
     is_timed: bool = False  # then the other examples are the future, of which no statistic is taken
     weights: tuple[Array, Array] | None = None  # of the training and the validation examples
 
-    def others(self, examples: int) -> Array:
-        """Return the examples that do not train, of so many."""
+    def held_out_of(self, examples: int) -> Array | None:
+        if not self.is_timed:
+            return None
         return np.flatnonzero(np.bincount(self.train, minlength=examples) == 0)
 
     def fitting_rows(self, matrix: Matrix) -> Matrix:

@@ -51,6 +51,10 @@ class Supervision(ABC):
         """How many nodes validate, or infinity where the examples are not nodes."""
         return np.inf
 
+    def held_out_of(self, examples: int) -> Array | None:
+        """Return which of so many examples a trial scores, if not all: in time, the later ones."""
+        return None
+
     def example_weights(self, balance: float, part: str = "train") -> Array | None:
         """Return weights that favour rare classes, or None if all weigh the same."""
         return None

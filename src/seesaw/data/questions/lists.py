@@ -35,8 +35,10 @@ class Answers(NamedTuple):
         return self.pairs["cutoff"].unique().sort().to_numpy()
 
     def up_to(self, cutoff: float) -> Self:
-        end = self.cutoffs[self.cutoffs > cutoff].min(initial=self.end)
-        return type(self)(self.pairs.filter(pl.col("cutoff") <= cutoff), float(end))
+        """Return the windows that start at this cutoff or before it."""
+        kept, later = np.split(self.cutoffs, [self.cutoffs.searchsorted(cutoff, "right")])
+        pairs = self.pairs.filter(pl.col("cutoff").is_in(kept))
+        return type(self)(pairs, float(later.min(initial=self.end)))
 
     def ends(self, cutoff: float, ids: list[str]) -> Array:
         own = self.pairs.filter(cutoff=cutoff)

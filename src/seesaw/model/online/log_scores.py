@@ -24,13 +24,8 @@ from seesaw.store.keys import content_key
 
 # From the edges' places in the log, their own inputs, and the columns that were made for them.
 _Scorer = Callable[[Array, Inputs, dict[str, Columns | Neighbourhoods]], Array]
-_INDEXED = (
-    "prior",
-    "label_columns",
-    "nodes",
-    "edges",
-    "is_local",
-)  # of a plan, which its indexes depend on
+# The parts of a plan that its indexes depend on.
+_INDEXED = "prior", "label_columns", "nodes", "edges", "is_local"
 
 
 class LogScores:
