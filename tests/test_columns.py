@@ -378,3 +378,39 @@ def test_a_file_with_only_a_header_is_said_to_have_no_rows(run, tmp_path):
     (tmp_path / "p.csv").write_text("card,time,amount,fraud\n")
     status, _, err = run("compare", tmp_path / "p.csv", "--label", "fraud", "-o", tmp_path / "out")
     assert (status, "'p' has no rows" in err) == (2, True)
+
+
+@pytest.mark.parametrize("period", ["%Y-%m", "season"])
+def test_the_time_is_the_date_and_not_a_season_or_a_month_before_it(period):
+    days = pl.date_range(datetime(2010, 8, 1), datetime(2015, 7, 1), "3d", eager=True)
+    year = days.dt.year() - (days.dt.month() < 8)
+    seasons = pl.select(pl.format("{}-{}", year, year - 1999)).to_series()
+    coarse = seasons if period == "season" else days.dt.strftime(period)
+    rows = pl.DataFrame({"period": coarse, "game_date": days, "y": np.arange(len(days)) % 2})
+    schema = seesaw.read_database(rows).schema["table"]
+    assert schema.time == "game_date"
+    assert period != "season" or schema.columns["period"].role == "category"
+
+
+def test_with_no_time_for_further_paths_the_rule_still_goes_by_the_best_thing(monkeypatch):
+    monkeypatch.setattr("seesaw.engine.tables._TIME_SHARE", 1e-9)
+    rng, rows = np.random.default_rng(1), payments()
+    ids = {f"{name}_id": rng.integers(30, size=len(rows)) for name in "abcd"}
+    rows = rows.select("at", **ids).with_columns(a_name=pl.format("a{}", "a_id"))
+    rows = rows.with_columns(y=(pl.col("d_id") % 2 == 0) ^ (rng.random(len(rows)) < 0.1))
+    result = seesaw.compare(rows, "y", methods="own-mean,table-trees:rounds=9", seeds=1, time=60)
+    assert result.leaderboard.filter(method="own-mean")["test_mean"][0] > 0.85
+    assert "paths-pruned" in [note.code for note in result.summary["notes"]]
+    assert not any("the same a_name" in f["name"] for f in result.summary["database"]["features"])
+
+
+def test_the_past_is_not_said_to_help_unless_a_method_read_the_row_alone():
+    rows = payments().with_columns(size=np.random.default_rng(2).random(3000))
+    rows = rows.select("at", "size", shop=pl.int_range(3000) % 30, y=pl.col("size") > 0.5)
+
+    def said(methods):
+        result = seesaw.compare(rows, "y", methods=methods, keep="size", seeds=1)
+        return [line for line in result.verdict if line.startswith("Reading beyond")]
+
+    assert not said("majority,own-mean,table-trees:rounds=20")
+    assert "helps" not in said("majority,trees:rounds=20,table-trees:rounds=20")[0]

@@ -183,7 +183,8 @@ def test_what_the_sample_would_answer_wrongly_is_refused(result, path):
 
 def test_a_long_flat_file_is_read_as_a_log_less_what_is_filled_in_later(tmp_path):
     table = LOG.rename({"source": "card_id", "target": "shop_id"}).with_columns(
-        status=pl.when(fraud=1).then(pl.lit("refunded")).otherwise(pl.lit("paid"))
+        status=pl.when(fraud=1).then(pl.lit("refunded")).otherwise(pl.lit("paid")),
+        till=pl.format("t{}", pl.int_range(pl.len()) % 23),
     )
     table.write_parquet(path := tmp_path / "payments.parquet")
     words = (
@@ -200,7 +201,8 @@ def test_a_long_flat_file_is_read_as_a_log_less_what_is_filled_in_later(tmp_path
         with pytest.raises(seesaw.SeesawError, match="plain column"):
             seesaw.compare(path, "amount > 5")
     assert "as a log from 'card_id' to 'shop_id'" in ended.output
+    assert "--edge-attribute" not in ended.output
     written, model = pl.read_csv(tmp_path / "o/predictions.csv"), seesaw.load(tmp_path / "o")
     assert written["source"].equals(table["card_id"])
-    assert model._saved.reading.edge_attributes == ("amount",)
+    assert model._saved.reading.edge_attributes == ("amount", "till")
     assert np.corrcoef(model.predict(table.drop("status"))["p_1"], table["fraud"])[0, 1] > 0.7

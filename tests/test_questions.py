@@ -283,3 +283,11 @@ def test_invoice_numbers_with_a_letter_are_still_counted():
         "count(distinct InvoiceNo)", seesaw.read_database(lines), entity="customer_id"
     )
     np.testing.assert_array_equal(found["label"], by_duckdb(found, "count(distinct order_id)"))
+
+
+def test_a_longer_budget_makes_more_examples_as_far_as_the_memory_allows(monkeypatch):
+    monkeypatch.setattr("seesaw.data.questions.examples._USUAL_EXAMPLES", 1000)
+    counts = [len(examples_of("count(orders)", horizon="3d", seconds=s)) for s in (None, 2, 8)]
+    assert 900 < counts[0] == counts[1] <= 1000 and 3800 < counts[2] <= 4000
+    monkeypatch.setattr("seesaw.data.questions.examples.memory_allowed", lambda: 2e7)
+    assert 1900 < len(examples_of("count(orders)", horizon="3d", seconds=8)) <= 2000

@@ -249,3 +249,10 @@ def test_a_network_that_the_deadline_stops_is_still_scored(monkeypatch):
     trial = outcomes[0]()
     assert trial.is_cut_short
     assert trial.validation_score > 0
+
+
+def test_a_fact_that_both_its_ends_miss_is_listed_once_with_its_worse_rank():
+    result = seesaw.compare(knowledge(workplaces()), methods="popularity", **QUICK)
+    missed = result._comparison.evidence.diagnosis.mistakes
+    assert len(missed) > 10 and not missed.drop("rank").is_duplicated().any()
+    assert missed["rank"].cast(int).is_sorted(descending=True)

@@ -44,6 +44,13 @@ def test_a_tie_is_called_a_tie_and_the_cheaper_is_named(graph, monkeypatch):
     assert "cheapest: gcn:dim=17" in text
 
 
+def test_a_cheap_method_that_is_far_behind_is_not_advised_for_its_wide_interval(monkeypatch):
+    monkeypatch.setattr("seesaw.automl.gaps.Gap.is_clear", False)
+    monkeypatch.setattr(Entry, "seconds", property(lambda entry: float(len(entry.name))))
+    text = verdict(planted(nodes=900, inside=0.9, signal=0.2), "graph-linear,linear")
+    assert "cheapest: graph-linear" in text
+
+
 def test_aggregation_hurts_where_neighbours_differ():
     edges, nodes, features = planted_tables(nodes=1800, inside=1, signal=0.5)
     # A seventh of the nodes take the next node's class and attributes, and keep their edges.

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from seesaw.errors import SeesawError
 from seesaw.notes import Message
+from seesaw.numerals import written
 
 MOST_LINE_CHARACTERS = 1 << 24
 MOST_COLUMNS = 100_000
@@ -88,7 +89,8 @@ def shortfall(needed: float, left: float | None = None, kind: str = "memory") ->
     left = memory_left() if left is None else left
     if needed <= left:
         return None
-    return f"it needs about {needed / 1e9:,.1f} GB of {kind}, and {left / 1e9:.1f} GB are left"
+    sizes = [written(max(size, 0) / 1e9, 2) for size in (needed, left)]
+    return f"it needs about {sizes[0]} GB of {kind}, and {sizes[1]} GB are left"
 
 
 def require_memory(needed: float, work: str, cure: str) -> None:

@@ -197,7 +197,7 @@ def compare(
     )
     question = replace(question, holdout=holdout, repeats=repeats, keep=keep)
     budget = None if seconds is None else Budget(seconds, started)
-    more = replace(more, label=label, split=split)
+    more = replace(more, label=label, split=split, seconds=seconds)
     if links or edge_label:
         question = replace(question, predicts="links" if links else "edge labels")
     subject, question = with_examples(graph, question, more, progress)

@@ -17,6 +17,7 @@ from seesaw.notes import Message, Note
 from seesaw.runtime import Progress
 
 _OF_TABLES = {"memory", "encoding", "ignore"}
+_MOST_CATEGORIES = 100
 _AS_LOG = (
     "{file} is too long for `memory` as a table, so it is read as a log from {source!r} to "
     "{target!r}, at the time {time!r}."
@@ -52,16 +53,20 @@ def as_log(
         raise SeesawError(Message(_NO_LOG, file=table.name))
     source, target = sorted(ends[:2], key=table.names.index)
     inputs = [c for c in own.inputs("number", "category", "text") if c in table.names]
+    # Further ids have no history here, but one with few values is as good as a category.
+    named = {name.rpartition(".")[2] for name in question.keep}
+    inputs += [c for c in ends[2:] if c in named or frame[c].n_unique() <= _MOST_CATEGORIES]
     notes = [Note("as-log", _AS_LOG, file=table.name, source=source, target=target, time=own.time)]
-    if ends[2:]:
-        notes.append(
-            Note("as-log", "A log has two ends, so it lacks {rest}.", rest=a_few(ends[2:]))
-        )
+    if rest := [name for name in ends[2:] if name not in inputs]:
+        template = "A log has two ends, so it lacks {rest}. `keep` makes such a column an input."
+        notes.append(Note("as-log", template, rest=a_few(rest)))
     tell([*notes, *(note for note in asked.notes if note.code == "left-out")], progress)
     of_read = {"memory": memory, "encoding": encoding, "source": source, "target": target}
     of_read |= {"edge_time": own.time, "edge_attributes": inputs, "edge_split": asked.split}
-    kept = [name for name in inputs if {name, f"{asked.entity}.{name}"} & set(question.keep)]
+    used = {source, target, own.time, *inputs, asked.split, asked.label}
+    kept = [name for name in inputs if name in named]
     delay = asked.asking.delay or {}
     time = None if question.label_delay is not None else delay.get("column")
+    of_read["ignore"] = [name for name in table.names if name not in {*used, time}]
     of_compare = {"edge_label": asked.label, "keep": kept, "label_time": time}
     return of_read, of_compare | dict.fromkeys(("label", "split", "outcome"))

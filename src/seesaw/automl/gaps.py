@@ -37,8 +37,9 @@ class Gap:
         most = np.inf if self.metric.is_error else 1 - self.metric.least
         values = np.clip(self.mean + self.margin * np.array([0, -1, 1]), -most, most)
         mean, low, high = (self.metric.text(value, signed=True) for value in values)
-        unit = "less error" if self.metric.is_error else "points"
-        return f"{mean} {unit}, 95% interval {low} to {high}"
+        is_error = self.metric.is_error
+        gap = f"a gain of {mean} in {self.metric.title}" if is_error else f"{mean} points"
+        return f"{gap}, 95% interval {low} to {high}"
 
 
 class HeldOut:

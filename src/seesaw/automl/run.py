@@ -328,7 +328,10 @@ def _unused(budget: Budget, board: Leaderboard) -> Note | None:
     """Say why much of the budget is left, if it is."""
     if budget.left < max(_UNUSED_SHARE * budget.seconds, _UNUSED_SECONDS):
         return None
-    template = "The search ended early, as every method had its turn and tuning gained no more."
+    template = (
+        "The search ended early, as every method that can run here had its turn, and tuning gained "
+        "no more. The report says why any was skipped."
+    )
     if any(entry.status is Status.CUT_SHORT or entry.notes == [NO_TIME] for entry in board.entries):
         template = (
             "The search ended early, as it kept more time for training again than that took. More "

@@ -135,9 +135,12 @@ class Verdict:
         tied = [(e, gaps[0]) for e, gaps in self._runners_up if not any(g.is_clear for g in gaps)]
         if not tied:
             return []
-        rival, gap = min(tied, key=lambda pair: pair[0].seconds)
-        cheapest = min(self.winner, rival, key=lambda entry: entry.seconds)
-        names = [entry.title for entry, _ in tied if entry is not rival]
+        # A method whose seeds scatter widely has a wide interval, but is no match for that.
+        noise = 2 * HeldOut(self.task, "val").margin_of(self.winner.scores)
+        near = [(entry, gap) for entry, gap in tied if gap.mean <= noise]
+        rival, gap = min(near or tied[:1], key=lambda pair: pair[0].seconds)
+        cheapest = min(self.winner, rival if near else self.winner, key=lambda e: e.seconds)
+        names = [entry.title for entry, _ in near if entry is not rival]
         names[2:] = [f"{len(names) - 2} more"] if names[3:] else names[2:]
         more = f", and with {', '.join(names)}" if names else ""
         return [
@@ -199,11 +202,10 @@ class Verdict:
 
     def _contrast(self, subject: str, uses: _Reads) -> Iterator[str]:
         first, second = self.board.best(uses), self.board.best(lambda traits: not uses(traits))
-        if not (
-            first
-            and second
-            and (uses is _HISTORY or self.is_of_database or self._has_fair_rival(first, uses))
-        ):
+        is_of_past = uses is _HISTORY or self.is_of_database
+        if not (first and second):
+            return
+        if not (self._has_own_rival(uses) if is_of_past else self._has_fair_rival(first, uses)):
             return
         if not (gap := self.held_out.gap(first, second)):
             return
@@ -270,6 +272,14 @@ class Verdict:
             return f"{subject} gained on validation, and was not measured by itself"
         effect = gap.choose("helps", "hurts", "makes no clear difference")
         return f"{subject} {effect} {self.where} ({gap})"
+
+    def _has_own_rival(self, uses: _Reads) -> bool:
+        """Return whether a method that lacks the past reads the example's own cells, if any."""
+        view = self.setup.data.view
+        is_bare = self.setup.lacks_attributes and (view is None or view.edge_columns is None)
+        return is_bare or bool(
+            self.board.best(lambda t: not uses(t) and (t.reads_attributes or t.reads_edge_columns))
+        )
 
     def _has_fair_rival(self, first: Entry, uses: _Reads) -> bool:
         """Return whether a method lacks that input alone. If not, it gets the other's credit."""

@@ -16,6 +16,7 @@ from seesaw.features.tables.channels import Channels
 from seesaw.features.tables.paths import Feature, Path, RuleRole
 from seesaw.features.tables.plan import Plan, Rule, Tables
 from seesaw.features.tables.routes import paths_of
+from seesaw.features.tables.shared import LABEL
 from seesaw.features.tables.totals import Totals
 from seesaw.method.boosting import Boosting
 from seesaw.method.forest import column_gains
@@ -66,7 +67,9 @@ def chosen_tables(
                 features.append(feature)
                 columns.append(column)
         is_late = end is not None and time.monotonic() > end
-        if path.spans and end is None:  # the first also loads the kernels, and so does not count
+        # Neither what the rules may go by counts, nor the first other path, which loads kernels.
+        is_of_labels = any(channel.column == LABEL for channel in path.channels)
+        if path.spans and end is None and not is_of_labels:
             end = runtime.within(_TIME_SHARE).deadline
         if is_late or len(features) > _MOST_CANDIDATES:
             template = "Paths beyond the nearest {count} were not followed, for want of {what}."

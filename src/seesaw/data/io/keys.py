@@ -7,6 +7,7 @@ import polars as pl
 
 from seesaw.data.columns import as_text
 from seesaw.data.io.table import INDEX, RawTable
+from seesaw.data.names import is_row_number_name
 from seesaw.errors import SeesawError, a_few
 from seesaw.notes import Message
 
@@ -121,7 +122,7 @@ def _candidates(table: RawTable, linked: pl.Series) -> dict[str, int]:
 
 def _likeness(name: str) -> int:
     """Score from 0 to 3 how much a column's name sounds like an id. Row numbers score 0."""
-    if name in ("column_1", "Unnamed: 0", INDEX) or name.lower() in ("index", "row", "#"):
+    if is_row_number_name(name) or name.lower() in (INDEX, "index", "row", "#"):
         return 0
     if name.lower() in _ID_NAMES:
         return 3

@@ -166,7 +166,11 @@ def _texts_and_numbers(column: pl.Series, table: RawTable) -> tuple[pl.Series | 
 
 
 def _first_days(texts: pl.Series) -> pl.Series:
-    """Write each month or quarter as its first day."""
+    """Write each month or quarter as its first day. Seasons, such as 2013-14, are no months."""
+    ends = texts.head(_SAMPLE).str.extract_groups(r"^\d\d(\d\d)[-/](\d\d)$").struct.unnest()
+    years, others = (column.cast(pl.Int32) for column in ends)
+    if (others > 12).any() and ((years + 1) % 100 == others).all():
+        return texts
     for pattern, day in _PERIODS:
         if texts.head(_SAMPLE).str.contains(pattern).any():
             texts = texts.str.replace(pattern, day)

@@ -25,6 +25,7 @@ class DatabaseQuestion:
     label_time: str | None = None
     groups: str | None = None
     keep: tuple[str, ...] = ()
+    seconds: float | None = None  # of the budget
 
     @property
     def is_of_column(self) -> bool:

@@ -36,9 +36,12 @@ from seesaw.data.questions.table_rows import ColumnExamples, rows_of_table
 from seesaw.data.times import DAY, Span, as_datetimes, shown_span
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.kernels.cutoffs import is_known
+from seesaw.limits import memory_allowed
 from seesaw.notes import Message, Note
 
-_MOST_AT_A_CUTOFF, _LEAST_SHARE = 40_000, 0.1
+_USUAL_EXAMPLES, _MOST_EXAMPLES = 200_000, 5_000_000  # of a forecast
+_EXAMPLES_IN_A_SECOND, _BYTES_OF_AN_EXAMPLE = 500, 10_000
+_AT_A_CUTOFF, _LEAST_SHARE = 0.2, 0.1  # of the examples at the most, and of the entities
 _SHOWN = 4
 
 
@@ -70,19 +73,25 @@ def _with_spans(asking: Asking, database: Database, question: DatabaseQuestion) 
     return asking
 
 
+def _most_examples(seconds: float | None) -> int:
+    """Return how many examples a forecast may make: more, as the budget and the memory allow."""
+    room = min(_EXAMPLES_IN_A_SECOND * (seconds or 0), memory_allowed() / _BYTES_OF_AN_EXAMPLE)
+    return int(np.clip(room, _USUAL_EXAMPLES, _MOST_EXAMPLES))
+
+
 def _made_examples(database: Database, entity: str, question: DatabaseQuestion) -> RowExamples:
     asking = _with_spans(_asking_for(database, entity), database, question)
     forecast = _checked_forecast(database, asking)
-    cutoffs, more = forecast.cutoffs(asking.span)
-    share = 1.0
+    most, share = _most_examples(question.seconds), 1.0
+    cutoffs, more = forecast.cutoffs(asking.span, most)
     if asking.where:  # it leaves fewer examples at each cutoff, and so room for more
-        some = _made(forecast, asking, cutoffs[-3:], _MOST_AT_A_CUTOFF)
+        some = _made(forecast, asking, cutoffs[-3:], int(_AT_A_CUTOFF * most))
         share = max(_holds(some).mean(), _LEAST_SHARE)
-        cutoffs, more = forecast.cutoffs(asking.span, share)
+        cutoffs, more = forecast.cutoffs(asking.span, most, share)
     is_list = forecast.main.function == "list"
     every = cutoffs if is_list else unique(cutoffs, more)
     asked, notes = without_leaks(
-        _made(forecast, asking, every, int(_MOST_AT_A_CUTOFF / share)), None, question.keep
+        _made(forecast, asking, every, int(_AT_A_CUTOFF * most / share)), None, question.keep
     )
     asked = _chosen(asked, is_training=True)
     if is_list:

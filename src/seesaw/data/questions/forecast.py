@@ -21,7 +21,7 @@ from seesaw.data.times import DAY, Span, are_dates, shown
 from seesaw.errors import SeesawError, counted
 from seesaw.notes import Message
 
-_MOST_CUTOFFS, _MOST_EXAMPLES, _LEAST_CUTOFFS = 200, 200_000, 3
+_MOST_CUTOFFS, _LEAST_CUTOFFS = 200, 3
 _ENOUGH_CUTOFFS, _MOST_OVERLAP = 24, 6
 _ORDERINGS = exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE
 
@@ -123,11 +123,11 @@ class Forecast:
             facts = {"rows": counted(len(late), "row"), "first": shown(late[0], are_dates(times))}
             raise SeesawError(Message(template, table=self.table, **facts))
 
-    def cutoffs(self, span: Span, share: float = 1) -> tuple[Array, Array]:
+    def cutoffs(self, span: Span, most: int, share: float = 1) -> tuple[Array, Array]:
         """Return cutoffs a horizon apart, with the last window whole, and more between those.
 
-        The further ones are for a history that has room for only a few windows. `share` is that of
-        the entities which will be asked about.
+        The further ones are for a history that has room for only a few windows. All give about
+        `most` examples at the most, if this `share` of the entities is asked about.
         """
         since, first = np.sort(self.since()), self._times.min()
         self._refuse_strays(span.length)
@@ -141,8 +141,8 @@ class Forecast:
             )
             windows = counted(len(cutoffs), "whole window")
             raise SeesawError(Message(template, table=self.table, windows=windows))
-        cutoffs = cutoffs[: max(np.sum(np.cumsum(counts) <= _MOST_EXAMPLES), 2 * _LEAST_CUTOFFS)]
-        room = int(_MOST_EXAMPLES // counts[: len(cutoffs)].sum())
+        cutoffs = cutoffs[: max(np.sum(np.cumsum(counts) <= most), 2 * _LEAST_CUTOFFS)]
+        room = int(most // counts[: len(cutoffs)].sum())
         overlap = min(-(-_ENOUGH_CUTOFFS // len(cutoffs)), _MOST_OVERLAP, room)
         more = (cutoffs[:, None] - span.length * np.arange(1, overlap) / max(overlap, 1)).ravel()
         # They keep to the hour, or the step, at which the others lie.

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, islice, permutations
+from itertools import chain, combinations, islice, permutations
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -22,14 +23,22 @@ _MOST_THINGS, _MOST_PAIRED = 12, 4
 _MOST_CHANNELS, _MOST_OF_PAIRS, _MOST_CLASSES = 12, 3, 12
 _LEAST_THINGS = 20
 _MOST_SPANS, _SAMPLE = 7, 200_000
+_FEW_ROWS, _ALIKE = 50_000, 0.99
 _LEAST_CODES = 50  # distinct whole numbers, for them to be taken for things
 _LENGTHS = (900, 3600, 4 * 3600, *(DAY * days for days in (1, 3, 7, 14, 28, 90, 365, 1095)))
 
 
 def shared_paths(asked: RowExamples, until: float, channels: Channels) -> Iterator[Shared]:
-    """Yield the paths that have rows before `until`, with their channels and windows."""
+    """Yield the paths that have rows before `until`, with their channels and windows.
+
+    The labels of each single thing come first, as they are cheap and the rules go by them.
+    """
     found = _of_rows(asked) if isinstance(asked, ColumnExamples) else _of_entities(asked)
+    waiting: list[Iterator[Shared]] = []
     for path in found:
+        is_single = path.table == asked.entity and path.keys == path.anchors and len(path.keys) == 1
+        if not is_single:
+            yield from chain(*waiting)
         keys, times, _ = replace(path, outcome=None).placed(asked)
         rows = np.flatnonzero((keys >= 0) & (times < until))
         rows = rows[np.lexsort((keys[rows], times[rows]))][-_SAMPLE:]
@@ -37,7 +46,14 @@ def shared_paths(asked: RowExamples, until: float, channels: Channels) -> Iterat
             continue
         spans = _spans(gap, times[(keys >= 0) & (times < until)], asked.database.has_dates)
         path = replace(path, spans=[*spans, EVER], turns=[1, 3, 10])
-        yield from _with_channels(path, asked, rows, channels)
+        own = _with_channels(path, asked, rows, channels)
+        if is_single:
+            has_labels = cast(ColumnExamples, asked).label_times is not None
+            yield from islice(own, int(has_labels))
+            waiting.append(own)
+        else:
+            yield from own
+    yield from chain(*waiting)
 
 
 def _with_channels(
@@ -157,7 +173,18 @@ def _things(asked: ColumnExamples) -> list[list[str]]:
             (spans["time"] > usual).sum() > max(len(spans) / 50, 1)
         )
 
-    return list(islice(filter(comes_again, ways), _MOST_THINGS))
+    def is_new(way: list[str]) -> bool:
+        """Return whether it parts the rows otherwise than those before it, as no id's name does."""
+        own = database.groups(table, way)[asked.rows[:: len(asked.rows) // _FEW_ROWS + 1]]
+        firsts, places = np.unique(own, return_index=True, return_inverse=True)[1:]
+        # Each row stands for its group by the first row of that, which no naming changes.
+        if any(np.mean(firsts[places] == other) > _ALIKE for other in seen):
+            return False
+        seen.append(firsts[places])
+        return True
+
+    seen: list[Array] = []
+    return list(islice(filter(is_new, filter(comes_again, ways)), _MOST_THINGS))
 
 
 def _spans(gap: float, times: Array, has_dates: bool) -> list[float]:

@@ -142,18 +142,25 @@ class LinkTask(Task):
     def _held_out_links(self, scores: Array) -> tuple[Pairs, Array]:
         """Return the reported part's links, and for each a number that is low if it was missed."""
 
+    def _least_expected(self, scores: Array) -> tuple[Pairs, Array]:
+        """Return the links that were missed worst, each once, though both its ends may ask."""
+        pairs, values = self._held_out_links(scores)
+        order = np.argsort(values, kind="stable")
+        firsts = np.unique(self.split.links.codes(pairs[order]), return_index=True)[1]
+        worst = order[np.sort(firsts)[:MOST_MISTAKES]]
+        return pairs[worst], values[worst]
+
     def diagnose(self, scores: Array) -> Diagnosis:
-        (pairs, scores), graph = self._held_out_links(scores), self.examples.graph
-        worst, ids = np.argsort(scores, kind="stable")[:MOST_MISTAKES], pl.Series(graph.ids)
-        columns = {"source": ids[pairs.ends[worst, 0]], "target": ids[pairs.ends[worst, 1]]}
+        (pairs, scores), graph = self._least_expected(scores), self.examples.graph
+        ids = pl.Series(graph.ids)
+        columns = {"source": ids[pairs.ends[:, 0]], "target": ids[pairs.ends[:, 1]]}
         if self.target.relations[1:]:
-            columns["type"] = pl.Series(self.target.relations)[pairs.relations[worst]]
+            columns["type"] = pl.Series(self.target.relations)[pairs.relations]
         return Diagnosis(
             graph.degrees,
             "degree",
             pl.DataFrame(
-                columns
-                | {"score": pl.Series([written(s, 3) for s in scores[worst]], dtype=pl.String)}
+                columns | {"score": pl.Series([written(s, 3) for s in scores], dtype=pl.String)}
             ),
             "Edges that the model least expects",
             "Held-out edges with the lowest scores: surprising, or mistaken.",

@@ -250,7 +250,7 @@ class Ranking(LinkTask):
         if queries.k:
             known = self.split.up_to(VAL if self.reported_part == "test" else VAL - 1)
             return replace(found, findings=_of_lists(queries, own[:, 1:].astype(int), known))
-        ranks = [f"{1 / value:,.0f}" for value in np.sort(own[:, 0])[: len(found.mistakes)]]
+        ranks = [f"{1 / value:,.0f}" for value in self._least_expected(scores)[1]]
         return replace(
             found,
             mistakes=found.mistakes.drop("score").with_columns(rank=pl.Series(ranks)),

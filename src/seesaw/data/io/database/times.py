@@ -73,15 +73,18 @@ def _with_own_time(
     filled = {name: table.frame[name].count() / max(len(table.frame), 1) for name in found}
     least = _MOSTLY_FILLED if max(filled.values(), default=0) >= _MOSTLY_FILLED else 0.5
 
-    def rank(name: str) -> tuple[int, bool, int]:
+    values = {name: table.frame[name].n_unique() if filled.keys() - {name} else 1 for name in found}
+
+    def rank(name: str) -> tuple[int, bool, bool, int]:
         # On an order, the day on which its customer joined is not the order's.
         is_anothers = not is_named and bool(own.references) and names.is_joining_name(name)
         place = 2 if is_anothers else int(not names.is_main_time_name(name))
-        return place, names.is_recording_name(name), table.frame[name].null_count()
+        is_coarse = 10 * values[name] < max(values.values())  # as a month is beside its dates
+        return place, names.is_recording_name(name), is_coarse, table.frame[name].null_count()
 
     if not (found := sorted((name for name in filled if filled[name] >= least), key=rank)):
         return own
-    if len(rivals := [name for name in found if rank(name)[:2] == rank(found[0])[:2]]) > 1:
+    if len(rivals := [name for name in found if rank(name)[:3] == rank(found[0])[:3]]) > 1:
         template = (
             "In {file}, any of {names} could be the time of a row, and {chosen!r} is taken. The "
             "`schema` can name another."
