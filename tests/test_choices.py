@@ -110,3 +110,12 @@ def test_only_the_entities_that_where_chooses_are_scored_and_listed():
     assert 10 < result.predictions["customer_id"].n_unique() <= len(busy) < 100
     assert set(result.predictions["customer_id"]) <= set(busy)
     assert result.forecast["customer_id"].n_unique() < 100
+
+
+def test_every_tested_list_is_written_though_the_trials_saw_a_sample(result, monkeypatch):
+    monkeypatch.setattr("seesaw.tasks.links.ranking._CELLS", 1)
+    monkeypatch.setattr("seesaw.tasks.links.queries._LEAST_QUERIES", 40)
+    sampled = seesaw.compare(purchases(), **ASKED, methods="own-history", seeds=1)
+    assert sampled.leaderboard["test_mean"][0] != sampled.summary["delivered"]["test"]
+    assert set(sampled.predictions["customer_id"]) == set(result.predictions["customer_id"])
+    assert not sampled.summary["headline"]["caution"].startswith("The model is no better")

@@ -138,9 +138,8 @@ class Runtime:
             # The first moments include warming up, and say little of the rest.
             if spent > _LEAST_SAMPLE * allowed and spent / fraction > allowed:
                 needed = max(spent / fraction, 0.1)
-                raise OutOfTimeError(
-                    f"it would take about {math.ceil(needed)} s, and less was left"
-                )
+                reason = f"it would take about {math.ceil(needed)} s, and less was left"
+                raise OutOfTimeError(reason if allowed > 0 else "its time ran out")
 
         return advance
 

@@ -81,6 +81,7 @@ class Finisher:
         self._notes: list[Note] = []
         self._choice: Choice | None = None
         self._has_scored_all = False
+        self._whole: tuple[Task, Array] | None = None  # and its scores, if trials got a sample
         self._blend: Blend
         self._entries: dict[str, Entry]
         self._scores: Array
@@ -149,6 +150,7 @@ class Finisher:
         predictor = self._blend.predict(inputs, runtime)
         assert inputs.supervision is not None
         scores = whole.scored(lambda _: predictor, inputs.supervision, runtime, "test")
+        self._whole = whole, scores
         self._facts["test"] = whole.score(scores, "test")
         self._facts["test_margin"] = HeldOut(whole, "test").margin_of(scores)
 
@@ -360,7 +362,8 @@ class Finisher:
         if not task.stacks_scores:  # a test example keeps the score by which it was judged
             rows, scores = task.unseen_by_the_test(), mapped.copied(scores)
             scores[rows] = scored[rows]
-        arrays = task.saved_arrays(scores, inputs.supervision, attributes)
+        tested, scores = self._whole or (task, scores)
+        arrays = tested.saved_arrays(scores, inputs.supervision, attributes)
         arrays = {name: a for name, a in ({"vectors": vectors} | arrays).items() if a is not None}
         reads_edges = any(member.method.traits.reads_edges for member in blend.predicting)
         # In a log, the degrees grow as a matter of course.

@@ -81,7 +81,12 @@ def _cautions(
         span = shown_span(max(delay.span, periods[-1] - periods[-2]), are_dates(np.array(periods)))
         template = "The score assumes that labels take under {span}. If not, give `label_delay`."
         yield Message(template, span=span)
-    if (rule := verdict.board.rival()) and rule.traits.role is not Role.GUESS:
+    board = verdict.board
+    learners = [e for e in board.complete() if e.traits.role in (Role.OTHER, Role.NETWORK)]
+    if board.lacked_time and not learners[1:]:
+        few = "Only one method" if learners else "No method"
+        yield Message("{few} that learns had time to finish. Allow more `time`.", few=few)
+    if learners and (rule := board.rival()) and rule.traits.role is not Role.GUESS:
         ours, theirs = delivered[verdict.part], rule.spread(task, verdict.part)["mean"]
         if None not in (ours, theirs) and METRICS[task.metric].sign * (ours - theirs) <= 0:
             yield f"The model is no better than the simple rule {rule.title}."

@@ -20,6 +20,7 @@ from seesaw.tasks.base import Task
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Supervision
 
+NO_TIME = "no time was left"
 _LEAST_UPDATES = 5
 
 
@@ -213,6 +214,10 @@ class Leaderboard:
     def ranked(self) -> list[Entry]:
         """Return the entries that have a result, the best on validation first."""
         return [entry for entry in self._in_order() if entry.trials]
+
+    @property
+    def lacked_time(self) -> bool:
+        return any(e.status is Status.CUT_SHORT or e.notes == [NO_TIME] for e in self.entries)
 
     def complete(self) -> list[Entry]:
         """Return the ranked entries less those cut short, on which no conclusion may rest."""

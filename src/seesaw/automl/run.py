@@ -16,9 +16,9 @@ from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
 from seesaw.automl.headline import decision_sentences, headline
 from seesaw.automl.importance import measured_importance
-from seesaw.automl.leaderboard import Leaderboard, Status, give_titles
+from seesaw.automl.leaderboard import Leaderboard, give_titles
 from seesaw.automl.learning import Learning
-from seesaw.automl.search import NO_TIME, Search, run_plan
+from seesaw.automl.search import Search, run_plan
 from seesaw.automl.size import LARGE_NODES
 from seesaw.automl.tables import feature_shares, table_shares
 from seesaw.automl.verdict import Verdict
@@ -332,7 +332,7 @@ def _unused(budget: Budget, board: Leaderboard) -> Note | None:
         "The search ended early, as every method that can run here had its turn, and tuning gained "
         "no more. The report says why any was skipped."
     )
-    if any(entry.status is Status.CUT_SHORT or entry.notes == [NO_TIME] for entry in board.entries):
+    if board.lacked_time:
         template = (
             "The search ended early, as it kept more time for training again than that took. More "
             "`time` gives further methods a turn."

@@ -10,7 +10,7 @@ from functools import partial
 from seesaw.automl import finetuning, tables
 from seesaw.automl.ablation import ablate, ablate_inputs
 from seesaw.automl.evaluation import Evaluator
-from seesaw.automl.leaderboard import Entry, Leaderboard, Status, Trial
+from seesaw.automl.leaderboard import NO_TIME, Entry, Leaderboard, Status, Trial
 from seesaw.automl.learning import Learning
 from seesaw.automl.reserves import LEADERS, Reserves
 from seesaw.automl.tuner import Tuner, promote
@@ -29,7 +29,6 @@ _SECONDS_FOR_ONE_MORE_LEADER = 400  # of budget: a long search tunes more method
 _LEAST_SHARE, _LEAST_SECONDS = 0.3, 6  # for a rule, and the first learner on a log or tables
 _MORE_TIME = 1.5  # times what it had, without which a method that was cut short gets no other turn
 _LOADING_TORCH = 2.5  # seconds
-NO_TIME = "no time was left"
 _NO_GAIN = "tuning the encoder gained nothing on validation"
 
 

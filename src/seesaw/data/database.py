@@ -363,7 +363,8 @@ def describe_database(database: Database) -> dict[str, Any]:
     """Return the tables with their keys, times and references as plain data."""
 
     def described(name: str, own: TableSchema) -> dict[str, Any]:
-        times = database.times(name)
+        # A row may be known long after its own time, which is the one that people look for.
+        times = database.tables[name][own.time].to_numpy() if own.time else database.times(name)
         times = times[(times > ALWAYS) & np.isfinite(times)]
         is_dated = database.has_dates
         span = (

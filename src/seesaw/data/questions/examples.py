@@ -42,7 +42,7 @@ from seesaw.notes import Message, Note
 _USUAL_EXAMPLES, _MOST_EXAMPLES = 200_000, 5_000_000  # of a forecast
 _EXAMPLES_IN_A_SECOND, _BYTES_OF_AN_EXAMPLE = 500, 10_000
 _AT_A_CUTOFF, _LEAST_SHARE = 0.2, 0.1  # of the examples at the most, and of the entities
-_SHOWN = 4
+_SHOWN, _WIDEST = 4, 150
 
 
 def training_examples(database: Database, question: DatabaseQuestion) -> RowExamples:
@@ -218,7 +218,12 @@ def _sample_note(asked: RowExamples) -> Note:
         for keys, label in zip(asked.written[rows].to_dicts(), labels.gather(rows), strict=True)
     )
     template = "Check that these examples answer your question:{lines}"
-    return Note("sample", template, lines="".join(f"\n  {line[:150]}" for line in lines))
+    return Note("sample", template, lines="".join(f"\n  {_shortened(line)}" for line in lines))
+
+
+def _shortened(line: str) -> str:
+    """Cut a long list between two of its values."""
+    return line if len(line) <= _WIDEST else line[:_WIDEST].rsplit("|", 1)[0] + "|..."
 
 
 def _activity_note(asked: RowExamples, pace: Pace) -> Note:

@@ -39,7 +39,7 @@ class ForecastExamples(RowExamples):
         return {
             "last-year": [f"{title} {_SEASONAL}", f"{title} a year ago"] if has_seasons else [],
             "last-period": [f"{title} {_LAST}"],
-            "own-mean": [f"{title} {_MEAN}"],
+            "own-mean": [f"{title} {_MEAN}", f"{title} on average in 4 periods"],
             "recency": [self._recency],
             "scale": [f"{title} {_USUAL}"],
         }

@@ -54,8 +54,10 @@ def schema_text(schema: Schema) -> str:
             for entry, role in _LISTS.items()
             if own.named(role)
         ]
-        if own.is_left_out or own.left_out:
-            which = "its rows" if own.is_left_out else ", ".join(map(quoted, own.left_out))
+        if own.is_left_out:
+            lines.append("# Its rows are never counted, and only read where another refers to one.")
+        if own.left_out:
+            which = ", ".join(map(quoted, own.left_out))
             lines.append(f"# Left out, as perhaps filled in later: {which}")
         if not own.is_bare:
             sections.append("\n".join([f"[{named(name)}]", *lines, ""]))
