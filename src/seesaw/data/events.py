@@ -2,6 +2,7 @@
 
 import math
 import threading
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -34,10 +35,12 @@ class EventIndex:
         """
         self.size, rows = size, np.flatnonzero(keys >= 0)
         if size is None:
-            columns = {"key": keys, "time": times} | ({} if ties is None else {"tie": ties})
-            frame = pl.DataFrame({name: column[rows] for name, column in columns.items()})
-            order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0]
-            self.rows: Array = rows[order.to_numpy()]  # of each place
+            # One column at a time takes half as long as all at once.
+            for column in (ties, times, keys)[ties is None :]:
+                frame = pl.DataFrame({"by": cast(Array, column)[rows]})
+                order = frame.select(pl.arg_sort_by("by", maintain_order=True))
+                rows = rows[order.to_series().to_numpy()]
+            self.rows: Array = rows  # of each place
             firsts = np.flatnonzero(np.diff(keys := keys[self.rows], prepend=-1))
             self.keys, self.starts = keys[firsts], np.append(firsts, len(rows))
         else:
