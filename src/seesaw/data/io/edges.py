@@ -87,8 +87,7 @@ def read_edges(
     reading = Reading(
         source, target, weight, whole_ids=(*numbers, "id") if numbers[1:] else tuple(numbers)
     )
-    _describe(table, reading, numbered, is_guessed=is_guessed)
-    _note_unused(table, reading, options)
+    _describe(table, reading, numbered, options, is_guessed=is_guessed)
     if options.is_bipartite:
         reading = replace(reading, sides=like.sides or (source, target))
         numbered = number_ends(*(f"{s}:" + numbered.side(i) for i, s in enumerate(reading.sides)))
@@ -135,7 +134,9 @@ def _likely_weight(columns: list[str], options: ReadOptions) -> str | None:
     return next((c for c in free if re.fullmatch(r"(?i)weights?(:(?!IGNORE)\w+)?", c)), None)
 
 
-def _describe(table: RawTable, reading: Reading, numbered: Numbered, *, is_guessed: bool) -> None:
+def _describe(
+    table: RawTable, reading: Reading, numbered: Numbered, options: ReadOptions, *, is_guessed: bool
+) -> None:
     """Note which columns were used, and object to ends that look wrongly guessed."""
     (ids, ends), weight = numbered, reading.weight
     named = {"source": reading.source, "target": reading.target}
@@ -152,6 +153,12 @@ def _describe(table: RawTable, reading: Reading, numbered: Numbered, *, is_guess
         table.note("ends", "Edges run from column {source!r} to column {target!r}.", **named)
     if weight:
         table.note("weights", "Edge weights come from column {column!r}.", column=weight)
+    if others := [c for c in table.frame if c.name not in (*named.values(), weight, INDEX)]:
+        has_number = any(c[0] is None or re.match(r"[-+.]?\d", str(c[0])) for c in others)
+        hint = Message(" Name one with `weight` to weigh the edges by it.")
+        names, cure = a_few(c.name for c in others), hint if has_number and not weight else ""
+        table.note("ignored-columns", "Ignored in {file}: {names}.{cure}", names=names, cure=cure)
+        note_unused_in_edges([c.name for c in others if c.name not in options.ignore], table)
         if is_guessed and len(ids) <= min(_FEW_NODES, len(ends) / _FEW_NODES):
             template = (
                 "{source!r} and {target!r} were guessed to be the ends, and hold only {count} ids. "
@@ -170,19 +177,6 @@ def _describe(table: RawTable, reading: Reading, numbered: Numbered, *, is_guess
 def are_usable(weights: Array) -> Array:
     least, most = _WEIGHT_RANGE
     return np.asarray((weights == 0) | ((weights >= least) & (weights <= most)))
-
-
-def _note_unused(table: RawTable, reading: Reading, options: ReadOptions) -> None:
-    used = reading.source, reading.target, reading.weight, INDEX
-    if others := [c for c in table.frame if c.name not in used]:
-        has_number = any(c[0] is None or re.match(r"[-+.]?\d", str(c[0])) for c in others)
-        hint = Message(" Name one with `weight` to weigh the edges by it.")
-        names, cure = (
-            a_few(c.name for c in others),
-            hint if has_number and not reading.weight else "",
-        )
-        table.note("ignored-columns", "Ignored in {file}: {names}.{cure}", names=names, cure=cure)
-        note_unused_in_edges([c.name for c in others if c.name not in options.ignore], table)
 
 
 def _weights(

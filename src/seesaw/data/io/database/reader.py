@@ -307,5 +307,5 @@ def _counts(database: Database) -> Iterator[Note]:
                 "repeated-keys", template, key=own.key, rows=counted(repeats, "row"), table=name
             )
         if count := int(np.isinf(database.times(name)).sum()):
-            template = "{rows} of {table!r} have no time, so no example reads them."
+            template = "In {table!r}, no example reads the {rows} with no time."
             yield Note("undated-rows", template, rows=counted(count, "row"), table=name)
