@@ -101,7 +101,9 @@ def test_work_that_cannot_fit_is_refused_before_it_starts(container, graph, cach
         lambda: seesaw.compare(graph, "label", methods="gcn:dim=20000"),
         lambda: seesaw.study("paradigms", graph, "label", methods="gcn:dim=200000"),
     ):
-        with pytest.raises(seesaw.SeesawError, match=r"GB of memory, and 0\.[12]\d? GB are left"):
+        with pytest.raises(
+            seesaw.SeesawError, match=r"GB of memory, and 0\.(1[5-9]|2[0-4]?) GB are left"
+        ):
             work()
     assert not cache.exists()
     pl.DataFrame({"a": np.zeros(10**7, np.int8), "b": 1}).write_parquet(tmp_path / "e.parquet")

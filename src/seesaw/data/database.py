@@ -247,6 +247,13 @@ class Database:
             table = self.schema[table].references[column]
         return table
 
+    def written_times(self, table: str) -> Array:
+        """Return the times by which people know the rows, which may become known much later."""
+        column = self.schema[table].time
+        return (
+            self.tables[table][column].fill_null(ALWAYS).to_numpy() if column else self.times(table)
+        )
+
     def leaving_out(self, columns: Iterable[tuple[str, str | None]]) -> Self:
         """Return the database with these columns left out. None stands for the whole table."""
         schema = dict(self.schema)
@@ -363,8 +370,7 @@ def describe_database(database: Database) -> dict[str, Any]:
     """Return the tables with their keys, times and references as plain data."""
 
     def described(name: str, own: TableSchema) -> dict[str, Any]:
-        # A row may be known long after its own time, which is the one that people look for.
-        times = database.tables[name][own.time].to_numpy() if own.time else database.times(name)
+        times = database.written_times(name)
         times = times[(times > ALWAYS) & np.isfinite(times)]
         is_dated = database.has_dates
         span = (

@@ -108,10 +108,7 @@ def _own_paths(plan: Plan) -> list[tuple[str, list[str]]]:
 def _in_words(database: Database, table: str, row: int) -> tuple[str, str]:
     schema, frame = database.schema[table], database.tables[table]
     name = f"{table} {frame[schema.key][row]}" if schema.key else f"{table}, row {row + 1}"
-    # A week's row is known at the week's end, but people know it by its own date.
-    times = (
-        frame[schema.time].fill_null(ALWAYS).to_numpy() if schema.time else database.times(table)
-    )
+    times = database.written_times(table)
     words = []
     if times[row] > ALWAYS:
         is_dated = schema.is_daily or are_dates(times[np.isfinite(times) & (times > ALWAYS)])
