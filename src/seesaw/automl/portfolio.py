@@ -70,11 +70,16 @@ def _for_tables(task: Task, facts: Facts) -> tuple[MethodNames, MethodNames]:
     examples = cast(RowExamples, task.examples)
     is_number = not task.target.classes
     facts |= {
+        "very many examples": len(task.supervision.train) > 5 * _MANY_EXAMPLES,
         "absolute errors": task.metric == "mae",
         "amounts": is_number and task.target.least is not None,
         "seasons": bool(examples.rules.get("last-year")),
         "own amounts": is_number and "scale" in examples.rules,
     }
+    # Encoding every row's cells once more is then worth its time only for their words.
+    facts["text or fewer examples"] = "text" in examples.table.roles.values() or (
+        not facts["very many examples"]
+    )
     if facts["own amounts"] and examples.rules["scale"][0] in examples.cells.columns:
         labels = cast(LabelSupervision, task.supervision)
         if are_seldom_zero(labels.train_labels, labels.target):

@@ -187,7 +187,7 @@ class Verdict:
     def _inputs(self) -> Iterator[str]:
         """Compare the best method that has each input with the best that lacks it."""
         if self.is_of_database:
-            if not self.setup.lacks_attributes:
+            if self.board.best(lambda t: not t.reads_edges and t.role is not Role.GUESS):
                 yield from self._contrast("Reading beyond the entity's own row", _EDGES)
             yield from table_sentences(self.board, self.setup, self.held_out, self.where)
             return
@@ -202,10 +202,7 @@ class Verdict:
 
     def _contrast(self, subject: str, uses: _Reads) -> Iterator[str]:
         first, second = self.board.best(uses), self.board.best(lambda traits: not uses(traits))
-        is_of_past = uses is _HISTORY or self.is_of_database
-        if not (first and second):
-            return
-        if not (self._has_own_rival(uses) if is_of_past else self._has_fair_rival(first, uses)):
+        if not (first and second and (self.is_of_database or self._has_fair_rival(first, uses))):
             return
         if not (gap := self.held_out.gap(first, second)):
             return
@@ -273,16 +270,20 @@ class Verdict:
         effect = gap.choose("helps", "hurts", "makes no clear difference")
         return f"{subject} {effect} {self.where} ({gap})"
 
-    def _has_own_rival(self, uses: _Reads) -> bool:
+    def _has_own_rival(self) -> bool:
         """Return whether a method that lacks the past reads the example's own cells, if any."""
         view = self.setup.data.view
         is_bare = self.setup.lacks_attributes and (view is None or view.edge_columns is None)
         return is_bare or bool(
-            self.board.best(lambda t: not uses(t) and (t.reads_attributes or t.reads_edge_columns))
+            self.board.best(
+                lambda t: not t.reads_history and (t.reads_attributes or t.reads_edge_columns)
+            )
         )
 
     def _has_fair_rival(self, first: Entry, uses: _Reads) -> bool:
         """Return whether a method lacks that input alone. If not, it gets the other's credit."""
+        if uses is _HISTORY:
+            return self._has_own_rival()
         inputs: list[_Reads] = [_EDGES] if self.setup.lacks_attributes else [_EDGES, _ATTRIBUTES]
         if uses is not _EDGES and self.setup.data.view:  # these are all part of the graph
             inputs += [_HISTORY, *(READERS[name] for name in inputs_of(self.setup))]

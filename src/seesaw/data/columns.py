@@ -39,7 +39,8 @@ def as_text(column: pl.Series) -> pl.Series:
         return texts
     if len(texts) == 1 and (cell := texts[0]) and cell == cell.strip():
         return texts  # a lone row is waited for, and each call of Polars adds to its time
-    return texts.str.strip_chars().replace("", None)
+    texts = texts.str.strip_chars()
+    return texts.set(is_blank, None) if (is_blank := texts.eq_missing("")).any() else texts
 
 
 def plain_spelling(text: str) -> str:

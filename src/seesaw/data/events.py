@@ -2,7 +2,6 @@
 
 import math
 import threading
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,23 @@ import scipy.sparse as sp
 from seesaw.arrays import Array
 
 NO_WINDOWS = np.empty(0)
+
+
+def sorted_by(rows: Array, *columns: Array) -> Array:
+    """Return the rows in the order of the last column, and among equals in that of the others.
+
+    One column at a time takes half as long as all at once.
+    """
+    for column in columns:
+        cells = column[rows]
+        if np.all(cells[1:] >= cells[:-1]):
+            continue
+        if cells.dtype.kind in "iu" and (cells := cells - cells.min()).max() < 1 << 16:
+            rows = rows[np.argsort(cells.astype(np.uint16), kind="stable")]  # a radix sort
+        else:
+            order = pl.DataFrame({"by": cells}).select(pl.arg_sort_by("by", maintain_order=True))
+            rows = rows[order.to_series().to_numpy()]
+    return rows
 
 
 class EventIndex:
@@ -35,17 +51,12 @@ class EventIndex:
         """
         self.size, rows = size, np.flatnonzero(keys >= 0)
         if size is None:
-            # One column at a time takes half as long as all at once.
-            for column in (ties, times, keys)[ties is None :]:
-                frame = pl.DataFrame({"by": cast(Array, column)[rows]})
-                order = frame.select(pl.arg_sort_by("by", maintain_order=True))
-                rows = rows[order.to_series().to_numpy()]
-            self.rows: Array = rows  # of each place
+            columns = (times, keys) if ties is None else (ties, times, keys)
+            self.rows: Array = sorted_by(rows, *columns)  # of each place
             firsts = np.flatnonzero(np.diff(keys := keys[self.rows], prepend=-1))
             self.keys, self.starts = keys[firsts], np.append(firsts, len(rows))
         else:
-            if np.any(times[1:] < times[:-1]):
-                rows = rows[np.argsort(times[rows], kind="stable")]
+            rows = sorted_by(rows, times)
             # Making a CSR matrix is a counting sort, which keeps the order within each key.
             entries = rows.astype(np.int32), (keys[rows], np.arange(len(rows), dtype=np.int32))
             by_key = sp.coo_array(entries, shape=(size, len(rows))).tocsr()
@@ -54,12 +65,18 @@ class EventIndex:
         self.times: Array = np.ascontiguousarray(times[self.rows], np.float64)
         self._sums = np.empty((len(rows), 0))
         self._memos: dict[tuple[int, bool], Array] = {}  # of `pooled`, for each thread
-        if values is not None and values.shape[1]:
+        if values is not None:
+            self.add_up(values, self.rows)
+
+    def add_up(self, values: Array, rows: Array | None = None) -> None:
+        """Give each place the channels in its row. Without `rows`, the sums overwrite `values`."""
+        self._sums = values if rows is None else np.empty((len(rows), values.shape[1]))
+        if values.shape[1]:
             from seesaw.kernels.events import add_up_runs
 
-            self._sums = np.empty((len(rows), values.shape[1]))
             bounds = self.starts[:-1], self.starts[:-1], self.starts[1:]
-            add_up_runs(bounds, self.rows, np.require(values, None, ["C", "W"]), self._sums)
+            rows = np.arange(len(values)) if rows is None else rows
+            add_up_runs(bounds, rows, np.require(values, None, ["C", "W"]), self._sums)
 
     def runs(self, keys: Array) -> Array:
         """Return the number of each key's run, or -1 if it has none."""

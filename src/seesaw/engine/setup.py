@@ -32,6 +32,7 @@ from seesaw.tasks.base import Task
 from seesaw.tasks.leaks import suspected_labels
 from seesaw.tasks.supervision import Supervision
 
+_MOST_TO_FIT_ON = 100_000  # of a database's examples, for the encoders of their own cells
 _OF_NODES = ("no-attributes", "gaps-filled")  # notes that say nothing of use about examples
 _EARLY_TEST = Note(
     "early-test-labels",
@@ -272,9 +273,12 @@ def _encoded(
     known, among = entities, adjacency
     if until is not None:
         rows = np.flatnonzero(examples.known_entities(until))
+        rows = rows if graph else rows[:: len(rows) // _MOST_TO_FIT_ON + 1]
         known, among = entities[rows], adjacency[rows][:, rows]
-    attributes = fit_attributes(known, leave_out, encoders, runtime, edges_of(among))
-    if known is not entities:
+    unread = leave_out if is_read or graph else [*entities.roles]
+    edges = edges_of(among) if graph else None
+    attributes = fit_attributes(known, unread, encoders, runtime, edges)
+    if known is not entities and attributes.blocks:
         matrix = apply_blocks(attributes.blocks, entities, runtime, adjacency)
         attributes = replace(attributes, matrix=matrix)
     tell(n for n in attributes.notes if is_read and (graph or n.code not in _OF_NODES))

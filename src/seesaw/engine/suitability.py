@@ -7,7 +7,7 @@ from seesaw.method.history import for_timed_nodes
 from seesaw.method.links.adapting import for_links
 from seesaw.method.on_edges import for_edges
 from seesaw.method.tables import for_tables
-from seesaw.method.traits import EDGE_LABELS
+from seesaw.method.traits import EDGE_LABELS, Role
 from seesaw.remote import edges_of
 
 
@@ -85,7 +85,9 @@ def caveats(setup: Setup, method: Method) -> list[str]:
     if traits.is_own:
         return []
     if graph is None:
-        return ["reads only the entity's own row"] * traits.reads_attributes
+        return ["reads only the entity's own row"] * (
+            not traits.reads_edges and traits.role is not Role.GUESS
+        )
     lacks_matrix = traits.reads_matrix and setup.attributes.is_stand_in
     lacks_matrix &= (traits.aggregates and not traits.reads_history) or not traits.reads_view
     lacks_matrix &= not traits.scores_lists

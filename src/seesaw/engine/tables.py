@@ -31,9 +31,10 @@ _MOST_CELLS, _CELLS_A_SECOND, _FEWEST_IN_HASTE = 50_000_000, 2_000_000, 40  # a 
 _TIME_SHARE = 0.15  # of what is left, after which no further path is begun
 _FIRST = 15
 _SEQUENCES, _SEQUENCE_CHANNELS = 3, 10
-_CHOOSER = Boosting(
-    rounds=200, lr=0.05, leaves=15, min_leaf=30, column_share=0.1, extra_random=True, bins=31
+_RANDOM_TREES = Boosting(
+    rounds=120, lr=0.08, min_leaf=30, column_share=0.1, extra_random=True, bins=31
 )
+_SEARCHING_TREES, _PROMISING = Boosting(rounds=100, lr=0.1, min_leaf=30, column_share=0.5), 250
 
 
 def chosen_tables(
@@ -87,12 +88,16 @@ def chosen_tables(
             cells = _CELLS_A_SECOND * (runtime.deadline - time.monotonic())
             count = min(count, max(int(cells / len(asked)), _FEWEST_IN_HASTE))
         rules = _rules(features, roles, columns, labelled.target.encode(labels))
-        gains = _gains(np.array(columns).T, labels, labelled, runtime)
+        order = _by_use(columns, labels, labelled, runtime)
         columns.clear()
         # What a rule goes by is among the first, and so are codes, whose order means nothing.
-        ruling = [place for rule in rules.values() for place in rule.places] + plan.codes
-        gains[ruling] = np.maximum(gains[ruling], np.sort(gains)[-_FIRST:][0] + 1e-9)
-        plan = replace(plan, rules=rules).only(np.argsort(-gains, kind="stable")[:count])
+        favoured = [place for rule in rules.values() for place in rule.places] + plan.codes
+        if asked.sees_own_row:  # its few cells would lose to the many totals that stand in for them
+            plain = {place for place in plan.own_row if plan.channel(place).kind != "is"}
+            favoured += [place for place in order if place in plain][:_FIRST]
+        turns = np.argsort(order).astype(float)
+        turns[favoured] = np.minimum(turns[favoured], _FIRST - 1.5)
+        plan = replace(plan, rules=rules).only(order[np.argsort(turns[order], stable=True)][:count])
     if has_sequences:
         plan = replace(plan, sequences=_sequences(plan))
     template = "Of {offered} along {paths}, the training examples chose {kept:,}."
@@ -139,15 +144,23 @@ def _rules(
     return {name: rule for name, (_, rule) in best.items()}
 
 
-def _gains(table: Array, labels: Array, supervision: LabelSupervision, runtime: Runtime) -> Array:
-    """Return how much quick, random trees gain by each column."""
-    examples = table, labels.reshape(len(labels), -1)[:, 0], None
-    objective, quiet = (
-        supervision.target.boosting_objective,
-        replace(runtime.unheard(), deadline=None),
-    )
-    rounds = max(_CHOOSER.rounds // objective.get("num_class", 1), 20)
-    return column_gains(_CHOOSER.boost(objective, examples, rounds, 0, quiet)[0], table.shape[1])
+def _by_use(
+    columns: list[Array], labels: Array, supervision: LabelSupervision, runtime: Runtime
+) -> Array:
+    """Return the columns' places, the most useful first.
+
+    Random trees quickly find the promising ones, but share the gain out among any that are alike.
+    Trees that search then favour one of each kind.
+    """
+    objective = supervision.target.boosting_objective | {"bin_construct_sample_cnt": 3000}
+    quiet, order = replace(runtime.unheard(), deadline=None), np.arange(len(columns))
+    for chooser, count in ((_RANDOM_TREES, len(order)), (_SEARCHING_TREES, _PROMISING)):
+        table = np.array([columns[place] for place in order[:count]]).T
+        rounds = max(chooser.rounds // objective.get("num_class", 1), chooser.rounds // 10)
+        examples = table, labels.reshape(len(labels), -1)[:, 0], None
+        gains = column_gains(chooser.boost(objective, examples, rounds, 0, quiet)[0], len(table.T))
+        order[:count] = order[np.argsort(-gains, kind="stable")]
+    return order
 
 
 def _sequences(plan: Plan) -> list[Path]:

@@ -1,9 +1,9 @@
-"""The inner step of alternating least squares, and pruning a sparse matrix's rows."""
+"""The inner step of alternating least squares."""
 
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.kernels.jit import inner_kernel, kernel, parallel_kernel, prange
+from seesaw.kernels.jit import inner_kernel, parallel_kernel, prange
 from seesaw.kernels.simd import LANES, first_lane, load, prefetch, splat, store, totals
 
 _AHEAD = 4
@@ -75,12 +75,3 @@ def solve_rows(
     for part in prange(len(cuts) - 1):
         first, last, work = cuts[part], cuts[part + 1], np.empty((3, fixed.shape[1]), np.float32)
         _solve(indptr[first : last + 1], indices, extra, fixed, out[first:last], work, steps)
-
-
-@kernel
-def zero_smallest(indptr: Array, values: Array, kept: int) -> None:
-    """Set to zero all but the largest values of each row."""
-    for row in range(len(indptr) - 1):
-        own = values[indptr[row] : indptr[row + 1]]
-        if len(own) > kept:
-            own[np.argsort(-own, kind="mergesort")[kept:]] = 0

@@ -93,6 +93,16 @@ def _total(
 
 
 @kernel
+def raise_to_powers(cells: Array, terms: Array, out: Array) -> None:
+    """Fill rows x terms from channels x rows. A term is a channel, and a power up to 2."""
+    for row in range(len(out)):
+        for term in range(len(terms)):
+            value, power = np.float64(cells[terms[term, 0], row]), terms[term, 1]
+            raised = 1.0 if power == 0 else value if power == 1 else value * value
+            out[row, term] = raised if value == value else 0.0
+
+
+@kernel
 def place_columns(values: Array, places: Array, out: Array) -> None:
     """Set `out[:, places]`, which NumPy does a column at a time and ten times more slowly."""
     for row in range(len(out)):

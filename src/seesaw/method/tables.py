@@ -18,7 +18,7 @@ from seesaw.method.history import IN_BATCHES
 from seesaw.method.linear import Linear
 from seesaw.method.pipeline import Pipeline
 from seesaw.method.supervised import MLP
-from seesaw.method.target_means import fit_means, means_of, means_out_of_fold
+from seesaw.method.target_means import TargetMeans, means_of
 from seesaw.method.temporal import TemporalGnn
 from seesaw.method.traits import LABELS, Traits
 from seesaw.method.trees import Trees
@@ -43,12 +43,13 @@ class TableFeatures(Featurizer):
     """With `events`, the entity's latest rows in each table follow the best of the features."""
 
     step_name = "tables"
-    version = 5
+    version = 6
 
     features: int = within(400, 1)  # at most; the most useful come first
     recent: float = within(1.0, 0, 1.001, above=True)  # the share of examples to learn from
     examples: int = within(0, 0)  # the most to learn from, which are the latest; 0 is all
     without: str = ""  # a table to do without
+    own_row: bool = False  # read nothing but the example's own cells and its date
     half_life: float = within(0.0, 0)  # of an example's weight, as a share of their span; 0 is none
     # Above 0, an amount is learned as a multiple of the entity's usual one plus this many means.
     relative: float = within(0.0, 0)
@@ -57,6 +58,7 @@ class TableFeatures(Featurizer):
     def traits(self) -> Traits:
         return Traits(
             predicts=LABELS,
+            reads_edges=not self.own_row,
             reads_tables=True,
             needs_labels=True,
             has_vectors=False,
@@ -77,9 +79,10 @@ class TableFeatures(Featurizer):
 
     def _plan(self, tables: Tables, rows: Array, learner: Method) -> FeaturePlan:
         """Choose the columns, and what stands for a gap in each, from these training examples."""
-        columns = np.flatnonzero([self.without not in own for own in tables.sources])[
-            : self.features
-        ]
+        span = np.ptp(tables.cutoffs[rows[-self.examples :]])
+        is_read = np.array([self.without not in own for own in tables.sources], bool)
+        columns = np.flatnonzero(is_read & (np.array(tables.least_spans) <= span))
+        columns = columns[np.isin(columns, tables.own_row) | (not self.own_row)][: self.features]
         codes, columns = (
             np.intersect1d(columns, tables.codes).astype(int),
             columns[~np.isin(columns, tables.codes)],
@@ -98,11 +101,25 @@ class TableFeatures(Featurizer):
             return plan | self._plan_of_events(tables, rows, len(columns))
         return plan | {"codes": codes} if len(codes) else plan
 
+    def _width(self, plan: FeaturePlan) -> int:
+        events = int(np.prod(plan["shape"][-2:])) if self.events else 0
+        return max(len(plan["columns"]) + len(plan.get("codes", ())), 1) + events
+
     def _matrix(self, tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
-        values = quick_log(tables.matrix[np.ix_(rows, plan["columns"])])
+        first = self._block(tables, plan, rows[:_ROWS_AT_ONCE])
+        out = np.empty((len(rows), first.shape[1]), np.float32)
+        out[: len(first)] = first
+        for start in range(len(first), len(rows), _ROWS_AT_ONCE):  # which stay in the cache
+            some = slice(start, start + _ROWS_AT_ONCE)
+            out[some] = self._block(tables, plan, rows[some])
+        return out
+
+    def _block(self, tables: Tables, plan: FeaturePlan, rows: Array) -> Array:
+        cells = tables.matrix.take(rows, axis=0)
+        values = quick_log(cells.take(plan["columns"], axis=1))
         values = np.where(np.isnan(values), plan["gaps"], values)
         if means := [
-            means_of(tables.matrix[rows, code], plan[f"known{code}"], plan[f"means{code}"])
+            means_of(cells[:, code], plan[f"known{code}"], plan[f"means{code}"])
             for code in plan.get("codes", ())
         ]:
             values = np.hstack([values, *means])
@@ -116,12 +133,7 @@ class TableFeatures(Featurizer):
         order = np.argsort(tables.cutoffs[supervision.train], kind="stable")
         order = order[-max(round(self.recent * len(order)), _LEAST_EXAMPLES) :]
         plan = self._plan(tables, supervision.train[order], learner)
-        targets, held_out = supervision.train_targets, []
-        for code in plan.get("codes", ()):
-            own = tables.matrix[supervision.train, code]
-            plan[f"known{code}"], plan[f"means{code}"] = fit_means(own, targets)
-            held_out.append(means_out_of_fold(own, targets))
-        most = _MOST_CELLS // self._matrix(tables, plan, supervision.train[:1]).shape[1]
+        most = _MOST_CELLS // self._width(plan)
         most = min(most, self.examples * 5 // 4 or most)
         order, val = undersampled(supervision, order, most, plan, seed)
         order, val = order[-most * 4 // 5 :], val[:: 5 * len(val) // most + 1]
@@ -151,10 +163,23 @@ class TableFeatures(Featurizer):
             target=target,
             weights=(weights[train], weights[val]) if np.ptp(weights) else None,
         )
+        return TrainingSet(plan, self._to_learn(tables, plan, supervision, order, rows), labelled)
+
+    def _to_learn(
+        self, tables: Tables, plan: FeaturePlan, labels: Any, order: Array, rows: Array
+    ) -> Array:
+        """Add the means of the categories to the plan, and return the matrix of these rows."""
+        if "codes" not in plan:
+            return self._matrix(tables, plan, rows)
+        means, held_out = TargetMeans(labels.train_targets, order), []
+        for code in plan["codes"]:
+            plan[f"known{code}"], plan[f"means{code}"], own = means.fit(
+                tables.matrix[labels.train, code]
+            )
+            held_out.append(own)
         matrix = self._matrix(tables, plan, rows)
-        if held_out:
-            matrix[train, len(plan["columns"]) :] = np.hstack(held_out)[order]
-        return TrainingSet(plan, matrix, labelled)
+        matrix[: len(order), len(plan["columns"]) :] = np.hstack(held_out)
+        return matrix
 
     def restored(self, scores: Array, plan: FeaturePlan, inputs: Inputs, rows: Array) -> Array:
         if "cushion" not in plan:
@@ -167,7 +192,7 @@ class TableFeatures(Featurizer):
         asked = np.arange(inputs.data.nodes) if inputs.explained is None else inputs.explained
         for first in range(0, len(asked), _ROWS_AT_ONCE):
             rows = asked[first : first + _ROWS_AT_ONCE]
-            yield rows, self._matrix(_tables(inputs.data), plan, rows)
+            yield rows, self._block(_tables(inputs.data), plan, rows)
 
     def _plan_of_events(self, tables: Tables, rows: Array, columns: int) -> FeaturePlan:
         kept = np.flatnonzero([self.without not in own for own in tables.sequence_sources])

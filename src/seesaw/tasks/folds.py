@@ -15,6 +15,7 @@ _LEAST_IN_FOLD = 10
 # With such a share of the examples, validation can be the first fold, which is done already.
 _LEAST_SHARE, _MOST_SHARE = 0.15, 0.42
 _EARLIER_PERIODS, _MOST_OF_A_PERIOD = 2, 0.25  # the second is a share of the training examples
+_PLENTY = 100_000  # validation examples, beyond which the time is better spent on a larger model
 
 
 def foldings(train: Array, val: Array, groups: Array, classes: Array | None) -> list[Folding]:
@@ -44,7 +45,7 @@ def folding_in_time(train: Array, val: Array, times: Array, classes: Array | Non
     """
     pool, rest, found = np.concatenate([train, val]), train, [(train, val)]
     gap, size = times[val].min() - times[train].max(), min(len(val), _MOST_OF_A_PERIOD * len(train))
-    for _ in range(_EARLIER_PERIODS if gap >= 0 else 0):
+    for _ in range(_EARLIER_PERIODS if gap >= 0 and len(val) < _PLENTY else 0):
         start = np.sort(times[rest])[-max(int(size), 1)]
         held = rest[times[rest] >= start]
         rest = rest[(times[rest] < start) & (times[rest] <= start - gap)]

@@ -64,19 +64,21 @@ def roc_auc(truth: Array, scores: Array) -> float:
         raise DivergedError("a score")
     if not 0 < (negatives := np.count_nonzero(truth != 1)) < len(truth):
         return float("nan")
-    return float(_twice_beaten(truth, scores).mean() / 2 / negatives)
+    return float(_twice_beaten(truth, scores, np.sort).mean() / 2 / negatives)
 
 
-def _twice_beaten(truth: Array, scores: Array) -> Array:
+def _twice_beaten(truth: Array, scores: Array, order: Callable[[Array], Array]) -> Array:
+    """The positives come in this `order`. Searching for sorted ones is several times as fast."""
     scores = scores if scores.ndim == 1 else scores[:, 1]
-    positives, negatives = scores[truth == 1], np.sort(scores[truth != 1])
+    positives = order(np.compress(truth == 1, scores))
+    negatives = np.sort(np.compress(truth != 1, scores))
     below: Array = np.searchsorted(negatives, positives)
     return np.asarray(below + np.searchsorted(negatives, positives, "right"))
 
 
 def shares_beaten(truth: Array, scores: Array) -> Array:
     """Return for each positive the share of the negatives below it, with half of those tied."""
-    return np.asarray(_twice_beaten(truth, scores) / 2 / np.count_nonzero(truth != 1))
+    return np.asarray(_twice_beaten(truth, scores, np.asarray) / 2 / np.count_nonzero(truth != 1))
 
 
 def precisions(truth: Array, scores: Array) -> Array:

@@ -118,6 +118,9 @@ def stamps(column: pl.Series, layout: str | None) -> pl.DataFrame:
     """
     if (times := plain_stamps(column)) is not None:
         return pl.select(time=times, has_clock=True, unknown_zone=pl.lit(None, pl.String))
+    if len(column) > _SPOT_CHECK and 4 * len(distinct := column.unique()) < len(column):
+        places = column.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+        return stamps(distinct, layout)[places]
     if layout == _YEAR_FIRST:
         column = column.str.replace(_SHORT, "20$1-$2-$3")
     parts, hour, half = _parts(column), pl.col("hour").cast(pl.Int64), pl.col("half")

@@ -116,7 +116,13 @@ def _tidied(frame: pl.DataFrame, text: str, separator: str) -> pl.DataFrame:
     """Strip the cells and drop empty rows. A wide table of bare numbers skips the slow steps."""
     cells = pl.all().str.strip_chars()
     if not text.isascii() or any(odd in text for odd in set("' \t\v\f\"") - {separator}):
-        frame = frame.select((unguard_formulas(cells) if "'" in text else cells).replace("", None))
+        frame = frame.select(cells)
+        if (
+            "'" in text
+            and frame.select(pl.any_horizontal(pl.all().str.starts_with("'").any())).item()
+        ):
+            frame = frame.select(unguard_formulas(pl.all()))
+        frame = frame.select(pl.when(pl.all() != "").then(pl.all()))
     if not frame[:, 0].has_nulls():
         return frame
     return frame.filter(pl.any_horizontal(pl.all().is_not_null()))

@@ -1,5 +1,6 @@
 """The examples of a database, to train on or to predict: from a file, a forecast or a column."""
 
+import re
 from dataclasses import asdict, fields, replace
 from typing import Any
 
@@ -222,8 +223,8 @@ def _sample_note(asked: RowExamples) -> Note:
 
 
 def _shortened(line: str) -> str:
-    """Cut a long list between two of its values."""
-    return line if len(line) <= _WIDEST else line[:_WIDEST].rsplit("|", 1)[0] + "|..."
+    """Cut a long line, and a list between two of its values."""
+    return line if len(line) <= _WIDEST else re.sub(r"(?<=\|)[^|]*$", "", line[:_WIDEST]) + "..."
 
 
 def _activity_note(asked: RowExamples, pace: Pace) -> Note:

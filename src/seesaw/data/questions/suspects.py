@@ -14,7 +14,7 @@ from seesaw.data.hindsight import is_state
 CELLS = "number", "category", "text"
 FEW, FEW_ROWS = 0.01, 20  # a share and a count, under which nothing is concluded
 MOST_STATES = 20
-_MOST_ROWS = 200_000  # that are searched for copies
+_MOST_ROWS, _MOST_PAIRS = 200_000, 20_000  # that are searched for copies
 
 
 class Leak(NamedTuple):
@@ -75,12 +75,14 @@ def _copies(columns: list[pl.Series], codes: Array) -> Iterator[pl.Series]:
     order = np.flatnonzero(codes >= 0)[-_MOST_ROWS:]
     order = order[np.argsort(codes[order], kind="stable")]
     pairs = np.flatnonzero(np.diff(codes[order]) == 0)
+    some = pairs[:: len(pairs) // _MOST_PAIRS + 1]
+    others = np.random.default_rng(0).choice(order, len(some)) if len(some) else some
     for cells in columns:
         if len(pairs) < len(order) / 4:
             if is_state(cells):
                 yield cells
         elif len(pairs) > FEW_ROWS:
-            ordered = cells[order]
-            by_chance = ordered.ne_missing(ordered.shuffle(0)).to_numpy().mean()
-            if ordered[pairs].ne_missing(ordered[pairs + 1]).to_numpy().mean() < FEW * by_chance:
+            own = cells[order[some]]
+            changes, by_chance = (own.ne_missing(cells[r]).sum() for r in (order[some + 1], others))
+            if changes < FEW * int(by_chance):
                 yield cells

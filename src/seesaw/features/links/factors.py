@@ -57,11 +57,11 @@ class Factors:
         rows, others = (np.ascontiguousarray(side, np.int64) for side in (sources, targets))
         if sp.issparse(left) and sp.issparse(right):
             spread = np.zeros(left.shape[1], np.float32)
-            ranking.sparse_dots(_parts(left), _parts(right), rows, others, spread, out)
+            ranking.sparse_dots(parts_of(left), parts_of(right), rows, others, spread, out)
         elif sp.issparse(left):
-            ranking.mixed_dots(_parts(left), right, rows, others, out)
+            ranking.mixed_dots(parts_of(left), right, rows, others, out)
         elif sp.issparse(right):
-            ranking.mixed_dots(_parts(right), left, others, rows, out)
+            ranking.mixed_dots(parts_of(right), left, others, rows, out)
         else:
             ranking.dense_dots(left, right, rows, others, out)
         if self.plus:
@@ -73,11 +73,11 @@ def dense_product(left: Sparse, right: Matrix) -> Array:
     if not sp.issparse(right):
         return np.asarray(left @ right)
     out = np.zeros((left.shape[0], right.shape[1]), np.float32)
-    ranking.add_sparse_product(_parts(left), _parts(right), out)
+    ranking.add_sparse_product(parts_of(left), parts_of(right), out)
     return out
 
 
-def _parts(matrix: Sparse) -> tuple[Any, ...]:
+def parts_of(matrix: Sparse) -> tuple[Any, ...]:
     return np.asarray(matrix.indptr, np.int32), np.asarray(matrix.indices, np.int32), matrix.data
 
 

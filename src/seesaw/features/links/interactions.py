@@ -7,9 +7,10 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr, difference, row_of_entries
 from seesaw.data.dataset import ALWAYS
-from seesaw.features.links.factors import Factors, best_of, sizes
+from seesaw.features.links.factors import Factors, best_of, parts_of, sizes
 from seesaw.features.links.known import SOURCE, TARGET, Links
-from seesaw.kernels.least_squares import zero_smallest
+from seesaw.kernels.jit import thread_count
+from seesaw.kernels.pruned_product import keep_largest
 
 _WEAKEST = 0.05  # of the usual strength, for a link whose rating is zero or below
 _FRESH_LINKS = 10  # of a source, after which an older link has begun to fade
@@ -54,24 +55,26 @@ def trend(links: Links, relation: int, side: int, half_life: float) -> Array:
     records, places = links.of_relation(relation).records, links.places(relation, side)
     weights = np.ones(len(records))
     if records.times is not None and len(records):
-        later = len(records) - np.searchsorted(np.sort(records.times), records.times, "right")
-        weights = 0.5 ** (later / (half_life * len(records)))
+        weights = np.exp2(records.later / -(half_life * len(records)))
     counts = np.bincount(places[records.ends[:, side]], weights, places.max(initial=-1) + 1)
     return np.asarray(counts / max(weights.sum(), 1e-30), np.float32)
 
 
 def co_occurrences(left: Sparse, right: Sparse, kept: int) -> Sparse:
-    """Return `left @ right` without its diagonal, and with only the largest entries of each row."""
-    work = np.cumsum(left.astype(bool) @ sizes(right, 0).astype(np.float64))
-    cuts = np.unique(np.searchsorted(work, np.arange(0, work[-1] + 1, _ENTRIES_AT_ONCE)))
-    parts = []
-    for first, last in zip(cuts, [*cuts[1:], left.shape[0]], strict=True):
-        part = left[first:last] @ right
-        part.data[part.indices == first + row_of_entries(part)] = 0
-        zero_smallest(part.indptr, part.data, kept)
-        part.eliminate_zeros()
-        parts.append(part.copy())
-    return as_csr(sp.vstack(parts))
+    """Return `left @ right` without its diagonal, and with only the largest entries of each row.
+
+    The product is square. Its rows are not sorted, as turning it sorts them.
+    """
+    work, width = left.astype(bool) @ sizes(right, 0).astype(np.float64), right.shape[1]
+    kept = min(kept, width)
+    starts = np.append(0, np.cumsum(work.clip(max=kept))).astype(np.int64)
+    shares = np.linspace(0, work.sum(), thread_count() + 1)[1:-1]
+    cuts = np.array([0, *np.searchsorted(np.cumsum(work), shares), len(work)], np.int64)
+    columns, values = np.zeros(starts[-1], np.int32), np.zeros(starts[-1], np.float32)
+    keep_largest(parts_of(left), parts_of(right), width, kept, cuts, (starts, columns, values))
+    product = sp.csr_array((values, columns, starts.astype(np.int32)), shape=(len(work), width))
+    product.eliminate_zeros()
+    return product
 
 
 def known_attributes(links: Links, attributes: Array | None) -> Array | None:

@@ -48,6 +48,12 @@ class Pairs:
         times = None if self.times is None else self.times[rows]
         return replace(self, ends=self.ends[rows], relations=self.relations[rows], times=times)
 
+    @cached_property
+    def later(self) -> Array:
+        """How many of the pairs come after each in time."""
+        assert self.times is not None
+        return len(self) - np.searchsorted(np.sort(self.times), self.times, "right")
+
     def with_ends(self, side: int | Array, nodes: Array) -> Self:
         """Return the pairs with other nodes on this side, or on each pair's own."""
         ends = self.ends.copy()

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr
+from seesaw.data.events import sorted_by
 
 OWN_HISTORY, POPULARITY = "its own history, times popularity", "popularity in the last period"
 FAVOURITES = "its choices, fading over 12 periods"
@@ -21,7 +22,7 @@ class PairHistory:
 
     def __init__(self, codes: Array, items: Array, ages: Array, shape: tuple[int, int]) -> None:
         pairs = codes.astype(np.int64) * shape[1] + items
-        order = np.lexsort((ages, pairs))
+        order = sorted_by(np.arange(len(pairs)), ages, pairs)
         pairs, ages = pairs[order], ages[order]
         is_first = np.diff(pairs, prepend=-1) > 0
         kept = is_first | (np.diff(ages, prepend=0) > 0)
@@ -37,8 +38,10 @@ class PairHistory:
         """Describe these pairs. What only a pair with a past has is NaN for any other."""
         wanted = codes.astype(np.int64) * self.shape[1] + items
         found = np.searchsorted(self._pairs, wanted)
-        found[self._pairs[found] != wanted] = -1
-        cells = {name: np.append(own, np.nan)[found] for name, own in self.of_pairs.items()}
+        has_past = self._pairs[found] == wanted
+        cells = {name: np.full(len(found), np.nan) for name in self.of_pairs}
+        for name, own in self.of_pairs.items():
+            cells[name][has_past] = own[found[has_past]]
         cells[OWN_HISTORY] = np.nan_to_num(cells[OWN_HISTORY])
         cells |= {name: own[items] for name, own in self.of_items.items()}
         cells |= {name: own[codes] for name, own in self.of_entities.items()}
@@ -84,7 +87,7 @@ class PairHistory:
     @cached_property
     def of_entities(self) -> dict[str, Array]:
         codes, ages, size = self._codes[self._of_events], self._ages, self.shape[0]
-        order = np.lexsort((ages, codes))
+        order = sorted_by(np.arange(len(codes)), ages, codes)
         codes, ages = codes[order], ages[order]
         is_occasion = (np.diff(codes, prepend=-1) > 0) | (np.diff(ages, prepend=0) > 0)
         occasions, choices = np.bincount(codes, is_occasion, size), np.bincount(codes, None, size)

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, as_csr
 from seesaw.data.dataset import ALWAYS
+from seesaw.data.events import sorted_by
 from seesaw.features.links.factors import scaled, sizes
 from seesaw.features.links.interactions import co_occurrences
 from seesaw.features.links.known import SOURCE, TARGET, Links
@@ -31,7 +32,7 @@ class Sequences(NamedTuple):
         sources, targets = (links.places(relation, s)[records.ends[:, s]] for s in (SOURCE, TARGET))
         times = records.times
         times = np.maximum(times, times[times > ALWAYS].min(initial=np.inf).clip(max=1e30))
-        order = np.lexsort((times, sources))
+        order = sorted_by(np.arange(len(times)), times, sources)
         shape = len(links.candidates(relation, SOURCE)), len(links.candidates(relation, TARGET))
         return cls(sources[order], targets[order], times[order], shape)
 

@@ -1,6 +1,6 @@
 """A table's rows as numbers: their own columns, and those of the rows that they refer to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 from zlib import crc32
@@ -21,7 +21,7 @@ from seesaw.runtime import Runtime
 _SAMPLE, _TEXT_SAMPLE = 50_000, 5000
 _LEAST_SHARE = 0.01  # of the rows, for a value or a gap to get a channel
 _LIKE_A_CLOCK = 0.9
-_TEXT_WIDTH, _FEW_VALUES = 6, 8
+_TEXT_WIDTH, _FEW_VALUES, _ROWS_OF_A_VALUE = 6, 8, 200
 _LARGEST = 1e18
 
 
@@ -70,11 +70,17 @@ class Channels:
     texts: dict[str, Text]  # by table and column, as in "products.name"
     runtime: Runtime
     own_table: str | None = None  # whose rows are the examples, and so are read at their own times
-    _encoded: dict[int, Any] = field(default_factory=dict)
+    _memo: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, asked: RowExamples, texts: dict[str, Text], runtime: Runtime) -> Self:
         return cls(asked.database, texts, runtime, asked.entity if asked.sees_own_row else None)
+
+    def kept(self, key: tuple[Any, ...], make: Callable[[], Array]) -> Array:
+        """Return what several paths need of a table, having made it once."""
+        if key not in self._memo:
+            self._memo[key] = make()
+        return cast(Array, self._memo[key])
 
     def reached(self, table: str, via: list[str], rows: Array) -> Array:
         return self.database.reached(table, via, rows, of_events=table == self.own_table)
@@ -87,7 +93,7 @@ class Channels:
         for place, channel in enumerate(channels):
             if (via := tuple(channel.via)) not in reached:
                 reached[via] = self.reached(table, channel.via, rows)
-            cells = np.append(self.cells(channel), np.float32(np.nan))[reached[via]]
+            cells = self.cells(channel, reached[via])
             if (
                 channel.kind == "age" and cutoffs is not None
             ):  # a date says nothing until it has passed
@@ -97,16 +103,25 @@ class Channels:
             out[place] = cells
         return np.ascontiguousarray(out.T)
 
-    def cells(self, channel: Channel) -> Array:
+    def cells(self, channel: Channel, rows: Array | None = None) -> Array:
+        """Return the channel in every row of its table, or in these, with NaN at -1."""
         cells = self.database.tables[channel.table][channel.column]
+        if rows is None:
+            return self._numbers(channel, cells)
+        if 4 * len(rows) < len(cells) and channel.kind != "text":
+            some = self._numbers(channel, cells[rows.clip(0)])
+            return np.where(rows < 0, np.float32(np.nan), some)
+        return np.asarray(np.append(self._numbers(channel, cells), np.float32(np.nan))[rows])
+
+    def _numbers(self, channel: Channel, cells: pl.Series) -> Array:
         if channel.kind == "text":
             vectors, rows = self._vectors(channel, cells)
             return np.asarray(vectors[rows, int(channel.value) - 1])
         if channel.kind == "age":
             return cells.to_numpy()
         if channel.kind == "code":  # of 24 bits, which a float32 holds exactly
-            codes = [crc32(value.encode()) >> 8 for value in cells.drop_nulls().unique().sort()]
-            return np.array([np.nan, *codes], np.float32)[cells.rank("dense").fill_null(0)]
+            codes = {value: crc32(value.encode()) >> 8 for value in cells.drop_nulls().unique()}
+            return cells.replace_strict(codes, default=None, return_dtype=pl.Float32).to_numpy()
         if channel.kind == "value":
             return cells.clip(-_LARGEST, _LARGEST).cast(pl.Float32).to_numpy()
         flags = cells.is_null() if channel.kind == "missing" else cells.eq_missing(channel.value)
@@ -115,7 +130,7 @@ class Channels:
     def _vectors(self, channel: Channel, cells: pl.Series) -> tuple[Array, Array]:
         """Return the components of each distinct text, after NaN for none, and each row's."""
         name, rows = f"{channel.table}.{channel.column}", self.database.tables[channel.table]
-        kept = self._encoded if self.runtime.loaded is None else self.runtime.loaded
+        kept = self._memo if self.runtime.loaded is None else self.runtime.loaded
         if kept.get(key := id(self.texts[name]), [None])[0] is not rows:
             text, distinct = self.texts[name], cells.drop_nulls().unique().sort()
             vectors = np.full((len(distinct) + 1, len(text.projection[0])), np.nan, np.float32)
@@ -165,9 +180,14 @@ class Channels:
         return found
 
     def _has_many_values(self, cells: pl.Series) -> bool:
-        """Return whether a category needs the mean label of each value, which no history gives."""
-        is_timeless = self.own_table and not self.database.schema[self.own_table].is_timed
-        return bool(is_timeless and cells.dtype == pl.String and cells.n_unique() > _FEW_VALUES)
+        """Return whether a category is read as the mean label of each value.
+
+        In time, the mean of a rare value would tell a training example of the few that follow it.
+        """
+        if not self.own_table or cells.dtype != pl.String:
+            return False
+        is_timed = self.database.schema[self.own_table].is_timed
+        return _FEW_VALUES < cells.n_unique() <= len(cells) / (_ROWS_OF_A_VALUE if is_timed else 1)
 
     def _is_category(self, table: str, column: str) -> bool:
         """Return whether a reference's commonest values are worth flags of their own."""

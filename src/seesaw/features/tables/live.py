@@ -25,9 +25,9 @@ from seesaw.runtime import Runtime
 class _LiveRuns(Runs):
     def __init__(self, path: Shared, features: list[Feature]) -> None:
         used = sorted({feature.channel for feature in features} - {-1})
-        self.places = {channel: 3 * place for place, channel in enumerate(used)}
+        self._used, self.terms = used, [(channel, power) for channel in used for power in range(3)]
         self._cells = np.zeros((0, len(used)), np.float32)
-        self.index: LiveIndex = LiveIndex(3 * len(used), self._ties if used else None, "float64")
+        self.index: LiveIndex = LiveIndex(len(self.terms), self._ties if used else None, "float64")
         spans = {path.spans[f.window] for f in features if f.statistic in ("pending", "waiting")}
         self._waits = {span: LiveIndex(1, None, "float64") for span in (*spans, None) if spans}
         self.numbers: dict[tuple[Any, ...], int] = {}  # of the keys, which never change
@@ -41,7 +41,7 @@ class _LiveRuns(Runs):
         if values:
             self._cells = written(self._cells, rows, np.column_stack(list(values.values())))
         own = np.where(times < np.inf, keys, -1)
-        self.index.rewrite(rows, own, times, moments(values, len(rows)))
+        self.index.rewrite(rows, own, times, moments(values, np.arange(len(rows)), self.terms))
         for span, index in self._waits.items():
             index.rewrite(rows, *waiting(keys, begun, times, span))
 
@@ -53,7 +53,7 @@ class _LiveRuns(Runs):
         return np.where(places < 0, np.nan, self.index.times.take(places, mode="clip"))
 
     def latest(self, channel: int, value: int, first: Array, end: Array) -> Array:
-        flags, found = self._cells[:, self.places[channel] // 3], np.full(len(end), -1)
+        flags, found = self._cells[:, self._used.index(channel)], np.full(len(end), -1)
         for turn, (start, stop) in enumerate(zip(first.tolist(), end.tolist(), strict=True)):
             size = 64
             while stop > start and found[turn] < 0:

@@ -15,12 +15,12 @@ from seesaw.features.tables.channels import Channel, Channels
 from seesaw.features.tables.paths import Feature, Path, RuleRole
 from seesaw.kernels.cutoffs import is_known
 
-# With the length of each one's cycle, of which training must see two.
+# With the time that training must span. Within fewer than two cycles, it only tells the date.
 _CALENDAR: dict[str, tuple[float, Callable[[Any], pl.Series]]] = {
-    "the hour of the day": (DAY, lambda dates: dates.hour() + dates.minute() / 60),
-    "the day of the week": (7 * DAY, lambda dates: dates.weekday()),
-    "the day of the month": (MEAN_YEAR / 4, lambda dates: dates.day()),
-    "the day of the year": (MEAN_YEAR, lambda dates: dates.ordinal_day()),
+    "the hour of the day": (2 * DAY, lambda dates: dates.hour() + dates.minute() / 60),
+    "the day of the week": (14 * DAY, lambda dates: dates.weekday()),
+    "the day of the month": (MEAN_YEAR / 2, lambda dates: dates.day()),
+    "the day of the year": (2 * MEAN_YEAR, lambda dates: dates.ordinal_day()),
 }
 
 
@@ -101,7 +101,7 @@ class Calendar(_Cells):
     @classmethod
     def of(cls, asked: RowExamples) -> Self:
         span = np.ptp(np.append(asked.cutoffs[asked.cutoffs > ALWAYS], asked.cutoffs.max()))
-        names = [name for name, (cycle, _) in _CALENDAR.items() if 2 * cycle <= span]
+        names = [name for name, (least, _) in _CALENDAR.items() if least <= span]
         channels = [Channel([], asked.entity, name, "named") for name in names]
         return cls(asked.entity, channels=channels if asked.database.has_dates else [])
 
@@ -109,6 +109,9 @@ class Calendar(_Cells):
         dates = as_datetimes(asked.cutoffs).dt
         columns = (_CALENDAR[self.channels[f.channel].column][1](dates) for f in features)
         return np.column_stack([column.cast(pl.Float32).to_numpy() for column in columns])
+
+    def least_span(self, feature: Feature) -> float:
+        return _CALENDAR[self.channels[feature.channel].column][0]
 
     def reads(self, asked: RowExamples, features: list[Feature]) -> Iterator[tuple[str, list[str]]]:
         yield from ()

@@ -62,6 +62,10 @@ class Path(ABC):
     def rule(self, feature: Feature, asked: RowExamples) -> RuleRole | None:
         return None
 
+    def least_span(self, feature: Feature) -> float:
+        """Return the time that a model's examples must span for a feature to teach it anything."""
+        return 0.0
+
     def _window_in_words(self, window: int, unit: str, *, has_dates: bool) -> str:
         if (turn := window - len(self.spans)) >= 0:
             count = self.turns[turn]

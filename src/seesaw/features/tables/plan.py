@@ -25,6 +25,7 @@ EVENTS = 10  # the latest distinct times of each sequence
 
 
 _KINDS = {kind.kind: kind for kind in (OwnRow, OwnOutcomes, Given, Calendar, Shared, Totals)}
+_OF_OWN_ROW = OwnRow, OwnOutcomes, Calendar
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Tables:
     sequence_sources: list[list[str]] = field(default_factory=list)
     rules: dict[str, Rule] = field(default_factory=dict)
     codes: list[int] = field(default_factory=list)  # the columns that stand for categories
+    own_row: list[int] = field(default_factory=list)  # and those that no other row reaches
+    least_spans: list[float] = field(default_factory=list)  # of each column, as a `Path` has them
     entities: Array = field(compare=False, kw_only=True)  # each example's key; no method reads it
 
 
@@ -77,10 +80,20 @@ class Plan:
             names[name] = None
         return list(names)
 
+    def channel(self, place: int) -> Channel:
+        """Return the channel of a feature that has one."""
+        feature = self.features[place]
+        return self.paths[feature.path].channels[feature.channel]
+
     @property
     def codes(self) -> list[int]:
-        own = ((place, f) for place, f in enumerate(self.features) if f.channel >= 0)
-        return [place for place, f in own if self.paths[f.path].channels[f.channel].kind == "code"]
+        places = (place for place, feature in enumerate(self.features) if feature.channel >= 0)
+        return [place for place in places if self.channel(place).kind == "code"]
+
+    @property
+    def own_row(self) -> list[int]:
+        own = (isinstance(self.paths[f.path], _OF_OWN_ROW) for f in self.features)
+        return [place for place, is_own in enumerate(own) if is_own and not self.channel(place).via]
 
     def sources(self, feature: Feature) -> list[str]:
         """Return the table whose rows a feature totals, and then any that its column is in."""
@@ -115,6 +128,8 @@ class Plan:
             ],
             self.rules,
             self.codes,
+            self.own_row,
+            [self.paths[feature.path].least_span(feature) for feature in self.features],
             entities=entities_of(asked).to_numpy(),
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from seesaw.arrays import Array, unique
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.events import usual_gap, windows_from
+from seesaw.data.events import sorted_by, usual_gap, windows_from
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.questions.table_rows import ColumnExamples
 from seesaw.data.times import DAY, END_OF_DAY, are_dates
@@ -41,10 +41,7 @@ def paths_of(
         codes, times = database.followed(path.table, path.by)
         rows = np.flatnonzero((codes >= 0) & (times < until))
         # By time and key, so that the order of a table's rows changes no sample.
-        if (
-            not len(rows := rows[np.lexsort((codes[rows], times[rows]))])
-            or (count := count + 1) > _MOST_PATHS
-        ):
+        if not len(rows := sorted_by(rows, codes, times)) or (count := count + 1) > _MOST_PATHS:
             continue
         if path.start:
             chosen = channels.chosen(path.table, rows, {anchor}, 0, None)[:_MOST_FAR_CHANNELS]

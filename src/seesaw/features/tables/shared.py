@@ -5,7 +5,8 @@ There may be thousands for each example, so every statistic is a difference of r
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -13,15 +14,19 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.columns import as_text
 from seesaw.data.database import Database
-from seesaw.data.events import EventIndex
+from seesaw.data.events import EventIndex, sorted_by
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.questions.table_rows import ColumnExamples
 from seesaw.features.tables.channels import Channel, Channels
 from seesaw.features.tables.paths import EVER, Feature, Path, RuleRole
+from seesaw.kernels.windows import raise_to_powers
 
 LABEL = ""  # in place of the name of the labels' column, which may be an expression
 Found = TypeVar("Found")
+Term: TypeAlias = tuple[int, int]  # a channel, and the power to which its values are raised
+Events: TypeAlias = tuple[Array, Array, Array]  # each row's key, its time, and when it counts
 _AT_ONCE = 1 << 15
+_FEW_ROWS = 0.1  # of a table
 _PENDING_WINDOWS, _LONG_WINDOWS = 3, 3
 _OF_ROWS = {
     "count": "count of {rows}",
@@ -29,7 +34,7 @@ _OF_ROWS = {
     "pending": "count of {table} rows that still wait for their {outcome}",
     "waiting": "mean wait of the {table} rows that still wait for their {outcome}",
 }
-_OF_RUNS = "since", "streak", "onset", "before"
+_OF_RUNS, _OF_SPREAD = ("since", "streak", "onset", "before"), ("deviations", "trend")
 _OF_CHANNELS = {
     "mean": "mean of {channel}",
     "ratio": "{channel} against its mean",
@@ -113,17 +118,34 @@ class Shared(Path):
     ) -> dict[int, Array]:
         """Return every row's value in each channel that these features read."""
         used = sorted({feature.channel for feature in features} - {-1})
-        return {place: self.values(asked, self.channels[place], channels) for place in used}
+        return {
+            place: channels.kept((own.table, str(own)), partial(self.values, asked, own, channels))
+            for place, own in ((place, self.channels[place]) for place in used)
+        }
 
     def indexed(
         self, asked: RowExamples, features: list[Feature], channels: Channels
     ) -> tuple["Runs", Array, dict[int, Array]]:
         """Return the rows by their keys, each example's key, and what `read` gives."""
         (keys, times, anchors), values = self.placed(asked), self.read(asked, features, channels)
-        wanted = np.isin(keys, anchors) if len(asked) < len(keys) / 100 else slice(None)
-        some = {place: cells[wanted] for place, cells in values.items()}
-        begun = asked.database.times(self.table)[wanted]
-        return Runs(keys[wanted], times[wanted], some, begun), anchors, values
+        # Rows of one time go by a channel, so that the order of a file changes no run of a flag.
+        ties = [(self.channels[place], cells) for place, cells in values.items()][:1]
+
+        def in_order(is_wanted: Array) -> Array:
+            return sorted_by(np.flatnonzero(is_wanted), *(np.nan_to_num(c) for _, c in ties), times)
+
+        is_wanted = (keys >= 0) & (times < np.inf)
+        if len(asked) < len(keys) / 100:
+            is_wanted &= np.isin(keys, anchors)
+        if is_wanted.mean() < _FEW_ROWS:
+            rows = in_order(is_wanted)
+        else:  # every path along this table's times then shares one sort
+            key = self.table, *self.by, self.outcome, *(str(own) for own, _ in ties), "order"
+            rows = channels.kept(key, partial(in_order, times < np.inf))
+            rows = rows[is_wanted[rows]]
+        squared = {f.channel for f in features if f.statistic in _OF_SPREAD}
+        events = keys, asked.database.times(self.table), times
+        return Runs(events, rows, values, squared), anchors, values
 
     def matrix(self, asked: RowExamples, features: list[Feature], channels: Channels) -> Array:
         runs, anchors, values = self.indexed(asked, features, channels)
@@ -192,7 +214,7 @@ def _joint(database: Database, table: str, ways: list[list[str]]) -> Array:
     keys = np.zeros(len(database.tables[table]), np.int64)
     for way in ways:
         own = database.groups(table, way)
-        keys = np.where((own < 0) | (keys < 0), -1, keys << 31 | own)
+        keys = np.where((own < 0) | (keys < 0), -1, keys * (own.max(initial=0) + 1) + own)
     return keys
 
 
@@ -207,13 +229,14 @@ def _remembered(method: Callable[..., Found]) -> Callable[..., Found]:
     return remembered
 
 
-def moments(values: dict[int, Array], rows: int) -> Array:
-    """Return rows x columns: whether each channel is filled, its value, and the square of that."""
-    columns = np.empty((len(values), 3, rows))
-    for place, cells in enumerate(values.values()):
-        filled = np.nan_to_num(cells).astype(float)
-        columns[place] = ~np.isnan(cells), filled, filled**2
-    return columns.reshape(3 * len(values), rows).T
+def moments(values: dict[int, Array], rows: Array, terms: list[Term]) -> Array:
+    """Return these rows x the terms, with 0 for a blank."""
+    cells, out = np.empty((len(values), len(rows)), np.float32), np.empty((len(rows), len(terms)))
+    for place, own in enumerate(values.values()):
+        cells[place] = own[rows]
+    places = [(list(values).index(channel), power) for channel, power in terms]
+    raise_to_powers(cells, np.array(places, np.int64).reshape(-1, 2), out)
+    return out
 
 
 def waiting(
@@ -226,15 +249,22 @@ def waiting(
 
 
 class Runs:
-    """The rows of each key, with running counts, sums and sums of squares of each channel."""
+    """The rows of each key, with running sums of each channel, and of the `squared` ones' squares.
 
-    def __init__(self, keys: Array, times: Array, values: dict[int, Array], begun: Array) -> None:
-        self._keys, self._known, self._begun, self._values = keys, times, begun, values
-        self.places = {channel: 3 * place for place, channel in enumerate(values)}
-        columns = moments(values, len(keys))
-        # Rows of one time go by a flag, so that the order of a file changes no run.
-        ties = columns[:, 1] if values else None
-        self.index = EventIndex(np.where(times < np.inf, keys, -1), times, ties, values=columns)
+    A channel's filled rows are counted only if it has blanks.
+    """
+
+    def __init__(
+        self, events: Events, rows: Array, values: dict[int, Array], squared: set[int]
+    ) -> None:
+        """Only these `rows` are indexed, and they are in the order of time."""
+        self._events, self._values, (keys, _, known) = events, values, events
+        self.index = EventIndex(keys[rows], known[rows])
+        self._rows = rows[self.index.rows]
+        is_read = known < np.inf
+        gappy = [c for c, cells in values.items() if np.isnan(cells).any(where=is_read)]
+        self.terms = [(c, n) for n, own in enumerate((gappy, values, sorted(squared))) for c in own]
+        self.index.add_up(moments(values, self._rows, self.terms))
         self._times = np.append(self.index.times, np.nan)
         self._memo: dict[tuple[Any, ...], Any] = {}
 
@@ -248,12 +278,12 @@ class Runs:
 
     @_remembered
     def _latest(self, channel: int, value: int) -> Array:
-        flags = self._values[channel][self.index.rows] == value
+        flags = self._values[channel][self._rows] == value
         return np.maximum.accumulate(np.append(-1, np.where(flags, np.arange(len(flags)), -1)))
 
     @_remembered
     def waits(self, span: float | None) -> EventIndex:
-        keys, times, begun = waiting(self._keys, self._begun, self._known, span)
+        keys, times, begun = waiting(*self._events, span)
         return EventIndex(keys, times, values=begun)
 
 
@@ -299,8 +329,10 @@ class _Windows:
         )
 
     def _mean(self, window: int, channel: int, power: int = 1) -> Array:
-        totals, place = self._totals(window), self._runs.places[channel]
-        return np.asarray(totals[place + power] / totals[place])
+        totals, terms = self._totals(window), self._runs.terms
+        has_blanks = (channel, 0) in terms
+        count = totals[terms.index((channel, 0))] if has_blanks else self._end - self._start(window)
+        return np.asarray(totals[terms.index((channel, power))] / count)
 
     @_remembered
     def _deviation(self, window: int, channel: int) -> Array:

@@ -10,7 +10,7 @@ import polars as pl
 
 from seesaw.arrays import Array, unique
 from seesaw.data.columns import as_text
-from seesaw.data.events import usual_gap, windows_from
+from seesaw.data.events import sorted_by, usual_gap, windows_from
 from seesaw.data.examples.rows import RowExamples
 from seesaw.data.names import is_code_name
 from seesaw.data.questions.table_rows import ColumnExamples
@@ -41,7 +41,9 @@ def shared_paths(asked: RowExamples, until: float, channels: Channels) -> Iterat
             yield from chain(*waiting)
         keys, times, _ = replace(path, outcome=None).placed(asked)
         rows = np.flatnonzero((keys >= 0) & (times < until))
-        rows = rows[np.lexsort((keys[rows], times[rows]))][-_SAMPLE:]
+        if len(rows) > _SAMPLE:  # with all of the oldest time, as those have no order
+            rows = rows[times[rows] >= np.partition(times[rows], -_SAMPLE)[-_SAMPLE]]
+        rows = sorted_by(rows, keys, times)[-_SAMPLE:]
         if not len(rows) or (gap := usual_gap(keys[rows], times[rows])) is None:
             continue
         spans = _spans(gap, times[(keys >= 0) & (times < until)], asked.database.has_dates)
@@ -92,7 +94,9 @@ def _is_thing(path: Shared, asked: RowExamples) -> bool:
 def _of_labels(asked: ColumnExamples) -> list[Channel]:
     """Return the channels of the labels: the number, or a flag for each common class."""
     labels, start = asked.given[str(asked.label)], Channel([], asked.entity, LABEL, "value")
-    counts = as_text(labels).str.to_lowercase().drop_nulls().rename("value").value_counts()
+    counts = labels.drop_nulls().rename("value").value_counts()
+    counts = counts.with_columns(as_text(counts["value"]).str.to_lowercase()).drop_nulls()
+    counts = counts.group_by("value").sum()
     classes = counts.sort("count", "value", descending=True)["value"].to_list()
     if len(classes) <= 2:
         return [replace(start, kind="is", value=value) for value in classes[-1:]]
@@ -178,9 +182,10 @@ def _things(asked: ColumnExamples) -> list[list[str]]:
         own = database.groups(table, way)[asked.rows[:: len(asked.rows) // _FEW_ROWS + 1]]
         firsts, places = np.unique(own, return_index=True, return_inverse=True)[1:]
         # Each row stands for its group by the first row of that, which no naming changes.
-        if any(np.mean(firsts[places] == other) > _ALIKE for other in seen):
+        own = np.where(own < 0, -1, firsts[places])
+        if any(np.mean(own == other, where=(own >= 0) | (other >= 0)) > _ALIKE for other in seen):
             return False
-        seen.append(firsts[places])
+        seen.append(own)
         return True
 
     seen: list[Array] = []

@@ -47,7 +47,7 @@ _EARLY = "early sasrec"
 
 
 class _Reranked:
-    """The trees' scores for each source's candidates, and below those ALS's for all the rest."""
+    """The trees' scores for each source's candidates, and below those one model's for the rest."""
 
     def __init__(self, shortlists: Shortlists, predict: Callable[..., Array]) -> None:
         self.shortlists, self._predict = shortlists, predict
@@ -96,7 +96,7 @@ class _Reranked:
 
 
 def _below(scores: Array) -> Array:
-    """Move ALS's scores, in their place, under the floor."""
+    """Move that model's scores, in their place, under the floor."""
     np.minimum(scores, 1, out=scores)
     scores += _FLOOR - 1.5
     return scores
@@ -127,6 +127,8 @@ class Reranker(LinkRanker):
     attributes: bool = True
     dim: int = within(128, 1)  # of ALS's vectors
     candidates: int = within(80, 10)  # for each source, and with times about half as many more
+    # Without them it orders only what a source chose before and what is popular, and far sooner.
+    recommenders: bool = True
     sasrec: bool = False  # whether it also trains that model, if the links have times
 
     @property
@@ -153,7 +155,8 @@ class Reranker(LinkRanker):
         )
 
     def unfit_for(self, links: Links) -> str | None:
-        return needs_one_relation(links)
+        reason = needs_one_relation(links)
+        return reason if self.recommenders else reason or OwnHistory().unfit_for(links)
 
     def estimate_memory(self, data: Data, outputs: int) -> int:
         return (
@@ -166,6 +169,8 @@ class Reranker(LinkRanker):
         return replace(self, candidates=40, dim=64), {"candidates": 40, "dim": 64}
 
     def _bases(self, links: Links) -> dict[str, Recommender]:
+        if not self.recommenders:
+            return {}
         bases: dict[str, Recommender] = {"als": replace(ALS, dim=self.dim)}
         if EASE.is_exact(links.matrix(int(links.asked[0]))):  # otherwise it would slow the lists
             bases["ease"] = EASE
@@ -190,7 +195,7 @@ class Reranker(LinkRanker):
             plan.arrays.update(attribute_projection(data, links))
             if links.records.times is not None:
                 plan.arrays.update(OwnHistory().learned(supervision, seed, runtime).arrays)
-        if self.sasrec and supervision.holds_out != "random":
+        if self.sasrec and self.recommenders and supervision.holds_out != "random":
             first = start.group("sasrec")
             if not first and (used := self._folds(supervision, seed)):
                 # One that the trees learn from, which has seen none of the links that they find.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seesaw.arrays import Array
+from seesaw.arrays import Array, as_csr
 from seesaw.features.links.factors import Factors, scaled, sizes, strike, take_best
 from seesaw.features.links.interactions import faded, interactions, known_attributes, trend
 from seesaw.features.links.known import SOURCE, TARGET, Links
@@ -29,16 +29,25 @@ class Shortlists:
     ) -> None:
         relation, self._names = int(links.asked[0]), names
         self.links, self.count, self.has_times = links, count, links.records.times is not None
-        self.first = ALS.served(links, relation, weights.group("als"), attributes)
-        self.knn = ITEM_KNN.served(links, relation, {}, attributes)
-        self.models = {"als": self.first, "item-knn": self.knn}
+        if als := weights.group("als"):
+            self.first = ALS.served(links, relation, als, attributes)
+            knn = ITEM_KNN.served(links, relation, {}, attributes)
+            self.models = {"als": self.first, "item-knn": knn}
+        else:
+            blanks = (as_csr((len(links.candidates(relation, side)), 1)) for side in (0, 1))
+            self.first = Factors(*blanks, bias=trend(links, relation, TARGET, _HALF_LIVES[-1]))
+            self.models = {"trend": self.first}
         if weights.group("ease"):
             self.models["ease"] = EASE.served(links, relation, weights.group("ease"), attributes)
         self.finders = list(self.models.values())
         self._past: PairHistory | None = None
         self._early: list[tuple[Factors, int]] = []  # further finders, and how many each names
-        if "clock" in weights.arrays:
+        if "clock" in weights.arrays and als:
             self._read_order(relation, weights)
+        if "clock" in weights.arrays and links.has_repeats:
+            self._past = OwnHistory().history(links, relation, weights.arrays)
+            self.models["own history"] = own_factors(self._past)
+            self._early.insert(0, (self.models["own history"], count))
         self.sources, self._strike = (
             links.candidates(relation, SOURCE),
             new_links_of(links, relation, SOURCE),
@@ -70,8 +79,8 @@ class Shortlists:
                 *(each / np.exp(self.popularity) for each in trends[TARGET]),
             ]
             self.trending = trends[TARGET][1]
-            recent = faded(known, links, relation, 2)
-            self.models["recent item-knn"] = Factors(recent, self.knn.targets)
+        if self.has_times and als:
+            self.models["recent item-knn"] = Factors(faded(known, links, relation, 2), knn.targets)
         if (unit := known_attributes(links, attributes)) is not None:
             own, theirs = (unit[links.candidates(relation, side)] for side in (0, 1))
             self.models["target's attributes"] = Factors(mean @ theirs, theirs)
@@ -81,7 +90,7 @@ class Shortlists:
         self.own = [np.column_stack(each).astype(np.float32) for each in (of_sources, of_targets)]
 
     def _read_order(self, relation: int, weights: Bundle) -> None:
-        """Add the models that read each source's sequence, and the pairs' own past."""
+        """Add the models that read each source's sequence."""
         links, models, count = self.links, self.models, self.count
         sequences = Sequences.of(links, relation)
         models["transitions"] = TRANSITIONS.factors(links, relation, {})
@@ -101,13 +110,9 @@ class Shortlists:
             unit = unit_rows(table)
             models[f"like the latest, by {name}"] = Factors(latest @ unit, unit)
             models[f"like the recent, by {name}"] = Factors(unit_rows(recent @ unit), unit)
-        if links.has_repeats:
-            self._past = OwnHistory().history(links, relation, weights.arrays)
-            models["own history"] = own_factors(self._past)
-            self._early.insert(0, (models["own history"], count))
 
     def of(self, rows: Array) -> tuple[Array, Array]:
-        """Return ALS's score of every target for these sources, and their candidates' places."""
+        """Return the first model's scores for these sources, and their candidates' places."""
         first, *others = (model.lists(SOURCE, rows) for model in self.finders)
         count = self.count // 3 if self._early else self.count
         blocks = [

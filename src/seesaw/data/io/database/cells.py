@@ -62,7 +62,8 @@ def flat(frame: pl.DataFrame) -> list[pl.Series]:
 def as_keys(column: pl.Series) -> pl.Series:
     """Return keys as text, in which 7 and the 7.0 of a column with gaps are one."""
     texts = as_text(column)
-    return texts if column.dtype.is_integer() else texts.str.replace(r"^(-?\d+)\.0+$", "$1")
+    is_plain = column.dtype.is_integer() or not texts.str.contains(".0", literal=True).any()
+    return texts if is_plain else texts.str.replace(r"^(-?\d+)\.0+$", "$1")
 
 
 def guessed(column: pl.Series, table: RawTable) -> Column:
