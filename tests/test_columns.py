@@ -414,3 +414,53 @@ def test_the_past_is_not_said_to_help_unless_a_method_read_the_row_alone():
 
     assert not said("majority,own-mean,table-trees:rounds=20")
     assert "helps" not in said("majority,trees:rounds=20,table-trees:rounds=20")[0]
+
+
+def test_two_ids_that_are_nearly_always_blank_each_have_a_history():
+    rows, rng = payments(20_000), np.random.default_rng(1)
+    for name in ("coupon_id", "courier_id"):
+        ids = pl.Series([f"{name[:3]}{n}" for n in rng.integers(25, size=len(rows))])
+        rows = rows.with_columns(
+            pl.when(pl.Series(rng.random(len(rows)) < 0.005)).then(ids).alias(name)
+        )
+    rows = rows.with_columns(card_name=pl.col("card") + " Ltd")
+    asked = examples_of(rows, "fraud", label_delay=0)
+    paths = paths_of(asked, asked.cutoffs.max(), Channels.of(asked, {}, Runtime(1)), None)
+    things = {way[0] for path in paths for way in getattr(path, "keys", [])}
+    assert things == {"card", "shop", "coupon_id", "courier_id"}
+
+
+def test_the_own_row_alone_finds_rare_categories_and_no_history():
+    rows, rng = payments(30_000), np.random.default_rng(2)
+    kinds = rng.integers(120, size=len(rows))  # each too rare for a flag of its own
+    chances = rng.choice([0.1, 0.9], 120)[kinds]
+    rows = rows.with_columns(
+        kind=pl.Series([f"k{n}" for n in kinds]), odd=rng.random(len(rows)) < chances
+    )
+    result = seesaw.compare(rows, "odd", methods="table-trees:own_row=true:lr=0.2", **ONCE)
+    is_test = (result.predictions["split"] == "test").to_numpy()
+    best = roc_auc_score(rows["odd"].filter(is_test), chances[is_test])
+    assert result.summary["delivered"]["test"] > best - 0.02
+    others = rows.with_columns(amount=pl.when(pl.Series(is_test)).then("amount").otherwise(1.0))
+    again = result.model.predict(others, force=True)
+    assert (
+        again[:, 2].filter(is_test).to_list()
+        == result.model.predict(rows)[:, 2].filter(is_test).to_list()
+    )
+
+
+def test_a_model_of_the_latest_examples_does_not_take_the_season_for_the_date():
+    rng = np.random.default_rng(0)
+    days = np.sort(rng.integers(3 * 365, size=6000))
+    rows = pl.DataFrame(
+        {"at": [START + timedelta(int(day), 60) for day in days], "size": rng.random(6000)}
+    )
+    rows = rows.with_columns(busy=rng.random(6000) < 0.5 + 0.45 * np.cos(days / 365 * 2 * np.pi))
+    scores = [
+        seesaw.compare(rows, "busy", methods=f"table-trees:own_row=true:examples={count}", **ONCE)
+        for count in (0, 600)
+    ]
+    seasonal = [
+        any("of the year" in f["name"] for f in s.summary["database"]["features"]) for s in scores
+    ]
+    assert seasonal == [True, False]

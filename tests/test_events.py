@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from seesaw.data.events import EventIndex, usual_gap
+from seesaw.data.events import EventIndex, sorted_by, usual_gap
 from seesaw.data.live_events import LiveIndex
 
 
@@ -78,3 +78,11 @@ def test_the_latest_events_and_the_pooled_totals_of_their_partners(seed):
         own = [values[(keys == key) & (times < cutoff)] for key in found]
         rows = [[len(v), *v.sum(axis=0) / max(len(v), 1)] for v in own] or [[0, 0, 0]]
         np.testing.assert_allclose(pooled[query, 0], np.mean(rows, axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("spread", [5, 1 << 16, 1 << 40])
+def test_rows_are_sorted_as_numpy_sorts_them(spread):
+    rng = np.random.default_rng(0)
+    keys, times = rng.choice([-3, 0, 1, spread - 4, spread - 3], 400), rng.integers(9, size=400) / 2
+    rows = np.flatnonzero(rng.random(400) < 0.8)
+    assert np.array_equal(sorted_by(rows, times, keys), rows[np.lexsort((times[rows], keys[rows]))])

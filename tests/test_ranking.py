@@ -8,8 +8,10 @@ from planted_links import tastes, with_split
 from sklearn.metrics import average_precision_score, ndcg_score
 
 import seesaw
-from seesaw.automl.stacking import stacked_weights
+from seesaw.arrays import as_csr
+from seesaw.automl.sum_weights import stacked_weights
 from seesaw.features.links.factors import best_of
+from seesaw.features.links.interactions import co_occurrences
 from seesaw.method.catalogue import resolve
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Question
@@ -332,3 +334,14 @@ def test_the_reranker_is_half_done_after_its_last_fold_of_a_small_log(cache):
     )
     seesaw.compare(graph, methods=RERANKER, progress=Heard(), **QUICK)
     assert fractions[:11] == pytest.approx(np.arange(1, 12) / 22)
+
+
+@pytest.mark.parametrize("kept", [1, 7, 500])
+def test_co_occurrences_are_the_largest_entries_of_the_whole_product(kept):
+    rng = np.random.default_rng(kept)
+    chosen = rng.integers(1, 4, (90, 60)) * (rng.random((90, 60)) < np.linspace(0, 0.3, 60))
+    whole = (chosen.T @ chosen) * (1 - np.eye(60))
+    found = co_occurrences(as_csr(chosen.T), as_csr(chosen), kept).toarray()
+    assert np.array_equal(found[found > 0], whole[found > 0])
+    assert np.array_equal(np.sort(found)[:, -kept:], np.sort(whole)[:, -kept:])
+    assert np.count_nonzero(found, axis=1).max() <= kept

@@ -80,7 +80,10 @@ def test_transitions_are_those_of_counting_by_hand():
         assert lists.filter(source=user)["target"][0] == max(scores, key=scores.get)
 
 
-@pytest.mark.parametrize("method", ["own-history", "favourites", "reranker:dim=8:rounds=40"])
+@pytest.mark.parametrize(
+    "method",
+    ["own-history", "favourites", "reranker:dim=8:rounds=40", "reranker:recommenders=false"],
+)
 def test_a_log_of_repeats_gets_lists_with_the_favourites(method):
     log, favourites = errands()
     result = seesaw.compare(seesaw.read(log, bipartite=True), methods=method, **QUICK)

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from seesaw.api.calls import given_to, plain
-from seesaw.data.database import Database, schema_from_json
+from seesaw.data.database import Database
 from seesaw.data.examples.rows import Asking, RowExamples
 from seesaw.data.graph import Graph
 from seesaw.data.io.database import reader
 from seesaw.data.questions.examples import new_examples
+from seesaw.data.table_schema import schema_from_json
 from seesaw.errors import SeesawError
 from seesaw.limits import as_bytes, bound_by
 from seesaw.notes import Message, Note

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from seesaw.automl.evaluation import FAILURES, SKIPS, Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Trial
 from seesaw.automl.members import averaged
+from seesaw.tasks.label_task import LabelTask
 from seesaw.tasks.supervision import Supervision
 
 _MOST_SHARE = 0.4  # of the budget
@@ -42,13 +44,15 @@ class Bagging:
     @classmethod
     def of(cls, evaluator: Evaluator, board: Leaderboard) -> "Bagging | None":
         # Without one of its folds a bag is of no use, so it cannot be cut down to a bound.
-        foldings = board.task.foldings() if evaluator.max_parameters is None else []
+        if board.task.stacks_scores or evaluator.max_parameters is not None:
+            return None
+        foldings = cast(LabelTask, board.task).foldings()
         return cls(evaluator, board, foldings) if foldings else None
 
     def seconds_wanted(self, budget: float) -> float:
         """Return the time to keep for bagging, or 0 if not even the leaders could be bagged."""
         leaders, most = self._board.ranked()[:_USUAL], _MOST_SHARE * budget
-        if self._board.task.folds_follow_time:  # the members will be trained again as well
+        if self._board.task.until is not None:  # the members will be trained again as well
             most /= 2
         if self._seconds(leaders[:_FEWEST], self._foldings[0]) > most:
             return 0.0

@@ -12,8 +12,7 @@ from seesaw.arrays import Array, unique
 from seesaw.automl.ensemble import choose_weights, pruned
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.gaps import HeldOut
-from seesaw.automl.leaderboard import Entry, Leaderboard, Status
-from seesaw.automl.stacking import stacked_weights
+from seesaw.automl.leaderboard import Entry, Status
 from seesaw.method.fitted import Inputs
 from seesaw.method.traits import Role
 from seesaw.model.ensembles import Blend, Member
@@ -23,7 +22,6 @@ from seesaw.tasks.label_target import LabelSupervision
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.supervision import Supervision
 
-_NEAR = 0.7  # of the best validation score
 _CALIBRATION_FOLDS = 10
 
 
@@ -66,15 +64,16 @@ def averaged(
     bound, metric = max_parameters or np.inf, METRICS[task.metric]
     parts = cast(list[LabelSupervision], list(folds) or [task.supervision])
     truth = np.concatenate([part.val_labels for part in parts])
-    is_bag = bool(folds) and not task.folds_follow_time
+    is_bag = bool(folds) and task.until is None
     ranked = [
-        replace(e, trials=e.bag) if is_bag and e.bag else _within(e, bound, None) for e in ranked
+        replace(e, trials=e.bag) if is_bag and e.bag else with_seeds_within(e, bound, None)
+        for e in ranked
     ]
     if folds:
         raw = {i: _out_of_fold(entry, parts) for i, entry in enumerate(ranked) if entry.bag}
         admitted = sorted(raw, key=lambda i: -metric.sign * metric.measure(truth, raw[i]))
     else:
-        admitted = _admitted(ranked, bound)
+        admitted = fitting_together(ranked, bound)
         raw = {index: mapped.taken(ranked[index].scores, parts[0].val) for index in admitted}
     val_truth, val_rows = task.held_out("val")
     calibrations = [
@@ -105,7 +104,7 @@ def averaged(
     if np.count_nonzero(weights) > 1:
         last = _calibrated(task, held_out, truth)
         held_out = last.apply(held_out)
-    return Choice(*_assembled(task, ranked, weights, calibrations, last, bound), parts, held_out)
+    return Choice(*assembled(task, ranked, weights, calibrations, last, bound), parts, held_out)
 
 
 def spreads_labels(member: Member) -> bool:
@@ -145,7 +144,7 @@ def _out_of_fold(entry: Entry, folds: list[LabelSupervision]) -> Array:
     return np.concatenate([t.scores[fold.val] for t, fold in zip(entry.bag, folds, strict=True)])
 
 
-def _assembled(
+def assembled(
     task: Task,
     ranked: list[Entry],
     weights: Array,
@@ -198,13 +197,13 @@ def size_of(entry: Entry) -> int:
     return sum(trial.parameters for trial in entry.trials)
 
 
-def _within(entry: Entry, bound: float, most_seeds: int | None) -> Entry:
+def with_seeds_within(entry: Entry, bound: float, most_seeds: int | None) -> Entry:
     """Return the entry with only as many seeds as the bound on parameters allows."""
     sizes = np.cumsum([trial.parameters for trial in entry.trials[:most_seeds]])
     return replace(entry, trials=entry.trials[: int(np.sum(sizes <= bound))])
 
 
-def _admitted(ranked: list[Entry], bound: float) -> list[int]:
+def fitting_together(ranked: list[Entry], bound: float) -> list[int]:
     """Return the best entries that fit under the bound all together."""
     admitted, total = [], 0
     for index, entry in enumerate(ranked):
@@ -212,71 +211,3 @@ def _admitted(ranked: list[Entry], bound: float) -> list[int]:
             admitted.append(index)
             total += size_of(entry)
     return admitted
-
-
-def stacked(
-    evaluator: Evaluator, board: Leaderboard, seconds: float, turns: int
-) -> tuple[Blend, dict[str, Entry]]:
-    """Return the weighted sum of the leaders, and each member's entry.
-
-    Each leader gives its first seed, and the best one as many more as `seconds` allow. They will
-    be trained again in so many `turns`.
-    """
-    task, runtime, ranked = evaluator.task, evaluator.trainer.runtime, board.ranked()
-    bound = evaluator.max_parameters or np.inf
-    spare = seconds - stacking_seconds(task, ranked, turns)
-    more = spare // max(seed_seconds(task, ranked, turns), 1e-3) if task.averages_seeds else 0
-    most = 1 + int(np.clip(more, 0, len(ranked[0].trials)))
-    ranked = [_within(entry, bound, 1 if place else most) for place, entry in enumerate(ranked)]
-    names = [entry.name for entry in _summable(task, ranked)]
-    leaders = [index for index in _admitted(ranked, bound) if ranked[index].name in names]
-    trials = [ranked[index].trials[0] for index in leaders]
-    contest = task.contest(
-        [ranked[index].scores for index in leaders],
-        lambda: [trial.trained.predict(evaluator.setup.scored, runtime) for trial in trials],
-        runtime,
-    )
-    spreads = np.where(contest.spreads > 0, contest.spreads, 1.0)
-    weights, calibration = np.zeros(len(ranked)), task.target.calibration
-    weights[leaders] = shares = stacked_weights(replace(contest, spreads=spreads))
-    calibrations, last = [calibration()] * len(ranked), calibration()
-    if np.count_nonzero(shares) == 1:
-        calibrations[leaders[shares.argmax()]] = contest.calibration(
-            contest.scores[shares.argmax()]
-        )
-    else:
-        for index, spread in zip(leaders, spreads, strict=True):
-            calibrations[index] = calibration(1 / float(spread))
-        last = contest.calibration(shares / spreads @ contest.scores)
-    return _assembled(task, ranked, weights, calibrations, last, bound)
-
-
-def _summable(task: Task, ranked: list[Entry]) -> list[Entry]:
-    """Return the entries that may be summed: the best, and the next that ran to their end.
-
-    One that is far behind would get no weight, and the time kept for it is better spent on tuning.
-    """
-    near = (e for e in ranked[1:] if e.validation_score >= _NEAR * ranked[0].validation_score)
-    return [*ranked[:1], *(e for e in near if e.status is Status.OK)][: task.most_members]
-
-
-def stacking_seconds(task: Task, ranked: list[Entry], turns: int) -> float:
-    """Estimate how long it takes to sum the leaders, train them again and make their lists."""
-    return sum(_seconds_of_leaders(task, ranked, turns))
-
-
-def seed_seconds(task: Task, ranked: list[Entry], turns: int) -> float:
-    """Estimate how much longer it takes to deliver one more seed of the best entry."""
-    return sum(_seconds_of_leaders(task, ranked, turns)[:1])
-
-
-def _seconds_of_leaders(task: Task, ranked: list[Entry], turns: int) -> list[float]:
-    leaders, seconds = _summable(task, ranked), []
-    scores_lists = all(entry.traits.scores_lists for entry in leaders)
-    for entry in leaders:
-        scoring = min(trial.scoring_seconds for trial in entry.trials)
-        serving = task.serving_seconds(scoring, scores_lists=scores_lists)
-        trained = entry.trials[0].trained
-        again = trained.relearning_seconds if entry.method.continues else trained.total("seconds")
-        seconds.append(turns * again + 2 * scoring + serving)
-    return seconds

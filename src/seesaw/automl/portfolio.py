@@ -44,6 +44,7 @@ def to_try(task: Task) -> tuple[MethodNames, MethodNames]:
     weights = task.supervision.example_weights(1)
     facts = {"rare classes": weights is not None and np.min(weights) < _RARE * np.max(weights)}
     facts["many examples"] = len(task.supervision.train) > _MANY_EXAMPLES
+    facts["a million examples"] = len(task.supervision.train) > 1_000_000
     if (graph := task.examples.graph) is None:
         return _for_tables(task, facts)
     dataset = graph.dataset

@@ -1,6 +1,7 @@
 """The seconds that a search keeps back for the work that follows it."""
 
 import math
+from typing import cast
 
 from seesaw.automl import finetuning, tables
 from seesaw.automl.ablation import gnn_to_ablate, input_seconds
@@ -9,8 +10,10 @@ from seesaw.automl.delivery import delivery_seconds
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.leaderboard import Entry, Leaderboard, Status
 from seesaw.automl.learning import Learning, predicting_share, relearning_seconds
-from seesaw.automl.members import averaged, seed_seconds, stacking_seconds
+from seesaw.automl.members import averaged
+from seesaw.automl.stacking import seconds_to_keep
 from seesaw.engine.budget import Budget
+from seesaw.tasks.links.base import LinkTask
 
 LEADERS = 4
 _RELEARNING_SHARE = 0.3  # of the budget, at most, for training again where that may be left out
@@ -80,7 +83,7 @@ class Reserves:
 
     @property
     def _delivers_a_bag(self) -> bool:
-        return self.bagging is not None and not self._board.task.folds_follow_time
+        return self.bagging is not None and self._board.task.until is None
 
     @property
     def _turns_after_folds(self) -> int:
@@ -90,10 +93,8 @@ class Reserves:
         """Return the seconds to keep for the labels beyond those of training."""
         task, ranked, total = self._board.task, self._board.ranked(), self._budget.seconds
         if task.stacks_scores:
-            turns = self._learning.turns
-            more = (len(self._evaluator.seeds) - 1) * seed_seconds(task, ranked, turns)
-            more = min(1.1 * more, 0.35 * total) * task.averages_seeds
-            return stacking_seconds(task, ranked, turns) + more
+            turns, seeds = self._learning.turns, len(self._evaluator.seeds)
+            return seconds_to_keep(cast(LinkTask, task), ranked, turns, seeds, total)
         if self.bagging and (seconds := self.bagging.seconds_wanted(total)):
             return seconds + self._turns_after_folds * self._for_a_turn()
         return self._learning.turns * self._for_a_turn()

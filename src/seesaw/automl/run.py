@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from seesaw.automl import long_logs, portfolio, warm
+from seesaw.automl.averaging import Averager
 from seesaw.automl.backtest import MOST_PERIODS, backtest, backtest_sentences, periods_of
-from seesaw.automl.delivery import Finisher
 from seesaw.automl.evaluation import Evaluator
 from seesaw.automl.evidence import Evidence, gather_evidence
 from seesaw.automl.headline import decision_sentences, headline
@@ -20,6 +20,7 @@ from seesaw.automl.leaderboard import Leaderboard, give_titles
 from seesaw.automl.learning import Learning
 from seesaw.automl.search import Search, run_plan
 from seesaw.automl.size import LARGE_NODES
+from seesaw.automl.stacking import Stacker
 from seesaw.automl.tables import feature_shares, table_shares
 from seesaw.automl.verdict import Verdict
 from seesaw.data.chunks import Chunks
@@ -67,7 +68,7 @@ _LARGE = Note(
     "The graph is large, so vectors are narrower, walks are fewer, and GNNs train on sampled "
     "neighbours and predict a layer at a time.",
 )
-_BYTES_OF_A_ROW = 500  # at least; it is 600 to 800 with trees on its history
+_LEAST_BYTES_OF_A_ROW = 500  # it is 600 to 800 with trees on its history
 _SEARCHING = Note(
     "searching", "Searching. The counter shows the seconds used; Ctrl-C delivers the best so far."
 )
@@ -173,7 +174,9 @@ def _require_room(subject: Subject, question: Question) -> None:
         count = subject.dataset.num_edges
     else:
         return
-    require_memory(_BYTES_OF_A_ROW * count, f"learn from {count:,} rows", "Give the latest of them")
+    require_memory(
+        _LEAST_BYTES_OF_A_ROW * count, f"learn from {count:,} rows", "Give the latest of them"
+    )
 
 
 def _gains_from_workers(task: Task, request: Request) -> bool:
@@ -262,7 +265,9 @@ def _searched(
     if not board.ranked():
         raise _nothing_ran(board)
 
-    finisher = Finisher(evaluator, board, learning, request.budget)
+    finisher = (Stacker if task.stacks_scores else Averager)(
+        evaluator, board, learning, request.budget
+    )
     delivery = finisher.deliver(request.question.policy)
     model, said = delivery.model, delivery.notes
     if request.earlier:
@@ -325,7 +330,10 @@ def _searched(
 
 
 def _unused(budget: Budget, board: Leaderboard) -> Note | None:
-    """Say why much of the budget is left, if it is."""
+    """Say why much of the budget is left, or why it was overrun."""
+    if budget.left < -max(_UNUSED_SHARE * budget.seconds, _UNUSED_SECONDS):
+        template = "This overruns `time`, as a first model is always trained, tested and applied."
+        return Note("time-overrun", template)
     if budget.left < max(_UNUSED_SHARE * budget.seconds, _UNUSED_SECONDS):
         return None
     template = (

@@ -121,8 +121,8 @@ def read(
 
 def read_for(model: "seesaw.Model", source: GraphOptions, progress: seesaw.Progress) -> Any:
     """Return the database as a model reads it, or None if none is named."""
-    from seesaw.data.database import schema_from_json
     from seesaw.data.io.database.reader import read_database_like
+    from seesaw.data.table_schema import schema_from_json
 
     require_no_graph_options(source)
     if not source.graph:

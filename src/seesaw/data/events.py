@@ -71,6 +71,7 @@ class EventIndex:
     def add_up(self, values: Array, rows: Array | None = None) -> None:
         """Give each place the channels in its row. Without `rows`, the sums overwrite `values`."""
         self._sums = values if rows is None else np.empty((len(rows), values.shape[1]))
+        self._memos = {}
         if values.shape[1]:
             from seesaw.kernels.events import add_up_runs
 

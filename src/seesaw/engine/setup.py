@@ -29,6 +29,7 @@ from seesaw.notes import Note
 from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.tasks.base import Task
+from seesaw.tasks.label_task import LabelTask
 from seesaw.tasks.leaks import suspected_labels
 from seesaw.tasks.supervision import Supervision
 
@@ -76,13 +77,13 @@ class Setup:
         setup = replace(setup, supervision=task.supervision, is_in_order=task.is_in_order)
         if isinstance(examples, RowExamples):
             return setup._with_tables(examples.without_own_columns(leave_out), needs)
-        if not task.reads_view:
+        if not task.target.has_labels:
             # Stand-ins for attributes are degrees, which count events after an example's cutoff.
             is_early = task.target.is_timed and setup.attributes.is_stand_in
             return replace(setup, data=Data(task.adjacency, None)) if is_early else setup
         setup = setup._with_view(needs, task.until)
         whole = task.target.with_history(setup.data, examples.table)
-        if (data := task.without_early_test_labels(whole)) is not whole:
+        if (data := cast(LabelTask, task).without_early_test_labels(whole)) is not whole:
             setup = replace(setup, with_every_label=whole)._with_notes([_EARLY_TEST], needs)
         return replace(setup, data=data)
 

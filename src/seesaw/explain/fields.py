@@ -70,7 +70,7 @@ class EdgeField(Field):
         amounts = [] if self.amount is None else [width + self.amount]
         channels = _swapped(view.channels, rows, amounts, whole.view.channels, donors).copy()
         channels[rows, :width] = columns[rows] @ self.projection
-        return replace(data, view=replace(view, edge_columns=columns, channels=channels, memo={}))
+        return replace(data, view=replace(view, edge_columns=columns, channels=channels))
 
 
 @dataclass(frozen=True)

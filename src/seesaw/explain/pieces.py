@@ -128,7 +128,7 @@ class Piece:
             parts |= {name: _rows(vars(view)[name], edges) for name in _OF_EDGES}
             parts["ends"] = _places(nodes, data.nodes)[parts["ends"]]
             parts |= {name: _rows(vars(view)[name], examples) for name in _OF_EXAMPLES}
-            view = replace(view, **parts, memo={})
+            view = replace(view, **parts)
         adjacency = _flattened(view) if view else as_csr(data.adjacency[nodes][:, nodes])
         raw, tables = _raw([(data.raw, nodes)]), _tables([(data.tables, nodes)])
         places = _places(examples, data.num_examples)
@@ -188,7 +188,7 @@ def stacked(pieces: list[Piece]) -> Inputs:
         names = *_OF_NODES, *_OF_EDGES, *_OF_EXAMPLES
         parts = {name: _joined([vars(data.view)[name] for data in datas]) for name in names}
         parts["ends"] = _shifted([piece.ends for piece in pieces], nodes).astype(np.int32)
-        view = replace(view, **parts, memo={})
+        view = replace(view, **parts)
     data = Data(
         as_csr(sp.block_diag([data.adjacency for data in datas], format="csr")),
         _joined([data.attributes for data in datas]),

@@ -15,11 +15,11 @@ from seesaw.features.log import Log, LogExamples
 from seesaw.features.named import Columns, Neighbourhoods
 from seesaw.features.view import LABEL_TOTALS, View
 from seesaw.kernels.cutoffs import is_known
+from seesaw.store.keys import content_key
 
 PRIOR = 2  # labels, by which a mean leans to the usual one
 _OLDEST = 1e9  # times the usual gap, for what has no time
 _PARTS = np.float32(20)  # of a usual amount; below one such part, a ratio is only noise
-_MOST_RELATION_CHANNELS = 6
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,53 @@ class Known:
         return cls(nodes, edges, centred, *clock, "is_local" in plan)
 
 
-def channels_of(view: View) -> Array:
-    """Return what is totalled of each edge: flags of its relation, and its own channels."""
-    if (relations := min(len(view.schema), _MOST_RELATION_CHANNELS)) < 2:
-        return view.channels
-    flags = view.relations[:, None] == np.arange(relations)
-    return np.hstack([flags, view.channels], dtype=np.float32)
+class LabelIndexes:
+    """The labels of a log's examples by each end, by each pair and of all, from when they count."""
+
+    def __init__(self, log: Log, known: Known) -> None:
+        self._log, self._labels, self._is_local = log, known.labels, known.is_local
+        self._is_labelled = ~np.isnan(known.labels[:, 0])
+
+    @classmethod
+    def of(cls, log: Log, known: Known) -> Self:
+        """Return the log's last ones if they are of the same labels, as a model's training left."""
+        last, key = log.memo, content_key(known.labels, known.is_local)
+        if key not in last:
+            last.clear()
+            last[key] = cls(log, known)
+        return cast(Self, last[key])
+
+    @cached_property
+    def of_ends(self) -> EventIndex:
+        """An edge's label stands beside what it adds to the other end's mean label at the time."""
+        log, size, is_on_edges = self._log, 2 * self._log.view.nodes, self._log.is_on_edges
+        carried = log.edges if is_on_edges else log.others
+        kept = np.flatnonzero(self._is_labelled[carried])
+        keys, times, labels = log.keys[kept], log.when_labelled(kept), self._labels[carried[kept]]
+        index = EventIndex(keys, times, values=labels, size=size)
+        if not is_on_edges or self._is_local:
+            return index
+        opposite = (2 * log.others[kept] + (~keys & 1))[:, None, None]
+        cutoffs = times if log.view.is_timed else np.full(len(times), log.end)
+        usual = index.pooled(opposite, cutoffs, PRIOR)[:, 0, 1:]
+        index.add_up(np.hstack([labels, labels - usual]), index.rows)
+        return index
+
+    @cached_property
+    def _labelled(self) -> tuple[Array, Array]:
+        """The rows of the examples that have labels, and when those become known."""
+        rows = self._log.examples(np.flatnonzero(self._is_labelled)).rows
+        return rows, self._log.label_times(rows)
+
+    @cached_property
+    def of_all(self) -> EventIndex:
+        rows, times = self._labelled
+        return EventIndex(np.zeros_like(rows), times, values=self._labels[rows], size=1)
+
+    @cached_property
+    def of_pairs(self) -> EventIndex:
+        rows, times = self._labelled
+        return self._log.by_pairs(rows, times, self._labels[rows])
 
 
 class LogHistory:
@@ -54,77 +95,15 @@ class LogHistory:
 
     def __init__(self, log: Log, known: Known, neighbours: int) -> None:
         self.log, self.known, self.neighbours = log, known, neighbours
-        self.is_on_edges = log.view.level == "edges"
+        self.is_on_edges = log.is_on_edges
 
     @cached_property
-    def channels(self) -> Array:
-        return channels_of(self.log.view)
-
-    @cached_property
-    def _is_labelled(self) -> Array:
-        return np.asarray(~np.isnan(self.known.labels[:, 0]))
-
-    @cached_property
-    def _events(self) -> EventIndex:
-        return self.log.index(self.channels[self.log.edges])
-
-    @cached_property
-    def _others(self) -> Array:
-        """The other end at each place of the events, and then -1."""
-        return np.append(self.log.others[self._events.rows], np.int32(-1))
-
-    def _others_at(self, places: Array) -> Array:
-        return np.asarray(self._others[places])
-
-    @cached_property
-    def _labels(self) -> EventIndex:
-        """An edge's label stands beside what it adds to the other end's mean label at the time."""
-        log, size = self.log, 2 * self.log.view.nodes
-        carried = log.edges if self.is_on_edges else log.others
-        kept = np.flatnonzero(self._is_labelled[carried])
-        keys, times, labels = (
-            log.keys[kept],
-            log.when_labelled(kept),
-            self.known.labels[carried[kept]],
-        )
-        index = EventIndex(keys, times, values=labels, size=size)
-        if not self.is_on_edges or self.known.is_local:
-            return index
-        opposite = (2 * log.others[kept] + (~keys & 1))[:, None, None]
-        cutoffs = times if log.view.is_timed else np.full(len(times), log.end)
-        usual = index.pooled(opposite, cutoffs, PRIOR)[:, 0, 1:]
-        return EventIndex(keys, times, values=np.hstack([labels, labels - usual]), size=size)
-
-    @cached_property
-    def _labelled(self) -> tuple[Array, Array]:
-        """The rows of the examples that have labels, and when those become known."""
-        rows = self.log.examples(np.flatnonzero(self._is_labelled)).rows
-        return rows, self.log.label_times(rows)
-
-    @cached_property
-    def _all_labels(self) -> EventIndex:
-        rows, times = self._labelled
-        return EventIndex(np.zeros_like(rows), times, values=self.known.labels[rows], size=1)
-
-    @cached_property
-    def _of_pairs(self) -> tuple[EventIndex, EventIndex]:
-        """The events and the labels of each ordered pair that has several."""
-        log, (rows, times) = self.log, self._labelled
-        keys, size = np.where(log.pairs > 1, log.pairs, -1), int(log.pairs.max(initial=0) | 1) + 1
-        edges = log.edges[out := (log.keys & 1 == 0) & (keys[log.edges] >= 0)]
-        return (
-            EventIndex(keys[edges], log.times[out], values=self.channels[edges], size=size),
-            EventIndex(keys[rows], times, values=self.known.labels[rows], size=size),
-        )
+    def _labels(self) -> LabelIndexes:
+        return LabelIndexes.of(self.log, self.known)
 
     @cached_property
     def _of_attributes(self) -> EventIndex:
         return self.log.of_others(self.known.nodes)
-
-    @cached_property
-    def _contacts(self) -> EventIndex:
-        """Every event under its node, whichever way it went."""
-        return EventIndex(self.log.keys >> 1, self.log.times, size=self.log.view.nodes)
 
     def totals(self, examples: LogExamples) -> Columns:
         """Total the events of each end, of the pair, of all, and at two hops."""
@@ -138,7 +117,7 @@ class LogHistory:
             return columns | rounded(near)
         columns |= near
         if view.is_timed:
-            index, everyone = self._all_labels, np.zeros((len(now), 1), np.int32)
+            index, everyone = self._labels.of_all, np.zeros((len(now), 1), np.int32)
             lagged, windows = examples.label_cutoffs, self.known.windows
             found = index.aggregate(everyone, lagged, windows, nows=now, prior=PRIOR)[:, 0]
             # Counts and totals of all time only tell the date, which is always new.
@@ -149,16 +128,19 @@ class LogHistory:
         if self.known.nodes.size:
             means = self._of_attributes.pooled(keys[..., None], now)
             columns["neighbours' attributes"] = means[..., 1:]
-        latest = self._others_at(self._events.last(keys, now, self.neighbours))
+        if not self.neighbours:
+            return columns
+        latest = self.log.others_at(self.log.events.last(keys, now, self.neighbours))
         return columns | {"latest neighbours": self._standing(latest, examples)}
 
     def of_ends(self, examples: LogExamples) -> Columns:
         """Total the events and the labels of each of the examples' ends, out and in apart."""
         keys, now, windows = _keys_of(examples), examples.cutoffs, self.known.windows
         amounts, lagged = self.log.view.amounts, examples.label_cutoffs
-        events = self._events.aggregate(keys, now, windows, summed=amounts)
-        labels = self._labels.aggregate(keys, lagged, windows, nows=now, prior=PRIOR)
-        waiting = events[..., self._events.count_feature] - labels[..., self._labels.count_feature]
+        of_events, of_labels = self.log.events, self._labels.of_ends
+        events = of_events.aggregate(keys, now, windows, summed=amounts)
+        labels = of_labels.aggregate(keys, lagged, windows, nows=now, prior=PRIOR)
+        waiting = events[..., of_events.count_feature] - labels[..., of_labels.count_feature]
         columns = {"unlabelled events": quick_log(waiting)}
         if amounts:
             columns["amounts against the usual"] = self._ratios(examples, events)
@@ -169,8 +151,8 @@ class LogHistory:
 
     def of_pair(self, examples: LogExamples) -> Columns:
         pairs, now = self.log.pairs[examples.rows, None] ^ [0, 1], examples.cutoffs
-        events = self._of_pairs[0].aggregate(pairs, now, summed=self.log.view.amounts)
-        labels = self._of_pairs[1].aggregate(pairs, examples.label_cutoffs, nows=now)
+        events = self.log.of_pairs.aggregate(pairs, now, summed=self.log.view.amounts)
+        labels = self._labels.of_pairs.aggregate(pairs, examples.label_cutoffs, nows=now)
         return {"pair's events": self._logged(events), "pair's labels": self._logged(labels)}
 
     def _logged(self, totals: Array) -> Array:
@@ -183,24 +165,22 @@ class LogHistory:
 
         Trees cannot divide, so a payment of five times its card's usual would escape them.
         """
-        amounts, width = self.log.view.amounts, self.channels.shape[1]
-        spans = events[..., self._events.count_feature :].reshape(
+        amounts, width = self.log.view.amounts, self.log.channels.shape[1]
+        spans = events[..., self.log.events.count_feature :].reshape(
             *events.shape[:2], len(self.known.windows) + 1, -1
         )
         means = quick_log(_PARTS * spans[..., 1 + width - amounts : 1 + width])
         has_any = spans[..., :1] > 0
         ratios = [(means[:, :, 1:] - means[:, :, :1]) * has_any[:, :, 1:]]
         if self.is_on_edges:
-            own = quick_log(_PARTS * self.channels[examples.rows, None, None, -amounts:])
+            own = quick_log(_PARTS * self.log.channels[examples.rows, None, None, -amounts:])
             ratios.append((own - means) * has_any)
         return np.concatenate(ratios, axis=2)
 
     def neighbourhoods(self, examples: LogExamples) -> Neighbourhoods:
         """Describe each example, its ends, and each end's latest events."""
-        log, now = self.log, examples.cutoffs
-        latest = _taken(
-            self._contacts.rows, self._contacts.last(examples.ends, now, self.neighbours), -1
-        )
+        log, now, count = self.log, examples.cutoffs, max(self.neighbours, 1)
+        latest = _taken(log.contacts.rows, log.contacts.last(examples.ends, now, count), -1)
         is_there, shape = latest >= 0, latest.shape
         others, times, edges = (
             _taken(log.others, latest, -1),
@@ -222,7 +202,7 @@ class LogHistory:
         }
         events = {name: mark[..., None] for name, mark in marks.items()} | {
             "label": np.where(is_labelled[..., None], labels, 0),
-            "channels": quick_log(_taken(self.channels, edges)),
+            "channels": quick_log(_taken(self.log.channels, edges)),
             "attributes": self._attributes(others, now),
             "standing": standing[:, ends:].reshape(*shape, -1),
         }
@@ -236,8 +216,8 @@ class LogHistory:
         """Return the mean count and the mean labels of each group of nodes, out and in."""
         keys = np.repeat(2 * groups.astype(np.int64), 2, axis=1)
         keys[:, 1::2] += 1
-        counts = self._events.pooled(keys, examples.cutoffs, means=False)
-        labels = self._labels.pooled(keys, examples.label_cutoffs, PRIOR)[..., 1:]
+        counts = self.log.events.pooled(keys, examples.cutoffs, means=False)
+        labels = self._labels.of_ends.pooled(keys, examples.label_cutoffs, PRIOR)[..., 1:]
         return np.concatenate([quick_log(counts), labels], axis=2).reshape(*groups.shape[:2], -1)
 
     def _attributes(self, nodes: Array, cutoffs: Array) -> Array:
@@ -258,7 +238,7 @@ class LogHistory:
         columns = {"edge columns": np.empty((len(examples.rows), 0), np.float32)}
         if self.is_on_edges:
             columns["edge columns"] = self.known.edges[examples.rows]
-            columns["edge channels"] = quick_log(self.channels[examples.rows])
+            columns["edge channels"] = quick_log(self.log.channels[examples.rows])
         if self.known.has_dates:
             columns["clock"] = clock(examples.cutoffs[:, None])
         return columns
@@ -288,7 +268,7 @@ def label_totals(view: View, side: int) -> Callable[[LogExamples], Array]:
     times = (
         view.label_times
         if view.label_times is not None
-        else Log(view).label_times(np.arange(len(nodes)))
+        else Log.of(view).label_times(np.arange(len(nodes)))
     )
     keys = np.where(np.isnan(labels[:, 0]), -1, nodes)
     index = EventIndex(keys, times, values=np.nan_to_num(labels), size=view.nodes)

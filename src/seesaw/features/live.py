@@ -8,8 +8,8 @@ import numpy as np
 from seesaw.arrays import Array, grown, unique
 from seesaw.data.events import places_within
 from seesaw.data.live_events import LiveIndex
-from seesaw.features.history import PRIOR, Known, LogHistory, channels_of
-from seesaw.features.log import Log
+from seesaw.features.history import PRIOR, Known, LabelIndexes, LogHistory
+from seesaw.features.log import Log, channels_of
 from seesaw.features.view import View
 
 
@@ -26,6 +26,10 @@ def _events_of(edges: Array) -> Array:
 
 class LiveLog(Log):
     """Edge e has the events 2e and 2e + 1. Only its indexes are in the order of time."""
+
+    events: LiveIndex
+    contacts: LiveIndex
+    of_pairs: LiveIndex
 
     def __init__(self, view: View, ranks: Callable[[Array], Array]) -> None:
         """It starts empty. `ranks` gives the order in which a batch would have some nodes."""
@@ -44,6 +48,9 @@ class LiveLog(Log):
         edges, view = events >> 1, self.view
         ends = self._ranks(view.ends[edges])
         return [events, *view.channels[edges, :2].T[::-1], view.relations[edges], *ends.T[::-1]]
+
+    def others_at(self, places: Array) -> Array:
+        return np.where(places < 0, -1, self.others[self.events.rows[places]])
 
     def pair_keys(self, ends: Array) -> Array:
         """Return each ordered pair's key. A new pair gets one in `later_pairs`."""
@@ -97,13 +104,17 @@ class LiveLog(Log):
         self.of_pairs.rewrite(edges, pairs, times[::2], self.channels[edges])
 
 
-class LiveKnown:
+class LiveKnown(LabelIndexes):
     """What the models with the same projections and prior know of a live log."""
+
+    of_ends: LiveIndex
+    of_all: LiveIndex
+    of_pairs: LiveIndex
 
     def __init__(self, log: LiveLog, like: Known) -> None:
         self.log, width = log, like.labels.shape[1]
         self.nodes, self.edges, self.labels = like.nodes[:0], like.edges[:0], like.labels[:0]
-        self._copies = 1 if like.is_local else 2  # of each label, as in `LogHistory`
+        self._copies = 1 if like.is_local else 2  # of each label, as in a batch
         self.of_ends = LiveIndex(self._copies * width)
         self.of_attributes = LiveIndex(like.nodes.shape[1])
         self.of_all, self.of_pairs = LiveIndex(width), LiveIndex(width)
@@ -140,10 +151,5 @@ class LiveHistory(LogHistory):
 
     def __init__(self, live: LiveKnown, like: Known, neighbours: int) -> None:
         known = replace(like, nodes=live.nodes, edges=live.edges, labels=live.labels)
-        super().__init__(log := live.log, known, neighbours)
-        self.channels, self._events, self._contacts = log.channels, log.events, log.contacts
-        self._labels, self._all_labels = live.of_ends, live.of_all
-        self._of_pairs, self._of_attributes = (log.of_pairs, live.of_pairs), live.of_attributes
-
-    def _others_at(self, places: Array) -> Array:
-        return np.where(places < 0, -1, self.log.others[self._events.rows[places]])
+        super().__init__(live.log, known, neighbours)
+        self._labels, self._of_attributes = live, live.of_attributes

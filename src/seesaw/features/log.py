@@ -6,7 +6,7 @@ in. Without times, every event is at 0 and every example at 1.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,8 @@ from seesaw.data.dataset import ALWAYS
 from seesaw.data.events import EventIndex, usual_gap, windows_from
 from seesaw.data.times import cutoffs_of
 from seesaw.features.view import View
+
+_MOST_RELATION_CHANNELS = 6
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,14 @@ class LogExamples:
 
     def __getitem__(self, part: Array | slice) -> Self:
         return replace(self, **{name: array[part] for name, array in vars(self).items()})
+
+
+def channels_of(view: View) -> Array:
+    """Return what is totalled of each edge: flags of its relation, and its own channels."""
+    if (relations := min(len(view.schema), _MOST_RELATION_CHANNELS)) < 2:
+        return view.channels
+    flags = view.relations[:, None] == np.arange(relations)
+    return np.hstack([flags, view.channels], dtype=np.float32)
 
 
 def _in_order(view: View, times: Array) -> Array:
@@ -64,6 +74,17 @@ class Log:
         dated = [self.times[-1:], born if born is not None else [], [-1.0]]
         latest = float(np.concatenate(dated)[: -1 if len(times) else None].max())
         self.end = np.nextafter(latest, np.inf) if self.has_times and latest > ALWAYS else 1.0
+        self.memo: dict[str, Any] = {}  # of the labels' indexes
+
+    @classmethod
+    def of(cls, view: View, *, keep: bool = False) -> "Log":
+        """Return the view's log. One that training has kept serves all, with its indexes."""
+        log: Log = view.memo.get("log") or cls(view)
+        return view.memo.setdefault("log", log) if keep else log
+
+    @property
+    def is_on_edges(self) -> bool:
+        return self.view.level == "edges"
 
     @property
     def has_times(self) -> bool:
@@ -116,6 +137,37 @@ class Log:
         """Return the events by their keys, perhaps with values that are known at other times."""
         times = self.times if times is None else times
         return EventIndex(self.keys, times, values=values, size=2 * self.view.nodes)
+
+    @cached_property
+    def channels(self) -> Array:
+        return channels_of(self.view)
+
+    @cached_property
+    def events(self) -> EventIndex:
+        return self.index(self.channels[self.edges])
+
+    @cached_property
+    def contacts(self) -> EventIndex:
+        """Every event under its node, whichever way it went."""
+        return EventIndex(self.keys >> 1, self.times, size=self.view.nodes)
+
+    def others_at(self, places: Array) -> Array:
+        """Return the other end at these places of the `events`, and -1 at -1."""
+        return np.asarray(self._others_in_order[places])
+
+    @cached_property
+    def _others_in_order(self) -> Array:
+        return np.append(self.others[self.events.rows], np.int32(-1))
+
+    @cached_property
+    def of_pairs(self) -> EventIndex:
+        edges = self.edges[is_out := self.keys & 1 == 0]
+        return self.by_pairs(edges, self.times[is_out], self.channels[edges])
+
+    def by_pairs(self, edges: Array, times: Array, values: Array) -> EventIndex:
+        """Return these edges under their ordered pairs, if those have several."""
+        keys, size = self.pairs[edges], int(self.pairs.max(initial=0) | 1) + 1
+        return EventIndex(np.where(keys > 1, keys, -1), times, values=values, size=size)
 
     def of_others(self, values: Array) -> EventIndex:
         """Return events that hold a value of the node at the other end, once that is known."""

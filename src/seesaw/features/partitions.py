@@ -15,8 +15,8 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.events import usual_gap, windows_from
-from seesaw.features.history import Known, LogHistory, channels_of, label_totals, rounded
-from seesaw.features.log import Log
+from seesaw.features.history import Known, LogHistory, label_totals, rounded
+from seesaw.features.log import Log, channels_of
 from seesaw.features.named import Columns
 from seesaw.features.view import LABEL_TOTALS, View
 

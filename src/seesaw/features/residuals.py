@@ -17,7 +17,7 @@ def earlier_residuals(view: View, residuals: Array) -> Array:
     A term is a mean over the latest examples that go out of one end, or that come into it. Without
     times, it is a mean over all such examples but this one.
     """
-    log, count = Log(view), len(residuals)
+    log, count = Log.of(view), len(residuals)
     examples, is_of_edges = log.examples(np.arange(count)), view.level == "edges"
     own_cutoffs = examples.cutoffs[np.argsort(examples.rows)]
     carried = log.edges if is_of_edges else log.others

@@ -56,7 +56,8 @@ class View:
     labels: Array | None = None
     label_times: Array | None = None  # when each is known, if that is later than its own time
     past: Past | None = None
-    memo: dict[str, Any] = field(default_factory=dict, compare=False)  # what a run's methods share
+    # What a run's methods share. A view that is made of this one starts with none of it.
+    memo: dict[str, Any] = field(default_factory=dict, compare=False, init=False, repr=False)
 
     @property
     def nodes(self) -> int:
@@ -95,13 +96,11 @@ class View:
     def with_edges(self, rows: Array) -> Self:
         chosen = ("relations", "ends", "weights", "edge_columns", "channels", "edge_times")
         parts = {name: vars(self)[name][rows] for name in chosen if vars(self)[name] is not None}
-        return replace(self, **parts, labels=None, label_times=None, past=None, memo={})
+        return replace(self, **parts, labels=None, label_times=None, past=None)
 
     def without_types(self) -> Self:
         one = np.zeros_like(self.node_kinds), ((0, 0),), np.zeros_like(self.relations)
-        return replace(
-            self, kinds=("",), node_kinds=one[0], schema=one[1], relations=one[2], memo={}
-        )
+        return replace(self, kinds=("",), node_kinds=one[0], schema=one[1], relations=one[2])
 
     def without_edge_columns(self) -> Self:
-        return replace(self, edge_columns=None, channels=self.channels[:, :0], amounts=0, memo={})
+        return replace(self, edge_columns=None, channels=self.channels[:, :0], amounts=0)

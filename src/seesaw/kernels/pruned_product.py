@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from seesaw.arrays import Array
-from seesaw.kernels.jit import inner_kernel, parallel_kernel, prange
+from seesaw.kernels.jit import inner_kernel, kernel, parallel_kernel, prange
 
 _index = np.uint64  # which spares Numba the check for a negative one
 
@@ -20,24 +20,44 @@ def _add_up(left: Any, right: Any, row: int, sums: Array, touched: Array) -> int
             column = _index(columns[_index(place)])
             before = sums[column]
             sums[column], touched[_index(count)] = before + weight * values[_index(place)], column
-            count += (before == 0) & (sums[column] != 0)
+            count += int((before == 0) & (sums[column] != 0))
     return count
 
 
 @inner_kernel
 def _least_kept(sums: Array, touched: Array, count: int, heap: Array) -> float:
-    """Fill a heap with the largest of these sums, and return the least of those."""
+    """Fill a heap with the largest of these sums, and return the least, or 0 if it has room."""
     heap[:] = 0
     for turn in range(count):
-        if (value := sums[_index(touched[turn])]) > heap[0]:
-            place = 0
-            while (child := 2 * place + 1) < len(heap):
-                child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+        value = sums[_index(touched[turn])]
+        if value > heap[0]:
+            place, child = 0, 1
+            while child < len(heap):
+                if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+                    child += 1
                 if heap[child] >= value:
                     break
-                heap[place], place = heap[child], child
+                heap[place] = heap[child]
+                place, child = child, 2 * child + 1
             heap[place] = value
     return float(heap[0])
+
+
+@kernel
+def _keep(left: Any, right: Any, width: int, kept: int, rows: Array, out: Any) -> None:
+    (starts, columns, values), heap = out, np.empty(kept, np.float32)
+    sums, touched = np.zeros(width, np.float32), np.empty(width + 1, np.int32)
+    for row in range(rows[0], rows[1]):
+        count = _add_up(left, right, row, sums, touched)
+        sums[row] = 0
+        least = _least_kept(sums, touched, count, heap)
+        place, ties = starts[row], np.sum(heap == least) if least > 0 else 0
+        for turn in range(count - 1, -1, -1):
+            value = sums[_index(touched[turn])]
+            sums[_index(touched[turn])] = 0
+            if value > least or (value == least and ties > 0):
+                columns[place], values[place] = touched[turn], value
+                place, ties = place + 1, ties - (value == least)
 
 
 @parallel_kernel
@@ -47,18 +67,5 @@ def keep_largest(left: Any, right: Any, width: int, kept: int, cuts: Array, out:
     Each matrix is the three arrays of a CSR one, with no value below 0. A thread takes the rows
     between two `cuts`. Among equal entries, those that were reached last are kept.
     """
-    starts, columns, values = out
     for part in prange(len(cuts) - 1):
-        sums, touched = np.zeros(width, np.float32), np.empty(width + 1, np.int32)
-        heap = np.empty(kept, np.float32)
-        for row in range(cuts[part], cuts[part + 1]):
-            count = _add_up(left, right, row, sums, touched)
-            sums[row] = 0
-            least = _least_kept(sums, touched, count, heap) if count > kept else 0.0
-            place, ties = starts[row], np.sum(heap == least) if least else 0
-            for turn in range(count - 1, -1, -1):
-                value = sums[_index(touched[turn])]
-                sums[_index(touched[turn])] = 0
-                if value > least or (value == least and ties > 0):
-                    columns[place], values[place] = touched[turn], value
-                    place, ties = place + 1, ties - (value == least)
+        _keep(left, right, width, kept, cuts[part : part + 2], out)

@@ -52,7 +52,7 @@ class HistoryFeatures(Featurizer):
     version = 5
 
     windows: int = within(4, 0, 9)  # how many; their lengths come from the data
-    neighbours: int = within(5, 1, 200)  # the latest ones of each end, which are the second hop
+    neighbours: int = within(5, 0, 200)  # the latest ones of each end, which are the second hop
     width: int = within(16, 1)  # of the nodes' attributes, once they are projected
     examples: int = within(0, 0)  # the most to learn from, which are the latest; 0 is all
     lag: bool = True  # it also learns to do without the latest labels
@@ -110,7 +110,7 @@ class HistoryFeatures(Featurizer):
         self, data: Data, supervision: Any, learner: Method, seed: int, runtime: Runtime
     ) -> TrainingSet:
         assert data.view is not None
-        log, inputs = Log(data.view), Inputs(data, supervision)
+        log, inputs = Log.of(data.view, keep=True), Inputs(data, supervision)
         plan = self._plan(log, data, supervision)
         history = LogHistory(log, known_of(inputs, plan), self.neighbours)
         columns = self.columns(history, log.examples(supervision.train[:1]))
@@ -166,7 +166,7 @@ class HistoryFeatures(Featurizer):
 
     def _history(self, plan: FeaturePlan, inputs: Inputs) -> LogHistory:
         assert inputs.data.view is not None
-        return LogHistory(Log(inputs.data.view), known_of(inputs, plan), self.neighbours)
+        return LogHistory(Log.of(inputs.data.view), known_of(inputs, plan), self.neighbours)
 
     def columns(self, history: LogHistory, examples: LogExamples) -> Columns | Neighbourhoods:
         return history.neighbourhoods(examples) if self.events else history.totals(examples)

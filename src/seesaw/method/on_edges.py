@@ -70,7 +70,7 @@ def before_validation(data: Data, supervision: Supervision | None) -> Data:
     view = data.view
     if view is None or not view.is_timed or supervision is None:
         return data
-    log = Log(view)
+    log = Log.of(view)
     last = log.examples(supervision.train).cutoffs[-1]
     view, attributes = view.with_edges(unique(log.edges[log.times <= last])), data.attributes
     if attributes is not None and view.has_attributes and view.known_at is not None:
@@ -122,7 +122,7 @@ def _of_ends(data: Data) -> list[Matrix]:
         return []
     if (born := view.known_at) is None:
         return [data.attributes[side] for side in view.ends.T]
-    examples = Log(view).examples(np.arange(data.num_examples))
+    examples = Log.of(view).examples(np.arange(data.num_examples))
     cutoffs = examples.cutoffs[np.argsort(examples.rows)]
     return [data.attributes[side] * is_known(born[side], cutoffs)[:, None] for side in view.ends.T]
 

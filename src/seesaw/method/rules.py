@@ -131,7 +131,7 @@ class EdgeRule(Method):
         assert data.view is not None
         scores = np.tile(usual, (data.num_examples, 1))
         if data.view.labels is not None:
-            examples = Log(data.view).examples(np.arange(len(scores)))
+            examples = Log.of(data.view).examples(np.arange(len(scores)))
             scores[examples.rows] = own_means(label_totals(data.view, side)(examples), usual)
         return scores
 

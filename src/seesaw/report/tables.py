@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from seesaw.automl.leaderboard import Status
 from seesaw.data.database import schema_rows
 from seesaw.errors import counted
 from seesaw.numerals import written
+from seesaw.tasks.base import StudiedTask
 from seesaw.tasks.catalogue import TASKS
 from seesaw.tasks.metrics import METRICS, Metric
 
@@ -245,7 +246,7 @@ def over_seeds(results: pl.DataFrame, metric: str) -> pl.DataFrame:
 
 def study_table(results: pl.DataFrame, summary: dict[str, Any]) -> TextTable:
     metric, seeds = summary["metric"], len(summary["seeds"])
-    second = TASKS[summary["task"]].study_metrics[1]
+    second = cast(StudiedTask, TASKS[summary["task"]]).study_metrics[1]
     arms, columns = over_seeds(results, metric), {}
     for key in _ARM_COLUMNS:
         if key == "ratio" and key in arms.columns:

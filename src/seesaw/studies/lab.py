@@ -17,7 +17,7 @@ from seesaw.features.data import Data
 from seesaw.features.diagnostics.rank import measure_rank
 from seesaw.method.base import Method, Trained
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Question, Task
+from seesaw.tasks.base import Question, StudiedTask
 from seesaw.tasks.splits import Splitting
 from seesaw.tasks.supervision import Supervision
 
@@ -47,7 +47,7 @@ class Outcome:
 
 class Lab:
     def __init__(
-        self, setup: Setup, task: Task, seeds: range, trainer: Trainer, held_out: float
+        self, setup: Setup, task: StudiedTask, seeds: range, trainer: Trainer, held_out: float
     ) -> None:
         if task.reported_part != "test":
             raise SeesawError("A study reports test scores. Mark some labelled nodes as test.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -22,7 +22,7 @@ from seesaw.studies.findings import Finding
 from seesaw.studies.lab import Lab
 from seesaw.studies.paradigms import paradigms
 from seesaw.studies.rank import rank
-from seesaw.tasks.base import Question
+from seesaw.tasks.base import Question, StudiedTask
 from seesaw.tasks.catalogue import make_task
 from seesaw.tasks.splits import Splitting
 
@@ -121,7 +121,7 @@ def run_study(
     splitting = replace(question.splitting, held_out=plan.design.held_out)
     task = make_task(graph, replace(question, splitting=splitting), seeds[0])
     setup = Setup.for_task(task, Needs(methods, Encoders(), trainer.runtime))
-    lab = Lab(setup, task, seeds, trainer, splitting.held_out)
+    lab = Lab(setup, cast(StudiedTask, task), seeds, trainer, splitting.held_out)
     notes = lab.setup.notes
     findings = plan.design.run(lab, plan.methods)
     return lab.results, {

@@ -20,7 +20,7 @@ from seesaw.features.data import Data
 from seesaw.notes import Note
 from seesaw.runtime import Runtime
 from seesaw.tasks.decisions import DecisionPolicy
-from seesaw.tasks.findings import Contest, Criterion, Diagnosis
+from seesaw.tasks.findings import Criterion, Diagnosis
 from seesaw.tasks.metrics import METRICS
 from seesaw.tasks.splits import Splitting
 from seesaw.tasks.supervision import Predictor, Selection, Supervision
@@ -62,13 +62,10 @@ class InductiveSplit:
 @dataclass(frozen=True)
 class Task(ABC):
     targets: ClassVar[tuple[type[Target], ...]]
-    study_metrics: ClassVar[tuple[str, ...]]  # the first is the mean of `correct`
     criteria: ClassVar[tuple[Criterion, ...]] = ()
-    # Whether one seed of each of a few methods is summed, by a `contest`. Otherwise calibrated
+    # Whether one seed of each of a few methods is summed, as in a `LinkTask`. Otherwise calibrated
     # predictions are averaged.
     stacks_scores: ClassVar[bool] = False
-    # Whether the mean of several seeds' scores is what the mean of those models scores.
-    averages_seeds: ClassVar[bool] = True
     has_list_labels: ClassVar[bool] = False  # then a node's several rows are its several labels
     most_resampled: ClassVar[float] = 4000  # examples in one draw of a bootstrap
 
@@ -123,18 +120,6 @@ class Task(ABC):
     def diagnose(self, scores: Array) -> Diagnosis:
         """Describe the delivered scores. Every choice is made by now, so all labels may be used."""
 
-    @abstractmethod
-    def correct(self, scores: Array) -> Array:
-        """Return whether each test example is got right, as the papers' studies count it."""
-
-    @abstractmethod
-    def per_example(self, per_node: Array) -> Array:
-        """Return a quantity of nodes for each of the examples that `correct` counts."""
-
-    @abstractmethod
-    def study_classes(self) -> Array:
-        """Return each node's class or -1, by which a study measures homophily."""
-
     def typical_examples(self) -> Selection:
         """Return examples like those that the model will meet, as its predictor takes them."""
         return self.held_out(self.reported_part)[1]
@@ -149,28 +134,9 @@ class Task(ABC):
         """Return a model's scores of the `selection`. With `only`, just that part is right."""
         return predictor_of(supervision)(self.selection)
 
-    def contest(
-        self, scores: list[Array], predictors: Callable[[], list[Predictor]], runtime: Runtime
-    ) -> Contest:
-        """Return what a sum of these models is judged on, given their `scores`."""
-        raise NotImplementedError
-
-    def unsampled(self) -> Self | None:
-        """Return the task with all its test examples, if trials are scored on a sample of them."""
-        return None
-
     def by_chance(self, part: str) -> Array | None:
         """Return the scores that a guess expects, if shuffling the truth does not give them."""
         return None
-
-    def serving_seconds(self, scoring: float, *, scores_lists: bool) -> float:
-        """Estimate the time of a model's delivered predictions, from that of scoring a trial."""
-        return 0.0
-
-    @property
-    def most_members(self) -> int:
-        """How many methods may be summed, if the task `stacks_scores`."""
-        return 1
 
     @property
     def always_refits(self) -> bool:
@@ -180,9 +146,6 @@ class Task(ABC):
     def adjacency_for(self, supervision: Supervision) -> Sparse:
         """Return the edges that a model may read when it is trained again on this supervision."""
         return self.examples.adjacency_until(None)
-
-    def delivered_target(self, *, has_learned_all: bool) -> Target:
-        return self.target
 
     @property
     def node_classes(self) -> Array | None:
@@ -207,43 +170,14 @@ class Task(ABC):
         """Whether training, validation and test follow one another, if examples have cutoffs."""
         return True
 
-    @property
-    def reads_view(self) -> bool:
-        """Whether methods may read the dataset, and not only `adjacency`."""
-        return False
-
     def with_validation_labels(self) -> Supervision | None:
         """Return the training and validation labels, if a model may end by learning both."""
         return None
-
-    def history_of_the_test(self) -> Supervision | None:
-        """Return what the delivered model will read, if that is more than it was trained on."""
-        return None
-
-    def foldings(self) -> list[list[Supervision]]:
-        """Return ways to part the training and validation examples into folds, the cheapest first.
-
-        Each fold validates on its own examples, and trains on all the others or on the earlier
-        ones.
-        """
-        return []
-
-    @property
-    def folds_follow_time(self) -> bool:
-        """Whether each fold trains on the earlier examples alone.
-
-        Such folds only choose the blend, as between them they have not learned the latest labels.
-        """
-        return self.until is not None
 
     @property
     def is_test_drawn(self) -> bool:
         """Whether there are test labels that Seesaw set aside, and not the user."""
         return False
-
-    def unseen_by_the_test(self) -> Array:
-        """Return the examples that keep the scores from before the model learned their labels."""
-        return self.held_out("test")[1]
 
     def scored_times(self) -> tuple[Array, Array] | None:
         """Return the times of all examples that could be scored, and those of the test's."""
@@ -252,10 +186,6 @@ class Task(ABC):
     def in_period(self, question: Question, start: float, end: float) -> "Task":
         """Return the task whose test is this period, and that learns what is known before it."""
         raise NotImplementedError
-
-    def without_early_test_labels(self, data: Data) -> Data:
-        """Return the data less the test labels that could reach a weight or a choice as history."""
-        return data
 
     def constant_guesses(self) -> list[Array]:
         """Return the scores that are worth giving to all alike, from the training labels."""
@@ -286,3 +216,21 @@ class Task(ABC):
         chosen = METRICS[metric or self.metric]
         value = chosen.measure(truth, scores) * (self.target.unit if chosen.is_error else 1)
         return None if np.isnan(value) else value
+
+
+class StudiedTask(Task):
+    """One that the papers' studies can ask."""
+
+    study_metrics: ClassVar[tuple[str, ...]]  # the first is the mean of `correct`
+
+    @abstractmethod
+    def correct(self, scores: Array) -> Array:
+        """Return whether each test example is got right, as the papers' studies count it."""
+
+    @abstractmethod
+    def per_example(self, per_node: Array) -> Array:
+        """Return a quantity of nodes for each of the examples that `correct` counts."""
+
+    @abstractmethod
+    def study_classes(self) -> Array:
+        """Return each node's class or -1, by which a study measures homophily."""

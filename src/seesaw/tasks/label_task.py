@@ -20,7 +20,7 @@ from seesaw.notes import Message, Note
 from seesaw.remote import edges_of
 from seesaw.runtime import Runtime
 from seesaw.tasks import leaks
-from seesaw.tasks.base import InductiveSplit, Part, Question, Task
+from seesaw.tasks.base import InductiveSplit, Part, Question, StudiedTask
 from seesaw.tasks.folds import folding_in_time, foldings
 from seesaw.tasks.label_target import EVERY_EXAMPLE, LabelSupervision, LabelTarget, part_names
 from seesaw.tasks.splits import Split, earlier_and_latest, split_examples, stratified, times_of
@@ -32,7 +32,7 @@ _SECONDS_FOR_AN_EDGE = 3e-6  # to write its prediction; the nodes are counted fo
 
 
 @dataclass(frozen=True)
-class LabelTask(Task):
+class LabelTask(StudiedTask):
     study_metrics = ("accuracy", "macro_f1")
 
     target: LabelTarget
@@ -154,10 +154,6 @@ class LabelTask(Task):
         return predictor_of(supervision)(EVERY_EXAMPLE)
 
     @property
-    def reads_view(self) -> bool:
-        return True
-
-    @property
     def is_in_order(self) -> bool:
         if self.times is None or self.until is None:
             return True
@@ -172,6 +168,11 @@ class LabelTask(Task):
         return replace(self.supervision, train=nodes, train_labels=self.labels[nodes])
 
     def foldings(self) -> list[list[Supervision]]:
+        """Return ways to part the training and validation examples into folds, the cheapest first.
+
+        Each fold validates on its own examples, and trains on all the others or on the earlier
+        ones.
+        """
         own, classes = self.supervision, self.classes
         if self.times is not None:
             found = folding_in_time(own.train, own.val, self.times, classes)
@@ -210,6 +211,7 @@ class LabelTask(Task):
         return rows if examples.is_extra is None else rows[~examples.is_extra[rows]]
 
     def unseen_by_the_test(self) -> Array:
+        """Return the examples that keep the scores from before the model learned their labels."""
         if self.examples.is_active is None or self.times is None or not len(self.test):
             return self.test
         return np.flatnonzero(np.isin(self.times, self.times[self.test]))  # the inactive too
@@ -243,6 +245,7 @@ class LabelTask(Task):
         return self.examples.adjacency_until(self.edges_until)
 
     def without_early_test_labels(self, data: Data) -> Data:
+        """Return the data less the test labels that could reach a weight or a choice as history."""
         if self.times is None or data.view is None or data.view.labels is None:
             return data
         last = self.times[np.concatenate([self.supervision.train, self.supervision.val])].max()

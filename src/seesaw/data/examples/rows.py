@@ -9,10 +9,11 @@ import polars as pl
 
 from seesaw.arrays import Array, Matrix, Sparse, no_edges
 from seesaw.data.columns import in_parts
-from seesaw.data.database import Database, schema_to_json
+from seesaw.data.database import Database
 from seesaw.data.examples.base import Examples, SavedExamples
 from seesaw.data.reading import Reading
 from seesaw.data.table import Table
+from seesaw.data.table_schema import schema_to_json
 from seesaw.data.times import Span, ages_at
 from seesaw.kernels.cutoffs import is_known
 from seesaw.notes import Note

@@ -10,7 +10,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.columns import SPLIT_WORDS, as_text
-from seesaw.data.database import Column, Database
+from seesaw.data.database import Database
 from seesaw.data.examples.rows import Asking, RowExamples
 from seesaw.data.io.database.cells import as_keys, guessed, plain, read_column
 from seesaw.data.io.database.derived import parts_of, with_derived
@@ -18,6 +18,7 @@ from seesaw.data.io.database.sources import with_header
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.tables import open_table
 from seesaw.data.names import is_key_name, stem
+from seesaw.data.table_schema import Column
 from seesaw.data.times import DAY, are_dates, cutoffs_of
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Note

@@ -34,8 +34,10 @@ class Shortlists:
             knn = ITEM_KNN.served(links, relation, {}, attributes)
             self.models = {"als": self.first, "item-knn": knn}
         else:
-            blanks = (as_csr((len(links.candidates(relation, side)), 1)) for side in (0, 1))
-            self.first = Factors(*blanks, bias=trend(links, relation, TARGET, _HALF_LIVES[-1]))
+            sources, targets = (
+                as_csr((len(links.candidates(relation, side)), 1)) for side in (0, 1)
+            )
+            self.first = Factors(sources, targets, trend(links, relation, TARGET, _HALF_LIVES[-1]))
             self.models = {"trend": self.first}
         if weights.group("ease"):
             self.models["ease"] = EASE.served(links, relation, weights.group("ease"), attributes)

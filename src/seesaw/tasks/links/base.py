@@ -3,17 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
 
 from seesaw.arrays import Array, Matrix, Sparse, undirected
-from seesaw.data.columns import as_text
 from seesaw.data.dataset import ALWAYS
 from seesaw.data.examples.graphs import PairExamples
 from seesaw.data.graph import Graph
-from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError, a_few
 from seesaw.features.attributes import attribute_columns
 from seesaw.features.data import Data
@@ -22,9 +20,9 @@ from seesaw.features.reduction import fit_projection
 from seesaw.features.structure import degree_profile, mean_operator
 from seesaw.notes import Message, Note
 from seesaw.numerals import written
+from seesaw.runtime import Runtime
 from seesaw.tasks.base import InductiveSplit, Question, Task
-from seesaw.tasks.findings import Diagnosis
-from seesaw.tasks.labels import label_codes, ordered_classes
+from seesaw.tasks.findings import Contest, Diagnosis
 from seesaw.tasks.leaks import suspected_labels, totals
 from seesaw.tasks.links import records, suggestions
 from seesaw.tasks.links.records import TEST, TRAIN, VAL
@@ -32,7 +30,7 @@ from seesaw.tasks.links.splits import LinkSplit, repeat_share, split_by_windows,
 from seesaw.tasks.links.supervision import LinkSupervision
 from seesaw.tasks.links.targets import SUGGESTIONS, LinkTarget
 from seesaw.tasks.links.unordered import two_sides
-from seesaw.tasks.supervision import Selection, Supervision
+from seesaw.tasks.supervision import Predictor, Selection, Supervision
 
 MOST_MISTAKES = 15
 _TYPICAL = 200
@@ -42,8 +40,9 @@ SECONDS_PER_CELL = 3e-9  # of a list
 
 @dataclass(frozen=True)
 class LinkTask(Task):
-    study_metrics = ("hits@50", "roc_auc")
     stacks_scores = True
+    # Whether the mean of several seeds' scores is what the mean of those models scores.
+    averages_seeds: ClassVar[bool] = True
 
     examples: PairExamples
     target: LinkTarget
@@ -61,6 +60,24 @@ class LinkTask(Task):
         """Each member adds its time to every list, so a large graph gets fewer."""
         cells = self.suggested_pairs(is_exact=True)
         return 4 if cells < 5e8 and self.split.links.nodes < 100_000 else 2 if cells < 2e9 else 1
+
+    @abstractmethod
+    def contest(
+        self, scores: list[Array], predictors: Callable[[], list[Predictor]], runtime: Runtime
+    ) -> Contest:
+        """Return what a sum of these models is judged on, given their `scores`."""
+
+    @abstractmethod
+    def serving_seconds(self, scoring: float, *, scores_lists: bool) -> float:
+        """Estimate the time of a model's delivered predictions, from that of scoring a trial."""
+
+    def unsampled(self) -> Self | None:
+        """Return the task with all its test examples, if trials are scored on a sample of them."""
+        return None
+
+    def history_of_the_test(self) -> Supervision | None:
+        """Return what the delivered model will read, if that is more than it was trained on."""
+        return None
 
     def typical_examples(self) -> Selection:
         """Return some known links, and as many pairs with a random target."""
@@ -166,19 +183,6 @@ class LinkTask(Task):
             "Held-out edges with the lowest scores: surprising, or mistaken.",
             shade_is_skewed=True,
         )
-
-    def correct(self, scores: Array) -> Array:
-        raise NotImplementedError("the studies ask only the papers' question")
-
-    def per_example(self, per_node: Array) -> Array:
-        raise NotImplementedError("the studies ask only the papers' question")
-
-    def study_classes(self) -> Array:
-        graph = self.examples.graph
-        if self.label is None:
-            return np.full(graph.num_nodes, -1)
-        texts, _ = tidied(as_text(graph.column(self.label)), graph.unlabelled)
-        return label_codes(texts, ordered_classes(texts))
 
 
 def ends_to_learn(links: Links) -> Array:

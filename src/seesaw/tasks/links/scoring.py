@@ -11,17 +11,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from seesaw.arrays import Array, Sparse, undirected
+from seesaw.data.columns import as_text
 from seesaw.data.examples.graphs import PairExamples
 from seesaw.data.graph import Graph
 from seesaw.data.order import id_order, reordered
+from seesaw.data.spellings import tidied
 from seesaw.errors import SeesawError
 from seesaw.features.attributes import attribute_columns
 from seesaw.features.links.known import SOURCE, TARGET, Links, Pairs
 from seesaw.features.structure import path_counts
 from seesaw.kernels.paths import spreading_steps
 from seesaw.notes import Message, Note
-from seesaw.tasks.base import Question
+from seesaw.tasks.base import Question, StudiedTask
 from seesaw.tasks.findings import Criterion
+from seesaw.tasks.labels import label_codes, ordered_classes
 from seesaw.tasks.links import records
 from seesaw.tasks.links.base import label_of, left_out, split_for, target_for, training_supervision
 from seesaw.tasks.links.pairs import MOST_HELD_OUT, PairTask, at_most, own_negatives
@@ -38,7 +41,8 @@ _SECONDS_PER_STEP = 6e-9  # to follow a path of two edges, which matters on a de
 
 
 @dataclass(frozen=True)
-class LinkPrediction(PairTask):
+class LinkPrediction(PairTask, StudiedTask):
+    study_metrics = ("hits@50", "roc_auc")
     targets = (LinkTarget,)
     criteria = (
         Criterion(
@@ -168,6 +172,13 @@ class LinkPrediction(PairTask):
     def correct(self, scores: Array) -> Array:
         linked, rows = self.held_out("test")
         return hits(linked, scores[rows])
+
+    def study_classes(self) -> Array:
+        graph = self.examples.graph
+        if self.label is None:
+            return np.full(graph.num_nodes, -1)
+        texts, _ = tidied(as_text(graph.column(self.label)), graph.unlabelled)
+        return label_codes(texts, ordered_classes(texts))
 
     def per_example(self, per_node: Array) -> Array:
         return np.asarray(per_node[self.test.pairs[self.test.linked]].mean(axis=1))

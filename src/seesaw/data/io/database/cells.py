@@ -5,13 +5,13 @@ from dataclasses import replace
 import polars as pl
 
 from seesaw.data.columns import NO_NUMBER, as_text
-from seesaw.data.database import Column
 from seesaw.data.io.numbers import as_numbers, known_mark
 from seesaw.data.io.roles import infer
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import dates_in, read_times
 from seesaw.data.names import is_code_name
 from seesaw.data.reading import ColumnReading
+from seesaw.data.table_schema import Column
 from seesaw.errors import a_few, counted
 from seesaw.notes import Note
 

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from seesaw.data.columns import bare_keys
-from seesaw.data.database import Schema, TableSchema
 from seesaw.data.io.database.cells import as_keys
 from seesaw.data.io.database.derived import with_derived
 from seesaw.data.io.database.joint_keys import JointKeys
@@ -23,6 +22,7 @@ from seesaw.data.names import (
     stem,
     words_of,
 )
+from seesaw.data.table_schema import Schema, TableSchema
 from seesaw.errors import a_few
 
 _NEARLY_ALL = 0.9

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from seesaw.data.columns import are_whole, bare_keys, spelled_like
-from seesaw.data.database import Column, Database, Schema, TableSchema
+from seesaw.data.database import Database
 from seesaw.data.io.database.cells import flat, guessed, plain, read_column
 from seesaw.data.io.database.derived import is_picked_by_keys, parts_of, with_derived
 from seesaw.data.io.database.keys import find_keys
@@ -24,6 +24,7 @@ from seesaw.data.io.messages import Noted
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.typed.edge_lists import found
 from seesaw.data.names import is_code_name, is_key_name, is_period_key, is_row_number_name
+from seesaw.data.table_schema import Column, Schema, TableSchema
 from seesaw.errors import SeesawError, a_few, counted
 from seesaw.notes import Note
 from seesaw.processes import require_unforked

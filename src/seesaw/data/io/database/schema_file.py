@@ -10,10 +10,10 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from seesaw.data.database import Column, Schema, TableSchema
 from seesaw.data.io.database.derived import parts_of
 from seesaw.data.io.database.times import timed_by
 from seesaw.data.io.files import File
+from seesaw.data.table_schema import Column, Schema, TableSchema
 from seesaw.errors import SeesawError, unknown
 from seesaw.notes import Message
 

@@ -7,9 +7,10 @@ import polars as pl
 
 from seesaw.arrays import Array
 from seesaw.data import names
-from seesaw.data.database import SETTLING, Column, Database, Schema, TableSchema
+from seesaw.data.database import SETTLING, Database
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import CALENDAR, YEAR, clock_beside
+from seesaw.data.table_schema import Column, Schema, TableSchema
 from seesaw.data.times import DAY, ZONES, are_dates, as_datetimes
 from seesaw.errors import a_few
 from seesaw.notes import Note
