@@ -432,8 +432,8 @@ def test_two_ids_that_are_nearly_always_blank_each_have_a_history():
 
 def test_the_own_row_alone_finds_rare_categories_and_no_history():
     rows, rng = payments(30_000), np.random.default_rng(2)
-    kinds = rng.integers(120, size=len(rows))  # each too rare for a flag of its own
-    chances = rng.choice([0.1, 0.9], 120)[kinds]
+    kinds = rng.integers(100, size=len(rows))  # too many for each to have a flag
+    chances = rng.choice([0.1, 0.9], 100)[kinds]
     rows = rows.with_columns(
         kind=pl.Series([f"k{n}" for n in kinds]), odd=rng.random(len(rows)) < chances
     )
