@@ -464,3 +464,37 @@ def test_a_model_of_the_latest_examples_does_not_take_the_season_for_the_date():
         any("of the year" in f["name"] for f in s.summary["database"]["features"]) for s in scores
     ]
     assert seasonal == [True, False]
+
+
+def stays(count=12_000):
+    """Each ends in one of 240 ways, of which a third are bad. Only `ward` is known beforehand."""
+    rng, rows = np.random.default_rng(3), payments(count, 3).select("at", ward="card")
+    ways = pl.Series(rng.integers(240, size=count))
+    return rows.with_columns(way=ways, bad=(ways < 80).cast(int), kind=ways % 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "noise"),
+    [("outcome_detail", "bad", 0.6), ("remark", "bad", 0.05), ("remark", "kind", 0)],
+)
+def test_an_outcome_of_many_values_is_not_taken_for_a_thing_with_a_history(name, label, noise):
+    rows, rng = stays(), np.random.default_rng(0)
+    ways = np.where(rng.random(len(rows)) < noise, rng.permutation(rows["way"]), rows["way"])
+    rows = rows.select("at", "ward", label, pl.Series(name, [f"way {n}" for n in ways]))
+    assert left_out(examples_of(rows, label)) == {label, name}
+    assert left_out(examples_of(rows, label, keep=(name,))) == {label}
+    sound = rows.with_columns(pl.col(name).shuffle(0))
+    assert left_out(examples_of(sound, label)) == {label}
+    assert left_out(examples_of(sound, label, outcome=name)) == {label, name}
+
+
+def test_a_column_that_is_often_blank_and_always_so_while_a_row_is_open_is_an_outcome():
+    rows, rng = stays().select("at", "ward", "bad"), np.random.default_rng(0)
+    is_open = pl.Series(rng.random(len(rows)) < 0.02)
+    often = [pl.Series(rng.random(len(rows)) < 0.4) for _ in range(2)]
+    rows = rows.with_columns(
+        ended_at=pl.when(~is_open).then(pl.col("at") + pl.duration(days=2)),
+        fee=pl.when(~is_open & ~often[0]).then(pl.Series(rng.random(len(rows)))),
+        weight=pl.when(~often[1]).then(pl.Series(rng.random(len(rows)))),
+    )
+    assert left_out(examples_of(rows, "bad")) == {"bad", "ended_at", "fee"}

@@ -1,12 +1,13 @@
 """The three lines that open a report, and what the verdict says of a threshold and a coverage."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from seesaw.automl.leaderboard import Status
 from seesaw.automl.verdict import Verdict
+from seesaw.data.examples.rows import RowExamples
 from seesaw.data.times import are_dates, shown_span
 from seesaw.errors import a_few, counted
 from seesaw.method.traits import Role
@@ -71,7 +72,8 @@ def _cautions(
         and task.until is not None
         and any(n.code == "left-out" for n in notes)
     ):
-        own = [row["name"] for row in importance if row["name"] in task.examples.table.roles]
+        table = f"{cast(RowExamples, task.examples).entity}."
+        own = [row["name"] for row in importance if row["name"].startswith(table)]
         template = (
             "Some cells of a row are filled in later, and were left out. Of the rest, the model "
             "leans most on {names}. If any is not known by then either, name it with `outcome`."

@@ -81,6 +81,7 @@ class TerminalProgress(Progress):
         self._quiet, self._verbose = quiet, verbose
         self._console = console(stderr=True)
         self._bar: Any = None
+        self.muted: set[str] = set()  # the codes of notes that are not printed for now
         self._done, self._line, self._said_at = 0, "", time.monotonic()
 
     def __enter__(self) -> Self:
@@ -93,6 +94,7 @@ class TerminalProgress(Progress):
     def note(self, text: str) -> None:
         is_warning = isinstance(text, Note) and text.is_warning
         is_routine = isinstance(text, Note) and text.code in _ROUTINE and not self._verbose
+        is_routine |= isinstance(text, Note) and text.code in self.muted
         if is_warning or not (self._quiet or is_routine):
             self._console.print(printable(in_flags(text)), style="yellow" if is_warning else None)
 

@@ -160,7 +160,12 @@ def compare(
                 databases.show_schema(seesaw.inspect(graph), stderr=True)
         else:
             may_spread = not (links or task.inductive or warm_start)
+            # A question about edges reads them again with their time, and then says the rest.
+            progress.muted = unused = {"ignored-columns", "unused-structure"}
             graph = source.read(progress, None, edge_label, cluster if may_spread else None)
+            progress.muted = set()
+            if not (graph.evident_time and (links or edge_label)):
+                progress.notes(note for note in graph.notes if note.code in unused)
             from seesaw.remote import edges_of
 
             if not edges_of(graph.adjacency).is_whole:

@@ -17,7 +17,7 @@ _LEAST_ENTITIES, _MOST_ENTITIES, _LEAST_IN_A_STATE = 30, 20_000, 10
 _MOST_CATEGORIES = 20
 _AT_ONCE = 5e-4  # of the data's span, within which rows come with the row that they name
 _SURE = 4.5  # standard errors, which chance passes once in 150,000 tests
-_LEAST_TOLD, _NEARLY_ALL_TOLD, _LOPSIDED = 0.01, 0.6, 0.25  # shares of the later rows' variance
+LEAST_TOLD, _NEARLY_ALL_TOLD, _LOPSIDED = 0.01, 0.6, 0.25  # shares of the later rows' variance
 _OVERWRITTEN = re.compile(
     r"status|active|inactive|current|last|latest|recent|recency|total|lifetime|ltv|clv|count|num|n|"
     r"nb|sum|avg|average|mean|balance|point|reputation|karma|tier|vip|loyalty|rfm|tenure|"
@@ -127,7 +127,7 @@ class Futures:
                 share = _explained(column, later, np.column_stack([earlier, controls]))
                 if (
                     share * count < (_SURE + np.sqrt(column.shape[1] - 1)) ** 2
-                    or share < _LEAST_TOLD
+                    or share < LEAST_TOLD
                 ):
                     continue
                 if (
@@ -208,7 +208,7 @@ def _is_total(column: Array, earlier: Array, later: Array, controls: Array) -> b
     )
 
 
-def differs(cells: pl.Series, groups: Array, least: float = _LEAST_TOLD) -> bool:
+def differs(cells: pl.Series, groups: Array, least: float = LEAST_TOLD) -> bool:
     """Return whether a column, or where it is blank, clearly goes with a number for each row."""
     if len(cells) < _LEAST_ENTITIES:
         return False
@@ -221,3 +221,16 @@ def differs(cells: pl.Series, groups: Array, least: float = _LEAST_TOLD) -> bool
         own = np.column_stack([middle, np.abs(middle), np.isnan(own)])
     share = _explained(own, groups, np.empty((len(groups), 0)))
     return share > least and share * len(groups) > (_SURE + np.sqrt(own.shape[1] - 1)) ** 2
+
+
+def goes_with(cells: pl.Series, groups: Array, least: float) -> bool:
+    """Like `differs`, for a category of many values. Each has its mean in half of the rows."""
+    codes, ranks = cells.rank("dense").fill_null(0).to_numpy(), _ranks(groups.astype(float))
+    is_asked = np.random.default_rng(len(codes)).random(len(codes)) < 0.5
+    sums, counts = (
+        np.bincount(codes[~is_asked], weights, codes.max() + 1)
+        for weights in (ranks[~is_asked] - ranks.mean(), None)
+    )
+    means = (sums / (counts + 1))[codes[is_asked], None]
+    share = _explained(means, ranks[is_asked], np.empty((len(means), 0)))
+    return share > least and share * len(means) > _SURE**2

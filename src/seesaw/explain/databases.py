@@ -15,6 +15,7 @@ from seesaw.explain.causes import Cause, spread
 from seesaw.explain.fields import Field, table_fields
 from seesaw.explain.pieces import Piece
 from seesaw.features.data import Data
+from seesaw.features.tables.channels import codes_of
 from seesaw.features.tables.plan import Plan
 from seesaw.kernels.cutoffs import is_known
 from seesaw.numerals import written
@@ -35,7 +36,9 @@ def column_causes(asked: RowExamples, plan: Plan, data: Data, runtime: Runtime) 
         if field.columns:  # the first is the most useful
             first = field.columns[0]
             keys = tables.matrix[:, first]
-            detail = _stated(plan, names[first], first, data.tables.matrix[0, first])
+            detail = _stated(
+                asked.database, plan, names[first], first, data.tables.matrix[0, first]
+            )
         donors = spread(np.arange(len(others)), keys, _DONORS)
         removals = [partial(_swapped, field, pool, donor) for donor in donors]
         found.append(Cause("attribute", field.name, detail, [*removals]))
@@ -61,13 +64,16 @@ def _peers(asked: RowExamples, plan: Plan) -> RowExamples:
     return replace(asked[np.zeros(len(others), int)], codes=others)
 
 
-def _stated(plan: Plan, name: str, place: int, value: float) -> str:
+def _stated(database: Database, plan: Plan, name: str, place: int, value: float) -> str:
     """Say what value a feature has."""
     feature = plan.features[place]
     channel = plan.paths[feature.path].channels[feature.channel] if feature.channel >= 0 else None
     kind = channel and channel.kind
     if np.isnan(value):
         return f"{name} is unknown"
+    if channel and kind == "code":
+        codes = codes_of(database.tables[channel.table][channel.column])
+        return f"{channel.name} is {min(text for text, code in codes.items() if code == value)}"
     if channel and kind in ("is", "missing") and feature.statistic == "value":
         return f"{channel.name} is {'' if value else 'not '}{channel.value or 'missing'}"
     if plan.has_dates and (kind == "age" or feature.statistic in _OF_TIME):

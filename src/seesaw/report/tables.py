@@ -111,7 +111,9 @@ def best_table(summary: dict[str, Any]) -> TextTable:
     """Return the best few methods, and the rule to beat."""
     metric, weights = METRICS[summary["metric"]], summary["delivered"]["members"]
     ran = [entry for entry in summary["leaderboard"] if entry["seeds"]]
-    shown = [e for e in ran if e in ran[:_BEST] or e["method"] == summary["rival"]]
+    # The winner, then the members by their weight, and then the next best.
+    best = ran[:1] + sorted(ran[1:], key=lambda entry: -weights.get(entry["method"], 0))
+    shown = [e for e in ran if e in best[:_BEST] or e["method"] == summary["rival"]]
     rows = [
         [
             entry["name"],

@@ -102,7 +102,7 @@ class LabelTask(StudiedTask):
             "Predicting {label!r}: {what}, with {train:,} training, {val:,} validation and "
             "{test:,} test {noun}s.",
             noun=examples.noun,
-            label=target.label,
+            label=examples.title or target.label,
             what=what,
             train=len(train),
             val=len(val),

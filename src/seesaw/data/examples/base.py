@@ -43,6 +43,7 @@ class Examples(ABC):
     name: str
     notes: tuple[Note, ...]  # on reading the data
     graph: Graph | None = None  # whose nodes are the entities, if they are not a database's
+    title: str | None = None  # of what is predicted, if the label's name does not say
     is_active: Array | None = None  # in a forecast: whether the entity is still around by then
     is_extra: Array | None = None  # and whether its window overlaps others, so that it only trains
 

@@ -86,6 +86,10 @@ class RowExamples(Examples):
         return self.database.name
 
     @property
+    def title(self) -> str | None:  # type: ignore[override]
+        return self.asking.forecast
+
+    @property
     def records(self) -> int:
         return sum(map(len, self.database.tables.values()))
 

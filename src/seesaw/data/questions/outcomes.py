@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.hindsight import Futures, differs, is_state
+from seesaw.data.hindsight import LEAST_TOLD, Futures, differs, goes_with, is_state
 from seesaw.data.io.database.naming import columns_named, named
 from seesaw.data.io.database.schema_file import with_checked_outcomes
 from seesaw.data.questions.leaks import Finder, own_and_named
@@ -33,6 +34,7 @@ from seesaw.notes import Message, Note
 _MOST_ROWS = 100_000
 _NEARLY_ALL = 0.95
 _EXACT = 0.995
+_SETTLES_AMONG_MANY = 0.75  # of the variance; many values are more often sound things than states
 _ENDINGS = re.compile(
     r"status|outcome|resolution|result|actual|final|"
     r"(churn|cancel|clos|delet|bann|block|suspend|terminat|refund|return|chargeback|disput)\w*"
@@ -158,7 +160,8 @@ def _following(asked: ColumnExamples) -> Iterator[Leak]:
     for name in later:
         dates = frame[name][::every]
         lags = [dates - start for other, start in starts.items() if other != name]
-        for cells in _own_cells(asked, "number", "category"):
+        kinds = _named_kinds(asked.database, table)
+        for cells in (*_own_cells(asked, "number", "category"), *kinds):
             some = cells[::every]
             is_clock = _is_function_of(some, dates) and not _is_function_of(
                 some, starts[str(own.time)], 0.8
@@ -170,10 +173,19 @@ def _following(asked: ColumnExamples) -> Iterator[Leak]:
 def _blank_with(asked: ColumnExamples, blanks: dict[str, pl.Series]) -> Iterator[Leak]:
     for cells in _own_cells(asked, *CELLS, "key", "date"):
         for name, is_blank in blanks.items():
-            telling = min((cells.is_null() & is_blank).sum(), (~is_blank).sum())
-            if telling >= FEW_ROWS / 2 and (cells.is_null() != is_blank).sum() < telling / 4:
+            if _waits_for(cells.is_null().to_numpy(), is_blank.to_numpy()):
                 reason = f"the cells are blank where {name} is, so a row to predict may lack them"
                 yield Leak(asked.entity, cells.name, reason)
+
+
+def _waits_for(is_blank: Array, is_open: Array) -> bool:
+    """Return whether a column is blank in just the open rows, or in all of them beyond chance."""
+    both, others = np.sum(is_blank & is_open), np.sum(~is_open)
+    if (telling := min(both, others)) < FEW_ROWS / 2:
+        return False
+    usual = (is_blank.sum() - both) / others
+    is_always = both >= (1 - FEW) * is_open.sum() and usual < _NEARLY_ALL and usual**both < 1e-6
+    return bool(is_always or np.sum(is_blank != is_open) < telling / 4)
 
 
 def _filled_together(asked: ColumnExamples) -> Iterator[Leak]:
@@ -241,7 +253,7 @@ def _as_numbers(labels: pl.Series) -> pl.Series:
 def _going_with_label(asked: ColumnExamples, labels: pl.Series) -> Iterator[Leak]:
     """Find the label's copies in other tables, and with time the endings that go with it."""
     database, numbers = asked.database, _as_numbers(labels)
-    values, is_binary = numbers.to_numpy(), numbers.n_unique() == 2
+    values, classes = numbers.to_numpy(), numbers.n_unique()
     others = [
         (t, cells[pl.Series(asked.codes).replace(-1, None)])
         for t, cells, is_copy in columns_of(asked, asked.entity)
@@ -249,7 +261,8 @@ def _going_with_label(asked: ColumnExamples, labels: pl.Series) -> Iterator[Leak
     ]
     for table, rows in own_and_named(asked):
         at, own = pl.Series(rows).replace(-1, None), database.schema[table]
-        others += [(table, cells[at]) for cells in open_columns(database, table, *CELLS)]
+        columns = (*open_columns(database, table, *CELLS), *_named_kinds(database, table))
+        others += [(table, cells[at]) for cells in columns]
         keys = (database.tables[table][c] for c in own.references if c not in own.left_out)
         others += [(table, cells[at].is_null()) for cells in keys if cells.has_nulls()]
     for table, cells in others:
@@ -257,16 +270,25 @@ def _going_with_label(asked: ColumnExamples, labels: pl.Series) -> Iterator[Leak
         is_ending = names.has_word(cells.name, _ENDINGS) if is_own else is_state(cells)
         is_ending |= names.words_of(cells.name) in (["score"], ["winner"])
         is_ending &= "marital" not in names.words_of(cells.name)
-        if (
-            not is_own
-            and cells.n_unique() <= 2 * numbers.n_unique()
-            and _is_function_of(numbers, cells, 0.98)
-        ):
+        distinct = cells.n_unique()
+        is_many = is_own and not cells.dtype.is_numeric() and distinct > MOST_STATES
+        may_copy = distinct < len(cells) / FEW_ROWS if is_many else distinct <= 2 * classes
+        if may_copy and (is_many or not is_own) and _is_function_of(numbers, cells, 0.98):
             yield Leak(table, cells.name, "the labels are there too")
-        elif asked.is_timed and (
-            differs(cells, values) if is_ending else is_binary and differs(cells, values, SETTLES)
-        ):
-            yield Leak(table, cells.name, "a state or a total may have followed the label")
+        elif asked.is_timed and (is_ending or classes == 2):
+            least = LEAST_TOLD if is_ending else _SETTLES_AMONG_MANY if is_many else SETTLES
+            if differs(cells, values, least) or (is_many and goes_with(cells, values, least)):
+                yield Leak(table, cells.name, "a state or a total may have followed the label")
+
+
+def _named_kinds(database: Database, table: str) -> Iterator[pl.Series]:
+    """Yield the categories that count as things only because they have many values."""
+    own = database.schema[table]
+    for column, to in own.references.items():
+        is_id = names.is_key_name(column) or names.is_code_name(column)
+        is_id &= not names.has_word(column, _ENDINGS)
+        if database.schema[to].is_bare and not is_id and column not in (own.key, *own.left_out):
+            yield database.tables[table][column]
 
 
 def _coming_with_rows(asked: ColumnExamples) -> Iterator[Leak]:

@@ -119,8 +119,8 @@ class Channels:
             return np.asarray(vectors[rows, int(channel.value) - 1])
         if channel.kind == "age":
             return cells.to_numpy()
-        if channel.kind == "code":  # of 24 bits, which a float32 holds exactly
-            codes = {value: crc32(value.encode()) >> 8 for value in cells.drop_nulls().unique()}
+        if channel.kind == "code":
+            codes = codes_of(cells)
             return cells.replace_strict(codes, default=None, return_dtype=pl.Float32).to_numpy()
         if channel.kind == "value":
             return cells.clip(-_LARGEST, _LARGEST).cast(pl.Float32).to_numpy()
@@ -241,6 +241,11 @@ class Channels:
             replace(start, kind="text", value=str(k + 1))
             for k in range(len(self.texts[name].projection[0]))
         ]
+
+
+def codes_of(cells: pl.Series) -> dict[str, int]:
+    """Return a number of 24 bits, which a float32 holds exactly, for each value of a category."""
+    return {value: crc32(value.encode()) >> 8 for value in cells.drop_nulls().unique()}
 
 
 def _of_cells(

@@ -1,6 +1,6 @@
 """The tables and columns that a user names, in whatever letter case."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from seesaw.errors import unknown
 
@@ -17,7 +17,7 @@ def named(name: str, known: list[str], kind: str, where: str = "") -> str:
 
 
 def columns_named(
-    names: Iterable[str], tables: Mapping[str, Iterable[str]]
+    names: Iterable[str], tables: Mapping[str, Collection[str]]
 ) -> set[tuple[str, str | None]]:
     """Return the table and the column of each name, with None for a whole table.
 
@@ -28,5 +28,6 @@ def columns_named(
         for column in columns:
             known[f"{table}.{column}"] = [(table, column)]
             known.setdefault(column, []).append((table, column))
-    known |= {table: [(table, None)] for table in tables}
+    # A column of ids gives its name to a table that has no columns, and is what people mean.
+    known |= {table: [(table, None)] for table, own in tables.items() if own or table not in known}
     return {each for name in names for each in known[named(name, list(known), "table or column")]}
