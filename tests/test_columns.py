@@ -498,3 +498,67 @@ def test_a_column_that_is_often_blank_and_always_so_while_a_row_is_open_is_an_ou
         weight=pl.when(~often[1]).then(pl.Series(rng.random(len(rows)))),
     )
     assert left_out(examples_of(rows, "bad")) == {"bad", "ended_at", "fee"}
+
+
+def climbs(count=4000):
+    rng, rows = np.random.default_rng(4), payments(count, 4).select("at", peak="card")
+    won, backers = rng.random(count) < 0.5, rng.poisson(1.5, count)
+    rows = rows.with_columns(won=won, team=rng.integers(1, 90, count) + 10 * won)
+    later = pl.col("at") + pl.duration(days=pl.Series(rng.integers(3, 9, count)))
+    return rows.with_columns(
+        camp_date=later,
+        camp_metres=rng.normal(won, 1),
+        top=np.where(
+            won, rng.integers(60, size=count) * 100 + 50, rng.integers(60, size=count) * 100
+        ),
+        rescued_at=pl.when(rescued := pl.Series(rng.random(count) < 0.1)).then(later),
+        was_helped=rescued.cast(int),
+        born=(
+            born := pl.col("at") - pl.duration(days=pl.Series(rng.integers(7000, 25_000, count)))
+        ),
+        age=(pl.col("at") - born).dt.total_days() // 365,
+        backers=backers,
+        usual_gift=np.where(backers, rng.lognormal(size=count), 0),
+    )
+
+
+def test_what_is_made_of_other_outcomes_or_named_after_them_goes_too():
+    rows = climbs()
+    sound = set(rows.columns) - left_out(examples_of(rows, "won", outcome="backers"))
+    assert sound == {"at", "peak", "team", "born", "age"}
+
+
+def test_the_error_of_an_estimate_goes_and_the_estimate_stays():
+    rng = np.random.default_rng(0)
+    estimate, hours = rng.lognormal(size=(2, 500))
+    rows = pl.DataFrame({"estimate": estimate, "hours": hours, "margin": estimate - hours})
+    assert left_out(examples_of(rows, "hours")) == {"hours", "margin"}
+    asked = examples_of(rows.drop("margin"), "hours > estimate")
+    assert any("the label is made of them" in note for note in asked.notes)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_rows_without_a_time_teach_nothing_and_do_not_stretch_the_delay():
+    rows = trips(cancelled=0).with_columns(pl.when(pl.int_range(3000) % 12 > 0).then("at"))
+    rows = rows.select(
+        "plane",
+        created_at="at",
+        delivered_at="left_at",
+        due_at=pl.col("landed_at") - pl.duration(hours=9),
+    )
+    asked = examples_of(rows, "delivered_at > due_at")
+    assert asked.database.schema["table"].time == "created_at"
+    assert asked.history_delay < 12 * 3600
+    assert asked.given[:, 0].gather_every(12).null_count() == 250
+
+
+def test_a_date_is_not_passed_over_for_the_hours_of_another_event():
+    rows, rng = payments(), np.random.default_rng(0)
+    later = pl.col("at") + pl.duration(hours=pl.Series(rng.integers(2000, size=3000)))
+    rows = rows.with_columns(
+        seen=pl.col("at").dt.date(), jailed=pl.when(pl.col("amount") > 3).then(later)
+    )
+    assert seesaw.read_database(rows.drop("at")).schema["table"].time == "seen"
+    assert (
+        seesaw.read_database(rows.rename({"at": "noted"})[:, ::-1]).schema["table"].time == "noted"
+    )

@@ -20,6 +20,7 @@ _FEW_EXAMPLES = 200
 _LESSER_WARNINGS = (
     *("ambiguous-reference", "unfollowed-reference", "unused-edge-columns", "shared-column"),
     *("several-graphs", "similar-ids", "repeated-rows", "broken-images", "process-lost"),
+    "repeated-keys",
 )
 
 

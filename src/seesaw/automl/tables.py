@@ -74,7 +74,8 @@ def ablate_tables(evaluator: Evaluator, board: Leaderboard, deadline: float | No
     if (entry := _trees_to_ablate(board)) is None:
         return
     quiet = replace(evaluator, trainer=evaluator.trainer.unheard())
-    for table in list(table_shares(board, evaluator.setup))[:_MOST_TABLES]:
+    tables = list(table_shares(board, evaluator.setup))[:_MOST_TABLES]
+    for table in tables if tables[1:] else ():
         twin = quiet.entry(
             f"{entry.name} without {table}", entry.method.with_settings({"without": table})
         )

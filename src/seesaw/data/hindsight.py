@@ -224,7 +224,9 @@ def differs(cells: pl.Series, groups: Array, least: float = LEAST_TOLD) -> bool:
 
 
 def goes_with(cells: pl.Series, groups: Array, least: float) -> bool:
-    """Like `differs`, for a category of many values. Each has its mean in half of the rows."""
+    """Like `differs`, for a column of many values. Each has its mean in half of the rows."""
+    if cells.dtype.is_numeric() and cells.n_unique() > len(cells) / _LEAST_IN_A_STATE:
+        cells = cells.rank("min").cast(pl.Int64) * 2 * _MOST_CATEGORIES // len(cells)
     codes, ranks = cells.rank("dense").fill_null(0).to_numpy(), _ranks(groups.astype(float))
     is_asked = np.random.default_rng(len(codes)).random(len(codes)) < 0.5
     sums, counts = (

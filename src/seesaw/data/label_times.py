@@ -163,7 +163,7 @@ def _are_dated(times: Array) -> bool:
 
 
 def _ended(times: Array) -> Array:
-    is_day = times % DAY == 0
+    is_day = np.where(np.isfinite(times), times, np.nan) % DAY == 0
     are_mostly_days = 2 * is_day.sum() > np.isfinite(times).sum() and are_days(times[is_day])
     return times + END_OF_DAY * is_day if are_mostly_days else times
 

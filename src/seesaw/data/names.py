@@ -91,6 +91,11 @@ def is_time_name(name: str) -> bool:
     return bool(words & (_OF_TIME | _OF_PERIODS | _BEGINNINGS)) or has_word(name, _CHANGES)
 
 
+def subject_words(name: str) -> set[str]:
+    """Return what a time is the time of, as "highpoint" for `highpoint_date`."""
+    return set(words_of(name)) - _OF_TIME
+
+
 def is_step_name(name: str) -> bool:
     """Return whether plain numbers under this name are times."""
     words = set(words_of(stem(name) if is_key_name(name) else name))

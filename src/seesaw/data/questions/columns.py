@@ -53,6 +53,7 @@ def column_examples(database: Database, question: DatabaseQuestion) -> ColumnExa
     hidden = [(table, column.name) for column in (marks, groups) if column is not None]
     asked = replace(asked, database=asked.database.leaving_out(hidden))
     labels, unsettled = _settled(asked, labels)
+    labels, undated = _dated(asked, labels)
     is_ordered = asked.is_timed or marks is not None
     early = early_labels(asked.cutoffs, labels, marks) if is_ordered else labels
     asked, leaks = without_outcomes(asked, early, question.keep)
@@ -79,6 +80,7 @@ def column_examples(database: Database, question: DatabaseQuestion) -> ColumnExa
             Note("examples", template, table=table),
             *notes,
             *unsettled,
+            *undated,
             *_early_notes(asked),
             *leaks,
         ),
@@ -118,6 +120,15 @@ def _settled(asked: ColumnExamples, labels: pl.Series) -> tuple[pl.Series, list[
     return labels.set(is_open, None), [
         Note("open-windows", template, rows=counted(int(is_open.sum()), "row"))
     ]
+
+
+def _dated(asked: ColumnExamples, labels: pl.Series) -> tuple[pl.Series, list[Note]]:
+    """Blank the labels of rows without a time, any of which may be later than the test."""
+    is_undated = pl.Series(asked.cutoffs <= ALWAYS) & labels.is_not_null()
+    if not (asked.is_timed and 0 < (count := int(is_undated.sum())) < labels.count() / 2):
+        return labels, []
+    template = "Nothing is learned from the {rows} with no time."
+    return labels.set(is_undated, None), [Note("undated", template, rows=counted(count, "row"))]
 
 
 def _early_notes(asked: ColumnExamples) -> Iterator[Note]:

@@ -19,7 +19,7 @@ from seesaw.data.label_times import (
     stated_delay,
 )
 from seesaw.data.questions.asking import DatabaseQuestion
-from seesaw.data.questions.outcomes import following_dates
+from seesaw.data.questions.row_cells import following_dates
 from seesaw.data.questions.table_rows import ColumnExamples, date_columns
 from seesaw.data.times import shown_span
 from seesaw.errors import SeesawError
@@ -77,8 +77,9 @@ def _evident(
     frame, later = database.tables[asked.entity], following_dates(asked)
     sources = [each.column for each in asked.target.named if not each.via]
     said = [own.outcomes.get(name) or name for name in sources]
+    dated = np.where(times > ALWAYS, times, np.nan)
     waits = {
-        name: float(np.nanquantile(frame[name].to_numpy() - times, 0.95).clip(0))
+        name: float(np.nanquantile(frame[name].to_numpy() - dated, 0.95).clip(0))
         for name in said
         if name in (*later, *own.outcomes.values()) and frame[name].count()
     }

@@ -8,6 +8,7 @@ import polars as pl
 from seesaw.arrays import Array
 from seesaw.data import names
 from seesaw.data.database import SETTLING, Database
+from seesaw.data.io.database.cells import read_column
 from seesaw.data.io.table import RawTable
 from seesaw.data.io.times import CALENDAR, YEAR, clock_beside
 from seesaw.data.table_schema import Column, Schema, TableSchema
@@ -15,7 +16,7 @@ from seesaw.data.times import DAY, ZONES, are_dates, as_datetimes
 from seesaw.errors import a_few
 from seesaw.notes import Note
 
-_MOSTLY_FILLED = 0.9
+_MOSTLY_FILLED, _SAMPLE = 0.9, 100_000
 _MIDNIGHT = r"^\d{4}-\d\d-\d\d[T ]00:00[:.0]* ?[+-][\d:]+$"
 _PERIODS = {
     **{"1y": "year", "1q": "quarter", "1mo": "month", "4w": "span of four weeks"},
@@ -74,14 +75,13 @@ def _with_own_time(
     filled = {name: table.frame[name].count() / max(len(table.frame), 1) for name in found}
     least = _MOSTLY_FILLED if max(filled.values(), default=0) >= _MOSTLY_FILLED else 0.5
 
-    values = {name: table.frame[name].n_unique() if filled.keys() - {name} else 1 for name in found}
+    coarse = _coarse(table, {name: own.columns[name] for name in found}) if found[1:] else []
 
     def rank(name: str) -> tuple[int, bool, bool, int]:
         # On an order, the day on which its customer joined is not the order's.
         is_anothers = not is_named and bool(own.references) and names.is_joining_name(name)
         place = 2 if is_anothers else int(not names.is_main_time_name(name))
-        is_coarse = 10 * values[name] < max(values.values())  # as a month is beside its dates
-        return place, names.is_recording_name(name), is_coarse, table.frame[name].null_count()
+        return place, names.is_recording_name(name), name in coarse, table.frame[name].null_count()
 
     if not (found := sorted((name for name in filled if filled[name] >= least), key=rank)):
         return own
@@ -97,6 +97,24 @@ def _with_own_time(
         columns = own.columns | {clock: Column("ignored"), joint: days}
         return timed_by(replace(own, columns=columns), joint)
     return timed_by(own, found[0])
+
+
+def _coarse(table: RawTable, columns: dict[str, Column]) -> list[str]:
+    """Return the times that only round another, as a month does its dates and a date its hours."""
+    some, quiet = (
+        table.frame.gather_every(len(table.frame) // _SAMPLE + 1),
+        replace(table, notes=[]),
+    )
+    times = pl.DataFrame([read_column(some[name], how, quiet) for name, how in columns.items()])
+    finest = max(times, key=pl.Series.n_unique)
+    has_days = all(how.role == "date" for how in columns.values())
+    days = finest // DAY if has_days else finest
+
+    def rounds(own: pl.Series) -> bool:
+        is_its_day = has_days and (own // DAY == days).sum() > _MOSTLY_FILLED * own.count()
+        return 10 * own.n_unique() < (finest if is_its_day else days).n_unique()
+
+    return [own.name for own in times if rounds(own)]
 
 
 def _steps_of(own: TableSchema) -> list[str]:
