@@ -29,6 +29,7 @@ SECOND_IMAGE_ENCODER = "clip"
 
 _FEW_LABELS = 0.1  # of the nodes
 _MANY_EXAMPLES = 40_000  # with more, a first model learns from a sample
+_MANY_TO_RANK = 20_000  # nodes; with more, the full reranker may not finish
 _RARE = 0.1  # of the largest class's size
 
 MethodNames = tuple[str, ...]
@@ -97,6 +98,7 @@ def _for_links(supervision: LinkSupervision, *, ranks: bool) -> tuple[MethodName
         "sparse": links.is_sparse,
         "dense": not links.is_sparse,
         "repeats": links.has_repeats,
+        "repeats among many": links.has_repeats and links.nodes > _MANY_TO_RANK,
         "sequences": holds_out in ("last", "latest of each"),
         "no sequences": holds_out in ("random", "latest"),
         "one relation": len(links.asked) == 1,
