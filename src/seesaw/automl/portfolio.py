@@ -76,16 +76,17 @@ def _for_tables(task: Task, facts: Facts) -> tuple[MethodNames, MethodNames]:
         "absolute errors": task.metric == "mae",
         "amounts": is_number and task.target.least is not None,
         "seasons": bool(examples.rules.get("last-year")),
-        "own amounts": is_number and "scale" in examples.rules,
     }
     # Encoding every row's cells once more is then worth its time only for their words.
     facts["text or fewer examples"] = "text" in examples.table.roles.values() or (
         not facts["very many examples"]
     )
-    if facts["own amounts"] and examples.rules["scale"][0] in examples.cells.columns:
+    if is_number and examples.rules and examples.rules["scale"][0] in examples.cells.columns:
         labels = cast(LabelSupervision, task.supervision)
         if are_seldom_zero(labels.train_labels, labels.target):
             return listed("levels", facts)
+        if facts["amounts"]:
+            return listed("amounts", facts)
     return listed("columns" if examples.sees_own_row else "tables", facts)
 
 
