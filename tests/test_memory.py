@@ -239,6 +239,6 @@ def test_a_large_graph_is_reordered_as_scipy_would(monkeypatch):
 def test_rows_whose_history_will_not_fit_are_refused_before_training(asked, monkeypatch):
     rows = np.arange(300)
     log = pl.DataFrame({"source": rows % 7, "target": rows % 11, "time": rows, "flag": rows % 2})
-    monkeypatch.setattr("seesaw.automl.run._BYTES_OF_A_ROW", 10**12)
+    monkeypatch.setattr("seesaw.automl.run._LEAST_BYTES_OF_A_ROW", 10**12)
     with pytest.raises(seesaw.SeesawError, match="learn from 300 rows: it needs about 300,000"):
         seesaw.compare(log, methods="majority", **asked)

@@ -89,8 +89,8 @@ def test_amounts_that_are_seldom_zero_are_learned_as_ratios(seasons, monkeypatch
     rare = sales(seasons).filter(pl.int_range(pl.len()) % 3 == 0)
     for rows, question, kind in [
         (sales(seasons), "sum(sales)", "levels"),
-        (rare, "sum(sales)", "tables"),
-        (sales(seasons), "max(sales)", "tables"),
+        (rare, "sum(sales)", "amounts"),
+        (sales(seasons), "max(sales)", "amounts"),
     ]:
         with pytest.raises(Listed, match=kind):
             seesaw.compare(rows, **ASKED | {"forecast": question})
