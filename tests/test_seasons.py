@@ -90,7 +90,7 @@ def test_amounts_that_are_seldom_zero_are_learned_as_ratios(seasons, monkeypatch
     for rows, question, kind in [
         (sales(seasons), "sum(sales)", "levels"),
         (rare, "sum(sales)", "amounts"),
-        (sales(seasons), "max(sales)", "amounts"),
+        (sales(seasons), "max(sales)", "tables"),
     ]:
         with pytest.raises(Listed, match=kind):
             seesaw.compare(rows, **ASKED | {"forecast": question})
