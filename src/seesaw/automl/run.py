@@ -331,10 +331,11 @@ def _searched(
 
 def _unused(budget: Budget, board: Leaderboard) -> Note | None:
     """Say why much of the budget is left, or why it was overrun."""
-    if budget.left < -max(_UNUSED_SHARE * budget.seconds, _UNUSED_SECONDS):
+    slack = max(_UNUSED_SHARE * budget.seconds, _UNUSED_SECONDS)
+    if budget.left < -slack:
         template = "This overruns `time`, as a first model is always trained, tested and applied."
         return Note("time-overrun", template)
-    if budget.left < max(_UNUSED_SHARE * budget.seconds, _UNUSED_SECONDS):
+    if budget.left < slack:
         return None
     template = (
         "The search ended early, as every method that can run here had its turn, and tuning gained "

@@ -23,13 +23,7 @@ from seesaw.data.questions.row_cells import (
     named_kinds,
     own_cells,
 )
-from seesaw.data.questions.suspects import (
-    CELLS,
-    FEW,
-    FEW_ROWS,
-    MOST_STATES,
-    Leak,
-)
+from seesaw.data.questions.suspects import CELLS, FEW, FEW_ROWS, MOST_STATES, Leak
 from seesaw.data.questions.table_rows import ColumnExamples
 from seesaw.errors import SeesawError
 from seesaw.kernels.cutoffs import is_known
@@ -138,11 +132,11 @@ def _following(asked: ColumnExamples) -> Iterator[Leak]:
     starts = {str(own.time): pl.Series(asked.database.times(table, of_events=True))[::every]}
     starts |= {name: frame[name][::every] for name in own.named("date")}
     now = starts[str(own.time)]
+    columns = [*own_cells(asked, "number", "category"), *named_kinds(asked.database, table)]
     for name in later:
         dates = frame[name][::every]
         others = [start for other, start in starts.items() if other != name]
-        kinds = named_kinds(asked.database, table)
-        for cells in (*own_cells(asked, "number", "category"), *kinds):
+        for cells in columns:
             some = cells[::every]
             is_clock = is_function_of(some, dates) and not is_function_of(some, now, 0.8)
             # An age measures the time since a birth at the row's own time as well as at any other.

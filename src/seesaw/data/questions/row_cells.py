@@ -9,11 +9,7 @@ import polars as pl
 from seesaw.data import names
 from seesaw.data.database import Database
 from seesaw.data.dataset import ALWAYS
-from seesaw.data.questions.suspects import (
-    FEW,
-    FEW_ROWS,
-    open_columns,
-)
+from seesaw.data.questions.suspects import FEW, FEW_ROWS, open_columns
 from seesaw.data.questions.table_rows import ColumnExamples, row_cutoffs
 
 NEARLY_ALL, EXACT = 0.95, 0.995
